@@ -1,0 +1,66 @@
+# make            build/dstop
+# make test       every test that needs no GPU
+# Further targets live in mk/, one topic a file. B names the build folder.
+
+B ?= build
+VERSION := 0.1.0
+CFLAGS ?= -O2 -g
+# Set SANITIZE=address,undefined (and another B) for a checked build. The agent is never checked
+# this way: it enters programs that have no sanitizer runtime.
+SANITIZE ?=
+
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WERROR)
+BASE_FLAGS := -std=c11 -D_GNU_SOURCE -DDSTOP_VERSION='"$(VERSION)"' -I. -pthread
+SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
+COMPILE = $(CC) $(BASE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+LINK = $(CC) $(CFLAGS) $(SANITIZE_FLAGS) $(LDFLAGS) -pthread
+# YAJL and the demangler are linked in, because a bare board has neither.
+LIBS ?= -lncursesw -ltinfo -lsqlite3 -lyajl_s -liberty -lz -lm -ldl
+
+AGENT_SOURCES := $(wildcard capture/agent/*.c)
+SOURCES := $(filter-out $(AGENT_SOURCES) tui/main.c,\
+	$(wildcard model/*.c model/*/*.c capture/*.c capture/*/*.c tui/*.c tui/*/*.c))
+OBJECTS := $(SOURCES:%.c=$(B)/%.o)
+AGENT_OBJECTS := $(AGENT_SOURCES:%.c=$(B)/%.o)
+
+# On aarch64 the default TLS model takes from a small reserve that the target's libraries need.
+AGENT_FLAGS := -fPIC -fvisibility=hidden \
+	$(if $(findstring aarch64,$(shell $(CC) -dumpmachine)),-mtls-dialect=trad)
+
+.PHONY: all clean
+.SECONDARY:
+.DELETE_ON_ERROR:
+all: $(B)/dstop
+
+$(B)/dstop: $(B)/tui/main.o $(B)/libdstop.a
+	$(LINK) -o $@ $^ $(LIBS)
+
+$(B)/libdstop.a: $(OBJECTS)
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+$(B)/agent.so: $(AGENT_OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -s -Wl,-z,nodelete,-z,now,-z,defs \
+		-o $@ $^ -ldl
+
+COMMAND_FILES := $(sort $(wildcard tui/commands/*.c))
+COMMAND_FLAG := -DCOMMANDS='$(patsubst tui/commands/%.c,X(%),$(COMMAND_FILES))'
+$(B)/tui/main.o: $(COMMAND_FILES)
+$(B)/tui/main.o: private CPPFLAGS += $(COMMAND_FLAG)
+
+$(B)/capture/image.o: $(B)/agent.so
+$(B)/capture/image.o: private CPPFLAGS += -DAGENT_FILE='"$(B)/agent.so"'
+
+$(B)/capture/agent/%.o: capture/agent/%.c
+	@mkdir -p $(@D)
+	$(COMPILE) $(AGENT_FLAGS) -c -o $@ $<
+
+$(B)/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) $(SANITIZE_FLAGS) -c -o $@ $<
+
+clean:
+	rm -rf $(B)
+
+include $(sort $(wildcard mk/*.mk))
+-include $(shell find $(B) -name '*.d' 2>/dev/null)

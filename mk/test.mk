@@ -1,0 +1,22 @@
+# Unit tests are tests/unit/*_test.c (cmocka); system tests are tests/system/test_*.py.
+# Another file in mk/ adds a program that its tests need with `test-programs: $(B)/tests/NAME`.
+
+UNIT_TESTS := $(patsubst %.c,$(B)/%,$(wildcard tests/unit/*_test.c))
+SUPPORT_OBJECTS := $(patsubst %.c,$(B)/%.o,$(wildcard tests/support/*.c))
+JOBS ?= $(shell nproc)
+
+.PHONY: test unit-tests test-programs
+test:
+	@scripts/install-packages build test
+	@$(MAKE) -s -j$(JOBS) all unit-tests test-programs
+	@$(MAKE) -s -j$(JOBS) B=$(B)-asan SANITIZE=address,undefined CFLAGS='-O1 -g' all unit-tests
+	@python3 tests/run.py --build $(B) --sanitized $(B)-asan
+
+unit-tests: $(UNIT_TESTS)
+
+$(B)/tests/libsupport.a: $(SUPPORT_OBJECTS)
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+$(B)/tests/unit/%_test: $(B)/tests/unit/%_test.o $(B)/tests/libsupport.a $(B)/libdstop.a
+	$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) -lcmocka $(LIBS)

@@ -1,0 +1,78 @@
+"""Runs the unit and system tests, and ends with one line of totals. Names narrow the run."""
+
+import argparse
+import os
+import re
+import shlex
+import subprocess
+import sys
+import time
+import unittest
+from collections import Counter
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parent
+
+
+def run_unit(program, launcher, totals):
+    done = subprocess.run([*launcher, str(program)], cwd=TESTS.parent, stdout=subprocess.PIPE,
+                          stderr=subprocess.STDOUT, text=True, errors="replace")
+    seen = {mark: set(re.findall(rf"^\[ *{mark} *\] (\w+)$", done.stdout, re.M))
+            for mark in ("OK", "FAILED", "SKIPPED")}
+    failed = len(seen["FAILED"]) or int(done.returncode != 0 or not any(seen.values()))
+    totals.update(passed=len(seen["OK"]), failed=failed, skipped=len(seen["SKIPPED"]))
+    for name in seen["SKIPPED"]:
+        print(f"skipped {program.name} {name}")
+    if failed:
+        print(f"FAILED {program}\n{done.stdout}")
+
+
+def run_system(path, totals):
+    sys.path[:0] = [str(path.parent), str(TESTS / "system")]
+    suite = unittest.defaultTestLoader.discover(str(path.parent), path.name, str(path.parent))
+    result = unittest.TestResult()
+    began = time.monotonic()
+    suite.run(result)
+    problems = result.failures + result.errors
+    for test, trace in problems:
+        print(f"FAILED {test}\n{trace}")
+    for test, reason in result.skipped:
+        print(f"skipped {test}: {reason}")
+    # A subtest stands for its test; a class that fails or skips in set-up was never counted as run.
+    failed = {getattr(test, "test_case", test) for test, _ in problems}
+    skipped = {getattr(test, "test_case", test) for test, _ in result.skipped} - failed
+    not_passed = sum(isinstance(test, unittest.TestCase) for test in failed | skipped)
+    totals.update(passed=result.testsRun - not_passed, failed=len(failed), skipped=len(skipped))
+    print(f"{path.name}: {result.testsRun} run in {time.monotonic() - began:.0f} s", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="run only files whose name holds one of these")
+    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser.add_argument("--sanitized", type=Path, help="a second build, under ASan and UBSan")
+    parser.add_argument("--only", choices=["unit", "system", "gpu"])
+    parser.add_argument("--launcher", default="", help="runs the unit tests, as qemu-aarch64 does")
+    options = parser.parse_args()
+    builds = [build.resolve() for build in (options.build, options.sanitized) if build]
+    os.environ.update(DSTOP_BUILD=str(builds[0]), DSTOP_SANITIZED=str(builds[-1]))
+
+    def chosen(folder, pattern):
+        if folder not in ([options.only] if options.only else ["unit", "system"]):
+            return []
+        return [path for path in sorted((TESTS / folder).glob(pattern))
+                if not options.names or any(name in path.name for name in options.names)]
+
+    totals = Counter()
+    for source in chosen("unit", "*_test.c"):
+        for build in builds:
+            run_unit(build / "tests" / "unit" / source.stem, shlex.split(options.launcher), totals)
+    for path in chosen("system", "test_*.py") + chosen("gpu", "test_*.py"):
+        run_system(path, totals)
+    skipped = f", {totals['skipped']} skipped" if totals["skipped"] else ""
+    print(f"{totals['passed']} passed, {totals['failed']} failed{skipped}")
+    return 1 if totals["failed"] or not totals["passed"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
