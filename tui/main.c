@@ -1,0 +1,110 @@
+/* Picks the command, parses its options, runs it, and prints its error. */
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "model/text.h"
+#include "tui/command.h"
+
+#define X(name) extern const struct command command_##name;
+COMMANDS
+#undef X
+
+#define X(name) &command_##name,
+static const struct command *const commands[] = {COMMANDS NULL};
+#undef X
+
+static void print_overview(void)
+{
+    puts("dstop: a terminal timeline for GPU pipelines\n");
+    for (size_t i = 0; commands[i]; i++)
+        printf("  dstop %s %s\n      %s\n", commands[i]->name, commands[i]->usage,
+               commands[i]->summary);
+    puts("\nTARGET is -p PID, --name TEXT, --all or -- COMMAND. With no command, dstop is dstop "
+         "live.\n"
+         "dstop COMMAND --help lists its options. dstop --version prints the version.");
+}
+
+static void print_help(const struct command *command)
+{
+    printf("dstop %s %s\n  %s\n\n", command->name, command->usage, command->summary);
+    for (size_t i = 0; i < option_spec_count; i++) {
+        const struct option_spec *spec = &option_specs[i];
+        if (!(spec->group & command->groups))
+            continue;
+        char form[48], letter[] = {'-', spec->letter, ',', '\0'};
+        snprintf(form, sizeof form, "--%s %s", spec->name, spec->value ? spec->value : "");
+        printf("  %3s %-17s %s\n", spec->letter ? letter : "", form, spec->help);
+    }
+}
+
+static const struct command *find_command(const char *name)
+{
+    for (size_t i = 0; commands[i]; i++)
+        if (strcmp(commands[i]->name, name) == 0)
+            return commands[i];
+    return NULL;
+}
+
+static enum status run(const struct command *command, char **arguments, struct error *error)
+{
+    struct options options;
+    enum status status = STATUS_USAGE;
+    if (!options_parse(&options, arguments, command->groups, error)) {
+        status = STATUS_USAGE;
+    } else if (options.help) {
+        print_help(command);
+        status = STATUS_DONE;
+    } else if (options.file_count > command->files) {
+        error_set(error, "did not expect '%s'%s", options.files[command->files],
+                  command->groups & OPTIONS_COMMAND ? "; put -- before a command" : "");
+    } else if (options.file_count < command->files) {
+        error_set(error, "%s needs %s", command->name,
+                  command->files == 1 ? "a file" : "two files");
+    } else {
+        status = command->run(&options, error);
+    }
+    if (status == STATUS_USAGE && error->text[0])
+        error_set(error, "%s. See: dstop %s --help", error->text, command->name);
+    options_release(&options);
+    return status;
+}
+
+static enum status dispatch(char **arguments, struct error *error)
+{
+    const char *first = arguments[0] ? arguments[0] : "-";
+    if (strcmp(first, "--version") == 0 || strcmp(first, "-V") == 0) {
+        puts("dstop " DSTOP_VERSION);
+        return STATUS_DONE;
+    }
+    if (strcmp(first, "--help") == 0 || strcmp(first, "-h") == 0 || strcmp(first, "help") == 0) {
+        const struct command *topic = arguments[1] ? find_command(arguments[1]) : NULL;
+        if (topic)
+            print_help(topic);
+        else
+            print_overview();
+        return STATUS_DONE;
+    }
+    bool named = first[0] != '-';
+    const struct command *command = find_command(named ? first : "live");
+    if (command)
+        return run(command, arguments + named, error);
+    error_set(error, "'%s' is not a command%s. See: dstop --help", first,
+              strpbrk(first, "./") ? "; a file is opened with dstop open FILE" : "");
+    return STATUS_USAGE;
+}
+
+int main(int count, char **arguments)
+{
+    struct error error = {""};
+    enum status status = dispatch(arguments + (count > 0), &error);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == STATUS_DONE) {
+        error_set(&error, "cannot write to standard output: %s", strerror(errno));
+        status = STATUS_FAILED;
+    }
+    if (status != STATUS_DONE && error.text[0]) {
+        char clean[sizeof error.text * 3];
+        fprintf(stderr, "dstop: %s\n", text_clean(error.text, clean, sizeof clean));
+    }
+    return (int)status;
+}
