@@ -1,0 +1,136 @@
+/* The part of CUPTI's interface that the agent uses, so that it builds with no CUDA. Only the
+ * leading fields of each record are declared; they are the same from CUDA 11.4 to 13, except where
+ * a version is named. `make abi-test` holds them against NVIDIA's headers. */
+#ifndef DSTOP_CAPTURE_AGENT_CUPTI_ABI_H
+#define DSTOP_CAPTURE_AGENT_CUPTI_ABI_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum abi_kind {
+    ABI_KIND_MEMCPY = 1,
+    ABI_KIND_MEMSET = 2,
+    ABI_KIND_DRIVER = 4,
+    ABI_KIND_RUNTIME = 5,
+    ABI_KIND_DEVICE = 8,
+    ABI_KIND_CONTEXT = 9,
+    ABI_KIND_CONCURRENT_KERNEL = 10,
+    ABI_KIND_MEMCPY2 = 22,
+    ABI_KIND_CUDA_EVENT = 36,
+    ABI_KIND_STREAM = 37,
+    ABI_KIND_SYNCHRONIZATION = 38,
+};
+
+enum {
+    ABI_DOMAIN_DRIVER = 1,
+    ABI_DOMAIN_RUNTIME = 2,
+    ABI_API_EXIT = 1,
+    ABI_FLUSH_FORCED = 1,
+    ABI_THREAD_ID_SYSTEM = 1,
+    ABI_ERROR_MULTIPLE_SUBSCRIBERS = 39,
+    ABI_DEVICE_ATTRIBUTE_MPS_ENABLED = 133,
+    ABI_MAX_CALLBACK_ID = 1024,
+};
+
+/* As cuptiGetVersion gives them. */
+enum {
+    ABI_VERSION_12_4 = 22,
+    ABI_VERSION_12_6 = 24,
+    ABI_VERSION_12_8 = 26,
+    ABI_VERSION_13_0 = 130000,
+    ABI_VERSION_13_1 = 130100,
+};
+
+struct abi_kernel {
+    uint32_t kind;
+    uint16_t cache, registers;
+    uint32_t unused1[2];
+    uint64_t start, end, completed;
+    uint32_t device, context, stream, grid[3], block[3], static_shared, dynamic_shared;
+    uint32_t unused2[2], correlation;
+    uint64_t grid_id;
+    const char *name;
+    uint32_t unused3[11], graph;
+};
+
+struct abi_copy {
+    uint32_t kind;
+    uint8_t direction, from_memory, to_memory, flags;
+    uint64_t bytes, start, end;
+    uint32_t device, context, stream, correlation;
+    uint32_t unused1[3], peer_correlation; /* the correlation of ABI_KIND_MEMCPY2 */
+    uint32_t unused2[2], graph;            /* of ABI_KIND_MEMCPY and ABI_KIND_MEMSET */
+};
+
+struct abi_call {
+    uint32_t kind, callback;
+    uint64_t start, end;
+    uint32_t process, thread, correlation;
+};
+
+struct abi_sync {
+    uint32_t kind, type;
+    uint64_t start, end;
+    uint32_t correlation, context, stream, event;
+};
+
+struct abi_event {
+    uint32_t kind, correlation, context, stream, event;
+};
+
+struct abi_stream {
+    uint32_t kind, context, stream;
+    int32_t priority;
+    uint32_t flag;
+};
+
+struct abi_context {
+    uint32_t kind, context, device;
+    uint16_t api, default_stream;
+    uint32_t parent; /* these two from 12.4 */
+    uint8_t green;
+};
+
+struct abi_device {
+    uint32_t kind, unused1[10], sm_count, unused2;
+    uint32_t warps_per_sm, blocks_per_sm, shared_per_sm, registers_per_sm;
+    uint32_t unused3[11], id, unused4;
+    uint8_t uuid[16];
+    const char *name;
+};
+
+struct abi_callback_data {
+    uint32_t site;
+    const char *function;
+};
+
+typedef void abi_callback(void *user, uint32_t domain, uint32_t id, const void *data);
+typedef void abi_buffer_wanted(uint8_t **buffer, size_t *size, size_t *most_records);
+typedef void abi_buffer_done(void *context, uint32_t stream, uint8_t *buffer, size_t size,
+                             size_t used);
+
+/* Each gives 0 for success. */
+struct abi_functions {
+    int (*get_version)(uint32_t *version);
+    int (*get_timestamp)(uint64_t *time);
+    int (*get_callback_name)(uint32_t domain, uint32_t id, const char **name);
+    int (*set_thread_id_type)(uint32_t type);
+    int (*subscribe)(void **subscriber, abi_callback *callback, void *user);
+    int (*unsubscribe)(void *subscriber);
+    int (*enable_callback)(uint32_t on, void *subscriber, uint32_t domain, uint32_t id);
+    int (*enable_domain)(uint32_t on, void *subscriber, uint32_t domain);
+    int (*register_buffers)(abi_buffer_wanted *wanted, abi_buffer_done *done);
+    int (*enable)(uint32_t kind);
+    int (*disable)(uint32_t kind);
+    int (*flush)(uint32_t flags);
+    int (*next_record)(uint8_t *buffer, size_t used, const void **record);
+    int (*count_dropped)(void *context, uint32_t stream, size_t *count);
+    /* These may be absent. */
+    int (*finalize)(void);
+    int (*enable_and_dump)(uint32_t kind);
+    int (*enable_driver_call)(uint32_t id, uint8_t on);
+    int (*enable_runtime_call)(uint32_t id, uint8_t on);
+    int (*get_stream_id)(void *context, void *stream, uint8_t per_thread, uint32_t *id);
+};
+
+#endif
