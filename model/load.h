@@ -22,6 +22,9 @@ enum load_state {
 
 struct load;
 
+/* What events may take of the free memory, or of the process's own limits if those are lower. */
+uint64_t load_memory_bytes(uint64_t free_bytes);
+
 /* The trace must be empty. */
 struct load *load_open(const char *path, struct load_options options, struct trace *trace,
                        struct error *error);

@@ -1,0 +1,134 @@
+/* A foreign file does not say what was recorded, so that is judged by what it holds. A process with
+ * no CUDA record may simply not have been traced: its GPU sources stay unknown. */
+#include "model/import/roster.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "model/links.h"
+
+struct untimed {
+    uint64_t count;
+    uint32_t first, last; /* correlation ids */
+};
+
+struct roster {
+    struct intake *intake;
+    struct intern *keys;           /* numbered as the trace's processes are */
+    ARRAY(struct untimed) untimed; /* by process */
+    bool has_work, has_kernels;
+};
+
+struct roster *roster_open(struct intake *intake)
+{
+    struct roster *roster = calloc(1, sizeof *roster);
+    if (roster && (roster->keys = intern_open())) {
+        roster->intake = intake;
+        return roster;
+    }
+    free(roster);
+    return NULL;
+}
+
+void roster_close(struct roster *roster)
+{
+    if (!roster)
+        return;
+    intern_close(roster->keys);
+    free(roster->untimed.items);
+    free(roster);
+}
+
+uint32_t roster_process(struct roster *roster, int64_t key, int32_t pid)
+{
+    struct trace *trace = roster->intake->trace;
+    uint32_t process = trace->failed ? NO_ID : intern_add(roster->keys, &key, sizeof key);
+    if (process < trace->processes.count)
+        return process;
+    if (process != NO_ID && ARRAY_PUSH(roster->untimed, (struct untimed){0}))
+        return trace_add_process(trace, pid);
+    trace->failed = true;
+    return NO_ID;
+}
+
+uint32_t roster_find(const struct roster *roster, int64_t key)
+{
+    uint32_t process = intern_find(roster->keys, &key, sizeof key);
+    return process < roster->intake->trace->processes.count ? process : NO_ID;
+}
+
+void roster_add_work(struct roster *roster, uint32_t stream, struct slice work)
+{
+    struct trace *trace = roster->intake->trace;
+    uint32_t lane = trace_lane(trace, LANE_STREAM, stream);
+    if (lane == NO_ID || work.label == NO_ID)
+        return;
+    uint16_t kind = trace_label(trace, work.label)->kind;
+    roster->has_work = true;
+    roster->has_kernels |= kind == SLICE_KERNEL || kind == SLICE_GRAPH;
+    if (work.start_ns != 0) {
+        intake_add(roster->intake, lane, work);
+    } else if (roster->intake->pass == 0) {
+        struct untimed *untimed = &roster->untimed.items[trace->streams.items[stream].process];
+        if (untimed->count++ == 0 || work.arg < untimed->first)
+            untimed->first = work.arg;
+        if (work.arg > untimed->last)
+            untimed->last = work.arg;
+    }
+}
+
+const char *roster_copy_name(enum copy_direction direction)
+{
+    static const char *const names[] = {
+        [COPY_UNKNOWN] = "copy",
+        [COPY_HOST_TO_DEVICE] = "copy HtoD",
+        [COPY_DEVICE_TO_HOST] = "copy DtoH",
+        [COPY_DEVICE_TO_DEVICE] = "copy DtoD",
+        [COPY_HOST_TO_HOST] = "copy HtoH",
+        [COPY_PEER] = "copy PtoP",
+    };
+    return names[direction];
+}
+
+/* The work ran somewhere after its launch; with no launch to go by, anywhere. */
+static void add_untimed(struct roster *roster, uint32_t process)
+{
+    struct trace *trace = roster->intake->trace;
+    const struct untimed *untimed = &roster->untimed.items[process];
+    struct placed first =
+        links_launch(trace, process, (struct slice){.arg = untimed->first}, NO_ID);
+    struct placed last = links_launch(trace, process, (struct slice){.arg = untimed->last}, NO_ID);
+    struct span span = roster->intake->extent;
+    if (first.lane != NO_ID)
+        span.from_ns = first.slice.start_ns;
+    if (last.lane != NO_ID)
+        span.to_ns = max_ns(last.slice.end_ns, span.from_ns);
+    trace_add_loss(trace, (struct loss){process, NO_ID, GPU_SOURCES, span, untimed->count});
+    trace_add_note(trace, NOTE_WARNING, "untimed-kernels", process,
+                   "kernels or copies with no time in the file, counted as lost: %" PRIu64
+                   ". Synchronize the GPU before the profiler stops",
+                   untimed->count);
+}
+
+void roster_finish(struct roster *roster, uint32_t missing, const char *fix)
+{
+    static const uint32_t signs[LANE_KINDS] = {
+        [LANE_RANGES] = 1 << SOURCE_RANGES, [LANE_SPANS] = 1 << SOURCE_RANGES,
+        [LANE_MARKS] = 1 << SOURCE_RANGES,  [LANE_CALLS] = 1 << SOURCE_CALLS | GPU_SOURCES,
+        [LANE_CPU] = 1 << SOURCE_CPU,       [LANE_STREAM] = GPU_SOURCES,
+    };
+    struct trace *trace = roster->intake->trace;
+    missing |= !roster->has_work ? GPU_SOURCES : !roster->has_kernels ? 1 << SOURCE_KERNELS : 0;
+    for (size_t i = 0; i < trace->lanes.count; i++) {
+        const struct lane *lane = &trace->lanes.items[i];
+        for (size_t source = 0; source < SOURCE_COUNT; source++)
+            if ((signs[lane->kind] & ~missing) >> source & 1)
+                trace->processes.items[lane->process].covered[source] = roster->intake->extent;
+    }
+    for (uint32_t process = 0; process < trace->processes.count; process++)
+        if (roster->untimed.items[process].count)
+            add_untimed(roster, process);
+    if (!roster->has_kernels)
+        trace_add_note(trace, NOTE_WARNING, "no-kernels", NO_ID,
+                       "the file has no CUDA kernels: none ran, or they were not traced. %s", fix);
+}

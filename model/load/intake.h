@@ -1,0 +1,31 @@
+/* Where a reader puts its slices. It keeps those that the current pass over the file wants. */
+#ifndef DSTOP_MODEL_LOAD_INTAKE_H
+#define DSTOP_MODEL_LOAD_INTAKE_H
+
+#include "model/error.h"
+#include "model/trace.h"
+
+struct intake {
+    struct trace *trace;
+    const char *path;
+    uint64_t size_bytes;   /* of the file */
+    uint64_t memory_bytes; /* the most that the trace may take */
+
+    unsigned pass;   /* from 0; a reader counts oddities in the first only */
+    bool wants_span; /* slices that touch `span` are kept */
+    struct span span;
+    struct span lead;   /* so are those that end here and may explain later GPU work */
+    struct span extent; /* of every slice that was offered, or as the file itself says */
+    uint64_t refused;   /* slices with impossible times */
+
+    double progress;  /* of this pass, from 0 to 1; the reader sets it */
+    int64_t whole_ns; /* a reader that goes in time order has offered all that starts earlier */
+};
+
+void intake_add(struct intake *intake, uint32_t lane, struct slice slice);
+/* Whether any slice within these times could be kept. */
+bool intake_wants(const struct intake *intake, struct span times);
+/* False, with the message, if the trace would outgrow its memory with `coming` more slices. */
+bool intake_fits(const struct intake *intake, uint64_t coming, struct error *error);
+
+#endif
