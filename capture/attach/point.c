@@ -1,0 +1,126 @@
+/* Judges a stop without unwinding: by the system call or the module that the thread is in, the
+ * loader's own locks, and the signal frames on the stack. Needs no allocator. */
+#include "capture/attach/point.h"
+
+#include <link.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "capture/attach/symbols.h"
+
+enum {
+    STACK_NEED_BYTES = 64 * 1024,
+    STACK_SEARCH_BYTES = 64 * 1024,
+    FRAME_PROBE_BYTES = 1024,
+    FORKED_WITHOUT_EXEC = 0x40, /* among the flags in /proc/PID/stat; true of later threads too */
+};
+
+/* Its locks are recursive mutexes somewhere in _rtld_global, whose layout is private. */
+static bool loader_locked(const struct layout *layout)
+{
+    unsigned char state[8192];
+    size_t size =
+        layout->loader_state_bytes < sizeof state ? layout->loader_state_bytes : sizeof state;
+    if (!layout_read(layout, layout->loader_state, state, size))
+        return false;
+    struct __pthread_mutex_s lock;
+    for (size_t at = 0; at + sizeof lock <= size; at += sizeof(uint64_t)) {
+        memcpy(&lock, state + at, sizeof lock);
+        if (lock.__kind == PTHREAD_MUTEX_RECURSIVE && (lock.__lock == 1 || lock.__lock == 2) &&
+            lock.__count > 0 && lock.__owner > 0 && lock.__nusers == 1)
+            return true;
+    }
+    return false;
+}
+
+bool point_loader_busy(const struct layout *layout)
+{
+    struct r_debug debug;
+    return !layout_read(layout, layout->loader_debug, &debug, sizeof debug) ||
+           debug.r_state != RT_CONSISTENT || loader_locked(layout);
+}
+
+static bool was_forked(int32_t tid)
+{
+    char text[2048];
+    proc_read(text, sizeof text, "/proc/%d/task/%d/stat", tid, tid);
+    const char *at = strrchr(text, ')');
+    for (int field = 2; at && field < 9; field++)
+        at = strchr(at + 1, ' ');
+    return !at || strtoul(at, NULL, 10) & FORKED_WITHOUT_EXEC;
+}
+
+/* A child of vfork or of a bare clone runs on another thread's block, with that one's id in it. */
+static bool is_known_to_libc(const struct tracee *tracee)
+{
+    int32_t block[256], id = proc_inner_id(tracee->layout->pid, tracee->tid);
+    if (!layout_read(tracee->layout,
+                     tracee->state.thread_pointer + (uint64_t)machine.thread_block_offset, block,
+                     sizeof block))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(block); i++)
+        if (block[i] == id)
+            return true;
+    return !was_forked(tracee->tid);
+}
+
+/* The top of the thread's own stack, or 0 if it is on another or has too little room. glibc puts a
+ * thread's block at the top of its stack. */
+static uint64_t stack_top(const struct tracee *tracee)
+{
+    const struct layout *layout = tracee->layout;
+    uint64_t sp = tracee->state.sp, block = tracee->state.thread_pointer;
+    for (size_t i = 0; i < layout->mappings.count; i++) {
+        const struct layout_mapping *stack = &layout->mappings.items[i];
+        if (stack->main_stack && sp >= stack->from && sp < stack->to)
+            return stack->to - sp + STACK_NEED_BYTES <= layout->main_stack_bytes ? stack->to : 0;
+    }
+    const struct layout_mapping *stack = layout_mapping_at(layout, sp);
+    return stack && !stack->module && block > sp && block < stack->to &&
+                   sp - stack->from >= STACK_NEED_BYTES
+               ? block
+               : 0;
+}
+
+/* A frame that saved the present mask is as a rule a dead one, left in memory that a later function
+ * has not filled: a running handler has its own signal blocked, unless it asked not to. */
+static bool in_handler(const struct tracee *tracee, uint64_t top, bool patient)
+{
+    static unsigned char stack[STACK_SEARCH_BYTES + FRAME_PROBE_BYTES];
+    uint64_t from = (tracee->state.sp & ~UINT64_C(7)) - 8, mask;
+    size_t size = top - from < STACK_SEARCH_BYTES ? top - from : STACK_SEARCH_BYTES;
+    if (!layout_read(tracee->layout, from, stack, size))
+        return true;
+    memset(stack + size, 0, FRAME_PROBE_BYTES);
+    for (size_t at = 0; at < size; at += 8)
+        if (machine_is_frame(stack + at, from + at, &mask) && (patient || tracee->mask & ~mask))
+            return true;
+    return false;
+}
+
+static bool in_runtime(const struct layout *layout, uint64_t pc)
+{
+    const struct layout_mapping *code = layout_mapping_at(layout, pc);
+    return !code || !code->code || code->module == layout->loader || code->module == layout->vdso ||
+           symbols_find(layout, code->module, "malloc").address;
+}
+
+const char *point_objection(const struct tracee *tracee, bool patient)
+{
+    const struct layout *layout = tracee->layout;
+    const struct machine_state *state = &tracee->state;
+    if (state->stop != MACHINE_RUNNING &&
+        waits_classify(layout->pid, tracee->tid, &state->call) == WAIT_UNSAFE)
+        return "in a call that cannot be interrupted safely";
+    if (state->stop == MACHINE_RUNNING && in_runtime(layout, state->pc))
+        return "inside the C library or an allocator";
+    if (point_loader_busy(layout))
+        return "loading libraries";
+    if (!is_known_to_libc(tracee))
+        return "between vfork and exec";
+    uint64_t top = stack_top(tracee);
+    if (!top)
+        return "on a stack that is too small, or is not its thread's own";
+    return in_handler(tracee, top, patient) ? "in a signal handler" : NULL;
+}

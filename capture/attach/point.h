@@ -1,0 +1,13 @@
+/* Whether a stopped thread is at a point where it can call dlopen. */
+#ifndef DSTOP_CAPTURE_ATTACH_POINT_H
+#define DSTOP_CAPTURE_ATTACH_POINT_H
+
+#include "capture/attach/tracee.h"
+
+/* Whether any thread is in the dynamic loader. Needs no stop. */
+bool point_loader_busy(const struct layout *layout);
+/* NULL at a safe point; else what the thread is doing, to follow "it was". `patient` also refuses
+ * a thread that is probably, but not surely, outside a signal handler. */
+const char *point_objection(const struct tracee *tracee, bool patient);
+
+#endif

@@ -1,0 +1,175 @@
+/* Ranks the threads by what /proc says they are doing, and stops only the best, one at a time. Runs
+ * in the helper process, without the allocator. */
+#include "capture/attach/search.h"
+
+#include <errno.h>
+
+#include "capture/attach/filter.h"
+#include "capture/attach/point.h"
+#include "capture/attach/rights.h"
+#include "capture/attach/status.h"
+#include "capture/clock.h"
+
+#define MILLISECONDS(count) ((count) * (SECOND_NS / 1000))
+#define ROUND_NS MILLISECONDS(500)
+#define PAUSE_NS (MILLISECONDS(1) / 2)
+/* How long a sleeping thread is waited for, before a running one will do. */
+#define SLEEPERS_ONLY_NS MILLISECONDS(30)
+#define PATIENT_NS MILLISECONDS(300)
+/* A timeout may start over only if it began at most this long ago. */
+#define FRESH_NS MILLISECONDS(5)
+
+enum {
+    MOST_THREADS = 256,
+    RANK_RUNNING = WAIT_UNSAFE,
+    RANK_NONE,
+};
+
+struct candidate {
+    int rank;
+    unsigned refusals;
+    uint64_t sleeps;
+    int64_t seen_ns;     /* when `sleeps` was read */
+    int64_t earliest_ns; /* its present wait began no sooner */
+};
+
+struct search {
+    const struct layout *layout;
+    const struct inject_library *library;
+    int64_t began_ns;
+    const char *objection;
+    size_t count;
+    struct candidate candidates[MOST_THREADS];
+};
+
+/* A thread that has gone to sleep again since the last look began its wait in between. */
+static bool is_fresh(struct candidate *candidate, int32_t tid)
+{
+    struct thread_status status;
+    int64_t now_ns = clock_now_ns();
+    if (!status_read(tid, &status))
+        return false;
+    if (status.sleeps != candidate->sleeps)
+        candidate->earliest_ns = candidate->seen_ns;
+    candidate->sleeps = status.sleeps;
+    candidate->seen_ns = now_ns;
+    return clock_now_ns() - candidate->earliest_ns <= FRESH_NS;
+}
+
+static int rank(struct search *search, size_t index)
+{
+    int32_t pid = search->layout->pid, tid = search->layout->threads.items[index];
+    struct wait_call call = {.number = -1};
+    if (!waits_peek(pid, tid, &call) && (errno == ENOENT || errno == ESRCH))
+        return RANK_NONE;
+    if (call.number < 0) {
+        struct thread_status status;
+        return clock_now_ns() - search->began_ns >= SLEEPERS_ONLY_NS && status_read(tid, &status) &&
+                       status.state == 'R'
+                   ? RANK_RUNNING
+                   : RANK_NONE;
+    }
+    enum wait_kind kind = waits_classify(pid, tid, &call);
+    if (kind == WAIT_REWINDS && !is_fresh(&search->candidates[index], tid)) {
+        search->objection = "in a timed wait that attaching would prolong";
+        return RANK_NONE;
+    }
+    return kind == WAIT_UNSAFE ? RANK_NONE : (int)kind;
+}
+
+/* Threads that were refused go to the back. Among equals the main thread comes last, since it is
+ * the likeliest to have work to do and signals to take. Returns `count` if none will do. */
+static size_t choose(struct search *search)
+{
+    size_t best = search->count;
+    unsigned best_cost = ~0U;
+    for (size_t i = 1; i <= search->count && best_cost > 0; i++) {
+        size_t index = i % search->count;
+        unsigned found = (unsigned)rank(search, index);
+        unsigned cost = found + search->candidates[index].refusals;
+        if (found != RANK_NONE && cost < best_cost) {
+            best = index;
+            best_cost = cost;
+            search->candidates[index].rank = (int)found;
+        }
+    }
+    return best;
+}
+
+static enum attach_result refused(const struct search *search, int32_t tid, struct error *error)
+{
+    int cause = errno;
+    struct thread_status status;
+    if (cause == ESRCH || !status_read(tid, &status) || status.tracer || status.state == 'Z' ||
+        status.state == 'X')
+        return ATTACH_BUSY;
+    return rights_explain(search->layout->pid, cause, error);
+}
+
+static enum attach_result try_thread(struct search *search, int32_t tid, struct error *error)
+{
+    static struct tracee tracee;
+    enum tracee_stop stop = tracee_stop(&tracee, search->layout, tid);
+    if (stop == TRACEE_REFUSED)
+        return refused(search, tid, error);
+    enum attach_result result = ATTACH_BUSY;
+    if (stop == TRACEE_HELD) {
+        const char *objection =
+            point_objection(&tracee, clock_now_ns() - search->began_ns < PATIENT_NS);
+        if (objection)
+            search->objection = objection;
+        else
+            result = filter_check(search->layout->pid, tid, error);
+    }
+    if (result == ATTACH_DONE && tracee_prepare(&tracee)) {
+        result = inject_library(&tracee, search->library, error);
+    } else if (result == ATTACH_DONE) {
+        search->objection = "using registers that dstop cannot save";
+        result = ATTACH_BUSY;
+    }
+    tracee_release(&tracee);
+    return result;
+}
+
+static bool same_program(const struct layout *layout)
+{
+    char byte;
+    return layout_read(layout, layout->libc, &byte, 1);
+}
+
+enum attach_result search_round(const struct layout *layout, const struct inject_library *library,
+                                int64_t began_ns, struct error *error)
+{
+    struct search search = {.layout = layout,
+                            .library = library,
+                            .began_ns = began_ns,
+                            .objection = "in a call that cannot be interrupted safely",
+                            .count = layout->threads.count};
+    if (search.count > MOST_THREADS)
+        search.count = MOST_THREADS;
+    enum attach_result result = ATTACH_BUSY;
+    for (int64_t end_ns = clock_now_ns() + ROUND_NS;
+         result == ATTACH_BUSY && clock_now_ns() < end_ns;) {
+        size_t index = choose(&search);
+        if (!same_program(layout)) {
+            result = ATTACH_GONE;
+        } else if (index < search.count && search.candidates[index].rank != RANK_RUNNING &&
+                   point_loader_busy(layout)) {
+            search.objection = "loading libraries";
+        } else if (index < search.count) {
+            result = try_thread(&search, layout->threads.items[index], error);
+            search.candidates[index].refusals++;
+            search.candidates[index].seen_ns = search.candidates[index].earliest_ns = 0;
+        }
+        if (result == ATTACH_BUSY)
+            clock_sleep_ns(PAUSE_NS);
+    }
+    if (result == ATTACH_GONE)
+        error_set(error, "it has exited, or become another program");
+    else if (result == ATTACH_BUSY)
+        error_set(error,
+                  "no thread came to a safe point: it was %s. Try again, or start it with: dstop "
+                  "run -- COMMAND",
+                  search.objection);
+    return result;
+}

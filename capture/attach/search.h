@@ -1,0 +1,12 @@
+/* Looks for a thread to borrow, and borrows it. */
+#ifndef DSTOP_CAPTURE_ATTACH_SEARCH_H
+#define DSTOP_CAPTURE_ATTACH_SEARCH_H
+
+#include "capture/attach/inject.h"
+
+/* One round, on one snapshot. `began_ns` is when the first round began: standards drop a little
+ * with time. ATTACH_BUSY means that nothing was loaded, and another round may do better. */
+enum attach_result search_round(const struct layout *layout, const struct inject_library *library,
+                                int64_t began_ns, struct error *error);
+
+#endif

@@ -1,0 +1,187 @@
+/* The ptrace steps. Their order is what keeps the thread safe if the tracer dies: the frame is
+ * written before the registers point at it, and signals are blocked only while they do. Runs in
+ * the helper process, with every signal blocked and without the allocator. */
+#include "capture/attach/tracee.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "capture/attach/regset.h"
+#include "capture/attach/status.h"
+
+#define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
+#define FAULTS                                                                                     \
+    (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) |          \
+     SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))
+/* setuid in another thread holds a lock that pthread_create needs, until all have taken this. */
+#define GLIBC_SETXID SIGNAL_BIT(33)
+
+enum event {
+    EVENT_GONE,
+    EVENT_HALT, /* our interrupt */
+    EVENT_JOB_STOP,
+    EVENT_SYSCALL,
+    EVENT_SIGNAL,
+};
+
+static enum event await(struct tracee *tracee)
+{
+    int status;
+    tracee->signal = 0;
+    if (waitpid(tracee->tid, &status, __WALL) < 0 || !WIFSTOPPED(status)) {
+        tracee->gone = true;
+        return EVENT_GONE;
+    }
+    if (status >> 16 == PTRACE_EVENT_STOP)
+        return WSTOPSIG(status) == SIGTRAP ? EVENT_HALT : EVENT_JOB_STOP;
+    if (WSTOPSIG(status) == (SIGTRAP | 0x80))
+        return EVENT_SYSCALL;
+    tracee->signal = WSTOPSIG(status);
+    return EVENT_SIGNAL;
+}
+
+/* If the request fails the thread has been killed, and the wait says so. */
+static enum event resume(struct tracee *tracee, long request)
+{
+    regset_ptrace(request, tracee->tid, 0, (uint64_t)tracee->signal);
+    return await(tracee);
+}
+
+static enum event halt(struct tracee *tracee)
+{
+    regset_ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0);
+    return resume(tracee, PTRACE_CONT);
+}
+
+static bool set_mask(const struct tracee *tracee, uint64_t mask)
+{
+    return regset_ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof mask, (uintptr_t)&mask) == 0;
+}
+
+static bool read_state(struct tracee *tracee)
+{
+    if (!tracee->gone && machine_read(tracee->layout, tracee->tid, &tracee->state) &&
+        regset_ptrace(PTRACE_GETSIGMASK, tracee->tid, sizeof tracee->mask,
+                      (uintptr_t)&tracee->mask) == 0)
+        return true;
+    tracee->state.stop = MACHINE_RUNNING;
+    return false;
+}
+
+/* Lets the kernel take the wait up again and stops it once more. By then the registers hold the
+ * call that it chose. */
+static bool reveal_resumption(struct tracee *tracee)
+{
+    int64_t number = tracee->state.call.number;
+    if (resume(tracee, PTRACE_SYSCALL) != EVENT_SYSCALL)
+        return false;
+    enum event event = halt(tracee);
+    if (!read_state(tracee))
+        return false;
+    tracee->state.call.number = number;
+    return event == EVENT_HALT;
+}
+
+enum tracee_stop tracee_stop(struct tracee *tracee, const struct layout *layout, int32_t tid)
+{
+    memset(tracee, 0, offsetof(struct tracee, state.vector));
+    tracee->layout = layout;
+    tracee->tid = tid;
+    if (regset_ptrace(PTRACE_SEIZE, tid, 0, PTRACE_O_TRACESYSGOOD) != 0)
+        return TRACEE_REFUSED;
+    regset_ptrace(PTRACE_INTERRUPT, tid, 0, 0);
+    enum event event = await(tracee);
+    bool held = event != EVENT_JOB_STOP && read_state(tracee) && event == EVENT_HALT;
+    if (held && machine.hides_resumption && tracee->state.stop == MACHINE_RESTARTS &&
+        waits_may_resume(tracee->state.call.number))
+        held = reveal_resumption(tracee);
+    return held ? TRACEE_HELD : TRACEE_UNFIT;
+}
+
+bool tracee_prepare(struct tracee *tracee)
+{
+    unsigned char bytes[MACHINE_FRAME_BYTES] = {0};
+    if (!machine_read_vector(tracee->tid, &tracee->state))
+        return false;
+    tracee->text = tracee->state.sp - MACHINE_RED_ZONE_BYTES - TRACEE_TEXT_BYTES;
+    tracee->frame = (tracee->text - sizeof bytes) & ~UINT64_C(63);
+    machine_build_frame(tracee->layout, &tracee->state, tracee->mask, tracee->frame, bytes);
+    return layout_write(tracee->layout, tracee->frame, bytes, sizeof bytes);
+}
+
+static bool is_fault(const struct tracee *tracee)
+{
+    siginfo_t info;
+    return SIGNAL_BIT(tracee->signal) & FAULTS &&
+           regset_ptrace(PTRACE_GETSIGINFO, tracee->tid, 0, (uintptr_t)&info) == 0 &&
+           info.si_code > 0;
+}
+
+bool tracee_call(struct tracee *tracee, uint64_t function,
+                 const uint64_t arguments[MACHINE_ARGUMENTS], uint64_t *result)
+{
+    if (tracee->gone || !machine_aim(tracee->layout, tracee->tid, &tracee->state, tracee->frame,
+                                     function, arguments))
+        return false;
+    if (!tracee->borrowed)
+        set_mask(tracee, ~(FAULTS | GLIBC_SETXID));
+    tracee->borrowed = true;
+    for (;;) {
+        enum event event = resume(tracee, PTRACE_SYSCALL);
+        if (event == EVENT_GONE)
+            return false;
+        if (event == EVENT_SYSCALL &&
+            machine_returned(tracee->layout, tracee->tid, tracee->frame, result))
+            return true;
+        if (event == EVENT_SIGNAL && is_fault(tracee)) {
+            tracee->fault = tracee->signal;
+            tracee->signal = 0;
+            return false;
+        }
+    }
+}
+
+/* Leaves the system call stop, where not every register can be set, without running any code. */
+static bool park(struct tracee *tracee)
+{
+    if (!machine_aim(tracee->layout, tracee->tid, &tracee->state, tracee->frame, 0, NULL))
+        return false;
+    enum event event = halt(tracee);
+    return event == EVENT_HALT || event == EVENT_JOB_STOP;
+}
+
+/* A handled signal that came meanwhile has to interrupt the wait, as it would have without us. So
+ * it stays blocked until the thread is inside the call again. */
+static void restore(struct tracee *tracee, uint64_t waiting_signals)
+{
+    const struct machine_state *state = &tracee->state;
+    if (tracee->borrowed)
+        regset_write(tracee->tid, state->vector_set, state->vector, state->vector_bytes);
+    if (tracee->borrowed && !waiting_signals)
+        set_mask(tracee, tracee->mask);
+    regset_write(tracee->tid, NT_PRSTATUS, &state->registers, sizeof state->registers);
+    if (!waiting_signals)
+        return;
+    set_mask(tracee, UINT64_MAX);
+    resume(tracee, PTRACE_SYSCALL);
+    set_mask(tracee, tracee->mask);
+}
+
+void tracee_release(struct tracee *tracee)
+{
+    if (tracee->gone)
+        return;
+    if (tracee->borrowed ? park(tracee) : tracee->state.stop == MACHINE_BROKEN) {
+        struct thread_status status = {0};
+        if (tracee->state.stop != MACHINE_RUNNING)
+            status_read(tracee->tid, &status);
+        /* With a handled signal on its way, the EINTR is not of our making. */
+        if (!tracee->signal || !(SIGNAL_BIT(tracee->signal) & status.caught))
+            restore(tracee, status.pending & status.caught & ~tracee->mask);
+    }
+    if (!tracee->gone &&
+        regset_ptrace(PTRACE_DETACH, tracee->tid, 0, (uint64_t)tracee->signal) != 0)
+        await(tracee); /* it was killed, and its parent hears of that only after we have */
+}

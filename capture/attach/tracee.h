@@ -1,0 +1,38 @@
+/* One thread, borrowed under ptrace. Between any two steps the thread is able to find its own way
+ * back, should the tracer die. */
+#ifndef DSTOP_CAPTURE_ATTACH_TRACEE_H
+#define DSTOP_CAPTURE_ATTACH_TRACEE_H
+
+#include "capture/attach/machine.h"
+
+enum {
+    TRACEE_TEXT_BYTES = 256
+};
+
+struct tracee {
+    const struct layout *layout;
+    int32_t tid;
+    bool gone, borrowed;
+    int signal; /* one that it had just taken when it stopped; it gets it on release */
+    int fault;  /* one that a borrowed call raised; it never gets it */
+    uint64_t mask;
+    uint64_t frame, text; /* on its stack; `text` has room for one string argument */
+    struct machine_state state;
+};
+
+enum tracee_stop {
+    TRACEE_REFUSED, /* see errno; there is nothing to release */
+    TRACEE_UNFIT,   /* to be released as it is */
+    TRACEE_HELD,
+};
+
+enum tracee_stop tracee_stop(struct tracee *tracee, const struct layout *layout, int32_t tid);
+/* Saves all its state, here and in a signal frame on its stack. */
+bool tracee_prepare(struct tracee *tracee);
+/* Runs a function to its end, however long that takes. False if it faulted or the thread ended. */
+bool tracee_call(struct tracee *tracee, uint64_t function,
+                 const uint64_t arguments[MACHINE_ARGUMENTS], uint64_t *result);
+/* Puts everything back, and lets it go. */
+void tracee_release(struct tracee *tracee);
+
+#endif
