@@ -16,5 +16,7 @@ struct cpu *cpu_open(struct trace *trace, uint32_t process, int64_t zero_ns);
 void cpu_poll(struct cpu *cpu);
 /* Adds what is left, also when the process has ended. */
 void cpu_close(struct cpu *cpu);
+/* Why perf_event_open failed with this errno, and the fix. */
+const char *cpu_refusal(int cause);
 
 #endif
