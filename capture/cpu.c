@@ -198,11 +198,13 @@ static void meet(struct cpu *cpu, struct task *task)
         add_bin(cpu, task, clock_now_ns());
     }
     task->watch = start_watching(cpu, task->tid);
+    cpu->births |= task->watch == WATCH_EXACT; /* it may have started one just before */
 }
 
 static void sweep(struct cpu *cpu)
 {
     int64_t now_ns = clock_now_ns(), spent_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    cpu->births = false;
     proc_threads(cpu->pid, &cpu->tids);
     for (size_t i = 0; i < cpu->tids.count; i++) {
         struct task *task = find_task(cpu, cpu->tids.items[i]);
@@ -214,7 +216,6 @@ static void sweep(struct cpu *cpu)
     spent_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - spent_ns;
     cpu->bin_ns = min_ns(max_ns(spent_ns * SWEEP_COST_FACTOR, BIN_LEAST_NS), BIN_MOST_NS);
     cpu->swept_ns = now_ns;
-    cpu->births = false;
 }
 
 static void take_birth(struct cpu *cpu, struct task *task, const struct switch_event *event)
@@ -297,7 +298,7 @@ static void advance(struct cpu *cpu, bool last)
     int64_t complete_ns = take_events(cpu), now_ns = clock_now_ns();
     bool check = last || now_ns - cpu->checked_ns >= CHECK_NS;
     bool bin_due = cpu->sampling && now_ns - cpu->swept_ns >= cpu->bin_ns;
-    if (!switches_see_all(cpu->switches) && (last || bin_due || cpu->births))
+    if (!switches_see_all(cpu->switches) && (check || bin_due || cpu->births))
         sweep(cpu);
     if (check) {
         check_cpus(cpu, now_ns);

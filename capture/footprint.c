@@ -70,7 +70,7 @@ static bool visit_mapping(const struct proc_mapping *mapping, void *context)
     return true;
 }
 
-static unsigned descriptor_signs(int32_t pid)
+unsigned footprint_devices(int32_t pid)
 {
     proc_ids descriptors = {0};
     unsigned signs = 0;
@@ -78,13 +78,8 @@ static unsigned descriptor_signs(int32_t pid)
     for (size_t i = 0; i < descriptors.count; i++) {
         char link[64], path[256] = "";
         snprintf(link, sizeof link, "/proc/%d/fd/%d", pid, descriptors.items[i]);
-        if (readlink(link, path, sizeof path - 1) <= 0)
-            continue;
-        signs |= signs_of(path) & (SIGN_NVIDIA_NODE | SIGN_TEGRA_NODE);
-        /* Orin's driver names a channel's descriptor after itself. */
-        if (fnmatch("anon_inode:nv*gpu*", path, 0) == 0 ||
-            fnmatch("anon_inode:nvhost-*.g[apv]1[01]b*", path, 0) == 0)
-            signs |= SIGN_TEGRA_NODE | SIGN_GPU_MEMORY;
+        if (readlink(link, path, sizeof path - 1) > 0 && strncmp(path, "/dev/", 5) == 0)
+            signs |= signs_of(path) & (SIGN_NVIDIA_NODE | SIGN_TEGRA_NODE);
     }
     free(descriptors.items);
     return signs;
@@ -96,7 +91,7 @@ bool footprint_read(int32_t pid, unsigned *signs)
     bool readable = proc_mappings(pid, visit_mapping, &reading);
     *signs = reading.signs;
     if (*signs & SIGN_LIBCUDA)
-        *signs |= descriptor_signs(pid);
+        *signs |= footprint_devices(pid);
     return readable;
 }
 

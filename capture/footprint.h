@@ -22,6 +22,8 @@ enum footprint_sign {
 
 /* enum footprint_sign bits. False, with errno set, if the process may not be looked into. */
 bool footprint_read(int32_t pid, unsigned *signs);
+/* Only the devices that it holds open. This takes none of the process's locks. */
+unsigned footprint_devices(int32_t pid);
 /* Whether the signs are those of a process that has initialised CUDA. */
 bool footprint_has_cuda(unsigned signs);
 /* Whether the program's own file holds NVTX, which as a rule is compiled in. Remembers its answers,

@@ -54,19 +54,24 @@ bool tegra_release(struct tegra_release *release)
     return true;
 }
 
+bool tegra_in_device_tree(void)
+{
+    char text[512];
+    ssize_t length =
+        proc_read(text, sizeof text, "%s/sys/firmware/devicetree/base/compatible", tegra_root());
+    return length > 0 && memmem(text, (size_t)length, "nvidia,tegra", strlen("nvidia,tegra"));
+}
+
 bool tegra_serves(int32_t pid)
 {
     struct tegra_release release;
-    char text[512];
     unsigned signs;
     footprint_read(pid, &signs);
     if (signs & SIGN_TEGRA_NODE)
         return true;
     if (tegra_release(&release)) /* before Thor, the desktop driver means a card, as on an IGX */
         return release.major >= FIRST_THOR_RELEASE || !(signs & SIGN_NVIDIA_NODE);
-    ssize_t length =
-        proc_read(text, sizeof text, "%s/sys/firmware/devicetree/base/compatible", tegra_root());
-    return length > 0 && memmem(text, (size_t)length, "nvidia,tegra", strlen("nvidia,tegra"));
+    return tegra_in_device_tree();
 }
 
 static bool may_use_nodes(int32_t pid)

@@ -17,6 +17,8 @@ struct tegra_release {
 const char *tegra_root(void);
 /* False on any other machine, and in a container that was not given the release file. */
 bool tegra_release(struct tegra_release *release);
+/* Whether the kernel calls the machine a Tegra. Docker hides this from a container. */
+bool tegra_in_device_tree(void);
 /* Whether the process would reach the GPU that is built into a Jetson. */
 bool tegra_serves(int32_t pid);
 /* Tegra's rule. `cuda` is the lower of the driver's and CUPTI's major versions, or 0. */

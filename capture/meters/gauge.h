@@ -1,0 +1,29 @@
+/* One thing that can be read again and again: what a source of meters hands to the sampler. */
+#ifndef DSTOP_CAPTURE_METERS_GAUGE_H
+#define DSTOP_CAPTURE_METERS_GAUGE_H
+
+#include "model/array.h"
+#include "model/span.h"
+
+#define GAUGE_FAST_NS (100 * MS_NS)
+#define GAUGE_SLOW_NS (250 * MS_NS)
+
+struct gauge {
+    char key[64], name[96];
+    const char *unit;
+    int32_t divisor, full_scale;
+    int64_t period_ns;
+    /* NULL for one that does not exist here. When it fails, it may say why in `absent`. */
+    bool (*read)(struct gauge *gauge, int32_t *value);
+    char absent[640];
+
+    /* For `read`. */
+    char paths[2][512];
+    const void *probe;
+    void *device;
+    int64_t previous[2];
+};
+
+typedef ARRAY(struct gauge) gauge_list;
+
+#endif

@@ -1,0 +1,30 @@
+/* Finds the processes that share a GPU with a trace and are not in it. */
+#ifndef DSTOP_CAPTURE_METERS_SHARING_H
+#define DSTOP_CAPTURE_METERS_SHARING_H
+
+#include "capture/meters/nvml.h"
+#include "model/trace.h"
+
+struct gpu_user {
+    int32_t pid;
+    int gpu;        /* NVML's index, or -1 for the machine's only GPU as /proc shows it */
+    bool local;     /* the pid is known to mean this process in dstop's namespace */
+    bool confirmed; /* it was in the census before, too */
+    char name[64];
+};
+
+/* Starts as all zeros. */
+struct census {
+    ARRAY(struct gpu_user) users;
+    ARRAY(struct nvml_gpu) gpus;
+};
+
+/* Takes a new census, given the last. It is slow, and is for the sampler's thread. */
+void sharing_count(struct census *census, const struct census *last, const struct nvml *nvml);
+void sharing_release(struct census *census);
+/* Gives the trace's GPUs the numbers that their meters and nvidia-smi have. */
+void sharing_number_gpus(const struct census *census, struct trace *trace);
+/* Adds the note untraced-gpu-user if it is certain. */
+void sharing_warn(const struct census *census, struct trace *trace);
+
+#endif
