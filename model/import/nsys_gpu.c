@@ -248,17 +248,19 @@ static void add_sync(struct nsys *nsys, sqlite3_stmt *row, uint16_t kind, int64_
                               nsys_id(row, CORRELATION)});
 }
 
+/* syncType means different things in different versions; which ids a row carries does not. */
 static void take_sync(struct nsys *nsys, sqlite3_stmt *row)
 {
-    static const uint16_t kinds[] = {SLICE_SYNC_EVENT, SLICE_SYNC_WAIT, SLICE_SYNC_STREAM,
-                                     SLICE_SYNC_CONTEXT};
-    uint32_t type = nsys_id(row, OWN + 1) - 1;
-    if (type < COUNT_OF(kinds) && nsys_number(row, START) != 0)
-        add_sync(nsys, row, kinds[type], nsys_number(row, START));
+    static const uint16_t kinds[2][2] = {{SLICE_SYNC_CONTEXT, SLICE_SYNC_EVENT},
+                                         {SLICE_SYNC_STREAM, SLICE_SYNC_WAIT}};
+    bool has_stream = nsys_has(row, STREAM) && nsys_id(row, STREAM) != UINT32_MAX;
+    bool has_event = nsys_has(row, OWN) && nsys_id(row, OWN) != UINT32_MAX;
+    if (nsys_number(row, START) != 0)
+        add_sync(nsys, row, kinds[has_stream][has_event], nsys_number(row, START));
 }
 
 const struct nsys_table nsys_syncs = {"CUPTI_ACTIVITY_KIND_SYNCHRONIZATION",
-                                      PLACE_COLUMNS " eventId syncType", 3, .take = take_sync};
+                                      PLACE_COLUMNS " eventId", 3, .take = take_sync};
 
 static void take_event_record(struct nsys *nsys, sqlite3_stmt *row)
 {
