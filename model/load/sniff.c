@@ -9,6 +9,8 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "model/store/schema.h"
+
 enum {
     HEAD_BYTES = 4096,
     /* Offsets into an SQLite header. */
@@ -76,7 +78,7 @@ static const struct reader *database_reader(const struct head *head, const char 
                   path, size_bytes, whole_bytes);
         return NULL;
     }
-    return &nsys_reader;
+    return number_at(head, APPLICATION_AT) == SCHEMA_APPLICATION ? &capture_reader : &nsys_reader;
 }
 
 static void unpack(struct head *head)
@@ -93,6 +95,7 @@ static void unpack(struct head *head)
     head->count = HEAD_BYTES - stream.avail_out;
     inflateEnd(&stream);
 }
+
 
 static void explain(const struct head *head, const char *path, struct error *error)
 {
