@@ -16,10 +16,10 @@ struct capture {
     struct catalog catalog;
     sqlite3_stmt *query;
     size_t batch;
-    int64_t offset;          /* into that batch */
-    int64_t taken;           /* by the latest query */
-    double wanted, passed;   /* slices, in this pass */
-    uint64_t unread, newer;  /* slices */
+    int64_t offset;         /* into that batch */
+    int64_t taken;          /* by the latest query */
+    double wanted, passed;  /* slices, in this pass */
+    uint64_t unread, newer; /* slices */
 };
 
 static bool belongs(enum slice_kind kind, enum lane_kind lane)

@@ -128,7 +128,8 @@ static bool add_batch(struct reading *reading, union item *item)
     size_t count = catalog->batches.count;
     int64_t previous = count ? catalog->batches.items[count - 1].last : 0;
     return previous < item->batch.first && item->batch.first <= item->batch.last &&
-           (uint64_t)item->batch.last < reading->size_bytes && map(reading, ARRAY_PUSH(catalog->batches, item->batch));
+           (uint64_t)item->batch.last < reading->size_bytes &&
+           map(reading, ARRAY_PUSH(catalog->batches, item->batch));
 }
 
 static const struct {
@@ -225,7 +226,8 @@ static bool damaged(const struct intake *intake, const char *part, struct error 
 bool catalog_read(struct catalog *catalog, struct pages *pages, struct intake *intake,
                   struct error *error)
 {
-    struct reading reading = {catalog, intake->trace, pages_database(pages), intake->size_bytes, {0}};
+    struct reading reading = {
+        catalog, intake->trace, pages_database(pages), intake->size_bytes, {0}};
     int64_t format = read_format(reading.database);
     if (format > SCHEMA_FORMAT)
         return error_set(error,

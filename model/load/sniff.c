@@ -96,7 +96,6 @@ static void unpack(struct head *head)
     inflateEnd(&stream);
 }
 
-
 static void explain(const struct head *head, const char *path, struct error *error)
 {
     struct word self = shell_word(path, NULL), report = shell_word(path, ".nsys-rep"),

@@ -48,8 +48,9 @@ static bool open_stream(struct output *output, int fd, unsigned flags, struct er
         return cannot_create(output->path, error);
     output->fd = fd;
     if ((flags & OUTPUT_BINARY) && isatty(fd))
-        return error_set(error, "%s is a terminal, and this is not text. Redirect it with > FILE, "
-                                "and do not give ssh -t",
+        return error_set(error,
+                         "%s is a terminal, and this is not text. Redirect it with > FILE, "
+                         "and do not give ssh -t",
                          output->path);
     if (!(flags & OUTPUT_SEEKABLE))
         return true;

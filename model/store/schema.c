@@ -192,9 +192,9 @@ bool schema_create(sqlite3 *database)
                                   "CREATE VIEW writer AS SELECT %d AS format, %Q AS version",
                                   SCHEMA_APPLICATION, SCHEMA_FORMAT, SCHEMA_FORMAT, DSTOP_VERSION));
     for (size_t i = 0; ok && i < TABLE_COUNT; i++)
-        ok = run(database,
-                 sqlite3_mprintf("CREATE TABLE %s (id INTEGER PRIMARY KEY, %s)",
-                                 schema_tables[i].name, list(&schema_tables[i], true, " INTEGER").text));
+        ok = run(database, sqlite3_mprintf("CREATE TABLE %s (id INTEGER PRIMARY KEY, %s)",
+                                           schema_tables[i].name,
+                                           list(&schema_tables[i], true, " INTEGER").text));
     for (size_t i = 0; ok && schema_views[i]; i++)
         ok = run(database, sqlite3_mprintf("CREATE VIEW %s", schema_views[i]));
     return ok;

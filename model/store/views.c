@@ -8,9 +8,10 @@
     "CASE " kind " WHEN 1 THEN 'pageable' WHEN 2 THEN 'pinned' WHEN 3 THEN 'device'"               \
     " WHEN 4 THEN 'managed' END"
 #define COVERAGE(source)                                                                           \
-    "SELECT id AS process_id, pid, '" source "' AS source, " FROM_ZERO(source "_from_ns")          \
-    " AS start_ns, " FROM_ZERO(source "_to_ns") " AS end_ns\n  FROM raw_process WHERE "            \
-    source "_to_ns > " source "_from_ns"
+    "SELECT id AS process_id, pid, '" source                                                       \
+    "' AS source, " FROM_ZERO(source "_from_ns") " AS start_ns, " FROM_ZERO(                       \
+        source "_to_ns") " AS end_ns\n  FROM raw_process WHERE " source "_to_ns > " source         \
+                         "_from_ns"
 
 /* clang-format off */
 const char *const schema_views[] = {

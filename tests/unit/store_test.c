@@ -57,7 +57,12 @@ static void add_entities(struct trace *trace, uint64_t *seed)
     trace->meters.items[meter] = (struct meter){text, 1, text, (int32_t)n, -7, text, NO_ID};
     for (uint32_t id = 0; id <= process; id++) {
         struct process *owner = &trace->processes.items[id];
-        *owner = (struct process){owner->pid, 1, text, 1, n, {TIME_MIN, trace->window.to_ns},
+        *owner = (struct process){owner->pid,
+                                  1,
+                                  text,
+                                  1,
+                                  n,
+                                  {TIME_MIN, trace->window.to_ns},
                                   .sync_lane = owner->sync_lane};
         for (int source = 0; source < SOURCE_COUNT; source++)
             owner->covered[source] = (struct span){ZERO_NS - source, trace->window.to_ns + source};
@@ -87,8 +92,22 @@ static void add_round(struct trace *trace, uint64_t *seed, uint32_t round, uint3
         add(trace, LANE_CALLS, 0, (struct label){.kind = SLICE_CALL},
             (struct slice){at_ns + 10, at_ns + 500, 0, id});
         add(trace, LANE_STREAM, 0,
-            (struct label){UINT64_C(1) << 40, 1, 2, 3, {n, 5, 6}, {7, 8, 9}, 10, 11, 1, 13, 0,
-                           LABEL_IN_GRAPH, SLICE_KERNEL, COPY_PEER, MEMORY_PINNED, MEMORY_MANAGED},
+            (struct label){UINT64_C(1) << 40,
+                           1,
+                           2,
+                           3,
+                           {n, 5, 6},
+                           {7, 8, 9},
+                           10,
+                           11,
+                           1,
+                           13,
+                           0,
+                           LABEL_IN_GRAPH,
+                           SLICE_KERNEL,
+                           COPY_PEER,
+                           MEMORY_PINNED,
+                           MEMORY_MANAGED},
             (struct slice){ran_ns, ran_ns + unit_random(seed, 5000), 0, id});
     }
     add(trace, LANE_SPANS, round, (struct label){.kind = SLICE_SPAN},
@@ -208,7 +227,8 @@ static uint32_t assert_holds_rounds(uint64_t seed, uint32_t launches, bool whole
 TEST(appends_and_saves_read_back_whole)
 {
     for (uint64_t seed = 1; seed <= 12; seed++) {
-        uint32_t rounds = (uint32_t)seed % 5 + 1, launches = seed == 1 ? 30000 : (uint32_t)seed * 37;
+        uint32_t rounds = (uint32_t)seed % 5 + 1,
+                 launches = seed == 1 ? 30000 : (uint32_t)seed * 37;
         assert_int_equal(record(seed, rounds, launches, -1), rounds);
         assert_int_equal(assert_holds_rounds(seed, launches, true), rounds);
         struct trace *trace = build(seed, rounds, launches);
