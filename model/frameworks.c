@@ -45,6 +45,8 @@ static const struct rule {
     {FRAMEWORK_TENSORRT, "TensorRT", "ExecutionContext::execute*", RANGE_FOLDS, NULL, NULL},
     {FRAMEWORK_TENSORRT, "TensorRT", "*", 0, NULL, NULL},
     {FRAMEWORK_PYTORCH, "", "ProfilerStep", RANGE_ENVELOPE, NULL, NULL},
+    {FRAMEWORK_NONE, "*", "wait*", RANGE_WAITS, NULL, NULL},
+    {FRAMEWORK_NONE, "*", "idle*", RANGE_WAITS, NULL, NULL},
 };
 
 static const struct {

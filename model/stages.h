@@ -24,12 +24,13 @@ struct stage {
     bool unnamed;     /* the name stands in for one registered before the attach */
     bool partial;     /* some of its process's records were lost: the sums are lower bounds */
     uint64_t count;
+    uint32_t threads; /* on how many it ran */
     double rate_hz;
     int64_t wall_ns;
-    /* Less what is nested in it: other stages, and waits on a full queue or the clock. */
+    /* Less what is nested in it, and less wait_ns. An element keeps the ranges inside it. */
     int64_t self_ns;
     int64_t cpu_ns; /* the part of self_ns on a CPU */
-    /* Blocked on a full queue or the clock. It is no part of self_ns. */
+    /* An element's time blocked on a full queue, on the clock, or for want of input. */
     int64_t wait_ns;
     /* The rest of self_ns: asleep, on a lock, waiting for the GPU or for a free CPU. */
     int64_t off_cpu_ns;
@@ -53,6 +54,7 @@ struct bottleneck {
     enum bottleneck_kind kind;
     uint32_t stage;     /* an index into `items` with BOTTLENECK_STAGE; otherwise NO_ID */
     uint32_t process;   /* or NO_ID */
+    uint32_t workers; /* threads on which a scheduler ran operators; 0 with no scheduler */
     char sentence[320]; /* these two are not yet sanitised */
     char evidence[512];
 };

@@ -1,0 +1,174 @@
+/* Turns a swept tally into each stage's figures.
+ * An element's own thread is off the CPU both while the element works, say on a decoder chip, and
+ * while it waits for input in a way that the agent cannot see. That time counts as work only when
+ * its waits for input are plainly seen, or when buffers pile up before it. */
+#include "model/stages/tally.h"
+
+#include <stdlib.h>
+
+#include "model/coverage.h"
+#include "model/frameworks.h"
+
+void tally_add(struct tally_share *sum, const struct tally_share *share)
+{
+    sum->count += share->count;
+    sum->begun += share->begun;
+    sum->waited += share->waited;
+    sum->wall_ns = tally_plus_ns(sum->wall_ns, share->wall_ns);
+    sum->self_ns = tally_plus_ns(sum->self_ns, share->self_ns);
+    sum->cpu_ns = tally_plus_ns(sum->cpu_ns, share->cpu_ns);
+    sum->wait_ns = tally_plus_ns(sum->wait_ns, share->wait_ns);
+    sum->clock_ns = tally_plus_ns(sum->clock_ns, share->clock_ns);
+    sum->sync_ns = tally_plus_ns(sum->sync_ns, share->sync_ns);
+    sum->gpu_ns = tally_plus_ns(sum->gpu_ns, share->gpu_ns);
+    sum->own_gpu_ns = tally_plus_ns(sum->own_gpu_ns, share->own_gpu_ns);
+}
+
+static void swap(int64_t *a, int64_t *b)
+{
+    int64_t held = *a;
+    *a = *b;
+    *b = held;
+}
+
+/* The nearest-rank percentile, by selection in linear time. */
+static int64_t percentile_ns(tally_samples *samples, size_t percent)
+{
+    if (samples->count == 0)
+        return STAGE_UNKNOWN;
+    int64_t *items = samples->items;
+    size_t rank = (samples->count * percent + 99) / 100 - 1, low = 0, high = samples->count;
+    for (uint64_t dice = 1;; dice = dice * UINT64_C(6364136223846793005) + 1) {
+        int64_t pivot = items[low + (dice >> 33) % (high - low)];
+        size_t less = low, more = high;
+        for (size_t at = low; at < more;) {
+            if (items[at] < pivot)
+                swap(&items[at++], &items[less++]);
+            else if (items[at] > pivot)
+                swap(&items[at], &items[--more]);
+            else
+                at++;
+        }
+        if (rank >= less && rank < more)
+            return pivot;
+        low = rank < less ? low : more;
+        high = rank < less ? less : high;
+    }
+}
+
+static bool gpu_is_known(const struct tally *tally)
+{
+    return (tally->trace->processes.items[tally->process].flags & PROCESS_NO_CUDA) ||
+           (coverage_recorded(tally->trace, tally->process, SOURCE_KERNELS) &&
+            coverage_recorded(tally->trace, tally->process, SOURCE_CALLS));
+}
+
+static bool has_losses(const struct tally *tally)
+{
+    for (enum source source = SOURCE_RANGES; source <= SOURCE_MEMSETS; source++)
+        if (coverage_of(tally->trace, tally->process, NO_ID, source, tally->span) == COVERAGE_LOST)
+            return true;
+    return false;
+}
+
+static void set_samples(struct tally_stage *stage, int64_t own_work_ns)
+{
+    struct stage *figures = &stage->figures;
+    bool own = own_work_ns > stage->sums[SIDE_CALLED].self_ns || !stage->sums[SIDE_CALLED].count;
+    tally_samples *samples = !own                    ? &stage->lengths[SIDE_CALLED]
+                             : stage->sleeps_at_work ? &stage->lengths[SIDE_OWN]
+                                                     : &stage->own_cpu;
+    figures->median_ns = percentile_ns(samples, 50);
+    figures->p99_ns = percentile_ns(samples, 99);
+    figures->slowest = stage->slowest[own ? SIDE_OWN : SIDE_CALLED];
+    figures->latency_ns = stage->traits & RANGE_IN_TO_OUT ? figures->median_ns
+                                                          : percentile_ns(&stage->latencies, 50);
+    if (figures->slowest.lane == NO_ID)
+        figures->slowest = stage->first_transit;
+}
+
+static void set_figures(const struct tally *tally, struct tally_stage *stage)
+{
+    struct stage *figures = &stage->figures;
+    const struct tally_share *called = &stage->sums[SIDE_CALLED], *own = &stage->sums[SIDE_OWN];
+    const struct tally_share *counted = called->count ? called : own;
+    int64_t own_work_ns = tally_work_ns(tally, own);
+    bool holds_no_thread = stage->overlaps || (stage->traits & RANGE_IN_TO_OUT);
+    figures->count = counted->count;
+    figures->rate_hz = tally->seen_ns > 0
+                           ? (double)counted->begun * SECOND_NS / (double)tally->seen_ns
+                           : STAGE_UNKNOWN;
+    figures->wall_ns = called->wall_ns + own->wall_ns;
+    figures->self_ns = called->self_ns + own_work_ns;
+    figures->wait_ns = tally_is_element(stage)
+                           ? called->wait_ns + own->wait_ns + own->self_ns - own_work_ns
+                           : STAGE_UNKNOWN;
+    figures->cpu_ns = figures->off_cpu_ns = figures->gpu_ns = STAGE_UNKNOWN;
+    if (!stage->cpu_unknown && !holds_no_thread) {
+        figures->cpu_ns = called->cpu_ns + own->cpu_ns;
+        figures->off_cpu_ns = max_ns(0, figures->self_ns - figures->cpu_ns);
+    }
+    if (gpu_is_known(tally) && !(stage->traits & RANGE_IN_TO_OUT))
+        figures->gpu_ns = called->gpu_ns + own->gpu_ns;
+    /* An operator runs on one worker at a time, whichever that is. */
+    if (stage->traits & RANGE_SCHEDULED)
+        figures->load = tally_part(tally, figures->self_ns);
+    figures->load = holds_no_thread ? STAGE_UNKNOWN : figures->load > 1 ? 1 : figures->load;
+    set_samples(stage, own_work_ns);
+}
+
+/* An element may be on both sides of one thread; other stages have one share there. */
+static bool is_first_on_thread(const struct tally *tally, size_t at)
+{
+    const struct tally_share *shares = tally->shares.items;
+    if (!tally->stages.items[shares[at].stage].sums[SIDE_OWN].count)
+        return true;
+    for (size_t i = at; i-- > 0 && shares[i].thread == shares[at].thread;)
+        if (shares[i].stage == shares[at].stage)
+            return false;
+    return true;
+}
+
+void tally_settle(struct tally *tally)
+{
+    for (size_t i = 0; i < tally->shares.count; i++) {
+        const struct tally_share *share = &tally->shares.items[i];
+        tally_add(&tally->stages.items[share->stage].sums[share->side], share);
+    }
+    for (uint32_t id = 0; id < tally->stages.count; id++) {
+        struct tally_stage *stage = &tally->stages.items[id];
+        const struct tally_share *own = &stage->sums[SIDE_OWN];
+        stage->sums[SIDE_OWN].stage = id;
+        stage->sums[SIDE_OWN].side = SIDE_OWN;
+        if (!own->count || !stage->sums[SIDE_CALLED].count)
+            continue;
+        stage->backlog = backlog_find(tally, id);
+        stage->sleeps_at_work = 2 * own->waited >= own->count || stage->backlog != BACKLOG_NONE;
+    }
+    for (size_t i = 0; i < tally->shares.count; i++) {
+        const struct tally_share *share = &tally->shares.items[i];
+        struct stage *figures = &tally->stages.items[share->stage].figures;
+        double load = tally_part(tally, tally_work_ns(tally, share));
+        figures->load = load > figures->load ? load : figures->load;
+        figures->threads += is_first_on_thread(tally, i);
+    }
+    bool partial = has_losses(tally);
+    for (size_t id = 0; id < tally->stages.count; id++) {
+        tally->stages.items[id].figures.partial = partial;
+        set_figures(tally, &tally->stages.items[id]);
+    }
+}
+
+void tally_release(struct tally *tally)
+{
+    for (size_t id = 0; id < tally->stages.count; id++) {
+        struct tally_stage *stage = &tally->stages.items[id];
+        free(stage->figures.name);
+        free(stage->lengths[SIDE_CALLED].items);
+        free(stage->lengths[SIDE_OWN].items);
+        free(stage->own_cpu.items);
+        free(stage->latencies.items);
+    }
+    free(tally->stages.items);
+    free(tally->shares.items);
+}
