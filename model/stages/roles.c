@@ -1,4 +1,5 @@
-/* Stages are told apart by kind and name, so labels that differ only in flags share one. */
+/* Stages are told apart by kind and name, so labels that differ only in flags share one.
+ * The words "clock" and "own thread" are the agent's, and are stored in captures. */
 #include "model/stages/roles.h"
 
 #include <stdlib.h>
@@ -41,7 +42,7 @@ static struct role describe(const struct trace *trace, uint32_t id)
 {
     const struct label *label = trace_label(trace, id);
     unsigned traits = label_is_range(label) ? frameworks_traits(trace, id) : 0;
-    bool own = label->kind == SLICE_ELEMENT && (label->flags & LABEL_OWN_THREAD);
+    bool own = label->kind == SLICE_ELEMENT && strcmp(trace_text(trace, label->category), "own thread") == 0;
     return (struct role){
         .kind = kind_of(trace, label, traits),
         .side = own ? SIDE_OWN : SIDE_CALLED,

@@ -1,0 +1,38 @@
+/* The agent's own declarations against GStreamer's real headers. */
+#include <gst/gst.h>
+
+#include "capture/agent/gstreamer_abi.h"
+#include "tests/support/unit.h"
+
+#define SAME(ours, field, theirs, member)                                                          \
+    assert_int_equal(offsetof(struct ours, field), offsetof(theirs, member));                      \
+    assert_int_equal(sizeof(((struct ours *)NULL)->field), sizeof(((theirs *)NULL)->member))
+
+TEST(every_field_lies_where_gstreamer_has_it)
+{
+    SAME(abi_object, lock, GstObject, lock);
+    SAME(abi_object, name, GstObject, name);
+    SAME(abi_pad, object, GstPad, object);
+    SAME(abi_pad, probes, GstPad, probes.hooks);
+    SAME(abi_pad, probe_count, GstPad, num_probes);
+    SAME(abi_hook, next, GHook, next);
+    SAME(abi_hook, call, GHook, func);
+    SAME(abi_buffer, pts, GstBuffer, pts);
+    SAME(abi_probe_info, type, GstPadProbeInfo, type);
+}
+
+TEST(every_constant_has_gstreamers_value)
+{
+    assert_true(ABI_NO_TIME == GST_CLOCK_TIME_NONE);
+    assert_int_equal(ABI_PROBE_ON_BUFFERS,
+                     GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_BUFFER_LIST);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_field_lies_where_gstreamer_has_it),
+        cmocka_unit_test(every_constant_has_gstreamers_value),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
