@@ -18,13 +18,12 @@ enum framework {
 };
 
 enum range_trait {
-    RANGE_NOT_WORK = 1, /* a framework's bookkeeping: neither a stage nor a model */
-    RANGE_FOLDS = 2,    /* the ranges nested in it are its parts, as TensorRT's layers are */
-    RANGE_IN_TO_OUT =
-        4, /* follows a buffer across threads: it holds no thread and launches nothing */
+    RANGE_NOT_WORK = 1,  /* a framework's bookkeeping: neither a stage nor a model */
+    RANGE_FOLDS = 2,     /* the ranges nested in it are its parts, as TensorRT's layers are */
+    RANGE_IN_TO_OUT = 4, /* follows a buffer across threads, and so holds none */
     RANGE_SCHEDULED = 8, /* one turn that a scheduler gave an operator */
-    RANGE_ENVELOPE =
-        16, /* a framework's bracket around the user's stages, such as a profiler step */
+    RANGE_ENVELOPE = 16, /* a framework's bracket around the user's stages */
+    RANGE_WAITS = 32,    /* its name says that it waits: a stage, but never the bottleneck */
 };
 
 /* From the process's flags and its ranges' domains. */

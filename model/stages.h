@@ -54,7 +54,7 @@ struct bottleneck {
     enum bottleneck_kind kind;
     uint32_t stage;     /* an index into `items` with BOTTLENECK_STAGE; otherwise NO_ID */
     uint32_t process;   /* or NO_ID */
-    uint32_t workers; /* threads on which a scheduler ran operators; 0 with no scheduler */
+    uint32_t workers;   /* threads on which a scheduler ran operators; 0 with no scheduler */
     char sentence[320]; /* these two are not yet sanitised */
     char evidence[512];
 };

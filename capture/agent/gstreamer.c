@@ -45,7 +45,8 @@ static struct abi_pad *past_ghost(struct abi_pad *ghost)
     return peer;
 }
 
-/* Ghost pads pass buffers on inside libgstreamer, where no slot sees it, so they are followed here. */
+/* Ghost pads pass buffers on inside libgstreamer, where no slot sees it, so they are followed here.
+ */
 static struct abi_object *element_across(struct abi_pad *from)
 {
     gstreamer_probes_wrap(from);
@@ -230,6 +231,9 @@ static const struct symbol {
     {GLIB, "g_mutex_unlock", &gstreamer_calls.unlock, NULL, 0},
 };
 
+/* Loaded twice, or again elsewhere: a module's slots could then be meant for the other copy. */
+static bool has_second_copy;
+
 static bool starts_with(const char *text, const char *start)
 {
     return strncmp(text, start, strlen(start)) == 0;
@@ -245,10 +249,13 @@ static void *address_of(const struct symbol *symbol)
 void gstreamer_look(const struct module *module)
 {
     for (const struct symbol *symbol = symbols; symbol < symbols + COUNT(symbols); symbol++) {
-        if (address_of(symbol) || !starts_with(module->name, symbol->library))
+        if (!starts_with(module->name, symbol->library))
             continue;
         void *address = module_symbol(module, symbol->name);
-        memcpy(symbol->pointer, &address, sizeof address);
+        if (!address_of(symbol))
+            memcpy(symbol->pointer, &address, sizeof address);
+        else if (address != address_of(symbol))
+            has_second_copy = true;
     }
 }
 
@@ -278,7 +285,7 @@ static enum place place_of(const struct module *module)
 void gstreamer_hook(const struct module *module)
 {
     for (const struct symbol *symbol = symbols; symbol < symbols + COUNT(symbols); symbol++)
-        if (!address_of(symbol) && symbol->places != PLACE_CORE)
+        if (has_second_copy || (!address_of(symbol) && symbol->places != PLACE_CORE))
             return;
     enum place place = place_of(module);
     struct redirect redirects[COUNT(symbols)];

@@ -32,9 +32,9 @@ struct abi_hook {
 
 struct abi_pad {
     struct abi_object object;
-    char unused_1[104];
+    char unused_1[80];
     struct abi_hook *probes;
-    char unused_2[272];
+    char unused_2[296];
     int probe_count;
 };
 

@@ -13,9 +13,8 @@ static double busy_part(const struct tally *tally, uint32_t thread)
     for (size_t i = 0; i < tally->shares.count; i++) {
         const struct tally_share *share = &tally->shares.items[i];
         if (share->thread == thread && tally_is_element(&tally->stages.items[share->stage]))
-            busy_ns = tally_plus_ns(busy_ns, share->side == SIDE_OWN
-                                                 ? share->cpu_ns
-                                                 : share->self_ns + share->wait_ns);
+            busy_ns = tally_plus_ns(
+                busy_ns, share->side == SIDE_OWN ? share->cpu_ns : share->self_ns + share->wait_ns);
     }
     return tally_part(tally, busy_ns);
 }

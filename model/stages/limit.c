@@ -84,7 +84,8 @@ static struct view view_from(const struct tally *tally, size_t first)
 
 typedef int64_t measure(const struct tally *, const struct view *, const struct tally_share *);
 
-/* A wait for the GPU is the cost of the stages that launched the work, not of the one that waits. */
+/* A wait for the GPU is the cost of the stages that launched the work, not of the one that waits.
+ */
 static int64_t by_cost(const struct tally *tally, const struct view *view,
                        const struct tally_share *share)
 {

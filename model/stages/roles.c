@@ -42,7 +42,8 @@ static struct role describe(const struct trace *trace, uint32_t id)
 {
     const struct label *label = trace_label(trace, id);
     unsigned traits = label_is_range(label) ? frameworks_traits(trace, id) : 0;
-    bool own = label->kind == SLICE_ELEMENT && strcmp(trace_text(trace, label->category), "own thread") == 0;
+    bool own = label->kind == SLICE_ELEMENT &&
+               strcmp(trace_text(trace, label->category), "own thread") == 0;
     return (struct role){
         .kind = kind_of(trace, label, traits),
         .side = own ? SIDE_OWN : SIDE_CALLED,

@@ -81,8 +81,8 @@ static void set_samples(struct tally_stage *stage, int64_t own_work_ns)
     figures->median_ns = percentile_ns(samples, 50);
     figures->p99_ns = percentile_ns(samples, 99);
     figures->slowest = stage->slowest[own ? SIDE_OWN : SIDE_CALLED];
-    figures->latency_ns = stage->traits & RANGE_IN_TO_OUT ? figures->median_ns
-                                                          : percentile_ns(&stage->latencies, 50);
+    figures->latency_ns =
+        stage->traits & RANGE_IN_TO_OUT ? figures->median_ns : percentile_ns(&stage->latencies, 50);
     if (figures->slowest.lane == NO_ID)
         figures->slowest = stage->first_transit;
 }

@@ -29,8 +29,8 @@ struct tally_share {
     uint64_t count, begun; /* instances that touch the span, and that begin in it */
     uint64_t waited;       /* instances with a wait in them */
     int64_t wall_ns, self_ns, cpu_ns;
-    int64_t wait_ns, clock_ns; /* the second is part of the first */
-    int64_t sync_ns;           /* the part of self_ns in CUDA calls that wait */
+    int64_t wait_ns, clock_ns;  /* the second is part of the first */
+    int64_t sync_ns;            /* the part of self_ns in CUDA calls that wait */
     int64_t gpu_ns, own_gpu_ns; /* with and without what nested stages launched */
 };
 

@@ -1,0 +1,37 @@
+# Targets for the tests of stages. They are attached to, so they are never built with a sanitizer.
+# make gstreamer-bundle   GStreamer in $(B), for a GPU machine that has none
+# make test-holoscan      fetches the Holoscan SDK from PyPI into $(B), and tests against it
+
+GSTREAMER_FLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags gstreamer-1.0))
+TIDY_FLAGS += $(GSTREAMER_FLAGS)
+SPEND_SOURCES := tests/stages/spend.c tests/stages/spend.h tests/demo/driver.c tests/demo/driver.h
+HOLOSCAN_VERSION ?= 3.11.0
+HOLOSCAN := $(B)/holoscan-$(HOLOSCAN_VERSION)
+
+.PHONY: gstreamer-bundle test-holoscan
+test-programs: $(B)/tests/stages/libgstwork.so $(B)/tests/stages-ranges
+
+$(B)/tests/unit/gstreamer_abi_test.o: private CPPFLAGS += $(GSTREAMER_FLAGS)
+
+$(B)/tests/stages/libgstwork.so: tests/stages/plugin.c $(SPEND_SOURCES)
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) $(WARNINGS) $(GSTREAMER_FLAGS) $(CFLAGS) $(LDFLAGS) -fPIC -shared -o $@ \
+		$(filter %.c,$^) $(shell pkg-config --libs gstreamer-1.0) -ldl
+
+$(B)/tests/stages-ranges: tests/stages/ranges.c $(SPEND_SOURCES)
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) $(WARNINGS) $(NVTX_FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^) -ldl
+
+gstreamer-bundle: $(B)/tests/stages/libgstwork.so $(B)/tests/stages-ranges
+	scripts/bundle-gstreamer $(B)/tests/gstreamer
+
+# CuPy is left out: it is large, and operators that use no GPU do not need it.
+$(HOLOSCAN)/ready:
+	@scripts/install-packages holoscan
+	python3 -m venv $(@D)
+	$(@D)/bin/pip -q install cloudpickle numpy wheel-axle-runtime 'nvidia-cuda-runtime==13.*'
+	$(@D)/bin/pip -q install --no-deps holoscan-cu13==$(HOLOSCAN_VERSION)
+	touch $@
+
+test-holoscan: all $(HOLOSCAN)/ready
+	DSTOP_HOLOSCAN=$(abspath $(HOLOSCAN)) python3 tests/run.py --build $(B) holoscan

@@ -1,0 +1,58 @@
+"""A three-operator Holoscan application: operators.py greedy|multi|event. It needs no GPU."""
+
+import sys
+import time
+
+from holoscan.core import Application, Operator
+from holoscan.schedulers import EventBasedScheduler, GreedyScheduler, MultiThreadScheduler
+
+
+class Camera(Operator):
+    def setup(self, spec):
+        spec.output("out")
+
+    def compute(self, op_input, op_output, context):
+        time.sleep(0.002)
+        op_output.emit(0, "out")
+
+
+class Detector(Operator):
+    def setup(self, spec):
+        spec.input("in")
+        spec.output("out")
+
+    def compute(self, op_input, op_output, context):
+        frame = op_input.receive("in")
+        time.sleep(0.020)
+        op_output.emit(frame, "out")
+
+
+class Writer(Operator):
+    frames = 0
+
+    def setup(self, spec):
+        spec.input("in")
+
+    def compute(self, op_input, op_output, context):
+        op_input.receive("in")
+        time.sleep(0.005)
+        self.frames += 1
+        if self.frames == 5:
+            print("flowing", flush=True)
+
+
+class Pipeline(Application):
+    def compose(self):
+        detector = Detector(self, name="detector")
+        self.add_flow(Camera(self, name="camera"), detector)
+        self.add_flow(detector, Writer(self, name="writer"))
+
+
+application = Pipeline()
+schedulers = {
+    "greedy": lambda: GreedyScheduler(application),
+    "multi": lambda: MultiThreadScheduler(application, worker_thread_number=3),
+    "event": lambda: EventBasedScheduler(application, worker_thread_number=3),
+}
+application.scheduler(schedulers[sys.argv[1]]())
+application.run()
