@@ -17,7 +17,7 @@
 #define SLEEPERS_ONLY_NS MILLISECONDS(30)
 #define PATIENT_NS MILLISECONDS(300)
 /* A timeout may start over only if it began at most this long ago. */
-#define FRESH_NS MILLISECONDS(5)
+#define FRESH_NS MILLISECONDS(10)
 
 enum {
     MOST_THREADS = 256,

@@ -1,0 +1,33 @@
+# make soak: SOAK first attaches to each awkward target, and a kill at every step of an attach.
+# make test runs the same file with a few attaches each.
+
+SOAK ?= 1000
+ATTACH_TESTS := $(B)/tests/attach
+ATTACH_SOURCES := tests/targets/attach
+# Targets are never built with a sanitizer. On aarch64 they sign returns and mark branches.
+TARGET_CC = $(CC) $(BASE_FLAGS) $(WARNINGS) $(CFLAGS) $(LDFLAGS) \
+	$(if $(findstring aarch64,$(shell $(CC) -dumpmachine)),-mbranch-protection=standard)
+
+.PHONY: soak attach-programs
+soak: attach-programs
+	@DSTOP_SOAK=$(SOAK) python3 tests/run.py --build $(B) --only system attach_soak
+
+test-programs bench-programs: attach-programs
+attach-programs: $(B)/agent.so \
+	$(addprefix $(ATTACH_TESTS)/,awkward load plain plain-static sum.so hook.so)
+
+$(ATTACH_TESTS)/awkward: $(addprefix $(ATTACH_SOURCES)/,awkward.h awkward.c blocked.c busy.c odd.c vector.c)
+	@mkdir -p $(@D)
+	$(TARGET_CC) -o $@ $(filter %.c,$^) -ldl -lm
+
+$(ATTACH_TESTS)/plain $(ATTACH_TESTS)/plain-static: $(ATTACH_SOURCES)/plain.c
+	@mkdir -p $(@D)
+	$(filter-out -pthread,$(TARGET_CC)) $(if $(findstring -static,$(@F)),-static) -o $@ $<
+
+$(ATTACH_TESTS)/%.so: $(ATTACH_SOURCES)/%.c
+	@mkdir -p $(@D)
+	$(TARGET_CC) -shared -fPIC -o $@ $<
+
+$(ATTACH_TESTS)/load: $(B)/$(ATTACH_SOURCES)/load.o $(B)/libdstop.a
+	@mkdir -p $(@D)
+	$(LINK) -Wl,--wrap=syscall -o $@ $^
