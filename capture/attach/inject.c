@@ -165,5 +165,5 @@ enum attach_result inject_library(struct tracee *tracee, const struct inject_lib
                   tracee->fault);
         return ATTACH_FAILED;
     }
-    return tracee->gone ? ATTACH_GONE : result;
+    return tracee_ended(tracee) ? ATTACH_GONE : result;
 }

@@ -28,6 +28,7 @@ enum {
 struct candidate {
     int rank;
     unsigned refusals;
+    bool rewinds; /* its last wait does; just woken, it looks running but is still in that call */
     uint64_t sleeps;
     int64_t seen_ns;     /* when `sleeps` was read */
     int64_t earliest_ns; /* its present wait began no sooner */
@@ -36,41 +37,43 @@ struct candidate {
 struct search {
     const struct layout *layout;
     const struct inject_library *library;
-    int64_t began_ns;
+    int64_t began_ns, round_began_ns;
     const char *objection;
     size_t count;
     struct candidate candidates[MOST_THREADS];
 };
 
-/* A thread that has gone to sleep again since the last look began its wait in between. */
-static bool is_fresh(struct candidate *candidate, int32_t tid)
+/* A thread that has gone to sleep again since the last look began its wait in between. Returns its
+ * state. */
+static char watch(struct candidate *candidate, int32_t tid)
 {
     struct thread_status status;
     int64_t now_ns = clock_now_ns();
     if (!status_read(tid, &status))
-        return false;
+        return 'X';
     if (status.sleeps != candidate->sleeps)
         candidate->earliest_ns = candidate->seen_ns;
     candidate->sleeps = status.sleeps;
     candidate->seen_ns = now_ns;
-    return clock_now_ns() - candidate->earliest_ns <= FRESH_NS;
+    return status.state;
 }
 
 static int rank(struct search *search, size_t index)
 {
+    struct candidate *candidate = &search->candidates[index];
     int32_t pid = search->layout->pid, tid = search->layout->threads.items[index];
     struct wait_call call = {.number = -1};
     if (!waits_peek(pid, tid, &call) && (errno == ENOENT || errno == ESRCH))
         return RANK_NONE;
-    if (call.number < 0) {
-        struct thread_status status;
-        return clock_now_ns() - search->began_ns >= SLEEPERS_ONLY_NS && status_read(tid, &status) &&
-                       status.state == 'R'
+    if (call.number < 0)
+        return watch(candidate, tid) == 'R' && !candidate->rewinds &&
+                       clock_now_ns() - search->round_began_ns >= SLEEPERS_ONLY_NS
                    ? RANK_RUNNING
                    : RANK_NONE;
-    }
     enum wait_kind kind = waits_classify(pid, tid, &call);
-    if (kind == WAIT_REWINDS && !is_fresh(&search->candidates[index], tid)) {
+    candidate->rewinds = kind == WAIT_REWINDS;
+    if (candidate->rewinds &&
+        (watch(candidate, tid) != 'S' || clock_now_ns() - candidate->earliest_ns > FRESH_NS)) {
         search->objection = "in a timed wait that attaching would prolong";
         return RANK_NONE;
     }
@@ -143,13 +146,13 @@ enum attach_result search_round(const struct layout *layout, const struct inject
     struct search search = {.layout = layout,
                             .library = library,
                             .began_ns = began_ns,
+                            .round_began_ns = clock_now_ns(),
                             .objection = "in a call that cannot be interrupted safely",
                             .count = layout->threads.count};
     if (search.count > MOST_THREADS)
         search.count = MOST_THREADS;
     enum attach_result result = ATTACH_BUSY;
-    for (int64_t end_ns = clock_now_ns() + ROUND_NS;
-         result == ATTACH_BUSY && clock_now_ns() < end_ns;) {
+    while (result == ATTACH_BUSY && clock_now_ns() - search.round_began_ns < ROUND_NS) {
         size_t index = choose(&search);
         if (!same_program(layout)) {
             result = ATTACH_GONE;

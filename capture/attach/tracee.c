@@ -143,6 +143,15 @@ bool tracee_call(struct tracee *tracee, uint64_t function,
     }
 }
 
+bool tracee_ended(struct tracee *tracee)
+{
+    uint64_t mask;
+    if (!tracee->gone &&
+        regset_ptrace(PTRACE_GETSIGMASK, tracee->tid, sizeof mask, (uintptr_t)&mask) != 0)
+        await(tracee);
+    return tracee->gone;
+}
+
 /* Leaves the system call stop, where not every register can be set, without running any code. */
 static bool park(struct tracee *tracee)
 {

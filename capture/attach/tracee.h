@@ -32,6 +32,8 @@ bool tracee_prepare(struct tracee *tracee);
 /* Runs a function to its end, however long that takes. False if it faulted or the thread ended. */
 bool tracee_call(struct tracee *tracee, uint64_t function,
                  const uint64_t arguments[MACHINE_ARGUMENTS], uint64_t *result);
+/* Whether it has been killed, by a signal or by another thread's exit or exec. */
+bool tracee_ended(struct tracee *tracee);
 /* Puts everything back, and lets it go. */
 void tracee_release(struct tracee *tracee);
 

@@ -63,7 +63,8 @@ TEST(each_refusal_names_its_fix)
         struct rights_facts facts;
         const char *words;
     } cases[] = {
-        {{41, 1, .same_user = true}, "ptrace_scope is 1, so only root may attach. Run: sudo dstop -p 41"},
+        {{41, 1, .same_user = true},
+         "ptrace_scope is 1, so only root may attach. Run: sudo dstop -p 41"},
         {{41, 2, .same_user = true}, "kernel.yama.ptrace_scope=0"},
         {{41, 3, .root = true, .may_trace_any = true}, "dstop run -- COMMAND"},
         {{41, 1, .root = true}, "--cap-add SYS_PTRACE"},

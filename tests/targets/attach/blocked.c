@@ -115,10 +115,19 @@ TIMED(timed_epoll, epoll_wait(epoll_fd, &event, 1, (int)number) == 0, EDOM)
 TIMED(sigtimedwait, sigtimedwait(&second_signal, NULL, &span) < 0 && errno == EAGAIN, EAGAIN)
 TIMED(timed_recv, recv(socket_fds[0], &byte, 1, 0) < 0 && errno == EAGAIN, EAGAIN)
 
-#define MODE(name) {#name, prepare, name##_step}
+#define MODE(name)                                                                                 \
+    {                                                                                              \
+#name, prepare, name##_step                                                                \
+    }
 const struct mode blocked_modes[] = {
-    MODE(read), MODE(recv), MODE(accept), MODE(poll), MODE(epoll), MODE(pause), MODE(sigsuspend),
-    MODE(sigwait), MODE(semaphore), {"waitpid", prepare_child, waitpid_step}, MODE(nanosleep),
-    MODE(sleep_until), MODE(timed_poll), MODE(ppoll), MODE(select), MODE(condition),
-    MODE(timed_epoll), MODE(sigtimedwait), MODE(timed_recv), {0},
+    MODE(read),        MODE(recv),
+    MODE(accept),      MODE(poll),
+    MODE(epoll),       MODE(pause),
+    MODE(sigsuspend),  MODE(sigwait),
+    MODE(semaphore),   {"waitpid", prepare_child, waitpid_step},
+    MODE(nanosleep),   MODE(sleep_until),
+    MODE(timed_poll),  MODE(ppoll),
+    MODE(select),      MODE(condition),
+    MODE(timed_epoll), MODE(sigtimedwait),
+    MODE(timed_recv),  {0},
 };
