@@ -1,0 +1,12 @@
+# What the tests of meters, discovery and CPU lanes need. Its programs are built with the unit tests, so
+# that there are sanitized ones too.
+
+unit-tests: $(B)/tests/board/probe $(B)/tests/board/follow
+test-programs: $(B)/tests/board/libnvidia-ml.so.1
+
+$(B)/tests/board/probe $(B)/tests/board/follow: %: %.o $(B)/libdstop.a
+	$(LINK) -o $@ $^ $(LIBS)
+
+$(B)/tests/board/libnvidia-ml.so.1: tests/board/fake_nvml.c
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) $(WARNINGS) -Wno-missing-prototypes $(CFLAGS) $(LDFLAGS) -shared -fPIC -o $@ $<
