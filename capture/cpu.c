@@ -264,6 +264,7 @@ static int64_t take_events(struct cpu *cpu)
         take_event(cpu, &cpu->events.items[i]);
         lost |= cpu->events.items[i].kind == SWITCH_LOST;
     }
+    cpu->births |= lost;
     if (lost && proc_threads(cpu->pid, &cpu->tids))
         for (size_t i = 0; i < cpu->tids.count; i++)
             find_running(cpu, cpu->tids.items[i]);

@@ -26,7 +26,7 @@
 
 static struct {
     atomic_bool ready, go, done;
-} *shared;
+} * shared;
 
 static void burn(int64_t length_ns)
 {

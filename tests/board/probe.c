@@ -34,7 +34,8 @@ static bool print_pipelines(char **arguments, struct error *error)
 static bool print_pids(char **arguments, struct error *error)
 {
     proc_ids pids = {0};
-    bool ok = arguments[0] ? discover_named(arguments[0], &pids, error) : discover_cuda(&pids, error);
+    bool ok =
+        arguments[0] ? discover_named(arguments[0], &pids, error) : discover_cuda(&pids, error);
     for (size_t i = 0; i < pids.count; i++)
         printf("pid\t%d\n", pids.items[i]);
     free(pids.items);
@@ -79,7 +80,8 @@ static bool print_meters(char **arguments, struct error *error)
         uint32_t gpu = trace_add_gpu(trace, 0);
         trace->gpus.items[gpu].uuid = trace_add_text(trace, arguments[0]);
         while (*++arguments) {
-            uint32_t stream = trace_stream(trace, trace_add_process(trace, number(*arguments)), 1, 1);
+            uint32_t stream =
+                trace_stream(trace, trace_add_process(trace, number(*arguments)), 1, 1);
             trace->streams.items[stream].gpu = gpu;
             trace_lane(trace, LANE_STREAM, stream);
         }

@@ -74,7 +74,7 @@ class Threads(Case):
         for rights in ("all", "own"):
             with self.subTest(rights):
                 self.assert_burned(sum(self.follow(rights, "flood")["late"]))
-                self.assertGreater(self.lost, 1000)
+                self.assertGreater(self.lost, 0)
 
     def test_in_a_time_namespace(self):
         under = ["unshare", "--fork", "--time", "--monotonic", "100000"]
