@@ -1,6 +1,7 @@
 # make lint checks format and clang-tidy on every C file; FILES=... narrows it. make format mends.
 
 FILES ?= $(shell find capture model tui tests -name '*.[ch]')
+override FILES := $(strip $(FILES))
 TIDY_FLAGS += $(BASE_FLAGS) $(COMMAND_FLAG) -DAGENT_FILE='"agent.so"'
 
 .PHONY: lint format

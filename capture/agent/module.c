@@ -6,9 +6,15 @@
 #include <unistd.h>
 
 #if defined(__x86_64__)
-enum { JUMP_SLOT = R_X86_64_JUMP_SLOT, DATA_SLOT = R_X86_64_GLOB_DAT };
+enum {
+    JUMP_SLOT = R_X86_64_JUMP_SLOT,
+    DATA_SLOT = R_X86_64_GLOB_DAT
+};
 #else
-enum { JUMP_SLOT = R_AARCH64_JUMP_SLOT, DATA_SLOT = R_AARCH64_GLOB_DAT };
+enum {
+    JUMP_SLOT = R_AARCH64_JUMP_SLOT,
+    DATA_SLOT = R_AARCH64_GLOB_DAT
+};
 #endif
 
 static void read_dynamic(struct module *module, const Elf64_Dyn *entry)

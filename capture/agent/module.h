@@ -32,7 +32,8 @@ void module_describe(struct module *module, const struct dl_phdr_info *info);
 /* A function or variable that the module itself defines and exports, or NULL. */
 void *module_symbol(const struct module *module, const char *name);
 /* Whether the bytes lie in one of its segments that has all the PF_ flags. */
-bool module_holds(const struct module *module, uintptr_t address, size_t size_bytes, unsigned flags);
+bool module_holds(const struct module *module, uintptr_t address, size_t size_bytes,
+                  unsigned flags);
 /* Points the module's import slots for these names at their replacements. A slot that something
  * else has taken over is left alone. Doing it twice is harmless. */
 void module_redirect(const struct module *module, const struct redirect *redirects, size_t count);

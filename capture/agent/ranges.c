@@ -5,7 +5,9 @@
 
 #include "capture/agent/writer.h"
 
-enum { MAX_NAME_BYTES = 1000 };
+enum {
+    MAX_NAME_BYTES = 1000
+};
 
 static size_t measure(const char *text)
 {
@@ -20,12 +22,14 @@ static char *append(char *at, const char *text, size_t length)
     return at + length + 1;
 }
 
-void ranges_write(enum wire_type type, uint32_t stack, uint64_t value, const struct range_name *name)
+void ranges_write(enum wire_type type, uint32_t stack, uint64_t value,
+                  const struct range_name *name)
 {
     size_t lengths[] = {measure(name->name), measure(name->domain), measure(name->category)};
     struct writer *writer = writer_own();
-    struct wire_range *record = writer_begin(
-        writer, type, offsetof(struct wire_range, texts) + lengths[0] + lengths[1] + lengths[2] + 3);
+    struct wire_range *record =
+        writer_begin(writer, type,
+                     offsetof(struct wire_range, texts) + lengths[0] + lengths[1] + lengths[2] + 3);
     if (!record)
         return;
     record->head.id = stack;

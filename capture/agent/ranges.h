@@ -10,7 +10,8 @@ struct range_name {
     const char *name, *domain, *category;
 };
 
-void ranges_write(enum wire_type type, uint32_t stack, uint64_t value, const struct range_name *name);
+void ranges_write(enum wire_type type, uint32_t stack, uint64_t value,
+                  const struct range_name *name);
 void ranges_pop(uint32_t stack);
 void ranges_end(uint64_t id);
 

@@ -1,11 +1,11 @@
 /* The contract between an agent and dstop: one sealed memfd for each process, which holds a control
- * page and then a pool of blocks. The agent makes it and dstop opens it through /proc/PID/fd, so the
- * kernel decides who may record, in any namespace. dstop holds flock on it while it records.
+ * page and then a pool of blocks. The agent makes it and dstop opens it through /proc/PID/fd, so
+ * the kernel decides who may record, in any namespace. dstop holds flock on it while it records.
  *
  * A thread takes the lowest free block, appends records, publishes `used`, and seals the block when
  * it is full. dstop copies what is new and frees sealed blocks. A block has one writer, and a
- * thread's blocks are in order by `sequence`. With no block free, the record is dropped and counted.
- * Neither side trusts an offset or a size that it reads here.
+ * thread's blocks are in order by `sequence`. With no block free, the record is dropped and
+ * counted. Neither side trusts an offset or a size that it reads here.
  *
  * Times are the target's CLOCK_MONOTONIC, and ids are those of its own pid namespace. */
 #ifndef DSTOP_CAPTURE_AGENT_WIRE_H
@@ -52,8 +52,13 @@ enum wire_source {
     WIRE_SOURCES_CUPTI = 4 | 8 | 16 | 32,
 };
 
-enum wire_answer { WIRE_ANSWER_NONE, WIRE_ANSWER_PATH, WIRE_ANSWER_LEND, WIRE_ANSWER_LENT,
-                   WIRE_ANSWER_REFUSED };
+enum wire_answer {
+    WIRE_ANSWER_NONE,
+    WIRE_ANSWER_PATH,
+    WIRE_ANSWER_LEND,
+    WIRE_ANSWER_LENT,
+    WIRE_ANSWER_REFUSED
+};
 
 /* Written by dstop, which then rings the bell. */
 struct wire_request {
@@ -67,9 +72,9 @@ struct wire_request {
 };
 
 enum wire_cupti {
-    WIRE_CUPTI_OFF,      /* not asked for, or not looked at yet */
-    WIRE_CUPTI_NO_CUDA,  /* the process has not initialised CUDA */
-    WIRE_CUPTI_WANTED,   /* it has, and the agent waits for an answer */
+    WIRE_CUPTI_OFF,       /* not asked for, or not looked at yet */
+    WIRE_CUPTI_NO_CUDA,   /* the process has not initialised CUDA */
+    WIRE_CUPTI_WANTED,    /* it has, and the agent waits for an answer */
     WIRE_CUPTI_BORROWING, /* `lend_fd` is an empty memfd for dstop to fill */
     WIRE_CUPTI_ON,
     WIRE_CUPTI_REFUSED,
@@ -81,9 +86,9 @@ enum wire_flag {
     WIRE_FLAG_MPS = 1,
     WIRE_FLAG_LAUNCH_BLOCKING = 2,
     WIRE_FLAG_GRAPHS = 4,
-    WIRE_FLAG_CUPTI_STAYS = 8,   /* it will not be removed after the window */
-    WIRE_FLAG_NVTX_TAKEN = 16,   /* another tool receives the ranges */
-    WIRE_FLAG_FROM_BIRTH = 32,   /* the process had no ranges or elements before `from_ns` */
+    WIRE_FLAG_CUPTI_STAYS = 8,    /* it will not be removed after the window */
+    WIRE_FLAG_NVTX_TAKEN = 16,    /* another tool receives the ranges */
+    WIRE_FLAG_FROM_BIRTH = 32,    /* the process had no ranges or elements before `from_ns` */
     WIRE_FLAG_GPU_FROM_INIT = 64, /* nor GPU work before `gpu_from_ns` */
     WIRE_FLAG_EXITING = 128,
     WIRE_FLAG_LEASE_LAPSED = 256,
@@ -109,7 +114,11 @@ struct wire_control {
     _Atomic uint64_t taken[WIRE_BLOCKS / 64];
 };
 
-enum wire_block_state { WIRE_BLOCK_FREE, WIRE_BLOCK_OPEN, WIRE_BLOCK_SEALED };
+enum wire_block_state {
+    WIRE_BLOCK_FREE,
+    WIRE_BLOCK_OPEN,
+    WIRE_BLOCK_SEALED
+};
 
 struct wire_block {
     _Atomic uint32_t state; /* stored after `sequence` and `tid` */
@@ -213,8 +222,13 @@ struct wire_work {
 };
 
 /* CUPTI's numbers, and then the recording of an event. */
-enum wire_sync_kind { WIRE_SYNC_EVENT = 1, WIRE_SYNC_WAIT, WIRE_SYNC_STREAM, WIRE_SYNC_CONTEXT,
-                      WIRE_SYNC_RECORD };
+enum wire_sync_kind {
+    WIRE_SYNC_EVENT = 1,
+    WIRE_SYNC_WAIT,
+    WIRE_SYNC_STREAM,
+    WIRE_SYNC_CONTEXT,
+    WIRE_SYNC_RECORD
+};
 
 struct wire_sync {
     struct wire_head head;

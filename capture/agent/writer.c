@@ -10,7 +10,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { MAX_TEXT_BYTES = 12000 };
+enum {
+    MAX_TEXT_BYTES = 12000
+};
 
 _Atomic uint32_t writer_sources = WRITER_DORMANT;
 _Atomic uint32_t writer_epochs = 1;
