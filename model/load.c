@@ -185,7 +185,7 @@ static bool end_pass(struct load *load, struct error *error)
     struct intake *intake = &load->intake;
     struct trace *trace = intake->trace;
     bool first = intake->pass++ == 0;
-    if (first && !load->reader->indexed) {
+    if (first && !intake->framed) {
         if (intake->extent.from_ns > intake->extent.to_ns)
             intake->extent = (struct span){0, 0};
         trace->window = intake->extent;

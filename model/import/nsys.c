@@ -34,28 +34,6 @@ struct reading {
     uint32_t missing; /* bits of sources */
 };
 
-void nsys_learn(struct nsys *nsys, enum nsys_fact fact, int64_t a, int64_t b, uint32_t value)
-{
-    const int64_t key[] = {fact, a, b};
-    uint32_t id = ARRAY_RESERVE(nsys->facts, nsys->facts.count + 1)
-                      ? intern_add(nsys->fact_keys, key, sizeof key)
-                      : NO_ID;
-    if (id == NO_ID) {
-        nsys->trace->failed = true;
-        return;
-    }
-    nsys->facts.items[id] = value;
-    nsys->facts.count += id == nsys->facts.count;
-}
-
-uint32_t nsys_recall(const struct nsys *nsys, enum nsys_fact fact, int64_t a, int64_t b,
-                     uint32_t otherwise)
-{
-    const int64_t key[] = {fact, a, b};
-    uint32_t id = intern_find(nsys->fact_keys, key, sizeof key);
-    return id == NO_ID ? otherwise : nsys->facts.items[id];
-}
-
 int32_t nsys_pid(int64_t global_id)
 {
     return (int32_t)(global_id >> ID_BITS & ID_MASK);
@@ -142,8 +120,6 @@ static void close_export(void *state)
         sqlite3_finalize(reading->queries[i]);
     pages_close(reading->pages);
     roster_close(reading->nsys.roster);
-    intern_close(reading->nsys.fact_keys);
-    free(reading->nsys.facts.items);
     free(reading->nsys.threads.items);
     free(reading);
 }
@@ -178,12 +154,11 @@ static void *open_export(struct intake *intake, int fd, struct error *error)
     reading->nsys = (struct nsys){.intake = intake,
                                   .trace = intake->trace,
                                   .roster = roster_open(intake),
-                                  .fact_keys = intern_open(),
+
                                   .call_hint = NO_ID};
     reading->pages = pages_open(fd, false);
     intake->trace->origin = ORIGIN_NSYS;
-    if (reading->pages && reading->nsys.roster && reading->nsys.fact_keys &&
-        prepare_tables(reading, error)) {
+    if (reading->pages && reading->nsys.roster && prepare_tables(reading, error)) {
         error->text[0] = '\0';
         return reading;
     }

@@ -34,8 +34,6 @@ struct nsys {
     struct intake *intake;
     struct trace *trace;
     struct roster *roster;
-    struct intern *fact_keys;
-    ARRAY(uint32_t) facts;
     ARRAY(struct nsys_thread) threads; /* as the trace's */
     uint32_t call_hint;
     int64_t epoch_ns;
@@ -61,9 +59,6 @@ extern const struct nsys_table nsys_devices, nsys_streams, nsys_null_streams, ns
     nsys_stream_names, nsys_kernels, nsys_copies, nsys_memsets, nsys_graphs, nsys_syncs,
     nsys_event_records, nsys_gpus;
 
-void nsys_learn(struct nsys *nsys, enum nsys_fact fact, int64_t a, int64_t b, uint32_t value);
-uint32_t nsys_recall(const struct nsys *nsys, enum nsys_fact fact, int64_t a, int64_t b,
-                     uint32_t otherwise);
 /* These take a globalPid or a globalTid. The first two find, or else add. */
 uint32_t nsys_process(struct nsys *nsys, int64_t global_id);
 uint32_t nsys_thread(struct nsys *nsys, int64_t global_id);

@@ -24,11 +24,12 @@ enum column {
 static void take_device(struct nsys *nsys, sqlite3_stmt *row)
 {
     uint32_t system = nsys_id(row, 0), number = nsys_id(row, 1);
-    nsys->numbers_clash |= nsys_recall(nsys, FACT_NUMBER_OF, system, 0, number) != number ||
-                           nsys_recall(nsys, FACT_NUMBERED, number, 0, system) != system;
-    nsys_learn(nsys, FACT_NUMBER_OF, system, 0, number);
-    nsys_learn(nsys, FACT_NUMBERED, number, 0, system);
-    nsys_learn(nsys, FACT_GPU_OF, nsys_number(row, 2), number, system);
+    nsys->numbers_clash |=
+        roster_recall(nsys->roster, FACT_NUMBER_OF, system, 0, number) != number ||
+        roster_recall(nsys->roster, FACT_NUMBERED, number, 0, system) != system;
+    roster_learn(nsys->roster, FACT_NUMBER_OF, system, 0, number);
+    roster_learn(nsys->roster, FACT_NUMBERED, number, 0, system);
+    roster_learn(nsys->roster, FACT_GPU_OF, nsys_number(row, 2), number, system);
 }
 
 const struct nsys_table nsys_devices = {"TARGET_INFO_CUDA_DEVICE", "gpuId cudaId pid", 3,
@@ -40,8 +41,9 @@ static void take_stream(struct nsys *nsys, sqlite3_stmt *row)
                                              STREAM_DEFAULT};
     int64_t pid = nsys_number(row, 0), stream = nsys_number(row, 1);
     uint32_t flag = nsys_id(row, 2);
-    nsys_learn(nsys, FACT_STREAM_KIND, pid, stream, kinds[flag < COUNT_OF(kinds) ? flag : 0]);
-    nsys_learn(nsys, FACT_PRIORITY, pid, stream, nsys_id(row, 3));
+    roster_learn(nsys->roster, FACT_STREAM_KIND, pid, stream,
+                 kinds[flag < COUNT_OF(kinds) ? flag : 0]);
+    roster_learn(nsys->roster, FACT_PRIORITY, pid, stream, nsys_id(row, 3));
 }
 
 const struct nsys_table nsys_streams = {"TARGET_INFO_CUDA_STREAM",
@@ -49,7 +51,8 @@ const struct nsys_table nsys_streams = {"TARGET_INFO_CUDA_STREAM",
 
 static void take_null_stream(struct nsys *nsys, sqlite3_stmt *row)
 {
-    nsys_learn(nsys, FACT_STREAM_KIND, nsys_number(row, 0), nsys_number(row, 1), STREAM_DEFAULT);
+    roster_learn(nsys->roster, FACT_STREAM_KIND, nsys_number(row, 0), nsys_number(row, 1),
+                 STREAM_DEFAULT);
 }
 
 const struct nsys_table nsys_null_streams = {"TARGET_INFO_CUDA_NULL_STREAM", "processId streamId",
@@ -60,8 +63,8 @@ static void take_context(struct nsys *nsys, sqlite3_stmt *row)
     if (nsys_has(row, 1))
         take_null_stream(nsys, row);
     if (nsys_number(row, 3))
-        nsys_learn(nsys, FACT_GREEN_PARENT, nsys_number(row, 0), nsys_number(row, 2),
-                   nsys_id(row, 4));
+        roster_learn(nsys->roster, FACT_GREEN_PARENT, nsys_number(row, 0), nsys_number(row, 2),
+                     nsys_id(row, 4));
 }
 
 const struct nsys_table nsys_contexts = {
@@ -71,9 +74,9 @@ const struct nsys_table nsys_contexts = {
 static void take_stream_name(struct nsys *nsys, sqlite3_stmt *row)
 {
     int64_t pid = nsys_number(row, 0), stream = nsys_number(row, 1);
-    if (nsys_recall(nsys, FACT_STREAM_NAME, pid, stream, 0) == 0)
-        nsys_learn(nsys, FACT_STREAM_NAME, pid, stream,
-                   trace_add_text(nsys->trace, nsys_text(row, 2)));
+    if (roster_recall(nsys->roster, FACT_STREAM_NAME, pid, stream, 0) == 0)
+        roster_learn(nsys->roster, FACT_STREAM_NAME, pid, stream,
+                     trace_add_text(nsys->trace, nsys_text(row, 2)));
 }
 
 const struct nsys_table nsys_stream_names = {
@@ -82,13 +85,14 @@ const struct nsys_table nsys_stream_names = {
 /* A GPU is shown under the number that the program used, unless its processes disagree. */
 static uint32_t gpu_of(struct nsys *nsys, int32_t pid, uint32_t number)
 {
-    uint32_t usual =
-        nsys->numbers_clash ? number : nsys_recall(nsys, FACT_NUMBERED, number, 0, number);
-    uint32_t system = nsys_recall(nsys, FACT_GPU_OF, pid, number, usual);
-    uint32_t gpu = nsys_recall(nsys, FACT_GPU, system, 0, NO_ID);
+    uint32_t usual = nsys->numbers_clash
+                         ? number
+                         : roster_recall(nsys->roster, FACT_NUMBERED, number, 0, number);
+    uint32_t system = roster_recall(nsys->roster, FACT_GPU_OF, pid, number, usual);
+    uint32_t gpu = roster_recall(nsys->roster, FACT_GPU, system, 0, NO_ID);
     if (gpu == NO_ID) {
         gpu = trace_add_gpu(nsys->trace, (int32_t)(nsys->numbers_clash ? system : number));
-        nsys_learn(nsys, FACT_GPU, system, 0, gpu);
+        roster_learn(nsys->roster, FACT_GPU, system, 0, gpu);
     }
     return gpu;
 }
@@ -98,26 +102,28 @@ static uint32_t stream_of(struct nsys *nsys, sqlite3_stmt *row, bool has_work)
     int32_t pid = nsys_pid(nsys_number(row, PROCESS));
     uint32_t number = nsys_id(row, STREAM), context = nsys_id(row, CONTEXT);
     uint32_t green = nsys_id(row, GREEN_CONTEXT);
-    uint32_t id = trace_stream(nsys->trace, nsys_process(nsys, nsys_number(row, PROCESS)),
-                               green ? green : context, number);
-    if (id == NO_ID || nsys->trace->streams.items[id].gpu != NO_ID)
+    uint32_t process = nsys_process(nsys, nsys_number(row, PROCESS));
+    size_t known = nsys->trace->streams.count;
+    uint32_t id = has_work ? roster_stream(nsys->roster, process, green ? green : context, number,
+                                           gpu_of(nsys, pid, nsys_id(row, DEVICE)))
+                           : trace_stream(nsys->trace, process, green ? green : context, number);
+    if (id != known)
         return id;
     struct stream *stream = &nsys->trace->streams.items[id];
-    stream->kind = nsys_recall(nsys, FACT_STREAM_KIND, pid, number, STREAM_UNKNOWN);
-    stream->priority = (int32_t)nsys_recall(nsys, FACT_PRIORITY, pid, number, 0);
-    stream->name = nsys_recall(nsys, FACT_STREAM_NAME, pid, number, 0);
-    stream->green_parent = nsys_recall(nsys, FACT_GREEN_PARENT, pid, stream->context,
-                                       stream->context != context ? context : 0);
-    if (has_work)
-        stream->gpu = gpu_of(nsys, pid, nsys_id(row, DEVICE));
-    return has_work && stream->gpu == NO_ID ? NO_ID : id;
+    stream->kind = roster_recall(nsys->roster, FACT_STREAM_KIND, pid, number, STREAM_UNKNOWN);
+    stream->priority = (int32_t)roster_recall(nsys->roster, FACT_PRIORITY, pid, number, 0);
+    stream->name = roster_recall(nsys->roster, FACT_STREAM_NAME, pid, number, 0);
+    stream->green_parent = roster_recall(nsys->roster, FACT_GREEN_PARENT, pid, stream->context,
+                                         green && green != context ? context : 0);
+    return id;
 }
 
 static void add_work(struct nsys *nsys, sqlite3_stmt *row, const struct label *label)
 {
-    roster_add_work(nsys->roster, stream_of(nsys, row, true),
-                    (struct slice){nsys_number(row, START), nsys_number(row, END),
-                                   trace_add_label(nsys->trace, label), nsys_id(row, CORRELATION)});
+    struct slice work = {nsys_number(row, START), nsys_number(row, END),
+                         trace_add_label(nsys->trace, label), nsys_id(row, CORRELATION)};
+    uint32_t lane = trace_lane(nsys->trace, LANE_STREAM, stream_of(nsys, row, true));
+    roster_add_work(nsys->roster, lane, work, work.start_ns != 0);
 }
 
 static uint16_t graph_flag(sqlite3_stmt *row)
@@ -127,12 +133,12 @@ static uint16_t graph_flag(sqlite3_stmt *row)
 
 static uint32_t kernel_name(struct nsys *nsys, int64_t id)
 {
-    uint32_t name = nsys_recall(nsys, FACT_KERNEL_NAME, id, 0, NO_ID);
+    uint32_t name = roster_recall(nsys->roster, FACT_KERNEL_NAME, id, 0, NO_ID);
     if (name == NO_ID) {
-        uint32_t written = nsys_recall(nsys, FACT_STRING, id, 0, 0);
+        uint32_t written = roster_recall(nsys->roster, FACT_STRING, id, 0, 0);
         name =
             symbol_add_kernel(nsys->trace, written ? trace_text(nsys->trace, written) : "kernel");
-        nsys_learn(nsys, FACT_KERNEL_NAME, id, 0, name);
+        roster_learn(nsys->roster, FACT_KERNEL_NAME, id, 0, name);
     }
     return name;
 }
@@ -251,12 +257,10 @@ static void add_sync(struct nsys *nsys, sqlite3_stmt *row, uint16_t kind, int64_
 /* syncType means different things in different versions; which ids a row carries does not. */
 static void take_sync(struct nsys *nsys, sqlite3_stmt *row)
 {
-    static const uint16_t kinds[2][2] = {{SLICE_SYNC_CONTEXT, SLICE_SYNC_EVENT},
-                                         {SLICE_SYNC_STREAM, SLICE_SYNC_WAIT}};
     bool has_stream = nsys_has(row, STREAM) && nsys_id(row, STREAM) != UINT32_MAX;
     bool has_event = nsys_has(row, OWN) && nsys_id(row, OWN) != UINT32_MAX;
     if (nsys_number(row, START) != 0)
-        add_sync(nsys, row, kinds[has_stream][has_event], nsys_number(row, START));
+        add_sync(nsys, row, roster_sync_kind(has_stream, has_event), nsys_number(row, START));
 }
 
 const struct nsys_table nsys_syncs = {"CUPTI_ACTIVITY_KIND_SYNCHRONIZATION",
@@ -279,8 +283,9 @@ const struct nsys_table nsys_event_records = {
 static void take_gpu(struct nsys *nsys, sqlite3_stmt *row)
 {
     /* Without the table of devices, work carries CUDA's number. */
-    bool mapped = nsys_recall(nsys, FACT_NUMBERED, 0, 0, NO_ID) != NO_ID || !nsys_has(row, 1);
-    uint32_t id = nsys_recall(nsys, FACT_GPU, nsys_id(row, mapped ? 0 : 1), 0, NO_ID);
+    bool mapped =
+        roster_recall(nsys->roster, FACT_NUMBERED, 0, 0, NO_ID) != NO_ID || !nsys_has(row, 1);
+    uint32_t id = roster_recall(nsys->roster, FACT_GPU, nsys_id(row, mapped ? 0 : 1), 0, NO_ID);
     if (id == NO_ID)
         return;
     const char *uuid = nsys_text(row, 3);

@@ -32,8 +32,9 @@ enum column {
 
 static uint32_t string_at(const struct nsys *nsys, sqlite3_stmt *row, int column)
 {
-    return nsys_has(row, column) ? nsys_recall(nsys, FACT_STRING, nsys_number(row, column), 0, 0)
-                                 : 0;
+    return nsys_has(row, column)
+               ? roster_recall(nsys->roster, FACT_STRING, nsys_number(row, column), 0, 0)
+               : 0;
 }
 
 static void add(struct nsys *nsys, enum lane_kind kind, uint32_t thread, struct slice slice)
@@ -43,8 +44,8 @@ static void add(struct nsys *nsys, enum lane_kind kind, uint32_t thread, struct 
 
 static void take_string(struct nsys *nsys, sqlite3_stmt *row)
 {
-    nsys_learn(nsys, FACT_STRING, nsys_number(row, 0), 0,
-               trace_add_text(nsys->trace, nsys_text(row, 1)));
+    roster_learn(nsys->roster, FACT_STRING, nsys_number(row, 0), 0,
+                 trace_add_text(nsys->trace, nsys_text(row, 1)));
 }
 
 const struct nsys_table nsys_strings = {"StringIds", "id value", 2, .take = take_string};
@@ -74,9 +75,9 @@ static void take_nvtx_name(struct nsys *nsys, sqlite3_stmt *row)
     uint32_t name = trace_add_text(nsys->trace, nvtx_text(nsys, row));
     int64_t type = nsys_number(row, NVTX_TYPE);
     if (type == NVTX_DOMAIN)
-        nsys_learn(nsys, FACT_DOMAIN, pid, nsys_number(row, NVTX_DOMAIN_ID), name);
+        roster_learn(nsys->roster, FACT_DOMAIN, pid, nsys_number(row, NVTX_DOMAIN_ID), name);
     if (type == NVTX_CATEGORY)
-        nsys_learn(nsys, FACT_CATEGORY, pid, category_key(row), name);
+        roster_learn(nsys->roster, FACT_CATEGORY, pid, category_key(row), name);
     uint32_t thread =
         type == NVTX_THREAD_NAME ? nsys_thread(nsys, nsys_number(row, THREAD)) : NO_ID;
     if (thread != NO_ID)
@@ -95,8 +96,9 @@ static void add_nvtx(struct nsys *nsys, sqlite3_stmt *row, int64_t end_ns, uint1
                 : type == NVTX_PUSH_POP ? SLICE_RANGE
                                         : SLICE_SPAN,
         .flags = flags,
-        .domain = nsys_recall(nsys, FACT_DOMAIN, pid, nsys_number(row, NVTX_DOMAIN_ID), 0),
-        .category = nsys_recall(nsys, FACT_CATEGORY, pid, category_key(row), 0),
+        .domain =
+            roster_recall(nsys->roster, FACT_DOMAIN, pid, nsys_number(row, NVTX_DOMAIN_ID), 0),
+        .category = roster_recall(nsys->roster, FACT_CATEGORY, pid, category_key(row), 0),
     };
     enum lane_kind lane = type == NVTX_MARK       ? LANE_MARKS
                           : type == NVTX_PUSH_POP ? LANE_RANGES
@@ -131,11 +133,11 @@ const struct nsys_table nsys_nvtx_unended = {
 static uint32_t call_name(struct nsys *nsys, sqlite3_stmt *row)
 {
     int64_t id = nsys_number(row, CALL_NAME);
-    uint32_t name = nsys_recall(nsys, FACT_CALL_NAME, id, 0, NO_ID);
+    uint32_t name = roster_recall(nsys->roster, FACT_CALL_NAME, id, 0, NO_ID);
     if (name == NO_ID) {
         name =
             symbol_add_call(nsys->trace, trace_text(nsys->trace, string_at(nsys, row, CALL_NAME)));
-        nsys_learn(nsys, FACT_CALL_NAME, id, 0, name);
+        roster_learn(nsys->roster, FACT_CALL_NAME, id, 0, name);
     }
     return name;
 }

@@ -5,6 +5,7 @@
 
 #include "model/load/catalog.h"
 #include "model/load/reader.h"
+#include "model/store/pages.h"
 
 enum {
     SLICES_A_STEP = 1 << 14
@@ -16,46 +17,20 @@ struct capture {
     struct catalog catalog;
     sqlite3_stmt *query;
     size_t batch;
-    int64_t offset;         /* into that batch */
-    int64_t taken;          /* by the latest query */
-    double wanted, passed;  /* slices, in this pass */
-    uint64_t unread, newer; /* slices */
+    int64_t offset;        /* into that batch */
+    int64_t taken;         /* by the latest query */
+    double wanted, passed; /* slices, in this pass */
+    uint64_t unread;       /* slices */
 };
-
-static bool belongs(enum slice_kind kind, enum lane_kind lane)
-{
-    if (kind >= SLICE_KERNEL && kind <= SLICE_GRAPH)
-        return lane == LANE_STREAM;
-    if (kind >= SLICE_SYNC_STREAM && kind <= SLICE_SYNC_RECORD)
-        return lane == LANE_SYNCS;
-    return kind == SLICE_SAMPLE ? lane == LANE_METER : (int)lane < THREAD_LANE_KINDS;
-}
 
 /* As an aggregate function, this gets rows much faster than stepping through them does. */
 static void take_slice(sqlite3_context *context, int count, sqlite3_value **values)
 {
-    (void)count;
     struct capture *capture = sqlite3_user_data(context);
-    const struct catalog *catalog = &capture->catalog;
-    struct intake *intake = capture->intake;
-    uint64_t lane = (uint64_t)sqlite3_value_int64(values[0]);
-    uint64_t label = (uint64_t)sqlite3_value_int64(values[3]);
-    struct slice slice = {.arg = (uint32_t)sqlite3_value_int64(values[4])};
-    if (lane >= catalog->lanes.count || label >= catalog->labels.count ||
-        __builtin_add_overflow(catalog->capture.base_ns, sqlite3_value_int64(values[1]),
-                               &slice.start_ns) ||
-        __builtin_add_overflow(slice.start_ns, sqlite3_value_int64(values[2]), &slice.end_ns))
-        return;
-    lane = catalog->lanes.items[lane];
-    slice.label = catalog->labels.items[label];
-    if (lane == NO_ID || slice.label == NO_ID)
-        capture->newer += intake->wants_span;
-    else if (belongs(trace_label(intake->trace, slice.label)->kind,
-                     intake->trace->lanes.items[lane].kind))
-        intake_add(intake, (uint32_t)lane, slice);
-    else
-        return;
-    capture->taken++;
+    int64_t row[SCHEMA_SLICE_FIELDS];
+    for (int i = 0; i < count; i++)
+        row[i] = sqlite3_value_int64(values[i]);
+    capture->taken += catalog_add_slice(&capture->catalog, row);
 }
 
 static void took_slices(sqlite3_context *context)
@@ -71,30 +46,106 @@ static int compare_batches(const void *left, const void *right)
     return (a->first > b->first) - (a->first < b->first);
 }
 
+static sqlite3_stmt *select_all(const struct capture *capture, const char *columns,
+                                const char *table)
+{
+    char sql[sizeof(struct schema_sql) + 64];
+    sqlite3_snprintf(sizeof sql, sql, "SELECT id, %s FROM %s", columns, table);
+    sqlite3_stmt *query = NULL;
+    sqlite3_prepare_v2(pages_database(capture->pages), sql, -1, &query, NULL);
+    return query;
+}
+
+static bool read_texts(struct capture *capture)
+{
+    struct catalog *catalog = &capture->catalog;
+    sqlite3_stmt *query = select_all(capture, "value", "raw_text");
+    int result = SQLITE_ERROR;
+    while (query && (result = sqlite3_step(query)) == SQLITE_ROW &&
+           sqlite3_column_int64(query, 0) == (int64_t)catalog->texts.count &&
+           catalog_add_text(catalog, (const char *)sqlite3_column_text(query, 1)))
+        continue;
+    sqlite3_finalize(query);
+    return result == SQLITE_DONE;
+}
+
+static bool read_row(struct catalog *catalog, enum schema_table_id id, sqlite3_stmt *row)
+{
+    int64_t values[SCHEMA_MAX_FIELDS];
+    for (int i = 1; i < sqlite3_column_count(row); i++)
+        values[i - 1] =
+            sqlite3_column_type(row, i) == SQLITE_NULL ? SCHEMA_NONE : sqlite3_column_int64(row, i);
+    return sqlite3_column_int64(row, 0) == catalog->counts[id] &&
+           catalog_add_row(catalog, id, values);
+}
+
+static bool read_table(struct capture *capture, enum schema_table_id id)
+{
+    const struct schema_table *table = &schema_tables[id];
+    sqlite3_stmt *query = select_all(capture, schema_columns(table, false).text, table->name);
+    int result = SQLITE_ERROR;
+    while (query && (result = sqlite3_step(query)) == SQLITE_ROW &&
+           read_row(&capture->catalog, id, query))
+        continue;
+    sqlite3_finalize(query);
+    return result == SQLITE_DONE && capture->intake->framed;
+}
+
+static int64_t read_format(sqlite3 *database)
+{
+    sqlite3_stmt *query = NULL;
+    sqlite3_prepare_v2(database, "PRAGMA user_version", -1, &query, NULL);
+    int64_t format = sqlite3_step(query) == SQLITE_ROW ? sqlite3_column_int64(query, 0) : 0;
+    sqlite3_finalize(query);
+    return format;
+}
+
+static bool damaged(const struct intake *intake, const char *part, struct error *error)
+{
+    return intake_fits(intake, 0, error) &&
+           error_set(error, "%s is damaged: its %s cannot be read. Copy or record it again",
+                     intake->path, part);
+}
+
+static bool read_tables(struct capture *capture, struct error *error)
+{
+    const struct intake *intake = capture->intake;
+    int64_t format = read_format(pages_database(capture->pages));
+    if (format > SCHEMA_FORMAT)
+        return error_set(error,
+                         "%s is in capture format %" PRId64 ", and dstop " DSTOP_VERSION
+                         " reads up to format %d. Open it with a newer dstop",
+                         intake->path, format, SCHEMA_FORMAT);
+    if (format != SCHEMA_FORMAT)
+        return damaged(intake, "header", error);
+    if (!read_texts(capture))
+        return damaged(intake, "raw_text", error);
+    for (enum schema_table_id id = 0; id < TABLE_COUNT; id++) {
+        if (read_table(capture, id))
+            continue;
+        /* Nothing refers to these two, so the rest is still worth having. */
+        if (id != TABLE_LOSS && id != TABLE_NOTE)
+            return damaged(intake, schema_tables[id].name, error);
+        trace_add_note(intake->trace, NOTE_INCOMPLETE, "damaged", NO_ID,
+                       "the file is damaged: part of its %s cannot be read. Copy it again",
+                       schema_tables[id].name);
+    }
+    return true;
+}
+
 static void describe(struct capture *capture)
 {
     struct catalog *catalog = &capture->catalog;
-    struct intake *intake = capture->intake;
-    struct trace *trace = intake->trace;
-    trace->window = catalog->capture.window;
-    trace->window.to_ns = max_ns(trace->window.from_ns, trace->window.to_ns);
-    trace->zero_ns = catalog->capture.zero_ns;
-    trace->zero_unix_ns = catalog->capture.zero_unix_ns;
-    trace->origin = catalog->capture.origin;
     if (catalog->batches.count) {
         qsort(catalog->batches.items, catalog->batches.count, sizeof *catalog->batches.items,
               compare_batches);
-        intake->extent.from_ns = catalog->batches.items[0].times.from_ns;
+        capture->intake->extent.from_ns = catalog->batches.items[0].times.from_ns;
     }
     if (!catalog->capture.finished)
-        trace_add_note(trace, NOTE_INCOMPLETE, "cut-short", NO_ID,
+        trace_add_note(capture->intake->trace, NOTE_INCOMPLETE, "cut-short", NO_ID,
                        "the recording was cut short: dstop was still running, was killed or ran "
                        "out of disk space. Its last moments, and ranges that were open then, are "
                        "missing");
-    if (catalog->unread)
-        trace_add_note(trace, NOTE_INCOMPLETE, "damaged", NO_ID,
-                       "the file is damaged: part of its %s cannot be read. Copy it again",
-                       catalog->unread);
 }
 
 static void close_capture(void *state)
@@ -109,8 +160,9 @@ static void close_capture(void *state)
 static bool prepare(struct capture *capture, struct error *error)
 {
     sqlite3 *database = pages_database(capture->pages);
-    if (sqlite3_create_function(database, "take", 5, SQLITE_UTF8 | SQLITE_DIRECTONLY, capture, NULL,
-                                take_slice, took_slices) == SQLITE_OK &&
+    if (sqlite3_create_function(database, "take", SCHEMA_SLICE_FIELDS,
+                                SQLITE_UTF8 | SQLITE_DIRECTONLY, capture, NULL, take_slice,
+                                took_slices) == SQLITE_OK &&
         sqlite3_prepare_v2(database,
                            "SELECT take(lane, start, length, label, arg) FROM raw_slice "
                            "WHERE rowid BETWEEN ? AND ?",
@@ -128,9 +180,8 @@ static void *open_capture(struct intake *intake, int fd, struct error *error)
         error_set(error, "out of memory");
         return NULL;
     }
-    capture->intake = intake;
-    if (!catalog_read(&capture->catalog, capture->pages, intake, error) ||
-        !prepare(capture, error)) {
+    capture->intake = capture->catalog.intake = intake;
+    if (!read_tables(capture, error) || !prepare(capture, error)) {
         close_capture(capture);
         return NULL;
     }
@@ -208,18 +259,14 @@ static enum reader_state step(void *state, struct error *error)
 
 static void finish(void *state)
 {
-    const struct capture *capture = state;
+    struct capture *capture = state;
     struct trace *trace = capture->intake->trace;
     if (capture->unread)
         trace_add_note(trace, NOTE_INCOMPLETE, "damaged", NO_ID,
                        "the file is damaged. Events that cannot be read, counted as lost: %" PRIu64
                        ". Copy it again",
                        capture->unread);
-    if (capture->newer)
-        trace_add_note(trace, NOTE_INCOMPLETE, "newer-events", NO_ID,
-                       "events of a kind that this dstop does not know are left out: %" PRIu64
-                       ". Open the file with a newer dstop",
-                       capture->newer);
+    catalog_finish(&capture->catalog);
 }
 
 const struct reader capture_reader = {true, open_capture, begin_pass, step, finish, close_capture};

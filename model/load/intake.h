@@ -15,7 +15,8 @@ struct intake {
     bool wants_span; /* slices that touch `span` are kept */
     struct span span;
     struct span lead;   /* so are those that end here and may explain later GPU work */
-    struct span extent; /* of every slice that was offered, or as the file itself says */
+    struct span extent; /* of every slice that was offered */
+    bool framed;        /* the file itself gave the window and the zero */
     uint64_t refused;   /* slices with impossible times */
 
     double progress;  /* of this pass, from 0 to 1; the reader sets it */

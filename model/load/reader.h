@@ -12,8 +12,7 @@ enum reader_state {
 };
 
 struct reader {
-    /* `open` sets the trace's window and zero, and steps keep the intake's whole_ns. Otherwise
-     * they follow from the slices, after the first pass. */
+    /* `open` sets the trace's window and zero, and steps keep the intake's whole_ns. */
     bool indexed;
     /* Borrows both arguments. */
     void *(*open)(struct intake *intake, int fd, struct error *error);
@@ -25,6 +24,6 @@ struct reader {
     void (*close)(void *state);
 };
 
-extern const struct reader capture_reader, nsys_reader, pytorch_reader;
+extern const struct reader capture_reader, nsys_reader, chrome_reader;
 
 #endif

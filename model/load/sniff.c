@@ -96,6 +96,13 @@ static void unpack(struct head *head)
     inflateEnd(&stream);
 }
 
+static bool is_json(const struct head *head)
+{
+    const char *text = (const char *)head->bytes + (starts_with(head, "\xEF\xBB\xBF") ? 3 : 0);
+    size_t blank = strspn(text, " \t\r\n");
+    return text[blank] == '{' || text[blank] == '[' || blank > HEAD_BYTES / 2;
+}
+
 static void explain(const struct head *head, const char *path, struct error *error)
 {
     struct word self = shell_word(path, NULL), report = shell_word(path, ".nsys-rep"),
@@ -139,6 +146,8 @@ const struct reader *sniff_reader(int fd, const char *path, uint64_t size_bytes,
         return database_reader(&head, path, size_bytes, error);
     if (starts_with(&head, "\x1F\x8B"))
         unpack(&head);
+    if (is_json(&head))
+        return &chrome_reader;
     if (starts_with(&head, sqlite_magic))
         error_set(error, "%s is a compressed database. Unpack it: gunzip < %s > %s", path,
                   shell_word(path, NULL).text, shell_word(path, ".unpacked.db").text);

@@ -200,13 +200,15 @@ bool schema_create(sqlite3 *database)
     return ok;
 }
 
-static int64_t get(const struct schema_field *field, const void *item)
+int64_t schema_get(const struct schema_field *field, const void *item)
 {
     const void *at = (const char *)item + field->offset;
     if (field->size_bytes == sizeof(uint16_t))
         return *(const uint16_t *)at;
     if (field->size_bytes == sizeof(int64_t))
         return *(const int64_t *)at;
+    if (field->type == FIELD_ROW_MAYBE && *(const uint32_t *)at == NO_ID)
+        return SCHEMA_NONE;
     return field->type == FIELD_SIGNED ? (int64_t) * (const int32_t *)at : *(const uint32_t *)at;
 }
 
@@ -224,8 +226,8 @@ void schema_set(const struct schema_field *field, void *item, int64_t value)
 void schema_bind(const struct schema_table *table, const void *item, sqlite3_stmt *statement)
 {
     for (size_t i = 0; i < table->field_count; i++) {
-        int64_t value = get(&table->fields[i], item);
-        if (table->fields[i].type == FIELD_ROW_MAYBE && value == NO_ID)
+        int64_t value = schema_get(&table->fields[i], item);
+        if (table->fields[i].type == FIELD_ROW_MAYBE && value == SCHEMA_NONE)
             sqlite3_bind_null(statement, (int)i + 2);
         else
             sqlite3_bind_int64(statement, (int)i + 2, value);

@@ -10,7 +10,10 @@
 
 enum {
     SCHEMA_APPLICATION = 0x64737470, /* "dstp" */
-    SCHEMA_FORMAT = 1
+    SCHEMA_FORMAT = 1,
+    SCHEMA_MAX_FIELDS = 24,
+    SCHEMA_SLICE_FIELDS = 5,
+    SCHEMA_NONE = -1 /* stands for NULL */
 };
 
 /* In the order in which they are read: each refers only to earlier ones, and all to raw_text. */
@@ -82,6 +85,7 @@ bool schema_create(sqlite3 *database);
 struct schema_sql schema_columns(const struct schema_table *table, bool placeholders);
 /* Binds the fields to the parameters from 2 on. */
 void schema_bind(const struct schema_table *table, const void *item, sqlite3_stmt *statement);
+int64_t schema_get(const struct schema_field *field, const void *item);
 void schema_set(const struct schema_field *field, void *item, int64_t value);
 
 #endif

@@ -5,7 +5,6 @@
 #include <string.h>
 
 enum {
-    SLICE_COLUMNS = 5,
     SLICES_AN_INSERT = 128, /* SQLite 3.31 takes at most 999 parameters */
     SLICES_A_BATCH = 1 << 16
 };
@@ -24,7 +23,7 @@ struct tables {
     uint32_t texts;
     int64_t base_ns;
     struct schema_batch batch; /* the one being filled */
-    int64_t staged[SLICES_AN_INSERT * SLICE_COLUMNS];
+    int64_t staged[SLICES_AN_INSERT * SCHEMA_SLICE_FIELDS];
     size_t staged_count;
 };
 
@@ -180,10 +179,11 @@ void tables_add_slice(struct tables *tables, uint32_t lane, struct slice slice)
         tables->base_ns = slice.start_ns;
     batch->times.from_ns = min_ns(batch->times.from_ns, slice.start_ns);
     batch->times.to_ns = max_ns(batch->times.to_ns, slice.end_ns);
-    const int64_t row[SLICE_COLUMNS] = {lane, slice.start_ns - tables->base_ns,
-                                        slice.end_ns - slice.start_ns, slice.label, slice.arg};
+    const int64_t row[SCHEMA_SLICE_FIELDS] = {lane, slice.start_ns - tables->base_ns,
+                                              slice.end_ns - slice.start_ns, slice.label,
+                                              slice.arg};
     memcpy(tables->staged + tables->staged_count, row, sizeof row);
-    tables->staged_count += SLICE_COLUMNS;
+    tables->staged_count += SCHEMA_SLICE_FIELDS;
     if (tables->staged_count == COUNT_OF(tables->staged))
         insert_staged(tables);
     if (batch->last - batch->first + 1 == SLICES_A_BATCH)
