@@ -92,22 +92,15 @@ static void add_pending(struct store *store, struct trace *trace)
     }
 }
 
-static struct schema_capture capture_of(const struct trace *trace, bool finished)
-{
-    return (struct schema_capture){.window = trace->window,
-                                   .zero_ns = trace->zero_ns,
-                                   .zero_unix_ns = trace->zero_unix_ns,
-                                   .origin = trace->origin,
-                                   .finished = finished};
-}
-
 static bool append(struct store *store, struct trace *trace, bool last, struct error *error)
 {
     if (store->failure.text[0])
         return error_set(error, "%s", store->failure.text);
     tables_update(store->tables, trace);
     add_pending(store, trace);
-    if (!commit(store, capture_of(trace, last), error))
+    struct schema_capture capture = schema_capture_of(trace, SPAN_ALL);
+    capture.finished = last;
+    if (!commit(store, capture, error))
         return false;
     store->appended = true;
     return output_keep(store->output, error);
@@ -167,14 +160,7 @@ bool store_save(const struct trace *trace, struct span span, const char *path, b
     struct store *store = store_open(path, replace, error);
     if (!store)
         return false;
-    struct schema_capture capture = capture_of(trace, true);
-    capture.window = span_clip(trace->window, span);
-    capture.window.to_ns = max_ns(capture.window.from_ns, capture.window.to_ns);
-    if (capture.window.from_ns > capture.zero_ns) {
-        if (capture.zero_unix_ns > 0 && capture.zero_unix_ns < TIME_MAX / 2)
-            capture.zero_unix_ns += capture.window.from_ns - capture.zero_ns;
-        capture.zero_ns = capture.window.from_ns;
-    }
+    struct schema_capture capture = schema_capture_of(trace, span);
     tables_update(store->tables, trace);
     int64_t stretches = (int64_t)(trace_slice_count(trace) / SLICES_A_STRETCH) + 1;
     int64_t stretch_ns = span_length_ns(capture.window) / stretches;

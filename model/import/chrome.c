@@ -16,6 +16,7 @@ struct chrome {
     bool foreign;      /* a record has gone to `kineto` */
     bool exported;     /* one has gone to `catalog` */
     bool inconsistent; /* and could not be right */
+    bool newer;
 };
 
 static bool take_row(struct chrome *chrome, const struct record *record)
@@ -24,6 +25,8 @@ static bool take_row(struct chrome *chrome, const struct record *record)
     const int64_t *values = record->numbers + KEY_OWN;
     if (strcmp(table, "raw_slice") == 0)
         return catalog_add_slice(&chrome->catalog, values);
+    if (strcmp(table, "format") == 0)
+        chrome->newer = values[0] > SCHEMA_FORMAT;
     if (chrome->intake->pass > 0)
         return true;
     if (strcmp(table, "raw_text") == 0)
@@ -86,9 +89,10 @@ static enum reader_state step(void *state, struct error *error)
 {
     struct chrome *chrome = state;
     enum reader_state result = records_step(chrome->records, error);
-    if (chrome->inconsistent && !chrome->intake->trace->failed) {
-        error_set(error, "%s is damaged: its \"dstop\" tables do not agree. Export it again",
-                  chrome->intake->path);
+    if ((chrome->newer || chrome->inconsistent) && !chrome->intake->trace->failed) {
+        error_set(error, "%s %s", chrome->intake->path,
+                  chrome->newer ? "was exported in a newer format. Open it with a newer dstop"
+                                : "is damaged: its \"dstop\" tables do not agree. Export it again");
         return READER_FAILED;
     }
     if (result == READER_END)

@@ -161,6 +161,19 @@ const struct schema_table schema_tables[TABLE_COUNT] = {
     [TABLE_BATCH] = TABLE(batch, struct schema_batch),
 };
 
+struct schema_capture schema_capture_of(const struct trace *trace, struct span span)
+{
+    struct span window = span_clip(trace->window, span);
+    window.to_ns = max_ns(window.from_ns, window.to_ns);
+    struct schema_capture capture = {.window = window,
+                                     .zero_ns = max_ns(trace->zero_ns, window.from_ns),
+                                     .origin = trace->origin,
+                                     .finished = true};
+    if (trace->zero_unix_ns > 0 && trace->zero_unix_ns < TIME_MAX / 2)
+        capture.zero_unix_ns = trace->zero_unix_ns + (capture.zero_ns - trace->zero_ns);
+    return capture;
+}
+
 static struct schema_sql list(const struct schema_table *table, bool named, const char *after)
 {
     struct schema_sql sql = {""};

@@ -79,6 +79,8 @@ extern const struct schema_table schema_tables[TABLE_COUNT];
 /* Ends in NULL. */
 extern const char *const schema_views[];
 
+/* The row of a whole capture of this part of a trace. Its time counts from its own start. */
+struct schema_capture schema_capture_of(const struct trace *trace, struct span span);
 /* Makes every table and view in an empty database. */
 bool schema_create(sqlite3 *database);
 /* The fields' names, or else a `?` for each, separated by commas. */
