@@ -8,7 +8,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#include "capture/clock.h"
 
 ssize_t proc_read(char *buffer, size_t size, const char *path_format, ...)
 {
@@ -49,6 +52,8 @@ bool proc_stat(int32_t pid, struct proc_stat *stat)
             stat->state = field[0];
         else if (number == 4)
             stat->parent_pid = (int32_t)strtol(field, NULL, 10);
+        else if (number == 5)
+            stat->group = (int32_t)strtol(field, NULL, 10);
         else if (number == 20)
             stat->threads = (int32_t)strtol(field, NULL, 10);
         else if (number == 22)
@@ -57,6 +62,28 @@ bool proc_stat(int32_t pid, struct proc_stat *stat)
             stat->exit_status = (int32_t)strtol(field, NULL, 10);
     }
     return true;
+}
+
+int64_t proc_age_ns(const struct proc_stat *stat)
+{
+    int64_t started_ns = (int64_t)stat->start_ticks * (SECOND_NS / sysconf(_SC_CLK_TCK));
+    return max_ns(0, clock_read_ns(CLOCK_BOOTTIME) - started_ns);
+}
+
+int32_t proc_owner(int32_t tid)
+{
+    char text[1024];
+    proc_read(text, sizeof text, "/proc/%d/status", tid);
+    const char *line = strstr(text, "\nTgid:");
+    return line ? (int32_t)strtol(line + strlen("\nTgid:"), NULL, 10) : tid;
+}
+
+uint64_t proc_namespace(int32_t pid, const char *kind)
+{
+    char path[64];
+    struct stat status;
+    snprintf(path, sizeof path, "/proc/%d/ns/%s", pid, kind);
+    return stat(path, &status) == 0 ? status.st_ino : 0;
 }
 
 void proc_command(int32_t pid, char *buffer, size_t size)
@@ -125,7 +152,9 @@ bool proc_mappings(int32_t pid, bool (*visit)(const struct proc_mapping *mapping
         struct proc_mapping mapping = {.from = strtoull(line, &dash, 16),
                                        .permissions = permissions};
         mapping.to = *dash ? strtoull(dash + 1, NULL, 16) : 0;
-        mapping.path = next_field(next_field(next_field(next_field(permissions))));
+        char *inode = next_field(next_field(next_field(permissions)));
+        mapping.inode = strtoull(inode, NULL, 10);
+        mapping.path = next_field(inode);
         permissions[strcspn(permissions, " ")] = '\0';
         if (!visit(&mapping, context))
             break;

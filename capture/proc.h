@@ -11,13 +11,13 @@
 struct proc_stat {
     char name[64];
     char state;
-    int32_t parent_pid, threads;
+    int32_t parent_pid, group, threads;
     uint64_t start_ticks; /* with the pid, this identifies a process */
     int32_t exit_status;  /* of a zombie, as wait gives it */
 };
 
 struct proc_mapping {
-    uint64_t from, to;
+    uint64_t from, to, inode;
     const char *permissions, *path;
 };
 
@@ -27,6 +27,12 @@ typedef ARRAY(int32_t) proc_ids;
 ssize_t proc_read(char *buffer, size_t size, const char *path_format, ...)
     __attribute__((format(printf, 3, 4)));
 bool proc_stat(int32_t pid, struct proc_stat *stat);
+/* To within a clock tick, and never too little. */
+int64_t proc_age_ns(const struct proc_stat *stat);
+/* The process that a thread belongs to. */
+int32_t proc_owner(int32_t tid);
+/* A number that is the same for processes in one namespace of this kind; 0 if it cannot be read. */
+uint64_t proc_namespace(int32_t pid, const char *kind);
 /* The arguments, joined by spaces. */
 void proc_command(int32_t pid, char *buffer, size_t size);
 /* The id that a thread has inside its own pid namespace; `tid` itself when that is not known. */

@@ -63,10 +63,24 @@ static uint32_t checked(struct trace *trace, uint32_t id)
 #define ADD(trace, array, item)                                                                    \
     checked(trace, ARRAY_PUSH((trace)->array, item) ? (uint32_t)(trace)->array.count - 1 : NO_ID)
 
-uint32_t trace_add_text(struct trace *trace, const char *text)
+static uint32_t add_text(struct trace *trace, const char *text)
 {
     uint32_t id = text ? checked(trace, intern_add(trace->texts, text, strlen(text))) : 0;
     return id == NO_ID ? 0 : id;
+}
+
+static bool over_budget(const struct trace *trace)
+{
+    return trace->name_budget_bytes &&
+           intern_memory_bytes(trace->texts) + intern_memory_bytes(trace->labels) >
+               trace->name_budget_bytes;
+}
+
+uint32_t trace_add_text(struct trace *trace, const char *text)
+{
+    if (text && over_budget(trace) && intern_find(trace->texts, text, strlen(text)) == NO_ID)
+        text = "(too many names)";
+    return add_text(trace, text);
 }
 
 const char *trace_text(const struct trace *trace, uint32_t id)
@@ -81,6 +95,14 @@ uint32_t trace_text_count(const struct trace *trace)
 
 uint32_t trace_add_label(struct trace *trace, const struct label *label)
 {
+    struct label plain;
+    if (over_budget(trace) && intern_find(trace->labels, label, sizeof *label) == NO_ID) {
+        plain = (struct label){.kind = label->kind,
+                               .name = label->name,
+                               .direction = label->direction,
+                               .flags = label->flags & (uint16_t)~LABEL_NUMBERED};
+        label = &plain;
+    }
     return checked(trace, intern_add(trace->labels, label, sizeof *label));
 }
 
@@ -202,7 +224,7 @@ void trace_add_note(struct trace *trace, enum note_level level, const char *id, 
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    struct note note = {trace_add_text(trace, id), trace_add_text(trace, text), process, level};
+    struct note note = {add_text(trace, id), add_text(trace, text), process, level};
     for (size_t i = 0; i < trace->notes.count; i++) {
         if (trace->notes.items[i].id == note.id && trace->notes.items[i].process == process) {
             trace->notes.items[i] = note;

@@ -122,6 +122,9 @@ struct trace {
     int64_t loaded_ns;
     enum trace_origin origin;
     bool failed;
+    /* Past this much, new texts all read "(too many names)" and new labels lose their figures. This
+     * bounds a live trace, in which names are never forgotten. 0 is no limit. */
+    uint64_t name_budget_bytes;
 
     ARRAY(struct process) processes;
     ARRAY(struct thread) threads;

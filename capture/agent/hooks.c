@@ -15,9 +15,6 @@
 #include "capture/agent/tables.h"
 #include "capture/agent/wire.h"
 
-#pragma weak gstreamer_look
-#pragma weak gstreamer_hook
-
 struct changes {
     unsigned long long adds, subs;
 };
@@ -73,7 +70,7 @@ static void look(const struct module *module)
 {
     driver_look(module);
     cupti_look(module);
-    if ((done_sources & WIRE_SOURCE_ELEMENTS) && gstreamer_look)
+    if (done_sources & WIRE_SOURCE_ELEMENTS)
         gstreamer_look(module);
 }
 
@@ -85,7 +82,7 @@ static void hook(const struct module *module)
     module_redirect(module, redirects, AGENT_REDIRECTS + CUPTI_REDIRECTS);
     if ((done_sources & WIRE_SOURCE_RANGES) && !agent_rival("NVTX_INJECTION64_PATH"))
         nvtx_taken |= !tables_hook(module);
-    if ((done_sources & WIRE_SOURCE_ELEMENTS) && gstreamer_hook)
+    if (done_sources & WIRE_SOURCE_ELEMENTS)
         gstreamer_hook(module);
 }
 

@@ -1,6 +1,6 @@
 /* The contract between an agent and dstop: one sealed memfd for each process, which holds a control
  * page and then a pool of blocks. The agent makes it and dstop opens it through /proc/PID/fd, so
- * the kernel decides who may record, in any namespace. dstop holds flock on it while it records.
+ * the kernel decides who may record, in any namespace. dstop holds a lock on it while it records.
  *
  * A thread takes the lowest free block, appends records, publishes `used`, and seals the block when
  * it is full. dstop copies what is new and frees sealed blocks. A block has one writer, and a

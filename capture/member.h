@@ -1,0 +1,44 @@
+/* One process of a session: finds or loads its agent, opens its window, and sees it end. */
+#ifndef DSTOP_CAPTURE_MEMBER_H
+#define DSTOP_CAPTURE_MEMBER_H
+
+#include "capture/drain.h"
+#include "capture/launch.h"
+#include "capture/session.h"
+
+/* What the members of a session share. */
+struct member_setting {
+    const struct session_options *options;
+    struct trace *trace;
+    struct drain *drain;
+    struct launch *launch; /* or NULL */
+    uint32_t wire_sources;
+    bool running;    /* the window has begun: `zero_ns` is set, and the trace may be written */
+    int64_t zero_ns; /* on dstop's clock */
+    int64_t end_ns;  /* in the trace; TIME_MAX until the window closes */
+};
+
+struct member;
+
+/* NULL if the process has gone already. */
+struct member *member_open(struct member_setting *setting, int32_t pid);
+void member_close(struct member *member);
+void member_poll(struct member *member);
+/* Asks the agent to close its window; member_poll then collects the rest. */
+void member_end(struct member *member);
+/* Gives up on whatever has not arrived. */
+void member_finish(struct member *member);
+
+/* Whether it is recording all that it can, or never will. */
+bool member_ready(const struct member *member);
+bool member_recording(const struct member *member);
+/* When it was first seen, on dstop's clock. */
+int64_t member_found_ns(const struct member *member);
+bool member_alive(const struct member *member);
+/* Why it cannot be entered, or NULL. */
+const char *member_refusal(const struct member *member);
+/* NO_ID for one that came and went too quickly to matter. */
+uint32_t member_process(const struct member *member);
+struct session_status member_status(const struct member *member);
+
+#endif

@@ -1,0 +1,14 @@
+/* Decodes a process's CUDA records: GPU work, calls, and the facts about devices and streams. */
+#ifndef DSTOP_CAPTURE_WORK_H
+#define DSTOP_CAPTURE_WORK_H
+
+#include "capture/decode.h"
+
+struct work *work_open(void);
+void work_close(struct work *work);
+/* The record is well formed, and of a type from WIRE_STREAM_NAME on. */
+void work_record(struct decode *decode, const struct wire_head *head);
+/* After each batch. */
+void work_settle(struct decode *decode);
+
+#endif

@@ -1,0 +1,21 @@
+/* dstop run: becomes the command, so that systemd and Docker see only that. */
+#include "capture/launch.h"
+#include "tui/command.h"
+
+static enum status run(const struct options *options, struct error *error)
+{
+    if (!options->command) {
+        error_set(error, "run needs -- and a command");
+        return STATUS_USAGE;
+    }
+    launch_exec(options->command, error);
+    return STATUS_FAILED;
+}
+
+const struct command command_run = {
+    "run",
+    "-- COMMAND...",
+    "become COMMAND, with a sleeping agent in it and all its descendants",
+    OPTIONS_COMMAND,
+    0,
+    run};
