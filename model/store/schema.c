@@ -169,8 +169,9 @@ struct schema_capture schema_capture_of(const struct trace *trace, struct span s
                                      .zero_ns = max_ns(trace->zero_ns, window.from_ns),
                                      .origin = trace->origin,
                                      .finished = true};
-    if (trace->zero_unix_ns > 0 && trace->zero_unix_ns < TIME_MAX / 2)
-        capture.zero_unix_ns = trace->zero_unix_ns + (capture.zero_ns - trace->zero_ns);
+    int64_t later_ns = capture.zero_ns - trace->zero_ns;
+    if (trace->zero_unix_ns > 0 && trace->zero_unix_ns <= INT64_MAX - later_ns)
+        capture.zero_unix_ns = trace->zero_unix_ns + later_ns;
     return capture;
 }
 

@@ -1,0 +1,76 @@
+/* dstop export: writes a file, or a part of one, in another format. */
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "model/export.h"
+#include "model/store/output.h"
+#include "model/text.h"
+#include "tui/command.h"
+#include "tui/input.h"
+
+#define FORMATS "json, json.gz, csv or db"
+
+static const struct export_format *choose_format(const struct options *options, struct error *error)
+{
+    const struct export_format *format = NULL;
+    if (!options->output)
+        error_set(error, "export needs -o with a name that ends in " FORMATS);
+    else if (options->format && !(format = export_format_named(options->format)))
+        error_set(error, "--format needs " FORMATS ", not '%s'", options->format);
+    else if (!options->format && !(format = export_format_of(options->output)))
+        error_set(error, "'%s' does not say which format to write; add --format with " FORMATS,
+                  options->output);
+    return format;
+}
+
+/* Finds out before a long load. A pipe is not tried, because its reader would see it end. */
+static bool can_write(const struct options *options, struct error *error)
+{
+    struct stat input, output;
+    bool exists = stat(options->output, &output) == 0;
+    if (strcmp(options->output, "-") == 0 || (exists && S_ISFIFO(output.st_mode)))
+        return true;
+    if (exists && stat(options->files[0], &input) == 0 && input.st_dev == output.st_dev &&
+        input.st_ino == output.st_ino)
+        return error_set(error, "%s is the file that is being read. Choose another name with -o",
+                         options->output);
+    struct output *trial = output_open(options->output, options->force ? OUTPUT_REPLACE : 0, error);
+    bool opened = trial != NULL;
+    output_close(trial);
+    return opened;
+}
+
+static void print_warnings(const struct trace *trace)
+{
+    for (size_t i = 0; i < trace->notes.count; i++) {
+        char clean[2048];
+        if (trace->notes.items[i].level != NOTE_INFO)
+            fprintf(stderr, "dstop: warning: %s\n",
+                    text_clean(trace_text(trace, trace->notes.items[i].text), clean, sizeof clean));
+    }
+}
+
+static enum status run(const struct options *options, struct error *error)
+{
+    const struct export_format *format = choose_format(options, error);
+    if (!format)
+        return STATUS_USAGE;
+    struct trace *trace =
+        can_write(options, error) ? input_load(options->files[0], options, error) : NULL;
+    if (!trace)
+        return STATUS_FAILED;
+    print_warnings(trace);
+    bool ok = export_trace(trace, format, options->output, options->force, error);
+    trace_close(trace);
+    return ok ? STATUS_DONE : STATUS_FAILED;
+}
+
+const struct command command_export = {
+    .name = "export",
+    .usage = "FILE -o OUT [--from T] [--to T]",
+    .summary = "write .json or .json.gz for Perfetto, .csv, or a capture (.db)",
+    .groups = OPTIONS_OUTPUT | OPTIONS_FORMAT | OPTIONS_SPAN | OPTIONS_MEMORY,
+    .files = 1,
+    .run = run,
+};
