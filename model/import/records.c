@@ -9,7 +9,7 @@
 #include <yajl/yajl_parse.h>
 
 #include "model/import/decimal.h"
-#include "model/import/feed.h"
+#include "model/import/scan.h"
 
 #define POSITION "line %" PRIu64 ", byte %" PRIu64
 
@@ -66,7 +66,7 @@ static const struct key {
 
 struct records {
     struct intake *intake;
-    struct feed *feed;
+    struct scan *scan;
     yajl_handle parser;
     struct intern *key_names; /* numbered as `keys` */
     void (*take)(void *context, const struct record *record);
@@ -81,7 +81,7 @@ struct records {
 
     int64_t base_ns;
     uint64_t events, skips;
-    struct feed_position first_skip, end;
+    struct scan_position first_skip, end;
     bool broken;
 };
 
@@ -238,8 +238,8 @@ struct records *records_open(struct intake *intake, int fd,
     if (!records)
         return NULL;
     *records =
-        (struct records){intake, feed_open(fd), NULL, intern_open(), take, .context = context};
-    bool ok = records->feed && records->key_names && start_parser(records, "");
+        (struct records){intake, scan_open(fd), NULL, intern_open(), take, .context = context};
+    bool ok = records->scan && records->key_names && start_parser(records, "");
     for (size_t i = 0; ok && i < COUNT_OF(keys); i++)
         ok = intern_add(records->key_names, keys[i].name, strlen(keys[i].name)) == i;
     if (ok)
@@ -254,7 +254,7 @@ void records_close(struct records *records)
         return;
     if (records->parser)
         yajl_free(records->parser);
-    feed_close(records->feed);
+    scan_close(records->scan);
     intern_close(records->key_names);
     for (size_t i = 0; i < TEXT_KEYS; i++)
         free(records->texts[i].items);
@@ -264,7 +264,7 @@ void records_close(struct records *records)
 static enum reader_state reach_end(struct records *records, size_t offset, struct error *error)
 {
     const char *path = records->intake->path;
-    records->end = feed_position(records->feed, offset);
+    records->end = scan_position(records->scan, offset);
     if (records->events > 0)
         return READER_END;
     if (records->closed)
@@ -288,8 +288,8 @@ static enum reader_state recover(struct records *records, struct error *error)
         return reach_end(records, offset, error);
     }
     if (records->skips++ == 0)
-        records->first_skip = feed_position(records->feed, offset);
-    feed_skip_to_event(records->feed, offset, bare ? "[" : "{[");
+        records->first_skip = scan_position(records->scan, offset);
+    scan_skip_to_event(records->scan, offset, bare ? "[" : "{[");
     records->intake->trace->failed |= !start_parser(records, bare ? "[" : "{\"traceEvents\":[");
     return READER_MORE;
 }
@@ -297,23 +297,23 @@ static enum reader_state recover(struct records *records, struct error *error)
 enum reader_state records_step(struct records *records, struct error *error)
 {
     struct intake *intake = records->intake;
-    struct feed_piece piece;
-    enum feed_state state = feed_next(records->feed, &piece);
-    if (state == FEED_PIECE) {
+    struct scan_piece piece;
+    enum scan_state state = scan_next(records->scan, &piece);
+    if (state == SCAN_PIECE) {
         if (piece.count > 64)
-            intake->progress = (double)feed_read_bytes(records->feed) / (double)intake->size_bytes;
+            intake->progress = (double)scan_read_bytes(records->scan) / (double)intake->size_bytes;
         return yajl_parse(records->parser, piece.bytes, piece.count) == yajl_status_ok
                    ? READER_MORE
                    : recover(records, error);
     }
-    records->broken = state == FEED_BROKEN;
-    if (state == FEED_END || state == FEED_BROKEN)
+    records->broken = state == SCAN_BROKEN;
+    if (state == SCAN_END || state == SCAN_BROKEN)
         return reach_end(records, 0, error);
-    struct feed_position at = feed_position(records->feed, 0);
-    bool deep = state == FEED_TOO_DEEP;
+    struct scan_position at = scan_position(records->scan, 0);
+    bool deep = state == SCAN_TOO_DEEP;
     error_set(error, "%s has %s the limit of %d %s, at " POSITION ". Remove that value",
               intake->path, deep ? "nesting deeper than" : "a string or number longer than",
-              deep ? FEED_MAX_DEPTH : FEED_MAX_STRING_BYTES, deep ? "levels" : "bytes", at.line,
+              deep ? SCAN_MAX_DEPTH : SCAN_MAX_STRING_BYTES, deep ? "levels" : "bytes", at.line,
               at.byte);
     return READER_FAILED;
 }
@@ -321,8 +321,8 @@ enum reader_state records_step(struct records *records, struct error *error)
 bool records_finish(struct records *records)
 {
     struct trace *trace = records->intake->trace;
-    struct feed_position at;
-    uint64_t mended = feed_mended(records->feed, &at);
+    struct scan_position at;
+    uint64_t mended = scan_mended(records->scan, &at);
     if (mended)
         trace_add_note(trace, NOTE_WARNING, "unescaped-text", NO_ID,
                        "strings with unescaped quotes, backslashes or control characters were read "

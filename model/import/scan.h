@@ -1,50 +1,50 @@
 /* Hands a JSON file, plain or gzipped, to a strict parser in pieces, and mends on the way what
  * PyTorch is known to write wrongly. Valid JSON passes unchanged. */
-#ifndef DSTOP_MODEL_IMPORT_FEED_H
-#define DSTOP_MODEL_IMPORT_FEED_H
+#ifndef DSTOP_MODEL_IMPORT_SCAN_H
+#define DSTOP_MODEL_IMPORT_SCAN_H
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 enum {
-    FEED_MAX_DEPTH = 64,
-    FEED_MAX_STRING_BYTES = 1 << 20
+    SCAN_MAX_DEPTH = 64,
+    SCAN_MAX_STRING_BYTES = 1 << 20
 };
 
-enum feed_state {
-    FEED_PIECE,
-    FEED_END,
-    FEED_BROKEN, /* the end, because the file could not be read or unpacked any further */
-    FEED_TOO_DEEP,
-    FEED_TOO_LONG,
+enum scan_state {
+    SCAN_PIECE,
+    SCAN_END,
+    SCAN_BROKEN, /* the end, because the file could not be read or unpacked any further */
+    SCAN_TOO_DEEP,
+    SCAN_TOO_LONG,
 };
 
 /* Lent until the next call. */
-struct feed_piece {
+struct scan_piece {
     const unsigned char *bytes;
     size_t count;
 };
 
 /* In the unpacked text. Lines count from 1, bytes from 0. */
-struct feed_position {
+struct scan_position {
     uint64_t line, byte;
 };
 
-struct feed;
+struct scan;
 
 /* Reads `fd` from its start, and borrows it. NULL when memory runs out. */
-struct feed *feed_open(int fd);
-void feed_close(struct feed *feed);
-enum feed_state feed_next(struct feed *feed, struct feed_piece *piece);
+struct scan *scan_open(int fd);
+void scan_close(struct scan *scan);
+enum scan_state scan_next(struct scan *scan, struct scan_piece *piece);
 /* Of a byte of the latest piece; once there are no more pieces, of where they stopped. */
-struct feed_position feed_position(const struct feed *feed, size_t offset);
+struct scan_position scan_position(const struct scan *scan, size_t offset);
 /* After the parser failed at this byte: goes on from the next thing that looks like an event, as if
  * only the brackets in `open` had come before it. */
-void feed_skip_to_event(struct feed *feed, size_t offset, const char *open);
+void scan_skip_to_event(struct scan *scan, size_t offset, const char *open);
 /* How many strings were mended, and where the first one was. */
-uint64_t feed_mended(const struct feed *feed, struct feed_position *first);
+uint64_t scan_mended(const struct scan *scan, struct scan_position *first);
 /* Of the file as it is stored. */
-uint64_t feed_read_bytes(const struct feed *feed);
+uint64_t scan_read_bytes(const struct scan *scan);
 
 #endif
