@@ -13,8 +13,8 @@
 #include "capture/clock.h"
 #include "capture/cpu.h"
 #include "capture/discover.h"
-#include "capture/feed.h"
 #include "capture/image.h"
+#include "capture/intake.h"
 #include "capture/proc.h"
 
 enum state {
@@ -54,9 +54,9 @@ struct member {
     const char *refusal_id;
 
     struct link *link;
-    struct feed *feed;
+    struct intake *intake;
     struct cpu *cpu;
-    struct session_status totals; /* of feeds that have closed */
+    struct session_status totals; /* of intakes that have closed */
 };
 
 static void enter(struct member *member, enum state state)
@@ -191,28 +191,28 @@ static void seek(struct member *member)
     }
 }
 
-static void close_feed(struct member *member)
+static void close_intake(struct member *member)
 {
-    if (!member->feed)
+    if (!member->intake)
         return;
-    feed_finish(member->feed, member->process);
+    intake_finish(member->intake, member->process);
     member->totals = member_status(member);
-    feed_close(member->feed);
-    member->feed = NULL;
+    intake_close(member->intake);
+    member->intake = NULL;
 }
 
 static void drop_link(struct member *member)
 {
-    close_feed(member);
+    close_intake(member);
     link_close(member->link);
     member->link = NULL;
 }
 
-static void open_feed(struct member *member)
+static void open_intake(struct member *member)
 {
     if (link_opened(member->link)) {
-        member->feed = feed_open(member->setting, member->link, member->pid);
-        if (member->feed)
+        member->intake = intake_open(member->setting, member->link, member->pid);
+        if (member->intake)
             enter(member, RECORDING);
     } else if (clock_now_ns() - member->state_ns > ANSWER_MS * MS_NS) {
         error_set(&member->error,
@@ -227,10 +227,10 @@ static void open_feed(struct member *member)
 /* The same pid now runs another program, which is a process of its own in the trace. */
 static void start_again(struct member *member)
 {
-    bool was_fed = member->link;
+    bool had_agent = member->link;
     drop_link(member);
     member->image_ns = clock_now_ns();
-    if (was_fed && member->process != NO_ID) {
+    if (had_agent && member->process != NO_ID) {
         cpu_close(member->cpu);
         member->cpu = NULL;
         own_process(member)->life.to_ns = member->image_ns - member->setting->zero_ns;
@@ -266,11 +266,11 @@ static void end_life(struct member *member)
     if (member->state == ATTACHING)
         pthread_join(member->attacher, NULL);
     if (member->state == OPENING && link_opened(member->link))
-        open_feed(member);
-    if (member->feed)
+        open_intake(member);
+    if (member->intake)
         join_trace(member);
     int64_t end_ns = clock_now_ns() - setting->zero_ns;
-    bool died = member->feed && !feed_exit_time(member->feed, &end_ns);
+    bool died = member->intake && !intake_exit_time(member->intake, &end_ns);
     if (member->process != NO_ID) {
         if (member->exit_status < 0 && setting->launch)
             member->exit_status = launch_status(setting->launch, member->pid);
@@ -278,7 +278,7 @@ static void end_life(struct member *member)
             note_death(member);
         own_process(member)->life.to_ns = end_ns;
         if (member->state == SLEEPING)
-            feed_cover_sleeper(setting, member->process);
+            intake_cover_sleeper(setting, member->process);
     }
     member_finish(member);
     enter(member, ENDED);
@@ -310,7 +310,7 @@ static void check_life(struct member *member)
 
 static void record(struct member *member)
 {
-    feed_poll(member->feed, member->process);
+    intake_poll(member->intake, member->process);
     if (!link_closed(member->link) || member->process == NO_ID)
         return;
     bool lapsed = link_status(member->link)->flags & WIRE_FLAG_LEASE_LAPSED;
@@ -318,7 +318,7 @@ static void record(struct member *member)
         drop_link(member);
         enter(member, STOPPED);
     } else if (lapsed) {
-        close_feed(member);
+        close_intake(member);
         ask_for_window(member);
     }
 }
@@ -338,7 +338,7 @@ static void update_trace(struct member *member)
     if (member->cpu && member->setting->end_ns == TIME_MAX)
         cpu_poll(member->cpu);
     if (member->state == SLEEPING)
-        feed_cover_sleeper(member->setting, member->process);
+        intake_cover_sleeper(member->setting, member->process);
     else if (member->state != RECORDING && member->state != STOPPED)
         own_process(member)->flags &= ~(uint32_t)PROCESS_NO_CUDA;
     if (member->refusal_id)
@@ -362,7 +362,7 @@ void member_poll(struct member *member)
     if (member->state == SEEKING && member->setting->end_ns == TIME_MAX)
         seek(member);
     if (member->state == OPENING)
-        open_feed(member);
+        open_intake(member);
     update_trace(member);
     if (member->state == RECORDING)
         record(member);
@@ -399,7 +399,7 @@ void member_close(struct member *member)
 
 bool member_ready(const struct member *member)
 {
-    return member->state == RECORDING ? feed_ready(member->feed)
+    return member->state == RECORDING ? intake_ready(member->intake)
                                       : member->state == SLEEPING || member->state >= REFUSED;
 }
 
@@ -437,7 +437,7 @@ struct session_status member_status(const struct member *member)
     };
     struct session_status status = member->totals;
     status.state = names[member->state];
-    if (member->feed)
-        feed_count(member->feed, &status);
+    if (member->intake)
+        intake_count(member->intake, &status);
     return status;
 }

@@ -1,6 +1,6 @@
 /* Coverage moves only with a batch that has been decoded, so the trace never claims time whose
  * records are still on their way. */
-#include "capture/feed.h"
+#include "capture/intake.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +19,7 @@ enum {
 /* A counter that jumps by more than this was not written by an agent. */
 #define MAX_LOSS UINT64_C(1000000000000)
 
-struct feed {
+struct intake {
     const struct member_setting *setting;
     struct link *link;
     int32_t pid;
@@ -32,89 +32,90 @@ struct feed {
     struct error refusal;
 };
 
-struct feed *feed_open(const struct member_setting *setting, struct link *link, int32_t pid)
+struct intake *intake_open(const struct member_setting *setting, struct link *link, int32_t pid)
 {
-    struct feed *feed = calloc(1, sizeof *feed);
-    if (!feed || !drain_add(setting->drain, link)) {
-        free(feed);
+    struct intake *intake = calloc(1, sizeof *intake);
+    if (!intake || !drain_add(setting->drain, link)) {
+        free(intake);
         return NULL;
     }
-    feed->setting = setting;
-    feed->link = link;
-    feed->pid = pid;
-    return feed;
+    intake->setting = setting;
+    intake->link = link;
+    intake->pid = pid;
+    return intake;
 }
 
-void feed_close(struct feed *feed)
+void intake_close(struct intake *intake)
 {
-    decode_close(feed->decode);
-    free(feed);
+    decode_close(intake->decode);
+    free(intake);
 }
 
-static void provide_cupti(struct feed *feed)
+static void provide_cupti(struct intake *intake)
 {
-    const struct wire_status *status = link_status(feed->link);
-    if (status->cupti == WIRE_CUPTI_BORROWING && feed->lending) {
-        feed->lending = false;
-        feed->refusal_id = "no-cupti";
-        bool lent = link_lend(feed->link, feed->cupti_path, &feed->refusal);
-        link_answer(feed->link, lent ? WIRE_ANSWER_LENT : WIRE_ANSWER_REFUSED, "");
+    const struct wire_status *status = link_status(intake->link);
+    if (status->cupti == WIRE_CUPTI_BORROWING && intake->lending) {
+        intake->lending = false;
+        intake->refusal_id = "no-cupti";
+        bool lent = link_lend(intake->link, intake->cupti_path, &intake->refusal);
+        link_answer(intake->link, lent ? WIRE_ANSWER_LENT : WIRE_ANSWER_REFUSED, "");
     }
-    if (status->cupti != WIRE_CUPTI_WANTED || feed->answered)
+    if (status->cupti != WIRE_CUPTI_WANTED || intake->answered)
         return;
-    feed->answered = true;
+    intake->answered = true;
     enum libcupti_choice choice =
-        libcupti_choose(feed->pid, status->driver_version, feed->setting->options->cupti,
-                        feed->cupti_path, sizeof feed->cupti_path, &feed->refusal);
-    feed->lending = choice == LIBCUPTI_LENT;
-    feed->refusal_id = choice == LIBCUPTI_FORBIDDEN ? "needs-root" : "no-cupti";
+        libcupti_choose(intake->pid, status->driver_version, intake->setting->options->cupti,
+                        intake->cupti_path, sizeof intake->cupti_path, &intake->refusal);
+    intake->lending = choice == LIBCUPTI_LENT;
+    intake->refusal_id = choice == LIBCUPTI_FORBIDDEN ? "needs-root" : "no-cupti";
     if (choice == LIBCUPTI_MISSING || choice == LIBCUPTI_FORBIDDEN)
-        link_answer(feed->link, WIRE_ANSWER_REFUSED, "");
-    else if (feed->lending)
-        link_answer(feed->link, WIRE_ANSWER_LEND, "");
+        link_answer(intake->link, WIRE_ANSWER_REFUSED, "");
+    else if (intake->lending)
+        link_answer(intake->link, WIRE_ANSWER_LEND, "");
     else
-        link_answer(feed->link, WIRE_ANSWER_PATH, feed->cupti_path);
+        link_answer(intake->link, WIRE_ANSWER_PATH, intake->cupti_path);
 }
 
-static void note_cupti(const struct feed *feed, const struct link_batch *batch)
+static void note_cupti(const struct intake *intake, const struct link_batch *batch)
 {
-    struct trace *trace = feed->setting->trace;
-    const struct wire_status *status = link_status(feed->link);
-    uint32_t process = feed->decode->process;
+    struct trace *trace = intake->setting->trace;
+    const struct wire_status *status = link_status(intake->link);
+    uint32_t process = intake->decode->process;
     char problem[sizeof status->problem + 1] = "";
     memcpy(problem, status->problem, sizeof status->problem);
-    if (batch->cupti == WIRE_CUPTI_REFUSED && feed->refusal_id)
-        trace_add_note(trace, NOTE_INCOMPLETE, feed->refusal_id, process, "%s", feed->refusal.text);
+    if (batch->cupti == WIRE_CUPTI_REFUSED && intake->refusal_id)
+        trace_add_note(trace, NOTE_INCOMPLETE, intake->refusal_id, process, "%s",
+                       intake->refusal.text);
     else if (batch->cupti == WIRE_CUPTI_CONFLICT)
         trace_add_note(trace, NOTE_INCOMPLETE, "cupti-conflict", process,
                        "process %d has another profiler, such as torch.profiler or nsys (%s), and "
                        "CUPTI serves one at a time: %s. Run it without the other profiler",
-                       feed->pid, problem,
+                       intake->pid, problem,
                        batch->gpu_from_ns ? "dstop gave way" : "it has no GPU lanes");
     else if (batch->cupti == WIRE_CUPTI_FAILED && status->cupti_error == 0)
         trace_add_note(
             trace, NOTE_INCOMPLETE, "no-cupti", process,
             "process %d has no GPU lanes: libcupti did not load (%s). Name one that fits "
             "with --cupti FILE",
-            feed->pid, problem);
+            intake->pid, problem);
     else if (batch->cupti == WIRE_CUPTI_FAILED)
         trace_add_note(
             trace, NOTE_INCOMPLETE, "cupti-failed", process,
             "process %d has no GPU lanes: %s gave CUPTI error %d%s. Run: dstop doctor -p %d",
-            feed->pid, problem, status->cupti_error,
+            intake->pid, problem, status->cupti_error,
             status->cupti_error == ABI_ERROR_PRIVILEGES
                 ? ", which means that the process itself must run as root"
                 : "",
-            feed->pid);
+            intake->pid);
     else if (batch->cupti == WIRE_CUPTI_ON)
         trace_add_note(trace, NOTE_INFO, "cupti", process, "CUPTI version %d%s",
                        status->cupti_version, status->lend_fd > 0 ? ", lent by the host" : "");
 }
 
-static void note_flags(const struct feed *feed, const struct link_batch *batch)
+static void note_flags(const struct intake *intake, const struct link_batch *batch)
 {
-    struct trace *trace = feed->setting->trace;
-    uint32_t process = feed->decode->process, flags = batch->flags;
+    struct trace *trace = intake->setting->trace;
+    uint32_t process = intake->decode->process, flags = batch->flags;
     trace->processes.items[process].flags |=
         (flags & WIRE_FLAG_MPS ? PROCESS_MPS : 0U) |
         (flags & WIRE_FLAG_LAUNCH_BLOCKING ? PROCESS_LAUNCH_BLOCKING : 0U);
@@ -122,36 +123,36 @@ static void note_flags(const struct feed *feed, const struct link_batch *batch)
         trace_add_note(trace, NOTE_INCOMPLETE, "nvtx-conflict", process,
                        "another tool, such as nsys, receives the NVTX ranges of process %d. Run it "
                        "without that tool",
-                       feed->pid);
+                       intake->pid);
     if (flags & WIRE_FLAG_CUPTI_STAYS)
         trace_add_note(trace, NOTE_WARNING, "cupti-stays", process,
                        "CUPTI stays in process %d, switched off, because %s. Its launches stay a "
                        "little slower until it restarts",
-                       feed->pid,
+                       intake->pid,
                        flags & WIRE_FLAG_GRAPHS ? "removing it breaks CUDA graphs"
-                       : feed->setting->options->keep_cupti
+                       : intake->setting->options->keep_cupti
                            ? "of --keep-cupti, which a Jetson always gets"
                            : "it cannot be removed safely here");
 }
 
-static void add_loss(struct feed *feed, uint32_t sources, int64_t from_ns, int64_t to_ns,
+static void add_loss(struct intake *intake, uint32_t sources, int64_t from_ns, int64_t to_ns,
                      uint64_t count)
 {
-    const struct member_setting *setting = feed->setting;
+    const struct member_setting *setting = intake->setting;
     struct span span = {max_ns(from_ns - setting->zero_ns, 0),
                         min_ns(to_ns - setting->zero_ns, setting->end_ns)};
     if (count == 0 || count > MAX_LOSS || span.to_ns < span.from_ns)
         return;
-    feed->lost += count;
+    intake->lost += count;
     trace_add_loss(setting->trace,
-                   (struct loss){feed->decode->process, NO_ID, sources, span, count});
+                   (struct loss){intake->decode->process, NO_ID, sources, span, count});
 }
 
 /* A window that follows a lapsed one joins its coverage, with the time between them lost. */
-static void cover(struct feed *feed, uint32_t sources, struct span span, bool first)
+static void cover(struct intake *intake, uint32_t sources, struct span span, bool first)
 {
-    const struct member_setting *setting = feed->setting;
-    struct process *process = &setting->trace->processes.items[feed->decode->process];
+    const struct member_setting *setting = intake->setting;
+    struct process *process = &setting->trace->processes.items[intake->decode->process];
     span = (struct span){max_ns(span.from_ns - setting->zero_ns, 0),
                          min_ns(span.to_ns - setting->zero_ns, setting->end_ns)};
     sources &= setting->options->sources;
@@ -162,133 +163,133 @@ static void cover(struct feed *feed, uint32_t sources, struct span span, bool fi
         if (first && span_length_ns(*covered) == 0)
             *covered = (struct span){span.from_ns, span.from_ns};
         else if (first && covered->to_ns < span.from_ns)
-            add_loss(feed, 1U << source, covered->to_ns + setting->zero_ns,
+            add_loss(intake, 1U << source, covered->to_ns + setting->zero_ns,
                      span.from_ns + setting->zero_ns, 1);
         covered->to_ns = max_ns(covered->to_ns, span.to_ns);
-        if (source >= SOURCE_KERNELS && !(feed->last.flags & WIRE_FLAG_GPU_FROM_INIT))
+        if (source >= SOURCE_KERNELS && !(intake->last.flags & WIRE_FLAG_GPU_FROM_INIT))
             covered->from_ns =
-                min_ns(max_ns(covered->from_ns, feed->decode->blind_until_ns), covered->to_ns);
+                min_ns(max_ns(covered->from_ns, intake->decode->blind_until_ns), covered->to_ns);
     }
 }
 
-static void take_batch(struct feed *feed, const struct link_batch *batch)
+static void take_batch(struct intake *intake, const struct link_batch *batch)
 {
-    struct decode *decode = feed->decode;
-    struct link_batch last = feed->last;
+    struct decode *decode = intake->decode;
+    struct link_batch last = intake->last;
     if (batch->flags & WIRE_FLAG_LEASE_LAPSED)
         return;
-    feed->last = *batch;
-    int64_t zero_ns = feed->setting->zero_ns;
+    intake->last = *batch;
+    int64_t zero_ns = intake->setting->zero_ns;
     int64_t from_ns = batch->flags & WIRE_FLAG_FROM_BIRTH ? zero_ns : batch->from_ns;
     int64_t gpu_from_ns = batch->flags & WIRE_FLAG_GPU_FROM_INIT ? zero_ns : batch->gpu_from_ns;
     decode->now_ns = clock_now_ns() - zero_ns;
     decode->from_ns = batch->from_ns - zero_ns;
-    decode->end_ns = feed->setting->end_ns;
+    decode->end_ns = intake->setting->end_ns;
     decode_runs(decode, batch->records.items, batch->records.count);
 
     uint32_t host = batch->flags & WIRE_FLAG_NVTX_TAKEN ? 1 << SOURCE_ELEMENTS : HOST_SOURCES;
-    cover(feed, host, (struct span){from_ns, batch->until_ns ? batch->until_ns : batch->read_ns},
+    cover(intake, host, (struct span){from_ns, batch->until_ns ? batch->until_ns : batch->read_ns},
           last.read_ns == 0);
     if (batch->gpu_from_ns)
-        cover(feed, GPU_SOURCES, (struct span){gpu_from_ns, batch->gpu_until_ns},
+        cover(intake, GPU_SOURCES, (struct span){gpu_from_ns, batch->gpu_until_ns},
               !last.gpu_from_ns);
     int64_t since_ns = max_ns(last.read_ns, from_ns),
             gpu_since_ns = max_ns(last.gpu_until_ns, gpu_from_ns);
-    add_loss(feed, HOST_SOURCES, since_ns, batch->read_ns + MS_NS, batch->dropped - last.dropped);
-    add_loss(feed, GPU_SOURCES, gpu_since_ns, batch->read_ns,
+    add_loss(intake, HOST_SOURCES, since_ns, batch->read_ns + MS_NS, batch->dropped - last.dropped);
+    add_loss(intake, GPU_SOURCES, gpu_since_ns, batch->read_ns,
              batch->gpu_dropped - last.gpu_dropped);
-    add_loss(feed, HOST_SOURCES | GPU_SOURCES, since_ns, batch->read_ns,
-             decode->malformed - feed->malformed);
-    feed->malformed = decode->malformed;
+    add_loss(intake, HOST_SOURCES | GPU_SOURCES, since_ns, batch->read_ns,
+             decode->malformed - intake->malformed);
+    intake->malformed = decode->malformed;
 
     uint32_t *flags = &decode->trace->processes.items[decode->process].flags;
-    if (batch->cupti != WIRE_CUPTI_OFF || !(feed->setting->wire_sources & WIRE_SOURCES_CUPTI))
+    if (batch->cupti != WIRE_CUPTI_OFF || !(intake->setting->wire_sources & WIRE_SOURCES_CUPTI))
         *flags &= ~(uint32_t)PROCESS_NO_CUDA;
     if (batch->cupti == WIRE_CUPTI_NO_CUDA)
         *flags |= PROCESS_NO_CUDA;
     if (batch->cupti != last.cupti)
-        note_cupti(feed, batch);
+        note_cupti(intake, batch);
     if (batch->flags != last.flags)
-        note_flags(feed, batch);
+        note_flags(intake, batch);
 }
 
-static void take_batches(struct feed *feed, uint32_t process, bool last)
+static void take_batches(struct intake *intake, uint32_t process, bool last)
 {
-    const struct member_setting *setting = feed->setting;
-    if (!feed->decode && process != NO_ID) {
-        feed->decode = decode_open(setting->trace, process,
-                                   link_clock_offset_ns(feed->link) - setting->zero_ns);
-        setting->trace->failed |= !feed->decode;
+    const struct member_setting *setting = intake->setting;
+    if (!intake->decode && process != NO_ID) {
+        intake->decode = decode_open(setting->trace, process,
+                                     link_clock_offset_ns(intake->link) - setting->zero_ns);
+        setting->trace->failed |= !intake->decode;
     }
-    if (!feed->decode && !last)
+    if (!intake->decode && !last)
         return;
-    for (struct link_batch *batch = drain_take(setting->drain, feed->link, last), *next; batch;
+    for (struct link_batch *batch = drain_take(setting->drain, intake->link, last), *next; batch;
          batch = next) {
         next = batch->next;
-        if (feed->decode)
-            take_batch(feed, batch);
+        if (intake->decode)
+            take_batch(intake, batch);
         link_free_batch(batch);
     }
 }
 
-static int64_t known_until_ns(const struct feed *feed)
+static int64_t known_until_ns(const struct intake *intake)
 {
-    int64_t until_ns = feed->last.until_ns ? feed->last.until_ns : feed->last.read_ns;
-    return min_ns(until_ns - feed->setting->zero_ns, feed->setting->end_ns);
+    int64_t until_ns = intake->last.until_ns ? intake->last.until_ns : intake->last.read_ns;
+    return min_ns(until_ns - intake->setting->zero_ns, intake->setting->end_ns);
 }
 
-void feed_poll(struct feed *feed, uint32_t process)
+void intake_poll(struct intake *intake, uint32_t process)
 {
-    provide_cupti(feed);
-    take_batches(feed, process, false);
-    if (feed->decode)
-        stacks_show_open(feed->decode, known_until_ns(feed));
+    provide_cupti(intake);
+    take_batches(intake, process, false);
+    if (intake->decode)
+        stacks_show_open(intake->decode, known_until_ns(intake));
 }
 
-void feed_finish(struct feed *feed, uint32_t process)
+void intake_finish(struct intake *intake, uint32_t process)
 {
-    take_batches(feed, process, true);
-    if (!feed->decode)
+    take_batches(intake, process, true);
+    if (!intake->decode)
         return;
-    stacks_cut(feed->decode, known_until_ns(feed));
-    struct trace *trace = feed->setting->trace;
-    if (feed->last.unfinished)
+    stacks_cut(intake->decode, known_until_ns(intake));
+    struct trace *trace = intake->setting->trace;
+    if (intake->last.unfinished)
         trace_add_note(trace, NOTE_WARNING, "unfinished-work", process,
                        "%llu kernels or copies of process %d had not finished when the window "
                        "closed, so the end of its GPU lanes is unknown",
-                       (unsigned long long)feed->last.unfinished, feed->pid);
-    if (feed->last.cupti == WIRE_CUPTI_WANTED || feed->last.cupti == WIRE_CUPTI_BORROWING)
+                       (unsigned long long)intake->last.unfinished, intake->pid);
+    if (intake->last.cupti == WIRE_CUPTI_WANTED || intake->last.cupti == WIRE_CUPTI_BORROWING)
         trace_add_note(trace, NOTE_INCOMPLETE, "no-cupti", process,
                        "process %d has no GPU lanes: CUPTI had not started when the window closed. "
                        "Record for longer",
-                       feed->pid);
+                       intake->pid);
 }
 
-bool feed_ready(const struct feed *feed)
+bool intake_ready(const struct intake *intake)
 {
-    uint32_t cupti = link_status(feed->link)->cupti;
-    return !(feed->setting->wire_sources & WIRE_SOURCES_CUPTI) || cupti == WIRE_CUPTI_NO_CUDA ||
+    uint32_t cupti = link_status(intake->link)->cupti;
+    return !(intake->setting->wire_sources & WIRE_SOURCES_CUPTI) || cupti == WIRE_CUPTI_NO_CUDA ||
            cupti >= WIRE_CUPTI_ON;
 }
 
-bool feed_exit_time(const struct feed *feed, int64_t *time_ns)
+bool intake_exit_time(const struct intake *intake, int64_t *time_ns)
 {
-    const struct wire_status *status = link_status(feed->link);
+    const struct wire_status *status = link_status(intake->link);
     int64_t until_ns = status->until_ns;
     if (!(status->flags & WIRE_FLAG_EXITING) || until_ns <= 0 || until_ns > TIME_MAX / 2)
         return false;
     *time_ns =
-        min_ns(*time_ns, until_ns + link_clock_offset_ns(feed->link) - feed->setting->zero_ns);
+        min_ns(*time_ns, until_ns + link_clock_offset_ns(intake->link) - intake->setting->zero_ns);
     return true;
 }
 
-void feed_count(const struct feed *feed, struct session_status *status)
+void intake_count(const struct intake *intake, struct session_status *status)
 {
-    status->events += feed->decode ? feed->decode->events : 0;
-    status->lost += feed->lost;
+    status->events += intake->decode ? intake->decode->events : 0;
+    status->lost += intake->lost;
 }
 
-void feed_cover_sleeper(const struct member_setting *setting, uint32_t process)
+void intake_cover_sleeper(const struct member_setting *setting, uint32_t process)
 {
     struct process *sleeper = &setting->trace->processes.items[process];
     sleeper->flags |= PROCESS_NO_CUDA;
