@@ -1,0 +1,21 @@
+# Checks that need a real GPU, PyTorch and nvcc. `make gpu-programs` builds what they run.
+
+NVCC ?= $(firstword $(shell command -v nvcc) /usr/local/cuda/bin/nvcc)
+PYTHON ?= python3
+
+.PHONY: gpu-programs gpu-test gpu-bench need-gpu
+gpu-programs: all $(B)/tests/demo $(B)/tests/launcher
+
+$(B)/tests/launcher: tests/gpu/launcher.cu
+	@mkdir -p $(@D)
+	$(NVCC) -O2 -I$(dir $(NVCC))../extras/CUPTI/include -o $@ $< -ldl
+
+need-gpu:
+	@$(PYTHON) -c 'import ctypes, sys; sys.exit(ctypes.CDLL("libcuda.so.1").cuInit(0))' 2>/dev/null || \
+		{ echo "FAILED: this needs an NVIDIA GPU and its driver. Without one, run: make test" >&2; exit 1; }
+
+gpu-test: need-gpu gpu-programs
+	$(PYTHON) tests/run.py --build $(B) --only gpu
+
+gpu-bench: need-gpu gpu-programs
+	DSTOP_BUILD=$(B) PYTHONPATH=tests/system $(PYTHON) tests/gpu/bench_overhead.py

@@ -1,0 +1,26 @@
+# The programs and fakes that the recorder's tests use.
+
+FAKES := $(B)/tests/fakes
+RECORD_TARGETS := $(B)/tests/targets
+TEST_LIBRARY = @mkdir -p $(@D) && $(CC) $(BASE_FLAGS) $(WARNINGS) $(CFLAGS) -fPIC -shared \
+	-Wl,-soname,$(@F) -Wl,-rpath,'$$ORIGIN' -o $@ $(filter-out %.h,$^)
+
+test-programs: $(FAKES)/libcupti.so.13 $(FAKES)/libprofiler.so $(RECORD_TARGETS)/libranges.so \
+	$(RECORD_TARGETS)/forms
+
+$(FAKES)/libcuda.so.1: tests/fakes/cuda.c tests/fakes/cuda.h
+	$(TEST_LIBRARY) -ldl
+
+$(FAKES)/libcupti.so.13: tests/fakes/cupti.c tests/fakes/replay.c $(FAKES)/libcuda.so.1
+	$(TEST_LIBRARY) -lz
+
+$(FAKES)/libprofiler.so: tests/targets/record/profiler.c $(FAKES)/libcupti.so.13
+	$(TEST_LIBRARY)
+
+$(RECORD_TARGETS)/libranges.so: tests/targets/record/ranges.c
+	$(TEST_LIBRARY) $(NVTX_FLAGS) -ldl
+
+# Stripped, as a shipped program is.
+$(RECORD_TARGETS)/forms: tests/targets/record/forms.c
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) $(WARNINGS) $(CFLAGS) $(NVTX_FLAGS) -s -o $@ $< -ldl

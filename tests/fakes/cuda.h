@@ -1,0 +1,31 @@
+/* What the fake libcuda gives the fake libcupti and the test programs. A "kernel" is only a length
+ * of time, and the calls take that in place of their real arguments. */
+#ifndef DSTOP_TESTS_FAKES_CUDA_H
+#define DSTOP_TESTS_FAKES_CUDA_H
+
+#include <stdint.h>
+
+enum fake_call {
+    FAKE_LAUNCH = 1,
+    FAKE_GRAPH_LAUNCH,
+    FAKE_SYNCHRONIZE,
+    FAKE_GET_DEVICE,
+    FAKE_CALLS
+};
+
+/* Times are CLOCK_MONOTONIC. A call that launches nothing has no GPU times. */
+typedef void fake_observer(enum fake_call call, int64_t call_ns, int64_t start_ns, int64_t end_ns);
+extern fake_observer *_Atomic fake_cuda_observer;
+int64_t fake_cuda_now_ns(void);
+
+int cuInit(unsigned flags);
+int cuDeviceGetCount(int *count);
+int cuDriverGetVersion(int *version);
+int cuDeviceGetAttribute(int *value, int attribute, int device);
+int cuStreamGetId(void *stream, uint64_t *id);
+int cuLaunchKernel(int length_us);
+int cuGraphLaunch(int length_us);
+int cuCtxSynchronize(void);
+int cuCtxGetDevice(void);
+
+#endif

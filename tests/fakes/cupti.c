@@ -1,0 +1,280 @@
+/* A fake libcupti. It reports the fake libcuda's launches, and holds a buffer back until its work
+ * has finished, as the real one does. Variables steer it: FAKE_CUPTI_REPLAY   saved buffers to
+ * deliver in each window FAKE_CUPTI_LOG      a file that gets a line for each call that changes its
+ * state FAKE_CUPTI_VERSION  what cuptiGetVersion gives FAKE_CUPTI_ERROR    what cuptiSubscribe
+ * gives FAKE_CUPTI_DROP     records to report as dropped, once a kernel has been delivered */
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "tests/fakes/cuda.h"
+#include "tests/fakes/replay.h"
+
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+
+enum {
+    DRIVER = 4,
+    KERNEL = 10,
+    KINDS = 64,
+    MAX_BUFFERS = 4096,
+    SLOT_BYTES = 256
+};
+enum {
+    INVALID = 1,
+    NO_MORE = 12,
+    TAKEN = 39
+};
+
+typedef void callback(void *user, uint32_t domain, uint32_t id, const void *data);
+typedef void buffer_wanted(uint8_t **bytes, size_t *size, size_t *most);
+typedef void buffer_done(void *context, uint32_t stream, uint8_t *bytes, size_t size, size_t used);
+
+static const char *const driver_names[FAKE_CALLS] = {NULL, "cuLaunchKernel", "cuGraphLaunch",
+                                                     "cuCtxSynchronize", "cuCtxGetDevice"};
+/* The calls in the saved buffers, by their real ids. */
+static const struct {
+    uint32_t domain, id;
+    const char *name;
+} saved_names[] = {
+    {1, 307, "cuLaunchKernel"},         {2, 41, "cudaMemcpyAsync_v3020"},
+    {2, 51, "cudaMemsetAsync_v3020"},   {2, 131, "cudaStreamSynchronize_v3020"},
+    {2, 135, "cudaEventRecord_v3020"},  {2, 147, "cudaStreamWaitEvent_v3020"},
+    {2, 211, "cudaLaunchKernel_v7000"}, {2, 311, "cudaGraphLaunch_v10000"},
+};
+
+static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static callback *subscriber;
+static bool enabled[KINDS], watched[FAKE_CALLS], delivered;
+static buffer_wanted *wanted;
+static buffer_done *done;
+static struct buffer {
+    uint8_t *bytes;
+    size_t size, used;
+    int64_t ready_ns;
+    bool closed;
+} buffers[MAX_BUFFERS];
+static size_t buffer_count;
+static int64_t clock_offset_ns = INT64_C(1700000000000000000);
+static uint32_t correlation;
+
+static int note(const char *what)
+{
+    const char *path = getenv("FAKE_CUPTI_LOG");
+    FILE *log = path ? fopen(path, "ae") : NULL;
+    if (log) {
+        fprintf(log, "%s\n", what);
+        fclose(log);
+    }
+    return 0;
+}
+
+static uint32_t setting(const char *name, uint32_t otherwise)
+{
+    const char *value = getenv(name);
+    return value ? (uint32_t)strtoul(value, NULL, 10) : otherwise;
+}
+
+static void append(const uint8_t *record, uint32_t size_bytes)
+{
+    if (!enabled[record[0] % KINDS] || size_bytes > SLOT_BYTES)
+        return;
+    struct buffer *last = buffer_count ? &buffers[buffer_count - 1] : NULL;
+    if (!last || last->closed || last->used + SLOT_BYTES > last->size) {
+        if (buffer_count == MAX_BUFFERS)
+            abort();
+        size_t most;
+        *(last = &buffers[buffer_count++]) = (struct buffer){0};
+        wanted(&last->bytes, &last->size, &most);
+    }
+    memcpy(last->bytes + last->used, record, size_bytes);
+    last->used += SLOT_BYTES;
+}
+
+static void observe(enum fake_call call, int64_t call_ns, int64_t start_ns, int64_t end_ns)
+{
+    pthread_mutex_lock(&lock);
+    uint64_t id = ++correlation;
+    uint64_t kernel[27] = {KERNEL,
+                           0,
+                           (uint64_t)(start_ns + clock_offset_ns),
+                           (uint64_t)(end_ns + clock_offset_ns),
+                           [5] = UINT64_C(1) << 32,
+                           [6] = UINT64_C(8) << 32 | 13,
+                           [11] = id << 32,
+                           [13] = (uintptr_t) "_Z4spinPfi",
+                           [19] = (uint64_t)(call == FAKE_GRAPH_LAUNCH) << 32};
+    uint64_t api[5] = {(uint64_t)call << 32 | DRIVER, (uint64_t)(call_ns + clock_offset_ns),
+                       (uint64_t)(fake_cuda_now_ns() + clock_offset_ns),
+                       (uint64_t)syscall(SYS_gettid) << 32, id};
+    if (end_ns && enabled[KERNEL]) {
+        append((const uint8_t *)kernel, sizeof kernel);
+        buffers[buffer_count - 1].ready_ns = end_ns;
+    }
+    append((const uint8_t *)api, sizeof api);
+    callback *listener = watched[call] ? subscriber : NULL;
+    pthread_mutex_unlock(&lock);
+    struct {
+        uint32_t site;
+        const char *name;
+    } data = {1, driver_names[call]};
+    if (listener)
+        listener(NULL, 1, call, &data);
+}
+
+/* Not CUPTI's: steps the wall clock. */
+void fake_cupti_step(int seconds)
+{
+    pthread_mutex_lock(&lock);
+    clock_offset_ns += seconds * INT64_C(1000000000);
+    pthread_mutex_unlock(&lock);
+}
+
+int cuptiGetVersion(uint32_t *version)
+{
+    *version = setting("FAKE_CUPTI_VERSION", 130001);
+    return 0;
+}
+
+int cuptiGetTimestamp(int64_t *time_ns)
+{
+    *time_ns = fake_cuda_now_ns() + clock_offset_ns;
+    return 0;
+}
+
+int cuptiGetCallbackName(uint32_t domain, uint32_t id, const char **name)
+{
+    *name = domain == 1 && id < FAKE_CALLS ? driver_names[id] : NULL;
+    for (size_t i = 0; i < sizeof saved_names / sizeof *saved_names; i++)
+        if (saved_names[i].domain == domain && saved_names[i].id == id)
+            *name = saved_names[i].name;
+    return *name ? 0 : INVALID;
+}
+
+int cuptiSetThreadIdType(void)
+{
+    return 0;
+}
+
+int cuptiSubscribe(void **handle, callback *listener)
+{
+    int error = subscriber ? TAKEN : (int)setting("FAKE_CUPTI_ERROR", 0);
+    if (error)
+        return error;
+    *handle = &subscriber;
+    subscriber = listener;
+    fake_cuda_observer = observe;
+    return note("subscribe");
+}
+
+int cuptiUnsubscribe(void)
+{
+    subscriber = NULL;
+    memset(watched, 0, sizeof watched);
+    return note("unsubscribe");
+}
+
+int cuptiEnableCallback(uint32_t on, void *handle, uint32_t domain, uint32_t id)
+{
+    if (handle && domain == 1 && id < FAKE_CALLS)
+        watched[id] = on;
+    return 0;
+}
+
+int cuptiEnableDomain(uint32_t on, void *handle, uint32_t domain)
+{
+    for (uint32_t id = 0; id < FAKE_CALLS; id++)
+        cuptiEnableCallback(on, handle, domain, id);
+    return 0;
+}
+
+int cuptiActivityRegisterCallbacks(buffer_wanted *their_wanted, buffer_done *their_done)
+{
+    wanted = their_wanted;
+    done = their_done;
+    return note("register");
+}
+
+int cuptiActivityEnable(uint32_t kind)
+{
+    static bool replay_due;
+    pthread_mutex_lock(&lock);
+    enabled[kind % KINDS] = true;
+    replay_due |= kind == KERNEL;
+    /* Memsets are the last kind that the agent enables. */
+    const char *stem = replay_due && kind == 2 ? getenv("FAKE_CUPTI_REPLAY") : NULL;
+    if (stem) {
+        int64_t last_ns =
+            replay_read(stem, fake_cuda_now_ns() + clock_offset_ns + 500000000, append);
+        for (size_t i = 0; i < buffer_count; i++)
+            buffers[i].ready_ns = last_ns - clock_offset_ns;
+        replay_due = false;
+    }
+    pthread_mutex_unlock(&lock);
+    return kind == KERNEL ? note("enable") : 0;
+}
+
+int cuptiActivityDisable(uint32_t kind)
+{
+    pthread_mutex_lock(&lock);
+    enabled[kind % KINDS] = false;
+    pthread_mutex_unlock(&lock);
+    return kind == KERNEL ? note("disable") : 0;
+}
+
+/* Whether all its kernels have times. A forced flush takes the times from those still running. */
+static bool is_finished(struct buffer *buffer, bool forced)
+{
+    bool finished = buffer->ready_ns <= fake_cuda_now_ns();
+    for (size_t at = 0; at < buffer->used; at += SLOT_BYTES) {
+        int64_t *record = (int64_t *)(buffer->bytes + at);
+        if ((uint32_t)record[0] != KERNEL)
+            continue;
+        if (forced && !finished && record[3] - clock_offset_ns > fake_cuda_now_ns())
+            record[2] = record[3] = 0;
+        delivered = true;
+        if (record[3] == 0 && !forced)
+            return false;
+    }
+    return finished;
+}
+
+int cuptiActivityFlushAll(uint32_t forced)
+{
+    pthread_mutex_lock(&lock);
+    size_t kept = 0;
+    for (size_t i = 0; i < buffer_count; i++) {
+        buffers[i].closed = true;
+        if (is_finished(&buffers[i], forced) || forced)
+            done(NULL, 0, buffers[i].bytes, buffers[i].size, buffers[i].used);
+        else
+            buffers[kept++] = buffers[i];
+    }
+    buffer_count = kept;
+    pthread_mutex_unlock(&lock);
+    return 0;
+}
+
+int cuptiActivityGetNextRecord(uint8_t *bytes, size_t used, uint8_t **record)
+{
+    *record = *record ? *record + SLOT_BYTES : bytes;
+    return *record < bytes + used ? 0 : NO_MORE;
+}
+
+int cuptiActivityGetNumDroppedRecords(void *context, uint32_t stream, size_t *count)
+{
+    static bool told;
+    (void)context, (void)stream;
+    *count = delivered && !told ? setting("FAKE_CUPTI_DROP", 0) : 0;
+    told = delivered;
+    return 0;
+}
+
+int cuptiFinalize(void)
+{
+    fake_cuda_observer = NULL;
+    return note("finalize");
+}

@@ -1,0 +1,54 @@
+"""What the recorder's GPU tests share. Set OUT to keep their captures in $OUT/captures."""
+
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+from harness import BUILD
+from recording import Recording
+
+HERE = Path(__file__).resolve().parent
+LAUNCHER = BUILD / "tests" / "launcher"
+DEMO = BUILD / "tests" / "demo"
+NSYS = os.environ.get("NSYS") or shutil.which("nsys")
+
+
+def ask(process, line):
+    process.stdin.write(line + "\n")
+    process.stdin.flush()
+    return float(process.stdout.readline())
+
+
+def resident_kib(pid):
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") // 1024
+
+
+def nsys_export(report):
+    """Converts REPORT.nsys-rep, or the .qdstrm that an nsys with no libdw leaves, to SQLite."""
+    if not report.with_suffix(".nsys-rep").exists():
+        importer, = Path(NSYS).resolve().parents[1].glob("linux-desktop*/QdstrmImporter")
+        subprocess.run([importer, "-i", report.with_suffix(".qdstrm"), "-o", report.with_suffix(".nsys-rep")],
+                       env={**os.environ, "LD_LIBRARY_PATH": os.environ.get("NSYS_LIBRARIES", "")},
+                       check=True, capture_output=True)
+    subprocess.run([NSYS, "export", "-t", "sqlite", "-o", report.with_suffix(".sqlite"),
+                    report.with_suffix(".nsys-rep")], check=True, capture_output=True)
+    return report.with_suffix(".sqlite")
+
+
+class OnGpu(Recording):
+    def torch_script(self, body):
+        path = self.tmp / "program.py"
+        path.write_text("import os, select, sys, torch\n" + textwrap.dedent(body))
+        return [sys.executable, path]
+
+    def keep(self, capture, name):
+        if "OUT" in os.environ:
+            folder = Path(os.environ["OUT"]) / "captures"
+            folder.mkdir(exist_ok=True)
+            shutil.copy(capture, folder / f"{name}.db")
+
+    def measured(self, text):
+        print(f"measured: {text}", flush=True)

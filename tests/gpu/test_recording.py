@@ -1,0 +1,131 @@
+"""A late attach gives the whole truth about a real GPU."""
+
+import os
+import signal
+import statistics
+import subprocess
+import sys
+import unittest
+
+from on_gpu import DEMO, HERE, LAUNCHER, NSYS, OnGpu, ask, nsys_export
+from recording import RUN, notes, one, rows
+
+KERNELS_A_FRAME = 8
+
+
+def medians(lengths):
+    by_name = {}
+    for name, length in lengths:
+        by_name.setdefault(name, []).append(length)
+    return {name: statistics.median(values) for name, values in by_name.items()}
+
+
+class Truth(OnGpu):
+    def assert_whole(self, capture):
+        self.assertEqual(rows(capture, "SELECT * FROM losses"), [])
+        self.assertEqual(rows(capture, "SELECT text FROM notes WHERE level = 'incomplete'"), [])
+        self.assertEqual(one(capture, "SELECT count(*) FROM kernels WHERE start_ns < launch_ns"), 0)
+        self.assertEqual(one(capture, "SELECT count(*) FROM kernels WHERE call IS NULL AND start_ns > 1e8"), 0)
+        self.assertEqual(rows(capture, """SELECT * FROM coverage WHERE source = 'kernels'
+            AND end_ns < (SELECT end_ns FROM capture)"""), [])
+
+    def test_two_forked_pytorch_workers_twice_over(self):
+        target = self.ready(sys.executable, HERE / "two_workers.py")
+        for _ in range(2):
+            capture = self.record(target, seconds=5)
+            self.keep(capture, "two-workers")
+            self.assert_whole(capture)
+            for view in ("kernels", "copies", "calls", "ranges"):
+                counts = rows(capture, f"SELECT count(*) FROM {view} GROUP BY pid")
+                self.measured(f"two workers, {view}: {counts}")
+                self.assertEqual(len(counts), 2)
+        target.send_signal(signal.SIGUSR1)
+        self.assertEqual(target.stdout.readline(), "late worker ok\n")
+        target.terminate()
+        self.assertEqual(target.wait(60), 0)
+
+    def demo(self, scenario):
+        target = self.ready(DEMO, "--scenario", scenario, "--seconds", "60")
+        self.dstop("record", "-p", target.pid, "-d", 2, "-f")
+        capture = self.tmp / "capture.db"
+        self.keep(capture, f"demo-{scenario}")
+        self.assert_whole(capture)
+        self.assertEqual(rows(capture, """
+            WITH k AS (SELECT tid, launch_ns, count(*) AS n FROM kernels GROUP BY 1, 2)
+            SELECT DISTINCT (SELECT sum(n) FROM k WHERE k.tid = r.tid
+                AND k.launch_ns BETWEEN r.start_ns AND r.end_ns)
+            FROM ranges r WHERE name IN ('detector', 'classifier') AND NOT cut
+                AND end_ns < 1.9e9 AND start_ns < 5e8"""), [(KERNELS_A_FRAME,)])
+        target.terminate()
+        self.assertEqual(target.wait(60), 0)
+        return capture
+
+    def test_a_graph_made_before_the_attach_shows_its_kernels(self):
+        self.assertEqual(one(self.demo("graph"), "SELECT min(in_graph) FROM kernels"), 1)
+
+    @unittest.skipUnless(NSYS, "nsys is not on the path, and NSYS is not set")
+    def test_the_demo_has_every_kernel_at_the_length_that_nsys_gives(self):
+        ours = medians(rows(self.demo("pipeline"), "SELECT name, duration_ns FROM kernels"))
+        subprocess.run([NSYS, "profile", "-t", "cuda", "-s", "none", "--cpuctxsw=none",
+                        "--trace-fork-before-exec=true", "-o", self.tmp / "r", DEMO, "--seconds", "2"],
+                       capture_output=True, timeout=120)
+        theirs = medians(rows(nsys_export(self.tmp / "r"), """SELECT value, end - start
+            FROM CUPTI_ACTIVITY_KIND_KERNEL JOIN StringIds ON id = demangledName"""))
+        self.assertLessEqual(set(ours), set(theirs))
+        worst = max(abs(ours[name] / theirs[name] - 1) for name in ours)
+        self.measured(f"median kernel lengths differ from nsys's by at most {worst:.2%}")
+        self.assertLess(worst, 0.03)
+
+    def test_three_workers_give_exactly_300_kernels(self):
+        for method in ("fork", "spawn", "forkserver"):
+            with self.subTest(method):
+                self.dstop("record", "-f", "--", *self.torch_script(f"""
+                    import multiprocessing
+                    def work():
+                        numbers = torch.empty(8, device="cuda")
+                        for _ in range(100): numbers.add_(1)
+                        torch.cuda.synchronize(); os._exit(0)
+                    if __name__ == "__main__":
+                        context = multiprocessing.get_context("{method}")
+                        workers = [context.Process(target=work) for _ in range(3)]
+                        [worker.start() for worker in workers]
+                        [worker.join() for worker in workers]"""))
+                capture = self.tmp / "capture.db"
+                self.keep(capture, f"workers-{method}")
+                self.assertEqual(rows(capture, "SELECT count(*) FROM kernels GROUP BY pid"), [(100,)] * 3)
+                self.assertEqual(one(capture, "SELECT count(*) FROM gpus WHERE uuid NOT NULL"), 1)
+                self.assertEqual(rows(capture, "SELECT text FROM notes WHERE level = 'incomplete'"), [])
+
+    def test_a_stream_named_before_the_window(self):
+        target = self.ready(*RUN, LAUNCHER)
+        ask(target, "name"), ask(target, "rate")
+        capture = self.record(target, seconds=0.2)
+        self.assertEqual(rows(capture, """SELECT DISTINCT s.name, s.kind FROM streams s
+            JOIN kernels k USING (stream)"""), [("counting", "non-blocking")])
+
+    def test_a_quiet_pipeline_is_known_up_to_the_last_half_second(self):
+        target = self.ready(*self.torch_script("""
+            numbers = torch.zeros(8, device="cuda"); print("ready", flush=True)
+            while not select.select([0], [], [], 0.3)[0]: numbers.add_(1)"""))
+        recorder = self.begin(target)
+        self.await_capture("SELECT count(*) > 4 FROM kernels")
+        recorder.kill()
+        recorder.wait()
+        behind_ns = one(self.tmp / "capture.db", """SELECT (SELECT end_ns FROM capture) - end_ns
+            FROM coverage WHERE source = 'kernels'""")
+        self.measured(f"GPU records are {behind_ns / 1e6:.0f} ms behind")
+        self.assertLess(behind_ns, 4e8)
+
+    @unittest.skipUnless(os.environ.get("OTHER_CUPTI"), "OTHER_CUPTI names no other libcupti")
+    def test_other_versions_of_cupti(self):
+        for library in os.environ["OTHER_CUPTI"].split(":"):
+            with self.subTest(library):
+                target = self.ready(DEMO, "--scenario", "parallel", "--seconds", "60")
+                for _ in range(3):
+                    capture = self.record(target, "--cupti", os.path.abspath(library), seconds=0.3)
+                    kernels = one(capture, "SELECT count(*) FROM kernels")
+                    self.measured(f"{library}: {kernels} kernels, {notes(capture)}")
+                    self.assertGreater(kernels, 0)
+                    self.assert_whole(capture)
+                target.terminate()
+                self.assertEqual(target.wait(60), 0)

@@ -1,0 +1,196 @@
+"""The CUPTI path, driven by a fake that replays buffers saved from a real GPU."""
+
+import gzip
+import struct
+
+from harness import ROOT, wait_for
+from recording import FAKES, RUN, Recording, notes, one, rows
+
+SAVED = ROOT / "tests" / "fixtures" / "cupti"
+BUSY = "gpu = cuda(); say('ready'); frames(gpu)"
+
+
+def saved_work(name):
+    """The finished kernels' (stream, correlation, length), and the count of unfinished ones."""
+    data, at, kernels = gzip.decompress((SAVED / f"{name}.bin.gz").read_bytes()), 0, []
+    while at < len(data):
+        size, = struct.unpack_from("<I", data, at)
+        if size and struct.unpack_from("<I", data, at + 4)[0] == 10:
+            start, end, stream, correlation = struct.unpack_from("<QQ16xI40xI", data, at + 20)
+            kernels.append((stream, correlation, end - start) if start and end else None)
+        at += 4 + size
+    return sorted(filter(None, kernels)), kernels.count(None)
+
+
+class Replay(Recording):
+    def replay(self, name):
+        target = self.python("cuda(); say('ready'); input()", FAKE_CUPTI_REPLAY=SAVED / name)
+        capture = self.record(target, seconds=2.5)
+        kernels, unfinished = saved_work(name)
+        self.assertEqual(sorted(rows(capture, "SELECT stream, correlation, duration_ns FROM kernels")),
+                         kernels)
+        self.assertEqual(rows(capture, "SELECT * FROM losses"), [], "cut is not lost")
+        self.assertEqual(notes(capture).get("unfinished-work", "0 ").split()[0], str(unfinished))
+        self.assertEqual(one(capture, "SELECT count(*) FROM kernels WHERE start_ns < launch_ns"), 0)
+        self.assertRegex(one(capture, "SELECT name FROM gpus"), "H100")
+        return capture
+
+    def test_two_threads_each_launch_once(self):
+        capture = self.replay("parallel")
+        self.assertEqual(rows(capture, "SELECT DISTINCT call FROM kernels"), [("cudaLaunchKernel",)])
+        self.assertEqual(one(capture, "SELECT count(DISTINCT tid) FROM kernels"), 2)
+        self.assertEqual(one(capture, "SELECT count(*) - count(DISTINCT correlation) FROM calls"), 0)
+        self.assertEqual(rows(capture, "SELECT DISTINCT kind FROM streams WHERE stream IN (13, 14)"),
+                         [("non-blocking",)])
+
+    def test_a_graph_shows_its_kernels_and_cupti_stays(self):
+        capture = self.replay("graph")
+        self.assertEqual(one(capture, "SELECT min(in_graph) FROM kernels"), 1)
+        self.assertIn("CUDA graphs", notes(capture)["cupti-stays"])
+
+    def test_copies_keep_their_memory_kinds(self):
+        self.assertEqual(
+            rows(self.replay("pageable-copy"), "SELECT direction, to_memory, count(*) FROM copies"),
+            [("device-to-host", "pageable", 238)])
+
+    def test_a_full_queue_is_cut_and_never_sets_the_scale(self):
+        capture = self.replay("event-chain")
+        self.assertGreater(one(capture, "SELECT min(start_ns) FROM events WHERE kind = 'kernel'"), 0)
+
+
+class Life(Recording):
+    def test_cupti_is_removed_after_each_window(self):
+        target = self.python(BUSY)
+        for window in (1, 2):
+            capture = self.record(target)
+            self.assertEqual(rows(capture, "SELECT DISTINCT name, call, duration_ns FROM kernels WHERE call NOT NULL"),
+                             [("spin(float*, int)", "cuLaunchKernel", 200000)])
+            self.assertEqual({name for name, in rows(capture, "SELECT name FROM calls")},
+                             {"cuLaunchKernel", "cuCtxSynchronize"})
+            self.assertEqual(one(capture, """SELECT count(*) FROM kernels k WHERE start_ns > 2e7 AND NOT EXISTS (
+                SELECT 1 FROM ranges r WHERE k.launch_ns BETWEEN r.start_ns - 2e4 AND r.end_ns)"""), 0)
+            wait_for(lambda: self.cupti_log().count("finalize") == window, "CUPTI to be removed")
+        self.assert_exits_cleanly(target)
+
+    def test_an_idle_target_takes_a_second_window_before_the_removal(self):
+        target = self.python("gpu = cuda(); say('ready'); input(); frames(gpu)")
+        self.assertIn("none was launched", notes(self.record(target, seconds=0.1))["no-gpu-work"])
+        recorder = self.begin(target)
+        self.tell(target, "go")
+        self.await_capture("SELECT count(*) FROM kernels")
+        self.assertNotIn("finalize", self.cupti_log())
+        self.finish(recorder)
+
+    def test_cupti_stays_where_removing_it_is_not_known_to_be_safe(self):
+        graph = "gpu = cuda(); say('ready')\nwhile not select.select([0], [], [], .01)[0]: gpu.cuGraphLaunch(9)"
+        for body, flags, variables in ((graph, ["--light"], {}), (BUSY, ["--keep-cupti"], {}),
+                                       (BUSY, [], {"FAKE_CUPTI_VERSION": 14})):
+            target = self.python(body, **variables)
+            self.assertIn("until it restarts", notes(self.record(target, *flags))["cupti-stays"])
+            self.assert_exits_cleanly(target)
+            self.assertEqual(self.cupti_log()[-1], "unsubscribe")
+
+    def test_cupti_is_not_loaded_before_the_process_initialises_cuda(self):
+        for before in ([], RUN):
+            target = self.python("ctypes.CDLL('libcuda.so.1'); say('ready'); frames(); frames(cuda())", before)
+            recorder = self.begin(target)
+            self.await_capture("SELECT count(*) FROM ranges")
+            with open(f"/proc/{target.pid}/maps") as maps:
+                self.assertNotIn("libcupti", maps.read())
+            self.tell(target, "go")
+            self.await_capture("SELECT count(*) FROM kernels")
+            self.finish(recorder).unlink()
+
+    def test_a_sleeping_agent_loads_no_cupti(self):
+        target = self.python(BUSY, RUN)
+        with open(f"/proc/{target.pid}/maps") as maps:
+            self.assertNotIn("libcupti", maps.read())
+
+    def test_the_agent_stops_by_itself_when_dstop_is_killed(self):
+        target = self.python(BUSY)
+        recorder = self.begin(target)
+        self.await_capture("SELECT count(*) FROM kernels")
+        recorder.kill()
+        wait_for(lambda: "finalize" in self.cupti_log(), "the agent to stop")
+        self.assertEqual(one(self.tmp / "capture.db", "SELECT cut_short FROM capture"), 1)
+        self.assertGreater(one(self.record(target), "SELECT count(*) FROM kernels"), 0)
+        self.assert_exits_cleanly(target)
+
+    def test_time_under_a_running_kernel_is_unknown(self):
+        target = self.python("""
+            gpu = cuda(); say("ready"); frames(gpu); gpu.cuLaunchKernel(600000000); frames(name=b"later")""")
+        recorder = self.begin(target)
+        self.tell(target, "go")
+        self.await_capture("SELECT count(*) > 60 FROM ranges WHERE name = 'later'")
+        capture = self.finish(recorder)
+        self.assertLess(one(capture, "SELECT end_ns FROM coverage WHERE source = 'kernels'"),
+                        one(capture, "SELECT min(start_ns) FROM ranges WHERE name = 'later'"))
+        self.assertIn("unfinished-work", notes(capture))
+
+    def test_a_step_of_the_wall_clock_moves_nothing(self):
+        target = self.python("""
+            gpu = cuda(); say("ready")
+            for step in (3600, -7200):
+                frames(gpu); ctypes.CDLL("libcupti.so.13").fake_cupti_step(step); say("stepped")
+            frames(gpu, b"last")""")
+        recorder = self.begin(target)
+        for _ in range(2):
+            seen = self.await_capture("SELECT count(*) FROM kernels")
+            self.await_capture(f"SELECT count(*) > {seen} FROM kernels")
+            self.tell(target, "step")
+            target.stdout.readline()
+        self.await_capture("SELECT count(*) > 40 FROM ranges WHERE name = 'last'")
+        capture = self.finish(recorder)
+        self.assertEqual(rows(capture, "SELECT * FROM losses"), [])
+        self.assertAlmostEqual(one(capture, "SELECT count(*) FROM kernels"),
+                               one(capture, "SELECT count(*) FROM ranges"), delta=2)
+
+    def test_dropped_records_are_counted(self):
+        capture = self.record(self.python(BUSY, FAKE_CUPTI_DROP=17))
+        self.assertEqual(one(capture, "SELECT sum(count) FROM losses"), 17)
+
+    def test_switches_and_facts(self):
+        target = self.python("gpu = cuda(); nvtx.name_stream(13, b'first'); nvtx.name_stream(13, b'second')\n"
+                             "say('ready'); frames(gpu)", RUN, FAKE_MPS=1)
+        for flags, sources in (([], "calls copies kernels memsets ranges"), (["--no-cupti"], "ranges"),
+                               (["--light"], "copies kernels memsets"),
+                               (["--no-calls", "--no-copies", "--no-memsets"], "kernels ranges")):
+            capture = self.record(target, *flags, seconds=0.3)
+            self.assertEqual(" ".join(source for source, in rows(capture,
+                "SELECT source FROM coverage WHERE source NOT IN ('cpu', 'elements') ORDER BY 1")), sources)
+            self.assertEqual(one(capture, "SELECT count(*) > 0 FROM calls"), "calls" in sources)
+        self.assertEqual(one(capture, "SELECT mps FROM processes"), 1)
+        self.assertEqual(one(capture, "SELECT name FROM streams WHERE stream = 13"), "first")
+
+
+class Missing(Recording):
+    def assert_other_lanes_only(self, capture, note, words):
+        self.assertIn(words, notes(capture)[note])
+        self.assertGreater(one(capture, "SELECT count(*) FROM ranges"), 0)
+        self.assertEqual(rows(capture, "SELECT * FROM coverage WHERE source = 'kernels'"), [])
+
+    def test_a_libcupti_that_does_not_load(self):
+        (self.tmp / "libcupti.so.13").write_text("not a library")
+        capture = self.record(self.python(BUSY), "--cupti", self.tmp / "libcupti.so.13")
+        self.assert_other_lanes_only(capture, "no-cupti", "--cupti")
+
+    def test_no_privilege(self):
+        capture = self.record(self.python(BUSY, FAKE_CUPTI_ERROR=35))
+        self.assert_other_lanes_only(capture, "cupti-failed", "must run as root")
+
+    def test_another_profiler_that_was_there_first_is_left_alone(self):
+        target = self.python(f"assert ctypes.CDLL('{FAKES}/libprofiler.so').start_profiler() == 0\n{BUSY}")
+        self.assert_other_lanes_only(self.record(target), "cupti-conflict", "another profiler")
+        self.assertEqual(self.cupti_log(), ["subscribe"])
+
+    def test_a_profiler_that_starts_later_gets_cupti(self):
+        target = self.python(f"""
+            profiler = ctypes.CDLL("{FAKES}/libprofiler.so")
+            gpu = cuda(); say("ready"); frames(gpu); say(profiler.start_profiler()); frames(gpu)""")
+        recorder = self.begin(target)
+        self.await_capture("SELECT count(*) FROM kernels")
+        self.tell(target, "go")
+        self.assertEqual(target.stdout.readline(), "0\n")
+        self.assertIn("gave way", notes(self.finish(recorder))["cupti-conflict"])
+        self.assert_exits_cleanly(target)
+        self.assertEqual(self.cupti_log()[-3:], ["disable", "unsubscribe", "subscribe"])

@@ -1,0 +1,35 @@
+/* A library that gives a Python test program real NVTX calls. */
+#include <nvtx3/nvToolsExt.h>
+#include <stddef.h>
+
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+
+/* With NVTX's own header, which needs CUDA's, this would be nvtxNameCuStreamA. */
+void name_stream(size_t stream, const char *name)
+{
+    nvtxResourceAttributes_t resource = {.version = NVTX_VERSION,
+                                         .size = sizeof resource,
+                                         .identifierType = 4 << 16 | 3,
+                                         .identifier.ullValue = stream,
+                                         .messageType = NVTX_MESSAGE_TYPE_ASCII,
+                                         .message.ascii = name};
+    nvtxDomainResourceCreate(NULL, &resource);
+}
+
+void push(const char *name)
+{
+    nvtxRangePushA(name);
+}
+
+void pop(void)
+{
+    nvtxRangePop();
+}
+
+void burst(const char *name, int count)
+{
+    for (int i = 0; i < count; i++) {
+        nvtxRangePushA(name);
+        nvtxRangePop();
+    }
+}
