@@ -1,11 +1,26 @@
-/* The report as text for people, on standard output. */
+/* The report, on standard output. */
 #ifndef DSTOP_TUI_REPORT_H
 #define DSTOP_TUI_REPORT_H
 
+#include "model/analysis/analysis.h"
+#include "model/stages.h"
 #include "tui/command.h"
 
 /* Analyses the trace's window and prints it. Honours --model, --json and --expect. */
 enum status report_print(const struct trace *trace, const struct options *options,
                          struct error *error);
+/* False, with the error, when --expect names no verdict. */
+bool report_check_options(const struct options *options, struct error *error);
+
+/* Its two forms. */
+
+struct report {
+    const struct trace *trace;
+    const struct analysis *analysis;
+    const struct stages *stages;
+};
+
+void report_text(const struct report *report);
+void report_json(const struct report *report);
 
 #endif

@@ -117,6 +117,7 @@ struct gpu_result {
 
     /* The rest is of the judged time: the span less what is unknown or lost. */
     int64_t judged_ns;
+    struct span judged; /* from its first instant to its last */
     enum verdict verdict;
     double parallel_share;
     const char *sentence;       /* does not repeat the verdict's name; the main point comes first */

@@ -1,0 +1,126 @@
+/* Each figure is one walk along the two models. */
+#include "model/analysis/rhythm.h"
+
+#include <stdlib.h>
+
+#include "model/quantile.h"
+
+/* A pause is start-up if it is longer than this, and far longer than all but a few others. */
+#define PAUSE_NS (100 * MS_NS)
+
+enum {
+    LONGEST_KEPT = 5,
+    TURNS_KEPT = 256,
+    FEWEST_TURNS = 8,
+    FEWEST_ALONE = 3,
+};
+
+static void keep_longest(int64_t longest_ns[LONGEST_KEPT], int64_t gap_ns)
+{
+    for (size_t i = 0; i < LONGEST_KEPT; i++) {
+        int64_t smaller_ns = min_ns(longest_ns[i], gap_ns);
+        longest_ns[i] = max_ns(longest_ns[i], gap_ns);
+        gap_ns = smaller_ns;
+    }
+}
+
+double rhythm_load(const struct track *a, const struct track *b, const struct spans *judged)
+{
+    struct span both = span_clip(a->present, b->present);
+    if (span_length_ns(both) * 2 <
+        min_ns(span_length_ns(a->present), span_length_ns(b->present)) + 1)
+        both = span_hull(a->present, b->present);
+    int64_t idle_ns = 0, reach_ns = both.from_ns, longest_ns[LONGEST_KEPT] = {0};
+    for (size_t i = 0, j = 0; i < a->busy.count || j < b->busy.count;) {
+        bool from_a = j == b->busy.count ||
+                      (i < a->busy.count && a->busy.items[i].from_ns < b->busy.items[j].from_ns);
+        struct span run = from_a ? a->busy.items[i++] : b->busy.items[j++];
+        struct span gap = {reach_ns, min_ns(run.from_ns, both.to_ns)};
+        if (span_length_ns(gap) > BURST_GAP_NS) {
+            int64_t gap_ns = spans_within_ns(judged, gap);
+            idle_ns += gap_ns;
+            keep_longest(longest_ns, gap_ns);
+        }
+        reach_ns = max_ns(reach_ns, run.to_ns);
+    }
+    int64_t busy_ns = spans_within_ns(judged, both) - idle_ns;
+    for (size_t i = 0; i + 1 < LONGEST_KEPT; i++)
+        if (longest_ns[i] > PAUSE_NS && longest_ns[i] / 5 > longest_ns[LONGEST_KEPT - 1] &&
+            (longest_ns[LONGEST_KEPT - 1] > 0 || busy_ns > PAUSE_NS / 2))
+            idle_ns -= longest_ns[i];
+    return busy_ns > 0 ? (double)busy_ns / (double)(busy_ns + idle_ns) : 0;
+}
+
+/* The median distance from the median. Spoils the values. */
+static int64_t spread_ns(int64_t *values, size_t count)
+{
+    int64_t middle = quantile_of(values, count, 50);
+    for (size_t i = 0; i < count; i++)
+        values[i] = llabs(values[i] - middle);
+    return quantile_of(values, count, 50);
+}
+
+bool rhythm_follows(const struct track *leader, const struct track *follower)
+{
+    int64_t delays_ns[TURNS_KEPT], periods_ns[TURNS_KEPT], last_start_ns = TIME_MIN;
+    size_t turns = 0, led = 0;
+    for (size_t i = 0; i < follower->busy.count && turns < TURNS_KEPT; i++) {
+        int64_t start_ns = follower->busy.items[i].from_ns;
+        size_t before = led;
+        while (led < leader->busy.count && leader->busy.items[led].to_ns <= start_ns)
+            led++;
+        if (led == before)
+            continue;
+        delays_ns[turns] = start_ns - leader->busy.items[led - 1].to_ns;
+        periods_ns[turns] = start_ns - last_start_ns;
+        turns += last_start_ns != TIME_MIN;
+        last_start_ns = start_ns;
+    }
+    return turns >= FEWEST_TURNS &&
+           (spread_ns(delays_ns, turns) + US_NS) * 4 < spread_ns(periods_ns, turns);
+}
+
+struct lengths {
+    int64_t alone_ns, beside_ns;
+    uint64_t alone, beside;
+};
+
+/* One kernel may do several jobs, so a job is known by the kernel before it too. */
+double rhythm_stretch(const struct workload *load, const struct track *model,
+                      const struct track *other)
+{
+    struct intern *keys = intern_open();
+    ARRAY(struct lengths) jobs = {0};
+    bool ok = keys && ARRAY_RESERVE(jobs, 1);
+    for (size_t at = 0; ok && at < model->works.count; at++) {
+        const struct work *work = workload_at(load, &model->works, at);
+        const struct work *ahead = workload_previous(load, work);
+        if (!work->computes || !ahead)
+            continue;
+        uint32_t key[] = {work->label, ahead->label}, id = intern_add(keys, key, sizeof key);
+        if (!(ok = id < jobs.count || (id != NO_ID && ARRAY_PUSH(jobs, (struct lengths){0}))))
+            break;
+        int64_t length_ns = work_length_ns(work);
+        int64_t shared_ns =
+            spans_within_ns(&other->busy, (struct span){work->start_ns, work->end_ns});
+        struct lengths *job = &jobs.items[id];
+        if (shared_ns == 0) {
+            job->alone++;
+            job->alone_ns += length_ns;
+        } else if (shared_ns > length_ns / 2) {
+            job->beside++;
+            job->beside_ns += length_ns;
+        }
+    }
+    double took_ns = 0, would_take_ns = 0, beside_ns = 0;
+    for (const struct lengths *job = jobs.items; ok && job < jobs.items + jobs.count; job++) {
+        beside_ns += (double)job->beside_ns;
+        if (job->alone < FEWEST_ALONE)
+            continue;
+        took_ns += (double)job->beside_ns;
+        would_take_ns += (double)job->alone_ns / (double)job->alone * (double)job->beside;
+    }
+    intern_close(keys);
+    free(jobs.items);
+    return !ok ? -1 : would_take_ns > 0 && took_ns * 2 > beside_ns ? took_ns / would_take_ns : 0;
+}

@@ -1,0 +1,32 @@
+/* The models of one GPU: named for the user, and each with its work and its busy time. */
+#ifndef DSTOP_MODEL_ANALYSIS_TRACKS_H
+#define DSTOP_MODEL_ANALYSIS_TRACKS_H
+
+#include "model/analysis/analysis.h"
+#include "model/analysis/texts.h"
+#include "model/analysis/workload.h"
+
+struct track {
+    struct work_list works; /* copies too */
+    struct spans busy;
+    struct span present; /* from its first kernel to its last */
+    uint32_t stream;     /* the busiest */
+    uint32_t thread;     /* that launched most of it, or NO_ID */
+    bool has_parts;      /* smaller ranges that launch work were counted with it */
+    bool has_helpers;    /* so were other streams */
+};
+
+/* In the order of the result's models. */
+struct tracks {
+    struct track *items;
+    size_t count;
+};
+
+/* Groups the work, sets each work's `model` and fills in the result's models. `matched` has one
+ * entry for each of the options' models. False when memory runs out. Close it either way. */
+bool tracks_open(struct tracks *tracks, struct workload *load,
+                 const struct analysis_options *options, bool *matched, struct texts *texts,
+                 struct gpu_result *result);
+void tracks_close(struct tracks *tracks);
+
+#endif
