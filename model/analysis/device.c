@@ -140,6 +140,8 @@ void blame_device(struct question *question)
         blame_on_work(question, CAUSE_EVENT_WAIT, HOLD_FIRM, next);
     else if (is_crowded_out(question))
         blame_on_work(question, CAUSE_GPU_FULL, HOLD_CROWD, running);
+    else if (!next->computes)
+        blame_on_work(question, CAUSE_STARVED, HOLD_NONE, next);
     else if (!was_kept_waiting(question) && work_length_ns(next) < LATENCY_NS)
         blame_on_work(question, CAUSE_LAUNCH_BOUND, HOLD_CROWD, next);
     else if (!was_kept_waiting(question))

@@ -86,10 +86,10 @@ static bool is_launch_bound(const struct workload *load, const struct track *tra
             workload_waited(load, ahead, work))
             continue;
         seen++;
-        late += ahead->end_ns < work->start_ns && work->start_ns < work->call.to_ns + JITTER_NS &&
+        late += work->computes && work_length_ns(ahead) < BURST_GAP_NS && ahead->end_ns < work->start_ns && work->start_ns < work->call.to_ns + JITTER_NS &&
                 ahead->end_ns < work->call.to_ns + 2 * US_NS;
     }
-    return seen >= 2 && late * 3 >= seen;
+    return late >= 2 && late * 3 >= seen;
 }
 
 /* Both were launched before the thread waited, so that wait only ends their frame. */

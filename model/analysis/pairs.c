@@ -135,7 +135,7 @@ static struct pair judge_pair(struct judging *judging, const struct tracks *trac
 
     size_t first = judging->samples->count;
     double lost_ns = (double)(lesser_ns - pair.together_ns);
-    double load = rhythm_load(both[0], both[1], judging->load->judged);
+    double load = rhythm_load(judging->load, both[0], both[1]);
     bool doubted = ask_both_ways(judging, both, share, load, lost_ns);
     struct totals totals = add_up(judging->samples, first, judging->samples->count);
     bool made_to_wait = totals.ns[HOLD_FIRM] >= WAITS * lost_ns;

@@ -24,26 +24,26 @@ static void keep_longest(int64_t longest_ns[LONGEST_KEPT], int64_t gap_ns)
     }
 }
 
-double rhythm_load(const struct track *a, const struct track *b, const struct spans *judged)
+double rhythm_load(const struct workload *load, const struct track *a, const struct track *b)
 {
     struct span both = span_clip(a->present, b->present);
     if (span_length_ns(both) * 2 <
         min_ns(span_length_ns(a->present), span_length_ns(b->present)) + 1)
         both = span_hull(a->present, b->present);
     int64_t idle_ns = 0, reach_ns = both.from_ns, longest_ns[LONGEST_KEPT] = {0};
-    for (size_t i = 0, j = 0; i < a->busy.count || j < b->busy.count;) {
-        bool from_a = j == b->busy.count ||
-                      (i < a->busy.count && a->busy.items[i].from_ns < b->busy.items[j].from_ns);
-        struct span run = from_a ? a->busy.items[i++] : b->busy.items[j++];
+    for (size_t i = 0, j = 0; i < a->works.count || j < b->works.count;) {
+        bool from_a = j == b->works.count || (i < a->works.count && a->works.items[i] < b->works.items[j]);
+        const struct work *work = &load->works.items[from_a ? a->works.items[i++] : b->works.items[j++]];
+        struct span run = {work->start_ns, work->end_ns};
         struct span gap = {reach_ns, min_ns(run.from_ns, both.to_ns)};
         if (span_length_ns(gap) > BURST_GAP_NS) {
-            int64_t gap_ns = spans_within_ns(judged, gap);
+            int64_t gap_ns = spans_within_ns(load->judged, gap);
             idle_ns += gap_ns;
             keep_longest(longest_ns, gap_ns);
         }
         reach_ns = max_ns(reach_ns, run.to_ns);
     }
-    int64_t busy_ns = spans_within_ns(judged, both) - idle_ns;
+    int64_t busy_ns = spans_within_ns(load->judged, both) - idle_ns;
     for (size_t i = 0; i + 1 < LONGEST_KEPT; i++)
         if (longest_ns[i] > PAUSE_NS && longest_ns[i] / 5 > longest_ns[LONGEST_KEPT - 1] &&
             (longest_ns[LONGEST_KEPT - 1] > 0 || busy_ns > PAUSE_NS / 2))

@@ -9,7 +9,7 @@
 struct track {
     struct work_list works; /* copies too */
     struct spans busy;
-    struct span present; /* from its first kernel to its last */
+    struct span present; /* from its first launch of a kernel to its last kernel's end */
     uint32_t stream;     /* the busiest */
     uint32_t thread;     /* that launched most of it, or NO_ID */
     bool has_parts;      /* smaller ranges that launch work were counted with it */
