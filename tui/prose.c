@@ -82,6 +82,12 @@ void prose_cell(int width, const char *format, ...)
     printf(" %.*s..", (int)(end - text), text);
 }
 
+void prose_rest(size_t count, size_t shown)
+{
+    if (count > shown)
+        printf("  and %zu more, which --json has\n", count - shown);
+}
+
 struct units_text prose_time(int64_t time_ns)
 {
     return time_ns < 0 ? (struct units_text){"-"} : units_time(time_ns);

@@ -40,13 +40,17 @@ static bool meets(const struct report *report, const char *expected, struct erro
     return true;
 }
 
+struct analysis_options report_options(const struct trace *trace, const struct options *options)
+{
+    return (struct analysis_options){.span = options_span(options, trace->zero_ns),
+                                     .models = options->models.items,
+                                     .model_count = options->models.count};
+}
+
 enum status report_print(const struct trace *trace, const struct options *options,
                          struct error *error)
 {
-    struct analysis_options wanted = {.span = options_span(options, trace->zero_ns),
-                                      .models = options->models.items,
-                                      .model_count = options->models.count};
-    struct analysis *analysis = analysis_open(trace, wanted, error);
+    struct analysis *analysis = analysis_open(trace, report_options(trace, options), error);
     if (!analysis)
         return STATUS_FAILED;
     struct stages stages;

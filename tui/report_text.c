@@ -25,12 +25,6 @@ static void print_verdict(enum verdict verdict, const char *sentence)
     prose_paragraph(lead, "%s", sentence);
 }
 
-static void print_rest(size_t count, size_t shown)
-{
-    if (count > shown)
-        printf("  and %zu more, which --json has\n", count - shown);
-}
-
 static void print_head(const struct report *report)
 {
     const struct analysis *analysis = report->analysis;
@@ -74,7 +68,7 @@ static void print_models(const struct trace *trace, const struct gpu_result *gpu
             printf(" %u", trace->streams.items[model->streams.items[s]].number);
         puts(model->streams.count > MOST_STREAMS ? " .." : "");
     }
-    print_rest(gpu->models.count, MOST_ROWS);
+    prose_rest(gpu->models.count, MOST_ROWS);
 }
 
 static void print_pairs(const struct gpu_result *gpu)
@@ -89,7 +83,7 @@ static void print_pairs(const struct gpu_result *gpu)
         prose_cell(9, "%s", prose_percent(pair->parallel_share).text);
         printf("  %s\n", analysis_verdict_name(pair->verdict));
     }
-    print_rest(gpu->pairs.count, MOST_ROWS);
+    prose_rest(gpu->pairs.count, MOST_ROWS);
 }
 
 static void print_causes(const struct trace *trace, const struct gpu_result *gpu)
@@ -146,7 +140,7 @@ static void print_use(const struct trace *trace, const struct gpu_result *gpu)
                         units_time(wait->median_ns).text, units_time(wait->p99_ns).text,
                         trace->processes.items[wait->process].pid);
     }
-    print_rest(use->queue_waits.count, MOST_KERNELS);
+    prose_rest(use->queue_waits.count, MOST_KERNELS);
     if (gpu->models.count > 1 && use->gain_bound >= 0)
         prose_paragraph("  Bound     ",
                         "perfect overlap could shorten the GPU's work %.2f times at most",
@@ -171,7 +165,7 @@ static void print_kernels(const struct trace *trace, const struct gpu_use *use)
         prose_cell(9, "%s", prose_time(kernel->queue_p99_ns).text);
         putchar('\n');
     }
-    print_rest(use->kernels.count, MOST_KERNELS);
+    prose_rest(use->kernels.count, MOST_KERNELS);
 }
 
 static void print_gpu(const struct report *report, const struct gpu_result *gpu)
@@ -229,7 +223,7 @@ static void print_stages(const struct report *report)
             shown++;
         }
     }
-    print_rest(stages->count, shown);
+    prose_rest(stages->count, shown);
 }
 
 static void print_process(const struct trace *trace, uint32_t process, struct span span)
@@ -264,5 +258,5 @@ void report_text(const struct report *report)
            "threads", "kernels", "ranges", "CPU time");
     for (uint32_t id = 0; id < trace->processes.count && id < 2 * MOST_ROWS; id++)
         print_process(trace, id, report->analysis->span);
-    print_rest(trace->processes.count, 2 * MOST_ROWS);
+    prose_rest(trace->processes.count, 2 * MOST_ROWS);
 }

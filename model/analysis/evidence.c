@@ -169,8 +169,9 @@ static const char *tell_event_wait(const struct telling *t)
 static const char *doing(const struct telling *t)
 {
     if (lane_of(t)->kind == LANE_STREAM)
-        return t->label->kind == SLICE_COPY && t->blame->next->call.from_ns <= t->blame->time_ns ? "waiting for its own copy"
-                                                             : "outside CUDA and any range";
+        return t->label->kind == SLICE_COPY && t->blame->next->call.from_ns <= t->blame->time_ns
+                   ? "waiting for its own copy"
+                   : "outside CUDA and any range";
     struct span span = {t->blame->slice.start_ns, t->blame->slice.end_ns};
     bool known = t->trace->threads.items[lane_of(t)->owner].lanes[LANE_CPU] != NO_ID;
     int64_t cpu_ns = known ? links_cpu_ns(t->trace, lane_of(t)->owner, span) : -1;

@@ -86,7 +86,8 @@ static bool is_launch_bound(const struct workload *load, const struct track *tra
             workload_waited(load, ahead, work))
             continue;
         seen++;
-        late += work->computes && work_length_ns(ahead) < BURST_GAP_NS && ahead->end_ns < work->start_ns && work->start_ns < work->call.to_ns + JITTER_NS &&
+        late += work->computes && work_length_ns(ahead) < BURST_GAP_NS &&
+                ahead->end_ns < work->start_ns && work->start_ns < work->call.to_ns + JITTER_NS &&
                 ahead->end_ns < work->call.to_ns + 2 * US_NS;
     }
     return late >= 2 && late * 3 >= seen;

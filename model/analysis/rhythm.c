@@ -32,8 +32,10 @@ double rhythm_load(const struct workload *load, const struct track *a, const str
         both = span_hull(a->present, b->present);
     int64_t idle_ns = 0, reach_ns = both.from_ns, longest_ns[LONGEST_KEPT] = {0};
     for (size_t i = 0, j = 0; i < a->works.count || j < b->works.count;) {
-        bool from_a = j == b->works.count || (i < a->works.count && a->works.items[i] < b->works.items[j]);
-        const struct work *work = &load->works.items[from_a ? a->works.items[i++] : b->works.items[j++]];
+        bool from_a =
+            j == b->works.count || (i < a->works.count && a->works.items[i] < b->works.items[j]);
+        const struct work *work =
+            &load->works.items[from_a ? a->works.items[i++] : b->works.items[j++]];
         struct span run = {work->start_ns, work->end_ns};
         struct span gap = {reach_ns, min_ns(run.from_ns, both.to_ns)};
         if (span_length_ns(gap) > BURST_GAP_NS) {

@@ -4,8 +4,8 @@
 
 #include "model/analysis/tracks.h"
 
-/* The share of the time in which either computes or copies. The short gaps within a burst count as work,
- * and the few long pauses of a program's start-up do not count at all. */
+/* The share of the time in which either computes or copies. The short gaps within a burst count as
+ * work, and the few long pauses of a program's start-up do not count at all. */
 double rhythm_load(const struct workload *load, const struct track *a, const struct track *b);
 /* Whether the follower's starts keep to the leader's ends much better than to a beat of its own. */
 bool rhythm_follows(const struct track *leader, const struct track *follower);
