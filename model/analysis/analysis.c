@@ -51,21 +51,21 @@ static bool judge_work(struct run *run, const struct judged *judged, struct gpu_
 {
     struct texts *texts = run->doubts.texts;
     struct workload load;
-    struct tracks tracks = {0};
+    struct lineup lineup = {0};
     struct samples samples = {0};
     int64_t stalled_ns = 0;
     bool ok = workload_open(&load, run->trace, result->gpu, &judged->spans) &&
               forks_follow(&load) &&
-              tracks_open(&tracks, &load, &run->options, run->matched, texts, result) &&
+              lineup_open(&lineup, &load, &run->options, run->matched, texts, result) &&
               use_measure(&load, result, &stalled_ns);
-    result->verdict = tracks.count == 1 ? VERDICT_SINGLE : VERDICT_UNKNOWN;
-    ok = ok && (tracks.count < 2 || pairs_judge(&load, &tracks, &samples, result));
-    ok = ok && (tracks.count == 0 || causes_explain(&load, &tracks, &samples, texts, result));
+    result->verdict = lineup.count == 1 ? VERDICT_SINGLE : VERDICT_UNKNOWN;
+    ok = ok && (lineup.count < 2 || pairs_judge(&load, &lineup, &samples, result));
+    ok = ok && (lineup.count == 0 || causes_explain(&load, &lineup, &samples, texts, result));
     if (ok)
-        doubts_of_gpu(run->doubts, &load, judged, &tracks, result, stalled_ns);
+        doubts_of_gpu(run->doubts, &load, judged, &lineup, result, stalled_ns);
     ok = ok && !waits_failed(load.waits);
     free(samples.items);
-    tracks_close(&tracks);
+    lineup_close(&lineup);
     workload_close(&load);
     return ok;
 }

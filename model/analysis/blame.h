@@ -2,7 +2,7 @@
 #ifndef DSTOP_MODEL_ANALYSIS_BLAME_H
 #define DSTOP_MODEL_ANALYSIS_BLAME_H
 
-#include "model/analysis/tracks.h"
+#include "model/analysis/lineup.h"
 
 /* How firmly the model was held back, in rising order. */
 enum hold {

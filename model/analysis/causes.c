@@ -106,29 +106,29 @@ static const char *name_models(const struct gpu_result *result, struct texts *te
                         result->models.count - 2);
 }
 
-static const char *tell_single(const struct tracks *tracks, const struct gpu_result *result,
+static const char *tell_single(const struct lineup *lineup, const struct gpu_result *result,
                                struct texts *texts)
 {
-    const struct track *track = tracks->items;
+    const struct track *track = lineup->items;
     return texts_format(texts, "%s is the only model%s", result->models.items[0].name,
                         track->has_parts     ? ", counting its stages as its parts (see --model)"
                         : track->has_helpers ? ", counting its helper streams with it (see --model)"
                                              : ", so there is nothing to overlap");
 }
 
-static const char *tell_uncontended(const struct tracks *tracks, const struct gpu_result *result,
+static const char *tell_uncontended(const struct lineup *lineup, const struct gpu_result *result,
                                     const char *models, struct texts *texts)
 {
-    if (tracks->count == 2 && pairs_never_met(&tracks->items[0], &tracks->items[1]))
+    if (lineup->count == 2 && pairs_never_met(&lineup->items[0], &lineup->items[1]))
         return texts_format(texts, "%s ran at different times, and neither waited", models);
     if (result->causes.count > 0 && result->causes.items[0].id != CAUSE_STARVED)
         return texts_format(texts, "%s have time to spare, though they take turns when they meet",
                             models);
     return texts_format(texts, "%s have time to spare, and %s", models,
-                        tracks->count == 2 ? "neither waits for the other" : "seldom wait");
+                        lineup->count == 2 ? "neither waits for the other" : "seldom wait");
 }
 
-static const char *tell_verdict(const struct tracks *tracks, const struct gpu_result *result,
+static const char *tell_verdict(const struct lineup *lineup, const struct gpu_result *result,
                                 const char *reason, struct texts *texts)
 {
     const char *models = name_models(result, texts);
@@ -140,7 +140,7 @@ static const char *tell_verdict(const struct tracks *tracks, const struct gpu_re
     case VERDICT_PARTLY_PARALLEL:
         return texts_format(texts, "%s overlap only %.0f%%: %s", models, percent, reason);
     case VERDICT_UNCONTENDED:
-        return tell_uncontended(tracks, result, models, texts);
+        return tell_uncontended(lineup, result, models, texts);
     case VERDICT_TIME_SLICED:
         return texts_format(texts, "%s take turns: %s", models, reason);
     case VERDICT_SERIAL:
@@ -152,11 +152,11 @@ static const char *tell_verdict(const struct tracks *tracks, const struct gpu_re
     }
 }
 
-bool causes_explain(const struct workload *load, const struct tracks *tracks,
+bool causes_explain(const struct workload *load, const struct lineup *lineup,
                     struct samples *samples, struct texts *texts, struct gpu_result *result)
 {
-    if (tracks->count == 1) {
-        result->sentence = tell_single(tracks, result, texts);
+    if (lineup->count == 1) {
+        result->sentence = tell_single(lineup, result, texts);
         return true;
     }
     struct tally tallies[CAUSES + 1] = {{0}};
@@ -174,6 +174,6 @@ bool causes_explain(const struct workload *load, const struct tracks *tracks,
         if (first->lost_ns * 2 >= tallies[CAUSES].lost_ns)
             reason = evidence_in_brief(load, first->typical, texts);
     }
-    result->sentence = tell_verdict(tracks, result, reason, texts);
+    result->sentence = tell_verdict(lineup, result, reason, texts);
     return true;
 }

@@ -6,7 +6,7 @@
 
 /* Fills in the result's causes and sentence. It reorders the samples. False when memory runs out.
  */
-bool causes_explain(const struct workload *load, const struct tracks *tracks,
+bool causes_explain(const struct workload *load, const struct lineup *lineup,
                     struct samples *samples, struct texts *texts, struct gpu_result *result);
 
 #endif

@@ -47,7 +47,7 @@ struct review {
     struct doubts doubts;
     struct texts *texts;
     const struct workload *load;
-    const struct tracks *tracks;
+    const struct lineup *lineup;
     const struct gpu_result *result;
 };
 
@@ -90,7 +90,7 @@ static void review_records(const struct review *review)
              "The calls that launched most of the work were not recorded. That work is grouped by "
              "stream alone, so a helper stream may pass for a model and a shared stream for one "
              "model, and causes on the host cannot be seen. Record with calls, without --light.");
-    if (graphs > 0 && review->tracks->count > 1)
+    if (graphs > 0 && review->lineup->count > 1)
         warn(review, "whole-graphs",
              "CUDA graphs were recorded whole, without their kernels, and two graphs can overlap "
              "while their kernels take turns. Record with nsys --cuda-graph-trace=node, or dstop.");
@@ -104,8 +104,8 @@ static void review_stretch(const struct review *review)
         return;
     const uint32_t models[] = {pair->a, pair->b};
     for (size_t i = 0; i < 2; i++) {
-        double stretch = rhythm_stretch(review->load, &review->tracks->items[models[i]],
-                                        &review->tracks->items[models[1 - i]]);
+        double stretch = rhythm_stretch(review->load, &review->lineup->items[models[i]],
+                                        &review->lineup->items[models[1 - i]]);
         review->texts->failed |= stretch < 0;
         if (stretch >= STRETCHED)
             warn(review, "stretched",
@@ -140,9 +140,9 @@ static void review_pairs(const struct review *review)
 }
 
 void doubts_of_gpu(struct doubts doubts, const struct workload *load, const struct judged *judged,
-                   const struct tracks *tracks, const struct gpu_result *result, int64_t stalled_ns)
+                   const struct lineup *lineup, const struct gpu_result *result, int64_t stalled_ns)
 {
-    struct review review = {doubts, doubts.texts, load, tracks, result};
+    struct review review = {doubts, doubts.texts, load, lineup, result};
     review_records(&review);
     review_launch_bound(&review);
     if (result->pairs.count > 0)

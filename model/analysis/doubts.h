@@ -3,7 +3,7 @@
 #define DSTOP_MODEL_ANALYSIS_DOUBTS_H
 
 #include "model/analysis/judged.h"
-#include "model/analysis/tracks.h"
+#include "model/analysis/lineup.h"
 
 /* Running out of memory here sets texts->failed. */
 struct doubts {
@@ -17,7 +17,7 @@ const char *doubts_add(struct doubts doubts, const char *id, uint32_t process, c
 void doubts_of_trace(struct doubts doubts, const struct trace *trace);
 /* How far one GPU's verdict can be trusted. */
 void doubts_of_gpu(struct doubts doubts, const struct workload *load, const struct judged *judged,
-                   const struct tracks *tracks, const struct gpu_result *result,
+                   const struct lineup *lineup, const struct gpu_result *result,
                    int64_t stalled_ns);
 
 #endif

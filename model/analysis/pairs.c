@@ -122,10 +122,10 @@ static void apportion(struct samples *samples, size_t first, double lost_ns)
     samples->lost_ns += free_ns > 0 || held_ns == 0 ? lost_ns : explained_ns;
 }
 
-static struct pair judge_pair(struct judging *judging, const struct tracks *tracks, uint32_t a,
+static struct pair judge_pair(struct judging *judging, const struct lineup *lineup, uint32_t a,
                               uint32_t b, int64_t lesser_ns, double weight)
 {
-    const struct track *both[] = {&tracks->items[a], &tracks->items[b]};
+    const struct track *both[] = {&lineup->items[a], &lineup->items[b]};
     bool share = analysis_streams_share(judging->load->trace, both[0]->stream, both[1]->stream);
     struct pair pair = {a, b, VERDICT_PARALLEL, 0,
                         share ? spans_common_ns(&both[0]->busy, &both[1]->busy) : 0};
@@ -168,25 +168,25 @@ static enum verdict sum_up(const double weights[VERDICTS], double share)
                                                                   : VERDICT_SERIAL;
 }
 
-bool pairs_judge(const struct workload *load, const struct tracks *tracks, struct samples *samples,
+bool pairs_judge(const struct workload *load, const struct lineup *lineup, struct samples *samples,
                  struct gpu_result *result)
 {
     uint32_t count =
-        tracks->count < PAIRS_MOST_MODELS ? (uint32_t)tracks->count : PAIRS_MOST_MODELS;
+        lineup->count < PAIRS_MOST_MODELS ? (uint32_t)lineup->count : PAIRS_MOST_MODELS;
     size_t each = SAMPLE_BUDGET / (count * (count - 1));
     struct judging judging = {load, samples, each > FEWEST_SAMPLES ? each : FEWEST_SAMPLES, false};
     bool some_met = false;
     for (uint32_t b = 1; b < count; b++)
         for (uint32_t a = 0; a < b; a++)
-            some_met |= !pairs_never_met(&tracks->items[a], &tracks->items[b]);
+            some_met |= !pairs_never_met(&lineup->items[a], &lineup->items[b]);
 
     double weights[VERDICTS] = {0}, together_ns = 0, weight_ns = 0;
     for (uint32_t b = 1; b < count; b++) {
         for (uint32_t a = 0; a < b; a++) {
             /* Phases of a program that follow each other say nothing of those that meet. */
-            double counts = !some_met || !pairs_never_met(&tracks->items[a], &tracks->items[b]);
+            double counts = !some_met || !pairs_never_met(&lineup->items[a], &lineup->items[b]);
             int64_t lesser_ns = result->models.items[b].busy_ns;
-            struct pair pair = judge_pair(&judging, tracks, a, b, lesser_ns, counts);
+            struct pair pair = judge_pair(&judging, lineup, a, b, lesser_ns, counts);
             weights[pair.verdict] += counts * (double)lesser_ns;
             weight_ns += counts * (double)lesser_ns;
             together_ns += (double)pair.together_ns;

@@ -22,7 +22,7 @@ struct samples {
 
 /* Fills in the result's pairs, verdict and share. There must be two models or more. False when
  * memory runs out; free samples->items either way. */
-bool pairs_judge(const struct workload *load, const struct tracks *tracks, struct samples *samples,
+bool pairs_judge(const struct workload *load, const struct lineup *lineup, struct samples *samples,
                  struct gpu_result *result);
 /* Whether one ended before the other began. */
 bool pairs_never_met(const struct track *a, const struct track *b);

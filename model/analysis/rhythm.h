@@ -2,7 +2,7 @@
 #ifndef DSTOP_MODEL_ANALYSIS_RHYTHM_H
 #define DSTOP_MODEL_ANALYSIS_RHYTHM_H
 
-#include "model/analysis/tracks.h"
+#include "model/analysis/lineup.h"
 
 /* The share of the time in which either computes or copies. The short gaps within a burst count as
  * work, and the few long pauses of a program's start-up do not count at all. */

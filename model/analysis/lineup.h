@@ -1,6 +1,6 @@
 /* The models of one GPU: named for the user, and each with its work and its busy time. */
-#ifndef DSTOP_MODEL_ANALYSIS_TRACKS_H
-#define DSTOP_MODEL_ANALYSIS_TRACKS_H
+#ifndef DSTOP_MODEL_ANALYSIS_LINEUP_H
+#define DSTOP_MODEL_ANALYSIS_LINEUP_H
 
 #include "model/analysis/analysis.h"
 #include "model/analysis/texts.h"
@@ -17,16 +17,16 @@ struct track {
 };
 
 /* In the order of the result's models. */
-struct tracks {
+struct lineup {
     struct track *items;
     size_t count;
 };
 
 /* Groups the work, sets each work's `model` and fills in the result's models. `matched` has one
  * entry for each of the options' models. False when memory runs out. Close it either way. */
-bool tracks_open(struct tracks *tracks, struct workload *load,
+bool lineup_open(struct lineup *lineup, struct workload *load,
                  const struct analysis_options *options, bool *matched, struct texts *texts,
                  struct gpu_result *result);
-void tracks_close(struct tracks *tracks);
+void lineup_close(struct lineup *lineup);
 
 #endif

@@ -1,5 +1,5 @@
 /* A model takes the plainest name that no other has. */
-#include "model/analysis/tracks.h"
+#include "model/analysis/lineup.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -20,13 +20,13 @@ static int compare_ranked(const void *left, const void *right)
     return (a->id > b->id) - (a->id < b->id);
 }
 
-static bool fill_tracks(struct tracks *tracks, struct workload *load, const struct strands *strands)
+static bool fill_lineup(struct lineup *lineup, struct workload *load, const struct strands *strands)
 {
     for (uint32_t i = 0; i < load->works.count; i++) {
         struct work *work = &load->works.items[i];
         if ((work->model = strands->all.items[work->model].group) == NO_ID)
             continue;
-        struct track *track = &tracks->items[work->model];
+        struct track *track = &lineup->items[work->model];
         /* A kernel that starts early, behind another in its stream, only waits for that one. */
         const struct work *previous = workload_previous(load, work);
         struct span run = {work->start_ns, work->end_ns};
@@ -40,21 +40,21 @@ static bool fill_tracks(struct tracks *tracks, struct workload *load, const stru
 }
 
 /* Puts the busiest first. `order` says which group each track came from. */
-static bool rank_tracks(struct tracks *tracks, struct workload *load, struct ranked *order)
+static bool rank_lineup(struct lineup *lineup, struct workload *load, struct ranked *order)
 {
-    struct track *sorted = calloc(tracks->count + 1, sizeof *sorted);
+    struct track *sorted = calloc(lineup->count + 1, sizeof *sorted);
     if (!sorted)
         return false;
-    for (uint32_t i = 0; i < tracks->count; i++)
-        order[i] = (struct ranked){i, spans_length_ns(&tracks->items[i].busy)};
-    qsort(order, tracks->count, sizeof *order, compare_ranked);
-    for (uint32_t i = 0; i < tracks->count; i++) {
-        sorted[i] = tracks->items[order[i].id];
+    for (uint32_t i = 0; i < lineup->count; i++)
+        order[i] = (struct ranked){i, spans_length_ns(&lineup->items[i].busy)};
+    qsort(order, lineup->count, sizeof *order, compare_ranked);
+    for (uint32_t i = 0; i < lineup->count; i++) {
+        sorted[i] = lineup->items[order[i].id];
         for (size_t at = 0; at < sorted[i].works.count; at++)
             load->works.items[sorted[i].works.items[at]].model = i;
     }
-    free(tracks->items);
-    tracks->items = sorted;
+    free(lineup->items);
+    lineup->items = sorted;
     return true;
 }
 
@@ -178,12 +178,12 @@ static bool tell_names_apart(struct texts *texts, const struct strands *strands,
     return true;
 }
 
-static bool add_models(struct tracks *tracks, const struct strands *strands,
+static bool add_models(struct lineup *lineup, const struct strands *strands,
                        const struct ranked *order, struct texts *texts, struct gpu_result *result)
 {
-    for (size_t i = 0; i < tracks->count; i++) {
+    for (size_t i = 0; i < lineup->count; i++) {
         const struct group *group = &strands->groups.items[order[i].id];
-        struct track *track = &tracks->items[i];
+        struct track *track = &lineup->items[i];
         struct model model = {.process = group->busiest->process, .busy_ns = order[i].busy_ns};
         model.name = first_name(texts, strands, group, &model.grouping);
         track->stream = group->busiest->stream;
@@ -196,7 +196,7 @@ static bool add_models(struct tracks *tracks, const struct strands *strands,
     return tell_names_apart(texts, strands, order, result);
 }
 
-bool tracks_open(struct tracks *tracks, struct workload *load,
+bool lineup_open(struct lineup *lineup, struct workload *load,
                  const struct analysis_options *options, bool *matched, struct texts *texts,
                  struct gpu_result *result)
 {
@@ -206,20 +206,20 @@ bool tracks_open(struct tracks *tracks, struct workload *load,
                    ? grouping_match(&strands, options->models, options->model_count, matched)
                    : grouping_find(&strands));
     struct ranked *order = calloc(strands.groups.count + 1, sizeof *order);
-    tracks->items = calloc(strands.groups.count + 1, sizeof *tracks->items);
-    tracks->count = tracks->items ? strands.groups.count : 0;
-    ok = ok && order && tracks->items && fill_tracks(tracks, load, &strands) &&
-         rank_tracks(tracks, load, order) && add_models(tracks, &strands, order, texts, result);
+    lineup->items = calloc(strands.groups.count + 1, sizeof *lineup->items);
+    lineup->count = lineup->items ? strands.groups.count : 0;
+    ok = ok && order && lineup->items && fill_lineup(lineup, load, &strands) &&
+         rank_lineup(lineup, load, order) && add_models(lineup, &strands, order, texts, result);
     free(order);
     strands_close(&strands);
     return ok;
 }
 
-void tracks_close(struct tracks *tracks)
+void lineup_close(struct lineup *lineup)
 {
-    for (size_t i = 0; i < tracks->count; i++) {
-        free(tracks->items[i].works.items);
-        free(tracks->items[i].busy.items);
+    for (size_t i = 0; i < lineup->count; i++) {
+        free(lineup->items[i].works.items);
+        free(lineup->items[i].busy.items);
     }
-    free(tracks->items);
+    free(lineup->items);
 }
