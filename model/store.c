@@ -18,7 +18,7 @@ struct store {
     struct output *output;
     struct pages *pages;
     struct tables *tables;
-    bool appended;
+    bool appended, finished;
     struct error failure; /* empty until a commit fails; then the file stays as it is */
 };
 
@@ -61,6 +61,8 @@ void store_close(struct store *store)
         return;
     tables_close(store->tables);
     pages_close(store->pages);
+    if (store->appended && !store->finished)
+        output_finish(store->output, &store->failure);
     output_close(store->output);
     free(store);
 }
@@ -113,8 +115,8 @@ bool store_append(struct store *store, struct trace *trace, struct error *error)
 
 bool store_finish(struct store *store, struct trace *trace, struct error *error)
 {
-    bool whole = append(store, trace, true, error);
-    return store->appended && output_finish(store->output, error) && whole;
+    store->finished = append(store, trace, true, error);
+    return store->finished && output_finish(store->output, error);
 }
 
 /* Adds the long, or else the short, slices that start in `starts` and end at or after `from_ns`. */

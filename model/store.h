@@ -16,10 +16,12 @@ struct store *store_open(const char *path, bool replace, struct error *error);
 bool store_append(struct store *store, struct trace *trace, struct error *error);
 /* Appends once more, and marks the capture as whole. */
 bool store_finish(struct store *store, struct trace *trace, struct error *error);
-/* Removes a file to which nothing was ever appended. */
+/* Removes a file to which nothing was ever appended. An unfinished one stays, or goes to standard
+ * output, as cut short. */
 void store_close(struct store *store);
 
-/* Writes the committed slices that touch the span as a whole capture. */
+/* Writes the committed and open slices that touch the span as a whole capture, whose time counts
+ * from the span's start. */
 bool store_save(const struct trace *trace, struct span span, const char *path, bool replace,
                 struct error *error);
 

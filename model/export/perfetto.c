@@ -307,8 +307,9 @@ static bool write_events(struct writer *writer)
                 tracks_pid(writer->tracks, NO_ID));
     sink_text(writer->sink, "}");
     for (uint32_t id = 0; id < trace->processes.count; id++)
-        write_name(writer, "process_name", (struct track){tracks_pid(writer->tracks, id), 0},
-                   trace_text(trace, trace->processes.items[id].name));
+        if (trace->processes.items[id].name)
+            write_name(writer, "process_name", (struct track){tracks_pid(writer->tracks, id), 0},
+                       trace_text(trace, trace->processes.items[id].name));
     for (enum lane_kind kind = 0; kind < LANE_KINDS; kind++)
         if (kind != LANE_SYNCS && !write_lanes(writer, kind, write_drawn))
             return false;

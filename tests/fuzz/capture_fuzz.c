@@ -1,0 +1,9 @@
+/* Fuzzes the loader of captures. */
+#include "model/store/schema.h"
+#include "tests/fuzz/loading.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
+{
+    loading_try_database(bytes, count, SCHEMA_APPLICATION);
+    return 0;
+}
