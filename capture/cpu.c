@@ -77,14 +77,14 @@ static struct task *find_task(struct cpu *cpu, int32_t tid)
     if (id != NO_ID)
         return &cpu->tasks.items[id];
     struct task task = {.tid = tid, .thread = trace_thread(cpu->trace, cpu->process, tid)};
-    if (task.thread == NO_ID || !ARRAY_RESERVE(cpu->tasks, cpu->tasks.count + 1) ||
-        intern_add(cpu->ids, &tid, sizeof tid) == NO_ID) {
+    bool added = task.thread != NO_ID && ARRAY_PUSH(cpu->tasks, task);
+    if (!added || intern_add(cpu->ids, &tid, sizeof tid) == NO_ID) {
+        cpu->tasks.count -= added;
         cpu->trace->failed = true;
         return NULL;
     }
-    read_name(cpu, &task);
-    cpu->tasks.items[cpu->tasks.count] = task;
-    return &cpu->tasks.items[cpu->tasks.count++];
+    read_name(cpu, &cpu->tasks.items[cpu->tasks.count - 1]);
+    return &cpu->tasks.items[cpu->tasks.count - 1];
 }
 
 static struct span in_trace(const struct cpu *cpu, struct span span)

@@ -274,7 +274,7 @@ static void explain_missing(int32_t pid, const struct search *search, struct err
               found, package, where);
 }
 
-static enum libcupti_choice find(int32_t pid, const struct mapped *mapped, const char *wanted,
+static enum libcupti_choice locate(int32_t pid, const struct mapped *mapped, const char *wanted,
                                  struct search *search, struct error *error)
 {
     if (mapped->cupti[0]) {
@@ -293,18 +293,26 @@ static enum libcupti_choice find(int32_t pid, const struct mapped *mapped, const
     return LIBCUPTI_MISSING;
 }
 
-enum libcupti_choice libcupti_choose(int32_t pid, int driver_version, const char *wanted,
-                                     char *path, size_t size, struct error *error)
+enum libcupti_choice libcupti_find(int32_t pid, int driver_version, const char *wanted,
+                                   struct libcupti_found *found, struct error *error)
 {
     struct mapped mapped;
     read_mapped(pid, &mapped);
-    struct search search = {.pid = pid,
-                            .driver_version = driver_version ? driver_version
-                                                             : guess_driver_version(mapped.driver)};
-    enum libcupti_choice choice = find(pid, &mapped, wanted, &search, error);
-    int cuda = search.driver_version / 1000, major = major_in_name(search.path);
-    snprintf(path, size, "%s", choice == LIBCUPTI_MISSING ? "" : search.path);
-    if (!tegra_allows_cupti(pid, major && major < cuda ? major : cuda, error))
-        return LIBCUPTI_FORBIDDEN;
+    struct search search = {
+        .pid = pid,
+        .driver_version = driver_version ? driver_version : guess_driver_version(mapped.driver)};
+    enum libcupti_choice choice = locate(pid, &mapped, wanted, &search, error);
+    int driver = search.driver_version / 1000, major = major_in_name(search.path);
+    snprintf(found->path, sizeof found->path, "%s", choice == LIBCUPTI_MISSING ? "" : search.path);
+    found->cuda = major && (major < driver || !driver) ? major : driver;
     return choice;
+}
+
+enum libcupti_choice libcupti_choose(int32_t pid, int driver_version, const char *wanted,
+                                     char *path, size_t size, struct error *error)
+{
+    struct libcupti_found found;
+    enum libcupti_choice choice = libcupti_find(pid, driver_version, wanted, &found, error);
+    snprintf(path, size, "%s", found.path);
+    return tegra_allows_cupti(pid, found.cuda, error) ? choice : LIBCUPTI_FORBIDDEN;
 }

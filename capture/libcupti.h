@@ -2,6 +2,7 @@
 #ifndef DSTOP_CAPTURE_LIBCUPTI_H
 #define DSTOP_CAPTURE_LIBCUPTI_H
 
+#include <limits.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -19,5 +20,14 @@ enum libcupti_choice {
  * `wanted` is the user's --cupti, or NULL. */
 enum libcupti_choice libcupti_choose(int32_t pid, int driver_version, const char *wanted,
                                      char *path, size_t size, struct error *error);
+
+struct libcupti_found {
+    char path[PATH_MAX];
+    int cuda; /* the lower of its and the driver's major versions, or 0 */
+};
+
+/* The same without Tegra's rule, for saying what is wrong. Never load what only this allows. */
+enum libcupti_choice libcupti_find(int32_t pid, int driver_version, const char *wanted,
+                                   struct libcupti_found *found, struct error *error);
 
 #endif

@@ -1,0 +1,122 @@
+/* dstop doctor: prints each finding as it comes, wrapped so that it can be pasted into a report. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "capture/doctor/host.h"
+#include "capture/doctor/patient.h"
+#include "capture/doctor/specimen.h"
+#include "capture/doctor/trial.h"
+#include "model/text.h"
+#include "tui/command.h"
+
+enum {
+    INDENT_COLUMNS = 17,
+    LEAST_COLUMNS = 80,
+    LEAST_ROWS = 24,
+};
+
+static struct winsize terminal_size(void)
+{
+    struct winsize size = {0};
+    ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+    return size;
+}
+
+/* Breaks at spaces, and only on a terminal: in a pipe a finding is one line, for grep. */
+static void show(enum finding_level level, const char *topic, const char *text)
+{
+    static const char *const marks[FINDING_LEVELS] = {"ok", "note", "WARN", "FAIL"};
+    char clean[8192];
+    size_t columns = terminal_size().ws_col;
+    size_t room = columns > 2 * INDENT_COLUMNS ? columns - INDENT_COLUMNS - 1 : sizeof clean;
+    const char *at = text_clean(text, clean, sizeof clean);
+    printf("%-5s %-10s ", marks[level], topic);
+    while (strlen(at) > room) {
+        const char *space = memrchr(at, ' ', room + 1);
+        if (!space && !(space = strchr(at, ' ')))
+            break;
+        printf("%.*s\n%*s", (int)(space - at), at, INDENT_COLUMNS, "");
+        at = space + 1;
+    }
+    puts(at);
+    fflush(stdout);
+}
+
+static const char *first_variable(const char *const *names, const char *otherwise)
+{
+    for (; *names; names++) {
+        const char *value = getenv(*names);
+        if (value && value[0])
+            return value;
+    }
+    return otherwise;
+}
+
+static void check_terminal(struct findings *findings)
+{
+    struct winsize size = terminal_size();
+    const char *name = first_variable((const char *[]){"TERM", NULL}, "unset");
+    const char *locale = first_variable((const char *[]){"LC_ALL", "LC_CTYPE", "LANG", NULL}, "C");
+    bool unicode = strcasestr(locale, "utf-8") || strcasestr(locale, "utf8");
+    if (!isatty(STDOUT_FILENO))
+        findings_add(findings, FINDING_NOTE, "terminal",
+                     "none here; the timeline needs one: ssh -t, or docker exec -it");
+    else if (strcmp(name, "dumb") == 0 || strcmp(name, "unset") == 0)
+        findings_add(findings, FINDING_WARNING, "terminal",
+                     "TERM is %s. Run: export TERM=xterm-256color", name);
+    else if (size.ws_col < LEAST_COLUMNS || size.ws_row < LEAST_ROWS)
+        findings_add(findings, FINDING_WARNING, "terminal",
+                     "%ux%u is under 80x24. Enlarge it, or on a serial line run: stty cols 120 "
+                     "rows 36",
+                     size.ws_col, size.ws_row);
+    else
+        findings_add(findings, unicode ? FINDING_OK : FINDING_NOTE, "terminal", "%s, %ux%u, %s%s",
+                     name, size.ws_col, size.ws_row, locale,
+                     unicode ? "" : ", so bars are ASCII. For blocks, run: export LC_ALL=C.UTF-8");
+}
+
+static enum status run_self_test(struct findings *findings, const struct options *options)
+{
+    putchar('\n');
+    bool gpu = trial_run(findings, options->cupti);
+    bool passed = findings->counts[FINDING_FAILURE] == 0;
+    printf("\nSelf-test %s.\n", !passed ? "FAILED" : gpu ? "passed" : "passed, without a GPU");
+    return passed ? STATUS_DONE : STATUS_FAILED;
+}
+
+static enum status run(const struct options *options, struct error *error)
+{
+    struct findings findings = {.show = show};
+    if (options->self_test && getenv(SPECIMEN_VARIABLE))
+        return specimen_run() ? STATUS_DONE : STATUS_FAILED;
+    if (options->self_test && options->pids.count) {
+        error_set(error, "--self-test records a pipeline of its own, so it takes no --pid");
+        return STATUS_USAGE;
+    }
+    host_check(&findings, options->cupti);
+    check_terminal(&findings);
+    if (options->self_test)
+        return run_self_test(&findings, options);
+    if (options->pids.count == 0)
+        host_check_pipelines(&findings);
+    for (size_t i = 0; i < options->pids.count; i++) {
+        putchar('\n');
+        patient_check(&findings, options->pids.items[i], options->cupti);
+    }
+    unsigned failures = findings.counts[FINDING_FAILURE];
+    unsigned warnings = findings.counts[FINDING_WARNING];
+    printf("\n%u failure%s, %u warning%s.%s\n", failures, failures == 1 ? "" : "s", warnings,
+           warnings == 1 ? "" : "s", failures ? "" : " To try a recording: dstop doctor --self-test");
+    return failures ? STATUS_FAILED : STATUS_DONE;
+}
+
+const struct command command_doctor = {
+    .name = "doctor",
+    .usage = "[-p PID] [--self-test]",
+    .summary = "what will and will not work here, and how to mend it",
+    .groups = OPTIONS_PID | OPTIONS_DOCTOR,
+    .run = run,
+};
