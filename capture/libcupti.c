@@ -275,7 +275,7 @@ static void explain_missing(int32_t pid, const struct search *search, struct err
 }
 
 static enum libcupti_choice locate(int32_t pid, const struct mapped *mapped, const char *wanted,
-                                 struct search *search, struct error *error)
+                                   struct search *search, struct error *error)
 {
     if (mapped->cupti[0]) {
         memcpy(search->path, mapped->cupti, PATH_MAX);
@@ -298,9 +298,9 @@ enum libcupti_choice libcupti_find(int32_t pid, int driver_version, const char *
 {
     struct mapped mapped;
     read_mapped(pid, &mapped);
-    struct search search = {
-        .pid = pid,
-        .driver_version = driver_version ? driver_version : guess_driver_version(mapped.driver)};
+    struct search search = {.pid = pid,
+                            .driver_version = driver_version ? driver_version
+                                                             : guess_driver_version(mapped.driver)};
     enum libcupti_choice choice = locate(pid, &mapped, wanted, &search, error);
     int driver = search.driver_version / 1000, major = major_in_name(search.path);
     snprintf(found->path, sizeof found->path, "%s", choice == LIBCUPTI_MISSING ? "" : search.path);

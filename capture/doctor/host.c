@@ -80,7 +80,8 @@ static void check_rights(struct host *host)
     enum finding_level level = FINDING_WARNING;
     const char *what;
     if (scope >= 3) {
-        what = "nobody may attach until the next boot. Start the pipeline with: dstop run -- COMMAND";
+        what =
+            "nobody may attach until the next boot. Start the pipeline with: dstop run -- COMMAND";
     } else if (own.capabilities >> CAP_SYS_PTRACE & 1) {
         level = FINDING_OK;
         what = "with CAP_SYS_PTRACE dstop may attach to any process";
@@ -180,10 +181,11 @@ static void check_cupti(struct host *host)
 static void check_tegra(struct host *host)
 {
     if (host->jetson)
-        findings_add(host->findings, FINDING_NOTE, "Jetson",
-                     "for GPU lanes the pipeline itself must run as root%s; sudo dstop alone is not "
-                     "enough. Start it with: sudo -E COMMAND",
-                     host->release.cuda >= 13 ? " or in the group debug" : "");
+        findings_add(
+            host->findings, FINDING_NOTE, "Jetson",
+            "for GPU lanes the pipeline itself must run as root%s; sudo dstop alone is not "
+            "enough. Start it with: sudo -E COMMAND",
+            host->release.cuda >= 13 ? " or in the group debug" : "");
 }
 
 /* The first process with a name that starts so, or 0. */
@@ -205,11 +207,12 @@ static void check_profilers(struct host *host)
 {
     int32_t pid = find_program("nsys");
     if (pid)
-        findings_add(host->findings, FINDING_WARNING, "conflicts",
-                     "Nsight Systems is running as process %d, and a process that it started gives "
-                     "no GPU lanes. Start that without nsys, or open nsys's export with: dstop open "
-                     "FILE.sqlite",
-                     pid);
+        findings_add(
+            host->findings, FINDING_WARNING, "conflicts",
+            "Nsight Systems is running as process %d, and a process that it started gives "
+            "no GPU lanes. Start that without nsys, or open nsys's export with: dstop open "
+            "FILE.sqlite",
+            pid);
     else
         findings_add(host->findings, FINDING_OK, "conflicts", "no Nsight Systems is running");
 }
@@ -283,8 +286,9 @@ void host_check_pipelines(struct findings *findings)
     else if (pipelines.count == 0)
         findings_add(findings, FINDING_NOTE, "pipelines", "none was found");
     for (size_t i = 0; i < pipelines.count && i < PIPELINES_SHOWN; i++)
-        findings_add(findings, FINDING_NOTE, "pipelines", "%.40s. Check it with: dstop doctor -p %d",
-                     pipelines.items[i].command, pipelines.items[i].pid);
+        findings_add(findings, FINDING_NOTE, "pipelines",
+                     "%.40s. Check it with: dstop doctor -p %d", pipelines.items[i].command,
+                     pipelines.items[i].pid);
     if (pipelines.count > PIPELINES_SHOWN)
         findings_add(findings, FINDING_NOTE, "pipelines", "and %zu more. List them with: dstop",
                      pipelines.count - PIPELINES_SHOWN);

@@ -1,6 +1,6 @@
 /* An unprepared program: it knows nothing of the agent, and is entered like any other. It reaches
- * the GPU through the driver alone, with PTX, and has a table laid out as NVTX 3's is, so that dstop
- * needs neither toolkit nor headers. It runs in a process of its own, and talks on a pipe. */
+ * the GPU through the driver alone, with PTX, and has a table laid out as NVTX 3's is, so that
+ * dstop needs neither toolkit nor headers. It runs in a process of its own, and talks on a pipe. */
 #include "capture/doctor/specimen.h"
 
 #include <dlfcn.h>
@@ -54,8 +54,8 @@ static struct {
     nvtx_slot *push, *pop;
     nvtx_slot **core[NVTX_POP + 2];
 } nvtx __attribute__((used)) = {
-    NVTX_DONE, 16, get_slots, 24, 3, 0, set_version,
-    .core = {[NVTX_PUSH] = &nvtx.push, [NVTX_POP] = &nvtx.pop}};
+    NVTX_DONE, 16, get_slots,   24,
+    3,         0,  set_version, .core = {[NVTX_PUSH] = &nvtx.push, [NVTX_POP] = &nvtx.pop}};
 
 static int get_slots(uint32_t module, nvtx_slot ****slots, unsigned *count)
 {

@@ -52,7 +52,8 @@ static int spawn_specimen(struct trial *trial, int input_fd, int output_fd)
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
     signal(SIGCHLD, SIG_DFL);
     setenv(SPECIMEN_VARIABLE, "1", 1);
-    int cause = posix_spawn(&trial->pid, "/proc/self/exe", &actions, &attributes, arguments, environ);
+    int cause =
+        posix_spawn(&trial->pid, "/proc/self/exe", &actions, &attributes, arguments, environ);
     unsetenv(SPECIMEN_VARIABLE);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);

@@ -109,7 +109,8 @@ static enum status run(const struct options *options, struct error *error)
     unsigned failures = findings.counts[FINDING_FAILURE];
     unsigned warnings = findings.counts[FINDING_WARNING];
     printf("\n%u failure%s, %u warning%s.%s\n", failures, failures == 1 ? "" : "s", warnings,
-           warnings == 1 ? "" : "s", failures ? "" : " To try a recording: dstop doctor --self-test");
+           warnings == 1 ? "" : "s",
+           failures ? "" : " To try a recording: dstop doctor --self-test");
     return failures ? STATUS_FAILED : STATUS_DONE;
 }
 
