@@ -71,20 +71,22 @@ static void read_name(struct cpu *cpu, struct task *task)
     set_name(cpu, task, trace_add_text(cpu->trace, name));
 }
 
-static struct task *find_task(struct cpu *cpu, int32_t tid)
+/* Finds, or else adds. */
+static uint32_t find_task(struct cpu *cpu, int32_t tid)
 {
     uint32_t id = intern_find(cpu->ids, &tid, sizeof tid);
     if (id != NO_ID)
-        return &cpu->tasks.items[id];
+        return id;
     struct task task = {.tid = tid, .thread = trace_thread(cpu->trace, cpu->process, tid)};
-    bool added = task.thread != NO_ID && ARRAY_PUSH(cpu->tasks, task);
-    if (!added || intern_add(cpu->ids, &tid, sizeof tid) == NO_ID) {
-        cpu->tasks.count -= added;
+    if (task.thread != NO_ID && ARRAY_RESERVE(cpu->tasks, cpu->tasks.count + 1))
+        id = intern_add(cpu->ids, &tid, sizeof tid);
+    if (id == NO_ID) {
         cpu->trace->failed = true;
-        return NULL;
+        return NO_ID;
     }
-    read_name(cpu, &cpu->tasks.items[cpu->tasks.count - 1]);
-    return &cpu->tasks.items[cpu->tasks.count - 1];
+    read_name(cpu, &task);
+    cpu->tasks.items[cpu->tasks.count++] = task;
+    return id;
 }
 
 static struct span in_trace(const struct cpu *cpu, struct span span)
@@ -207,11 +209,11 @@ static void sweep(struct cpu *cpu)
     cpu->births = false;
     proc_threads(cpu->pid, &cpu->tids);
     for (size_t i = 0; i < cpu->tids.count; i++) {
-        struct task *task = find_task(cpu, cpu->tids.items[i]);
-        if (task && task->watch == WATCH_NONE)
-            meet(cpu, task);
-        else if (task && task->watch == WATCH_SAMPLED)
-            add_bin(cpu, task, clock_now_ns());
+        uint32_t id = find_task(cpu, cpu->tids.items[i]);
+        if (id != NO_ID && cpu->tasks.items[id].watch == WATCH_NONE)
+            meet(cpu, &cpu->tasks.items[id]);
+        else if (id != NO_ID && cpu->tasks.items[id].watch == WATCH_SAMPLED)
+            add_bin(cpu, &cpu->tasks.items[id], clock_now_ns());
     }
     spent_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - spent_ns;
     cpu->bin_ns = min_ns(max_ns(spent_ns * SWEEP_COST_FACTOR, BIN_LEAST_NS), BIN_MOST_NS);
@@ -236,11 +238,12 @@ static void take_birth(struct cpu *cpu, struct task *task, const struct switch_e
 
 static void take_event(struct cpu *cpu, const struct switch_event *event)
 {
-    struct task *task = event->tid > 0 ? find_task(cpu, event->tid) : NULL;
+    uint32_t id = event->tid > 0 ? find_task(cpu, event->tid) : NO_ID;
     if (event->kind == SWITCH_LOST)
-        add_loss(cpu, task ? task->thread : NO_ID, event->span, event->lost);
-    if (!task)
+        add_loss(cpu, id == NO_ID ? NO_ID : cpu->tasks.items[id].thread, event->span, event->lost);
+    if (id == NO_ID)
         return;
+    struct task *task = &cpu->tasks.items[id];
     if (event->kind == SWITCH_RUN) {
         add_slice(cpu, task, event->span, cpu->exact_label, 0);
     } else if (event->kind == SWITCH_BORN) {

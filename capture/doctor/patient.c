@@ -50,12 +50,10 @@ static void check_entry(struct findings *findings, int32_t pid)
     struct link *link = NULL;
     enum link_result linked = link_open(pid, &link, &error);
     link_close(link);
-    if (linked != LINK_OK && linked != LINK_ABSENT)
-        findings_add(findings, FINDING_FAILURE, "attach", "%s", error.text);
-    else if (linked == LINK_OK)
+    if (linked == LINK_OK)
         findings_add(findings, FINDING_OK, "attach",
                      "it holds dstop's agent already, so no ptrace is needed");
-    else if (attach_check(pid, &error) == ATTACH_DONE)
+    else if (linked == LINK_ABSENT && attach_check(pid, &error) == ATTACH_DONE)
         findings_add(findings, FINDING_OK, "attach", "nothing forbids it");
     else
         findings_add(findings, FINDING_FAILURE, "attach", "%s", error.text);
