@@ -1,0 +1,13 @@
+/* Finds slices by name, and edits the line in which a name is typed. */
+#ifndef DSTOP_TUI_VIEW_SEARCH_H
+#define DSTOP_TUI_VIEW_SEARCH_H
+
+#include "tui/view/state.h"
+
+/* Key 0 asks for a name to find, and key 1 for a filter. In a table both filter. */
+void search_ask(struct viewer *viewer, int key);
+void search_type(struct viewer *viewer, struct press press);
+/* Key 0 goes to the next match, and key 1 to the one before. It wraps round. */
+void search_next(struct viewer *viewer, int key);
+
+#endif
