@@ -14,7 +14,7 @@ enum {
     MISSES_ALLOWED = 12,
     NAMES_JOINED = 3,
     AROUND = 48,
-    MOST_CALLS = 20000,
+    MOST_CALLS = 5000,
     MOST_WORK = 100000,
     TRAITS_KNOWN = 0x80,
 };

@@ -121,7 +121,11 @@ struct answer *answers_get(struct answers *answers, enum answer_kind kind, struc
     return kept;
 }
 
-bool answers_pending(const struct answers *answers)
+bool answers_pending(struct answers *answers)
 {
-    return answers->working;
+    if (!answers->working)
+        return false;
+    if (atomic_load(&answers->done))
+        keep_next(answers);
+    return true;
 }

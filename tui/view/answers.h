@@ -38,7 +38,7 @@ bool answers_close(struct answers *answers);
 /* NULL while it is being worked out. Good until the next call for its kind. */
 struct answer *answers_get(struct answers *answers, enum answer_kind kind, struct span span,
                            enum answer_pace pace);
-/* Whether one is being worked out, or is done and has not been asked for since. */
-bool answers_pending(const struct answers *answers);
+/* Whether one is being worked out, or has been since the last call. */
+bool answers_pending(struct answers *answers);
 
 #endif

@@ -53,7 +53,7 @@ void move_pick(struct viewer *viewer)
     struct place *at = &viewer->at;
     if (state_running(viewer))
         return;
-    at->on_purpose = false;
+    at->on_purpose = viewer->mark.fresh = false;
     if (at->cursor_ns < at->gap.from_ns || at->cursor_ns >= at->gap.to_ns)
         at->gap = (struct span){0};
     settle(viewer);
@@ -74,6 +74,7 @@ void move_select(struct viewer *viewer, struct placed slice)
         at->track = track;
     at->selected = slice;
     at->on_purpose = true;
+    viewer->mark.fresh = false;
     at->gap = (struct span){0};
     struct span seen = span_clip(span_of(slice.slice), axis_span(at->axis));
     at->cursor_ns = middle_ns(seen.to_ns >= seen.from_ns ? seen : span_of(slice.slice));
@@ -108,11 +109,11 @@ static void zoom_to(struct viewer *viewer, struct span span, int least)
 
 static void remember(struct viewer *viewer)
 {
+    state_freeze(viewer);
     if (viewer->earlier_count == PLACES_KEPT)
         memmove(viewer->earlier, viewer->earlier + 1, --viewer->earlier_count * sizeof(struct place));
     viewer->earlier[viewer->earlier_count++] = viewer->at;
     viewer->at.view = VIEW_TIMELINE;
-    viewer->frozen = true;
 }
 
 void move_jump(struct viewer *viewer, struct placed slice)
@@ -142,9 +143,9 @@ void move_back(struct viewer *viewer, int key)
         return;
     }
     int columns = viewer->at.axis.columns;
+    state_freeze(viewer);
     viewer->at = viewer->earlier[--viewer->earlier_count];
     viewer->at.axis = axis_over(axis_span(viewer->at.axis), columns);
-    viewer->frozen = true;
     state_rebuild(viewer);
     settle(viewer);
 }
@@ -358,10 +359,11 @@ void move_mark(struct viewer *viewer, int key)
     (void)key;
     struct mark *mark = &viewer->mark;
     if (mark->state == MARK_NONE)
-        *mark = (struct mark){MARK_GROWING, cursor_span(&viewer->at), cursor_span(&viewer->at)};
+        *mark = (struct mark){MARK_GROWING, cursor_span(&viewer->at), cursor_span(&viewer->at), false};
     else
         mark->state =
             mark->state == MARK_GROWING && span_length_ns(mark->span) > 0 ? MARK_SET : MARK_NONE;
+    mark->fresh = true;
 }
 
 void move_mouse(struct viewer *viewer, struct press press)
@@ -380,15 +382,16 @@ void move_mouse(struct viewer *viewer, struct press press)
         viewer->scrolls[at->view].click_row = press.y;
     } else if (in_time && press.y == viewer->layout.ruler_y - 1) {
         time_ns = middle_ns(axis_columns(axis_over(viewer->extent, at->axis.columns), column, column + 1));
-        viewer->frozen = true;
+        state_freeze(viewer);
         pan_to(viewer, (struct span){time_ns, time_ns});
         move_pick(viewer);
     } else if (in_time && press.code == PRESS_DRAG && time_ns != at->cursor_ns) {
         viewer->mark = (struct mark){
-            .state = MARK_SET, .span = {min_ns(time_ns, at->cursor_ns), max_ns(time_ns, at->cursor_ns)}};
+            .state = MARK_SET, .fresh = true, .span = {min_ns(time_ns, at->cursor_ns), max_ns(time_ns, at->cursor_ns)}};
     } else if (press.code == PRESS_CLICK && press.y >= viewer->layout.ruler_y) {
         size_t index = timeline_track_at(viewer, press.y);
-        viewer->frozen |= in_time;
+        if (in_time)
+            state_freeze(viewer);
         at->cursor_ns = in_time ? time_ns : at->cursor_ns;
         choose_track(viewer, (int64_t)(index == SIZE_MAX ? state_track(viewer) : index), 1);
     }

@@ -15,6 +15,38 @@ bool state_running(const struct viewer *viewer)
     return viewer->mode == VIEWER_LIVE && !viewer->frozen;
 }
 
+static struct span last_seconds(const struct viewer *viewer)
+{
+    struct span span = viewer->extent;
+    double share = (double)LIVE_SLICES / (double)(viewer->slices + 1);
+    double length_ns = (double)span_length_ns(viewer->trace->window) * share;
+    int64_t seconds = length_ns < 10.0 * SECOND_NS ? (int64_t)(length_ns / SECOND_NS) : 10;
+    span.from_ns = max_ns(span.from_ns, span.to_ns - max_ns(seconds * SECOND_NS, SECOND_NS / 2));
+    return span;
+}
+
+void state_freeze(struct viewer *viewer)
+{
+    struct place *at = &viewer->at;
+    if (!state_running(viewer))
+        return;
+    viewer->frozen = true;
+    viewer->frozen_span = last_seconds(viewer);
+    int column = axis_column(at->axis, at->cursor_ns);
+    if (at->selected.lane == NO_ID)
+        at->selected = tracks_pick(viewer->trace, at->track, at->cursor_ns,
+                                   axis_columns(at->axis, column, column + 1));
+}
+
+bool state_is_note(const struct viewer *viewer, const char *id)
+{
+    const struct trace *trace = viewer->trace;
+    for (size_t i = 0; i < trace->notes.count; i++)
+        if (strcmp(trace_text(trace, trace->notes.items[i].id), id) == 0)
+            return true;
+    return false;
+}
+
 void state_rebuild(struct viewer *viewer)
 {
     struct tracks *tracks = &viewer->tracks;
@@ -49,16 +81,6 @@ uint32_t state_gpu(const struct viewer *viewer)
     return activity_seen(viewer->activity, gpu) ? gpu : viewer->tracks.list.items[0].owner;
 }
 
-static struct span last_seconds(const struct viewer *viewer)
-{
-    struct span span = viewer->extent;
-    double share = (double)LIVE_SLICES / (double)(viewer->slices + 1);
-    double length_ns = (double)span_length_ns(viewer->trace->window) * share;
-    int64_t seconds = length_ns < 10.0 * SECOND_NS ? (int64_t)(length_ns / SECOND_NS) : 10;
-    span.from_ns = max_ns(span.from_ns, span.to_ns - max_ns(seconds * SECOND_NS, SECOND_NS / 2));
-    return span;
-}
-
 struct answer *state_answer(struct viewer *viewer, enum answer_kind kind)
 {
     if (viewer->news.loading)
@@ -74,7 +96,6 @@ struct answer *state_answer(struct viewer *viewer, enum answer_kind kind)
     } else if (viewer->mode == VIEWER_LIVE) {
         span = state_running(viewer) ? last_seconds(viewer) : viewer->frozen_span;
         pace = state_running(viewer) ? PACE_ROLLING : PACE_AT_ONCE;
-        viewer->frozen_span = span;
     }
     return answers_get(viewer->answers, kind, span, pace);
 }

@@ -39,6 +39,7 @@ struct mark {
         MARK_SET
     } state;
     struct span anchor, span;
+    bool fresh; /* the cursor has not moved since it was set */
 };
 
 struct trigger {
@@ -64,8 +65,9 @@ enum {
 /* Rows and columns of the last frame. */
 struct layout {
     int columns, rows, gutter;
-    int banner_rows; /* in live mode it only grows, so that the lanes hold still */
-    int body_y, ruler_y, track_rows, pinned;
+    int banner_rows; /* it only grows, so that the lanes hold still */
+    bool ascii;
+    int ruler_y, track_rows, pinned;
     int tab_x[VIEW_TABS + 1];
 };
 
@@ -83,10 +85,11 @@ struct viewer {
     struct layout layout;
 
     struct span extent; /* the time that can be looked at */
-    struct span frozen_span; /* what live answers were last about */
+    struct span frozen_span; /* what answers are about while live mode is frozen */
     size_t slices, named_streams;
     int64_t named_ns;
-    bool placed, frozen, failed;
+    bool placed, frozen, failed, page_drawn;
+    struct tracing_cost cost;
     int64_t rolling_ns; /* how much a rolling timeline shows */
 
     struct place at, earlier[PLACES_KEPT];
@@ -106,6 +109,9 @@ struct viewer {
 
 /* Whether live mode is moving on, by rolling or by its trigger. */
 bool state_running(const struct viewer *viewer);
+void state_freeze(struct viewer *viewer);
+/* Whether a warning of the analysis only repeats a note of the trace. */
+bool state_is_note(const struct viewer *viewer, const char *id);
 void state_rebuild(struct viewer *viewer);
 /* The selected track's index; 0 when there is none. */
 size_t state_track(const struct viewer *viewer);

@@ -6,9 +6,6 @@
 
 #include "model/caption.h"
 
-/* A reading with no length of its own stands until the next, but no longer than this. */
-#define READING_NS (2 * SECOND_NS)
-
 enum {
     NAMED_COLUMNS = 5,
     READINGS_AVERAGED = 8
@@ -335,14 +332,9 @@ static void paint_feed(struct canvas *canvas, struct track track)
 /* NAN where the meter has none. */
 static double reading_in(const struct row *row, struct span span)
 {
-    size_t first = row_starting_from(row, span.from_ns), end = row_starting_from(row, span.to_ns);
-    if (first >= end) {
-        if (first == 0 || span_length_ns(span) == 0)
-            return NAN;
-        struct slice last = row_slice(row, first - 1);
-        int64_t until_ns = last.end_ns > last.start_ns ? last.end_ns : last.end_ns + READING_NS;
-        return span.from_ns < until_ns ? (double)(int32_t)last.arg : NAN;
-    }
+    size_t first = row_open_from(row, span.from_ns), end = row_starting_from(row, span.to_ns);
+    if (first >= end || span_length_ns(span) == 0)
+        return NAN;
     size_t taken = end - first < READINGS_AVERAGED ? end - first : READINGS_AVERAGED;
     double sum = 0;
     for (size_t i = 0; i < taken; i++)

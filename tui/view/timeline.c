@@ -157,6 +157,7 @@ static void draw_heading(struct viewer *viewer, struct pen *pen, struct track tr
     grid_text(pen, INK_DIM, track.folded ? "▸ " : "▾ ");
     if (track.kind == TRACK_METERS) {
         grid_text(pen, INK_STRONG, "meters");
+        grid_text(&rest, INK_RULE, track.folded ? "z shows more" : "");
         return;
     }
     const struct process *process = &trace->processes.items[track.owner];

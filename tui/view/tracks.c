@@ -186,20 +186,30 @@ static void add_process(struct builder *builder, uint32_t id)
     name_group(builder, heading, shut ? FOLD_SHUT : FOLD_USUAL, shut);
 }
 
+/* A board has some twenty meters. Until they are unfolded, the loads and the GPU's clock show. */
 static void add_meters(struct builder *builder)
 {
     struct tracks *tracks = builder->tracks;
+    const struct trace *trace = builder->trace;
     size_t heading = tracks->list.count;
+    enum fold fold = fold_of(&tracks->meters, 0);
+    bool cut = false;
     add(builder, TRACK_METERS, 0, 0);
-    for (size_t i = 0; i < builder->trace->meters.count; i++) {
-        const struct meter *meter = &builder->trace->meters.items[i];
-        if (meter->lane != NO_ID && builder->trace->lanes.items[meter->lane].rows.count > 0 &&
-            (passes(builder, "meters") || passes(builder, trace_text(builder->trace, meter->name))))
+    for (size_t i = 0; i < trace->meters.count; i++) {
+        const struct meter *meter = &trace->meters.items[i];
+        const char *key = trace_text(trace, meter->key);
+        if (meter->lane == NO_ID || trace->lanes.items[meter->lane].rows.count == 0 ||
+            !(passes(builder, "meters") || passes(builder, trace_text(trace, meter->name))))
+            continue;
+        if (fold == FOLD_OPEN || tracks->filter[0] || strstr(key, ".load") ||
+            strcmp(key, "gpu.clock") == 0)
             add(builder, TRACK_LANE, meter->lane, 0);
+        else
+            cut = true;
     }
-    if (tracks->list.count == heading + 1)
+    if (tracks->list.count == heading + 1 && !cut)
         tracks->list.count = heading;
-    name_group(builder, heading, fold_of(&tracks->meters, 0), false);
+    name_group(builder, heading, fold, cut);
 }
 
 bool tracks_build(struct tracks *tracks, const struct trace *trace, const struct activity *activity,

@@ -1,0 +1,106 @@
+/* dstop open: the viewer on a file. A large capture is drawn, and takes keys, while it loads. */
+#include <string.h>
+
+#include "capture/clock.h"
+#include "tui/command.h"
+#include "tui/input.h"
+#include "tui/report.h"
+#include "tui/screen/terminal.h"
+#include "tui/view/viewer.h"
+
+#define WAITING_NS (30 * MS_NS)
+#define PROGRESS_NS (100 * MS_NS)
+
+struct opening {
+    const char *title;
+    struct load *load;
+    enum load_state state;
+    struct viewer *viewer;
+    struct terminal *terminal;
+};
+
+static void draw_progress(const struct opening *opening, struct grid *grid)
+{
+    struct pen pen = {grid, 1, 0, grid->columns};
+    grid_text(&pen, INK_KEY, "dstop  ");
+    grid_format(&pen, INK_BADGE_WARN, " loading %d%% ", (int)(load_progress(opening->load) * 100));
+    grid_format(&pen, INK_STRONG, "  %s", opening->title);
+    grid_text(&pen, INK_DIM, "  q cancels");
+}
+
+static bool step(struct opening *opening, struct error *error)
+{
+    opening->state = load_step(opening->load, error);
+    struct viewer_news news = {.progress = load_progress(opening->load),
+                               .loading = opening->state != LOAD_DONE};
+    if (opening->state == LOAD_FAILED || opening->state == LOAD_READING)
+        return opening->state == LOAD_READING;
+    return viewer_update(opening->viewer, news) ||
+           error_set(error, "out of memory. Load less with --from and --to");
+}
+
+static bool browse(struct opening *opening, struct error *error)
+{
+    struct terminal *terminal = opening->terminal;
+    bool asked = true, drawn = false;
+    for (int64_t due_ns = 0; !terminal_ended(terminal);) {
+        bool loading = opening->state != LOAD_DONE;
+        if (loading && !step(opening, error))
+            return false;
+        for (struct press press; (press = terminal_next(terminal)).code != PRESS_NONE;) {
+            asked = true;
+            if (drawn ? viewer_press(opening->viewer, press) == REQUEST_QUIT
+                      : press.code == 'q' || press.code == PRESS_INTERRUPT)
+                return true;
+        }
+        asked |= viewer_waiting(opening->viewer) ||
+                 (loading && (opening->state == LOAD_DONE || clock_now_ns() >= due_ns ||
+                              (opening->state == LOAD_PARTIAL && !drawn)));
+        struct grid *grid = asked ? terminal_begin(terminal, true) : NULL;
+        if (grid) {
+            drawn = opening->state != LOAD_READING;
+            if (drawn)
+                viewer_draw(opening->viewer, grid);
+            else
+                draw_progress(opening, grid);
+            terminal_show(terminal);
+            asked = viewer_waiting(opening->viewer);
+            due_ns = clock_now_ns() + PROGRESS_NS;
+        }
+        terminal_wait(terminal, opening->state != LOAD_DONE ? 0 : asked ? WAITING_NS : SECOND_NS);
+    }
+    return true;
+}
+
+static enum status print_report(const struct options *options, struct error *error)
+{
+    struct trace *trace = input_load(options->files[0], options, error);
+    enum status status = trace ? report_print(trace, options, error) : STATUS_FAILED;
+    trace_close(trace);
+    return status;
+}
+
+static enum status run(const struct options *options, struct error *error)
+{
+    if (!terminal_present())
+        return print_report(options, error);
+    struct trace *trace = trace_open();
+    struct opening opening = {.title = basename(options->files[0]), .state = LOAD_READING};
+    opening.viewer = trace ? viewer_open(trace, opening.title, VIEWER_FILE, options) : NULL;
+    if (opening.viewer)
+        opening.load = load_open(options->files[0], input_options(options), trace, error);
+    else
+        error_set(error, "out of memory");
+    opening.terminal = opening.load ? terminal_open(options, true, error) : NULL;
+    bool done = opening.terminal && browse(&opening, error);
+    terminal_close(opening.terminal);
+    load_close(opening.load);
+    if (viewer_close(opening.viewer))
+        trace_close(trace);
+    return done ? STATUS_DONE : STATUS_FAILED;
+}
+
+const struct command command_open = {
+    "open", "FILE", "look at a capture, an Nsight Systems export or a PyTorch trace",
+    OPTIONS_SPAN | OPTIONS_MODEL | OPTIONS_SCREEN | OPTIONS_MEMORY, 1, run,
+};
