@@ -112,7 +112,7 @@ static void paint_name(const struct canvas *canvas, int first, int end, const ch
     for (int column = first; column < end; column++)
         put(canvas, column, canvas->turns[column] ? U'░' : ' ', ink);
     if (!look.cut_start || !color)
-        put(canvas, first, color ? U'▏' : look.cut_start ? '<' : "[{"[look.selected], ink);
+        put(canvas, first, color ? U'▏' : (uint32_t)(look.cut_start ? '<' : "[{"[look.selected]), ink);
     if (!color)
         put(canvas, end - 1, (uint32_t)(look.cut_end ? '>' : "]}"[look.selected]), ink);
     /* Taking turns must show even where the name would fill the bar. */

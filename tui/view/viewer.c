@@ -89,6 +89,8 @@ static void set_extent(struct viewer *viewer, bool was_ended)
     if (viewer->frozen && extent.from_ns > viewer->extent.from_ns &&
         extent.from_ns > viewer->at.axis.from_ns)
         viewer_say(viewer, "Memory is full, and this time has been dropped. Space runs on");
+    if (viewer->mode == VIEWER_LIVE)
+        extent.from_ns = max_ns(extent.from_ns, extent.to_ns - viewer->options->history_ns);
     /* A frozen view may have been trimmed away whole. */
     extent.from_ns = min_ns(extent.from_ns, extent.to_ns - 1);
     viewer->extent = extent;
@@ -224,10 +226,14 @@ void viewer_say(struct viewer *viewer, const char *format, ...)
     va_end(arguments);
 }
 
-struct span viewer_keepsake(const struct viewer *viewer, int64_t length_ns)
+struct span viewer_keepsake(const struct viewer *viewer)
 {
-    struct span span = {viewer->extent.to_ns - length_ns, viewer->extent.to_ns};
-    return span_clip(viewer->mark.state == MARK_SET ? viewer->mark.span : span, viewer->trace->window);
+    return span_clip(viewer->mark.state == MARK_SET ? viewer->mark.span : viewer->extent, viewer->trace->window);
+}
+
+bool viewer_frozen(const struct viewer *viewer)
+{
+    return viewer->frozen;
 }
 
 size_t viewer_memory_bytes(const struct viewer *viewer)

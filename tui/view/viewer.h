@@ -46,8 +46,9 @@ bool viewer_choose(struct viewer *viewer, const char *name);
 /* Shown in place of the key bar until the next key. */
 void viewer_say(struct viewer *viewer, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
-/* What the save key means: the marked time, or else the last `length_ns` that can be seen. */
-struct span viewer_keepsake(const struct viewer *viewer, int64_t length_ns);
+/* What the save key means: the marked time, or else all that can be looked at. */
+struct span viewer_keepsake(const struct viewer *viewer);
+bool viewer_frozen(const struct viewer *viewer);
 size_t viewer_memory_bytes(const struct viewer *viewer);
 
 #endif

@@ -1,0 +1,65 @@
+/* dstop live, or dstop alone: the rolling timeline. */
+#include "model/text.h"
+#include "tui/command.h"
+#include "tui/live/picker.h"
+#include "tui/live/watch.h"
+#include "tui/target.h"
+
+static struct session *open_session(const struct options *options, int32_t pid,
+                                    const struct output *output, struct error *error)
+{
+    struct session_options base = {.output_fd = output ? output_descriptor(output) : -1,
+                                   .name_budget_bytes = watch_memory_bytes(options) / 4};
+    return target_open(options, pid, base, error);
+}
+
+/* A pipeline that cannot be entered leads back to the list, with the reason. */
+static bool run_picked(const struct options *options, struct error *error)
+{
+    struct terminal *terminal = terminal_open(options, false, error);
+    struct error complaint = {""};
+    for (int32_t pid; terminal && (pid = picker_run(terminal, complaint.text)) != 0;) {
+        struct session *session = open_session(options, pid, NULL, &complaint);
+        bool done = session && watch_run(terminal, session, NULL, options, &complaint);
+        if (session)
+            session_close(session);
+        if (done)
+            break;
+    }
+    terminal_close(terminal);
+    return terminal != NULL;
+}
+
+static bool run_given(const struct options *options, struct error *error)
+{
+    struct output *output = options->command ? output_open(options->keep, error) : NULL;
+    struct session *session = output || !options->command ? open_session(options, 0, output, error) : NULL;
+    struct terminal *terminal = session ? terminal_open(options, false, error) : NULL;
+    bool done = terminal && watch_run(terminal, session, output, options, error);
+    terminal_close(terminal);
+    if (session)
+        session_close(session);
+    char path[1024];
+    if (session && output && options->keep)
+        fprintf(stderr, "dstop: the command's output goes on in %s\n",
+                text_clean(output_path(output), path, sizeof path));
+    output_close(output);
+    return done;
+}
+
+static enum status run(const struct options *options, struct error *error)
+{
+    if (!terminal_present()) {
+        error_set(error, "live mode needs a terminal. Over SSH use ssh -t, and in Docker -it; or "
+                         "run: dstop record");
+        return STATUS_FAILED;
+    }
+    bool done = target_given(options) ? run_given(options, error) : run_picked(options, error);
+    return done ? STATUS_DONE : STATUS_FAILED;
+}
+
+const struct command command_live = {
+    "live", "[TARGET]", "a rolling timeline; with no TARGET, choose from the running pipelines",
+    OPTIONS_TARGET | OPTIONS_PID | OPTIONS_COMMAND | OPTIONS_LIVE | OPTIONS_MEMORY | OPTIONS_MODEL | OPTIONS_SCREEN,
+    0, run,
+};

@@ -1,0 +1,174 @@
+/* The choice follows its pid, not its row, so that Enter never enters a pipeline that has just
+ * taken another's place in the list. */
+#include "tui/live/picker.h"
+
+#include <stdlib.h>
+
+#include "capture/clock.h"
+#include "capture/discover.h"
+#include "capture/meters.h"
+#include "model/board.h"
+#include "tui/view/page.h"
+
+#define REFRESH_NS (2 * SECOND_NS)
+#define POLL_NS (250 * MS_NS)
+
+struct picker {
+    pipeline_list pipelines;
+    size_t hidden;
+    struct error error;
+    const char *complaint;
+    struct trace *trace; /* holds the meters' readings */
+    struct meters *meters;
+    struct scroll scroll;
+};
+
+static int32_t chosen_pid(const struct picker *picker)
+{
+    size_t chosen = (size_t)picker->scroll.chosen;
+    return chosen < picker->pipelines.count ? picker->pipelines.items[chosen].pid : 0;
+}
+
+/* False if the chosen pipeline has gone. */
+static bool refresh(struct picker *picker)
+{
+    int32_t pid = chosen_pid(picker);
+    picker->pipelines.count = 0;
+    picker->error.text[0] = '\0';
+    discover_pipelines(&picker->pipelines, &picker->hidden, &picker->error);
+    for (size_t i = 0; i < picker->pipelines.count; i++)
+        if (picker->pipelines.items[i].pid == pid)
+            picker->scroll.chosen = (int)i;
+    return chosen_pid(picker) == pid;
+}
+
+static void write_row(struct pen *pen, enum ink ink, const char *const cells[6])
+{
+    int wide = pen->grid->columns >= 110;
+    const int widths[] = {8, 10, 6, 20, wide ? 18 : 10, pen->end};
+    for (size_t i = 0; i < COUNT_OF(widths); i++) {
+        struct pen field = grid_field(pen, widths[i]);
+        field.end -= i + 1 < COUNT_OF(widths);
+        grid_text(&field, ink, cells[i]);
+    }
+}
+
+static void write_list(struct page *page, void *context)
+{
+    const struct picker *picker = context;
+    write_row(page_header(page), INK_DIM,
+              (const char *[]){"pid", "user", "procs", "uses", "container", "command"});
+    for (size_t i = 0; i < picker->pipelines.count; i++) {
+        const struct pipeline *pipeline = &picker->pipelines.items[i];
+        char pid[16], count[16], uses[32];
+        snprintf(pid, sizeof pid, "%d", pipeline->pid);
+        snprintf(count, sizeof count, "%u", pipeline->processes);
+        snprintf(uses, sizeof uses, "%s%s%s", pipeline->uses & USES_CUDA ? "CUDA " : "",
+                 pipeline->uses & USES_NVTX ? "NVTX " : "",
+                 pipeline->uses & USES_GSTREAMER ? "GStreamer" : "");
+        write_row(page_item(page, (struct placed){.lane = NO_ID}), INK_PLAIN,
+                  (const char *[]){pid, pipeline->user, count, uses,
+                                   pipeline->container[0] ? pipeline->container : "–", pipeline->command});
+    }
+    page_line(page);
+    if (picker->pipelines.count == 0) {
+        page_line(page);
+        page_wrap_text(page, INK_PLAIN,
+                       "No pipeline is running: no process uses CUDA, NVTX or GStreamer. One that "
+                       "starts will appear here. dstop -p PID enters any process, and dstop -- "
+                       "COMMAND starts one.");
+    }
+    if (picker->hidden > 0) {
+        page_line(page);
+        page_wrap(page, INK_DIM, "%zu process%s of other users cannot be looked into. sudo dstop sees them.",
+                  picker->hidden, picker->hidden == 1 ? "" : "es");
+    }
+}
+
+static void draw_load(const struct picker *picker, struct pen *pen)
+{
+    struct board_reading reading;
+    int64_t now_ns = clock_now_ns();
+    if (!picker->trace || !board_read(picker->trace, board_meter(picker->trace, "gpu.load"),
+                                      (struct span){now_ns - SECOND_NS, now_ns}, &reading)) {
+        grid_right(pen, INK_DIM, "GPU load not known");
+        return;
+    }
+    struct pen load = {pen->grid, pen->end - 30 > pen->x ? pen->end - 30 : pen->x, 0, pen->end};
+    grid_text(&load, INK_DIM, "GPU load ");
+    page_bar(&load, 16, INK_GOOD, reading.mean / 100);
+    page_figure(&load, 5, INK_STRONG, page_percent(reading.mean / 100).text);
+}
+
+static void draw(struct picker *picker, struct grid *grid)
+{
+    static const char *const keys[][2] = {{"Enter", "Attach"}, {"k/j", "Move"}, {"q", "Quit"}};
+    struct pen pen = {grid, 1, 0, grid->columns - 1};
+    grid_text(&pen, INK_KEY, "dstop  ");
+    grid_text(&pen, INK_STRONG, "Choose a pipeline  ");
+    draw_load(picker, &pen);
+    int y = 1;
+    for (const char *text = picker->error.text[0] ? picker->error.text : picker->complaint;
+         *text && y < grid->rows / 2; y++)
+        text = grid_words(&(struct pen){grid, 1, y, grid->columns - 1}, INK_WARN, text);
+    grid_fill(grid, 0, y++, grid->columns, U'─', INK_RULE);
+    page_draw(grid, y, grid->rows - y > 1 ? grid->rows - y - 1 : 0, &picker->scroll, write_list, picker);
+    pen = (struct pen){grid, 1, grid->rows - 1, grid->columns};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        grid_text(&pen, INK_KEY, keys[i][0]);
+        grid_format(&pen, INK_DIM, " %s  ", keys[i][1]);
+    }
+}
+
+/* -1 to stay. */
+static int32_t take_keys(struct picker *picker, struct terminal *terminal, bool seen, bool *asked)
+{
+    for (struct press press; (press = terminal_next(terminal)).code != PRESS_NONE;) {
+        *asked = true;
+        if (press.code == 'q' || press.code == PRESS_INTERRUPT)
+            return 0;
+        if (press.code == PRESS_ENTER && seen && chosen_pid(picker))
+            return chosen_pid(picker);
+        if (press.code == 'j' || press.code == PRESS_DOWN || press.code == PRESS_WHEEL_DOWN)
+            page_move(&picker->scroll, 1);
+        if (press.code == 'k' || press.code == PRESS_UP || press.code == PRESS_WHEEL_UP)
+            page_move(&picker->scroll, -1);
+        if (press.code == PRESS_CLICK)
+            picker->scroll.click_row = press.y;
+    }
+    return -1;
+}
+
+int32_t picker_run(struct terminal *terminal, const char *complaint)
+{
+    struct picker picker = {.complaint = complaint, .trace = trace_open()};
+    picker.meters = picker.trace ? meters_open(picker.trace, 0) : NULL;
+    int32_t pid = -1;
+    bool asked = true, seen = false;
+    for (int64_t due_ns = 0; pid < 0 && !terminal_ended(terminal);) {
+        if (clock_now_ns() >= due_ns) {
+            seen &= refresh(&picker);
+            due_ns = clock_now_ns() + REFRESH_NS;
+        }
+        if (picker.meters) {
+            meters_poll(picker.meters);
+            picker.trace->window = (struct span){0, clock_now_ns()};
+            trace_commit(picker.trace);
+            trace_trim(picker.trace, clock_now_ns() - REFRESH_NS);
+        }
+        struct grid *grid = terminal_begin(terminal, asked);
+        if (grid) {
+            draw(&picker, grid);
+            terminal_show(terminal);
+            asked = false;
+            seen = true;
+        }
+        terminal_wait(terminal, POLL_NS);
+        pid = take_keys(&picker, terminal, seen, &asked);
+    }
+    if (picker.meters)
+        meters_close(picker.meters);
+    trace_close(picker.trace);
+    free(picker.pipelines.items);
+    return pid > 0 ? pid : 0;
+}

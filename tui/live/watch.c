@@ -1,0 +1,166 @@
+/* Events are taken twenty times a second and shown five times, or less on a slow link. */
+#include "tui/live/watch.h"
+
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "capture/clock.h"
+#include "model/caption.h"
+#include "model/store.h"
+#include "model/units.h"
+#include "tui/view/viewer.h"
+
+#define PUMP_NS (50 * MS_NS)
+#define FRAME_NS (200 * MS_NS)
+
+enum {
+    USUAL_MEMORY_BYTES = 128 << 20,
+    MOST_TRIMS = 16
+};
+
+struct watch {
+    struct terminal *terminal;
+    struct session *session;
+    struct output *output;
+    const struct options *options;
+    struct trace *trace;
+    struct viewer *viewer;
+    bool ended;
+    char title[CAPTION_BYTES];
+};
+
+uint64_t watch_memory_bytes(const struct options *options)
+{
+    return options->memory_bytes ? options->memory_bytes : USUAL_MEMORY_BYTES;
+}
+
+/* Trimming moves every slice, so it waits until an eighth can go. A frozen view keeps its time for
+ * as long as memory allows. A quarter of the bound is left for growing arrays and for answers. */
+static void trim(struct watch *watch)
+{
+    struct trace *trace = watch->trace;
+    int64_t kept_ns = watch->options->history_ns + SECOND_NS;
+    if (!viewer_frozen(watch->viewer) && span_length_ns(trace->window) > kept_ns + kept_ns / 8)
+        trace_trim(trace, trace->window.to_ns - kept_ns);
+    size_t bound_bytes = (size_t)(watch_memory_bytes(watch->options) / 4 * 3);
+    size_t bytes = viewer_memory_bytes(watch->viewer);
+    for (int n = 0; n < MOST_TRIMS && bytes > bound_bytes && span_length_ns(trace->window) > FRAME_NS; n++) {
+        trace_trim(trace, trace->window.from_ns + span_length_ns(trace->window) / 8);
+        bytes = viewer_memory_bytes(watch->viewer);
+    }
+}
+
+static bool catch_up(struct watch *watch, struct error *error)
+{
+    if (!watch->ended && !session_running(watch->session)) {
+        session_stop(watch->session);
+        watch->ended = true;
+        viewer_say(watch->viewer, "The pipeline has ended. S saves what it did%s",
+                   watch->output ? "; o shows its output" : "");
+    }
+    char buffer[CAPTION_BYTES];
+    if (watch->trace->processes.count > 0)
+        snprintf(watch->title, sizeof watch->title, "%s", caption_process(watch->trace, 0, buffer));
+    bool committed = trace_commit(watch->trace);
+    trim(watch);
+    struct viewer_news news = {.ended = watch->ended,
+                               .output = watch->output ? output_text(watch->output) : NULL};
+    return (committed && viewer_update(watch->viewer, news)) ||
+           error_set(error, "out of memory. Keep less with --memory or --history");
+}
+
+static void save(struct watch *watch)
+{
+    char stamp[32] = "", path[64];
+    struct tm parts;
+    time_t now = time(NULL);
+    if (localtime_r(&now, &parts))
+        strftime(stamp, sizeof stamp, "-%Y%m%d-%H%M%S", &parts);
+    snprintf(path, sizeof path, "dstop%s.db", stamp);
+    for (int copy = 2; access(path, F_OK) == 0; copy++)
+        snprintf(path, sizeof path, "dstop%s-%d.db", stamp, copy);
+    struct span span = viewer_keepsake(watch->viewer);
+    struct error error;
+    if (span_length_ns(span) == 0)
+        viewer_say(watch->viewer, "Not saved: none of this time is in memory");
+    else if (store_save(watch->trace, span, path, false, &error))
+        viewer_say(watch->viewer, "Saved %s. See it with: dstop open %s",
+                   units_time(span_length_ns(span)).text, path);
+    else
+        viewer_say(watch->viewer, "Not saved: %s", error.text);
+}
+
+/* False when the user leaves. */
+static bool take_keys(struct watch *watch, bool *asked)
+{
+    for (struct press press; (press = terminal_next(watch->terminal)).code != PRESS_NONE;) {
+        enum viewer_request request = viewer_press(watch->viewer, press);
+        *asked = true;
+        if (request == REQUEST_QUIT)
+            return false;
+        if (request == REQUEST_SAVE)
+            save(watch);
+    }
+    return !terminal_ended(watch->terminal);
+}
+
+static bool follow(struct watch *watch, struct error *error)
+{
+    bool asked = true;
+    int64_t pump_ns = 0, frame_ns = 0, caught_ns = 0;
+    do {
+        int64_t now_ns = clock_now_ns();
+        if (now_ns >= pump_ns) {
+            if (!watch->ended)
+                session_pump(watch->session);
+            pump_ns = now_ns + (watch->ended ? FRAME_NS : PUMP_NS);
+        }
+        bool due = now_ns >= frame_ns;
+        struct grid *grid = asked || due ? terminal_begin(watch->terminal, asked) : NULL;
+        /* A link that has stalled must not let events pile up. */
+        if ((grid && due) || now_ns >= caught_ns + 2 * FRAME_NS) {
+            if (!catch_up(watch, error))
+                return false;
+            caught_ns = now_ns;
+        }
+        if (grid) {
+            viewer_draw(watch->viewer, grid);
+            terminal_show(watch->terminal);
+            frame_ns = due ? now_ns + FRAME_NS : frame_ns;
+            asked = false;
+        }
+        terminal_wait(watch->terminal, pump_ns - clock_now_ns());
+    } while (take_keys(watch, &asked));
+    return true;
+}
+
+static void draw_notice(struct terminal *terminal, const char *text)
+{
+    struct grid *grid = terminal_begin(terminal, true);
+    if (!grid)
+        return;
+    struct pen pen = {grid, 1, 0, grid->columns};
+    grid_text(&pen, INK_KEY, "dstop  ");
+    grid_text(&pen, INK_PLAIN, text);
+    terminal_show(terminal);
+}
+
+bool watch_run(struct terminal *terminal, struct session *session, struct output *output,
+               const struct options *options, struct error *error)
+{
+    struct watch watch = {terminal, session, output, options, trace_open(), NULL, false, ""};
+    watch.viewer = watch.trace ? viewer_open(watch.trace, watch.title, VIEWER_LIVE, options) : NULL;
+    draw_notice(terminal, output ? "Starting…" : "Attaching…");
+    bool done = watch.viewer ? session_start(session, watch.trace, error) : error_set(error, "out of memory");
+    if (done) {
+        done = follow(&watch, error);
+        if (!watch.ended) {
+            draw_notice(terminal, "Leaving the pipeline as it was…");
+            session_stop(session);
+        }
+    }
+    viewer_close(watch.viewer);
+    trace_close(watch.trace);
+    return done;
+}
