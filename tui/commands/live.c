@@ -6,9 +6,9 @@
 #include "tui/target.h"
 
 static struct session *open_session(const struct options *options, int32_t pid,
-                                    const struct output *output, struct error *error)
+                                    const struct console *output, struct error *error)
 {
-    struct session_options base = {.output_fd = output ? output_descriptor(output) : -1,
+    struct session_options base = {.output_fd = output ? console_descriptor(output) : -1,
                                    .name_budget_bytes = watch_memory_bytes(options) / 4};
     return target_open(options, pid, base, error);
 }
@@ -32,7 +32,7 @@ static bool run_picked(const struct options *options, struct error *error)
 
 static bool run_given(const struct options *options, struct error *error)
 {
-    struct output *output = options->command ? output_open(options->keep, error) : NULL;
+    struct console *output = options->command ? console_open(options->keep, error) : NULL;
     struct session *session = output || !options->command ? open_session(options, 0, output, error) : NULL;
     struct terminal *terminal = session ? terminal_open(options, false, error) : NULL;
     bool done = terminal && watch_run(terminal, session, output, options, error);
@@ -42,8 +42,8 @@ static bool run_given(const struct options *options, struct error *error)
     char path[1024];
     if (session && output && options->keep)
         fprintf(stderr, "dstop: the command's output goes on in %s\n",
-                text_clean(output_path(output), path, sizeof path));
-    output_close(output);
+                text_clean(console_path(output), path, sizeof path));
+    console_close(output);
     return done;
 }
 

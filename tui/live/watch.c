@@ -22,7 +22,7 @@ enum {
 struct watch {
     struct terminal *terminal;
     struct session *session;
-    struct output *output;
+    struct console *output;
     const struct options *options;
     struct trace *trace;
     struct viewer *viewer;
@@ -65,7 +65,7 @@ static bool catch_up(struct watch *watch, struct error *error)
     bool committed = trace_commit(watch->trace);
     trim(watch);
     struct viewer_news news = {.ended = watch->ended,
-                               .output = watch->output ? output_text(watch->output) : NULL};
+                               .output = watch->output ? console_text(watch->output) : NULL};
     return (committed && viewer_update(watch->viewer, news)) ||
            error_set(error, "out of memory. Keep less with --memory or --history");
 }
@@ -146,7 +146,7 @@ static void draw_notice(struct terminal *terminal, const char *text)
     terminal_show(terminal);
 }
 
-bool watch_run(struct terminal *terminal, struct session *session, struct output *output,
+bool watch_run(struct terminal *terminal, struct session *session, struct console *output,
                const struct options *options, struct error *error)
 {
     struct watch watch = {terminal, session, output, options, trace_open(), NULL, false, ""};

@@ -3,13 +3,13 @@
 #define DSTOP_TUI_LIVE_WATCH_H
 
 #include "capture/session.h"
-#include "tui/live/output.h"
+#include "tui/live/console.h"
 #include "tui/screen/terminal.h"
 
 /* --memory, or 128 MiB. */
 uint64_t watch_memory_bytes(const struct options *options);
 /* Starts the session, and stops it before it returns. `output` may be NULL. */
-bool watch_run(struct terminal *terminal, struct session *session, struct output *output,
+bool watch_run(struct terminal *terminal, struct session *session, struct console *output,
                const struct options *options, struct error *error);
 
 #endif

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "tui/view/move.h"
-#include "tui/view/rhythm.h"
+#include "tui/view/beat.h"
 #include "tui/view/search.h"
 
 enum {
@@ -101,7 +101,7 @@ static void escape(struct viewer *viewer, int key)
     else
         viewer->trigger.mode = TRIGGER_OFF;
     state_rebuild(viewer);
-    rhythm_follow(viewer);
+    beat_follow(viewer);
 }
 
 static void sort_top(struct viewer *viewer, int key)
@@ -159,7 +159,7 @@ const struct key_binding key_bindings[] = {
     {{'[', ']'}, move_link, MOVING, "go between a launch and its GPU work"},
     {{'i', 'I'}, move_gap, MOVING, "go to the next, previous idle gap"},
     {{'m'}, move_mark, MOVING, "measure: start, end, clear"},
-    {{'t'}, rhythm_trigger, TIMELINE, "slowest instance; live: the trigger"},
+    {{'t'}, beat_trigger, TIMELINE, "slowest instance; live: the trigger"},
     {{'b', PRESS_BACKSPACE}, move_back, EVERYWHERE, "go back after a jump"},
     {{'/', '\\'}, search_ask, TIMELINE | TABLES, "find a name, filter the rows"},
     {{'n', 'N'}, search_next, MOVING, "go to the next, previous match"},
@@ -200,7 +200,7 @@ static const struct {
     {show_help, 1, EVERYWHERE & ~(1U << VIEW_HELP), ALWAYS, "Help"},
     {freeze, 1, EVERYWHERE, RUNNING, "Freeze"},
     {freeze, 1, EVERYWHERE, FROZEN, "Run"},
-    {rhythm_trigger, 1, TIMELINE, RUNNING, "Trigger"},
+    {beat_trigger, 1, TIMELINE, RUNNING, "Trigger"},
     {save, 1, EVERYWHERE, ALWAYS, "Save"},
     {move_back, 1, TIMELINE, JUMPED, "Back"},
     {move_zoom, 2, TIMELINE, ALWAYS, "Zoom"},

@@ -67,10 +67,10 @@ void move_select(struct viewer *viewer, struct placed slice)
     struct place *at = &viewer->at;
     uint32_t lift = tracks_lift(&viewer->trace->lanes.items[slice.lane], slice.slice.start_ns);
     struct track track = {.kind = TRACK_LANE, .owner = slice.lane, .depth = slice.row + lift};
-    while (tracks_find(&viewer->tracks, track) == SIZE_MAX &&
+    while (tracks_index(&viewer->tracks, track) == SIZE_MAX &&
            tracks_uncover(&viewer->tracks, viewer->trace, slice.lane))
         state_rebuild(viewer);
-    if (tracks_find(&viewer->tracks, track) != SIZE_MAX)
+    if (tracks_index(&viewer->tracks, track) != SIZE_MAX)
         at->track = track;
     at->selected = slice;
     at->on_purpose = true;

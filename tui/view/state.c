@@ -55,7 +55,7 @@ void state_rebuild(struct viewer *viewer)
     if (viewer->mode == VIEWER_LIVE)
         recent.from_ns = max_ns(recent.from_ns, recent.to_ns - RECENT_NS);
     viewer->failed |= !tracks_build(tracks, viewer->trace, viewer->activity, viewer->feeds, recent);
-    if (tracks->list.count == 0 || tracks_find(tracks, viewer->at.track) != SIZE_MAX)
+    if (tracks->list.count == 0 || tracks_index(tracks, viewer->at.track) != SIZE_MAX)
         return;
     index = index < tracks->list.count ? index : tracks->list.count - 1;
     while (tracks->list.items[index].kind == TRACK_FEED && index + 1 < tracks->list.count)
@@ -66,7 +66,7 @@ void state_rebuild(struct viewer *viewer)
 
 size_t state_track(const struct viewer *viewer)
 {
-    size_t index = tracks_find(&viewer->tracks, viewer->at.track);
+    size_t index = tracks_index(&viewer->tracks, viewer->at.track);
     return index == SIZE_MAX ? 0 : index;
 }
 

@@ -5,7 +5,7 @@
 
 #include "model/caption.h"
 #include "tui/view/details.h"
-#include "tui/view/rhythm.h"
+#include "tui/view/beat.h"
 #include "tui/view/strip.h"
 
 enum {
@@ -38,7 +38,7 @@ static void draw_overview(struct viewer *viewer, struct grid *grid, int y)
     struct track track = {.kind = TRACK_BUSY, .owner = state_gpu(viewer)};
     grid_format(&pen, INK_DIM, "all %s", units_time(span_length_ns(viewer->extent)).text);
     if (track.owner == NO_ID) {
-        struct placed beat = rhythm_busiest(viewer->trace);
+        struct placed beat = beat_busiest(viewer->trace);
         track = (struct track){.kind = TRACK_LANE, .owner = beat.lane, .depth = beat.row};
     }
     if (track.owner != NO_ID)

@@ -246,7 +246,7 @@ void tracks_release(struct tracks *tracks)
     free(tracks->meters.items);
 }
 
-size_t tracks_find(const struct tracks *tracks, struct track track)
+size_t tracks_index(const struct tracks *tracks, struct track track)
 {
     for (size_t i = 0; i < tracks->list.count; i++) {
         const struct track *other = &tracks->list.items[i];

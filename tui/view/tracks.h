@@ -44,7 +44,7 @@ bool tracks_build(struct tracks *tracks, const struct trace *trace, const struct
                   struct feeds *feeds, struct span recent);
 void tracks_release(struct tracks *tracks);
 /* Its index, or SIZE_MAX. */
-size_t tracks_find(const struct tracks *tracks, struct track track);
+size_t tracks_index(const struct tracks *tracks, struct track track);
 
 /* The list must be rebuilt after these three. tracks_fold returns the track that stays. */
 struct track tracks_fold(struct tracks *tracks, const struct trace *trace, size_t index);

@@ -11,7 +11,7 @@
 #include "tui/view/keys.h"
 #include "tui/view/move.h"
 #include "tui/view/pages.h"
-#include "tui/view/rhythm.h"
+#include "tui/view/beat.h"
 #include "tui/view/search.h"
 #include "tui/view/timeline.h"
 
@@ -125,7 +125,7 @@ bool viewer_update(struct viewer *viewer, struct viewer_news news)
         return false;
     set_extent(viewer, before.ended);
     state_rebuild(viewer);
-    rhythm_follow(viewer);
+    beat_follow(viewer);
     if (news.ended && !before.ended) {
         state_freeze(viewer);
         viewer->frozen_span = viewer->extent;
@@ -144,8 +144,8 @@ static void fit_to(struct viewer *viewer, const struct grid *grid)
         at->axis = axis_over(axis_span(at->axis), (int)max_ns(1, min_ns(columns, AXIS_MAX_COLUMNS)));
     }
     if (!viewer->placed && viewer->mode != VIEWER_LIVE)
-        viewer->placed = rhythm_first_view(viewer) || !viewer->news.loading;
-    rhythm_follow(viewer);
+        viewer->placed = beat_first_view(viewer) || !viewer->news.loading;
+    beat_follow(viewer);
 }
 
 static void draw_page(struct viewer *viewer, struct grid *grid)

@@ -1,17 +1,17 @@
 /* The pipeline's beat: where to look first, how wide a few frames are, and the trigger that holds a
  * live screen still on one range. */
-#ifndef DSTOP_TUI_VIEW_RHYTHM_H
-#define DSTOP_TUI_VIEW_RHYTHM_H
+#ifndef DSTOP_TUI_VIEW_BEAT_H
+#define DSTOP_TUI_VIEW_BEAT_H
 
 #include "tui/view/state.h"
 
 /* The middle slice of the outermost row that repeats, in the lane of ranges that has most. */
-struct placed rhythm_busiest(const struct trace *trace);
+struct placed beat_busiest(const struct trace *trace);
 /* Puts the first view on a few frames from the middle of the work. False while there is none. */
-bool rhythm_first_view(struct viewer *viewer);
+bool beat_first_view(struct viewer *viewer);
 /* Live: latest, slowest, off. In a file: goes to the selected slice's slowest instance. */
-void rhythm_trigger(struct viewer *viewer, int key);
+void beat_trigger(struct viewer *viewer, int key);
 /* Moves a running live view on to what has arrived. */
-void rhythm_follow(struct viewer *viewer);
+void beat_follow(struct viewer *viewer);
 
 #endif

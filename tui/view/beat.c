@@ -1,5 +1,5 @@
 /* Instances of one range are the slices of its lane with its names_stem_key. */
-#include "tui/view/rhythm.h"
+#include "tui/view/beat.h"
 
 #include "model/caption.h"
 #include "model/names.h"
@@ -39,7 +39,7 @@ static struct placed busiest_of(const struct trace *trace, unsigned kinds)
     return nothing;
 }
 
-struct placed rhythm_busiest(const struct trace *trace)
+struct placed beat_busiest(const struct trace *trace)
 {
     struct placed found = busiest_of(trace, 1 << LANE_RANGES | 1 << LANE_SPANS);
     return found.lane != NO_ID ? found : busiest_of(trace, 1 << LANE_CALLS | 1 << LANE_CPU | 1 << LANE_OS);
@@ -74,7 +74,7 @@ static struct placed find_beat(struct viewer *viewer, struct placed work)
 {
     const struct trace *trace = viewer->trace;
     if (work.lane == NO_ID)
-        return rhythm_busiest(trace);
+        return beat_busiest(trace);
     struct placed ranges[FEEDS_DEPTH];
     size_t count = feeds_ranges(viewer->feeds, trace->lanes.items[work.lane].owner, work.slice, ranges);
     for (size_t i = 0; i < count; i++)
@@ -95,7 +95,7 @@ static struct span around_slices(const struct trace *trace, struct placed at)
     return (struct span){span.from_ns - margin_ns, span.to_ns + margin_ns};
 }
 
-bool rhythm_first_view(struct viewer *viewer)
+bool beat_first_view(struct viewer *viewer)
 {
     const struct trace *trace = viewer->trace;
     struct place *at = &viewer->at;
@@ -185,7 +185,7 @@ static void arm(struct viewer *viewer, struct placed subject)
     move_select(viewer, subject);
 }
 
-void rhythm_trigger(struct viewer *viewer, int key)
+void beat_trigger(struct viewer *viewer, int key)
 {
     (void)key;
     struct trigger *trigger = &viewer->trigger;
@@ -200,7 +200,7 @@ void rhythm_trigger(struct viewer *viewer, int key)
         else
             move_jump(viewer, slowest_in(viewer->trace, subject, nothing, viewer->extent));
     }
-    rhythm_follow(viewer);
+    beat_follow(viewer);
 }
 
 static void hold(struct viewer *viewer)
@@ -224,7 +224,7 @@ static void hold(struct viewer *viewer)
     viewer->at.cursor_ns = slice.start_ns;
 }
 
-void rhythm_follow(struct viewer *viewer)
+void beat_follow(struct viewer *viewer)
 {
     if (!state_running(viewer))
         return;

@@ -1,5 +1,5 @@
 /* Reads the tail of the file when it has grown, and gives the disk back for what came before. */
-#include "tui/live/output.h"
+#include "tui/live/console.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,51 +14,51 @@ enum {
     TAIL_BYTES = 32768
 };
 
-struct output {
+struct console {
     int descriptor;
     bool keep;
     off_t size_bytes;
     char path[PATH_MAX], text[TAIL_BYTES + 1];
 };
 
-struct output *output_open(bool keep, struct error *error)
+struct console *console_open(bool keep, struct error *error)
 {
     const char *folder = getenv("TMPDIR");
-    struct output *output = calloc(1, sizeof *output);
-    if (!output) {
+    struct console *console = calloc(1, sizeof *console);
+    if (!console) {
         error_set(error, "out of memory");
         return NULL;
     }
     folder = folder && folder[0] ? folder : "/tmp";
-    snprintf(output->path, sizeof output->path, "%s/dstop-output-XXXXXX", folder);
-    output->keep = keep;
-    output->descriptor = mkostemp(output->path, O_APPEND | O_CLOEXEC);
-    if (output->descriptor < 0) {
+    snprintf(console->path, sizeof console->path, "%s/dstop-output-XXXXXX", folder);
+    console->keep = keep;
+    console->descriptor = mkostemp(console->path, O_APPEND | O_CLOEXEC);
+    if (console->descriptor < 0) {
         error_set(error, "cannot keep the command's output in %s: %s. Set TMPDIR to another folder",
                   folder, strerror(errno));
-        free(output);
+        free(console);
         return NULL;
     }
     if (!keep)
-        unlink(output->path);
-    return output;
+        unlink(console->path);
+    return console;
 }
 
-void output_close(struct output *output)
+void console_close(struct console *console)
 {
-    if (output)
-        close(output->descriptor);
-    free(output);
+    if (console)
+        close(console->descriptor);
+    free(console);
 }
 
-int output_descriptor(const struct output *output)
+int console_descriptor(const struct console *console)
 {
-    return output->descriptor;
+    return console->descriptor;
 }
 
-const char *output_path(const struct output *output)
+const char *console_path(const struct console *console)
 {
-    return output->path;
+    return console->path;
 }
 
 /* Drops colour codes, and lines that a carriage return wrote over. */
@@ -79,16 +79,16 @@ static void tidy(char *text, size_t length)
     text[kept] = '\0';
 }
 
-const char *output_text(struct output *output)
+const char *console_text(struct console *console)
 {
     struct stat facts;
-    if (fstat(output->descriptor, &facts) != 0 || facts.st_size == output->size_bytes)
-        return output->text;
-    output->size_bytes = facts.st_size;
+    if (fstat(console->descriptor, &facts) != 0 || facts.st_size == console->size_bytes)
+        return console->text;
+    console->size_bytes = facts.st_size;
     off_t from = facts.st_size > TAIL_BYTES ? facts.st_size - TAIL_BYTES : 0;
-    ssize_t count = pread(output->descriptor, output->text, TAIL_BYTES, from);
-    tidy(output->text, count > 0 ? (size_t)count : 0);
-    if (from > 0 && !output->keep)
-        fallocate(output->descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, from);
-    return output->text;
+    ssize_t count = pread(console->descriptor, console->text, TAIL_BYTES, from);
+    tidy(console->text, count > 0 ? (size_t)count : 0);
+    if (from > 0 && !console->keep)
+        fallocate(console->descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, from);
+    return console->text;
 }
