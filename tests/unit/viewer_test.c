@@ -1,0 +1,243 @@
+/* The viewer, driven by keys on a made-up trace whose every time is known. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "model/names.h"
+#include "tests/support/scene.h"
+#include "tests/support/unit.h"
+#include "tui/view/keys.h"
+
+#define SHOWS(text, part)                                                                          \
+    do {                                                                                           \
+        const char *shown = (text);                                                                \
+        if (!strstr(shown, part))                                                                  \
+            fail_msg("'%s' is not in:\n%s", part, shown);                                          \
+    } while (0)
+#define LACKS(text, part)                                                                          \
+    do {                                                                                           \
+        const char *shown = (text);                                                                \
+        if (strstr(shown, part))                                                                   \
+            fail_msg("'%s' is in:\n%s", part, shown);                                              \
+    } while (0)
+
+static struct scene scene;
+
+static int open_file(void **state)
+{
+    (void)state;
+    scene_open(&scene, VIEWER_STILL, "detector", 50);
+    return 0;
+}
+
+static int open_live(void **state)
+{
+    (void)state;
+    scene_open(&scene, VIEWER_LIVE, "detector", 200);
+    return 0;
+}
+
+static int close_scene(void **state)
+{
+    (void)state;
+    scene_close(&scene);
+    return 0;
+}
+
+TEST(streams_are_named_by_the_ranges_that_feed_them)
+{
+    SHOWS(scene_row(&scene, "classifier"), "[classifier");
+    SHOWS(scene_row(&scene, "stream 14"), "[gemm");
+    SHOWS(scene_row(&scene, "streams at once"), "1111");
+    LACKS(scene_row(&scene, "streams at once"), "2");
+    SHOWS(scene_press(&scene, "0"), "GPU 0 busy   60%");
+    SHOWS(scene.text, "SERIAL");
+}
+
+TEST(details_tell_where_a_kernel_came_from)
+{
+    const char *wanted[] = {"void nn::gemm<float>(int)", "128×2×1", "256×1×1", "registers       40",
+                            "queued          100 µs", "launcher 100 › frame 25 › classifier"};
+    scene_press(&scene, "/gemm<Enter><Enter>");
+    for (size_t i = 0; i < COUNT_OF(wanted); i++)
+        SHOWS(scene.text, wanted[i]);
+}
+
+TEST(jumps_follow_a_launch_and_lead_back)
+{
+    SHOWS(scene_press(&scene, "/frame 7<Enter>"), "range frame 7 ");
+    SHOWS(scene.text, "GPU time 6.00 ms in 2 pieces");
+    SHOWS(scene_press(&scene, "]"), "length 3.00 ms   at 0.071000 s");
+    SHOWS(scene_press(&scene, "["), "call cudaLaunchKernel ");
+    SHOWS(scene_press(&scene, "]"), "at 0.071000 s");
+    SHOWS(scene_press(&scene, "bbb"), "range frame 7 ");
+    SHOWS(scene_press(&scene, "/nonesuch<Enter>"), "Nothing is named 'nonesuch'");
+    SHOWS(scene_press(&scene, "/read<Enter>t"), "length 2.90 ms   at 0.037000 s");
+}
+
+TEST(a_mark_measures_and_narrows_the_tables)
+{
+    SHOWS(scene_press(&scene, "/frame 7<Enter>m.m"), "length 18.5 ms   at 0.070000 s   GPU busy 65%");
+    SHOWS(scene_press(&scene, "4"), "in the marked 18.5 ms");
+    SHOWS(scene_press(&scene, "c/gemm<Enter>"), "2   6.00 ms   3.00 ms   3.00 ms   3.00 ms");
+    LACKS(scene.text, "detector");
+    SHOWS(scene_press(&scene, "<Enter>"), "at 0.075000 s");
+}
+
+TEST(an_idle_gap_says_what_the_threads_did)
+{
+    SHOWS(scene_press(&scene, "/frame 7<Enter>i"), "length 3.00 ms   at 0.078000 s");
+    SHOWS(scene.text, "grabber 101 read");
+    SHOWS(scene_press(&scene, "<Enter>"), "sleeper 102");
+}
+
+TEST(rows_fold_filter_and_hide)
+{
+    SHOWS(scene_press(&scene, ""), "1 quiet thread");
+    LACKS(scene.text, "sleeper");
+    SHOWS(scene_press(&scene, "H"), "sleeper");
+    LACKS(scene_press(&scene, "Z"), "grabber");
+    SHOWS(scene_press(&scene, "/sent<Enter>"), "grabber");
+    LACKS(scene_press(&scene, "Z\\grab<Enter>"), "stream 13");
+    SHOWS(scene_press(&scene, "<Esc><Esc>"), "stream 13");
+}
+
+TEST(lost_and_unknown_time_never_look_idle)
+{
+    trace_add_loss(scene.trace, (struct loss){0, NO_ID, 1 << SOURCE_KERNELS, {78 * MS_NS, 80 * MS_NS}, 9});
+    scene.trace->processes.items[0].covered[SOURCE_KERNELS].to_ns = 500 * MS_NS;
+    scene.trace->window.to_ns = SECOND_NS;
+    scene_update(&scene);
+    SHOWS(scene_press(&scene, "0"), "lost 9");
+    SHOWS(scene.text, "GPU 0 busy   60%");
+    SHOWS(scene_row(&scene, "GPU 0"), "╳");
+    SHOWS(scene_row(&scene, "stream 14"), "··········");
+    SHOWS(scene_row(&scene, "GPU load"), "··········");
+    LACKS(scene_row(&scene, "launcher"), "╳");
+    LACKS(scene_press(&scene, "/frame 7<Enter>i"), "at 0.078000 s");
+    SHOWS(scene_press(&scene, "5"), "absent: only root may read it");
+    SHOWS(scene.text, "9 records");
+}
+
+TEST(overlap_between_contexts_is_drawn_as_taking_turns)
+{
+    for (uint32_t context = 1; context <= 2; context++) {
+        uint32_t stream = trace_stream(scene.trace, 0, context, 20);
+        struct label label = {.kind = SLICE_KERNEL, .name = trace_add_text(scene.trace, "long")};
+        scene.trace->streams.items[stream].gpu = 0;
+        trace_add_slice(scene.trace, trace_lane(scene.trace, LANE_STREAM, stream),
+                        (struct slice){0, 500 * MS_NS, trace_add_label(scene.trace, &label), 0});
+        scene_update(&scene);
+        SHOWS(scene_row(&scene, "streams at once"), context == 1 ? "2222" : "▒▒▒▒");
+    }
+    LACKS(scene_row(&scene, "streams at once"), "2");
+    SHOWS(scene_row(&scene, "stream 20"), "░░░░");
+}
+
+TEST(warnings_are_on_the_first_screen)
+{
+    trace_add_note(scene.trace, NOTE_WARNING, "w", 0,
+                   "On this board the traced process itself must be root, so running dstop with "
+                   "sudo is not enough. Restart the pipeline as root, and record it again: THE END");
+    trace_add_note(scene.trace, NOTE_INFO, "i", 0, "a footnote");
+    scene_draw(&scene, 80, 24);
+    SHOWS(scene_press(&scene, ""), "THE END");
+    LACKS(scene.text, "footnote");
+}
+
+TEST(tensorrt_layers_start_folded)
+{
+    struct trace *trace = scene.trace;
+    uint32_t lane = trace_lane(trace, LANE_RANGES, trace_thread(trace, 1, 103));
+    const char *names[] = {"ExecutionContext::enqueue", "Conv_0"};
+    for (int64_t depth = 0; depth < 2; depth++) {
+        struct label label = {.kind = SLICE_RANGE, .domain = trace_add_text(trace, "TensorRT")};
+        uint32_t arg = names_set(trace, &label, names[depth]);
+        trace_add_slice(trace, lane, (struct slice){depth, 500 * MS_NS - depth, trace_add_label(trace, &label), arg});
+    }
+    scene_update(&scene);
+    SHOWS(scene_press(&scene, ""), "enqueue");
+    LACKS(scene.text, "Conv_0");
+    SHOWS(scene_press(&scene, "/enqueue<Enter>z"), "Conv_0");
+}
+
+TEST(live_freezes_and_runs_on)
+{
+    SHOWS(scene_press(&scene, "<Space>"), "FROZEN");
+    char *frozen = strdup(scene.text);
+    scene_grow(&scene, 33);
+    assert_string_equal(scene_press(&scene, ""), frozen);
+    assert_int_equal(viewer_keepsake(scene.viewer).to_ns, 2 * SECOND_NS);
+    free(frozen);
+    SHOWS(scene_press(&scene, "<Space>"), "all 2.33 s");
+    SHOWS(scene_press(&scene, "a"), "FROZEN");
+}
+
+TEST(a_trigger_holds_the_latest_or_the_slowest)
+{
+    SHOWS(scene_press(&scene, "t"), "LATEST frame");
+    char *held = strdup(scene_row(&scene, "stream 14"));
+    scene_grow(&scene, 7);
+    assert_string_equal(scene_row(&scene, "stream 14"), held);
+    SHOWS(scene.text, "range frame 204 ");
+    free(held);
+    SHOWS(scene_press(&scene, "/read<Enter>tt"), "SLOWEST read");
+    scene_grow(&scene, 7);
+    SHOWS(scene_press(&scene, ""), "length 2.90 ms   at 0.037000 s");
+    SHOWS(scene_press(&scene, "t"), "LIVE");
+}
+
+TEST(a_running_kernel_and_an_open_range_are_not_idle)
+{
+    struct trace *trace = scene.trace;
+    struct label label = {.kind = SLICE_RANGE, .name = trace_add_text(trace, "stuck")};
+    struct lane *lane = &trace->lanes.items[trace->threads.items[0].lanes[LANE_RANGES]];
+    trace->window.to_ns = 2600 * MS_NS;
+    assert_true(ARRAY_PUSH(lane->open, (struct slice){2 * SECOND_NS, 2600 * MS_NS, trace_add_label(trace, &label), 0}));
+    scene_update(&scene);
+    SHOWS(scene_row(&scene, "GPU 0"), "····················");
+    SHOWS(scene_row(&scene, "launcher"), "[stuck");
+}
+
+TEST(the_manual_lists_every_key)
+{
+    static char manual[32768];
+    FILE *file = fopen("docs/viewer.md", "r");
+    assert_non_null(file);
+    assert_in_range(fread(manual, 1, sizeof manual, file), 1, sizeof manual - 1);
+    fclose(file);
+    const char *at = strstr(manual, "| Keys | What they do |\n|---|---|\n");
+    assert_non_null(at);
+    at = strstr(at, "-|\n") + 3;
+    for (size_t i = 0; i < key_binding_count; i++) {
+        char keys[KEYS_TEXT_BYTES], line[256];
+        int length = snprintf(line, sizeof line, "| `%s` | %s |\n", keys_text(&key_bindings[i], SIZE_MAX, keys), key_bindings[i].help);
+        if (strncmp(at, line, (size_t)length) != 0)
+            fail_msg("the manual should go on with: %s", line);
+        at += length;
+    }
+    assert_int_not_equal(*at, '|');
+}
+
+#define ON_FILE(test) cmocka_unit_test_setup_teardown(test, open_file, close_scene)
+#define ON_LIVE(test) cmocka_unit_test_setup_teardown(test, open_live, close_scene)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ON_FILE(streams_are_named_by_the_ranges_that_feed_them),
+        ON_FILE(details_tell_where_a_kernel_came_from),
+        ON_FILE(jumps_follow_a_launch_and_lead_back),
+        ON_FILE(a_mark_measures_and_narrows_the_tables),
+        ON_FILE(an_idle_gap_says_what_the_threads_did),
+        ON_FILE(rows_fold_filter_and_hide),
+        ON_FILE(lost_and_unknown_time_never_look_idle),
+        ON_FILE(overlap_between_contexts_is_drawn_as_taking_turns),
+        ON_FILE(warnings_are_on_the_first_screen),
+        ON_FILE(tensorrt_layers_start_folded),
+        ON_LIVE(live_freezes_and_runs_on),
+        ON_LIVE(a_trigger_holds_the_latest_or_the_slowest),
+        ON_LIVE(a_running_kernel_and_an_open_range_are_not_idle),
+        cmocka_unit_test(the_manual_lists_every_key),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
