@@ -9,28 +9,21 @@
 #include "model/units.h"
 
 static const char *const kinds[SLICE_KINDS] = {
-    [SLICE_RANGE] = "range",
-    [SLICE_SPAN] = "range",
-    [SLICE_MARK] = "mark",
-    [SLICE_OPERATOR] = "operator",
-    [SLICE_ELEMENT] = "element",
-    [SLICE_ELEMENT_WAIT] = "wait",
-    [SLICE_PROBE] = "probe",
-    [SLICE_TRANSIT] = "transit",
-    [SLICE_CALL] = "call",
-    [SLICE_KERNEL] = "kernel",
-    [SLICE_COPY] = "copy",
-    [SLICE_MEMSET] = "memset",
-    [SLICE_GRAPH] = "graph",
-    [SLICE_OS] = "wait",
-    [SLICE_CPU] = "on a CPU",
-    [SLICE_CPU_SAMPLED] = "CPU sample",
+    [SLICE_RANGE] = "range",     [SLICE_SPAN] = "range",
+    [SLICE_MARK] = "mark",       [SLICE_OPERATOR] = "operator",
+    [SLICE_ELEMENT] = "element", [SLICE_ELEMENT_WAIT] = "wait",
+    [SLICE_PROBE] = "probe",     [SLICE_TRANSIT] = "transit",
+    [SLICE_CALL] = "call",       [SLICE_KERNEL] = "kernel",
+    [SLICE_COPY] = "copy",       [SLICE_MEMSET] = "memset",
+    [SLICE_GRAPH] = "graph",     [SLICE_OS] = "wait",
+    [SLICE_CPU] = "on a CPU",    [SLICE_CPU_SAMPLED] = "CPU sample",
     [SLICE_SAMPLE] = "reading",
 };
 
 static const char *const directions[] = {
-    [COPY_UNKNOWN] = "copy",          [COPY_HOST_TO_DEVICE] = "HtoD", [COPY_DEVICE_TO_HOST] = "DtoH",
-    [COPY_DEVICE_TO_DEVICE] = "DtoD", [COPY_HOST_TO_HOST] = "HtoH",   [COPY_PEER] = "peer copy",
+    [COPY_UNKNOWN] = "copy",        [COPY_HOST_TO_DEVICE] = "HtoD",
+    [COPY_DEVICE_TO_HOST] = "DtoH", [COPY_DEVICE_TO_DEVICE] = "DtoD",
+    [COPY_HOST_TO_HOST] = "HtoH",   [COPY_PEER] = "peer copy",
 };
 
 const char *caption_kind(enum slice_kind kind)

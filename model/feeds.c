@@ -66,7 +66,8 @@ unsigned feeds_traits(struct feeds *feeds, uint32_t label)
         if (!ARRAY_PUSH(feeds->traits, 0))
             return frameworks_traits(feeds->trace, label);
     if (!feeds->traits.items[label])
-        feeds->traits.items[label] = (uint8_t)(frameworks_traits(feeds->trace, label) | TRAITS_KNOWN);
+        feeds->traits.items[label] =
+            (uint8_t)(frameworks_traits(feeds->trace, label) | TRAITS_KNOWN);
     return feeds->traits.items[label] & ~(unsigned)TRAITS_KNOWN;
 }
 
@@ -111,7 +112,8 @@ static void take_sample(struct feeds *feeds, const struct placed *ranges, size_t
         char buffer[sizeof(struct feed){0}.name];
         if (label->kind == SLICE_OPERATOR)
             return;
-        const char *name = frameworks_model(feeds->trace, ranges[depth].slice, buffer, sizeof buffer);
+        const char *name =
+            frameworks_model(feeds->trace, ranges[depth].slice, buffer, sizeof buffer);
         struct offer offer = {intern_add(names, name, strlen(name)),
                               (label->flags & LABEL_NUMBERED) && !strpbrk(name, "0123456789")};
         if (offer.name == NO_ID)

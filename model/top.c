@@ -85,7 +85,8 @@ static bool visit(struct pass *pass, struct placed at)
     }
     struct span inside = span_clip(pass->span, (struct span){at.slice.start_ns, at.slice.end_ns});
     entry->figures[TOP_COUNT]++;
-    entry->figures[TOP_TOTAL] += min_ns(span_length_ns(inside), TIME_MAX - entry->figures[TOP_TOTAL]);
+    entry->figures[TOP_TOTAL] +=
+        min_ns(span_length_ns(inside), TIME_MAX - entry->figures[TOP_TOTAL]);
     if (entry->longest.lane == NO_ID || (whole && length_ns > entry->figures[TOP_MAX]))
         entry->longest = at;
     if (whole)

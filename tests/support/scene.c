@@ -22,7 +22,8 @@ static void add(struct trace *trace, enum lane_kind lane, uint32_t owner, struct
 static void add_frame(struct scene *scene, int frame)
 {
     static const struct label range = {.kind = SLICE_RANGE}, call = {.kind = SLICE_CALL};
-    static const struct label kernel = {.kind = SLICE_KERNEL, .grid = {128, 2, 1}, .block = {256, 1, 1}, .registers = 40};
+    static const struct label kernel = {
+        .kind = SLICE_KERNEL, .grid = {128, 2, 1}, .block = {256, 1, 1}, .registers = 40};
     struct trace *trace = scene->trace;
     int64_t at = frame * SCENE_FRAME_NS / US_NS;
     char name[32];
@@ -34,7 +35,8 @@ static void add_frame(struct scene *scene, int frame)
         add(trace, LANE_RANGES, 0, range, model ? "classifier" : scene->name, from, from + 3700, 0);
         add(trace, LANE_CALLS, 0, call, "cudaLaunchKernel", from + 100, from + 400, id);
         add(trace, LANE_CALLS, 0, call, "cudaDeviceSynchronize", from + 450, from + 3600, id + 1);
-        add(trace, LANE_STREAM, model, kernel, model ? "void nn::gemm<float>(int)" : scene->name, from + 500, from + 3500, id);
+        add(trace, LANE_STREAM, model, kernel, model ? "void nn::gemm<float>(int)" : scene->name,
+            from + 500, from + 3500, id);
         add(trace, LANE_CPU, 0, (struct label){.kind = SLICE_CPU}, "", from, from + 500, 0);
     }
     add(trace, LANE_RANGES, 1, range, "read", at + 7000, at + (frame == 3 ? 9900 : 9500), 0);
@@ -46,7 +48,8 @@ static void add_cast(struct scene *scene)
 {
     struct trace *trace = scene->trace;
     for (int32_t p = 0; p < 2; p++) {
-        uint32_t process = trace_add_process(trace, 100 + p), thread = trace_thread(trace, process, 100 + p);
+        uint32_t process = trace_add_process(trace, 100 + p),
+                 thread = trace_thread(trace, process, 100 + p);
         trace->processes.items[process].name = trace_add_text(trace, p ? "camera" : scene->name);
         trace->processes.items[process].flags = p ? PROCESS_NO_CUDA : 0;
         trace->threads.items[thread].name = trace_add_text(trace, p ? "grabber" : "launcher");
@@ -92,7 +95,8 @@ void scene_open(struct scene *scene, enum viewer_mode mode, const char *name, in
 {
     assert_non_null(setlocale(LC_CTYPE, "C.UTF-8"));
     *scene = (struct scene){.options = {.from_ns = -1, .to_ns = -1, .history_ns = 30 * SECOND_NS},
-                            .trace = trace_open(), .name = name};
+                            .trace = trace_open(),
+                            .name = name};
     scene->trace->window = (struct span){0, 0};
     scene->viewer = viewer_open(scene->trace, "scene", mode, &scene->options);
     assert_non_null(scene->viewer);
@@ -116,7 +120,8 @@ void scene_draw(struct scene *scene, int columns, int rows)
 
 const char *scene_press(struct scene *scene, const char *keys)
 {
-    int columns = scene->grid.cells ? scene->grid.columns : 100, rows = scene->grid.cells ? scene->grid.rows : 40;
+    int columns = scene->grid.cells ? scene->grid.columns : 100,
+        rows = scene->grid.cells ? scene->grid.rows : 40;
     scene_draw(scene, columns, rows);
     while (*keys)
         viewer_press(scene->viewer, press_parse(&keys));

@@ -31,7 +31,8 @@ static void open_world(struct world *world)
         trace->streams.items[stream].gpu = 0;
         world->lanes[s] = trace_lane(trace, LANE_STREAM, stream);
     }
-    world->kernel = trace_add_label(trace, &(struct label){.kind = SLICE_KERNEL, .name = trace_add_text(trace, "k")});
+    world->kernel = trace_add_label(
+        trace, &(struct label){.kind = SLICE_KERNEL, .name = trace_add_text(trace, "k")});
     world->copy = trace_add_label(trace, &(struct label){.kind = SLICE_COPY});
     trace->window = (struct span){0, LENGTH};
 }
@@ -41,7 +42,8 @@ static void add_work(struct world *world, uint64_t *seed, uint32_t around)
     uint32_t s = unit_random(seed, STREAMS), start = around + unit_random(seed, 200);
     uint32_t end = start + unit_random(seed, 20);
     bool kernel = unit_random(seed, 8) > 0;
-    trace_add_slice(world->trace, world->lanes[s], (struct slice){start, end, kernel ? world->kernel : world->copy, 0});
+    trace_add_slice(world->trace, world->lanes[s],
+                    (struct slice){start, end, kernel ? world->kernel : world->copy, 0});
     for (uint32_t t = start; kernel && t < end; t++)
         world->open[s][t] = true;
 }
@@ -59,12 +61,15 @@ static struct activity_sum brute_sum(const struct world *world, struct span span
     return sum;
 }
 
-static void check_sums(const struct world *world, const struct activity *activity, uint64_t *seed, bool mps)
+static void check_sums(const struct world *world, const struct activity *activity, uint64_t *seed,
+                       bool mps)
 {
     for (int i = 0; i < 20; i++) {
         struct span span = {unit_random(seed, LENGTH), unit_random(seed, LENGTH)};
-        span = span_clip(span, (struct span){world->trace->window.from_ns, min_ns(LENGTH, world->trace->loaded_ns)});
-        struct activity_sum found = activity_sum(activity, 0, span), wanted = brute_sum(world, span, mps);
+        span = span_clip(span, (struct span){world->trace->window.from_ns,
+                                             min_ns(LENGTH, world->trace->loaded_ns)});
+        struct activity_sum found = activity_sum(activity, 0, span),
+                            wanted = brute_sum(world, span, mps);
         assert_memory_equal(&found, &wanted, sizeof found);
     }
 }
@@ -133,7 +138,8 @@ TEST(gaps_are_found_both_ways)
             struct span behind = activity_gap(activity, 0, t, 5, -1);
             assert_memory_equal(&ahead, &wanted, sizeof wanted);
             assert_memory_equal(&behind, &wanted, sizeof wanted);
-            assert_int_not_equal(activity_gap(activity, 0, start - 1, t - start + 1, 1).from_ns, start);
+            assert_int_not_equal(activity_gap(activity, 0, start - 1, t - start + 1, 1).from_ns,
+                                 start);
             found++;
         }
         start = t + 1;
@@ -151,8 +157,10 @@ TEST(top_clips_totals_and_leaves_cut_slices_out_of_lengths)
     struct label cut = *trace_label(world.trace, world.kernel);
     cut.flags = LABEL_CUT_END;
     for (int64_t i = 0; i < 200; i++) /* each length from 1 to 200 once */
-        trace_add_slice(world.trace, world.lanes[i % 2], (struct slice){i * 1000, i * 1000 + 1 + i * 77 % 200, world.kernel, 0});
-    trace_add_slice(world.trace, world.lanes[2], (struct slice){299000, 400000, trace_add_label(world.trace, &cut), 0});
+        trace_add_slice(world.trace, world.lanes[i % 2],
+                        (struct slice){i * 1000, i * 1000 + 1 + i * 77 % 200, world.kernel, 0});
+    trace_add_slice(world.trace, world.lanes[2],
+                    (struct slice){299000, 400000, trace_add_label(world.trace, &cut), 0});
     trace_add_slice(world.trace, world.lanes[3], (struct slice){5, 6, world.copy, 0});
     assert_true(trace_commit(world.trace) && top_find(world.trace, (struct span){0, 300000}, &top));
     top_sort(&top, TOP_TOTAL);
@@ -160,7 +168,9 @@ TEST(top_clips_totals_and_leaves_cut_slices_out_of_lengths)
     assert_int_equal(top.entries.count, 2);
     assert_string_equal(top.entries.items[0].name, "k");
     assert_memory_equal(top.entries.items[0].figures, wanted, sizeof wanted);
-    assert_int_equal(top.entries.items[0].longest.slice.end_ns - top.entries.items[0].longest.slice.start_ns, 200);
+    assert_int_equal(top.entries.items[0].longest.slice.end_ns -
+                         top.entries.items[0].longest.slice.start_ns,
+                     200);
     top_release(&top);
     trace_close(world.trace);
 }

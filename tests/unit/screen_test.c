@@ -15,10 +15,12 @@ static void check_cells(const struct grid *grid)
     for (int y = 0; y < grid->rows; y++) {
         for (int x = 0; x < grid->columns; x++) {
             struct grid_cell cell = grid_at(grid, x, y);
-            int width = cell.character > '~' ? wcwidth((wchar_t)cell.character) : cell.character >= ' ';
+            int width =
+                cell.character > '~' ? wcwidth((wchar_t)cell.character) : cell.character >= ' ';
             if (width < 1 || cell.ink >= INK_COUNT || (grid->ascii && cell.character > '~') ||
                 (width == 2 && grid_at(grid, ++x, y).character != 0))
-                fail_msg("U+%04X at %d,%d of %dx%d", cell.character, x, y, grid->columns, grid->rows);
+                fail_msg("U+%04X at %d,%d of %dx%d", cell.character, x, y, grid->columns,
+                         grid->rows);
         }
     }
 }
@@ -29,11 +31,13 @@ TEST(every_size_draws)
     for (size_t view = 0; view < COUNT_OF(views); view++) {
         struct scene scene;
         scene_open(&scene, VIEWER_STILL, "検出器 detector", 12);
-        trace_add_note(scene.trace, NOTE_WARNING, "w", 0, "a warning that is long enough to be wrapped");
+        trace_add_note(scene.trace, NOTE_WARNING, "w", 0,
+                       "a warning that is long enough to be wrapped");
         scene_press(&scene, views[view]);
         for (int columns = 1; columns <= 300; columns++) {
             for (int rows = 1; rows <= 100; rows++) {
-                bool sampled = (columns <= 12 && rows <= 14) || rows == (columns * 37 + (int)view) % 100 + 1 ||
+                bool sampled = (columns <= 12 && rows <= 14) ||
+                               rows == (columns * 37 + (int)view) % 100 + 1 ||
                                (view == 0 && (rows == 24 || columns == 80));
                 if (!every && !sampled)
                     continue;
@@ -49,8 +53,15 @@ TEST(every_size_draws)
 TEST(hostile_names_stay_in_their_cells)
 {
     char longest[2001] = "";
-    const char *names[] = {"\033[2J\033]0;x\a", "two\nlines\r\t", "\xff\xc3(\xe2\x82", "検出器検出器検出器検出器検出器",
-                           "a\xe2\x80\xae" "b\xcc\x81\xcc\x81", "%s%n", "", memset(longest, 'x', 2000)};
+    const char *names[] = {"\033[2J\033]0;x\a",
+                           "two\nlines\r\t",
+                           "\xff\xc3(\xe2\x82",
+                           "検出器検出器検出器検出器検出器",
+                           "a\xe2\x80\xae"
+                           "b\xcc\x81\xcc\x81",
+                           "%s%n",
+                           "",
+                           memset(longest, 'x', 2000)};
     for (size_t i = 0; i < COUNT_OF(names) * 2; i++) {
         struct scene scene;
         scene_open(&scene, VIEWER_STILL, names[i / 2], 12);
@@ -70,13 +81,15 @@ TEST(hostile_names_stay_in_their_cells)
 
 static struct press random_press(uint64_t *seed, const struct grid *grid)
 {
-    const struct key_binding *binding = &key_bindings[unit_random(seed, (uint32_t)key_binding_count)];
+    const struct key_binding *binding =
+        &key_bindings[unit_random(seed, (uint32_t)key_binding_count)];
     uint32_t code = binding->codes[unit_random(seed, COUNT_OF(binding->codes))];
     if (unit_random(seed, 8) == 0)
         code = PRESS_CLICK + unit_random(seed, 4);
     else if (unit_random(seed, 8) == 0)
         code = unit_random(seed, 2) ? PRESS_ENTER : '1';
-    return (struct press){code ? code : binding->codes[0], (int)unit_random(seed, (uint32_t)grid->columns + 2),
+    return (struct press){code ? code : binding->codes[0],
+                          (int)unit_random(seed, (uint32_t)grid->columns + 2),
                           (int)unit_random(seed, (uint32_t)grid->rows + 2)};
 }
 
@@ -97,7 +110,8 @@ TEST(random_keys_do_no_harm)
                 scene_grow(&scene, 5);
             }
             if (unit_random(&seed, 40) == 0)
-                scene_draw(&scene, 1 + (int)unit_random(&seed, 130), 1 + (int)unit_random(&seed, 40));
+                scene_draw(&scene, 1 + (int)unit_random(&seed, 130),
+                           1 + (int)unit_random(&seed, 40));
             else if (unit_random(&seed, 2))
                 scene_draw(&scene, scene.grid.columns, scene.grid.rows);
             check_cells(&scene.grid);

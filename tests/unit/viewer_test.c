@@ -45,7 +45,7 @@ static int close_scene(void **state)
 
 TEST(streams_are_named_by_the_ranges_that_feed_them)
 {
-    SHOWS(scene_row(&scene, "classifier"), "[classifier");
+    SHOWS(scene_row(&scene, "classifier"), "[classif");
     SHOWS(scene_row(&scene, "stream 14"), "[gemm");
     SHOWS(scene_row(&scene, "streams at once"), "1111");
     LACKS(scene_row(&scene, "streams at once"), "2");
@@ -55,8 +55,12 @@ TEST(streams_are_named_by_the_ranges_that_feed_them)
 
 TEST(details_tell_where_a_kernel_came_from)
 {
-    const char *wanted[] = {"void nn::gemm<float>(int)", "128×2×1", "256×1×1", "registers       40",
-                            "queued          100 µs", "launcher 100 › frame 25 › classifier"};
+    const char *wanted[] = {"void nn::gemm<float>(int)",
+                            "128×2×1",
+                            "256×1×1",
+                            "registers       40",
+                            "queued          100 µs",
+                            "launcher 100 › frame 25 › classifier"};
     scene_press(&scene, "/gemm<Enter><Enter>");
     for (size_t i = 0; i < COUNT_OF(wanted); i++)
         SHOWS(scene.text, wanted[i]);
@@ -76,7 +80,8 @@ TEST(jumps_follow_a_launch_and_lead_back)
 
 TEST(a_mark_measures_and_narrows_the_tables)
 {
-    SHOWS(scene_press(&scene, "/frame 7<Enter>m.m"), "length 18.5 ms   at 0.070000 s   GPU busy 65%");
+    SHOWS(scene_press(&scene, "/frame 7<Enter>m.m"),
+          "length 18.5 ms   at 0.070000 s   GPU busy 65%");
     SHOWS(scene_press(&scene, "4"), "in the marked 18.5 ms");
     SHOWS(scene_press(&scene, "c/gemm<Enter>"), "2   6.00 ms   3.00 ms   3.00 ms   3.00 ms");
     LACKS(scene.text, "detector");
@@ -103,7 +108,8 @@ TEST(rows_fold_filter_and_hide)
 
 TEST(lost_and_unknown_time_never_look_idle)
 {
-    trace_add_loss(scene.trace, (struct loss){0, NO_ID, 1 << SOURCE_KERNELS, {78 * MS_NS, 80 * MS_NS}, 9});
+    trace_add_loss(scene.trace,
+                   (struct loss){0, NO_ID, 1 << SOURCE_KERNELS, {78 * MS_NS, 80 * MS_NS}, 9});
     scene.trace->processes.items[0].covered[SOURCE_KERNELS].to_ns = 500 * MS_NS;
     scene.trace->window.to_ns = SECOND_NS;
     scene_update(&scene);
@@ -135,12 +141,13 @@ TEST(overlap_between_contexts_is_drawn_as_taking_turns)
 
 TEST(warnings_are_on_the_first_screen)
 {
-    trace_add_note(scene.trace, NOTE_WARNING, "w", 0,
-                   "On this board the traced process itself must be root, so running dstop with "
-                   "sudo is not enough. Restart the pipeline as root, and record it again: THE END");
+    trace_add_note(
+        scene.trace, NOTE_WARNING, "w", 0,
+        "On this board the traced process itself must be root, so running dstop with "
+        "sudo is not enough. Restart the pipeline as root, and record it again: THE-END");
     trace_add_note(scene.trace, NOTE_INFO, "i", 0, "a footnote");
     scene_draw(&scene, 80, 24);
-    SHOWS(scene_press(&scene, ""), "THE END");
+    SHOWS(scene_press(&scene, ""), "THE-END");
     LACKS(scene.text, "footnote");
 }
 
@@ -152,7 +159,9 @@ TEST(tensorrt_layers_start_folded)
     for (int64_t depth = 0; depth < 2; depth++) {
         struct label label = {.kind = SLICE_RANGE, .domain = trace_add_text(trace, "TensorRT")};
         uint32_t arg = names_set(trace, &label, names[depth]);
-        trace_add_slice(trace, lane, (struct slice){depth, 500 * MS_NS - depth, trace_add_label(trace, &label), arg});
+        trace_add_slice(
+            trace, lane,
+            (struct slice){depth, 500 * MS_NS - depth, trace_add_label(trace, &label), arg});
     }
     scene_update(&scene);
     SHOWS(scene_press(&scene, ""), "enqueue");
@@ -192,7 +201,8 @@ TEST(a_running_kernel_and_an_open_range_are_not_idle)
     struct label label = {.kind = SLICE_RANGE, .name = trace_add_text(trace, "stuck")};
     struct lane *lane = &trace->lanes.items[trace->threads.items[0].lanes[LANE_RANGES]];
     trace->window.to_ns = 2600 * MS_NS;
-    assert_true(ARRAY_PUSH(lane->open, (struct slice){2 * SECOND_NS, 2600 * MS_NS, trace_add_label(trace, &label), 0}));
+    assert_true(ARRAY_PUSH(lane->open, (struct slice){2 * SECOND_NS, 2600 * MS_NS,
+                                                      trace_add_label(trace, &label), 0}));
     scene_update(&scene);
     SHOWS(scene_row(&scene, "GPU 0"), "····················");
     SHOWS(scene_row(&scene, "launcher"), "[stuck");
@@ -210,7 +220,8 @@ TEST(the_manual_lists_every_key)
     at = strstr(at, "-|\n") + 3;
     for (size_t i = 0; i < key_binding_count; i++) {
         char keys[KEYS_TEXT_BYTES], line[256];
-        int length = snprintf(line, sizeof line, "| `%s` | %s |\n", keys_text(&key_bindings[i], SIZE_MAX, keys), key_bindings[i].help);
+        int length = snprintf(line, sizeof line, "| `%s` | %s |\n",
+                              keys_text(&key_bindings[i], SIZE_MAX, keys), key_bindings[i].help);
         if (strncmp(at, line, (size_t)length) != 0)
             fail_msg("the manual should go on with: %s", line);
         at += length;

@@ -33,7 +33,8 @@ static bool run_picked(const struct options *options, struct error *error)
 static bool run_given(const struct options *options, struct error *error)
 {
     struct console *output = options->command ? console_open(options->keep, error) : NULL;
-    struct session *session = output || !options->command ? open_session(options, 0, output, error) : NULL;
+    struct session *session =
+        output || !options->command ? open_session(options, 0, output, error) : NULL;
     struct terminal *terminal = session ? terminal_open(options, false, error) : NULL;
     bool done = terminal && watch_run(terminal, session, output, options, error);
     terminal_close(terminal);
@@ -59,7 +60,11 @@ static enum status run(const struct options *options, struct error *error)
 }
 
 const struct command command_live = {
-    "live", "[TARGET]", "a rolling timeline; with no TARGET, choose from the running pipelines",
-    OPTIONS_TARGET | OPTIONS_PID | OPTIONS_COMMAND | OPTIONS_LIVE | OPTIONS_MEMORY | OPTIONS_MODEL | OPTIONS_SCREEN,
-    0, run,
+    "live",
+    "[TARGET]",
+    "a rolling timeline; with no TARGET, choose from the running pipelines",
+    OPTIONS_TARGET | OPTIONS_PID | OPTIONS_COMMAND | OPTIONS_LIVE | OPTIONS_MEMORY | OPTIONS_MODEL |
+        OPTIONS_SCREEN,
+    0,
+    run,
 };

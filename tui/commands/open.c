@@ -101,6 +101,10 @@ static enum status run(const struct options *options, struct error *error)
 }
 
 const struct command command_open = {
-    "open", "FILE", "look at a capture, an Nsight Systems export or a PyTorch trace",
-    OPTIONS_SPAN | OPTIONS_MODEL | OPTIONS_SCREEN | OPTIONS_MEMORY, 1, run,
+    "open",
+    "FILE",
+    "look at a capture, an Nsight Systems export or a PyTorch trace",
+    OPTIONS_SPAN | OPTIONS_MODEL | OPTIONS_SCREEN | OPTIONS_MEMORY,
+    1,
+    run,
 };

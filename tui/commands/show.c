@@ -18,7 +18,8 @@ static bool color_wanted(const struct options *options)
 static enum status print_screen(struct viewer *viewer, const struct options *options,
                                 struct error *error)
 {
-    struct grid grid = {.ascii = !grid_find_utf8() || options->ascii, .color = color_wanted(options)};
+    struct grid grid = {.ascii = !grid_find_utf8() || options->ascii,
+                        .color = color_wanted(options)};
     if (!viewer || !viewer_update(viewer, (struct viewer_news){0}) ||
         !grid_resize(&grid, options->columns, options->rows)) {
         error_set(error, "out of memory. Load less with --from and --to");
@@ -55,6 +56,10 @@ static enum status run(const struct options *options, struct error *error)
 }
 
 const struct command command_show = {
-    "show", "FILE [--size 120x36] [--from T] [--to T]", "print one screen as text, to paste into a ticket",
-    OPTIONS_SPAN | OPTIONS_MODEL | OPTIONS_SCREEN | OPTIONS_SHOW | OPTIONS_MEMORY, 1, run,
+    "show",
+    "FILE [--size 120x36] [--from T] [--to T]",
+    "print one screen as text, to paste into a ticket",
+    OPTIONS_SPAN | OPTIONS_MODEL | OPTIONS_SCREEN | OPTIONS_SHOW | OPTIONS_MEMORY,
+    1,
+    run,
 };

@@ -68,7 +68,8 @@ static void write_list(struct page *page, void *context)
                  pipeline->uses & USES_GSTREAMER ? "GStreamer" : "");
         write_row(page_item(page, (struct placed){.lane = NO_ID}), INK_PLAIN,
                   (const char *[]){pid, pipeline->user, count, uses,
-                                   pipeline->container[0] ? pipeline->container : "–", pipeline->command});
+                                   pipeline->container[0] ? pipeline->container : "–",
+                                   pipeline->command});
     }
     page_line(page);
     if (picker->pipelines.count == 0) {
@@ -80,7 +81,8 @@ static void write_list(struct page *page, void *context)
     }
     if (picker->hidden > 0) {
         page_line(page);
-        page_wrap(page, INK_DIM, "%zu process%s of other users cannot be looked into. sudo dstop sees them.",
+        page_wrap(page, INK_DIM,
+                  "%zu process%s of other users cannot be looked into. sudo dstop sees them.",
                   picker->hidden, picker->hidden == 1 ? "" : "es");
     }
 }
@@ -112,7 +114,8 @@ static void draw(struct picker *picker, struct grid *grid)
          *text && y < grid->rows / 2; y++)
         text = grid_words(&(struct pen){grid, 1, y, grid->columns - 1}, INK_WARN, text);
     grid_fill(grid, 0, y++, grid->columns, U'─', INK_RULE);
-    page_draw(grid, y, grid->rows - y > 1 ? grid->rows - y - 1 : 0, &picker->scroll, write_list, picker);
+    page_draw(grid, y, grid->rows - y > 1 ? grid->rows - y - 1 : 0, &picker->scroll, write_list,
+              picker);
     pen = (struct pen){grid, 1, grid->rows - 1, grid->columns};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         grid_text(&pen, INK_KEY, keys[i][0]);

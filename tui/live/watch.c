@@ -45,7 +45,8 @@ static void trim(struct watch *watch)
         trace_trim(trace, trace->window.to_ns - kept_ns);
     size_t bound_bytes = (size_t)(watch_memory_bytes(watch->options) / 4 * 3);
     size_t bytes = viewer_memory_bytes(watch->viewer);
-    for (int n = 0; n < MOST_TRIMS && bytes > bound_bytes && span_length_ns(trace->window) > FRAME_NS; n++) {
+    for (int n = 0;
+         n < MOST_TRIMS && bytes > bound_bytes && span_length_ns(trace->window) > FRAME_NS; n++) {
         trace_trim(trace, trace->window.from_ns + span_length_ns(trace->window) / 8);
         bytes = viewer_memory_bytes(watch->viewer);
     }
@@ -152,7 +153,8 @@ bool watch_run(struct terminal *terminal, struct session *session, struct consol
     struct watch watch = {terminal, session, output, options, trace_open(), NULL, false, ""};
     watch.viewer = watch.trace ? viewer_open(watch.trace, watch.title, VIEWER_LIVE, options) : NULL;
     draw_notice(terminal, output ? "Starting…" : "Attaching…");
-    bool done = watch.viewer ? session_start(session, watch.trace, error) : error_set(error, "out of memory");
+    bool done = watch.viewer ? session_start(session, watch.trace, error)
+                             : error_set(error, "out of memory");
     if (done) {
         done = follow(&watch, error);
         if (!watch.ended) {

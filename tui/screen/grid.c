@@ -82,7 +82,8 @@ void grid_put(struct grid *grid, int x, int y, uint32_t character, enum ink ink)
         cell[-1].character = ' ';
     if (x + 1 < grid->columns && cell[1].character == 0)
         cell[1].character = ' ';
-    *cell = (struct grid_cell){grid->ascii && character > '~' ? twin_of(character) : character, ink};
+    *cell =
+        (struct grid_cell){grid->ascii && character > '~' ? twin_of(character) : character, ink};
 }
 
 void grid_fill(struct grid *grid, int x, int y, int end, uint32_t character, enum ink ink)
@@ -146,8 +147,8 @@ static void write_text(struct pen *pen, enum ink ink, const char *text, const ch
 {
     struct grid *grid = pen->grid;
     int end = pen->end < grid->columns ? pen->end : grid->columns, first = pen->x, width;
-    for (uint32_t character; (!stop || text < stop) &&
-                             (character = next_drawn(grid, &text, &width));) {
+    for (uint32_t character;
+         (!stop || text < stop) && (character = next_drawn(grid, &text, &width));) {
         if (pen->x + width > end) {
             if (end > first && character != ' ')
                 grid_put(grid, end - 1, pen->y, U'…', ink);

@@ -44,9 +44,9 @@ static const struct {
 static const struct {
     short pale, deep, eight;
 } hues[INK_HUES] = {
-    {74, 25, CYAN},    {179, 130, YELLOW}, {108, 28, GREEN}, {175, 126, MAGENTA},
-    {73, 30, CYAN},    {140, 91, MAGENTA}, {143, 100, GREEN}, {173, 166, YELLOW},
-    {110, 61, CYAN},   {138, 95, MAGENTA},
+    {74, 25, CYAN},  {179, 130, YELLOW}, {108, 28, GREEN},  {175, 126, MAGENTA},
+    {73, 30, CYAN},  {140, 91, MAGENTA}, {143, 100, GREEN}, {173, 166, YELLOW},
+    {110, 61, CYAN}, {138, 95, MAGENTA},
 };
 
 static struct ink_look hue_look(int index, int colors, bool light)

@@ -118,7 +118,8 @@ struct terminal *terminal_open(const struct options *options, bool may_suspend, 
     terminal->screen = open_screen();
     if (!terminal->screen) {
         free(terminal);
-        error_set(error, "no terminal description is installed. Run: sudo apt install ncurses-base");
+        error_set(error,
+                  "no terminal description is installed. Run: sudo apt install ncurses-base");
         return NULL;
     }
     raw();

@@ -13,7 +13,8 @@ struct axis axis_over(struct span span, int columns)
 
 struct span axis_columns(struct axis axis, int first, int end)
 {
-    return (struct span){axis.from_ns + first * axis.column_ns, axis.from_ns + end * axis.column_ns};
+    return (struct span){axis.from_ns + first * axis.column_ns,
+                         axis.from_ns + end * axis.column_ns};
 }
 
 struct span axis_span(struct axis axis)

@@ -26,7 +26,8 @@ static struct placed busiest_of(const struct trace *trace, unsigned kinds)
     uint32_t best = NO_ID;
     size_t most = 0;
     for (uint32_t id = 0; id < trace->lanes.count; id++) {
-        size_t count = kinds >> trace->lanes.items[id].kind & 1 ? lane_count(&trace->lanes.items[id]) : 0;
+        size_t count =
+            kinds >> trace->lanes.items[id].kind & 1 ? lane_count(&trace->lanes.items[id]) : 0;
         if (count > most) {
             most = count;
             best = id;
@@ -42,7 +43,8 @@ static struct placed busiest_of(const struct trace *trace, unsigned kinds)
 struct placed beat_busiest(const struct trace *trace)
 {
     struct placed found = busiest_of(trace, 1 << LANE_RANGES | 1 << LANE_SPANS);
-    return found.lane != NO_ID ? found : busiest_of(trace, 1 << LANE_CALLS | 1 << LANE_CPU | 1 << LANE_OS);
+    return found.lane != NO_ID ? found
+                               : busiest_of(trace, 1 << LANE_CALLS | 1 << LANE_CPU | 1 << LANE_OS);
 }
 
 static bool is_like(const struct trace *trace, struct slice a, struct slice b)
@@ -76,7 +78,8 @@ static struct placed find_beat(struct viewer *viewer, struct placed work)
     if (work.lane == NO_ID)
         return beat_busiest(trace);
     struct placed ranges[FEEDS_DEPTH];
-    size_t count = feeds_ranges(viewer->feeds, trace->lanes.items[work.lane].owner, work.slice, ranges);
+    size_t count =
+        feeds_ranges(viewer->feeds, trace->lanes.items[work.lane].owner, work.slice, ranges);
     for (size_t i = 0; i < count; i++)
         if (trace_label(trace, ranges[i].slice.label)->kind != SLICE_OPERATOR &&
             period_ns(trace, ranges[i]) > 0)
@@ -107,7 +110,8 @@ bool beat_first_view(struct viewer *viewer)
     struct placed focus = work.lane != NO_ID ? work : beat;
     if (viewer->options->from_ns < 0 && viewer->options->to_ns < 0) {
         struct span span = around_slices(trace, focus);
-        int64_t frame_ns = trace->lanes.items[beat.lane].kind <= LANE_SPANS ? period_ns(trace, beat) : 0;
+        int64_t frame_ns =
+            trace->lanes.items[beat.lane].kind <= LANE_SPANS ? period_ns(trace, beat) : 0;
         int64_t frames = max_ns(2, (at->axis.columns + COLUMNS_A_FRAME / 2) / COLUMNS_A_FRAME);
         if (frame_ns > 0 && frame_ns < -TIME_MIN / 128) {
             /* The launches may be frames ahead of their work. */
@@ -166,7 +170,8 @@ static struct placed trigger_subject(struct viewer *viewer)
     if (viewer->at.selected.lane != NO_ID)
         return viewer->at.selected;
     if (track.kind == TRACK_LANE && trace->lanes.items[track.owner].kind <= LANE_SPANS) {
-        struct placed found = tracks_pick(trace, track, viewer->extent.to_ns, axis_span(viewer->at.axis));
+        struct placed found =
+            tracks_pick(trace, track, viewer->extent.to_ns, axis_span(viewer->at.axis));
         if (found.lane != NO_ID)
             return found;
     }
@@ -175,8 +180,8 @@ static struct placed trigger_subject(struct viewer *viewer)
 
 static void arm(struct viewer *viewer, struct placed subject)
 {
-    int64_t frame_ns = max_ns(period_ns(viewer->trace, subject),
-                              subject.slice.end_ns - subject.slice.start_ns);
+    int64_t frame_ns =
+        max_ns(period_ns(viewer->trace, subject), subject.slice.end_ns - subject.slice.start_ns);
     /* A frozen view has the width that the user chose. */
     if (!viewer->frozen && frame_ns > 0)
         viewer->at.axis = axis_over((struct span){0, frame_ns * 9 / 4}, viewer->at.axis.columns);
@@ -212,13 +217,16 @@ static void hold(struct viewer *viewer)
         trigger->held = latest_before(viewer->trace, trigger->held, edge_ns - width_ns);
     } else {
         bool gone = trigger->held.slice.start_ns < viewer->extent.from_ns;
-        struct span fresh = {gone ? TIME_MIN : max_ns(TIME_MIN, trigger->checked_ns - SECOND_NS), edge_ns};
-        trigger->held = slowest_in(viewer->trace, trigger->held, gone ? nothing : trigger->held, fresh);
+        struct span fresh = {gone ? TIME_MIN : max_ns(TIME_MIN, trigger->checked_ns - SECOND_NS),
+                             edge_ns};
+        trigger->held =
+            slowest_in(viewer->trace, trigger->held, gone ? nothing : trigger->held, fresh);
         trigger->checked_ns = edge_ns;
     }
     struct slice slice = trigger->held.slice;
     if (trigger->mode == TRIGGER_SLOWEST && slice.start_ns != viewer->at.selected.slice.start_ns)
-        axis->column_ns = max_ns(axis->column_ns, (slice.end_ns - slice.start_ns) * 5 / 4 / axis->columns);
+        axis->column_ns =
+            max_ns(axis->column_ns, (slice.end_ns - slice.start_ns) * 5 / 4 / axis->columns);
     axis->from_ns = slice.start_ns - axis->columns / 20 * axis->column_ns;
     viewer->at.selected = trigger->held;
     viewer->at.cursor_ns = slice.start_ns;

@@ -15,7 +15,7 @@ enum {
 
 const char *chrome_view_name(enum view view)
 {
-    static const char *const names[VIEWS] = {"Timeline", "Verdict", "Stages", "Top",
+    static const char *const names[VIEWS] = {"Timeline", "Verdict", "Stages",  "Top",
                                              "Info",     "Help",    "Details", "Output"};
     return view < VIEWS ? names[view] : NULL;
 }
@@ -28,8 +28,9 @@ static void draw_tabs(struct viewer *viewer, struct pen *pen)
     tab_x[VIEW_TABS] = pen->end;
     for (int view = VIEW_TABS; view-- > 0;) {
         char text[32];
-        bool named = wide || view == (int)chosen || (view < VIEW_TOP && pen->grid->columns >= 80 &&
-                                                     view == (chosen == VIEW_VERDICT ? VIEW_STAGES : VIEW_VERDICT));
+        bool named = wide || view == (int)chosen ||
+                     (view < VIEW_TOP && pen->grid->columns >= 80 &&
+                      view == (chosen == VIEW_VERDICT ? VIEW_STAGES : VIEW_VERDICT));
         const char *name = named ? chrome_view_name(view) : "";
         if (view == (int)chosen) {
             snprintf(text, sizeof text, bare ? "[%d %s]" : " %d %s ", view + 1, name);
@@ -47,7 +48,8 @@ static void draw_tabs(struct viewer *viewer, struct pen *pen)
 /* Writes it whole or not at all. */
 static void draw_fact(struct pen *pen, enum ink ink, const char *label, const char *value)
 {
-    if (grid_text_width(pen->grid, label) + grid_text_width(pen->grid, value) + 1 > pen->end - pen->x)
+    if (grid_text_width(pen->grid, label) + grid_text_width(pen->grid, value) + 1 >
+        pen->end - pen->x)
         return;
     grid_text(pen, INK_DIM, label);
     grid_text(pen, ink, value);
@@ -67,9 +69,11 @@ static void draw_state(const struct viewer *viewer, struct pen *pen)
     } else if (viewer->trigger.mode == TRIGGER_OFF) {
         grid_text(pen, INK_GOOD, "● LIVE");
     } else {
-        snprintf(text, sizeof text, "● %s %s", viewer->trigger.mode == TRIGGER_LATEST ? "LATEST" : "SLOWEST",
+        snprintf(text, sizeof text, "● %s %s",
+                 viewer->trigger.mode == TRIGGER_LATEST ? "LATEST" : "SLOWEST",
                  caption_family(viewer->trace, viewer->trigger.held.slice, buffer));
-        struct pen field = {pen->grid, pen->x, pen->y, pen->x + 24 < pen->end ? pen->x + 24 : pen->end};
+        struct pen field = {pen->grid, pen->x, pen->y,
+                            pen->x + 24 < pen->end ? pen->x + 24 : pen->end};
         grid_text(&field, INK_GOOD, text);
         pen->x = field.x;
     }
@@ -87,7 +91,8 @@ void chrome_title(struct viewer *viewer, struct grid *grid)
     uint64_t lost = coverage_lost(trace, viewer->extent);
     if (lost > 0)
         draw_fact(&pen, INK_BAD, "lost ", page_count(lost).text);
-    const struct answer *answer = viewer->at.view <= VIEW_VERDICT ? state_answer(viewer, ANSWER_VERDICT) : NULL;
+    const struct answer *answer =
+        viewer->at.view <= VIEW_VERDICT ? state_answer(viewer, ANSWER_VERDICT) : NULL;
     if (answer && answer->analysis)
         viewer->cost = answer->analysis->cost;
     bool costed = viewer->cost.added_ns >= 0;
@@ -101,7 +106,8 @@ void chrome_title(struct viewer *viewer, struct grid *grid)
         draw_fact(&pen, viewer->cost.share >= 0.1 ? INK_WARN : INK_PLAIN, "cost ", text);
     size_t alive = 0;
     for (size_t i = 0; i < trace->processes.count; i++)
-        alive += !state_running(viewer) || trace->processes.items[i].life.to_ns >= viewer->extent.to_ns;
+        alive +=
+            !state_running(viewer) || trace->processes.items[i].life.to_ns >= viewer->extent.to_ns;
     snprintf(text, sizeof text, "%zu process%s", alive, alive == 1 ? "" : "es");
     draw_fact(&pen, INK_PLAIN, "", text);
     if (lost == 0 && trace->origin == ORIGIN_DSTOP)
@@ -129,23 +135,27 @@ static int draw_paragraph(struct pen pen, int rows, enum ink ink, const char *te
     return pen.y + 1;
 }
 
-static int draw_sentence(struct viewer *viewer, struct grid *grid, int y, const struct answer *answer)
+static int draw_sentence(struct viewer *viewer, struct grid *grid, int y,
+                         const struct answer *answer)
 {
     struct pen pen = {grid, 1, y, grid->columns - 1};
     int rows = grid->rows >= 20 ? SENTENCE_ROWS : 1;
     if (!answer || answer->failed) {
         grid_text(&pen, INK_DIM,
-                  answer                 ? "Memory ran out for the verdict. Mark a shorter time with m."
-                  : viewer->news.loading ? "The verdict follows when the file has loaded. q cancels."
-                                         : "Working out the verdict…");
+                  answer ? "Memory ran out for the verdict. Mark a shorter time with m."
+                  : viewer->news.loading
+                      ? "The verdict follows when the file has loaded. q cancels."
+                      : "Working out the verdict…");
         return y + 1;
     }
     const struct analysis *analysis = answer->analysis;
-    const struct answer *staged = analysis->gpus.count == 0 ? state_answer(viewer, ANSWER_STAGES) : NULL;
+    const struct answer *staged =
+        analysis->gpus.count == 0 ? state_answer(viewer, ANSWER_STAGES) : NULL;
     if (staged && !staged->failed && staged->stages.bottleneck.kind != BOTTLENECK_UNKNOWN) {
         grid_text(&pen, INK_BADGE, " NO GPU WORK SEEN ");
         pen.x++;
-        return draw_paragraph(pen, rows, INK_PLAIN, staged->stages.bottleneck.sentence, "3", " stages");
+        return draw_paragraph(pen, rows, INK_PLAIN, staged->stages.bottleneck.sentence, "3",
+                              " stages");
     }
     pages_badge(&pen, analysis->verdict);
     if (viewer->mark.state == MARK_SET)
@@ -207,13 +217,16 @@ int chrome_banner(struct viewer *viewer, struct grid *grid, int y)
         char more[32];
         grid_text(&pen, INK_WARN, "! ");
         /* A second warning is shown only if it has room. */
-        int rows = grid_text_width(grid, warnings.texts[i]) / (grid->columns > 24 ? grid->columns - 12 : 12) + 1;
+        int rows = grid_text_width(grid, warnings.texts[i]) /
+                       (grid->columns > 24 ? grid->columns - 12 : 12) +
+                   1;
         bool last = y + rows >= end || i + 1 == COUNT_OF(warnings.texts) || !warnings.texts[i + 1];
         if (last && warnings.count > i + 1)
             snprintf(more, sizeof more, " %zu more", warnings.count - i - 1);
         else
             snprintf(more, sizeof more, "%s", last ? " info" : "");
-        y = draw_paragraph(pen, end - y - !last, INK_WARN, warnings.texts[i], last ? "5" : "", more);
+        y = draw_paragraph(pen, end - y - !last, INK_WARN, warnings.texts[i], last ? "5" : "",
+                           more);
         if (last)
             break;
     }
@@ -226,15 +239,17 @@ void chrome_last_row(const struct viewer *viewer, struct grid *grid)
 {
     struct pen pen = {grid, 1, grid->rows - 1, grid->columns - 1};
     const char *filter = viewer->at.view == VIEW_TIMELINE ? viewer->tracks.filter
-                         : viewer->at.view == VIEW_STAGES || viewer->at.view == VIEW_TOP ? viewer->table_filter
-                                                                                         : "";
+                         : viewer->at.view == VIEW_STAGES || viewer->at.view == VIEW_TOP
+                             ? viewer->table_filter
+                             : "";
     grid_fill(grid, 0, pen.y, grid->columns, ' ', INK_PLAIN);
     if (viewer->prompt.text) {
         grid_format(&pen, INK_KEY, "%s ", viewer->prompt.label);
         grid_text(&pen, INK_PLAIN, viewer->prompt.text);
         grid_text(&pen, INK_SELECTED, " ");
     } else if (viewer->message[0] || viewer->failed) {
-        grid_text(&pen, INK_WARN, viewer->failed ? "Memory ran out: some rows are missing" : viewer->message);
+        grid_text(&pen, INK_WARN,
+                  viewer->failed ? "Memory ran out: some rows are missing" : viewer->message);
     } else {
         if (filter[0])
             grid_format(&pen, INK_WARN, "only '%s' (Esc)  ", filter);

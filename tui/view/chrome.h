@@ -1,4 +1,5 @@
-/* What surrounds every view: the title with its tabs, the verdict and warnings, and the last row. */
+/* What surrounds every view: the title with its tabs, the verdict and warnings, and the last row.
+ */
 #ifndef DSTOP_TUI_VIEW_CHROME_H
 #define DSTOP_TUI_VIEW_CHROME_H
 

@@ -98,8 +98,10 @@ static void shape_facts(struct sheet *sheet, const struct label *label)
 {
     if (label->grid[0]) {
         fact(sheet, FIRST_LINE, "grid", "%u×%u×%u", label->grid[0], label->grid[1], label->grid[2]);
-        fact(sheet, FIRST_LINE, "block", "%u×%u×%u", label->block[0], label->block[1], label->block[2]);
-        fact(sheet, PAGE_ONLY, "shared memory", "%s a block", units_bytes(label->shared_bytes).text);
+        fact(sheet, FIRST_LINE, "block", "%u×%u×%u", label->block[0], label->block[1],
+             label->block[2]);
+        fact(sheet, PAGE_ONLY, "shared memory", "%s a block",
+             units_bytes(label->shared_bytes).text);
     }
     if (label->registers)
         fact(sheet, FIRST_LINE, "registers", "%u", label->registers);
@@ -138,7 +140,8 @@ static void work_facts(struct sheet *sheet, const struct lane *lane, struct slic
         fact(sheet, SECOND_LINE, "░ takes turns", "with another context for %s",
              units_time(sum.turns_ns).text);
     fact(sheet, PAGE_ONLY, "stream", "%s of context %u on GPU %d",
-         caption_stream(trace, lane->owner, buffer), stream->context, trace->gpus.items[stream->gpu].id);
+         caption_stream(trace, lane->owner, buffer), stream->context,
+         trace->gpus.items[stream->gpu].id);
 }
 
 static void host_facts(struct sheet *sheet, const struct lane *lane, struct slice slice)
@@ -158,14 +161,18 @@ static void host_facts(struct sheet *sheet, const struct lane *lane, struct slic
                  page_count(launched.count).text);
     }
     uint32_t cpu = trace->threads.items[lane->owner].lanes[LANE_CPU];
-    bool exact = cpu != NO_ID && lane_count(&trace->lanes.items[cpu]) > 0 &&
-                 row_count(trace->lanes.items[cpu].rows.items[0]) > 0 &&
-                 trace_label(trace, row_slice(trace->lanes.items[cpu].rows.items[0], 0).label)->kind == SLICE_CPU;
-    if (label->kind == SLICE_ELEMENT || label->kind == SLICE_PROBE || label->kind == SLICE_CPU_SAMPLED)
+    bool exact =
+        cpu != NO_ID && lane_count(&trace->lanes.items[cpu]) > 0 &&
+        row_count(trace->lanes.items[cpu].rows.items[0]) > 0 &&
+        trace_label(trace, row_slice(trace->lanes.items[cpu].rows.items[0], 0).label)->kind ==
+            SLICE_CPU;
+    if (label->kind == SLICE_ELEMENT || label->kind == SLICE_PROBE ||
+        label->kind == SLICE_CPU_SAMPLED)
         fact(sheet, FIRST_LINE, "on a CPU", "%s", units_time(slice.arg * US_NS).text);
     else if (exact && lane->kind != LANE_CPU && lane->kind != LANE_SPANS &&
              coverage_of(trace, lane->process, lane->owner, SOURCE_CPU, span) == COVERAGE_KNOWN)
-        fact(sheet, FIRST_LINE, "on a CPU", "%s", page_time(links_cpu_ns(trace, lane->owner, span)).text);
+        fact(sheet, FIRST_LINE, "on a CPU", "%s",
+             page_time(links_cpu_ns(trace, lane->owner, span)).text);
     path_fact(sheet, "in", lane->owner, slice);
     if (label->domain)
         fact(sheet, SECOND_LINE, label->kind == SLICE_ELEMENT ? "factory" : "domain", "%s",
@@ -184,7 +191,8 @@ static void slice_facts(struct sheet *sheet, struct placed at)
     char buffer[CAPTION_BYTES], whole[4200];
     if (lane->kind == LANE_METER) {
         title(sheet, "meter", trace_text(trace, trace->meters.items[lane->owner].name));
-        fact(sheet, FIRST_LINE, "reading", "%s", strip_reading(trace, lane->owner, at.slice.start_ns).text);
+        fact(sheet, FIRST_LINE, "reading", "%s",
+             strip_reading(trace, lane->owner, at.slice.start_ns).text);
         time_facts(sheet, (struct span){at.slice.start_ns, at.slice.end_ns}, 0);
         return;
     }
@@ -206,7 +214,8 @@ static struct placed filling(const struct trace *trace, uint32_t id, struct span
     struct placed found = {.lane = NO_ID};
     for (uint32_t r = 0; id != NO_ID && r < trace->lanes.items[id].rows.count; r++) {
         struct track track = {.kind = TRACK_LANE, .owner = id, .depth = r};
-        track.depth += tracks_lift(&trace->lanes.items[id], span.from_ns + span_length_ns(span) / 2);
+        track.depth +=
+            tracks_lift(&trace->lanes.items[id], span.from_ns + span_length_ns(span) / 2);
         struct placed at = tracks_pick(trace, track, span.from_ns + span_length_ns(span) / 2, span);
         if (at.lane != NO_ID &&
             span_length_ns(span_clip(span, (struct span){at.slice.start_ns, at.slice.end_ns})) >=
@@ -254,12 +263,15 @@ static void thread_line(struct sheet *sheet, uint32_t thread, struct span span, 
     field = grid_field(pen, 22);
     grid_text(&field, INK_PLAIN, caption_thread(trace, thread, buffer));
     bool known = coverage_of(trace, process, thread, SOURCE_CPU, span) == COVERAGE_KNOWN;
-    double share = known ? (double)links_cpu_ns(trace, thread, span) / (double)span_length_ns(span) : -1;
+    double share =
+        known ? (double)links_cpu_ns(trace, thread, span) / (double)span_length_ns(span) : -1;
     page_figure(pen, 5, INK_PLAIN, page_percent(share).text);
     pen->x += 2;
     known = coverage_of(trace, process, thread, SOURCE_RANGES, span) == COVERAGE_KNOWN;
     grid_text(pen, in_slice ? INK_PLAIN : INK_DIM,
-              in_slice ? text : known ? "no one range or call" : "not recorded");
+              in_slice ? text
+              : known  ? "no one range or call"
+                       : "not recorded");
 }
 
 static void span_facts(struct sheet *sheet, const char *kind, struct span span)
@@ -272,16 +284,20 @@ static void span_facts(struct sheet *sheet, const char *kind, struct span span)
     title(sheet, kind, "");
     time_facts(sheet, span, 0);
     if (gpu != NO_ID && coverage != COVERAGE_KNOWN)
-        fact(sheet, FIRST_LINE, "GPU", coverage == COVERAGE_LOST ? "╳ records were lost" : "· not all recorded");
+        fact(sheet, FIRST_LINE, "GPU",
+             coverage == COVERAGE_LOST ? "╳ records were lost" : "· not all recorded");
     else if (gpu != NO_ID)
-        fact(sheet, FIRST_LINE, "GPU busy", "%s", page_percent((double)sum.busy_ns / length_ns).text);
+        fact(sheet, FIRST_LINE, "GPU busy", "%s",
+             page_percent((double)sum.busy_ns / length_ns).text);
     if (sum.turns_ns > 0)
-        fact(sheet, FIRST_LINE, "▒ taking turns", "%s", page_percent((double)sum.turns_ns / length_ns).text);
+        fact(sheet, FIRST_LINE, "▒ taking turns", "%s",
+             page_percent((double)sum.turns_ns / length_ns).text);
     if (span_length_ns(span) == 0)
         return;
     if (sheet->page) {
         page_heading(sheet->page, "What each thread was doing for most of it");
-        grid_format(page_line(sheet->page), INK_DIM, "%-21s%-22s%5s  %s", "process", "thread", "cpu", "in");
+        grid_format(page_line(sheet->page), INK_DIM, "%-21s%-22s%5s  %s", "process", "thread",
+                    "cpu", "in");
     }
     for (int in_slice = 1; in_slice >= !sheet->page; in_slice--)
         for (uint32_t t = 0; t < trace->threads.count; t++)
@@ -314,7 +330,7 @@ static void draw_legend(struct sheet *sheet)
         enum ink ink;
         const char *glyph, *meaning;
     } marks[] = {
-        {INK_GOOD, "▂▅█", "how busy"}, {INK_BADGE_GOOD, "2", "really parallel"},
+        {INK_GOOD, "▂▅█", "how busy"},   {INK_BADGE_GOOD, "2", "really parallel"},
         {INK_WARN, "▒", "taking turns"}, {INK_DIM, "·", "not known yet"},
         {INK_BAD, "╳", "lost"},
     };
@@ -329,7 +345,10 @@ static void draw_legend(struct sheet *sheet)
 
 void details_draw(struct viewer *viewer, struct grid *grid, int y)
 {
-    struct sheet sheet = {viewer, viewer->trace, NULL, {grid, 1, y, grid->columns - 1},
+    struct sheet sheet = {viewer,
+                          viewer->trace,
+                          NULL,
+                          {grid, 1, y, grid->columns - 1},
                           {{grid, 1, y + 1, grid->columns}, {grid, 1, y + 2, grid->columns}}};
     grid_fill(grid, 0, y, grid->columns, U'─', INK_RULE);
     if (state_running(viewer) && viewer->trigger.mode == TRIGGER_OFF) {

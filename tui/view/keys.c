@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-#include "tui/view/move.h"
 #include "tui/view/beat.h"
+#include "tui/view/move.h"
 #include "tui/view/search.h"
 
 enum {

@@ -111,7 +111,8 @@ static void remember(struct viewer *viewer)
 {
     state_freeze(viewer);
     if (viewer->earlier_count == PLACES_KEPT)
-        memmove(viewer->earlier, viewer->earlier + 1, --viewer->earlier_count * sizeof(struct place));
+        memmove(viewer->earlier, viewer->earlier + 1,
+                --viewer->earlier_count * sizeof(struct place));
     viewer->earlier[viewer->earlier_count++] = viewer->at;
     viewer->at.view = VIEW_TIMELINE;
 }
@@ -305,7 +306,8 @@ void move_link(struct viewer *viewer, int key)
     if (to.lane == NO_ID) {
         viewer_say(viewer, lane->kind == LANE_STREAM ? "Its launch was not recorded"
                                                      : "No GPU work of it was found");
-    } else if (to.slice.end_ns < viewer->extent.from_ns || to.slice.start_ns > viewer->extent.to_ns) {
+    } else if (to.slice.end_ns < viewer->extent.from_ns ||
+               to.slice.start_ns > viewer->extent.to_ns) {
         viewer_say(viewer, "That lies outside the time that is loaded");
     } else {
         remember(viewer);
@@ -359,7 +361,8 @@ void move_mark(struct viewer *viewer, int key)
     (void)key;
     struct mark *mark = &viewer->mark;
     if (mark->state == MARK_NONE)
-        *mark = (struct mark){MARK_GROWING, cursor_span(&viewer->at), cursor_span(&viewer->at), false};
+        *mark =
+            (struct mark){MARK_GROWING, cursor_span(&viewer->at), cursor_span(&viewer->at), false};
     else
         mark->state =
             mark->state == MARK_GROWING && span_length_ns(mark->span) > 0 ? MARK_SET : MARK_NONE;
@@ -381,13 +384,16 @@ void move_mouse(struct viewer *viewer, struct press press)
     } else if (at->view != VIEW_TIMELINE) {
         viewer->scrolls[at->view].click_row = press.y;
     } else if (in_time && press.y == viewer->layout.ruler_y - 1) {
-        time_ns = middle_ns(axis_columns(axis_over(viewer->extent, at->axis.columns), column, column + 1));
+        time_ns = middle_ns(
+            axis_columns(axis_over(viewer->extent, at->axis.columns), column, column + 1));
         state_freeze(viewer);
         pan_to(viewer, (struct span){time_ns, time_ns});
         move_pick(viewer);
     } else if (in_time && press.code == PRESS_DRAG && time_ns != at->cursor_ns) {
-        viewer->mark = (struct mark){
-            .state = MARK_SET, .fresh = true, .span = {min_ns(time_ns, at->cursor_ns), max_ns(time_ns, at->cursor_ns)}};
+        viewer->mark =
+            (struct mark){.state = MARK_SET,
+                          .fresh = true,
+                          .span = {min_ns(time_ns, at->cursor_ns), max_ns(time_ns, at->cursor_ns)}};
     } else if (press.code == PRESS_CLICK && press.y >= viewer->layout.ruler_y) {
         size_t index = timeline_track_at(viewer, press.y);
         if (in_time)

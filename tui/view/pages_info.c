@@ -19,7 +19,8 @@ static void write_notes(struct page *page, const struct trace *trace, uint32_t p
         const struct note *note = &trace->notes.items[i];
         if (note->process == process)
             page_wrap_text(page_label(page, note->level == NOTE_INFO ? "note" : "warning"),
-                           note->level == NOTE_INFO ? INK_PLAIN : INK_WARN, trace_text(trace, note->text));
+                           note->level == NOTE_INFO ? INK_PLAIN : INK_WARN,
+                           trace_text(trace, note->text));
     }
 }
 
@@ -39,12 +40,14 @@ static void write_capture(struct page *page, struct viewer *viewer)
               page_count(viewer->slices).text, units_time(span_length_ns(trace->window)).text,
               axis_seconds(trace->window.from_ns - trace->zero_ns, MS_NS).text);
     if (viewer->mode == VIEWER_LIVE)
-        page_wrap_text(page_label(page, "memory"), INK_PLAIN, units_bytes(viewer_memory_bytes(viewer)).text);
+        page_wrap_text(page_label(page, "memory"), INK_PLAIN,
+                       units_bytes(viewer_memory_bytes(viewer)).text);
     for (size_t i = 0; i < trace->gpus.count; i++) {
         const struct gpu *gpu = &trace->gpus.items[i];
         snprintf(date, sizeof date, "GPU %d", gpu->id);
         struct pen *pen = &page_label(page, date)->pen;
-        grid_text(pen, INK_PLAIN, gpu->name ? trace_text(trace, gpu->name) : "its name was not recorded");
+        grid_text(pen, INK_PLAIN,
+                  gpu->name ? trace_text(trace, gpu->name) : "its name was not recorded");
         if (gpu->sm_count)
             grid_format(pen, INK_PLAIN, ", %u SMs", gpu->sm_count);
     }
@@ -79,7 +82,8 @@ static void write_sources(struct page *page, const struct viewer *viewer, uint32
         struct span covered = span_clip(process->covered[source], alive);
         if (coverage_recorded(trace, id, source) &&
             span_length_ns(alive) - span_length_ns(covered) > span_length_ns(alive) / 10)
-            page_wrap(page_label(page, coverage_source_name(source)), INK_PLAIN, "only from %s to %s",
+            page_wrap(page_label(page, coverage_source_name(source)), INK_PLAIN,
+                      "only from %s to %s",
                       axis_seconds(covered.from_ns - trace->zero_ns, MS_NS).text,
                       axis_seconds(covered.to_ns - trace->zero_ns, MS_NS).text);
     }
@@ -97,7 +101,8 @@ static void write_process(struct page *page, const struct viewer *viewer, uint32
     char buffer[CAPTION_BYTES];
     page_heading(page, caption_process(trace, id, buffer));
     if (process->command)
-        grid_text(&page_label(page, "command")->pen, INK_PLAIN, trace_text(trace, process->command));
+        grid_text(&page_label(page, "command")->pen, INK_PLAIN,
+                  trace_text(trace, process->command));
     struct pen *pen = &page_label(page, "holds")->pen;
     if (page_in_sight(page)) {
         size_t threads = 0, streams = 0, events = 0;
@@ -109,8 +114,9 @@ static void write_process(struct page *page, const struct viewer *viewer, uint32
             events += lane_count(&trace->lanes.items[i]);
             streams += trace->lanes.items[i].kind == LANE_STREAM;
         }
-        grid_format(pen, INK_PLAIN, "%s events of %zu thread%s and %zu stream%s", page_count(events).text,
-                    threads, threads == 1 ? "" : "s", streams, streams == 1 ? "" : "s");
+        grid_format(pen, INK_PLAIN, "%s events of %zu thread%s and %zu stream%s",
+                    page_count(events).text, threads, threads == 1 ? "" : "s", streams,
+                    streams == 1 ? "" : "s");
         const char *framework = frameworks_name(frameworks_of(trace, id));
         grid_format(pen, INK_PLAIN, "%s%s%s%s", framework[0] ? "; " : "", framework,
                     process->flags & PROCESS_MPS ? "; under MPS" : "",
@@ -137,7 +143,8 @@ void pages_info(struct page *page, void *context)
         if (meter->absent)
             page_wrap(page, INK_PLAIN, "absent: %s", trace_text(trace, meter->absent));
         else
-            page_wrap(page, INK_GOOD, "%s at the cursor", strip_reading(trace, id, viewer->at.cursor_ns).text);
+            page_wrap(page, INK_GOOD, "%s at the cursor",
+                      strip_reading(trace, id, viewer->at.cursor_ns).text);
     }
 }
 
@@ -190,7 +197,7 @@ void pages_output(struct page *page, void *context)
     const struct viewer *viewer = context;
     const char *text = viewer->news.output;
     grid_text(page_header(page), INK_DIM,
-              !text    ? "dstop did not start this pipeline, so its output goes where it always did."
+              !text   ? "dstop did not start this pipeline, so its output goes where it always did."
               : *text ? "The command's output, newest last:"
                       : "The command has written nothing yet.");
     for (size_t length; text && *text; text += length + (text[length] != '\0')) {

@@ -27,10 +27,10 @@ static const struct {
     const char *title;
     int least_columns;
 } stage_columns[STAGE_COLUMNS] = {
-    [STAGE_RATE] = {"calls/s", 0},  [STAGE_SELF] = {"own time", 100},
-    [STAGE_CPU] = {"own cpu", 60},  [STAGE_WAIT] = {"waiting", 70},
-    [STAGE_GPU] = {"GPU", 50},      [STAGE_MEDIAN] = {"median", 0},
-    [STAGE_P99] = {"p99", 80},      [STAGE_LATENCY] = {"in to out", 116},
+    [STAGE_RATE] = {"calls/s", 0}, [STAGE_SELF] = {"own time", 100},
+    [STAGE_CPU] = {"own cpu", 60}, [STAGE_WAIT] = {"waiting", 70},
+    [STAGE_GPU] = {"GPU", 50},     [STAGE_MEDIAN] = {"median", 0},
+    [STAGE_P99] = {"p99", 80},     [STAGE_LATENCY] = {"in to out", 116},
 };
 
 static bool passes(const struct viewer *viewer, const char *name)
@@ -56,9 +56,9 @@ static struct units_text stage_figure(const struct stage *stage, enum stage_colu
                              ? -1
                              : max_ns(stage->wait_ns, 0) + max_ns(stage->off_cpu_ns, 0);
     int64_t times_ns[STAGE_COLUMNS] = {
-        [STAGE_SELF] = stage->self_ns,     [STAGE_CPU] = stage->cpu_ns,
-        [STAGE_WAIT] = waiting_ns,         [STAGE_GPU] = stage->gpu_ns,
-        [STAGE_MEDIAN] = stage->median_ns, [STAGE_P99] = stage->p99_ns,
+        [STAGE_SELF] = stage->self_ns,      [STAGE_CPU] = stage->cpu_ns,
+        [STAGE_WAIT] = waiting_ns,          [STAGE_GPU] = stage->gpu_ns,
+        [STAGE_MEDIAN] = stage->median_ns,  [STAGE_P99] = stage->p99_ns,
         [STAGE_LATENCY] = stage->latency_ns};
     struct units_text text = {"–"};
     if (column == STAGE_RATE && stage->rate_hz >= 0)
@@ -77,7 +77,9 @@ static void write_stage(struct pen *pen, const struct stage *stage, bool blamed)
 {
     int columns = pen->grid->columns, bar = columns >= 110 ? LOAD_BAR : 0, used = bar + 5 + 3;
     for (int column = 0; column < STAGE_COLUMNS; column++)
-        used += columns >= stage_columns[column].least_columns ? FIGURE_WIDTH + (column == STAGE_LATENCY) : 0;
+        used += columns >= stage_columns[column].least_columns
+                    ? FIGURE_WIDTH + (column == STAGE_LATENCY)
+                    : 0;
     struct pen name = grid_field(pen, within(columns - used, 10, MOST_NAME));
     name.end--;
     if (stage) {
@@ -172,12 +174,14 @@ void pages_top(struct page *page, void *context)
     write_name(pen, width, viewer->top_figure == TOP_FIGURES ? INK_KEY : INK_DIM,
                viewer->top_figure == TOP_FIGURES ? "▾name" : "name");
     for (enum top_figure figure = 0; figure < TOP_FIGURES; figure++) {
-        snprintf(title, sizeof title, "%s%s", figure == viewer->top_figure ? "▾" : "", titles[figure]);
+        snprintf(title, sizeof title, "%s%s", figure == viewer->top_figure ? "▾" : "",
+                 titles[figure]);
         page_figure(pen, FIGURE_WIDTH + 1, figure == viewer->top_figure ? INK_KEY : INK_DIM, title);
     }
     for (size_t i = 0; i < answer->top.entries.count; i++) {
         const struct top_entry *entry = &answer->top.entries.items[i];
-        if ((viewer->top_kind != TOP_KINDS && entry->kind != viewer->top_kind) || !passes(viewer, entry->name))
+        if ((viewer->top_kind != TOP_KINDS && entry->kind != viewer->top_kind) ||
+            !passes(viewer, entry->name))
             continue;
         pen = page_item(page, entry->longest);
         if (!page_in_sight(page))
@@ -185,7 +189,8 @@ void pages_top(struct page *page, void *context)
         write_name(pen, 7, INK_HUE + entry->kind, kinds[entry->kind]);
         write_name(pen, width, INK_PLAIN, entry->name);
         for (enum top_figure figure = 0; figure < TOP_FIGURES; figure++)
-            page_figure(pen, FIGURE_WIDTH + 1, figure == viewer->top_figure ? INK_STRONG : INK_PLAIN,
+            page_figure(pen, FIGURE_WIDTH + 1,
+                        figure == viewer->top_figure ? INK_STRONG : INK_PLAIN,
                         figure == TOP_COUNT ? page_count((uint64_t)entry->figures[figure]).text
                                             : page_time(entry->figures[figure]).text);
     }

@@ -97,9 +97,11 @@ static void write_models(struct page *page, struct viewer *viewer, const struct 
         grid_format(pen, ink, "  %s", model->name);
         grid_format(pen, INK_DIM, "  %s kernels", page_count(model->kernels).text);
         for (size_t s = 0; s < model->streams.count && pen->x < pen->end; s++)
-            grid_format(pen, INK_DIM, ", %s", caption_stream(viewer->trace, model->streams.items[s], buffer));
+            grid_format(pen, INK_DIM, ", %s",
+                        caption_stream(viewer->trace, model->streams.items[s], buffer));
         if (model->process != NO_ID)
-            grid_format(pen, INK_DIM, ", %s", caption_process(viewer->trace, model->process, buffer));
+            grid_format(pen, INK_DIM, ", %s",
+                        caption_process(viewer->trace, model->process, buffer));
     }
 }
 
@@ -128,12 +130,14 @@ static void write_use(struct page *page, const struct trace *trace, const struct
     write_share(page, "busy", INK_GOOD, use->busy_share, "a kernel ran");
     for (int reason = 0; reason < IDLE_REASONS && gpu->judged_ns > 0; reason++)
         if (use->idle_ns[reason] > gpu->judged_ns / 200)
-            write_share(page, "idle", INK_WARN, (double)use->idle_ns[reason] / (double)gpu->judged_ns,
-                        idles[reason]);
+            write_share(page, "idle", INK_WARN,
+                        (double)use->idle_ns[reason] / (double)gpu->judged_ns, idles[reason]);
     if (use->fill >= 0)
-        write_share(page, "fill", INK_GOOD, use->fill, "of the GPU is what a kernel's grid can use");
+        write_share(page, "fill", INK_GOOD, use->fill,
+                    "of the GPU is what a kernel's grid can use");
     if (use->copy_ns > 0 && use->copy_hidden_ns >= 0)
-        write_share(page, "copies hidden", INK_GOOD, (double)use->copy_hidden_ns / (double)use->copy_ns,
+        write_share(page, "copies hidden", INK_GOOD,
+                    (double)use->copy_hidden_ns / (double)use->copy_ns,
                     "of copy time lay behind kernels");
     if (use->gain_bound >= 0)
         page_wrap(page_label(page, "most to gain"), INK_PLAIN,
@@ -156,7 +160,8 @@ static void write_use(struct page *page, const struct trace *trace, const struct
         page_figure(pen, 6, INK_PLAIN, page_percent(kernel->fill).text);
         page_figure(pen, 10, INK_PLAIN, page_time(kernel->queue_median_ns).text);
         page_figure(pen, 10, INK_PLAIN, page_time(kernel->queue_p99_ns).text);
-        grid_format(pen, INK_PLAIN, "  %s", symbol_short(trace_text(trace, kernel->name), buffer, sizeof buffer));
+        grid_format(pen, INK_PLAIN, "  %s",
+                    symbol_short(trace_text(trace, kernel->name), buffer, sizeof buffer));
     }
 }
 
@@ -175,7 +180,8 @@ void pages_verdict(struct page *page, void *context)
         page_wrap_text(page, INK_PLAIN, analysis->sentence);
     }
     for (size_t i = 0; i < analysis->gpus.count; i++) {
-        const struct gpu_result *gpu = &analysis->gpus.items[(i + analysis->lead) % analysis->gpus.count];
+        const struct gpu_result *gpu =
+            &analysis->gpus.items[(i + analysis->lead) % analysis->gpus.count];
         const struct gpu *facts = &viewer->trace->gpus.items[gpu->gpu];
         snprintf(heading, sizeof heading, "GPU %d%s%.100s, %s", facts->id, facts->name ? ", " : "",
                  trace_text(viewer->trace, facts->name), scope);

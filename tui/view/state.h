@@ -84,7 +84,7 @@ struct viewer {
     struct tracks tracks;
     struct layout layout;
 
-    struct span extent; /* the time that can be looked at */
+    struct span extent;      /* the time that can be looked at */
     struct span frozen_span; /* what answers are about while live mode is frozen */
     size_t slices, named_streams;
     int64_t named_ns;

@@ -25,6 +25,9 @@ enum coverage strip_gpu_coverage(const struct trace *trace, struct span span)
 {
     enum coverage worst = COVERAGE_KNOWN;
     for (uint32_t p = 0; p < trace->processes.count && worst != COVERAGE_LOST; p++) {
+        /* Other tracers list bystanders, and do not say whether those use CUDA. */
+        if (trace->origin != ORIGIN_DSTOP && !coverage_recorded(trace, p, SOURCE_KERNELS))
+            continue;
         enum coverage coverage = coverage_of(trace, p, NO_ID, SOURCE_KERNELS, span);
         worst = coverage > worst ? coverage : worst;
     }
@@ -112,12 +115,14 @@ static void paint_name(const struct canvas *canvas, int first, int end, const ch
     for (int column = first; column < end; column++)
         put(canvas, column, canvas->turns[column] ? U'░' : ' ', ink);
     if (!look.cut_start || !color)
-        put(canvas, first, color ? U'▏' : (uint32_t)(look.cut_start ? '<' : "[{"[look.selected]), ink);
+        put(canvas, first, color ? U'▏' : (uint32_t)(look.cut_start ? '<' : "[{"[look.selected]),
+            ink);
     if (!color)
         put(canvas, end - 1, (uint32_t)(look.cut_end ? '>' : "]}"[look.selected]), ink);
     /* Taking turns must show even where the name would fill the bar. */
     int hatched = canvas->turns[end - 1 - !color];
-    struct pen pen = {strip->grid, strip->x + first + 1, strip->y, strip->x + end - !color - hatched};
+    struct pen pen = {strip->grid, strip->x + first + 1, strip->y,
+                      strip->x + end - !color - hatched};
     if (strncmp(name, "cu", 2) == 0 && canvas->lane->kind == LANE_CALLS &&
         (int)strlen(name) > pen.end - pen.x)
         name += strncmp(name, "cuda", 4) == 0 ? 4 : 2;
@@ -226,8 +231,8 @@ static void paint_lane(struct canvas *canvas, uint32_t depth)
 static void paint_cpu(struct canvas *canvas)
 {
     for (int column = 0; column < canvas->strip.axis.columns; column++) {
-        int64_t busy_ns =
-            links_cpu_ns(canvas->trace, canvas->lane->owner, columns_of(canvas, column, column + 1));
+        int64_t busy_ns = links_cpu_ns(canvas->trace, canvas->lane->owner,
+                                       columns_of(canvas, column, column + 1));
         if (busy_ns > 0)
             paint_column(canvas, column, busy_ns, 0, INK_DIM);
     }
@@ -249,9 +254,10 @@ static void paint_gpu(struct canvas *canvas, struct track track)
             paint_column(canvas, column, sum.busy_ns, 0, INK_GOOD);
         } else if (mostly_turns(sum)) {
             paint_column(canvas, column, 0, U'▒', INK_WARN);
-        } else if (canvas->coverage[column] == COVERAGE_KNOWN) {
+        } else if (canvas->coverage[column] != COVERAGE_LOST) {
             /* The mean: the most would call a column parallel for one instant of overlap. */
-            long count = lround(((double)sum.stream_ns + (double)sum.turns_ns) / (double)sum.busy_ns);
+            long count =
+                lround(((double)sum.stream_ns + (double)sum.turns_ns) / (double)sum.busy_ns);
             put(canvas, column, count > 9 ? '+' : '0' + (uint32_t)count,
                 count > 1 ? INK_BADGE_GOOD : INK_DIM);
         }
@@ -269,7 +275,8 @@ static void find_turns(struct canvas *canvas)
 }
 
 /* The range behind a piece of work, at the track's depth. */
-static struct placed range_behind(const struct canvas *canvas, struct track track, struct slice work)
+static struct placed range_behind(const struct canvas *canvas, struct track track,
+                                  struct slice work)
 {
     struct feeds *feeds = canvas->strip.viewer->feeds;
     struct placed ranges[FEEDS_DEPTH];
@@ -297,7 +304,8 @@ static void paint_run(const struct canvas *canvas, struct run run)
         paint_name(canvas, first, end, name, look_of(canvas, run.range.slice, run.span, name));
         return;
     }
-    int hue = state_hue(canvas->strip.viewer, caption_family(canvas->trace, run.range.slice, buffer));
+    int hue =
+        state_hue(canvas->strip.viewer, caption_family(canvas->trace, run.range.slice, buffer));
     if (end == first)
         end = (first = axis_column(axis, run.span.from_ns)) + 1;
     for (int column = first < 0 ? 0 : first; column < end && column < axis.columns; column++)
@@ -399,7 +407,8 @@ static enum ink ink_of(const struct canvas *canvas, uint32_t depth)
     if (lane->kind == LANE_STREAM) {
         const char *name = feeds_of(viewer->feeds, lane->owner)->name;
         return INK_HUE +
-               state_hue(viewer, name[0] ? name : caption_stream(canvas->trace, lane->owner, buffer));
+               state_hue(viewer,
+                         name[0] ? name : caption_stream(canvas->trace, lane->owner, buffer));
     }
     if (lane->kind > LANE_MARKS || depth >= lane->rows.count ||
         row_count(lane->rows.items[depth]) == 0)
@@ -417,10 +426,12 @@ static void paint_selected(const struct canvas *canvas, struct track track)
     if (at->selected.lane != track.owner || at->track.depth != track.depth)
         return;
     int first = axis_column(strip->axis, at->selected.slice.start_ns);
-    int last = axis_column(strip->axis, max_ns(at->selected.slice.start_ns, at->selected.slice.end_ns - 1));
+    int last = axis_column(strip->axis,
+                           max_ns(at->selected.slice.start_ns, at->selected.slice.end_ns - 1));
     int width = axis_boundary(strip->axis, at->selected.slice.end_ns) -
                 axis_boundary(strip->axis, at->selected.slice.start_ns);
-    for (int column = first < 0 ? 0 : first; column <= last && column < strip->axis.columns; column++) {
+    for (int column = first < 0 ? 0 : first; column <= last && column < strip->axis.columns;
+         column++) {
         uint32_t ink = grid_at(strip->grid, strip->x + column, strip->y).ink;
         if ((width < NAMED_COLUMNS || canvas->lane->kind == LANE_CPU) && ink < INK_FILL &&
             ink != INK_MUTED && ink != INK_BAD)
@@ -433,9 +444,9 @@ struct units_text strip_paint(struct strip strip, struct track track)
     const struct trace *trace = strip.viewer->trace;
     struct canvas canvas = {.strip = strip, .trace = trace};
     if (track.kind == TRACK_FEED || track.kind == TRACK_LANE) {
-        canvas.lane = &trace->lanes.items[track.kind == TRACK_LANE
-                                              ? track.owner
-                                              : trace->streams.items[track.owner].lane];
+        canvas.lane =
+            &trace->lanes.items[track.kind == TRACK_LANE ? track.owner
+                                                         : trace->streams.items[track.owner].lane];
         canvas.ink = ink_of(&canvas, track.depth);
         if (canvas.lane->kind == LANE_METER)
             return paint_meter(&canvas);

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 
 #include "model/caption.h"
-#include "tui/view/details.h"
 #include "tui/view/beat.h"
+#include "tui/view/details.h"
 #include "tui/view/strip.h"
 
 enum {
@@ -15,8 +15,8 @@ enum {
 };
 
 static const char *const lane_labels[LANE_KINDS] = {
-    [LANE_RANGES] = "", [LANE_SPANS] = "start/end", [LANE_MARKS] = "marks",
-    [LANE_CALLS] = "cuda", [LANE_OS] = "waits",     [LANE_CPU] = "cpu",
+    [LANE_RANGES] = "",    [LANE_SPANS] = "start/end", [LANE_MARKS] = "marks",
+    [LANE_CALLS] = "cuda", [LANE_OS] = "waits",        [LANE_CPU] = "cpu",
 };
 
 int timeline_gutter(int columns)
@@ -50,6 +50,8 @@ static void draw_overview(struct viewer *viewer, struct grid *grid, int y)
         if (grid_at(grid, strip.x + column, y).ink != INK_BAD)
             grid_tint(grid, strip.x + column, y, strip.x + column + 1,
                       column >= first && column <= last ? INK_KEY : INK_RULE);
+    if (first <= 0 && last >= strip.axis.columns - 1)
+        return;
     grid_put(grid, strip.x + (first > 0 ? first : 0) - 1, y, '[', INK_KEY);
     grid_put(grid, strip.x + last + 1, y, ']', INK_KEY);
 }
@@ -245,7 +247,8 @@ static void draw_track(struct viewer *viewer, struct grid *grid, int y, struct t
     } else if (!lane || lane->kind == LANE_STREAM) {
         label_stream(viewer, &pen, track, lane ? lane->owner : track.owner);
     } else if (lane->kind == LANE_METER) {
-        grid_format(&pen, INK_PLAIN, "  %s", trace_text(trace, trace->meters.items[lane->owner].name));
+        grid_format(&pen, INK_PLAIN, "  %s",
+                    trace_text(trace, trace->meters.items[lane->owner].name));
     } else {
         label_thread(trace, &pen, track);
     }

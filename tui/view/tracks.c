@@ -227,7 +227,8 @@ bool tracks_build(struct tracks *tracks, const struct trace *trace, const struct
     }
     tracks->gpu_count = tracks->list.count;
     for (uint32_t g = 0; g < trace->gpus.count; g++)
-        for (uint32_t s = 0; s < trace->streams.count && fold_of(&tracks->gpus, g) != FOLD_SHUT; s++)
+        for (uint32_t s = 0; s < trace->streams.count && fold_of(&tracks->gpus, g) != FOLD_SHUT;
+             s++)
             if (trace->streams.items[s].gpu == g)
                 add_stream(&builder, s);
     for (uint32_t p = 0; p < trace->processes.count; p++)
@@ -276,7 +277,9 @@ struct track tracks_fold(struct tracks *tracks, const struct trace *trace, size_
     }
     enum fold fold = fold_of(folds, id);
     set_fold(folds, id,
-             fold == FOLD_SHUT ? FOLD_USUAL : fold == FOLD_USUAL && deeper ? FOLD_OPEN : FOLD_SHUT);
+             fold == FOLD_SHUT              ? FOLD_USUAL
+             : fold == FOLD_USUAL && deeper ? FOLD_OPEN
+                                            : FOLD_SHUT);
     return head;
 }
 
@@ -300,7 +303,8 @@ static bool change_fold(fold_list *folds, uint32_t id, enum fold from, enum fold
 bool tracks_uncover(struct tracks *tracks, const struct trace *trace, uint32_t id)
 {
     const struct lane *lane = &trace->lanes.items[id];
-    bool stream = lane->kind == LANE_STREAM, filtered = tracks->filter[0], quiet = tracks->show_quiet;
+    bool stream = lane->kind == LANE_STREAM, filtered = tracks->filter[0],
+         quiet = tracks->show_quiet;
     if (lane->kind > LANE_STREAM)
         return false;
     fold_list *folds = stream ? &tracks->streams : &tracks->threads;

@@ -6,12 +6,12 @@
 #include <strings.h>
 
 #include "model/coverage.h"
+#include "tui/view/beat.h"
 #include "tui/view/chrome.h"
 #include "tui/view/details.h"
 #include "tui/view/keys.h"
 #include "tui/view/move.h"
 #include "tui/view/pages.h"
-#include "tui/view/beat.h"
 #include "tui/view/search.h"
 #include "tui/view/timeline.h"
 
@@ -138,10 +138,11 @@ static void fit_to(struct viewer *viewer, const struct grid *grid)
     struct layout *layout = &viewer->layout;
     struct place *at = &viewer->at;
     if (layout->columns != grid->columns || layout->rows != grid->rows) {
-        *layout = (struct layout){.columns = grid->columns, .rows = grid->rows,
-                                  .gutter = timeline_gutter(grid->columns)};
+        *layout = (struct layout){
+            .columns = grid->columns, .rows = grid->rows, .gutter = timeline_gutter(grid->columns)};
         int columns = grid->columns - layout->gutter;
-        at->axis = axis_over(axis_span(at->axis), (int)max_ns(1, min_ns(columns, AXIS_MAX_COLUMNS)));
+        at->axis =
+            axis_over(axis_span(at->axis), (int)max_ns(1, min_ns(columns, AXIS_MAX_COLUMNS)));
     }
     if (!viewer->placed && viewer->mode != VIEWER_LIVE)
         viewer->placed = beat_first_view(viewer) || !viewer->news.loading;
@@ -196,7 +197,8 @@ enum viewer_request viewer_press(struct viewer *viewer, struct press press)
     viewer->message[0] = '\0';
     /* Several keys can come between two frames, and each needs the page as the last one left it. */
     if (viewer->at.view != VIEW_TIMELINE && !viewer->page_drawn)
-        draw_page(viewer, &(struct grid){.columns = viewer->layout.columns, .ascii = viewer->layout.ascii});
+        draw_page(viewer,
+                  &(struct grid){.columns = viewer->layout.columns, .ascii = viewer->layout.ascii});
     viewer->page_drawn = false;
     if (press.code >= PRESS_CLICK)
         use_mouse(viewer, press);
@@ -228,7 +230,8 @@ void viewer_say(struct viewer *viewer, const char *format, ...)
 
 struct span viewer_keepsake(const struct viewer *viewer)
 {
-    return span_clip(viewer->mark.state == MARK_SET ? viewer->mark.span : viewer->extent, viewer->trace->window);
+    return span_clip(viewer->mark.state == MARK_SET ? viewer->mark.span : viewer->extent,
+                     viewer->trace->window);
 }
 
 bool viewer_frozen(const struct viewer *viewer)
