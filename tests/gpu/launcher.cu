@@ -138,7 +138,7 @@ int main(int count, char **arguments)
     std::cout << "ready" << std::endl;
     for (std::string line; std::getline(std::cin, line);) {
         looping = looping || line == "loop";
-        naming = line == "name";
+        naming = naming || line == "name";
         if (line == "graph")
             run_graph();
         if (line.rfind("bare", 0) == 0)

@@ -1,0 +1,29 @@
+"""For each line `BATCH [profile]` of input, prints ResNet-50's median milliseconds a frame."""
+
+import contextlib
+import statistics
+import sys
+import time
+
+import torch
+import torchvision
+
+
+def frame_ms(images):
+    began = time.perf_counter()
+    model(images)
+    torch.cuda.synchronize()
+    return (time.perf_counter() - began) * 1000
+
+
+torch.set_grad_enabled(False)
+model = torchvision.models.resnet50().eval().cuda()
+batches = {size: torch.rand(int(size), 3, 224, 224, device="cuda") for size in ("8", "256")}
+for images in [*batches.values()] * 3:
+    frame_ms(images)
+print("ready", flush=True)
+for line in sys.stdin:
+    size, *profile = line.split()
+    with torch.profiler.profile() if profile else contextlib.nullcontext():
+        times = [frame_ms(batches[size]) for _ in range(40 if size == "8" else 8)]
+    print(statistics.median(times), flush=True)
