@@ -10,6 +10,10 @@ HOLOSCAN := $(B)/holoscan-$(HOLOSCAN_VERSION)
 
 .PHONY: gstreamer-bundle test-holoscan
 test-programs: $(B)/tests/stages/libgstwork.so $(B)/tests/stages-ranges
+bench-programs: $(B)/tests/bench/stages
+
+$(B)/tests/bench/stages: $(B)/tests/bench/stages.o $(B)/libdstop.a
+	$(LINK) -o $@ $^ $(LIBS)
 
 $(B)/tests/unit/gstreamer_abi_test.o: private CPPFLAGS += $(GSTREAMER_FLAGS)
 

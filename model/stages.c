@@ -44,7 +44,8 @@ static bool gather(struct gathered *all, struct tally *tally, struct bottleneck 
             return false;
         tally->stages.items[i].figures.name = NULL;
     }
-    qsort(all->stages.items + first, tally->stages.count, sizeof(struct stage), compare_stages);
+    if (all->stages.count > first)
+        qsort(all->stages.items + first, tally->stages.count, sizeof(struct stage), compare_stages);
     for (size_t i = first; i < all->stages.count; i++)
         if (all->stages.items[i].name == blamed)
             finding.stage = (uint32_t)i;
