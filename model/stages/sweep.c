@@ -9,6 +9,10 @@
 #include "model/stages/merge.h"
 #include "model/stages/roles.h"
 
+enum {
+    TURNS_STEPPED = 8
+};
+
 struct instance {
     struct placed placed;
     struct role role;
@@ -32,6 +36,8 @@ struct sweep {
     size_t first_share;
     /* The shortest range whose CPU time the thread's lane can tell. */
     int64_t cpu_grain_ns;
+    const struct row *exact_cpu; /* the thread's turns on a CPU, if they are exact */
+    size_t cpu_at;               /* the first of them that has not ended */
     int64_t blocked_to_ns;
 };
 
@@ -128,11 +134,32 @@ static int64_t element_cpu_ns(struct slice slice, struct span clipped)
     return (int64_t)((double)cpu_ns * (double)span_length_ns(clipped) / (double)length_ns);
 }
 
-static int64_t cpu_of(const struct sweep *sweep, const struct instance *instance)
+/* Spans come in order of start, and most hold few turns, so stepping beats searching. */
+static int64_t exact_cpu_ns(struct sweep *sweep, struct span span)
+{
+    const struct row *row = sweep->exact_cpu;
+    size_t count = row_count(row);
+    while (sweep->cpu_at < count && row_slice(row, sweep->cpu_at).end_ns <= span.from_ns)
+        sweep->cpu_at++;
+    int64_t sum_ns = 0;
+    for (size_t i = sweep->cpu_at; i < count; i++) {
+        struct slice turn = row_slice(row, i);
+        if (turn.start_ns >= span.to_ns)
+            break;
+        if (i == sweep->cpu_at + TURNS_STEPPED)
+            return row_busy_ns(row, span);
+        sum_ns += span_length_ns(span_clip(span, span_of(turn)));
+    }
+    return sum_ns;
+}
+
+static int64_t cpu_of(struct sweep *sweep, const struct instance *instance)
 {
     struct slice slice = instance->placed.slice;
     if (is_element(instance))
         return element_cpu_ns(slice, instance->clipped);
+    if (sweep->exact_cpu)
+        return exact_cpu_ns(sweep, instance->clipped);
     if (instance->whole && slice.end_ns - slice.start_ns < sweep->cpu_grain_ns)
         return STAGE_UNKNOWN;
     return links_cpu_ns(sweep->tally->trace, sweep->thread, instance->clipped);
@@ -294,17 +321,24 @@ static bool take(struct sweep *sweep, struct placed placed, bool still_open)
 }
 
 /* Coarse bins would give a range that sleeps the CPU time of its neighbour that spins. */
-static int64_t find_cpu_grain_ns(const struct trace *trace, const struct thread *thread)
+static void look_at_cpu(struct sweep *sweep, uint32_t id)
 {
-    uint32_t id = thread->lanes[LANE_CPU];
+    const struct trace *trace = sweep->tally->trace;
+    sweep->cpu_grain_ns = 0;
+    sweep->exact_cpu = NULL;
     if (id == NO_ID || trace->lanes.items[id].rows.count == 0)
-        return 0;
-    const struct row *row = trace->lanes.items[id].rows.items[0];
+        return;
+    const struct lane *lane = &trace->lanes.items[id];
+    const struct row *row = lane->rows.items[0];
     if (row_count(row) == 0)
-        return 0;
+        return;
     struct slice bin = row_slice(row, row_count(row) / 2);
-    bool sampled = trace_label(trace, bin.label)->kind == SLICE_CPU_SAMPLED;
-    return sampled ? 4 * min_ns(bin.end_ns - bin.start_ns, SECOND_NS) : 0;
+    if (trace_label(trace, bin.label)->kind == SLICE_CPU_SAMPLED) {
+        sweep->cpu_grain_ns = 4 * min_ns(bin.end_ns - bin.start_ns, SECOND_NS);
+    } else if (lane->rows.count == 1) {
+        sweep->exact_cpu = row;
+        sweep->cpu_at = row_open_from(row, sweep->tally->span.from_ns);
+    }
 }
 
 static bool sweep_thread(struct sweep *sweep, uint32_t id)
@@ -321,7 +355,7 @@ static bool sweep_thread(struct sweep *sweep, uint32_t id)
         return false;
     sweep->thread = id;
     sweep->first_share = sweep->tally->shares.count;
-    sweep->cpu_grain_ns = find_cpu_grain_ns(trace, thread);
+    look_at_cpu(sweep, thread->lanes[LANE_CPU]);
     sweep->blocked_to_ns = TIME_MIN;
     bool ok = merge_add(&sweep->merge, trace, thread->lanes[LANE_CALLS], span), still_open;
     for (struct placed placed; ok && merge_next(&sweep->merge, &placed, &still_open);)

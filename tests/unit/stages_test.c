@@ -158,6 +158,18 @@ TEST(coarse_cpu_bins_say_nothing_of_a_short_range)
     assert_true(stage("sleeps")->cpu_ns == STAGE_UNKNOWN);
 }
 
+TEST(a_ranges_cpu_time_leaves_out_its_children)
+{
+    for (int64_t at = 0; at < WINDOW_US; at += 100)
+        plain(LANE_CPU, SLICE_CPU, 1, "", 0, at, at + 40);
+    range(1, "outer", 10020, 20020);
+    range(1, "inner", 10030, 10210);
+    find(SPAN_ALL);
+    assert_int_equal(stage("inner")->cpu_ns, 60 * US_NS);
+    assert_int_equal(stage("inner")->off_cpu_ns, 120 * US_NS);
+    assert_int_equal(stage("outer")->cpu_ns, 3940 * US_NS);
+}
+
 TEST(spare_time_is_not_believed_when_records_were_lost)
 {
     for (int64_t at = 0; at < WINDOW_US; at += 10000)
@@ -373,6 +385,7 @@ int main(void)
         CASE(a_short_range_shows_its_long_kernel_and_is_blamed_for_the_wait),
         CASE(what_was_not_recorded_is_unknown),
         CASE(coarse_cpu_bins_say_nothing_of_a_short_range),
+        CASE(a_ranges_cpu_time_leaves_out_its_children),
         CASE(spare_time_is_not_believed_when_records_were_lost),
         CASE(percentiles_and_the_slowest_come_from_whole_instances),
         CASE(a_range_around_the_program_and_one_that_waits_are_not_blamed),
