@@ -63,7 +63,8 @@ static struct units_text throughput(const struct telling *telling)
 
 static struct units_text each(const struct tally_stage *stage, int64_t sum_ns)
 {
-    uint64_t count = stage->sleeps_at_work ? stage->sums[SIDE_OWN].count : stage->figures.count;
+    uint64_t count =
+        stage->sleeps_at_work[SIDE_OWN] ? stage->sums[SIDE_OWN].count : stage->figures.count;
     return units_time(sum_ns / (int64_t)(count ? count : 1));
 }
 

@@ -45,19 +45,11 @@ static bool counts(const struct tally *tally, const struct view *view,
     return tally_is_element(stage) == view->elements && can_limit(stage);
 }
 
-/* Time off the CPU in handing a buffer to a full element is a wait, however it is made. */
-static int64_t work_ns(const struct tally *tally, const struct tally_share *share)
-{
-    if (share->side == SIDE_CALLED && stage_of(tally, share)->backlog == BACKLOG_BLOCKS)
-        return min_ns(share->cpu_ns + share->sync_ns, share->self_ns);
-    return tally_work_ns(tally, share);
-}
-
 static int64_t blocked_ns(const struct tally *tally, const struct tally_share *share)
 {
     if (share->side == SIDE_OWN)
         return 0;
-    return share->wait_ns - share->clock_ns + share->self_ns - work_ns(tally, share);
+    return share->wait_ns - share->clock_ns + share->self_ns - tally_work_ns(tally, share);
 }
 
 static struct view view_from(const struct tally *tally, size_t first)
@@ -70,7 +62,7 @@ static struct view view_from(const struct tally *tally, size_t first)
     for (const struct tally_share *share = view.shares; share < view.shares + view.count; share++) {
         if (!counts(tally, &view, share))
             continue;
-        view.work_ns = tally_plus_ns(view.work_ns, work_ns(tally, share));
+        view.work_ns = tally_plus_ns(view.work_ns, tally_work_ns(tally, share));
         view.blocked_ns = tally_plus_ns(view.blocked_ns, blocked_ns(tally, share));
         view.sync_ns = tally_plus_ns(view.sync_ns, share->sync_ns);
         view.gpu_ns = tally_plus_ns(view.gpu_ns, share->own_gpu_ns);
@@ -90,11 +82,11 @@ static int64_t by_cost(const struct tally *tally, const struct view *view,
                        const struct tally_share *share)
 {
     if (view->gpu_ns == 0)
-        return work_ns(tally, share);
+        return tally_work_ns(tally, share);
     double moved = (double)min_ns(view->sync_ns, view->gpu_ns);
     double given = moved * (double)share->sync_ns / (double)max_ns(view->sync_ns, 1);
     double taken = moved * (double)share->own_gpu_ns / (double)view->gpu_ns;
-    return work_ns(tally, share) + (int64_t)(taken - given);
+    return tally_work_ns(tally, share) + (int64_t)(taken - given);
 }
 
 static int64_t by_blocking(const struct tally *tally, const struct view *view,

@@ -65,8 +65,9 @@ static bool sample(struct tally_stage *stage, const struct instance *instance, i
         stage->slowest_ns[side] = length_ns;
         stage->slowest[side] = instance->placed;
     }
-    return !instance->whole || (ARRAY_PUSH(stage->lengths[side], length_ns) &&
-                                (side != SIDE_OWN || ARRAY_PUSH(stage->own_cpu, cpu_ns)));
+    return !instance->whole ||
+           (ARRAY_PUSH(stage->lengths[side], length_ns) &&
+            (!is_element(instance) || ARRAY_PUSH(stage->cpu_times[side], cpu_ns)));
 }
 
 static bool finish(struct sweep *sweep, const struct instance *instance)

@@ -1,13 +1,15 @@
 /* Turns a swept tally into each stage's figures.
  * An element's own thread is off the CPU both while the element works, say on a decoder chip, and
  * while it waits for input in a way that the agent cannot see. That time counts as work only when
- * its waits for input are plainly seen, or when buffers pile up before it. */
+ * its waits for input are plainly seen, or when buffers pile up before it. Likewise, when an
+ * element that never waits for input holds up a push, the time is a wait for room. */
 #include "model/stages/tally.h"
 
 #include <stdlib.h>
 
 #include "model/coverage.h"
 #include "model/frameworks.h"
+#include "model/quantile.h"
 
 void tally_add(struct tally_share *sum, const struct tally_share *share)
 {
@@ -24,36 +26,9 @@ void tally_add(struct tally_share *sum, const struct tally_share *share)
     sum->own_gpu_ns = tally_plus_ns(sum->own_gpu_ns, share->own_gpu_ns);
 }
 
-static void swap(int64_t *a, int64_t *b)
-{
-    int64_t held = *a;
-    *a = *b;
-    *b = held;
-}
-
-/* The nearest-rank percentile, by selection in linear time. */
 static int64_t percentile_ns(tally_samples *samples, size_t percent)
 {
-    if (samples->count == 0)
-        return STAGE_UNKNOWN;
-    int64_t *items = samples->items;
-    size_t rank = (samples->count * percent + 99) / 100 - 1, low = 0, high = samples->count;
-    for (uint64_t dice = 1;; dice = dice * UINT64_C(6364136223846793005) + 1) {
-        int64_t pivot = items[low + (dice >> 33) % (high - low)];
-        size_t less = low, more = high;
-        for (size_t at = low; at < more;) {
-            if (items[at] < pivot)
-                swap(&items[at++], &items[less++]);
-            else if (items[at] > pivot)
-                swap(&items[at], &items[--more]);
-            else
-                at++;
-        }
-        if (rank >= less && rank < more)
-            return pivot;
-        low = rank < less ? low : more;
-        high = rank < less ? less : high;
-    }
+    return samples->count ? quantile_of(samples->items, samples->count, percent) : STAGE_UNKNOWN;
 }
 
 static bool gpu_is_known(const struct tally *tally)
@@ -71,16 +46,18 @@ static bool has_losses(const struct tally *tally)
     return false;
 }
 
-static void set_samples(struct tally_stage *stage, int64_t own_work_ns)
+static void set_samples(const struct tally *tally, struct tally_stage *stage)
 {
     struct stage *figures = &stage->figures;
-    bool own = own_work_ns > stage->sums[SIDE_CALLED].self_ns || !stage->sums[SIDE_CALLED].count;
-    tally_samples *samples = !own                    ? &stage->lengths[SIDE_CALLED]
-                             : stage->sleeps_at_work ? &stage->lengths[SIDE_OWN]
-                                                     : &stage->own_cpu;
+    const struct tally_share *called = &stage->sums[SIDE_CALLED], *own = &stage->sums[SIDE_OWN];
+    bool mainly_own =
+        tally_work_ns(tally, own) > tally_work_ns(tally, called) || (own->count && !called->count);
+    enum tally_side side = mainly_own ? SIDE_OWN : SIDE_CALLED;
+    tally_samples *samples =
+        stage->sleeps_at_work[side] ? &stage->lengths[side] : &stage->cpu_times[side];
     figures->median_ns = percentile_ns(samples, 50);
     figures->p99_ns = percentile_ns(samples, 99);
-    figures->slowest = stage->slowest[own ? SIDE_OWN : SIDE_CALLED];
+    figures->slowest = stage->slowest[side];
     figures->latency_ns =
         stage->traits & RANGE_IN_TO_OUT ? figures->median_ns : percentile_ns(&stage->latencies, 50);
     if (figures->slowest.lane == NO_ID)
@@ -92,17 +69,16 @@ static void set_figures(const struct tally *tally, struct tally_stage *stage)
     struct stage *figures = &stage->figures;
     const struct tally_share *called = &stage->sums[SIDE_CALLED], *own = &stage->sums[SIDE_OWN];
     const struct tally_share *counted = called->count ? called : own;
-    int64_t own_work_ns = tally_work_ns(tally, own);
     bool holds_no_thread = stage->overlaps || (stage->traits & RANGE_IN_TO_OUT);
     figures->count = counted->count;
     figures->rate_hz = tally->seen_ns > 0
                            ? (double)counted->begun * SECOND_NS / (double)tally->seen_ns
                            : STAGE_UNKNOWN;
     figures->wall_ns = called->wall_ns + own->wall_ns;
-    figures->self_ns = called->self_ns + own_work_ns;
-    figures->wait_ns = tally_is_element(stage)
-                           ? called->wait_ns + own->wait_ns + own->self_ns - own_work_ns
-                           : STAGE_UNKNOWN;
+    figures->self_ns = tally_work_ns(tally, called) + tally_work_ns(tally, own);
+    int64_t unseen_wait_ns = called->self_ns + own->self_ns - figures->self_ns;
+    figures->wait_ns =
+        tally_is_element(stage) ? called->wait_ns + own->wait_ns + unseen_wait_ns : STAGE_UNKNOWN;
     figures->cpu_ns = figures->off_cpu_ns = figures->gpu_ns = STAGE_UNKNOWN;
     if (!stage->cpu_unknown && !holds_no_thread) {
         figures->cpu_ns = called->cpu_ns + own->cpu_ns;
@@ -114,7 +90,7 @@ static void set_figures(const struct tally *tally, struct tally_stage *stage)
     if (stage->traits & RANGE_SCHEDULED)
         figures->load = tally_part(tally, figures->self_ns);
     figures->load = holds_no_thread ? STAGE_UNKNOWN : figures->load > 1 ? 1 : figures->load;
-    set_samples(stage, own_work_ns);
+    set_samples(tally, stage);
 }
 
 /* An element may be on both sides of one thread; other stages have one share there. */
@@ -129,22 +105,29 @@ static bool is_first_on_thread(const struct tally *tally, size_t at)
     return true;
 }
 
+static void judge_sleep(struct tally *tally, uint32_t id)
+{
+    struct tally_stage *stage = &tally->stages.items[id];
+    struct tally_share *called = &stage->sums[SIDE_CALLED], *own = &stage->sums[SIDE_OWN];
+    called->stage = own->stage = id;
+    own->side = SIDE_OWN;
+    stage->sleeps_at_work[SIDE_CALLED] = true;
+    if (!own->count || !called->count)
+        return;
+    stage->backlog = backlog_find(tally, id);
+    bool waits_for_input = 2 * own->waited >= own->count;
+    stage->sleeps_at_work[SIDE_OWN] = waits_for_input || stage->backlog != BACKLOG_NONE;
+    stage->sleeps_at_work[SIDE_CALLED] = waits_for_input || stage->backlog != BACKLOG_BLOCKS;
+}
+
 void tally_settle(struct tally *tally)
 {
     for (size_t i = 0; i < tally->shares.count; i++) {
         const struct tally_share *share = &tally->shares.items[i];
         tally_add(&tally->stages.items[share->stage].sums[share->side], share);
     }
-    for (uint32_t id = 0; id < tally->stages.count; id++) {
-        struct tally_stage *stage = &tally->stages.items[id];
-        const struct tally_share *own = &stage->sums[SIDE_OWN];
-        stage->sums[SIDE_OWN].stage = id;
-        stage->sums[SIDE_OWN].side = SIDE_OWN;
-        if (!own->count || !stage->sums[SIDE_CALLED].count)
-            continue;
-        stage->backlog = backlog_find(tally, id);
-        stage->sleeps_at_work = 2 * own->waited >= own->count || stage->backlog != BACKLOG_NONE;
-    }
+    for (uint32_t id = 0; id < tally->stages.count; id++)
+        judge_sleep(tally, id);
     for (size_t i = 0; i < tally->shares.count; i++) {
         const struct tally_share *share = &tally->shares.items[i];
         struct stage *figures = &tally->stages.items[share->stage].figures;
@@ -164,9 +147,10 @@ void tally_release(struct tally *tally)
     for (size_t id = 0; id < tally->stages.count; id++) {
         struct tally_stage *stage = &tally->stages.items[id];
         free(stage->figures.name);
-        free(stage->lengths[SIDE_CALLED].items);
-        free(stage->lengths[SIDE_OWN].items);
-        free(stage->own_cpu.items);
+        for (enum tally_side side = 0; side < SIDE_COUNT; side++) {
+            free(stage->lengths[side].items);
+            free(stage->cpu_times[side].items);
+        }
         free(stage->latencies.items);
     }
     free(tally->stages.items);

@@ -39,14 +39,14 @@ struct tally_stage {
     unsigned traits;  /* enum range_trait */
     bool overlaps;    /* a start/end range that crosses others, so it holds no thread */
     bool cpu_unknown; /* for at least one instance */
-    tally_samples lengths[SIDE_COUNT], own_cpu, latencies;
+    tally_samples lengths[SIDE_COUNT], cpu_times[SIDE_COUNT], latencies;
     struct placed slowest[SIDE_COUNT], first_transit, last_transit;
     int64_t slowest_ns[SIDE_COUNT];
 
     /* Set once all threads are swept. */
     struct tally_share sums[SIDE_COUNT];
-    /* Whether its own thread's time off the CPU is its work; otherwise it is waiting for input. */
-    bool sleeps_at_work;
+    /* Whether its time off the CPU on that side is work, and not a wait that went unseen. */
+    bool sleeps_at_work[SIDE_COUNT];
     enum tally_backlog backlog;
 };
 
@@ -93,8 +93,9 @@ static inline double tally_part(const struct tally *tally, int64_t length_ns)
 /* A share's time that is the stage's own doing. */
 static inline int64_t tally_work_ns(const struct tally *tally, const struct tally_share *share)
 {
-    bool all = share->side == SIDE_CALLED || tally->stages.items[share->stage].sleeps_at_work;
-    return all ? share->self_ns : min_ns(share->cpu_ns + share->sync_ns, share->self_ns);
+    if (tally->stages.items[share->stage].sleeps_at_work[share->side])
+        return share->self_ns;
+    return min_ns(share->cpu_ns + share->sync_ns, share->self_ns);
 }
 
 #endif

@@ -1,5 +1,6 @@
 """Stages and the bottleneck of real GStreamer pipelines, attached to late."""
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -16,6 +17,12 @@ SINK = "fakesink name=sink async=false"
 TRIES = 4
 
 
+def go_first():
+    """Keeps other processes from stretching the target's sleeps, where that is allowed."""
+    with contextlib.suppress(PermissionError):
+        os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(1))
+
+
 def live(rate):
     return f"videotestsrc name=src is-live=true ! video/x-raw,width=64,height=48,framerate={rate}/1"
 
@@ -29,7 +36,7 @@ class GStreamerCase(Case):
     def spawn(self, *command):
         environment = dict(os.environ, GST_PLUGIN_PATH=BUILD / "tests" / "stages",
                            GST_REGISTRY=BUILD / "tests" / "gstreamer-registry.bin")
-        return self.start(*command, env=environment, stderr=subprocess.PIPE)
+        return self.start(*command, env=environment, stderr=subprocess.PIPE, preexec_fn=go_first)
 
     def launch(self, description):
         """One element of the description must say when buffers flow."""
@@ -112,6 +119,7 @@ class Placement(GStreamerCase):
                                         f"sleep=10000 {settings} ! {sleeper('after', 3)} ! {SINK}"),
                             "infer", before=2, infer=10, after=3)
                 self.assertGreater(self.stages["infer"]["latency_ns"], 25 * MS)
+                self.assertLess(self.stages["infer"]["self_ns"], self.found["window_ns"])
 
     def test_on_an_own_thread_whose_queue_never_fills(self):
         self.expect(self.launch(f"{live(100)} ! work name=infer say=1 sleep=20000 room=100000 "
