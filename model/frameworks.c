@@ -39,7 +39,9 @@ static const struct rule {
     {FRAMEWORK_HOLOSCAN, "*", "entity state update: *", RANGE_NOT_WORK, NULL, NULL},
     {FRAMEWORK_HOLOSCAN, "Holoscan", "compute", RANGE_SCHEDULED, "$c", "$c"},
     {FRAMEWORK_HOLOSCAN, "Holoscan", "tick", RANGE_SCHEDULED, "$c", "$c"},
-    {FRAMEWORK_HOLOSCAN, "Holoscan", "*", 0, "$c $n", "$c"},
+    {FRAMEWORK_HOLOSCAN, "Holoscan", "*", RANGE_NOT_WORK, NULL, NULL},
+    /* Its ranges, unnamed after a late attach. GXF's tick around them has the operator's name. */
+    {FRAMEWORK_HOLOSCAN, "*", "(libholoscan*", RANGE_NOT_WORK, NULL, NULL},
     {FRAMEWORK_HOLOSCAN, "GXF", "*", 0, NULL, NULL},
     {FRAMEWORK_TENSORRT, "*", "ExecutionContext::enqueue*", RANGE_FOLDS, NULL, NULL},
     {FRAMEWORK_TENSORRT, "TensorRT", "ExecutionContext::execute*", RANGE_FOLDS, NULL, NULL},

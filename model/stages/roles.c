@@ -23,6 +23,9 @@ static enum role_kind kind_of(const struct trace *trace, const struct label *lab
     switch (label->kind) {
     case SLICE_RANGE:
     case SLICE_SPAN:
+        /* Only the end was seen of one that began before the window. */
+        if ((label->flags & LABEL_CUT_START) && (label->flags & LABEL_UNNAMED))
+            return ROLE_NONE;
         return traits & RANGE_NOT_WORK ? ROLE_NONE : ROLE_RANGE;
     case SLICE_ELEMENT:
     case SLICE_PROBE:

@@ -48,11 +48,13 @@ class Pipeline(Application):
         self.add_flow(detector, Writer(self, name="writer"))
 
 
+# By default these schedulers may take a moment with nothing ready for a deadlock, and stop.
+WORKERS = {"worker_thread_number": 3, "stop_on_deadlock": False}
 application = Pipeline()
 schedulers = {
     "greedy": lambda: GreedyScheduler(application),
-    "multi": lambda: MultiThreadScheduler(application, worker_thread_number=3),
-    "event": lambda: EventBasedScheduler(application, worker_thread_number=3),
+    "multi": lambda: MultiThreadScheduler(application, **WORKERS),
+    "event": lambda: EventBasedScheduler(application, **WORKERS),
 }
 application.scheduler(schedulers[sys.argv[1]]())
 application.run()

@@ -25,12 +25,11 @@ class Holoscan(Case):
         self.assertIsNone(target.poll())
         found = self.report("holoscan.db")
         stages = {stage["name"]: stage for stage in found["stages"]}
-        self.assertLessEqual(set(OPERATORS_MS), set(stages))
+        self.assertEqual(set(OPERATORS_MS), set(stages))
         for name, length_ms in OPERATORS_MS.items():
             self.assertGreaterEqual(stages[name]["median_ns"], length_ms * MS)
             self.assertAlmostEqual(stages[name]["count"], stages["detector"]["count"], delta=3)
         self.assertEqual(found["bottleneck"]["name"], "detector", found["bottleneck"])
-        self.assertFalse([name for name in stages if "entity state update" in name])
         return found["bottleneck"]
 
     def test_greedy_attached_late(self):
