@@ -12,7 +12,8 @@ TARGET_CC = $(CC) $(BASE_FLAGS) $(WARNINGS) $(CFLAGS) $(LDFLAGS) \
 soak: attach-programs
 	@DSTOP_SOAK=$(SOAK) python3 tests/run.py --build $(B) --only system attach_soak
 
-test-programs bench-programs: attach-programs
+test-programs: attach-programs
+bench-programs: $(ATTACH_TESTS)/stall
 attach-programs: $(B)/agent.so \
 	$(addprefix $(ATTACH_TESTS)/,awkward load plain plain-static sum.so hook.so)
 
@@ -23,6 +24,10 @@ $(ATTACH_TESTS)/awkward: $(addprefix $(ATTACH_SOURCES)/,awkward.h awkward.c bloc
 $(ATTACH_TESTS)/plain $(ATTACH_TESTS)/plain-static: $(ATTACH_SOURCES)/plain.c
 	@mkdir -p $(@D)
 	$(filter-out -pthread,$(TARGET_CC)) $(if $(findstring -static,$(@F)),-static) -o $@ $<
+
+$(ATTACH_TESTS)/stall: $(ATTACH_SOURCES)/stall.c
+	@mkdir -p $(@D)
+	$(TARGET_CC) -o $@ $<
 
 $(ATTACH_TESTS)/%.so: $(ATTACH_SOURCES)/%.c
 	@mkdir -p $(@D)

@@ -12,7 +12,7 @@
 
 #include "capture/attach/regset.h"
 
-const struct machine_facts machine = {EM_AARCH64, AUDIT_ARCH_AARCH64, true, -2048};
+const struct machine_facts machine = {EM_AARCH64, AUDIT_ARCH_AARCH64, true, -1728};
 
 /* The kernel's interface, spelt out because older headers lack parts of it. */
 enum {
@@ -87,17 +87,22 @@ static bool follows_handler(const struct layout *layout, const struct user_regs_
 }
 
 /* The result has replaced the first argument. The kernel has a copy, and shows it in /proc while
- * the thread has a call number, which it has dropped by now. */
+ * the thread has a call number, which it has dropped by now. After a handler that copy is junk. */
 static bool recover_first_argument(const struct layout *layout, int32_t tid,
-                                   struct user_regs_struct *r)
+                                   struct machine_state *state)
 {
     struct wait_call call;
-    bool found = set_call_number(tid, (int)r->regs[8]) && waits_peek(layout->pid, tid, &call) &&
-                 call.number >= 0;
+    bool found = set_call_number(tid, (int)state->call.number) &&
+                 waits_peek(layout->pid, tid, &call) && call.number >= 0;
     set_call_number(tid, -1);
-    if (found)
-        r->regs[0] = call.arguments[0];
-    return found;
+    if (!found)
+        return false;
+    bool as_seen =
+        call.number == state->seen.number && call.arguments[0] == state->seen.arguments[0];
+    if (!as_seen && follows_handler(layout, &state->registers))
+        return false;
+    state->registers.regs[0] = call.arguments[0];
+    return true;
 }
 
 bool machine_read(const struct layout *layout, int32_t tid, struct machine_state *state)
@@ -111,8 +116,7 @@ bool machine_read(const struct layout *layout, int32_t tid, struct machine_state
     if (is_svc(layout, r->pc)) { /* the kernel has stepped back already */
         state->stop = MACHINE_RESTARTS;
     } else if ((int64_t)r->regs[0] == -EINTR && waits_can_repeat(state->call.number) &&
-               is_svc(layout, r->pc - sizeof svc) && !follows_handler(layout, r) &&
-               recover_first_argument(layout, tid, r)) {
+               is_svc(layout, r->pc - sizeof svc) && recover_first_argument(layout, tid, state)) {
         state->stop = MACHINE_BROKEN;
         r->pc -= sizeof svc;
     }

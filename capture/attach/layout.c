@@ -28,6 +28,12 @@ bool layout_write(const struct layout *layout, uint64_t address, const void *byt
     return pwrite(layout->memory_fd, bytes, size, (off_t)address) == (ssize_t)size;
 }
 
+bool layout_is_current(const struct layout *layout)
+{
+    char byte;
+    return layout_read(layout, layout->libc, &byte, 1);
+}
+
 const struct layout_mapping *layout_mapping_at(const struct layout *layout, uint64_t address)
 {
     for (size_t i = 0; i < layout->mappings.count; i++)
@@ -141,6 +147,8 @@ static enum attach_result find_functions(struct layout *layout, struct error *er
     find_dlopen(layout);
     if (layout->errno_location && layout->dlopen && machine_find_return(layout))
         return ATTACH_DONE;
+    if (!layout_is_current(layout))
+        return starting(error);
     error_set(error, "its C library is not one that dstop can enter. Start it with: dstop run -- "
                      "COMMAND");
     return ATTACH_UNSUPPORTED;

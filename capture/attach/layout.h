@@ -31,6 +31,8 @@ void layout_close(struct layout *layout);
 
 bool layout_read(const struct layout *layout, uint64_t address, void *bytes, size_t size);
 bool layout_write(const struct layout *layout, uint64_t address, const void *bytes, size_t size);
+/* False once the program has exited or called exec. */
+bool layout_is_current(const struct layout *layout);
 const struct layout_mapping *layout_mapping_at(const struct layout *layout, uint64_t address);
 /* The address of these bytes in a module's code, or 0. */
 uint64_t layout_find_code(const struct layout *layout, uint64_t module, const void *code,

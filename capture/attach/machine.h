@@ -34,6 +34,7 @@ struct machine_state {
     struct user_regs_struct registers;
     enum machine_stop stop;
     struct wait_call call; /* unless MACHINE_RUNNING */
+    struct wait_call seen; /* the last one that it was seen asleep in, before the stop */
     uint64_t pc, sp, thread_pointer;
     int vector_set;
     size_t vector_bytes;

@@ -54,11 +54,9 @@ static bool was_forked(int32_t tid)
 /* A child of vfork or of a bare clone runs on another thread's block, with that one's id in it. */
 static bool is_known_to_libc(const struct tracee *tracee)
 {
-    int32_t block[256], id = proc_inner_id(tracee->layout->pid, tracee->tid);
-    if (!layout_read(tracee->layout,
-                     tracee->state.thread_pointer + (uint64_t)machine.thread_block_offset, block,
-                     sizeof block))
-        return false;
+    int32_t block[256] = {0}, id = proc_inner_id(tracee->layout->pid, tracee->tid);
+    uint64_t address = tracee->state.thread_pointer + (uint64_t)machine.thread_block_offset;
+    layout_read(tracee->layout, address, block, sizeof block);
     for (size_t i = 0; i < COUNT_OF(block); i++)
         if (block[i] == id)
             return true;

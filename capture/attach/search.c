@@ -29,6 +29,7 @@ struct candidate {
     int rank;
     unsigned refusals;
     bool rewinds; /* its last wait does; just woken, it looks running but is still in that call */
+    struct wait_call call;
     uint64_t sleeps;
     int64_t seen_ns;     /* when `sleeps` was read */
     int64_t earliest_ns; /* its present wait began no sooner */
@@ -71,6 +72,7 @@ static int rank(struct search *search, size_t index)
                    ? RANK_RUNNING
                    : RANK_NONE;
     enum wait_kind kind = waits_classify(pid, tid, &call);
+    candidate->call = call;
     candidate->rewinds = kind == WAIT_REWINDS;
     if (candidate->rewinds &&
         (watch(candidate, tid) != 'S' || clock_now_ns() - candidate->earliest_ns > FRESH_NS)) {
@@ -109,19 +111,22 @@ static enum attach_result refused(const struct search *search, int32_t tid, stru
     return rights_explain(search->layout->pid, cause, error);
 }
 
-static enum attach_result try_thread(struct search *search, int32_t tid, struct error *error)
+static enum attach_result try_thread(struct search *search, size_t index, struct error *error)
 {
     static struct tracee tracee;
-    enum tracee_stop stop = tracee_stop(&tracee, search->layout, tid);
+    int32_t tid = search->layout->threads.items[index];
+    enum tracee_stop stop =
+        tracee_stop(&tracee, search->layout, tid, &search->candidates[index].call);
     if (stop == TRACEE_REFUSED)
         return refused(search, tid, error);
     enum attach_result result = ATTACH_BUSY;
     if (stop == TRACEE_HELD) {
         const char *objection =
             point_objection(&tracee, clock_now_ns() - search->began_ns < PATIENT_NS);
-        if (objection)
+        /* Where a thread rests says more than where it happened to be running. */
+        if (objection && (!search->objection || tracee.state.stop != MACHINE_RUNNING))
             search->objection = objection;
-        else
+        if (!objection)
             result = filter_check(search->layout->pid, tid, error);
     }
     if (result == ATTACH_DONE && tracee_prepare(&tracee)) {
@@ -134,12 +139,6 @@ static enum attach_result try_thread(struct search *search, int32_t tid, struct 
     return result;
 }
 
-static bool same_program(const struct layout *layout)
-{
-    char byte;
-    return layout_read(layout, layout->libc, &byte, 1);
-}
-
 enum attach_result search_round(const struct layout *layout, const struct inject_library *library,
                                 int64_t began_ns, struct error *error)
 {
@@ -147,20 +146,19 @@ enum attach_result search_round(const struct layout *layout, const struct inject
                             .library = library,
                             .began_ns = began_ns,
                             .round_began_ns = clock_now_ns(),
-                            .objection = "in a call that cannot be interrupted safely",
                             .count = layout->threads.count};
     if (search.count > MOST_THREADS)
         search.count = MOST_THREADS;
     enum attach_result result = ATTACH_BUSY;
     while (result == ATTACH_BUSY && clock_now_ns() - search.round_began_ns < ROUND_NS) {
         size_t index = choose(&search);
-        if (!same_program(layout)) {
+        if (!layout_is_current(layout)) {
             result = ATTACH_GONE;
         } else if (index < search.count && search.candidates[index].rank != RANK_RUNNING &&
                    point_loader_busy(layout)) {
             search.objection = "loading libraries";
         } else if (index < search.count) {
-            result = try_thread(&search, layout->threads.items[index], error);
+            result = try_thread(&search, index, error);
             search.candidates[index].refusals++;
             search.candidates[index].seen_ns = search.candidates[index].earliest_ns = 0;
         }
@@ -173,6 +171,7 @@ enum attach_result search_round(const struct layout *layout, const struct inject
         error_set(error,
                   "no thread came to a safe point: it was %s. Try again, or start it with: dstop "
                   "run -- COMMAND",
-                  search.objection);
+                  search.objection ? search.objection
+                                   : "in a call that cannot be interrupted safely");
     return result;
 }

@@ -84,11 +84,13 @@ static bool reveal_resumption(struct tracee *tracee)
     return event == EVENT_HALT;
 }
 
-enum tracee_stop tracee_stop(struct tracee *tracee, const struct layout *layout, int32_t tid)
+enum tracee_stop tracee_stop(struct tracee *tracee, const struct layout *layout, int32_t tid,
+                             const struct wait_call *seen)
 {
     memset(tracee, 0, offsetof(struct tracee, state.vector));
     tracee->layout = layout;
     tracee->tid = tid;
+    tracee->state.seen = *seen;
     if (regset_ptrace(PTRACE_SEIZE, tid, 0, PTRACE_O_TRACESYSGOOD) != 0)
         return TRACEE_REFUSED;
     regset_ptrace(PTRACE_INTERRUPT, tid, 0, 0);

@@ -26,7 +26,8 @@ enum tracee_stop {
     TRACEE_HELD,
 };
 
-enum tracee_stop tracee_stop(struct tracee *tracee, const struct layout *layout, int32_t tid);
+enum tracee_stop tracee_stop(struct tracee *tracee, const struct layout *layout, int32_t tid,
+                             const struct wait_call *seen);
 /* Saves all its state, here and in a signal frame on its stack. */
 bool tracee_prepare(struct tracee *tracee);
 /* Runs a function to its end, however long that takes. False if it faulted or the thread ended. */

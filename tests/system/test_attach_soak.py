@@ -107,7 +107,7 @@ class Soak(AttachCase):
     def test_programs_that_end_meanwhile(self):
         chance = random.Random(1)
         for modes in batches(["exit", "exec"], 1):
-            target = self.awkward(*modes, int(chance.uniform(0, 8000) * PATIENCE))
+            target = self.awkward(*modes, int(chance.uniform(0, 15000) * PATIENCE))
             self.attach_all(modes, [target], mortal=True)
             self.assertEqual((target.stdout.read(), target.wait()), ("ok\n", 0))
             self.renew()
