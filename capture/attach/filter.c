@@ -4,6 +4,8 @@
 
 #include <errno.h>
 #include <linux/seccomp.h>
+#include <stdio.h>
+#include <sys/stat.h>
 
 #include "capture/attach/machine.h"
 #include "capture/attach/regset.h"
@@ -114,14 +116,32 @@ bool filter_may_kill(const struct sock_filter *program, size_t count, uint32_t n
     return false;
 }
 
-/* Only an unfiltered root can read filters. As many as dstop has are taken to be the same ones:
- * those of the container that both are in. */
-static enum attach_result judge_unread(int32_t pid, const struct thread_status *target,
+static bool in_other_container(int32_t tid)
+{
+    static const char *const markers[] = {".dockerenv", "run/.containerenv"};
+    char path[64];
+    struct stat ours, theirs;
+    snprintf(path, sizeof path, "/proc/%d/ns/mnt", tid);
+    if (stat("/proc/self/ns/mnt", &ours) != 0 || stat(path, &theirs) != 0 ||
+        ours.st_ino == theirs.st_ino)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(markers); i++) {
+        snprintf(path, sizeof path, "/proc/%d/root/%s", tid, markers[i]);
+        if (lstat(path, &theirs) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Only an unfiltered root can read filters, and only on a kernel built for checkpoints. Otherwise
+ * they are counted: as many as dstop has are taken to be the same ones, and one more in a container
+ * to be its runtime's, which returns errors. */
+static enum attach_result judge_unread(int32_t pid, int32_t tid, const struct thread_status *target,
                                        struct error *error)
 {
     struct thread_status own;
-    if (status_read_own(&own) && own.seccomp_mode == SECCOMP_MODE_FILTER &&
-        own.seccomp_filters >= target->seccomp_filters)
+    status_read_own(&own);
+    if (target->seccomp_filters <= own.seccomp_filters + in_other_container(tid))
         return ATTACH_DONE;
     error_set(error,
               "it has a seccomp filter that dstop cannot read, and which might kill it. Run on the "
@@ -139,7 +159,7 @@ enum attach_result filter_check(int32_t pid, int32_t tid, struct error *error)
     for (uint64_t index = 0;; index++) {
         long count = regset_ptrace(PTRACE_SECCOMP_GET_FILTER, tid, index, (uintptr_t)program);
         if (count < 0)
-            return errno == ENOENT ? ATTACH_DONE : judge_unread(pid, &status, error);
+            return errno == ENOENT ? ATTACH_DONE : judge_unread(pid, tid, &status, error);
         for (size_t i = 0; i < COUNT_OF(needed); i++) {
             if (!filter_may_kill(program, (size_t)count, needed[i].number))
                 continue;

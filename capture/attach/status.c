@@ -30,6 +30,8 @@ static bool parse(const char *text, struct thread_status *status)
         .capabilities = field(text, "\nCapEff:", 16),
         .sleeps = field(text, "\nvoluntary_ctxt_switches:", 10),
         .shadow_stack = strstr(text, "\nx86_Thread_features:\tshstk") != NULL};
+    if (status->seccomp_mode && !status->seccomp_filters) /* counted since Linux 5.9 */
+        status->seccomp_filters = 1;
     if (state)
         status->state = state[strlen("\nState:\t")];
     return state != NULL;

@@ -24,7 +24,7 @@ enum rule {
     TIMESPEC,     /* fails; `argument` points to its timeout, or is null */
     UNTIMED,      /* fails */
     RECEIVES,     /* fails on a socket with a timeout; `argument` holds its flags, or is 0 */
-    SENDS,        /* likewise, but may be half done: never chosen, only mended */
+    PIECEMEAL,    /* likewise, but may be half done: never chosen, only mended */
 };
 
 static const struct wait {
@@ -63,10 +63,12 @@ static const struct wait {
     {SYS_accept4, RECEIVES, .argument = 0},
     {SYS_recvfrom, RECEIVES, .argument = 3},
     {SYS_recvmsg, RECEIVES, .argument = 2},
-    {SYS_write, SENDS, .argument = 0},
-    {SYS_writev, SENDS, .argument = 0},
-    {SYS_sendto, SENDS, .argument = 0},
-    {SYS_sendmsg, SENDS, .argument = 0},
+    {SYS_recvmmsg, PIECEMEAL, .argument = 0},
+    {SYS_sendmmsg, PIECEMEAL, .argument = 0},
+    {SYS_write, PIECEMEAL, .argument = 0},
+    {SYS_writev, PIECEMEAL, .argument = 0},
+    {SYS_sendto, PIECEMEAL, .argument = 0},
+    {SYS_sendmsg, PIECEMEAL, .argument = 0},
 };
 
 static const struct wait *find(int64_t number)

@@ -11,6 +11,7 @@ from attaching import PROGRAMS, AttachCase, has_library, is_asleep
 from harness import ROOT, needs_root, wait_for
 
 HOOK = PROGRAMS / "hook.so"
+YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 needs_namespaces = unittest.skipUnless(
     subprocess.run("unshare -Urpfm --mount-proc true", shell=True, capture_output=True).returncode
@@ -137,6 +138,13 @@ class Attach(AttachCase):
             "setpriv", "--bounding-set=-sys_admin"])
         self.finish(target)
 
+    @needs_namespaces
+    def test_a_containers_one_filter_need_not_be_read(self):
+        script = 'mount -t tmpfs none /run && : >/run/.containerenv && exec "$0" filter-harmless'
+        target = self.launch("unshare", "-m", "sh", "-c", script, PROGRAMS / "awkward")
+        self.expect(target.pid, "done", prefix=["setpriv", "--bounding-set=-sys_admin"])
+        self.finish(target)
+
     @needs_root
     def test_other_users(self):
         self.expect_of("nobody", "done")
@@ -157,10 +165,15 @@ class Attach(AttachCase):
 
         theirs = self.launch("./plain")
         self.assertIn(f"another user. Run: sudo dstop -p {theirs.pid}", attach(theirs))
-        yama = Path("/proc/sys/kernel/yama/ptrace_scope")
-        scope = yama.read_text().strip() if yama.exists() else "0"
-        self.assertIn(" done " if scope == "0" else f"ptrace_scope is {scope}",
-                      attach(self.launch(*AS_NOBODY, "./plain")))
+        scopes = [YAMA.read_text().strip() if YAMA.exists() else "0"]
+        if "DSTOP_GUEST" in os.environ:  # a machine made for this run, whose settings may change
+            self.addCleanup(YAMA.write_text, scopes[0])
+            scopes = ["0", "1", "2"]
+        for scope in scopes:
+            if len(scopes) > 1:
+                YAMA.write_text(scope)
+            self.assertIn(" done " if scope == "0" else f"ptrace_scope is {scope}",
+                          attach(self.launch(*AS_NOBODY, "./plain")))
 
     @needs_namespaces
     def test_a_container_with_a_read_only_root(self):
