@@ -49,7 +49,7 @@ TEST(streams_are_named_by_the_ranges_that_feed_them)
     SHOWS(scene_row(&scene, "stream 14"), "[gemm");
     SHOWS(scene_row(&scene, "streams at once"), "1111");
     LACKS(scene_row(&scene, "streams at once"), "2");
-    SHOWS(scene_press(&scene, "0"), "GPU 0 busy   60%");
+    SHOWS(scene_press(&scene, "0"), "GPU 0 busy    60%");
     SHOWS(scene.text, "SERIAL");
 }
 
@@ -114,7 +114,7 @@ TEST(lost_and_unknown_time_never_look_idle)
     scene.trace->window.to_ns = SECOND_NS;
     scene_update(&scene);
     SHOWS(scene_press(&scene, "0"), "lost 9");
-    SHOWS(scene.text, "GPU 0 busy   60%");
+    SHOWS(scene.text, "GPU 0 busy    60%");
     SHOWS(scene_row(&scene, "GPU 0"), "╳");
     SHOWS(scene_row(&scene, "stream 14"), "··········");
     SHOWS(scene_row(&scene, "GPU load"), "··········");

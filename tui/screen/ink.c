@@ -26,7 +26,7 @@ static const struct {
 } inks[INK_HUE] = {
     [INK_PLAIN] = {{OWN, OWN}, {OWN, OWN}, {OWN, OWN}, false, false},
     [INK_DIM] = {{245, OWN}, {242, OWN}, {OWN, OWN}, false, false},
-    [INK_RULE] = {{240, OWN}, {248, OWN}, {OWN, OWN}, false, false},
+    [INK_RULE] = {{241, OWN}, {248, OWN}, {OWN, OWN}, false, false},
     [INK_STRONG] = {{OWN, OWN}, {OWN, OWN}, {OWN, OWN}, true, false},
     [INK_KEY] = {{75, OWN}, {26, OWN}, {CYAN, OWN}, true, false},
     [INK_GOOD] = {{77, OWN}, {28, OWN}, {GREEN, OWN}, false, false},
@@ -44,9 +44,8 @@ static const struct {
 static const struct {
     short pale, deep, eight;
 } hues[INK_HUES] = {
-    {74, 25, CYAN},  {179, 130, YELLOW}, {108, 28, GREEN},  {175, 126, MAGENTA},
-    {73, 30, CYAN},  {140, 91, MAGENTA}, {143, 100, GREEN}, {173, 166, YELLOW},
-    {110, 61, CYAN}, {138, 95, MAGENTA},
+    {74, 25, CYAN},    {179, 130, YELLOW}, {108, 28, GREEN}, {175, 126, MAGENTA},
+    {80, 30, CYAN},    {173, 166, YELLOW}, {140, 91, MAGENTA}, {143, 100, GREEN},
 };
 
 static struct ink_look hue_look(int index, int colors, bool light)

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 enum {
-    INK_HUES = 10
+    INK_HUES = 8
 };
 
 enum ink {

@@ -4,11 +4,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "model/caption.h"
-
 enum {
     NAMED_COLUMNS = 5,
-    READINGS_AVERAGED = 8
+    READINGS_AVERAGED = 8,
+    TYPICAL_SLICES = 48
 };
 
 struct canvas {
@@ -397,6 +396,30 @@ static struct units_text paint_meter(struct canvas *canvas)
     return reading_text(canvas->trace, meter, count > 0 ? sum / count : NAN);
 }
 
+const char *strip_typical(const struct trace *trace, const struct lane *lane, uint32_t depth, bool *varied, char buffer[CAPTION_BYTES])
+{
+    uint32_t r = depth - tracks_lift(lane, trace->window.from_ns + span_length_ns(trace->window) / 2);
+    size_t count = r < lane->rows.count ? row_count(lane->rows.items[r]) : 0;
+    *varied = false;
+    if (count == 0)
+        return "";
+    /* Summed over a stretch of the middle, the same name wins from one live frame to the next. */
+    size_t first = count > TYPICAL_SLICES ? (count - TYPICAL_SLICES) / 2 : 0, kinds = 0, best = 0;
+    struct slice totals[TYPICAL_SLICES];
+    for (size_t i = first; i < count && i < first + TYPICAL_SLICES; i++) {
+        struct slice slice = row_slice(lane->rows.items[r], i);
+        size_t at = 0;
+        while (at < kinds && trace_label(trace, totals[at].label)->name != trace_label(trace, slice.label)->name)
+            at++;
+        if (at == kinds)
+            totals[kinds++] = (struct slice){0, 0, slice.label, slice.arg};
+        totals[at].end_ns += slice.end_ns - slice.start_ns;
+        best = totals[at].end_ns > totals[best].end_ns ? at : best;
+    }
+    *varied = kinds > 1;
+    return caption_family(trace, totals[best], buffer);
+}
+
 static enum ink ink_of(const struct canvas *canvas, uint32_t depth)
 {
     struct viewer *viewer = canvas->strip.viewer;
@@ -410,13 +433,10 @@ static enum ink ink_of(const struct canvas *canvas, uint32_t depth)
                state_hue(viewer,
                          name[0] ? name : caption_stream(canvas->trace, lane->owner, buffer));
     }
-    if (lane->kind > LANE_MARKS || depth >= lane->rows.count ||
-        row_count(lane->rows.items[depth]) == 0)
+    if (lane->kind > LANE_MARKS)
         return lane->kind == LANE_OS ? INK_RULE : INK_DIM;
-    const struct row *row = lane->rows.items[depth];
-    size_t count = row_count(row), early = count < 64 ? count : 64;
-    struct slice typical = row_slice(row, row_longest(row, early / 2, early));
-    return INK_HUE + state_hue(viewer, caption_family(canvas->trace, typical, buffer));
+    bool varied;
+    return INK_HUE + state_hue(viewer, strip_typical(canvas->trace, lane, depth, &varied, buffer));
 }
 
 static void paint_selected(const struct canvas *canvas, struct track track)

@@ -15,7 +15,7 @@ enum {
 };
 
 static const char *const lane_labels[LANE_KINDS] = {
-    [LANE_RANGES] = "",    [LANE_SPANS] = "start/end", [LANE_MARKS] = "marks",
+        [LANE_SPANS] = "start/end", [LANE_MARKS] = "marks",
     [LANE_CALLS] = "cuda", [LANE_OS] = "waits",        [LANE_CPU] = "cpu",
 };
 
@@ -30,6 +30,19 @@ static struct pen gutter_pen(const struct viewer *viewer, struct grid *grid, int
     return (struct pen){grid, 1, y, viewer->layout.gutter - 1};
 }
 
+/* It stays with a row of ranges while that goes on, or it would hop between two that are alike. */
+static struct track overview_of_threads(struct viewer *viewer)
+{
+    struct track *kept = &viewer->overview;
+    const struct lane *lane = kept->kind == TRACK_LANE && kept->owner != NO_ID ? &viewer->trace->lanes.items[kept->owner] : NULL;
+    if (!lane || lane->kind > LANE_SPANS ||
+        (state_running(viewer) && row_end_ns(lane->rows.items[kept->depth]) < viewer->extent.to_ns - 2 * SECOND_NS)) {
+        struct placed beat = beat_busiest(viewer->trace);
+        *kept = (struct track){.kind = TRACK_LANE, .owner = beat.lane, .depth = beat.row};
+    }
+    return *kept;
+}
+
 static void draw_overview(struct viewer *viewer, struct grid *grid, int y)
 {
     struct pen pen = gutter_pen(viewer, grid, y);
@@ -37,10 +50,8 @@ static void draw_overview(struct viewer *viewer, struct grid *grid, int y)
                           axis_over(viewer->extent, viewer->at.axis.columns)};
     struct track track = {.kind = TRACK_BUSY, .owner = state_gpu(viewer)};
     grid_format(&pen, INK_DIM, "all %s", units_time(span_length_ns(viewer->extent)).text);
-    if (track.owner == NO_ID) {
-        struct placed beat = beat_busiest(viewer->trace);
-        track = (struct track){.kind = TRACK_LANE, .owner = beat.lane, .depth = beat.row};
-    }
+    if (track.owner == NO_ID)
+        track = overview_of_threads(viewer);
     if (track.owner != NO_ID)
         strip_paint(strip, track);
     struct span visible = axis_span(viewer->at.axis);
@@ -217,7 +228,11 @@ static void label_thread(const struct trace *trace, struct pen *pen, struct trac
         snprintf(buffer, sizeof buffer, " %d", thread->tid);
         if (name[0] && grid_text_width(pen->grid, buffer) <= pen->end - pen->x)
             grid_text(pen, INK_RULE, buffer);
-    } else if (track.depth == 0) {
+    } else if (lane->kind == LANE_RANGES) {
+bool varied;
+const char *name = strip_typical(trace, lane, track.depth, &varied, buffer);
+grid_format(pen, INK_DIM, "   %s%s", name, varied ? " …" : "");
+} else if (track.depth == 0) {
         const struct row *row = lane->rows.count ? lane->rows.items[0] : NULL;
         bool sampled = row && row_count(row) > 0 &&
                        trace_label(trace, row_slice(row, 0).label)->kind == SLICE_CPU_SAMPLED;
