@@ -8,6 +8,7 @@
 
 #include "model/caption.h"
 #include "model/names.h"
+#include "model/quantile.h"
 
 struct known {
     uint64_t key;
@@ -111,33 +112,6 @@ static bool visit_all(struct pass *pass)
     return true;
 }
 
-/* The value of that rank, counted from 0. Reorders the values. */
-static int64_t select_rank(int64_t *values, size_t count, size_t rank)
-{
-    for (uint64_t seed = count; count > 1;) {
-        seed = seed * 6364136223846793005U + 1;
-        int64_t pivot = values[(seed >> 33) % count];
-        size_t less = 0, more = count;
-        for (size_t at = 0; at < more;) {
-            int64_t value = values[at];
-            size_t to = value < pivot ? less++ : value > pivot ? --more : at;
-            values[at] = values[to];
-            values[to] = value;
-            at += value <= pivot;
-        }
-        if (rank >= less && rank < more)
-            return pivot;
-        if (rank < less) {
-            count = less;
-        } else {
-            values += more;
-            count -= more;
-            rank -= more;
-        }
-    }
-    return values[0];
-}
-
 static bool find_quantiles(struct pass *pass)
 {
     struct top *top = pass->top;
@@ -156,8 +130,8 @@ static bool find_quantiles(struct pass *pass)
         first += (size_t)figures[TOP_COUNT];
         if (count == 0)
             continue;
-        figures[TOP_MEDIAN] = select_rank(lengths_ns, count, (count - 1) / 2);
-        figures[TOP_P99] = select_rank(lengths_ns, count, (count * 99 - 1) / 100);
+        figures[TOP_MEDIAN] = quantile_of(lengths_ns, count, 50);
+        figures[TOP_P99] = quantile_of(lengths_ns, count, 99);
     }
     return true;
 }

@@ -44,8 +44,8 @@ static const struct {
 static const struct {
     short pale, deep, eight;
 } hues[INK_HUES] = {
-    {74, 25, CYAN},    {179, 130, YELLOW}, {108, 28, GREEN}, {175, 126, MAGENTA},
-    {80, 30, CYAN},    {173, 166, YELLOW}, {140, 91, MAGENTA}, {143, 100, GREEN},
+    {74, 25, CYAN}, {179, 130, YELLOW}, {108, 28, GREEN},   {175, 126, MAGENTA},
+    {80, 30, CYAN}, {173, 166, YELLOW}, {140, 91, MAGENTA}, {143, 100, GREEN},
 };
 
 static struct ink_look hue_look(int index, int colors, bool light)

@@ -10,7 +10,8 @@
 
 enum {
     WIDE_COLUMNS = 110,
-    SENTENCE_ROWS = 2
+    SENTENCE_ROWS = 2,
+    WARNINGS_SHOWN = 4
 };
 
 const char *chrome_view_name(enum view view)
@@ -164,44 +165,40 @@ static int draw_sentence(struct viewer *viewer, struct grid *grid, int y,
     return draw_paragraph(pen, rows, INK_PLAIN, analysis->sentence, "2", caused ? " why" : " more");
 }
 
+/* The first of each kind, and how many there are in all. */
 struct warnings {
-    const char *texts[4];
-    size_t count;
+    const char *ids[WARNINGS_SHOWN], *texts[WARNINGS_SHOWN];
+    size_t kinds, count;
 };
 
-static void add_warning(struct warnings *warnings, const char *text)
+static void add_warning(struct warnings *warnings, const char *id, const char *text)
 {
-    if (warnings->count < COUNT_OF(warnings->texts))
-        warnings->texts[warnings->count] = text;
     warnings->count++;
+    for (size_t i = 0; i < warnings->kinds; i++)
+        if (strcmp(warnings->ids[i], id) == 0)
+            return;
+    if (warnings->kinds < WARNINGS_SHOWN) {
+        warnings->ids[warnings->kinds] = id;
+        warnings->texts[warnings->kinds++] = text;
+    }
 }
 
-/* The gravest first, and one of each kind before a second of any. */
+/* The gravest first. */
 static struct warnings gather_warnings(const struct viewer *viewer, const struct analysis *analysis)
 {
     const struct trace *trace = viewer->trace;
-    struct warnings warnings = {{0}, 0};
-    uint32_t ids[COUNT_OF(warnings.texts)] = {0};
-    size_t repeats = 0;
+    struct warnings warnings = {.count = 0};
     for (enum note_level level = NOTE_INCOMPLETE; level >= NOTE_WARNING; level--) {
         for (size_t i = 0; i < trace->notes.count; i++) {
             const struct note *note = &trace->notes.items[i];
-            bool repeated = false;
-            if (note->level != level)
-                continue;
-            for (size_t n = 0; n < warnings.count && n < COUNT_OF(ids); n++)
-                repeated |= ids[n] == note->id;
-            repeats += repeated;
-            if (!repeated && warnings.count < COUNT_OF(ids))
-                ids[warnings.count] = note->id;
-            if (!repeated)
-                add_warning(&warnings, trace_text(trace, note->text));
+            if (note->level == level)
+                add_warning(&warnings, trace_text(trace, note->id), trace_text(trace, note->text));
         }
     }
     for (size_t i = 0; analysis && i < analysis->warnings.count; i++)
         if (!state_is_note(viewer, analysis->warnings.items[i].id))
-            add_warning(&warnings, analysis->warnings.items[i].text);
-    warnings.count += repeats;
+            add_warning(&warnings, analysis->warnings.items[i].id,
+                        analysis->warnings.items[i].text);
     return warnings;
 }
 
@@ -212,7 +209,7 @@ int chrome_banner(struct viewer *viewer, struct grid *grid, int y)
     int first = y;
     y = draw_sentence(viewer, grid, y, answer);
     int end = y + (grid->rows >= 12 ? (grid->rows < 36 ? grid->rows : 36) / 6 : grid->rows >= 8);
-    for (size_t i = 0; i < COUNT_OF(warnings.texts) && warnings.texts[i] && y < end; i++) {
+    for (size_t i = 0; i < warnings.kinds && y < end; i++) {
         struct pen pen = {grid, 1, y, grid->columns - 1};
         char more[32];
         grid_text(&pen, INK_WARN, "! ");
@@ -220,7 +217,7 @@ int chrome_banner(struct viewer *viewer, struct grid *grid, int y)
         int rows = grid_text_width(grid, warnings.texts[i]) /
                        (grid->columns > 24 ? grid->columns - 12 : 12) +
                    1;
-        bool last = y + rows >= end || i + 1 == COUNT_OF(warnings.texts) || !warnings.texts[i + 1];
+        bool last = y + rows >= end || i + 1 == warnings.kinds;
         if (last && warnings.count > i + 1)
             snprintf(more, sizeof more, " %zu more", warnings.count - i - 1);
         else

@@ -252,7 +252,7 @@ static void thread_line(struct sheet *sheet, uint32_t thread, struct span span, 
     if ((at.lane != NO_ID) != in_slice)
         return;
     if (!sheet->page) {
-        if (in_slice && trace->lanes.items[at.lane].kind != LANE_OS)
+        if (in_slice && (trace->lanes.items[at.lane].kind != LANE_OS || strstr(text, " › ")))
             fact(sheet, SECOND_LINE, caption_thread(trace, thread, buffer), "%s", text);
         return;
     }

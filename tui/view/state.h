@@ -83,7 +83,7 @@ struct viewer {
     struct intern *hues;
     struct tracks tracks;
     struct layout layout;
-struct track overview; /* what the overview shows where there is no GPU */
+    struct track overview; /* what the overview shows where there is no GPU */
 
     struct span extent;      /* the time that can be looked at */
     struct span frozen_span; /* what answers are about while live mode is frozen */

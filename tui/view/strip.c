@@ -396,20 +396,26 @@ static struct units_text paint_meter(struct canvas *canvas)
     return reading_text(canvas->trace, meter, count > 0 ? sum / count : NAN);
 }
 
-const char *strip_typical(const struct trace *trace, const struct lane *lane, uint32_t depth, bool *varied, char buffer[CAPTION_BYTES])
+const char *strip_typical(const struct trace *trace, const struct lane *lane, uint32_t depth,
+                          struct span span, bool *varied, char buffer[CAPTION_BYTES])
 {
-    uint32_t r = depth - tracks_lift(lane, trace->window.from_ns + span_length_ns(trace->window) / 2);
-    size_t count = r < lane->rows.count ? row_count(lane->rows.items[r]) : 0;
+    uint32_t r = depth - tracks_lift(lane, span.from_ns + span_length_ns(span) / 2);
     *varied = false;
-    if (count == 0)
+    if (r >= lane->rows.count)
+        return "";
+    size_t first = row_open_from(lane->rows.items[r], span.from_ns),
+           end = row_starting_from(lane->rows.items[r], span.to_ns);
+    if (first >= end)
         return "";
     /* Summed over a stretch of the middle, the same name wins from one live frame to the next. */
-    size_t first = count > TYPICAL_SLICES ? (count - TYPICAL_SLICES) / 2 : 0, kinds = 0, best = 0;
+    first += end - first > TYPICAL_SLICES ? (end - first - TYPICAL_SLICES) / 2 : 0;
+    size_t kinds = 0, best = 0;
     struct slice totals[TYPICAL_SLICES];
-    for (size_t i = first; i < count && i < first + TYPICAL_SLICES; i++) {
+    for (size_t i = first; i < end && i < first + TYPICAL_SLICES; i++) {
         struct slice slice = row_slice(lane->rows.items[r], i);
         size_t at = 0;
-        while (at < kinds && trace_label(trace, totals[at].label)->name != trace_label(trace, slice.label)->name)
+        while (at < kinds &&
+               trace_label(trace, totals[at].label)->name != trace_label(trace, slice.label)->name)
             at++;
         if (at == kinds)
             totals[kinds++] = (struct slice){0, 0, slice.label, slice.arg};
@@ -436,7 +442,8 @@ static enum ink ink_of(const struct canvas *canvas, uint32_t depth)
     if (lane->kind > LANE_MARKS)
         return lane->kind == LANE_OS ? INK_RULE : INK_DIM;
     bool varied;
-    return INK_HUE + state_hue(viewer, strip_typical(canvas->trace, lane, depth, &varied, buffer));
+    return INK_HUE + state_hue(viewer, strip_typical(canvas->trace, lane, depth, viewer->extent,
+                                                     &varied, buffer));
 }
 
 static void paint_selected(const struct canvas *canvas, struct track track)

@@ -16,8 +16,9 @@ struct strip {
 
 /* Returns the figure for the gutter: a busy share of the known time, or a meter's reading. */
 struct units_text strip_paint(struct strip strip, struct track track);
-/* The name that a row mostly holds, and whether it holds others. It may be "". */
-const char *strip_typical(const struct trace *trace, const struct lane *lane, uint32_t depth, bool *varied, char buffer[CAPTION_BYTES]);
+/* The name that a row mostly holds in the span, and whether it holds others. It may be "". */
+const char *strip_typical(const struct trace *trace, const struct lane *lane, uint32_t depth,
+                          struct span span, bool *varied, char buffer[CAPTION_BYTES]);
 /* The worst over all processes that may use the GPU. */
 enum coverage strip_gpu_coverage(const struct trace *trace, struct span span);
 /* The meter's reading at that time, with its unit; a dash where it has none. */

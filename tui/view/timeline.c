@@ -2,6 +2,7 @@
 #include "tui/view/timeline.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "model/caption.h"
 #include "tui/view/beat.h"
@@ -15,8 +16,8 @@ enum {
 };
 
 static const char *const lane_labels[LANE_KINDS] = {
-        [LANE_SPANS] = "start/end", [LANE_MARKS] = "marks",
-    [LANE_CALLS] = "cuda", [LANE_OS] = "waits",        [LANE_CPU] = "cpu",
+    [LANE_SPANS] = "start/end", [LANE_MARKS] = "marks", [LANE_CALLS] = "cuda",
+    [LANE_OS] = "waits",        [LANE_CPU] = "cpu",
 };
 
 int timeline_gutter(int columns)
@@ -34,9 +35,12 @@ static struct pen gutter_pen(const struct viewer *viewer, struct grid *grid, int
 static struct track overview_of_threads(struct viewer *viewer)
 {
     struct track *kept = &viewer->overview;
-    const struct lane *lane = kept->kind == TRACK_LANE && kept->owner != NO_ID ? &viewer->trace->lanes.items[kept->owner] : NULL;
+    const struct lane *lane = kept->kind == TRACK_LANE && kept->owner != NO_ID
+                                  ? &viewer->trace->lanes.items[kept->owner]
+                                  : NULL;
     if (!lane || lane->kind > LANE_SPANS ||
-        (state_running(viewer) && row_end_ns(lane->rows.items[kept->depth]) < viewer->extent.to_ns - 2 * SECOND_NS)) {
+        (state_running(viewer) &&
+         row_end_ns(lane->rows.items[kept->depth]) < viewer->extent.to_ns - 2 * SECOND_NS)) {
         struct placed beat = beat_busiest(viewer->trace);
         *kept = (struct track){.kind = TRACK_LANE, .owner = beat.lane, .depth = beat.row};
     }
@@ -201,8 +205,11 @@ static void label_stream(struct viewer *viewer, struct pen *pen, struct track tr
         grid_text(pen, INK_HUE + state_hue(viewer, name), name);
     } else if (track.named || (track.kind == TRACK_LANE && track.depth == 0)) {
         const char *caption = caption_stream(trace, id, buffer);
-        grid_text(pen, track.named ? INK_PLAIN : INK_DIM,
-                  stream->kind == STREAM_DEFAULT && pen->end - pen->x < 14 ? "default" : caption);
+        if (!track.named && !name[0])
+            caption = "its work";
+        else if (stream->kind == STREAM_DEFAULT && pen->end - pen->x < (int)strlen(caption))
+            caption = "default";
+        grid_text(pen, track.named ? INK_PLAIN : INK_DIM, caption);
     }
     /* Which GPU or process, where that is in doubt and there is room. */
     if (!track.named || (trace->processes.count < 2 && viewer->tracks.gpu_count <= 2))
@@ -215,7 +222,8 @@ static void label_stream(struct viewer *viewer, struct pen *pen, struct track tr
         grid_text(pen, INK_DIM, buffer);
 }
 
-static void label_thread(const struct trace *trace, struct pen *pen, struct track track)
+static void label_thread(const struct trace *trace, struct pen *pen, struct track track,
+                         struct span visible)
 {
     const struct lane *lane = &trace->lanes.items[track.owner];
     const struct thread *thread = &trace->threads.items[lane->owner];
@@ -229,10 +237,10 @@ static void label_thread(const struct trace *trace, struct pen *pen, struct trac
         if (name[0] && grid_text_width(pen->grid, buffer) <= pen->end - pen->x)
             grid_text(pen, INK_RULE, buffer);
     } else if (lane->kind == LANE_RANGES) {
-bool varied;
-const char *name = strip_typical(trace, lane, track.depth, &varied, buffer);
-grid_format(pen, INK_DIM, "   %s%s", name, varied ? " …" : "");
-} else if (track.depth == 0) {
+        bool varied;
+        const char *name = strip_typical(trace, lane, track.depth, visible, &varied, buffer);
+        grid_format(pen, INK_DIM, "   %s%s", name, varied ? " …" : "");
+    } else if (track.depth == 0) {
         const struct row *row = lane->rows.count ? lane->rows.items[0] : NULL;
         bool sampled = row && row_count(row) > 0 &&
                        trace_label(trace, row_slice(row, 0).label)->kind == SLICE_CPU_SAMPLED;
@@ -265,7 +273,7 @@ static void draw_track(struct viewer *viewer, struct grid *grid, int y, struct t
         grid_format(&pen, INK_PLAIN, "  %s",
                     trace_text(trace, trace->meters.items[lane->owner].name));
     } else {
-        label_thread(trace, &pen, track);
+        label_thread(trace, &pen, track, axis_span(viewer->at.axis));
     }
 }
 
