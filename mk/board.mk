@@ -10,3 +10,14 @@ $(B)/tests/board/probe $(B)/tests/board/follow: %: %.o $(B)/libdstop.a
 $(B)/tests/board/libnvidia-ml.so.1: tests/board/fake_nvml.c
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(WARNINGS) -Wno-missing-prototypes $(CFLAGS) $(LDFLAGS) -shared -fPIC -o $@ $<
+
+test-programs: $(B)/tests/board/driver/libcuda.so.1
+
+$(B)/tests/board/fake_cuda.o: tests/fakes/cuda.c
+	@mkdir -p $(@D)
+	$(COMPILE) -fPIC -DcuLaunchKernel=fake_launch -c -o $@ $<
+
+$(B)/tests/board/driver/libcuda.so.1: tests/board/fake_driver.c $(B)/tests/board/fake_cuda.o
+	$(TEST_LIBRARY) -Wno-missing-prototypes -ldl
+
+bench-programs: $(B)/tests/board/follow

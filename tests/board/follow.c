@@ -99,6 +99,15 @@ static void crowd(void)
     start(burn_and_stay, "late");
 }
 
+static void long_crowd(void)
+{
+    for (int i = 0; i < 2000; i++)
+        start(sleep_for_ever, "asleep");
+    begin();
+    clock_sleep_ns(3 * SECOND_NS);
+    shared->done = true;
+}
+
 static void pin(void)
 {
     cpu_set_t cpus;
@@ -179,6 +188,7 @@ static void follow(int32_t pid)
     int64_t zero_ns = clock_now_ns();
     struct cpu *cpu = cpu_open(trace, trace_add_process(trace, pid), zero_ns);
     const struct span *covered = &trace->processes.items[0].covered[SOURCE_CPU];
+    int64_t opened_ns = clock_now_ns(), spent_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
     shared->go = true;
     /* It goes on until the watermark, by polling alone, has passed the end of the work. */
     for (int64_t done_ns = TIME_MAX; covered->to_ns < done_ns;) {
@@ -187,6 +197,8 @@ static void follow(int32_t pid)
         clock_sleep_ns(10 * MS_NS);
         cpu_poll(cpu);
     }
+    printf("cost\t%ld\t%ld\n", (long)(clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) - spent_ns),
+           (long)(clock_now_ns() - opened_ns));
     cpu_close(cpu);
     trace_commit(trace);
     printf("covered\t%ld\t%ld\n", (long)covered->to_ns, (long)(clock_now_ns() - zero_ns));
@@ -205,7 +217,11 @@ int main(int count, char **arguments)
     static const struct {
         const char *name;
         void (*run)(void);
-    } works[] = {{"come-and-go", come_and_go}, {"crowd", crowd}, {"spin", spin}, {"flood", flood}};
+    } works[] = {{"come-and-go", come_and_go},
+                 {"crowd", crowd},
+                 {"long-crowd", long_crowd},
+                 {"spin", spin},
+                 {"flood", flood}};
     shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     size_t work = 0;
     while (count == 3 && work < COUNT_OF(works) && strcmp(works[work].name, arguments[2]) != 0)

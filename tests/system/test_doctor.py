@@ -11,7 +11,7 @@ import termios
 from pathlib import Path
 
 from boards import FAKE_NVML, NOBODY, Isolated
-from harness import DSTOP, SANITIZED, Case, wait_for
+from harness import BUILD, DSTOP, SANITIZED, Case, wait_for
 
 
 class Checks(Isolated):
@@ -125,6 +125,26 @@ class Recording(Case):
             self.assertRegex(output, rf"ok +window {window} +[1-9]\d+ ranges from 2 of 2 processes")
         self.assertRegex(output, r"ok +no harm .*\n\nSelf-test passed")
         self.assertEqual(list(self.tmp.iterdir()), [copy])
+
+    def failed_self_test(self, **env):
+        cupti = BUILD / "tests" / "fakes" / "libcupti.so.13"
+        env = dict(os.environ, TMPDIR=str(self.tmp), LD_LIBRARY_PATH=str(BUILD / "tests" / "board" /
+                                                                         "driver"), **env)
+        output = self.dstop("doctor", "--self-test", "--cupti", cupti, binary=DSTOP, status=1,
+                            env=env).stdout
+        self.assertIn("\nSelf-test FAILED.", output)
+        return output
+
+    def test_the_self_test_fails_on_a_gpu_with_one_stream_and_no_copies(self):
+        output = self.failed_self_test()
+        self.assertRegex(output, r"FAIL +window 1 +\d+ kernels, 0 copies.* ([1-9]\d*) of \1 frames")
+        self.assertRegex(output, "FAIL +window 1 +the verdict is serial, and should be parallel")
+        self.assertRegex(output, "ok +no harm .*right results")
+        self.assertGreater(self.report(re.search("kept .*: (.*)", output)[1])["gpus"][0]["kernels"], 0)
+
+    def test_the_self_test_tells_of_a_pipeline_that_tracing_kills(self):
+        self.assertRegex(self.failed_self_test(FAKE_DIE_WHEN_TRACED="1"),
+                         "FAIL +no harm .*died of signal 9.*--no-cupti")
 
     def test_on_a_terminal_lines_fit(self):
         ours, theirs = pty.openpty()

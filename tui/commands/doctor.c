@@ -1,4 +1,4 @@
-/* dstop doctor: prints each finding as it comes, wrapped so that it can be pasted into a report. */
+/* dstop doctor: prints each finding as it comes. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,37 +11,23 @@
 #include "capture/doctor/trial.h"
 #include "model/text.h"
 #include "tui/command.h"
+#include "tui/prose.h"
 
 enum {
-    INDENT_COLUMNS = 17,
     LEAST_COLUMNS = 80,
     LEAST_ROWS = 24,
 };
 
-static struct winsize terminal_size(void)
-{
-    struct winsize size = {0};
-    ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
-    return size;
-}
-
-/* Breaks at spaces, and only on a terminal: in a pipe a finding is one line, for grep. */
+/* In a pipe a finding is one line, for grep. */
 static void show(enum finding_level level, const char *topic, const char *text)
 {
     static const char *const marks[FINDING_LEVELS] = {"ok", "note", "WARN", "FAIL"};
-    char clean[8192];
-    size_t columns = terminal_size().ws_col;
-    size_t room = columns > 2 * INDENT_COLUMNS ? columns - INDENT_COLUMNS - 1 : sizeof clean;
-    const char *at = text_clean(text, clean, sizeof clean);
-    printf("%-5s %-10s ", marks[level], topic);
-    while (strlen(at) > room) {
-        const char *space = memrchr(at, ' ', room + 1);
-        if (!space && !(space = strchr(at, ' ')))
-            break;
-        printf("%.*s\n%*s", (int)(space - at), at, INDENT_COLUMNS, "");
-        at = space + 1;
-    }
-    puts(at);
+    char lead[48], clean[8192];
+    snprintf(lead, sizeof lead, "%-5s %-10s ", marks[level], topic);
+    if (isatty(STDOUT_FILENO))
+        prose_paragraph(lead, "%s", text);
+    else
+        printf("%s%s\n", lead, text_clean(text, clean, sizeof clean));
     fflush(stdout);
 }
 
@@ -57,7 +43,8 @@ static const char *first_variable(const char *const *names, const char *otherwis
 
 static void check_terminal(struct findings *findings)
 {
-    struct winsize size = terminal_size();
+    struct winsize size = {0};
+    ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
     const char *name = first_variable((const char *[]){"TERM", NULL}, "unset");
     const char *locale = first_variable((const char *[]){"LC_ALL", "LC_CTYPE", "LANG", NULL}, "C");
     bool unicode = strcasestr(locale, "utf-8") || strcasestr(locale, "utf8");
