@@ -52,6 +52,7 @@ static struct role describe(const struct trace *trace, uint32_t id)
         .side = own ? SIDE_OWN : SIDE_CALLED,
         .traits = traits,
         .is_span = label->kind == SLICE_SPAN,
+        .unnamed = label->flags & LABEL_UNNAMED,
         .cut_start = label->flags & LABEL_CUT_START,
         .cut_end = label->flags & LABEL_CUT_END,
         .stage = NO_ID,
@@ -109,7 +110,7 @@ uint32_t roles_stage(struct roles *roles, struct tally *tally, struct role *role
         return NO_ID;
     struct tally_stage *stage = &tally->stages.items[id];
     stage->traits |= role->traits;
-    stage->figures.unnamed |= (label->flags & LABEL_UNNAMED) != 0;
+    stage->figures.unnamed |= role->unnamed;
     if (label->kind == SLICE_ELEMENT)
         stage->figures.factory = label->domain;
     return role->stage = id;

@@ -20,7 +20,7 @@ struct role {
     enum role_kind kind;
     enum tally_side side;
     unsigned traits; /* enum range_trait */
-    bool is_span, cut_start, cut_end;
+    bool is_span, unnamed, cut_start, cut_end;
     /* Private. */
     uint32_t stage;
 };

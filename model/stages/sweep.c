@@ -210,7 +210,9 @@ static void nest_in_parents(struct sweep *sweep, const struct instance *instance
 static bool begin(struct sweep *sweep, struct role *role, struct placed placed, bool still_open)
 {
     const struct instance *parent = innermost(sweep, ROLE_RANGE, placed.slice.end_ns);
-    if (role->kind == ROLE_RANGE && parent && (parent->role.traits & RANGE_FOLDS))
+    /* An operator's name says more than the stand-in of a range inside it. */
+    unsigned folding = RANGE_FOLDS | (role->unnamed ? RANGE_SCHEDULED : 0);
+    if (role->kind == ROLE_RANGE && parent && (parent->role.traits & folding))
         return true;
     uint32_t stage = roles_stage(&sweep->roles, sweep->tally, role, placed.slice);
     if (stage == NO_ID)

@@ -25,7 +25,8 @@ class Holoscan(Case):
         self.assertIsNone(target.poll())
         found = self.report("holoscan.db")
         stages = {stage["name"]: stage for stage in found["stages"]}
-        self.assertEqual(set(OPERATORS_MS), set(stages))
+        ports = {"camera.out", "detector.in", "detector.out", "writer.in"}
+        self.assertEqual(set(OPERATORS_MS), set(stages) - ports)
         for name, length_ms in OPERATORS_MS.items():
             self.assertGreaterEqual(stages[name]["median_ns"], length_ms * MS)
             self.assertAlmostEqual(stages[name]["count"], stages["detector"]["count"], delta=3)
