@@ -1,0 +1,287 @@
+"""Nsight Systems exports and PyTorch traces, as users have them."""
+
+import gzip
+import json
+import random
+import resource
+
+import foreign
+from foreign import kernel, kineto, kineto_events, query
+from harness import DSTOP, TRACES, Case, needs_traces
+
+FIGURES = ("kernels", "streams", "kernel_sum_ns", "kernel_busy_ns", "overlap_ns")
+
+
+class Imports(Case):
+    def write(self, content, name="trace.json"):
+        path = self.tmp / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def convert(self, path, *args):
+        out = self.tmp / "converted.db"
+        self.dstop("export", path, "-f", "-o", out, *args)
+        return out
+
+    def notes(self, capture):
+        return {key: (level, text) for key, level, text
+                in query(capture, "SELECT id, level, text FROM notes")}
+
+    def refusal(self, path, *args, **options):
+        done = self.dstop("report", path, *args, status=1, **options)
+        self.assertEqual(done.stdout, "")
+        self.assertRegex(done.stderr, r"\Adstop: [^\n]+\n\Z")
+        return done.stderr
+
+
+class PublicTraces(Imports):
+    @needs_traces
+    def test_each_gives_its_figures_and_so_do_its_exports(self):
+        expected = json.loads((TRACES / "public" / "expected.json").read_text())
+        self.assertEqual(len(expected), 12)
+        for name, facts in expected.items():
+            with self.subTest(name):
+                source = TRACES / "public" / name
+                report = self.report(source)
+                self.assertEqual({str(gpu["id"]): {key: gpu[key] for key in FIGURES}
+                                  for gpu in report["gpus"]}, facts["gpus"])
+                for out in ("out.json", "out.db"):
+                    self.dstop("export", source, "-f", "-o", out, binary=DSTOP)
+                    again = self.dstop("report", out, "--json", binary=DSTOP).stdout
+                    self.assertEqual(json.loads(again), report)
+
+
+class Nsight(Imports):
+    def export(self, tables=None):
+        (self.tmp / "run.sqlite").unlink(missing_ok=True)
+        return foreign.write_nsys(self.tmp / "run.sqlite", tables)
+
+    def test_every_table_arrives(self):
+        capture = self.convert(self.export())
+        self.assertEqual(query(capture, "SELECT origin, zero_unix_ns, end_ns FROM capture"),
+                         [("nsys", 1_700_000_000 * 10**9 + 1_000_000, 1_000_000)])
+        self.assertEqual(query(capture, "SELECT pid, name, command, mps FROM processes"),
+                         [(10, "app", "/opt/app", 1), (20, None, None, 1)])
+        self.assertEqual(query(capture, "SELECT * FROM gpus"),
+                         [(2, "Small", "aa", 8), (3, "Big", "bb", 16)])
+        self.assertEqual(
+            query(capture, "SELECT pid, gpu, context, stream, name, priority, kind FROM streams"),
+            [(10, 2, 1, 13, "infer", -1, "non-blocking"), (20, 3, 5, 13, None, 0, "blocking"),
+             (10, 2, 1, 7, None, 0, "default")])
+        self.assertEqual(query(capture, "SELECT green_parent FROM raw_stream"), [(0,), (1,), (0,)])
+        self.assertEqual(
+            query(capture, "SELECT pid, name, call, thread, launch_ns, queue_ns FROM kernels"),
+            [(10, "conv(float*, int)", "cudaLaunchKernel", "main", 10_000, 30_000),
+             (20, "conv(float*, int)", "cudaLaunchKernel", None, 10_000, 45_000)])
+        self.assertEqual(
+            query(capture, "SELECT size_bytes, direction, from_memory, to_memory FROM copies"),
+            [(64, "device-to-host", "device", "pageable")])
+        self.assertEqual(
+            query(capture, "SELECT name, domain, category, end_ns, cut FROM ranges ORDER BY 4"),
+            [("buffer", None, None, 200_000, 0), ("frame 7", "net", "layers", 900_000, 0),
+             ("open", None, None, 1_000_000, 1)])
+        self.assertEqual(dict(query(capture, "SELECT kind, count(*) FROM events GROUP BY 1")),
+                         dict(call=4, kernel=2, copy=1, memset=1, graph=1, range=2, span=1, mark=1,
+                              os=1, cpu=1))
+        self.assertEqual(
+            query(capture, "SELECT kind, stream, event FROM raw_label WHERE kind BETWEEN 13 AND 17"),
+            [(13, 1, 0), (17, 1, 9)])
+        self.assertEqual(query(capture, "SELECT source FROM coverage WHERE pid = 20"),
+                         [("calls",), ("kernels",), ("copies",), ("memsets",)])
+
+    def test_it_opens_without_any_one_table(self):
+        for name in foreign.nsys_tables():
+            with self.subTest(name):
+                tables = foreign.nsys_tables()
+                del tables[name]
+                kernels = sum(gpu["kernels"] for gpu in self.report(self.export(tables))["gpus"])
+                self.assertEqual(kernels, 0 if name.endswith("KERNEL") else 2)
+
+    def test_a_missing_column_is_named_and_its_source_is_unknown(self):
+        path = self.export()
+        foreign.change(path, "ALTER TABLE CUPTI_ACTIVITY_KIND_KERNEL RENAME COLUMN start TO began")
+        capture = self.convert(path)
+        level, text = self.notes(capture)["unread-CUPTI_ACTIVITY_KIND_KERNEL"]
+        self.assertEqual(level, "incomplete")
+        self.assertIn("no such column: start", text)
+        self.assertEqual(query(capture, "SELECT * FROM coverage WHERE source = 'kernels'"), [])
+
+    def test_an_export_with_no_cuda_says_so(self):
+        tables = {name: table for name, table in foreign.nsys_tables().items()
+                  if not name.startswith("CUPTI")}
+        report = self.report(self.export(tables))
+        self.assertEqual(report["gpus"], [])
+        self.assertIn("no-kernels", [warning["id"] for warning in report["warnings"]])
+        self.assertEqual([process["kernels"] for process in report["processes"]], [None])
+
+    def test_a_view_in_the_file_is_never_run(self):
+        path = self.export()
+        foreign.change(path, """DROP TABLE OSRT_API; CREATE VIEW OSRT_API AS WITH RECURSIVE
+            n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)
+            SELECT max(i) AS start, 1 AS end, 1 AS globalTid FROM n""")
+        self.assertEqual(len(self.report(path)["gpus"]), 2)
+
+    def test_a_file_in_wal_mode_gains_no_side_files(self):
+        path = self.export()
+        foreign.change(path, "PRAGMA journal_mode = WAL")
+        before = path.read_bytes()
+        self.assertEqual(len(self.report(path)["gpus"]), 2)
+        self.assertEqual((list(self.tmp.iterdir()), path.read_bytes()), ([path], before))
+
+    def test_a_part_keeps_the_launch_of_its_kernel(self):
+        capture = self.convert(self.export(), "--from", "300us", "--to", "400us")
+        self.assertEqual(query(capture, "SELECT start_ns, end_ns FROM capture"), [(0, 100_000)])
+        self.assertEqual(query(capture, "SELECT pid, thread, launch_ns FROM kernels"),
+                         [(10, "main", -290_000)])
+
+
+class PyTorch(Imports):
+    def test_every_kind_of_event_arrives_with_exact_times(self):
+        capture = self.convert(self.write(kineto()))
+        self.assertEqual(self.notes(capture), {})
+        self.assertEqual(query(capture, "SELECT origin, zero_unix_ns, end_ns FROM capture"),
+                         [("pytorch", 1712195495505500140, 200_000)])
+        self.assertEqual(
+            query(capture, "SELECT pid, process, thread, start_ns, duration_ns, queue_ns, grid_z "
+                           "FROM kernels"), [(50, "python", "loop", 82_861, 4_928, 19_861, 4)])
+        self.assertEqual(query(capture, "SELECT gpu, name, sm_count FROM gpus"), [(0, "Orin", 16)])
+        self.assertEqual(
+            query(capture, "SELECT size_bytes, direction, from_memory, to_memory FROM copies"),
+            [(16, "device-to-host", "device", "pinned")])
+        self.assertEqual(dict(query(capture, "SELECT kind, count(*) FROM events GROUP BY 1")),
+                         dict(call=3, kernel=1, copy=1, range=1, operator=1))
+        self.assertEqual(
+            query(capture, "SELECT kind, stream, event FROM raw_label WHERE kind BETWEEN 13 AND 17 "
+                           "ORDER BY 1"), [(16, 2, 5), (17, 1, 5)])
+
+    def test_the_wrapping_does_not_matter(self):
+        text = kineto()
+        expected = self.report(self.write(text))
+        forms = {
+            "mark.json": "\ufeff" + text,
+            "windows.json": text.replace("\n", "\r\n"),
+            "with space's.sqlite": text,
+            "packed.json": gzip.compress(("\ufeff" + text).encode()),
+            "joined.gz": gzip.compress(text[:500].encode()) + gzip.compress(text[500:].encode()),
+            "plain.json.gz": text.replace("\n", ""),
+            "comma.json": text.replace("\n],", ",\n],"),
+            "inf.json": text.replace('"bytes": 16', '"rate": -nan, "bytes": 16, "peak": inf'),
+        }
+        for name, content in forms.items():
+            with self.subTest(name):
+                self.assertEqual(self.report(self.write(content, name)), expected)
+
+    def test_unescaped_names_are_read_and_their_place_is_given(self):
+        for name in ('say "hi", ok', 'x["key"]', '{"a": "b", "c": [1]}', "two\nlines\t\x1b[2J",
+                     "C:\\Users\\new\\", '"', 'a"}'):
+            with self.subTest(name):
+                text = kineto(kineto_events(name))
+                capture = self.convert(self.write(text))
+                self.assertEqual(query(capture, "SELECT name FROM ranges"), [(name,)])
+                self.assertEqual(query(capture, "SELECT count(*) FROM events"), [(7,)])
+                level, note = self.notes(capture)["unescaped-text"]
+                at = text.index(f'"{name}", "pid": 50')
+                self.assertEqual(level, "warning")
+                self.assertIn(f"line {text.count(chr(10), 0, at) + 1}, byte {at}", note)
+
+    def test_valid_json_is_never_mended(self):
+        chance = random.Random(1)
+        names = ["".join(chance.choices(['"', "\\", ",", "}", "]", " ", ":", "é", "😀", "\n",
+                                         '"pid":', "{"], k=chance.randint(1, 9)))
+                 for _ in range(3000)]
+        events = [dict(name=name, args={name: [name, {"name": name}]}, ph="X", ts=10 + i, dur=1)
+                  for i, name in enumerate(names)]
+        for indent, plain in ((None, True), (1, False)):
+            capture = self.convert(self.write(json.dumps(events, indent=indent, ensure_ascii=plain)))
+            self.assertEqual(list(self.notes(capture)), ["no-kernels"])
+            self.assertEqual(query(capture, "SELECT name FROM events ORDER BY start_ns"),
+                             [(name,) for name in names])
+
+    def test_a_cut_file_gives_what_came_before_the_cut(self):
+        events = [kernel(1000 + 10 * i, 5, i + 1) for i in range(400)]
+        text = kineto([foreign.event("cpu_op", "whole", 1000, 5000), *events])
+        chance = random.Random(2)
+        for size in [chance.randrange(600, len(text) - 200) for _ in range(8)]:
+            capture = self.convert(self.write(text[:size]))
+            count = text.count("\n  }", 0, size) - 1
+            self.assertEqual(query(capture, "SELECT count(*) FROM kernels"), [(count,)])
+            self.assertEqual(query(capture, "SELECT end_ns FROM coverage WHERE source = 'kernels'"),
+                             [(count * 10_000 - 5_000,)])
+            self.assertIn(f"byte {size},", self.notes(capture)["cut-short"][1])
+        packed = gzip.compress(text.encode())
+        report = self.report(self.write(packed[:len(packed) // 2]))
+        self.assertFalse(report["complete"])
+        self.assertGreater(report["gpus"][0]["kernels"], 100)
+
+    def test_an_event_that_is_not_json_is_skipped(self):
+        events = [kernel(1000 + 10 * i, "5 5" if i == 3 else 5, i + 1) for i in range(9)]
+        capture = self.convert(self.write(kineto(events)))
+        self.assertEqual(query(capture, "SELECT count(*) FROM kernels"), [(8,)])
+        level, text = self.notes(capture)["bad-json"]
+        self.assertEqual(level, "incomplete")
+        self.assertIn("line 22,", text)
+
+    def test_kernels_at_time_zero_are_lost_and_keep_the_scale(self):
+        report = self.report(self.write(kineto([*kineto_events(), kernel(0, 0, 2), kernel(0, 9, 3)])))
+        self.assertEqual((report["window_ns"], report["lost"], report["complete"]),
+                         (200_000, 2, False))
+        self.assertEqual(report["gpus"][0]["kernels"], 1)
+
+    def test_a_trace_may_begin_at_zero(self):
+        report = self.report(self.write(kineto([kernel(0, 9, 1), kernel(20, 5, 2)])))
+        self.assertEqual((report["window_ns"], report["lost"], report["gpus"][0]["kernels"]),
+                         (25_000, 0, 2))
+
+    def test_limits_are_stated_and_exact(self):
+        def nested(depth):
+            return kineto().replace("[[1, 2], []]", "[" * (depth - 4) + "]" * (depth - 4))
+
+        def named(size):
+            return kineto(kineto_events("n" * size))
+
+        for make, limit in ((nested, 64), (named, 1 << 20)):
+            self.assertTrue(self.report(self.write(make(limit)))["complete"])
+            self.assertRegex(self.refusal(self.write(make(limit + 1))), rf"limit of {limit} .* line")
+        self.assertIn("limit of 64", self.refusal(self.write("[" * 10**7)))
+
+    def test_the_memory_limit_holds_and_a_part_fits(self):
+        path = self.write(kineto([kernel(1000 + 10 * i, 5, i + 1) for i in range(60_000)]))
+        self.assertIn("--from and --to", self.refusal(path, "--memory", "1M"))
+        report = self.report(path, "--memory", "1M", "--from", "100.007ms", "--to", "200.007ms")
+        self.assertEqual(report["gpus"][0]["kernels"], 10_000)
+
+    def test_memory_does_not_grow_with_the_text(self):
+        padded = foreign.event("cpu_op", "op", 10, 1, stack="x" * 100_000) + ","
+        with gzip.open(self.tmp / "big.gz", "wt", compresslevel=1) as file:
+            file.writelines(["[", *[padded] * 1500, kernel(10, 1, 1), "]"])
+        done = self.dstop("export", "big.gz", "-o", "big.db", binary=DSTOP,
+                          preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (80 << 20,) * 2))
+        self.assertNotIn("cut", done.stderr)
+        self.assertEqual(query(self.tmp / "big.db", "SELECT count(*) FROM kernels"), [(1,)])
+
+
+class OtherFiles(Imports):
+    def test_each_gets_one_message_with_its_fix(self):
+        foreign.change(self.tmp / "other.db", "CREATE TABLE t (a)")
+        nsys = foreign.write_nsys(self.tmp / "run.sqlite").read_bytes()
+        cases = [
+            ("empty.db", b"", "is empty"),
+            ("photo.db", b"\x89PNG\r\n", "not a dstop capture"),
+            ("other.db", None, "SQLite database, but not a dstop capture"),
+            ("half.sqlite", nsys[:len(nsys) // 2], "is truncated"),
+            ("run.sqlite.gz", gzip.compress(nsys), "gunzip < run.sqlite.gz"),
+            ("package.json", b'{"name": "x", "files": [{}]}', "no trace events"),
+            ("start.json", b'{"traceEvents": [{"ph', "cut off at line 1"),
+            ("wide.json", kineto().encode("utf-16"), "iconv"),
+            ("my run.nsys-rep", b"\0\1", "nsys export -t sqlite -o 'my run.sqlite' 'my run.nsys-rep'"),
+            ("renamed", b"NVIDIA Tegra Profiler Report 1", "nsys export -t sqlite -o renamed.sqlite"),
+            ("r.qdstrm", b"\0\1", "QdstrmImporter -i r.qdstrm -o r.nsys-rep && nsys export"),
+            ("absent.db", None, "No such file"),
+            (".", None, "is a folder"),
+            ("/dev/null", None, "pipe or a device"),
+        ]
+        for name, content, message in cases:
+            with self.subTest(name):
+                if content is not None:
+                    self.write(content, name)
+                self.assertIn(message, self.refusal(name))
