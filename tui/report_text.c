@@ -176,13 +176,17 @@ static void print_gpu(const struct report *report, const struct gpu_result *gpu)
     prose_paragraph("", "GPU %d  %s", about->id, trace_text(trace, about->name));
     if (report->analysis->gpus.count > 1)
         prose_paragraph("  ", "%s: %s", analysis_verdict_name(gpu->verdict), gpu->sentence);
-    prose_paragraph("  ",
-                    "%llu kernels in %llu stream%s add up to %s and cover %s. Streams seem to "
-                    "overlap for %s, and can really share the GPU for %s of that.",
+    prose_paragraph("  Kernels   ", "%llu in %llu stream%s; they add up to %s and cover %s",
                     (unsigned long long)gpu->kernels, (unsigned long long)gpu->streams,
                     gpu->streams == 1 ? "" : "s", units_time(gpu->kernel_sum_ns).text,
-                    units_time(gpu->kernel_busy_ns).text, units_time(gpu->overlap_ns).text,
-                    units_time(gpu->parallel_ns).text);
+                    units_time(gpu->kernel_busy_ns).text);
+    if (gpu->overlap_ns > gpu->parallel_ns)
+        prose_paragraph("  Overlap   ",
+                        "%s in the picture, but only %s is real: the rest is taking turns",
+                        units_time(gpu->overlap_ns).text, units_time(gpu->parallel_ns).text);
+    else if (gpu->streams > 1)
+        prose_paragraph("  Overlap   ", "%s",
+                        gpu->overlap_ns ? units_time(gpu->overlap_ns).text : "none");
     print_models(trace, gpu);
     print_pairs(gpu);
     print_causes(trace, gpu);

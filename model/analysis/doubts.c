@@ -60,6 +60,11 @@ static void warn(const struct review *review, const char *id, const char *text)
     doubts_add(review->doubts, id, NO_ID, text);
 }
 
+static const char *ours_only(const struct review *review, const char *advice)
+{
+    return review->load->trace->origin == ORIGIN_DSTOP ? advice : "";
+}
+
 static void review_launch_bound(const struct review *review)
 {
     const struct gpu_result *result = review->result;
@@ -68,13 +73,13 @@ static void review_launch_bound(const struct review *review)
         launching_ns / (launching_ns + result->use.busy_share * (double)result->judged_ns);
     if (!(share >= 0.25) || result->kernels < 10 * THIN_KERNELS)
         return;
-    bool ours = review->load->trace->origin == ORIGIN_DSTOP;
+
     warn(review, "launch-bound",
          texts_format(
              review->texts,
              "The GPU waits for launches for %.0f%% of its working time. Tracing slows each "
              "launch, so it may have changed this picture: untraced, the gaps are shorter.%s",
-             100 * share, ours ? " Record with --light to disturb it less." : ""));
+             100 * share, ours_only(review, " Record with --light to disturb it less.")));
 }
 
 static void review_records(const struct review *review)
@@ -86,10 +91,15 @@ static void review_records(const struct review *review)
         graphs += trace_label(load->trace, load->works.items[i].label)->kind == SLICE_GRAPH;
     }
     if (unlaunched * 2 > load->works.count)
-        warn(review, "no-launches",
-             "The calls that launched most of the work were not recorded. That work is grouped by "
-             "stream alone, so a helper stream may pass for a model and a shared stream for one "
-             "model, and causes on the host cannot be seen. Record with calls, without --light.");
+        warn(
+            review, "no-launches",
+            texts_format(
+                review->texts,
+                "The calls that launched most of the work were not recorded. That work is grouped "
+                "by "
+                "stream alone, so a helper stream may pass for a model and a shared stream for one "
+                "model, and causes on the host cannot be seen.%s",
+                ours_only(review, " Record without --light and --no-calls.")));
     if (graphs > 0 && review->lineup->count > 1)
         warn(review, "whole-graphs",
              "CUDA graphs were recorded whole, without their kernels, and two graphs can overlap "

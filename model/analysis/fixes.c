@@ -13,7 +13,8 @@ static const char *const fixes[CAUSES][FRAMEWORK_NONE + 1] = {
             "multiprocessing workers.",
     },
     [CAUSE_SHARED_STREAM] = {
-        [FRAMEWORK_NONE] = "Give each model its own stream, made with cudaStreamNonBlocking.",
+        [FRAMEWORK_NONE] = "Give each model its own stream, made with cudaStreamNonBlocking. "
+            "If one only uses the other's output, as a backward pass does, they are one model.",
         [FRAMEWORK_HOLOSCAN] = "In Holoscan, give each operator a CudaStreamPool "
             "(cuda_stream_pool) and launch into the stream that it hands out.",
         [FRAMEWORK_PYTORCH] = "In PyTorch every thread starts on the same stream: make a "
@@ -32,7 +33,8 @@ static const char *const fixes[CAUSES][FRAMEWORK_NONE + 1] = {
     },
     [CAUSE_HOST_SYNC] = {
         [FRAMEWORK_NONE] = "Launch both models before waiting for either, or give each its own "
-            "thread, and wait for a stream or an event, never the whole device.",
+            "thread, and wait for a stream or an event, never the whole device. If the second "
+            "needs the first's output, run it beside the first's next frame.",
         [FRAMEWORK_DEEPSTREAM] = "In DeepStream, put a queue between the elements, and keep "
             "waits out of probes.",
         [FRAMEWORK_HOLOSCAN] = "In Holoscan the default scheduler has one thread: use "

@@ -120,8 +120,11 @@ static const char *first_name(struct texts *texts, const struct strands *strands
         *grouping = GROUPED_BY_PROCESS;
         return texts_process(texts, trace, strand->process);
     }
-    if (thread && thread->name && thread->name != process->name && company.on_thread == 1)
-        return texts_brief(texts, trace_text(trace, thread->name));
+    /* A thread that was never named has the first letters of its process's name. */
+    const char *own_name = thread ? trace_text(trace, thread->name) : "";
+    if (company.on_thread == 1 &&
+        strncmp(own_name, trace_text(trace, process->name), strlen(own_name)) != 0)
+        return texts_brief(texts, own_name);
     if (by_thread)
         return texts_format(texts, "thread %d", thread->tid);
     return texts_format(texts, "stream %u", trace->streams.items[strand->line].number);

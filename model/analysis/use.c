@@ -21,6 +21,15 @@ struct idling {
     size_t stalls;
 };
 
+/* The event may be another GPU's, and the trace may show only the call. */
+static bool waited_for_event(const struct workload *load, const struct work *work)
+{
+    const struct work *ahead = workload_previous(load, work);
+    return work->after_ns != TIME_MIN || !ahead || ahead->thread == NO_ID ||
+           waits_for_event(load->waits, work->thread,
+                           (struct span){ahead->call.to_ns, work->call.from_ns});
+}
+
 static void explain_gap(struct idling *idling, struct span gap, const struct work *next)
 {
     const struct workload *load = idling->load;
@@ -48,7 +57,7 @@ static void explain_gap(struct idling *idling, struct span gap, const struct wor
     idling->idle_ns[IDLE_WAITING] += waiting_ns;
     idling->idle_ns[IDLE_HOST] += span_length_ns(before) - waiting_ns;
     idling->idle_ns[IDLE_QUEUED] += span_length_ns(queued);
-    if (span_length_ns(queued) >= STALL_NS && next->computes && next->after_ns == TIME_MIN) {
+    if (span_length_ns(queued) >= STALL_NS && next->computes && !waited_for_event(load, next)) {
         idling->stalled_ns += span_length_ns(queued);
         idling->stalls++;
     }

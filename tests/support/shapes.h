@@ -1,0 +1,34 @@
+/* Programs as people write them, played through the simulator, each with its right answer. The
+ * answers follow from how each is built, and are model-labelled. */
+#ifndef DSTOP_TESTS_SUPPORT_SHAPES_H
+#define DSTOP_TESTS_SUPPORT_SHAPES_H
+
+#include "model/analysis/analysis.h"
+#include "tests/support/sim.h"
+
+/* One process, with a few threads and non-blocking streams that a shape uses as it likes. */
+struct cast {
+    struct sim *sim;
+    uint32_t process, threads[4], streams[6], default_stream;
+    int64_t kernel_us; /* from 100 to 500, by the seed */
+    int frame;
+};
+
+struct shape {
+    const char *name;
+    void (*frame)(struct cast *cast);
+    enum verdict verdict;
+    enum cause_id cause; /* the first; CAUSES for none */
+    size_t models;
+    unsigned may_omit; /* enum sim_omission: the answer holds without each of these too */
+};
+
+/* A NULL name ends the list. */
+extern const struct shape shapes[];
+
+const struct shape *shapes_find(const char *name);
+void shapes_begin(struct cast *cast, struct sim *sim);
+/* Thirty frames of it. */
+struct trace *shapes_play(const struct shape *shape, uint64_t seed, unsigned omitted);
+
+#endif
