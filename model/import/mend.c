@@ -65,8 +65,17 @@ static const char *find_name_end(const char *at, const char *end)
     return at;
 }
 
+/* Whether a quote that seemed escaped was the closing one, after a bare backslash. It was if JSON
+ * goes on from it, with nothing but punctuation before `next`, where reading on went wrong. */
+static bool closed_before(const char *quote, const char *next, enum mend_place place)
+{
+    return quote && could_close(quote, place) && quote + 1 < next &&
+           quote + 1 + strspn(quote + 1, " \t\r\n,{}[]") == next;
+}
+
 const char *mend_find_end(const char *text, const char *end, enum mend_place place, bool *valid)
 {
+    const char *escaped = NULL;
     *valid = true;
     for (const char *at = text; at < end; at++) {
         if ((unsigned char)*at > '"' && *at != '\\')
@@ -74,11 +83,14 @@ const char *mend_find_end(const char *text, const char *end, enum mend_place pla
         if (*at == '\\') {
             size_t length = escape_bytes(at);
             *valid &= length > 0;
+            escaped = at[1] == '"' ? at + 1 : escaped;
             at += length ? length - 1 : 0;
         } else if (*at == '"') {
             if (could_close(at, place))
                 return at;
             *valid = false;
+            if (closed_before(escaped, at, place))
+                return escaped;
             const char *name_end = place == MEND_NAME ? find_name_end(at, end) : NULL;
             if (name_end)
                 return name_end;
@@ -87,7 +99,7 @@ const char *mend_find_end(const char *text, const char *end, enum mend_place pla
             *valid = false;
         }
     }
-    return NULL;
+    return !*valid && closed_before(escaped, end, place) ? escaped : NULL;
 }
 
 size_t mend_escape(const char *text, const char *end, char *mended)

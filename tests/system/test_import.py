@@ -173,7 +173,7 @@ class PyTorch(Imports):
 
     def test_unescaped_names_are_read_and_their_place_is_given(self):
         for name in ('say "hi", ok', 'x["key"]', '{"a": "b", "c": [1]}', "two\nlines\t\x1b[2J",
-                     "C:\\Users\\new\\", '"', 'a"}'):
+                     "C:\\Users\\new\\", "new\\", "\\", 'a "b" \\', '"', 'a"}'):
             with self.subTest(name):
                 text = kineto(kineto_events(name))
                 capture = self.convert(self.write(text))
@@ -183,6 +183,19 @@ class PyTorch(Imports):
                 at = text.index(f'"{name}", "pid": 50')
                 self.assertEqual(level, "warning")
                 self.assertIn(f"line {text.count(chr(10), 0, at) + 1}, byte {at}", note)
+
+    def test_any_string_may_end_in_a_bare_backslash(self):
+        text = kineto()
+        expected = self.report(self.write(text))
+        for old, new in (('"bytes": 16', '"path": "C:\\new\\", "bytes": 16'),
+                         ('"bytes": 16', '"bytes": 16, "path": "new\\"'),
+                         ('"bytes": 16', '"paths": ["a\\", "b\\"], "bytes": 16'),
+                         ('"trace.json"', '"traces\\"')):
+            with self.subTest(new):
+                report = self.report(self.write(text.replace(old, new)))
+                self.assertEqual([warning["id"] for warning in report["warnings"]
+                                  if warning not in expected["warnings"]], ["unescaped-text"])
+                self.assertEqual({**report, "warnings": []}, {**expected, "warnings": []})
 
     def test_valid_json_is_never_mended(self):
         chance = random.Random(1)
