@@ -3,7 +3,7 @@
 NVCC ?= $(firstword $(shell command -v nvcc) /usr/local/cuda/bin/nvcc)
 PYTHON ?= python3
 
-.PHONY: gpu-programs gpu-test gpu-bench need-gpu
+.PHONY: gpu-programs gpu-test gpu-bench examples need-gpu
 gpu-programs: all gstreamer-bundle $(B)/tests/demo $(B)/tests/launcher
 
 $(B)/tests/launcher: tests/gpu/launcher.cu
@@ -19,3 +19,6 @@ gpu-test: need-gpu gpu-programs
 
 gpu-bench: need-gpu gpu-programs
 	DSTOP_BUILD=$(B) PYTHONPATH=tests/system $(PYTHON) tests/gpu/bench_overhead.py
+
+examples: need-gpu gpu-programs
+	DSTOP_BUILD=$(B) PYTHONPATH=tests/system $(PYTHON) tests/gpu/record_examples.py examples

@@ -1,5 +1,6 @@
-/* One function a scenario, each the smallest program that has its fault. Only `pipeline` and
- * `starved` wait for anything but the GPU, so the others' frame rates measure the gain. */
+/* One function a scenario, each the smallest program that has its fault. Only `pipeline`,
+ * `starved` and `partly` wait for anything but the GPU, so the others' frame rates measure the
+ * gain. */
 #include "tests/demo/scenario.h"
 
 #include <nvtx3/nvToolsExt.h>
@@ -168,6 +169,8 @@ const struct scenario scenarios[] = {
      SCENARIO_ONE_THREAD, 0, {0, 0}, frame_unwaited},
     {"starved", "as parallel, but each frame first sleeps 9 or 13 ms in a decode range",
      SCENARIO_THREAD_EACH, 0, {1000, 1000}, frame_starved},
+    {"partly", "as starved, with enough GPU work that the models often meet",
+     SCENARIO_THREAD_EACH, 0, {7000, 7000}, frame_starved},
     {0},
 };
 /* clang-format on */

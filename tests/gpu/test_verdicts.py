@@ -14,7 +14,7 @@ DEMO = BUILD / "tests" / "demo"
 TORCH = Path(__file__).with_name("torch_two_models.py")
 # The gain is the frames done in a time, over those of running the models in turn.
 GAINS = {"parallel": (1.6, 2.2), "uncontended": (1.6, 2.2), "serial": (0.7, 1.3),
-         "time-sliced": (0.5, 1.15)}
+         "time-sliced": (0.5, 1.15), "partly-parallel": (1.6, 2.2)}
 SCENARIOS = {
     "parallel": ("parallel", None),
     "graph": ("parallel", None),
@@ -30,6 +30,7 @@ SCENARIOS = {
     "gpu-full": ("serial", "gpu-full"),
     "launch-bound": ("serial", "launch-bound"),
     "starved": ("uncontended", "starved"),
+    "partly": ("partly-parallel", "starved"),
 }
 
 
@@ -43,7 +44,8 @@ class Verdicts(Case):
     def gain(self, scenario, env=None):
         alone = self.rates(scenario, "--only", "detector", env=env)
         # Elsewhere the two models do equal work.
-        alone += self.rates(scenario, "--only", "classifier") if scenario == "starved" else alone
+        unequal = scenario in ("starved", "partly")
+        alone += self.rates(scenario, "--only", "classifier") if unequal else alone
         return sum(both / one for both, one in zip(self.rates(scenario, env=env), alone))
 
     def record(self, process, name, *args, length="1s"):

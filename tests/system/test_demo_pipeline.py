@@ -34,7 +34,7 @@ def demo(*args):
 class DemoPipeline(Case):
     def test_every_scenario_runs_and_prints_its_rates(self):
         names = [line.split()[0] for line in demo("--list").stdout.splitlines()]
-        self.assertEqual(len(names), 15)
+        self.assertEqual(len(names), 16)
         for name in names:
             with self.subTest(name):
                 done = demo("--scenario", name, "--seconds", "0.02")
