@@ -113,18 +113,20 @@ static void review_stretch(const struct review *review)
     if (pair->verdict != VERDICT_PARALLEL && pair->verdict != VERDICT_PARTLY_PARALLEL)
         return;
     const uint32_t models[] = {pair->a, pair->b};
+    double stretches[2];
     for (size_t i = 0; i < 2; i++) {
-        double stretch = rhythm_stretch(review->load, &review->lineup->items[models[i]],
-                                        &review->lineup->items[models[1 - i]]);
-        review->texts->failed |= stretch < 0;
-        if (stretch >= STRETCHED)
-            warn(review, "stretched",
-                 texts_format(review->texts,
-                              "%s's kernels take %.1f times as long beside %s as alone. They share "
-                              "SMs or memory bandwidth, so the gain is less than the overlap.",
-                              result->models.items[models[i]].name, stretch,
-                              result->models.items[models[1 - i]].name));
+        stretches[i] = rhythm_stretch(review->load, &review->lineup->items[models[i]],
+                                      &review->lineup->items[models[1 - i]]);
+        review->texts->failed |= stretches[i] < 0;
     }
+    size_t worse = stretches[1] > stretches[0];
+    if (stretches[worse] >= STRETCHED)
+        warn(review, "stretched",
+             texts_format(review->texts,
+                          "The kernels of %s take %.1f times as long beside %s as alone. They "
+                          "share SMs or memory bandwidth, so the gain is less than the overlap.",
+                          result->models.items[models[worse]].name, stretches[worse],
+                          result->models.items[models[1 - worse]].name));
 }
 
 static void review_pairs(const struct review *review)

@@ -251,7 +251,8 @@ static bool leads(const struct trace *trace, const struct batch_use *uses, uint3
     if (uses[a].has_other_work != uses[b].has_other_work)
         return uses[a].has_other_work;
     /* The window's edges cut a batch or two. */
-    if (uses[a].batches * 2 + 2 < uses[b].batches || uses[b].batches * 2 + 2 < uses[a].batches)
+    if ((uses[a].batches + 1) * 3 < uses[b].batches * 2 ||
+        (uses[b].batches + 1) * 3 < uses[a].batches * 2)
         return uses[a].batches < uses[b].batches;
     return trace->streams.items[a].number < trace->streams.items[b].number;
 }

@@ -17,7 +17,7 @@ struct walk {
 static void add_group(struct walk *walk, struct strand_set set, struct group group)
 {
     for (size_t i = 0; i < set.count; i++)
-        if (set.items[i]->process == group.busiest->process)
+        if (set.items[i]->process == group.busiest->process && !set.items[i]->starts_up)
             set.items[i]->group = (uint32_t)walk->strands->groups.count;
     walk->failed |= !ARRAY_PUSH(walk->strands->groups, group);
 }

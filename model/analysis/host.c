@@ -8,6 +8,8 @@
 /* From one thread's letting go to another's going on. */
 #define WAKE_NS (300 * US_NS)
 #define JITTER_NS (20 * US_NS)
+/* With no wait to mark it, a shorter pause is the host's own time between two launches. */
+#define TURN_NS MS_NS
 
 enum {
     WAITS_TRIED = 8,
@@ -222,13 +224,25 @@ static void add_range_edges(struct moments *moments, const struct trace *trace,
         moments->at_ns[moments->count++] = ends ? around[i].slice.end_ns : around[i].slice.start_ns;
 }
 
+/* Whether the runner's turn ended with this work, so that its thread could let another go on. */
+static bool ends_turn(const struct question *question, const struct work *work)
+{
+    const struct workload *load = question->load;
+    const struct work_list *works = &question->runner->works;
+    const struct work *after =
+        workload_at(load, works, workload_after(load, works, work->start_ns));
+    return !after || after->thread == NO_ID || workload_waited(load, work, after) ||
+           after->call.from_ns - work->end_ns >= TURN_NS;
+}
+
 /* Whether the victim's thread went on, woke or entered a range just as the runner's let go. */
 static bool is_handoff(const struct question *question)
 {
     const struct trace *trace = question->load->trace;
     const struct work *next = question->answer.next;
     const struct work *before = blame_runner_before(question, next->call.from_ns);
-    if (!before || before->thread == NO_ID || before->end_ns > next->call.to_ns + JITTER_NS)
+    if (!before || before->thread == NO_ID || before->end_ns > next->call.to_ns + JITTER_NS ||
+        !ends_turn(question, before))
         return false;
     struct moments released = {{before->end_ns}, 1}, resumed = {{next->call.from_ns}, 1};
     struct slice slice;

@@ -85,8 +85,13 @@ static void strike_start_up(const struct division *division)
     for (struct part *part = first; part < end; part++)
         if (part->kept && instances(division, part) > 2 && !is_under(part, steady_ns, START_UP))
             steady = span_hull(steady, part->sum.present);
-    for (struct part *part = first; steady_ns > 0 && part < end; part++)
-        part->kept &= span_length_ns(span_clip(steady, part->sum.present)) > 0;
+    for (struct part *part = first; steady_ns > 0 && part < end; part++) {
+        if (!part->kept || span_length_ns(span_clip(steady, part->sum.present)) > 0)
+            continue;
+        part->kept = false;
+        for (size_t i = 0; i < part->set.count; i++)
+            part->set.items[i]->starts_up = true;
+    }
 }
 
 static bool is_awaited(const struct division *division, const struct part *part)
@@ -230,7 +235,7 @@ static bool add_lines(struct division *division, struct strand_set set, struct s
         struct strand *strand = set.items[i];
         enum seat seat = strand->thread == NO_ID || division->strict ? SEAT_LINE : SEAT_LINE_THREAD;
         strand->key = strand->line;
-        if (!taken[seat][strand->seats[seat]] && strand->sum.kernels > 0)
+        if (!taken[seat][strand->seats[seat]] && strand->sum.kernels > 0 && !strand->starts_up)
             rest.items[rest.count++] = strand;
     }
     struct parts lines = {0};

@@ -12,7 +12,7 @@ enum {
     LONGEST_KEPT = 5,
     TURNS_KEPT = 256,
     FEWEST_TURNS = 8,
-    FEWEST_ALONE = 3,
+    FEWEST_ALONE = 12,
 };
 
 static void keep_longest(int64_t longest_ns[LONGEST_KEPT], int64_t gap_ns)
@@ -62,15 +62,26 @@ static int64_t spread_ns(int64_t *values, size_t count)
     return quantile_of(values, count, 50);
 }
 
+/* The end of the burst that begins with the span at `*at`, which moves on to the next burst. */
+static int64_t burst_end_ns(const struct spans *busy, size_t *at)
+{
+    int64_t end_ns = busy->items[(*at)++].to_ns;
+    while (*at < busy->count && busy->items[*at].from_ns - end_ns <= BURST_GAP_NS)
+        end_ns = busy->items[(*at)++].to_ns;
+    return end_ns;
+}
+
 bool rhythm_follows(const struct track *leader, const struct track *follower)
 {
     int64_t delays_ns[TURNS_KEPT], periods_ns[TURNS_KEPT], last_start_ns = TIME_MIN;
-    size_t turns = 0, led = 0;
-    for (size_t i = 0; i < follower->busy.count && turns < TURNS_KEPT; i++) {
-        int64_t start_ns = follower->busy.items[i].from_ns;
+    size_t turns = 0, led = 0, out_of_turn = 0;
+    for (size_t at = 0; at < follower->busy.count && turns < TURNS_KEPT;) {
+        int64_t start_ns = follower->busy.items[at].from_ns;
+        int64_t end_ns = burst_end_ns(&follower->busy, &at);
         size_t before = led;
         while (led < leader->busy.count && leader->busy.items[led].to_ns <= start_ns)
             led++;
+        out_of_turn += led < leader->busy.count && leader->busy.items[led].from_ns < end_ns;
         if (led == before)
             continue;
         delays_ns[turns] = start_ns - leader->busy.items[led - 1].to_ns;
@@ -78,7 +89,7 @@ bool rhythm_follows(const struct track *leader, const struct track *follower)
         turns += last_start_ns != TIME_MIN;
         last_start_ns = start_ns;
     }
-    return turns >= FEWEST_TURNS &&
+    return turns >= FEWEST_TURNS && out_of_turn * 10 < turns &&
            (spread_ns(delays_ns, turns) + US_NS) * 4 < spread_ns(periods_ns, turns);
 }
 
@@ -87,17 +98,19 @@ struct lengths {
     uint64_t alone, beside;
 };
 
-/* One kernel may do several jobs, so a job is known by the kernel before it too. */
+/* One kernel may do several jobs, so a job is known by the kernel before it too. Work that is
+ * in no model may be this one's warm-up, which is often the only time that it runs alone. */
 double rhythm_stretch(const struct workload *load, const struct track *model,
                       const struct track *other)
 {
     struct intern *keys = intern_open();
     ARRAY(struct lengths) jobs = {0};
     bool ok = keys && ARRAY_RESERVE(jobs, 1);
-    for (size_t at = 0; ok && at < model->works.count; at++) {
-        const struct work *work = workload_at(load, &model->works, at);
+    uint32_t own = workload_at(load, &model->works, 0)->model;
+    for (size_t at = 0; ok && at < load->works.count; at++) {
+        const struct work *work = &load->works.items[at];
         const struct work *ahead = workload_previous(load, work);
-        if (!work->computes || !ahead)
+        if (!work->computes || !ahead || (work->model != own && work->model != NO_ID))
             continue;
         uint32_t key[] = {work->label, ahead->label}, id = intern_add(keys, key, sizeof key);
         if (!(ok = id < jobs.count || (id != NO_ID && ARRAY_PUSH(jobs, (struct lengths){0}))))
@@ -109,20 +122,23 @@ double rhythm_stretch(const struct workload *load, const struct track *model,
         if (shared_ns == 0) {
             job->alone++;
             job->alone_ns += length_ns;
-        } else if (shared_ns > length_ns / 2) {
+        } else if (shared_ns > length_ns / 2 && work->model == own) {
             job->beside++;
             job->beside_ns += length_ns;
         }
     }
     double took_ns = 0, would_take_ns = 0, beside_ns = 0;
+    uint64_t alone = 0;
     for (const struct lengths *job = jobs.items; ok && job < jobs.items + jobs.count; job++) {
         beside_ns += (double)job->beside_ns;
-        if (job->alone < FEWEST_ALONE)
+        if (job->alone == 0 || job->beside == 0)
             continue;
+        alone += job->alone;
         took_ns += (double)job->beside_ns;
         would_take_ns += (double)job->alone_ns / (double)job->alone * (double)job->beside;
     }
     intern_close(keys);
     free(jobs.items);
-    return !ok ? -1 : would_take_ns > 0 && took_ns * 2 > beside_ns ? took_ns / would_take_ns : 0;
+    bool enough = alone >= FEWEST_ALONE && would_take_ns > 0 && took_ns * 2 > beside_ns;
+    return !ok ? -1 : enough ? took_ns / would_take_ns : 0;
 }

@@ -106,7 +106,8 @@ bool strands_adopt(struct strands *strands)
                 *owner = *owner == UNOWNED || *owner == own ? own : CONTESTED;
         }
         for (struct strand *strand = first; strand < end; strand++)
-            if (strand->group == NO_ID && owners[strand->seats[seats[i]]] >= FIRST_GROUP)
+            if (strand->group == NO_ID && !strand->starts_up &&
+                owners[strand->seats[seats[i]]] >= FIRST_GROUP)
                 strand->group = owners[strand->seats[seats[i]]] - FIRST_GROUP;
         free(owners);
     }

@@ -29,6 +29,7 @@ struct strand {
     struct strand_sum sum;
     uint64_t key;   /* scratch, to sort by */
     uint32_t group; /* or NO_ID */
+    bool starts_up; /* it is warm-up or tear-down, and so part of no model */
 };
 
 /* A model before it has its name. */

@@ -153,8 +153,9 @@ TEST(two_light_cameras_are_never_blamed_at_any_phase)
                 fail_msg("phase %lld, way %u: %s", (long long)phase_ns, way, gpu->sentence);
             for (size_t i = 0; i < gpu->causes.count; i++) {
                 enum cause_id id = gpu->causes.items[i].id;
-                assert_true(id == CAUSE_STARVED || id == CAUSE_GPU_FULL ||
-                            id == CAUSE_TIME_SLICING);
+                if (id != CAUSE_STARVED && id != CAUSE_GPU_FULL && id != CAUSE_TIME_SLICING)
+                    fail_msg("phase %lld, way %u: %s", (long long)phase_ns, way,
+                             gpu->causes.items[i].evidence);
             }
             analysis_close(analysis);
             trace_close(trace);
@@ -237,8 +238,10 @@ TEST(each_warning_comes_only_when_it_should)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct trace *trace = shapes_play(&cases[i].shape, 2, 0);
         struct analysis *analysis = analyse(trace, (struct analysis_options){0});
-        assert_int_equal(analysis->warnings.count, cases[i].id != NULL);
-        assert_true(!cases[i].id || warns(analysis, cases[i].id));
+        if (analysis->warnings.count != (cases[i].id != NULL) ||
+            (cases[i].id && !warns(analysis, cases[i].id)))
+            fail_msg("case %zu has %zu warnings: %s", i, analysis->warnings.count,
+                     analysis->sentence);
         analysis_close(analysis);
         trace_close(trace);
     }
