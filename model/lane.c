@@ -4,47 +4,72 @@
 #include "model/lane.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-/* A commit keeps a pending buffer up to this size for the next one. */
 enum {
-    PENDING_KEPT = 4096
+    PENDING_KEPT = 4096, /* a commit keeps a pending buffer up to this size for the next one */
+    INSERTED = 32        /* fewer slices than this are sorted by insertion */
 };
 
-static int compare_slices(const void *left, const void *right)
+static inline bool precedes(const struct slice *a, const struct slice *b)
 {
-    const struct slice *a = left, *b = right;
     if (a->start_ns != b->start_ns)
-        return a->start_ns < b->start_ns ? -1 : 1;
+        return a->start_ns < b->start_ns;
     if (a->end_ns != b->end_ns)
-        return a->end_ns > b->end_ns ? -1 : 1;
-    if (a->label != b->label)
-        return a->label < b->label ? -1 : 1;
-    return (a->arg > b->arg) - (a->arg < b->arg);
+        return a->end_ns > b->end_ns;
+    return a->label != b->label ? a->label < b->label : a->arg < b->arg;
 }
 
-/* Slices come nearly in order, so insertion usually finishes in a few moves a slice. */
-static void sort_slices(struct slice *slices, size_t count)
+static void insert_slices(struct slice *slices, size_t count)
 {
-    size_t moves_left = count * 8;
     for (size_t i = 1; i < count; i++) {
+        if (!precedes(&slices[i], &slices[i - 1]))
+            continue;
         struct slice slice = slices[i];
         size_t at = i;
-        for (; at > 0 && moves_left > 0 && compare_slices(&slices[at - 1], &slice) > 0; at--) {
+        for (; at > 0 && precedes(&slice, &slices[at - 1]); at--)
             slices[at] = slices[at - 1];
-            moves_left--;
-        }
         slices[at] = slice;
-        if (moves_left == 0) {
-            qsort(slices, count, sizeof *slices, compare_slices);
-            return;
-        }
     }
+}
+
+/* Slices come nearly in order, so only where the halves overlap is anything moved. `spare` has room
+ * for the first half. */
+static void sort_slices(struct slice *slices, size_t count, struct slice *spare)
+{
+    if (count < INSERTED) {
+        insert_slices(slices, count);
+        return;
+    }
+    struct slice *later = slices + count / 2, *end = slices + count, *out = later;
+    sort_slices(slices, count / 2, spare);
+    sort_slices(later, count - count / 2, spare);
+    while (out > slices && precedes(later, out - 1))
+        out--;
+    const struct slice *spare_end = mempcpy(spare, out, (size_t)(later - out) * sizeof *out);
+    while (spare < spare_end)
+        *out++ = later < end && precedes(later, spare) ? *later++ : *spare++;
+}
+
+static bool sort_pending(struct lane *lane)
+{
+    struct slice few[INSERTED];
+    size_t half = lane->pending.count / 2;
+    struct slice *spare = half <= INSERTED ? few : malloc(half * sizeof *spare);
+    if (!spare)
+        return false;
+    sort_slices(lane->pending.items, lane->pending.count, spare);
+    if (spare != few)
+        free(spare);
+    return true;
 }
 
 static bool take_back(struct lane *lane, int64_t from_ns)
 {
     for (size_t r = 0; r < lane->rows.count; r++) {
         struct row *row = lane->rows.items[r];
+        if (row_end_ns(row) < from_ns)
+            continue;
         size_t first = row_starting_from(row, from_ns), end = row_count(row);
         if (!ARRAY_RESERVE(lane->pending, lane->pending.count + (end - first)))
             return false;
@@ -55,36 +80,45 @@ static bool take_back(struct lane *lane, int64_t from_ns)
     return true;
 }
 
-static bool lay(struct lane *lane, struct slice slice, uint64_t *overflow)
+/* Lays the first slice, and those after it that go into the outermost row too. Returns how many, or
+ * 0 when memory runs out. */
+static size_t lay(struct lane *lane, const struct slice *slices, size_t count, uint64_t *dropped)
 {
     for (size_t r = 0; r < lane->rows.count; r++)
-        if (row_end_ns(lane->rows.items[r]) <= slice.start_ns)
-            return row_append(lane->rows.items[r], slice);
+        if (row_end_ns(lane->rows.items[r]) <= slices->start_ns)
+            return row_append_run(lane->rows.items[r], slices, r == 0 ? count : 1);
     if (lane->rows.count == LANE_MAX_ROWS) {
-        ++*overflow;
-        return true;
+        ++*dropped;
+        return 1;
     }
     struct row *row = row_open();
     if (!row || !ARRAY_PUSH(lane->rows, row)) {
         row_close(row);
-        return false;
+        return 0;
     }
-    return row_append(row, slice);
+    return row_append(row, *slices);
 }
 
-bool lane_commit(struct lane *lane, uint64_t *overflow)
+bool lane_commit(struct lane *lane, struct lane_tally *tally)
 {
     if (lane->pending.count == 0)
         return true;
-    int64_t from_ns = TIME_MAX;
-    for (size_t i = 0; i < lane->pending.count; i++)
+    int64_t from_ns = lane->pending.items[0].start_ns;
+    bool ordered = true;
+    size_t count = lane->pending.count;
+    for (size_t i = 1; i < count; i++) {
         from_ns = min_ns(from_ns, lane->pending.items[i].start_ns);
+        ordered &= !precedes(&lane->pending.items[i], &lane->pending.items[i - 1]);
+    }
     lane->commits++;
     lane->changed_from_ns = from_ns;
-    bool ok = take_back(lane, from_ns);
-    sort_slices(lane->pending.items, lane->pending.count);
-    for (size_t i = 0; ok && i < lane->pending.count; i++)
-        ok = lay(lane, lane->pending.items[i], overflow);
+    bool ok = take_back(lane, from_ns) &&
+              ((ordered && lane->pending.count == count) || sort_pending(lane));
+    tally->moved += lane->pending.count - count;
+    for (size_t i = 0, laid; ok && i < lane->pending.count; i += laid) {
+        laid = lay(lane, lane->pending.items + i, lane->pending.count - i, &tally->dropped);
+        ok = laid > 0;
+    }
     lane->pending.count = 0;
     if (lane->pending.capacity > PENDING_KEPT) {
         free(lane->pending.items);

@@ -40,9 +40,14 @@ struct lane {
     int64_t changed_from_ns;
 };
 
-/* False when memory runs out. Slices that would need more than LANE_MAX_ROWS rows are dropped and
- * counted in `*overflow`. */
-bool lane_commit(struct lane *lane, uint64_t *overflow);
+/* A commit adds to these counts of slices. */
+struct lane_tally {
+    uint64_t dropped; /* because they would need more than LANE_MAX_ROWS rows */
+    uint64_t moved;   /* taken back and laid again */
+};
+
+/* False when memory runs out. */
+bool lane_commit(struct lane *lane, struct lane_tally *tally);
 void lane_release(struct lane *lane);
 /* Committed slices. */
 size_t lane_count(const struct lane *lane);

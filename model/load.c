@@ -18,11 +18,13 @@
 #include "model/units.h"
 
 #define STEP_NS (20 * MS_NS)
+#define FIRST_SCREEN_NS (100 * MS_NS)
 #define FIRST_LEAD_NS (100 * MS_NS)
 #define LAST_LEAD_NS (50 * SECOND_NS)
 
 enum {
-    LEAD_GROWTH = 8
+    LEAD_GROWTH = 8,
+    SLICES_A_LANE_VISIT = 4
 };
 
 struct load {
@@ -33,6 +35,7 @@ struct load {
     int fd;
     char *path;
     bool surveyed, done;
+    uint64_t commit_due; /* slices */
 };
 
 /* Rows grow by half, and analyses need room too, so events get only a share of any limit. */
@@ -207,21 +210,39 @@ static int64_t now_ns(void)
     return now.tv_sec * SECOND_NS + now.tv_nsec;
 }
 
+/* Makes what was read drawable. A commit visits every lane and may lay slices again, so the next
+ * waits until enough has been read to pay for as much. */
+static void commit(struct load *load)
+{
+    struct intake *intake = &load->intake;
+    struct trace *trace = intake->trace;
+    uint64_t moved = trace->moved;
+    trace_commit(trace);
+    load->commit_due = trace->lanes.count * SLICES_A_LANE_VISIT + (trace->moved - moved);
+    intake->uncommitted = 0;
+    /* Work near a cut may still lack its launch, so such a part is shown only when whole. */
+    if (intake->span.from_ns == TIME_MIN)
+        trace->loaded_ns = intake->whole_ns;
+}
+
+static bool has_screen(const struct trace *trace)
+{
+    return trace->loaded_ns >= trace->window.from_ns + FIRST_SCREEN_NS;
+}
+
 enum load_state load_step(struct load *load, struct error *error)
 {
     struct intake *intake = &load->intake;
     struct trace *trace = intake->trace;
     int64_t deadline_ns = now_ns() + STEP_NS;
-    while (!load->done && !trace->failed && now_ns() < deadline_ns) {
+    bool had_screen = has_screen(trace);
+    while (!load->done && !trace->failed && had_screen == has_screen(trace) &&
+           now_ns() < deadline_ns) {
         enum reader_state state = load->reader->step(load->state, error);
         if (state == READER_FAILED || (state == READER_END && !end_pass(load, error)))
             return LOAD_FAILED;
-    }
-    if (!load->done && load->reader->indexed) {
-        trace_commit(trace);
-        /* Work near a cut may still lack its launch, so such a part is shown only when whole. */
-        if (intake->span.from_ns == TIME_MIN)
-            trace->loaded_ns = intake->whole_ns;
+        if (!load->done && intake->uncommitted > load->commit_due)
+            commit(load);
     }
     if (!intake_fits(intake, 0, error))
         return LOAD_FAILED;

@@ -16,7 +16,7 @@ struct load_options {
 enum load_state {
     LOAD_FAILED,
     LOAD_READING, /* nothing can be drawn yet */
-    LOAD_PARTIAL, /* the trace is committed, and whole up to its loaded_ns */
+    LOAD_PARTIAL, /* the trace's rows are whole up to its loaded_ns */
     LOAD_DONE,
 };
 
@@ -28,7 +28,7 @@ uint64_t load_memory_bytes(uint64_t free_bytes);
 /* The trace must be empty. */
 struct load *load_open(const char *path, struct load_options options, struct trace *trace,
                        struct error *error);
-/* Works for some tens of milliseconds. */
+/* Works for some tens of milliseconds, or until there is first a screenful to draw. */
 enum load_state load_step(struct load *load, struct error *error);
 /* From 0 to 1. */
 double load_progress(const struct load *load);

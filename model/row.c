@@ -5,24 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/array.h"
-
 enum {
     FAN_BITS = 4,
-    FAN = 1 << FAN_BITS,
-    LEVELS = 7
-};
-
-struct cell {
-    int64_t start_ns;
-    int64_t sum_ns; /* of the lengths up to and including this one */
-    uint32_t label, arg;
-};
-
-struct row {
-    ARRAY(struct cell) cells;
-    int64_t trimmed_ns; /* the sum before the first cell */
-    ARRAY(uint32_t) levels[LEVELS];
+    FAN = 1 << FAN_BITS
 };
 
 struct row *row_open(void)
@@ -34,20 +19,15 @@ void row_close(struct row *row)
 {
     if (!row)
         return;
-    for (size_t level = 0; level < LEVELS; level++)
+    for (size_t level = 0; level < ROW_LEVELS; level++)
         free(row->levels[level].items);
     free(row->cells.items);
     free(row);
 }
 
-static int64_t sum_before_ns(const struct row *row, size_t index)
-{
-    return index ? row->cells.items[index - 1].sum_ns : row->trimmed_ns;
-}
-
 static int64_t length_ns(const struct row *row, size_t index)
 {
-    return row->cells.items[index].sum_ns - sum_before_ns(row, index);
+    return row->cells.items[index].sum_ns - row_sum_before_ns(row, index);
 }
 
 static size_t longer(const struct row *row, size_t earlier, size_t later)
@@ -58,11 +38,14 @@ static size_t longer(const struct row *row, size_t earlier, size_t later)
 /* Adds the groups that the `count`th slice completes. */
 static bool complete_groups(struct row *row, size_t count)
 {
-    for (size_t level = 0; level < LEVELS && count % FAN == 0; level++, count /= FAN) {
+    for (size_t level = 0; level < ROW_LEVELS && count % FAN == 0; level++, count /= FAN) {
         size_t best = 0;
+        int64_t best_ns = -1;
         for (size_t i = count - FAN; i < count; i++) {
             size_t index = level ? row->levels[level - 1].items[i] : i;
-            best = i == count - FAN ? index : longer(row, best, index);
+            int64_t own_ns = length_ns(row, index);
+            best = own_ns > best_ns ? index : best;
+            best_ns = max_ns(best_ns, own_ns);
         }
         if (!ARRAY_PUSH(row->levels[level], (uint32_t)best))
             return false;
@@ -70,23 +53,35 @@ static bool complete_groups(struct row *row, size_t count)
     return true;
 }
 
+size_t row_append_run(struct row *row, const struct slice *slices, size_t count)
+{
+    size_t first = row->cells.count, at = first;
+    int64_t end_ns = row_end_ns(row), sum_ns = row_sum_before_ns(row, at);
+    for (; at - first < count && slices->start_ns >= end_ns; slices++) {
+        if (at == UINT32_MAX || !ARRAY_RESERVE(row->cells, at + 1))
+            break;
+        end_ns = slices->end_ns;
+        sum_ns += end_ns - slices->start_ns;
+        row->cells.items[at++] =
+            (struct row_cell){slices->start_ns, sum_ns, slices->label, slices->arg};
+        if (at % FAN == 0 && !complete_groups(row, at)) {
+            row_truncate(row, --at);
+            break;
+        }
+    }
+    row->cells.count = at;
+    return at - first;
+}
+
 bool row_append(struct row *row, struct slice slice)
 {
-    size_t count = row->cells.count;
-    struct cell cell = {slice.start_ns, sum_before_ns(row, count) + (slice.end_ns - slice.start_ns),
-                        slice.label, slice.arg};
-    if (count == UINT32_MAX || !ARRAY_PUSH(row->cells, cell))
-        return false;
-    if (complete_groups(row, count + 1))
-        return true;
-    row_truncate(row, count);
-    return false;
+    return row_append_run(row, &slice, 1) == 1;
 }
 
 void row_truncate(struct row *row, size_t count)
 {
     row->cells.count = count;
-    for (size_t level = 0; level < LEVELS; level++)
+    for (size_t level = 0; level < ROW_LEVELS; level++)
         row->levels[level].count = count >>= FAN_BITS;
 }
 
@@ -95,10 +90,11 @@ void row_trim(struct row *row, int64_t time_ns)
     size_t dropped = row_open_from(row, time_ns), kept = row->cells.count - dropped;
     if (dropped == 0)
         return;
-    row->trimmed_ns = sum_before_ns(row, dropped);
-    memmove(row->cells.items, row->cells.items + dropped, kept * sizeof(struct cell));
+    row->trimmed_ns = row_sum_before_ns(row, dropped);
+    memmove(row->cells.items, row->cells.items + dropped, kept * sizeof(struct row_cell));
     if (kept < row->cells.capacity / 4) {
-        struct cell *smaller = realloc(row->cells.items, (kept * 2 + 1) * sizeof(struct cell));
+        struct row_cell *smaller =
+            realloc(row->cells.items, (kept * 2 + 1) * sizeof(struct row_cell));
         if (smaller) {
             row->cells.items = smaller;
             row->cells.capacity = kept * 2 + 1;
@@ -109,23 +105,6 @@ void row_trim(struct row *row, int64_t time_ns)
     /* The levels only shrink here, so this cannot fail. */
     for (size_t count = FAN; count <= kept; count += FAN)
         complete_groups(row, count);
-}
-
-size_t row_count(const struct row *row)
-{
-    return row->cells.count;
-}
-
-struct slice row_slice(const struct row *row, size_t index)
-{
-    const struct cell *cell = &row->cells.items[index];
-    return (struct slice){cell->start_ns, cell->start_ns + length_ns(row, index), cell->label,
-                          cell->arg};
-}
-
-int64_t row_end_ns(const struct row *row)
-{
-    return row->cells.count ? row_slice(row, row->cells.count - 1).end_ns : TIME_MIN;
 }
 
 size_t row_starting_from(const struct row *row, int64_t time_ns)
@@ -151,7 +130,7 @@ static int64_t busy_before_ns(const struct row *row, int64_t time_ns)
 {
     size_t index = row_starting_from(row, time_ns);
     int64_t beyond_ns = index ? max_ns(0, row_slice(row, index - 1).end_ns - time_ns) : 0;
-    return sum_before_ns(row, index) - beyond_ns;
+    return row_sum_before_ns(row, index) - beyond_ns;
 }
 
 int64_t row_busy_ns(const struct row *row, struct span span)
@@ -166,7 +145,7 @@ size_t row_longest(const struct row *row, size_t first, size_t end)
     size_t best = first;
     while (first < end) {
         size_t step = 1, candidate = first;
-        for (size_t level = 0; level < LEVELS; level++) {
+        for (size_t level = 0; level < ROW_LEVELS; level++) {
             if (first % (step * FAN) != 0 || first + step * FAN > end)
                 break;
             step *= FAN;
@@ -180,5 +159,5 @@ size_t row_longest(const struct row *row, size_t first, size_t end)
 
 size_t row_memory_bytes(const struct row *row)
 {
-    return sizeof *row + row->cells.count * sizeof(struct cell) + row->cells.count / 3;
+    return sizeof *row + row->cells.count * sizeof(struct row_cell) + row->cells.count / 3;
 }

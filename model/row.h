@@ -5,6 +5,7 @@
 
 #include <stddef.h>
 
+#include "model/array.h"
 #include "model/span.h"
 
 struct slice {
@@ -13,21 +14,62 @@ struct slice {
     uint32_t arg;   /* its meaning goes with the label's kind */
 };
 
-struct row;
+enum {
+    ROW_LEVELS = 7,
+    ROW_CELLS_AHEAD = 4
+};
+
+struct row_cell {
+    int64_t start_ns;
+    int64_t sum_ns; /* of the lengths up to and including this one */
+    uint32_t label, arg;
+};
+
+/* Private to model/row.c and to the functions below, which every walk over a trace inlines. */
+struct row {
+    ARRAY(struct row_cell) cells;
+    int64_t trimmed_ns; /* the sum before the first cell */
+    ARRAY(uint32_t) levels[ROW_LEVELS];
+};
 
 struct row *row_open(void);
 void row_close(struct row *row);
 /* The slice must not start before row_end_ns. False when memory runs out. */
 bool row_append(struct row *row, struct slice slice);
+/* Appends slices until one would overlap the last, or memory runs out. Returns how many. */
+size_t row_append_run(struct row *row, const struct slice *slices, size_t count);
 /* Keeps the first `count` slices. */
 void row_truncate(struct row *row, size_t count);
 /* Forgets the slices that end before `time_ns`. Indexes change. */
 void row_trim(struct row *row, int64_t time_ns);
 
-size_t row_count(const struct row *row);
-struct slice row_slice(const struct row *row, size_t index);
+static inline size_t row_count(const struct row *row)
+{
+    return row->cells.count;
+}
+
+static inline int64_t row_sum_before_ns(const struct row *row, size_t index)
+{
+    return index ? row->cells.items[index - 1].sum_ns : row->trimmed_ns;
+}
+
+static inline struct slice row_slice(const struct row *row, size_t index)
+{
+    const struct row_cell *cell = &row->cells.items[index];
+    /* A merge walks more rows side by side than the processor can follow by itself. */
+    if (index + ROW_CELLS_AHEAD < row->cells.count)
+        __builtin_prefetch(cell + ROW_CELLS_AHEAD);
+    return (struct slice){cell->start_ns,
+                          cell->start_ns + (cell->sum_ns - row_sum_before_ns(row, index)),
+                          cell->label, cell->arg};
+}
+
 /* TIME_MIN for an empty row. */
-int64_t row_end_ns(const struct row *row);
+static inline int64_t row_end_ns(const struct row *row)
+{
+    return row->cells.count ? row_slice(row, row->cells.count - 1).end_ns : TIME_MIN;
+}
+
 /* The first slice that starts at or after `time_ns`, or row_count. */
 size_t row_starting_from(const struct row *row, int64_t time_ns);
 /* As above, but one earlier if that slice is still open at `time_ns`. The slices that touch a span

@@ -238,10 +238,12 @@ bool trace_commit(struct trace *trace)
 {
     for (size_t i = 0; i < trace->lanes.count; i++) {
         struct lane *lane = &trace->lanes.items[i];
-        uint64_t overflow = 0;
-        if (!lane_commit(lane, &overflow))
-            trace->failed = true;
-        if (overflow)
+        struct lane_tally tally = {0};
+        if (lane->pending.count == 0)
+            continue;
+        trace->failed |= !lane_commit(lane, &tally);
+        trace->moved += tally.moved;
+        if (tally.dropped)
             trace_add_note(
                 trace, NOTE_INCOMPLETE, "too-deep", lane->process,
                 "more than %d slices of one lane were open at once; the rest are left out",

@@ -125,6 +125,7 @@ struct trace {
     /* Past this much, new texts all read "(too many names)" and new labels lose their figures. This
      * bounds a live trace, in which names are never forgotten. 0 is no limit. */
     uint64_t name_budget_bytes;
+    uint64_t moved; /* how often commits have laid a slice again, because an earlier one came */
 
     ARRAY(struct process) processes;
     ARRAY(struct thread) threads;

@@ -24,7 +24,7 @@ static bool take_row(struct chrome *chrome, const struct record *record)
     const char *table = record->texts[KEY_NAME];
     const int64_t *values = record->numbers + KEY_OWN;
     if (strcmp(table, "raw_slice") == 0)
-        return catalog_add_slice(&chrome->catalog, values);
+        return catalog_add_slices(&chrome->catalog, values, 1);
     if (strcmp(table, "format") == 0)
         chrome->newer = values[0] > SCHEMA_FORMAT;
     if (chrome->intake->pass > 0)
@@ -50,7 +50,7 @@ static void take(void *context, const struct record *record)
     } else if (record_has(record, KEY_OWN)) {
         const int64_t row[] = {numbers[KEY_OWN], numbers[KEY_TIME], numbers[KEY_DURATION],
                                numbers[KEY_OWN + 1], numbers[KEY_OWN + 2]};
-        if (!catalog_add_slice(&chrome->catalog, row))
+        if (!catalog_add_slices(&chrome->catalog, row, 1))
             chrome->intake->refused += chrome->intake->pass == 0;
     }
 }

@@ -4,11 +4,13 @@
 #include <stdlib.h>
 
 #include "model/load/catalog.h"
+#include "model/load/leaves.h"
 #include "model/load/reader.h"
 #include "model/store/pages.h"
 
 enum {
-    SLICES_A_STEP = 1 << 14
+    /* Few enough to be laid into rows while they are still in the processor's cache. */
+    SLICES_A_STEP = 1 << 11
 };
 
 struct capture {
@@ -21,6 +23,8 @@ struct capture {
     int64_t taken;         /* by the latest query */
     double wanted, passed; /* slices, in this pass */
     uint64_t unread;       /* slices */
+    struct leaves leaves;
+    int64_t values[SLICES_A_STEP * SCHEMA_SLICE_FIELDS];
 };
 
 /* As an aggregate function, this gets rows much faster than stepping through them does. */
@@ -30,7 +34,7 @@ static void take_slice(sqlite3_context *context, int count, sqlite3_value **valu
     int64_t row[SCHEMA_SLICE_FIELDS];
     for (int i = 0; i < count; i++)
         row[i] = sqlite3_value_int64(values[i]);
-    capture->taken += catalog_add_slice(&capture->catalog, row);
+    capture->taken += (int64_t)catalog_add_slices(&capture->catalog, row, 1);
 }
 
 static void took_slices(sqlite3_context *context)
@@ -185,6 +189,7 @@ static void *open_capture(struct intake *intake, int fd, struct error *error)
         close_capture(capture);
         return NULL;
     }
+    capture->leaves = leaves_find(capture->pages);
     describe(capture);
     return capture;
 }
@@ -225,6 +230,20 @@ static void lose(struct capture *capture, struct span times, uint64_t count)
     }
 }
 
+static void take_slices(struct capture *capture, int64_t first, int64_t count)
+{
+    capture->taken = 0;
+    if (leaves_read(&capture->leaves, first, (size_t)count, capture->values)) {
+        capture->taken =
+            (int64_t)catalog_add_slices(&capture->catalog, capture->values, (size_t)count);
+        return;
+    }
+    sqlite3_bind_int64(capture->query, 1, first);
+    sqlite3_bind_int64(capture->query, 2, first + count - 1);
+    sqlite3_step(capture->query);
+    sqlite3_reset(capture->query);
+}
+
 static enum reader_state step(void *state, struct error *error)
 {
     (void)error;
@@ -238,13 +257,10 @@ static enum reader_state step(void *state, struct error *error)
         return READER_END;
     const struct schema_batch *batch = &batches[capture->batch];
     int64_t slices = min_ns(batch_count(batch) - capture->offset, SLICES_A_STEP);
-    sqlite3_bind_int64(capture->query, 1, batch->first + capture->offset);
-    sqlite3_bind_int64(capture->query, 2, batch->first + capture->offset + slices - 1);
-    capture->taken = 0;
-    sqlite3_step(capture->query);
-    sqlite3_reset(capture->query);
+    take_slices(capture, batch->first + capture->offset, slices);
     if (capture->taken < slices && intake->wants_span)
         lose(capture, batch->times, (uint64_t)(slices - capture->taken));
+    intake->uncommitted += (uint64_t)slices;
     capture->offset += slices;
     if (capture->offset == batch_count(batch)) {
         capture->offset = 0;

@@ -98,7 +98,17 @@ static bool add_lane(struct catalog *catalog, union item *item)
     bool usable = kind < LANE_KINDS && (kind != LANE_STREAM ||
                                         catalog->intake->trace->streams.items[owner].gpu != NO_ID);
     uint32_t id = usable ? trace_lane(catalog->intake->trace, kind, owner) : NO_ID;
-    return fitted(catalog, ARRAY_PUSH(catalog->lanes, id));
+    return fitted(catalog,
+                  ARRAY_PUSH(catalog->lanes, (struct catalog_entry){id, usable ? 1U << kind : 0}));
+}
+
+static uint32_t lane_kinds_of(enum slice_kind kind)
+{
+    if (kind >= SLICE_KERNEL && kind <= SLICE_GRAPH)
+        return 1U << LANE_STREAM;
+    if (kind >= SLICE_SYNC_STREAM && kind <= SLICE_SYNC_RECORD)
+        return 1U << LANE_SYNCS;
+    return kind == SLICE_SAMPLE ? 1U << LANE_METER : (1U << THREAD_LANE_KINDS) - 1;
 }
 
 static bool add_label(struct catalog *catalog, union item *item)
@@ -108,7 +118,8 @@ static bool add_label(struct catalog *catalog, union item *item)
     uint32_t id = item->label.kind < SLICE_KINDS
                       ? trace_add_label(catalog->intake->trace, &item->label)
                       : NO_ID;
-    return fitted(catalog, ARRAY_PUSH(catalog->labels, id));
+    return fitted(catalog, ARRAY_PUSH(catalog->labels,
+                                      (struct catalog_entry){id, lane_kinds_of(item->label.kind)}));
 }
 
 static bool add_loss(struct catalog *catalog, union item *item)
@@ -178,33 +189,32 @@ bool catalog_add_text(struct catalog *catalog, const char *text)
                   ARRAY_PUSH(catalog->texts, trace_add_text(catalog->intake->trace, text)));
 }
 
-static bool belongs(enum slice_kind kind, enum lane_kind lane)
+static bool add_slice(struct catalog *catalog, const int64_t *values)
 {
-    if (kind >= SLICE_KERNEL && kind <= SLICE_GRAPH)
-        return lane == LANE_STREAM;
-    if (kind >= SLICE_SYNC_STREAM && kind <= SLICE_SYNC_RECORD)
-        return lane == LANE_SYNCS;
-    return kind == SLICE_SAMPLE ? lane == LANE_METER : (int)lane < THREAD_LANE_KINDS;
-}
-
-bool catalog_add_slice(struct catalog *catalog, const int64_t *values)
-{
-    const struct trace *trace = catalog->intake->trace;
-    uint64_t lane = (uint64_t)values[0], label = (uint64_t)values[3];
     struct slice slice = {.arg = (uint32_t)values[4]};
-    if (lane >= catalog->lanes.count || label >= catalog->labels.count ||
+    if ((uint64_t)values[0] >= catalog->lanes.count ||
+        (uint64_t)values[3] >= catalog->labels.count ||
         __builtin_add_overflow(catalog->capture.base_ns, values[1], &slice.start_ns) ||
         __builtin_add_overflow(slice.start_ns, values[2], &slice.end_ns))
         return false;
-    lane = catalog->lanes.items[lane];
-    slice.label = catalog->labels.items[label];
-    if (lane == NO_ID || slice.label == NO_ID)
+    struct catalog_entry lane = catalog->lanes.items[values[0]],
+                         label = catalog->labels.items[values[3]];
+    slice.label = label.id;
+    if (lane.id == NO_ID || label.id == NO_ID)
         catalog->newer += catalog->intake->pass == 0;
-    else if (belongs(trace_label(trace, slice.label)->kind, trace->lanes.items[lane].kind))
-        intake_add(catalog->intake, (uint32_t)lane, slice);
+    else if (lane.lane_kinds & label.lane_kinds)
+        intake_add(catalog->intake, lane.id, slice);
     else
         return false;
     return true;
+}
+
+size_t catalog_add_slices(struct catalog *catalog, const int64_t *values, size_t count)
+{
+    size_t added = 0;
+    for (size_t i = 0; i < count; i++)
+        added += add_slice(catalog, values + i * SCHEMA_SLICE_FIELDS);
+    return added;
 }
 
 void catalog_finish(struct catalog *catalog)

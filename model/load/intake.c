@@ -10,30 +10,6 @@ enum {
     MAX_SLICES = 2000000000
 };
 
-static bool leads(enum lane_kind kind)
-{
-    return kind == LANE_RANGES || kind == LANE_SPANS || kind == LANE_CALLS || kind == LANE_SYNCS ||
-           kind == LANE_METER;
-}
-
-void intake_add(struct intake *intake, uint32_t lane, struct slice slice)
-{
-    if (lane == NO_ID)
-        return;
-    if (slice.start_ns < TIME_MIN || slice.end_ns < slice.start_ns || slice.end_ns > TIME_MAX) {
-        intake->refused += intake->pass == 0;
-        return;
-    }
-    intake->extent.from_ns = min_ns(intake->extent.from_ns, slice.start_ns);
-    intake->extent.to_ns = max_ns(intake->extent.to_ns, slice.end_ns);
-    bool wanted = slice.end_ns >= intake->span.from_ns
-                      ? intake->wants_span && slice.start_ns <= intake->span.to_ns
-                      : slice.end_ns >= intake->lead.from_ns && slice.end_ns < intake->lead.to_ns &&
-                            leads(intake->trace->lanes.items[lane].kind);
-    if (wanted)
-        trace_add_slice(intake->trace, lane, slice);
-}
-
 bool intake_wants(const struct intake *intake, struct span times)
 {
     return (intake->wants_span && times.to_ns >= intake->span.from_ns &&

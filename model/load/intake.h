@@ -19,11 +19,35 @@ struct intake {
     bool framed;        /* the file itself gave the window and the zero */
     uint64_t refused;   /* slices with impossible times */
 
-    double progress;  /* of this pass, from 0 to 1; the reader sets it */
-    int64_t whole_ns; /* a reader that goes in time order has offered all that starts earlier */
+    double progress;      /* of this pass, from 0 to 1; the reader sets it */
+    int64_t whole_ns;     /* a reader that goes in time order has offered all that starts earlier */
+    uint64_t uncommitted; /* slices that such a reader has gone through since the last commit */
 };
 
-void intake_add(struct intake *intake, uint32_t lane, struct slice slice);
+static inline bool intake_leads(enum lane_kind kind)
+{
+    return kind == LANE_RANGES || kind == LANE_SPANS || kind == LANE_CALLS || kind == LANE_SYNCS ||
+           kind == LANE_METER;
+}
+
+static inline void intake_add(struct intake *intake, uint32_t lane, struct slice slice)
+{
+    if (lane == NO_ID)
+        return;
+    if (slice.start_ns < TIME_MIN || slice.end_ns < slice.start_ns || slice.end_ns > TIME_MAX) {
+        intake->refused += intake->pass == 0;
+        return;
+    }
+    intake->extent.from_ns = min_ns(intake->extent.from_ns, slice.start_ns);
+    intake->extent.to_ns = max_ns(intake->extent.to_ns, slice.end_ns);
+    bool wanted = slice.end_ns >= intake->span.from_ns
+                      ? intake->wants_span && slice.start_ns <= intake->span.to_ns
+                      : slice.end_ns >= intake->lead.from_ns && slice.end_ns < intake->lead.to_ns &&
+                            intake_leads(intake->trace->lanes.items[lane].kind);
+    if (wanted)
+        trace_add_slice(intake->trace, lane, slice);
+}
+
 /* Whether any slice within these times could be kept. */
 bool intake_wants(const struct intake *intake, struct span times);
 /* False, with the message, if the trace would outgrow its memory with `coming` more slices. */

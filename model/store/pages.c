@@ -77,9 +77,8 @@ static bool write_all(struct pages *pages, const void *bytes, size_t size_bytes,
     return true;
 }
 
-static int file_read(sqlite3_file *file, void *bytes, int size, sqlite3_int64 offset)
+static int read_bytes(struct pages *pages, void *bytes, int size, int64_t offset)
 {
-    struct pages *pages = pages_of(file);
     const struct held_page *held = find_held(pages, offset);
     if (held && offset % PAGE_BYTES + size <= PAGE_BYTES) {
         memcpy(bytes, held->bytes + offset % PAGE_BYTES, (size_t)size);
@@ -92,6 +91,16 @@ static int file_read(sqlite3_file *file, void *bytes, int size, sqlite3_int64 of
     }
     memset((char *)bytes + count, 0, (size_t)(size - count));
     return count == size ? SQLITE_OK : SQLITE_IOERR_SHORT_READ;
+}
+
+bool pages_read(struct pages *pages, void *bytes, size_t size_bytes, int64_t offset)
+{
+    return read_bytes(pages, bytes, (int)size_bytes, offset) == SQLITE_OK;
+}
+
+static int file_read(sqlite3_file *file, void *bytes, int size, sqlite3_int64 offset)
+{
+    return read_bytes(pages_of(file), bytes, size, offset);
 }
 
 static int file_write(sqlite3_file *file, const void *bytes, int size, sqlite3_int64 offset)

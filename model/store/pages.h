@@ -5,6 +5,7 @@
 
 #include <sqlite3.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum {
@@ -19,6 +20,8 @@ struct pages *pages_open(int fd, bool writing);
 /* Drops whatever was written since the last pages_commit. */
 void pages_close(struct pages *pages);
 sqlite3 *pages_database(const struct pages *pages);
+/* Part or all of one page, as SQLite would see it. */
+bool pages_read(struct pages *pages, void *bytes, size_t size_bytes, int64_t offset);
 /* Makes the transactions that SQLite has committed part of the file. */
 bool pages_commit(struct pages *pages);
 /* Why the latest operation failed, in the system's words where it was the system that failed. */

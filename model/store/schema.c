@@ -9,8 +9,12 @@
         name, offsetof(ITEM, member), sizeof(((ITEM *)0)->member), FIELD_##type, bound             \
     }
 #define PLAIN(member, type) FIELD(#member, member, type, 0)
+#define TIME_OF(name, member, end)                                                                 \
+    {                                                                                              \
+        name, offsetof(ITEM, member) + offsetof(struct span, end), sizeof(int64_t), FIELD_TIME, 0  \
+    }
 #define TIMES(prefix, member)                                                                      \
-    FIELD(prefix "from_ns", member.from_ns, TIME, 0), FIELD(prefix "to_ns", member.to_ns, TIME, 0)
+    TIME_OF(prefix "from_ns", member, from_ns), TIME_OF(prefix "to_ns", member, to_ns)
 
 #define ITEM struct schema_capture
 static const struct schema_field capture_fields[] = {
@@ -201,10 +205,9 @@ bool schema_create(sqlite3 *database)
     bool ok = run(database,
                   sqlite3_mprintf("PRAGMA application_id = %d; PRAGMA user_version = %d;"
                                   "CREATE TABLE raw_text (id INTEGER PRIMARY KEY, value TEXT);"
-                                  "CREATE TABLE raw_slice (id INTEGER PRIMARY KEY, lane INTEGER, "
-                                  "start INTEGER, length INTEGER, label INTEGER, arg INTEGER);"
-                                  "CREATE VIEW writer AS SELECT %d AS format, %Q AS version",
-                                  SCHEMA_APPLICATION, SCHEMA_FORMAT, SCHEMA_FORMAT, DSTOP_VERSION));
+                                  "%s; CREATE VIEW writer AS SELECT %d AS format, %Q AS version",
+                                  SCHEMA_APPLICATION, SCHEMA_FORMAT, SCHEMA_SLICE_TABLE,
+                                  SCHEMA_FORMAT, DSTOP_VERSION));
     for (size_t i = 0; ok && i < TABLE_COUNT; i++)
         ok = run(database, sqlite3_mprintf("CREATE TABLE %s (id INTEGER PRIMARY KEY, %s)",
                                            schema_tables[i].name,

@@ -16,6 +16,10 @@ enum {
     SCHEMA_NONE = -1 /* stands for NULL */
 };
 
+#define SCHEMA_SLICE_TABLE                                                                         \
+    "CREATE TABLE raw_slice (id INTEGER PRIMARY KEY, lane INTEGER, start INTEGER, "                \
+    "length INTEGER, label INTEGER, arg INTEGER)"
+
 /* In the order in which they are read: each refers only to earlier ones, and all to raw_text. */
 enum schema_table_id {
     TABLE_CAPTURE,

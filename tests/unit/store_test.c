@@ -323,6 +323,28 @@ TEST(a_partial_load_is_whole_up_to_its_mark)
     trace_close(whole);
 }
 
+TEST(a_burst_of_nested_ranges_is_not_laid_again_and_again)
+{
+    enum {
+        DEPTH = 20,
+        FRAMES = 10000
+    };
+    struct trace *whole = trace_open();
+    uint32_t thread = trace_thread(whole, trace_add_process(whole, 1), 1);
+    whole->window = (struct span){0, 100 * SECOND_NS};
+    for (int64_t frame = 0; frame < FRAMES; frame++)
+        for (int64_t depth = 0; depth < DEPTH; depth++)
+            add(whole, LANE_RANGES, thread, (struct label){0},
+                (struct slice){frame * 100 + depth, frame * 100 + 99 - depth, 0, 0});
+    assert_true(trace_commit(whole));
+    assert_true(store_save(whole, SPAN_ALL, path, true, &error));
+    struct trace *trace = load(SPAN_ALL);
+    assert_same_slices(whole, trace);
+    assert_in_range(trace->moved, 0, 2 * DEPTH * FRAMES);
+    trace_close(trace);
+    trace_close(whole);
+}
+
 TEST(a_kill_before_any_write_keeps_every_append)
 {
     enum {
@@ -423,6 +445,7 @@ int main(void)
         cmocka_unit_test(a_part_keeps_its_slices_and_their_launches),
         cmocka_unit_test(a_saved_part_starts_at_zero_and_keeps_open_ranges),
         cmocka_unit_test(a_partial_load_is_whole_up_to_its_mark),
+        cmocka_unit_test(a_burst_of_nested_ranges_is_not_laid_again_and_again),
         cmocka_unit_test(a_kill_before_any_write_keeps_every_append),
         cmocka_unit_test(a_file_that_cannot_grow_keeps_every_append),
         cmocka_unit_test(an_existing_file_is_lost_only_at_the_first_append),
