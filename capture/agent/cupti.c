@@ -208,12 +208,14 @@ static bool may_finalize(const struct wire_control *control)
            !activity_saw_graph();
 }
 
-static void collect(struct wire_control *control)
+/* True when CUPTI holds no record back. */
+static bool collect(struct wire_control *control)
 {
-    int64_t until_ns = buffers_flush();
+    int64_t asked_ns = writer_now_ns(), until_ns = buffers_flush();
     if (until_ns > control->status.gpu_until_ns)
         control->status.gpu_until_ns = until_ns;
     flushed_ns = writer_now_ns();
+    return until_ns >= asked_ns;
 }
 
 static void note_facts(struct wire_control *control)
@@ -268,9 +270,8 @@ void cupti_stop(struct wire_control *control, int64_t end_ns, bool exiting)
         note_facts(control);
         disable_kinds();
     }
-    for (collect(control);
-         !exiting && status->gpu_until_ns < end_ns && flushed_ns - end_ns < FINISH_NS;
-         collect(control))
+    /* Work launched just after the window is waited for too: CUPTI is removed only when idle. */
+    while (!collect(control) && !exiting && flushed_ns - end_ns < FINISH_NS)
         nanosleep(&(struct timespec){0, FINISH_POLL_NS}, NULL);
     buffers_end();
     if (status->unfinished == 0)

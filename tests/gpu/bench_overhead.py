@@ -1,6 +1,8 @@
 """What tracing costs a real GPU program: dstop, nsys, torch.profiler and bare CUPTI in one run.
 
-Every variant is a fresh process, the variants take turns, and each figure is a median with its range.
+The time of a launch drifts by more than the costs measured here. So each variant is a process of its
+own, all of them take turns in bursts of about 10 ms, and each burst is set against the untraced one
+beside it. A figure is the median over rounds of fresh processes, with its range.
 """
 
 import os
@@ -10,12 +12,13 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from harness import DSTOP
 from on_gpu import HERE, LAUNCHER, NSYS, ask
 
 ROUNDS = int(os.environ.get("DSTOP_ROUNDS", 5))
+BURSTS = 40
 TORCH_ROUNDS = int(os.environ.get("DSTOP_TORCH_ROUNDS", 5))
 seen = defaultdict(list)
 
@@ -35,7 +38,8 @@ def running(*command):
 
 @contextmanager
 def recording(process, *flags):
-    recorder = subprocess.Popen([DSTOP, "record", "-p", str(process.pid), "-d", "10m", "-f", *flags],
+    recorder = subprocess.Popen([DSTOP, "record", "-p", str(process.pid), "-d", "10m", "-f",
+                                 "-o", f"{process.pid}.db", *flags],
                                 stderr=subprocess.PIPE, text=True)
     assert "Recording" in recorder.stderr.readline()
     yield
@@ -56,32 +60,29 @@ def under_nsys(*command):
 
 
 def launches():
-    def rate(name, process):
-        seen[name].append(ask(process, "rate") / 1000)
+    with ExitStack() as stack:
+        def start(*words, under=()):
+            return stack.enter_context(running(*under, LAUNCHER, 0, *words))
 
-    with running(LAUNCHER) as process:
-        rate("none", process)
-        with recording(process):
-            rate("dstop", process)
-        rate("after", process)
-        with recording(process, "--light"):
-            rate("light", process)
-    with running(DSTOP, "run", "--", LAUNCHER) as process:
-        rate("sleeping", process)
-    for mode in ("bare", "bare-calls"):
-        with running(LAUNCHER) as process:
-            ask(process, mode)
-            rate(mode, process)
-    for mode in ("idle", "loop"):
-        with running(LAUNCHER, 1, "graph") as process:
-            ask(process, mode)
-            rate(f"graph {mode}", process)
-            with recording(process):
-                time.sleep(0.1)
-            rate(f"graph {mode} after", process)
-    if NSYS:
-        with under_nsys(LAUNCHER) as process:
-            rate("nsys", process)
+        each = {name: start() for name in ("none", "twin", "dstop", "light", "after", "bare", "bare-calls")}
+        each.update({name: start("graph") for name in ("idle after", "loop", "loop after")})
+        each["sleeping"] = start(under=(DSTOP, "run", "--"))
+        if NSYS:
+            each["nsys"] = stack.enter_context(under_nsys(LAUNCHER, 0))
+        for name, process in each.items():
+            ask(process, name.split()[0])  # bare, bare-calls and loop are commands
+            if "after" in name:
+                with recording(process):
+                    ask(process, "burst")
+                ask(process, "burst")
+        stack.enter_context(recording(each["dstop"]))
+        stack.enter_context(recording(each["light"], "--light"))
+        turns = [{name: ask(process, "burst") / 1000 for name, process in each.items()} for _ in range(BURSTS)]
+    for name in each:
+        floor = "loop" if name == "loop after" else "none"
+        seen[name].append(statistics.median(turn[name] for turn in turns))
+        seen[f"{name} adds"].append(statistics.median(turn[name] - turn[floor] for turn in turns))
+        seen[f"{name} slower"].append(statistics.median(100 * (turn[name] / turn[floor] - 1) for turn in turns))
 
 
 def models():
@@ -114,19 +115,19 @@ def row(work, measured, peer, target, met):
 def main():
     for _ in range(ROUNDS):
         launches()
-    added = {name: median(name) - median("none") for name in ("dstop", "nsys", "bare-calls", "bare", "light")}
-    for peer, words, most in (("nsys", "nsys", 0.8), ("bare-calls", "bare CUPTI, same records", 1.1)):
-        ratio = added["dstop"] / added[peer]
-        row("A launch", f"{figure('dstop', 'µs')}: adds {ratio:.2f} of the peer's",
-            f"{words} {figure(peer, 'µs')}; untraced {figure('none', 'µs')}", most, ratio <= most)
-    row("A launch, --light", figure("light", "µs"), f"bare CUPTI, kernels only {figure('bare', 'µs')}", "none", True)
-    for work, name, floor, most in (("under a sleeping agent", "sleeping", "none", 0.01),
-                                    ("after a window", "after", "none", 0.03),
-                                    ("after a window, graph idle", "graph idle after", "graph idle", None),
-                                    ("after a window, graph running", "graph loop after", "graph loop", None)):
-        slower = median(name) / median(floor) - 1
-        row(f"A launch {work}", f"{figure(name, 'µs')}: {slower:+.1%}", figure(floor, "µs"),
-            f"{most:.0%}" if most else "none", most is None or slower <= most)
+    print(f"An untraced launch takes {figure('none', 'µs')}; a second untraced process differs by "
+          f"{figure('twin slower', '%')}")
+    for name, peer, words, most in (("dstop", "nsys", "nsys", 0.8),
+                                    ("dstop", "bare-calls", "bare CUPTI, same records", 1.1),
+                                    ("light", "bare", "bare CUPTI, kernels only", 1.1)):
+        ratio = median(f"{name} adds") / median(f"{peer} adds")
+        row(f"Added to a launch, {name}", f"{figure(f'{name} adds', 'µs')}: {ratio:.2f} of the peer's",
+            f"{words} {figure(f'{peer} adds', 'µs')}", most, ratio <= most)
+    for work, name, most in (("under a sleeping agent", "sleeping", 1), ("after a window", "after", 3),
+                             ("after a window, graph idle", "idle after", None),
+                             ("after a window, graph running", "loop after", None)):
+        row(f"A launch {work}", figure(f"{name} slower", "%"), "untraced", f"{most}%" if most else "none",
+            most is None or median(f"{name} slower") <= most)
     models()
     row("ResNet-50, batch 8", f"{figure('dstop 8', 'ms')}: {median('dstop 8') / median('none 8') - 1:+.0%}",
         f"untraced {figure('none 8', 'ms')}; nsys {figure('nsys 8', 'ms')}; torch.profiler {figure('profiler', 'ms')}",

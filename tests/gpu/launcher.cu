@@ -1,7 +1,7 @@
 // A launch-bound program: threads launch a tiny counting kernel without pause. It answers each line
 // of input, and at the end checks that no launch was lost or repeated.
 //   launcher THREADS [graph]     `graph` instantiates one at the start
-//   rate    the median nanoseconds a launch, over half a second
+//   burst   launches from the main thread for a moment, and answers the nanoseconds a launch
 //   graph   runs the graph once, and checks its result
 //   loop    runs the graph with every batch from now on
 //   name    gives each thread's stream an NVTX name
@@ -9,8 +9,8 @@
 #include <cupti.h>
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExtCudaRt.h>
+#include <sched.h>
 
-#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstdio>
@@ -27,7 +27,7 @@
     }
 #define CUPTI(name) reinterpret_cast<decltype(&name)>(dlsym(cupti, #name))
 
-enum { BATCH = 200, GRAPH_KERNELS = 10 };
+enum { BATCH = 200, GRAPH_KERNELS = 10, WARM_BATCHES = 2, BURST_BATCHES = 10 };
 
 static std::atomic<bool> stopping, looping, naming;
 static std::atomic<long> launches;
@@ -64,6 +64,15 @@ static void run_graph()
     expect(graph_counter, ++graph_runs * GRAPH_KERNELS, graph_stream);
 }
 
+static void launch_batch(unsigned long long *counter, cudaStream_t stream, bool with_graph)
+{
+    for (int i = 0; i < BATCH; i++)
+        count<<<1, 1, 0, stream>>>(counter);
+    CHECK(cudaStreamSynchronize(stream));
+    if (with_graph)
+        run_graph();
+}
+
 static void launch(int index)
 {
     cudaStream_t stream;
@@ -71,11 +80,7 @@ static void launch(int index)
     for (; !stopping; done += BATCH, launches += BATCH) {
         if (naming)
             nvtxNameCudaStreamA(stream, "counting");
-        for (int i = 0; i < BATCH; i++)
-            count<<<1, 1, 0, stream>>>(counter);
-        CHECK(cudaStreamSynchronize(stream));
-        if (looping && index == 0)
-            run_graph();
+        launch_batch(counter, stream, looping && index == 0);
     }
     expect(counter, done, stream);
 }
@@ -92,22 +97,39 @@ static void make_graph()
     run_graph();
 }
 
-static double rate()
+// Every launcher bursts on the same core, so that their times compare.
+static double burst()
 {
-    std::vector<double> samples;
-    for (int i = 0; i < 9; i++) {
-        long before = launches;
-        auto began = std::chrono::steady_clock::now();
-        std::this_thread::sleep_for(std::chrono::milliseconds(50));
-        for (long seen = launches; seen == launches;) {
+    static cudaStream_t stream;
+    static unsigned long long *counter = prepare(&stream);
+    cpu_set_t allowed, one;
+    sched_getaffinity(0, sizeof allowed, &allowed);
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+        if (CPU_ISSET(cpu, &allowed)) {
+            CPU_ZERO(&one);
+            CPU_SET(cpu, &one);
         }
-        long made = launches - before;
-        samples.push_back((std::chrono::steady_clock::now() - began).count() / double(made));
-        for (long seen = launches; seen == launches;) {
-        }
+    sched_setaffinity(0, sizeof one, &one);
+    auto began = std::chrono::steady_clock::now();
+    for (int batch = -WARM_BATCHES; batch < BURST_BATCHES; batch++) {
+        if (batch == 0)
+            began = std::chrono::steady_clock::now();
+        launch_batch(counter, stream, looping);
     }
-    std::sort(samples.begin(), samples.end());
-    return samples[samples.size() / 2];
+    auto took = std::chrono::steady_clock::now() - began;
+    sched_setaffinity(0, sizeof allowed, &allowed);
+    return took.count() / double(BURST_BATCHES * BATCH);
+}
+
+// The calls that dstop records, as far as this program makes them.
+static void filter_calls(CUpti_CallbackDomain domain, decltype(&cuptiActivityEnableDriverApi) enable)
+{
+    for (uint32_t id = 1; id < 1024; id++) {
+        const char *name = nullptr;
+        if (!CUPTI(cuptiGetCallbackName)(domain, id, &name) && name && !strstr(name, "Launch") &&
+            !strstr(name, "Synchronize"))
+            enable(id, 0);
+    }
 }
 
 static void start_bare_cupti(bool calls)
@@ -120,10 +142,13 @@ static void start_bare_cupti(bool calls)
         },
         [](CUcontext, uint32_t, uint8_t *buffer, size_t, size_t) { free(buffer); }));
     CHECK(CUPTI(cuptiActivityEnable)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
+    if (!calls)
+        return;
     for (auto kind : {CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_ACTIVITY_KIND_DRIVER,
-                      CUPTI_ACTIVITY_KIND_SYNCHRONIZATION})
-        if (calls)
-            CHECK(CUPTI(cuptiActivityEnable)(kind));
+                      CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, CUPTI_ACTIVITY_KIND_CUDA_EVENT})
+        CHECK(CUPTI(cuptiActivityEnable)(kind));
+    filter_calls(CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI(cuptiActivityEnableRuntimeApi));
+    filter_calls(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI(cuptiActivityEnableDriverApi));
 }
 
 int main(int count, char **arguments)
@@ -133,7 +158,9 @@ int main(int count, char **arguments)
     std::vector<std::thread> threads;
     for (int i = 0; i < (count > 1 ? atoi(arguments[1]) : 1); i++)
         threads.emplace_back(launch, i);
-    while (launches < 100 * BATCH)
+    if (threads.empty())
+        burst();
+    while (!threads.empty() && launches < 100 * BATCH)
         std::this_thread::yield();
     std::cout << "ready" << std::endl;
     for (std::string line; std::getline(std::cin, line);) {
@@ -143,7 +170,7 @@ int main(int count, char **arguments)
             run_graph();
         if (line.rfind("bare", 0) == 0)
             start_bare_cupti(line != "bare");
-        std::cout << (line == "rate" ? rate() : 0) << std::endl;
+        std::cout << (line == "burst" ? burst() : 0) << std::endl;
     }
     stopping = true;
     for (auto &thread : threads)

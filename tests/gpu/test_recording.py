@@ -98,7 +98,7 @@ class Truth(OnGpu):
 
     def test_a_stream_named_before_the_window(self):
         target = self.ready(*RUN, LAUNCHER)
-        ask(target, "name"), ask(target, "rate")
+        ask(target, "name"), ask(target, "burst")
         capture = self.record(target, seconds=0.2)
         self.assertEqual(rows(capture, """SELECT DISTINCT s.name, s.kind FROM streams s
             JOIN kernels k USING (stream)"""), [("counting", "non-blocking")])
