@@ -26,7 +26,9 @@ def alive(pid):
 
 
 class Pane:
-    """Runs a command in `folder`. After it, the pane shows `exit=STATUS` and stays."""
+    """Runs a command in `folder`. After it, the pane shows `exit=STATUS` and stays.
+
+    A variable that is None is taken out of the command's environment."""
 
     count = 0
 
@@ -34,10 +36,12 @@ class Pane:
         Pane.count += 1
         self.socket = Path(folder) / f"tmux-{Pane.count}"
         self.pid_file = Path(folder) / f"pid-{Pane.count}"
-        variables = {"TERM": "screen-256color", "LC_ALL": "C.UTF-8", **variables}
-        line = shlex.join(["sh", "-c", f'echo $$ > {self.pid_file}; exec "$@"', "sh", "env", "-u",
-                           "NO_COLOR", *(f"{name}={value}" for name, value in variables.items()),
-                           *map(str, command)])
+        variables = {"TERM": "screen-256color", "LC_ALL": "C.UTF-8", "NO_COLOR": None,
+                     "COLORFGBG": None, **variables}
+        line = shlex.join(["sh", "-c", f'echo $$ > {self.pid_file}; exec "$@"', "sh", "env",
+                           *(f"-u{name}" for name, value in variables.items() if value is None),
+                           *(f"{name}={value}" for name, value in variables.items()
+                             if value is not None), *map(str, command)])
         self.tmux("-f", "/dev/null", "set", "-g", "status", "off", ";", "new-session", "-d",
                   "-c", folder, "-x", size[0], "-y", size[1], "sh", "-c",
                   f"{line}; echo exit=$?; exec cat")
@@ -60,6 +64,13 @@ class Pane:
     def type(self, text):
         self.tmux("send-keys", "-l", "--", text)
 
+    def mouse(self, button, x, y):
+        """Sends xterm's report of a press at a cell, counted from 0."""
+        self.type(f"\033[<{button};{x + 1};{y + 1}M")
+
+    def state(self, name):
+        return self.tmux("display", "-p", f"#{{{name}}}").strip()
+
     def resize(self, columns, rows):
         self.tmux("resize-window", "-x", columns, "-y", rows)
 
@@ -67,6 +78,14 @@ class Pane:
         """Waits for the pattern to be on the screen, and returns the match."""
         return wait_for(lambda: re.search(pattern, self.screen(), re.M),
                         lambda: f"{pattern!r} on this screen:\n{self.screen()}", timeout)
+
+    def row(self, label):
+        """Waits for the first row whose label matches, and returns its time area."""
+        return self.expect(rf"^[^│\n]*{label}[^│\n]*│(.*)$")[1]
+
+    def settled(self):
+        """The screen once two looks in a row agree, so that it is not half a frame."""
+        return wait_for(lambda: (first := self.screen()) == self.screen() and first, "a still screen")
 
     def expect_gone(self, pattern):
         wait_for(lambda: not re.search(pattern, self.screen(), re.M),
@@ -78,5 +97,14 @@ class Pane:
 
     def close(self):
         pid = self.pid
-        self.tmux("kill-server")
+        if self.socket.exists():
+            self.tmux("kill-server")
+            self.socket.unlink(missing_ok=True)
         wait_for(lambda: not alive(pid), "the command to end with its terminal")
+
+
+def open_pane(case, *command, **options):
+    """A pane in the test's folder, which is closed when the test ends."""
+    pane = Pane(case.tmp, *command, **options)
+    case.addCleanup(pane.close)
+    return pane

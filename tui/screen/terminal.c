@@ -1,7 +1,8 @@
 /* Hands grids to ncurses and reads keys. SSH buffers megabytes, so a write that returns says
  * nothing about the link; instead each frame ends with a request for the terminal's status, and the
  * next waits for the answer. A terminal that never answers is paced by the frames' estimated size.
- */
+ * One that has fallen silent gets only the request, until it answers or a key comes: frames would
+ * fill the link's buffers, and a write would then block. */
 #include "tui/screen/terminal.h"
 
 #define NCURSES_WIDECHAR 1
@@ -151,6 +152,12 @@ static void collect_answers(struct terminal *terminal)
 
 static void leave(struct terminal *terminal)
 {
+    /* Without a second screen, the shell's prompt takes the last row. */
+    if (!has_capability("rmcup", "") && !terminal->hung_up) {
+        move(LINES - 1, 0);
+        clrtoeol();
+        refresh();
+    }
     if (terminal->mouse)
         send_text(MOUSE_OFF);
     collect_answers(terminal);
@@ -251,9 +258,20 @@ bool terminal_ended(const struct terminal *terminal)
     return terminal->hung_up || signalled;
 }
 
+static void ask_status(struct terminal *terminal)
+{
+    send_text("\033[5n");
+    terminal->unanswered++;
+    terminal->asked_ns = clock_now_ns();
+}
+
 struct grid *terminal_begin(struct terminal *terminal, bool asked)
 {
     bool busy = clock_now_ns() < free_at_ns(terminal, asked);
+    if (!busy && !asked && terminal->answers && terminal->unanswered > 0) {
+        ask_status(terminal);
+        busy = true;
+    }
     terminal->refused = busy && asked;
     return !busy && grid_resize(&terminal->grid, COLS, LINES) ? &terminal->grid : NULL;
 }
@@ -303,8 +321,6 @@ void terminal_show(struct terminal *terminal)
     if (terminal->may_ask && (terminal->answers || terminal->asked_ns == 0)) {
         /* After one answer went missing, the next shows whether the terminal still gives any. */
         terminal->answers = terminal->answers && terminal->unanswered == 0;
-        send_text("\033[5n");
-        terminal->unanswered++;
-        terminal->asked_ns = now_ns;
+        ask_status(terminal);
     }
 }
