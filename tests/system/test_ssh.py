@@ -14,7 +14,7 @@ from pane import alive, open_pane
 from recording import Recording
 
 SSHD = "/usr/sbin/sshd"
-BUSY = "gpu = cuda(); say('ready'); frames(gpu); say('resting'); input()"
+BUSY = "gpu = cuda(); say('ready'); frames(gpu); say('resting'); sys.stdin.read()"
 
 
 def counter(pid, file, name):

@@ -124,6 +124,13 @@ TEST(lost_and_unknown_time_never_look_idle)
     SHOWS(scene.text, "9 records");
 }
 
+TEST(a_row_that_is_mostly_unknown_has_no_share)
+{
+    scene.trace->processes.items[0].covered[SOURCE_KERNELS].to_ns = 50 * MS_NS;
+    scene_update(&scene);
+    SHOWS(scene_press(&scene, "0"), "GPU 0 busy      –");
+}
+
 TEST(overlap_between_contexts_is_drawn_as_taking_turns)
 {
     for (uint32_t context = 1; context <= 2; context++) {
@@ -242,6 +249,7 @@ int main(void)
         ON_FILE(an_idle_gap_says_what_the_threads_did),
         ON_FILE(rows_fold_filter_and_hide),
         ON_FILE(lost_and_unknown_time_never_look_idle),
+        ON_FILE(a_row_that_is_mostly_unknown_has_no_share),
         ON_FILE(overlap_between_contexts_is_drawn_as_taking_turns),
         ON_FILE(warnings_are_on_the_first_screen),
         ON_FILE(tensorrt_layers_start_folded),

@@ -1,4 +1,6 @@
 /* dstop live, or dstop alone: the rolling timeline. */
+#include <string.h>
+
 #include "model/text.h"
 #include "tui/command.h"
 #include "tui/live/picker.h"
@@ -30,6 +32,18 @@ static bool run_picked(const struct options *options, struct error *error)
     return terminal != NULL;
 }
 
+/* Where the viewer never opened, the command's output would be lost with it. */
+static void repeat_output(struct console *output)
+{
+    const char *text = console_text(output);
+    for (size_t length; *text; text += length + (text[length] != '\0')) {
+        char line[1024], clean[2048];
+        length = strcspn(text, "\n");
+        snprintf(line, sizeof line, "%.*s", (int)length, text);
+        fprintf(stderr, "%s\n", text_clean(line, clean, sizeof clean));
+    }
+}
+
 static bool run_given(const struct options *options, struct error *error)
 {
     struct console *output = options->command ? console_open(options->keep, error) : NULL;
@@ -40,6 +54,8 @@ static bool run_given(const struct options *options, struct error *error)
     terminal_close(terminal);
     if (session)
         session_close(session);
+    if (!done && output)
+        repeat_output(output);
     char path[1024];
     if (session && output && options->keep)
         fprintf(stderr, "dstop: the command's output goes on in %s\n",

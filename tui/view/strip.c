@@ -7,6 +7,7 @@
 enum {
     NAMED_COLUMNS = 5,
     READINGS_AVERAGED = 8,
+    LEAST_KNOWN_PART = 3,
     TYPICAL_SLICES = 48
 };
 
@@ -495,6 +496,9 @@ struct units_text strip_paint(struct strip strip, struct track track)
     bool shares = track.kind == TRACK_BUSY ||
                   (track.kind == TRACK_LANE && track.depth == 0 &&
                    (canvas.lane->kind == LANE_STREAM || canvas.lane->kind == LANE_CPU));
-    return shares ? page_percent(canvas.known_ns > 0 ? canvas.busy_ns / canvas.known_ns : -1)
+    /* The share of a sliver would be read as that of the whole row. */
+    bool telling = canvas.known_ns * LEAST_KNOWN_PART >
+                   (double)span_length_ns(columns_of(&canvas, 0, strip.axis.columns));
+    return shares ? page_percent(telling ? canvas.busy_ns / canvas.known_ns : -1)
                   : (struct units_text){""};
 }

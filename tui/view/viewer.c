@@ -116,6 +116,31 @@ static bool name_streams(struct viewer *viewer, bool was_loading)
     return true;
 }
 
+static bool holds_work(const struct trace *trace)
+{
+    for (size_t i = 0; i < trace->lanes.count; i++) {
+        const struct lane *lane = &trace->lanes.items[i];
+        if ((lane->kind <= LANE_CALLS || lane->kind == LANE_STREAM) && lane_count(lane) > 0)
+            return true;
+    }
+    return false;
+}
+
+static void come_to_rest(struct viewer *viewer)
+{
+    struct place *at = &viewer->at;
+    if (state_running(viewer)) {
+        at->axis = axis_within(at->axis, viewer->extent);
+        at->cursor_ns = max_ns(at->cursor_ns, at->axis.from_ns);
+    }
+    state_freeze(viewer);
+    viewer->frozen_span = viewer->extent;
+    /* A command that ended before it did anything has most likely said why. */
+    if (viewer->news.output && viewer->news.output[0] && at->view == VIEW_TIMELINE &&
+        !holds_work(viewer->trace))
+        keys_show_view(viewer, VIEW_OUTPUT);
+}
+
 bool viewer_update(struct viewer *viewer, struct viewer_news news)
 {
     struct viewer_news before = viewer->news;
@@ -126,10 +151,8 @@ bool viewer_update(struct viewer *viewer, struct viewer_news news)
     set_extent(viewer, before.ended);
     state_rebuild(viewer);
     beat_follow(viewer);
-    if (news.ended && !before.ended) {
-        state_freeze(viewer);
-        viewer->frozen_span = viewer->extent;
-    }
+    if (news.ended && !before.ended)
+        come_to_rest(viewer);
     return !viewer->failed;
 }
 
