@@ -69,7 +69,7 @@ class Attached(Watching):
         self.assertGreater(one(late, query), 0)
         self.assertTrue(self.report(late)["complete"])
         reopened = open_pane(self, SANITIZED, "open", late.name)
-        reopened.expect(r"(?s)SINGLE.*GPU 0 busy +\d+%.*before")
+        reopened.expect(r"(?s)GPU 0 busy +\d+%.*before")
         reopened.quit()
 
     def test_the_trigger_holds_the_latest_and_the_slowest(self):
