@@ -5,6 +5,8 @@
 
 /* No host turns round this fast, so work that follows other work so closely was queued. */
 #define BACK_TO_BACK_NS (3 * US_NS)
+/* A GPU takes up to this long to change from one context to another. */
+#define SWITCH_NS (150 * US_NS)
 /* A launch call that takes this long is stuck behind something. */
 #define STUCK_NS (50 * US_NS)
 
@@ -46,6 +48,19 @@ static bool same_process(const struct trace *trace, const struct work *a, const 
     return trace->streams.items[a->stream].process == trace->streams.items[b->stream].process;
 }
 
+/* Whether either model is in the middle of a burst, so that neither has handed over to the other.
+ */
+static bool are_interleaved(const struct question *question, const struct work *before)
+{
+    const struct workload *load = question->load;
+    const struct work_list *works = &question->runner->works;
+    const struct work *after =
+        workload_at(load, works, workload_after(load, works, before->start_ns));
+    return (after && after->start_ns - before->end_ns <= BURST_GAP_NS) ||
+           (question->last &&
+            question->answer.next->start_ns - question->last->end_ns <= BURST_GAP_NS);
+}
+
 /* With no call to go by, the order of the ids and the GPU's own timing can still show a queue. */
 static void blame_without_call(struct question *question)
 {
@@ -54,10 +69,13 @@ static void blame_without_call(struct question *question)
     int64_t gap_ns = before ? next->start_ns - before->end_ns : TIME_MAX;
     bool launched_first = same_process(question->load->trace, running, next) && next->correlation &&
                           correlation_before(next->correlation, running->correlation);
-    if (launched_first || (gap_ns >= 0 && gap_ns <= BACK_TO_BACK_NS) ||
+    bool share = analysis_streams_share(question->load->trace, running->stream, next->stream);
+    if (launched_first || (gap_ns >= 0 && gap_ns <= (share ? BACK_TO_BACK_NS : SWITCH_NS)) ||
         (gap_ns < 0 && before == running && question->last &&
          running->start_ns < question->last->end_ns))
         blame_device(question);
+    else if (gap_ns <= BURST_GAP_NS && are_interleaved(question, before))
+        blame_on_work(question, share ? CAUSES : CAUSE_TIME_SLICING, HOLD_CROWD, next);
     else
         blame_on_work(question, CAUSES,
                       gap_ns >= 0 && gap_ns <= BURST_GAP_NS ? HOLD_HANDOFF : HOLD_UNSEEN, next);

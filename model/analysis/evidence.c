@@ -104,7 +104,7 @@ static const char *tell_time_slicing(const struct telling *t)
                            texts_process(t->texts, t->trace, a->process),
                            texts_process(t->texts, t->trace, b->process));
     return texts_format(t->texts,
-                        "%s and %s both have work ready, but in %s, without MPS. The GPU runs one "
+                        "%s and %s both have work to run, but in %s, without MPS. The GPU runs one "
                         "context at a time, so where their kernels seem to overlap, each record "
                         "spans the other's turns.",
                         t->runner, t->victim, where);

@@ -197,9 +197,9 @@ static bool list_facts(struct replay *replay, const struct row *row)
 {
     const struct workload *load = replay->load;
     size_t at = 0;
-    for (size_t i = 0; i < load->judged->count; i++) {
-        struct span span = load->judged->items[i];
-        size_t first = row_starting_from(row, span.from_ns - 100 * MS_NS);
+    for (size_t i = 0; i < load->called.count; i++) {
+        struct span span = load->called.items[i];
+        size_t first = row_starting_from(row, span.from_ns);
         for (at = at > first ? at : first; at < row_count(row); at++) {
             struct slice fact = row_slice(row, at);
             const struct label *label = trace_label(load->trace, fact.label);

@@ -231,7 +231,7 @@ static bool ends_turn(const struct question *question, const struct work *work)
     const struct work_list *works = &question->runner->works;
     const struct work *after =
         workload_at(load, works, workload_after(load, works, work->start_ns));
-    return !after || after->thread == NO_ID || workload_waited(load, work, after) ||
+    return !after || after->thread != work->thread || workload_waited(load, work, after) ||
            after->call.from_ns - work->end_ns >= TURN_NS;
 }
 
@@ -309,6 +309,9 @@ static bool blame_two_threads(struct question *question)
                      !workload_waited(question->load, last, next);
     if (mid_burst && next->stream == question->answer.running->stream) {
         blame_on_work(question, CAUSE_SHARED_STREAM, HOLD_FIRM, question->answer.running);
+    } else if (mid_burst && !analysis_streams_share(question->load->trace, next->stream,
+                                                    question->answer.running->stream)) {
+        blame_on_work(question, CAUSE_TIME_SLICING, HOLD_CROWD, question->answer.running);
     } else if (mid_burst && is_launch_bound(question->load, question->victim, question->next_at)) {
         blame_on_work(question, CAUSE_LAUNCH_BOUND, HOLD_CROWD, next);
     } else if (!mid_burst && is_handoff(question)) {

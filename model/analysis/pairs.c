@@ -13,6 +13,7 @@
 #define WAITS 0.25      /* a pair that is held for less of its loss does not wait */
 #define MOSTLY_IDLE 0.5 /* as loads */
 #define LIGHT 0.35      /* so light that meeting now and then costs no frames */
+#define FLAT_OUT 0.75   /* of its own time: such a model would run more frames if it could */
 #define GOLDEN_RATIO 0.6180339887498949
 
 enum {
@@ -70,8 +71,8 @@ static struct totals add_up(const struct samples *samples, size_t first, size_t 
 
 static bool mostly_handoffs(struct totals totals, double lost_ns)
 {
-    double free_ns = totals.ns[HOLD_NONE] + totals.ns[HOLD_UNSEEN];
-    return totals.ns[HOLD_HANDOFF] > 0 && totals.ns[HOLD_HANDOFF] >= fmin(free_ns, lost_ns / 2);
+    double other_ns = totals.ns[HOLD_NONE] + totals.ns[HOLD_UNSEEN] + totals.ns[HOLD_CROWD];
+    return totals.ns[HOLD_HANDOFF] > 0 && totals.ns[HOLD_HANDOFF] >= fmin(other_ns, lost_ns / 2);
 }
 
 static void settle_handoffs(struct samples *samples, size_t first, size_t end, bool upheld)
@@ -135,13 +136,15 @@ static struct pair judge_pair(struct judging *judging, const struct lineup *line
 
     size_t first = judging->samples->count;
     double lost_ns = (double)(lesser_ns - pair.together_ns);
-    double load = rhythm_load(judging->load, both[0], both[1]);
-    bool doubted = ask_both_ways(judging, both, share, load, lost_ns);
+    struct loads loads = rhythm_loads(judging->load, both[0], both[1]);
+    bool doubted = ask_both_ways(judging, both, share, loads.gpu, lost_ns);
     struct totals totals = add_up(judging->samples, first, judging->samples->count);
     bool made_to_wait = totals.ns[HOLD_FIRM] >= WAITS * lost_ns;
     bool waits = totals.ns[HOLD_FIRM] + totals.ns[HOLD_CROWD] >= WAITS * lost_ns;
+    bool phases =
+        pairs_never_met(both[0], both[1]) && totals.ns[HOLD_NONE] >= totals.ns[HOLD_UNSEEN];
     bool room =
-        load < (waits ? LIGHT : MOSTLY_IDLE) || (!waits && pairs_never_met(both[0], both[1]));
+        waits ? loads.gpu < LIGHT && loads.calmer < FLAT_OUT : loads.gpu < MOSTLY_IDLE || phases;
     if (pair.parallel_share >= PARTLY_PARALLEL)
         pair.verdict = VERDICT_PARTLY_PARALLEL;
     else if (made_to_wait || !room)

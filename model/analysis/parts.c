@@ -8,6 +8,7 @@
 #define SLIVER 0.02
 #define SIDE_STREAM_SLIVER 0.05 /* an unnamed stream that the same thread feeds */
 #define START_UP 0.25
+#define LONGEST_WARM_UP 4 /* as a multiple of the busiest part */
 
 enum {
     MAX_THREADS_IN_STREAM = 8 /* more are a pool */
@@ -73,8 +74,9 @@ static uint64_t instances(const struct division *division, const struct part *pa
                : part->sum.kernels;
 }
 
-/* Warm-up and tear-down: small or done once, and wholly outside the time of what repeats. */
-static void strike_start_up(const struct division *division)
+/* Warm-up and tear-down: small or done once, and wholly outside the time of what repeats, which
+ * this returns. */
+static struct span strike_start_up(const struct division *division)
 {
     struct part *first = division->parts->items, *end = first + division->parts->count;
     struct span steady = SPAN_NONE;
@@ -92,6 +94,31 @@ static void strike_start_up(const struct division *division)
         for (size_t i = 0; i < part->set.count; i++)
             part->set.items[i]->starts_up = true;
     }
+    return steady;
+}
+
+/* Work in no range, in a stream that is later used only from ranges, warms up their models. */
+static bool strike_warm_up(const struct division *division, struct strand_set unranged,
+                           struct span steady)
+{
+    bool *ranged = calloc(division->strands->all.count + 1, sizeof *ranged);
+    if (!ranged)
+        return false;
+    for (size_t p = 0; p < division->parts->count; p++) {
+        const struct part *part = &division->parts->items[p];
+        for (size_t i = 0; part->kept && i < part->set.count; i++)
+            ranged[part->set.items[i]->seats[SEAT_LINE]] = true;
+    }
+    for (size_t i = 0; span_length_ns(steady) > 0 && i < unranged.count; i++) {
+        struct strand *strand = unranged.items[i];
+        strand->starts_up |=
+            ranged[strand->seats[SEAT_LINE]] &&
+            (double)strand->sum.busy_ns > SIDE_STREAM_SLIVER * (double)division->largest_ns &&
+            strand->sum.busy_ns < division->largest_ns * LONGEST_WARM_UP &&
+            strand->sum.present.to_ns <= steady.from_ns;
+    }
+    free(ranged);
+    return true;
 }
 
 static bool is_awaited(const struct division *division, const struct part *part)
@@ -152,7 +179,7 @@ static void strike_stages(const struct division *division, struct strand_set unr
     enum seat seat = division->strict ? SEAT_LINE : SEAT_STREAM_THREAD;
     struct part *first = division->parts->items, *end = first + division->parts->count;
     for (size_t i = 0; i < unranged.count; i++)
-        if (unranged.items[i]->thread != NO_ID)
+        if (unranged.items[i]->thread != NO_ID && !unranged.items[i]->starts_up)
             uses[unranged.items[i]->seats[seat]].unranged_ns += unranged.items[i]->sum.busy_ns;
     for (struct part *part = first; part < end; part++) {
         if (!part->kept)
@@ -185,9 +212,36 @@ static void keep_survivors(const struct division *division)
         qsort(parts->items, kept, sizeof *parts->items, compare_parts);
 }
 
-/* Adds the line as one part, or as one for each of the threads that feed it side by side. */
-static bool add_line(const struct division *division, struct part line)
+static bool feeds(uint32_t thread, const struct part *line)
 {
+    int64_t busy_ns = 0;
+    for (size_t i = 0; i < line->set.count; i++)
+        busy_ns += line->set.items[i]->thread == thread ? line->set.items[i]->sum.busy_ns : 0;
+    return (double)busy_ns > SIDE_STREAM_SLIVER * (double)line->sum.busy_ns;
+}
+
+/* Threads that meet in another line too are a pool, whose jobs go by stream and not by thread. */
+static bool are_a_pool(const struct part *feeders, size_t count, const struct part *line,
+                       const struct parts *lines)
+{
+    for (const struct part *other = lines->items; other < lines->items + lines->count; other++) {
+        if (is_under(other, line->sum.busy_ns, SLIVER))
+            break;
+        if (other == line || span_length_ns(span_clip(other->sum.present, line->sum.present)) == 0)
+            continue;
+        size_t shared = 0;
+        for (size_t i = 0; i < count; i++)
+            shared += feeds(feeders[i].busiest->thread, other);
+        if (shared >= 2)
+            return true;
+    }
+    return false;
+}
+
+/* Adds the line as one part, or as one for each of the threads that feed it side by side. */
+static bool add_line(const struct division *division, const struct parts *lines, size_t index)
+{
+    struct part line = lines->items[index];
     struct parts threads = {0};
     for (size_t i = 0; i < line.set.count; i++)
         line.set.items[i]->key = line.set.items[i]->thread;
@@ -205,7 +259,8 @@ static bool add_line(const struct division *division, struct part line)
             others++;
     }
     bool whole = division->strict || division->above->scheduled || feeders < 2 ||
-                 feeders + others > MAX_THREADS_IN_STREAM;
+                 feeders + others > MAX_THREADS_IN_STREAM ||
+                 are_a_pool(threads.items, feeders, &lines->items[index], lines);
     for (size_t i = 0; ok && i < (whole ? 1 : feeders); i++)
         ok = ARRAY_PUSH(*division->parts, whole ? line : threads.items[i]);
     free(threads.items);
@@ -247,7 +302,7 @@ static bool add_lines(struct division *division, struct strand_set set, struct s
             (division->strict || is_under(line, division->largest_ns, SIDE_STREAM_SLIVER)))
             continue;
         take_seats(line, taken);
-        ok = add_line(division, *line);
+        ok = add_line(division, &lines, i);
     }
     free(lines.items);
     free(flags);
@@ -268,10 +323,11 @@ static bool add_ranges(struct division *division, struct strand_set set, uint32_
         unranged = part->path == NO_ID ? part->set : unranged;
     }
     if (ok && parts->count > 0) {
-        strike_start_up(division);
+        struct span steady = strike_start_up(division);
         for (size_t i = parts->count; i-- > 0;)
             division->largest_ns =
                 parts->items[i].kept ? parts->items[i].sum.busy_ns : division->largest_ns;
+        ok = strike_warm_up(division, unranged, steady);
         strike_stages(division, unranged, uses);
         keep_survivors(division);
     }

@@ -1,12 +1,15 @@
 /* Each figure is one walk along the two models. */
 #include "model/analysis/rhythm.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "model/quantile.h"
 
 /* A pause is start-up if it is longer than this, and far longer than all but a few others. */
 #define PAUSE_NS (100 * MS_NS)
+/* The GPU itself needs up to this long between two kernels. */
+#define TURNOVER_NS (5 * US_NS)
 
 enum {
     LONGEST_KEPT = 5,
@@ -24,33 +27,64 @@ static void keep_longest(int64_t longest_ns[LONGEST_KEPT], int64_t gap_ns)
     }
 }
 
-double rhythm_load(const struct workload *load, const struct track *a, const struct track *b)
+/* The time by which the two are judged: that in which both are there, if there is enough of it. */
+static struct span company(const struct track *a, const struct track *b)
 {
     struct span both = span_clip(a->present, b->present);
     if (span_length_ns(both) * 2 <
         min_ns(span_length_ns(a->present), span_length_ns(b->present)) + 1)
         both = span_hull(a->present, b->present);
-    int64_t idle_ns = 0, reach_ns = both.from_ns, longest_ns[LONGEST_KEPT] = {0};
-    for (size_t i = 0, j = 0; i < a->works.count || j < b->works.count;) {
-        bool from_a =
-            j == b->works.count || (i < a->works.count && a->works.items[i] < b->works.items[j]);
-        const struct work *work =
-            &load->works.items[from_a ? a->works.items[i++] : b->works.items[j++]];
-        struct span run = {work->start_ns, work->end_ns};
-        struct span gap = {reach_ns, min_ns(run.from_ns, both.to_ns)};
-        if (span_length_ns(gap) > BURST_GAP_NS) {
-            int64_t gap_ns = spans_within_ns(load->judged, gap);
-            idle_ns += gap_ns;
-            keep_longest(longest_ns, gap_ns);
-        }
-        reach_ns = max_ns(reach_ns, run.to_ns);
+    /* With a frame or two in view, the rest around them is all the rest that there is to see. */
+    int64_t margin_ns = max_ns(0, PAUSE_NS - span_length_ns(both)) / 2;
+    return (struct span){both.from_ns - margin_ns, both.to_ns + margin_ns};
+}
+
+struct occupancy {
+    const struct spans *judged;
+    struct span span;
+    int64_t bridged_ns; /* a gap up to this is no rest */
+    int64_t reach_ns, idle_ns, longest_ns[LONGEST_KEPT];
+};
+
+static void occupy(struct occupancy *occupancy, struct span run)
+{
+    struct span gap = span_clip((struct span){occupancy->reach_ns, run.from_ns}, occupancy->span);
+    if (span_length_ns(gap) > occupancy->bridged_ns) {
+        int64_t gap_ns = spans_within_ns(occupancy->judged, gap);
+        occupancy->idle_ns += gap_ns;
+        keep_longest(occupancy->longest_ns, gap_ns);
     }
-    int64_t busy_ns = spans_within_ns(load->judged, both) - idle_ns;
+    occupancy->reach_ns = max_ns(occupancy->reach_ns, run.to_ns);
+}
+
+static double occupied_share(struct occupancy *occupancy)
+{
+    occupy(occupancy, (struct span){TIME_MAX, TIME_MAX});
+    const int64_t *longest_ns = occupancy->longest_ns;
+    int64_t idle_ns = occupancy->idle_ns;
+    int64_t busy_ns = spans_within_ns(occupancy->judged, occupancy->span) - idle_ns;
     for (size_t i = 0; i + 1 < LONGEST_KEPT; i++)
         if (longest_ns[i] > PAUSE_NS && longest_ns[i] / 5 > longest_ns[LONGEST_KEPT - 1] &&
             (longest_ns[LONGEST_KEPT - 1] > 0 || busy_ns > PAUSE_NS / 2))
             idle_ns -= longest_ns[i];
     return busy_ns > 0 ? (double)busy_ns / (double)(busy_ns + idle_ns) : 0;
+}
+
+struct loads rhythm_loads(const struct workload *load, const struct track *a, const struct track *b)
+{
+    struct occupancy gpu = {load->judged, company(a, b), TURNOVER_NS, TIME_MIN, 0, {0}};
+    struct occupancy own[] = {gpu, gpu};
+    own[0].bridged_ns = own[1].bridged_ns = 2 * BURST_GAP_NS;
+    for (size_t i = 0, j = 0; i < a->works.count || j < b->works.count;) {
+        bool from_a =
+            j == b->works.count || (i < a->works.count && a->works.items[i] < b->works.items[j]);
+        const struct work *work =
+            &load->works.items[from_a ? a->works.items[i++] : b->works.items[j++]];
+        occupy(&gpu, (struct span){work->start_ns, work->end_ns});
+        occupy(&own[!from_a], (struct span){work_launched_ns(work), work->end_ns});
+    }
+    return (struct loads){occupied_share(&gpu),
+                          fmin(occupied_share(&own[0]), occupied_share(&own[1]))};
 }
 
 /* The median distance from the median. Spoils the values. */

@@ -4,9 +4,14 @@
 
 #include "model/analysis/lineup.h"
 
-/* The share of the time in which either computes or copies. The short gaps within a burst count as
- * work, and the few long pauses of a program's start-up do not count at all. */
-double rhythm_load(const struct workload *load, const struct track *a, const struct track *b);
+/* Shares of the time. The few long pauses of a program's start-up do not count at all. */
+struct loads {
+    double gpu;    /* either model computes or copies */
+    double calmer; /* the one with more rest is in a burst of launches, or has work outstanding */
+};
+
+struct loads rhythm_loads(const struct workload *load, const struct track *a,
+                          const struct track *b);
 /* Whether the follower's starts keep to the leader's ends much better than to a beat of its own. */
 bool rhythm_follows(const struct track *leader, const struct track *follower);
 /* How many times as long the model's kernels take beside the other as alone; 0 when too few are

@@ -38,9 +38,7 @@ static void count_work(struct strands *strands, const struct work *work)
     if (work->computes) {
         sum->busy_ns += spans_within_ns(load->judged, (struct span){work->start_ns, work->end_ns});
         sum->kernels++;
-        int64_t from_ns =
-            work->thread == NO_ID ? work->start_ns : min_ns(work->start_ns, work->call.from_ns);
-        sum->present = span_hull(sum->present, (struct span){from_ns, work->end_ns});
+        sum->present = span_hull(sum->present, (struct span){work_launched_ns(work), work->end_ns});
     }
     sum->host_copies += direction == COPY_HOST_TO_DEVICE || direction == COPY_DEVICE_TO_HOST;
     const struct work *previous = workload_previous(load, work);

@@ -40,18 +40,18 @@ struct listed {
 
 struct waits {
     const struct trace *trace;
-    const struct spans *judged;
+    const struct spans *called;
     struct listed *threads;
     uint8_t *kinds; /* by label; 0 until asked */
     bool failed;
 };
 
-struct waits *waits_open(const struct trace *trace, const struct spans *judged)
+struct waits *waits_open(const struct trace *trace, const struct spans *called)
 {
     struct waits *waits = calloc(1, sizeof *waits);
     if (!waits)
         return NULL;
-    *waits = (struct waits){trace, judged, calloc(trace->threads.count + 1, sizeof(struct listed)),
+    *waits = (struct waits){trace, called, calloc(trace->threads.count + 1, sizeof(struct listed)),
                             calloc(trace_label_count(trace) + 1U, 1), false};
     if (waits->threads && waits->kinds)
         return waits;
@@ -119,10 +119,9 @@ static const struct listed *listed_for(struct waits *waits, uint32_t thread)
     listed->ready = true;
     const struct row *row = waits->trace->lanes.items[lane].rows.items[0];
     size_t end = 0;
-    for (size_t i = 0; i < waits->judged->count; i++) {
-        struct span span = waits->judged->items[i];
-        /* The launches of the first work come before it. */
-        size_t first = row_open_from(row, span.from_ns - (i == 0 ? 100 * MS_NS : 0));
+    for (size_t i = 0; i < waits->called->count; i++) {
+        struct span span = waits->called->items[i];
+        size_t first = row_open_from(row, span.from_ns);
         first = first > end ? first : end;
         end = row_starting_from(row, span.to_ns);
         waits->failed |= !list_calls(waits, listed, row, first, end);

@@ -18,7 +18,7 @@ enum call_kind {
 struct waits;
 
 /* Lends the trace and the spans, to which it keeps. */
-struct waits *waits_open(const struct trace *trace, const struct spans *judged);
+struct waits *waits_open(const struct trace *trace, const struct spans *called);
 void waits_close(struct waits *waits);
 /* Whether memory ran out at some point, after which answers were incomplete. */
 bool waits_failed(const struct waits *waits);

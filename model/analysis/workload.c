@@ -10,6 +10,8 @@
 
 /* A launch may seem to follow its work by this much, as the two clocks differ. */
 #define CLOCK_SLACK_NS MS_NS
+/* How long before a launch a wait or an event can still bear on it. */
+#define LEAD_IN_NS (100 * MS_NS)
 
 struct stream_memo {
     uint32_t call_lane; /* plus one */
@@ -87,6 +89,8 @@ static bool gather(struct workload *load, struct gathering *gathering)
     bool ok = true;
     for (size_t i = 0; ok && i < load->judged->count; i++) {
         int64_t taken_ns = i ? load->judged->items[i - 1].to_ns : TIME_MIN;
+        struct span called = load->judged->items[i];
+        size_t first = load->works.count;
         struct sweep sweep;
         struct slice slice;
         ok = sweep_open(&sweep, load->trace, load->gpu, load->judged->items[i]) &&
@@ -94,6 +98,10 @@ static bool gather(struct workload *load, struct gathering *gathering)
         for (uint32_t stream; ok && sweep_next(&sweep, &slice, &stream);)
             ok = slice.start_ns < taken_ns || add_work(load, gathering, slice, stream);
         sweep_close(&sweep);
+        for (size_t at = first; at < load->works.count; at++)
+            called.from_ns = min_ns(called.from_ns, work_launched_ns(&load->works.items[at]));
+        called.from_ns = max_ns(called.from_ns - LEAD_IN_NS, taken_ns);
+        ok = ok && spans_add(&load->called, called);
     }
     return ok;
 }
@@ -107,7 +115,7 @@ bool workload_open(struct workload *load, const struct trace *trace, uint32_t gp
                               .judged = judged,
                               .by_stream = calloc(streams, sizeof *load->by_stream),
                               .paths = paths_open(trace),
-                              .waits = waits_open(trace, judged)};
+                              .waits = waits_open(trace, &load->called)};
     struct gathering gathering = {calloc(streams, sizeof *gathering.memos), intern_open()};
     bool ok = load->by_stream && load->paths && load->waits && gathering.memos &&
               gathering.batches && gather(load, &gathering);
@@ -128,6 +136,7 @@ void workload_close(struct workload *load)
         free(load->by_stream[i].items);
     free(load->by_stream);
     free(load->works.items);
+    free(load->called.items);
     paths_close(load->paths);
     waits_close(load->waits);
 }

@@ -35,6 +35,7 @@ struct workload {
     const struct trace *trace;
     uint32_t gpu;
     const struct spans *judged;
+    struct spans called;         /* the judged time, and before it the calls that led to its work */
     ARRAY(struct work) works;    /* in order of start */
     struct work_list *by_stream; /* by the trace's index */
     uint32_t batches;
@@ -68,6 +69,12 @@ static inline const struct work *workload_previous(const struct workload *load,
 static inline int64_t work_length_ns(const struct work *work)
 {
     return work->end_ns - work->start_ns;
+}
+
+/* The earliest sign of it. */
+static inline int64_t work_launched_ns(const struct work *work)
+{
+    return work->thread == NO_ID ? work->start_ns : min_ns(work->start_ns, work->call.from_ns);
 }
 
 /* Correlation ids rise with each call of a process, and wrap. */

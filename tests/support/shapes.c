@@ -3,33 +3,8 @@
 
 #include <string.h>
 
+#include "tests/support/shapes_parts.h"
 #include "tests/support/unit.h"
-
-#define STREAM_SYNC "cudaStreamSynchronize"
-#define DEVICE_SYNC "cudaDeviceSynchronize"
-#define FRAME_NS (33 * MS_NS)
-
-static const char *const names[] = {"detector", "classifier", "segmenter"};
-
-static void launch(struct cast *c, int thread, uint32_t stream, int count)
-{
-    sim_launch(c->sim, c->threads[thread], stream, count, c->kernel_us, SIM_SMALL_GRID);
-}
-
-/* Four kernels in a range of the model's name, and then the wait, if there is one. */
-static void model(struct cast *c, int index, int thread, uint32_t stream, const char *wait)
-{
-    sim_push(c->sim, c->threads[thread], names[index], -1);
-    launch(c, thread, stream, 4);
-    if (wait)
-        sim_wait(c->sim, c->threads[thread], wait, strcmp(wait, STREAM_SYNC) == 0 ? stream : NO_ID);
-    sim_pop(c->sim, c->threads[thread]);
-}
-
-static void await_camera(struct cast *c, int thread)
-{
-    sim_sleep_until(c->sim, c->threads[thread], c->frame * FRAME_NS);
-}
 
 static void own_threads(struct cast *c)
 {
@@ -437,11 +412,7 @@ static void two_gpus(struct cast *c)
 
 static void two_processes(struct cast *c)
 {
-    if (c->frame == 0) {
-        uint32_t other = sim_process(c->sim, c->sim->trace->processes.items[c->process].flags);
-        c->threads[1] = sim_thread(c->sim, other);
-        c->streams[1] = sim_stream(c->sim, other, STREAM_DEFAULT);
-    }
+    move_to_own_process(c, 1);
     same_range_on_two_threads(c);
 }
 
@@ -451,18 +422,7 @@ static void two_processes_under_mps(struct cast *c)
     two_processes(c);
 }
 
-enum {
-    EVENTS = SIM_NO_RECORDS | SIM_NO_FACTS,
-    NAMES = SIM_NO_RANGES,
-    ALL = NAMES | EVENTS | SIM_NO_CALLS,
-};
-
-#define SHAPE(frame, verdict, cause, models, may_omit)                                             \
-    {                                                                                              \
-#frame, frame, VERDICT_##verdict, cause, models, may_omit                                  \
-    }
-
-const struct shape shapes[] = {
+static const struct shape basics[] = {
     SHAPE(own_threads, PARALLEL, CAUSES, 2, ALL),
     SHAPE(same_range_on_two_threads, PARALLEL, CAUSES, 2, ALL),
     SHAPE(launch_both_then_wait, PARALLEL, CAUSES, 2, ALL),
@@ -509,16 +469,20 @@ const struct shape shapes[] = {
     SHAPE(one_model_in_layers, SINGLE, CAUSES, 1, ALL),
     SHAPE(operator_on_a_pool, SINGLE, CAUSES, 1, 0),
     SHAPE(two_gpus, SINGLE, CAUSES, 1, ALL),
-    {0},
 };
+
+const struct shape *shapes_at(size_t index)
+{
+    return index < COUNT_OF(basics) ? &basics[index] : shapes_pipeline(index - COUNT_OF(basics));
+}
 
 const struct shape *shapes_find(const char *name)
 {
-    const struct shape *shape = shapes;
-    while (shape->name && strcmp(shape->name, name) != 0)
-        shape++;
-    assert_non_null(shape->name);
-    return shape;
+    size_t index = 0;
+    while (shapes_at(index) && strcmp(shapes_at(index)->name, name) != 0)
+        index++;
+    assert_non_null(shapes_at(index));
+    return shapes_at(index);
 }
 
 void shapes_begin(struct cast *cast, struct sim *sim)

@@ -11,6 +11,7 @@ struct cast {
     struct sim *sim;
     uint32_t process, threads[4], streams[6], default_stream;
     int64_t kernel_us; /* from 100 to 500, by the seed */
+    int64_t phase_ns;  /* how long after the first camera the second has its frame */
     int frame;
 };
 
@@ -23,9 +24,8 @@ struct shape {
     unsigned may_omit; /* enum sim_omission: the answer holds without each of these too */
 };
 
-/* A NULL name ends the list. */
-extern const struct shape shapes[];
-
+/* NULL past the last. */
+const struct shape *shapes_at(size_t index);
 const struct shape *shapes_find(const char *name);
 void shapes_begin(struct cast *cast, struct sim *sim);
 /* Thirty frames of it. */

@@ -168,6 +168,10 @@ static void run(struct sim *sim, uint32_t stream, struct label label, int64_t st
 {
     bool full = label.grid[0] == SIM_FULL_GRID;
     start_ns = full ? max_ns(start_ns, sim->full_until_ns) : start_ns;
+    const struct stream *streams = sim->trace->streams.items;
+    for (size_t i = 0; sim->switch_ns > 0 && i < sim->trace->streams.count; i++)
+        if (streams[i].process != streams[stream].process)
+            start_ns = max_ns(start_ns, sim->stream_free_ns[i] + sim->switch_ns);
     struct span span = {start_ns, start_ns + jittered(sim, length_ns)};
     add(sim, LANE_STREAM, stream, label, span, sim->correlation);
     sim->stream_free_ns[stream] = span.to_ns + US_NS;

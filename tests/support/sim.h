@@ -34,6 +34,8 @@ struct sim {
     uint64_t seed;
     unsigned omitted;
     int64_t zero_ns, full_until_ns;
+    /* When set, the GPU runs one process at a time, and takes this long to change to another. */
+    int64_t switch_ns;
     uint32_t correlation, first_id, salt;
     struct sim_thread threads[SIM_MOST];
     int64_t stream_free_ns[SIM_MOST];

@@ -64,7 +64,8 @@ static bool is_right(const struct shape *shape, const struct trace *trace,
 TEST(every_shape_holds_however_it_is_named_numbered_shifted_and_traced)
 {
     size_t wrong = 0;
-    for (const struct shape *shape = shapes; shape->name; shape++) {
+    for (size_t index = 0; shapes_at(index); index++) {
+        const struct shape *shape = shapes_at(index);
         for (unsigned omitted = 0; omitted <= shape->may_omit; omitted++) {
             for (uint64_t seed = 1; !(omitted & ~shape->may_omit) && seed <= SEEDS; seed++) {
                 char variant[64];
@@ -82,7 +83,8 @@ TEST(every_shape_holds_however_it_is_named_numbered_shifted_and_traced)
 TEST(every_shape_holds_in_a_window_that_opens_in_mid_frame)
 {
     size_t wrong = 0;
-    for (const struct shape *shape = shapes; shape->name; shape++) {
+    for (size_t index = 0; shapes_at(index); index++) {
+        const struct shape *shape = shapes_at(index);
         for (uint64_t seed = 1; seed <= SEEDS; seed++) {
             struct trace *trace = shapes_play(shape, seed, 0);
             const struct row *row =
@@ -90,6 +92,22 @@ TEST(every_shape_holds_in_a_window_that_opens_in_mid_frame)
             trace_trim(trace, row_slice(row, row_count(row) / 10 + seed).start_ns);
             struct span span = {TIME_MIN, trace->window.to_ns - (int64_t)seed * 200 * US_NS};
             wrong += !is_right(shape, trace, (struct analysis_options){.span = span}, "cut");
+            trace_close(trace);
+        }
+    }
+    assert_int_equal(wrong, 0);
+}
+
+/* Here the earlier records are still there, as with --from and --to. */
+TEST(every_shape_holds_in_its_last_third)
+{
+    size_t wrong = 0;
+    for (size_t index = 0; shapes_at(index); index++) {
+        for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+            struct trace *trace = shapes_play(shapes_at(index), seed, 0);
+            struct span span = {trace->window.to_ns - span_length_ns(trace->window) / 3, TIME_MAX};
+            wrong +=
+                !is_right(shapes_at(index), trace, (struct analysis_options){.span = span}, "late");
             trace_close(trace);
         }
     }
@@ -160,6 +178,73 @@ TEST(two_light_cameras_are_never_blamed_at_any_phase)
             analysis_close(analysis);
             trace_close(trace);
         }
+    }
+}
+
+static struct trace *play_at_phase(const char *name, uint64_t seed, unsigned omitted,
+                                   int64_t phase_ns)
+{
+    struct sim sim;
+    struct cast cast;
+    sim_open(&sim, seed, omitted);
+    shapes_begin(&cast, &sim);
+    for (cast.phase_ns = phase_ns; cast.frame < 12; cast.frame++)
+        shapes_find(name)->frame(&cast);
+    return sim_finish(&sim);
+}
+
+TEST(two_light_workers_that_launch_in_bursts_are_uncontended_at_any_phase)
+{
+    static const unsigned omissions[] = {0, SIM_NO_RANGES, SIM_NO_CALLS};
+    uint64_t seed = 0;
+    size_t wrong = 0;
+    for (int64_t phase_ns = 0; phase_ns < 33 * MS_NS; phase_ns += 330 * US_NS) {
+        for (size_t way = 0; way < 2 * COUNT_OF(omissions); way++) {
+            struct trace *trace = play_at_phase(way % 2 ? "eager_workers" : "eager_cameras", ++seed,
+                                                omissions[way / 2], phase_ns);
+            struct analysis *analysis = analyse(trace, (struct analysis_options){0});
+            const struct gpu_result *gpu = analysis->gpus.items;
+            bool blamed = gpu->verdict != VERDICT_UNCONTENDED;
+            for (size_t i = 0; i < gpu->causes.count; i++)
+                blamed |= gpu->causes.items[i].id == CAUSE_HOST_SERIAL;
+            if (blamed)
+                print_error("phase %lld, way %zu: %s\n", (long long)phase_ns, way, gpu->sentence);
+            wrong += blamed;
+            analysis_close(analysis);
+            trace_close(trace);
+        }
+    }
+    assert_int_equal(wrong, 0);
+}
+
+static void overlapping_in_one_stream(struct cast *cast)
+{
+    for (int i = 0; i < 2; i++) {
+        sim_push(cast->sim, cast->threads[0], i ? "classifier" : "detector", -1);
+        for (int kernel = 0; kernel < 4; kernel++) {
+            cast->sim->stream_free_ns[cast->streams[0]] -= cast->kernel_us * US_NS / 2;
+            sim_launch(cast->sim, cast->threads[0], cast->streams[0], 1, cast->kernel_us,
+                       SIM_SMALL_GRID);
+        }
+        sim_pop(cast->sim, cast->threads[0]);
+    }
+}
+
+TEST(overlap_across_gpus_or_inside_one_stream_is_not_counted)
+{
+    for (uint64_t seed = 1; seed <= 2 * SEEDS; seed++) {
+        struct shape inside = {.frame = overlapping_in_one_stream};
+        struct trace *trace = shapes_play(seed % 2 ? &inside : shapes_find("two_gpus"), seed, 0);
+        struct analysis *analysis = analyse(trace, (struct analysis_options){0});
+        assert_int_equal(analysis->gpus.count, seed % 2 ? 1 : 2);
+        for (size_t i = 0; i < analysis->gpus.count; i++) {
+            const struct gpu_result *gpu = &analysis->gpus.items[i];
+            assert_int_equal(gpu->verdict, seed % 2 ? VERDICT_SERIAL : VERDICT_SINGLE);
+            assert_int_equal(gpu->kernel_sum_ns > gpu->kernel_busy_ns, seed % 2);
+            assert_true(gpu->overlap_ns == 0 && gpu->parallel_ns == 0 && gpu->parallel_share <= 0);
+        }
+        analysis_close(analysis);
+        trace_close(trace);
     }
 }
 
@@ -270,8 +355,11 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_shape_holds_however_it_is_named_numbered_shifted_and_traced),
         cmocka_unit_test(every_shape_holds_in_a_window_that_opens_in_mid_frame),
+        cmocka_unit_test(every_shape_holds_in_its_last_third),
         cmocka_unit_test(a_sample_of_the_work_gives_the_same_answer_and_exact_figures),
         cmocka_unit_test(two_light_cameras_are_never_blamed_at_any_phase),
+        cmocka_unit_test(two_light_workers_that_launch_in_bursts_are_uncontended_at_any_phase),
+        cmocka_unit_test(overlap_across_gpus_or_inside_one_stream_is_not_counted),
         cmocka_unit_test(without_calls_no_cause_on_the_host_is_made_up),
         cmocka_unit_test(time_that_is_not_known_for_both_is_not_judged),
         cmocka_unit_test(one_model_beside_an_untraced_process_is_not_called_single),
