@@ -256,6 +256,7 @@ void report_json(const struct report *report)
     json_open_flat(&json, "tracing_cost", '{');
     json_measured(&json, "added_ns", analysis->cost.added_ns);
     json_real(&json, "share", analysis->cost.share);
+    json_real(&json, "least_share", analysis->cost.least_share);
     json_close(&json, '}');
     json_open(&json, "processes", '[');
     for (uint32_t process = 0; process < trace->processes.count; process++)

@@ -1,6 +1,7 @@
 /* The report for people: the answer, then what to doubt, then the detail. It fits 80 columns, and
  * long tables keep their first rows and say how many more --json has. */
 #include <ctype.h>
+#include <math.h>
 #include <stdio.h>
 
 #include "model/analysis/census.h"
@@ -25,15 +26,26 @@ static void print_verdict(enum verdict verdict, const char *sentence)
     prose_paragraph(lead, "%s", sentence);
 }
 
+static void tell_cost(struct tracing_cost cost, char *text, size_t size)
+{
+    double least = round(100 * cost.least_share), most = round(100 * cost.share);
+    char amount[48] = "under 1%";
+    if (most >= 1 && least >= 1 && least < most)
+        snprintf(amount, sizeof amount, "%.0f%% to %.0f%%", least, most);
+    else if (most >= 1)
+        snprintf(amount, sizeof amount, "%s %.0f%%", least < most ? "up to" : "about", most);
+    snprintf(text, size, " By estimate, tracing took %s of the time of the thread that paid most.",
+             amount);
+}
+
 static void print_head(const struct report *report)
 {
     const struct analysis *analysis = report->analysis;
     const struct trace *trace = report->trace;
     print_verdict(analysis->verdict, analysis->sentence);
-    char cost[128] = "";
+    char cost[160] = "";
     if (analysis->cost.share >= 0)
-        snprintf(cost, sizeof cost, " Tracing cost the busiest thread about %s of its time.",
-                 prose_percent(analysis->cost.share).text);
+        tell_cost(analysis->cost, cost, sizeof cost);
     putchar('\n');
     prose_paragraph("", "%s of %zu process%s; %llu records lost%s.%s",
                     units_time(span_length_ns(analysis->span)).text, trace->processes.count,
@@ -142,9 +154,7 @@ static void print_use(const struct trace *trace, const struct gpu_result *gpu)
     }
     prose_rest(use->queue_waits.count, MOST_KERNELS);
     if (gpu->models.count > 1 && use->gain_bound >= 0)
-        prose_paragraph("  Bound     ",
-                        "perfect overlap could shorten the GPU's work %.2f times at most",
-                        use->gain_bound);
+        prose_paragraph("  Bound     ", "%s", analysis_gain_text(use->gain_bound).text);
 }
 
 static void print_kernels(const struct trace *trace, const struct gpu_use *use)

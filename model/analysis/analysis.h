@@ -132,10 +132,11 @@ struct warning {
     uint32_t process; /* or NO_ID */
 };
 
-/* An estimate: recorded events times what one was measured to cost. */
+/* An estimate: recorded events times what one was measured to cost, at the dear end. */
 struct tracing_cost {
-    int64_t added_ns; /* to all traced threads; UNMEASURED unless dstop made the recording */
-    double share;     /* of the time of the thread that paid most */
+    int64_t added_ns;   /* to all traced threads; UNMEASURED unless dstop made the recording */
+    double share;       /* of the time of the thread that paid most */
+    double least_share; /* the same, at the cheap end */
 };
 
 struct analysis {
@@ -176,5 +177,12 @@ const char *analysis_verdict_name(enum verdict verdict);
 const char *analysis_cause_name(enum cause_id id);
 const char *analysis_idle_name(enum idle_reason reason);
 const char *analysis_grouping_name(enum grouping grouping);
+
+struct gain_text {
+    char text[80];
+};
+
+/* A measured gain_bound in words. */
+struct gain_text analysis_gain_text(double gain_bound);
 
 #endif

@@ -1,6 +1,8 @@
 /* The words of the report, which scripts rely on, and the rule for what can share a GPU. */
 #include "model/analysis/analysis.h"
 
+#include <stdio.h>
+
 static uint32_t root_context(const struct stream *stream)
 {
     return stream->green_parent ? stream->green_parent : stream->context;
@@ -63,4 +65,13 @@ const char *analysis_grouping_name(enum grouping grouping)
         [GROUPED_BY_USER] = "user",
     };
     return names[grouping];
+}
+
+struct gain_text analysis_gain_text(double gain_bound)
+{
+    struct gain_text words = {"more overlap would not get the GPU's work done sooner"};
+    if (gain_bound >= 1.005)
+        snprintf(words.text, sizeof words.text,
+                 "perfect overlap would do the GPU's work at most %.2f times as fast", gain_bound);
+    return words;
 }

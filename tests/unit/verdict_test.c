@@ -341,13 +341,39 @@ TEST(the_cost_follows_the_rate_of_launches)
     trace_close(trace);
     trace = shapes_play(shapes_find("paced_lock"), 1, 0);
     struct analysis *calm = analyse(trace, (struct analysis_options){0});
-    assert_true(busy->cost.share > 0.04 && busy->cost.share < 0.2);
+    assert_true(busy->cost.least_share > 0.04 && busy->cost.least_share < 0.2);
     assert_true(calm->cost.share > 0 && calm->cost.share < 0.002);
     assert_true(foreign->cost.share < 0 && foreign->cost.added_ns < 0);
     analysis_close(busy);
     analysis_close(foreign);
     analysis_close(calm);
     trace_close(trace);
+}
+
+/* Measured on an H200, while traced: how often a thread launched, and what each launch paid. */
+TEST(the_estimate_of_the_cost_brackets_what_was_measured)
+{
+    static const struct {
+        int64_t pause_us;
+        double paid_us;
+    } cases[] = {{2, 2.5}, {28, 13.7}};
+    for (size_t i = 0; i < 2 * COUNT_OF(cases); i++) {
+        struct sim sim;
+        struct cast cast;
+        sim_open(&sim, 1, i % 2 ? SIM_NO_CALLS : 0);
+        shapes_begin(&cast, &sim);
+        for (int launch = 0; launch < 1000; launch++) {
+            sim_launch(&sim, cast.threads[0], cast.streams[0], 1, 2, SIM_SMALL_GRID);
+            sim_compute(&sim, cast.threads[0], cases[i / 2].pause_us);
+        }
+        struct trace *trace = sim_finish(&sim);
+        struct analysis *analysis = analyse(trace, (struct analysis_options){0});
+        double share = 1000 * cases[i / 2].paid_us * US_NS / (double)span_length_ns(trace->window);
+        assert_true(analysis->cost.least_share < 1.1 * share && share <= analysis->cost.share);
+        assert_true(analysis->cost.share < 2 * share);
+        analysis_close(analysis);
+        trace_close(trace);
+    }
 }
 
 int main(void)
@@ -365,6 +391,7 @@ int main(void)
         cmocka_unit_test(one_model_beside_an_untraced_process_is_not_called_single),
         cmocka_unit_test(each_warning_comes_only_when_it_should),
         cmocka_unit_test(the_cost_follows_the_rate_of_launches),
+        cmocka_unit_test(the_estimate_of_the_cost_brackets_what_was_measured),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -139,9 +139,9 @@ static void write_use(struct page *page, const struct trace *trace, const struct
         write_share(page, "copies hidden", INK_GOOD,
                     (double)use->copy_hidden_ns / (double)use->copy_ns,
                     "of copy time lay behind kernels");
-    if (use->gain_bound >= 0)
-        page_wrap(page_label(page, "most to gain"), INK_PLAIN,
-                  "perfect overlap would be at most %.2f times as fast", use->gain_bound);
+    if (gpu->models.count > 1 && use->gain_bound >= 0)
+        page_wrap(page_label(page, "most to gain"), INK_PLAIN, "%s",
+                  analysis_gain_text(use->gain_bound).text);
     for (size_t i = 0; i < use->queue_waits.count; i++)
         page_wrap(page_label(page, "queue wait"), INK_PLAIN, "median %s, p99 %s in %s",
                   page_time(use->queue_waits.items[i].median_ns).text,
