@@ -41,15 +41,15 @@ struct load {
 /* Rows grow by half, and analyses need room too, so events get only a share of any limit. */
 uint64_t load_memory_bytes(uint64_t free_bytes)
 {
-    static const int limits[] = {RLIMIT_AS, RLIMIT_DATA};
+    struct rlimit limits[] = {{RLIM_INFINITY, 0}, {RLIM_INFINITY, 0}};
+    getrlimit(RLIMIT_AS, &limits[0]);
+    getrlimit(RLIMIT_DATA, &limits[1]);
     uint64_t bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
     if (free_bytes < bytes)
         bytes = free_bytes;
-    for (size_t i = 0; i < COUNT_OF(limits); i++) {
-        struct rlimit limit;
-        if (getrlimit(limits[i], &limit) == 0 && limit.rlim_cur < bytes)
-            bytes = limit.rlim_cur;
-    }
+    for (size_t i = 0; i < COUNT_OF(limits); i++)
+        if (limits[i].rlim_cur < bytes)
+            bytes = limits[i].rlim_cur;
     return bytes / 5 * 3;
 }
 
