@@ -1,5 +1,5 @@
-/* The prices were measured on x86-64 servers. An empty launch from C paid about 2 µs, and one from
- * eager PyTorch from 5 to 16, but neither paid half of the time from one launch to the next. A
+/* The prices were measured on x86-64 servers. An empty launch from C paid 1.4 to 2.5 µs, and one
+ * from eager PyTorch 5 to 16, but neither paid half of the time from one launch to the next. A
  * board's slower CPU pays more, so the estimate is a guide and not a bound. */
 #include "model/analysis/cost.h"
 
@@ -7,8 +7,9 @@
 
 #include "model/coverage.h"
 
-#define LEAST_WORK_NS 2000.0 /* CUPTI's record of one kernel, copy or memset, paid in its launch   \
-                              */
+#define LEAST_WORK_NS                                                                              \
+    1000.0 /* CUPTI's record of one kernel, copy or memset, paid in its launch                     \
+            */
 #define MOST_WORK_NS 16000.0
 #define CALL_NS 600.0
 #define RANGE_NS 130.0

@@ -10,7 +10,8 @@
 #define STRETCHED 1.3
 
 enum {
-    THIN_KERNELS = 10
+    THIN_KERNELS = 10,
+    THIN_BURSTS = 4,
 };
 
 const char *doubts_add(struct doubts doubts, const char *id, uint32_t process, const char *text)
@@ -91,15 +92,14 @@ static void review_records(const struct review *review)
         graphs += trace_label(load->trace, load->works.items[i].label)->kind == SLICE_GRAPH;
     }
     if (unlaunched * 2 > load->works.count)
-        warn(
-            review, "no-launches",
-            texts_format(
-                review->texts,
-                "The calls that launched most of the work were not recorded. That work is grouped "
-                "by "
-                "stream alone, so a helper stream may pass for a model and a shared stream for one "
-                "model, and causes on the host cannot be seen.%s",
-                ours_only(review, " Record without --light and --no-calls.")));
+        warn(review, "no-launches",
+             texts_format(
+                 review->texts,
+                 "The calls that launched most of the work were not recorded. That work is grouped "
+                 "by stream alone, so a helper stream may pass for a model and a shared stream for "
+                 "one "
+                 "model, and causes on the host cannot be seen.%s",
+                 ours_only(review, " Record without --light and --no-calls.")));
     if (graphs > 0 && review->lineup->count > 1)
         warn(review, "whole-graphs",
              "CUDA graphs were recorded whole, without their kernels, and two graphs can overlap "
@@ -129,17 +129,28 @@ static void review_stretch(const struct review *review)
                           result->models.items[models[1 - worse]].name));
 }
 
-static void review_pairs(const struct review *review)
+/* Two causes rest on timing alone, which a few frames can show by chance. */
+static void review_amount(const struct review *review)
 {
     const struct gpu_result *result = review->result;
     const struct model *lesser = &result->models.items[1];
-    if (lesser->kernels < THIN_KERNELS)
+    enum cause_id first = result->causes.count ? result->causes.items[0].id : CAUSES;
+    bool few_kernels = lesser->kernels < THIN_KERNELS;
+    uint64_t count = few_kernels ? lesser->kernels : rhythm_bursts(&review->lineup->items[1]);
+    if (few_kernels ||
+        (count < THIN_BURSTS && (first == CAUSE_STARVED || first == CAUSE_HOST_SERIAL)))
         warn(review, "thin-evidence",
              texts_format(review->texts,
-                          "%s ran only %llu kernel%s here, which is little to judge by. Take a "
-                          "longer time.",
-                          lesser->name, (unsigned long long)lesser->kernels,
-                          lesser->kernels == 1 ? "" : "s"));
+                          "%s %s only %llu %s%s here, which is little to judge by. Take a longer "
+                          "time.",
+                          lesser->name, few_kernels ? "ran" : "had", (unsigned long long)count,
+                          few_kernels ? "kernel" : "turn", count == 1 ? "" : "s"));
+}
+
+static void review_pairs(const struct review *review)
+{
+    const struct gpu_result *result = review->result;
+    review_amount(review);
     if (result->models.count > PAIRS_MOST_MODELS)
         warn(review, "many-models",
              texts_format(

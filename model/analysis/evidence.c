@@ -165,22 +165,32 @@ static const char *tell_event_wait(const struct telling *t)
                         queue_wait(t));
 }
 
+/* What the thread did for most of the span, up to the launch that is in question. */
+static const char *state_of(const struct telling *t, uint32_t thread, struct span span)
+{
+    if (thread == NO_ID || t->trace->threads.items[thread].lanes[LANE_CPU] == NO_ID)
+        return "";
+    span.to_ns = min_ns(span.to_ns, t->blame->next->call.from_ns);
+    int64_t cpu_ns = links_cpu_ns(t->trace, thread, span);
+    return cpu_ns < 0                              ? ""
+           : cpu_ns * 4 < span_length_ns(span)     ? "asleep "
+           : cpu_ns * 4 > span_length_ns(span) * 3 ? "busy "
+                                                   : "";
+}
+
 /* "asleep in decode (150 times in 5.00 s, typically 9.10 ms)". */
 static const char *doing(const struct telling *t)
 {
     if (lane_of(t)->kind == LANE_STREAM)
         return t->label->kind == SLICE_COPY && t->blame->next->call.from_ns <= t->blame->time_ns
                    ? "waiting for its own copy"
-                   : "outside CUDA and any range";
+                   : texts_format(t->texts, "%soutside CUDA and any range",
+                                  state_of(t, t->blame->next->thread,
+                                           (struct span){t->blame->time_ns, TIME_MAX}));
     struct span span = {t->blame->slice.start_ns, t->blame->slice.end_ns};
-    bool known = t->trace->threads.items[lane_of(t)->owner].lanes[LANE_CPU] != NO_ID;
-    int64_t cpu_ns = known ? links_cpu_ns(t->trace, lane_of(t)->owner, span) : -1;
-    const char *state = cpu_ns < 0                              ? ""
-                        : cpu_ns * 4 < span_length_ns(span)     ? "asleep "
-                        : cpu_ns * 4 > span_length_ns(span) * 3 ? "busy "
-                                                                : "";
-    return texts_format(t->texts, "%sin %s (%s, typically %s)", state, t->name,
-                        how_often(t, count_alike(t)), t->length.text);
+    return texts_format(t->texts, "%sin %s (%s, typically %s)",
+                        state_of(t, lane_of(t)->owner, span), t->name, how_often(t, count_alike(t)),
+                        t->length.text);
 }
 
 static const char *thread_of(const struct telling *t, const struct work *work)

@@ -105,6 +105,14 @@ static int64_t burst_end_ns(const struct spans *busy, size_t *at)
     return end_ns;
 }
 
+size_t rhythm_bursts(const struct track *model)
+{
+    size_t count = 0;
+    for (size_t at = 0; at < model->busy.count; count++)
+        burst_end_ns(&model->busy, &at);
+    return count;
+}
+
 bool rhythm_follows(const struct track *leader, const struct track *follower)
 {
     int64_t delays_ns[TURNS_KEPT], periods_ns[TURNS_KEPT], last_start_ns = TIME_MIN;

@@ -14,6 +14,8 @@ struct loads rhythm_loads(const struct workload *load, const struct track *a,
                           const struct track *b);
 /* Whether the follower's starts keep to the leader's ends much better than to a beat of its own. */
 bool rhythm_follows(const struct track *leader, const struct track *follower);
+/* Its runs of kernels with rests between them. */
+size_t rhythm_bursts(const struct track *model);
 /* How many times as long the model's kernels take beside the other as alone; 0 when too few are
  * seen both ways, and negative when memory runs out. */
 double rhythm_stretch(const struct workload *load, const struct track *model,

@@ -369,7 +369,7 @@ TEST(the_estimate_of_the_cost_brackets_what_was_measured)
         struct trace *trace = sim_finish(&sim);
         struct analysis *analysis = analyse(trace, (struct analysis_options){0});
         double share = 1000 * cases[i / 2].paid_us * US_NS / (double)span_length_ns(trace->window);
-        assert_true(analysis->cost.least_share < 1.1 * share && share <= analysis->cost.share);
+        assert_true(analysis->cost.least_share <= share && share <= analysis->cost.share);
         assert_true(analysis->cost.share < 2 * share);
         analysis_close(analysis);
         trace_close(trace);
