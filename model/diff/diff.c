@@ -12,7 +12,8 @@
 #define NOTICEABLE 0.01
 
 enum {
-    FEWEST_PIECES = 3
+    FEWEST_PIECES = 3,
+    FEWEST_MISSED = 3,
 };
 
 static const struct {
@@ -117,6 +118,15 @@ static double load_of(const struct diff *diff, enum side side, const struct entr
                  : 0;
 }
 
+/* Whether the side that lacks the entry would have shown it, had it gone on at the other's rate. */
+static bool is_missed(const struct diff *diff, enum side side, const struct entry *entry)
+{
+    const struct profile *own = diff->profiles[side], *other = diff->profiles[!side];
+    return (entry->subject == SUBJECT_STAGE || own->sees_gpus) &&
+           entry->readings[PROFILE_WHOLE].count * own->seconds[PROFILE_WHOLE] >=
+               FEWEST_MISSED * other->seconds[PROFILE_WHOLE];
+}
+
 static bool add_row(struct diff *diff, const struct entry *before, const struct entry *after)
 {
     struct diff_row row = {{before, after}, before ? before : after, .changed = false};
@@ -130,7 +140,8 @@ static bool add_row(struct diff *diff, const struct entry *before, const struct 
     }
     if (before && after && before->subject == SUBJECT_GPU)
         compare_verdicts(&row);
-    row.changed |= row.verdict_changed || row.cause_changed || (noticeable && !(before && after));
+    row.came_or_went = !(before && after) && is_missed(diff, before ? AFTER : BEFORE, row.either);
+    row.changed |= row.verdict_changed || row.cause_changed || (noticeable && row.came_or_went);
     diff->changes += row.changed;
     return ARRAY_PUSH(diff->rows, row);
 }

@@ -32,6 +32,7 @@ struct diff_row {
     const struct entry *either;
     struct comparison figures[FIGURES];
     bool verdict_changed, cause_changed; /* a GPU's */
+    bool came_or_went;                   /* one side lacks it, and would have recorded it */
     bool changed;                        /* in any way, or it came or went and is not small */
     double weight;
 };

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "model/analysis/spans.h"
+#include "model/coverage.h"
 #include "model/stages.h"
 
 /* A key is the subject's digit and then the name. The caller frees it. */
@@ -106,6 +107,9 @@ static bool add_piece(struct profile *profile, const struct trace *trace,
                 judged = span_hull(judged, analysis->gpus.items[i].judged);
         options->span = span_length_ns(judged) > 0 ? judged : options->span;
         profile->complete = analysis->complete;
+        profile->sees_gpus = analysis->gpus.count > 0;
+        for (uint32_t id = 0; id < trace->processes.count; id++)
+            profile->sees_gpus |= coverage_recorded(trace, id, SOURCE_KERNELS);
     }
     profile->seconds[piece] = (double)span_length_ns(options->span) / 1e9;
     bool ok = add_stages(profile, trace, options->span, piece);

@@ -37,6 +37,7 @@ struct entry {
 struct profile {
     double seconds[PROFILE_PIECES + 1];
     bool complete;
+    bool sees_gpus; /* kernels were recorded, so those that are absent did not run */
     ARRAY(struct entry) entries;
     struct intern *keys; /* private */
 };

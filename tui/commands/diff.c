@@ -90,6 +90,7 @@ static void print_json(const struct diff *diff)
         json_integer(&json, "window_ns",
                      (int64_t)(diff->profiles[side]->seconds[PROFILE_WHOLE] * 1e9));
         json_bool(&json, "complete", diff->profiles[side]->complete);
+        json_bool(&json, "gpu_recorded", diff->profiles[side]->sees_gpus);
         json_real(&json, "frames",
                   diff->frames[side] ? diff->frames[side]->readings[PROFILE_WHOLE].count
                                      : UNMEASURED);
@@ -160,7 +161,7 @@ static void print_row(const struct diff_row *row)
         if (!row->figures[figure].applies)
             continue;
         print_figure(name, figure, &row->figures[figure]);
-        name = !name ? NULL : !before ? "  (new)" : !after ? "  (gone)" : "";
+        name = !name ? NULL : !row->came_or_went ? "" : before ? "  (gone)" : "  (new)";
     }
 }
 
@@ -179,12 +180,16 @@ static void print_summary(const struct diff *diff)
                         diff->rows.count ? "every difference is small, or within the noise"
                                          : "neither file has GPU work or stages to compare");
     putchar('\n');
-    for (enum side side = 0; side < SIDES; side++)
+    for (enum side side = 0; side < SIDES; side++) {
+        if (!diff->profiles[side]->sees_gpus && diff->profiles[!side]->sees_gpus)
+            prose_paragraph("! ", "GPU work was not recorded %s, so only the stages are compared.",
+                            side_keys[side]);
         if (!diff->profiles[side]->complete)
             prose_paragraph("! ",
                             "The recording %s is not complete, so its figures may be too low. "
                             "dstop report says why.",
                             side_keys[side]);
+    }
     char frame[128];
     prose_paragraph(
         "", "%s before and %s after.%s%s%s Only a marked figure changed by more than its noise.",
