@@ -8,7 +8,9 @@
 
 enum {
     PENDING_KEPT = 4096, /* a commit keeps a pending buffer up to this size for the next one */
-    INSERTED = 32        /* fewer slices than this are sorted by insertion */
+    INSERTED = 32,       /* fewer slices than this are sorted by insertion */
+    PARTS = 8,           /* a large commit gives back its buffer in this many */
+    LEAST_PART = 1 << 16
 };
 
 static inline bool precedes(const struct slice *a, const struct slice *b)
@@ -99,6 +101,33 @@ static size_t lay(struct lane *lane, const struct slice *slices, size_t count, u
     return row_append(row, *slices);
 }
 
+static void forget_pending(struct lane *lane, size_t count)
+{
+    size_t left = lane->pending.count -= count;
+    if (left == 0)
+        return;
+    memmove(lane->pending.items, lane->pending.items + count, left * sizeof(struct slice));
+    struct slice *smaller = realloc(lane->pending.items, left * sizeof *smaller);
+    if (smaller) {
+        lane->pending.items = smaller;
+        lane->pending.capacity = left;
+    }
+}
+
+/* An importer commits a whole file at once. Part by part, it is not held in memory twice. */
+static bool lay_pending(struct lane *lane, uint64_t *dropped)
+{
+    size_t part = lane->pending.count / PARTS + LEAST_PART;
+    while (lane->pending.count > 0) {
+        size_t count = part < lane->pending.count ? part : lane->pending.count;
+        for (size_t i = 0, laid; i < count; i += laid)
+            if ((laid = lay(lane, lane->pending.items + i, count - i, dropped)) == 0)
+                return false;
+        forget_pending(lane, count);
+    }
+    return true;
+}
+
 bool lane_commit(struct lane *lane, struct lane_tally *tally)
 {
     if (lane->pending.count == 0)
@@ -115,10 +144,7 @@ bool lane_commit(struct lane *lane, struct lane_tally *tally)
     bool ok = take_back(lane, from_ns) &&
               ((ordered && lane->pending.count == count) || sort_pending(lane));
     tally->moved += lane->pending.count - count;
-    for (size_t i = 0, laid; ok && i < lane->pending.count; i += laid) {
-        laid = lay(lane, lane->pending.items + i, lane->pending.count - i, &tally->dropped);
-        ok = laid > 0;
-    }
+    ok = ok && lay_pending(lane, &tally->dropped);
     lane->pending.count = 0;
     if (lane->pending.capacity > PENDING_KEPT) {
         free(lane->pending.items);
