@@ -306,6 +306,10 @@ enum reader_state records_step(struct records *records, struct error *error)
                    ? READER_MORE
                    : recover(records, error);
     }
+    if (state == SCAN_NO_MEMORY) {
+        intake->trace->failed = true;
+        return READER_MORE;
+    }
     records->broken = state == SCAN_BROKEN;
     if (state == SCAN_END || state == SCAN_BROKEN)
         return reach_end(records, 0, error);

@@ -39,7 +39,10 @@ struct scan {
 
 struct scan *scan_open(int fd)
 {
-    struct scan *scan = calloc(1, sizeof *scan);
+    /* The buffers are megabytes long, and a small file touches little of them. */
+    struct scan *scan = malloc(sizeof *scan);
+    if (scan)
+        memset(scan, 0, offsetof(struct scan, buffer));
     int own = scan && lseek(fd, 0, SEEK_SET) == 0 ? fcntl(fd, F_DUPFD_CLOEXEC, 3) : -1;
     if (own >= 0 && (scan->file = gzdopen(own, "rb"))) {
         gzbuffer(scan->file, 1 << 16);
@@ -204,6 +207,8 @@ static enum scan_state end_state(struct scan *scan)
     int code;
     gzerror(scan->file, &code);
     scan->piece_at = scan->at = scan->count;
+    if (code == Z_MEM_ERROR)
+        return SCAN_NO_MEMORY;
     return code == Z_OK || code == Z_BUF_ERROR ? SCAN_END : SCAN_BROKEN;
 }
 

@@ -16,6 +16,7 @@ enum scan_state {
     SCAN_PIECE,
     SCAN_END,
     SCAN_BROKEN, /* the end, because the file could not be read or unpacked any further */
+    SCAN_NO_MEMORY,
     SCAN_TOO_DEEP,
     SCAN_TOO_LONG,
 };
