@@ -151,3 +151,20 @@ class Captures(Case):
         report = self.report(path, "--memory", "8M", "--from", "400ms", "--to", "410ms")
         self.assertEqual((report["window_ns"], report["gpus"][0]["kernels"]), (10_000_000, 4000))
         self.assertIn("ends at 600 ms", self.dstop("report", path, "--from", "1", status=1).stderr)
+
+    def test_the_limit_on_events_is_stated_before_any_is_read(self):
+        path = self.make(1000)
+        change(path, "UPDATE raw_batch SET last_slice = 2000000001")
+        os.truncate(path, 4 << 30)
+        self.assertRegex(self.dstop("report", path, "--memory", "1000G", status=1).stderr,
+                         "limit of 2000000000 events.*--from and --to")
+
+    def test_a_recording_goes_through_a_pipe(self):
+        done = subprocess.run([DSTOP, "record", "-o", "-", "--", BUILD / "tests" / "demo",
+                               "--seconds", "0.3"], cwd=self.tmp, capture_output=True, check=True)
+        self.assertEqual(os.listdir(self.tmp), [])
+        path = self.tmp / "piped.db"
+        path.write_bytes(done.stdout)
+        self.assertEqual(query(path, "PRAGMA integrity_check"), [("ok",)])
+        self.assertEqual(query(path, "SELECT cut_short FROM capture"), [(0,)])
+        self.assertGreater(sum(p["ranges"] or 0 for p in self.report(path)["processes"]), 0)

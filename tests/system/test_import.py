@@ -1,15 +1,25 @@
 """Nsight Systems exports and PyTorch traces, as users have them."""
 
+import csv
 import gzip
 import json
+import os
 import random
 import resource
+import signal
+import subprocess
+from collections import defaultdict
 
 import foreign
 from foreign import kernel, kineto, kineto_events, query
 from harness import DSTOP, TRACES, Case, needs_traces
+from pane import Pane
 
 FIGURES = ("kernels", "streams", "kernel_sum_ns", "kernel_busy_ns", "overlap_ns")
+
+
+def capped(size):
+    return dict(binary=DSTOP, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (size,) * 2))
 
 
 class Imports(Case):
@@ -45,10 +55,19 @@ class PublicTraces(Imports):
                 report = self.report(source)
                 self.assertEqual({str(gpu["id"]): {key: gpu[key] for key in FIGURES}
                                   for gpu in report["gpus"]}, facts["gpus"])
-                for out in ("out.json", "out.db"):
+                for out in ("out.json.gz", "out.db"):
                     self.dstop("export", source, "-f", "-o", out, binary=DSTOP)
                     again = self.dstop("report", out, "--json", binary=DSTOP).stdout
                     self.assertEqual(json.loads(again), report)
+                self.dstop("export", source, "-f", "-o", "out.csv", binary=DSTOP)
+                lengths = defaultdict(list)
+                with open(self.tmp / "out.csv", newline="", encoding="utf-8") as file:
+                    for row in csv.DictReader(file):
+                        if row["kind"] == "kernel":
+                            lengths[row["gpu"]].append(int(row["duration_ns"]))
+                self.assertEqual({gpu: (len(own), sum(own)) for gpu, own in lengths.items()},
+                                 {gpu: (own["kernels"], own["kernel_sum_ns"])
+                                  for gpu, own in facts["gpus"].items()})
 
 
 class Nsight(Imports):
@@ -267,10 +286,88 @@ class PyTorch(Imports):
         padded = foreign.event("cpu_op", "op", 10, 1, stack="x" * 100_000) + ","
         with gzip.open(self.tmp / "big.gz", "wt", compresslevel=1) as file:
             file.writelines(["[", *[padded] * 1500, kernel(10, 1, 1), "]"])
-        done = self.dstop("export", "big.gz", "-o", "big.db", binary=DSTOP,
-                          preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (80 << 20,) * 2))
+        done = self.dstop("export", "big.gz", "-o", "big.db", **capped(80 << 20))
         self.assertNotIn("cut", done.stderr)
         self.assertEqual(query(self.tmp / "big.db", "SELECT count(*) FROM kernels"), [(1,)])
+
+
+class Memory(Imports):
+    def kernels(self, count):
+        return self.write("[" + ",".join(f'{{"ph":"X","cat":"kernel","ts":{10 + 2 * i},"dur":1}}'
+                                         for i in range(count)) + "]")
+
+    def least_cap(self, *args):
+        """Bisects. Each cap that is too tight must be named as the reason."""
+        tight, enough = 4 << 20, 260 << 20
+        while enough - tight > 1 << 15:
+            cap = (tight + enough) // 2
+            done = self.dstop(*args, status=None, **capped(cap))
+            if done.returncode == 0:
+                enough = cap
+                continue
+            tight = cap
+            if self.dstop("--version", status=None, **capped(cap - (1 << 20))).returncode == 0:
+                self.assertRegex(done.stderr, r"\Adstop: [^\n]*memory[^\n]*\n\Z")
+        return enough
+
+    def test_a_tight_cap_is_never_taken_for_damage(self):
+        path = self.write(gzip.compress(kineto().encode()))
+        cap = self.least_cap("report", path)
+        self.assertEqual(json.loads(self.dstop("report", path, "--json", **capped(cap)).stdout),
+                         self.report(path))
+
+    def test_events_are_not_held_twice(self):
+        count, export = 1_000_000, ("export", "trace.json", "-f", "-o", "out.db", "--memory", "1G")
+        self.kernels(1)
+        fixed = self.least_cap(*export)
+        self.kernels(count)
+        self.dstop(*export, **capped(fixed + 42 * count))
+        self.assertEqual(query(self.tmp / "out.db", "SELECT count(*), sum(start) - count(*) * "
+                                                    "min(start) FROM raw_slice"),
+                         [(count, 1000 * count * (count - 1))])
+
+    def test_a_cap_from_outside_is_found_and_a_part_fits(self):
+        path = self.kernels(1_000_000)
+        self.assertIn("--from and --to", self.refusal(path, **capped(36 << 20)))
+        done = self.dstop("report", path, "--json", "--to", "9999.5us", **capped(36 << 20))
+        self.assertEqual(json.loads(done.stdout)["gpus"][0]["kernels"], 5000)
+
+
+class LongLoads(Imports):
+    def setUp(self):
+        """20 GB of text, from one gzip member many times over."""
+        super().setUp()
+        member = gzip.compress(b'{"ph":"i"},' * 10**6)
+        self.path = self.write(gzip.compress(f"[{kernel(10, 1, 1)},".encode()) + member * 1800)
+
+    def pane(self, *args):
+        pane = Pane(self.tmp, DSTOP, *args)
+        self.addCleanup(pane.close)
+        return pane
+
+    def test_the_viewer_shows_progress_and_q_cancels(self):
+        pane = self.pane("open", self.path)
+        pane.expect(r"loading [1-9]\d?% .*trace.json .*q cancels", timeout=60)
+        pane.press("q")
+        pane.expect("exit=0$")
+
+    def test_a_terminal_shows_progress_and_a_cancelled_export_leaves_nothing(self):
+        (self.tmp / "out").mkdir()
+        pane = self.pane("export", self.path, "-o", "out/trace.db")
+        pane.expect(r"reading trace.json: +\d+% \(Ctrl-C cancels\)")
+        os.kill(pane.pid, signal.SIGINT)
+        pane.expect("exit=130$")
+        self.assertEqual(os.listdir(self.tmp / "out"), [])
+
+    def test_a_log_gets_whole_lines_of_progress(self):
+        reader = self.start(DSTOP, "report", self.path, stderr=subprocess.PIPE)
+        self.assertRegex(reader.stderr.readline(), r"\Adstop: reading trace.json: +\d+%\n\Z")
+
+    def test_a_value_past_a_limit_is_refused_before_the_rest_is_read(self):
+        rest = self.path.read_bytes()
+        for value in ("[" * 65, '"' + "n" * (2 << 20) + '"', "1" * (2 << 20)):
+            path = self.write(gzip.compress(f'[{{"a": {value}'.encode()) + rest)
+            self.assertRegex(self.refusal(path), r"limit of \d+ .* line 1,")
 
 
 class OtherFiles(Imports):
