@@ -19,6 +19,8 @@ struct output {
     int pipe_fd; /* where a spooled file goes in the end, or -1 */
 };
 
+static struct output *_Atomic latest;
+
 static bool cannot_create(const char *path, struct error *error)
 {
     return error_set(error, "cannot create %s: %s. Choose another place with -o", path,
@@ -89,6 +91,7 @@ static bool open_file(struct output *output, unsigned flags, struct error *error
         output->draft[0] = '\0';
         return cannot_create(path, error);
     }
+    latest = output;
     give_to_sudo_user(output->fd);
     return true;
 }
@@ -169,9 +172,17 @@ void output_close(struct output *output)
         return;
     if (output->draft[0])
         unlink(output->draft);
+    latest = NULL;
     if (output->fd >= 0)
         close(output->fd);
     if (output->pipe_fd >= 0)
         close(output->pipe_fd);
     free(output);
+}
+
+void output_abandon(void)
+{
+    const struct output *output = latest;
+    if (output && output->draft[0])
+        unlink(output->draft);
 }

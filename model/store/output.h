@@ -24,5 +24,8 @@ bool output_finish(struct output *output, struct error *error);
 bool output_fail(const struct output *output, const char *why, struct error *error);
 /* Removes a file that was never kept. */
 void output_close(struct output *output);
+/* For a signal handler that ends a program with one output: removes its file, unless it was kept.
+ */
+void output_abandon(void);
 
 #endif

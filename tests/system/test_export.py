@@ -9,11 +9,12 @@ import resource
 import signal
 import subprocess
 from collections import defaultdict
+from contextlib import suppress
 from decimal import Decimal
 
 import foreign
 from foreign import change, query
-from harness import SANITIZED, Case
+from harness import BUILD, DSTOP, SANITIZED, Case, wait_for
 
 
 class Export(Case):
@@ -162,3 +163,22 @@ class Export(Case):
             self.assertIn("File too large", done.stderr)
             self.assertEqual([path.read_text() for path in self.tmp.glob("out.*")], ["old"])
             (self.tmp / name).unlink()
+
+    def test_a_cancelled_export_leaves_no_part_of_itself(self):
+        subprocess.run([BUILD / "tests" / "bench" / "make_capture", "large.db", "2e6"],
+                       cwd=self.tmp, check=True, capture_output=True)
+        folder = self.tmp / "out"
+        folder.mkdir()
+        (folder / "old.json").write_text("old")
+
+        def written():
+            with suppress(FileNotFoundError):
+                return any(path.stat().st_size > 100 for path in folder.iterdir())
+
+        for name, number in (("new.json.gz", signal.SIGINT), ("old.json", signal.SIGTERM)):
+            writer = self.start(DSTOP, "export", "large.db", "-f", "-o", folder / name,
+                                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+            wait_for(written, "the export to begin")
+            writer.send_signal(number)
+            self.assertEqual(writer.wait(), -number)
+            self.assertEqual([path.read_text() for path in folder.iterdir()], ["old"])

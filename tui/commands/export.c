@@ -1,4 +1,5 @@
 /* dstop export: writes a file, or a part of one, in another format. */
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -51,11 +52,30 @@ static void print_warnings(const struct trace *trace)
     }
 }
 
+static void cancel(int number)
+{
+    output_abandon();
+    raise(number);
+}
+
+/* Half an export could pass for a whole one. */
+static void leave_nothing_if_cancelled(void)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    const struct sigaction action = {.sa_handler = cancel, .sa_flags = (int)SA_RESETHAND};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        struct sigaction before;
+        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+            sigaction(numbers[i], &action, NULL);
+    }
+}
+
 static enum status run(const struct options *options, struct error *error)
 {
     const struct export_format *format = choose_format(options, error);
     if (!format)
         return STATUS_USAGE;
+    leave_nothing_if_cancelled();
     struct trace *trace =
         can_write(options, error) ? input_load(options->files[0], options, error) : NULL;
     if (!trace)
