@@ -294,6 +294,24 @@ static enum reader_state recover(struct records *records, struct error *error)
     return READER_MORE;
 }
 
+static enum reader_state refuse(const struct records *records, enum scan_state state,
+                                struct error *error)
+{
+    static const struct {
+        const char *what, *unit;
+        int most;
+    } limits[] = {
+        [SCAN_TOO_DEEP] = {"nesting deeper", "levels", SCAN_MAX_DEPTH},
+        [SCAN_LONG_STRING] = {"a string longer", "bytes", SCAN_MAX_STRING_BYTES},
+        [SCAN_LONG_NUMBER] = {"a number longer", "bytes", SCAN_MAX_NUMBER_BYTES},
+    };
+    struct scan_position at = scan_position(records->scan, 0);
+    error_set(error, "%s has %s than the limit of %d %s, at " POSITION ". Remove that value",
+              records->intake->path, limits[state].what, limits[state].most, limits[state].unit,
+              at.line, at.byte);
+    return READER_FAILED;
+}
+
 enum reader_state records_step(struct records *records, struct error *error)
 {
     struct intake *intake = records->intake;
@@ -313,13 +331,7 @@ enum reader_state records_step(struct records *records, struct error *error)
     records->broken = state == SCAN_BROKEN;
     if (state == SCAN_END || state == SCAN_BROKEN)
         return reach_end(records, 0, error);
-    struct scan_position at = scan_position(records->scan, 0);
-    bool deep = state == SCAN_TOO_DEEP;
-    error_set(error, "%s has %s the limit of %d %s, at " POSITION ". Remove that value",
-              intake->path, deep ? "nesting deeper than" : "a string or number longer than",
-              deep ? SCAN_MAX_DEPTH : SCAN_MAX_STRING_BYTES, deep ? "levels" : "bytes", at.line,
-              at.byte);
-    return READER_FAILED;
+    return refuse(records, state, error);
 }
 
 bool records_finish(struct records *records)

@@ -15,8 +15,7 @@
 enum {
     PIECE_BYTES = 1 << 18,
     AHEAD_BYTES = PIECE_BYTES + SCAN_MAX_STRING_BYTES + 4096,
-    BUFFER_BYTES = 3 * AHEAD_BYTES,
-    MAX_WORD_BYTES = 4096
+    BUFFER_BYTES = 3 * AHEAD_BYTES
 };
 
 struct scan {
@@ -133,7 +132,7 @@ static struct token read_string(struct scan *scan, const char *at)
     const char *end =
         mend_find_end(at + 1, at + 1 + (limited ? SCAN_MAX_STRING_BYTES + 1 : left), place, &valid);
     if (!end)
-        return (struct token){.state = limited ? SCAN_TOO_LONG : SCAN_END};
+        return (struct token){.state = limited ? SCAN_LONG_STRING : SCAN_END};
     if (place == MEND_KEY)
         scan->after_name = end - at == 5 && memcmp(at, "\"name", 5) == 0;
     return (struct token){SCAN_PIECE, (size_t)(end - at) + 1, valid ? NULL : scan->mended};
@@ -143,12 +142,12 @@ static struct token read_string(struct scan *scan, const char *at)
 static struct token read_word(const char *at)
 {
     size_t count = 1;
-    while (count <= MAX_WORD_BYTES && is_word(at[count]))
+    while (count <= SCAN_MAX_NUMBER_BYTES && is_word(at[count]))
         count++;
     const char *word = at + (*at == '-');
     bool unnumbered = isalpha((unsigned char)*word) &&
                       (strncasecmp(word, "inf", 3) == 0 || strncasecmp(word, "nan", 3) == 0);
-    return (struct token){count > MAX_WORD_BYTES ? SCAN_TOO_LONG : SCAN_PIECE, count,
+    return (struct token){count > SCAN_MAX_NUMBER_BYTES ? SCAN_LONG_NUMBER : SCAN_PIECE, count,
                           unnumbered ? "null" : NULL};
 }
 

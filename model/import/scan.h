@@ -9,6 +9,7 @@
 
 enum {
     SCAN_MAX_DEPTH = 64,
+    SCAN_MAX_NUMBER_BYTES = 4096,
     SCAN_MAX_STRING_BYTES = 1 << 20
 };
 
@@ -18,7 +19,8 @@ enum scan_state {
     SCAN_BROKEN, /* the end, because the file could not be read or unpacked any further */
     SCAN_NO_MEMORY,
     SCAN_TOO_DEEP,
-    SCAN_TOO_LONG,
+    SCAN_LONG_STRING,
+    SCAN_LONG_NUMBER,
 };
 
 /* Lent until the next call. */

@@ -271,7 +271,10 @@ class PyTorch(Imports):
         def named(size):
             return kineto(kineto_events("n" * size))
 
-        for make, limit in ((nested, 64), (named, 1 << 20)):
+        def number(size):
+            return kineto().replace("[[1, 2], []]", "1" * size)
+
+        for make, limit in ((nested, 64), (named, 1 << 20), (number, 4096)):
             self.assertTrue(self.report(self.write(make(limit)))["complete"])
             self.assertRegex(self.refusal(self.write(make(limit + 1))), rf"limit of {limit} .* line")
         self.assertIn("limit of 64", self.refusal(self.write("[" * 10**7)))
