@@ -26,21 +26,13 @@ struct stream_name {
     uint32_t number, name;
 };
 
-/* A runtime launch gives a driver record too, with the same id. The outer one is kept. */
-struct caller {
-    int32_t tid;
-    uint32_t thread;
-    bool held;
-    struct slice call;
-};
-
 struct work {
     uint32_t texts[WIRE_TEXT_SLOTS];
     uint32_t call_labels[WIRE_TEXT_SLOTS]; /* plus one */
     uint32_t gpus[MAX_DEVICES];            /* plus one */
     ARRAY(struct context) contexts;
     ARRAY(struct stream_name) stream_names;
-    ARRAY(struct caller) callers;
+    struct intern *events;
     bool started;
     int64_t first_launch_ns, first_work_ns;
 };
@@ -59,7 +51,7 @@ void work_close(struct work *work)
         return;
     free(work->contexts.items);
     free(work->stream_names.items);
-    free(work->callers.items);
+    intern_close(work->events);
     free(work);
 }
 
@@ -230,43 +222,42 @@ static void add_work(struct decode *decode, const struct wire_work *record)
         decode_slice(decode, LANE_STREAM, stream, slice) && label.kind == SLICE_KERNEL;
 }
 
-static void release_call(struct decode *decode, struct caller *caller)
-{
-    if (caller->held)
-        decode_slice(decode, LANE_CALLS, caller->thread, caller->call);
-    caller->held = false;
-}
-
-static struct caller *find_caller(struct decode *decode, int32_t tid)
-{
-    struct work *work = decode->work;
-    for (size_t i = work->callers.count; i-- > 0;)
-        if (work->callers.items[i].tid == tid)
-            return &work->callers.items[i];
-    struct caller caller = {.tid = tid, .thread = decode_thread(decode, tid)};
-    return ARRAY_PUSH(work->callers, caller) ? &work->callers.items[work->callers.count - 1] : NULL;
-}
-
 static void add_call(struct decode *decode, const struct wire_call *record)
 {
     struct work *work = decode->work;
     uint32_t slot = record->name % WIRE_TEXT_SLOTS;
     struct slice call = {.label = work->call_labels[slot] - 1, .arg = record->head.id};
-    struct caller *caller;
     if (call.label == NO_ID || !decode_time(decode, record->head.time_ns, &call.start_ns) ||
-        !decode_time(decode, record->end_ns, &call.end_ns) ||
-        !(caller = find_caller(decode, record->tid)))
+        !decode_time(decode, record->end_ns, &call.end_ns))
         return;
     if (!work->started && strstr(trace_text(decode->trace, work->texts[slot]), "Launch"))
         work->first_launch_ns = min_ns(work->first_launch_ns, call.start_ns);
-    if (call.arg != 0 && call.arg == caller->call.arg) {
-        if (call.start_ns <= caller->call.start_ns)
-            caller->call = call;
-        return;
+    uint32_t thread = decode_thread(decode, record->tid);
+    if (thread != NO_ID)
+        decode_slice(decode, LANE_CALLS, thread, call);
+}
+
+static uint32_t waited_stream(struct decode *decode, const struct wire_sync *record)
+{
+    if (record->context)
+        return find_stream(decode, record->context, record->stream);
+    for (uint32_t i = 0; i < decode->trace->streams.count; i++) {
+        const struct stream *stream = &decode->trace->streams.items[i];
+        if (stream->process == decode->process && stream->number == record->stream)
+            return i;
     }
-    release_call(decode, caller);
-    caller->call = call;
-    caller->held = true;
+    return NO_ID;
+}
+
+/* From 1, or 0 when memory has run out. */
+static uint32_t number_event(struct work *work, uint32_t address)
+{
+    if (!work->events || intern_count(work->events) == MAX_FACTS) {
+        intern_close(work->events);
+        work->events = intern_open();
+    }
+    uint32_t id = work->events ? intern_add(work->events, &address, sizeof address) : NO_ID;
+    return id == NO_ID ? 0 : id % EVENT_IDS + 1;
 }
 
 static void add_sync(struct decode *decode, const struct wire_sync *record)
@@ -282,9 +273,9 @@ static void add_sync(struct decode *decode, const struct wire_sync *record)
     if (!label.kind || !decode_time(decode, record->head.time_ns, &slice.start_ns))
         return;
     if (label.kind != SLICE_SYNC_EVENT && label.kind != SLICE_SYNC_CONTEXT)
-        label.stream = find_stream(decode, record->context, record->stream) + 1;
+        label.stream = waited_stream(decode, record) + 1;
     if (label.kind != SLICE_SYNC_STREAM && label.kind != SLICE_SYNC_CONTEXT)
-        label.event = record->event % EVENT_IDS + 1;
+        label.event = number_event(decode->work, record->event);
     slice.end_ns = slice.start_ns;
     slice.label = trace_add_label(decode->trace, &label);
     decode_slice(decode, LANE_SYNCS, decode->process, slice);
@@ -334,8 +325,6 @@ void work_record(struct decode *decode, const struct wire_head *head)
 void work_settle(struct decode *decode)
 {
     struct work *work = decode->work;
-    for (size_t i = 0; i < work->callers.count; i++)
-        release_call(decode, &work->callers.items[i]);
     if (work->started || work->first_work_ns == TIME_MAX)
         return;
     /* If the first recorded launch had to queue, unrecorded work was running ahead of it. */

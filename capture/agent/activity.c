@@ -14,23 +14,17 @@ enum {
     STEP_NS = 20000,
     SLACK_NS = 2000000
 };
-enum call_state {
-    CALL_UNSEEN,
-    CALL_UNWANTED,
-    CALL_ANNOUNCED
-};
 
 static const struct abi_functions *api;
 static uint32_t api_version;
 static struct writer writer = {.for_gpu = true};
 static uint64_t kernel_hashes[KERNEL_SLOTS];
-static uint8_t call_states[2 * ABI_MAX_CALLBACK_ID];
 static atomic_bool saw_graph;
 
 /* CUPTI's clock less ours, newest first: one for each stretch between steps of the wall clock. */
 static int64_t offsets_ns[OFFSETS_KEPT];
 static size_t offset_count;
-static int64_t clock_read_ns, last_call_ns;
+static int64_t clock_read_ns;
 
 void activity_begin(const struct abi_functions *cupti, uint32_t version)
 {
@@ -38,21 +32,6 @@ void activity_begin(const struct abi_functions *cupti, uint32_t version)
     api_version = version;
     offset_count = 0;
     memset(kernel_hashes, 0, sizeof kernel_hashes);
-    memset(call_states, 0, sizeof call_states);
-}
-
-bool activity_wants_call(const char *name)
-{
-    static const char *const words[] = {"Launch",      "Memcpy",      "Memset",       "Malloc",
-                                        "MemAlloc",    "HostAlloc",   "HostRegister", "Free",
-                                        "Synchronize", "EventRecord", "WaitEvent",    "EventQuery",
-                                        "StreamQuery"};
-    if (strstr(name, "Graph"))
-        return strstr(name, "GraphLaunch");
-    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
-        if (strstr(name, words[i]))
-            return true;
-    return false;
 }
 
 void activity_read_clock(void)
@@ -177,46 +156,6 @@ static bool write_copy(const struct abi_copy *copy, int64_t since_ns)
     return true;
 }
 
-static void write_call(const struct abi_call *call, int64_t since_ns)
-{
-    if (call->callback >= ABI_MAX_CALLBACK_ID || call->start == 0 || call->end == 0)
-        return;
-    bool driver = call->kind == ABI_KIND_DRIVER;
-    uint32_t index = call->callback + (driver ? ABI_MAX_CALLBACK_ID : 0);
-    if (call_states[index] == CALL_UNSEEN) {
-        const char *name = NULL;
-        api->get_callback_name(driver ? ABI_DOMAIN_DRIVER : ABI_DOMAIN_RUNTIME, call->callback,
-                               &name);
-        if (!name || !activity_wants_call(name))
-            call_states[index] = CALL_UNWANTED;
-        else if (writer_text(&writer, WIRE_CALL_NAME, KERNEL_SLOTS + index, name))
-            call_states[index] = CALL_ANNOUNCED;
-    }
-    if (call_states[index] != CALL_ANNOUNCED)
-        return;
-    /* A call's record is made when it returns, so it can have begun long before its buffer. */
-    int64_t offset_ns = offset_for(call->end, since_ns);
-    last_call_ns = (int64_t)call->end - offset_ns;
-    struct wire_call *record =
-        begin(WIRE_CALL, sizeof *record, call->correlation, (int64_t)call->start - offset_ns);
-    if (!record)
-        return;
-    record->end_ns = last_call_ns;
-    record->tid = (int32_t)call->thread;
-    record->name = KERNEL_SLOTS + index;
-    writer_end(&writer);
-}
-
-static void write_sync(uint32_t correlation, int64_t time_ns, struct wire_sync facts)
-{
-    struct wire_sync *record = begin(WIRE_SYNC, sizeof *record, correlation, time_ns);
-    if (!record)
-        return;
-    facts.head = record->head;
-    *record = facts;
-    writer_end(&writer);
-}
-
 static void write_device(const struct abi_device *device)
 {
     struct wire_device *record = begin(WIRE_DEVICE, sizeof *record, device->id, 0);
@@ -258,8 +197,6 @@ static void write_stream(const struct abi_stream *stream)
 
 bool activity_write(const void *record, int64_t since_ns)
 {
-    const struct abi_sync *sync = record;
-    const struct abi_event *event = record;
     switch (*(const uint32_t *)record) {
     case ABI_KIND_CONCURRENT_KERNEL:
         return write_kernel(record, since_ns);
@@ -267,21 +204,6 @@ bool activity_write(const void *record, int64_t since_ns)
     case ABI_KIND_MEMCPY2:
     case ABI_KIND_MEMSET:
         return write_copy(record, since_ns);
-    case ABI_KIND_DRIVER:
-    case ABI_KIND_RUNTIME:
-        write_call(record, since_ns);
-        break;
-    case ABI_KIND_SYNCHRONIZATION:
-        if (sync->start != 0 && sync->type <= WIRE_SYNC_CONTEXT)
-            write_sync(
-                sync->correlation, (int64_t)sync->start - offset_for(sync->end, since_ns),
-                (struct wire_sync){.kind = sync->type, sync->context, sync->stream, sync->event});
-        break;
-    case ABI_KIND_CUDA_EVENT:
-        write_sync(event->correlation, last_call_ns > since_ns ? last_call_ns : since_ns,
-                   (struct wire_sync){
-                       .kind = WIRE_SYNC_RECORD, event->context, event->stream, event->event});
-        break;
     case ABI_KIND_DEVICE:
         write_device(record);
         break;

@@ -8,8 +8,6 @@
 #include "capture/agent/cupti_abi.h"
 
 void activity_begin(const struct abi_functions *cupti, uint32_t version);
-/* Whether a call launches, copies, allocates or waits. The rest are not worth their cost. */
-bool activity_wants_call(const char *name);
 /* Compares CUPTI's clock with ours again, and notices a step of the wall clock. */
 void activity_read_clock(void);
 /* `since_ns` is the earliest that the record can have begun. False for GPU work with no times. */

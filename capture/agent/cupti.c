@@ -12,6 +12,7 @@
 #include "capture/agent/activity.h"
 #include "capture/agent/agent.h"
 #include "capture/agent/buffers.h"
+#include "capture/agent/calls.h"
 #include "capture/agent/driver.h"
 #include "capture/agent/subscriber.h"
 #include "capture/agent/writer.h"
@@ -33,7 +34,6 @@ static const struct {
     FUNCTION(get_version, "GetVersion"),
     FUNCTION(get_timestamp, "GetTimestamp"),
     FUNCTION(get_callback_name, "GetCallbackName"),
-    FUNCTION(set_thread_id_type, "SetThreadIdType"),
     FUNCTION(subscribe, "Subscribe"),
     FUNCTION(unsubscribe, "Unsubscribe"),
     FUNCTION(enable_callback, "EnableCallback"),
@@ -44,25 +44,19 @@ static const struct {
     FUNCTION(flush, "ActivityFlushAll"),
     FUNCTION(next_record, "ActivityGetNextRecord"),
     FUNCTION(count_dropped, "ActivityGetNumDroppedRecords"),
+    FUNCTION(get_context_id, "GetContextId"),
+    FUNCTION(get_stream_id, "GetStreamIdEx"),
     FUNCTION(finalize, "Finalize"),
     FUNCTION(enable_and_dump, "ActivityEnableAndDump"),
-    FUNCTION(enable_driver_call, "ActivityEnableDriverApi"),
-    FUNCTION(enable_runtime_call, "ActivityEnableRuntimeApi"),
-    FUNCTION(get_stream_id, "GetStreamIdEx"),
 };
 
-/* In the order of enabling. A source of 0 marks facts, which exist before the window. Calls come
- * before work, so that all recorded work has its launch. */
+/* In the order of enabling. A source of 0 marks facts, which exist before the window. */
 static const struct {
     uint32_t kind, source;
 } kinds[] = {
     {ABI_KIND_DEVICE, 0},
     {ABI_KIND_CONTEXT, 0},
     {ABI_KIND_STREAM, 0},
-    {ABI_KIND_RUNTIME, WIRE_SOURCE_CALLS},
-    {ABI_KIND_DRIVER, WIRE_SOURCE_CALLS},
-    {ABI_KIND_SYNCHRONIZATION, WIRE_SOURCE_CALLS},
-    {ABI_KIND_CUDA_EVENT, WIRE_SOURCE_CALLS},
     {ABI_KIND_CONCURRENT_KERNEL, WIRE_SOURCE_KERNELS},
     {ABI_KIND_MEMCPY, WIRE_SOURCE_COPIES},
     {ABI_KIND_MEMCPY2, WIRE_SOURCE_COPIES},
@@ -103,33 +97,17 @@ static bool load(struct wire_status *status, const char *path)
     return loaded = true;
 }
 
-/* Without the filter, before CUDA 12.3, activity.c drops the unwanted calls instead. */
-static void filter_calls(uint32_t domain, int (*enable_call)(uint32_t id, uint8_t on))
-{
-    for (uint32_t id = 1; enable_call && id < ABI_MAX_CALLBACK_ID; id++) {
-        const char *name = NULL;
-        if (api.get_callback_name(domain, id, &name) == 0 && name && !activity_wants_call(name))
-            enable_call(id, 0);
-    }
-}
-
 static int enable_kinds(uint32_t sources, bool in_init)
 {
-    /* These versions time each event on the GPU, which can make streams wait for each other. */
-    bool events_intrude = version >= ABI_VERSION_12_8 && version < ABI_VERSION_13_0;
     for (size_t i = 0; i < KINDS; i++) {
         uint32_t kind = kinds[i].kind, source = kinds[i].source;
-        if ((source && !(source & sources)) || (kind == ABI_KIND_CUDA_EVENT && events_intrude))
+        if (source && !(source & sources))
             continue;
         bool dump = !source && !in_init && api.enable_and_dump;
         int code = dump && api.enable_and_dump(kind) == 0 ? 0 : api.enable(kind);
         enabled[i] = code == 0;
-        if (code != 0 && (kind == ABI_KIND_CONCURRENT_KERNEL || kind == ABI_KIND_RUNTIME))
+        if (code != 0 && kind == ABI_KIND_CONCURRENT_KERNEL)
             return code;
-        if (kind == ABI_KIND_RUNTIME)
-            filter_calls(ABI_DOMAIN_RUNTIME, api.enable_runtime_call);
-        if (kind == ABI_KIND_DRIVER)
-            filter_calls(ABI_DOMAIN_DRIVER, api.enable_driver_call);
     }
     return 0;
 }
@@ -147,14 +125,15 @@ static void start(struct wire_control *control, uint32_t sources, bool in_init)
     status->cupti_version = (int32_t)version;
     if (!subscriber_cancel())
         return;
-    int code = subscriber_begin(&api);
+    /* Calls come before work, so that all recorded work has its launch. */
+    int code = subscriber_begin(&api, sources & WIRE_SOURCE_CALLS);
     if (code != 0) {
         fail(status, code, "cuptiSubscribe");
         return;
     }
-    api.set_thread_id_type(ABI_THREAD_ID_SYSTEM);
     if ((code = buffers_begin(&api, version, status)) || (code = enable_kinds(sources, in_init))) {
         disable_kinds();
+        calls_end();
         buffers_end();
         subscriber_end(false);
         fail(status, code, "cuptiActivityEnable");
@@ -273,6 +252,7 @@ void cupti_stop(struct wire_control *control, int64_t end_ns, bool exiting)
     /* Work launched just after the window is waited for too: CUPTI is removed only when idle. */
     while (!collect(control) && !exiting && flushed_ns - end_ns < FINISH_NS)
         nanosleep(&(struct timespec){0, FINISH_POLL_NS}, NULL);
+    calls_end();
     buffers_end();
     if (status->unfinished == 0)
         status->gpu_until_ns = end_ns;
@@ -286,7 +266,7 @@ void cupti_stop(struct wire_control *control, int64_t end_ns, bool exiting)
 
 bool cupti_stream_id(void *context, void *stream, uint32_t *id)
 {
-    return tracing && api.get_stream_id && api.get_stream_id(context, stream, 0, id) == 0;
+    return tracing && api.get_stream_id(context, stream, 0, id) == 0;
 }
 
 void cupti_after_fork(void)
@@ -294,6 +274,7 @@ void cupti_after_fork(void)
     inherited |= loaded;
     tracing = NULL;
     lend_fd = -1;
+    calls_end();
     subscriber_after_fork();
 }
 

@@ -10,15 +10,11 @@
 enum abi_kind {
     ABI_KIND_MEMCPY = 1,
     ABI_KIND_MEMSET = 2,
-    ABI_KIND_DRIVER = 4,
-    ABI_KIND_RUNTIME = 5,
     ABI_KIND_DEVICE = 8,
     ABI_KIND_CONTEXT = 9,
     ABI_KIND_CONCURRENT_KERNEL = 10,
     ABI_KIND_MEMCPY2 = 22,
-    ABI_KIND_CUDA_EVENT = 36,
     ABI_KIND_STREAM = 37,
-    ABI_KIND_SYNCHRONIZATION = 38,
 };
 
 enum {
@@ -26,7 +22,7 @@ enum {
     ABI_DOMAIN_RUNTIME = 2,
     ABI_API_EXIT = 1,
     ABI_FLUSH_FORCED = 1,
-    ABI_THREAD_ID_SYSTEM = 1,
+    ABI_ERROR_OUT_OF_MEMORY = 8,
     ABI_ERROR_PRIVILEGES = 35,
     ABI_ERROR_MULTIPLE_SUBSCRIBERS = 39,
     ABI_DEVICE_ATTRIBUTE_MPS_ENABLED = 133,
@@ -37,8 +33,6 @@ enum {
 enum {
     ABI_VERSION_12_4 = 22,
     ABI_VERSION_12_6 = 24,
-    ABI_VERSION_12_8 = 26,
-    ABI_VERSION_13_0 = 130000,
     ABI_VERSION_13_1 = 130100,
 };
 
@@ -61,22 +55,6 @@ struct abi_copy {
     uint32_t device, context, stream, correlation;
     uint32_t unused1[3], peer_correlation; /* the correlation of ABI_KIND_MEMCPY2 */
     uint32_t unused2[2], graph;            /* of ABI_KIND_MEMCPY and ABI_KIND_MEMSET */
-};
-
-struct abi_call {
-    uint32_t kind, callback;
-    uint64_t start, end;
-    uint32_t process, thread, correlation;
-};
-
-struct abi_sync {
-    uint32_t kind, type;
-    uint64_t start, end;
-    uint32_t correlation, context, stream, event;
-};
-
-struct abi_event {
-    uint32_t kind, correlation, context, stream, event;
 };
 
 struct abi_stream {
@@ -103,6 +81,10 @@ struct abi_device {
 struct abi_callback_data {
     uint32_t site;
     const char *function;
+    const void *arguments;
+    const int *result;
+    void *unused1, *context, *unused2[2];
+    uint32_t correlation;
 };
 
 typedef void abi_callback(void *user, uint32_t domain, uint32_t id, const void *data);
@@ -115,7 +97,6 @@ struct abi_functions {
     int (*get_version)(uint32_t *version);
     int (*get_timestamp)(uint64_t *time);
     int (*get_callback_name)(uint32_t domain, uint32_t id, const char **name);
-    int (*set_thread_id_type)(uint32_t type);
     int (*subscribe)(void **subscriber, abi_callback *callback, void *user);
     int (*unsubscribe)(void *subscriber);
     int (*enable_callback)(uint32_t on, void *subscriber, uint32_t domain, uint32_t id);
@@ -126,12 +107,11 @@ struct abi_functions {
     int (*flush)(uint32_t flags);
     int (*next_record)(uint8_t *buffer, size_t used, const void **record);
     int (*count_dropped)(void *context, uint32_t stream, size_t *count);
+    int (*get_context_id)(void *context, uint32_t *id);
+    int (*get_stream_id)(void *context, void *stream, uint8_t per_thread, uint32_t *id);
     /* These may be absent. */
     int (*finalize)(void);
     int (*enable_and_dump)(uint32_t kind);
-    int (*enable_driver_call)(uint32_t id, uint8_t on);
-    int (*enable_runtime_call)(uint32_t id, uint8_t on);
-    int (*get_stream_id)(void *context, void *stream, uint8_t per_thread, uint32_t *id);
 };
 
 #endif

@@ -8,6 +8,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "capture/agent/calls.h"
+
 enum removal {
     NONE,
     ARMED,
@@ -31,14 +33,16 @@ static bool is_about_graphs(const char *name)
 /* On the target's threads. */
 static void on_call(void *user, uint32_t domain, uint32_t id, const void *data)
 {
-    (void)user, (void)id;
+    (void)user;
     const struct abi_callback_data *call = data;
     if (domain != ABI_DOMAIN_DRIVER && domain != ABI_DOMAIN_RUNTIME)
         return;
+    calls_note(domain, id, call);
     if (!saw_graph && is_about_graphs(call->function))
         saw_graph = true;
     enum removal armed = ARMED;
-    if (call->site != ABI_API_EXIT || !atomic_compare_exchange_strong(&removal, &armed, RUNNING))
+    if (removal != ARMED || call->site != ABI_API_EXIT ||
+        !atomic_compare_exchange_strong(&removal, &armed, RUNNING))
         return;
     int saved = errno;
     api->flush(ABI_FLUSH_FORCED);
@@ -49,18 +53,26 @@ static void on_call(void *user, uint32_t domain, uint32_t id, const void *data)
     errno = saved;
 }
 
-int subscriber_begin(const struct abi_functions *cupti)
+int subscriber_begin(const struct abi_functions *cupti, bool with_calls)
 {
     api = cupti;
     int code = api->subscribe(&handle, on_call, NULL);
-    for (uint32_t domain = ABI_DOMAIN_DRIVER; code == 0 && domain <= ABI_DOMAIN_RUNTIME; domain++) {
-        for (uint32_t id = 1; !saw_graph && id < ABI_MAX_CALLBACK_ID; id++) {
+    if (code != 0)
+        return code;
+    for (uint32_t domain = ABI_DOMAIN_DRIVER; domain <= ABI_DOMAIN_RUNTIME; domain++) {
+        for (uint32_t id = 1; id < ABI_MAX_CALLBACK_ID; id++) {
             const char *name = NULL;
-            if (api->get_callback_name(domain, id, &name) == 0 && is_about_graphs(name))
+            if (api->get_callback_name(domain, id, &name) != 0 || !name)
+                continue;
+            if ((with_calls && calls_learn(domain, id, name)) ||
+                (!saw_graph && is_about_graphs(name)))
                 api->enable_callback(1, handle, domain, id);
         }
     }
-    return code;
+    if (!with_calls || calls_begin(api))
+        return 0;
+    api->unsubscribe(handle);
+    return ABI_ERROR_OUT_OF_MEMORY;
 }
 
 void subscriber_end(bool finalize)

@@ -1,4 +1,4 @@
-/* The CUPTI subscription: the claim on CUPTI, the watch for graphs, and the way out. */
+/* The CUPTI subscription: the claim on CUPTI, the watch for calls and graphs, and the way out. */
 #ifndef DSTOP_CAPTURE_AGENT_SUBSCRIBER_H
 #define DSTOP_CAPTURE_AGENT_SUBSCRIBER_H
 
@@ -7,7 +7,7 @@
 #include "capture/agent/cupti_abi.h"
 
 /* Gives CUPTI's result. */
-int subscriber_begin(const struct abi_functions *cupti);
+int subscriber_begin(const struct abi_functions *cupti, bool with_calls);
 /* With `finalize`, CUPTI is removed at the end of the target's next CUDA call, whenever that is.
  * The caller must make no CUPTI call after this, until subscriber_cancel has given true. */
 void subscriber_end(bool finalize);

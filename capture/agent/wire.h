@@ -221,7 +221,6 @@ struct wire_work {
     };
 };
 
-/* CUPTI's numbers, and then the recording of an event. */
 enum wire_sync_kind {
     WIRE_SYNC_EVENT = 1,
     WIRE_SYNC_WAIT,
@@ -232,7 +231,8 @@ enum wire_sync_kind {
 
 struct wire_sync {
     struct wire_head head;
-    uint32_t kind, context, stream, event;
+    uint32_t kind, context, stream; /* the context is 0 where it is not known */
+    uint32_t event;                 /* part of its address */
 };
 
 struct wire_device {

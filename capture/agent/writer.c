@@ -20,7 +20,7 @@ _Atomic uint32_t writer_epochs = 1;
 static struct wire_memory *pool;
 static pthread_key_t own_key;
 
-static void seal(struct writer *writer)
+void writer_seal(struct writer *writer)
 {
     if (writer->block && writer->epoch == writer_epoch())
         atomic_store_explicit(&writer->block->state, WIRE_BLOCK_SEALED, memory_order_release);
@@ -29,7 +29,7 @@ static void seal(struct writer *writer)
 
 static void end_thread(void *writer)
 {
-    seal(writer);
+    writer_seal(writer);
     free(writer);
 }
 
@@ -83,7 +83,7 @@ static struct wire_block *take_block(void)
 
 static bool next_block(struct writer *writer)
 {
-    seal(writer);
+    writer_seal(writer);
     uint32_t epoch = writer_epoch();
     if (writer->epoch != epoch) {
         writer->epoch = epoch;

@@ -48,6 +48,8 @@ bool writer_init(void);
 void writer_reset(struct wire_memory *memory);
 /* The calling thread's writer, or NULL. */
 struct writer *writer_own(void);
+/* Gives the block up, when a writer is not going to be used again. */
+void writer_seal(struct writer *writer);
 /* Room for a record, with its type and size set; NULL if it was dropped. `writer` may be NULL. */
 void *writer_begin(struct writer *writer, enum wire_type type, size_t size_bytes);
 void writer_end(struct writer *writer);

@@ -36,12 +36,6 @@ RECORDS = [
     ("abi_copy", "CUpti_ActivityMemcpy", 4, COPY + " correlation:correlationId graph:graphId"),
     ("abi_copy", "CUpti_ActivityMemcpyPtoP", 3, COPY + " peer_correlation:correlationId"),
     ("abi_copy", "CUpti_ActivityMemset", 3, MEMORY + " correlation:correlationId graph:graphId"),
-    ("abi_call", "CUpti_ActivityAPI", 1, "kind callback:cbid start end process:processId "
-     "thread:threadId correlation:correlationId"),
-    ("abi_sync", "CUpti_ActivitySynchronization", 1, "kind type start end context:contextId "
-     "correlation:correlationId stream:streamId event:cudaEventId"),
-    ("abi_event", "CUpti_ActivityCudaEvent", 1, "kind correlation:correlationId context:contextId "
-     "stream:streamId event:eventId"),
     ("abi_stream", "CUpti_ActivityStream", 1, "kind context:contextId stream:streamId priority flag"),
     ("abi_context", "CUpti_ActivityContext", 1, "kind context:contextId device:deviceId "
      "api:computeApiKind default_stream:nullStreamId"),
@@ -50,7 +44,8 @@ RECORDS = [
      "warps_per_sm:maxWarpsPerMultiprocessor blocks_per_sm:maxBlocksPerMultiprocessor "
      "shared_per_sm:maxSharedMemoryPerMultiprocessor "
      "registers_per_sm:maxRegistersPerMultiprocessor"),
-    ("abi_callback_data", "CUpti_CallbackData", 1, "site:callbackSite function:functionName"),
+    ("abi_callback_data", "CUpti_CallbackData", 1, "site:callbackSite function:functionName "
+     "arguments:functionParams result:functionReturnValue context correlation:correlationId"),
 ]
 
 # ABI_KIND_X is CUPTI_ACTIVITY_KIND_X, and the versions are checked by release.
@@ -59,7 +54,7 @@ CONSTANTS = {
     "ABI_DOMAIN_RUNTIME": "== CUPTI_CB_DOMAIN_RUNTIME_API",
     "ABI_API_EXIT": "== CUPTI_API_EXIT",
     "ABI_FLUSH_FORCED": "== CUPTI_ACTIVITY_FLAG_FLUSH_FORCED",
-    "ABI_THREAD_ID_SYSTEM": "== CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM",
+    "ABI_ERROR_OUT_OF_MEMORY": "== CUPTI_ERROR_OUT_OF_MEMORY",
     "ABI_ERROR_MULTIPLE_SUBSCRIBERS": "== CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED",
     "ABI_ERROR_PRIVILEGES": "== CUPTI_ERROR_INSUFFICIENT_PRIVILEGES",
     "ABI_DEVICE_ATTRIBUTE_MPS_ENABLED": "== CU_DEVICE_ATTRIBUTE_MPS_ENABLED",

@@ -64,6 +64,9 @@ int cuStreamGetId(void *stream, uint64_t *id)
 
 static int call(enum fake_call which, int length_us)
 {
+    fake_observer *observer = fake_cuda_observer;
+    if (observer)
+        observer(which, FAKE_ENTERING, 0);
     int64_t call_ns = fake_cuda_now_ns(), start_ns = 0, end_ns = 0;
     if (length_us > 0) {
         start_ns = (busy_until_ns > call_ns ? busy_until_ns : call_ns) + 1000;
@@ -71,9 +74,8 @@ static int call(enum fake_call which, int length_us)
     }
     while (which == FAKE_SYNCHRONIZE && fake_cuda_now_ns() < busy_until_ns)
         usleep(100);
-    fake_observer *observer = fake_cuda_observer;
     if (observer)
-        observer(which, call_ns, start_ns, end_ns);
+        observer(which, start_ns, end_ns);
     return initialised_in == getpid() ? 0 : NOT_INITIALIZED;
 }
 

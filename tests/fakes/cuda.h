@@ -13,8 +13,9 @@ enum fake_call {
     FAKE_CALLS
 };
 
-/* Times are CLOCK_MONOTONIC. A call that launches nothing has no GPU times. */
-typedef void fake_observer(enum fake_call call, int64_t call_ns, int64_t start_ns, int64_t end_ns);
+/* Called first with FAKE_ENTERING, then with the work's CLOCK_MONOTONIC times, or 0 for none. */
+#define FAKE_ENTERING (-1)
+typedef void fake_observer(enum fake_call call, int64_t start_ns, int64_t end_ns);
 extern fake_observer *_Atomic fake_cuda_observer;
 int64_t fake_cuda_now_ns(void);
 

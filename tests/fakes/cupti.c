@@ -1,8 +1,10 @@
 /* A fake libcupti. It reports the fake libcuda's launches, and holds a buffer back until its work
- * has finished, as the real one does. Variables steer it: FAKE_CUPTI_REPLAY   saved buffers to
- * deliver in each window FAKE_CUPTI_LOG      a file that gets a line for each call that changes its
- * state FAKE_CUPTI_VERSION  what cuptiGetVersion gives FAKE_CUPTI_ERROR    what cuptiSubscribe
- * gives FAKE_CUPTI_DROP     records to report as dropped, once a kernel has been delivered */
+ * has finished, as the real one does. Variables steer it:
+ * - FAKE_CUPTI_REPLAY: saved buffers to deliver in each window
+ * - FAKE_CUPTI_LOG: a file that gets a line for each call that changes its state
+ * - FAKE_CUPTI_VERSION: what cuptiGetVersion gives
+ * - FAKE_CUPTI_ERROR: what cuptiSubscribe gives
+ * - FAKE_CUPTI_DROP: records to report as dropped, once a kernel has been delivered */
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -18,6 +20,9 @@
 
 enum {
     DRIVER = 4,
+    RUNTIME = 5,
+    CALL_IDS = 1024,
+    CONTEXT = 1,
     KERNEL = 10,
     KINDS = 64,
     MAX_BUFFERS = 4096,
@@ -43,12 +48,13 @@ static const struct {
     {1, 307, "cuLaunchKernel"},         {2, 41, "cudaMemcpyAsync_v3020"},
     {2, 51, "cudaMemsetAsync_v3020"},   {2, 131, "cudaStreamSynchronize_v3020"},
     {2, 135, "cudaEventRecord_v3020"},  {2, 147, "cudaStreamWaitEvent_v3020"},
+    {1, 126, "cuStreamSynchronize"},    {2, 137, "cudaEventSynchronize_v3020"},
     {2, 211, "cudaLaunchKernel_v7000"}, {2, 311, "cudaGraphLaunch_v10000"},
 };
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static callback *subscriber;
-static bool enabled[KINDS], watched[FAKE_CALLS], delivered;
+static bool enabled[KINDS], watched[3][CALL_IDS], delivered;
 static buffer_wanted *wanted;
 static buffer_done *done;
 static struct buffer {
@@ -94,10 +100,39 @@ static void append(const uint8_t *record, uint32_t size_bytes)
     last->used += SLOT_BYTES;
 }
 
-static void observe(enum fake_call call, int64_t call_ns, int64_t start_ns, int64_t end_ns)
+int cuptiGetCallbackName(uint32_t domain, uint32_t id, const char **name)
 {
+    *name = domain == 1 && id < FAKE_CALLS ? driver_names[id] : NULL;
+    for (size_t i = 0; i < sizeof saved_names / sizeof *saved_names; i++)
+        if (saved_names[i].domain == domain && saved_names[i].id == id)
+            *name = saved_names[i].name;
+    return *name ? 0 : INVALID;
+}
+
+/* Not CUPTI's: one end of a call, with its first two arguments and its result. */
+void fake_cupti_call(uint32_t domain, uint32_t id, uint32_t site, uint32_t call_correlation,
+                     uint32_t first, uint32_t second, int result)
+{
+    uint64_t arguments[] = {first, second};
+    uint64_t data[9] = {
+        site, 0, (uintptr_t)arguments, (uintptr_t)&result, [5] = CONTEXT, [8] = call_correlation};
+    const char *name;
+    cuptiGetCallbackName(domain, id, &name);
+    data[1] = (uintptr_t)name;
+    callback *listener = watched[domain][id] ? subscriber : NULL;
+    if (listener)
+        listener(NULL, domain, id, data);
+}
+
+static void observe(enum fake_call call, int64_t start_ns, int64_t end_ns)
+{
+    static __thread uint64_t id;
+    if (start_ns == FAKE_ENTERING) {
+        id = __atomic_add_fetch(&correlation, 1, __ATOMIC_RELAXED);
+        fake_cupti_call(1, call, 0, (uint32_t)id, 0, 0, 0);
+        return;
+    }
     pthread_mutex_lock(&lock);
-    uint64_t id = ++correlation;
     uint64_t kernel[27] = {KERNEL,
                            0,
                            (uint64_t)(start_ns + clock_offset_ns),
@@ -107,22 +142,57 @@ static void observe(enum fake_call call, int64_t call_ns, int64_t start_ns, int6
                            [11] = id << 32,
                            [13] = (uintptr_t) "_Z4spinPfi",
                            [19] = (uint64_t)(call == FAKE_GRAPH_LAUNCH) << 32};
-    uint64_t api[5] = {(uint64_t)call << 32 | DRIVER, (uint64_t)(call_ns + clock_offset_ns),
-                       (uint64_t)(fake_cuda_now_ns() + clock_offset_ns),
-                       (uint64_t)syscall(SYS_gettid) << 32, id};
     if (end_ns && enabled[KERNEL]) {
         append((const uint8_t *)kernel, sizeof kernel);
         buffers[buffer_count - 1].ready_ns = end_ns;
     }
-    append((const uint8_t *)api, sizeof api);
-    callback *listener = watched[call] ? subscriber : NULL;
     pthread_mutex_unlock(&lock);
-    struct {
-        uint32_t site;
-        const char *name;
-    } data = {1, driver_names[call]};
-    if (listener)
-        listener(NULL, 1, call, &data);
+    fake_cupti_call(1, call, 1, (uint32_t)id, 0, 0, 0);
+}
+
+/* The saved records of calls become callbacks, on a thread for each that made them. */
+static const char *replay_stem;
+static int64_t replay_due_ns;
+static uint32_t replay_thread, next_replay_thread;
+
+static void call_again(const uint8_t *bytes, uint32_t size_bytes)
+{
+    uint32_t words[9];
+    if (size_bytes < sizeof words || (bytes[0] != DRIVER && bytes[0] != RUNTIME))
+        return;
+    memcpy(words, bytes, sizeof words);
+    if (words[7] > replay_thread && words[7] < next_replay_thread)
+        next_replay_thread = words[7];
+    if (words[7] != replay_thread)
+        return;
+    uint32_t domain = words[0] == DRIVER ? 1 : 2;
+    fake_cupti_call(domain, words[1], 0, words[8], 13, 13, 0);
+    /* The driver's launch inside the runtime's has callbacks, though it leaves no record. */
+    for (uint32_t site = 0; domain == 2 && words[1] == 211 && site < 2; site++)
+        fake_cupti_call(1, 307, site, words[8], 0, 0, 0);
+    fake_cupti_call(domain, words[1], 1, words[8], 13, 13, 0);
+}
+
+static void *replay_calls(void *unused)
+{
+    replay_read(replay_stem, 0, call_again);
+    return unused;
+}
+
+static void replay(const char *stem)
+{
+    replay_stem = stem;
+    for (replay_thread = 0; replay_thread != UINT32_MAX; replay_thread = next_replay_thread) {
+        pthread_t thread;
+        next_replay_thread = UINT32_MAX;
+        if (pthread_create(&thread, NULL, replay_calls, NULL) != 0)
+            abort();
+        pthread_join(thread, NULL);
+    }
+    int64_t last_ns = replay_read(stem, fake_cuda_now_ns() + clock_offset_ns, append);
+    for (size_t i = 0; i < buffer_count; i++)
+        buffers[i].ready_ns = last_ns - clock_offset_ns;
+    replay_due_ns = 0;
 }
 
 /* Not CUPTI's: steps the wall clock. */
@@ -145,18 +215,18 @@ int cuptiGetTimestamp(int64_t *time_ns)
     return 0;
 }
 
-int cuptiGetCallbackName(uint32_t domain, uint32_t id, const char **name)
+int cuptiGetContextId(uintptr_t context, uint32_t *id)
 {
-    *name = domain == 1 && id < FAKE_CALLS ? driver_names[id] : NULL;
-    for (size_t i = 0; i < sizeof saved_names / sizeof *saved_names; i++)
-        if (saved_names[i].domain == domain && saved_names[i].id == id)
-            *name = saved_names[i].name;
-    return *name ? 0 : INVALID;
+    *id = (uint32_t)context;
+    return 0;
 }
 
-int cuptiSetThreadIdType(void)
+/* A stream's handle is its id. Those from 100 up are in another context. */
+int cuptiGetStreamIdEx(uintptr_t context, uintptr_t stream, uint8_t per_thread, uint32_t *id)
 {
-    return 0;
+    (void)per_thread;
+    *id = (uint32_t)stream;
+    return context && stream >= 100 ? INVALID : 0;
 }
 
 int cuptiSubscribe(void **handle, callback *listener)
@@ -179,14 +249,14 @@ int cuptiUnsubscribe(void)
 
 int cuptiEnableCallback(uint32_t on, void *handle, uint32_t domain, uint32_t id)
 {
-    if (handle && domain == 1 && id < FAKE_CALLS)
-        watched[id] = on;
+    if (handle && domain <= 2 && id < CALL_IDS)
+        watched[domain][id] = on;
     return 0;
 }
 
 int cuptiEnableDomain(uint32_t on, void *handle, uint32_t domain)
 {
-    for (uint32_t id = 0; id < FAKE_CALLS; id++)
+    for (uint32_t id = 0; id < CALL_IDS; id++)
         cuptiEnableCallback(on, handle, domain, id);
     return 0;
 }
@@ -200,19 +270,10 @@ int cuptiActivityRegisterCallbacks(buffer_wanted *their_wanted, buffer_done *the
 
 int cuptiActivityEnable(uint32_t kind)
 {
-    static bool replay_due;
     pthread_mutex_lock(&lock);
     enabled[kind % KINDS] = true;
-    replay_due |= kind == KERNEL;
-    /* Memsets are the last kind that the agent enables. */
-    const char *stem = replay_due && kind == 2 ? getenv("FAKE_CUPTI_REPLAY") : NULL;
-    if (stem) {
-        int64_t last_ns =
-            replay_read(stem, fake_cuda_now_ns() + clock_offset_ns + 500000000, append);
-        for (size_t i = 0; i < buffer_count; i++)
-            buffers[i].ready_ns = last_ns - clock_offset_ns;
-        replay_due = false;
-    }
+    if (kind == KERNEL && getenv("FAKE_CUPTI_REPLAY"))
+        replay_due_ns = fake_cuda_now_ns() + 500000000; /* well inside the window */
     pthread_mutex_unlock(&lock);
     return kind == KERNEL ? note("enable") : 0;
 }
@@ -245,6 +306,8 @@ static bool is_finished(struct buffer *buffer, bool forced)
 int cuptiActivityFlushAll(uint32_t forced)
 {
     pthread_mutex_lock(&lock);
+    if (replay_due_ns && replay_due_ns < fake_cuda_now_ns())
+        replay(getenv("FAKE_CUPTI_REPLAY"));
     size_t kept = 0;
     for (size_t i = 0; i < buffer_count; i++) {
         buffers[i].closed = true;

@@ -6,6 +6,7 @@ beside it. A figure is the median over rounds of fresh processes, with its range
 """
 
 import os
+import random
 import statistics
 import subprocess
 import sys
@@ -21,6 +22,7 @@ ROUNDS = int(os.environ.get("DSTOP_ROUNDS", 5))
 BURSTS = 40
 TORCH_ROUNDS = int(os.environ.get("DSTOP_TORCH_ROUNDS", 5))
 seen = defaultdict(list)
+order = random.Random(1)
 
 
 @contextmanager
@@ -77,7 +79,8 @@ def launches():
                 ask(process, "burst")
         stack.enter_context(recording(each["dstop"]))
         stack.enter_context(recording(each["light"], "--light"))
-        turns = [{name: ask(process, "burst") / 1000 for name, process in each.items()} for _ in range(BURSTS)]
+        turns = [{name: ask(each[name], "burst") / 1000 for name in order.sample(list(each), len(each))}
+                 for _ in range(BURSTS)]
     for name in each:
         floor = "loop" if name == "loop after" else "none"
         seen[name].append(statistics.median(turn[name] for turn in turns))

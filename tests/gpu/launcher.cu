@@ -121,15 +121,16 @@ static double burst()
     return took.count() / double(BURST_BATCHES * BATCH);
 }
 
-// The calls that dstop records, as far as this program makes them.
-static void filter_calls(CUpti_CallbackDomain domain, decltype(&cuptiActivityEnableDriverApi) enable)
+// The calls that dstop listens to, as far as this program makes them.
+static void listen_to_calls()
 {
-    for (uint32_t id = 1; id < 1024; id++) {
-        const char *name = nullptr;
-        if (!CUPTI(cuptiGetCallbackName)(domain, id, &name) && name && !strstr(name, "Launch") &&
-            !strstr(name, "Synchronize"))
-            enable(id, 0);
-    }
+    CUpti_SubscriberHandle handle;
+    CHECK(CUPTI(cuptiSubscribe)(
+        &handle, [](void *, CUpti_CallbackDomain, CUpti_CallbackId, const void *) {}, nullptr));
+    CHECK(CUPTI(cuptiEnableCallback)(1, handle, CUPTI_CB_DOMAIN_DRIVER_API,
+                                     CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel));
+    CHECK(CUPTI(cuptiEnableCallback)(1, handle, CUPTI_CB_DOMAIN_RUNTIME_API,
+                                     CUPTI_RUNTIME_TRACE_CBID_cudaStreamSynchronize_v3020));
 }
 
 static void start_bare_cupti(bool calls)
@@ -142,13 +143,8 @@ static void start_bare_cupti(bool calls)
         },
         [](CUcontext, uint32_t, uint8_t *buffer, size_t, size_t) { free(buffer); }));
     CHECK(CUPTI(cuptiActivityEnable)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
-    if (!calls)
-        return;
-    for (auto kind : {CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_ACTIVITY_KIND_DRIVER,
-                      CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, CUPTI_ACTIVITY_KIND_CUDA_EVENT})
-        CHECK(CUPTI(cuptiActivityEnable)(kind));
-    filter_calls(CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI(cuptiActivityEnableRuntimeApi));
-    filter_calls(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI(cuptiActivityEnableDriverApi));
+    if (calls)
+        listen_to_calls();
 }
 
 int main(int count, char **arguments)

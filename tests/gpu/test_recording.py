@@ -96,6 +96,26 @@ class Truth(OnGpu):
                 self.assertEqual(one(capture, "SELECT count(*) FROM gpus WHERE uuid NOT NULL"), 1)
                 self.assertEqual(rows(capture, "SELECT text FROM notes WHERE level = 'incomplete'"), [])
 
+    def test_runtime_calls_are_tied_to_their_work_and_streams(self):
+        target = self.ready(*self.torch_script("""
+            first, second = torch.cuda.Stream(), torch.cuda.Stream()
+            numbers = torch.zeros(8, device="cuda"); print("ready", flush=True)
+            while not select.select([0], [], [], 0.005)[0]:
+                with torch.cuda.stream(first): numbers.add_(1)
+                second.wait_stream(first)
+                with torch.cuda.stream(second): numbers.sum().item()
+                torch.cuda.synchronize()"""))
+        capture = self.record(target)
+        self.keep(capture, "runtime-calls")
+        self.assert_whole(capture)
+        self.assertEqual({name.removesuffix("WithFlags") for name, in rows(capture, "SELECT name FROM calls")},
+                         {"cuLaunchKernel", "cudaEventRecord", "cudaStreamWaitEvent", "cudaMemcpyAsync",
+                          "cudaStreamSynchronize", "cudaDeviceSynchronize"})
+        first, second = (one(capture, f"SELECT stream FROM kernels WHERE (name LIKE '%reduce%') = {n}") for n in (0, 1))
+        self.assertEqual(rows(capture, """SELECT DISTINCT l.kind, s.number, s.gpu NOT NULL FROM raw_label l
+            JOIN raw_stream s ON s.id = l.stream - 1 ORDER BY 1"""),
+                         [(13, second, 1), (16, second, 1), (17, first, 1)])
+
     def test_a_stream_named_before_the_window(self):
         target = self.ready(*RUN, LAUNCHER)
         ask(target, "name"), ask(target, "burst")

@@ -26,7 +26,7 @@ class Headers(Case):
     def test_a_moved_field_and_an_unlisted_one_are_caught(self):
         wrong = self.tmp / "wrong.h"
         wrong.write_text(cupti_headers.OURS.read_text().replace(
-            "struct abi_call {", "struct abi_call {\n    uint64_t extra;"))
+            "struct abi_stream {", "struct abi_stream {\n    uint64_t extra;"))
         _, false = cupti_headers.check(FOLDERS, ours=wrong)
-        self.assertIn("offsetof(struct abi_call, start) == offsetof(CUpti_ActivityAPI, start)", false)
-        self.assertIn("abi_call.extra is not checked", false)
+        self.assertIn("offsetof(struct abi_stream, flag) == offsetof(CUpti_ActivityStream, flag)", false)
+        self.assertIn("abi_stream.extra is not checked", false)

@@ -37,7 +37,7 @@ class Replay(Recording):
 
     def test_two_threads_each_launch_once(self):
         capture = self.replay("parallel")
-        self.assertEqual(rows(capture, "SELECT DISTINCT call FROM kernels"), [("cudaLaunchKernel",)])
+        self.assertEqual(rows(capture, "SELECT DISTINCT call FROM kernels"), [("cuLaunchKernel",)])
         self.assertEqual(one(capture, "SELECT count(DISTINCT tid) FROM kernels"), 2)
         self.assertEqual(one(capture, "SELECT count(*) - count(DISTINCT correlation) FROM calls"), 0)
         self.assertEqual(rows(capture, "SELECT DISTINCT kind FROM streams WHERE stream IN (13, 14)"),
@@ -56,6 +56,43 @@ class Replay(Recording):
     def test_a_full_queue_is_cut_and_never_sets_the_scale(self):
         capture = self.replay("event-chain")
         self.assertGreater(one(capture, "SELECT min(start_ns) FROM events WHERE kind = 'kernel'"), 0)
+
+
+class Calls(Recording):
+    """Callbacks as (domain, id, site, correlation, first argument, second argument, result)."""
+
+    def called(self, *callbacks):
+        target = self.python(f"""
+            gpu = cuda(); say("ready"); frames(gpu)
+            for each in {callbacks}: ctypes.CDLL("libcupti.so.13").fake_cupti_call(*each)
+            frames(name=b"done")""")
+        recorder = self.begin(target)
+        self.await_capture("SELECT count(*) FROM kernels")
+        self.tell(target, "go")
+        self.await_capture("SELECT count(*) FROM ranges WHERE name = 'done'")
+        return self.finish(recorder)
+
+    def test_only_whole_outer_calls_are_kept(self):
+        capture = self.called(
+            (2, 131, 0, 9001, 13, 0, 0), (1, 126, 0, 9001, 13, 0, 0), (1, 126, 1, 9001, 13, 0, 0),
+            (2, 131, 1, 9001, 13, 0, 0),
+            (2, 211, 0, 9002, 0, 0, 0), (1, 307, 0, 9002, 0, 0, 0), (1, 307, 1, 9002, 0, 0, 0),
+            (2, 211, 1, 9002, 0, 0, 0),
+            (2, 41, 1, 9003, 0, 0, 0),  # began before the window
+            (2, 41, 0, 9004, 0, 0, 0),  # its end was never heard
+            (1, 126, 0, 9005, 13, 0, 0), (1, 126, 1, 9005, 13, 0, 0))
+        self.assertEqual(rows(capture, "SELECT correlation, name FROM calls WHERE correlation > 9000 ORDER BY 1"),
+                         [(9001, "cudaStreamSynchronize"), (9002, "cuLaunchKernel"), (9005, "cuStreamSynchronize")])
+
+    def test_waits_name_their_stream_and_event(self):
+        calls = [(135, 0x1000, 13, 0), (147, 14, 0x1000, 0), (137, 0x9000, 0, 0), (131, 14, 0, 0),
+                 (131, 15, 0, 400), (131, 100, 0, 0)]
+        capture = self.called(*((2, call, site, 9001 + n, first, second, result)
+                                for n, (call, first, second, result) in enumerate(calls) for site in (0, 1)))
+        self.assertEqual(rows(capture, """SELECT l.kind, s.number, l.event FROM raw_label l
+            LEFT JOIN raw_stream s ON s.id = l.stream - 1 WHERE l.kind IN (13, 15, 16, 17) ORDER BY 1, 2"""),
+                         [(13, None, 0), (13, 14, 0), (15, None, 2), (16, 14, 1), (17, 13, 1)])
+        self.assertEqual(one(capture, "SELECT count(*) FROM calls WHERE correlation > 9000"), len(calls))
 
 
 class Life(Recording):
@@ -120,6 +157,7 @@ class Life(Recording):
         target = self.python("""
             gpu = cuda(); say("ready"); frames(gpu); gpu.cuLaunchKernel(600000000); frames(name=b"later")""")
         recorder = self.begin(target)
+        self.await_capture("SELECT count(*) FROM kernels")
         self.tell(target, "go")
         self.await_capture("SELECT count(*) > 60 FROM ranges WHERE name = 'later'")
         capture = self.finish(recorder)
