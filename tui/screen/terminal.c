@@ -27,12 +27,14 @@ enum {
     MAX_SIDE = 2000,
     INK_BYTES = 16, /* what a change of ink and a move of the cursor cost, about */
     MOVE_BYTES = 6,
+    BRIDGED_COLUMNS = 30,
 };
 
 struct terminal {
     SCREEN *screen;
     struct grid grid, shown;
     attr_t attributes[INK_COUNT];
+    bool filled[INK_COUNT]; /* it shows on a blank */
     bool mouse, may_suspend, hung_up, refused;
     char input[256];
     size_t input_count;
@@ -95,6 +97,7 @@ static void set_inks(struct terminal *terminal, const struct options *options)
             attributes |= (attr_t)COLOR_PAIR(ink);
         }
         terminal->attributes[ink] = attributes;
+        terminal->filled[ink] = look.reverse || look.background >= 0;
     }
 }
 
@@ -276,6 +279,22 @@ struct grid *terminal_begin(struct terminal *terminal, bool asked)
     return !busy && grid_resize(&terminal->grid, COLS, LINES) ? &terminal->grid : NULL;
 }
 
+/* A change of ink costs more than a short gap, so the gap takes a neighbour's where none can tell. */
+static void bridge_gaps(struct terminal *terminal, int y)
+{
+    struct grid *grid = &terminal->grid;
+    for (int x = 0, first = 0; x < grid->columns; x++) {
+        struct grid_cell cell = grid_at(grid, x, y);
+        if (cell.character == ' ' && !terminal->filled[cell.ink])
+            continue;
+        uint32_t before = first > 0 ? grid_at(grid, first - 1, y).ink : cell.ink;
+        uint32_t ink = terminal->filled[before] ? cell.ink : before;
+        if (x - first <= BRIDGED_COLUMNS && !terminal->filled[ink])
+            grid_tint(grid, first, y, x, ink);
+        first = x + 1;
+    }
+}
+
 /* Gives ncurses the cells of one row that differ, and returns about how many bytes they take. */
 static int64_t hand_over(struct terminal *terminal, int y)
 {
@@ -307,8 +326,10 @@ void terminal_show(struct terminal *terminal)
         *shown = (struct grid){0, 0, grid->ascii, grid->color, shown->cells};
         erase();
     }
-    for (int y = 0; y < grid->rows; y++)
+    for (int y = 0; y < grid->rows; y++) {
+        bridge_gaps(terminal, y);
         bytes += hand_over(terminal, y);
+    }
     struct grid older = *shown;
     *shown = *grid;
     *grid = older;
