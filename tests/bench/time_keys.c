@@ -30,14 +30,18 @@ static const char *const tours[] = {
     "2j<Enter>3j<Enter>4jhlccccc<Enter>5G?q<Tab>",
 };
 
-/* Lets the other thread finish, so that each key also meets the answers at their largest. */
+/* Lets a search or the other thread finish, and keeps the longest time that no key could be read.
+ */
 static void draw(struct viewer *viewer, struct grid *grid, int64_t *worst_ns, int64_t began_ns)
 {
     for (;; began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID)) {
         grid_resize(grid, COLUMNS, ROWS);
         viewer_draw(viewer, grid);
         *worst_ns = max_ns(*worst_ns, clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns);
-        if (!viewer_waiting(viewer))
+        bool again = viewer_waiting(viewer);
+        for (; began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID), viewer_work(viewer); again = true)
+            *worst_ns = max_ns(*worst_ns, clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns);
+        if (!again)
             return;
         while (viewer_waiting(viewer))
             usleep(1000);

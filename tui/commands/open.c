@@ -42,7 +42,7 @@ static bool step(struct opening *opening, struct error *error)
 static bool browse(struct opening *opening, struct error *error)
 {
     struct terminal *terminal = opening->terminal;
-    bool asked = true, drawn = false;
+    bool asked = true, drawn = false, searching = false;
     for (int64_t due_ns = 0; !terminal_ended(terminal);) {
         bool loading = opening->state != LOAD_DONE;
         if (loading && !step(opening, error))
@@ -53,6 +53,10 @@ static bool browse(struct opening *opening, struct error *error)
                       : press.code == 'q' || press.code == PRESS_INTERRUPT)
                 return true;
         }
+        /* A search is drawn when it begins and when it ends. */
+        bool was_searching = searching;
+        searching = viewer_work(opening->viewer);
+        asked |= was_searching && !searching;
         asked |= viewer_waiting(opening->viewer) ||
                  (loading && (opening->state == LOAD_DONE || clock_now_ns() >= due_ns ||
                               (opening->state == LOAD_PARTIAL && !drawn)));
@@ -67,7 +71,8 @@ static bool browse(struct opening *opening, struct error *error)
             asked = viewer_waiting(opening->viewer);
             due_ns = clock_now_ns() + PROGRESS_NS;
         }
-        terminal_wait(terminal, opening->state != LOAD_DONE ? 0 : asked ? WAITING_NS : SECOND_NS);
+        bool busy = opening->state != LOAD_DONE || searching;
+        terminal_wait(terminal, busy ? 0 : asked ? WAITING_NS : SECOND_NS);
     }
     return true;
 }

@@ -73,9 +73,9 @@ struct ink_look ink_look(enum ink ink, int colors, bool light)
         pair = light ? inks[ink].light : inks[ink].dark;
     else if (colors >= 8)
         pair = inks[ink].eight;
-    /* With eight colours, bold black is grey. */
-    return (struct ink_look){pair.foreground, pair.background,
-                             inks[ink].bold && pair.foreground != BLACK,
+    /* With eight colours, bold black is grey. Leaving bold costs 20 bytes, and keys are many. */
+    bool plain = pair.foreground == BLACK || (ink == INK_KEY && colors >= 256);
+    return (struct ink_look){pair.foreground, pair.background, inks[ink].bold && !plain,
                              inks[ink].reverse && pair.background == OWN};
 }
 

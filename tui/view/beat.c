@@ -1,9 +1,10 @@
-/* Instances of one range are the slices of its lane with its names_stem_key. */
+/* Finds the range that repeats with each frame, and holds the screen on its instances. */
 #include "tui/view/beat.h"
 
 #include "model/caption.h"
-#include "model/names.h"
+#include "tui/view/hunt.h"
 #include "tui/view/move.h"
+#include "tui/view/search.h"
 
 enum {
     PERIODS_TAKEN = 9,
@@ -47,11 +48,6 @@ struct placed beat_busiest(const struct trace *trace)
                                : busiest_of(trace, 1 << LANE_CALLS | 1 << LANE_CPU | 1 << LANE_OS);
 }
 
-static bool is_like(const struct trace *trace, struct slice a, struct slice b)
-{
-    return a.label == b.label && names_stem_key(trace, a) == names_stem_key(trace, b);
-}
-
 /* The median time from one instance to the next, up to this one; 0 if it does not repeat. */
 static int64_t period_ns(const struct trace *trace, struct placed at)
 {
@@ -60,7 +56,7 @@ static int64_t period_ns(const struct trace *trace, struct placed at)
     size_t count = 0, index = row_starting_from(row, later_ns);
     for (size_t n = 0; index > 0 && n < SLICES_SEARCHED && count < PERIODS_TAKEN; n++) {
         struct slice slice = row_slice(row, --index);
-        if (!is_like(trace, slice, at.slice))
+        if (!hunt_is_like(trace, slice, at.slice))
             continue;
         size_t to = count++;
         for (; to > 0 && periods_ns[to - 1] > later_ns - slice.start_ns; to--)
@@ -98,6 +94,20 @@ static struct span around_slices(const struct trace *trace, struct placed at)
     return (struct span){span.from_ns - margin_ns, span.to_ns + margin_ns};
 }
 
+/* The middle slice may be a sliver, which would say little in the details. */
+static struct placed longest_in_sight(const struct trace *trace, struct placed at,
+                                      struct span visible)
+{
+    const struct row *row = trace->lanes.items[at.lane].rows.items[at.row];
+    size_t first = row_starting_from(row, visible.from_ns), end = row_open_from(row, visible.to_ns);
+    if (first >= end)
+        return at;
+    struct slice longest = row_slice(row, row_longest(row, first, end));
+    if ((longest.end_ns - longest.start_ns) / 2 > at.slice.end_ns - at.slice.start_ns)
+        at.slice = longest;
+    return at;
+}
+
 bool beat_first_view(struct viewer *viewer)
 {
     const struct trace *trace = viewer->trace;
@@ -121,28 +131,9 @@ bool beat_first_view(struct viewer *viewer)
         }
         at->axis = axis_within(axis_over(span, at->axis.columns), viewer->extent);
     }
-    move_select(viewer, focus);
+    move_select(viewer, longest_in_sight(trace, focus, axis_span(at->axis)));
     at->on_purpose = false;
     return true;
-}
-
-/* The longest instance that starts in the span, or `best` if that is longer. */
-static struct placed slowest_in(const struct trace *trace, struct placed like, struct placed best,
-                                struct span span)
-{
-    const struct lane *lane = &trace->lanes.items[like.lane];
-    for (uint32_t r = 0; r < lane->rows.count; r++) {
-        const struct row *row = lane->rows.items[r];
-        size_t end = row_starting_from(row, span.to_ns);
-        for (size_t i = row_open_from(row, span.from_ns); i < end; i++) {
-            struct slice slice = row_slice(row, i);
-            if (is_like(trace, slice, like.slice) &&
-                (best.lane == NO_ID ||
-                 slice.end_ns - slice.start_ns > best.slice.end_ns - best.slice.start_ns))
-                best = (struct placed){like.lane, r, slice};
-        }
-    }
-    return best.lane == NO_ID ? like : best;
 }
 
 static struct placed latest_before(const struct trace *trace, struct placed like, int64_t time_ns)
@@ -156,7 +147,7 @@ static struct placed latest_before(const struct trace *trace, struct placed like
             struct slice slice = row_slice(row, --index);
             if (slice.start_ns <= best.slice.start_ns)
                 break;
-            if (is_like(trace, slice, like.slice))
+            if (hunt_is_like(trace, slice, like.slice))
                 best = (struct placed){like.lane, r, slice};
         }
     }
@@ -203,7 +194,7 @@ void beat_trigger(struct viewer *viewer, int key)
         else if (viewer->mode == VIEWER_LIVE && !viewer->news.ended)
             arm(viewer, subject);
         else
-            move_jump(viewer, slowest_in(viewer->trace, subject, nothing, viewer->extent));
+            search_slowest(viewer, subject);
     }
     beat_follow(viewer);
 }
@@ -220,7 +211,7 @@ static void hold(struct viewer *viewer)
         struct span fresh = {gone ? TIME_MIN : max_ns(TIME_MIN, trigger->checked_ns - SECOND_NS),
                              edge_ns};
         trigger->held =
-            slowest_in(viewer->trace, trigger->held, gone ? nothing : trigger->held, fresh);
+            hunt_slowest_in(viewer->trace, trigger->held, gone ? nothing : trigger->held, fresh);
         trigger->checked_ns = edge_ns;
     }
     struct slice slice = trigger->held.slice;

@@ -1,139 +1,61 @@
-/* Names are matched once for each label, and rows are then searched in ever wider stretches from
- * the cursor, so that the cost goes with the distance to the match. */
+/* A search of a large file that does not end at once goes on between frames. */
 #include "tui/view/search.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#include "model/caption.h"
 #include "model/text.h"
+#include "tui/view/hunt.h"
 #include "tui/view/move.h"
 
-enum fit {
-    FIT_NONE,
-    FIT_ALWAYS,
-    FIT_BY_NUMBER, /* depends on the number in the slice's name */
-};
-
-struct hunt {
-    const struct trace *trace;
-    const char *query;
-    uint8_t *fits; /* by label */
-    unsigned lane_kinds;
-    int direction;
-    struct placed from, best;
-};
-
-static enum fit fit_of(const struct hunt *hunt, uint32_t id)
+void search_drop(struct viewer *viewer)
 {
-    const struct label *label = trace_label(hunt->trace, id);
-    const char *name = trace_text(hunt->trace, label->name);
-    char buffer[CAPTION_BYTES], start[PROMPT_BYTES];
-    if (label->kind > SLICE_OS || (label->kind > SLICE_GRAPH && label->kind < SLICE_OS))
-        return FIT_NONE;
-    if (strcasestr(name, hunt->query) ||
-        (!(label->flags & LABEL_NUMBERED) && label->kind != SLICE_KERNEL &&
-         strcasestr(caption_slice(hunt->trace, (struct slice){.label = id}, buffer), hunt->query)))
-        return FIT_ALWAYS;
-    size_t length = strcspn(hunt->query, "0123456789");
-    snprintf(start, sizeof start, "%.*s", (int)length, hunt->query);
-    if (label->kind <= SLICE_SPAN &&
-        strcasestr(caption_family(hunt->trace, (struct slice){.label = id}, buffer), hunt->query))
-        return label->flags & LABEL_NUMBERED && hunt->query[length] ? FIT_BY_NUMBER : FIT_ALWAYS;
-    return label->flags & LABEL_NUMBERED && hunt->query[length] && strcasestr(name, start)
-               ? FIT_BY_NUMBER
-               : FIT_NONE;
+    hunt_close(viewer->hunt);
+    viewer->hunt = NULL;
 }
 
-static bool matches(const struct hunt *hunt, struct slice slice)
+bool search_go_on(struct viewer *viewer)
 {
-    char buffer[CAPTION_BYTES];
-    if (hunt->fits[slice.label] != FIT_BY_NUMBER)
-        return hunt->fits[slice.label] == FIT_ALWAYS;
-    return strcasestr(caption_slice(hunt->trace, slice, buffer), hunt->query) ||
-           strcasestr(caption_family(hunt->trace, slice, buffer), hunt->query);
-}
-
-/* Whether `a` is met before `b`. Slices that start together go by their place. */
-static bool precedes(const struct hunt *hunt, struct placed a, struct placed b)
-{
-    int64_t order = a.slice.start_ns != b.slice.start_ns ? a.slice.start_ns - b.slice.start_ns
-                    : a.lane != b.lane                   ? (int64_t)a.lane - b.lane
-                                                         : (int64_t)a.row - b.row;
-    return order * hunt->direction < 0;
-}
-
-static void search_row(struct hunt *hunt, struct placed at, struct span span)
-{
-    const struct row *row = hunt->trace->lanes.items[at.lane].rows.items[at.row];
-    size_t first = row_starting_from(row, span.from_ns), end = row_starting_from(row, span.to_ns);
-    for (size_t n = 0; first + n < end; n++) {
-        at.slice = row_slice(row, hunt->direction > 0 ? first + n : end - 1 - n);
-        if (!matches(hunt, at.slice) || !precedes(hunt, hunt->from, at))
-            continue;
-        if (hunt->best.lane == NO_ID || precedes(hunt, at, hunt->best))
-            hunt->best = at;
-        return;
+    struct hunt_result result;
+    if (!viewer->hunt || !hunt_step(viewer->hunt, &result))
+        return viewer->hunt != NULL;
+    search_drop(viewer);
+    viewer->message[0] = '\0';
+    if (result.found.lane == NO_ID) {
+        viewer_say(viewer, "Nothing is named '%s'", viewer->query);
+        viewer->query[0] = '\0';
+        return false;
     }
+    if (result.went_round)
+        viewer_say(viewer, "Went round to the other end");
+    move_jump(viewer, result.found);
+    return false;
 }
 
-static void search_from(struct hunt *hunt, struct span extent, int64_t reach_ns)
+static void begin(struct viewer *viewer, struct hunt *hunt)
 {
-    int64_t near_ns = hunt->from.slice.start_ns;
-    while (hunt->best.lane == NO_ID &&
-           (hunt->direction > 0 ? near_ns <= extent.to_ns : near_ns >= extent.from_ns)) {
-        reach_ns = min_ns(reach_ns, -TIME_MIN / 2) * 2;
-        int64_t far_ns = near_ns + hunt->direction * reach_ns;
-        struct span span = {max_ns(extent.from_ns, min_ns(near_ns, far_ns)),
-                            min_ns(extent.to_ns, max_ns(near_ns, far_ns)) + 1};
-        for (uint32_t id = 0; id < hunt->trace->lanes.count; id++) {
-            const struct lane *lane = &hunt->trace->lanes.items[id];
-            for (uint32_t r = 0; (hunt->lane_kinds >> lane->kind & 1) && r < lane->rows.count; r++)
-                search_row(hunt, (struct placed){.lane = id, .row = r}, span);
-        }
-        near_ns = far_ns;
-    }
-}
-
-static unsigned lanes_for(enum slice_kind kind)
-{
-    if (kind < SLICE_CALL)
-        return 1 << LANE_RANGES | 1 << LANE_SPANS | 1 << LANE_MARKS;
-    return 1U << (kind == SLICE_CALL ? LANE_CALLS : kind == SLICE_OS ? LANE_OS : LANE_STREAM);
+    bool steady = viewer->mode == VIEWER_FILE && !viewer->news.loading;
+    viewer->hunt = hunt;
+    viewer_say(viewer, hunt ? "Searching… Esc stops it" : "Memory ran out for the search");
+    while (search_go_on(viewer) && !steady)
+        continue;
 }
 
 void search_next(struct viewer *viewer, int key)
 {
     const struct place *at = &viewer->at;
-    uint32_t labels = trace_label_count(viewer->trace);
-    if (!viewer->query[0]) {
-        viewer_say(viewer, "Press / and type a name first");
-        return;
-    }
-    struct hunt hunt = {.trace = viewer->trace,
-                        .query = viewer->query,
-                        .fits = calloc(labels + 1, 1),
-                        .direction = key ? -1 : 1,
-                        .from = {.slice = {.start_ns = at->cursor_ns}},
-                        .best = {.lane = NO_ID}};
-    for (uint32_t id = 0; hunt.fits && id < labels; id++)
-        if ((hunt.fits[id] = (uint8_t)fit_of(&hunt, id)) != FIT_NONE)
-            hunt.lane_kinds |= lanes_for(trace_label(hunt.trace, id)->kind);
+    struct placed from = {.slice = {.start_ns = at->cursor_ns}};
     if (at->on_purpose && at->selected.lane != NO_ID)
-        hunt.from = at->selected;
-    search_from(&hunt, viewer->extent, at->axis.column_ns);
-    if (hunt.best.lane == NO_ID) {
-        hunt.from.slice.start_ns = key ? viewer->extent.to_ns + 1 : viewer->extent.from_ns - 1;
-        search_from(&hunt, viewer->extent, at->axis.column_ns);
-        viewer_say(viewer, "Went round to the %s", key ? "end" : "start");
-    }
-    free(hunt.fits);
-    if (hunt.best.lane != NO_ID) {
-        move_jump(viewer, hunt.best);
-        return;
-    }
-    viewer_say(viewer, "Nothing is named '%s'", viewer->query);
-    viewer->query[0] = '\0';
+        from = at->selected;
+    if (viewer->query[0])
+        begin(viewer,
+              hunt_open_named(viewer->trace, viewer->extent, viewer->query, from, key ? -1 : 1));
+    else
+        viewer_say(viewer, "Press / and type a name first");
+}
+
+void search_slowest(struct viewer *viewer, struct placed like)
+{
+    begin(viewer, hunt_open_slowest(viewer->trace, viewer->extent, like));
 }
 
 void search_ask(struct viewer *viewer, int key)
@@ -145,7 +67,8 @@ void search_ask(struct viewer *viewer, int key)
     else
         viewer->prompt = (struct prompt){"Find:", viewer->query};
     viewer->prompt.text[0] = '\0';
-    state_rebuild(viewer);
+    if (viewer->prompt.text == viewer->tracks.filter)
+        state_rebuild(viewer);
 }
 
 void search_type(struct viewer *viewer, struct press press)

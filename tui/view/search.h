@@ -9,5 +9,9 @@ void search_ask(struct viewer *viewer, int key);
 void search_type(struct viewer *viewer, struct press press);
 /* Key 0 goes to the next match, and key 1 to the one before. It wraps round. */
 void search_next(struct viewer *viewer, int key);
+void search_slowest(struct viewer *viewer, struct placed like);
+/* Takes one more step of a search that has not ended. False when none is left. */
+bool search_go_on(struct viewer *viewer);
+void search_drop(struct viewer *viewer);
 
 #endif

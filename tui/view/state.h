@@ -104,6 +104,7 @@ struct viewer {
     enum top_kind top_kind;
 
     struct prompt prompt;
+    struct hunt *hunt; /* a search that has not ended, or NULL */
     char query[PROMPT_BYTES], table_filter[PROMPT_BYTES], message[512];
     enum viewer_request request;
 };

@@ -234,13 +234,25 @@ static void paint_cpu(struct canvas *canvas)
         int64_t busy_ns = links_cpu_ns(canvas->trace, canvas->lane->owner,
                                        columns_of(canvas, column, column + 1));
         if (busy_ns > 0)
-            paint_column(canvas, column, busy_ns, 0, INK_DIM);
+            paint_column(canvas, column, busy_ns, 0, INK_RULE);
     }
 }
 
 static bool mostly_turns(struct activity_sum sum)
 {
     return sum.turns_ns > 0 && sum.turns_ns >= sum.busy_ns - sum.turns_ns;
+}
+
+/* Many narrow badges are hard to read, and each costs 50 bytes to send. */
+static void calm_badges(const struct strip *strip)
+{
+    for (int x = strip->x, first = x; x <= strip->x + strip->axis.columns; x++) {
+        if (grid_at(strip->grid, x, strip->y).ink == INK_BADGE_GOOD)
+            continue;
+        if (x - first < NAMED_COLUMNS)
+            grid_tint(strip->grid, first, strip->y, x, INK_GOOD);
+        first = x + 1;
+    }
 }
 
 static void paint_gpu(struct canvas *canvas, struct track track)
@@ -262,6 +274,8 @@ static void paint_gpu(struct canvas *canvas, struct track track)
                 count > 1 ? INK_BADGE_GOOD : INK_DIM);
         }
     }
+    if (track.kind == TRACK_AT_ONCE)
+        calm_badges(&canvas->strip);
 }
 
 static void find_turns(struct canvas *canvas)
@@ -304,13 +318,15 @@ static void paint_run(const struct canvas *canvas, struct run run)
         paint_name(canvas, first, end, name, look_of(canvas, run.range.slice, run.span, name));
         return;
     }
-    int hue =
-        state_hue(canvas->strip.viewer, caption_family(canvas->trace, run.range.slice, buffer));
+    enum ink ink = canvas->ink;
+    if (end - first > 1)
+        ink = INK_HUE + state_hue(canvas->strip.viewer,
+                                  caption_family(canvas->trace, run.range.slice, buffer));
     if (end == first)
         end = (first = axis_column(axis, run.span.from_ns)) + 1;
     for (int column = first < 0 ? 0 : first; column < end && column < axis.columns; column++)
         if (canvas->coverage[column] != COVERAGE_LOST)
-            put(canvas, column, U'━', INK_HUE + hue);
+            put(canvas, column, U'━', ink);
 }
 
 /* Columns whose work came from one instance of a range make one bar, with the gaps between them. */

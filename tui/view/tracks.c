@@ -10,6 +10,7 @@
 enum {
     USUAL_DEPTH = 4,
     FOLD_SAMPLES = 8,
+    READINGS_CHECKED = 1000,
     QUIET_PERCENT = 2,
 };
 
@@ -186,7 +187,27 @@ static void add_process(struct builder *builder, uint32_t id)
     name_group(builder, heading, shut ? FOLD_SHUT : FOLD_USUAL, shut);
 }
 
-/* A board has some twenty meters. Until they are unfolded, the loads and the GPU's clock show. */
+static bool reads_nothing(const struct row *row, struct span span)
+{
+    size_t first = row_open_from(row, span.from_ns), end = row_starting_from(row, span.to_ns);
+    for (size_t i = first; i < end; i += 1 + (end - first) / READINGS_CHECKED)
+        if (row_slice(row, i).arg != 0)
+            return false;
+    return true;
+}
+
+/* A board has some twenty meters. Until they are unfolded, the GPU's clock and the loads show, less
+ * those of engines that are not in use. */
+static bool is_usual(const struct builder *builder, const struct meter *meter)
+{
+    const char *key = trace_text(builder->trace, meter->key);
+    const struct row *row = builder->trace->lanes.items[meter->lane].rows.items[0];
+    if (!strstr(key, ".load"))
+        return strcmp(key, "gpu.clock") == 0;
+    return strncmp(key, "gpu", 3) == 0 || strncmp(key, "cpu", 3) == 0 ||
+           !reads_nothing(row, builder->recent);
+}
+
 static void add_meters(struct builder *builder)
 {
     struct tracks *tracks = builder->tracks;
@@ -197,12 +218,10 @@ static void add_meters(struct builder *builder)
     add(builder, TRACK_METERS, 0, 0);
     for (size_t i = 0; i < trace->meters.count; i++) {
         const struct meter *meter = &trace->meters.items[i];
-        const char *key = trace_text(trace, meter->key);
         if (meter->lane == NO_ID || trace->lanes.items[meter->lane].rows.count == 0 ||
             !(passes(builder, "meters") || passes(builder, trace_text(trace, meter->name))))
             continue;
-        if (fold == FOLD_OPEN || tracks->filter[0] || strstr(key, ".load") ||
-            strcmp(key, "gpu.clock") == 0)
+        if (fold == FOLD_OPEN || tracks->filter[0] || is_usual(builder, meter))
             add(builder, TRACK_LANE, meter->lane, 0);
         else
             cut = true;

@@ -57,6 +57,7 @@ bool viewer_close(struct viewer *viewer)
     if (!viewer)
         return true;
     bool released = answers_close(viewer->answers);
+    search_drop(viewer);
     activity_close(viewer->activity);
     feeds_close(viewer->feeds);
     intern_close(viewer->hues);
@@ -201,6 +202,13 @@ bool viewer_waiting(const struct viewer *viewer)
     return answers_pending(viewer->answers);
 }
 
+bool viewer_work(struct viewer *viewer)
+{
+    bool working = viewer->hunt != NULL;
+    search_go_on(viewer);
+    return working;
+}
+
 static void use_mouse(struct viewer *viewer, struct press press)
 {
     if (press.y > 0 || press.code != PRESS_CLICK) {
@@ -216,8 +224,16 @@ enum viewer_request viewer_press(struct viewer *viewer, struct press press)
 {
     if (press.code == PRESS_REDRAW)
         return REQUEST_NONE;
+    bool stops = viewer->hunt && press.code == PRESS_ESCAPE;
+    if (stops || press.code == 'q' || press.code == PRESS_INTERRUPT)
+        search_drop(viewer);
+    /* A key that was typed ahead is meant for what the search finds. */
+    while (search_go_on(viewer))
+        continue;
     viewer->request = REQUEST_NONE;
     viewer->message[0] = '\0';
+    if (stops)
+        return REQUEST_NONE;
     /* Several keys can come between two frames, and each needs the page as the last one left it. */
     if (viewer->at.view != VIEW_TIMELINE && !viewer->page_drawn)
         draw_page(viewer,

@@ -39,6 +39,8 @@ bool viewer_update(struct viewer *viewer, struct viewer_news news);
 void viewer_draw(struct viewer *viewer, struct grid *grid);
 /* Whether to draw again soon although nothing has happened. */
 bool viewer_waiting(const struct viewer *viewer);
+/* Takes a short step of a long search, and says whether it took one. If so, call it again soon. */
+bool viewer_work(struct viewer *viewer);
 /* Keys work on the screen last drawn. */
 enum viewer_request viewer_press(struct viewer *viewer, struct press press);
 /* False when there is no view of that name. */
