@@ -96,28 +96,31 @@ def redraws(path):
         return sizes, terminal.run(2)
 
 
-def sending(paths):
+def sending(paths, what):
     sizes, stills = zip(*map(redraws, paths))
     sizes = sum(sizes, [])
-    row(f"A 120x36 redraw, the largest of {len(sizes)}", f"{max(sizes) / 1000:.1f} KB",
+    row(f"A 120x36 redraw of {what}, the largest of {len(sizes)}", f"{max(sizes) / 1000:.1f} KB",
         f"median {statistics.median(sizes) / 1000:.1f} KB", "10 KB", max(sizes) <= 10_000)
     row("A still screen", f"{sum(stills)} bytes in {2 * len(stills)} s", "", "0", not any(stills))
+    return max(sizes)
 
 
-def held_keys(path):
+def held_keys(path, frame_bytes):
+    frame_s = frame_bytes / LINK_BYTES_A_SECOND
     for answers, kind in (True, "that answers"), (False, "that never answers"):
         with Terminal("open", path, rate=LINK_BYTES_A_SECOND, answers=answers) as terminal:
             terminal.settle()
             terminal.run(0.5, "ss")
             terminal.longest_wait, keys = 0, "d" * 90 + "sssswwww" * 8
-            sent = sum(terminal.run(1 / KEYS_A_SECOND, key) for key in keys)
+            for key in keys:
+                terminal.run(1 / KEYS_A_SECOND, key)
             released = time.monotonic()
             terminal.settle()
         row(f"Held keys at 256 kbit/s, on a terminal {kind}",
             f"no byte waits over {terminal.longest_wait * 1000:.0f} ms; still "
             f"{max(0, terminal.free_at - released) * 1000:.0f} ms after the last key",
-            f"{sent * KEYS_A_SECOND / len(keys) / 1000:.0f} KB/s", "one 10 KB frame, 312 ms",
-            terminal.longest_wait <= 10_000 / LINK_BYTES_A_SECOND)
+            f"its largest frame takes {frame_s * 1000:.0f} ms", "under two frames",
+            terminal.longest_wait < 2 * frame_s)
 
 
 def keys(path, shape):
@@ -187,8 +190,8 @@ def make_capture(path, events, *shape):
 def main():
     with tempfile.TemporaryDirectory() as scratch:
         dense = make_capture(Path(scratch, "dense.db"), 1e5, 2, 12, 6)
-        sending([dense, *sorted((ROOT / "examples").glob("*.db"))])
-        held_keys(dense)
+        sending(sorted((ROOT / "examples").glob("*.db")), "the examples")
+        held_keys(dense, sending([dense], "a capture that fills every cell"))
         for name, shape in ("2 threads", []), ("2,000 threads and 1,000 streams", [64, 2000, 1000]):
             keys(make_capture(Path(scratch, "large.db"), 1e7, *shape), name)
     live_sending()

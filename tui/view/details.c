@@ -10,6 +10,7 @@
 
 enum {
     RANGES_LISTED = 16,
+    THREADS_OFFERED = 12, /* to the line under the timeline, which takes those that fit */
     FACT_BYTES = 1024
 };
 
@@ -225,22 +226,45 @@ static struct placed filling(const struct trace *trace, uint32_t id, struct span
     return found;
 }
 
-/* "decode › nanosleep", and the innermost of those slices. */
-static struct placed doing(const struct trace *trace, uint32_t thread, struct span span,
-                           char text[FACT_BYTES])
+static const enum lane_kind doing_kinds[] = {LANE_SPANS, LANE_RANGES, LANE_CALLS, LANE_OS};
+
+/* The innermost slice that fills most of the thread's span. */
+static struct placed doing(const struct trace *trace, uint32_t thread, struct span span)
 {
-    static const enum lane_kind kinds[] = {LANE_SPANS, LANE_RANGES, LANE_CALLS, LANE_OS};
-    struct placed last = {.lane = NO_ID};
+    struct placed at = {.lane = NO_ID};
+    for (size_t k = COUNT_OF(doing_kinds); k-- > 0 && at.lane == NO_ID;)
+        at = filling(trace, trace->threads.items[thread].lanes[doing_kinds[k]], span);
+    return at;
+}
+
+/* "decode › nanosleep" */
+static void write_doing(const struct trace *trace, uint32_t thread, struct span span,
+                        char text[FACT_BYTES])
+{
     char buffer[CAPTION_BYTES];
     text[0] = '\0';
-    for (size_t k = 0, used = 0; k < COUNT_OF(kinds); k++, used = strlen(text)) {
-        struct placed at = filling(trace, trace->threads.items[thread].lanes[kinds[k]], span);
+    for (size_t k = 0, used = 0; k < COUNT_OF(doing_kinds); k++, used = strlen(text)) {
+        struct placed at = filling(trace, trace->threads.items[thread].lanes[doing_kinds[k]], span);
+        if (at.lane != NO_ID)
+            snprintf(text + used, FACT_BYTES - used, "%s%s", used ? " › " : "",
+                     caption_slice(trace, at.slice, buffer));
+    }
+}
+
+static void thread_facts(struct sheet *sheet, struct span span)
+{
+    const struct trace *trace = sheet->trace;
+    char text[FACT_BYTES], buffer[CAPTION_BYTES];
+    for (uint32_t t = 0, offered = 0; t < trace->threads.count && offered < THREADS_OFFERED; t++) {
+        struct placed at = doing(trace, t, span);
         if (at.lane == NO_ID)
             continue;
-        snprintf(text + used, FACT_BYTES - used, "%s%s", used ? " › " : "",
-                 caption_slice(trace, (last = at).slice, buffer));
+        write_doing(trace, t, span, text);
+        if (trace->lanes.items[at.lane].kind == LANE_OS && !strstr(text, " › "))
+            continue;
+        fact(sheet, SECOND_LINE, caption_thread(trace, t, buffer), "%s", text);
+        offered++;
     }
-    return last;
 }
 
 static void thread_line(struct sheet *sheet, uint32_t thread, struct span span, bool in_slice)
@@ -248,15 +272,13 @@ static void thread_line(struct sheet *sheet, uint32_t thread, struct span span, 
     const struct trace *trace = sheet->trace;
     uint32_t process = trace->threads.items[thread].process;
     char text[FACT_BYTES], buffer[CAPTION_BYTES];
-    struct placed at = doing(trace, thread, span, text);
+    struct placed at = doing(trace, thread, span);
     if ((at.lane != NO_ID) != in_slice)
         return;
-    if (!sheet->page) {
-        if (in_slice && (trace->lanes.items[at.lane].kind != LANE_OS || strstr(text, " › ")))
-            fact(sheet, SECOND_LINE, caption_thread(trace, thread, buffer), "%s", text);
-        return;
-    }
     struct pen *pen = in_slice ? page_item(sheet->page, at) : page_line(sheet->page);
+    if (!page_in_sight(sheet->page))
+        return;
+    write_doing(trace, thread, span, text);
     struct pen field = grid_field(pen, 20);
     grid_text(&field, INK_DIM, caption_process(trace, process, buffer));
     pen->x++;
@@ -294,15 +316,16 @@ static void span_facts(struct sheet *sheet, const char *kind, struct span span)
              page_percent((double)sum.turns_ns / length_ns).text);
     if (span_length_ns(span) == 0)
         return;
-    if (sheet->page) {
-        page_heading(sheet->page, "What each thread was doing for most of it");
-        grid_format(page_line(sheet->page), INK_DIM, "%-21s%-22s%5s  %s", "process", "thread",
-                    "cpu", "in");
+    if (!sheet->page) {
+        thread_facts(sheet, span);
+        return;
     }
-    for (int in_slice = 1; in_slice >= !sheet->page; in_slice--)
+    page_heading(sheet->page, "What each thread was doing for most of it");
+    grid_format(page_line(sheet->page), INK_DIM, "%-21s%-22s%5s  %s", "process", "thread", "cpu",
+                "in");
+    for (int in_slice = 1; in_slice >= 0; in_slice--)
         for (uint32_t t = 0; t < trace->threads.count; t++)
-            if (sheet->page || sheet->lines[SECOND_LINE].x < sheet->lines[SECOND_LINE].end - 20)
-                thread_line(sheet, t, span, in_slice);
+            thread_line(sheet, t, span, in_slice);
 }
 
 static void write_sheet(struct sheet *sheet)
