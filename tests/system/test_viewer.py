@@ -148,6 +148,8 @@ class Keys(Viewing):
         pane.expect("PARALLEL", 60)
         pane.type("04")
         pane.expect(r"call +cudaLaunchKernel +120,000 ", 60)
+        pane.type("1/frame 7499\r")
+        pane.expect("range frame 7499 ")
         pane.quit()
 
 

@@ -1,4 +1,5 @@
 /* The viewer, driven by keys on a made-up trace whose every time is known. */
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -26,6 +27,13 @@ static int open_file(void **state)
 {
     (void)state;
     scene_open(&scene, VIEWER_STILL, "detector", 50);
+    return 0;
+}
+
+static int open_large_file(void **state)
+{
+    (void)state;
+    scene_open(&scene, VIEWER_FILE, "detector", 10000);
     return 0;
 }
 
@@ -76,6 +84,32 @@ TEST(jumps_follow_a_launch_and_lead_back)
     SHOWS(scene_press(&scene, "bbb"), "range frame 7 ");
     SHOWS(scene_press(&scene, "/nonesuch<Enter>"), "Nothing is named 'nonesuch'");
     SHOWS(scene_press(&scene, "/read<Enter>t"), "length 2.90 ms   at 0.037000 s");
+}
+
+TEST(a_long_search_goes_on_between_frames)
+{
+    SHOWS(scene_press(&scene, "/frame 17<Enter>"), "Searching");
+    while (viewer_work(scene.viewer))
+        continue;
+    SHOWS(scene_press(&scene, ""), "at 0.170000 s");
+    SHOWS(scene.text, "Went round");
+    SHOWS(scene_press(&scene, "/frame 9999<Enter>]"), "at 99.991000 s");
+    SHOWS(scene_press(&scene, "/frame 8000<Enter>"), "Searching");
+    LACKS(scene_press(&scene, "<Esc>"), "Searching");
+    assert_false(viewer_work(scene.viewer));
+    SHOWS(scene.text, "at 99.991000 s");
+    SHOWS(scene_press(&scene, "/frame 10000<Enter>"), "Searching");
+    while (viewer_work(scene.viewer))
+        continue;
+    SHOWS(scene_press(&scene, ""), "Nothing is named");
+    while (viewer_waiting(scene.viewer))
+        sched_yield();
+}
+
+TEST(a_long_path_keeps_its_innermost_range)
+{
+    scene_draw(&scene, 40, 24);
+    SHOWS(scene_press(&scene, "/gemm<Enter>"), "from launcher 100 › … › classifier");
 }
 
 TEST(a_mark_measures_and_narrows_the_tables)
@@ -144,6 +178,7 @@ TEST(overlap_between_contexts_is_drawn_as_taking_turns)
     }
     LACKS(scene_row(&scene, "streams at once"), "2");
     SHOWS(scene_row(&scene, "stream 20"), "░░░░");
+    SHOWS(scene_row(&scene, "classifier"), "░");
 }
 
 TEST(warnings_are_on_the_first_screen)
@@ -245,6 +280,9 @@ int main(void)
         ON_FILE(streams_are_named_by_the_ranges_that_feed_them),
         ON_FILE(details_tell_where_a_kernel_came_from),
         ON_FILE(jumps_follow_a_launch_and_lead_back),
+        cmocka_unit_test_setup_teardown(a_long_search_goes_on_between_frames, open_large_file,
+                                        close_scene),
+        ON_FILE(a_long_path_keeps_its_innermost_range),
         ON_FILE(a_mark_measures_and_narrows_the_tables),
         ON_FILE(an_idle_gap_says_what_the_threads_did),
         ON_FILE(rows_fold_filter_and_hide),

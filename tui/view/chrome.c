@@ -196,7 +196,8 @@ static struct warnings gather_warnings(const struct viewer *viewer, const struct
         }
     }
     for (size_t i = 0; analysis && i < analysis->warnings.count; i++)
-        if (!state_is_note(viewer, analysis->warnings.items[i].id))
+        if (!state_is_note(viewer, analysis->warnings.items[i].id) &&
+            strcmp(analysis->warnings.items[i].text, analysis->sentence) != 0)
             add_warning(&warnings, analysis->warnings.items[i].id,
                         analysis->warnings.items[i].text);
     return warnings;
@@ -219,7 +220,7 @@ int chrome_banner(struct viewer *viewer, struct grid *grid, int y)
                    1;
         bool last = y + rows >= end || i + 1 == warnings.kinds;
         if (last && warnings.count > i + 1)
-            snprintf(more, sizeof more, " %zu more", warnings.count - i - 1);
+            snprintf(more, sizeof more, " info (+%zu)", warnings.count - i - 1);
         else
             snprintf(more, sizeof more, "%s", last ? " info" : "");
         y = draw_paragraph(pen, end - y - !last, INK_WARN, warnings.texts[i], last ? "5" : "",

@@ -9,9 +9,9 @@
 #include "tui/view/strip.h"
 
 enum {
-    RANGES_LISTED = 16,
+    RANGES_LISTED = 64,
     THREADS_OFFERED = 12, /* to the line under the timeline, which takes those that fit */
-    FACT_BYTES = 1024
+    FACT_BYTES = 2048
 };
 
 /* Where a fact shows under the timeline. The page has them all. */
@@ -80,15 +80,24 @@ static void time_facts(struct sheet *sheet, struct span span, unsigned flags)
              flags & LABEL_CUT_START ? "began before" : "had not ended with");
 }
 
-/* "main 4113 › frame 41 › detector", leaving out `self`. */
+/* "main 4113 › frame 41 › detector", leaving out `self`, and the outermost if it is too long. */
 static void path_fact(struct sheet *sheet, const char *label, uint32_t thread, struct slice self)
 {
     struct placed around[RANGES_LISTED];
-    char text[FACT_BYTES], buffer[CAPTION_BYTES];
+    char text[FACT_BYTES], owner[CAPTION_BYTES], buffer[CAPTION_BYTES];
     size_t count = links_around(sheet->trace, thread, (struct span){self.start_ns, self.end_ns},
                                 around, RANGES_LISTED);
-    snprintf(text, sizeof text, "%s", caption_thread(sheet->trace, thread, buffer));
-    for (size_t i = 0, used = strlen(text); i < count; i++, used = strlen(text))
+    count -= count > 0 && memcmp(&around[count - 1].slice, &self, sizeof self) == 0;
+    int room = sheet->page ? FACT_BYTES - 2 * RANGES_LISTED : sheet->lines[SECOND_LINE].end;
+    room -= (int)(strlen(label) + strlen(caption_thread(sheet->trace, thread, owner))) + 6;
+    size_t first = count;
+    for (; first > 0; first--) {
+        room -= (int)strlen(caption_slice(sheet->trace, around[first - 1].slice, buffer)) + 3;
+        if (room < 0 && first < count)
+            break;
+    }
+    snprintf(text, sizeof text, "%s%s", owner, first > 0 ? " › …" : "");
+    for (size_t i = first, used = strlen(text); i < count; i++, used = strlen(text))
         if (memcmp(&around[i].slice, &self, sizeof self) != 0)
             snprintf(text + used, sizeof text - used, " › %s",
                      caption_slice(sheet->trace, around[i].slice, buffer));
@@ -292,8 +301,13 @@ static void thread_line(struct sheet *sheet, uint32_t thread, struct span span, 
     known = coverage_of(trace, process, thread, SOURCE_RANGES, span) == COVERAGE_KNOWN;
     grid_text(pen, in_slice ? INK_PLAIN : INK_DIM,
               in_slice ? text
-              : known  ? "no one range or call"
+              : known  ? "no range or call that long"
                        : "not recorded");
+}
+
+static bool is_traced(const struct thread *thread)
+{
+    return thread->lanes[LANE_RANGES] != NO_ID || thread->lanes[LANE_CALLS] != NO_ID;
 }
 
 static void span_facts(struct sheet *sheet, const char *kind, struct span span)
@@ -323,9 +337,11 @@ static void span_facts(struct sheet *sheet, const char *kind, struct span span)
     page_heading(sheet->page, "What each thread was doing for most of it");
     grid_format(page_line(sheet->page), INK_DIM, "%-21s%-22s%5s  %s", "process", "thread", "cpu",
                 "in");
-    for (int in_slice = 1; in_slice >= 0; in_slice--)
+    /* Those in a slice, the pipeline's other threads, and last the libraries' helpers. */
+    for (int pass = 0; pass < 3; pass++)
         for (uint32_t t = 0; t < trace->threads.count; t++)
-            thread_line(sheet, t, span, in_slice);
+            if (pass == 0 || is_traced(&trace->threads.items[t]) == (pass == 1))
+                thread_line(sheet, t, span, pass == 0);
 }
 
 static void write_sheet(struct sheet *sheet)

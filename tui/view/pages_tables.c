@@ -72,14 +72,17 @@ static struct units_text stage_figure(const struct stage *stage, enum stage_colu
     return page_time(times_ns[column] / max_ns(1, (int64_t)stage->count));
 }
 
+static int width_of(enum stage_column column)
+{
+    return within((int)strlen(stage_columns[column].title) + 2, FIGURE_WIDTH, MOST_NAME);
+}
+
 /* With no stage, the titles. */
 static void write_stage(struct pen *pen, const struct stage *stage, bool blamed)
 {
     int columns = pen->grid->columns, bar = columns >= 110 ? LOAD_BAR : 0, used = bar + 5 + 3;
     for (int column = 0; column < STAGE_COLUMNS; column++)
-        used += columns >= stage_columns[column].least_columns
-                    ? FIGURE_WIDTH + (column == STAGE_LATENCY)
-                    : 0;
+        used += columns >= stage_columns[column].least_columns ? width_of(column) : 0;
     struct pen name = grid_field(pen, within(columns - used, 10, MOST_NAME));
     name.end--;
     if (stage) {
@@ -93,7 +96,7 @@ static void write_stage(struct pen *pen, const struct stage *stage, bool blamed)
     }
     for (int column = 0; column < STAGE_COLUMNS; column++)
         if (columns >= stage_columns[column].least_columns)
-            page_figure(pen, FIGURE_WIDTH + (column == STAGE_LATENCY), stage ? INK_PLAIN : INK_DIM,
+            page_figure(pen, width_of(column), stage ? INK_PLAIN : INK_DIM,
                         stage ? stage_figure(stage, column).text : stage_columns[column].title);
 }
 
@@ -103,7 +106,8 @@ static void write_process(struct page *page, const struct viewer *viewer,
     char buffer[CAPTION_BYTES];
     page_heading(page, caption_process(viewer->trace, process, buffer));
     for (size_t i = 0; stages->process_count > 1 && i < stages->process_count; i++) {
-        if (stages->by_process[i].process != process || process == stages->bottleneck.process)
+        if (stages->by_process[i].process != process || process == stages->bottleneck.process ||
+            strcmp(stages->by_process[i].sentence, stages->bottleneck.sentence) == 0)
             continue;
         page_line(page);
         page_wrap_text(page, INK_DIM, stages->by_process[i].sentence);
@@ -168,7 +172,11 @@ void pages_top(struct page *page, void *context)
                 state_scope(viewer, ANSWER_TOP, answer->span, scope));
     if (coverage_lost(viewer->trace, answer->span) > 0)
         grid_text(pen, INK_BAD, "less those that were lost ");
-    int width = within(page->grid->columns - 4 - 7 - (FIGURE_WIDTH + 1) * TOP_FIGURES, 8, 200);
+    int widths[TOP_FIGURES], width = page->grid->columns - 4 - 7;
+    for (enum top_figure figure = 0; figure < TOP_FIGURES; figure++)
+        width -= widths[figure] =
+            FIGURE_WIDTH + (figure == TOP_COUNT || page->grid->columns >= 100);
+    width = within(width, 8, 200);
     pen = page_header(page);
     write_name(pen, 7, INK_DIM, "kind");
     write_name(pen, width, viewer->top_figure == TOP_FIGURES ? INK_KEY : INK_DIM,
@@ -176,7 +184,7 @@ void pages_top(struct page *page, void *context)
     for (enum top_figure figure = 0; figure < TOP_FIGURES; figure++) {
         snprintf(title, sizeof title, "%s%s", figure == viewer->top_figure ? "▾" : "",
                  titles[figure]);
-        page_figure(pen, FIGURE_WIDTH + 1, figure == viewer->top_figure ? INK_KEY : INK_DIM, title);
+        page_figure(pen, widths[figure], figure == viewer->top_figure ? INK_KEY : INK_DIM, title);
     }
     for (size_t i = 0; i < answer->top.entries.count; i++) {
         const struct top_entry *entry = &answer->top.entries.items[i];
@@ -189,8 +197,7 @@ void pages_top(struct page *page, void *context)
         write_name(pen, 7, INK_HUE + entry->kind, kinds[entry->kind]);
         write_name(pen, width, INK_PLAIN, entry->name);
         for (enum top_figure figure = 0; figure < TOP_FIGURES; figure++)
-            page_figure(pen, FIGURE_WIDTH + 1,
-                        figure == viewer->top_figure ? INK_STRONG : INK_PLAIN,
+            page_figure(pen, widths[figure], figure == viewer->top_figure ? INK_STRONG : INK_PLAIN,
                         figure == TOP_COUNT ? page_count((uint64_t)entry->figures[figure]).text
                                             : page_time(entry->figures[figure]).text);
     }

@@ -8,6 +8,7 @@ enum {
     NAMED_COLUMNS = 5,
     READINGS_AVERAGED = 8,
     LEAST_KNOWN_PART = 3,
+    CALM_COLUMNS = 4, /* the least, on average, between two changes of ink */
     TYPICAL_SLICES = 48
 };
 
@@ -243,15 +244,20 @@ static bool mostly_turns(struct activity_sum sum)
     return sum.turns_ns > 0 && sum.turns_ns >= sum.busy_ns - sum.turns_ns;
 }
 
-/* Many narrow badges are hard to read, and each costs 50 bytes to send. */
-static void calm_badges(const struct strip *strip)
+/* Many small patches of colour are hard to read, and each costs up to 50 bytes to send. */
+static void calm_counts(const struct strip *strip)
 {
-    for (int x = strip->x, first = x; x <= strip->x + strip->axis.columns; x++) {
-        if (grid_at(strip->grid, x, strip->y).ink == INK_BADGE_GOOD)
-            continue;
-        if (x - first < NAMED_COLUMNS)
-            grid_tint(strip->grid, first, strip->y, x, INK_GOOD);
-        first = x + 1;
+    int changes = 0, end = strip->x + strip->axis.columns;
+    uint32_t last = INK_PLAIN;
+    for (int x = strip->x; x < end; x++) {
+        uint32_t ink = grid_at(strip->grid, x, strip->y).ink;
+        changes += ink != INK_PLAIN && ink != last;
+        last = ink == INK_PLAIN ? last : ink;
+    }
+    for (int x = strip->x; changes * CALM_COLUMNS > strip->axis.columns && x < end; x++) {
+        uint32_t ink = grid_at(strip->grid, x, strip->y).ink;
+        if (ink == INK_BADGE_GOOD || ink == INK_DIM)
+            grid_tint(strip->grid, x, strip->y, x + 1, INK_PLAIN);
     }
 }
 
@@ -275,7 +281,7 @@ static void paint_gpu(struct canvas *canvas, struct track track)
         }
     }
     if (track.kind == TRACK_AT_ONCE)
-        calm_badges(&canvas->strip);
+        calm_counts(&canvas->strip);
 }
 
 static void find_turns(struct canvas *canvas)
@@ -496,13 +502,13 @@ struct units_text strip_paint(struct strip strip, struct track track)
             return paint_meter(&canvas);
     }
     paint_coverage(&canvas, 0, strip.axis.columns);
+    if (canvas.lane && canvas.lane->kind == LANE_STREAM)
+        find_turns(&canvas);
     if (!canvas.lane) {
         paint_gpu(&canvas, track);
     } else if (track.kind == TRACK_FEED) {
         paint_feed(&canvas, track);
     } else {
-        if (canvas.lane->kind == LANE_STREAM)
-            find_turns(&canvas);
         if (canvas.lane->kind == LANE_CPU)
             paint_cpu(&canvas);
         else

@@ -222,9 +222,9 @@ static void label_stream(struct viewer *viewer, struct pen *pen, struct track tr
         grid_text(pen, INK_DIM, buffer);
 }
 
-static void label_thread(const struct trace *trace, struct pen *pen, struct track track,
-                         struct span visible)
+static void label_thread(const struct viewer *viewer, struct pen *pen, struct track track)
 {
+    const struct trace *trace = viewer->trace;
     const struct lane *lane = &trace->lanes.items[track.owner];
     const struct thread *thread = &trace->threads.items[lane->owner];
     char buffer[CAPTION_BYTES];
@@ -238,7 +238,10 @@ static void label_thread(const struct trace *trace, struct pen *pen, struct trac
             grid_text(pen, INK_RULE, buffer);
     } else if (lane->kind == LANE_RANGES) {
         bool varied;
-        const char *name = strip_typical(trace, lane, track.depth, visible, &varied, buffer);
+        const char *name =
+            strip_typical(trace, lane, track.depth, axis_span(viewer->at.axis), &varied, buffer);
+        if (!name[0])
+            name = strip_typical(trace, lane, track.depth, viewer->extent, &varied, buffer);
         grid_format(pen, INK_DIM, "   %s%s", name, varied ? " …" : "");
     } else if (track.depth == 0) {
         const struct row *row = lane->rows.count ? lane->rows.items[0] : NULL;
@@ -273,7 +276,7 @@ static void draw_track(struct viewer *viewer, struct grid *grid, int y, struct t
         grid_format(&pen, INK_PLAIN, "  %s",
                     trace_text(trace, trace->meters.items[lane->owner].name));
     } else {
-        label_thread(trace, &pen, track, axis_span(viewer->at.axis));
+        label_thread(viewer, &pen, track);
     }
 }
 

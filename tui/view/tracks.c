@@ -187,6 +187,25 @@ static void add_process(struct builder *builder, uint32_t id)
     name_group(builder, heading, shut ? FOLD_SHUT : FOLD_USUAL, shut);
 }
 
+/* A small screen should show those that feed the GPU, and not a parent that only waits. */
+static void add_processes(struct builder *builder)
+{
+    const struct trace *trace = builder->trace;
+    uint8_t *ranks = calloc(trace->processes.count + 1, 1);
+    builder->failed |= !ranks;
+    for (size_t i = 0; ranks && i < trace->lanes.count; i++) {
+        const struct lane *lane = &trace->lanes.items[i];
+        uint8_t rank = lane->kind == LANE_STREAM ? 2 : lane->kind <= LANE_CALLS;
+        if (rank > 0 && rank > ranks[lane->process])
+            ranks[lane->process] = rank;
+    }
+    for (int rank = 2; ranks && rank >= 0; rank--)
+        for (uint32_t p = 0; p < trace->processes.count; p++)
+            if (ranks[p] == rank)
+                add_process(builder, p);
+    free(ranks);
+}
+
 static bool reads_nothing(const struct row *row, struct span span)
 {
     size_t first = row_open_from(row, span.from_ns), end = row_starting_from(row, span.to_ns);
@@ -250,8 +269,7 @@ bool tracks_build(struct tracks *tracks, const struct trace *trace, const struct
              s++)
             if (trace->streams.items[s].gpu == g)
                 add_stream(&builder, s);
-    for (uint32_t p = 0; p < trace->processes.count; p++)
-        add_process(&builder, p);
+    add_processes(&builder);
     add_meters(&builder);
     return !builder.failed;
 }
