@@ -23,6 +23,7 @@ static const struct abi_functions *api;
 static void *handle;
 static _Atomic enum removal removal;
 static atomic_bool saw_graph;
+static bool without_graphs[2][ABI_MAX_CALLBACK_ID];
 
 static bool is_about_graphs(const char *name)
 {
@@ -37,8 +38,10 @@ static void on_call(void *user, uint32_t domain, uint32_t id, const void *data)
     const struct abi_callback_data *call = data;
     if (domain != ABI_DOMAIN_DRIVER && domain != ABI_DOMAIN_RUNTIME)
         return;
+    /* Searching the name would cost each launch as much as recording it. */
+    bool ordinary = id < ABI_MAX_CALLBACK_ID && without_graphs[domain - ABI_DOMAIN_DRIVER][id];
     calls_note(domain, id, call);
-    if (!saw_graph && is_about_graphs(call->function))
+    if (!ordinary && !saw_graph && is_about_graphs(call->function))
         saw_graph = true;
     enum removal armed = ARMED;
     if (removal != ARMED || call->site != ABI_API_EXIT ||
@@ -64,6 +67,7 @@ int subscriber_begin(const struct abi_functions *cupti, bool with_calls)
             const char *name = NULL;
             if (api->get_callback_name(domain, id, &name) != 0 || !name)
                 continue;
+            without_graphs[domain - ABI_DOMAIN_DRIVER][id] = !is_about_graphs(name);
             if ((with_calls && calls_learn(domain, id, name)) ||
                 (!saw_graph && is_about_graphs(name)))
                 api->enable_callback(1, handle, domain, id);

@@ -14,10 +14,17 @@ KERNELS_A_FRAME = 8
 
 
 def medians(lengths):
-    by_name = {}
-    for name, length in lengths:
-        by_name.setdefault(name, []).append(length)
-    return {name: statistics.median(values) for name, values in by_name.items()}
+    """For each kernel, one for each length it is launched with: a median between two would jump."""
+    by_name, found = {}, {}
+    for name, length in sorted(lengths):
+        groups = by_name.setdefault(name, [[]])
+        if groups[-1] and length > 1.1 * groups[-1][-1]:
+            groups.append([])
+        groups[-1].append(length)
+    for name, groups in by_name.items():
+        for rank, group in enumerate(group for group in groups if len(group) >= 20):
+            found[name, rank] = statistics.median(group)
+    return found
 
 
 class Truth(OnGpu):
@@ -71,7 +78,7 @@ class Truth(OnGpu):
                        capture_output=True, timeout=120)
         theirs = medians(rows(nsys_export(self.tmp / "r"), """SELECT value, end - start
             FROM CUPTI_ACTIVITY_KIND_KERNEL JOIN StringIds ON id = demangledName"""))
-        self.assertLessEqual(set(ours), set(theirs))
+        self.assertEqual(set(ours), set(theirs))
         worst = max(abs(ours[name] / theirs[name] - 1) for name in ours)
         self.measured(f"median kernel lengths differ from nsys's by at most {worst:.2%}")
         self.assertLess(worst, 0.03)
@@ -99,7 +106,7 @@ class Truth(OnGpu):
     def test_runtime_calls_are_tied_to_their_work_and_streams(self):
         target = self.ready(*self.torch_script("""
             first, second = torch.cuda.Stream(), torch.cuda.Stream()
-            numbers = torch.zeros(8, device="cuda"); print("ready", flush=True)
+            numbers = torch.zeros(8, device="cuda"); numbers.sum().item(); print("ready", flush=True)
             while not select.select([0], [], [], 0.005)[0]:
                 with torch.cuda.stream(first): numbers.add_(1)
                 second.wait_stream(first)
