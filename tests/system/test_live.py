@@ -143,7 +143,8 @@ class Attached(Watching):
         pane.expect(rf"(?s)2 processes.*GPU 0 busy.*guest.*newcomer {child}")
         self.tell(target, "")
         thread = int(target.stdout.readline())
-        pane.expect(rf"(?s)1 process .* {thread} +│[^\n]*{BLOCKS}.*newcomer {child} +│ ended")
+        pane.expect(rf"(?s)1 process .*newcomer {child} +│ ended.* {thread} +│[^\n]*{BLOCKS}")
+        pane.expect("^>▾ GPU 0")
         self.assert_exits_cleanly(target)
         pane.expect(r"(?s)ENDED.*The pipeline has ended")
         pane.type("/late thread\r")
@@ -217,6 +218,11 @@ class Started(Watching):
         pane.expect("red news\n  a complaint")
         pane.quit()
         self.assertFalse(alive(self.command_pid()))
+
+    def test_the_title_names_the_command_and_not_a_child(self):
+        pane = open_pane(self, SANITIZED, "--no-meters", "--", BUILD / "tests" / "demo")
+        pane.expect(r"LIVE  demo \d+ .*3 processes")
+        pane.quit()
 
     def test_it_can_be_kept(self):
         pane = self.launch(self.TALKER, "--keep")

@@ -16,7 +16,8 @@
 
 enum {
     USUAL_MEMORY_BYTES = 128 << 20,
-    MOST_TRIMS = 16
+    MOST_TRIMS = 16,
+    MOST_GENERATIONS = 8
 };
 
 struct watch {
@@ -52,6 +53,17 @@ static void trim(struct watch *watch)
     }
 }
 
+/* Agents arrive in any order, and the title should name what the user chose. */
+static uint32_t eldest(const struct trace *trace)
+{
+    uint32_t found = 0;
+    for (int generation = 0; generation < MOST_GENERATIONS; generation++)
+        for (uint32_t p = 0; p < trace->processes.count; p++)
+            if (trace->processes.items[p].pid == trace->processes.items[found].parent_pid)
+                found = p;
+    return found;
+}
+
 static bool catch_up(struct watch *watch, struct error *error)
 {
     if (!watch->ended && !session_running(watch->session)) {
@@ -62,7 +74,8 @@ static bool catch_up(struct watch *watch, struct error *error)
     }
     char buffer[CAPTION_BYTES];
     if (watch->trace->processes.count > 0)
-        snprintf(watch->title, sizeof watch->title, "%s", caption_process(watch->trace, 0, buffer));
+        snprintf(watch->title, sizeof watch->title, "%s",
+                 caption_process(watch->trace, eldest(watch->trace), buffer));
     bool committed = trace_commit(watch->trace);
     trim(watch);
     struct viewer_news news = {.ended = watch->ended,

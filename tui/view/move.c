@@ -73,7 +73,7 @@ void move_select(struct viewer *viewer, struct placed slice)
     if (tracks_index(&viewer->tracks, track) != SIZE_MAX)
         at->track = track;
     at->selected = slice;
-    at->on_purpose = true;
+    at->on_purpose = viewer->steered = true;
     viewer->mark.fresh = false;
     at->gap = (struct span){0};
     struct span seen = span_clip(span_of(slice.slice), axis_span(at->axis));
@@ -174,6 +174,7 @@ static void choose_track(struct viewer *viewer, int64_t index, int direction)
         direction = index == 0 ? 1 : direction;
     }
     viewer->at.track = tracks->list.items[index];
+    viewer->steered = true;
     move_pick(viewer);
 }
 

@@ -55,6 +55,9 @@ void state_rebuild(struct viewer *viewer)
     if (viewer->mode == VIEWER_LIVE)
         recent.from_ns = max_ns(recent.from_ns, recent.to_ns - RECENT_NS);
     viewer->failed |= !tracks_build(tracks, viewer->trace, viewer->activity, viewer->feeds, recent);
+    /* The first rows to arrive may end up far down, and would take the screen with them. */
+    if (state_running(viewer) && !viewer->steered && tracks->list.count > 0)
+        viewer->at.track = tracks->list.items[0];
     if (tracks->list.count == 0 || tracks_index(tracks, viewer->at.track) != SIZE_MAX)
         return;
     index = index < tracks->list.count ? index : tracks->list.count - 1;

@@ -90,6 +90,7 @@ struct viewer {
     size_t slices, named_streams;
     int64_t named_ns;
     bool placed, frozen, failed, page_drawn;
+    bool steered; /* a row has been chosen */
     struct tracing_cost cost;
     int64_t rolling_ns; /* how much a rolling timeline shows */
 

@@ -310,6 +310,7 @@ static struct placed range_behind(const struct canvas *canvas, struct track trac
 struct run {
     struct placed range;
     struct span span; /* of its work */
+    int column;       /* the first in which it had the longest */
 };
 
 static void paint_run(const struct canvas *canvas, struct run run)
@@ -328,9 +329,8 @@ static void paint_run(const struct canvas *canvas, struct run run)
     if (end - first > 1)
         ink = INK_HUE + state_hue(canvas->strip.viewer,
                                   caption_family(canvas->trace, run.range.slice, buffer));
-    if (end == first)
-        end = (first = axis_column(axis, run.span.from_ns)) + 1;
-    for (int column = first < 0 ? 0 : first; column < end && column < axis.columns; column++)
+    for (int column = first < run.column ? first : run.column; column < end || column <= run.column;
+         column++)
         if (canvas->coverage[column] != COVERAGE_LOST)
             put(canvas, column, U'━', ink);
 }
@@ -352,7 +352,7 @@ static void paint_feed(struct canvas *canvas, struct track track)
         if (range.lane != run.range.lane ||
             memcmp(&range.slice, &run.range.slice, sizeof range.slice) != 0) {
             paint_run(canvas, run);
-            run = (struct run){range, {work.start_ns, 0}};
+            run = (struct run){range, {work.start_ns, 0}, column};
         }
         run.span.to_ns = work.end_ns;
     }
