@@ -5,3 +5,10 @@ test-programs: $(B)/tests/demo
 $(B)/tests/demo: $(wildcard tests/demo/*.[ch])
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(WARNINGS) $(NVTX_FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^) -ldl
+
+# make demo [SCENARIO=device-sync]; $(B)/tests/demo --list names the scenarios.
+.PHONY: demo
+demo:
+	@scripts/install-packages build
+	@$(MAKE) -s -j$(JOBS) all $(B)/tests/demo
+	@scripts/demo $(B) $(if $(SCENARIO),--scenario $(SCENARIO))

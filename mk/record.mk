@@ -24,3 +24,19 @@ $(RECORD_TARGETS)/libranges.so: tests/targets/record/ranges.c
 $(RECORD_TARGETS)/forms: tests/targets/record/forms.c
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(WARNINGS) $(CFLAGS) $(NVTX_FLAGS) -s -o $@ $< -ldl
+
+# The agent's writer, built like the rest of a unit test, sanitizers included.
+$(B)/tests/unit/pool_test: $(B)/tests/writer.o
+$(B)/tests/writer.o: capture/agent/writer.c
+	@mkdir -p $(@D)
+	$(COMPILE) $(SANITIZE_FLAGS) -c -o $@ $<
+
+$(B)/tests/pool-races: tests/unit/pool_test.c tests/support/unit.c capture/agent/writer.c \
+		capture/pool.c model/array.c capture/agent/writer.h capture/agent/wire.h
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) -O1 -g -fsanitize=thread -w -o $@ $(filter %.c,$^) -lcmocka
+
+bench-programs: $(B)/tests/bench/ranges
+$(B)/tests/bench/ranges: tests/bench/ranges.c
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) $(WARNINGS) $(CFLAGS) $(NVTX_FLAGS) -o $@ $< -ldl

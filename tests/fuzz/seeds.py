@@ -1,6 +1,7 @@
 """Makes a fuzz target's corpus folder, with small valid files in it if it reads files."""
 
 import gzip
+import struct
 import subprocess
 import sys
 import tempfile
@@ -24,6 +25,18 @@ def shrink(path):
     return path.read_bytes()
 
 
+def ring(*kinds):
+    """A sealed block with one record of each kind, in the form that ring_fuzz.c takes."""
+    def record(kind, at):
+        body = (struct.pack("<QB", 5, 0) + b"frame 7\0d\0c\0" if kind < 8 else b"name\0" if kind < 12 else
+                struct.pack("<q", at + 500) + struct.pack("<26I", *[1] * 26) if kind < 16 else
+                struct.pack("<26I", *[1] * 26))
+        body += bytes(-len(body) % 8)
+        return struct.pack("<HHIq", kind, 16 + len(body), 1, at) + body
+    records = b"".join(record(kind, 1000 * at) for at, kind in enumerate(kinds))
+    return bytes([3 + len(records) // 8]) + struct.pack("<IIQiI", 2, len(records), 1, 7, 0) + records
+
+
 def seeds(folder):
     nsys = foreign.write_nsys(folder / "nsys.sqlite")
     rough = foreign.kineto([*foreign.kineto_events('a "b" \\c\t'), foreign.kernel(0, 0, 3)])
@@ -38,6 +51,7 @@ def seeds(folder):
                    ("\ufeff[" + ",".join(foreign.kineto_events()) + ",]").encode(),
                    export(metered, folder / "own.json").read_bytes()],
         "capture": [shrink(metered), shrink(export(folder / "rough.json", folder / "rough.db"))],
+        "ring": [ring(*range(9)) + ring(*range(9, 20)), ring(1, 1, 4) * 4 + ring(2, 0, 5, 2)],
         "nsys": [shrink(nsys)],
     }
 
