@@ -5,6 +5,11 @@
 #include "model/error.h"
 #include "model/trace.h"
 
+/* A longer slice is a misread clock. The second limit keeps every sum of lengths from overflowing.
+ */
+#define INTAKE_LONGEST_NS (SECOND_NS * 3600 * 24 * 365)
+#define INTAKE_TOTAL_NS (INTAKE_LONGEST_NS * 64)
+
 struct intake {
     struct trace *trace;
     const char *path;
@@ -18,6 +23,7 @@ struct intake {
     struct span extent; /* of every slice that was offered */
     bool framed;        /* the file itself gave the window and the zero */
     uint64_t refused;   /* slices with impossible times */
+    int64_t total_ns;   /* the lengths of those that were kept */
 
     double progress;      /* of this pass, from 0 to 1; the reader sets it */
     int64_t whole_ns;     /* a reader that goes in time order has offered all that starts earlier */
@@ -34,7 +40,9 @@ static inline void intake_add(struct intake *intake, uint32_t lane, struct slice
 {
     if (lane == NO_ID)
         return;
-    if (slice.start_ns < TIME_MIN || slice.end_ns < slice.start_ns || slice.end_ns > TIME_MAX) {
+    if (slice.start_ns < TIME_MIN || slice.end_ns < slice.start_ns || slice.end_ns > TIME_MAX ||
+        slice.end_ns - slice.start_ns >
+            min_ns(INTAKE_LONGEST_NS, INTAKE_TOTAL_NS - intake->total_ns)) {
         intake->refused += intake->pass == 0;
         return;
     }
@@ -44,8 +52,8 @@ static inline void intake_add(struct intake *intake, uint32_t lane, struct slice
                       ? intake->wants_span && slice.start_ns <= intake->span.to_ns
                       : slice.end_ns >= intake->lead.from_ns && slice.end_ns < intake->lead.to_ns &&
                             intake_leads(intake->trace->lanes.items[lane].kind);
-    if (wanted)
-        trace_add_slice(intake->trace, lane, slice);
+    if (wanted && trace_add_slice(intake->trace, lane, slice))
+        intake->total_ns += slice.end_ns - slice.start_ns;
 }
 
 /* Whether any slice within these times could be kept. */

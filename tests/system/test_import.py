@@ -259,6 +259,15 @@ class PyTorch(Imports):
                          (200_000, 2, False))
         self.assertEqual(report["gpus"][0]["kernels"], 1)
 
+    def test_impossible_lengths_are_left_out_and_no_sum_overflows(self):
+        year_us = 365 * 24 * 3600 * 10**6
+        for length, count, kept in ((year_us + 1, 3, 0), (year_us, 400, 63)):
+            report = self.report(self.write(kineto([
+                kernel(10, 5, 1), *(kernel(10, length, i + 2, stream=i % 4) for i in range(count))])))
+            self.assertFalse(report["complete"])
+            self.assertIn("bad-events", [warning["id"] for warning in report["warnings"]])
+            self.assertEqual(report["gpus"][0]["kernel_sum_ns"], 1000 * (5 + kept * length))
+
     def test_a_trace_may_begin_at_zero(self):
         report = self.report(self.write(kineto([kernel(0, 9, 1), kernel(20, 5, 2)])))
         self.assertEqual((report["window_ns"], report["lost"], report["gpus"][0]["kernels"]),
