@@ -1,0 +1,46 @@
+"""Draws screenshots/ from the real GPU captures in examples/. Usage: screenshots.py DSTOP"""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from screen_image import render
+
+ROOT = Path(__file__).resolve().parents[1]
+EXAMPLES, SCREENSHOTS = ROOT / "examples", ROOT / "screenshots"
+# Each picture's scenario of the demo pipeline.
+VERDICTS = {"parallel": "parallel", "partly-parallel": "partly", "uncontended": "starved",
+            "time-sliced": "procs", "serial": "device-sync", "single": "single", "unknown": "no-cupti"}
+CAUSES = {"time-slicing": "procs", "host-sync": "device-sync", "implicit-sync": "malloc-free",
+          "blocking-copy": "pageable-copy", "event-wait": "event-chain", "host-serial": "host-lock",
+          **{name: name for name in ("shared-stream", "default-stream", "gpu-full", "launch-bound", "starved")}}
+
+
+def shoot(name: str, capture: str, size: str, *options: str) -> None:
+    environment = {"PATH": os.environ["PATH"], "CLICOLOR_FORCE": "1", "LANG": "C.UTF-8"}
+    screen = subprocess.run([sys.argv[1], "show", EXAMPLES / f"{capture}.db", "--size", size, *options],
+                            env=environment, check=True, stdout=subprocess.PIPE, encoding="utf-8").stdout
+    render(screen, SCREENSHOTS / f"{name}.png", int(size.partition("x")[0]))
+
+
+def main() -> None:
+    SCREENSHOTS.mkdir(exist_ok=True)
+    shoot("viewer-120x36", "demo", "120x36")
+    shoot("viewer-80x24", "demo", "80x24")
+    shoot("pytorch", "pytorch", "120x36")
+    shoot("stages", "pytorch", "100x20", "--view", "stages")
+    shoot("answer", "scenarios/device-sync", "100x24")
+    for verdict, scenario in VERDICTS.items():
+        shoot(f"verdict-{verdict}", f"scenarios/{scenario}", "100x20")
+    for cause, scenario in CAUSES.items():
+        shoot(f"cause-{cause}", f"scenarios/{scenario}", "100x24", "--view", "verdict")
+    for size in ("120x36", "80x24"):
+        render((EXAMPLES / f"live-{size}.ansi").read_text("utf-8"), SCREENSHOTS / f"live-{size}.png",
+               int(size.partition("x")[0]))
+
+
+if __name__ == "__main__":
+    main()
