@@ -69,7 +69,8 @@ class Commands(Recording):
         self.assertNotIn("target-died", notes(capture))
 
     def test_keep_leaves_the_command_running(self):
-        recorder = self.start(DSTOP, "record", "-d", "0.2", "--keep", "--", "sh", "-c", "echo $$; read x")
+        recorder = self.start(DSTOP, "record", "-d", "0.2", "--keep", "--", "sh", "-c", "echo $$; read x",
+                              stderr=subprocess.DEVNULL)
         pid = int(recorder.stdout.readline())
         self.assertEqual(recorder.wait(), 0)
         self.assertTrue(alive(pid))
