@@ -115,7 +115,7 @@ def row(work, measured, peer, target, met):
     print(f"| {work} | {measured} | {peer} | {target} | {'met' if met else 'MISSED'} |", flush=True)
 
 
-def main():
+def report_launches():
     for _ in range(ROUNDS):
         launches()
     print(f"An untraced launch takes {figure('none', 'µs')}; a second untraced process differs by "
@@ -131,6 +131,9 @@ def main():
                              ("after a window, graph running", "loop after", None)):
         row(f"A launch {work}", figure(f"{name} slower", "%"), "untraced", f"{most}%" if most else "none",
             most is None or median(f"{name} slower") <= most)
+
+
+def report_models():
     models()
     row("ResNet-50, batch 8", f"{figure('dstop 8', 'ms')}: {median('dstop 8') / median('none 8') - 1:+.0%}",
         f"untraced {figure('none 8', 'ms')}; nsys {figure('nsys 8', 'ms')}; torch.profiler {figure('profiler', 'ms')}",
@@ -142,4 +145,5 @@ def main():
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        main()
+        report_models()
+        report_launches()

@@ -28,8 +28,10 @@ class Live(Case):
         pane.expect(r"GPU \d+ busy +\d+%", 60)
         return pane
 
-    def started(self, *command):
-        target = self.start(*command)
+    def started(self, program, *arguments):
+        """By its bare name, because the screen shows the command."""
+        target = self.start(Path(program).name, *arguments,
+                            env={**os.environ, "PATH": f"{Path(program).parent}:{os.environ['PATH']}"})
         self.assertIn("ready", next((line for line in target.stdout if "ready" in line), ""))
         return target
 
@@ -43,7 +45,6 @@ class Live(Case):
             sizes.append(resident_bytes(pane.pid))
             screens.add(pane.expect(r"(?s)LIVE.*")[0])
         load = (cpu_seconds(pane.pid) - cpu) / (time.monotonic() - began)
-        keep("live-pytorch", pane)
         middle, last = (statistics.median(sizes[len(sizes) * n // 3:len(sizes) * (n + 1) // 3])
                         for n in (1, 2))
         print(f"live for {SECONDS:.0f} s: {middle / 2**20:.0f} MiB, then {last / 2**20:.0f} MiB, "
@@ -66,7 +67,6 @@ class Live(Case):
             pane.resize(*size)
             pane.expect(r"all 4\.00 s")
             pane.expect(r"(?s)LIVE.*SERIAL.*detector.*classifier.*\n.{%d}Quit" % (size[0] - 5))
-            keep("live-rolling-%dx%d" % size, pane)
             pane.press("t")
             pane.expect(r"(?s)LATEST.*▏detec")
             keep("live-%dx%d" % size, pane)
