@@ -3,10 +3,15 @@
 import os
 import re
 import shlex
+import signal
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 from harness import wait_for
+
+# A hang-up brings SIGCONT, which can cancel the stop that LeakSanitizer then waits for without end.
+NO_LEAK_CHECK = "export ASAN_OPTIONS=detect_leaks=0;"
 
 
 def cpu_seconds(pid):
@@ -95,12 +100,22 @@ class Pane:
         self.press("C-c")
         self.expect("exit=0$")
 
+    def hang_up(self):
+        """A sanitized command needs NO_LEAK_CHECK for this."""
+        self.tmux("kill-server")
+        self.socket.unlink(missing_ok=True)
+
     def close(self):
-        pid = self.pid
-        if self.socket.exists():
-            self.tmux("kill-server")
-            self.socket.unlink(missing_ok=True)
-        wait_for(lambda: not alive(pid), "the command to end with its terminal")
+        if not self.socket.exists():
+            return
+        pid, shell = self.pid, self.state("pane_pid")
+        try:
+            with suppress(ProcessLookupError, FileNotFoundError):
+                if f"PPid:\t{shell}\n" in Path(f"/proc/{pid}/status").read_text(errors="replace"):
+                    os.kill(pid, signal.SIGHUP)
+                    wait_for(lambda: not alive(pid), "the command to end")
+        finally:
+            self.hang_up()
 
 
 def open_pane(case, *command, **options):

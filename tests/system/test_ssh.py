@@ -10,7 +10,7 @@ import subprocess
 from pathlib import Path
 
 from harness import SANITIZED, wait_for
-from pane import alive, open_pane
+from pane import NO_LEAK_CHECK, alive, open_pane
 from recording import Recording
 
 SSHD = "/usr/sbin/sshd"
@@ -46,7 +46,8 @@ class OverSsh(Recording):
         pane = open_pane(self, "ssh", "-tt", "-F", "/dev/null", "-p", self.port, "-i", "user",
                          "-o", "BatchMode=yes", "-o", "IdentityAgent=none", "-o", "SendEnv=LANG",
                          "-o", "UserKnownHostsFile=known", f"{getpass.getuser()}@127.0.0.1",
-                         f"{before} cd {self.tmp}; echo $$ > far.pid; exec {command}", **variables)
+                         f"{NO_LEAK_CHECK} {before} cd {self.tmp}; echo $$ > far.pid; exec {command}",
+                         **variables)
         pane.expect("LIVE")
         return pane, int((self.tmp / "far.pid").read_text())
 

@@ -7,7 +7,7 @@ import signal
 
 from foreign import event, kernel, kineto
 from harness import BUILD, ROOT, SANITIZED, Case, wait_for
-from pane import alive, open_pane
+from pane import NO_LEAK_CHECK, alive, open_pane
 
 GOLDEN = ROOT / "tests" / "fixtures" / "screens"
 CLICK, DRAG, WHEEL_UP = 0, 32, 64
@@ -185,10 +185,11 @@ class Terminals(Viewing):
         pane.quit()
 
     def test_it_ends_with_its_terminal_even_if_hangups_are_ignored(self):
-        pane = open_pane(self, "sh", "-c", f"trap '' HUP; exec {SANITIZED} open two.json")
+        pane = open_pane(self, "sh", "-c",
+                         f"{NO_LEAK_CHECK} trap '' HUP; exec {SANITIZED} open two.json")
         pane.expect("q Quit")
-        pane.close()
-        self.assertFalse(alive(pane.pid))
+        pane.hang_up()
+        wait_for(lambda: not alive(pane.pid), "dstop to end")
 
     def test_kinds_of_terminal_and_locale(self):
         unset = {"LC_ALL": None, "LC_CTYPE": None}

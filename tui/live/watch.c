@@ -166,8 +166,9 @@ bool watch_run(struct terminal *terminal, struct session *session, struct consol
     struct watch watch = {terminal, session, output, options, trace_open(), NULL, false, ""};
     watch.viewer = watch.trace ? viewer_open(watch.trace, watch.title, VIEWER_LIVE, options) : NULL;
     draw_notice(terminal, output ? "Starting…" : "Attaching…");
-    bool done = watch.viewer ? session_start(session, watch.trace, error)
-                             : error_set(error, "out of memory");
+    if (!watch.viewer)
+        error_set(error, "out of memory");
+    bool done = watch.viewer && session_start(session, watch.trace, error);
     if (done) {
         done = follow(&watch, error);
         if (!watch.ended) {

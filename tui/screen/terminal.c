@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <termcap.h>
 #include <unistd.h>
 
 #include "capture/clock.h"
@@ -73,7 +74,9 @@ static SCREEN *open_screen(void)
     use_tioctl(TRUE);
     use_env(FALSE);
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        SCREEN *screen = names[i] && names[i][0] ? newterm(names[i], stdout, stdin) : NULL;
+        /* A newterm that fails leaks its screen. */
+        bool known = names[i] && names[i][0] && tgetent(NULL, names[i]) == 1;
+        SCREEN *screen = known ? newterm(names[i], stdout, stdin) : NULL;
         if (screen)
             return screen;
     }
@@ -279,7 +282,7 @@ struct grid *terminal_begin(struct terminal *terminal, bool asked)
     return !busy && grid_resize(&terminal->grid, COLS, LINES) ? &terminal->grid : NULL;
 }
 
-/* A change of ink costs more than a short gap, so the gap takes a neighbour's where none can tell. */
+/* A change of ink costs more than a short gap, so a gap takes a neighbour's if it will not show. */
 static void bridge_gaps(struct terminal *terminal, int y)
 {
     struct grid *grid = &terminal->grid;
