@@ -47,7 +47,9 @@ bool grid_resize(struct grid *grid, int columns, int rows)
         struct grid_cell *cells = realloc(grid->cells, (count + 1) * sizeof *cells);
         if (!cells)
             return false;
-        *grid = (struct grid){columns, rows, grid->ascii, grid->color, cells};
+        grid->cells = cells;
+        grid->columns = columns;
+        grid->rows = rows;
     }
     for (size_t i = 0; i < count; i++)
         grid->cells[i] = blank;

@@ -332,20 +332,19 @@ static struct span known_gap(const struct viewer *viewer, uint32_t gpu, int64_t 
     return (struct span){0};
 }
 
-/* `wanted_ns` if any gap is that long, or else near the length of the longest. It takes one pass.
- */
-static int64_t least_gap_ns(const struct viewer *viewer, uint32_t gpu, int64_t wanted_ns)
+void move_survey(struct viewer *viewer)
 {
-    int64_t longest_ns = 0;
-    for (int64_t from_ns = viewer->extent.from_ns; longest_ns < wanted_ns;) {
-        int64_t next_ns = min_ns(wanted_ns, max_ns(US_NS, longest_ns * 2));
-        struct span gap = known_gap(viewer, gpu, from_ns, next_ns, 1);
+    struct survey *survey = &viewer->survey;
+    uint32_t gpu = state_gpu(viewer);
+    if (gpu == NO_ID || (survey->valid && survey->gpu == gpu))
+        return;
+    *survey = (struct survey){true, gpu, 0};
+    for (struct span gap = {viewer->extent.from_ns, 0};;) {
+        gap = known_gap(viewer, gpu, gap.from_ns, max_ns(US_NS, survey->gap_ns * 2), 1);
         if (span_length_ns(gap) == 0)
-            return max_ns(longest_ns / 2, min_ns(wanted_ns, US_NS));
-        longest_ns = span_length_ns(gap);
-        from_ns = gap.from_ns;
+            return;
+        survey->gap_ns = span_length_ns(gap);
     }
-    return wanted_ns;
 }
 
 void move_gap(struct viewer *viewer, int key)
@@ -356,7 +355,10 @@ void move_gap(struct viewer *viewer, int key)
         return;
     }
     int direction = -direction_of(key);
-    int64_t least_ns = least_gap_ns(viewer, gpu, viewer->at.axis.column_ns * GAP_COLUMNS);
+    int64_t least_ns = viewer->at.axis.column_ns * GAP_COLUMNS;
+    move_survey(viewer);
+    if (least_ns > max_ns(US_NS, viewer->survey.gap_ns))
+        least_ns = max_ns(US_NS, viewer->survey.gap_ns / 2);
     struct span gap = known_gap(viewer, gpu, viewer->at.cursor_ns, least_ns, direction);
     if (span_length_ns(gap) == 0) {
         viewer_say(viewer, "No %s idle gap of %s or more", direction > 0 ? "later" : "earlier",

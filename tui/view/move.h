@@ -27,5 +27,7 @@ void move_link(struct viewer *viewer, int key);
 void move_gap(struct viewer *viewer, int key);
 void move_mark(struct viewer *viewer, int key);
 void move_back(struct viewer *viewer, int key);
+/* Works out what move_gap needs, in one pass over the GPU's history, unless that is known. */
+void move_survey(struct viewer *viewer);
 
 #endif

@@ -52,6 +52,12 @@ struct trigger {
     int64_t checked_ns;
 };
 
+struct survey {
+    bool valid;
+    uint32_t gpu;
+    int64_t gap_ns; /* the length of an idle gap that is over half as long as the longest */
+};
+
 struct prompt {
     const char *label;
     char *text; /* what is being edited, of PROMPT_BYTES; NULL when nothing is */
@@ -101,6 +107,7 @@ struct viewer {
     struct scroll scrolls[VIEWS];
     struct mark mark;
     struct trigger trigger;
+    struct survey survey;
     enum top_figure top_figure;
     enum top_kind top_kind;
 

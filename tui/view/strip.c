@@ -433,7 +433,7 @@ const char *strip_typical(const struct trace *trace, const struct lane *lane, ui
     /* Summed over a stretch of the middle, the same name wins from one live frame to the next. */
     first += end - first > TYPICAL_SLICES ? (end - first - TYPICAL_SLICES) / 2 : 0;
     size_t kinds = 0, best = 0;
-    struct slice totals[TYPICAL_SLICES];
+    struct slice totals[TYPICAL_SLICES] = {{0}};
     for (size_t i = first; i < end && i < first + TYPICAL_SLICES; i++) {
         struct slice slice = row_slice(lane->rows.items[r], i);
         size_t at = 0;

@@ -152,6 +152,9 @@ bool viewer_update(struct viewer *viewer, struct viewer_news news)
     set_extent(viewer, before.ended);
     state_rebuild(viewer);
     beat_follow(viewer);
+    viewer->survey.valid = false;
+    if (viewer->mode == VIEWER_FILE && !news.loading)
+        move_survey(viewer);
     if (news.ended && !before.ended)
         come_to_rest(viewer);
     return !viewer->failed;
