@@ -187,6 +187,8 @@ static enum framework shown_by(const struct trace *trace, const struct row *row)
     enum framework first = FRAMEWORK_NONE;
     for (size_t i = 0; i < row_count(row) && i < SLICES_SAMPLED; i++) {
         uint32_t label = row_slice(row, i).label;
+        if (i > 0 && label == row_slice(row, i - 1).label)
+            continue;
         const struct rule *rule = rule_of(trace, label);
         enum framework shown = rule ? rule->framework : FRAMEWORK_NONE;
         if (trace_label(trace, label)->kind == SLICE_ELEMENT)

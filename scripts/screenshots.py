@@ -1,4 +1,4 @@
-"""Draws screenshots/ from the real GPU captures in examples/. Usage: screenshots.py DSTOP"""
+"""Draws screenshots/ from the real GPU captures in examples/. Usage: screenshots.py BUILD"""
 
 from __future__ import annotations
 
@@ -19,11 +19,15 @@ CAUSES = {"time-slicing": "procs", "host-sync": "device-sync", "implicit-sync": 
           **{name: name for name in ("shared-stream", "default-stream", "gpu-full", "launch-bound", "starved")}}
 
 
-def shoot(name: str, capture: str, size: str, *options: str) -> None:
+def draw(name: str, size: str, program: str, *arguments: str | Path) -> None:
     environment = {"PATH": os.environ["PATH"], "CLICOLOR_FORCE": "1", "LANG": "C.UTF-8"}
-    screen = subprocess.run([sys.argv[1], "show", EXAMPLES / f"{capture}.db", "--size", size, *options],
-                            env=environment, check=True, stdout=subprocess.PIPE, encoding="utf-8").stdout
+    screen = subprocess.run([Path(sys.argv[1], program), *arguments], env=environment, check=True,
+                            stdout=subprocess.PIPE, encoding="utf-8").stdout
     render(screen, SCREENSHOTS / f"{name}.png", int(size.partition("x")[0]))
+
+
+def shoot(name: str, capture: str, size: str, *options: str) -> None:
+    draw(name, size, "dstop", "show", EXAMPLES / f"{capture}.db", "--size", size, *options)
 
 
 def main() -> None:
@@ -38,8 +42,7 @@ def main() -> None:
     for cause, scenario in CAUSES.items():
         shoot(f"cause-{cause}", f"scenarios/{scenario}", "100x24", "--view", "verdict")
     for size in ("120x36", "80x24"):
-        render((EXAMPLES / f"live-{size}.ansi").read_text("utf-8"), SCREENSHOTS / f"live-{size}.png",
-               int(size.partition("x")[0]))
+        draw(f"live-{size}", size, "tests/screens/live_screen", EXAMPLES / "demo.db", *size.split("x"), "t")
 
 
 if __name__ == "__main__":

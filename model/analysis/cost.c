@@ -7,9 +7,8 @@
 
 #include "model/coverage.h"
 
-#define LEAST_WORK_NS                                                                              \
-    1000.0 /* CUPTI's record of one kernel, copy or memset, paid in its launch                     \
-            */
+/* CUPTI's record of one kernel, copy or memset, paid in its launch. */
+#define LEAST_WORK_NS 1000.0
 #define MOST_WORK_NS 16000.0
 #define CALL_NS 600.0
 #define RANGE_NS 130.0

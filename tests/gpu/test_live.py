@@ -1,4 +1,4 @@
-"""Live mode on a real GPU. It also leaves the screens from which the live screenshots are drawn."""
+"""Live mode on a real GPU."""
 
 import os
 import statistics
@@ -6,19 +6,12 @@ import sys
 import time
 from pathlib import Path
 
-from harness import BUILD, DSTOP, Case, wait_for
+from harness import BUILD, DSTOP, Case
 from pane import Pane, cpu_seconds, resident_bytes
 
 SECONDS = float(os.environ.get("DSTOP_LIVE_SECONDS", "180"))
 # Memory grows until the history is full, which a short run must reach too.
 HISTORY = min(30, SECONDS / 6)
-
-
-def keep(name, pane):
-    """Saves the screen with its colours, once two looks in a row agree: not half a frame."""
-    if "OUT" in os.environ:
-        screen = wait_for(lambda: (first := pane.screen(True)) == pane.screen(True) and first, name)
-        (Path(os.environ["OUT"]) / f"{name}.ansi").write_text(screen)
 
 
 class Live(Case):
@@ -28,10 +21,8 @@ class Live(Case):
         pane.expect(r"GPU \d+ busy +\d+%", 60)
         return pane
 
-    def started(self, program, *arguments):
-        """By its bare name, because the screen shows the command."""
-        target = self.start(Path(program).name, *arguments,
-                            env={**os.environ, "PATH": f"{Path(program).parent}:{os.environ['PATH']}"})
+    def started(self, *command):
+        target = self.start(*command)
         self.assertIn("ready", next((line for line in target.stdout if "ready" in line), ""))
         return target
 
@@ -69,7 +60,6 @@ class Live(Case):
             pane.expect(r"(?s)LIVE.*SERIAL.*detector.*classifier.*\n.{%d}Quit" % (size[0] - 5))
             pane.press("t")
             pane.expect(r"(?s)LATEST.*▏detec")
-            keep("live-%dx%d" % size, pane)
             pane.press("Escape")
         pane.quit()
         self.assertIsNone(target.poll())

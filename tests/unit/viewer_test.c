@@ -237,6 +237,26 @@ TEST(a_trigger_holds_the_latest_or_the_slowest)
     SHOWS(scene_press(&scene, "t"), "LIVE");
 }
 
+TEST(time_beyond_the_recording_is_not_idle)
+{
+    scene_press(&scene, " ");
+    struct axis *axis = &scene.viewer->at.axis;
+    for (int side = 0; side < 2; side++) {
+        int64_t edge_ns = side ? scene.viewer->extent.to_ns : scene.viewer->extent.from_ns;
+        axis->from_ns = edge_ns - axis->columns / 2 * axis->column_ns;
+        SHOWS(scene_row(&scene, "GPU 0 busy"), "··········");
+        SHOWS(scene_row(&scene, "stream 14"), "··········");
+        SHOWS(scene_row(&scene, "launcher"), "··········");
+    }
+}
+
+TEST(a_trigger_on_the_newest_instance_holds_a_whole_one)
+{
+    scene_press(&scene, " /frame 199<Enter>fsst");
+    SHOWS(scene.text, "LATEST frame");
+    assert_true(axis_span(scene.viewer->at.axis).to_ns <= scene.viewer->extent.to_ns);
+}
+
 TEST(a_running_kernel_and_an_open_range_are_not_idle)
 {
     struct trace *trace = scene.trace;
@@ -293,6 +313,8 @@ int main(void)
         ON_FILE(tensorrt_layers_start_folded),
         ON_LIVE(live_freezes_and_runs_on),
         ON_LIVE(a_trigger_holds_the_latest_or_the_slowest),
+        ON_LIVE(time_beyond_the_recording_is_not_idle),
+        ON_LIVE(a_trigger_on_the_newest_instance_holds_a_whole_one),
         ON_LIVE(a_running_kernel_and_an_open_range_are_not_idle),
         cmocka_unit_test(the_manual_lists_every_key),
     };

@@ -140,15 +140,19 @@ static struct placed latest_before(const struct trace *trace, struct placed like
 {
     const struct lane *lane = &trace->lanes.items[like.lane];
     struct placed best = like;
+    /* One that is too new to have its picture whole gives way to an older one. */
+    int64_t best_ns = like.slice.start_ns < time_ns ? like.slice.start_ns : TIME_MIN;
     for (uint32_t r = 0; r < lane->rows.count; r++) {
         const struct row *row = lane->rows.items[r];
         size_t index = row_starting_from(row, time_ns);
         for (size_t n = 0; index > 0 && n < SLICES_SEARCHED; n++) {
             struct slice slice = row_slice(row, --index);
-            if (slice.start_ns <= best.slice.start_ns)
+            if (slice.start_ns <= best_ns)
                 break;
-            if (hunt_is_like(trace, slice, like.slice))
+            if (hunt_is_like(trace, slice, like.slice)) {
                 best = (struct placed){like.lane, r, slice};
+                best_ns = slice.start_ns;
+            }
         }
     }
     return best;

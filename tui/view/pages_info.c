@@ -55,7 +55,7 @@ static void write_capture(struct page *page, struct viewer *viewer)
     const struct analysis *analysis = answer ? answer->analysis : NULL;
     if (analysis && analysis->cost.added_ns >= 0)
         page_wrap(page_label(page, "dstop's cost"), INK_PLAIN,
-                  "%s of the time of the thread that paid most, estimated from its events",
+                  "%s of the time of the thread that paid most, by the higher estimate",
                   page_percent(analysis->cost.share).text);
     write_notes(page, trace, NO_ID);
     for (size_t i = 0; analysis && i < analysis->warnings.count; i++)

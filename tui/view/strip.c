@@ -70,7 +70,10 @@ static void put(const struct canvas *canvas, int column, uint32_t glyph, enum in
 static void paint_coverage(struct canvas *canvas, int first, int end)
 {
     struct span span = columns_of(canvas, first, end);
-    enum coverage coverage = coverage_in(canvas, span);
+    /* Clipping hides the columns that lie beyond what has been recorded. */
+    bool inside = span_length_ns(columns_of(canvas, first, first + 1)) > 0 &&
+                  span_length_ns(columns_of(canvas, end - 1, end)) > 0;
+    enum coverage coverage = inside ? coverage_in(canvas, span) : COVERAGE_UNKNOWN;
     if (coverage == COVERAGE_KNOWN) {
         canvas->known_ns += (double)span_length_ns(span);
     } else if (end - first > 1) {
