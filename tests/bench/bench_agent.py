@@ -13,6 +13,7 @@ from collections import defaultdict
 from contextlib import contextmanager
 from pathlib import Path
 
+from bench_files import view
 from harness import BUILD, DSTOP
 from recording import one
 
@@ -20,7 +21,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "gpu"))
 from on_gpu import NSYS, ask, nsys_export  # noqa: E402
 
 RANGES = BUILD / "tests" / "bench" / "ranges"
-ROUNDS, BURSTS, WINDOW, SUSTAINED_S = 3, 20, 2_000_000, 30
+ROUNDS, BURSTS, WINDOW, SUSTAINED_S = 5, 20, 2_000_000, 30
+LANES = b"preprocess"  # the row of these ranges is drawn
 seen = defaultdict(list)
 
 
@@ -59,8 +61,8 @@ def one_round():
         window("none", process)
         with recording(process):
             ended = window("dstop", process)
-        subprocess.run([DSTOP, "show", "capture.db"], check=True, stdout=subprocess.DEVNULL)
-        seen["dstop screen"].append(time.monotonic() - ended)
+        closed = time.monotonic()
+        seen["dstop screen"].append(closed - ended + view("capture.db", LANES, LANES)["first_s"])
         assert one("capture.db", "SELECT count(*) FROM ranges") == WINDOW
         seen["dstop bytes"].append(os.path.getsize("capture.db") / WINDOW)
     if NSYS:
@@ -71,6 +73,7 @@ def one_round():
             assert report.with_suffix(".nsys-rep").exists(), "nsys's importer did not run: it needs libdw1"
             seen["nsys screen"].append(time.monotonic() - ended)
             seen["nsys bytes"].append(nsys_export(report).stat().st_size / WINDOW)
+            seen["nsys export"].append(time.monotonic() - ended)
 
 
 def median(name):
@@ -107,7 +110,8 @@ def main():
         "10 ns more", median("sleeping") - median("none") <= 10)
     times = median("nsys screen") / median("dstop screen")
     row("From the end of 2 million ranges to the first screen", f"{figure('dstop screen', 's', 2)}: 1/{times:.0f}",
-        f"nsys, to its report file {figure('nsys screen', 's', 1)}", "1/25", times >= 25 if NSYS else None)
+        f"nsys, to its report file {figure('nsys screen', 's', 1)}, and to its export {figure('nsys export', 's', 1)}",
+        "1/25", times >= 25 if NSYS else None)
     row("A recorded range in the file", figure("dstop bytes", "bytes", 1), f"nsys SQLite {figure('nsys bytes', 'bytes')}",
         "32 bytes", median("dstop bytes") <= 32)
     sustained()

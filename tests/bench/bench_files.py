@@ -44,7 +44,7 @@ def make(path, events, *shape):
     return query(path, "SELECT max(id) FROM raw_slice")[0][0]
 
 
-def view(path, **options):
+def view(path, first=b"GPU 0", until=rb"PARALLEL|SERIAL|TIME-SLICED|SINGLE", **options):
     """Runs `dstop open` on a terminal until it shows its verdict."""
     screen, terminal = pty.openpty()
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 36, 120, 0, 0))
@@ -55,11 +55,11 @@ def view(path, **options):
     os.close(terminal)
     shown, first_s, writes = b"", None, []
     try:
-        while not re.search(rb"PARALLEL|SERIAL|TIME-SLICED|SINGLE", shown):
+        while not re.search(until, shown):
             assert select.select([screen], [], [], PATIENCE_S)[0], shown
             shown += os.read(screen, 1 << 16)
             writes.append(time.monotonic() - began)
-            if first_s is None and b"GPU 0" in shown:
+            if first_s is None and first in shown:
                 first_s = writes[-1]
         return dict(first_s=first_s, verdict_s=writes[-1], shown=shown,
                     silence_s=max(b - a for a, b in zip([0, *writes], writes)),

@@ -15,7 +15,7 @@
 
 enum {
     PUMP_MS = 10,
-    APPEND_MS = 200,
+    APPEND_MS = 100,
     DEFAULT_S = 5,
     LISTED = 24
 };
