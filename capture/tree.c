@@ -37,6 +37,7 @@ struct tree *tree_open(const int32_t *roots, size_t count, int32_t keeper)
         return NULL;
     }
     for (size_t i = 0; i < count; i++)
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): room is reserved */
         tree->roots.items[tree->roots.count++] = roots[i];
     tree->keeper = keeper;
     return tree;

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "model/copies.h"
 #include "model/symbol.h"
 
 enum {
@@ -165,22 +166,9 @@ static uint16_t convert(const uint16_t *table, size_t count, uint32_t theirs)
 static struct label work_label(struct decode *decode, const struct wire_work *record)
 {
     /* By CUPTI's numbers, in which an array is a kind of device memory. */
-    static const uint16_t directions[] = {COPY_UNKNOWN,
-                                          COPY_HOST_TO_DEVICE,
-                                          COPY_DEVICE_TO_HOST,
-                                          COPY_HOST_TO_DEVICE,
-                                          COPY_DEVICE_TO_HOST,
-                                          COPY_DEVICE_TO_DEVICE,
-                                          COPY_DEVICE_TO_DEVICE,
-                                          COPY_DEVICE_TO_DEVICE,
-                                          COPY_DEVICE_TO_DEVICE,
-                                          COPY_HOST_TO_HOST,
-                                          COPY_PEER};
     static const uint16_t memories[] = {MEMORY_UNKNOWN, MEMORY_PAGEABLE, MEMORY_PINNED,
                                         MEMORY_DEVICE,  MEMORY_DEVICE,   MEMORY_MANAGED,
                                         MEMORY_DEVICE,  MEMORY_MANAGED};
-    static const char *const names[] = {"copy",      "copy HtoD", "copy DtoH",
-                                        "copy DtoD", "copy HtoH", "copy PtoP"};
     struct label label = {.flags = record->in_graph ? LABEL_IN_GRAPH : 0};
     if (record->head.type == WIRE_KERNEL) {
         label.kind = SLICE_KERNEL;
@@ -193,11 +181,11 @@ static struct label work_label(struct decode *decode, const struct wire_work *re
     }
     label.kind = record->head.type == WIRE_COPY ? SLICE_COPY : SLICE_MEMSET;
     label.size_bytes = record->copy.size_bytes;
-    label.direction = convert(directions, COUNT_OF(directions), record->copy.direction);
+    label.direction = copies_direction(record->copy.direction);
     label.from_memory = convert(memories, COUNT_OF(memories), record->copy.from_memory);
     label.to_memory = convert(memories, COUNT_OF(memories), record->copy.to_memory);
-    label.name =
-        trace_add_text(decode->trace, label.kind == SLICE_COPY ? names[label.direction] : "memset");
+    label.name = trace_add_text(decode->trace,
+                                label.kind == SLICE_COPY ? copies_name(label.direction) : "memset");
     return label;
 }
 

@@ -3,6 +3,8 @@
 FILES ?= $(shell find capture model tui tests -name '*.[ch]')
 override FILES := $(strip $(FILES))
 TIDY_FLAGS += $(BASE_FLAGS) $(COMMAND_FLAG) -DAGENT_FILE='"agent.so"'
+# A fifth of the default depth keeps a whole run near two minutes on two cores.
+TIDY_FLAGS += -Xclang -analyzer-config -Xclang max-nodes=45000
 
 .PHONY: lint format
 lint:

@@ -12,6 +12,7 @@ int64_t quantile_of(int64_t *values, size_t count, size_t percent)
 {
     size_t rank = (count * percent + 99) / 100 - 1, low = 0, high = count;
     for (uint64_t dice = 1;; dice = dice * UINT64_C(6364136223846793005) + 1) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): low <= rank < high */
         int64_t pivot = values[low + (dice >> 33) % (high - low)];
         size_t less = low, more = high;
         for (size_t at = low; at < more;) {

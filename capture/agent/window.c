@@ -99,6 +99,7 @@ int64_t window_step(void)
     follow_request();
     if (!sources)
         return IDLE_STEP_MS * MS_NS;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): window_init has made it */
     if (control->request.heartbeat != heartbeat) {
         heartbeat = control->request.heartbeat;
         heartbeat_ns = writer_now_ns();

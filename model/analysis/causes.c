@@ -162,7 +162,9 @@ bool causes_explain(const struct workload *load, const struct lineup *lineup,
     struct tally tallies[CAUSES + 1] = {{0}};
     add_up(samples, tallies);
     for (enum cause_id id = 0; id < CAUSES; id++) {
-        double share = tallies[id].typical ? tallies[id].lost_ns / samples->lost_ns : 0;
+        if (!tallies[id].typical)
+            continue;
+        double share = tallies[id].lost_ns / samples->lost_ns;
         if (share >= SMALLEST_SHARE &&
             !ARRAY_PUSH(result->causes, tell(load, result, tallies[id].typical, share, texts)))
             return false;

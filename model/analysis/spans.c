@@ -5,9 +5,9 @@ bool spans_add(struct spans *spans, struct span span)
 {
     if (span.to_ns <= span.from_ns)
         return true;
-    struct span *last = spans->count ? &spans->items[spans->count - 1] : NULL;
-    if (!last || last->to_ns < span.from_ns)
+    if (spans->count == 0 || spans->items[spans->count - 1].to_ns < span.from_ns)
         return ARRAY_PUSH(*spans, span);
+    struct span *last = &spans->items[spans->count - 1];
     last->to_ns = max_ns(last->to_ns, span.to_ns);
     return true;
 }

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "model/copies.h"
 #include "model/import/roster.h"
 #include "model/links.h"
 #include "model/names.h"
@@ -200,7 +201,7 @@ static void describe_work(struct kineto *kineto, const struct record *record, st
     label->size_bytes = (uint64_t)record->numbers[KEY_BYTES];
     if (label->kind == SLICE_COPY) {
         label->direction = copy_direction(name);
-        label->name = trace_add_text(kineto->trace, roster_copy_name(label->direction));
+        label->name = trace_add_text(kineto->trace, copies_name(label->direction));
         label->from_memory = memory_after(name, "(");
         label->to_memory = memory_after(name, "-> ");
     } else if (label->kind == SLICE_MEMSET) {

@@ -1,6 +1,7 @@
 /* The tables of an Nsight Systems export that tell what GPUs did. */
 #include <string.h>
 
+#include "model/copies.h"
 #include "model/import/nsys.h"
 #include "model/links.h"
 #include "model/symbol.h"
@@ -185,32 +186,15 @@ static uint16_t memory_at(sqlite3_stmt *row, int column)
 
 static void take_copy(struct nsys *nsys, sqlite3_stmt *row)
 {
-    static const uint16_t directions[] = {
-        COPY_UNKNOWN,
-        COPY_HOST_TO_DEVICE,
-        COPY_DEVICE_TO_HOST,
-        COPY_HOST_TO_DEVICE,
-        COPY_DEVICE_TO_HOST,
-        COPY_DEVICE_TO_DEVICE,
-        COPY_DEVICE_TO_DEVICE,
-        COPY_DEVICE_TO_DEVICE,
-        COPY_DEVICE_TO_DEVICE,
-        COPY_HOST_TO_HOST,
-        COPY_PEER,
-        COPY_HOST_TO_DEVICE,
-        COPY_DEVICE_TO_HOST,
-        COPY_DEVICE_TO_DEVICE,
-    };
-    uint32_t kind = nsys_id(row, OWN + 2);
     struct label label = {
         .kind = SLICE_COPY,
         .flags = graph_flag(row),
         .size_bytes = (uint64_t)nsys_number(row, OWN + 1),
-        .direction = directions[kind < COUNT_OF(directions) ? kind : 0],
+        .direction = copies_direction(nsys_id(row, OWN + 2)),
         .from_memory = memory_at(row, OWN + 3),
         .to_memory = memory_at(row, OWN + 4),
     };
-    label.name = trace_add_text(nsys->trace, roster_copy_name(label.direction));
+    label.name = trace_add_text(nsys->trace, copies_name(label.direction));
     add_work(nsys, row, &label);
 }
 

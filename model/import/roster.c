@@ -129,19 +129,6 @@ uint16_t roster_sync_kind(bool on_stream, bool on_event)
     return kinds[on_stream][on_event];
 }
 
-const char *roster_copy_name(enum copy_direction direction)
-{
-    static const char *const names[] = {
-        [COPY_UNKNOWN] = "copy",
-        [COPY_HOST_TO_DEVICE] = "copy HtoD",
-        [COPY_DEVICE_TO_HOST] = "copy DtoH",
-        [COPY_DEVICE_TO_DEVICE] = "copy DtoD",
-        [COPY_HOST_TO_HOST] = "copy HtoH",
-        [COPY_PEER] = "copy PtoP",
-    };
-    return names[direction];
-}
-
 /* The work ran somewhere after its launch; with no launch to go by, anywhere. */
 static void add_untimed(struct roster *roster, uint32_t process)
 {

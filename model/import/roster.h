@@ -27,7 +27,6 @@ uint32_t roster_recall(const struct roster *roster, int fact, int64_t a, int64_t
 /* Offers GPU work to the intake. Work with no time is counted as lost. */
 void roster_add_work(struct roster *roster, uint32_t lane, struct slice work, bool timed);
 uint16_t roster_sync_kind(bool on_stream, bool on_event);
-const char *roster_copy_name(enum copy_direction direction);
 /* Marks as covered, over the whole file, each source of which a process shows any sign, but for the
  * `missing` ones (bits). Adds the losses, and a note if there is no GPU work, which ends in `fix`.
  */

@@ -51,7 +51,7 @@ bool merge_next(merge_heap *merge, struct placed *placed, bool *open)
     struct merge_cursor cursor = merge->items[0];
     *placed = cursor.next;
     *open = !cursor.row;
-    if (++cursor.index < cursor.end)
+    if (cursor.row && ++cursor.index < cursor.end)
         cursor.next.slice = row_slice(cursor.row, cursor.index);
     else
         cursor = merge->items[--merge->count];

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from examples import ANSWERS
 from harness import BUILD, DSTOP, Case
 
 DEMO = BUILD / "tests" / "demo"
@@ -16,21 +17,9 @@ TORCH = Path(__file__).with_name("torch_two_models.py")
 GAINS = {"parallel": (1.6, 2.2), "uncontended": (1.6, 2.2), "serial": (0.7, 1.3),
          "time-sliced": (0.5, 1.15), "partly-parallel": (1.6, 2.2)}
 SCENARIOS = {
-    "parallel": ("parallel", None),
+    **{name: answer for name, answer in ANSWERS.items() if name not in ("demo", "pytorch", "single", "no-cupti")},
     "graph": ("parallel", None),
-    "procs": ("time-sliced", "time-slicing"),
     "contexts": ("time-sliced", "time-slicing"),
-    "shared-stream": ("serial", "shared-stream"),
-    "default-stream": ("serial", "default-stream"),
-    "device-sync": ("serial", "host-sync"),
-    "malloc-free": ("serial", "implicit-sync"),
-    "pageable-copy": ("serial", "blocking-copy"),
-    "event-chain": ("serial", "event-wait"),
-    "host-lock": ("serial", "host-serial"),
-    "gpu-full": ("serial", "gpu-full"),
-    "launch-bound": ("serial", "launch-bound"),
-    "starved": ("uncontended", "starved"),
-    "partly": ("partly-parallel", "starved"),
 }
 
 

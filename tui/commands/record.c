@@ -161,8 +161,9 @@ static enum status run(const struct options *options, struct error *error)
                                   .on_terminal = isatty(STDERR_FILENO)};
     catch_signals();
     struct session_options base = {.output_fd = to_stdout ? STDERR_FILENO : -1};
-    bool ok = ((recording.trace = trace_open()) || error_set(error, "out of memory")) &&
-              (recording.store = store_open(path, options->force, error)) &&
+    if (!(recording.trace = trace_open()))
+        error_set(error, "out of memory");
+    bool ok = recording.trace && (recording.store = store_open(path, options->force, error)) &&
               (recording.session = target_open(options, 0, base, error)) &&
               record(&recording, options, path, error);
     if (recording.store)
