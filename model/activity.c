@@ -340,7 +340,7 @@ struct span activity_gap(const struct activity *activity, uint32_t gpu, int64_t 
                          least_ns)
             continue;
         for (size_t n = 0; n < block->count; n++) {
-            size_t i = direction > 0 ? n : block->count - 1 - n;
+            size_t i = direction > 0 ? n : (size_t)block->count - 1 - n;
             bool inner = i + 1 < block->count;
             if (block->states[i] != 0 || (last && !inner))
                 continue;

@@ -3,15 +3,18 @@
 #include "capture/attach/point.h"
 
 #include <link.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "capture/attach/symbols.h"
 
 enum {
     STACK_NEED_BYTES = 64 * 1024,
     STACK_SEARCH_BYTES = 64 * 1024,
+    SYSCALL_CODE_BYTES = 64,
     FRAME_PROBE_BYTES = 1024,
     FORKED_WITHOUT_EXEC = 0x40, /* among the flags in /proc/PID/stat; true of later threads too */
 };
@@ -101,7 +104,18 @@ static bool in_runtime(const struct layout *layout, uint64_t pc)
 {
     const struct layout_mapping *code = layout_mapping_at(layout, pc);
     return !code || !code->code || code->module == layout->loader || code->module == layout->vdso ||
-           symbols_find(layout, code->module, "malloc").address;
+           symbols_find(layout, code->module, "malloc").address ||
+           symbols_find(layout, code->module, "pthread_create").address;
+}
+
+/* setuid waits for the other threads like this, under a lock that pthread_create needs. Other
+ * libraries' condition variables look the same, but go through libc's syscall function. */
+static bool waits_for_libc_itself(const struct layout *layout, const struct machine_state *state)
+{
+    const struct wait_call *call = &state->call;
+    return call->number == SYS_futex && (int)call->arguments[1] == FUTEX_WAIT_PRIVATE &&
+           (uint32_t)call->arguments[2] != 0 && call->arguments[3] == 0 &&
+           state->pc - layout->syscall >= SYSCALL_CODE_BYTES && in_runtime(layout, state->pc);
 }
 
 const char *point_objection(const struct tracee *tracee, bool patient)
@@ -111,7 +125,8 @@ const char *point_objection(const struct tracee *tracee, bool patient)
     if (state->stop != MACHINE_RUNNING &&
         waits_classify(layout->pid, tracee->tid, &state->call) == WAIT_UNSAFE)
         return "in a call that cannot be interrupted safely";
-    if (state->stop == MACHINE_RUNNING && in_runtime(layout, state->pc))
+    if (state->stop == MACHINE_RUNNING ? in_runtime(layout, state->pc)
+                                       : waits_for_libc_itself(layout, state))
         return "inside the C library or an allocator";
     if (point_loader_busy(layout))
         return "loading libraries";

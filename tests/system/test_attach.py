@@ -68,6 +68,11 @@ class Attach(AttachCase):
         for target in targets:
             self.finish(target)
 
+    def test_a_thread_that_waits_under_a_lock_of_libc_is_not_borrowed(self):
+        target = self.settled("in-setuid")
+        self.assertEqual(self.attach(target.pid)[0].result, "busy")
+        self.finish(target)
+
     def test_a_signal_during_the_attach_still_ends_the_wait(self):
         for args in (["pause"], ["read"], ["epoll"], ["sigsuspend"], ["nanosleep", 600000]):
             target = self.settled(*args, HOOK=str(signal.SIGUSR1.value))

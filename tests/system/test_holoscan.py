@@ -26,7 +26,8 @@ class Holoscan(Case):
         found = self.report("holoscan.db")
         stages = {stage["name"]: stage for stage in found["stages"]}
         ports = {"camera.out", "detector.in", "detector.out", "writer.in"}
-        self.assertEqual(set(OPERATORS_MS), set(stages) - ports)
+        unnamed = {name for name in stages if name.startswith("(_core.")}  # of its Python binding
+        self.assertEqual(set(OPERATORS_MS), set(stages) - ports - unnamed)
         for name, length_ms in OPERATORS_MS.items():
             self.assertGreaterEqual(stages[name]["median_ns"], length_ms * MS)
             self.assertAlmostEqual(stages[name]["count"], stages["detector"]["count"], delta=3)

@@ -82,6 +82,33 @@ static void vfork_step(void)
     EXPECT(clone(rest_in_child, stack + sizeof stack, CLONE_VM | CLONE_VFORK, NULL) > 0);
 }
 
+static volatile sig_atomic_t deaf;
+
+/* Deaf to glibc's own signals too, and on a stack where it cannot be borrowed. */
+static void *hold_up_setuid(void *unused)
+{
+    uint64_t all = ~(UINT64_C(1) << (SIGUSR1 - 1)), before;
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
+    deaf = 1;
+    fiber_step();
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof all);
+    return unused;
+}
+
+static void start_deaf_thread(void)
+{
+    start_thread(hold_up_setuid);
+    while (!deaf)
+        sched_yield();
+}
+
+/* It waits for the other thread under a lock that pthread_create needs. */
+static void setuid_step(void)
+{
+    EXPECT(setuid(getuid()) == 0);
+    errno = EDOM;
+}
+
 static void install_filter(uint32_t call, uint32_t action)
 {
     struct sock_filter steps[] = {
@@ -153,6 +180,7 @@ const struct mode odd_modes[] = {
     {"in-loader", NULL, loader_step},
     {"on-fiber", NULL, fiber_step},
     {"half-written", NULL, write_step},
+    {"in-setuid", start_deaf_thread, setuid_step},
     {"vfork", NULL, vfork_step},
     {"filter-kills", filter_kills, rest},
     {"filter-fails", filter_fails, rest},
