@@ -43,7 +43,7 @@ bool export_trace(const struct trace *trace, const struct export_format *format,
 {
     if (!format->write)
         return store_save(trace, SPAN_ALL, path, replace, error);
-    unsigned flags = (replace ? OUTPUT_REPLACE : 0) | (format->packed ? OUTPUT_BINARY : 0);
+    unsigned flags = (replace ? OUTPUT_REPLACE : 0U) | (format->packed ? OUTPUT_BINARY : 0U);
     struct output *output = output_open(path, flags, error);
     if (!output)
         return false;

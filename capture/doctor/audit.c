@@ -100,8 +100,8 @@ static void audit_gpu(const struct audit *audit)
 static void audit_verdict(const struct audit *audit, bool gpu)
 {
     struct error error;
-    struct analysis *analysis =
-        analysis_open(audit->trace, (struct analysis_options){.span = SPAN_ALL}, &error);
+    struct analysis *analysis = analysis_open(
+        audit->trace, (struct analysis_options){.span = {TIME_MIN, TIME_MAX}}, &error);
     if (!analysis) {
         findings_add(audit->findings, FINDING_FAILURE, audit->topic, "%s", error.text);
         return;

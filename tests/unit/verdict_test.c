@@ -162,7 +162,7 @@ TEST(two_light_cameras_are_never_blamed_at_any_phase)
     for (int64_t phase_ns = 0; phase_ns < 33 * MS_NS;
          phase_ns += (phase_ns < 3500 * US_NS ? 25 : 450) * US_NS) {
         for (unsigned way = 0; way < 8; way++) {
-            unsigned omitted = (way & 1 ? SIM_NO_JITTER : 0) | (way & 2 ? SIM_NO_RANGES : 0);
+            unsigned omitted = (way & 1 ? SIM_NO_JITTER : 0U) | (way & 2 ? SIM_NO_RANGES : 0U);
             struct trace *trace = play_cameras(++seed / 8 + way, omitted, phase_ns, way & 4);
             struct analysis *analysis = analyse(trace, (struct analysis_options){0});
             const struct gpu_result *gpu = analysis->gpus.items;
