@@ -1,7 +1,7 @@
 # What the tests of meters, discovery and CPU lanes need. Its programs are built with the unit tests, so
 # that there are sanitized ones too.
 
-unit-tests: $(B)/tests/board/probe $(B)/tests/board/follow
+unit-tests test-programs: $(B)/tests/board/probe $(B)/tests/board/follow
 test-programs: $(B)/tests/board/libnvidia-ml.so.1
 
 $(B)/tests/board/probe $(B)/tests/board/follow: %: %.o $(B)/libdstop.a

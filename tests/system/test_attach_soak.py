@@ -115,7 +115,7 @@ class Soak(AttachCase):
 
     def kill_at_each_step(self, args, helper):
         """Goes on until an attach needs fewer steps than it was allowed."""
-        steps = itertools.count(1) if FULL else itertools.chain(range(1, 14), range(14, 9999, 23))
+        steps = itertools.count(1) if ROUNDS >= 1000 else itertools.chain(range(1, 14), range(14, 9999, 23))
         for kills, step in enumerate(steps):
             target = self.awkward(*args, **({"AWKWARD_ANY_ERRNO": "1"} if helper else {}))
             outcomes = self.attach(target.pid, KILL_AT=str(step),

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -53,27 +54,37 @@ static void dlopen_step(void)
     errno = EDOM;
 }
 
-static volatile sig_atomic_t taken;
+enum {
+    MOST_QUEUED = 20
+};
+
+static volatile sig_atomic_t *taken; /* shared with the sender */
 
 /* Signals must come in order, and none may be lost. It lingers, to be caught in here. */
 static void take(int signal, siginfo_t *info, void *context)
 {
     (void)signal, (void)context;
-    EXPECT(info->si_value.sival_int == taken);
-    taken++;
+    EXPECT(info->si_value.sival_int == *taken);
+    ++*taken;
     for (volatile int i = 0; i < 10000; i++)
         continue;
 }
 
 static void start_storm(void)
 {
+    taken = mmap(NULL, sizeof *taken, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    EXPECT(taken != MAP_FAILED);
     handle(SIGRTMIN, take, 0);
     pid_t parent = getpid();
     if (fork() != 0)
         return;
     close(STDOUT_FILENO);
-    for (int sent = 0; getppid() == parent; usleep(100))
+    for (int sent = 0; getppid() == parent; usleep(100)) {
         sent += sigqueue(parent, SIGRTMIN, (union sigval){.sival_int = sent}) == 0;
+        /* An emulated machine would otherwise never leave the handler. */
+        if (sent - *taken > MOST_QUEUED)
+            usleep(50000);
+    }
     _exit(0);
 }
 
@@ -82,9 +93,9 @@ static void storm_wait_step(void)
 {
     static int epoll_fd;
     epoll_fd = epoll_fd ? epoll_fd : epoll_create1(0);
-    int before = taken;
+    int before = *taken;
     EXPECT(epoll_wait(epoll_fd, &(struct epoll_event){0}, 1, -1) == -1 && errno == EINTR);
-    EXPECT(taken != before || finishing);
+    EXPECT(*taken != before || finishing);
     errno = EDOM;
 }
 
