@@ -17,6 +17,8 @@ BUSY = ("malloc malloc-threads dlopen vector storm storm-wait fork fork-threads 
 UNTIMED = "read recv accept poll epoll pause sigsuspend sigwait semaphore waitpid".split()
 TIMED = ("nanosleep sleep_until timed_poll ppoll select condition timed_epoll sigtimedwait "
          "timed_recv").split()
+# A refusal does no harm, and an emulated machine is often too slow to catch a safe point in time.
+LEAST_SUCCESS = 0.99 if PATIENCE == 1 else 0.9
 WAIT_MS = 700
 MS = 1_000_000
 
@@ -56,7 +58,7 @@ class Soak(AttachCase):
                 print(f"{mode}: {counts}", flush=True)
         for mode in modes:
             good = sum(self.results[mode, result] for result in allowed)
-            self.assertGreaterEqual(good, 0.99 * ROUNDS, self.errors)
+            self.assertGreaterEqual(good, LEAST_SUCCESS * ROUNDS, self.errors)
 
     def test_busy_programs(self):
         for modes in batches(BUSY, 1):
