@@ -141,6 +141,7 @@ static void flood(void)
     while (getrusage(RUSAGE_SELF, &usage) == 0 && usage.ru_nvcsw < 20000)
         clock_sleep_ns(10 * US_NS);
     kill(getppid(), SIGCONT);
+    clock_sleep_ns(500 * MS_NS); /* for the full ring to be read, on an emulated machine too */
     start(burn_and_stay, "late");
 }
 

@@ -68,7 +68,8 @@ class Threads(Case):
             with self.subTest(rights):
                 self.assert_burned(sum(self.follow(rights, "crowd")["late"]))
                 self.assertGreaterEqual(self.count, 2002)
-        self.assertIn("ulimit", self.notes["cpu-sampled"])
+                if rights == "few":
+                    self.assertIn("ulimit", self.notes["cpu-sampled"])
 
     def test_an_overflow_is_a_loss_and_recording_goes_on(self):
         for rights in ("all", "own"):

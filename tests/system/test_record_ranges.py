@@ -125,9 +125,7 @@ class BadInput(Recording):
             self.assertIn("cannot run ./absent", self.refusal(command, "--", "./absent"))
 
     def test_a_static_program(self):
-        (self.tmp / "static.c").write_text(
-            '#include <unistd.h>\nint main(void) { return write(1, "ready\\n", 6) + pause(); }')
-        subprocess.run(["cc", "-static", "-o", "static", "static.c"], cwd=self.tmp, check=True)
+        (self.tmp / "static").symlink_to(BUILD / "tests" / "attach" / "plain-static")
         self.assertIn("static", self.refusal("record", "-p", self.ready("./static").pid))
         parent = self.ready("sh", "-c", "./static; true")
         self.assertRegex(notes(self.record(parent))["not-traced"], r"\(static\).*static")
