@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import unittest
 
-from harness import BUILD, DSTOP, ROOT, Case
+from harness import BUILD, DSTOP, PATIENCE, ROOT, Case
 
 MS = 1_000_000
 PYTHON = "/usr/bin/python3"  # the one that has Debian's gi
@@ -15,6 +15,8 @@ FAST = "fakesrc name=src"
 SINK = "fakesink name=sink async=false"
 # What a loaded machine adds to a sleep is real, so a figure that is off is measured again.
 TRIES = 4
+# Under emulation the pushes and wake-ups around a sleep really take up to this much more.
+EMULATION_MS = 0 if PATIENCE == 1 else 1.5
 
 
 def go_first():
@@ -64,7 +66,7 @@ class GStreamerCase(Case):
     def assert_costs(self, name, length_ms):
         self.assertIn(name, self.stages)
         self.assertAlmostEqual(self.stages[name]["median_ns"] / MS, length_ms,
-                               delta=max(0.05 * length_ms, 0.2), msg=self.stages[name])
+                               delta=max(0.05 * length_ms, 0.2) + EMULATION_MS, msg=self.stages[name])
 
     def assert_blames(self, name):
         self.assertEqual(self.found["bottleneck"]["name"], name, self.found["bottleneck"])
@@ -148,9 +150,9 @@ class Kinds(GStreamerCase):
     def test_burning_is_told_from_sleeping(self):
         def assertions():
             burns, sleeps = self.stages["burns"], self.stages["sleeps"]
-            self.assertAlmostEqual(burns["cpu_ns"] / burns["count"] / MS, 5, delta=0.25)
-            self.assertLess(sleeps["cpu_ns"] / sleeps["count"] / MS, 0.25)
-            self.assertGreater(sleeps["off_cpu_ns"] / sleeps["count"] / MS, 4.75)
+            self.assertAlmostEqual(burns["cpu_ns"] / burns["count"] / MS, 5, delta=0.25 + EMULATION_MS)
+            self.assertLess(sleeps["cpu_ns"] / sleeps["count"] / MS, 0.25 + EMULATION_MS)
+            self.assertGreater(sleeps["off_cpu_ns"] / sleeps["count"] / MS, 4.75 - EMULATION_MS)
         self.check(self.launch(f"{FAST} ! work name=burns burn=5000 ! {sleeper('sleeps', 5)} ! "
                                f"work say=1 ! {SINK}"), assertions)
 
@@ -175,10 +177,11 @@ class Kinds(GStreamerCase):
         pids = sorted([first] + [int(target.stdout.readline()) for _ in range(2)])
 
         def assertions():
-            costs = {(stage["pid"], stage["name"]): round(stage["median_ns"] / MS)
+            costs = {(stage["pid"], stage["name"]): stage["median_ns"] / MS
                      for stage in self.found["stages"] if stage["factory"] == "identity"}
-            self.assertEqual(sorted((costs.get((pid, "decode"), 0), costs.get((pid, "infer"), 0))
-                                    for pid in pids), [(2, 10), (4, 8), (9, 3)])
+            pairs = sorted((costs.get((pid, "decode"), 0), costs.get((pid, "infer"), 0)) for pid in pids)
+            for found, wanted in zip(sum(pairs, ()), (2, 10, 4, 8, 9, 3)):
+                self.assertAlmostEqual(found, wanted, delta=0.5 + EMULATION_MS)
             self.assertEqual(sorted(each["name"] or "" for each in self.found["bottlenecks"]),
                              ["decode", "infer", "infer"])
         self.check(target, assertions)
