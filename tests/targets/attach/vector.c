@@ -38,7 +38,7 @@ holder hold_wide;
 /* d8 to d15 belong to the caller. */
 #define KEEP(move) EACH("8,9,10,11,12,13,14,15", move " d\\n, [sp, (\\n-8)*8]")
 #define HOLDER(name, load, store, size)                                                            \
-    ".text\n.balign 4\n" name ": hint 34; sub sp, sp, 64\n" KEEP("str") load                       \
+    ".text\n.balign 4\n.globl " name "\n" name ": hint 34; sub sp, sp, 64\n" KEEP("str") load      \
     "1: subs x2, x2, 1; b.ne 1b\n" store KEEP("ldr") size "; add sp, sp, 64; ret\n"
 #define SVE(move, base)                                                                            \
     EACH(ALL, move " z\\n, [" base ", \\n, mul vl]") EACH(LOW, move " p\\n, [x3, \\n, mul vl]")
