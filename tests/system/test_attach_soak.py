@@ -18,7 +18,7 @@ UNTIMED = "read recv accept poll epoll pause sigsuspend sigwait semaphore waitpi
 TIMED = ("nanosleep sleep_until timed_poll ppoll select condition timed_epoll sigtimedwait "
          "timed_recv").split()
 # A refusal does no harm, and an emulated machine is often too slow to catch a safe point in time.
-LEAST_SUCCESS = 0.99 if PATIENCE == 1 else 0.9
+LEAST_SUCCESSES = 0.99 * ROUNDS if PATIENCE == 1 else int(0.9 * ROUNDS)
 WAIT_MS = 700
 MS = 1_000_000
 
@@ -58,7 +58,7 @@ class Soak(AttachCase):
                 print(f"{mode}: {counts}", flush=True)
         for mode in modes:
             good = sum(self.results[mode, result] for result in allowed)
-            self.assertGreaterEqual(good, LEAST_SUCCESS * ROUNDS, self.errors)
+            self.assertGreaterEqual(good, LEAST_SUCCESSES, self.errors)
 
     def test_busy_programs(self):
         for modes in batches(BUSY, 1):
