@@ -39,8 +39,6 @@ static enum coverage coverage_in(const struct canvas *canvas, struct span span)
 {
     const struct trace *trace = canvas->trace;
     const struct lane *lane = canvas->lane;
-    if (span_length_ns(span) == 0)
-        return COVERAGE_UNKNOWN;
     if (!lane)
         return strip_gpu_coverage(trace, span);
     if (lane->kind == LANE_STREAM)
