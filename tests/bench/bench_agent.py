@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from bench_files import view
+from benching import figure, row
 from harness import BUILD, DSTOP
 from recording import one
 
@@ -80,16 +81,6 @@ def median(name):
     return statistics.median(seen[name]) if seen[name] else float("nan")
 
 
-def figure(name, unit, places=0):
-    values = seen[name]
-    return f"{median(name):.{places}f} {unit} ({min(values):.{places}f} to {max(values):.{places}f})" if values else "not run"
-
-
-def row(work, measured, peer, target, met):
-    print(f"| {work} | {measured} | {peer} | {target} | {'met' if met else 'MISSED' if met is False else 'no peer'} |",
-          flush=True)
-
-
 def sustained():
     with running() as process:
         with recording(process):
@@ -104,15 +95,15 @@ def main():
     for _ in range(ROUNDS):
         one_round()
     ratio = median("dstop") / median("dstop clock")
-    row("A recorded range", f"{figure('dstop', 'ns')}: {ratio:.2f} of two clock reads",
-        f"two clock reads {figure('dstop clock', 'ns')}; nsys {figure('nsys', 'ns')}", 2, ratio <= 2)
-    row("A range under a sleeping agent", figure("sleeping", "ns", 1), f"no tool {figure('none', 'ns', 1)}",
+    row("A recorded range", f"{figure(seen['dstop'], 'ns', 0)}: {ratio:.2f} of two clock reads",
+        f"two clock reads {figure(seen['dstop clock'], 'ns', 0)}; nsys {figure(seen['nsys'], 'ns', 0)}", 2, ratio <= 2)
+    row("A range under a sleeping agent", figure(seen["sleeping"], "ns", 1), f"no tool {figure(seen['none'], 'ns', 1)}",
         "10 ns more", median("sleeping") - median("none") <= 10)
     times = median("nsys screen") / median("dstop screen")
-    row("From the end of 2 million ranges to the first screen", f"{figure('dstop screen', 's', 2)}: 1/{times:.0f}",
-        f"nsys, to its report file {figure('nsys screen', 's', 1)}, and to its export {figure('nsys export', 's', 1)}",
+    row("From the end of 2 million ranges to the first screen", f"{figure(seen['dstop screen'], 's', 2)}: 1/{times:.0f}",
+        f"nsys, to its report file {figure(seen['nsys screen'], 's', 1)}, and to its export {figure(seen['nsys export'], 's', 1)}",
         "1/25", times >= 25 if NSYS else None)
-    row("A recorded range in the file", figure("dstop bytes", "bytes", 1), f"nsys SQLite {figure('nsys bytes', 'bytes')}",
+    row("A recorded range in the file", figure(seen["dstop bytes"], "bytes", 1), f"nsys SQLite {figure(seen['nsys bytes'], 'bytes', 0)}",
         "32 bytes", median("dstop bytes") <= 32)
     sustained()
 

@@ -15,6 +15,7 @@ import termios
 import time
 from pathlib import Path
 
+from benching import figure, row
 from foreign import event, kernel, query
 from harness import BUILD, DSTOP
 from pane import resident_bytes
@@ -25,17 +26,6 @@ MILLION = 10**6
 CROWD = (64, 2000, 1000)  # processes, threads and streams
 TRACE_BYTES, CAP_BYTES = 2 * 10**9, 10**9
 PATIENCE_S = 300
-
-
-def figure(values, unit, digits=2):
-    middle, least, most = (f"{value:.{digits}f}" for value in
-                           (statistics.median(values), min(values), max(values)))
-    return f"{middle} {unit} ({least} to {most})"
-
-
-def row(work, measured, peer, target, met):
-    outcome = "" if not target else "met" if met else "MISSED"
-    print(f"| {work} | {measured} | {peer} | {target} | {outcome} |", flush=True)
 
 
 def make(path, events, *shape):

@@ -13,6 +13,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+from benching import row
 from harness import BUILD, DSTOP, ROOT
 from pane import cpu_seconds, resident_bytes
 
@@ -37,10 +38,6 @@ for frame in itertools.count():
     nvtx.pop()
     time.sleep(max(0, began + (frame + 1) * 200 / {EVENTS_A_SECOND} - time.monotonic()))
 """
-
-
-def row(work, figure, peer, target, met):
-    print(f"| {work} | {figure} | {peer} | {target} | {'met' if met else 'MISSED'} |", flush=True)
 
 
 class Terminal:

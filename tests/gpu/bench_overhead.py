@@ -15,6 +15,7 @@ import time
 from collections import defaultdict
 from contextlib import ExitStack, contextmanager
 
+from benching import figure, row
 from harness import DSTOP
 from on_gpu import HERE, LAUNCHER, NSYS, ask
 
@@ -106,40 +107,31 @@ def median(name):
     return statistics.median(seen[name]) if seen[name] else float("nan")
 
 
-def figure(name, unit):
-    values = seen[name]
-    return f"{median(name):.2f} {unit} ({min(values):.2f} to {max(values):.2f})" if values else "not run"
-
-
-def row(work, measured, peer, target, met):
-    print(f"| {work} | {measured} | {peer} | {target} | {'met' if met else 'MISSED'} |", flush=True)
-
-
 def report_launches():
     for _ in range(ROUNDS):
         launches()
-    print(f"An untraced launch takes {figure('none', 'µs')}; a second untraced process differs by "
-          f"{figure('twin slower', '%')}")
+    print(f"An untraced launch takes {figure(seen['none'], 'µs')}; a second untraced process differs by "
+          f"{figure(seen['twin slower'], '%')}")
     for name, peer, words, most in (("dstop", "nsys", "nsys", 0.8),
                                     ("dstop", "bare-calls", "bare CUPTI, same records", 1.1),
                                     ("light", "bare", "bare CUPTI, kernels only", 1.1)):
         ratio = median(f"{name} adds") / median(f"{peer} adds")
-        row(f"Added to a launch, {name}", f"{figure(f'{name} adds', 'µs')}: {ratio:.2f} of the peer's",
-            f"{words} {figure(f'{peer} adds', 'µs')}", most, ratio <= most)
+        row(f"Added to a launch, {name}", f"{figure(seen[f'{name} adds'], 'µs')}: {ratio:.2f} of the peer's",
+            f"{words} {figure(seen[f'{peer} adds'], 'µs')}", most, ratio <= most)
     for work, name, most in (("under a sleeping agent", "sleeping", 1), ("after a window", "after", 3),
                              ("after a window, graph idle", "idle after", None),
                              ("after a window, graph running", "loop after", None)):
-        row(f"A launch {work}", figure(f"{name} slower", "%"), "untraced", f"{most}%" if most else "none",
+        row(f"A launch {work}", figure(seen[f"{name} slower"], "%"), "untraced", f"{most}%" if most else "none",
             most is None or median(f"{name} slower") <= most)
 
 
 def report_models():
     models()
-    row("ResNet-50, batch 8", f"{figure('dstop 8', 'ms')}: {median('dstop 8') / median('none 8') - 1:+.0%}",
-        f"untraced {figure('none 8', 'ms')}; nsys {figure('nsys 8', 'ms')}; torch.profiler {figure('profiler', 'ms')}",
+    row("ResNet-50, batch 8", f"{figure(seen['dstop 8'], 'ms')}: {median('dstop 8') / median('none 8') - 1:+.0%}",
+        f"untraced {figure(seen['none 8'], 'ms')}; nsys {figure(seen['nsys 8'], 'ms')}; torch.profiler {figure(seen['profiler'], 'ms')}",
         "below both", median("dstop 8") < median("nsys 8") and median("dstop 8") < median("profiler"))
     slower = median("dstop 256") / median("none 256") - 1
-    row("ResNet-50, batch 256", f"{figure('dstop 256', 'ms')}: {slower:+.1%}", figure("none 256", "ms"), "1%", slower <= 0.01)
+    row("ResNet-50, batch 256", f"{figure(seen['dstop 256'], 'ms')}: {slower:+.1%}", figure(seen["none 256"], "ms"), "1%", slower <= 0.01)
 
 
 if __name__ == "__main__":
