@@ -6,12 +6,18 @@ TIDY_FLAGS += $(BASE_FLAGS) $(COMMAND_FLAG) -DAGENT_FILE='"agent.so"'
 # A fifth of the default depth keeps a whole run near two minutes on two cores.
 TIDY_FLAGS += -Xclang -analyzer-config -Xclang max-nodes=45000
 
-.PHONY: lint format
+TIDY_TARGETS := $(addprefix tidy/,$(filter %.c,$(FILES)))
+
+.PHONY: lint format tidy $(TIDY_TARGETS)
 lint:
 	clang-format --dry-run -Werror $(FILES)
-	@printf '%s\n' $(filter %.c,$(FILES)) | \
-		xargs -r -P$(JOBS) -I{} clang-tidy --quiet {} -- $(TIDY_FLAGS) 2>&1 | \
-		{ ! grep -v 'warnings\? generated'; }
+	@$(MAKE) -s -k -j$(JOBS) --output-sync=target tidy
+
+# The exit status decides, never the text: a clean file prints a count of the warnings that were
+# hidden in system headers, and the lines of runs side by side get mixed.
+tidy: $(TIDY_TARGETS)
+$(TIDY_TARGETS): tidy/%:
+	@found=$$(clang-tidy --quiet $* -- $(TIDY_FLAGS) 2>&1) || { printf '%s\n' "$$found"; false; }
 
 format:
 	clang-format -i $(FILES)
