@@ -82,7 +82,7 @@ static bool judge(struct run *run, struct span active, struct gpu_result *result
     ok = ok && (result->judged_ns == 0 || judge_work(run, &judged, result));
     free(judged.spans.items);
     uint32_t untraced = untraced_process(run->trace);
-    if (judged.lost_ns > result->judged_ns && !judged.sampled)
+    if (judged.mostly_lost)
         give_up_and_warn(run, result, "kernels were lost for most of this time");
     else if (result->judged_ns == 0)
         give_up_and_warn(run, result, "no time here is known for every process that uses the GPU");

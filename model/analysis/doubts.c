@@ -97,8 +97,7 @@ static void review_records(const struct review *review)
                  review->texts,
                  "The calls that launched most of the work were not recorded. That work is grouped "
                  "by stream alone, so a helper stream may pass for a model and a shared stream for "
-                 "one "
-                 "model, and causes on the host cannot be seen.%s",
+                 "one model, and causes on the host cannot be seen.%s",
                  ours_only(review, " Record without --light and --no-calls.")));
     if (graphs > 0 && review->lineup->count > 1)
         warn(review, "whole-graphs",

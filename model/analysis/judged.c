@@ -100,7 +100,8 @@ bool judged_find(const struct trace *trace, uint32_t gpu, struct span span, stru
             ok = ARRAY_PUSH(holes, loss->span);
     }
     ok = ok && take_away(&judged->spans, &holes);
-    judged->lost_ns = covered_ns - spans_length_ns(&judged->spans);
+    judged->mostly_lost =
+        spans_length_ns(&judged->spans) < covered_ns - spans_length_ns(&judged->spans);
 
     struct sweep sweep;
     ok = sweep_open(&sweep, trace, gpu, span) && ok;

@@ -7,8 +7,8 @@
 
 struct judged {
     struct spans spans;
-    int64_t lost_ns; /* left out because records were lost */
-    bool sampled;    /* there was more work than the limit, so stretches stand for the whole */
+    bool mostly_lost; /* more was left out for lost records than is known */
+    bool sampled;     /* there was more work than the limit, so stretches stand for the whole */
 };
 
 /* `active` runs from the GPU's first work to its last. False when memory runs out; free

@@ -71,6 +71,14 @@ static bool copies_recorded(const struct workload *load, const struct gpu_result
     return true;
 }
 
+static bool any_launch_recorded(const struct workload *load)
+{
+    for (size_t i = 0; i < load->works.count; i++)
+        if (load->works.items[i].thread != NO_ID)
+            return true;
+    return false;
+}
+
 static bool measure_time(const struct workload *load, struct gpu_result *result,
                          int64_t *stalled_ns)
 {
@@ -95,6 +103,9 @@ static bool measure_time(const struct workload *load, struct gpu_result *result,
     use->idle_ns[IDLE_UNKNOWN] = result->judged_ns - busy_ns;
     for (enum idle_reason reason = 0; reason < IDLE_UNKNOWN; reason++)
         use->idle_ns[IDLE_UNKNOWN] -= use->idle_ns[reason];
+    if (!any_launch_recorded(load))
+        for (enum idle_reason reason = IDLE_QUEUED; reason < IDLE_UNKNOWN; reason++)
+            use->idle_ns[reason] = UNMEASURED;
     if (copies_recorded(load, result)) {
         use->copy_ns = spans_length_ns(&copies);
         use->copy_hidden_ns = spans_common_ns(&copies, &kernels);

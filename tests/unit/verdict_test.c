@@ -256,8 +256,31 @@ TEST(without_calls_no_cause_on_the_host_is_made_up)
     assert_int_equal(analysis->gpus.items[0].causes.count, 0);
     assert_int_equal(analysis->gpus.items[0].use.queue_waits.count, 0);
     assert_true(warns(analysis, "no-launches"));
+    const int64_t *idle_ns = analysis->gpus.items[0].use.idle_ns;
+    for (enum idle_reason reason = IDLE_QUEUED; reason < IDLE_UNKNOWN; reason++)
+        assert_int_equal(idle_ns[reason], UNMEASURED);
+    assert_true(idle_ns[IDLE_UNKNOWN] > 0);
     analysis_close(analysis);
     trace_close(trace);
+}
+
+TEST(sampling_never_hides_how_much_was_lost)
+{
+    for (int64_t tenths = 1; tenths < 10; tenths++) {
+        struct trace *trace = shapes_play(shapes_find("two_processes_under_mps"), 1, 0);
+        struct span lost = trace->window;
+        lost.to_ns = lost.from_ns + span_length_ns(lost) * tenths / 10 + MS_NS;
+        trace_add_loss(trace, (struct loss){0, NO_ID, 1 << SOURCE_KERNELS, lost, 7});
+        struct analysis *whole = analyse(trace, (struct analysis_options){0});
+        struct analysis_options half = {.work_limit = whole->gpus.items[0].kernels / 2};
+        struct analysis *sampled = analyse(trace, half);
+        assert_true(warns(sampled, "sampled"));
+        assert_int_equal(whole->verdict, tenths < 5 ? VERDICT_PARALLEL : VERDICT_UNKNOWN);
+        assert_int_equal(sampled->verdict, whole->verdict);
+        analysis_close(whole);
+        analysis_close(sampled);
+        trace_close(trace);
+    }
 }
 
 TEST(time_that_is_not_known_for_both_is_not_judged)
@@ -387,6 +410,7 @@ int main(void)
         cmocka_unit_test(two_light_workers_that_launch_in_bursts_are_uncontended_at_any_phase),
         cmocka_unit_test(overlap_across_gpus_or_inside_one_stream_is_not_counted),
         cmocka_unit_test(without_calls_no_cause_on_the_host_is_made_up),
+        cmocka_unit_test(sampling_never_hides_how_much_was_lost),
         cmocka_unit_test(time_that_is_not_known_for_both_is_not_judged),
         cmocka_unit_test(one_model_beside_an_untraced_process_is_not_called_single),
         cmocka_unit_test(each_warning_comes_only_when_it_should),
