@@ -126,8 +126,8 @@ static void note_flags(const struct intake *intake, const struct link_batch *bat
                        intake->pid);
     if (flags & WIRE_FLAG_CUPTI_STAYS)
         trace_add_note(trace, NOTE_WARNING, "cupti-stays", process,
-                       "CUPTI stays in process %d, switched off, because %s. Its launches stay a "
-                       "little slower until it restarts",
+                       "CUPTI stays in process %d after recording, because %s. Each launch stays "
+                       "slower, by a microsecond or more, until it restarts",
                        intake->pid,
                        flags & WIRE_FLAG_GRAPHS ? "removing it breaks CUDA graphs"
                        : intake->setting->options->keep_cupti

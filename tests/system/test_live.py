@@ -42,8 +42,28 @@ class Attached(Watching):
             pane.type(key)
             pane.expect(wanted)
         pane.quit()
+        pane.expect(r"\Aexit=0$")
         self.assertEqual(self.cupti_log()[-1], "finalize")
         self.assert_exits_cleanly(target)
+
+    def test_what_stays_in_the_pipeline_is_told_on_leaving(self):
+        target = self.python("""
+            gpu = cuda(); say('ready')
+            while not select.select([0], [], [], .01)[0]: gpu.cuGraphLaunch(9)""")
+        pane = self.watch(target)
+        pane.expect("stream 13")
+        pane.quit()
+        pane.expect(rf"\Awarning: CUPTI stays in process {target.pid}.*graphs")
+        self.assert_exits_cleanly(target)
+
+    def test_a_death_is_told_on_leaving(self):
+        target = self.python(BUSY)
+        pane = self.watch(target)
+        pane.expect(r"GPU 0 busy +\d+%")
+        target.kill()
+        pane.expect("ENDED")
+        pane.quit()
+        pane.expect(rf"\Awarning: process {target.pid} .* died")
 
     def test_a_frozen_screen_holds_still_and_what_is_saved_opens(self):
         target = self.python("""

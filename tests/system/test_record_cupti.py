@@ -1,6 +1,7 @@
 """The CUPTI path, driven by a fake that replays buffers saved from a real GPU."""
 
 import gzip
+import resource
 import struct
 
 from harness import ROOT, wait_for
@@ -126,6 +127,15 @@ class Life(Recording):
             self.assertIn("until it restarts", notes(self.record(target, *flags))["cupti-stays"])
             self.assert_exits_cleanly(target)
             self.assertEqual(self.cupti_log()[-1], "unsubscribe")
+
+    def test_that_cupti_stays_is_told_even_when_the_file_fails(self):
+        target = self.python(BUSY)
+        recorder = self.begin(target, "--keep-cupti")
+        self.await_capture("SELECT count(*) FROM kernels")
+        resource.prlimit(recorder.pid, resource.RLIMIT_FSIZE, (1, 1))
+        self.assertRegex(recorder.stderr.read(), "(?s)CUPTI stays.*dstop: ")
+        self.assertEqual(recorder.wait(), 1)
+        self.assert_exits_cleanly(target)
 
     def test_cupti_is_not_loaded_before_the_process_initialises_cuda(self):
         for before in ([], RUN):

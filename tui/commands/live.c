@@ -1,4 +1,5 @@
 /* dstop live, or dstop alone: the rolling timeline. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "model/text.h"
@@ -16,13 +17,13 @@ static struct session *open_session(const struct options *options, int32_t pid,
 }
 
 /* A pipeline that cannot be entered leads back to the list, with the reason. */
-static bool run_picked(const struct options *options, struct error *error)
+static bool run_picked(const struct options *options, FILE *parting, struct error *error)
 {
     struct terminal *terminal = terminal_open(options, false, error);
     struct error complaint = {""};
     for (int32_t pid; terminal && (pid = picker_run(terminal, complaint.text)) != 0;) {
         struct session *session = open_session(options, pid, NULL, &complaint);
-        bool done = session && watch_run(terminal, session, NULL, options, &complaint);
+        bool done = session && watch_run(terminal, session, NULL, options, parting, &complaint);
         if (session)
             session_close(session);
         if (done)
@@ -44,13 +45,13 @@ static void repeat_output(struct console *output)
     }
 }
 
-static bool run_given(const struct options *options, struct error *error)
+static bool run_given(const struct options *options, FILE *parting, struct error *error)
 {
     struct console *output = options->command ? console_open(options->keep, error) : NULL;
     struct session *session =
         output || !options->command ? open_session(options, 0, output, error) : NULL;
     struct terminal *terminal = session ? terminal_open(options, false, error) : NULL;
-    bool done = terminal && watch_run(terminal, session, output, options, error);
+    bool done = terminal && watch_run(terminal, session, output, options, parting, error);
     terminal_close(terminal);
     if (session)
         session_close(session);
@@ -71,7 +72,17 @@ static enum status run(const struct options *options, struct error *error)
                          "run: dstop record");
         return STATUS_FAILED;
     }
-    bool done = target_given(options) ? run_given(options, error) : run_picked(options, error);
+    char *text = NULL;
+    size_t length = 0;
+    FILE *parting = open_memstream(&text, &length);
+    if (!parting) {
+        error_set(error, "out of memory");
+        return STATUS_FAILED;
+    }
+    bool done = (target_given(options) ? run_given : run_picked)(options, parting, error);
+    fclose(parting);
+    fputs(text ? text : "", stderr);
+    free(text);
     return done ? STATUS_DONE : STATUS_FAILED;
 }
 

@@ -12,6 +12,7 @@
 #include "model/units.h"
 #include "tui/command.h"
 #include "tui/target.h"
+#include "tui/warnings.h"
 
 enum {
     PUMP_MS = 10,
@@ -83,10 +84,7 @@ static void show_result(const struct recording *recording, const char *path)
     }
     if (trace->processes.count > LISTED)
         fprintf(stderr, "  and %zu more processes\n", trace->processes.count - LISTED);
-    for (size_t i = 0; i < trace->notes.count; i++)
-        if (trace->notes.items[i].level >= NOTE_WARNING)
-            fprintf(stderr, "warning: %s\n",
-                    text_clean(trace_text(trace, trace->notes.items[i].text), clean, sizeof clean));
+    warnings_print(trace, stderr);
     fprintf(stderr, "Recorded %s", units_time(span_length_ns(trace->window)).text);
     if (strcmp(path, "-") != 0)
         fprintf(stderr, ". To see it, run: dstop open %s", text_clean(path, clean, sizeof clean));
@@ -141,8 +139,10 @@ static bool record(const struct recording *recording, const struct options *opti
         trace_add_note(recording->trace, NOTE_INCOMPLETE, "cut-short", NO_ID,
                        "the recording was cut short (%s); all before that is whole",
                        strsignal(stop_signal));
-    if (!ok || !store_finish(recording->store, recording->trace, error))
+    if (!ok || !store_finish(recording->store, recording->trace, error)) {
+        warnings_print_lasting(recording->trace, stderr);
         return false;
+    }
     show_result(recording, path);
     return true;
 }

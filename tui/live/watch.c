@@ -10,6 +10,7 @@
 #include "model/store.h"
 #include "model/units.h"
 #include "tui/view/viewer.h"
+#include "tui/warnings.h"
 
 #define PUMP_NS (50 * MS_NS)
 #define FRAME_NS (200 * MS_NS)
@@ -161,7 +162,7 @@ static void draw_notice(struct terminal *terminal, const char *text)
 }
 
 bool watch_run(struct terminal *terminal, struct session *session, struct console *output,
-               const struct options *options, struct error *error)
+               const struct options *options, FILE *parting, struct error *error)
 {
     struct watch watch = {terminal, session, output, options, trace_open(), NULL, false, ""};
     watch.viewer = watch.trace ? viewer_open(watch.trace, watch.title, VIEWER_LIVE, options) : NULL;
@@ -172,9 +173,10 @@ bool watch_run(struct terminal *terminal, struct session *session, struct consol
     if (done) {
         done = follow(&watch, error);
         if (!watch.ended) {
-            draw_notice(terminal, "Leaving the pipeline as it was…");
+            draw_notice(terminal, "Stopping the recording…");
             session_stop(session);
         }
+        warnings_print_lasting(watch.trace, parting);
     }
     viewer_close(watch.viewer);
     trace_close(watch.trace);
