@@ -14,14 +14,17 @@ import tempfile
 import time
 from collections import defaultdict
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 from benching import figure, row
 from harness import DSTOP
 from on_gpu import HERE, LAUNCHER, NSYS, ask
+from recording import one
 
 ROUNDS = int(os.environ.get("DSTOP_ROUNDS", 5))
 BURSTS = 40
 TORCH_ROUNDS = int(os.environ.get("DSTOP_TORCH_ROUNDS", 5))
+FRAMES = {"8": 40, "256": 8}  # that one answer times, by batch
 seen = defaultdict(list)
 order = random.Random(1)
 
@@ -90,17 +93,21 @@ def launches():
 
 
 def models():
-    program = [sys.executable, HERE / "timed_model.py"]
+    program = [sys.executable, HERE / "timed_model.py", *(f"{batch}={count}" for batch, count in FRAMES.items())]
     with running(*program) as process:
         for _ in range(TORCH_ROUNDS):
             for batch in (8, 256):
                 seen[f"none {batch}"].append(ask(process, str(batch)))
                 with recording(process):
                     seen[f"dstop {batch}"].append(ask(process, str(batch)))
+            with recording(process, "--light"):
+                seen["light 256"].append(ask(process, "256"))
+            seen["kernels 256"].append(one(Path(f"{process.pid}.db").resolve(), "SELECT count(*) FROM kernels") / FRAMES["256"])
         seen["profiler"] = [ask(process, "8 profile") for _ in range(TORCH_ROUNDS)]
     if NSYS:
         with under_nsys(*program) as process:
-            seen["nsys 8"] = [ask(process, "8") for _ in range(TORCH_ROUNDS)]
+            for batch in FRAMES:
+                seen[f"nsys {batch}"] = [ask(process, batch) for _ in range(TORCH_ROUNDS)]
 
 
 def median(name):
@@ -132,6 +139,12 @@ def report_models():
         "below both", median("dstop 8") < median("nsys 8") and median("dstop 8") < median("profiler"))
     slower = median("dstop 256") / median("none 256") - 1
     row("ResNet-50, batch 256", f"{figure(seen['dstop 256'], 'ms')}: {slower:+.1%}", figure(seen["none 256"], "ms"), "1%", slower <= 0.01)
+    added = {name: 1000 * (median(f"{name} 256") - median("none 256")) / median("kernels 256")
+             for name in ("dstop", "light", "nsys")}
+    row(f"The same, added to each of its {median('kernels 256'):.0f} kernels",
+        f"{added['dstop']:.2f} µs; with --light {added['light']:.2f} µs",
+        f"nsys {added['nsys']:.2f} µs, from {figure(seen['nsys 256'], 'ms')}" if NSYS else "not run", "no more than nsys",
+        added["dstop"] <= added["nsys"] if NSYS else None)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""For each line `BATCH [profile]` of input, prints ResNet-50's median milliseconds a frame."""
+"""timed_model.py BATCH=FRAMES...
+
+For each line `BATCH [profile]` of input, prints ResNet-50's median milliseconds a frame.
+"""
 
 import contextlib
 import statistics
@@ -18,12 +21,13 @@ def frame_ms(images):
 
 torch.set_grad_enabled(False)
 model = torchvision.models.resnet50().eval().cuda()
-batches = {size: torch.rand(int(size), 3, 224, 224, device="cuda") for size in ("8", "256")}
+frames = dict(argument.split("=") for argument in sys.argv[1:])
+batches = {size: torch.rand(int(size), 3, 224, 224, device="cuda") for size in frames}
 for images in [*batches.values()] * 3:
     frame_ms(images)
 print("ready", flush=True)
 for line in sys.stdin:
     size, *profile = line.split()
     with torch.profiler.profile() if profile else contextlib.nullcontext():
-        times = [frame_ms(batches[size]) for _ in range(40 if size == "8" else 8)]
+        times = [frame_ms(batches[size]) for _ in range(int(frames[size]))]
     print(statistics.median(times), flush=True)
