@@ -26,6 +26,10 @@ enum range_trait {
     RANGE_WAITS = 32,    /* its name says that it waits: a stage, but never the bottleneck */
 };
 
+/* The longest rest between two RANGE_SCHEDULED turns that is the scheduler's own doing. GXF's
+ * multi-threaded one looks again at an operator that was not ready only after 5 ms. */
+#define SCHEDULER_RECESS_NS 6e6
+
 /* From the process's flags and its ranges' domains. */
 enum framework frameworks_of(const struct trace *trace, uint32_t process);
 /* "DeepStream"; "" for none. */

@@ -10,8 +10,6 @@
 #define EQUALLY_FULL 0.95
 #define MOSTLY 0.5
 #define PACED 0.1
-/* GXF's multi-threaded scheduler looks again at an operator that was not ready only after 5 ms. */
-#define RECESS_NS 6e6
 #define FULL_BUT_FOR_RECESS 0.75
 
 enum {
@@ -183,7 +181,7 @@ static struct limit judge_ranges(const struct tally *tally, const struct view *v
     /* A scheduler's workers may spin while they have nothing to run. */
     bool spins = cpu >= FULL && !scheduled;
     bool recessed = scheduled && stage->figures.threads > 1 && limit.part >= FULL_BUT_FOR_RECESS &&
-                    (double)limit.each_ns * (1 - limit.part) <= RECESS_NS * limit.part;
+                    (double)limit.each_ns * (1 - limit.part) <= SCHEDULER_RECESS_NS * limit.part;
     if (limit.busy >= FULL || recessed || (spins && limit.part >= 1 - limit.busy))
         limit.reason = scheduled || is_awake(tally, &limit) ? LIMIT_THREAD : LIMIT_ASLEEP;
     else

@@ -7,23 +7,17 @@ import tempfile
 import time
 from pathlib import Path
 
+from benching import figure, row
+
 BUILD = Path(os.environ["DSTOP_BUILD"]).resolve()
 ELEMENTS = 10
 BUFFER_BYTES = 1
 
 
-def figure(values, unit):
-    return f"{statistics.median(values):.2f} {unit} ({min(values):.2f} to {max(values):.2f})"
-
-
-def row(work, values, unit, peer, target, met):
-    print(f"| {work} | {figure(values, unit)} | {peer} | {target} | {'met' if met else 'MISSED'} |")
-
-
 def finding():
     lines = subprocess.check_output([BUILD / "tests" / "bench" / "stages"], text=True).splitlines()
     found, scanned = zip(*(map(float, line.split()) for line in lines))
-    row("Stages of 10 million events", found, "s", f"one scan {figure(scanned, 's')}", "2 s",
+    row("Stages of 10 million events", figure(found, "s"), f"one scan {figure(scanned, 's')}", "2 s",
         statistics.median(found) < 2)
 
 
@@ -55,9 +49,9 @@ def hooks(folder):
         target.wait()
     floor = statistics.median(before)
     peer = f"before the attach {figure(before, 'µs')}"
-    row("A GStreamer push, recorded", during, "µs", peer, "3 µs more",
+    row("A GStreamer push, recorded", figure(during, "µs"), peer, "3 µs more",
         statistics.median(during) < floor + 3)
-    row("A GStreamer push, after the window", after, "µs", peer, "0.05 µs more",
+    row("A GStreamer push, after the window", figure(after, "µs"), peer, "0.05 µs more",
         statistics.median(after) < floor + 0.05)
 
 
