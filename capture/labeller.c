@@ -89,7 +89,7 @@ static struct slice make_slice(struct labeller *labeller, struct trace *trace, u
                                const struct wire_range *record, const char *domain,
                                const char *category)
 {
-    struct label label = {.kind = kind_of(record),
+    struct label label = {.kind = (uint16_t)kind_of(record),
                           .domain = trace_add_text(trace, domain),
                           .category = trace_add_text(trace, category)};
     struct slice slice = {0};

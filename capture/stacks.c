@@ -101,7 +101,7 @@ static void finish_unpaired(struct decode *decode, struct stack *stack, enum sli
     if (!stack || stack->unpaired == MAX_UNPAIRED)
         return;
     stack->unpaired++;
-    struct label label = {.kind = kind,
+    struct label label = {.kind = (uint16_t)kind,
                           .flags = LABEL_CUT_START | LABEL_UNNAMED,
                           .name = trace_add_text(decode->trace, "(began earlier)")};
     struct slice slice = {.start_ns = min_ns(max_ns(decode->from_ns, stack->since_ns), end_ns),

@@ -91,7 +91,7 @@ static void set_inks(struct terminal *terminal, const struct options *options)
     /* A direct-colour terminal takes numbers past 7 as red, green and blue. */
     int colors = !color ? 0 : COLORS > 256 ? 8 : COLORS;
     terminal->grid.color = color;
-    for (int ink = 0; ink < INK_COUNT; ink++) {
+    for (enum ink ink = 0; ink < INK_COUNT; ink++) {
         struct ink_look look = ink_look(ink, colors, ink_light(options->theme));
         attr_t attributes = (look.bold ? A_BOLD : 0) | (look.reverse ? A_REVERSE : 0);
         if (look.foreground >= 0) {

@@ -32,7 +32,7 @@ static void draw_tabs(struct viewer *viewer, struct pen *pen)
         bool named = wide || view == (int)chosen ||
                      (view < VIEW_TOP && pen->grid->columns >= 80 &&
                       view == (chosen == VIEW_VERDICT ? VIEW_STAGES : VIEW_VERDICT));
-        const char *name = named ? chrome_view_name(view) : "";
+        const char *name = named ? chrome_view_name((enum view)view) : "";
         if (view == (int)chosen) {
             snprintf(text, sizeof text, bare ? "[%d %s]" : " %d %s ", view + 1, name);
             grid_right(pen, INK_CHOSEN, text);

@@ -30,7 +30,7 @@ void keys_show_view(struct viewer *viewer, enum view view)
 
 static void choose_view(struct viewer *viewer, int key)
 {
-    keys_show_view(viewer, key);
+    keys_show_view(viewer, (enum view)key);
 }
 
 static void turn_view(struct viewer *viewer, int key)

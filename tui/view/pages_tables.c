@@ -81,7 +81,7 @@ static int width_of(enum stage_column column)
 static void write_stage(struct pen *pen, const struct stage *stage, bool blamed)
 {
     int columns = pen->grid->columns, bar = columns >= 110 ? LOAD_BAR : 0, used = bar + 5 + 3;
-    for (int column = 0; column < STAGE_COLUMNS; column++)
+    for (enum stage_column column = 0; column < STAGE_COLUMNS; column++)
         used += columns >= stage_columns[column].least_columns ? width_of(column) : 0;
     struct pen name = grid_field(pen, within(columns - used, 10, MOST_NAME));
     name.end--;
@@ -94,7 +94,7 @@ static void write_stage(struct pen *pen, const struct stage *stage, bool blamed)
         grid_text(&name, INK_DIM, "stage");
         page_figure(pen, bar + 5, INK_DIM, bar ? "thread load" : "load");
     }
-    for (int column = 0; column < STAGE_COLUMNS; column++)
+    for (enum stage_column column = 0; column < STAGE_COLUMNS; column++)
         if (columns >= stage_columns[column].least_columns)
             page_figure(pen, width_of(column), stage ? INK_PLAIN : INK_DIM,
                         stage ? stage_figure(stage, column).text : stage_columns[column].title);

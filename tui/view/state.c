@@ -114,7 +114,7 @@ const char *state_scope(const struct viewer *viewer, enum answer_kind kind, stru
     return buffer;
 }
 
-int state_hue(struct viewer *viewer, const char *name)
+unsigned state_hue(struct viewer *viewer, const char *name)
 {
-    return (int)(intern_add(viewer->hues, name, strlen(name)) % INK_HUES);
+    return intern_add(viewer->hues, name, strlen(name)) % INK_HUES;
 }

@@ -134,6 +134,6 @@ struct answer *state_answer(struct viewer *viewer, enum answer_kind kind);
 const char *state_scope(const struct viewer *viewer, enum answer_kind kind, struct span span,
                         char buffer[64]);
 /* A name keeps its hue, and names first seen together get different ones. */
-int state_hue(struct viewer *viewer, const char *name);
+unsigned state_hue(struct viewer *viewer, const char *name);
 
 #endif

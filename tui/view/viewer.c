@@ -40,7 +40,7 @@ struct viewer *viewer_open(const struct trace *trace, const char *title, enum vi
         .feeds = feeds_open(trace),
         .answers = answers_open(trace, options->models.items, options->models.count),
         .hues = intern_open(),
-        .cost = {UNMEASURED, UNMEASURED},
+        .cost = {UNMEASURED, UNMEASURED, UNMEASURED},
         .rolling_ns = SECOND_NS,
         .at = {.axis = {0, 1, 1}, .selected = {.lane = NO_ID}},
         .top_figure = TOP_TOTAL,
