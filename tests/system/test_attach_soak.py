@@ -17,8 +17,7 @@ BUSY = ("malloc malloc-threads dlopen vector storm storm-wait fork fork-threads 
 UNTIMED = "read recv accept poll epoll pause sigsuspend sigwait semaphore waitpid".split()
 TIMED = ("nanosleep sleep_until timed_poll ppoll select condition timed_epoll sigtimedwait "
          "timed_recv").split()
-# A refusal does no harm, and an emulated machine is often too slow to catch a safe point in time.
-LEAST_SUCCESSES = 0.99 * ROUNDS if PATIENCE == 1 else int(0.9 * ROUNDS)
+LEAST_SUCCESSES = 0.99 * ROUNDS
 WAIT_MS = 700
 MS = 1_000_000
 

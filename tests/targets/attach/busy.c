@@ -70,6 +70,15 @@ static void take(int signal, siginfo_t *info, void *context)
         continue;
 }
 
+/* An emulated handler can take milliseconds, and would never be left unless the rest begins once
+ * the queue is empty. The wait is bounded, so that a lost signal is still found by the next. */
+static void let_up(int sent)
+{
+    for (int i = 0; i < 100 && *taken != sent; i++)
+        usleep(10000);
+    usleep(50000);
+}
+
 static void start_storm(void)
 {
     taken = mmap(NULL, sizeof *taken, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -81,9 +90,8 @@ static void start_storm(void)
     close(STDOUT_FILENO);
     for (int sent = 0; getppid() == parent; usleep(100)) {
         sent += sigqueue(parent, SIGRTMIN, (union sigval){.sival_int = sent}) == 0;
-        /* An emulated machine would otherwise never leave the handler. */
         if (sent - *taken > MOST_QUEUED)
-            usleep(50000);
+            let_up(sent);
     }
     _exit(0);
 }
