@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import tempfile
 import time
@@ -43,6 +44,8 @@ class Case(unittest.TestCase):
         options.setdefault("cwd", self.tmp)
         done = subprocess.run([str(binary), *map(str, args)], capture_output=True, text=True,
                               errors="replace", timeout=timeout * PATIENCE, **options)
+        # Whether a load lasts long enough to show progress depends on the machine.
+        done.stderr = re.sub(r"(?m)^dstop: reading .*: +\d+%\n", "", done.stderr)
         self.assertNotRegex(done.stderr, "Sanitizer|runtime error:")
         if status is not None:
             self.assertEqual(done.returncode, status, done.stderr)

@@ -17,7 +17,8 @@ class Lint(unittest.TestCase):
                 Path(folder, name).write_text(f"#!/bin/sh\n{script}\n")
                 Path(folder, name).chmod(0o755)
             return subprocess.run(
-                ["make", "-s", "-C", ROOT, "lint", "FILES=one.c two.c"], capture_output=True, text=True,
+                ["make", "-s", "-C", ROOT, "lint", "FILES=one.c two.c", "TIDY_FLAGS=", "CC=true"],
+                capture_output=True, text=True,
                 env={**os.environ, "PATH": f"{folder}:{os.environ['PATH']}", "MAKEFLAGS": ""})
 
     def test_chatter_is_no_failure(self):

@@ -2,7 +2,9 @@
 
 import os
 import re
+import shutil
 import subprocess
+import unittest
 
 from harness import BUILD, ROOT, Case, needs_root
 from pane import open_pane
@@ -23,6 +25,7 @@ class Readme(Case):
         self.assertEqual(done.returncode, 0, done.stderr)
         return done.stdout
 
+    @unittest.skipUnless(shutil.which("cc"), "needs a compiler")
     def test_the_make_commands(self):
         self.assertEqual([line for line in COMMANDS if "dstop" not in line], ["make demo", "make test"])
         self.assertIn("tests/run.py", self.make("--dry-run", "test"), "make test runs this very test")
