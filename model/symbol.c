@@ -29,6 +29,19 @@ uint32_t symbol_add_call(struct trace *trace, const char *name)
     return trace_add_text(trace, plain);
 }
 
+/* CUTLASS calls each of its kernels Kernel<NAME> or Kernel2<NAME>. Gives NAME, or else `word`. */
+static const char *unwrap(const char *word, size_t *length)
+{
+    if (strncmp(word, "Kernel<", 7) != 0 && strncmp(word, "Kernel2<", 8) != 0)
+        return word;
+    const char *inner = strchr(word, '<') + 1;
+    size_t inner_length = strcspn(inner, "<>,: ");
+    if (inner[inner_length] != '>' || strncmp(inner, "cutlass", 7) != 0)
+        return word;
+    *length = inner_length;
+    return inner;
+}
+
 const char *symbol_short(const char *name, char *buffer, size_t size)
 {
     /* The last word outside brackets, up to the argument list, is the function's own name. */
@@ -51,6 +64,7 @@ const char *symbol_short(const char *name, char *buffer, size_t size)
             in_word = true;
         }
     }
+    word = unwrap(word, &length);
     if (length == 0 || !strpbrk(name, "<(:"))
         snprintf(buffer, size, "%s", name);
     else

@@ -77,6 +77,11 @@ TEST(kernel_names_are_demangled_and_shortened)
         {"_Z4spinPfi", "spin"},
         {"void at::native::(anonymous namespace)::pool<float, a::b<3> >(int, c<d>)", "pool"},
         {"std::enable_if<!(false), void>::type internal::gemv<int>(p)", "gemv"},
+        {"void cutlass::Kernel2<cutlass_80_gemm_tn>(cutlass_80_gemm_tn::P)", "cutlass_80_gemm_tn"},
+        {"void cutlass::Kernel<cutlass_75_gemm_nn>(cutlass_75_gemm_nn::P)", "cutlass_75_gemm_nn"},
+        {"void cutlass::Kernel<cutlass::gemm::Gemm<int> >(P)", "Kernel"},
+        {"void Kernel<float>(float *)", "Kernel"},
+        {"void cutlass::Kernel<cutlass_cut_off", "Kernel"},
         {"sm90_xmma_gemm_f32", "sm90_xmma_gemm_f32"},
         {"_Znot mangled", "_Znot mangled"},
     };
