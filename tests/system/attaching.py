@@ -24,8 +24,8 @@ def is_traced(pid):
     return "TracerPid:\t0\n" not in Path(f"/proc/{pid}/status").read_text()
 
 
-def is_asleep(pid):
-    return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0] in "SDZ"
+def is_asleep(pid, state="S"):
+    return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0] == state
 
 
 class AttachCase(Case):
@@ -39,7 +39,9 @@ class AttachCase(Case):
 
     def settled(self, *args, **environment):
         target = self.awkward(*args, **environment)
-        wait_for(lambda: is_asleep(target.pid), "the target to block")
+        # Any target may pass through D on its way there, while the disk reads its code.
+        state = {"vfork": "D", "no-main": "Z"}.get(args[0], "S")
+        wait_for(lambda: is_asleep(target.pid, state), "the target to block")
         return target
 
     def attach(self, *pids, library=AGENT, prefix=(), **environment):

@@ -22,7 +22,8 @@ needs_filter_reading = unittest.skipUnless(
 
 
 def descriptors(pid):
-    return sorted(os.listdir(f"/proc/{pid}/fd"))
+    """Asks every thread, as a main thread that has ended lists none."""
+    return {link.name for link in Path(f"/proc/{pid}/task").glob("*/fd/*")}
 
 
 class Attach(AttachCase):
@@ -34,6 +35,7 @@ class Attach(AttachCase):
     def expect_of(self, mode, result, words=""):
         target = self.settled(mode)
         before = descriptors(target.pid)
+        self.assertIn("1", before)
         self.expect(target.pid, result, words)
         self.assertEqual(descriptors(target.pid), before)
         self.assertEqual(self.finish(target), ["loaded"] * (result == "done"))
