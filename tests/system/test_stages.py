@@ -65,8 +65,11 @@ class GStreamerCase(Case):
 
     def assert_costs(self, name, length_ms):
         self.assertIn(name, self.stages)
-        self.assertAlmostEqual(self.stages[name]["median_ns"] / MS, length_ms,
-                               delta=max(0.05 * length_ms, 0.2) + EMULATION_MS, msg=self.stages[name])
+        stage = self.stages[name]
+        # An emulated Python really spends milliseconds on entering and leaving a probe.
+        slack_ms = EMULATION_MS * (3 if stage["kind"] == "probe" else 1)
+        self.assertAlmostEqual(stage["median_ns"] / MS, length_ms,
+                               delta=max(0.05 * length_ms, 0.2) + slack_ms, msg=stage)
 
     def assert_blames(self, name):
         self.assertEqual(self.found["bottleneck"]["name"], name, self.found["bottleneck"])
