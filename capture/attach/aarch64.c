@@ -74,20 +74,32 @@ static bool is_svc(const struct layout *layout, uint64_t address)
     return layout_read(layout, address, &instruction, sizeof instruction) && instruction == svc;
 }
 
-/* Just after a handler has returned, a true EINTR looks like one of ours. Its frame tells. */
+/* Just after a handler has returned, a true EINTR looks like one of ours. Then its frame still lies
+ * below the stack pointer, whole: all the registers, and on top a copy of x29 and x30. What an
+ * earlier signal left there differs in a register, or has been written over by a call. */
 static bool follows_handler(const struct layout *layout, const struct user_regs_struct *r)
 {
-    const uint64_t place[] = {r->sp, r->pc};
-    unsigned char below[4096];
-    for (uint64_t page = 1; page <= 3; page++)
-        if (layout_read(layout, r->sp - page * (sizeof below - 16), below, sizeof below) &&
-            memmem(below, sizeof below, place, sizeof place))
+    enum {
+        STEP = 4096,
+        COMPARED = offsetof(struct user_regs_struct, pstate)
+    };
+    uint64_t top[2];
+    if (!layout_read(layout, (r->sp - sizeof top) & ~UINT64_C(15), top, sizeof top) ||
+        memcmp(top, &r->regs[29], sizeof top) != 0)
+        return false;
+    unsigned char below[STEP + COMPARED];
+    for (uint64_t pages = 0; pages <= 4; pages++) {
+        uint64_t from = (r->sp / STEP - pages) * STEP, left = r->sp - from;
+        size_t size = left < sizeof below ? left : sizeof below;
+        if (layout_read(layout, from, below, size) && memmem(below, size, r, COMPARED))
             return true;
+    }
     return false;
 }
 
 /* The result has replaced the first argument. The kernel has a copy, and shows it in /proc while
- * the thread has a call number, which it has dropped by now. After a handler that copy is junk. */
+ * the thread has a call number, which it has dropped by now. After a handler that copy is junk, and
+ * a handler on an alternate stack leaves no frame here, so the copy must also make sense. */
 static bool recover_first_argument(const struct layout *layout, int32_t tid,
                                    struct machine_state *state)
 {
@@ -99,7 +111,8 @@ static bool recover_first_argument(const struct layout *layout, int32_t tid,
         return false;
     bool as_seen =
         call.number == state->seen.number && call.arguments[0] == state->seen.arguments[0];
-    if (!as_seen && follows_handler(layout, &state->registers))
+    if (!as_seen &&
+        (follows_handler(layout, &state->registers) || !waits_can_break(layout->pid, tid, &call)))
         return false;
     state->registers.regs[0] = call.arguments[0];
     return true;

@@ -93,6 +93,10 @@ enum tracee_stop tracee_stop(struct tracee *tracee, const struct layout *layout,
     tracee->state.seen = *seen;
     if (regset_ptrace(PTRACE_SEIZE, tid, 0, PTRACE_O_TRACESYSGOOD) != 0)
         return TRACEE_REFUSED;
+    /* From here on no handler begins unseen, so this is the surest look at its wait. */
+    struct wait_call now;
+    if (waits_peek(layout->pid, tid, &now) && now.number >= 0)
+        tracee->state.seen = now;
     regset_ptrace(PTRACE_INTERRUPT, tid, 0, 0);
     enum event event = await(tracee);
     bool held = event != EVENT_JOB_STOP && read_state(tracee) && event == EVENT_HALT;

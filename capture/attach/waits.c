@@ -4,6 +4,7 @@
 #include <linux/futex.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -14,6 +15,10 @@ enum {
     CALL_PIDFD_OPEN = 434,
     CALL_PIDFD_GETFD = 438,
     CALL_EPOLL_PWAIT2 = 441,
+};
+
+enum {
+    LOWEST_ADDRESS = 4096
 };
 
 enum rule {
@@ -112,14 +117,14 @@ static enum wait_kind classify_futex(const struct wait_call *call)
 }
 
 /* Where the socket cannot be asked, it is taken to have one. */
-static bool has_timeout(int32_t pid, int fd)
+static bool has_timeout(int32_t pid, int fd, int option)
 {
     struct timeval timeout = {1, 0};
     socklen_t size = sizeof timeout;
     int process = (int)syscall(CALL_PIDFD_OPEN, pid, 0);
     int copy = (int)syscall(CALL_PIDFD_GETFD, process, fd, 0);
     if (copy >= 0) {
-        getsockopt(copy, SOL_SOCKET, SO_RCVTIMEO, &timeout, &size);
+        getsockopt(copy, SOL_SOCKET, option, &timeout, &size);
         close(copy);
     }
     if (process >= 0)
@@ -134,7 +139,7 @@ static enum wait_kind classify_receive(int32_t pid, int32_t tid, int fd, uint64_
     snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, fd);
     if (flags & MSG_WAITALL || stat(path, &file) != 0 || S_ISREG(file.st_mode))
         return WAIT_UNSAFE;
-    return S_ISSOCK(file.st_mode) && has_timeout(pid, fd) ? WAIT_REWINDS : WAIT_WORK;
+    return S_ISSOCK(file.st_mode) && has_timeout(pid, fd, SO_RCVTIMEO) ? WAIT_REWINDS : WAIT_WORK;
 }
 
 enum wait_kind waits_classify(int32_t pid, int32_t tid, const struct wait_call *call)
@@ -160,4 +165,28 @@ enum wait_kind waits_classify(int32_t pid, int32_t tid, const struct wait_call *
     default:
         return WAIT_UNSAFE;
     }
+}
+
+static bool descriptor_is(int32_t tid, int fd, const char *kind)
+{
+    char path[64], target[32] = "";
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, fd);
+    return readlink(path, target, sizeof target - 1) > 0 &&
+           strncmp(target, kind, strlen(kind)) == 0;
+}
+
+bool waits_can_break(int32_t pid, int32_t tid, const struct wait_call *call)
+{
+    const struct wait *wait = find(call->number);
+    int fd = (int)call->arguments[0];
+    if (!wait)
+        return false;
+    if (wait->rule == MILLISECONDS || call->number == CALL_EPOLL_PWAIT2)
+        return descriptor_is(tid, fd, "anon_inode:[eventpoll]");
+    if (wait->rule == RECEIVES || wait->rule == PIECEMEAL)
+        return descriptor_is(tid, fd, "socket:") &&
+               (has_timeout(pid, fd, SO_RCVTIMEO) || has_timeout(pid, fd, SO_SNDTIMEO));
+    if (call->number == SYS_rt_sigtimedwait || call->number == SYS_io_getevents)
+        return call->arguments[0] >= LOWEST_ADDRESS;
+    return wait->rule >= MILLISECONDS;
 }

@@ -23,6 +23,8 @@ bool waits_peek(int32_t pid, int32_t tid, struct wait_call *call);
 enum wait_kind waits_classify(int32_t pid, int32_t tid, const struct wait_call *call);
 /* Whether EINTR from this call means that nothing was done, so that it can be issued again. */
 bool waits_can_repeat(int64_t number);
+/* Whether a stop can make such a call fail with EINTR, given what its first argument names. */
+bool waits_can_break(int32_t pid, int32_t tid, const struct wait_call *call);
 /* Whether the kernel may resume this call through restart_syscall. */
 bool waits_may_resume(int64_t number);
 

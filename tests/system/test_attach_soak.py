@@ -12,8 +12,8 @@ from harness import PATIENCE, wait_for
 
 FULL = "DSTOP_SOAK" in os.environ
 ROUNDS = int(os.environ.get("DSTOP_SOAK", "3"))
-BUSY = ("malloc malloc-threads dlopen vector storm storm-wait fork fork-threads spawn "
-        "threads").split()
+BUSY = ("malloc malloc-threads dlopen vector storm storm-wait storm-aside two-waits fork "
+        "fork-threads spawn threads").split()
 UNTIMED = "read recv accept poll epoll pause sigsuspend sigwait semaphore waitpid".split()
 TIMED = ("nanosleep sleep_until timed_poll ppoll select condition timed_epoll sigtimedwait "
          "timed_recv").split()

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/time.h>
+#include <sys/timerfd.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -96,6 +98,21 @@ static void start_storm(void)
     _exit(0);
 }
 
+static void start_storm_aside(void)
+{
+    start_storm();
+    handle(SIGRTMIN, take, SA_ONSTACK);
+}
+
+/* A loop that does nothing at all between two waits looks, on aarch64, just as it did when its last
+ * handler returned. docs/recording.md lists that limit. */
+static __attribute__((noinline)) void use_the_stack(void)
+{
+    volatile char scratch[256];
+    for (size_t i = 0; i < sizeof scratch; i++)
+        scratch[i] = 0;
+}
+
 /* Every EINTR must have its signal. */
 static void storm_wait_step(void)
 {
@@ -104,6 +121,43 @@ static void storm_wait_step(void)
     int before = *taken;
     EXPECT(epoll_wait(epoll_fd, &(struct epoll_event){0}, 1, -1) == -1 && errno == EINTR);
     EXPECT(*taken != before || finishing);
+    use_the_stack();
+    errno = EDOM;
+}
+
+static volatile sig_atomic_t alarms;
+static struct {
+    int timer_fd, epoll_fd;
+} turns[2];
+
+static void count_alarm(int signal, siginfo_t *info, void *context)
+{
+    (void)signal, (void)info, (void)context;
+    alarms++;
+}
+
+static void start_two_waits(void)
+{
+    for (size_t i = 0; i < 2; i++) {
+        turns[i].timer_fd = timerfd_create(CLOCK_MONOTONIC, 0);
+        turns[i].epoll_fd = epoll_create1(0);
+        EXPECT(epoll_ctl(turns[i].epoll_fd, EPOLL_CTL_ADD, turns[i].timer_fd,
+                         &(struct epoll_event){.events = EPOLLIN}) == 0);
+    }
+    handle(SIGALRM, count_alarm, 0);
+    EXPECT(setitimer(ITIMER_REAL, &(struct itimerval){{0, 10000}, {0, 1000}}, NULL) == 0);
+}
+
+/* Seen in one wait, it is stopped in the other, above the frames that old signals have left. */
+static void two_waits_step(void)
+{
+    for (size_t i = 0; i < 2; i++) {
+        struct itimerspec soon = {.it_value.tv_nsec = 500000};
+        EXPECT(timerfd_settime(turns[i].timer_fd, 0, &soon, NULL) == 0);
+        int before = alarms;
+        if (epoll_wait(turns[i].epoll_fd, &(struct epoll_event){0}, 1, -1) != 1)
+            EXPECT(errno == EINTR && (alarms != before || finishing));
+    }
     errno = EDOM;
 }
 
@@ -188,6 +242,8 @@ const struct mode busy_modes[] = {
     {"vector", NULL, vector_step},
     {"storm", start_storm, malloc_step},
     {"storm-wait", start_storm, storm_wait_step},
+    {"storm-aside", start_storm_aside, storm_wait_step},
+    {"two-waits", start_two_waits, two_waits_step},
     {"fork", NULL, fork_step},
     {"fork-threads", start_sleeper, fork_step},
     {"spawn", NULL, spawn_step},
