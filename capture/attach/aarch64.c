@@ -76,7 +76,8 @@ static bool is_svc(const struct layout *layout, uint64_t address)
 
 /* Just after a handler has returned, a true EINTR looks like one of ours. Then its frame still lies
  * below the stack pointer, whole: all the registers, and on top a copy of x29 and x30. What an
- * earlier signal left there differs in a register, or has been written over by a call. */
+ * earlier signal left there differs in a register, or has been written over by a call, unless the
+ * loop has done nothing since: docs/recording.md lists that limit. */
 static bool follows_handler(const struct layout *layout, const struct user_regs_struct *r)
 {
     enum {
