@@ -17,7 +17,7 @@ LINK = $(CC) $(CFLAGS) $(SANITIZE_FLAGS) $(LDFLAGS) -pthread
 # YAJL and the demangler are linked in, because a bare board has neither.
 LIBS ?= -lncursesw -ltinfo -lsqlite3 -lyajl_s -liberty -lz -lm -ldl
 
-AGENT_SOURCES := $(wildcard capture/agent/*.c)
+AGENT_SOURCES := $(wildcard capture/agent/*.c capture/agent/*/*.c)
 SOURCES := $(filter-out $(AGENT_SOURCES) tui/main.c,\
 	$(wildcard model/*.c model/*/*.c capture/*.c capture/*/*.c tui/*.c tui/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(B)/%.o)

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "capture/agent/cupti_abi.h"
+#include "capture/agent/cupti/abi.h"
 #include "capture/clock.h"
 #include "capture/decode.h"
 #include "capture/libcupti.h"

@@ -27,12 +27,12 @@ $(RECORD_TARGETS)/forms: tests/targets/record/forms.c
 
 # The agent's writer, built like the rest of a unit test, sanitizers included.
 $(B)/tests/unit/pool_test: $(B)/tests/writer.o
-$(B)/tests/writer.o: capture/agent/writer.c
+$(B)/tests/writer.o: capture/agent/core/writer.c
 	@mkdir -p $(@D)
 	$(COMPILE) $(SANITIZE_FLAGS) -c -o $@ $<
 
-$(B)/tests/pool-races: tests/unit/pool_test.c tests/support/unit.c capture/agent/writer.c \
-		capture/pool.c model/array.c capture/agent/writer.h capture/agent/wire.h
+$(B)/tests/pool-races: tests/unit/pool_test.c tests/support/unit.c capture/agent/core/writer.c \
+		capture/pool.c model/array.c capture/agent/core/writer.h capture/agent/wire.h
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) -O1 -g -fsanitize=thread -w -o $@ $(filter %.c,$^) -lcmocka
 

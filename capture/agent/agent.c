@@ -18,11 +18,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "capture/agent/driver.h"
-#include "capture/agent/registry.h"
-#include "capture/agent/tables.h"
-#include "capture/agent/window.h"
-#include "capture/agent/writer.h"
+#include "capture/agent/core/window.h"
+#include "capture/agent/core/writer.h"
+#include "capture/agent/cupti/driver.h"
+#include "capture/agent/nvtx/registry.h"
+#include "capture/agent/nvtx/tables.h"
 
 #define EXPORT __attribute__((visibility("default")))
 #define SECOND_NS INT64_C(1000000000)

@@ -3,7 +3,7 @@
 #ifndef DSTOP_CAPTURE_AGENT_AGENT_H
 #define DSTOP_CAPTURE_AGENT_AGENT_H
 
-#include "capture/agent/module.h"
+#include "capture/agent/core/module.h"
 
 /* Starts the agent's thread, unless it runs already. Any thread. */
 void agent_wake(void);

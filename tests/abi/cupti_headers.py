@@ -1,4 +1,4 @@
-"""Holds capture/agent/cupti_abi.h against NVIDIA's headers, by compiling assertions with both.
+"""Holds capture/agent/cupti/abi.h against NVIDIA's headers, by compiling assertions with both.
 
 Run as a program, it fetches NVIDIA's wheels with pip into a folder and checks each release.
 """
@@ -13,7 +13,7 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-OURS = ROOT / "capture" / "agent" / "cupti_abi.h"
+OURS = ROOT / "capture" / "agent" / "cupti" / "abi.h"
 
 # The wheels' suffix, the release that gives cuda.h, and CUPTI's releases. None is older than 11.7,
 # whose headers still declare the records of 11.4.

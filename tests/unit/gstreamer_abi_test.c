@@ -1,7 +1,7 @@
 /* The agent's own declarations against GStreamer's real headers. */
 #include <gst/gst.h>
 
-#include "capture/agent/gstreamer_abi.h"
+#include "capture/agent/gstreamer/abi.h"
 #include "tests/support/unit.h"
 
 #define SAME(ours, field, theirs, member)                                                          \

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "capture/agent/writer.h"
+#include "capture/agent/core/writer.h"
 #include "capture/pool.h"
 #include "tests/support/unit.h"
 

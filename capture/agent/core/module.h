@@ -1,0 +1,41 @@
+/* The target's loaded modules, read from their own dynamic sections. A module is lent only inside a
+ * visit, during which the loader's list is locked: a visitor must not call dlopen, dlsym or dladdr.
+ */
+#ifndef DSTOP_CAPTURE_AGENT_CORE_MODULE_H
+#define DSTOP_CAPTURE_AGENT_CORE_MODULE_H
+
+#include <link.h>
+#include <stdbool.h>
+
+struct module {
+    const char *path, *name; /* `name` is the last part; both are "" for the program */
+    uintptr_t base;
+    const Elf64_Phdr *headers;
+    size_t header_count;
+    uintptr_t relro_from, relro_to;
+    const Elf64_Sym *symbols;
+    const char *strings;
+    const uint32_t *gnu_hash;
+    const Elf64_Rela *relocations, *slots; /* .rela.dyn and .rela.plt */
+    size_t relocation_count, relative_count, slot_count;
+};
+
+struct redirect {
+    const char *name;
+    void *original;    /* what the slot is expected to lead to; NULL skips this entry */
+    void *replacement; /* stays in place for the rest of the process's life */
+};
+
+typedef void module_visitor(const struct module *module);
+
+void module_describe(struct module *module, const struct dl_phdr_info *info);
+/* A function or variable that the module itself defines and exports, or NULL. */
+void *module_symbol(const struct module *module, const char *name);
+/* Whether the bytes lie in one of its segments that has all the PF_ flags. */
+bool module_holds(const struct module *module, uintptr_t address, size_t size_bytes,
+                  unsigned flags);
+/* Points the module's import slots for these names at their replacements. A slot that something
+ * else has taken over is left alone. Doing it twice is harmless. */
+void module_redirect(const struct module *module, const struct redirect *redirects, size_t count);
+
+#endif

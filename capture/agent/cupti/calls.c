@@ -1,0 +1,204 @@
+/* CUPTI's activity kinds for calls and waits intercept every CUDA call, also those that are
+ * filtered out, and PyTorch makes a dozen for each launch. A callback costs only the calls that
+ * have one. */
+#include "capture/agent/cupti/calls.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "capture/agent/core/writer.h"
+
+enum {
+    CALLS = 2 * ABI_MAX_CALLBACK_ID,
+    FIRST_SLOT = WIRE_TEXT_SLOTS - CALLS,
+    ABSENT = -1
+};
+
+/* Where the stream and the event stand among the arguments, in the driver and the runtime alike. */
+static const struct wait {
+    const char *word;
+    enum wire_sync_kind kind;
+    int stream, event;
+} waits[] = {
+    {"StreamSynchronize", WIRE_SYNC_STREAM, 0, ABSENT},
+    {"EventSynchronize", WIRE_SYNC_EVENT, ABSENT, 0},
+    {"StreamWaitEvent", WIRE_SYNC_WAIT, 0, 1},
+    {"EventRecord", WIRE_SYNC_RECORD, 1, 0},
+    {"CtxSynchronize", WIRE_SYNC_CONTEXT, ABSENT, ABSENT},
+    {"DeviceSynchronize", WIRE_SYNC_CONTEXT, ABSENT, ABSENT},
+};
+
+struct known_call {
+    const char *name; /* NULL for one that is not recorded */
+    const struct wait *wait;
+    bool per_thread_stream;
+};
+
+struct open_call {
+    const struct known_call *known;
+    uint32_t correlation;
+    int64_t start_ns;
+};
+
+/* A thread announces names for itself, since nothing orders its records with another's. */
+struct caller {
+    struct writer writer;
+    uint32_t epoch;
+    int32_t tid;
+    struct open_call runtime, driver;
+    uint8_t announced[CALLS / 8];
+};
+
+static const struct abi_functions *api;
+static struct known_call known_calls[CALLS];
+static pthread_key_t caller_key;
+static atomic_bool listening;
+
+static size_t index_of(uint32_t domain, uint32_t id)
+{
+    return id + (domain == ABI_DOMAIN_DRIVER ? ABI_MAX_CALLBACK_ID : 0U);
+}
+
+static bool is_wanted(uint32_t domain, const char *name)
+{
+    static const char *const words[] = {"Launch",      "Memcpy",      "Memset",       "Malloc",
+                                        "MemAlloc",    "HostAlloc",   "HostRegister", "Free",
+                                        "Synchronize", "EventRecord", "WaitEvent",    "EventQuery",
+                                        "StreamQuery"};
+    /* The driver's own launch follows, and one callback is cheaper than two. */
+    if (domain == ABI_DOMAIN_RUNTIME && strstr(name, "LaunchKernel"))
+        return false;
+    if (strstr(name, "Graph"))
+        return strstr(name, "GraphLaunch");
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
+        if (strstr(name, words[i]))
+            return true;
+    return false;
+}
+
+bool calls_learn(uint32_t domain, uint32_t id, const char *name)
+{
+    struct known_call *known = &known_calls[index_of(domain, id)];
+    if (known->name || !is_wanted(domain, name))
+        return known->name;
+    const char *verb = name + strlen(domain == ABI_DOMAIN_DRIVER ? "cu" : "cuda");
+    for (size_t i = 0; i < sizeof waits / sizeof *waits; i++)
+        if (strncmp(verb, waits[i].word, strlen(waits[i].word)) == 0)
+            known->wait = &waits[i];
+    known->per_thread_stream = strstr(name, "_ptsz");
+    known->name = name;
+    return true;
+}
+
+static void end_thread(void *caller)
+{
+    writer_seal(&((struct caller *)caller)->writer);
+    free(caller);
+}
+
+bool calls_begin(const struct abi_functions *cupti)
+{
+    if (!api && pthread_key_create(&caller_key, end_thread) != 0)
+        return false;
+    api = cupti;
+    listening = true;
+    return true;
+}
+
+void calls_end(void)
+{
+    listening = false;
+}
+
+static struct caller *own_caller(void)
+{
+    struct caller *caller = pthread_getspecific(caller_key);
+    if (!caller && (caller = calloc(1, sizeof *caller)) &&
+        pthread_setspecific(caller_key, caller) != 0) {
+        free(caller);
+        return NULL;
+    }
+    if (caller && caller->epoch != writer_epoch())
+        *caller = (struct caller){
+            .writer.for_gpu = true, .epoch = writer_epoch(), .tid = (int32_t)syscall(SYS_gettid)};
+    return caller;
+}
+
+static void write_wait(struct caller *caller, const struct open_call *open,
+                       const struct abi_callback_data *call)
+{
+    const struct wait *wait = open->known->wait;
+    void *const *arguments = call->arguments;
+    struct wire_sync facts = {.kind = wait->kind};
+    if (wait->event != ABSENT)
+        facts.event = (uint32_t)((uintptr_t)arguments[wait->event] >> 3);
+    if (wait->stream != ABSENT) {
+        void *stream = arguments[wait->stream];
+        uint8_t per_thread = open->known->per_thread_stream;
+        /* The stream can belong to another context than the current one. */
+        if (api->get_stream_id(call->context, stream, per_thread, &facts.stream) == 0)
+            api->get_context_id(call->context, &facts.context);
+        else if (api->get_stream_id(NULL, stream, per_thread, &facts.stream) != 0)
+            return;
+    }
+    struct wire_sync *record = writer_begin(&caller->writer, WIRE_SYNC, sizeof *record);
+    if (!record)
+        return;
+    facts.head = (struct wire_head){WIRE_SYNC, sizeof facts, open->correlation, open->start_ns};
+    *record = facts;
+    writer_end(&caller->writer);
+}
+
+static void write_call(struct caller *caller, const struct open_call *open, int64_t end_ns)
+{
+    uint32_t index = (uint32_t)(open->known - known_calls);
+    uint8_t bit = (uint8_t)(1U << index % 8);
+    if (!(caller->announced[index / 8] & bit) &&
+        !writer_text(&caller->writer, WIRE_CALL_NAME, FIRST_SLOT + index, open->known->name))
+        return;
+    caller->announced[index / 8] |= bit;
+    struct wire_call *record = writer_begin(&caller->writer, WIRE_CALL, sizeof *record);
+    if (!record)
+        return;
+    *record = (struct wire_call){{WIRE_CALL, sizeof *record, open->correlation, open->start_ns},
+                                 end_ns,
+                                 caller->tid,
+                                 FIRST_SLOT + index};
+    writer_end(&caller->writer);
+}
+
+static void note(struct caller *caller, uint32_t domain, const struct known_call *known,
+                 const struct abi_callback_data *call)
+{
+    struct open_call *open = domain == ABI_DOMAIN_DRIVER ? &caller->driver : &caller->runtime;
+    if (call->site != ABI_API_EXIT) {
+        /* A driver call inside a recorded runtime call has its id, and only the outer one is kept.
+         */
+        bool inner = caller->runtime.known && caller->runtime.correlation == call->correlation;
+        if (!inner)
+            *open = (struct open_call){known, call->correlation, writer_now_ns()};
+    } else if (open->known == known && open->correlation == call->correlation) {
+        write_call(caller, open, writer_now_ns());
+        /* The handles of a call that failed may be anything. */
+        if (known->wait && *call->result == 0)
+            write_wait(caller, open, call);
+        open->known = NULL;
+    }
+}
+
+void calls_note(uint32_t domain, uint32_t id, const struct abi_callback_data *call)
+{
+    if (!listening || id >= ABI_MAX_CALLBACK_ID || !known_calls[index_of(domain, id)].name)
+        return;
+    int saved = errno;
+    struct caller *caller = own_caller();
+    if (caller)
+        note(caller, domain, &known_calls[index_of(domain, id)], call);
+    else
+        writer_begin(NULL, WIRE_CALL, 0); /* counts the loss */
+    errno = saved;
+}

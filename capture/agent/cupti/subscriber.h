@@ -1,0 +1,19 @@
+/* The CUPTI subscription: the claim on CUPTI, the watch for calls and graphs, and the way out. */
+#ifndef DSTOP_CAPTURE_AGENT_CUPTI_SUBSCRIBER_H
+#define DSTOP_CAPTURE_AGENT_CUPTI_SUBSCRIBER_H
+
+#include <stdbool.h>
+
+#include "capture/agent/cupti/abi.h"
+
+/* Gives CUPTI's result. */
+int subscriber_begin(const struct abi_functions *cupti, bool with_calls);
+/* With `finalize`, CUPTI is removed at the end of the target's next CUDA call, whenever that is.
+ * The caller must make no CUPTI call after this, until subscriber_cancel has given true. */
+void subscriber_end(bool finalize);
+/* Calls a pending removal off. False if it is under way and did not finish in time. */
+bool subscriber_cancel(void);
+bool subscriber_saw_graph(void);
+void subscriber_after_fork(void);
+
+#endif
