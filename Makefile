@@ -21,7 +21,7 @@ AGENT_SOURCES := $(wildcard capture/agent/*.c capture/agent/*/*.c)
 SOURCES := $(filter-out $(AGENT_SOURCES) tui/main.c,\
 	$(wildcard model/*.c model/*/*.c capture/*.c capture/*/*.c tui/*.c tui/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(B)/%.o)
-AGENT_OBJECTS := $(AGENT_SOURCES:%.c=$(B)/%.o)
+AGENT_OBJECTS := $(AGENT_SOURCES:%.c=$(B)/%.o) $(B)/capture/agent/model-calls.o
 
 # On aarch64 the default TLS model takes from a small reserve that the target's libraries need.
 AGENT_FLAGS := -fPIC -fvisibility=hidden \
@@ -41,7 +41,7 @@ $(B)/libdstop.a: $(OBJECTS)
 
 $(B)/agent.so: $(AGENT_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -s -Wl,-z,nodelete,-z,now,-z,defs \
-		-o $@ $^ -ldl
+		-Wl,-Bsymbolic-functions -o $@ $^ -ldl
 
 COMMAND_FILES := $(sort $(wildcard tui/commands/*.c))
 COMMAND_FLAG := -DCOMMANDS='$(patsubst tui/commands/%.c,X(%),$(COMMAND_FILES))'
@@ -52,6 +52,10 @@ $(B)/capture/image.o: $(B)/agent.so
 $(B)/capture/image.o: private CPPFLAGS += -DAGENT_FILE='"$(B)/agent.so"'
 
 $(B)/capture/agent/%.o: capture/agent/%.c
+	@mkdir -p $(@D)
+	$(COMPILE) $(AGENT_FLAGS) -c -o $@ $<
+
+$(B)/capture/agent/model-%.o: model/%.c
 	@mkdir -p $(@D)
 	$(COMPILE) $(AGENT_FLAGS) -c -o $@ $<
 

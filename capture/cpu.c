@@ -113,31 +113,10 @@ static void add_loss(struct cpu *cpu, uint32_t thread, struct span span, uint64_
                        (struct loss){cpu->process, thread, 1U << SOURCE_CPU, span, count});
 }
 
-/* A field of a thread's stat file, as proc(5) counts them; "" when there is none. */
-static const char *stat_field(const char *text, int number)
-{
-    const char *at = strrchr(text, ')');
-    for (int field = 2; at && field < number; field++)
-        at = strchr(at + 1, ' ');
-    return at ? at + 1 : "";
-}
-
-static int64_t read_cpu_time_ns(const struct cpu *cpu, int32_t tid)
-{
-    char text[1024], *rest;
-    if (proc_read(text, sizeof text, "/proc/%d/task/%d/schedstat", cpu->pid, tid) > 0 &&
-        strcmp(text, "0 0 0\n") != 0)
-        return strtoll(text, NULL, 10);
-    if (proc_read(text, sizeof text, "/proc/%d/task/%d/stat", cpu->pid, tid) <= 0)
-        return -1;
-    int64_t user_ticks = strtoll(stat_field(text, 14), &rest, 10);
-    return (user_ticks + strtoll(rest, NULL, 10)) * (SECOND_NS / sysconf(_SC_CLK_TCK));
-}
-
 /* CPU time that does not fit in the bin, because a tick came late, goes into the next. */
 static void add_bin(struct cpu *cpu, struct task *task, int64_t now_ns)
 {
-    int64_t total_ns = read_cpu_time_ns(cpu, task->tid);
+    int64_t total_ns = proc_cpu_time_ns(cpu->pid, task->tid);
     struct span bin = {max_ns(task->sampled_ns, cpu->from_ns), now_ns};
     task->sampled_ns = now_ns;
     if (task->counted_ns < 0 || total_ns < task->counted_ns) {
@@ -155,8 +134,8 @@ static void find_running(struct cpu *cpu, int32_t tid)
 {
     char text[1024];
     proc_read(text, sizeof text, "/proc/%d/task/%d/stat", cpu->pid, tid);
-    if (stat_field(text, 3)[0] == 'R')
-        switches_find_running(cpu->switches, tid, (int)strtol(stat_field(text, 39), NULL, 10));
+    if (proc_stat_field(text, 3)[0] == 'R')
+        switches_find_running(cpu->switches, tid, (int)strtol(proc_stat_field(text, 39), NULL, 10));
 }
 
 static void note_sampling(struct cpu *cpu, const char *which, const char *why)
@@ -230,7 +209,7 @@ static void take_birth(struct cpu *cpu, struct task *task, const struct switch_e
     task->sampled_ns = event->span.from_ns;
     task->counted_ns = 0;
     cpu->births = true;
-    if (read_cpu_time_ns(cpu, task->tid) < 0)
+    if (proc_cpu_time_ns(cpu->pid, task->tid) < 0)
         trace_add_note(cpu->trace, NOTE_INFO, "cpu-brief-threads", cpu->process,
                        "some threads ended before they could be watched, so their CPU time is not "
                        "known. Run dstop with sudo to watch each thread from its start");

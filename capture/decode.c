@@ -11,32 +11,6 @@
 /* A call can have been blocked for this long when the window opens. */
 #define OLDEST_NS (-SECOND_NS * 86400 * 365)
 
-static const struct {
-    size_t fixed_bytes;
-    int texts;
-} shapes[WIRE_TYPES] = {
-    [WIRE_GAP] = {sizeof(struct wire_head), 0},
-    [WIRE_PUSH] = {offsetof(struct wire_range, texts), 3},
-    [WIRE_POP] = {sizeof(struct wire_head), 0},
-    [WIRE_ELEMENT_POP] = {sizeof(struct wire_head), 0},
-    [WIRE_START] = {offsetof(struct wire_range, texts), 3},
-    [WIRE_END] = {sizeof(struct wire_value), 0},
-    [WIRE_MARK] = {offsetof(struct wire_range, texts), 3},
-    [WIRE_TRANSIT] = {offsetof(struct wire_range, texts), 3},
-    [WIRE_THREAD_NAME] = {sizeof(struct wire_text), 1},
-    [WIRE_STREAM_NAME] = {sizeof(struct wire_text), 1},
-    [WIRE_KERNEL_NAME] = {sizeof(struct wire_text), 1},
-    [WIRE_CALL_NAME] = {sizeof(struct wire_text), 1},
-    [WIRE_CALL] = {sizeof(struct wire_call), 0},
-    [WIRE_KERNEL] = {sizeof(struct wire_work), 0},
-    [WIRE_COPY] = {sizeof(struct wire_work), 0},
-    [WIRE_MEMSET] = {sizeof(struct wire_work), 0},
-    [WIRE_SYNC] = {sizeof(struct wire_sync), 0},
-    [WIRE_DEVICE] = {sizeof(struct wire_device), 0},
-    [WIRE_CONTEXT] = {sizeof(struct wire_context), 0},
-    [WIRE_STREAM] = {sizeof(struct wire_stream), 0},
-};
-
 struct decode *decode_open(struct trace *trace, uint32_t process, int64_t shift_ns)
 {
     struct decode *decode = calloc(1, sizeof *decode);
@@ -49,6 +23,7 @@ struct decode *decode_open(struct trace *trace, uint32_t process, int64_t shift_
                               .end_ns = TIME_MAX,
                               .blind_until_ns = TIME_MIN,
                               .nested_ids = proc_inner_id(pid, pid) != pid,
+                              .latest_thread = NO_ID,
                               .tids = intern_open(),
                               .stacks = stacks_open(),
                               .work = work_open()};
@@ -82,7 +57,7 @@ static int32_t outer_tid(int32_t pid, int32_t inner_tid)
     return found ? found : inner_tid;
 }
 
-uint32_t decode_thread(struct decode *decode, int32_t inner_tid)
+static uint32_t find_thread(struct decode *decode, int32_t inner_tid)
 {
     if (!ARRAY_RESERVE(decode->threads, decode->threads.count + 1))
         return NO_ID;
@@ -94,6 +69,15 @@ uint32_t decode_thread(struct decode *decode, int32_t inner_tid)
             trace_thread(decode->trace, decode->process, tid);
     }
     return id == NO_ID ? NO_ID : decode->threads.items[id];
+}
+
+uint32_t decode_thread(struct decode *decode, int32_t inner_tid)
+{
+    if (inner_tid != decode->latest_tid || decode->latest_thread == NO_ID) {
+        decode->latest_tid = inner_tid;
+        decode->latest_thread = find_thread(decode, inner_tid);
+    }
+    return decode->latest_thread;
 }
 
 bool decode_time(struct decode *decode, int64_t theirs_ns, int64_t *time_ns)
@@ -115,29 +99,136 @@ bool decode_slice(struct decode *decode, enum lane_kind kind, uint32_t owner, st
     return trace_add_slice(decode->trace, trace_lane(decode->trace, kind, owner), slice);
 }
 
-static bool is_well_formed(const struct wire_head *head)
+static void take_thread_name(struct decode *decode, int32_t tid, const struct wire_head *head)
 {
-    if (head->type >= WIRE_TYPES || head->size_bytes < shapes[head->type].fixed_bytes)
+    (void)tid;
+    uint32_t thread = decode_thread(decode, (int32_t)head->id);
+    uint32_t name = trace_add_text(decode->trace, ((const struct wire_text *)head)->text);
+    if (thread != NO_ID)
+        decode->trace->threads.items[thread].name = name;
+}
+
+static void take_range(struct decode *decode, int32_t tid, const struct wire_head *head)
+{
+    uint32_t thread = tid > 0 ? decode_thread(decode, tid) : NO_ID;
+    if (thread != NO_ID)
+        stacks_record(decode, thread, head);
+}
+
+static void take_earlier(struct decode *decode, int32_t tid, const struct wire_head *head)
+{
+    (void)tid;
+    uint32_t thread = (int32_t)head->id > 0 ? decode_thread(decode, (int32_t)head->id) : NO_ID;
+    if (thread != NO_ID)
+        stacks_earlier(decode, thread, (const struct wire_range *)head);
+}
+
+static void take_work(struct decode *decode, int32_t tid, const struct wire_head *head)
+{
+    (void)tid;
+    work_record(decode, head);
+}
+
+static void take_missed(struct decode *decode, int32_t tid, const struct wire_head *head)
+{
+    static const struct {
+        const char *id, *what, *fix;
+    } kinds[WIRE_MISSES] = {
+        [WIRE_MISS_HOOKED_LATE] = {"hooked-late",
+                                   "libraries that were loaded in the window were at work before "
+                                   "their hooks were in",
+                                   "Record once it has loaded them, or start it with: dstop run -- "
+                                   "COMMAND"},
+        [WIRE_MISS_UNSEEN] = {"missed-libraries",
+                              "libraries were loaded and were gone, or not ready, when dstop "
+                              "looked. Any ranges that they made are missing",
+                              "To record those, start it with: dstop run -- COMMAND"},
+        [WIRE_MISS_UNKEPT] = {"unkept-ranges",
+                              "ranges that were open before the window had no room in the agent. "
+                              "One that stays open throughout is missing",
+                              "Check that the program ends each range that it begins"},
+    };
+    const struct wire_missed *record = (const struct wire_missed *)head;
+    struct span span;
+    (void)tid;
+    if (head->id >= WIRE_MISSES || record->count == 0 ||
+        !decode_time(decode, head->time_ns, &span.to_ns) ||
+        (head->id != WIRE_MISS_UNKEPT && span.to_ns < 0))
+        return;
+    decode->missed[head->id] += record->count;
+    trace_add_note(
+        decode->trace, NOTE_INCOMPLETE, kinds[head->id].id, decode->process,
+        "in process %d, %llu %s. %s", decode->trace->processes.items[decode->process].pid,
+        (unsigned long long)decode->missed[head->id], kinds[head->id].what, kinds[head->id].fix);
+    if (head->id != WIRE_MISS_HOOKED_LATE || !decode_time(decode, record->since_ns, &span.from_ns))
+        return;
+    span = span_clip(span, (struct span){0, decode->end_ns});
+    uint32_t sources = (record->sources & WIRE_SOURCE_RANGES ? 1U << SOURCE_RANGES : 0) |
+                       (record->sources & WIRE_SOURCE_ELEMENTS ? 1U << SOURCE_ELEMENTS : 0);
+    if (span.from_ns <= span.to_ns)
+        trace_add_loss(decode->trace,
+                       (struct loss){decode->process, NO_ID, sources, span, record->count});
+}
+
+#define HEAD sizeof(struct wire_head), 0
+#define RANGE offsetof(struct wire_range, texts), 3
+#define TEXT sizeof(struct wire_text), 1
+#define FIXED(type) sizeof(struct type), 0
+
+static const struct shape {
+    size_t fixed_bytes;
+    int texts;
+    void (*take)(struct decode *decode, int32_t tid, const struct wire_head *head);
+} shapes[WIRE_TYPES] = {
+    [WIRE_GAP] = {HEAD, take_range},
+    [WIRE_PUSH] = {RANGE, take_range},
+    [WIRE_POP] = {HEAD, take_range},
+    [WIRE_ELEMENT_POP] = {HEAD, take_range},
+    [WIRE_START] = {RANGE, take_range},
+    [WIRE_END] = {FIXED(wire_value), take_range},
+    [WIRE_MARK] = {RANGE, take_range},
+    [WIRE_TRANSIT] = {RANGE, take_range},
+    [WIRE_THREAD_NAME] = {TEXT, take_thread_name},
+    [WIRE_STREAM_NAME] = {TEXT, take_work},
+    [WIRE_KERNEL_NAME] = {TEXT, take_work},
+    [WIRE_CALL_NAME] = {TEXT, take_work},
+    [WIRE_CALL] = {FIXED(wire_call), take_work},
+    [WIRE_KERNEL] = {FIXED(wire_work), take_work},
+    [WIRE_COPY] = {FIXED(wire_work), take_work},
+    [WIRE_MEMSET] = {FIXED(wire_work), take_work},
+    [WIRE_SYNC] = {FIXED(wire_sync), take_work},
+    [WIRE_DEVICE] = {FIXED(wire_device), take_work},
+    [WIRE_CONTEXT] = {FIXED(wire_context), take_work},
+    [WIRE_STREAM] = {FIXED(wire_stream), take_work},
+    [WIRE_EARLIER_PUSH] = {RANGE, take_earlier},
+    [WIRE_EARLIER_START] = {RANGE, take_earlier},
+    [WIRE_MISSED] = {FIXED(wire_missed), take_missed},
+};
+
+static bool is_well_formed(const struct wire_head *head, const struct shape *shape)
+{
+    if (head->size_bytes < shape->fixed_bytes)
         return false;
-    const char *at = (const char *)head + shapes[head->type].fixed_bytes;
+    const char *at = (const char *)head + shape->fixed_bytes;
     const char *end = (const char *)head + head->size_bytes;
-    for (int text = 0; text < shapes[head->type].texts; text++, at++)
+    for (int text = 0; text < shape->texts; text++, at++)
         if (!(at = memchr(at, '\0', (size_t)(end - at))))
             return false;
     return true;
 }
 
-static void name_thread(struct decode *decode, const struct wire_text *record)
+void decode_record(struct decode *decode, int32_t tid, const struct wire_head *head)
 {
-    uint32_t thread = decode_thread(decode, (int32_t)record->head.id);
-    uint32_t name = trace_add_text(decode->trace, record->text);
-    if (thread != NO_ID)
-        decode->trace->threads.items[thread].name = name;
+    if (head->type >= WIRE_TYPES)
+        return;
+    if (is_well_formed(head, &shapes[head->type]))
+        shapes[head->type].take(decode, tid, head);
+    else
+        decode->malformed++;
 }
 
 static void decode_run(struct decode *decode, int32_t tid, const unsigned char *at, size_t left)
 {
-    uint32_t thread = NO_ID;
     while (left > 0) {
         const struct wire_head *head = (const struct wire_head *)at;
         if (left < sizeof *head || head->size_bytes < sizeof *head || head->size_bytes > left ||
@@ -147,14 +238,7 @@ static void decode_run(struct decode *decode, int32_t tid, const unsigned char *
         }
         at += head->size_bytes;
         left -= head->size_bytes;
-        if (!is_well_formed(head))
-            decode->malformed++;
-        else if (head->type == WIRE_THREAD_NAME)
-            name_thread(decode, (const struct wire_text *)head);
-        else if (head->type > WIRE_THREAD_NAME)
-            work_record(decode, head);
-        else if (tid > 0 && (thread != NO_ID || (thread = decode_thread(decode, tid)) != NO_ID))
-            stacks_record(decode, thread, head);
+        decode_record(decode, tid, head);
     }
 }
 

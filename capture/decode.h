@@ -1,5 +1,5 @@
 /* Turns one process's wire records into slices. It trusts nothing in them: a record that is not
- * well formed is counted and skipped. */
+ * well formed is counted and skipped. One of a type that a later agent knows is only skipped. */
 #ifndef DSTOP_CAPTURE_DECODE_H
 #define DSTOP_CAPTURE_DECODE_H
 
@@ -15,11 +15,14 @@ struct decode {
     int64_t end_ns;   /* the window's end, once that is known; else TIME_MAX */
     int64_t from_ns;  /* since when ranges have been recorded */
     uint64_t events, kernels, malformed;
+    uint64_t missed[WIRE_MISSES];
     /* Work that was queued before CUPTI came on is not recorded; it has all run by this time. */
     int64_t blind_until_ns;
     bool nested_ids; /* the process is in a pid namespace of its own */
     struct intern *tids;
     ARRAY(uint32_t) threads; /* by `tids` */
+    int32_t latest_tid;
+    uint32_t latest_thread;
     struct stacks *stacks;
     struct work *work;
 };
@@ -27,6 +30,8 @@ struct decode {
 struct decode *decode_open(struct trace *trace, uint32_t process, int64_t shift_ns);
 void decode_close(struct decode *decode);
 void decode_runs(struct decode *decode, const unsigned char *bytes, size_t size_bytes);
+/* One record, of which `size_bytes` are there. `tid` is its block's. */
+void decode_record(struct decode *decode, int32_t tid, const struct wire_head *head);
 
 /* The trace's thread for an id as the target has it. */
 uint32_t decode_thread(struct decode *decode, int32_t inner_tid);

@@ -1,6 +1,7 @@
 /* Matches the paths of a process's mappings and descriptors against one table. */
 #include "capture/footprint.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <stdio.h>
@@ -12,8 +13,9 @@
 #include "capture/proc.h"
 
 enum {
-    PROGRAM_MOST_BYTES = 32 << 20,
-    PROGRAMS_REMEMBERED = 512,
+    DATA_MOST_BYTES = 64 << 20,
+    FILES_REMEMBERED = 1024,
+    MOST_HEADERS = 32,
 };
 
 /* A pattern that starts with a slash is for the whole path; the others are for the file's name. */
@@ -30,7 +32,7 @@ static const struct {
     {"/dev/nvhost-*gpu", SIGN_TEGRA_NODE},
     {"libnvToolsExt*", SIGN_NVTX},
     {"libnvtx*", SIGN_NVTX},
-    {"/*/nvtx/_lib/*", SIGN_NVTX},
+    {"/*/nvtx/_lib/*", SIGN_NVTX | SIGN_PYTHON_NVTX},
     {"libgstreamer-1.0.so*", SIGN_GSTREAMER},
     {"libtorch*.so*", SIGN_PYTORCH},
     {"libholoscan*", SIGN_HOLOSCAN | SIGN_NVTX},
@@ -43,7 +45,7 @@ static const struct {
     {"libcuda-injection*", SIGN_NSIGHT},
 };
 
-static unsigned signs_of(const char *path)
+unsigned footprint_of_path(const char *path)
 {
     if (path[0] != '/')
         return 0;
@@ -64,7 +66,7 @@ static bool visit_mapping(const struct proc_mapping *mapping, void *context)
 {
     struct reading *reading = context;
     if (mapping->path[0] == '/' && strcmp(mapping->path, reading->previous) != 0) {
-        reading->signs |= signs_of(mapping->path);
+        reading->signs |= footprint_of_path(mapping->path);
         snprintf(reading->previous, sizeof reading->previous, "%s", mapping->path);
     }
     return true;
@@ -79,7 +81,7 @@ unsigned footprint_devices(int32_t pid)
         char link[64], path[256] = "";
         snprintf(link, sizeof link, "/proc/%d/fd/%d", pid, descriptors.items[i]);
         if (readlink(link, path, sizeof path - 1) > 0 && strncmp(path, "/dev/", 5) == 0)
-            signs |= signs_of(path) & (SIGN_NVIDIA_NODE | SIGN_TEGRA_NODE);
+            signs |= footprint_of_path(path) & (SIGN_NVIDIA_NODE | SIGN_TEGRA_NODE);
     }
     free(descriptors.items);
     return signs;
@@ -100,42 +102,75 @@ bool footprint_has_cuda(unsigned signs)
     return (signs & SIGN_LIBCUDA) && (signs & (SIGN_NVIDIA_NODE | SIGN_TEGRA_NODE));
 }
 
-/* Every copy of NVTX 3 holds the name of the variable that it looks a tool up by. */
-static bool file_has_nvtx(const char *path)
+/* Every copy of NVTX 3 has a table in its writable data, which starts with these words. */
+static bool is_nvtx_head(const uint64_t *words)
 {
-    static const char word[] = "NVTX_INJECTION64_PATH";
-    char block[1 << 16];
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    bool found = false;
-    ssize_t got = sizeof block;
-    for (off_t at = 0; fd >= 0 && !found && got == sizeof block; at += got - (off_t)sizeof word) {
-        got = pread(fd, block, sizeof block, at);
-        found = got > 0 && memmem(block, (size_t)got, word, sizeof word);
+    return words[1] == 16 && words[3] == 24 && words[0] <= 2 && words[4] >= 2 && words[4] <= 16;
+}
+
+static bool data_has_nvtx(int fd, uint64_t from, uint64_t size_bytes)
+{
+    enum {
+        HEAD_WORDS = 5,
+        BLOCK_WORDS = 8192
+    };
+    uint64_t block[BLOCK_WORDS + HEAD_WORDS];
+    uint64_t end = from + (size_bytes < DATA_MOST_BYTES ? size_bytes : DATA_MOST_BYTES);
+    for (uint64_t at = from & ~UINT64_C(7); at < end; at += BLOCK_WORDS * sizeof *block) {
+        ssize_t got =
+            pread(fd, block, end - at < sizeof block ? end - at : sizeof block, (off_t)at);
+        for (ssize_t i = 0; i + HEAD_WORDS <= got / (ssize_t)sizeof *block; i++)
+            if (is_nvtx_head(block + i))
+                return true;
     }
-    if (fd >= 0)
-        close(fd);
-    return found;
+    return false;
+}
+
+static bool elf_has_nvtx(int fd)
+{
+    Elf64_Ehdr header;
+    Elf64_Phdr segments[MOST_HEADERS];
+    if (pread(fd, &header, sizeof header, 0) != sizeof header ||
+        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64)
+        return false;
+    ssize_t got = pread(fd, segments, sizeof segments, (off_t)header.e_phoff);
+    for (ssize_t i = 0; i < header.e_phnum && i < got / (ssize_t)sizeof *segments; i++)
+        if (segments[i].p_type == PT_LOAD && (segments[i].p_flags & PF_W) &&
+            data_has_nvtx(fd, segments[i].p_offset, segments[i].p_filesz))
+            return true;
+    return false;
+}
+
+int footprint_file_has_nvtx(const char *path)
+{
+    static struct file {
+        dev_t device;
+        ino_t inode;
+        struct timespec changed;
+        bool has_nvtx;
+    } files[FILES_REMEMBERED];
+    static size_t seen;
+    struct stat now;
+    if (stat(path, &now) != 0)
+        return -1;
+    for (const struct file *file = files; file < files + seen && file < files + FILES_REMEMBERED;
+         file++)
+        if (file->inode == now.st_ino && file->device == now.st_dev &&
+            file->changed.tv_sec == now.st_ctim.tv_sec &&
+            file->changed.tv_nsec == now.st_ctim.tv_nsec)
+            return file->has_nvtx;
+    int fd = proc_open_regular(path, O_RDONLY);
+    if (fd < 0)
+        return S_ISREG(now.st_mode) ? -1 : 0;
+    struct file file = {now.st_dev, now.st_ino, now.st_ctim, elf_has_nvtx(fd)};
+    close(fd);
+    files[seen++ % FILES_REMEMBERED] = file;
+    return file.has_nvtx;
 }
 
 bool footprint_program_has_nvtx(int32_t pid)
 {
-    static struct program {
-        dev_t device;
-        ino_t inode;
-        time_t changed;
-        bool has_nvtx;
-    } programs[PROGRAMS_REMEMBERED];
-    static size_t seen;
     char path[64];
-    struct stat file;
     snprintf(path, sizeof path, "/proc/%d/exe", pid);
-    if (stat(path, &file) != 0 || file.st_size > PROGRAM_MOST_BYTES)
-        return false;
-    for (size_t i = 0; i < seen && i < PROGRAMS_REMEMBERED; i++)
-        if (programs[i].inode == file.st_ino && programs[i].device == file.st_dev &&
-            programs[i].changed == file.st_ctime)
-            return programs[i].has_nvtx;
-    struct program program = {file.st_dev, file.st_ino, file.st_ctime, file_has_nvtx(path)};
-    programs[seen++ % PROGRAMS_REMEMBERED] = program;
-    return program.has_nvtx;
+    return footprint_file_has_nvtx(path) > 0;
 }

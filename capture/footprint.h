@@ -18,6 +18,8 @@ enum footprint_sign {
     SIGN_CUPTI = 1 << 9,
     SIGN_NSIGHT = 1 << 10,     /* started under Nsight Systems or Nsight Compute */
     SIGN_GPU_MEMORY = 1 << 11, /* maps what only a process with a context on the GPU does */
+    SIGN_PYTHON_NVTX = 1 << 12,
+    SIGNS_OF_WORK = SIGN_LIBCUDA | SIGN_NVTX | SIGN_GSTREAMER, /* what makes it worth entering */
 };
 
 /* enum footprint_sign bits. False, with errno set, if the process may not be looked into. */
@@ -26,8 +28,11 @@ bool footprint_read(int32_t pid, unsigned *signs);
 unsigned footprint_devices(int32_t pid);
 /* Whether the signs are those of a process that has initialised CUDA. */
 bool footprint_has_cuda(unsigned signs);
-/* Whether the program's own file holds NVTX, which as a rule is compiled in. Remembers its answers,
- * so it is for one thread only. */
+/* What a file's name says. */
+unsigned footprint_of_path(const char *path);
+/* Whether an ELF file has NVTX, which as a rule is compiled in: 1, 0, or -1 if it cannot be read.
+ * Remembers its answers, so it is for one thread only. */
+int footprint_file_has_nvtx(const char *path);
 bool footprint_program_has_nvtx(int32_t pid);
 
 #endif

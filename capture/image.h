@@ -11,7 +11,15 @@
 
 const void *image_bytes(void);
 size_t image_size_bytes(void);
-/* The agent as a real file, named by its content and writable by no other user, for LD_PRELOAD. */
-bool image_install(char *path, size_t size, struct error *error);
+
+struct image_paths {
+    char folder[3900], plain[4096];
+    /* For LD_PRELOAD. glibc's loader fills its platform in: a 32-bit one then finds an empty
+     * library, and loads it without complaint. musl's finds no file, and says nothing. */
+    char any_platform[4096];
+};
+
+/* The agent as a real file, named by its content and writable by no other user. */
+bool image_install(struct image_paths *paths, struct error *error);
 
 #endif

@@ -10,19 +10,13 @@
 #include "capture/decode.h"
 #include "capture/libcupti.h"
 #include "capture/stacks.h"
-
-enum {
-    HOST_SOURCES = 1 << SOURCE_RANGES | 1 << SOURCE_ELEMENTS,
-    GPU_SOURCES =
-        1 << SOURCE_CALLS | 1 << SOURCE_KERNELS | 1 << SOURCE_COPIES | 1 << SOURCE_MEMSETS,
-};
-/* A counter that jumps by more than this was not written by an agent. */
-#define MAX_LOSS UINT64_C(1000000000000)
+#include "model/coverage.h"
 
 struct intake {
-    const struct member_setting *setting;
+    const struct setting *setting;
     struct link *link;
     int32_t pid;
+    int64_t quiet_ns;
     struct decode *decode;
     struct link_batch last; /* without its records */
     uint64_t lost, malformed;
@@ -32,7 +26,8 @@ struct intake {
     struct error refusal;
 };
 
-struct intake *intake_open(const struct member_setting *setting, struct link *link, int32_t pid)
+struct intake *intake_open(const struct setting *setting, struct link *link, int32_t pid,
+                           int64_t quiet_ns)
 {
     struct intake *intake = calloc(1, sizeof *intake);
     if (!intake || !drain_add(setting->drain, link)) {
@@ -42,6 +37,7 @@ struct intake *intake_open(const struct member_setting *setting, struct link *li
     intake->setting = setting;
     intake->link = link;
     intake->pid = pid;
+    intake->quiet_ns = quiet_ns;
     return intake;
 }
 
@@ -135,41 +131,68 @@ static void note_flags(const struct intake *intake, const struct link_batch *bat
                            : "it cannot be removed safely here");
 }
 
-static void add_loss(struct intake *intake, uint32_t sources, int64_t from_ns, int64_t to_ns,
-                     uint64_t count)
+static void note_abilities(const struct intake *intake, uint32_t sources)
 {
-    const struct member_setting *setting = intake->setting;
-    struct span span = {max_ns(from_ns - setting->zero_ns, 0),
-                        min_ns(to_ns - setting->zero_ns, setting->end_ns)};
-    if (count == 0 || count > MAX_LOSS || span.to_ns < span.from_ns)
-        return;
-    intake->lost += count;
-    trace_add_loss(setting->trace,
-                   (struct loss){intake->decode->process, NO_ID, sources, span, count});
+    for (enum source source = 0; source < SOURCE_COUNT; source++)
+        if (setting_wire_sources(intake->setting->options->sources & ~sources & 1U << source))
+            trace_add_note(intake->setting->trace, NOTE_INCOMPLETE, "other-agent",
+                           intake->decode->process,
+                           "process %d holds the agent of an earlier dstop, which cannot record "
+                           "%s. Restart the process to get them",
+                           intake->pid, coverage_source_name(source));
 }
 
-/* A window that follows a lapsed one joins its coverage, with the time between them lost. */
-static void cover(struct intake *intake, uint32_t sources, struct span span, bool first)
+/* The sources that the agent gives, as bits by enum source. */
+static uint32_t able_sources(const struct intake *intake)
 {
-    const struct member_setting *setting = intake->setting;
-    struct process *process = &setting->trace->processes.items[intake->decode->process];
-    span = (struct span){max_ns(span.from_ns - setting->zero_ns, 0),
-                         min_ns(span.to_ns - setting->zero_ns, setting->end_ns)};
-    sources &= setting->options->sources;
-    for (size_t source = 0; source < SOURCE_COUNT; source++) {
-        struct span *covered = &process->covered[source];
-        if (!(sources >> source & 1))
-            continue;
-        if (first && span_length_ns(*covered) == 0)
-            *covered = (struct span){span.from_ns, span.from_ns};
-        else if (first && covered->to_ns < span.from_ns)
-            add_loss(intake, 1U << source, covered->to_ns + setting->zero_ns,
-                     span.from_ns + setting->zero_ns, 1);
-        covered->to_ns = max_ns(covered->to_ns, span.to_ns);
-        if (source >= SOURCE_KERNELS && !(intake->last.flags & WIRE_FLAG_GPU_FROM_INIT))
-            covered->from_ns =
-                min_ns(max_ns(covered->from_ns, intake->decode->blind_until_ns), covered->to_ns);
-    }
+    uint32_t sources = 0;
+    for (enum source source = 0; source < SOURCE_COUNT; source++)
+        sources |=
+            setting_wire_sources(1U << source) & link_abilities(intake->link) ? 1U << source : 0;
+    return sources;
+}
+
+static void lose(struct intake *intake, uint32_t sources, struct span span, uint64_t count)
+{
+    intake->lost += setting_lose(intake->setting, intake->decode->process, sources, span, count);
+}
+
+static void cover(struct intake *intake, uint32_t sources, struct span span)
+{
+    intake->lost += setting_cover(intake->setting, intake->decode->process,
+                                  sources & able_sources(intake), span);
+}
+
+/* Since when a source whose hooks went in at `hooked_ns` has missed nothing. */
+static int64_t whole_from_ns(const struct intake *intake, uint32_t flags, int64_t hooked_ns)
+{
+    return flags & WIRE_FLAG_FROM_BIRTH   ? intake->setting->zero_ns
+           : flags & WIRE_FLAG_FROM_KNOCK ? min_ns(intake->quiet_ns, hooked_ns)
+                                          : hooked_ns;
+}
+
+static void cover_host(struct intake *intake, const struct link_batch *batch, bool first)
+{
+    int64_t until_ns = batch->until_ns ? batch->until_ns : batch->read_ns;
+    int64_t ranges_ns = whole_from_ns(intake, batch->flags, batch->ranges_from_ns);
+    int64_t elements_ns = whole_from_ns(intake, batch->flags, batch->elements_from_ns);
+    if (batch->ranges_from_ns && !(batch->flags & WIRE_FLAG_NVTX_TAKEN))
+        cover(intake, 1 << SOURCE_RANGES, (struct span){ranges_ns, until_ns});
+    if (!batch->elements_from_ns)
+        return;
+    cover(intake, 1 << SOURCE_ELEMENTS, (struct span){elements_ns, until_ns});
+    if (first)
+        setting_note_late(intake->setting, intake->decode->process, ranges_ns);
+}
+
+static void cover_gpu(struct intake *intake, const struct link_batch *batch, int64_t from_ns)
+{
+    cover(intake, SETTING_GPU_SOURCES, (struct span){from_ns, batch->gpu_until_ns});
+    struct span *covered = intake->setting->trace->processes.items[intake->decode->process].covered;
+    for (size_t source = SOURCE_KERNELS;
+         source <= SOURCE_MEMSETS && !(batch->flags & WIRE_FLAG_GPU_FROM_INIT); source++)
+        covered[source].from_ns = min_ns(
+            max_ns(covered[source].from_ns, intake->decode->blind_until_ns), covered[source].to_ns);
 }
 
 static void take_batch(struct intake *intake, const struct link_batch *batch)
@@ -180,27 +203,28 @@ static void take_batch(struct intake *intake, const struct link_batch *batch)
         return;
     intake->last = *batch;
     int64_t zero_ns = intake->setting->zero_ns;
-    int64_t from_ns = batch->flags & WIRE_FLAG_FROM_BIRTH ? zero_ns : batch->from_ns;
+    int64_t from_ns = whole_from_ns(intake, batch->flags, batch->ranges_from_ns);
     int64_t gpu_from_ns = batch->flags & WIRE_FLAG_GPU_FROM_INIT ? zero_ns : batch->gpu_from_ns;
     decode->now_ns = clock_now_ns() - zero_ns;
-    decode->from_ns = batch->from_ns - zero_ns;
+    decode->from_ns =
+        (batch->flags & WIRE_FLAG_FROM_BIRTH ? batch->ranges_from_ns : from_ns) - zero_ns;
     decode->end_ns = intake->setting->end_ns;
     decode_runs(decode, batch->records.items, batch->records.count);
 
-    uint32_t host = batch->flags & WIRE_FLAG_NVTX_TAKEN ? 1 << SOURCE_ELEMENTS : HOST_SOURCES;
-    cover(intake, host, (struct span){from_ns, batch->until_ns ? batch->until_ns : batch->read_ns},
-          last.read_ns == 0);
+    cover_host(intake, batch, !last.elements_from_ns);
     if (batch->gpu_from_ns)
-        cover(intake, GPU_SOURCES, (struct span){gpu_from_ns, batch->gpu_until_ns},
-              !last.gpu_from_ns);
-    int64_t since_ns = max_ns(last.read_ns, from_ns),
-            gpu_since_ns = max_ns(last.gpu_until_ns, gpu_from_ns);
-    add_loss(intake, HOST_SOURCES, since_ns, batch->read_ns + MS_NS, batch->dropped - last.dropped);
-    add_loss(intake, GPU_SOURCES, gpu_since_ns, batch->read_ns,
-             batch->gpu_dropped - last.gpu_dropped);
-    add_loss(intake, HOST_SOURCES | GPU_SOURCES, since_ns, batch->read_ns,
-             decode->malformed - intake->malformed);
+        cover_gpu(intake, batch, gpu_from_ns);
+    int64_t since_ns = max_ns(last.read_ns, from_ns);
+    lose(intake, SETTING_HOST_SOURCES, (struct span){since_ns, batch->read_ns + MS_NS},
+         batch->dropped - last.dropped);
+    lose(intake, SETTING_GPU_SOURCES,
+         (struct span){max_ns(last.gpu_until_ns, gpu_from_ns), batch->read_ns},
+         batch->gpu_dropped - last.gpu_dropped);
+    lose(intake, SETTING_HOST_SOURCES | SETTING_GPU_SOURCES,
+         (struct span){since_ns, batch->read_ns}, decode->malformed - intake->malformed);
     intake->malformed = decode->malformed;
+    if (last.read_ns == 0)
+        note_abilities(intake, able_sources(intake));
 
     uint32_t *flags = &decode->trace->processes.items[decode->process].flags;
     if (batch->cupti != WIRE_CUPTI_OFF || !(intake->setting->wire_sources & WIRE_SOURCES_CUPTI))
@@ -215,7 +239,7 @@ static void take_batch(struct intake *intake, const struct link_batch *batch)
 
 static void take_batches(struct intake *intake, uint32_t process, bool last)
 {
-    const struct member_setting *setting = intake->setting;
+    const struct setting *setting = intake->setting;
     if (!intake->decode && process != NO_ID) {
         intake->decode = decode_open(setting->trace, process,
                                      link_clock_offset_ns(intake->link) - setting->zero_ns);
@@ -258,6 +282,12 @@ void intake_finish(struct intake *intake, uint32_t process)
                        "%llu kernels or copies of process %d had not finished when the window "
                        "closed, so the end of its GPU lanes is unknown",
                        (unsigned long long)intake->last.unfinished, intake->pid);
+    if (!intake->last.elements_from_ns &&
+        !(intake->last.flags & (WIRE_FLAG_EXITING | WIRE_FLAG_INJECTED)))
+        trace_add_note(trace, NOTE_INCOMPLETE, "not-traced", process,
+                       "the agent could not put its hooks into process %d, which was stopped or "
+                       "loading libraries throughout. Record again, or for longer",
+                       intake->pid);
     if (intake->last.cupti == WIRE_CUPTI_WANTED || intake->last.cupti == WIRE_CUPTI_BORROWING)
         trace_add_note(trace, NOTE_INCOMPLETE, "no-cupti", process,
                        "process %d has no GPU lanes: CUPTI had not started when the window closed. "
@@ -267,9 +297,11 @@ void intake_finish(struct intake *intake, uint32_t process)
 
 bool intake_ready(const struct intake *intake)
 {
-    uint32_t cupti = link_status(intake->link)->cupti;
-    return !(intake->setting->wire_sources & WIRE_SOURCES_CUPTI) || cupti == WIRE_CUPTI_NO_CUDA ||
-           cupti >= WIRE_CUPTI_ON;
+    const struct wire_status *status = link_status(intake->link);
+    uint32_t cupti = status->cupti;
+    bool gpu = intake->setting->wire_sources & link_abilities(intake->link) & WIRE_SOURCES_CUPTI;
+    return status->stage != WIRE_WAITING && status->elements_from_ns &&
+           (!gpu || cupti == WIRE_CUPTI_NO_CUDA || cupti >= WIRE_CUPTI_ON);
 }
 
 bool intake_exit_time(const struct intake *intake, int64_t *time_ns)
@@ -287,14 +319,4 @@ void intake_count(const struct intake *intake, struct session_status *status)
 {
     status->events += intake->decode ? intake->decode->events : 0;
     status->lost += intake->lost;
-}
-
-void intake_cover_sleeper(const struct member_setting *setting, uint32_t process)
-{
-    struct process *sleeper = &setting->trace->processes.items[process];
-    sleeper->flags |= PROCESS_NO_CUDA;
-    for (size_t source = SOURCE_RANGES; source <= SOURCE_ELEMENTS; source++)
-        if (setting->options->sources >> source & 1)
-            sleeper->covered[source] =
-                (struct span){0, min_ns(clock_now_ns() - setting->zero_ns, setting->end_ns)};
 }

@@ -2,25 +2,25 @@
 #ifndef DSTOP_CAPTURE_INTAKE_H
 #define DSTOP_CAPTURE_INTAKE_H
 
-#include "capture/member.h"
+#include "capture/setting.h"
 
 struct intake;
 
-/* The agent has opened the window. */
-struct intake *intake_open(const struct member_setting *setting, struct link *link, int32_t pid);
+/* For a window that has been claimed. If a knock opened it, `quiet_ns` is as in struct
+ * entry_status. */
+struct intake *intake_open(const struct setting *setting, struct link *link, int32_t pid,
+                           int64_t quiet_ns);
 /* `process` is NO_ID until the session's window begins; records wait until then. */
 void intake_poll(struct intake *intake, uint32_t process);
 /* Reads for the last time, and cuts the ranges that are still open. */
 void intake_finish(struct intake *intake, uint32_t process);
 void intake_close(struct intake *intake);
 
-/* Whether CUPTI is on, or will not be. */
+/* Whether the hooks are in, and CUPTI is on or will not be. */
 bool intake_ready(const struct intake *intake);
 /* True if the process has exited in order; the time is the trace's. */
 bool intake_exit_time(const struct intake *intake, int64_t *time_ns);
 /* Adds its events and losses. */
 void intake_count(const struct intake *intake, struct session_status *status);
-/* A preloaded agent that has never woken proves that there were no ranges and no CUDA. */
-void intake_cover_sleeper(const struct member_setting *setting, uint32_t process);
 
 #endif

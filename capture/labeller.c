@@ -66,19 +66,32 @@ static const char *calling_library(struct labeller *labeller, struct trace *trac
         intern_add(labeller->callers, &search.address, sizeof search.address) == NO_ID)
         return "unknown code";
     proc_mappings(trace->processes.items[process].pid, find_library, &search);
-    trace_add_note(trace, NOTE_WARNING, "unnamed-ranges", process,
-                   "some ranges were named before dstop attached, so they carry the name of the "
-                   "library that made them. To keep their names, start with: dstop run -- COMMAND");
     labeller->libraries.items[labeller->libraries.count++] = trace_add_text(trace, search.name);
     return trace_text(trace, labeller->libraries.items[count]);
 }
 
+static void note_unnamed(struct trace *trace, uint32_t process, enum wire_range_kind kind)
+{
+    if (kind == WIRE_RANGE_UNNAMED)
+        trace_add_note(
+            trace, NOTE_WARNING, "unnamed-ranges", process,
+            "some ranges were named before dstop attached, so they carry the name of the "
+            "library that made them. To keep their names, start with: dstop run -- COMMAND");
+    else
+        trace_add_note(
+            trace, NOTE_INCOMPLETE, "too-many-names", process,
+            "process %d has registered more NVTX strings than the agent has room for, so "
+            "later ranges carry the name of the library that made them. Register each "
+            "name once, with no counter in it",
+            trace->processes.items[process].pid);
+}
+
 static enum slice_kind kind_of(const struct wire_range *record)
 {
-    if (record->head.type != WIRE_PUSH)
-        return record->head.type == WIRE_START  ? SLICE_SPAN
-               : record->head.type == WIRE_MARK ? SLICE_MARK
-                                                : SLICE_TRANSIT;
+    if (record->head.type == WIRE_START || record->head.type == WIRE_EARLIER_START)
+        return SLICE_SPAN;
+    if (record->head.type == WIRE_MARK || record->head.type == WIRE_TRANSIT)
+        return record->head.type == WIRE_MARK ? SLICE_MARK : SLICE_TRANSIT;
     return record->kind == WIRE_RANGE_ELEMENT        ? SLICE_ELEMENT
            : record->kind == WIRE_RANGE_ELEMENT_WAIT ? SLICE_ELEMENT_WAIT
            : record->kind == WIRE_RANGE_PROBE        ? SLICE_PROBE
@@ -93,8 +106,9 @@ static struct slice make_slice(struct labeller *labeller, struct trace *trace, u
                           .domain = trace_add_text(trace, domain),
                           .category = trace_add_text(trace, category)};
     struct slice slice = {0};
-    if (record->kind == WIRE_RANGE_UNNAMED) {
+    if (record->kind == WIRE_RANGE_UNNAMED || record->kind == WIRE_RANGE_NO_ROOM) {
         char name[256];
+        note_unnamed(trace, process, record->kind);
         snprintf(name, sizeof name, "(%s%s%s)",
                  calling_library(labeller, trace, process, record->texts),
                  category[0] ? ", category " : "", category);
@@ -116,7 +130,7 @@ struct slice labeller_slice(struct labeller *labeller, struct trace *trace, uint
     size_t size_bytes = (size_t)(strchr(category, '\0') - record->texts);
     if (size_bytes > KEY_BYTES)
         return make_slice(labeller, trace, process, record, domain, category);
-    uint8_t kind = (uint8_t)(record->head.type << 4 | (record->kind & 15));
+    uint8_t kind = (uint8_t)((kind_of(record) + 1) << 4 | (record->kind & 15U));
     uint32_t hash = kind;
     for (size_t i = 0; i < size_bytes; i++)
         hash = hash * 31 + (unsigned char)record->texts[i];

@@ -12,9 +12,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "capture/agent/wire.h"
+#include "capture/attach/sandbox.h"
 #include "capture/clock.h"
 #include "capture/image.h"
+#include "capture/knock.h"
 #include "capture/tree.h"
 
 enum {
@@ -30,11 +31,30 @@ struct report {
 
 struct launch {
     pid_t keeper, command;
-    int reports;
+    int reports, windows_fd;
     bool keep;
     struct report ended[REMEMBERED];
     size_t ended_count;
 };
+
+static sigset_t ignored_signals, blocked_signals;
+
+void launch_keep_signals(void)
+{
+    sigprocmask(SIG_SETMASK, NULL, &blocked_signals);
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction action;
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+            sigaddset(&ignored_signals, number);
+    }
+}
+
+static void restore_signals(void)
+{
+    for (int number = 1; number < NSIG; number++)
+        signal(number, sigismember(&ignored_signals, number) == 1 ? SIG_IGN : SIG_DFL);
+    sigprocmask(SIG_SETMASK, &blocked_signals, NULL);
+}
 
 static bool set_preload(const char *agent)
 {
@@ -69,13 +89,29 @@ static bool set_number(const char *variable, uint32_t number)
     return (number ? setenv(variable, text, 1) : unsetenv(variable)) == 0;
 }
 
-static void become(char **command, const char *agent)
+/* The agent asks for this itself, but a program's own defaults come before the agent's. */
+static bool let_asan_start(void)
 {
-    /* A program built with ASan otherwise refuses to start behind any preloaded library. */
-    if (set_preload(agent) && set_injection("NVTX_INJECTION64_PATH", agent) &&
-        set_injection("CUDA_INJECTION64_PATH", agent) &&
-        setenv("ASAN_OPTIONS", "verify_asan_link_order=0", 0) == 0 &&
-        set_number(LAUNCH_TREE_VARIABLE, (uint32_t)getpid()))
+    static const char option[] = "verify_asan_link_order=0";
+    const char *before = getenv("ASAN_OPTIONS");
+    char *options = NULL;
+    if (before && strstr(before, option))
+        return true;
+    bool ok = asprintf(&options, "%s%s%s", before ? before : "", before && before[0] ? ":" : "",
+                       option) >= 0 &&
+              setenv("ASAN_OPTIONS", options, 1) == 0;
+    free(options);
+    return ok;
+}
+
+/* `agent` is NULL for a command that must run without it. */
+static void become(char **command, const struct image_paths *agent)
+{
+    if (!agent || (set_preload(agent->any_platform) &&
+                   set_injection("NVTX_INJECTION64_PATH", agent->any_platform) &&
+                   set_injection("CUDA_INJECTION64_PATH", agent->plain) && let_asan_start() &&
+                   set_number(DOOR_TREE_VARIABLE, (uint32_t)getpid()) &&
+                   set_number(DOOR_FILTERS_VARIABLE, (uint32_t)sandbox_count_own())))
         execvp(command[0], command);
 }
 
@@ -85,19 +121,24 @@ static bool cannot_run(char **command, int cause, struct error *error)
                      command[0], strerror(cause));
 }
 
-bool launch_exec(char **command, struct error *error)
+bool launch_may_preload(struct error *error)
 {
-    char agent[4096];
-    if (!image_install(agent, sizeof agent, error))
+    return sandbox_spares_us(false, error);
+}
+
+bool launch_exec(char **command, bool preload, struct error *error)
+{
+    struct image_paths agent;
+    if (preload && !image_install(&agent, error))
         return false;
-    become(command, agent);
+    become(command, preload ? &agent : NULL);
     return cannot_run(command, errno, error);
 }
 
 struct plan {
     char **command;
-    const char *agent;
-    int output_fd;
+    const struct image_paths *agent;
+    int output_fd, windows_fd;
     bool keep;
     uint32_t eager_sources;
 };
@@ -110,11 +151,7 @@ static void tell(int fd, struct report report)
 
 static _Noreturn void run_command(const struct plan *plan, int failure)
 {
-    sigset_t none;
-    sigemptyset(&none);
-    signal(SIGPIPE, SIG_DFL);
-    signal(SIGXFSZ, SIG_DFL);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    restore_signals();
     if (plan->keep || plan->output_fd > STDERR_FILENO)
         setsid();
     if (plan->output_fd >= 0) {
@@ -122,8 +159,9 @@ static _Noreturn void run_command(const struct plan *plan, int failure)
         dup2(plan->output_fd, STDOUT_FILENO);
         dup2(plan->output_fd, STDERR_FILENO);
     }
-    if (set_number(WIRE_EAGER_VARIABLE, plan->eager_sources))
-        become(plan->command, plan->agent);
+    /* The lock belongs to the open file, which dstop keeps. */
+    knock_lock(plan->windows_fd, getpid(), plan->eager_sources);
+    become(plan->command, plan->agent);
     tell(failure, (struct report){getpid(), errno});
     _exit(127);
 }
@@ -157,8 +195,10 @@ static _Noreturn void run_keeper(const struct plan *plan, int reports)
 struct launch *launch_open(char **command, int output_fd, bool keep, uint32_t eager_sources,
                            struct error *error)
 {
-    char agent[4096];
-    if (!image_install(agent, sizeof agent, error))
+    /* A command that inherits a harmful filter runs without the agent; its entry then says why. */
+    struct image_paths agent;
+    bool preload = sandbox_spares_us(true, error);
+    if (preload && !image_install(&agent, error))
         return NULL;
     struct launch *launch = calloc(1, sizeof *launch);
     int pipe_ends[2];
@@ -167,9 +207,12 @@ struct launch *launch_open(char **command, int output_fd, bool keep, uint32_t ea
         free(launch);
         return NULL;
     }
+    launch->windows_fd = preload ? knock_open_windows(getpid(), agent.folder) : -1;
     launch->keeper = fork();
     if (launch->keeper == 0)
-        run_keeper(&(struct plan){command, agent, output_fd, keep, eager_sources}, pipe_ends[1]);
+        run_keeper(&(struct plan){command, preload ? &agent : NULL, output_fd, launch->windows_fd,
+                                  keep, eager_sources},
+                   pipe_ends[1]);
     struct report first = {0, launch->keeper < 0 ? errno : ECHILD};
     close(pipe_ends[1]);
     launch->reports = pipe_ends[0];
@@ -183,6 +226,13 @@ struct launch *launch_open(char **command, int output_fd, bool keep, uint32_t ea
     cannot_run(command, first.status, error);
     launch_close(launch);
     return NULL;
+}
+
+void launch_end_window(struct launch *launch)
+{
+    if (launch->windows_fd >= 0)
+        close(launch->windows_fd);
+    launch->windows_fd = -1;
 }
 
 int32_t launch_pid(const struct launch *launch)
@@ -233,6 +283,7 @@ void launch_close(struct launch *launch)
         kill(keeper, SIGKILL);
         waitpid(keeper, NULL, 0);
     }
+    launch_end_window(launch);
     close(launch->reports);
     free(launch);
 }

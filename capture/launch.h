@@ -6,17 +6,21 @@
 
 #include "model/error.h"
 
-/* Holds the pid that `dstop run` became, so that a daemon that has left its tree is still found. */
-#define LAUNCH_TREE_VARIABLE "DSTOP_TREE"
-
+/* Remembers which signals dstop was started with ignored or blocked, for a command to inherit.
+ * Call it before anything changes them. */
+void launch_keep_signals(void);
+/* Whether a command can be given the agent. If not, the error says why. */
+bool launch_may_preload(struct error *error);
 /* Becomes the command; returns only on failure. */
-bool launch_exec(char **command, struct error *error);
+bool launch_exec(char **command, bool preload, struct error *error);
 
 struct launch;
 
 /* With `eager_sources`, which are wire_source bits, the agents record from their first event. */
 struct launch *launch_open(char **command, int output_fd, bool keep, uint32_t eager_sources,
                            struct error *error);
+/* Processes that start from now on no longer record by themselves. */
+void launch_end_window(struct launch *launch);
 int32_t launch_pid(const struct launch *launch);
 /* The process that adopts the command's orphans: everything below it belongs to the command. */
 int32_t launch_keeper(const struct launch *launch);

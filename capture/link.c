@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/futex.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,11 +11,9 @@
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "capture/clock.h"
-#include "capture/image.h"
 #include "capture/proc.h"
 
 struct link {
@@ -24,7 +21,7 @@ struct link {
     int fd;
     ino_t inode;
     struct wire_memory *memory;
-    uint32_t window;
+    bool claimed;
     int64_t offset_ns;
     struct pool pool;
 };
@@ -86,8 +83,10 @@ static enum link_result greet(struct link *link, struct error *error)
         return LINK_FOREIGN;
     }
     if (!(fcntl(link->fd, F_GET_SEALS) & F_SEAL_SHRINK) || fstat(link->fd, &status) != 0 ||
-        status.st_size != WIRE_BYTES)
+        status.st_size < (off_t)wire_size_bytes(WIRE_LEAST_BLOCKS))
         return LINK_ABSENT;
+    size_t count = (size_t)(status.st_size - WIRE_CONTROL_BYTES) / WIRE_BLOCK_BYTES;
+    link->pool.block_count = (uint32_t)(count < WIRE_MOST_BLOCKS ? count : WIRE_MOST_BLOCKS);
     /* A record lock, unlike flock, is not shared with a child that dstop forks. */
     if (fcntl(link->fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0 &&
         (errno == EAGAIN || errno == EACCES)) {
@@ -95,9 +94,15 @@ static enum link_result greet(struct link *link, struct error *error)
                   link->pid);
         return LINK_HELD;
     }
-    void *memory = mmap(NULL, WIRE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, link->fd, 0);
-    if (memory == MAP_FAILED)
-        return LINK_ABSENT;
+    void *memory = mmap(NULL, wire_size_bytes(link->pool.block_count), PROT_READ | PROT_WRITE,
+                        MAP_SHARED, link->fd, 0);
+    if (memory == MAP_FAILED) {
+        error_set(error,
+                  "dstop has no memory for the %zu MiB that it shares with process %d: %s. Raise "
+                  "its own limit with: ulimit -v unlimited",
+                  wire_size_bytes(link->pool.block_count) >> 20, link->pid, strerror(errno));
+        return LINK_FAILED;
+    }
     link->memory = memory;
     link->inode = status.st_ino;
     link->offset_ns = namespace_offset_ns(getpid()) - namespace_offset_ns(link->pid);
@@ -136,29 +141,11 @@ void link_close(struct link *link)
 {
     if (!link)
         return;
-    if (link_closed(link))
-        madvise(link->memory->blocks, sizeof link->memory->blocks, MADV_REMOVE);
-    else if (link->window)
+    if (link->claimed)
         link_end(link);
-    munmap(link->memory, WIRE_BYTES);
+    munmap(link->memory, wire_size_bytes(link->pool.block_count));
     close(link->fd);
     free(link);
-}
-
-static bool note_agent(const struct proc_mapping *mapping, void *found)
-{
-    if (!strstr(mapping->path, IMAGE_NAME) || strstr(mapping->path, WIRE_MEMFD_NAME))
-        return true;
-    bool preloaded = strncmp(mapping->path, "/memfd:", 7) != 0;
-    *(enum link_agent *)found = preloaded ? AGENT_PRELOADED : AGENT_ATTACHED;
-    return !preloaded;
-}
-
-enum link_agent link_find_agent(int32_t pid)
-{
-    enum link_agent found = AGENT_NONE;
-    proc_mappings(pid, note_agent, &found);
-    return found;
 }
 
 struct search {
@@ -187,40 +174,29 @@ bool link_current(const struct link *link)
     return search.ours || !search.any;
 }
 
-static void ring(struct link *link)
+bool link_spent(const struct link *link)
 {
-    _Atomic uint32_t *bell = &link->memory->control.request.bell;
-    ++*bell;
-    syscall(SYS_futex, bell, FUTEX_WAKE, INT32_MAX, NULL, NULL, 0);
+    const struct wire_control *control = &link->memory->control;
+    return control->request.stage != WIRE_WAITING || control->status.stage != WIRE_WAITING;
+}
+
+uint32_t link_abilities(const struct link *link)
+{
+    return link->memory->control.abilities;
 }
 
 void link_begin(struct link *link, uint32_t sources, bool keep_cupti)
 {
-    struct wire_control *control = &link->memory->control;
-    uint32_t opened = control->status.opened, asked = control->request.window;
-    link->window = (opened > asked ? opened : asked) % INT32_MAX + 1;
-    memset(link->pool.read_bytes, 0, sizeof link->pool.read_bytes);
-    control->request.sources = sources;
-    control->request.keep_cupti = keep_cupti;
-    control->request.answer = WIRE_ANSWER_NONE;
-    control->request.window = link->window;
-    ring(link);
+    struct wire_request *request = &link->memory->control.request;
+    link->claimed = true;
+    request->sources = sources;
+    request->keep_cupti = keep_cupti;
+    request->stage = WIRE_OPEN;
 }
 
 void link_end(struct link *link)
 {
-    link->memory->control.request.window = 0;
-    ring(link);
-}
-
-bool link_opened(const struct link *link)
-{
-    return link->window && link->memory->control.status.opened == link->window;
-}
-
-bool link_closed(const struct link *link)
-{
-    return link->window && link->memory->control.status.closed == link->window;
+    link->memory->control.request.stage = WIRE_CLOSED;
 }
 
 const struct wire_status *link_status(const struct link *link)
@@ -233,7 +209,6 @@ void link_answer(struct link *link, enum wire_answer answer, const char *path)
     struct wire_request *request = &link->memory->control.request;
     snprintf(request->cupti_path, sizeof request->cupti_path, "%s", path);
     request->answer = answer;
-    ring(link);
 }
 
 bool link_lend(struct link *link, const char *path, struct error *error)
@@ -278,9 +253,10 @@ struct link_batch *link_read(struct link *link)
         return NULL;
     const struct wire_status *status = link_status(link);
     batch->read_ns = clock_now_ns();
-    batch->closed = link_closed(link);
+    batch->closed = status->stage >= WIRE_CLOSED;
     batch->cupti = status->cupti;
-    batch->from_ns = our_time_ns(link, status->from_ns);
+    batch->ranges_from_ns = our_time_ns(link, status->ranges_from_ns);
+    batch->elements_from_ns = our_time_ns(link, status->elements_from_ns);
     batch->until_ns = our_time_ns(link, status->until_ns);
     batch->gpu_from_ns = our_time_ns(link, status->gpu_from_ns);
     batch->gpu_until_ns = our_time_ns(link, status->gpu_until_ns);

@@ -1,77 +1,63 @@
-/* A state machine, advanced by member_poll on the session's thread. Only the attach itself, which
- * can take seconds to find a safe point, runs on a thread of its own. */
+/* Advanced by member_poll on the session's thread. While it has no window its entry looks for one.
+ * An exec starts it over. */
 #include "capture/member.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 
-#include "capture/attach/attach.h"
 #include "capture/clock.h"
 #include "capture/cpu.h"
 #include "capture/discover.h"
-#include "capture/image.h"
 #include "capture/intake.h"
-#include "capture/proc.h"
+#include "capture/missed.h"
+#include "capture/quiet.h"
 
-enum state {
-    SEEKING,
-    ATTACHING,
-    SLEEPING,
-    OPENING,
-    RECORDING,
-    REFUSED,
-    STOPPED,
-    ENDED
-};
-
-/* A child is left alone at first, because most are about to call exec or exit. */
 enum {
-    FORK_AGE_MS = 30,
-    EXEC_AGE_MS = 100,
+    BRIEF_MS = 100, /* a child that gives nothing and ends sooner gets no lanes */
     ANSWER_MS = 3000,
     SLOW_POLL_MS = 60,
     FACTS_MS = 2000
 };
 
 struct member {
-    struct member_setting *setting;
+    struct setting *setting;
     int32_t pid;
     struct proc_stat stat;
     uint32_t process;
-    enum state state;
-    int64_t found_ns, born_ns, image_ns, state_ns, checked_ns, facts_ns; /* on dstop's clock */
-    bool attached;
+    int64_t found_ns, born_ns, image_ns, linked_ns, checked_ns, facts_ns; /* on dstop's clock */
+    bool ended, done, noted, is_tree_root;
     int exit_status;
 
-    pthread_t attacher;
-    atomic_bool attach_done;
-    enum attach_result attach_result;
-    struct error error;
-    const char *refusal_id;
-
+    struct entry *entry;
+    struct quiet quiet;
     struct link *link;
     struct intake *intake;
+    struct error silence; /* set when its agent does not answer */
     struct cpu *cpu;
     struct session_status totals; /* of intakes that have closed */
 };
 
-static void enter(struct member *member, enum state state)
+static bool closing(const struct member *member)
 {
-    member->state = state;
-    member->state_ns = clock_now_ns();
+    return member->setting->end_ns != TIME_MAX;
 }
 
-static void refuse(struct member *member, const char *id)
+static bool open_entry(struct member *member)
 {
-    member->refusal_id = id;
-    enter(member, REFUSED);
+    char tree[16];
+    member->entry = entry_open(member->pid, member->setting->wire_sources, member->image_ns);
+    member->is_tree_root = proc_variable(member->pid, DOOR_TREE_VARIABLE, tree, sizeof tree) &&
+                           strtol(tree, NULL, 10) == proc_inner_id(member->pid, member->pid);
+    member->noted = false;
+    member->silence.text[0] = '\0';
+    if (member->entry && closing(member))
+        entry_end(member->entry);
+    return member->entry;
 }
 
-struct member *member_open(struct member_setting *setting, int32_t pid)
+struct member *member_open(struct setting *setting, int32_t pid)
 {
     struct member *member = calloc(1, sizeof *member);
     if (!member || !proc_stat(pid, &member->stat)) {
@@ -84,13 +70,38 @@ struct member *member_open(struct member_setting *setting, int32_t pid)
     member->exit_status = -1;
     member->found_ns = clock_now_ns();
     member->born_ns = member->image_ns = member->found_ns - proc_age_ns(&member->stat);
-    enter(member, SEEKING);
-    return member;
+    if (open_entry(member))
+        return member;
+    free(member);
+    return NULL;
 }
 
 static struct process *own_process(const struct member *member)
 {
     return &member->setting->trace->processes.items[member->process];
+}
+
+static enum entry_state state_of(const struct member *member)
+{
+    return member->silence.text[0] ? ENTRY_REFUSED : entry_status(member->entry)->state;
+}
+
+static bool is_quiet(const struct member *member)
+{
+    return state_of(member) == ENTRY_NEEDLESS || state_of(member) == ENTRY_ASLEEP;
+}
+
+static void note_python(const struct member *member)
+{
+    struct survey survey;
+    if (member->link && !(link_status(member->link)->flags & WIRE_FLAG_INJECTED) &&
+        member->setting->options->sources >> SOURCE_RANGES & 1 &&
+        survey_take(member->pid, &survey) && survey.deaf_python)
+        trace_add_note(
+            member->setting->trace, NOTE_INCOMPLETE, "python-nvtx", member->process,
+            "start process %d with dstop run to see the ranges of Python's nvtx package, "
+            "which turns itself off when no tool is there: dstop run -- COMMAND",
+            member->pid);
 }
 
 static void read_facts(struct member *member)
@@ -102,135 +113,86 @@ static void read_facts(struct member *member)
     if (command[0])
         own_process(member)->command = trace_add_text(trace, command);
     own_process(member)->flags |= discover_flags(member->pid);
+    note_python(member);
     member->facts_ns = clock_now_ns();
 }
 
 static void join_trace(struct member *member)
 {
-    const struct member_setting *setting = member->setting;
+    const struct setting *setting = member->setting;
     if (member->process != NO_ID || !setting->running ||
+        member->found_ns - setting->zero_ns > setting->end_ns ||
         (member->process = trace_add_process(setting->trace, member->pid)) == NO_ID)
         return;
     own_process(member)->parent_pid = member->stat.parent_pid;
     if (member->born_ns > setting->zero_ns)
         own_process(member)->life.from_ns = member->born_ns - setting->zero_ns;
     read_facts(member);
-    if (setting->options->sources >> SOURCE_CPU & 1)
+    if (setting->options->sources >> SOURCE_CPU & 1 && !closing(member))
         member->cpu = cpu_open(setting->trace, member->process, setting->zero_ns);
-}
-
-static void *attach(void *context)
-{
-    struct member *member = context;
-    member->attach_result = attach_load(member->pid, IMAGE_NAME ".so", image_bytes(),
-                                        image_size_bytes(), &member->error);
-    member->attach_done = true;
-    return NULL;
-}
-
-static void start_attach(struct member *member)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    member->attach_done = false;
-    if (pthread_create(&member->attacher, NULL, attach, member) == 0)
-        enter(member, ATTACHING);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-}
-
-static void join_attach(struct member *member)
-{
-    pthread_join(member->attacher, NULL);
-    member->attached = member->attach_result == ATTACH_DONE;
-    if (member->attached || member->attach_result == ATTACH_GONE)
-        enter(member, SEEKING);
-    else
-        refuse(member, "not-traced");
-}
-
-static void ask_for_window(struct member *member)
-{
-    link_begin(member->link, member->setting->wire_sources, member->setting->options->keep_cupti);
-    enter(member, OPENING);
-}
-
-static bool find_link(struct member *member)
-{
-    enum link_result result = link_open(member->pid, &member->link, &member->error);
-    if (result == LINK_OK)
-        ask_for_window(member);
-    else if (result == LINK_DENIED && attach_check(member->pid, &member->error) != ATTACH_GONE)
-        refuse(member, "not-traced");
-    else if (result == LINK_HELD || result == LINK_FOREIGN)
-        refuse(member, result == LINK_HELD ? "already-recorded" : "other-agent");
-    return member->state != SEEKING && member->state != SLEEPING;
-}
-
-static void seek(struct member *member)
-{
-    if (find_link(member))
-        return;
-    int64_t now_ns = clock_now_ns();
-    enum link_agent agent = link_find_agent(member->pid);
-    if (agent == AGENT_PRELOADED) {
-        enter(member, SLEEPING);
-    } else if (!member->attached) {
-        if (now_ns - member->image_ns > (agent == AGENT_NONE ? EXEC_AGE_MS : FORK_AGE_MS) * MS_NS)
-            start_attach(member);
-    } else if (agent == AGENT_NONE) {
-        member->attached = false; /* it has called exec since */
-        member->image_ns = now_ns;
-    } else if (now_ns - member->state_ns > ANSWER_MS * MS_NS) {
-        error_set(
-            &member->error,
-            "the agent in process %d could not start: it needs a thread, a descriptor and 64 MiB "
-            "of address space. Check its limits with: prlimit -p %d",
-            member->pid, member->pid);
-        refuse(member, "not-traced");
-    }
-}
-
-static void close_intake(struct member *member)
-{
-    if (!member->intake)
-        return;
-    intake_finish(member->intake, member->process);
-    member->totals = member_status(member);
-    intake_close(member->intake);
-    member->intake = NULL;
 }
 
 static void drop_link(struct member *member)
 {
-    close_intake(member);
+    if (member->intake) {
+        intake_finish(member->intake, member->process);
+        member->totals = member_status(member);
+        intake_close(member->intake);
+    }
     link_close(member->link);
+    member->intake = NULL;
     member->link = NULL;
 }
 
-static void open_intake(struct member *member)
+static void seek(struct member *member)
 {
-    if (link_opened(member->link)) {
-        member->intake = intake_open(member->setting, member->link, member->pid);
-        if (member->intake)
-            enter(member, RECORDING);
-    } else if (clock_now_ns() - member->state_ns > ANSWER_MS * MS_NS) {
-        error_set(&member->error,
-                  "the agent in process %d does not answer. If the process is "
-                  "stopped, resume it with: kill -CONT %d",
-                  member->pid, member->pid);
+    const struct setting *setting = member->setting;
+    if (member->link || member->done || member->silence.text[0] ||
+        !(member->link = entry_poll(member->entry, &member->stat, member->checked_ns)))
+        return;
+    quiet_end(&member->quiet, false);
+    link_begin(member->link, setting->wire_sources, setting->options->keep_cupti);
+    member->intake =
+        intake_open(setting, member->link, member->pid, entry_status(member->entry)->quiet_ns);
+    member->linked_ns = clock_now_ns();
+    member->facts_ns = 0;
+    if (!member->intake) {
+        error_set(&member->silence, "dstop has no memory left to record process %d", member->pid);
         drop_link(member);
-        refuse(member, "not-traced");
+    } else if (closing(member)) {
+        link_end(member->link);
     }
 }
 
-/* The same pid now runs another program, which is a process of its own in the trace. */
+static void tell_missed(struct member *member)
+{
+    const struct entry_status *status = entry_status(member->entry);
+    enum entry_state state = state_of(member);
+    bool watched = status->watched && status->survey && !status->survey->door.address;
+    bool holds_tree = member->is_tree_root && status->watched;
+    /* One that is very young may yet load anything. */
+    bool settled = member->checked_ns - member->image_ns > BRIEF_MS * MS_NS;
+    struct missed_member known = {.has_work = state != ENTRY_NEEDLESS,
+                                  .unsettled = !settled,
+                                  .accounted = watched || status->door || state == ENTRY_LINKED ||
+                                               state == ENTRY_REFUSED,
+                                  .forks_too = state == ENTRY_LINKED,
+                                  .preloaded = status->survey && status->survey->agent_folder[0],
+                                  .holds_tree = holds_tree};
+    if (missed_see(member->setting->missed, member->pid, &member->stat, known))
+        entry_hint(member->entry);
+}
+
+/* The same pid now runs another program. After a window, that is a process of its own in the trace.
+ */
 static void start_again(struct member *member)
 {
-    bool had_agent = member->link;
+    bool had_window = member->link || member->quiet.decode;
+    struct entry *before = member->entry;
     drop_link(member);
+    quiet_end(&member->quiet, true);
     member->image_ns = clock_now_ns();
-    if (had_agent && member->process != NO_ID) {
+    if (had_window && member->process != NO_ID) {
         cpu_close(member->cpu);
         member->cpu = NULL;
         own_process(member)->life.to_ns = member->image_ns - member->setting->zero_ns;
@@ -239,8 +201,11 @@ static void start_again(struct member *member)
         member->totals = (struct session_status){0};
     }
     member->facts_ns = 0;
-    member->attached = false;
-    enter(member, SEEKING);
+    entry_end(before);
+    if (open_entry(member))
+        entry_close(before);
+    else
+        member->entry = before;
 }
 
 static void note_death(const struct member *member)
@@ -262,31 +227,37 @@ static void note_death(const struct member *member)
 
 static void end_life(struct member *member)
 {
-    const struct member_setting *setting = member->setting;
-    if (member->state == ATTACHING)
-        pthread_join(member->attacher, NULL);
-    if (member->state == OPENING && link_opened(member->link))
-        open_intake(member);
+    const struct setting *setting = member->setting;
     if (member->intake)
         join_trace(member);
-    int64_t end_ns = clock_now_ns() - setting->zero_ns;
+    int64_t now_ns = clock_now_ns(), end_ns = now_ns - setting->zero_ns;
     bool died = member->intake && !intake_exit_time(member->intake, &end_ns);
     if (member->process != NO_ID) {
         if (member->exit_status < 0 && setting->launch)
             member->exit_status = launch_status(setting->launch, member->pid);
-        if (died && setting->end_ns == TIME_MAX)
+        if (died && !closing(member))
             note_death(member);
         own_process(member)->life.to_ns = end_ns;
-        if (member->state == SLEEPING)
-            intake_cover_sleeper(setting, member->process);
+        if (is_quiet(member) && !member->done)
+            quiet_update(&member->quiet, setting, member->process, entry_status(member->entry),
+                         now_ns);
     }
+    missed_lose(setting->missed, member->pid);
     member_finish(member);
-    enter(member, ENDED);
+    member->ended = true;
+}
+
+static bool has_called_exec(const struct member *member, const struct proc_stat *now)
+{
+    if (member->link)
+        return link_status(member->link)->stage < WIRE_CLOSED && !link_current(member->link);
+    return now->image && member->stat.image && now->image != member->stat.image;
 }
 
 static void check_life(struct member *member)
 {
     struct proc_stat now;
+    member->checked_ns = clock_now_ns();
     bool same = proc_stat(member->pid, &now) && now.start_ticks == member->stat.start_ticks;
     bool dead = same && (now.state == 'Z' || now.state == 'X') && now.threads <= 1;
     if (dead || (same && WIFSIGNALED(now.exit_status) && now.state != 't' && now.state != 'T'))
@@ -295,76 +266,88 @@ static void check_life(struct member *member)
         end_life(member);
         return;
     }
-    bool renamed = strcmp(now.name, member->stat.name) != 0;
-    member->stat = now;
-    if (renamed)
+    bool exec = has_called_exec(member, &now);
+    if (strcmp(now.name, member->stat.name) != 0)
         member->facts_ns = 0;
-    if (member->setting->end_ns != TIME_MAX)
-        return;
-    if (member->link ? !link_current(member->link)
-                     : renamed && (member->state == SLEEPING || member->state == SEEKING))
+    now.image = now.image ? now.image : member->stat.image;
+    member->stat = now;
+    if (exec && closing(member))
+        member_finish(member);
+    else if (exec)
         start_again(member);
-    else if (member->state == SLEEPING)
-        find_link(member);
+    seek(member);
+    tell_missed(member);
 }
 
 static void record(struct member *member)
 {
+    const struct wire_status *status = link_status(member->link);
     intake_poll(member->intake, member->process);
-    if (!link_closed(member->link) || member->process == NO_ID)
-        return;
-    bool lapsed = link_status(member->link)->flags & WIRE_FLAG_LEASE_LAPSED;
-    if (member->setting->end_ns != TIME_MAX) {
+    if (status->stage == WIRE_WAITING && clock_now_ns() - member->linked_ns > ANSWER_MS * MS_NS) {
+        error_set(&member->silence,
+                  "the agent in process %d does not answer. If the process is "
+                  "stopped, resume it with: kill -CONT %d",
+                  member->pid, member->pid);
         drop_link(member);
-        enter(member, STOPPED);
-    } else if (lapsed) {
-        close_intake(member);
-        ask_for_window(member);
+    } else if (status->stage >= WIRE_GONE && !(status->flags & WIRE_FLAG_EXITING)) {
+        /* Unless dstop asked for it, the lease has lapsed or the agent has had to withdraw. */
+        drop_link(member);
+        member->done = closing(member);
+        member->image_ns = member->done ? member->image_ns : clock_now_ns();
     }
+}
+
+static void note_entry(struct member *member)
+{
+    const struct entry_status *status = entry_status(member->entry);
+    struct trace *trace = member->setting->trace;
+    if (state_of(member) == ENTRY_REFUSED && !member->noted)
+        trace_add_note(trace, NOTE_INCOMPLETE,
+                       status->refusal_id ? status->refusal_id : "not-traced", member->process,
+                       "%s", member_refusal(member));
+    member->noted = state_of(member) == ENTRY_REFUSED;
+    if (status->lost_library)
+        trace_add_note(trace, NOTE_INCOMPLETE, "missed-libraries", member->process,
+                       "process %d loaded a library with NVTX, CUDA or GStreamer and unloaded it "
+                       "before dstop could enter. To record it, start with: dstop run -- COMMAND",
+                       member->pid);
 }
 
 static void update_trace(struct member *member)
 {
+    const struct entry_status *status = entry_status(member->entry);
     int64_t now_ns = clock_now_ns();
-    bool matters = member->state == RECORDING || member->born_ns <= member->setting->zero_ns ||
-                   now_ns - member->born_ns > EXEC_AGE_MS * MS_NS;
-    if (matters)
+    if (member->link || state_of(member) == ENTRY_REFUSED ||
+        member->born_ns <= member->setting->zero_ns || now_ns - member->born_ns > BRIEF_MS * MS_NS)
         join_trace(member);
     if (member->process == NO_ID)
         return;
     /* Libraries are loaded early in a life, so an old process is looked at ever less often. */
     if (now_ns - member->facts_ns > max_ns(FACTS_MS * MS_NS, (now_ns - member->image_ns) / 4))
         read_facts(member);
-    if (member->cpu && member->setting->end_ns == TIME_MAX)
-        cpu_poll(member->cpu);
-    if (member->state == SLEEPING)
-        intake_cover_sleeper(member->setting, member->process);
-    else if (member->state != RECORDING && member->state != STOPPED)
+    cpu_poll(member->cpu);
+    if (is_quiet(member) && !member->done) {
+        quiet_update(&member->quiet, member->setting, member->process, status,
+                     status->watched || status->door ? member->checked_ns : status->surveyed_ns);
+    } else if (state_of(member) != ENTRY_LINKED && member->linked_ns == 0) {
+        bool no_cuda = status->survey && !(status->survey->signs & SIGN_LIBCUDA);
         own_process(member)->flags &= ~(uint32_t)PROCESS_NO_CUDA;
-    if (member->refusal_id)
-        trace_add_note(member->setting->trace, NOTE_INCOMPLETE, member->refusal_id, member->process,
-                       "%s", member->error.text);
-    member->refusal_id = NULL;
+        own_process(member)->flags |= no_cuda ? PROCESS_NO_CUDA : 0U;
+    }
+    note_entry(member);
 }
 
 void member_poll(struct member *member)
 {
     int64_t now_ns = clock_now_ns();
-    bool young = now_ns - member->image_ns < SECOND_NS;
-    if (member->state != ENDED && (young || now_ns - member->checked_ns > SLOW_POLL_MS * MS_NS)) {
-        member->checked_ns = now_ns;
+    bool urgent = now_ns - member->image_ns < SECOND_NS || closing(member) ||
+                  (!member->link && !is_quiet(member) && state_of(member) != ENTRY_REFUSED);
+    if (!member->ended && (urgent || now_ns - member->checked_ns > SLOW_POLL_MS * MS_NS))
         check_life(member);
-    }
-    if (member->state == ENDED)
+    if (member->ended)
         return;
-    if (member->state == ATTACHING && member->attach_done)
-        join_attach(member);
-    if (member->state == SEEKING && member->setting->end_ns == TIME_MAX)
-        seek(member);
-    if (member->state == OPENING)
-        open_intake(member);
     update_trace(member);
-    if (member->state == RECORDING)
+    if (member->link)
         record(member);
 }
 
@@ -372,40 +355,44 @@ void member_end(struct member *member)
 {
     cpu_close(member->cpu);
     member->cpu = NULL;
-    if (member->state == RECORDING)
+    entry_end(member->entry);
+    if (member->link)
         link_end(member->link);
-    if (member->state == OPENING) {
-        drop_link(member);
-        enter(member, STOPPED);
-    }
+    if (member->process != NO_ID)
+        note_python(member);
 }
 
 void member_finish(struct member *member)
 {
+    if (!member->done && !member->ended && member->process != NO_ID && closing(member) &&
+        member->linked_ns == 0 && state_of(member) == ENTRY_PENDING &&
+        entry_status(member->entry)->survey)
+        trace_add_note(member->setting->trace, NOTE_INCOMPLETE, "not-traced", member->process,
+                       "the window closed before dstop had entered process %d. Record for longer",
+                       member->pid);
     drop_link(member);
+    quiet_end(&member->quiet, true);
     cpu_close(member->cpu);
     member->cpu = NULL;
-    if (member->state == RECORDING || member->state == OPENING)
-        enter(member, STOPPED);
+    member->done = true;
 }
 
 void member_close(struct member *member)
 {
-    if (member->state == ATTACHING)
-        pthread_join(member->attacher, NULL);
     member_finish(member);
+    entry_close(member->entry);
     free(member);
 }
 
 bool member_ready(const struct member *member)
 {
-    return member->state == RECORDING ? intake_ready(member->intake)
-                                      : member->state == SLEEPING || member->state >= REFUSED;
+    return member->link ? intake_ready(member->intake)
+                        : is_quiet(member) || state_of(member) == ENTRY_REFUSED;
 }
 
 bool member_recording(const struct member *member)
 {
-    return member->state == RECORDING;
+    return member->link || (!member->done && entry_attaching(member->entry));
 }
 
 int64_t member_found_ns(const struct member *member)
@@ -415,12 +402,12 @@ int64_t member_found_ns(const struct member *member)
 
 bool member_alive(const struct member *member)
 {
-    return member->state != ENDED;
+    return !member->ended;
 }
 
 const char *member_refusal(const struct member *member)
 {
-    return member->state == REFUSED ? member->error.text : NULL;
+    return member->silence.text[0] ? member->silence.text : entry_status(member->entry)->refusal;
 }
 
 uint32_t member_process(const struct member *member)
@@ -431,12 +418,14 @@ uint32_t member_process(const struct member *member)
 struct session_status member_status(const struct member *member)
 {
     static const char *const names[] = {
-        [SEEKING] = "attaching", [ATTACHING] = "attaching", [SLEEPING] = "no pipeline work",
-        [OPENING] = "attaching", [RECORDING] = "recording", [REFUSED] = "not traced",
-        [STOPPED] = "done",      [ENDED] = "ended",
+        [ENTRY_NEEDLESS] = "no pipeline work", [ENTRY_ASLEEP] = "no pipeline work",
+        [ENTRY_PENDING] = "attaching",         [ENTRY_LINKED] = "recording",
+        [ENTRY_REFUSED] = "not traced",
     };
     struct session_status status = member->totals;
-    status.state = names[member->state];
+    status.state = member->ended                                      ? "ended"
+                   : member->done && state_of(member) == ENTRY_LINKED ? "done"
+                                                                      : names[state_of(member)];
     if (member->intake)
         intake_count(member->intake, &status);
     return status;

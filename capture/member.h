@@ -1,27 +1,13 @@
-/* One process of a session: finds or loads its agent, opens its window, and sees it end. */
+/* One process of a session: its place in the trace, its windows, and its end. */
 #ifndef DSTOP_CAPTURE_MEMBER_H
 #define DSTOP_CAPTURE_MEMBER_H
 
-#include "capture/drain.h"
-#include "capture/launch.h"
-#include "capture/session.h"
-
-/* What the members of a session share. */
-struct member_setting {
-    const struct session_options *options;
-    struct trace *trace;
-    struct drain *drain;
-    struct launch *launch; /* or NULL */
-    uint32_t wire_sources;
-    bool running;    /* the window has begun: `zero_ns` is set, and the trace may be written */
-    int64_t zero_ns; /* on dstop's clock */
-    int64_t end_ns;  /* in the trace; TIME_MAX until the window closes */
-};
+#include "capture/setting.h"
 
 struct member;
 
 /* NULL if the process has gone already. */
-struct member *member_open(struct member_setting *setting, int32_t pid);
+struct member *member_open(struct setting *setting, int32_t pid);
 void member_close(struct member *member);
 void member_poll(struct member *member);
 /* Asks the agent to close its window; member_poll then collects the rest. */
@@ -31,6 +17,7 @@ void member_finish(struct member *member);
 
 /* Whether it is recording all that it can, or never will. */
 bool member_ready(const struct member *member);
+/* Whether its agent has, or is about to have, a window. */
 bool member_recording(const struct member *member);
 /* When it was first seen, on dstop's clock. */
 int64_t member_found_ns(const struct member *member);

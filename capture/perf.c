@@ -14,7 +14,9 @@
 #include "capture/proc.h"
 
 enum {
-    LONGEST_RECORD_BYTES = 64
+    LONGEST_SWITCH_BYTES = 64,
+    LONGEST_RECORD_BYTES = 4096 + 64,
+    PATH_OFFSET = 40
 };
 
 union raw_record {
@@ -23,7 +25,7 @@ union raw_record {
     int64_t longs[LONGEST_RECORD_BYTES / 8];
 };
 
-static int open_event(int32_t tid, int cpu, size_t wake_bytes)
+static int open_event(enum perf_ring ring, int32_t tid, int cpu, size_t wake_bytes)
 {
     struct perf_event_attr attributes = {
         .size = sizeof attributes,
@@ -35,7 +37,9 @@ static int open_event(int32_t tid, int cpu, size_t wake_bytes)
         .exclude_hv = 1,
         .comm = 1,
         .task = 1,
-        .context_switch = 1,
+        .comm_exec = 1,
+        .context_switch = ring == PERF_SWITCHES,
+        .mmap = ring == PERF_MAPPINGS,
         .sample_id_all = 1,
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
@@ -57,12 +61,13 @@ static int64_t namespace_offset_ns(void)
     return seconds * SECOND_NS + strtoll(rest, NULL, 10);
 }
 
-bool perf_open(struct perf *perf, int32_t tid, int cpu, size_t size_bytes)
+bool perf_open(struct perf *perf, enum perf_ring ring, int32_t tid, int cpu, size_t size_bytes)
 {
     size_t page_bytes = (size_t)getpagesize();
     perf->size_bytes = size_bytes > page_bytes ? size_bytes : page_bytes;
     perf->offset_ns = namespace_offset_ns();
-    perf->fd = open_event(tid, cpu, perf->size_bytes / 4);
+    perf->longest_bytes = ring == PERF_SWITCHES ? LONGEST_SWITCH_BYTES : LONGEST_RECORD_BYTES;
+    perf->fd = open_event(ring, tid, cpu, perf->size_bytes / 4);
     if (perf->fd < 0)
         return false;
     perf->pages =
@@ -105,6 +110,7 @@ static bool decode(const union raw_record *raw, struct perf_record *record)
     case PERF_RECORD_EXIT:
         record->kind = raw->header.type == PERF_RECORD_FORK ? PERF_BORN : PERF_EXITED;
         record->pid = raw->words[2];
+        record->parent_pid = raw->words[3];
         record->tid = raw->words[4];
         record->parent_tid = raw->words[5];
         return true;
@@ -112,8 +118,13 @@ static bool decode(const union raw_record *raw, struct perf_record *record)
         record->kind = PERF_NAMED;
         record->pid = raw->words[2];
         record->tid = raw->words[3];
+        record->exec = raw->header.misc & PERF_RECORD_MISC_COMM_EXEC;
         memcpy(record->name, &raw->words[4], sizeof record->name - 1);
         return true;
+    case PERF_RECORD_MMAP:
+        record->kind = PERF_MAPPED;
+        record->path = (const char *)raw + PATH_OFFSET;
+        return size > PATH_OFFSET && memchr(record->path, '\0', size - PATH_OFFSET);
     case PERF_RECORD_LOST:
         record->kind = PERF_LOST;
         record->lost = (uint64_t)raw->longs[2];
@@ -127,11 +138,11 @@ bool perf_drain(struct perf *perf, void (*visit)(const struct perf_record *recor
                 void *context)
 {
     struct perf_event_mmap_page *control = perf->pages;
+    union raw_record raw = {0};
     uint64_t first = control->data_tail, tail = first, head;
     /* The kernel sees no free room until the tail is stored, so this ends. */
     while ((head = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE)) != tail) {
         while (tail != head) {
-            union raw_record raw = {0};
             struct perf_record record;
             copy_out(perf, tail, &raw, sizeof raw.header);
             size_t size = raw.header.size;
@@ -146,7 +157,7 @@ bool perf_drain(struct perf *perf, void (*visit)(const struct perf_record *recor
         }
     }
     __atomic_store_n(&control->data_tail, tail, __ATOMIC_RELEASE);
-    return tail - first + LONGEST_RECORD_BYTES >= perf->size_bytes;
+    return tail - first + perf->longest_bytes >= perf->size_bytes;
 }
 
 bool perf_is_running(int32_t tid)
@@ -154,7 +165,7 @@ bool perf_is_running(int32_t tid)
     struct {
         uint64_t count, running_ns;
     } before, after;
-    int fd = open_event(tid, -1, 0);
+    int fd = open_event(PERF_SWITCHES, tid, -1, 0);
     if (fd < 0)
         return false;
     bool running = read(fd, &before, sizeof before) == sizeof before &&

@@ -15,7 +15,7 @@ static size_t list_blocks(struct pool *pool, struct wire_memory *memory)
 {
     uint64_t limit = memory->control.next_sequence;
     size_t count = 0;
-    for (uint32_t word = 0; word < WIRE_BLOCKS / 64; word++) {
+    for (uint32_t word = 0; word < pool->block_count / 64; word++) {
         for (uint64_t bits = memory->control.taken[word]; bits; bits &= bits - 1) {
             uint32_t index = word * 64 + (uint32_t)__builtin_ctzll(bits);
             if (memory->blocks[index].state == WIRE_BLOCK_FREE)

@@ -14,13 +14,14 @@ struct pool_run {
 
 typedef ARRAY(unsigned char) pool_bytes;
 
-/* Starts as all zeros for each window. */
+/* Starts as all zeros, but for the count, for each window. */
 struct pool {
-    uint32_t read_bytes[WIRE_BLOCKS];
+    uint32_t block_count;
+    uint32_t read_bytes[WIRE_MOST_BLOCKS];
     struct pool_entry {
         uint64_t sequence;
         uint32_t block;
-    } order[WIRE_BLOCKS];
+    } order[WIRE_MOST_BLOCKS];
 };
 
 /* Appends what is new, each thread's records in order, and frees the blocks that are finished. */

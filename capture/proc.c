@@ -35,6 +35,24 @@ ssize_t proc_read(char *buffer, size_t size, const char *path_format, ...)
     return got < 0 ? -1 : (ssize_t)used;
 }
 
+int proc_open_regular(const char *path, int flags)
+{
+    int pinned = open(path, O_PATH | O_CLOEXEC | (flags & O_NOFOLLOW));
+    if (pinned < 0)
+        return -1;
+    char own[32];
+    struct stat status;
+    snprintf(own, sizeof own, "/proc/self/fd/%d", pinned);
+    errno = EINVAL;
+    int fd = fstat(pinned, &status) == 0 && S_ISREG(status.st_mode)
+                 ? open(own, (flags & ~O_NOFOLLOW) | O_CLOEXEC | O_NONBLOCK)
+                 : -1;
+    int cause = errno;
+    close(pinned);
+    errno = cause;
+    return fd;
+}
+
 bool proc_stat(int32_t pid, struct proc_stat *stat)
 {
     char text[2048];
@@ -54,14 +72,40 @@ bool proc_stat(int32_t pid, struct proc_stat *stat)
             stat->parent_pid = (int32_t)strtol(field, NULL, 10);
         else if (number == 5)
             stat->group = (int32_t)strtol(field, NULL, 10);
+        else if (number == 11)
+            stat->reaped_faults = strtoull(field, NULL, 10);
         else if (number == 20)
             stat->threads = (int32_t)strtol(field, NULL, 10);
         else if (number == 22)
             stat->start_ticks = strtoull(field, NULL, 10);
+        else if (number == 23)
+            stat->size_bytes = strtoull(field, NULL, 10);
+        else if (number == 28)
+            stat->image = strtoull(field, NULL, 10); /* where its stack starts */
         else if (number == 52)
             stat->exit_status = (int32_t)strtol(field, NULL, 10);
     }
     return true;
+}
+
+const char *proc_stat_field(const char *text, int number)
+{
+    const char *at = strrchr(text, ')');
+    for (int field = 2; at && field < number; field++)
+        at = strchr(at + 1, ' ');
+    return at ? at + 1 : "";
+}
+
+int64_t proc_cpu_time_ns(int32_t pid, int32_t tid)
+{
+    char text[1024], *rest;
+    if (proc_read(text, sizeof text, "/proc/%d/task/%d/schedstat", pid, tid) > 0 &&
+        strcmp(text, "0 0 0\n") != 0)
+        return strtoll(text, NULL, 10);
+    if (proc_read(text, sizeof text, "/proc/%d/task/%d/stat", pid, tid) <= 0)
+        return -1;
+    int64_t user_ticks = strtoll(proc_stat_field(text, 14), &rest, 10);
+    return (user_ticks + strtoll(rest, NULL, 10)) * (SECOND_NS / sysconf(_SC_CLK_TCK));
 }
 
 int64_t proc_age_ns(const struct proc_stat *stat)

@@ -12,8 +12,11 @@ struct proc_stat {
     char name[64];
     char state;
     int32_t parent_pid, group, threads;
-    uint64_t start_ticks; /* with the pid, this identifies a process */
-    int32_t exit_status;  /* of a zombie, as wait gives it */
+    uint64_t start_ticks;   /* with the pid, this identifies a process */
+    int32_t exit_status;    /* of a zombie, as wait gives it */
+    uint64_t size_bytes;    /* of its address space */
+    uint64_t image;         /* changes with each exec; 0 when it is not known */
+    uint64_t reaped_faults; /* rises whenever it waits for a child that has ended */
 };
 
 struct proc_mapping {
@@ -26,7 +29,14 @@ typedef ARRAY(int32_t) proc_ids;
 /* Reads a small file whole and ends it with a NUL. Returns its length, or -1 with errno set. */
 ssize_t proc_read(char *buffer, size_t size, const char *path_format, ...)
     __attribute__((format(printf, 3, 4)));
+/* Opens a path that a target controls, if it is a regular file: root must not be led into opening
+ * a device. -1 otherwise. */
+int proc_open_regular(const char *path, int flags);
 bool proc_stat(int32_t pid, struct proc_stat *stat);
+/* A field of a stat file's text, as proc(5) counts them; "" when there is none. */
+const char *proc_stat_field(const char *text, int number);
+/* As of the scheduler's last tick; -1 when the thread has gone. */
+int64_t proc_cpu_time_ns(int32_t pid, int32_t tid);
 /* To within a clock tick, and never too little. */
 int64_t proc_age_ns(const struct proc_stat *stat);
 /* The process that a thread belongs to. */

@@ -9,6 +9,7 @@
 #include "capture/clock.h"
 #include "capture/member.h"
 #include "capture/meters.h"
+#include "capture/missed.h"
 #include "capture/tree.h"
 #include "model/coverage.h"
 
@@ -20,7 +21,7 @@ enum {
 
 struct session {
     struct session_options options;
-    struct member_setting setting;
+    struct setting setting;
     proc_ids roots, found;
     struct tree *tree;
     ARRAY(struct member *) members;
@@ -29,19 +30,6 @@ struct session {
     int64_t launched_ns;
     bool stopped;
 };
-
-static uint32_t wire_sources(uint32_t sources)
-{
-    static const uint32_t bits[SOURCE_COUNT] = {
-        [SOURCE_RANGES] = WIRE_SOURCE_RANGES, [SOURCE_ELEMENTS] = WIRE_SOURCE_ELEMENTS,
-        [SOURCE_CALLS] = WIRE_SOURCE_CALLS,   [SOURCE_KERNELS] = WIRE_SOURCE_KERNELS,
-        [SOURCE_COPIES] = WIRE_SOURCE_COPIES, [SOURCE_MEMSETS] = WIRE_SOURCE_MEMSETS,
-    };
-    uint32_t wire = 0;
-    for (size_t source = 0; source < SOURCE_COUNT; source++)
-        wire |= sources >> source & 1 ? bits[source] : 0;
-    return wire;
-}
 
 static bool add_root(struct session *session, int32_t pid, struct error *error)
 {
@@ -84,9 +72,9 @@ struct session *session_open(const struct session_options *options, struct error
     session->options = *options;
     /* Removing CUPTI has not been tried on a Tegra GPU. */
     session->options.keep_cupti |= access("/dev/nvmap", F_OK) == 0;
-    session->setting = (struct member_setting){.options = &session->options,
-                                               .wire_sources = wire_sources(options->sources),
-                                               .end_ns = TIME_MAX};
+    session->setting = (struct setting){.options = &session->options,
+                                        .wire_sources = setting_wire_sources(options->sources),
+                                        .end_ns = TIME_MAX};
     if (!choose(session, error)) {
         session_close(session);
         return NULL;
@@ -112,8 +100,11 @@ static void retire(struct session *session, struct member *member)
 
 static void poll_members(struct session *session)
 {
-    if (session->setting.end_ns == TIME_MAX)
-        tree_update(session->tree, &session->found);
+    struct setting *setting = &session->setting;
+    if (setting->end_ns == TIME_MAX)
+        missed_poll(setting->missed, setting->running ? setting->trace : NULL);
+    /* Also while closing: a child that is born then may have opened a window by itself. */
+    tree_update(session->tree, &session->found);
     for (size_t i = 0; i < session->found.count; i++) {
         struct member *member = member_open(&session->setting, session->found.items[i]);
         if (member && !ARRAY_PUSH(session->members, member))
@@ -160,13 +151,14 @@ static bool any_entered(const struct session *session, struct error *error)
 
 bool session_start(struct session *session, struct trace *trace, struct error *error)
 {
-    struct member_setting *setting = &session->setting;
+    struct setting *setting = &session->setting;
     setting->trace = trace;
     trace->name_budget_bytes = session->options.name_budget_bytes;
     session->tree = tree_open(session->roots.items, session->roots.count,
                               setting->launch ? launch_keeper(setting->launch) : 0);
     setting->drain = drain_open();
-    if (!session->tree || !setting->drain)
+    setting->missed = missed_open(setting->launch != NULL);
+    if (!session->tree || !setting->drain || !setting->missed)
         return error_set(error, "out of memory");
     bool from_birth = setting->launch && !session->options.delayed;
     if (!from_birth) {
@@ -233,13 +225,16 @@ static void explain_empty_gpu(struct trace *trace)
 
 void session_stop(struct session *session)
 {
-    struct member_setting *setting = &session->setting;
+    struct setting *setting = &session->setting;
     if (!setting->running || session->stopped)
         return;
     session_pump(session);
+    missed_poll(setting->missed, setting->trace);
     session->stopped = true;
     setting->end_ns = setting->trace->window.to_ns;
     meters_close(session->meters);
+    if (setting->launch)
+        launch_end_window(setting->launch);
     for (size_t i = 0; i < session->members.count; i++)
         member_end(session->members.items[i]);
     int64_t began_ns = clock_now_ns();
@@ -264,6 +259,7 @@ void session_close(struct session *session)
     for (size_t i = 0; i < session->members.count; i++)
         member_close(session->members.items[i]);
     drain_close(session->setting.drain);
+    missed_close(session->setting.missed);
     tree_close(session->tree);
     launch_close(session->setting.launch);
     free(session->members.items);

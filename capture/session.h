@@ -1,5 +1,6 @@
-/* One recording window over some process trees: it gets an agent into each process, follows those
- * that come and go, and feeds a trace. `record` and live mode both drive one, from one thread. */
+/* One recording window over some process trees: it gets an agent into each process that has
+ * something to give, follows those that come and go, and feeds a trace. `record` and live mode both
+ * drive one, from one thread. */
 #ifndef DSTOP_CAPTURE_SESSION_H
 #define DSTOP_CAPTURE_SESSION_H
 

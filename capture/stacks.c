@@ -11,6 +11,7 @@ enum {
     MAX_DEPTH = 512,
     MAX_OPEN_SPANS = 1000,
     MAX_UNPAIRED = 16,
+    MAX_EARLIER = 16384,
     END_PATIENCE = 2
 };
 
@@ -26,6 +27,13 @@ struct early_end {
     int64_t time_ns;
 };
 
+/* A range that began before the window, and that the agent kept. */
+struct earlier {
+    struct begun begun;
+    enum lane_kind lane;
+    bool ended;
+};
+
 struct stack {
     uint32_t thread, unpaired;
     int64_t last_ns, since_ns; /* its latest record; the end of its latest gap */
@@ -38,6 +46,7 @@ struct stacks {
     size_t latest;
     ARRAY(struct begun) spans;
     ARRAY(struct early_end) early_ends;
+    ARRAY(struct earlier) earlier;
     ARRAY(uint32_t) shown_lanes;
 };
 
@@ -59,6 +68,7 @@ void stacks_close(struct stacks *stacks)
     free(stacks->threads.items);
     free(stacks->spans.items);
     free(stacks->early_ends.items);
+    free(stacks->earlier.items);
     free(stacks->shown_lanes.items);
     labeller_close(stacks->labeller);
     free(stacks);
@@ -108,6 +118,46 @@ static void finish_unpaired(struct decode *decode, struct stack *stack, enum sli
                           .label = trace_add_label(decode->trace, &label)};
     finish(decode, kind == SLICE_SPAN ? LANE_SPANS : LANE_RANGES,
            (struct begun){.thread = stack->thread, .slice = slice}, end_ns, 0);
+}
+
+static void finish_earlier(struct decode *decode, struct earlier *earlier, int64_t end_ns,
+                           unsigned flags)
+{
+    if (!earlier->ended)
+        finish(decode, earlier->lane, earlier->begun, max_ns(end_ns, earlier->begun.slice.start_ns),
+               flags | LABEL_CUT_START);
+    earlier->ended = true;
+}
+
+/* Those of one thread, or with NO_ID all. */
+static void cut_earlier(struct decode *decode, uint32_t thread, int64_t time_ns)
+{
+    for (size_t i = 0; i < decode->stacks->earlier.count; i++)
+        if (thread == NO_ID || decode->stacks->earlier.items[i].begun.thread == thread)
+            finish_earlier(decode, &decode->stacks->earlier.items[i], time_ns, LABEL_CUT_END);
+}
+
+void stacks_earlier(struct decode *decode, uint32_t thread, const struct wire_range *record)
+{
+    struct stacks *stacks = decode->stacks;
+    size_t at = 0;
+    while (at < stacks->earlier.count && stacks->earlier.items[at].begun.key != record->value)
+        at++;
+    if (at == stacks->earlier.count) {
+        struct earlier earlier = {
+            {record->value, thread,
+             labeller_slice(stacks->labeller, decode->trace, decode->process, record)},
+            record->head.type == WIRE_EARLIER_PUSH ? LANE_RANGES : LANE_SPANS,
+            false};
+        earlier.begun.slice.start_ns = decode->from_ns;
+        if (at == MAX_EARLIER || !ARRAY_PUSH(stacks->earlier, earlier)) {
+            decode->malformed++;
+            return;
+        }
+    }
+    int64_t end_ns;
+    if (record->head.time_ns && decode_time(decode, record->head.time_ns, &end_ns))
+        finish_earlier(decode, &stacks->earlier.items[at], end_ns, 0);
 }
 
 static void cut_stack(struct decode *decode, struct stack *stack, int64_t time_ns)
@@ -185,6 +235,7 @@ void stacks_record(struct decode *decode, uint32_t thread, const struct wire_hea
         return;
     if (head->type == WIRE_GAP) {
         cut_stack(decode, stack, stack->last_ns);
+        cut_earlier(decode, thread, stack->last_ns);
         stack->since_ns = time_ns;
     } else if (head->type == WIRE_POP || head->type == WIRE_ELEMENT_POP) {
         pop(decode, stack, head, time_ns);
@@ -246,12 +297,21 @@ static void show(struct decode *decode, enum lane_kind kind, struct begun begun,
         decode->trace->failed = true;
 }
 
-void stacks_show_open(struct decode *decode, int64_t time_ns)
+void stacks_hide_open(struct decode *decode)
 {
     struct stacks *stacks = decode->stacks;
     for (; stacks->shown_lanes.count > 0; stacks->shown_lanes.count--)
         decode->trace->lanes.items[stacks->shown_lanes.items[stacks->shown_lanes.count - 1]]
             .open.count = 0;
+}
+
+void stacks_show_open(struct decode *decode, int64_t time_ns)
+{
+    struct stacks *stacks = decode->stacks;
+    stacks_hide_open(decode);
+    for (size_t i = 0; i < stacks->earlier.count; i++)
+        if (!stacks->earlier.items[i].ended)
+            show(decode, stacks->earlier.items[i].lane, stacks->earlier.items[i].begun, time_ns);
     for (size_t t = 0; t < stacks->threads.count; t++)
         for (size_t i = 0; i < stacks->threads.items[t].open.count; i++)
             show(decode, LANE_RANGES, stacks->threads.items[t].open.items[i], time_ns);
@@ -262,6 +322,7 @@ void stacks_show_open(struct decode *decode, int64_t time_ns)
 void stacks_cut(struct decode *decode, int64_t time_ns)
 {
     settle_ends(decode, 0);
+    cut_earlier(decode, NO_ID, time_ns);
     for (size_t t = 0; t < decode->stacks->threads.count; t++)
         cut_stack(decode, &decode->stacks->threads.items[t], time_ns);
     cut_spans(decode, decode->stacks->spans.count, time_ns);

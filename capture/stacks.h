@@ -9,10 +9,13 @@ struct stacks *stacks_open(void);
 void stacks_close(struct stacks *stacks);
 /* The record is well formed, and of a type up to WIRE_TRANSIT. */
 void stacks_record(struct decode *decode, uint32_t thread, const struct wire_head *head);
+/* A well-formed WIRE_EARLIER_PUSH or WIRE_EARLIER_START. Its end may come before its start. */
+void stacks_earlier(struct decode *decode, uint32_t thread, const struct wire_range *record);
 /* After each batch. */
 void stacks_settle(struct decode *decode);
 /* Fills the lanes' lists of open ranges, as they stand at `time_ns`. */
 void stacks_show_open(struct decode *decode, int64_t time_ns);
+void stacks_hide_open(struct decode *decode);
 /* Ends every open range at `time_ns`, as cut. */
 void stacks_cut(struct decode *decode, int64_t time_ns);
 

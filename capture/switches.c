@@ -136,6 +136,8 @@ static void take_record(const struct perf_record *record, void *context)
         if (record->lost > 1)
             deliver_loss(ring, (struct span){ring->drained_ns, ring->drained_ns}, record->lost - 1);
         break;
+    case PERF_MAPPED:
+        break;
     }
 }
 
@@ -193,7 +195,8 @@ static void start_reader(void)
 static bool add_ring(struct ring ring, size_t size_bytes)
 {
     if (!ARRAY_RESERVE(hub.rings, hub.rings.count + 1) ||
-        !perf_open(&ring.perf, ring.owner ? ring.owner_tid : -1, ring.cpu, size_bytes))
+        !perf_open(&ring.perf, PERF_SWITCHES, ring.owner ? ring.owner_tid : -1, ring.cpu,
+                   size_bytes))
         return false;
     ring.since_ns = ring.drained_ns = clock_now_ns();
     hub.rings.items[hub.rings.count++] = ring;

@@ -7,8 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "capture/agent/door.h"
 #include "capture/clock.h"
-#include "capture/launch.h"
 
 enum {
     RELIST_MS = 200
@@ -88,12 +88,12 @@ static bool in_one_namespace(int32_t a, int32_t b)
 static bool descends_from_run(const struct tree *tree, const entry_list *entries, int32_t pid)
 {
     char mark[16], roots_mark[16];
-    if (tree->keeper || !proc_variable(pid, LAUNCH_TREE_VARIABLE, mark, sizeof mark))
+    if (tree->keeper || !proc_variable(pid, DOOR_TREE_VARIABLE, mark, sizeof mark))
         return false;
     for (size_t i = 0; i < tree->roots.count; i++) {
         int32_t root = tree->roots.items[i];
         if (is_member(entries, root) && proc_inner_id(root, root) == strtol(mark, NULL, 10) &&
-            proc_variable(root, LAUNCH_TREE_VARIABLE, roots_mark, sizeof roots_mark) &&
+            proc_variable(root, DOOR_TREE_VARIABLE, roots_mark, sizeof roots_mark) &&
             strcmp(mark, roots_mark) == 0 && in_one_namespace(pid, root))
             return true;
     }

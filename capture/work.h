@@ -6,7 +6,7 @@
 
 struct work *work_open(void);
 void work_close(struct work *work);
-/* The record is well formed, and of a type from WIRE_STREAM_NAME on. */
+/* The record is well formed, and about CUDA. */
 void work_record(struct decode *decode, const struct wire_head *head);
 /* After each batch. */
 void work_settle(struct decode *decode);

@@ -23,7 +23,7 @@ cross-test:
 
 test-arm64: all test-programs deb dist-targets-aarch64
 	@scripts/install-packages cross emulator
-	@scripts/unpack-debian bookworm arm64 $(ROOTS)/guest $(call packages,guest test) \
+	@scripts/unpack-debian bookworm arm64 $(ROOTS)/guest $(call packages,guest test test-on-aarch64) \
 		$(BUILD_LIBRARIES)
 	@scripts/make-against $(ROOTS)/guest aarch64 B=$(B)-guest all test-programs
 	@tests/guest/test $(B) $(ARM64_SOAK) $(ARM64_TESTS)

@@ -4,7 +4,7 @@ NVCC ?= $(firstword $(shell command -v nvcc) /usr/local/cuda/bin/nvcc)
 PYTHON ?= python3
 
 .PHONY: gpu-programs gpu-test gpu-bench examples need-gpu
-gpu-programs: all gstreamer-bundle $(B)/tests/demo $(B)/tests/launcher
+gpu-programs: all gstreamer-bundle $(B)/tests/demo $(B)/tests/launcher harm-programs
 
 $(B)/tests/launcher: tests/gpu/launcher.cu
 	@mkdir -p $(@D)

@@ -26,13 +26,14 @@ $(RECORD_TARGETS)/forms: tests/targets/record/forms.c
 	$(CC) $(BASE_FLAGS) $(WARNINGS) $(CFLAGS) $(NVTX_FLAGS) -s -o $@ $< -ldl
 
 # The agent's writer, built like the rest of a unit test, sanitizers included.
-$(B)/tests/unit/pool_test: $(B)/tests/writer.o
-$(B)/tests/writer.o: capture/agent/core/writer.c
+WRITER_SOURCES := $(addprefix capture/agent/core/,writer.c threads.c gate.c)
+$(B)/tests/unit/pool_test: $(WRITER_SOURCES:capture/%.c=$(B)/tests/%.o)
+$(B)/tests/agent/%.o: capture/agent/%.c
 	@mkdir -p $(@D)
 	$(COMPILE) $(SANITIZE_FLAGS) -c -o $@ $<
 
-$(B)/tests/pool-races: tests/unit/pool_test.c tests/support/unit.c capture/agent/core/writer.c \
-		capture/pool.c model/array.c capture/agent/core/writer.h capture/agent/wire.h
+$(B)/tests/pool-races: tests/unit/pool_test.c tests/support/unit.c $(WRITER_SOURCES) \
+		capture/pool.c model/array.c $(WRITER_SOURCES:.c=.h) capture/agent/wire.h
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) -O1 -g -fsanitize=thread -w -o $@ $(filter %.c,$^) -lcmocka
 

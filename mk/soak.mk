@@ -1,5 +1,5 @@
-# make soak: SOAK first attaches to each awkward target, and a kill at every step of an attach.
-# make test runs the same file with a few attaches each.
+# make soak: SOAK first attaches to each awkward target, a kill at every step of an attach, and
+# whole windows with fork, exit and dlopen timed. make test runs a few of each, untimed.
 
 SOAK ?= 1000
 ATTACH_TESTS := $(B)/tests/attach
@@ -9,8 +9,8 @@ TARGET_CC = $(CC) $(BASE_FLAGS) $(WARNINGS) $(CFLAGS) $(LDFLAGS) \
 	$(if $(findstring aarch64,$(shell $(CC) -dumpmachine)),-mbranch-protection=standard)
 
 .PHONY: soak attach-programs
-soak: attach-programs
-	@DSTOP_SOAK=$(SOAK) python3 tests/run.py --build $(B) --only system attach_soak
+soak: all test-programs
+	@DSTOP_SOAK=$(SOAK) python3 tests/run.py --build $(B) --only system soak
 
 test-programs: attach-programs
 bench-programs: $(ATTACH_TESTS)/stall

@@ -1,4 +1,4 @@
-/* The contract between an agent and dstop: one sealed memfd for each process, which holds a control
+/* The contract between an agent and dstop: one sealed memfd for each window, which holds a control
  * page and then a pool of blocks. The agent makes it and dstop opens it through /proc/PID/fd, so
  * the kernel decides who may record, in any namespace. dstop holds a lock on it while it records.
  *
@@ -12,10 +12,15 @@
 #define DSTOP_CAPTURE_AGENT_WIRE_H
 
 #include <stdatomic.h>
+#include <stddef.h>
 #include <stdint.h>
 
-/* An agent outlives the dstop that loaded it. These names and struct wire_hello never change; a
- * change to anything below them takes a new WIRE_VERSION. */
+/* An agent outlives the dstop that loaded it, so the contract grows by addition alone:
+ * - A source gets a new bit. An agent lists the bits that it knows in `abilities`.
+ * - A record gets a new type, or new fields at its end. A reader skips what it does not know.
+ * - A request or a status gets new fields at its end, for which 0 means "as before".
+ * Only a change that breaks these rules takes a new WIRE_VERSION, and a restart of the pipeline.
+ * These names and struct wire_hello never change. The symbol takes nothing and returns an errno. */
 #define WIRE_MEMFD_NAME "dstop-agent-control"
 #define WIRE_WAKE_SYMBOL "dstop_agent_wake"
 #define WIRE_MAGIC UINT64_C(0x31746e6567617364)
@@ -27,17 +32,15 @@ struct wire_hello {
     char release[48];
 };
 
-#define WIRE_VERSION 1
-/* Set for a command that dstop starts and records at once: its agents record from their first
- * event, without waiting to be found. */
-#define WIRE_EAGER_VARIABLE "DSTOP_RECORDING"
+#define WIRE_VERSION 2
 #define WIRE_LEND_NAME "dstop-lent-cupti"
 
 enum {
     WIRE_CONTROL_BYTES = 65536, /* a whole page on every machine */
     WIRE_BLOCK_BYTES = 16384,
-    WIRE_BLOCKS = 4096,
-    WIRE_BYTES = WIRE_CONTROL_BYTES + WIRE_BLOCKS * WIRE_BLOCK_BYTES,
+    WIRE_MOST_BLOCKS = 4096,
+    WIRE_LEAST_BLOCKS =
+        64,               /* their number is a multiple of this, and follows from the file's size */
     WIRE_LEASE_MS = 1500, /* a window closes when the heartbeat has stood still for this long */
     WIRE_TEXT_SLOTS = 8192,
 };
@@ -50,6 +53,7 @@ enum wire_source {
     WIRE_SOURCE_COPIES = 16,
     WIRE_SOURCE_MEMSETS = 32,
     WIRE_SOURCES_CUPTI = 4 | 8 | 16 | 32,
+    WIRE_SOURCES_ALL = 0xffffff, /* room for later ones */
 };
 
 enum wire_answer {
@@ -60,10 +64,17 @@ enum wire_answer {
     WIRE_ANSWER_REFUSED
 };
 
-/* Written by dstop, which then rings the bell. */
+/* A window goes through these once, in order. One that nobody claims is never open. */
+enum wire_stage {
+    WIRE_WAITING,
+    WIRE_OPEN,
+    WIRE_CLOSED, /* all its records are in the pool */
+    WIRE_GONE,   /* and the agent has let go of the memory */
+};
+
+/* Written by dstop. The agent looks at it every few milliseconds. */
 struct wire_request {
-    _Atomic uint32_t bell;   /* a futex */
-    _Atomic uint32_t window; /* 0 closes; a new number opens */
+    _Atomic uint32_t stage; /* the one that dstop wants; stored last */
     _Atomic uint32_t heartbeat;
     uint32_t sources;
     uint32_t keep_cupti;
@@ -88,18 +99,20 @@ enum wire_flag {
     WIRE_FLAG_GRAPHS = 4,
     WIRE_FLAG_CUPTI_STAYS = 8,    /* it will not be removed after the window */
     WIRE_FLAG_NVTX_TAKEN = 16,    /* another tool receives the ranges */
-    WIRE_FLAG_FROM_BIRTH = 32,    /* the process had no ranges or elements before `from_ns` */
+    WIRE_FLAG_FROM_BIRTH = 32,    /* the process had no ranges or elements before the window */
     WIRE_FLAG_GPU_FROM_INIT = 64, /* nor GPU work before `gpu_from_ns` */
     WIRE_FLAG_EXITING = 128,
     WIRE_FLAG_LEASE_LAPSED = 256,
+    WIRE_FLAG_FROM_KNOCK = 512, /* it has had none since dstop knocked: see door.h */
+    WIRE_FLAG_INJECTED = 1024,  /* NVTX has had the agent as its tool from the start */
 };
 
-/* Written by the agent, about the window `opened`. */
+/* Written by the agent. */
 struct wire_status {
-    _Atomic uint32_t opened, closed;
-    _Atomic uint32_t flags, cupti;
+    _Atomic uint32_t stage, flags, cupti;
     _Atomic int32_t driver_version, cupti_version, cupti_error, lend_fd;
-    _Atomic int64_t from_ns, until_ns; /* of ranges and elements; `until_ns` is 0 while open */
+    _Atomic int64_t ranges_from_ns, elements_from_ns; /* 0 until their hooks are in */
+    _Atomic int64_t until_ns;                         /* of both; 0 while open */
     _Atomic int64_t gpu_from_ns, gpu_until_ns; /* all GPU records between these are in the pool */
     _Atomic uint64_t dropped, gpu_dropped;     /* records that were lost */
     _Atomic uint64_t unfinished;               /* GPU work that the window's end cut off */
@@ -108,10 +121,11 @@ struct wire_status {
 
 struct wire_control {
     struct wire_hello hello;
-    struct wire_request request;
-    struct wire_status status;
-    _Alignas(64) _Atomic uint64_t next_sequence;
-    _Atomic uint64_t taken[WIRE_BLOCKS / 64];
+    uint32_t abilities; /* wire_source bits */
+    _Alignas(4096) struct wire_request request;
+    _Alignas(4096) struct wire_status status;
+    _Alignas(4096) _Atomic uint64_t next_sequence;
+    _Atomic uint64_t taken[WIRE_MOST_BLOCKS / 64];
 };
 
 enum wire_block_state {
@@ -134,10 +148,17 @@ struct wire_memory {
         struct wire_control control;
         char page[WIRE_CONTROL_BYTES];
     };
-    struct wire_block blocks[WIRE_BLOCKS];
+    struct wire_block blocks[];
 };
 
-_Static_assert(sizeof(struct wire_memory) == WIRE_BYTES, "the layout is the same everywhere");
+_Static_assert(sizeof(struct wire_memory) == WIRE_CONTROL_BYTES &&
+                   sizeof(struct wire_block) == WIRE_BLOCK_BYTES,
+               "the layout is the same everywhere");
+
+static inline size_t wire_size_bytes(size_t block_count)
+{
+    return WIRE_CONTROL_BYTES + block_count * WIRE_BLOCK_BYTES;
+}
 
 enum wire_type {
     WIRE_GAP,         /* head: this thread lost records before this one */
@@ -160,6 +181,11 @@ enum wire_type {
     WIRE_DEVICE,      /* device: id is the process's number for it */
     WIRE_CONTEXT,     /* context */
     WIRE_STREAM,      /* stream */
+    /* Ranges that began before the window. The id is the thread that began one, and the value is
+     * the same wherever one range is meant. The time is its end, or 0 while it is open. */
+    WIRE_EARLIER_PUSH,
+    WIRE_EARLIER_START,
+    WIRE_MISSED, /* missed: id is a wire_miss */
     WIRE_TYPES
 };
 
@@ -183,6 +209,7 @@ enum wire_range_kind {
     WIRE_RANGE_ELEMENT,
     WIRE_RANGE_ELEMENT_WAIT,
     WIRE_RANGE_PROBE,
+    WIRE_RANGE_NO_ROOM, /* as WIRE_RANGE_UNNAMED, but the agent had no room for the name */
 };
 
 /* Names travel with each range. Copying one costs less than looking it up, needs no table, and
@@ -192,6 +219,20 @@ struct wire_range {
     uint64_t value;
     uint8_t kind;
     char texts[]; /* the name, the domain and the category, each with its NUL */
+};
+
+enum wire_miss {
+    WIRE_MISS_HOOKED_LATE, /* libraries that were in use before their hooks were in */
+    WIRE_MISS_UNSEEN,      /* libraries that came and went between two looks */
+    WIRE_MISS_UNKEPT,      /* ranges that were open before the window, and had no room */
+    WIRE_MISSES
+};
+
+/* Work that may have happened between `since_ns` and the head's time, and was not recorded. */
+struct wire_missed {
+    struct wire_head head;
+    int64_t since_ns;
+    uint32_t sources, count;
 };
 
 struct wire_text {

@@ -74,33 +74,8 @@ static bool is_svc(const struct layout *layout, uint64_t address)
     return layout_read(layout, address, &instruction, sizeof instruction) && instruction == svc;
 }
 
-/* Just after a handler has returned, a true EINTR looks like one of ours. Then its frame still lies
- * below the stack pointer, whole: all the registers, and on top a copy of x29 and x30. What an
- * earlier signal left there differs in a register, or has been written over by a call, unless the
- * loop has done nothing since: docs/recording.md lists that limit. */
-static bool follows_handler(const struct layout *layout, const struct user_regs_struct *r)
-{
-    enum {
-        STEP = 4096,
-        COMPARED = offsetof(struct user_regs_struct, pstate)
-    };
-    uint64_t top[2];
-    if (!layout_read(layout, (r->sp - sizeof top) & ~UINT64_C(15), top, sizeof top) ||
-        memcmp(top, &r->regs[29], sizeof top) != 0)
-        return false;
-    unsigned char below[STEP + COMPARED];
-    for (uint64_t pages = 0; pages <= 4; pages++) {
-        uint64_t from = (r->sp / STEP - pages) * STEP, left = r->sp - from;
-        size_t size = left < sizeof below ? left : sizeof below;
-        if (layout_read(layout, from, below, size) && memmem(below, size, r, COMPARED))
-            return true;
-    }
-    return false;
-}
-
 /* The result has replaced the first argument. The kernel has a copy, and shows it in /proc while
- * the thread has a call number, which it has dropped by now. After a handler that copy is junk, and
- * a handler on an alternate stack leaves no frame here, so the copy must also make sense. */
+ * the thread has a call number, which it has dropped by now. */
 static bool recover_first_argument(const struct layout *layout, int32_t tid,
                                    struct machine_state *state)
 {
@@ -108,15 +83,9 @@ static bool recover_first_argument(const struct layout *layout, int32_t tid,
     bool found = set_call_number(tid, (int)state->call.number) &&
                  waits_peek(layout->pid, tid, &call) && call.number >= 0;
     set_call_number(tid, -1);
-    if (!found)
-        return false;
-    bool as_seen =
-        call.number == state->seen.number && call.arguments[0] == state->seen.arguments[0];
-    if (!as_seen &&
-        (follows_handler(layout, &state->registers) || !waits_can_break(layout->pid, tid, &call)))
-        return false;
-    state->registers.regs[0] = call.arguments[0];
-    return true;
+    if (found)
+        state->registers.regs[0] = call.arguments[0];
+    return found;
 }
 
 bool machine_read(const struct layout *layout, int32_t tid, struct machine_state *state)
@@ -233,6 +202,26 @@ bool machine_aim(const struct layout *layout, int32_t tid, const struct machine_
         memcpy(r.regs, arguments, MACHINE_ARGUMENTS * sizeof *arguments);
     /* In this order: between the two, a pending rt_sigreturn still finds its frame. */
     return regset_write(tid, NT_PRSTATUS, &r, sizeof r) && set_call_number(tid, -1);
+}
+
+void machine_repeat_call(int32_t tid, const struct machine_state *state)
+{
+    struct user_regs_struct r;
+    if (!regset_read(tid, NT_PRSTATUS, &r, sizeof r) || r.regs[8] != SYS_restart_syscall)
+        return;
+    r.regs[8] = (uint64_t)state->call.number;
+    regset_write(tid, NT_PRSTATUS, &r, sizeof r);
+    set_call_number(tid, (int)state->call.number);
+}
+
+void machine_forget_wait(int32_t tid)
+{
+    struct user_regs_struct r;
+    if (!regset_read(tid, NT_PRSTATUS, &r, sizeof r) ||
+        (int64_t)r.regs[0] != -MACHINE_RESTART_BLOCK)
+        return;
+    r.regs[0] = (uint64_t)-MACHINE_RESTART_UNHANDLED;
+    regset_write(tid, NT_PRSTATUS, &r, sizeof r);
 }
 
 bool machine_returned(const struct layout *layout, int32_t tid, uint64_t frame, uint64_t *result)

@@ -12,7 +12,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "capture/attach/filter.h"
 #include "capture/attach/rights.h"
+#include "capture/attach/sandbox.h"
 #include "capture/attach/search.h"
 #include "capture/attach/status.h"
 #include "capture/clock.h"
@@ -35,18 +37,18 @@ static void close_all_but(int first, int second)
             close(fd);
 }
 
-static void run_helper(const struct layout *layout, const struct inject_library *library,
+static void run_helper(const struct layout *layout, const struct attach_library *library,
                        int64_t began_ns, int answer_fd)
 {
     struct answer answer = {0};
     setsid();
-    prctl(PR_SET_NAME, "attach-helper"); /* so that killing dstop by name spares it */
+    syscall(SYS_prctl, PR_SET_NAME, "attach-helper"); /* so that killing dstop by name spares it */
     close_all_but(layout->memory_fd, answer_fd);
     answer.result = search_round(layout, library, began_ns, &answer.error);
     syscall(SYS_exit_group, write(answer_fd, &answer, sizeof answer) < 0);
 }
 
-static pid_t start_helper(const struct layout *layout, const struct inject_library *library,
+static pid_t start_helper(const struct layout *layout, const struct attach_library *library,
                           int64_t began_ns, int answer_fd)
 {
     sigset_t all, before;
@@ -80,7 +82,7 @@ static enum attach_result await_answer(pid_t helper, int fd, struct error *error
 }
 
 static enum attach_result run_round(const struct layout *layout,
-                                    const struct inject_library *library, int64_t began_ns,
+                                    const struct attach_library *library, int64_t began_ns,
                                     struct error *error)
 {
     int ends[2];
@@ -117,15 +119,26 @@ static enum attach_result name_target(int32_t pid, enum attach_result result, st
     return result;
 }
 
-enum attach_result attach_load(int32_t pid, const char *name, const void *image, size_t size_bytes,
+/* No thread is stopped for a filter that could not be read anyway. */
+static enum attach_result judge_filters(struct layout *layout, struct error *error)
+{
+    layout->filters = sandbox_count(layout->pid);
+    layout->filters_presumed = sandbox_presumed_harmless(layout->pid, layout->filters);
+    if (layout->filters == 0 || layout->filters_presumed || sandbox_readable())
+        return ATTACH_DONE;
+    return filter_explain_unread(layout->pid, error);
+}
+
+enum attach_result attach_load(int32_t pid, const struct attach_library *library,
                                struct error *error)
 {
-    const struct inject_library library = {name, image, size_bytes};
     for (int64_t began_ns = clock_now_ns();; clock_sleep_ns(STARTING_PAUSE_NS)) {
         struct layout layout;
         enum attach_result result = layout_open(&layout, pid, error);
         if (result == ATTACH_DONE)
-            result = run_round(&layout, &library, began_ns, error);
+            result = judge_filters(&layout, error);
+        if (result == ATTACH_DONE && (library || (layout.filters > 0 && sandbox_readable())))
+            result = run_round(&layout, library, began_ns, error);
         layout_close(&layout);
         if (!worth_retrying(pid, result, clock_now_ns() - began_ns))
             return name_target(pid, result, error);
@@ -134,8 +147,11 @@ enum attach_result attach_load(int32_t pid, const char *name, const void *image,
 
 enum attach_result attach_check(int32_t pid, struct error *error)
 {
-    struct layout layout;
-    enum attach_result result = layout_open(&layout, pid, error);
-    layout_close(&layout);
-    return name_target(pid, result, error);
+    return attach_load(pid, NULL, error);
+}
+
+void attach_explain_start(int32_t pid, int cause, struct error *error)
+{
+    inject_explain_start(pid, cause, error);
+    name_target(pid, ATTACH_FAILED, error);
 }

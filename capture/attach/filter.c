@@ -4,51 +4,11 @@
 
 #include <errno.h>
 #include <linux/seccomp.h>
-#include <stdio.h>
-#include <sys/stat.h>
 
 #include "capture/attach/machine.h"
+#include "capture/attach/needed.h"
 #include "capture/attach/regset.h"
 #include "capture/attach/status.h"
-
-/* clone3 is newer than some headers. Filters also see the rt_sigreturn that attach drops. */
-#define CALL(name)                                                                                 \
-    {                                                                                              \
-        SYS_##name, #name                                                                          \
-    }
-static const struct {
-    uint32_t number;
-    const char *name;
-} needed[] = {
-    CALL(memfd_create),
-    CALL(faccessat),
-    CALL(openat),
-    CALL(read),
-    CALL(pread64),
-    CALL(fstat),
-    CALL(newfstatat),
-    CALL(close),
-    CALL(mmap),
-    CALL(mprotect),
-    CALL(munmap),
-    CALL(madvise),
-    CALL(brk),
-    CALL(ftruncate),
-    CALL(fcntl),
-    CALL(futex),
-    CALL(clone),
-    {435, "clone3"},
-    CALL(set_robust_list),
-    CALL(rt_sigaction),
-    CALL(rt_sigprocmask),
-    CALL(rt_sigreturn),
-    CALL(restart_syscall),
-    CALL(getpid),
-    CALL(gettid),
-    CALL(prctl),
-    CALL(clock_nanosleep),
-    {UINT32_MAX, "a skipped call"},
-};
 
 /* What the accumulator holds on the way into an instruction. */
 struct value {
@@ -116,58 +76,46 @@ bool filter_may_kill(const struct sock_filter *program, size_t count, uint32_t n
     return false;
 }
 
-static bool in_other_container(int32_t tid)
+void filter_explain(const char *call, struct error *error)
 {
-    static const char *const markers[] = {".dockerenv", "run/.containerenv"};
-    char path[64];
-    struct stat ours, theirs;
-    snprintf(path, sizeof path, "/proc/%d/ns/mnt", tid);
-    if (stat("/proc/self/ns/mnt", &ours) != 0 || stat(path, &theirs) != 0 ||
-        ours.st_ino == theirs.st_ino)
-        return false;
-    for (size_t i = 0; i < COUNT_OF(markers); i++) {
-        snprintf(path, sizeof path, "/proc/%d/root/%s", tid, markers[i]);
-        if (lstat(path, &theirs) == 0)
-            return true;
-    }
-    return false;
+    error_set(error,
+              "its seccomp filter would kill it for %s. Make the filter return an error instead "
+              "(systemd: SystemCallErrorNumber=EPERM)",
+              call);
 }
 
-/* Only an unfiltered root can read filters, and only on a kernel built for checkpoints. Otherwise
- * they are counted: as many as dstop has are taken to be the same ones, and one more in a container
- * to be its runtime's, which returns errors. */
-static enum attach_result judge_unread(int32_t pid, int32_t tid, const struct thread_status *target,
-                                       struct error *error)
+enum attach_result filter_explain_unread(int32_t pid, struct error *error)
 {
-    struct thread_status own;
-    status_read_own(&own);
-    if (target->seccomp_filters <= own.seccomp_filters + in_other_container(tid))
-        return ATTACH_DONE;
     error_set(error,
               "it has a seccomp filter that dstop cannot read, and which might kill it. Run on the "
-              "host: sudo dstop -p %d, or start it with: dstop run -- COMMAND",
+              "host: sudo dstop -p %d, or start it inside the filter with: dstop run -- COMMAND",
               pid);
     return ATTACH_DENIED;
 }
 
-enum attach_result filter_check(int32_t pid, int32_t tid, struct error *error)
+enum attach_result filter_check(const struct layout *layout, int32_t tid, bool *may_resume,
+                                struct error *error)
 {
     static struct sock_filter program[BPF_MAXINSNS];
     struct thread_status status;
+    enum attach_result result = ATTACH_DONE;
+    *may_resume = true;
     if (!status_read(tid, &status) || status.seccomp_mode == SECCOMP_MODE_DISABLED)
-        return ATTACH_DONE;
+        return result;
     for (uint64_t index = 0;; index++) {
         long count = regset_ptrace(PTRACE_SECCOMP_GET_FILTER, tid, index, (uintptr_t)program);
-        if (count < 0)
-            return errno == ENOENT ? ATTACH_DONE : judge_unread(pid, tid, &status, error);
-        for (size_t i = 0; i < COUNT_OF(needed); i++) {
-            if (!filter_may_kill(program, (size_t)count, needed[i].number))
-                continue;
-            error_set(error,
-                      "its seccomp filter would kill it for %s. Make the filter return an error "
-                      "instead (systemd: SystemCallErrorNumber=EPERM)",
-                      needed[i].name);
-            return ATTACH_UNSUPPORTED;
+        if (count < 0 && (errno == ENOENT || errno == ESRCH || layout->filters_presumed))
+            return result;
+        if (count < 0) {
+            *may_resume = false;
+            return filter_explain_unread(layout->pid, error);
+        }
+        *may_resume &= !filter_may_kill(program, (size_t)count, SYS_restart_syscall);
+        for (size_t i = 0; result == ATTACH_DONE && i < needed_count; i++) {
+            if (filter_may_kill(program, (size_t)count, needed_calls[i].number)) {
+                filter_explain(needed_calls[i].name, error);
+                result = ATTACH_UNSUPPORTED;
+            }
         }
     }
 }

@@ -4,11 +4,15 @@
 
 #include <linux/filter.h>
 
-#include "capture/attach/attach.h"
+#include "capture/attach/layout.h"
 
 /* Whether the program can end in a kill or a trap for this call, with any arguments. */
 bool filter_may_kill(const struct sock_filter *program, size_t count, uint32_t number);
-/* For a thread that is stopped under ptrace. */
-enum attach_result filter_check(int32_t pid, int32_t tid, struct error *error);
+/* For a thread that is stopped under ptrace, and has as many filters as any. `may_resume` tells
+ * whether the kernel's own way back into a timed wait is allowed. */
+enum attach_result filter_check(const struct layout *layout, int32_t tid, bool *may_resume,
+                                struct error *error);
+enum attach_result filter_explain_unread(int32_t pid, struct error *error);
+void filter_explain(const char *call, struct error *error);
 
 #endif

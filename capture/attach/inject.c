@@ -1,5 +1,5 @@
-/* memfd_create, dlopen and close on a borrowed thread. Nothing is written to the target's file
- * systems or to its code. Runs in the helper process, without the allocator. */
+/* memfd_create, dlopen, close and the library's start, on a borrowed thread. Nothing is written to
+ * the target's file systems or to its code. Runs in the helper process, without the allocator. */
 #include "capture/attach/inject.h"
 
 #include <errno.h>
@@ -54,7 +54,7 @@ static int create_file(const struct injection *injection, const char *name)
 }
 
 static bool fill_file(const struct injection *injection, int target_fd,
-                      const struct inject_library *library)
+                      const struct attach_library *library)
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/fd/%d", injection->tracee->tid, target_fd);
@@ -90,6 +90,20 @@ static bool choose_path(const struct injection *injection, int fd)
                                        "Mount one, or start it with: dstop run -- COMMAND");
 }
 
+void inject_explain_start(int32_t pid, int cause, struct error *error)
+{
+    if (cause == EBUSY)
+        error_set(error, "another dstop is recording it. Wait for that one, or quit it");
+    else if (cause == ENOSYS)
+        error_set(error, "the agent cannot work with its C library. Please report this, with what "
+                         "`ldd --version` prints there");
+    else
+        error_set(error,
+                  "the agent could not start%s: %s. It needs a thread, a descriptor and 20 MiB of "
+                  "address space. Check the limits with: prlimit -p %d",
+                  cause == ENOMEM ? " for lack of memory" : "", strerror(cause), pid);
+}
+
 /* Asking also clears the failure, which the target's next dlerror would otherwise report. */
 static void explain_dlopen(const struct injection *injection)
 {
@@ -105,14 +119,18 @@ static void explain_dlopen(const struct injection *injection)
     char *requirer = strstr(text, " (required by");
     if (requirer)
         *requirer = '\0';
-    error_set(injection->error,
-              "it could not load the agent: %s. If its glibc is older than this machine's, use the "
-              "dstop that `make dist` builds",
-              reason ? reason + 2 : text);
+    if (strstr(text, "cannot map") || strstr(text, "failed to map") || strstr(text, "allocate") ||
+        strstr(text, "out of memory"))
+        inject_explain_start(layout->pid, ENOMEM, injection->error);
+    else
+        error_set(injection->error,
+                  "it could not load the agent: %s. If its glibc is older than this machine's, use "
+                  "the dstop that `make dist` builds",
+                  reason ? reason + 2 : text);
 }
 
 static enum attach_result load_file(const struct injection *injection, int fd,
-                                    const struct inject_library *library)
+                                    const struct attach_library *library)
 {
     struct tracee *tracee = injection->tracee;
     uint64_t handle = 0;
@@ -129,7 +147,7 @@ static enum attach_result load_file(const struct injection *injection, int fd,
 }
 
 static enum attach_result load(const struct injection *injection,
-                               const struct inject_library *library)
+                               const struct attach_library *library)
 {
     int fd = create_file(injection, library->name);
     if (fd < 0) {
@@ -144,7 +162,23 @@ static enum attach_result load(const struct injection *injection,
     return result;
 }
 
-enum attach_result inject_library(struct tracee *tracee, const struct inject_library *library,
+static enum attach_result load_and_start(const struct injection *injection,
+                                         const struct attach_library *library)
+{
+    const struct layout *layout = injection->tracee->layout;
+    uint64_t start = library->start ? layout_find_in_agent(layout, library->start) : 0, cause = 0;
+    enum attach_result result = start ? ATTACH_DONE : load(injection, library);
+    if (result != ATTACH_DONE || !library->start)
+        return result;
+    start = start ? start : layout_find_in_agent(layout, library->start);
+    if (start && tracee_call(injection->tracee, start, (uint64_t[MACHINE_ARGUMENTS]){0}, &cause) &&
+        (int)cause == 0)
+        return ATTACH_DONE;
+    inject_explain_start(layout->pid, start ? (int)cause : ENOSYS, injection->error);
+    return ATTACH_FAILED;
+}
+
+enum attach_result inject_library(struct tracee *tracee, const struct attach_library *library,
                                   struct error *error)
 {
     const struct layout *layout = tracee->layout;
@@ -154,7 +188,7 @@ enum attach_result inject_library(struct tracee *tracee, const struct inject_lib
     if (tracee_call(tracee, layout->errno_location, (uint64_t[MACHINE_ARGUMENTS]){0},
                     &injection.errno_address) &&
         layout_read(layout, injection.errno_address, &saved_errno, sizeof saved_errno)) {
-        result = load(&injection, library);
+        result = load_and_start(&injection, library);
         if (!layout_write(layout, injection.errno_address, &saved_errno, sizeof saved_errno))
             result = ATTACH_GONE;
     }

@@ -4,14 +4,9 @@
 
 #include "capture/attach/tracee.h"
 
-struct inject_library {
-    const char *name;
-    const void *image;
-    size_t size_bytes;
-};
-
 /* The thread is prepared, and at a safe point. Its errno and descriptors end as they began. */
-enum attach_result inject_library(struct tracee *tracee, const struct inject_library *library,
+enum attach_result inject_library(struct tracee *tracee, const struct attach_library *library,
                                   struct error *error);
+void inject_explain_start(int32_t pid, int cause, struct error *error);
 
 #endif

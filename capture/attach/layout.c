@@ -14,6 +14,7 @@
 #include "capture/attach/machine.h"
 #include "capture/attach/rights.h"
 #include "capture/attach/symbols.h"
+#include "capture/image.h"
 
 /* What glibc's internal dlopen wants added to the mode. */
 #define INTERNAL_DLOPEN 0x80000000U
@@ -94,21 +95,50 @@ static bool note_mapping(const struct proc_mapping *found, void *context)
     return !survey->out_of_memory;
 }
 
-/* By the loader's own list, which leaves out second copies and files that are only mapped. */
-static uint64_t find_library(const struct layout *layout, const char *name)
+typedef uint64_t library_test(const struct layout *layout, const char *path, uint64_t module,
+                              const char *name);
+
+/* The first result that is not 0. By the loader's own list, which leaves out second copies and
+ * files that are only mapped. */
+static uint64_t search_libraries(const struct layout *layout, library_test *test, const char *name)
 {
     struct r_debug debug;
     if (!layout_read(layout, layout->loader_debug, &debug, sizeof debug))
         return 0;
     struct link_map link = {.l_next = debug.r_map};
-    for (int i = 0; i < 4096 && layout_read(layout, (uintptr_t)link.l_next, &link, sizeof link);
+    uint64_t found = 0;
+    for (int i = 0;
+         !found && i < 4096 && layout_read(layout, (uintptr_t)link.l_next, &link, sizeof link);
          i++) {
         char path[1024] = "";
-        if (pread(layout->memory_fd, path, sizeof path - 1, (off_t)link.l_name) > 0 &&
-            is_named(path, name))
-            return link.l_addr;
+        if (pread(layout->memory_fd, path, sizeof path - 1, (off_t)link.l_name) > 0)
+            found = test(layout, path, link.l_addr, name);
     }
-    return 0;
+    return found;
+}
+
+static uint64_t if_named(const struct layout *layout, const char *path, uint64_t module,
+                         const char *name)
+{
+    (void)layout;
+    return is_named(path, name) ? module : 0;
+}
+
+static uint64_t find_library(const struct layout *layout, const char *name)
+{
+    return search_libraries(layout, if_named, name);
+}
+
+static uint64_t in_agent(const struct layout *layout, const char *path, uint64_t module,
+                         const char *function)
+{
+    bool may_be = strncmp(path, "/proc/", 6) == 0 || is_named(path, IMAGE_NAME);
+    return may_be ? symbols_find(layout, module, function).address : 0;
+}
+
+uint64_t layout_find_in_agent(const struct layout *layout, const char *function)
+{
+    return search_libraries(layout, in_agent, function);
 }
 
 /* Before glibc 2.34 dlopen is in libdl, which a program need not have loaded. */

@@ -23,6 +23,8 @@ struct layout {
     uint64_t syscall, errno_location, dlopen, dlerror; /* dlerror may be 0 */
     uint64_t dlopen_mode;
     uint64_t sigreturn, spill; /* see machine.h */
+    int64_t filters;           /* of seccomp, on the thread that has most */
+    bool filters_presumed;     /* harmless, should they be unreadable */
 };
 
 /* ATTACH_BUSY means that the program is still starting. Close it whatever the result. */
@@ -34,6 +36,8 @@ bool layout_write(const struct layout *layout, uint64_t address, const void *byt
 /* False once the program has exited or called exec. */
 bool layout_is_current(const struct layout *layout);
 const struct layout_mapping *layout_mapping_at(const struct layout *layout, uint64_t address);
+/* The address of a function in the first agent that the loader lists, or 0. */
+uint64_t layout_find_in_agent(const struct layout *layout, const char *function);
 /* The address of these bytes in a module's code, or 0. */
 uint64_t layout_find_code(const struct layout *layout, uint64_t module, const void *code,
                           size_t size);

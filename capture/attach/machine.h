@@ -12,12 +12,17 @@ enum {
     MACHINE_FRAME_BYTES = MACHINE_VECTOR_BYTES + 1024,
     MACHINE_RED_ZONE_BYTES = 128,
     MACHINE_ARGUMENTS = 4,
+    /* The kernel's own results for a call that it will take up again. */
+    MACHINE_RESTART_FIRST = 512,
+    MACHINE_RESTART_UNHANDLED = 514,
+    MACHINE_RESTART_BLOCK = 516,
 };
 
 struct machine_facts {
     uint16_t elf_machine;
     uint32_t audit_arch;
-    /* A stop does not show whether the kernel means to resume a wait or to issue it again. */
+    /* A stop does not show whether the kernel means to resume a wait or to issue it again, nor
+     * whether an EINTR is the stop's own or that of a handler which has just returned. */
     bool hides_resumption;
     int64_t thread_block_offset; /* from the thread pointer to the KiB that holds glibc's tid */
 };
@@ -34,7 +39,6 @@ struct machine_state {
     struct user_regs_struct registers;
     enum machine_stop stop;
     struct wait_call call; /* unless MACHINE_RUNNING */
-    struct wait_call seen; /* the last one that it was seen asleep in, before the stop */
     uint64_t pc, sp, thread_pointer;
     int vector_set;
     size_t vector_bytes;
@@ -60,6 +64,10 @@ bool machine_is_frame(const unsigned char *bytes, uint64_t address, uint64_t *ma
  * at the frame. Drops a system call that it is about to make. Safe if cut short at any point. */
 bool machine_aim(const struct layout *layout, int32_t tid, const struct machine_state *state,
                  uint64_t frame, uint64_t function, const uint64_t *arguments);
+/* At the stop on the way into restart_syscall: makes it the call in `state` again. */
+void machine_repeat_call(int32_t tid, const struct machine_state *state);
+/* At the stop on the way out of a broken wait: has the kernel issue it again, not resume it. */
+void machine_forget_wait(int32_t tid);
 /* At a system call stop: whether that function has returned, and with what. */
 bool machine_returned(const struct layout *layout, int32_t tid, uint64_t frame, uint64_t *result);
 

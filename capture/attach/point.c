@@ -9,29 +9,45 @@
 #include <string.h>
 #include <sys/syscall.h>
 
+#include "capture/attach/handler.h"
 #include "capture/attach/symbols.h"
 
 enum {
     STACK_NEED_BYTES = 64 * 1024,
-    STACK_SEARCH_BYTES = 64 * 1024,
     SYSCALL_CODE_BYTES = 64,
-    FRAME_PROBE_BYTES = 1024,
+    LOADER_BYTES = 8192,
     FORKED_WITHOUT_EXEC = 0x40, /* among the flags in /proc/PID/stat; true of later threads too */
 };
 
-/* Its locks are recursive mutexes somewhere in _rtld_global, whose layout is private. */
-static bool loader_locked(const struct layout *layout)
+/* Returns how many bytes of _rtld_global it has read. */
+static size_t read_loader(const struct layout *layout, unsigned char state[LOADER_BYTES])
 {
-    unsigned char state[8192];
     size_t size =
-        layout->loader_state_bytes < sizeof state ? layout->loader_state_bytes : sizeof state;
-    if (!layout_read(layout, layout->loader_state, state, size))
-        return false;
+        layout->loader_state_bytes < LOADER_BYTES ? layout->loader_state_bytes : LOADER_BYTES;
+    return layout_read(layout, layout->loader_state, state, size) ? size : 0;
+}
+
+uint64_t point_loader_digest(const struct layout *layout)
+{
+    unsigned char state[LOADER_BYTES];
+    uint64_t digest = 0;
+    for (size_t at = read_loader(layout, state); at-- > 0;)
+        digest = digest * 31 + state[at];
+    return digest;
+}
+
+/* Its locks are recursive mutexes somewhere in _rtld_global, whose layout is private. With an
+ * `owner`, only those that it holds count. */
+static bool loader_locked(const struct layout *layout, int32_t owner)
+{
+    unsigned char state[LOADER_BYTES];
+    size_t size = read_loader(layout, state);
     struct __pthread_mutex_s lock;
     for (size_t at = 0; at + sizeof lock <= size; at += sizeof(uint64_t)) {
         memcpy(&lock, state + at, sizeof lock);
         if (lock.__kind == PTHREAD_MUTEX_RECURSIVE && (lock.__lock == 1 || lock.__lock == 2) &&
-            lock.__count > 0 && lock.__owner > 0 && lock.__nusers == 1)
+            lock.__count > 0 && lock.__owner > 0 && lock.__nusers == 1 &&
+            (!owner || lock.__owner == owner))
             return true;
     }
     return false;
@@ -41,17 +57,15 @@ bool point_loader_busy(const struct layout *layout)
 {
     struct r_debug debug;
     return !layout_read(layout, layout->loader_debug, &debug, sizeof debug) ||
-           debug.r_state != RT_CONSISTENT || loader_locked(layout);
+           debug.r_state != RT_CONSISTENT || loader_locked(layout, 0);
 }
 
 static bool was_forked(int32_t tid)
 {
     char text[2048];
     proc_read(text, sizeof text, "/proc/%d/task/%d/stat", tid, tid);
-    const char *at = strrchr(text, ')');
-    for (int field = 2; at && field < 9; field++)
-        at = strchr(at + 1, ' ');
-    return !at || strtoul(at, NULL, 10) & FORKED_WITHOUT_EXEC;
+    const char *flags = proc_stat_field(text, 9);
+    return !flags[0] || strtoul(flags, NULL, 10) & FORKED_WITHOUT_EXEC;
 }
 
 /* A child of vfork or of a bare clone runs on another thread's block, with that one's id in it. */
@@ -84,22 +98,6 @@ static uint64_t stack_top(const struct tracee *tracee)
                : 0;
 }
 
-/* A frame that saved the present mask is as a rule a dead one, left in memory that a later function
- * has not filled: a running handler has its own signal blocked, unless it asked not to. */
-static bool in_handler(const struct tracee *tracee, uint64_t top, bool patient)
-{
-    static unsigned char stack[STACK_SEARCH_BYTES + FRAME_PROBE_BYTES];
-    uint64_t from = (tracee->state.sp & ~UINT64_C(7)) - 8, mask;
-    size_t size = top - from < STACK_SEARCH_BYTES ? top - from : STACK_SEARCH_BYTES;
-    if (!layout_read(tracee->layout, from, stack, size))
-        return true;
-    memset(stack + size, 0, FRAME_PROBE_BYTES);
-    for (size_t at = 0; at < size; at += 8)
-        if (machine_is_frame(stack + at, from + at, &mask) && (patient || tracee->mask & ~mask))
-            return true;
-    return false;
-}
-
 static bool in_runtime(const struct layout *layout, uint64_t pc)
 {
     const struct layout_mapping *code = layout_mapping_at(layout, pc);
@@ -118,7 +116,7 @@ static bool waits_for_libc_itself(const struct layout *layout, const struct mach
            state->pc - layout->syscall >= SYSCALL_CODE_BYTES && in_runtime(layout, state->pc);
 }
 
-const char *point_objection(const struct tracee *tracee, bool patient)
+const char *point_objection(const struct tracee *tracee, bool patient, bool loader_was_free)
 {
     const struct layout *layout = tracee->layout;
     const struct machine_state *state = &tracee->state;
@@ -128,12 +126,14 @@ const char *point_objection(const struct tracee *tracee, bool patient)
     if (state->stop == MACHINE_RUNNING ? in_runtime(layout, state->pc)
                                        : waits_for_libc_itself(layout, state))
         return "inside the C library or an allocator";
-    if (point_loader_busy(layout))
+    if (loader_was_free ? loader_locked(layout, proc_inner_id(layout->pid, tracee->tid))
+                        : point_loader_busy(layout))
         return "loading libraries";
     if (!is_known_to_libc(tracee))
         return "between vfork and exec";
     uint64_t top = stack_top(tracee);
     if (!top)
         return "on a stack that is too small, or is not its thread's own";
-    return in_handler(tracee, top, patient) ? "in a signal handler" : NULL;
+    return handler_on_stack(layout, state->sp, top, tracee->mask, patient) ? "in a signal handler"
+                                                                           : NULL;
 }

@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "capture/attach/filter.h"
+#include "capture/attach/handler.h"
 #include "capture/attach/point.h"
 #include "capture/attach/rights.h"
 #include "capture/attach/status.h"
@@ -21,6 +22,7 @@
 
 enum {
     MOST_THREADS = 256,
+    CHURN_LOOKS = 20,
     RANK_RUNNING = WAIT_UNSAFE,
     RANK_NONE,
 };
@@ -29,7 +31,6 @@ struct candidate {
     int rank;
     unsigned refusals;
     bool rewinds; /* its last wait does; just woken, it looks running but is still in that call */
-    struct wait_call call;
     uint64_t sleeps;
     int64_t seen_ns;     /* when `sleeps` was read */
     int64_t earliest_ns; /* its present wait began no sooner */
@@ -37,9 +38,12 @@ struct candidate {
 
 struct search {
     const struct layout *layout;
-    const struct inject_library *library;
+    const struct attach_library *library;
     int64_t began_ns, round_began_ns;
     const char *objection;
+    bool over; /* the helper has to exit */
+    uint64_t loader_digest;
+    unsigned loader_changes; /* at so many looks in a row */
     size_t count;
     struct candidate candidates[MOST_THREADS];
 };
@@ -64,15 +68,23 @@ static int rank(struct search *search, size_t index)
     struct candidate *candidate = &search->candidates[index];
     int32_t pid = search->layout->pid, tid = search->layout->threads.items[index];
     struct wait_call call = {.number = -1};
+    struct thread_status status;
+    /* Any thread may run the agent's code, so the one with most filters is the one to judge by. */
+    if (search->layout->filters > 0 && status_read(tid, &status) &&
+        status.seccomp_filters < search->layout->filters)
+        return RANK_NONE;
     if (!waits_peek(pid, tid, &call) && (errno == ENOENT || errno == ESRCH))
         return RANK_NONE;
+    if (machine.hides_resumption && handler_may_run(search->layout, tid, &call)) {
+        search->objection = "in a signal handler, or running with a handled signal blocked";
+        return RANK_NONE;
+    }
     if (call.number < 0)
         return watch(candidate, tid) == 'R' && !candidate->rewinds &&
                        clock_now_ns() - search->round_began_ns >= SLEEPERS_ONLY_NS
                    ? RANK_RUNNING
                    : RANK_NONE;
     enum wait_kind kind = waits_classify(pid, tid, &call);
-    candidate->call = call;
     candidate->rewinds = kind == WAIT_REWINDS;
     if (candidate->rewinds &&
         (watch(candidate, tid) != 'S' || clock_now_ns() - candidate->earliest_ns > FRESH_NS)) {
@@ -111,35 +123,56 @@ static enum attach_result refused(const struct search *search, int32_t tid, stru
     return rights_explain(search->layout->pid, cause, error);
 }
 
+static enum attach_result borrow(struct search *search, struct tracee *tracee, bool loader_was_free,
+                                 struct error *error)
+{
+    const char *objection =
+        point_objection(tracee, clock_now_ns() - search->began_ns < PATIENT_NS, loader_was_free);
+    /* Where a thread rests says more than where it happened to be running. */
+    if (objection && (!search->objection || tracee->state.stop != MACHINE_RUNNING))
+        search->objection = objection;
+    if (objection)
+        return ATTACH_BUSY;
+    if (tracee_prepare(tracee))
+        return inject_library(tracee, search->library, error);
+    search->objection = "using registers that dstop cannot save";
+    return ATTACH_BUSY;
+}
+
 static enum attach_result try_thread(struct search *search, size_t index, struct error *error)
 {
     static struct tracee tracee;
     int32_t tid = search->layout->threads.items[index];
-    enum tracee_stop stop =
-        tracee_stop(&tracee, search->layout, tid, &search->candidates[index].call);
+    enum tracee_stop stop = tracee_stop(&tracee, search->layout, tid);
+    search->over = stop == TRACEE_UNSTOPPED;
+    if (search->over)
+        return ATTACH_BUSY;
     if (stop == TRACEE_REFUSED)
         return refused(search, tid, error);
-    enum attach_result result = ATTACH_BUSY;
-    if (stop == TRACEE_HELD) {
-        const char *objection =
-            point_objection(&tracee, clock_now_ns() - search->began_ns < PATIENT_NS);
-        /* Where a thread rests says more than where it happened to be running. */
-        if (objection && (!search->objection || tracee.state.stop != MACHINE_RUNNING))
-            search->objection = objection;
-        if (!objection)
-            result = filter_check(search->layout->pid, tid, error);
-    }
-    if (result == ATTACH_DONE && tracee_prepare(&tracee)) {
-        result = inject_library(&tracee, search->library, error);
-    } else if (result == ATTACH_DONE) {
-        search->objection = "using registers that dstop cannot save";
+    bool may_resume;
+    enum attach_result result = filter_check(search->layout, tid, &may_resume, error);
+    if (!may_resume)
+        tracee_start_wait_over(&tracee);
+    if (result == ATTACH_DONE &&
+        (stop != TRACEE_HELD || (search->library && !tracee_reveal(&tracee))))
         result = ATTACH_BUSY;
-    }
+    if (result == ATTACH_DONE && search->library)
+        result = borrow(search, &tracee, search->candidates[index].rank != RANK_RUNNING, error);
     tracee_release(&tracee);
     return result;
 }
 
-enum attach_result search_round(const struct layout *layout, const struct inject_library *library,
+/* A thread that loads and unloads without a pause may never be seen outside the loader. But it is
+ * waiting for nobody, so another's dlopen gets its turn. */
+static bool must_wait_for_loader(struct search *search)
+{
+    uint64_t digest = point_loader_digest(search->layout);
+    search->loader_changes = digest == search->loader_digest ? 0 : search->loader_changes + 1;
+    search->loader_digest = digest;
+    return search->loader_changes < CHURN_LOOKS && point_loader_busy(search->layout);
+}
+
+enum attach_result search_round(const struct layout *layout, const struct attach_library *library,
                                 int64_t began_ns, struct error *error)
 {
     struct search search = {.layout = layout,
@@ -150,12 +183,13 @@ enum attach_result search_round(const struct layout *layout, const struct inject
     if (search.count > MOST_THREADS)
         search.count = MOST_THREADS;
     enum attach_result result = ATTACH_BUSY;
-    while (result == ATTACH_BUSY && clock_now_ns() - search.round_began_ns < ROUND_NS) {
+    while (result == ATTACH_BUSY && !search.over &&
+           clock_now_ns() - search.round_began_ns < ROUND_NS) {
         size_t index = choose(&search);
         if (!layout_is_current(layout)) {
             result = ATTACH_GONE;
         } else if (index < search.count && search.candidates[index].rank != RANK_RUNNING &&
-                   point_loader_busy(layout)) {
+                   must_wait_for_loader(&search)) {
             search.objection = "loading libraries";
         } else if (index < search.count) {
             result = try_thread(&search, index, error);

@@ -27,6 +27,7 @@ static bool parse(const char *text, struct thread_status *status)
         .seccomp_filters = (int32_t)field(text, "\nSeccomp_filters:", 10),
         .pending = field(text, "\nSigPnd:", 16) | field(text, "\nShdPnd:", 16),
         .caught = field(text, "\nSigCgt:", 16),
+        .blocked = field(text, "\nSigBlk:", 16),
         .capabilities = field(text, "\nCapEff:", 16),
         .sleeps = field(text, "\nvoluntary_ctxt_switches:", 10),
         .shadow_stack = strstr(text, "\nx86_Thread_features:\tshstk") != NULL};

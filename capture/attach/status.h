@@ -8,7 +8,7 @@
 struct thread_status {
     char state;
     int32_t tracer, user, descriptor_slots, seccomp_mode, seccomp_filters;
-    uint64_t pending, caught; /* signals: bit 0 is signal 1 */
+    uint64_t pending, caught, blocked; /* signals: bit 0 is signal 1 */
     uint64_t capabilities;
     uint64_t sleeps; /* how often it has given up the CPU */
     bool shadow_stack;

@@ -8,8 +8,10 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "capture/attach/handler.h"
 #include "capture/attach/regset.h"
 #include "capture/attach/status.h"
+#include "capture/clock.h"
 
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 #define FAULTS                                                                                     \
@@ -18,7 +20,12 @@
 /* setuid in another thread holds a lock that pthread_create needs, until all have taken this. */
 #define GLIBC_SETXID SIGNAL_BIT(33)
 
+#define APPROACH_NS (200 * MS_NS)
+#define APPROACH_PAUSE_NS (MS_NS / 10)
+#define PROGRESS_NS MS_NS
+
 enum event {
+    EVENT_NONE,
     EVENT_GONE,
     EVENT_HALT, /* our interrupt */
     EVENT_JOB_STOP,
@@ -26,11 +33,14 @@ enum event {
     EVENT_SIGNAL,
 };
 
-static enum event await(struct tracee *tracee)
+static enum event next_event(struct tracee *tracee, int options)
 {
     int status;
     tracee->signal = 0;
-    if (waitpid(tracee->tid, &status, __WALL) < 0 || !WIFSTOPPED(status)) {
+    pid_t found = waitpid(tracee->tid, &status, __WALL | options);
+    if (found == 0)
+        return EVENT_NONE;
+    if (found < 0 || !WIFSTOPPED(status)) {
         tracee->gone = true;
         return EVENT_GONE;
     }
@@ -40,6 +50,11 @@ static enum event await(struct tracee *tracee)
         return EVENT_SYSCALL;
     tracee->signal = WSTOPSIG(status);
     return EVENT_SIGNAL;
+}
+
+static enum event await(struct tracee *tracee)
+{
+    return next_event(tracee, 0);
 }
 
 /* If the request fails the thread has been killed, and the wait says so. */
@@ -70,11 +85,35 @@ static bool read_state(struct tracee *tracee)
     return false;
 }
 
+static bool may_be_resumed(const struct tracee *tracee)
+{
+    return tracee->state.stop == MACHINE_RESTARTS && waits_may_resume(tracee->state.call.number);
+}
+
+/* A filter sees a call only after the tracer has. The release itself would break the new wait, so
+ * that is broken first, and given a result for which the kernel issues it as it was. */
+void tracee_start_wait_over(struct tracee *tracee)
+{
+    if (!may_be_resumed(tracee))
+        return;
+    enum event event = resume(tracee, PTRACE_SYSCALL);
+    while (event == EVENT_SIGNAL)
+        event = resume(tracee, PTRACE_SYSCALL);
+    if (event != EVENT_SYSCALL)
+        return;
+    machine_repeat_call(tracee->tid, &tracee->state);
+    regset_ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0);
+    if (resume(tracee, PTRACE_SYSCALL) == EVENT_SYSCALL)
+        machine_forget_wait(tracee->tid);
+}
+
 /* Lets the kernel take the wait up again and stops it once more. By then the registers hold the
  * call that it chose. */
-static bool reveal_resumption(struct tracee *tracee)
+bool tracee_reveal(struct tracee *tracee)
 {
     int64_t number = tracee->state.call.number;
+    if (!machine.hides_resumption || !may_be_resumed(tracee))
+        return true;
     if (resume(tracee, PTRACE_SYSCALL) != EVENT_SYSCALL)
         return false;
     enum event event = halt(tracee);
@@ -84,25 +123,76 @@ static bool reveal_resumption(struct tracee *tracee)
     return event == EVENT_HALT;
 }
 
-enum tracee_stop tracee_stop(struct tracee *tracee, const struct layout *layout, int32_t tid,
-                             const struct wait_call *seen)
+static enum event interrupt(struct tracee *tracee)
+{
+    regset_ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0);
+    return await(tracee);
+}
+
+/* Lets a signal through that found the thread outside every wait and handler. */
+static bool pass_signal(struct tracee *tracee)
+{
+    struct thread_status status;
+    if (!read_state(tracee) || tracee->state.stop != MACHINE_RUNNING ||
+        !status_read(tracee->tid, &status) || tracee->mask & status.caught)
+        return false;
+    regset_ptrace(PTRACE_CONT, tracee->tid, 0, (uint64_t)tracee->signal);
+    return true;
+}
+
+/* It moves only at the scheduler's ticks, so the first step may hold time from before. */
+struct progress {
+    int64_t first_ns, from_ns;
+};
+
+static bool has_run_on(const struct tracee *tracee, struct progress *progress)
+{
+    int64_t cpu_ns = proc_cpu_time_ns(tracee->layout->pid, tracee->tid);
+    if (progress->first_ns < 0)
+        progress->first_ns = cpu_ns;
+    else if (progress->from_ns < 0 && cpu_ns != progress->first_ns)
+        progress->from_ns = cpu_ns;
+    return progress->from_ns >= 0 && cpu_ns - progress->from_ns >= PROGRESS_NS;
+}
+
+/* Where the EINTR of a stop looks like that of a handler which has just returned, the thread is
+ * stopped only when it cannot be the second. No handler begins unseen once it is seized. So it must
+ * be seen outside one, and past the return from the last: asleep, or running on, or taking a signal
+ * outside any wait. */
+static enum event approach(struct tracee *tracee)
+{
+    const struct layout *layout = tracee->layout;
+    struct progress progress = {-1, -1};
+    bool passed = false;
+    for (int64_t began_ns = clock_now_ns(); clock_now_ns() - began_ns < APPROACH_NS;
+         clock_sleep_ns(APPROACH_PAUSE_NS)) {
+        struct wait_call call = {.number = -1};
+        enum event event = next_event(tracee, WNOHANG);
+        if (event != EVENT_NONE && (event != EVENT_SIGNAL || !(passed = pass_signal(tracee))))
+            return event;
+        if (event != EVENT_NONE)
+            continue;
+        waits_peek(layout->pid, tracee->tid, &call);
+        if (handler_may_run(layout, tracee->tid, &call))
+            progress = (struct progress){-1, -1};
+        else if (call.number >= 0 ? waits_classify(layout->pid, tracee->tid, &call) != WAIT_UNSAFE
+                                  : passed || has_run_on(tracee, &progress))
+            return interrupt(tracee);
+    }
+    return EVENT_NONE;
+}
+
+enum tracee_stop tracee_stop(struct tracee *tracee, const struct layout *layout, int32_t tid)
 {
     memset(tracee, 0, offsetof(struct tracee, state.vector));
     tracee->layout = layout;
     tracee->tid = tid;
-    tracee->state.seen = *seen;
     if (regset_ptrace(PTRACE_SEIZE, tid, 0, PTRACE_O_TRACESYSGOOD) != 0)
         return TRACEE_REFUSED;
-    /* From here on no handler begins unseen, so this is the surest look at its wait. */
-    struct wait_call now;
-    if (waits_peek(layout->pid, tid, &now) && now.number >= 0)
-        tracee->state.seen = now;
-    regset_ptrace(PTRACE_INTERRUPT, tid, 0, 0);
-    enum event event = await(tracee);
+    enum event event = machine.hides_resumption ? approach(tracee) : interrupt(tracee);
+    if (event == EVENT_NONE)
+        return TRACEE_UNSTOPPED;
     bool held = event != EVENT_JOB_STOP && read_state(tracee) && event == EVENT_HALT;
-    if (held && machine.hides_resumption && tracee->state.stop == MACHINE_RESTARTS &&
-        waits_may_resume(tracee->state.call.number))
-        held = reveal_resumption(tracee);
     return held ? TRACEE_HELD : TRACEE_UNFIT;
 }
 

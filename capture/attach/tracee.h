@@ -24,10 +24,15 @@ enum tracee_stop {
     TRACEE_REFUSED, /* see errno; there is nothing to release */
     TRACEE_UNFIT,   /* to be released as it is */
     TRACEE_HELD,
+    TRACEE_UNSTOPPED, /* it was not safe to stop, and only the tracer's exit lets it go */
 };
 
-enum tracee_stop tracee_stop(struct tracee *tracee, const struct layout *layout, int32_t tid,
-                             const struct wait_call *seen);
+enum tracee_stop tracee_stop(struct tracee *tracee, const struct layout *layout, int32_t tid);
+/* For one that is held: learns how the kernel means to go on with its wait. False if it is no
+ * longer fit. */
+bool tracee_reveal(struct tracee *tracee);
+/* Before its release: has a timed wait made anew, where restart_syscall would be fatal. */
+void tracee_start_wait_over(struct tracee *tracee);
 /* Saves all its state, here and in a signal frame on its stack. */
 bool tracee_prepare(struct tracee *tracee);
 /* Runs a function to its end, however long that takes. False if it faulted or the thread ended. */

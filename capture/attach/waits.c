@@ -17,10 +17,6 @@ enum {
     CALL_EPOLL_PWAIT2 = 441,
 };
 
-enum {
-    LOWEST_ADDRESS = 4096
-};
-
 enum rule {
     PLAIN,        /* the kernel issues it again, with the time that is left */
     RESUMED,      /* the kernel keeps its deadline for restart_syscall */
@@ -104,6 +100,7 @@ bool waits_peek(int32_t pid, int32_t tid, struct wait_call *call)
     call->number = text[0] == 'r' ? -1 : strtoll(text, &at, 10); /* "running" */
     for (size_t i = 0; i < COUNT_OF(call->arguments); i++)
         call->arguments[i] = strtoull(at, &at, 16);
+    call->sp = strtoull(at, NULL, 16);
     return true;
 }
 
@@ -165,28 +162,4 @@ enum wait_kind waits_classify(int32_t pid, int32_t tid, const struct wait_call *
     default:
         return WAIT_UNSAFE;
     }
-}
-
-static bool descriptor_is(int32_t tid, int fd, const char *kind)
-{
-    char path[64], target[32] = "";
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, fd);
-    return readlink(path, target, sizeof target - 1) > 0 &&
-           strncmp(target, kind, strlen(kind)) == 0;
-}
-
-bool waits_can_break(int32_t pid, int32_t tid, const struct wait_call *call)
-{
-    const struct wait *wait = find(call->number);
-    int fd = (int)call->arguments[0];
-    if (!wait)
-        return false;
-    if (wait->rule == MILLISECONDS || call->number == CALL_EPOLL_PWAIT2)
-        return descriptor_is(tid, fd, "anon_inode:[eventpoll]");
-    if (wait->rule == RECEIVES || wait->rule == PIECEMEAL)
-        return descriptor_is(tid, fd, "socket:") &&
-               (has_timeout(pid, fd, SO_RCVTIMEO) || has_timeout(pid, fd, SO_SNDTIMEO));
-    if (call->number == SYS_rt_sigtimedwait || call->number == SYS_io_getevents)
-        return call->arguments[0] >= LOWEST_ADDRESS;
-    return wait->rule >= MILLISECONDS;
 }

@@ -7,6 +7,7 @@
 struct wait_call {
     int64_t number; /* -1 when the thread is in none */
     uint64_t arguments[6];
+    uint64_t sp; /* from waits_peek */
 };
 
 /* From the best to the worst. */
@@ -23,8 +24,6 @@ bool waits_peek(int32_t pid, int32_t tid, struct wait_call *call);
 enum wait_kind waits_classify(int32_t pid, int32_t tid, const struct wait_call *call);
 /* Whether EINTR from this call means that nothing was done, so that it can be issued again. */
 bool waits_can_repeat(int64_t number);
-/* Whether a stop can make such a call fail with EINTR, given what its first argument names. */
-bool waits_can_break(int32_t pid, int32_t tid, const struct wait_call *call);
 /* Whether the kernel may resume this call through restart_syscall. */
 bool waits_may_resume(int64_t number);
 

@@ -18,9 +18,6 @@
 const struct machine_facts machine = {EM_X86_64, AUDIT_ARCH_X86_64, false, 0};
 
 enum {
-    /* The kernel's own results for a call that it will take up again. */
-    RESTART_FIRST = 512,
-    RESTART_BLOCK = 516,
     SYSCALL_BYTES = 2,
     USER_CODE_SEGMENT = 0x33,
     DIRECTION_FLAG = 0x400,
@@ -59,15 +56,16 @@ bool machine_read(const struct layout *layout, int32_t tid, struct machine_state
     if (regset_read(tid, NT_PRSTATUS, r, sizeof *r) != sizeof *r)
         return false;
     int64_t failure = (int64_t)(0 - r->rax);
-    state->call =
-        (struct wait_call){(int64_t)r->orig_rax, {r->rdi, r->rsi, r->rdx, r->r10, r->r8, r->r9}};
+    state->call = (struct wait_call){
+        (int64_t)r->orig_rax, {r->rdi, r->rsi, r->rdx, r->r10, r->r8, r->r9}, r->rsp};
     state->stop = MACHINE_RUNNING;
-    if (state->call.number >= 0 && failure >= RESTART_FIRST && failure <= RESTART_BLOCK)
+    if (state->call.number >= 0 && failure >= MACHINE_RESTART_FIRST &&
+        failure <= MACHINE_RESTART_BLOCK)
         state->stop = MACHINE_RESTARTS;
     else if (failure == EINTR && waits_can_repeat(state->call.number))
         state->stop = MACHINE_BROKEN;
     if (state->stop != MACHINE_RUNNING) {
-        r->rax = failure == RESTART_BLOCK ? SYS_restart_syscall : r->orig_rax;
+        r->rax = failure == MACHINE_RESTART_BLOCK ? SYS_restart_syscall : r->orig_rax;
         r->rip -= SYSCALL_BYTES;
     }
     r->orig_rax = UINT64_MAX;
@@ -177,6 +175,24 @@ bool machine_aim(const struct layout *layout, int32_t tid, const struct machine_
             return false;
     }
     return regset_write(tid, NT_PRSTATUS, &r, sizeof r);
+}
+
+void machine_repeat_call(int32_t tid, const struct machine_state *state)
+{
+    struct user_regs_struct r;
+    if (!regset_read(tid, NT_PRSTATUS, &r, sizeof r) || r.orig_rax != SYS_restart_syscall)
+        return;
+    r.orig_rax = (uint64_t)state->call.number;
+    regset_write(tid, NT_PRSTATUS, &r, sizeof r);
+}
+
+void machine_forget_wait(int32_t tid)
+{
+    struct user_regs_struct r;
+    if (!regset_read(tid, NT_PRSTATUS, &r, sizeof r) || (int64_t)r.rax != -MACHINE_RESTART_BLOCK)
+        return;
+    r.rax = (uint64_t)-MACHINE_RESTART_UNHANDLED;
+    regset_write(tid, NT_PRSTATUS, &r, sizeof r);
 }
 
 bool machine_returned(const struct layout *layout, int32_t tid, uint64_t frame, uint64_t *result)

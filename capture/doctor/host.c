@@ -101,7 +101,7 @@ static void check_rights(struct host *host)
 static bool may_watch(int32_t tid, int cpu)
 {
     struct perf perf;
-    if (!perf_open(&perf, tid, cpu, 0))
+    if (!perf_open(&perf, PERF_SWITCHES, tid, cpu, 0))
         return false;
     perf_close(&perf);
     return true;

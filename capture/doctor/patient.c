@@ -6,12 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "capture/attach/attach.h"
 #include "capture/container.h"
 #include "capture/discover.h"
+#include "capture/entry.h"
 #include "capture/footprint.h"
 #include "capture/libcupti.h"
-#include "capture/link.h"
 #include "capture/tegra.h"
 #include "capture/tree.h"
 #include "model/trace.h"
@@ -46,17 +45,18 @@ static void describe(struct findings *findings, int32_t pid, const char *name, u
 
 static void check_entry(struct findings *findings, int32_t pid)
 {
+    static const char *const ways[] = {
+        [ENTRY_NEEDLESS] =
+            "it has no CUDA, NVTX or GStreamer, so it is not entered unless it loads one",
+        [ENTRY_ASLEEP] = "it holds dstop's agent already, so no ptrace is needed",
+        [ENTRY_PENDING] = "nothing forbids it",
+    };
     struct error error;
-    struct link *link = NULL;
-    enum link_result linked = link_open(pid, &link, &error);
-    link_close(link);
-    if (linked == LINK_OK)
-        findings_add(findings, FINDING_OK, "attach",
-                     "it holds dstop's agent already, so no ptrace is needed");
-    else if (linked == LINK_ABSENT && attach_check(pid, &error) == ATTACH_DONE)
-        findings_add(findings, FINDING_OK, "attach", "nothing forbids it");
-    else
+    enum entry_state state = entry_foresee(pid, &error);
+    if (state == ENTRY_REFUSED)
         findings_add(findings, FINDING_FAILURE, "attach", "%s", error.text);
+    else
+        findings_add(findings, FINDING_OK, "attach", "%s", ways[state]);
 }
 
 static void check_cupti(struct findings *findings, int32_t pid, const char *wanted)

@@ -142,7 +142,8 @@ static const char *tell_wait(const struct telling *t)
                              ? texts_format(t->texts, " inside %s",
                                             name_slice(t->trace, around[count - 1].slice, t->texts))
                              : "";
-    bool launch = waits_kind(t->load->waits, t->blame->slice.label) == CALL_OTHER;
+    enum call_kind kind = waits_kind(t->load->waits, t->blame->slice.label);
+    bool launch = kind == CALL_OTHER || kind == CALL_IGNORED;
     return texts_format(t->texts,
                         "While %s runs, %s is blocked in %s%s, and only then launches %s. It makes "
                         "that call %s, typically for %s.%s",

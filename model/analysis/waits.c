@@ -2,35 +2,9 @@
 #include "model/analysis/waits.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* A call that only sometimes waits is taken to have waited if it took this long. */
 #define BLOCKED_NS (25 * US_NS)
-
-/* The first part that a call's name holds decides. */
-static const struct {
-    const char *part;
-    enum call_kind kind;
-} call_kinds[] = {
-    {"Synchronize", CALL_SYNC},
-    {"StreamWaitEvent", CALL_WAIT_EVENT},
-    {"StreamQuery", CALL_QUERY},
-    {"EventQuery", CALL_QUERY},
-    {"Memcpy", CALL_COPY},
-    {"Async", CALL_OTHER},
-    {"Malloc", CALL_MEMORY},
-    {"Alloc", CALL_MEMORY},
-    {"Free", CALL_MEMORY},
-    {"HostRegister", CALL_MEMORY},
-    {"HostUnregister", CALL_MEMORY},
-    {"MemUnmap", CALL_MEMORY},
-    {"ArrayCreate", CALL_MEMORY},
-    {"ArrayDestroy", CALL_MEMORY},
-    {"GraphicsUnregister", CALL_MEMORY},
-    {"GraphicsEGLRegister", CALL_MEMORY},
-    {"ModuleLoad", CALL_MEMORY},
-    {"ModuleUnload", CALL_MEMORY},
-};
 
 struct listed {
     bool ready;
@@ -81,10 +55,7 @@ enum call_kind waits_kind(struct waits *waits, uint32_t label)
 {
     if (waits->kinds[label] == 0) {
         const char *name = trace_text(waits->trace, trace_label(waits->trace, label)->name);
-        size_t i = 0;
-        while (i < COUNT_OF(call_kinds) && !strstr(name, call_kinds[i].part))
-            i++;
-        waits->kinds[label] = (uint8_t)(i < COUNT_OF(call_kinds) ? call_kinds[i].kind : CALL_OTHER);
+        waits->kinds[label] = (uint8_t)calls_kind(name);
     }
     return waits->kinds[label];
 }

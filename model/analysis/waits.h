@@ -4,16 +4,8 @@
 #define DSTOP_MODEL_ANALYSIS_WAITS_H
 
 #include "model/analysis/spans.h"
+#include "model/calls.h"
 #include "model/trace.h"
-
-enum call_kind {
-    CALL_OTHER = 1,
-    CALL_SYNC,
-    CALL_QUERY, /* a run of these is one wait */
-    CALL_MEMORY,
-    CALL_COPY,
-    CALL_WAIT_EVENT, /* makes a stream wait, not the thread */
-};
 
 struct waits;
 

@@ -45,13 +45,15 @@ static void check(const struct trace *trace)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
 {
-    static struct wire_memory memory;
-    static struct pool pool;
+    static struct wire_memory *memory;
+    static struct pool pool = {.block_count = WIRE_LEAST_BLOCKS};
+    memory = memory ? memory : calloc(1, wire_size_bytes(WIRE_LEAST_BLOCKS));
+    assert(memory);
     memset(pool.read_bytes, 0, BLOCKS * sizeof *pool.read_bytes);
     for (size_t i = 0; i < BLOCKS; i++)
-        memset(&memory.blocks[i], 0, MAX_PIECE_BYTES);
-    memory.control.taken[0] = 0;
-    memory.control.next_sequence = 1000;
+        memset(&memory->blocks[i], 0, MAX_PIECE_BYTES);
+    memory->control.taken[0] = 0;
+    memory->control.next_sequence = 1000;
 
     struct trace *trace = trace_open();
     assert(trace);
@@ -61,8 +63,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
     decode->now_ns = SECOND_NS;
     for (int round = 0; round < 2; round++) {
         pool_bytes copy = {0};
-        lay(&memory, &bytes, &count);
-        pool_read(&pool, &memory, &copy);
+        lay(memory, &bytes, &count);
+        pool_read(&pool, memory, &copy);
         decode_runs(decode, copy.items, copy.count);
         free(copy.items);
         stacks_show_open(decode, SECOND_NS);

@@ -12,6 +12,11 @@ from harness import BUILD, PATIENCE, Case, wait_for
 
 PROGRAMS = BUILD / "tests" / "attach"
 AGENT = BUILD / "agent.so"
+FULL = "DSTOP_SOAK" in os.environ
+ROUNDS = int(os.environ.get("DSTOP_SOAK", "3"))
+BUSY = ("malloc malloc-threads dlopen vector storm storm-wait storm-aside two-waits fork "
+        "fork-threads spawn threads").split()
+UNTIMED = "read recv accept poll epoll pause sigsuspend sigwait semaphore waitpid".split()
 Outcome = namedtuple("Outcome", "result began_ns ended_ns error")
 
 

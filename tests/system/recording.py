@@ -35,8 +35,11 @@ class Recording(Case):
                 **{name: str(value) for name, value in more.items()}}
 
     def script(self, body):
+        return self.plain_python("from kit import *\n" + textwrap.dedent(body))
+
+    def plain_python(self, body):
         path = self.tmp / "target.py"
-        path.write_text("from kit import *\n" + textwrap.dedent(body))
+        path.write_text(textwrap.dedent(body))
         return [sys.executable, path]
 
     def ready(self, *command, **options):

@@ -7,14 +7,9 @@ import signal
 import time
 from collections import Counter
 
-from attaching import AttachCase, has_library, is_asleep, is_traced
+from attaching import BUSY, FULL, ROUNDS, UNTIMED, AttachCase, has_library, is_asleep, is_traced
 from harness import PATIENCE, wait_for
 
-FULL = "DSTOP_SOAK" in os.environ
-ROUNDS = int(os.environ.get("DSTOP_SOAK", "3"))
-BUSY = ("malloc malloc-threads dlopen vector storm storm-wait storm-aside two-waits fork "
-        "fork-threads spawn threads").split()
-UNTIMED = "read recv accept poll epoll pause sigsuspend sigwait semaphore waitpid".split()
 TIMED = ("nanosleep sleep_until timed_poll ppoll select condition timed_epoll sigtimedwait "
          "timed_recv").split()
 LEAST_SUCCESSES = 0.99 * ROUNDS

@@ -70,7 +70,8 @@ class Checks(Isolated):
         pids = self.pose("fork", *self.cuda, LD_LIBRARY_PATH=str(cupti.parent))
         output = self.doctor("-p", pids[0])
         self.assertEqual(re.findall(r"note +process +(\d+)", output), list(map(str, pids)))
-        self.assertEqual(len(re.findall("ok +attach +nothing forbids", output)), 2)
+        self.assertEqual(re.findall("ok +attach +(it has no CUDA|nothing forbids)", output),
+                         ["it has no CUDA", "nothing forbids"])
         self.assertIn(f"it will load {cupti}\n", output)
         self.assertNotIn("dstop-agent", self.call("cat", *(f"/proc/{pid}/maps" for pid in pids)))
 
@@ -96,9 +97,8 @@ class Checks(Isolated):
 
 class Recording(Case):
     def test_an_agent_and_its_recorder_are_seen(self):
-        target = self.start("sh", "-c", "echo; exec sleep 600")
+        target = self.start(DSTOP, "run", "--", BUILD / "tests" / "harm" / "ordinary")
         target.stdout.readline()
-        wait_for(lambda: Path(f"/proc/{target.pid}/comm").read_text() == "sleep\n", "the exec")
         recorder = self.start(DSTOP, "record", "-p", target.pid, "-d", "10m", stderr=subprocess.PIPE)
         wait_for(lambda: f":{self.control_inode(target.pid)} " in Path("/proc/locks").read_text(),
                  "the recorder's lock")

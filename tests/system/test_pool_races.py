@@ -17,4 +17,4 @@ class Races(Case):
         if "unexpected memory mapping" in done.stderr:
             self.skipTest("ThreadSanitizer cannot start on this kernel")
         self.assertEqual(done.returncode, 0, done.stderr)
-        self.assertIn("[  PASSED  ] 2 test(s)", done.stderr)
+        self.assertIn("[  PASSED  ] 3 test(s)", done.stderr)

@@ -8,9 +8,8 @@ import subprocess
 from pathlib import Path
 
 from harness import DSTOP, needs_root, wait_for
+from ordinary import NOBODY, child_of
 from recording import FAKES, FORMS, RUN, Recording, notes, one, rows
-
-NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
 def alive(pid):
@@ -18,10 +17,6 @@ def alive(pid):
         return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0] != "Z"
     except (FileNotFoundError, ProcessLookupError):
         return False
-
-
-def child_of(pid):
-    return int(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0])
 
 
 class Commands(Recording):

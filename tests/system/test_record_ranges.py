@@ -124,8 +124,8 @@ class BadInput(Recording):
         for command in ("record", "run"):
             self.assertIn("cannot run ./absent", self.refusal(command, "--", "./absent"))
 
-    def test_a_static_program(self):
-        (self.tmp / "static").symlink_to(BUILD / "tests" / "attach" / "plain-static")
+    def test_a_static_program_with_nvtx(self):
+        (self.tmp / "static").symlink_to(BUILD / "tests" / "harm" / "ordinary-static")
         self.assertIn("static", self.refusal("record", "-p", self.ready("./static").pid))
         parent = self.ready("sh", "-c", "./static; true")
         self.assertRegex(notes(self.record(parent))["not-traced"], r"\(static\).*static")

@@ -37,7 +37,7 @@ TEST(a_filter_is_followed_along_every_path)
 
 static enum wait_kind classify(int64_t number, uint64_t second, uint64_t third, uint64_t fourth)
 {
-    return waits_classify(0, 0, &(struct wait_call){number, {0, second, third, fourth}});
+    return waits_classify(0, 0, &(struct wait_call){number, {0, second, third, fourth}, 0});
 }
 
 TEST(locks_and_unknown_calls_are_unsafe)

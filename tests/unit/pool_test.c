@@ -83,11 +83,12 @@ static void read_pool(struct tally *tally)
 static int open_pool(void **state)
 {
     (void)state;
-    memory = mmap(NULL, sizeof *memory, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    memory = mmap(NULL, wire_size_bytes(WIRE_MOST_BLOCKS), PROT_READ | PROT_WRITE,
+                  MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
         return -1;
-    pool = (struct pool){0};
-    writer_reset(memory);
+    pool = (struct pool){.block_count = WIRE_MOST_BLOCKS};
+    writer_open(memory, WIRE_MOST_BLOCKS);
     return 0;
 }
 
@@ -108,7 +109,7 @@ TEST(records_arrive_whole_and_in_order_while_threads_write)
     read_pool(&tally);
     assert_int_equal(tally.records, THREADS * RECORDS);
     assert_int_equal(memory->control.status.dropped, 0);
-    for (size_t word = 0; word < WIRE_BLOCKS / 64; word++)
+    for (size_t word = 0; word < WIRE_MOST_BLOCKS / 64; word++)
         assert_int_equal(memory->control.taken[word], 0);
 }
 
@@ -127,11 +128,40 @@ TEST(a_full_pool_counts_what_it_drops_and_marks_the_gap)
     assert_int_equal(tally.gaps, 1);
 }
 
+TEST(a_writer_that_is_preempted_stays_out_of_the_next_window)
+{
+    struct wire_memory *first = memory;
+    struct writer *writer = writer_own();
+    struct wire_value *late = writer_begin(writer, WIRE_END, sizeof *late);
+    writer_close();
+    assert_true(threads_hold(first));
+    assert_int_equal(open_pool(NULL), 0);
+    late->value = 7;
+    writer_end(writer);
+    assert_false(threads_hold(first));
+    assert_int_equal(memory->blocks[0].used, 0);
+
+    struct tally tally = {0};
+    assert_true(write_numbered(0, 0, 0));
+    read_pool(&tally);
+    assert_int_equal(tally.records, 1);
+    assert_int_equal(first->blocks[0].used, sizeof *late);
+    writer_close();
+    assert_false(write_numbered(0, 1, 0));
+    assert_false(threads_hold(memory));
+}
+
+static void end_thread(struct thread_state *state)
+{
+    writer_seal(&state->host);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(records_arrive_whole_and_in_order_while_threads_write, open_pool),
         cmocka_unit_test_setup(a_full_pool_counts_what_it_drops_and_marks_the_gap, open_pool),
+        cmocka_unit_test_setup(a_writer_that_is_preempted_stays_out_of_the_next_window, open_pool),
     };
-    return writer_init() ? cmocka_run_group_tests(tests, NULL, NULL) : 1;
+    return threads_init(end_thread) ? cmocka_run_group_tests(tests, NULL, NULL) : 1;
 }

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "capture/launch.h"
 #include "model/text.h"
 #include "tui/command.h"
 #include "tui/live/picker.h"
@@ -72,6 +73,7 @@ static enum status run(const struct options *options, struct error *error)
                          "run: dstop record");
         return STATUS_FAILED;
     }
+    launch_keep_signals();
     char *text = NULL;
     size_t length = 0;
     FILE *parting = open_memstream(&text, &length);

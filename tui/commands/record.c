@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "capture/clock.h"
+#include "capture/launch.h"
 #include "model/coverage.h"
 #include "model/store.h"
 #include "model/text.h"
@@ -159,6 +160,7 @@ static enum status run(const struct options *options, struct error *error)
                                                : options->command       ? TIME_MAX
                                                                         : DEFAULT_S * SECOND_NS,
                                   .on_terminal = isatty(STDERR_FILENO)};
+    launch_keep_signals();
     catch_signals();
     struct session_options base = {.output_fd = to_stdout ? STDERR_FILENO : -1};
     if (!(recording.trace = trace_open()))

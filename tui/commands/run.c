@@ -1,4 +1,6 @@
 /* dstop run: becomes the command, so that systemd and Docker see only that. */
+#include <stdio.h>
+
 #include "capture/launch.h"
 #include "tui/command.h"
 
@@ -8,7 +10,10 @@ static enum status run(const struct options *options, struct error *error)
         error_set(error, "run needs -- and a command");
         return STATUS_USAGE;
     }
-    launch_exec(options->command, error);
+    bool preload = launch_may_preload(error);
+    if (!preload)
+        fprintf(stderr, "dstop: the command runs without the agent: %s\n", error->text);
+    launch_exec(options->command, preload, error);
     return STATUS_FAILED;
 }
 

@@ -1,78 +1,53 @@
 /* The descriptor is there only for dstop to open through /proc. The agent never reads or writes it,
- * and closes it only in a forked child, where no other thread can have reused the number. */
+ * and closes it only while it still is what the agent made. */
 #include "capture/agent/core/channel.h"
 
+#include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
+#include <linux/membarrier.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-/* Above the numbers that a shell script or a closed standard stream would want. */
+#include "capture/agent/core/self.h"
+#include "capture/agent/core/writer.h"
+
 enum {
-    LOWEST_FD = 200
+    /* Clear of the standard streams and of inherited sockets, yet within the table that every
+     * process starts with: growing that stalls all its threads. */
+    LOWEST_FD = 48,
+    ROOM_SHARE = 16, /* a pool takes at most this part of the addresses that a limit leaves */
+    BARRIER_MS = 10,
+    WRITERS_WAIT_MS = 100,
 };
 
-static struct wire_memory *memory;
+struct mapping {
+    struct wire_memory *memory;
+    size_t size_bytes;
+};
+
+static struct mapping current, retired; /* a writer has not let go of the second */
 static int fd = -1;
 static struct stat identity;
 
-static int make_memfd(void)
+static size_t choose_block_count(void)
 {
-    int low = memfd_create(WIRE_MEMFD_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    int high = low < 0 ? -1 : fcntl(low, F_DUPFD_CLOEXEC, LOWEST_FD);
-    if (high >= 0)
-        close(low);
-    int made = high >= 0 ? high : low;
-    /* If the target has closed and reused the number already, this is not an empty memfd. */
-    if (made < 0 || fcntl(made, F_GET_SEALS) != 0 || fstat(made, &identity) != 0 ||
-        identity.st_size != 0)
-        return -1;
-    if (fchmod(made, 0600) == 0 && ftruncate(made, WIRE_BYTES) == 0 &&
-        fcntl(made, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
-        return made;
-    close(made);
-    return -1;
-}
-
-/* Mapped closed and unlocked first, or a target that called mlockall would have all of it filled.
- * It is then moved into place in one step, because a late writer may still hold a pointer. */
-static bool map(int flags, int source)
-{
-    void *made = mmap(NULL, WIRE_BYTES, PROT_NONE, flags | MAP_NORESERVE, source, 0);
-    if (made == MAP_FAILED)
-        return false;
-    munlock(made, WIRE_BYTES);
-    madvise(made, WIRE_BYTES, MADV_DONTDUMP);
-    if (mprotect(made, WIRE_BYTES, PROT_READ | PROT_WRITE) != 0 ||
-        (memory && mremap(made, WIRE_BYTES, WIRE_BYTES, MREMAP_MAYMOVE | MREMAP_FIXED, memory) ==
-                       MAP_FAILED)) {
-        munmap(made, WIRE_BYTES);
-        return false;
+    struct rlimit addresses, file;
+    struct self_status status;
+    uint64_t most_bytes = UINT64_MAX;
+    if (getrlimit(RLIMIT_AS, &addresses) == 0 && addresses.rlim_cur != RLIM_INFINITY) {
+        self_read_thread(&status);
+        most_bytes = addresses.rlim_cur > status.size_bytes
+                         ? (addresses.rlim_cur - status.size_bytes) / ROOM_SHARE
+                         : 0;
     }
-    memory = memory ? memory : made;
-    return true;
-}
-
-struct wire_memory *channel_open(void)
-{
     /* Growing a file past this limit raises SIGXFSZ. */
-    struct rlimit limit;
-    if ((getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < WIRE_BYTES) ||
-        (fd = make_memfd()) < 0)
-        return NULL;
-    if (!map(MAP_SHARED, fd)) {
-        close(fd);
-        fd = -1;
-        return NULL;
-    }
-    struct wire_hello *hello = &memory->control.hello;
-    hello->version = WIRE_VERSION;
-    hello->pid = getpid();
-    snprintf(hello->release, sizeof hello->release, "%s", DSTOP_VERSION);
-    hello->magic = WIRE_MAGIC;
-    return memory;
+    if (getrlimit(RLIMIT_FSIZE, &file) == 0 && file.rlim_cur < most_bytes)
+        most_bytes = file.rlim_cur;
+    size_t count = WIRE_MOST_BLOCKS;
+    while (count > 0 && wire_size_bytes(count) > most_bytes)
+        count -= WIRE_LEAST_BLOCKS;
+    return count;
 }
 
 bool channel_reachable(void)
@@ -82,13 +57,114 @@ bool channel_reachable(void)
            now.st_dev == identity.st_dev;
 }
 
+static void close_descriptor(void)
+{
+    int saved = errno;
+    if (channel_reachable())
+        self_close(fd);
+    fd = -1;
+    errno = saved;
+}
+
+static bool make_memfd(size_t size_bytes)
+{
+    int low = memfd_create(WIRE_MEMFD_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (low < 0)
+        return false;
+    int high = fcntl(low, F_DUPFD_CLOEXEC, LOWEST_FD);
+    if (high >= 0)
+        self_close(low);
+    int made = high >= 0 ? high : low;
+    /* If the target has closed and reused the number already, this is not an empty memfd. */
+    errno = EBADF;
+    if (fcntl(made, F_GET_SEALS) != 0 || fstat(made, &identity) != 0 || identity.st_size != 0)
+        return false;
+    fd = made;
+    return fchmod(fd, 0600) == 0 && ftruncate(fd, (off_t)size_bytes) == 0 &&
+           fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0;
+}
+
+/* Mapped closed and unlocked first, or a target that called mlockall would have all of it filled.
+ */
+static struct wire_memory *map(size_t size_bytes)
+{
+    void *made = mmap(NULL, size_bytes, PROT_NONE, MAP_SHARED | MAP_NORESERVE, fd, 0);
+    if (made == MAP_FAILED)
+        return NULL;
+    munlock(made, size_bytes);
+    madvise(made, size_bytes, MADV_DONTDUMP);
+    madvise(made, size_bytes, MADV_DONTFORK);
+    if (mprotect(made, size_bytes, PROT_READ | PROT_WRITE) == 0)
+        return made;
+    munmap(made, size_bytes);
+    return NULL;
+}
+
+struct wire_control *channel_open(uint32_t abilities)
+{
+    struct wire_memory *memory = NULL;
+    size_t count = choose_block_count();
+    errno = ENOMEM;
+    /* A limit on locked memory shows only by trying. */
+    while (count > 0 && (errno == ENOMEM || errno == EAGAIN)) {
+        if (make_memfd(wire_size_bytes(count)) && (memory = map(wire_size_bytes(count))))
+            break;
+        close_descriptor();
+        count = count / 4 / WIRE_LEAST_BLOCKS * WIRE_LEAST_BLOCKS;
+    }
+    if (!memory)
+        return NULL;
+    current = (struct mapping){memory, wire_size_bytes(count)};
+    writer_open(memory, count);
+    struct wire_hello *hello = &memory->control.hello;
+    memory->control.abilities = abilities;
+    hello->version = WIRE_VERSION;
+    hello->pid = gate.pid;
+    memcpy(hello->release, DSTOP_VERSION, sizeof DSTOP_VERSION);
+    hello->magic = WIRE_MAGIC;
+    return &memory->control;
+}
+
+/* Writers use no fence, so the kernel is asked for one on every core. Where it has none to give,
+ * time does the same: no store stays unseen for milliseconds. */
+static void await_writers(const struct wire_memory *memory)
+{
+    int64_t since_ns = timing_now_ns();
+    if (syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0) != 0)
+        while (timing_pause(since_ns, BARRIER_MS))
+            continue;
+    while (threads_hold(memory) && timing_pause(since_ns, WRITERS_WAIT_MS))
+        continue;
+}
+
+void channel_close(bool discard)
+{
+    struct mapping closing = current;
+    writer_close();
+    await_writers(closing.memory);
+    if (discard)
+        madvise(closing.memory->blocks, closing.size_bytes - WIRE_CONTROL_BYTES, MADV_REMOVE);
+    close_descriptor();
+    closing.memory->control.status.stage = WIRE_GONE;
+    current.memory = NULL;
+    if (retired.memory && !threads_hold(retired.memory)) {
+        munmap(retired.memory, retired.size_bytes);
+        retired.memory = NULL;
+    }
+    if (threads_hold(closing.memory))
+        retired = closing;
+    else
+        munmap(closing.memory, closing.size_bytes);
+}
+
 void channel_after_fork(void)
 {
-    if (channel_reachable())
-        close(fd);
-    fd = -1;
-    if (memory && !map(MAP_PRIVATE | MAP_ANONYMOUS, -1)) {
-        munmap(memory, WIRE_BYTES);
-        memory = NULL;
-    }
+    /* A fork from a signal handler returns into the record that the signal interrupted. */
+    const struct thread_state *own = pthread_getspecific(threads_key);
+    if (own && current.memory &&
+        (own->host.held == current.memory || own->gpu.held == current.memory))
+        (void)mmap(current.memory, current.size_bytes, PROT_READ | PROT_WRITE,
+                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    close_descriptor();
+    current.memory = retired.memory = NULL;
 }

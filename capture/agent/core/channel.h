@@ -1,4 +1,4 @@
-/* The agent's end of the shared memory: the one descriptor that it keeps in the target. */
+/* The agent's end of a window's shared memory. For the thread that runs the window. */
 #ifndef DSTOP_CAPTURE_AGENT_CORE_CHANNEL_H
 #define DSTOP_CAPTURE_AGENT_CORE_CHANNEL_H
 
@@ -6,11 +6,13 @@
 
 #include "capture/agent/wire.h"
 
-/* Makes a new memfd and maps it, always at the same address, so that no pointer ever dangles. */
-struct wire_memory *channel_open(void);
+/* Makes a memfd, maps it and opens the writers. NULL, with errno set, on failure. */
+struct wire_control *channel_open(uint32_t abilities);
 /* False once the target has closed the descriptor, or reused its number. */
 bool channel_reachable(void);
-/* In a forked child: lets go of the parent's memory. */
+/* Closes the descriptor, and unmaps the memory as soon as no writer holds it. With `discard`, its
+ * records are freed even while dstop has it mapped. */
+void channel_close(bool discard);
 void channel_after_fork(void);
 
 #endif

@@ -1,11 +1,21 @@
-/* Hooks the modules that have been loaded since the last call. The agent's lock is held. */
+/* Keeps every loaded module hooked while a window is open. For the thread that runs it. */
 #ifndef DSTOP_CAPTURE_AGENT_CORE_HOOKS_H
 #define DSTOP_CAPTURE_AGENT_CORE_HOOKS_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "capture/agent/core/source.h"
 
-/* `sources` are wire_source bits. Gives false once another tool is known to hold NVTX. */
-bool hooks_update(uint32_t sources);
+struct hooks_report {
+    uint32_t in_use; /* wire_source bits of modules that may have made events before their hooks */
+    uint32_t in_use_count;
+    uint32_t unseen_count; /* modules that were loaded and are gone again */
+    bool taken;            /* another tool has one */
+};
+
+/* Starts the counts for a new window. */
+void hooks_begin(void);
+/* Hooks what is new, for a few milliseconds at most. True when every module has its hooks; the
+ * report then tells what was found since that was last so. */
+bool hooks_update(source_list table, uint32_t sources, struct hooks_report *report);
+void hooks_after_fork(void);
 
 #endif

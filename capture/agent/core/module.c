@@ -75,7 +75,14 @@ void module_describe(struct module *module, const struct dl_phdr_info *info)
         module->relocation_count = module->relative_count = 0;
 }
 
-void *module_symbol(const struct module *module, const char *name)
+bool module_is_agent(const void *address)
+{
+    extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+    extern const char __etext[] __attribute__((visibility("hidden")));
+    return (uintptr_t)address >= (uintptr_t)__ehdr_start && (uintptr_t)address < (uintptr_t)__etext;
+}
+
+const Elf64_Sym *module_definition(const struct module *module, const char *name)
 {
     const uint32_t *table = module->gnu_hash;
     if (!table || !module->symbols || !module->strings || table[0] == 0)
@@ -89,11 +96,17 @@ void *module_symbol(const struct module *module, const char *name)
         uint32_t chained = chains[index - table[1]];
         if ((chained | 1) == (hash | 1) && symbol->st_shndx != SHN_UNDEF &&
             strcmp(module->strings + symbol->st_name, name) == 0)
-            return (void *)(module->base + symbol->st_value);
+            return symbol;
         if (chained & 1)
             break;
     }
     return NULL;
+}
+
+void *module_symbol(const struct module *module, const char *name)
+{
+    const Elf64_Sym *symbol = module_definition(module, name);
+    return symbol ? (void *)(module->base + symbol->st_value) : NULL;
 }
 
 bool module_holds(const struct module *module, uintptr_t address, size_t size_bytes, unsigned flags)
@@ -108,40 +121,54 @@ bool module_holds(const struct module *module, uintptr_t address, size_t size_by
     return false;
 }
 
-static void write_slot(const struct module *module, uintptr_t slot, void *value)
+static bool write_word(const struct module *module, uintptr_t place, uintptr_t value)
 {
     /* The loader protects only the whole pages of the read-only part. */
-    uintptr_t page_bytes = (uintptr_t)sysconf(_SC_PAGESIZE), page = slot & -page_bytes;
+    uintptr_t page_bytes = (uintptr_t)sysconf(_SC_PAGESIZE), page = place & -page_bytes;
     bool guarded =
-        page >= (module->relro_from & -page_bytes) && page < (module->relro_to & -page_bytes);
-    if (guarded && mprotect((void *)page, page_bytes, PROT_READ | PROT_WRITE) != 0)
-        return;
-    __atomic_store_n((void **)slot, value, __ATOMIC_RELEASE);
+        !module_holds(module, place, sizeof value, PF_W) ||
+        (page >= (module->relro_from & -page_bytes) && page < (module->relro_to & -page_bytes));
+    int before = PROT_READ | (module_holds(module, place, sizeof value, PF_X) ? PROT_EXEC : 0);
+    if (guarded && mprotect((void *)page, page_bytes, before | PROT_WRITE) != 0)
+        return false;
+    __atomic_store_n((uintptr_t *)place, value, __ATOMIC_RELEASE);
     if (guarded)
-        mprotect((void *)page, page_bytes, PROT_READ);
+        mprotect((void *)page, page_bytes, before);
+    return true;
 }
 
-static void redirect_one(const struct module *module, const Elf64_Rela *relocation,
+bool module_replace_export(const struct module *module, const struct redirect *redirect)
+{
+    const Elf64_Sym *symbol = module_definition(module, redirect->name);
+    return symbol && write_word(module, (uintptr_t)&symbol->st_value,
+                                (uintptr_t)redirect->replacement - module->base);
+}
+
+static void redirect_one(struct module *module, const Elf64_Rela *relocation,
                          const struct redirect *redirects, size_t count)
 {
     uint64_t type = ELF64_R_TYPE(relocation->r_info);
     if (type != JUMP_SLOT && type != DATA_SLOT)
         return;
     const Elf64_Sym *symbol = &module->symbols[ELF64_R_SYM(relocation->r_info)];
-    uintptr_t slot = module->base + relocation->r_offset;
+    const char *name = module->strings + symbol->st_name;
+    void **slot = (void **)(module->base + relocation->r_offset);
     for (size_t i = 0; i < count; i++) {
-        if (!redirects[i].original ||
-            strcmp(module->strings + symbol->st_name, redirects[i].name) != 0 ||
-            !module_holds(module, slot, sizeof(void *), PF_W))
+        if (name[0] != redirects[i].name[0] || name[1] != redirects[i].name[1] ||
+            !redirects[i].original || strcmp(name, redirects[i].name) != 0 ||
+            !module_holds(module, (uintptr_t)slot, sizeof *slot, PF_W))
             continue;
-        void *now = __atomic_load_n((void **)slot, __ATOMIC_RELAXED);
-        bool unbound = type == JUMP_SLOT && module_holds(module, (uintptr_t)now, 1, PF_X);
+        void *now = __atomic_load_n(slot, __ATOMIC_RELAXED);
+        bool unbound = type == JUMP_SLOT && !redirects[i].only_bound &&
+                       module_holds(module, (uintptr_t)now, 1, PF_X);
         if (now == redirects[i].original || unbound)
-            write_slot(module, slot, redirects[i].replacement);
+            write_word(module, (uintptr_t)slot, (uintptr_t)redirects[i].replacement);
+        if (*slot == redirects[i].replacement)
+            module->witness = slot;
     }
 }
 
-void module_redirect(const struct module *module, const struct redirect *redirects, size_t count)
+void module_redirect(struct module *module, const struct redirect *redirects, size_t count)
 {
     if (!module->symbols || !module->strings)
         return;

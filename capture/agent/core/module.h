@@ -1,6 +1,5 @@
-/* The target's loaded modules, read from their own dynamic sections. A module is lent only inside a
- * visit, during which the loader's list is locked: a visitor must not call dlopen, dlsym or dladdr.
- */
+/* One of the target's loaded modules, read from its own dynamic section. It is good only while the
+ * loader's lock is held. */
 #ifndef DSTOP_CAPTURE_AGENT_CORE_MODULE_H
 #define DSTOP_CAPTURE_AGENT_CORE_MODULE_H
 
@@ -18,24 +17,31 @@ struct module {
     const uint32_t *gnu_hash;
     const Elf64_Rela *relocations, *slots; /* .rela.dyn and .rela.plt */
     size_t relocation_count, relative_count, slot_count;
+    /* A slot that has been pointed at the agent, or NULL. A module that is loaded again in the same
+     * place is told from the one before by this. */
+    void *const *witness;
 };
 
 struct redirect {
     const char *name;
     void *original;    /* what the slot is expected to lead to; NULL skips this entry */
     void *replacement; /* stays in place for the rest of the process's life */
+    bool only_bound;   /* a slot that is not bound yet may be meant for another library */
 };
 
-typedef void module_visitor(const struct module *module);
-
+/* Whether the address lies in the agent's own code. */
+bool module_is_agent(const void *address);
 void module_describe(struct module *module, const struct dl_phdr_info *info);
 /* A function or variable that the module itself defines and exports, or NULL. */
+const Elf64_Sym *module_definition(const struct module *module, const char *name);
 void *module_symbol(const struct module *module, const char *name);
 /* Whether the bytes lie in one of its segments that has all the PF_ flags. */
 bool module_holds(const struct module *module, uintptr_t address, size_t size_bytes,
                   unsigned flags);
 /* Points the module's import slots for these names at their replacements. A slot that something
  * else has taken over is left alone. Doing it twice is harmless. */
-void module_redirect(const struct module *module, const struct redirect *redirects, size_t count);
+void module_redirect(struct module *module, const struct redirect *redirects, size_t count);
+/* Makes the module export the replacement, for dlsym and for every slot that is bound later. */
+bool module_replace_export(const struct module *module, const struct redirect *redirect);
 
 #endif

@@ -1,22 +1,31 @@
-/* Opens and closes windows as dstop asks. The agent's lock is held. */
+/* One window, from its pool's making to its unmapping. One thread runs it at a time: as a rule the
+ * agent's own, and for a moment one of the target's. See service.h. */
 #ifndef DSTOP_CAPTURE_AGENT_CORE_WINDOW_H
 #define DSTOP_CAPTURE_AGENT_CORE_WINDOW_H
 
-#include <stdbool.h>
+#include "capture/agent/core/source.h"
 
-#include "capture/agent/wire.h"
-
-/* Makes the shared memory. With `eager_sources`, recording starts now, before dstop has found this
- * process, and stops by itself if it never does. NULL on failure. */
-struct wire_control *window_init(uint32_t eager_sources);
-/* Returns how long the agent may sleep, unless the bell rings. */
+void window_init(source_list sources);
+/* Makes the shared memory, and returns an errno. With `sources`, recording starts now, before dstop
+ * has found it. Unless dstop claims it in time, it closes by itself. */
+int window_open(uint32_t sources, uint32_t flags);
+/* Returns how long the agent may sleep. */
 int64_t window_step(void);
-/* From inside cuInit: gives dstop a moment to have CUPTI on before the first launch. */
-void window_cuda_starting(void);
-/* Hands over the last records of a process that is exiting. */
-void window_exit(void);
-/* The sources of the open window, or 0. Needs no lock. */
+/* Closes it, without waiting for the GPU. */
+void window_close(enum source_ending ending);
+
+/* The rest may be called from any thread. */
+bool window_exists(void);
+/* Whether a dstop is recording. */
+bool window_claimed(void);
+/* The sources that it records, or 0. */
 uint32_t window_sources(void);
+/* The process has made a range or mark that no window recorded. */
+void window_note_unrecorded(void);
+/* Tells dstop that the process exits in order. Returns for how long it is worth waiting until
+ * window_handed_over. Safe in a signal handler. */
+int64_t window_exit(void);
+bool window_handed_over(void);
 void window_after_fork(void);
 
 #endif

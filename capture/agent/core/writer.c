@@ -1,74 +1,57 @@
 /* The writing half of the pool. A writer's place is kept in its own memory, so nothing that dstop
- * stores in the pool can make it write elsewhere. */
+ * stores in the pool can make it write elsewhere. Each window has a pool of its own, which stays
+ * mapped while a writer holds it; so one that was preempted finishes its record in the old pool. */
 #include "capture/agent/core/writer.h"
-
-#include <errno.h>
-#include <pthread.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 enum {
     MAX_TEXT_BYTES = 12000
 };
 
-_Atomic uint32_t writer_sources = WRITER_DORMANT;
 _Atomic uint32_t writer_epochs = 1;
+static _Atomic size_t word_count;
+static _Atomic uint64_t dropped;
 
-static struct wire_memory *pool;
-static pthread_key_t own_key;
-
-void writer_seal(struct writer *writer)
+void writer_open(struct wire_memory *memory, size_t block_count)
 {
-    if (writer->block && writer->epoch == writer_epoch())
+    word_count = block_count / 64;
+    dropped = 0;
+    writer_epochs++;
+    gate.pool = memory;
+}
+
+void writer_close(void)
+{
+    gate.pool = NULL;
+}
+
+uint64_t writer_take_dropped(void)
+{
+    return atomic_exchange(&dropped, 0);
+}
+
+void *writer_drop(void)
+{
+    dropped++;
+    return NULL;
+}
+
+static void seal_block(struct writer *writer, uint32_t epoch)
+{
+    if (writer->block && writer->epoch == epoch)
         atomic_store_explicit(&writer->block->state, WIRE_BLOCK_SEALED, memory_order_release);
     writer->block = NULL;
 }
 
-static void end_thread(void *writer)
+void writer_seal(struct writer *writer)
 {
-    writer_seal(writer);
-    free(writer);
+    if (writer_hold(writer))
+        seal_block(writer, writer_epoch());
+    writer_release(writer);
 }
 
-bool writer_init(void)
+static struct wire_block *take_block(struct wire_memory *pool, size_t words)
 {
-    return pthread_key_create(&own_key, end_thread) == 0;
-}
-
-void writer_reset(struct wire_memory *memory)
-{
-    pool = memory;
-    atomic_fetch_add(&writer_epochs, 1);
-    bool emptied = madvise(memory->blocks, sizeof memory->blocks, MADV_REMOVE) == 0;
-    for (size_t word = 0; word < WIRE_BLOCKS / 64; word++) {
-        uint64_t taken = atomic_exchange(&memory->control.taken[word], 0);
-        for (size_t bit = 0; !emptied && bit < 64; bit++)
-            if (taken >> bit & 1)
-                atomic_store(&memory->blocks[word * 64 + bit].state, WIRE_BLOCK_FREE);
-    }
-}
-
-struct writer *writer_own(void)
-{
-    struct writer *writer = pthread_getspecific(own_key);
-    if (writer)
-        return writer;
-    int saved = errno;
-    writer = calloc(1, sizeof *writer);
-    if (writer && pthread_setspecific(own_key, writer) != 0) {
-        free(writer);
-        writer = NULL;
-    }
-    errno = saved;
-    return writer;
-}
-
-static struct wire_block *take_block(void)
-{
-    for (size_t word = 0; word < WIRE_BLOCKS / 64; word++) {
+    for (size_t word = 0; word < words; word++) {
         _Atomic uint64_t *taken = &pool->control.taken[word];
         uint64_t seen = atomic_load_explicit(taken, memory_order_relaxed);
         for (int tries = 0; seen != UINT64_MAX && tries < 64; tries++) {
@@ -81,22 +64,12 @@ static struct wire_block *take_block(void)
     return NULL;
 }
 
-static bool next_block(struct writer *writer)
+static void start_block(struct writer *writer, struct wire_memory *pool, struct wire_block *block)
 {
-    writer_seal(writer);
-    uint32_t epoch = writer_epoch();
-    if (writer->epoch != epoch) {
-        writer->epoch = epoch;
-        writer->gap = false;
-        writer->tid = writer->for_gpu ? 0 : (int32_t)syscall(SYS_gettid);
-    }
-    struct wire_block *block = take_block();
-    if (!block)
-        return false;
     writer->block = block;
     writer->used = 0;
     if (writer->gap) {
-        struct wire_head gap = {WIRE_GAP, sizeof gap, 0, writer_now_ns()};
+        struct wire_head gap = {WIRE_GAP, sizeof gap, 0, timing_now_ns()};
         memcpy(block->records, &gap, sizeof gap);
         writer->used = sizeof gap;
         writer->gap = false;
@@ -105,42 +78,29 @@ static bool next_block(struct writer *writer)
     block->sequence = atomic_fetch_add(&pool->control.next_sequence, 1);
     atomic_store_explicit(&block->used, 0, memory_order_relaxed);
     atomic_store_explicit(&block->state, WIRE_BLOCK_OPEN, memory_order_release);
-    return true;
 }
 
-static void *drop(const struct writer *writer)
+bool writer_next_block(struct writer *writer, struct wire_memory *pool)
 {
-    struct wire_status *status = &pool->control.status;
-    atomic_fetch_add(writer && writer->for_gpu ? &status->gpu_dropped : &status->dropped, 1);
-    return NULL;
-}
-
-void *writer_begin(struct writer *writer, enum wire_type type, size_t size_bytes)
-{
-    if (!writer || writer->busy)
-        return drop(writer);
-    writer->busy = true;
-    atomic_signal_fence(memory_order_seq_cst);
-    size_bytes = (size_bytes + 7) & ~(size_t)7;
-    if ((!writer->block || writer->epoch != writer_epoch() ||
-         writer->used + size_bytes > sizeof writer->block->records) &&
-        !next_block(writer)) {
-        writer->gap = true;
-        writer->busy = false;
-        return drop(writer);
+    /* These two are this pool's if it is still the open one: its address cannot be used again. */
+    uint32_t epoch = writer_epochs;
+    size_t words = word_count;
+    struct wire_block *block = NULL;
+    if (gate.pool == pool) {
+        seal_block(writer, epoch);
+        writer->gap = writer->gap && writer->epoch == epoch;
+        writer->epoch = epoch;
+        block = take_block(pool, words);
     }
-    struct wire_head *head = (struct wire_head *)(writer->block->records + writer->used);
-    head->type = (uint16_t)type;
-    head->size_bytes = (uint16_t)size_bytes;
-    writer->used += (uint32_t)size_bytes;
-    return head;
-}
-
-void writer_end(struct writer *writer)
-{
-    atomic_store_explicit(&writer->block->used, writer->used, memory_order_release);
-    atomic_signal_fence(memory_order_seq_cst);
-    writer->busy = false;
+    if (block) {
+        start_block(writer, pool, block);
+        return true;
+    }
+    writer->gap = true;
+    atomic_fetch_add(
+        writer->tid ? &pool->control.status.dropped : &pool->control.status.gpu_dropped, 1);
+    writer_release(writer);
+    return false;
 }
 
 bool writer_text(struct writer *writer, enum wire_type type, uint32_t id, const char *text)
@@ -155,4 +115,14 @@ bool writer_text(struct writer *writer, enum wire_type type, uint32_t id, const 
     record->text[length] = '\0';
     writer_end(writer);
     return true;
+}
+
+void writer_copy(const struct wire_head *record)
+{
+    struct writer *writer = writer_own();
+    void *room = writer_begin(writer, record->type, record->size_bytes);
+    if (!room)
+        return;
+    memcpy(room, record, record->size_bytes);
+    writer_end(writer);
 }

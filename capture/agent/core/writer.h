@@ -2,58 +2,81 @@
 #ifndef DSTOP_CAPTURE_AGENT_CORE_WRITER_H
 #define DSTOP_CAPTURE_AGENT_CORE_WRITER_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <time.h>
+#include "capture/agent/core/gate.h"
+#include "capture/agent/core/threads.h"
+#include "capture/agent/core/timing.h"
 
-#include "capture/agent/wire.h"
+extern __attribute__((visibility("hidden"))) _Atomic uint32_t writer_epochs;
 
-#define WRITER_HIDDEN __attribute__((visibility("hidden")))
-
-/* Beside the wire_source bits: the agent has no thread yet, and an NVTX call should start it. */
-#define WRITER_DORMANT 0x80000000U
-
-struct writer {
-    struct wire_block *block;
-    uint32_t used, epoch;
-    int32_t tid;
-    bool for_gpu, gap;
-    volatile bool busy; /* keeps a signal handler out of a half-written record */
-};
-
-extern WRITER_HIDDEN _Atomic uint32_t writer_sources;
-extern WRITER_HIDDEN _Atomic uint32_t writer_epochs;
-
-/* Whether a window that wants this source is open: the whole cost of a hook outside one. */
-static inline bool writer_on(uint32_t source)
-{
-    return atomic_load_explicit(&writer_sources, memory_order_acquire) & source;
-}
-
-/* Changes with each window and across a fork. State kept under another epoch is stale. */
+/* Changes with each window, and is never 0. State kept under another epoch is stale. */
 static inline uint32_t writer_epoch(void)
 {
     return atomic_load_explicit(&writer_epochs, memory_order_relaxed);
 }
 
-static inline int64_t writer_now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
+/* Starts a new epoch in an empty pool. */
+void writer_open(struct wire_memory *memory, size_t block_count);
+/* Once every core has passed a barrier after this, threads_hold tells who may still write. */
+void writer_close(void);
+/* Records that were dropped where the pool could not be told, since the last call. */
+uint64_t writer_take_dropped(void);
 
-bool writer_init(void);
-/* Empties the pool and starts a new epoch in it. No source may be on. */
-void writer_reset(struct wire_memory *memory);
-/* The calling thread's writer, or NULL. */
-struct writer *writer_own(void);
 /* Gives the block up, when a writer is not going to be used again. */
 void writer_seal(struct writer *writer);
-/* Room for a record, with its type and size set; NULL if it was dropped. `writer` may be NULL. */
-void *writer_begin(struct writer *writer, enum wire_type type, size_t size_bytes);
-void writer_end(struct writer *writer);
 /* A whole wire_text record; false if it was dropped. */
 bool writer_text(struct writer *writer, enum wire_type type, uint32_t id, const char *text);
+/* A whole record that is ready, on the calling thread's writer. */
+void writer_copy(const struct wire_head *record);
+/* These two are writer_begin's rare paths. */
+void *writer_drop(void);
+bool writer_next_block(struct writer *writer, struct wire_memory *pool);
+
+/* The calling thread's writer for ranges, or NULL. */
+static inline struct writer *writer_own(void)
+{
+    struct thread_state *state = threads_own();
+    return state ? &state->host : NULL;
+}
+
+/* The open window's pool, or NULL. It stays mapped until writer_release. */
+static inline struct wire_memory *writer_hold(struct writer *writer)
+{
+    struct wire_memory *pool = atomic_load_explicit(&gate.pool, memory_order_relaxed);
+    atomic_store_explicit(&writer->held, pool, memory_order_relaxed);
+    atomic_signal_fence(memory_order_seq_cst);
+    if (atomic_load_explicit(&gate.pool, memory_order_acquire) == pool)
+        return pool;
+    atomic_store_explicit(&writer->held, NULL, memory_order_relaxed);
+    return NULL;
+}
+
+static inline void writer_release(struct writer *writer)
+{
+    atomic_store_explicit(&writer->held, NULL, memory_order_release);
+}
+
+/* Room for a record, with its type and size set; NULL if there is none. `writer` may be NULL. */
+static inline void *writer_begin(struct writer *writer, enum wire_type type, size_t size_bytes)
+{
+    if (!writer || atomic_load_explicit(&writer->held, memory_order_relaxed))
+        return writer_drop();
+    struct wire_memory *pool = writer_hold(writer);
+    size_bytes = (size_bytes + 7) & ~(size_t)7;
+    if (!pool || ((!writer->block || writer->epoch != writer_epoch() ||
+                   writer->used + size_bytes > sizeof writer->block->records) &&
+                  !writer_next_block(writer, pool)))
+        return NULL;
+    struct wire_head *head = (struct wire_head *)(writer->block->records + writer->used);
+    head->type = (uint16_t)type;
+    head->size_bytes = (uint16_t)size_bytes;
+    writer->used += (uint32_t)size_bytes;
+    return head;
+}
+
+static inline void writer_end(struct writer *writer)
+{
+    atomic_store_explicit(&writer->block->used, writer->used, memory_order_release);
+    writer_release(writer);
+}
 
 #endif

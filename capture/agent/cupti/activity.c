@@ -17,7 +17,7 @@ enum {
 
 static const struct abi_functions *api;
 static uint32_t api_version;
-static struct writer writer = {.for_gpu = true};
+static struct writer writer;
 static uint64_t kernel_hashes[KERNEL_SLOTS];
 static atomic_bool saw_graph;
 
@@ -39,9 +39,9 @@ void activity_read_clock(void)
     int64_t best_ns = INT64_MAX, offset_ns = 0;
     for (int tries = 0; tries < 3; tries++) {
         uint64_t theirs = 0;
-        int64_t before_ns = writer_now_ns();
+        int64_t before_ns = timing_now_ns();
         int failed = api->get_timestamp(&theirs);
-        clock_read_ns = writer_now_ns();
+        clock_read_ns = timing_now_ns();
         if (!failed && clock_read_ns - before_ns < best_ns) {
             best_ns = clock_read_ns - before_ns;
             offset_ns = (int64_t)theirs - (before_ns + best_ns / 2);

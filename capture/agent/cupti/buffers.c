@@ -45,7 +45,7 @@ static void lend(uint8_t **bytes, size_t *size, size_t *most_records)
     }
     if (buffer) {
         memset(buffer->bytes, 0, sizeof(uint64_t));
-        buffer->since_ns = writer_now_ns();
+        buffer->since_ns = timing_now_ns();
         buffer->next = lent;
         lent = buffer;
     }
@@ -121,7 +121,7 @@ static void count_dropped(void)
 
 int64_t buffers_flush(void)
 {
-    int64_t began_ns = writer_now_ns(), until_ns = began_ns;
+    int64_t began_ns = timing_now_ns(), until_ns = began_ns;
     api->flush(0);
     count_dropped();
     pthread_mutex_lock(&lists_lock);

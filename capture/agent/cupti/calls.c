@@ -4,13 +4,9 @@
 #include "capture/agent/cupti/calls.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "capture/agent/core/writer.h"
+#include "model/calls.h"
 
 enum {
     CALLS = 2 * ABI_MAX_CALLBACK_ID,
@@ -36,6 +32,7 @@ struct known_call {
     const char *name; /* NULL for one that is not recorded */
     const struct wait *wait;
     bool per_thread_stream;
+    bool loads; /* the driver does this inside a first launch, and under that launch's id */
 };
 
 struct open_call {
@@ -46,7 +43,7 @@ struct open_call {
 
 /* A thread announces names for itself, since nothing orders its records with another's. */
 struct caller {
-    struct writer writer;
+    struct writer *writer;
     uint32_t epoch;
     int32_t tid;
     struct open_call runtime, driver;
@@ -55,7 +52,6 @@ struct caller {
 
 static const struct abi_functions *api;
 static struct known_call known_calls[CALLS];
-static pthread_key_t caller_key;
 static atomic_bool listening;
 
 static size_t index_of(uint32_t domain, uint32_t id)
@@ -65,19 +61,9 @@ static size_t index_of(uint32_t domain, uint32_t id)
 
 static bool is_wanted(uint32_t domain, const char *name)
 {
-    static const char *const words[] = {"Launch",      "Memcpy",      "Memset",       "Malloc",
-                                        "MemAlloc",    "HostAlloc",   "HostRegister", "Free",
-                                        "Synchronize", "EventRecord", "WaitEvent",    "EventQuery",
-                                        "StreamQuery"};
     /* The driver's own launch follows, and one callback is cheaper than two. */
-    if (domain == ABI_DOMAIN_RUNTIME && strstr(name, "LaunchKernel"))
-        return false;
-    if (strstr(name, "Graph"))
-        return strstr(name, "GraphLaunch");
-    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
-        if (strstr(name, words[i]))
-            return true;
-    return false;
+    return calls_kind(name) != CALL_IGNORED &&
+           !(domain == ABI_DOMAIN_RUNTIME && strstr(name, "LaunchKernel"));
 }
 
 bool calls_learn(uint32_t domain, uint32_t id, const char *name)
@@ -90,23 +76,15 @@ bool calls_learn(uint32_t domain, uint32_t id, const char *name)
         if (strncmp(verb, waits[i].word, strlen(waits[i].word)) == 0)
             known->wait = &waits[i];
     known->per_thread_stream = strstr(name, "_ptsz");
+    known->loads = strstr(name, "Load");
     known->name = name;
     return true;
 }
 
-static void end_thread(void *caller)
+void calls_begin(const struct abi_functions *cupti)
 {
-    writer_seal(&((struct caller *)caller)->writer);
-    free(caller);
-}
-
-bool calls_begin(const struct abi_functions *cupti)
-{
-    if (!api && pthread_key_create(&caller_key, end_thread) != 0)
-        return false;
     api = cupti;
     listening = true;
-    return true;
 }
 
 void calls_end(void)
@@ -114,18 +92,18 @@ void calls_end(void)
     listening = false;
 }
 
+/* NULL when memory has run out. */
 static struct caller *own_caller(void)
 {
-    struct caller *caller = pthread_getspecific(caller_key);
-    if (!caller && (caller = calloc(1, sizeof *caller)) &&
-        pthread_setspecific(caller_key, caller) != 0) {
-        free(caller);
+    static _Thread_local struct caller caller;
+    struct caller *own = &caller;
+    if (own->epoch == writer_epoch())
+        return own;
+    struct thread_state *state = threads_own();
+    if (!state)
         return NULL;
-    }
-    if (caller && caller->epoch != writer_epoch())
-        *caller = (struct caller){
-            .writer.for_gpu = true, .epoch = writer_epoch(), .tid = (int32_t)syscall(SYS_gettid)};
-    return caller;
+    *own = (struct caller){.writer = &state->gpu, .epoch = writer_epoch(), .tid = state->tid};
+    return own;
 }
 
 static void write_wait(struct caller *caller, const struct open_call *open,
@@ -145,12 +123,12 @@ static void write_wait(struct caller *caller, const struct open_call *open,
         else if (api->get_stream_id(NULL, stream, per_thread, &facts.stream) != 0)
             return;
     }
-    struct wire_sync *record = writer_begin(&caller->writer, WIRE_SYNC, sizeof *record);
+    struct wire_sync *record = writer_begin(caller->writer, WIRE_SYNC, sizeof *record);
     if (!record)
         return;
     facts.head = (struct wire_head){WIRE_SYNC, sizeof facts, open->correlation, open->start_ns};
     *record = facts;
-    writer_end(&caller->writer);
+    writer_end(caller->writer);
 }
 
 static void write_call(struct caller *caller, const struct open_call *open, int64_t end_ns)
@@ -158,17 +136,18 @@ static void write_call(struct caller *caller, const struct open_call *open, int6
     uint32_t index = (uint32_t)(open->known - known_calls);
     uint8_t bit = (uint8_t)(1U << index % 8);
     if (!(caller->announced[index / 8] & bit) &&
-        !writer_text(&caller->writer, WIRE_CALL_NAME, FIRST_SLOT + index, open->known->name))
+        !writer_text(caller->writer, WIRE_CALL_NAME, FIRST_SLOT + index, open->known->name))
         return;
     caller->announced[index / 8] |= bit;
-    struct wire_call *record = writer_begin(&caller->writer, WIRE_CALL, sizeof *record);
+    struct wire_call *record = writer_begin(caller->writer, WIRE_CALL, sizeof *record);
     if (!record)
         return;
-    *record = (struct wire_call){{WIRE_CALL, sizeof *record, open->correlation, open->start_ns},
+    uint32_t correlation = open->known->loads ? 0 : open->correlation;
+    *record = (struct wire_call){{WIRE_CALL, sizeof *record, correlation, open->start_ns},
                                  end_ns,
                                  caller->tid,
                                  FIRST_SLOT + index};
-    writer_end(&caller->writer);
+    writer_end(caller->writer);
 }
 
 static void note(struct caller *caller, uint32_t domain, const struct known_call *known,
@@ -176,13 +155,14 @@ static void note(struct caller *caller, uint32_t domain, const struct known_call
 {
     struct open_call *open = domain == ABI_DOMAIN_DRIVER ? &caller->driver : &caller->runtime;
     if (call->site != ABI_API_EXIT) {
-        /* A driver call inside a recorded runtime call has its id, and only the outer one is kept.
+        /* A call inside a recorded call has its id, and only the outer one is kept.
          */
-        bool inner = caller->runtime.known && caller->runtime.correlation == call->correlation;
+        bool inner = (caller->runtime.known && caller->runtime.correlation == call->correlation) ||
+                     (open->known && open->correlation == call->correlation);
         if (!inner)
-            *open = (struct open_call){known, call->correlation, writer_now_ns()};
+            *open = (struct open_call){known, call->correlation, timing_now_ns()};
     } else if (open->known == known && open->correlation == call->correlation) {
-        write_call(caller, open, writer_now_ns());
+        write_call(caller, open, timing_now_ns());
         /* The handles of a call that failed may be anything. */
         if (known->wait && *call->result == 0)
             write_wait(caller, open, call);
@@ -199,6 +179,6 @@ void calls_note(uint32_t domain, uint32_t id, const struct abi_callback_data *ca
     if (caller)
         note(caller, domain, &known_calls[index_of(domain, id)], call);
     else
-        writer_begin(NULL, WIRE_CALL, 0); /* counts the loss */
+        writer_drop();
     errno = saved;
 }

@@ -1,4 +1,4 @@
-/* Records the CUDA calls that launch, copy, allocate or wait, on the threads that make them. */
+/* Records the CUDA calls that model/calls.h knows, on the threads that make them. */
 #ifndef DSTOP_CAPTURE_AGENT_CUPTI_CALLS_H
 #define DSTOP_CAPTURE_AGENT_CUPTI_CALLS_H
 
@@ -8,8 +8,7 @@
 
 /* Learns a call from its name. Whether it is worth a callback. */
 bool calls_learn(uint32_t domain, uint32_t id, const char *name);
-/* False if calls cannot be recorded. */
-bool calls_begin(const struct abi_functions *cupti);
+void calls_begin(const struct abi_functions *cupti);
 void calls_end(void);
 /* CUPTI's callback at either end of any call. It never waits, and leaves errno alone. */
 void calls_note(uint32_t domain, uint32_t id, const struct abi_callback_data *call);

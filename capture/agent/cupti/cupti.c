@@ -1,53 +1,34 @@
 /* CUPTI has one user at a time. The agent holds the subscription only while it needs it, never
- * starts beside another profiler, and gives way to one that starts later. */
+ * starts beside another profiler, and gives way to one that starts later.
+ *
+ * `lock` is held for one step at a time, never across a sleep. Beside the agent's thread only two
+ * of the target's take it: one that is in cuInit, and one that starts a profiler. */
 #include "capture/agent/cupti/cupti.h"
 
-#include <dlfcn.h>
-#include <stdio.h>
+#include <errno.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
-#include "capture/agent/agent.h"
-#include "capture/agent/core/writer.h"
+#include "capture/agent/core/doorway.h"
+#include "capture/agent/core/loader.h"
+#include "capture/agent/core/service.h"
+#include "capture/agent/core/timing.h"
+#include "capture/agent/core/window.h"
 #include "capture/agent/cupti/activity.h"
 #include "capture/agent/cupti/buffers.h"
 #include "capture/agent/cupti/calls.h"
 #include "capture/agent/cupti/driver.h"
+#include "capture/agent/cupti/library.h"
+#include "capture/agent/cupti/profilers.h"
 #include "capture/agent/cupti/subscriber.h"
 
 enum {
-    FLUSH_NS = 100000000,
-    FINISH_NS = 1500000000,
-    FINISH_POLL_NS = 5000000
-};
-
-#define FUNCTION(member, name)                                                                     \
-    {                                                                                              \
-        offsetof(struct abi_functions, member), "cupti" name                                       \
-    }
-static const struct {
-    size_t offset;
-    const char *name;
-} functions[] = {
-    FUNCTION(get_version, "GetVersion"),
-    FUNCTION(get_timestamp, "GetTimestamp"),
-    FUNCTION(get_callback_name, "GetCallbackName"),
-    FUNCTION(subscribe, "Subscribe"),
-    FUNCTION(unsubscribe, "Unsubscribe"),
-    FUNCTION(enable_callback, "EnableCallback"),
-    FUNCTION(enable_domain, "EnableDomain"),
-    FUNCTION(register_buffers, "ActivityRegisterCallbacks"),
-    FUNCTION(enable, "ActivityEnable"),
-    FUNCTION(disable, "ActivityDisable"),
-    FUNCTION(flush, "ActivityFlushAll"),
-    FUNCTION(next_record, "ActivityGetNextRecord"),
-    FUNCTION(count_dropped, "ActivityGetNumDroppedRecords"),
-    FUNCTION(get_context_id, "GetContextId"),
-    FUNCTION(get_stream_id, "GetStreamIdEx"),
-    FUNCTION(finalize, "Finalize"),
-    FUNCTION(enable_and_dump, "ActivityEnableAndDump"),
+    ASK_DRIVER_MS = 20,
+    FLUSH_MS = 100,
+    FINISH_MS = 1500,
+    MPS_ASKED_MS = 7500,
+    INIT_WAIT_MS = 500,
+    GIVE_WAY_MS = 1000,
+    STARTING_UP_MS = 1000, /* libraries that the program was linked with run their constructors */
 };
 
 /* In the order of enabling. A source of 0 marks facts, which exist before the window. */
@@ -66,45 +47,30 @@ enum {
     KINDS = sizeof kinds / sizeof *kinds
 };
 
-static struct abi_functions api;
-static uint32_t version;
-static bool loaded, inherited, given_away, asked_mps, watching_exit, enabled[KINDS];
-static struct wire_control *_Atomic tracing;
-static int64_t flushed_ns;
-static int lend_fd = -1;
+enum state {
+    OFF,
+    STARTING,
+    TRACING,
+    FINISHING, /* no new work is traced, and what was queued is waited for */
+};
 
-static bool fail(struct wire_status *status, int code, const char *problem)
-{
-    snprintf(status->problem, sizeof status->problem, "%s", problem ? problem : "");
-    status->cupti_error = code;
-    status->cupti =
-        code == ABI_ERROR_MULTIPLE_SUBSCRIBERS ? WIRE_CUPTI_CONFLICT : WIRE_CUPTI_FAILED;
-    return false;
-}
+static pthread_mutex_t lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+static const struct abi_functions *api;
+static _Atomic enum state state;
+static struct wire_control *control; /* of the claimed window, if that wants CUPTI */
+static uint32_t version, sources;
+static bool inherited, given_away, asked_mps, watching_exit, enabled[KINDS];
+static atomic_bool in_cuinit;
+static int64_t started_up_ns, stepped_ns, ended_ns;
 
-static bool load(struct wire_status *status, const char *path)
-{
-    void *library = dlopen(path, RTLD_NOW | RTLD_NODELETE);
-    if (!library)
-        return fail(status, 0, dlerror());
-    for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
-        void *function = dlsym(library, functions[i].name);
-        if (!function && functions[i].offset < offsetof(struct abi_functions, finalize))
-            return fail(status, 0, dlerror());
-        memcpy((char *)&api + functions[i].offset, &function, sizeof function);
-    }
-    api.get_version(&version);
-    return loaded = true;
-}
-
-static int enable_kinds(uint32_t sources, bool in_init)
+static int enable_kinds(bool in_init)
 {
     for (size_t i = 0; i < KINDS; i++) {
         uint32_t kind = kinds[i].kind, source = kinds[i].source;
         if (source && !(source & sources))
             continue;
-        bool dump = !source && !in_init && api.enable_and_dump;
-        int code = dump && api.enable_and_dump(kind) == 0 ? 0 : api.enable(kind);
+        bool dump = !source && !in_init && api->enable_and_dump;
+        int code = dump && api->enable_and_dump(kind) == 0 ? 0 : api->enable(kind);
         enabled[i] = code == 0;
         if (code != 0 && kind == ABI_KIND_CONCURRENT_KERNEL)
             return code;
@@ -116,214 +82,270 @@ static void disable_kinds(void)
 {
     for (size_t i = KINDS; i-- > 0; enabled[i] = false)
         if (enabled[i])
-            api.disable(kinds[i].kind);
+            api->disable(kinds[i].kind);
 }
 
-static void start(struct wire_control *control, uint32_t sources, bool in_init)
+static int start_tracing(bool in_init, const char **call)
 {
-    struct wire_status *status = &control->status;
-    status->cupti_version = (int32_t)version;
-    if (!subscriber_cancel())
-        return;
     /* Calls come before work, so that all recorded work has its launch. */
-    int code = subscriber_begin(&api, sources & WIRE_SOURCE_CALLS);
-    if (code != 0) {
-        fail(status, code, "cuptiSubscribe");
-        return;
-    }
-    if ((code = buffers_begin(&api, version, status)) || (code = enable_kinds(sources, in_init))) {
+    *call = "cuptiSubscribe";
+    int code = subscriber_begin(api, sources & WIRE_SOURCE_CALLS);
+    if (code != 0)
+        return code;
+    *call = "cuptiActivityEnable";
+    if ((code = buffers_begin(api, version, &control->status)) || (code = enable_kinds(in_init))) {
         disable_kinds();
         calls_end();
         buffers_end();
         subscriber_end(false);
-        fail(status, code, "cuptiActivityEnable");
-        return;
     }
-    const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
-    status->flags |= (blocking && blocking[0] == '1' ? WIRE_FLAG_LAUNCH_BLOCKING : 0U) |
-                     (in_init ? WIRE_FLAG_GPU_FROM_INIT : 0U);
-    status->gpu_until_ns = status->gpu_from_ns = flushed_ns = writer_now_ns();
-    status->cupti = WIRE_CUPTI_ON;
-    asked_mps = false;
-    tracing = control;
-    if (!watching_exit)
-        agent_watch_exit();
-    watching_exit = true;
+    return code;
 }
 
-static void take_answer(struct wire_control *control)
+static void start(bool in_init)
 {
     struct wire_status *status = &control->status;
-    uint32_t answer = control->request.answer;
-    char path[sizeof control->request.cupti_path] = "";
-    if (answer == WIRE_ANSWER_REFUSED) {
-        status->cupti = WIRE_CUPTI_REFUSED;
-    } else if (answer == WIRE_ANSWER_PATH) {
-        memcpy(path, control->request.cupti_path, sizeof path - 1);
-        load(status, path);
-    } else if (answer == WIRE_ANSWER_LEND && status->cupti == WIRE_CUPTI_WANTED) {
-        status->lend_fd = lend_fd = memfd_create(WIRE_LEND_NAME, MFD_CLOEXEC);
-        status->cupti = WIRE_CUPTI_BORROWING;
-    } else if (answer == WIRE_ANSWER_LENT && lend_fd >= 0) {
-        /* The loader remembers paths, so this one must differ from the agent's own. */
-        snprintf(path, sizeof path, "/proc/self/task/../fd/%d", lend_fd);
-        char target[64] = "";
-        bool ours = readlink(path, target, sizeof target - 1) > 0 && strstr(target, WIRE_LEND_NAME);
-        if (ours) {
-            load(status, path);
-            close(lend_fd);
-        } else {
-            fail(status, 0, "the process closed the descriptor of the lent library");
-        }
-        lend_fd = -1;
+    api->get_version(&version);
+    status->cupti_version = (int32_t)version;
+    if (!subscriber_cancel())
+        return;
+    const char *call, *blocking = getenv("CUDA_LAUNCH_BLOCKING");
+    state = STARTING;
+    int code = start_tracing(in_init, &call);
+    state = code == 0 ? TRACING : OFF;
+    if (code != 0) {
+        library_fail(status, code, call);
+        return;
     }
+    status->flags |= (blocking && blocking[0] == '1' ? WIRE_FLAG_LAUNCH_BLOCKING : 0U) |
+                     (in_init ? WIRE_FLAG_GPU_FROM_INIT : 0U);
+    status->gpu_until_ns = status->gpu_from_ns = stepped_ns = timing_now_ns();
+    status->cupti = WIRE_CUPTI_ON;
+    asked_mps = false;
+    /* Again, so that it runs before the exit handlers that CUDA and CUPTI have registered. */
+    watching_exit = watching_exit || atexit(service_exit) == 0;
 }
 
-static bool may_finalize(const struct wire_control *control)
+static bool may_finalize(void)
 {
     /* Only versions on which it has been tried, and never once a graph has run under CUPTI. */
-    return !control->request.keep_cupti && api.finalize && version >= ABI_VERSION_12_6 &&
+    return !control->request.keep_cupti && api->finalize && version >= ABI_VERSION_12_6 &&
            version < ABI_VERSION_13_1 && !given_away && !subscriber_saw_graph() &&
            !activity_saw_graph();
 }
 
 /* True when CUPTI holds no record back. */
-static bool collect(struct wire_control *control)
+static bool collect(void)
 {
-    int64_t asked_ns = writer_now_ns(), until_ns = buffers_flush();
+    int64_t asked_ns = timing_now_ns(), until_ns = buffers_flush();
     if (until_ns > control->status.gpu_until_ns)
         control->status.gpu_until_ns = until_ns;
-    flushed_ns = writer_now_ns();
+    stepped_ns = timing_now_ns();
     return until_ns >= asked_ns;
 }
 
-static void note_facts(struct wire_control *control)
+static void note_facts(void)
 {
     if (!asked_mps && driver_uses_mps())
         control->status.flags |= WIRE_FLAG_MPS;
     /* Asking fails while cuInit still runs, so ask until well after it. */
-    asked_mps = writer_now_ns() > control->status.gpu_from_ns + 5 * (int64_t)FINISH_NS;
+    asked_mps = timing_now_ns() > control->status.gpu_from_ns + MPS_ASKED_MS * TIMING_MS_NS;
     if (subscriber_saw_graph() || activity_saw_graph())
         control->status.flags |= WIRE_FLAG_GRAPHS;
-    if (!may_finalize(control))
+    if (!may_finalize())
         control->status.flags |= WIRE_FLAG_CUPTI_STAYS;
 }
 
-void cupti_advance(struct wire_control *control, uint32_t sources, bool in_init)
+static void ask_driver(void)
 {
     struct wire_status *status = &control->status;
-    if (tracing) {
-        if (!in_init && writer_now_ns() - flushed_ns >= FLUSH_NS) {
-            collect(control);
-            note_facts(control);
-        }
-        return;
+    const char *tool = getenv("CUDA_INJECTION64_PATH");
+    stepped_ns = timing_now_ns();
+    enum driver_use use = inherited ? DRIVER_UNUSED : driver_use(stepped_ns < started_up_ns);
+    if (use == DRIVER_UNUSED) {
+        status->cupti = WIRE_CUPTI_NO_CUDA;
+    } else if (use == DRIVER_IN_USE && tool && tool[0] && !strstr(tool, "dstop-agent")) {
+        library_fail(status, ABI_ERROR_MULTIPLE_SUBSCRIBERS, "CUDA_INJECTION64_PATH");
+    } else if (use == DRIVER_IN_USE) {
+        status->driver_version = driver_version();
+        status->cupti = WIRE_CUPTI_WANTED;
     }
-    if (status->cupti <= WIRE_CUPTI_NO_CUDA) {
-        if (inherited || !driver_in_use()) {
-            status->cupti = WIRE_CUPTI_NO_CUDA;
-        } else if (agent_rival("CUDA_INJECTION64_PATH")) {
-            fail(status, ABI_ERROR_MULTIPLE_SUBSCRIBERS, "CUDA_INJECTION64_PATH");
-        } else {
-            status->driver_version = driver_version();
-            status->cupti = WIRE_CUPTI_WANTED;
-        }
-    }
-    if (status->cupti != WIRE_CUPTI_WANTED && status->cupti != WIRE_CUPTI_BORROWING)
-        return;
-    if (!loaded)
-        take_answer(control);
-    if (loaded)
-        start(control, sources, in_init);
 }
 
-void cupti_stop(struct wire_control *control, int64_t end_ns, bool exiting)
+/* Takes the next step towards tracing. `in_init` is for a call from inside cuInit, where the driver
+ * cannot be asked anything yet. */
+static void approach(bool in_init)
 {
-    if (exiting)
-        subscriber_cancel();
-    if (!tracing)
-        return;
-    tracing = NULL;
     struct wire_status *status = &control->status;
-    if (!exiting) {
-        note_facts(control);
-        disable_kinds();
+    if (status->cupti <= WIRE_CUPTI_NO_CUDA)
+        ask_driver();
+    if ((status->cupti == WIRE_CUPTI_WANTED || status->cupti == WIRE_CUPTI_BORROWING) &&
+        (api = library_advance(control)))
+        start(in_init);
+}
+
+static bool is_due(void)
+{
+    int64_t period_ms = state == TRACING                              ? FLUSH_MS
+                        : control->status.cupti == WIRE_CUPTI_NO_CUDA ? ASK_DRIVER_MS
+                                                                      : 0;
+    return timing_now_ns() - stepped_ns >= period_ms * TIMING_MS_NS;
+}
+
+static void step(void)
+{
+    /* Until the hooks are in, it is not known whether libcuda is loaded. */
+    if (!control || !control->status.elements_from_ns || pthread_mutex_trylock(&lock) != 0)
+        return;
+    if (!in_cuinit && is_due() && loader_enter_library()) {
+        if (state == TRACING) {
+            collect();
+            note_facts();
+        } else {
+            approach(false);
+        }
+        loader_leave_library();
     }
-    /* Work launched just after the window is waited for too: CUPTI is removed only when idle. */
-    while (!collect(control) && !exiting && flushed_ns - end_ns < FINISH_NS)
-        nanosleep(&(struct timespec){0, FINISH_POLL_NS}, NULL);
+    pthread_mutex_unlock(&lock);
+}
+
+/* Work launched just after the window is waited for too: CUPTI is removed only when idle. */
+static void stop(enum source_ending ending)
+{
+    struct wire_status *status = &control->status;
+    if (state == TRACING) {
+        ended_ns = status->until_ns ? status->until_ns : timing_now_ns();
+        if (ending != SOURCE_EXITING) {
+            note_facts();
+            disable_kinds();
+        }
+        state = FINISHING;
+    }
+    if (!collect() && ending == SOURCE_IN_ORDER && stepped_ns - ended_ns < FINISH_MS * TIMING_MS_NS)
+        return;
     calls_end();
     buffers_end();
     if (status->unfinished == 0)
-        status->gpu_until_ns = end_ns;
-    if (exiting)
-        return;
-    bool finalize = may_finalize(control) && status->unfinished == 0;
-    if (!finalize)
+        status->gpu_until_ns = ended_ns;
+    bool finalize = may_finalize() && status->unfinished == 0 && ending == SOURCE_IN_ORDER;
+    if (!finalize && ending != SOURCE_EXITING)
         status->flags |= WIRE_FLAG_CUPTI_STAYS;
-    subscriber_end(finalize);
+    if (ending != SOURCE_EXITING)
+        subscriber_end(finalize);
+    state = OFF;
 }
 
-bool cupti_stream_id(void *context, void *stream, uint32_t *id)
+static void begin(struct wire_control *claimed, uint32_t wanted)
 {
-    return tracing && api.get_stream_id(context, stream, 0, id) == 0;
+    pthread_mutex_lock(&lock);
+    sources = wanted;
+    control = wanted & WIRE_SOURCES_CUPTI ? claimed : NULL;
+    pthread_mutex_unlock(&lock);
 }
 
-void cupti_after_fork(void)
+static bool end(enum source_ending ending)
 {
-    inherited |= loaded;
-    tracing = NULL;
-    lend_fd = -1;
+    pthread_mutex_lock(&lock);
+    bool entered = loader_enter_library();
+    if (state != OFF && (entered || ending != SOURCE_IN_ORDER))
+        stop(ending);
+    if (entered)
+        loader_leave_library();
+    bool ended = state == OFF;
+    if (ended) {
+        library_forget_loan();
+        control = NULL;
+    }
+    pthread_mutex_unlock(&lock);
+    return ended;
+}
+
+static bool at_exit(void)
+{
+    subscriber_at_exit();
+    return state != OFF;
+}
+
+/* CUDA is unusable in the forked child of a process that had it, and so is CUPTI. */
+static void after_fork(void)
+{
+    lock = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+    inherited |= library_loaded();
+    state = OFF;
+    control = NULL;
+    in_cuinit = false;
+    library_forget_loan();
     calls_end();
     subscriber_after_fork();
+    driver_after_fork();
 }
 
-/* Runs on the target's thread, as its own profiler starts. */
+const struct source cupti_source = {.gives = WIRE_SOURCES_CUPTI,
+                                    .look = driver_look,
+                                    .begin = begin,
+                                    .step = step,
+                                    .end = end,
+                                    .at_exit = at_exit,
+                                    .after_fork = after_fork};
+
+static bool lock_within(int64_t most_ms)
+{
+    struct timespec deadline = timing_deadline(most_ms);
+    return pthread_mutex_timedlock(&lock, &deadline) == 0;
+}
+
+/* Work that is still queued is cut off, since the profiler must not wait for the GPU. */
 static void give_way(void)
 {
-    if (!agent_lock())
-        return;
-    given_away = true;
-    struct wire_control *control = tracing;
-    if (control) {
-        cupti_stop(control, writer_now_ns(), false);
-        fail(&control->status, ABI_ERROR_MULTIPLE_SUBSCRIBERS, "a profiler started in the process");
+    int saved = errno;
+    if (gate.pid && lock_within(GIVE_WAY_MS)) {
+        given_away = true;
+        if (state != OFF) {
+            stop(SOURCE_AT_ONCE);
+            library_fail(&control->status, ABI_ERROR_MULTIPLE_SUBSCRIBERS,
+                         "a profiler started in the process");
+        }
+        for (int64_t since_ns = timing_now_ns();
+             !subscriber_cancel() && timing_pause(since_ns, GIVE_WAY_MS);)
+            continue;
+        pthread_mutex_unlock(&lock);
     }
-    subscriber_cancel();
-    agent_unlock();
+    errno = saved;
 }
 
-typedef int entry_point(void *a, void *b, void *c, void *d);
-static entry_point *entry_points[CUPTI_REDIRECTS];
-
-#define AFTER_GIVING_WAY(name, index)                                                              \
-    static int name(void *a, void *b, void *c, void *d)                                            \
-    {                                                                                              \
-        give_way();                                                                                \
-        return entry_points[index](a, b, c, d);                                                    \
-    }
-AFTER_GIVING_WAY(their_subscribe, 0)
-AFTER_GIVING_WAY(their_subscribe_v2, 1)
-AFTER_GIVING_WAY(their_register, 2)
-
-static const struct redirect profiler_starts[CUPTI_REDIRECTS] = {
-    {"cuptiSubscribe", NULL, (void *)their_subscribe},
-    {"cuptiSubscribe_v2", NULL, (void *)their_subscribe_v2},
-    {"cuptiActivityRegisterCallbacks", NULL, (void *)their_register},
-};
-
-void cupti_look(const struct module *module)
+void cupti_init(bool preloaded)
 {
-    if (entry_points[0] || strncmp(module->name, "libcupti.so", 11) != 0)
-        return;
-    for (size_t i = 0; i < CUPTI_REDIRECTS; i++)
-        entry_points[i] = (entry_point *)module_symbol(module, profiler_starts[i].name);
+    started_up_ns = preloaded ? timing_now_ns() + STARTING_UP_MS * TIMING_MS_NS : 0;
+    profilers_init(give_way);
 }
 
-void cupti_redirects(struct redirect *redirects)
+void cupti_driver_starting(void)
 {
-    for (size_t i = 0; i < CUPTI_REDIRECTS; i++) {
-        redirects[i] = profiler_starts[i];
-        redirects[i].original = (void *)entry_points[i];
+    if (doorway_sealed())
+        return;
+    in_cuinit = true;
+    driver_announce();
+    service_attend(true);
+    bool settled = false;
+    for (int64_t since_ns = timing_now_ns(); !settled && window_sources() & WIRE_SOURCES_CUPTI &&
+                                             timing_pause(since_ns, INIT_WAIT_MS);) {
+        if (pthread_mutex_trylock(&lock) != 0)
+            continue;
+        if (control && state == OFF)
+            approach(true);
+        settled = control && control->status.cupti >= WIRE_CUPTI_ON;
+        pthread_mutex_unlock(&lock);
     }
+    in_cuinit = false;
+}
+
+bool cupti_stream_id(void *stream, uint32_t *id)
+{
+    int saved = errno;
+    void *context;
+    bool known =
+        driver_describe_stream(stream, id, &context) &&
+        (!context || (state == TRACING && api->get_stream_id(context, stream, 0, id) == 0));
+    errno = saved;
+    return known;
 }

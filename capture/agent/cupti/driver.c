@@ -1,24 +1,31 @@
-/* Looks functions up in a libcuda that is already loaded. */
+/* Looks functions up in a libcuda that is already loaded, and keeps that loaded. */
 #include "capture/agent/cupti/driver.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <stdatomic.h>
 #include <string.h>
 
-#include "capture/agent/agent.h"
+#include "capture/agent/core/loader.h"
 #include "capture/agent/cupti/abi.h"
-#include "capture/agent/cupti/cupti.h"
 
-static void *_Atomic library;
-static atomic_bool loaded, initialised;
-static int (*count_devices)(int *count);
+static atomic_bool loaded, found, initialised;
+static int (*count_devices)(int *count), (*get_version)(int *version);
+static int (*get_attribute)(int *value, int attribute, int device);
+static int (*get_stream_id)(void *stream, uint64_t *id);
+static int (*get_stream_context)(void *stream, void **context);
 
-static void *find(const char *name)
+static void find_functions(void)
 {
+    void *library = found ? NULL : dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
     if (!library)
-        library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    return library ? dlsym(library, name) : NULL;
+        return;
+    count_devices = (int (*)(int *))dlsym(library, "cuDeviceGetCount");
+    get_version = (int (*)(int *))dlsym(library, "cuDriverGetVersion");
+    get_attribute = (int (*)(int *, int, int))dlsym(library, "cuDeviceGetAttribute");
+    get_stream_context = (int (*)(void *, void **))dlsym(library, "cuStreamGetCtx");
+    get_stream_id = (int (*)(void *, uint64_t *))dlsym(library, "cuStreamGetId");
+    dlerror();
+    found = true;
 }
 
 void driver_look(const struct module *module)
@@ -29,51 +36,49 @@ void driver_look(const struct module *module)
 
 void driver_announce(void)
 {
+    find_functions();
     initialised = true;
 }
 
-bool driver_in_use(void)
+enum driver_use driver_use(bool starting_up)
 {
-    if (initialised || !loaded || agent_starting_up())
-        return initialised;
-    if (!count_devices)
-        count_devices = (int (*)(int *))find("cuDeviceGetCount");
+    if (initialised || !loaded || starting_up)
+        return initialised ? DRIVER_IN_USE : DRIVER_UNUSED;
+    if (!found) {
+        if (!loader_lock(1))
+            return DRIVER_UNKNOWN;
+        find_functions();
+        loader_unlock();
+    }
     /* This fails, with no effect, before cuInit and in the forked child of a process that ran it.
      */
     int count = 0;
     if (count_devices && count_devices(&count) == 0)
         initialised = true;
-    return initialised;
+    return initialised ? DRIVER_IN_USE : DRIVER_UNUSED;
 }
 
 int driver_version(void)
 {
-    int (*get)(int *) = (int (*)(int *))find("cuDriverGetVersion");
     int version = 0;
-    return get && get(&version) == 0 ? version : 0;
+    return get_version && get_version(&version) == 0 ? version : 0;
 }
 
 bool driver_uses_mps(void)
 {
-    int (*get)(int *, int, int) = (int (*)(int *, int, int))find("cuDeviceGetAttribute");
     int on = 0;
-    return get && get(&on, ABI_DEVICE_ATTRIBUTE_MPS_ENABLED, 0) == 0 && on;
+    return get_attribute && get_attribute(&on, ABI_DEVICE_ATTRIBUTE_MPS_ENABLED, 0) == 0 && on;
 }
 
-bool driver_stream_id(void *stream, uint32_t *id)
+bool driver_describe_stream(void *stream, uint32_t *id, void **context)
 {
-    int saved = errno;
-    int (*get_id)(void *, uint64_t *) = (int (*)(void *, uint64_t *))find("cuStreamGetId");
     uint64_t wide = 0;
-    bool known = get_id && get_id(stream, &wide) == 0;
+    find_functions();
+    *context = NULL;
+    if (!get_stream_id)
+        return get_stream_context && get_stream_context(stream, context) == 0 && *context;
+    bool known = get_stream_id(stream, &wide) == 0;
     *id = (uint32_t)wide;
-    if (!get_id) { /* before CUDA 12 */
-        int (*get_context)(void *, void **) = (int (*)(void *, void **))find("cuStreamGetCtx");
-        void *context = NULL;
-        known = get_context && get_context(stream, &context) == 0 &&
-                cupti_stream_id(context, stream, id);
-    }
-    errno = saved;
     return known;
 }
 

@@ -6,15 +6,21 @@
 #include "capture/agent/core/module.h"
 
 void driver_look(const struct module *module);
-/* The driver says that it is being initialised. */
+/* The driver says that it is being initialised. On the thread that does that. */
 void driver_announce(void);
-/* Whether the process has initialised CUDA itself. */
-bool driver_in_use(void);
-/* These need driver_in_use. */
+/* Whether the process has initialised CUDA itself. Unknown while the loader is busy. */
+enum driver_use {
+    DRIVER_UNKNOWN,
+    DRIVER_UNUSED,
+    DRIVER_IN_USE
+};
+enum driver_use driver_use(bool starting_up);
+/* These need DRIVER_IN_USE. */
 int driver_version(void);
 bool driver_uses_mps(void);
-/* The id under which CUPTI reports a live stream. On the thread that named it. */
-bool driver_stream_id(void *stream, uint32_t *id);
+/* On the thread that named the stream: the id under which CUPTI reports it, or before CUDA 12 only
+ * its context, which is otherwise NULL. */
+bool driver_describe_stream(void *stream, uint32_t *id, void **context);
 void driver_after_fork(void);
 
 #endif

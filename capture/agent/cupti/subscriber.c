@@ -6,8 +6,8 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <time.h>
 
+#include "capture/agent/core/timing.h"
 #include "capture/agent/cupti/calls.h"
 
 enum removal {
@@ -16,7 +16,7 @@ enum removal {
     RUNNING
 };
 enum {
-    CANCEL_WAITS = 2000
+    EXIT_WAIT_MS = 500
 };
 
 static const struct abi_functions *api;
@@ -73,10 +73,9 @@ int subscriber_begin(const struct abi_functions *cupti, bool with_calls)
                 api->enable_callback(1, handle, domain, id);
         }
     }
-    if (!with_calls || calls_begin(api))
-        return 0;
-    api->unsubscribe(handle);
-    return ABI_ERROR_OUT_OF_MEMORY;
+    if (with_calls)
+        calls_begin(api);
+    return 0;
 }
 
 void subscriber_end(bool finalize)
@@ -95,9 +94,16 @@ bool subscriber_cancel(void)
     enum removal armed = ARMED;
     if (atomic_compare_exchange_strong(&removal, &armed, NONE))
         api->unsubscribe(handle);
-    for (int waits = 0; removal == RUNNING && waits < CANCEL_WAITS; waits++)
-        nanosleep(&(struct timespec){0, 1000000}, NULL);
     return removal == NONE;
+}
+
+void subscriber_at_exit(void)
+{
+    enum removal armed = ARMED;
+    atomic_compare_exchange_strong(&removal, &armed, NONE);
+    for (int64_t since_ns = timing_now_ns();
+         removal == RUNNING && timing_pause(since_ns, EXIT_WAIT_MS);)
+        continue;
 }
 
 bool subscriber_saw_graph(void)

@@ -11,8 +11,10 @@ int subscriber_begin(const struct abi_functions *cupti, bool with_calls);
 /* With `finalize`, CUPTI is removed at the end of the target's next CUDA call, whenever that is.
  * The caller must make no CUPTI call after this, until subscriber_cancel has given true. */
 void subscriber_end(bool finalize);
-/* Calls a pending removal off. False if it is under way and did not finish in time. */
+/* Calls a pending removal off. False while it is under way. */
 bool subscriber_cancel(void);
+/* The same, with no call to CUPTI; and it gives one that is under way a short time to finish. */
+void subscriber_at_exit(void);
 bool subscriber_saw_graph(void);
 void subscriber_after_fork(void);
 

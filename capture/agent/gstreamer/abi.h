@@ -43,7 +43,7 @@ struct abi_buffer {
     uint64_t pts;
 };
 
-/* Filled in by gstreamer_look, and never changed once a slot leads to the agent. */
+/* Filled in as the libraries are found, and never changed once a slot leads to the agent. */
 struct abi_calls {
     int (*push)(struct abi_pad *, struct abi_buffer *);
     int (*push_list)(struct abi_pad *, void *list);

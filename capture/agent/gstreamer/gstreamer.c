@@ -107,7 +107,7 @@ static bool enter(struct gstreamer_frame *frame, struct abi_pad *pad,
 
 static bool enter_wait(struct gstreamer_frame *frame, const char *name)
 {
-    if (!writer_on(WIRE_SOURCE_ELEMENTS) || !gstreamer_timing_may_wait())
+    if (!gate_on(WIRE_SOURCE_ELEMENTS) || !gstreamer_timing_may_wait())
         return false;
     gstreamer_timing_enter(frame, WIRE_RANGE_ELEMENT_WAIT, (struct gstreamer_names){name, ""});
     return true;
@@ -122,7 +122,7 @@ static int leave(const struct gstreamer_frame *frame, int result)
 static int on_push(struct abi_pad *pad, struct abi_buffer *buffer)
 {
     struct gstreamer_frame frame;
-    if (!writer_on(WIRE_SOURCE_ELEMENTS) || !enter(&frame, pad, buffer))
+    if (!gate_on(WIRE_SOURCE_ELEMENTS) || !enter(&frame, pad, buffer))
         return gst->push(pad, buffer);
     return leave(&frame, gst->push(pad, buffer));
 }
@@ -130,7 +130,7 @@ static int on_push(struct abi_pad *pad, struct abi_buffer *buffer)
 static int on_push_list(struct abi_pad *pad, void *list)
 {
     struct gstreamer_frame frame;
-    if (!writer_on(WIRE_SOURCE_ELEMENTS) ||
+    if (!gate_on(WIRE_SOURCE_ELEMENTS) ||
         !enter(&frame, pad, list && gst->list_length(list) ? gst->list_get(list, 0) : NULL))
         return gst->push_list(pad, list);
     return leave(&frame, gst->push_list(pad, list));
@@ -140,7 +140,7 @@ static int on_pull_range(struct abi_pad *pad, uint64_t offset, unsigned size,
                          struct abi_buffer **buffer)
 {
     struct gstreamer_frame frame;
-    if (!writer_on(WIRE_SOURCE_ELEMENTS) || !enter(&frame, pad, NULL))
+    if (!gate_on(WIRE_SOURCE_ELEMENTS) || !enter(&frame, pad, NULL))
         return gst->pull_range(pad, offset, size, buffer);
     return leave(&frame, gst->pull_range(pad, offset, size, buffer));
 }
@@ -246,7 +246,7 @@ static void *address_of(const struct symbol *symbol)
     return address;
 }
 
-void gstreamer_look(const struct module *module)
+static void look(const struct module *module)
 {
     for (const struct symbol *symbol = symbols; symbol < symbols + COUNT(symbols); symbol++) {
         if (!starts_with(module->name, symbol->library))
@@ -282,20 +282,23 @@ static enum place place_of(const struct module *module)
     return imports_gstreamer(module) ? PLACE_ELEMENTS : PLACE_NONE;
 }
 
-void gstreamer_hook(const struct module *module)
+static unsigned hook(struct module *module)
 {
     for (const struct symbol *symbol = symbols; symbol < symbols + COUNT(symbols); symbol++)
         if (has_second_copy || (!address_of(symbol) && symbol->places != PLACE_CORE))
-            return;
+            return 0;
     enum place place = place_of(module);
     struct redirect redirects[COUNT(symbols)];
     size_t count = 0;
     for (const struct symbol *symbol = symbols; symbol < symbols + COUNT(symbols); symbol++)
         if (symbol->places & place)
             redirects[count++] =
-                (struct redirect){symbol->name, address_of(symbol), symbol->replacement};
+                (struct redirect){symbol->name, address_of(symbol), symbol->replacement, false};
     /* A stand-in that another core finds in a slot must find the pointers that it calls too. */
     atomic_thread_fence(memory_order_seq_cst);
     if (count > 0)
         module_redirect(module, redirects, count);
+    return place == PLACE_ELEMENTS && module->witness ? SOURCE_IN_USE : 0;
 }
+
+const struct source gstreamer_source = {.gives = WIRE_SOURCE_ELEMENTS, .look = look, .hook = hook};

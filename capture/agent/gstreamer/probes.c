@@ -43,7 +43,7 @@ __attribute__((noinline)) static int run(void *pad, struct abi_probe_info *info,
                                          size_t index)
 {
     abi_probe *function = functions[index];
-    if (!writer_on(WIRE_SOURCE_ELEMENTS) || !(info->type & ABI_PROBE_ON_BUFFERS))
+    if (!gate_on(WIRE_SOURCE_ELEMENTS) || !(info->type & ABI_PROBE_ON_BUFFERS))
         return function(pad, info, data);
     struct gstreamer_frame frame;
     enter(&frame, pad);

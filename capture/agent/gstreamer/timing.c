@@ -61,12 +61,12 @@ void gstreamer_timing_leave(const struct gstreamer_frame *frame)
     if (state->epoch != frame->epoch)
         return;
     state->innermost = frame->outer;
-    if (!writer_on(WIRE_SOURCE_ELEMENTS))
+    if (!gate_on(WIRE_SOURCE_ELEMENTS))
         return;
     int64_t cpu_ns = cpu_now_ns();
     ranges_element_pop(between_us(frame->cpu_ns, cpu_ns));
     if (frame->outer == NO_FRAME && frame->kind == WIRE_RANGE_ELEMENT) {
-        state->left_ns = writer_now_ns();
+        state->left_ns = timing_now_ns();
         state->left_cpu_ns = cpu_ns;
     }
 }

@@ -69,7 +69,7 @@ void gstreamer_transit_in(const void *element, const struct abi_buffer *buffer)
     _Atomic uint64_t *word = hander_word(element, &bit);
     if (!(atomic_load_explicit(word, memory_order_relaxed) & bit))
         return;
-    int64_t now_ns = writer_now_ns();
+    int64_t now_ns = timing_now_ns();
     put(key_of(element, buffer->pts, buffer), now_ns);
     if (buffer->pts != ABI_NO_TIME)
         put(key_of(element, buffer->pts, NULL), now_ns);
@@ -82,14 +82,14 @@ void gstreamer_transit_out(const void *element, const struct abi_buffer *buffer,
     _Atomic uint64_t *word = hander_word(element, &bit);
     if (!(atomic_load_explicit(word, memory_order_relaxed) & bit))
         atomic_fetch_or(word, bit);
-    int64_t now_ns = writer_now_ns();
+    int64_t now_ns = timing_now_ns();
     int64_t in_ns = take(key_of(element, buffer->pts, buffer), now_ns);
     int64_t by_time_ns = take(key_of(element, buffer->pts, NULL), now_ns);
     in_ns = in_ns ? in_ns : by_time_ns;
     for (size_t i = 0; in_ns > 0 && i < IN_FLIGHT; i++) {
         if (written_to_ns[i] <= in_ns) {
             ranges_transit(names.name, names.factory, in_ns);
-            written_to_ns[i] = writer_now_ns();
+            written_to_ns[i] = timing_now_ns();
             return;
         }
     }

@@ -1,15 +1,15 @@
-/* NVTX's calls, on the target's own threads. Outside a window each costs a load and a branch, and
- * gives what NVTX gives with no tool. A handle is a registry number and is never dereferenced. */
+/* NVTX's calls, on the target's own threads. Outside a window each costs a load and a branch,
+ * unless the process has a door, in which open ranges are kept. A handle is a registry number and
+ * is never dereferenced. */
 #include "capture/agent/nvtx/callbacks.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <wchar.h>
 
-#include "capture/agent/agent.h"
-#include "capture/agent/core/ranges.h"
-#include "capture/agent/core/writer.h"
-#include "capture/agent/cupti/driver.h"
+#include "capture/agent/core/service.h"
+#include "capture/agent/cupti/cupti.h"
+#include "capture/agent/nvtx/open.h"
 #include "capture/agent/nvtx/registry.h"
 
 enum {
@@ -69,15 +69,6 @@ static const char *message_text(int32_t type, const void *message, char text[TEX
     return type == REGISTERED ? registry_text((uintptr_t)message) : NULL;
 }
 
-static inline bool recording(void)
-{
-    if (!writer_on(WIRE_SOURCE_RANGES | WRITER_DORMANT))
-        return false;
-    if (writer_on(WRITER_DORMANT))
-        agent_wake();
-    return writer_on(WIRE_SOURCE_RANGES);
-}
-
 static const char *print_number(char *text, size_t size, const char *format, unsigned long number)
 {
     int saved = errno;
@@ -86,31 +77,59 @@ static const char *print_number(char *text, size_t size, const char *format, uns
     return text;
 }
 
-static void write_range(enum wire_type type, uintptr_t domain, uint64_t value,
-                        const struct attributes *attributes, const void *caller)
-{
+struct name_room {
     char text[TEXT_BYTES], number[16];
+};
+
+static inline struct range_name name_of(uintptr_t domain, const struct attributes *attributes,
+                                        const void *caller, struct name_room *room)
+{
     struct range_name name = {WIRE_RANGE_NAMED, NULL, domain ? registry_text(domain) : NULL, NULL};
-    if (attributes && attributes->size >= sizeof *attributes) {
-        name.name = message_text(attributes->message_type, attributes->message, text);
-        if (!name.name && attributes->message_type == REGISTERED) {
-            name.kind = WIRE_RANGE_UNNAMED;
-            name.name = print_number(text, sizeof text, "%lx", (unsigned long)caller);
-        }
-        uint32_t category = attributes->category;
-        if (category && !(name.category = registry_category((uint32_t)domain, category)))
-            name.category = print_number(number, sizeof number, "%lu", category);
+    if (!attributes || attributes->size < sizeof *attributes)
+        return name;
+    name.name = message_text(attributes->message_type, attributes->message, room->text);
+    if (!name.name && attributes->message_type == REGISTERED) {
+        name.kind = (uintptr_t)attributes->message == REGISTRY_FULL ? WIRE_RANGE_NO_ROOM
+                                                                    : WIRE_RANGE_UNNAMED;
+        name.name = print_number(room->text, sizeof room->text, "%lx", (unsigned long)caller);
     }
-    ranges_write(type, (uint32_t)domain, value, &name);
+    uint32_t category = attributes->category;
+    if (category && !(name.category = registry_category((uint32_t)domain, category)))
+        name.category = print_number(room->number, sizeof room->number, "%lu", category);
+    return name;
 }
 
-static uint64_t write_start(uintptr_t domain, const struct attributes *attributes,
-                            const void *caller)
+static inline uint32_t epoch_of(uint32_t bits)
 {
-    static _Atomic uint64_t last_id;
-    uint64_t id = atomic_fetch_add_explicit(&last_id, 1, memory_order_relaxed) + 1;
-    write_range(WIRE_START, domain, id, attributes, caller);
+    return bits & WIRE_SOURCE_RANGES ? writer_epoch() : 0;
+}
+
+/* Returns the id of a start. */
+static inline uint64_t begin(uint32_t bits, enum wire_type type, uintptr_t domain,
+                             const struct attributes *attributes, const void *caller)
+{
+    static _Atomic uint64_t last_serial;
+    struct name_room room;
+    struct range_name name = name_of(domain, attributes, caller, &room);
+    struct range_texts texts = ranges_measure(&name);
+    struct thread_state *state = threads_own();
+    uint64_t id = 0;
+    if (type == WIRE_START) {
+        id = atomic_fetch_add_explicit(&last_serial, 1, memory_order_relaxed) + 1;
+        id = bits & GATE_DOOR ? open_start(id, &texts, epoch_of(bits)) : id;
+    } else if (type == WIRE_PUSH && bits & GATE_DOOR && state) {
+        open_push(state, (uint32_t)domain, &texts, epoch_of(bits));
+    }
+    if (bits & WIRE_SOURCE_RANGES)
+        ranges_write(state ? &state->host : NULL, type, (uint32_t)domain, id, &texts);
     return id;
+}
+
+static inline uint64_t begin_if(uint32_t wanted, enum wire_type type, uintptr_t domain,
+                                const struct attributes *attributes, const void *caller)
+{
+    uint32_t bits = service_gate();
+    return bits & wanted ? begin(bits, type, domain, attributes, caller) : 0;
 }
 
 /* Each of mark, start and push comes in four forms. */
@@ -132,13 +151,11 @@ static uint64_t write_start(uintptr_t domain, const struct attributes *attribute
         body(0, PLAIN(WIDE, text));                                                                \
     }
 
-#define MARK(domain, attributes)                                                                   \
-    if (recording())                                                                               \
-    write_range(WIRE_MARK, domain, 0, attributes, CALLER)
-#define START(domain, attributes) return recording() ? write_start(domain, attributes, CALLER) : 0
+#define KEPT (WIRE_SOURCE_RANGES | GATE_DOOR)
+#define MARK(domain, attributes) begin_if(WIRE_SOURCE_RANGES, WIRE_MARK, domain, attributes, CALLER)
+#define START(domain, attributes) return begin_if(KEPT, WIRE_START, domain, attributes, CALLER)
 #define PUSH(domain, attributes)                                                                   \
-    if (recording())                                                                               \
-        write_range(WIRE_PUSH, domain, 0, attributes, CALLER);                                     \
+    begin_if(KEPT, WIRE_PUSH, domain, attributes, CALLER);                                         \
     return NO_DEPTH
 
 FORMS(void, mark, MARK)
@@ -147,7 +164,9 @@ FORMS(int, push, PUSH)
 
 static void end(uint64_t id)
 {
-    if (writer_on(WIRE_SOURCE_RANGES))
+    uint32_t bits = service_gate();
+    bool written = bits & GATE_DOOR && open_end(id, epoch_of(bits));
+    if (!written && bits & WIRE_SOURCE_RANGES)
         ranges_end(id);
 }
 
@@ -159,8 +178,13 @@ static void end_domain(uintptr_t domain, uint64_t id)
 
 static int pop_domain(uintptr_t domain)
 {
-    if (writer_on(WIRE_SOURCE_RANGES))
-        ranges_pop((uint32_t)domain);
+    uint32_t bits = service_gate();
+    if (!(bits & KEPT))
+        return NO_DEPTH;
+    struct thread_state *state = threads_own();
+    bool written = bits & GATE_DOOR && state && open_pop(state, (uint32_t)domain, epoch_of(bits));
+    if (!written && bits & WIRE_SOURCE_RANGES)
+        ranges_write_head(state ? &state->host : NULL, WIRE_POP, (uint32_t)domain);
     return NO_DEPTH;
 }
 
@@ -205,7 +229,7 @@ static void name_stream(uintptr_t stream, const char *text)
 {
     /* The handle is good now, and may not be when a window opens. */
     uint32_t id;
-    if (driver_stream_id((void *)stream, &id))
+    if (cupti_stream_id((void *)stream, &id))
         registry_name(REGISTRY_STREAM, 0, id, text);
 }
 

@@ -1,5 +1,5 @@
 /* Keeps the names that NVTX announces only once, for the life of the process, in bounded memory.
- * Adding takes a short lock; reading takes none. Any thread. */
+ * It takes no lock, so it works in any thread and in any fork handler. */
 #ifndef DSTOP_CAPTURE_AGENT_NVTX_REGISTRY_H
 #define DSTOP_CAPTURE_AGENT_NVTX_REGISTRY_H
 
@@ -11,7 +11,11 @@ enum registry_kind {
     REGISTRY_STREAM
 };
 
-/* The same handle for the same text; 0 when the registry is full. */
+enum {
+    REGISTRY_FULL = 1 /* a handle for which there is no text */
+};
+
+/* The same handle for the same text. */
 uint32_t registry_add(const char *text);
 /* NULL for anything that registry_add did not give. */
 const char *registry_text(uintptr_t handle);
@@ -21,7 +25,7 @@ const char *registry_category(uint32_t domain, uint32_t id);
 /* Writes every thread's and stream's name into the open window. */
 void registry_announce(void);
 
-void registry_before_fork(void);
-void registry_after_fork(int in_child);
+/* The parent's threads and streams are not the child's. */
+void registry_after_fork(void);
 
 #endif

@@ -3,9 +3,12 @@
  * where to look, and no page is read that the loader has not already written. */
 #include "capture/agent/nvtx/tables.h"
 
-#include <time.h>
+#include <stdlib.h>
+#include <string.h>
 
+#include "capture/agent/core/loader.h"
 #include "capture/agent/nvtx/callbacks.h"
+#include "capture/agent/nvtx/registry.h"
 
 enum {
     FRESH,
@@ -16,7 +19,9 @@ enum {
     EXPORT_CALLBACKS = 1,
     MAX_SLOTS = 64,
     MAX_VERSION = 16,
-    STARTING_WAITS = 200
+    PUSH_ASCII = 9,
+    PAYLOAD_EXTENSION = 2,
+    DOMAIN_IS_ENABLED = 7,
 };
 
 typedef int get_slots(uint32_t module, nvtx_function ****slots, unsigned *count);
@@ -32,6 +37,15 @@ struct globals {
     size_t version_size;
     uint32_t version, reserved;
     void *set_version;
+};
+
+struct extension {
+    uint16_t version, size, module, compatibility;
+    size_t segment_count;
+    const struct {
+        size_t id, slot_count;
+        intptr_t *slots;
+    } * segments;
 };
 
 enum action {
@@ -66,38 +80,62 @@ static bool each_slot(get_slots *get, enum action action, const struct module *h
     return true;
 }
 
-static bool take(struct globals *globals)
+/* Which of NVTX's stubs, a tool's function or NULL this holds tells the state of the whole table.
+ */
+static nvtx_function **push_slot(get_slots *get)
 {
-    /* A fresh table's slots lead to stubs that call the slot again once the state is DONE, so every
-     * one must be written first. */
-    uint32_t state = FRESH;
-    if (__atomic_compare_exchange_n(&globals->state, &state, STARTING, false, __ATOMIC_ACQUIRE,
-                                    __ATOMIC_ACQUIRE)) {
-        each_slot(globals->callbacks.get, FILL, NULL);
-        __atomic_store_n(&globals->state, DONE, __ATOMIC_RELEASE);
-        return true;
-    }
-    for (int waits = 0; state == STARTING && waits < STARTING_WAITS; waits++) {
-        nanosleep(&(struct timespec){0, 100000}, NULL);
-        state = __atomic_load_n(&globals->state, __ATOMIC_ACQUIRE);
-    }
-    /* One that takes longer is loading a tool, which can only be this one: see hooks.c. */
-    if (state != DONE)
-        return true;
-    return each_slot(globals->callbacks.get, CHECK_OWNER, NULL) &&
-           each_slot(globals->callbacks.get, FILL, NULL);
+    nvtx_function ***slots = NULL;
+    unsigned count = 0;
+    return get(NVTX_CORE, &slots, &count) && slots && count > PUSH_ASCII ? slots[PUSH_ASCII] : NULL;
 }
 
-static bool try_place(const struct module *module, uintptr_t address)
+static bool has_rival(void)
+{
+    const char *value = getenv("NVTX_INJECTION64_PATH");
+    return value && value[0] && !strstr(value, "dstop-agent");
+}
+
+/* For a table that NVTX has finished starting. */
+static unsigned take_started(struct module *module, get_slots *get, bool was_fresh)
+{
+    nvtx_function **slot = push_slot(get);
+    bool unheard = !was_fresh && !*slot;
+    if (!each_slot(get, CHECK_OWNER, NULL))
+        return SOURCE_TAKEN;
+    each_slot(get, FILL, NULL);
+    module->witness = (void *const *)slot;
+    return unheard ? SOURCE_IN_USE : 0;
+}
+
+static unsigned take(struct module *module, struct globals *globals)
+{
+    /* A fresh table's slots lead to stubs that call the slot again once the state is DONE, so every
+     * one is written first. If NVTX starts meanwhile it clears them, and they are written again.
+     * The state is never left at STARTING, in which a forked child would spin. */
+    get_slots *get = globals->callbacks.get;
+    uint32_t state = __atomic_load_n(&globals->state, __ATOMIC_ACQUIRE);
+    if (state == FRESH && each_slot(get, FILL, NULL) &&
+        __atomic_compare_exchange_n(&globals->state, &state, DONE, false, __ATOMIC_ACQ_REL,
+                                    __ATOMIC_ACQUIRE))
+        state = DONE;
+    return state == DONE ? take_started(module, get, false) : SOURCE_AGAIN;
+}
+
+static bool is_table(const struct module *module, get_slots *get)
+{
+    return module_holds(module, (uintptr_t)get, 1, PF_X) && each_slot(get, CHECK_PLACE, module) &&
+           push_slot(get);
+}
+
+static unsigned try_globals(struct module *module, uintptr_t address)
 {
     struct globals *globals = (struct globals *)address;
     if (globals->callbacks.size != 16 || globals->version_size != 24 || globals->state > DONE ||
         globals->version < 2 || globals->version > MAX_VERSION || globals->reserved != 0 ||
-        !module_holds(module, (uintptr_t)globals->callbacks.get, 1, PF_X) ||
         !module_holds(module, (uintptr_t)globals->set_version, 1, PF_X) ||
-        !each_slot(globals->callbacks.get, CHECK_PLACE, module))
-        return true;
-    return take(globals);
+        !is_table(module, globals->callbacks.get))
+        return 0;
+    return take(module, globals);
 }
 
 /* The linker sorts relative relocations by place. */
@@ -114,13 +152,13 @@ static size_t first_relocation(const struct module *module, uintptr_t address)
     return low;
 }
 
-static bool search(const struct module *module, uintptr_t from, uintptr_t last)
+static unsigned search(struct module *module, uintptr_t from, uintptr_t last)
 {
-    bool ours = true;
+    unsigned findings = 0;
     if (module->relative_count == 0) {
         for (uintptr_t address = (from + 7) & ~(uintptr_t)7; address <= last; address += 8)
-            ours &= try_place(module, address);
-        return ours;
+            findings |= try_globals(module, address);
+        return findings;
     }
     const size_t pointer_at = offsetof(struct globals, callbacks.get);
     for (size_t i = first_relocation(module, from + pointer_at); i < module->relative_count; i++) {
@@ -128,14 +166,38 @@ static bool search(const struct module *module, uintptr_t from, uintptr_t last)
         if (address > last)
             break;
         if (address >= from && address % 8 == 0)
-            ours &= try_place(module, address);
+            findings |= try_globals(module, address);
     }
-    return ours;
+    return findings;
 }
 
-bool tables_hook(const struct module *module)
+/* libnvToolsExt is NVTX 2. Only its export table can be found, among its constants, and not its
+ * state. So it is made to start, by a call that does nothing, and then it is like any other. */
+static unsigned take_library(struct module *module, void (*destroy_domain)(void *))
 {
-    bool ours = true;
+    for (uintptr_t address = (module->relro_from + 7) & ~(uintptr_t)7;
+         address + sizeof(struct callbacks_export) <= module->relro_to; address += 8) {
+        const struct callbacks_export *callbacks = (const struct callbacks_export *)address;
+        if (callbacks->size != sizeof *callbacks || !is_table(module, callbacks->get))
+            continue;
+        bool fresh = module_holds(module, (uintptr_t)*push_slot(callbacks->get), 1, PF_X);
+        if (!loader_enter_library())
+            return SOURCE_AGAIN;
+        /* With the agent as its tool it may be waiting for the loader, and needs nothing done. */
+        bool left_alone = fresh && getenv("NVTX_INJECTION64_PATH");
+        if (!left_alone)
+            destroy_domain(NULL);
+        loader_leave_library();
+        return left_alone ? 0 : take_started(module, callbacks->get, fresh);
+    }
+    return 0;
+}
+
+static unsigned hook(struct module *module)
+{
+    if (has_rival())
+        return SOURCE_TAKEN;
+    unsigned findings = 0;
     for (size_t i = 0; i < module->header_count; i++) {
         const Elf64_Phdr *header = &module->headers[i];
         uintptr_t from = module->base + header->p_vaddr, to = from + header->p_filesz;
@@ -143,14 +205,42 @@ bool tables_hook(const struct module *module)
             from = module->relro_to;
         if (header->p_type == PT_LOAD && (header->p_flags & PF_W) &&
             to >= from + sizeof(struct globals))
-            ours &= search(module, from, to - sizeof(struct globals));
+            findings |= search(module, from, to - sizeof(struct globals));
     }
-    return ours;
+    void *destroy_domain = module_symbol(module, "nvtxDomainDestroy");
+    if (destroy_domain && module_symbol(module, "nvtxGetExportTable"))
+        findings |= take_library(module, (void (*)(void *))destroy_domain);
+    return findings;
 }
+
+static void begin(struct wire_control *control, uint32_t sources)
+{
+    (void)control, (void)sources;
+    registry_announce();
+}
+
+const struct source tables_source = {
+    .gives = WIRE_SOURCE_RANGES, .hook = hook, .begin = begin, .after_fork = registry_after_fork};
 
 bool tables_inject(const void *(*get_export_table)(uint32_t id))
 {
     const struct callbacks_export *callbacks = get_export_table(EXPORT_CALLBACKS);
     return callbacks && callbacks->size >= sizeof *callbacks &&
            each_slot(callbacks->get, FILL, NULL);
+}
+
+static uint8_t is_enabled(const void *domain)
+{
+    (void)domain;
+    return 1;
+}
+
+/* Python's nvtx package asks this once for each domain, and after a no it never calls NVTX. */
+bool tables_inject_extension(const void *asking)
+{
+    const struct extension *extension = asking;
+    if (extension->size >= sizeof *extension && extension->module == PAYLOAD_EXTENSION &&
+        extension->segment_count > 0 && extension->segments->slot_count > DOMAIN_IS_ENABLED)
+        extension->segments->slots[DOMAIN_IS_ENABLED] = (intptr_t)is_enabled;
+    return true;
 }

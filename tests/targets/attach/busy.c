@@ -104,16 +104,8 @@ static void start_storm_aside(void)
     handle(SIGRTMIN, take, SA_ONSTACK);
 }
 
-/* A loop that does nothing at all between two waits looks, on aarch64, just as it did when its last
- * handler returned. docs/recording.md lists that limit. */
-static __attribute__((noinline)) void use_the_stack(void)
-{
-    volatile char scratch[256];
-    for (size_t i = 0; i < sizeof scratch; i++)
-        scratch[i] = 0;
-}
-
-/* Every EINTR must have its signal. */
+/* Every EINTR must have its signal. The loop does nothing between two waits, so on aarch64 it looks
+ * just as it did when its last handler returned. */
 static void storm_wait_step(void)
 {
     static int epoll_fd;
@@ -121,7 +113,6 @@ static void storm_wait_step(void)
     int before = *taken;
     EXPECT(epoll_wait(epoll_fd, &(struct epoll_event){0}, 1, -1) == -1 && errno == EINTR);
     EXPECT(*taken != before || finishing);
-    use_the_stack();
     errno = EDOM;
 }
 

@@ -7,9 +7,11 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "capture/agent/wire.h"
 #include "capture/attach/attach.h"
 #include "capture/clock.h"
 
@@ -44,7 +46,10 @@ static void *attach_one(void *argument)
     struct error error = {""};
     int32_t pid = (int32_t)strtol(argument, NULL, 10);
     int64_t began_ns = clock_now_ns();
-    enum attach_result result = attach_load(pid, "attach-test", image, image_bytes, &error);
+    bool agent = memmem(image, image_bytes, WIRE_WAKE_SYMBOL, sizeof WIRE_WAKE_SYMBOL);
+    const struct attach_library library = {"attach-test", image, image_bytes,
+                                           agent ? WIRE_WAKE_SYMBOL : NULL};
+    enum attach_result result = attach_load(pid, &library, &error);
     printf("%d %s %lld %lld %s\n", pid, names[result], (long long)began_ns,
            (long long)clock_now_ns(), result == ATTACH_DONE ? "" : error.text);
     return NULL;

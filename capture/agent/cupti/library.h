@@ -1,0 +1,19 @@
+/* Gets the libcupti that dstop chooses into the process. One caller at a time. */
+#ifndef DSTOP_CAPTURE_AGENT_CUPTI_LIBRARY_H
+#define DSTOP_CAPTURE_AGENT_CUPTI_LIBRARY_H
+
+#include <stdbool.h>
+
+#include "capture/agent/cupti/abi.h"
+#include "capture/agent/wire.h"
+
+/* Takes the next step, for a window whose status is WIRE_CUPTI_WANTED or WIRE_CUPTI_BORROWING.
+ * NULL until the library is loaded, which it then stays. */
+const struct abi_functions *library_advance(struct wire_control *control);
+bool library_loaded(void);
+/* Closes the descriptor of a library that was to be lent. */
+void library_forget_loan(void);
+/* Tells dstop why there will be no GPU records. `code` is CUPTI's, or 0. */
+void library_fail(struct wire_status *status, int code, const char *problem);
+
+#endif

@@ -1,0 +1,202 @@
+"""No seccomp filter kills a target for what dstop does, and harmless ones keep nothing from it."""
+
+import os
+import resource
+import signal
+import subprocess
+import unittest
+from pathlib import Path
+
+from harness import DSTOP, PATIENCE, needs_root, wait_for
+from ordinary import HARMLESS_LIBRARY, ORDINARY, WATCH, Ordinary, child_of, has_agent
+from recording import RUN, notes, one, rows
+
+NUMBERS = range(470)
+X86 = os.uname().machine == "x86_64"
+REBOOT, SCHED_SETSCHEDULER = (169, 144) if X86 else (142, 119)
+NEEDED = {int(number): (user, name) for number, user, name in
+          (line.split(" ", 2) for line in subprocess.check_output([WATCH], text=True).splitlines())}
+FCHMOD = next(number for number, (_, name) in NEEDED.items() if name == "fchmod")
+# Without this right dstop cannot read filters, as on the kernels of L4T.
+BLIND = ["setpriv", "--bounding-set=-sys_admin"]
+FORKING = ["sh", "-c", '"$@"; exit', "sh"]
+needs_filter_reading = unittest.skipUnless(
+    os.geteuid() == 0 and "Seccomp:\t0" in Path("/proc/self/status").read_text(),
+    "needs root with no seccomp filter of its own")
+
+
+def no_core():
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
+def calls_since_again(log):
+    return set(map(int, log.read_text().rpartition("again\n")[2].split()))
+
+
+@needs_filter_reading
+class List(Ordinary):
+    STEPS = ("thread", f"fork:{HARMLESS_LIBRARY}", "drop-root")
+
+    def watched(self, *command):
+        watcher = self.ready(WATCH, "calls", *FORKING, *command, env=self.environment(FAKE_CUPTI_LOG=""))
+        return watcher, child_of(child_of(watcher.pid))
+
+    def ordinary_calls(self, before, windows):
+        watcher, pid = self.watched(*before, ORDINARY)
+        if windows:
+            self.assertGreater(self.frames(self.record(pid, seconds=0.3 * PATIENCE)), 0)
+            recorder = self.begin(pid)
+            self.await_capture("SELECT count(*) FROM ranges")
+        for step in self.STEPS:
+            self.take(watcher, step)
+        self.assert_exits_cleanly(watcher)
+        if windows:
+            self.finish(recorder, interrupt=False)
+        return calls_since_again(self.tmp / "calls")
+
+    def pipeline_calls(self):
+        """Of a window with GStreamer and the fake CUDA, in a program that is already running."""
+        watcher, pid = self.watched(*self.script("""
+            gst, gpu = ctypes.CDLL("libgstreamer-1.0.so.0"), cuda()
+            gst.gst_init(None, None); gst.gst_parse_launch.restype = ctypes.c_void_p
+            pipeline = gst.gst_parse_launch(b"videotestsrc is-live=true ! queue ! fakesink", None)
+            gst.gst_element_set_state(ctypes.c_void_p(pipeline), 4); say("ready"); frames(gpu)"""))
+        self.record(pid, "--no-cupti", "--no-elements", seconds=0.3 * PATIENCE)
+        own = calls_since_again(self.tmp / "calls")
+        watcher.send_signal(signal.SIGUSR1)
+        self.assertGreater(one(self.record(pid, seconds=0.5 * PATIENCE), "SELECT count(*) FROM kernels"), 0)
+        return calls_since_again(self.tmp / "calls") - own
+
+    def test_it_is_what_attach_and_the_agent_really_do(self):
+        own = self.ordinary_calls([], False)
+        seen = self.ordinary_calls([], True) | self.ordinary_calls(RUN, True) | self.pipeline_calls()
+        self.assertEqual(seen - own - set(NEEDED), set(), "add these to capture/attach/needed.c")
+        self.assertEqual([name for number, (user, name) in NEEDED.items() if user == "agent" and number not in seen],
+                         [], "these are no longer needed")
+
+
+@needs_filter_reading
+class Sweep(Ordinary):
+    """Each system call is denied in turn, to a process of its own."""
+
+    def start_all(self, numbers, command):
+        targets = {number: self.start(*command(f"deny:{number}"), preexec_fn=no_core, stderr=subprocess.DEVNULL)
+                   for number in numbers}
+        return {number: target for number, target in targets.items() if target.stdout.readline() == "ready\n"}
+
+    def survivors(self, numbers, command, during=None, record=True):
+        targets = self.start_all(numbers, command)
+        recorder = self.begin(",".join(str(target.pid) for target in [self.ordinary(), *targets.values()])) \
+            if record else None
+        for number, target in targets.items():
+            if during:
+                self.ask(target, during(f"deny:{number}"))
+        if recorder:
+            self.await_new_frames()
+            capture = self.finish(recorder)
+            recorded = {pid for pid, in rows(capture, "SELECT DISTINCT pid FROM ranges")}
+            told = {pid for pid, in rows(capture, "SELECT pid FROM notes WHERE text LIKE '%seccomp%'")}
+            for number, target in targets.items():
+                if target.poll() is None:
+                    self.assertIn(target.pid, told if number in NEEDED else recorded, number)
+        for target in targets.values():
+            target.stdin.close()
+        lived = {number for number, target in targets.items() if target.wait(60 * PATIENCE) == 0}
+        self.doCleanups()
+        self.setUp()
+        return lived
+
+    def sweep(self, alone, under, during=None, numbers=NUMBERS, spared=()):
+        size, tried = 120 if PATIENCE == 1 else 30, 0
+        for at in range(0, len(numbers), size):
+            fit = self.survivors(numbers[at:at + size], alone, during, record=False) - set(spared)
+            self.assertEqual(self.survivors(sorted(fit), under, during), fit)
+            tried += len(fit)
+        self.assertGreater(tried, len(numbers) * 2 // 3)
+
+    @staticmethod
+    def started(deny):
+        return [ORDINARY, deny, "exec", ORDINARY, "pace:50"]
+
+    def test_late(self):
+        self.sweep(self.started, self.started)
+
+    def test_under_run(self):
+        self.sweep(self.started, lambda deny: [*RUN, *self.started(deny)])
+
+    def test_around_run(self):
+        """dstop is a program too, and cannot start without memory. It then stays out."""
+        own = [number for number, (_, name) in NEEDED.items() if name in ("getrandom", "brk")]
+        self.sweep(self.started, lambda deny: [ORDINARY, deny, "exec", *RUN, ORDINARY, "pace:50"], spared=own)
+
+    def test_a_filter_that_the_program_installs_in_the_window(self):
+        for before in ([], RUN):
+            self.sweep(lambda deny: [ORDINARY, "pace:50"], lambda deny: [*before, ORDINARY, "pace:50"],
+                       during=lambda deny: deny, numbers=[*sorted(NEEDED), REBOOT])
+
+
+@needs_filter_reading
+class Judgement(Ordinary):
+    def verdicts(self, pid, under=()):
+        """What the recorder and the doctor say, which must agree."""
+        program = [*under, DSTOP]
+        recorded = self.dstop(*program[1:], "record", "-p", pid, "-d", 0.1 * PATIENCE, "-f", binary=program[0],
+                              status=None)
+        doctor = self.dstop(*program[1:], "doctor", "-p", pid, binary=program[0], status=None)
+        self.assertEqual(recorded.returncode, doctor.returncode, recorded.stderr + doctor.stdout)
+        if recorded.returncode == 0:
+            self.assertGreater(self.frames(self.tmp / "capture.db"), 0)
+            return None
+        self.assertIn(recorded.stderr.removeprefix("dstop: "), doctor.stdout)
+        return recorded.stderr
+
+    def test_systemds_filter_against_resources_keeps_nothing_back(self):
+        for before in ([], RUN):
+            target = self.ordinary(f"deny:{SCHED_SETSCHEDULER}", "exec", ORDINARY, before=before)
+            self.assertIsNone(self.verdicts(target.pid))
+            self.assert_exits_cleanly(target)
+
+    def test_a_lethal_filter_is_named(self):
+        for before in ([], RUN):
+            target = self.ordinary(f"deny:{FCHMOD}", "exec", ORDINARY, before=before)
+            self.assertIn("would kill it for fchmod", self.verdicts(target.pid))
+            self.assertIn("cannot read", self.verdicts(target.pid, BLIND))
+            self.assert_exits_cleanly(target)
+
+    def test_a_filter_of_dstops_own_says_nothing_of_another(self):
+        target = self.ordinary(f"deny:{FCHMOD}")
+        self.assertIn("cannot read", self.verdicts(target.pid, [ORDINARY, f"refuse:{REBOOT}", "exec"]))
+        self.assertFalse(has_agent(target.pid))
+
+    def test_dockers_profile_where_filters_cannot_be_read(self):
+        def container(*command):
+            outer = self.ready("unshare", "-pfm", "--mount-proc", "sh", "-c",
+                               'mount -t tmpfs none /run && : >/run/.containerenv && exec "$@"', "sh", *command)
+            return child_of(outer.pid)
+
+        profile = [ORDINARY, f"refuse:{REBOOT}", "exec"]
+        self.assertIsNone(self.verdicts(container(*profile, ORDINARY), BLIND))
+        self.assertIsNone(self.verdicts(container(*profile, *RUN, ORDINARY), BLIND))
+        self.assertIn("cannot read", self.verdicts(container(*profile, ORDINARY, f"deny:{FCHMOD}"), BLIND))
+        privileged = container(*FORKING, ORDINARY, f"deny:{FCHMOD}")
+        self.assertIn("cannot read", self.verdicts(child_of(privileged), BLIND))
+
+    def test_run_tries_the_filter_that_it_has(self):
+        for number, words in ((REBOOT, "^$"), (FCHMOD, "without the agent.*would kill it for fchmod")):
+            outer = self.ready(ORDINARY, f"deny:{number}", "exec", *FORKING, *RUN, ORDINARY, stderr=subprocess.PIPE)
+            pid = child_of(outer.pid)
+            self.assertEqual(has_agent(pid), number == REBOOT)
+            self.assertEqual(self.verdicts(pid, BLIND) is None, number == REBOOT)
+            self.assert_exits_cleanly(outer)
+            self.assertRegex(outer.stderr.read(), words)
+
+    def test_a_command_that_inherits_dstops_filter(self):
+        for number in (REBOOT, next(number for number, (_, name) in NEEDED.items() if name == "membarrier")):
+            recorder = self.ready(ORDINARY, f"deny:{number}", "exec", DSTOP, "record", "-f", "--", ORDINARY,
+                                  stderr=subprocess.PIPE)
+            wait_for(lambda: (self.tmp / "capture.db").exists(), "the capture")
+            self.await_capture("SELECT count(*) FROM " + ("ranges" if number == REBOOT else "notes WHERE id = 'not-traced'"))
+            self.take(recorder, "thread")
+            self.assert_exits_cleanly(recorder)
+            self.assertNotIn("target-died", notes(self.tmp / "capture.db"))
+            (self.tmp / "capture.db").unlink()
