@@ -337,6 +337,25 @@ void cpu_poll(struct cpu *cpu)
         advance(cpu, false);
 }
 
+void cpu_renumber(struct cpu *cpu, const struct renumbering *renumbering)
+{
+    struct intern *ids = intern_open();
+    size_t kept = 0;
+    cpu->process = forget_index(&renumbering->processes, cpu->process);
+    for (size_t i = 0; ids && i < cpu->tasks.count; i++) {
+        struct task task = cpu->tasks.items[i];
+        task.thread = forget_index(&renumbering->threads, task.thread);
+        if (task.thread != NO_ID && intern_add(ids, &task.tid, sizeof task.tid) != NO_ID)
+            cpu->tasks.items[kept++] = task;
+    }
+    cpu->tasks.count = kept;
+    cpu->trace->failed |= !ids;
+    if (ids) {
+        intern_close(cpu->ids);
+        cpu->ids = ids;
+    }
+}
+
 void cpu_close(struct cpu *cpu)
 {
     if (!cpu)

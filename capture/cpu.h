@@ -4,7 +4,7 @@
 #ifndef DSTOP_CAPTURE_CPU_H
 #define DSTOP_CAPTURE_CPU_H
 
-#include "model/trace.h"
+#include "model/forget.h"
 
 struct cpu;
 
@@ -15,6 +15,7 @@ struct cpu *cpu_open(struct trace *trace, uint32_t process, int64_t zero_ns);
  * paces its own reading of /proc. */
 void cpu_poll(struct cpu *cpu);
 /* Adds what is left, also when the process has ended. */
+void cpu_renumber(struct cpu *cpu, const struct renumbering *renumbering);
 void cpu_close(struct cpu *cpu);
 /* Why perf_event_open failed with this errno, and the fix. */
 const char *cpu_refusal(int cause);

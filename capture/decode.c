@@ -80,6 +80,27 @@ uint32_t decode_thread(struct decode *decode, int32_t inner_tid)
     return decode->latest_thread;
 }
 
+void decode_renumber(struct decode *decode, const struct renumbering *renumbering)
+{
+    struct intern *tids = intern_open();
+    size_t kept = 0;
+    decode->process = forget_index(&renumbering->processes, decode->process);
+    decode->latest_thread = NO_ID;
+    for (uint32_t i = 0; tids && i < decode->threads.count; i++) {
+        uint32_t thread = forget_index(&renumbering->threads, decode->threads.items[i]);
+        if (thread != NO_ID &&
+            intern_add(tids, intern_key(decode->tids, i), sizeof(int32_t)) != NO_ID)
+            decode->threads.items[kept++] = thread;
+    }
+    decode->trace->failed |= !tids;
+    if (tids) {
+        intern_close(decode->tids);
+        decode->tids = tids;
+        decode->threads.count = kept;
+    }
+    stacks_renumber(decode->stacks, renumbering);
+}
+
 bool decode_time(struct decode *decode, int64_t theirs_ns, int64_t *time_ns)
 {
     if (!__builtin_add_overflow(theirs_ns, decode->shift_ns, time_ns) && *time_ns > OLDEST_NS &&
@@ -129,7 +150,7 @@ static void take_work(struct decode *decode, int32_t tid, const struct wire_head
     work_record(decode, head);
 }
 
-static void take_missed(struct decode *decode, int32_t tid, const struct wire_head *head)
+void decode_note_missed(struct decode *decode, bool exactly)
 {
     static const struct {
         const char *id, *what, *fix;
@@ -148,6 +169,20 @@ static void take_missed(struct decode *decode, int32_t tid, const struct wire_he
                               "One that stays open throughout is missing",
                               "Check that the program ends each range that it begins"},
     };
+    for (size_t miss = 0; miss < WIRE_MISSES; miss++) {
+        uint64_t count = decode->missed[miss], noted = decode->noted[miss];
+        if (exactly ? count == noted : !trace_recount_due(noted, count))
+            continue;
+        decode->noted[miss] = count;
+        trace_add_note(decode->trace, NOTE_INCOMPLETE, kinds[miss].id, decode->process,
+                       "in process %d, %llu %s. %s",
+                       decode->trace->processes.items[decode->process].pid,
+                       (unsigned long long)count, kinds[miss].what, kinds[miss].fix);
+    }
+}
+
+static void take_missed(struct decode *decode, int32_t tid, const struct wire_head *head)
+{
     const struct wire_missed *record = (const struct wire_missed *)head;
     struct span span;
     (void)tid;
@@ -156,10 +191,7 @@ static void take_missed(struct decode *decode, int32_t tid, const struct wire_he
         (head->id != WIRE_MISS_UNKEPT && span.to_ns < 0))
         return;
     decode->missed[head->id] += record->count;
-    trace_add_note(
-        decode->trace, NOTE_INCOMPLETE, kinds[head->id].id, decode->process,
-        "in process %d, %llu %s. %s", decode->trace->processes.items[decode->process].pid,
-        (unsigned long long)decode->missed[head->id], kinds[head->id].what, kinds[head->id].fix);
+    decode_note_missed(decode, false);
     if (head->id != WIRE_MISS_HOOKED_LATE || !decode_time(decode, record->since_ns, &span.from_ns))
         return;
     span = span_clip(span, (struct span){0, decode->end_ns});

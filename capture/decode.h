@@ -4,7 +4,7 @@
 #define DSTOP_CAPTURE_DECODE_H
 
 #include "capture/pool.h"
-#include "model/trace.h"
+#include "model/forget.h"
 
 /* What both halves of the decoder share. Times are the trace's. */
 struct decode {
@@ -15,7 +15,7 @@ struct decode {
     int64_t end_ns;   /* the window's end, once that is known; else TIME_MAX */
     int64_t from_ns;  /* since when ranges have been recorded */
     uint64_t events, kernels, malformed;
-    uint64_t missed[WIRE_MISSES];
+    uint64_t missed[WIRE_MISSES], noted[WIRE_MISSES];
     /* Work that was queued before CUPTI came on is not recorded; it has all run by this time. */
     int64_t blind_until_ns;
     bool nested_ids; /* the process is in a pid namespace of its own */
@@ -32,6 +32,9 @@ void decode_close(struct decode *decode);
 void decode_runs(struct decode *decode, const unsigned char *bytes, size_t size_bytes);
 /* One record, of which `size_bytes` are there. `tid` is its block's. */
 void decode_record(struct decode *decode, int32_t tid, const struct wire_head *head);
+/* Brings the notes about missed work up to date; unless `exactly`, only those far behind. */
+void decode_note_missed(struct decode *decode, bool exactly);
+void decode_renumber(struct decode *decode, const struct renumbering *renumbering);
 
 /* The trace's thread for an id as the target has it. */
 uint32_t decode_thread(struct decode *decode, int32_t inner_tid);

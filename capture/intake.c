@@ -41,6 +41,12 @@ struct intake *intake_open(const struct setting *setting, struct link *link, int
     return intake;
 }
 
+void intake_renumber(struct intake *intake, const struct renumbering *renumbering)
+{
+    if (intake->decode)
+        decode_renumber(intake->decode, renumbering);
+}
+
 void intake_close(struct intake *intake)
 {
     decode_close(intake->decode);
@@ -276,6 +282,7 @@ void intake_finish(struct intake *intake, uint32_t process)
     if (!intake->decode)
         return;
     stacks_cut(intake->decode, known_until_ns(intake));
+    decode_note_missed(intake->decode, true);
     struct trace *trace = intake->setting->trace;
     if (intake->last.unfinished)
         trace_add_note(trace, NOTE_WARNING, "unfinished-work", process,

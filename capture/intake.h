@@ -14,6 +14,7 @@ struct intake *intake_open(const struct setting *setting, struct link *link, int
 void intake_poll(struct intake *intake, uint32_t process);
 /* Reads for the last time, and cuts the ranges that are still open. */
 void intake_finish(struct intake *intake, uint32_t process);
+void intake_renumber(struct intake *intake, const struct renumbering *renumbering);
 void intake_close(struct intake *intake);
 
 /* Whether the hooks are in, and CUPTI is on or will not be. */

@@ -9,6 +9,7 @@
 
 #include "capture/clock.h"
 #include "capture/cpu.h"
+#include "capture/decode.h"
 #include "capture/discover.h"
 #include "capture/intake.h"
 #include "capture/missed.h"
@@ -382,6 +383,17 @@ void member_close(struct member *member)
     member_finish(member);
     entry_close(member->entry);
     free(member);
+}
+
+void member_renumber(struct member *member, const struct renumbering *renumbering)
+{
+    member->process = forget_index(&renumbering->processes, member->process);
+    if (member->cpu)
+        cpu_renumber(member->cpu, renumbering);
+    if (member->intake)
+        intake_renumber(member->intake, renumbering);
+    if (member->quiet.decode)
+        decode_renumber(member->quiet.decode, renumbering);
 }
 
 bool member_ready(const struct member *member)

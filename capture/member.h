@@ -9,6 +9,7 @@ struct member;
 /* NULL if the process has gone already. */
 struct member *member_open(struct setting *setting, int32_t pid);
 void member_close(struct member *member);
+void member_renumber(struct member *member, const struct renumbering *renumbering);
 void member_poll(struct member *member);
 /* Asks the agent to close its window; member_poll then collects the rest. */
 void member_end(struct member *member);

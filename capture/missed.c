@@ -272,13 +272,13 @@ static void forget_ended(struct missed *missed)
     }
 }
 
-void missed_poll(struct missed *missed, struct trace *trace)
+void missed_poll(struct missed *missed, struct trace *trace, bool last)
 {
     take_events(missed);
     forget_ended(missed);
     if (!trace)
         missed->count = 0;
-    if (missed->count == missed->noted)
+    if (last ? missed->count == missed->noted : !trace_recount_due(missed->noted, missed->count))
         return;
     missed->noted = missed->count;
     trace_add_note(trace, NOTE_INCOMPLETE, "missed-processes", NO_ID,

@@ -27,7 +27,8 @@ bool missed_see(struct missed *missed, int32_t pid, const struct proc_stat *stat
                 struct missed_member member);
 /* A process that has been seen has ended. */
 void missed_lose(struct missed *missed, int32_t pid);
-/* Counts what has ended in the trace's window, and keeps its note. `trace` is NULL before that. */
-void missed_poll(struct missed *missed, struct trace *trace);
+/* Counts what has ended in the trace's window, and keeps its note. `trace` is NULL before that.
+ * A large count is exact only after the `last` poll. */
+void missed_poll(struct missed *missed, struct trace *trace, bool last);
 
 #endif

@@ -114,6 +114,13 @@ int64_t proc_age_ns(const struct proc_stat *stat)
     return max_ns(0, clock_read_ns(CLOCK_BOOTTIME) - started_ns);
 }
 
+bool proc_has_thread(int32_t pid, int32_t tid)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task/%d", pid, tid);
+    return access(path, F_OK) == 0;
+}
+
 int32_t proc_owner(int32_t tid)
 {
     char text[1024];

@@ -39,6 +39,7 @@ const char *proc_stat_field(const char *text, int number);
 int64_t proc_cpu_time_ns(int32_t pid, int32_t tid);
 /* To within a clock tick, and never too little. */
 int64_t proc_age_ns(const struct proc_stat *stat);
+bool proc_has_thread(int32_t pid, int32_t tid);
 /* The process that a thread belongs to. */
 int32_t proc_owner(int32_t tid);
 /* A number that is the same for processes in one namespace of this kind; 0 if it cannot be read. */

@@ -102,7 +102,7 @@ static void poll_members(struct session *session)
 {
     struct setting *setting = &session->setting;
     if (setting->end_ns == TIME_MAX)
-        missed_poll(setting->missed, setting->running ? setting->trace : NULL);
+        missed_poll(setting->missed, setting->running ? setting->trace : NULL, false);
     /* Also while closing: a child that is born then may have opened a window by itself. */
     tree_update(session->tree, &session->found);
     for (size_t i = 0; i < session->found.count; i++) {
@@ -206,6 +206,17 @@ struct session_status session_status(const struct session *session, uint32_t pro
                                           : (struct session_status){.state = "ended"};
 }
 
+void session_renumber(struct session *session, const struct renumbering *renumbering)
+{
+    size_t kept = 0;
+    for (uint32_t i = 0; i < session->ended.count; i++)
+        if (forget_index(&renumbering->processes, i) != NO_ID)
+            session->ended.items[kept++] = session->ended.items[i];
+    session->ended.count = kept;
+    for (size_t i = 0; i < session->members.count; i++)
+        member_renumber(session->members.items[i], renumbering);
+}
+
 static void explain_empty_gpu(struct trace *trace)
 {
     bool traced = false, explained = false;
@@ -229,7 +240,7 @@ void session_stop(struct session *session)
     if (!setting->running || session->stopped)
         return;
     session_pump(session);
-    missed_poll(setting->missed, setting->trace);
+    missed_poll(setting->missed, setting->trace, true);
     session->stopped = true;
     setting->end_ns = setting->trace->window.to_ns;
     meters_close(session->meters);

@@ -5,7 +5,7 @@
 #define DSTOP_CAPTURE_SESSION_H
 
 #include "model/error.h"
-#include "model/trace.h"
+#include "model/forget.h"
 
 struct session_options {
     const int32_t *pids; /* each with its descendants; or else: */
@@ -39,6 +39,8 @@ void session_pump(struct session *session);
 bool session_running(struct session *session);
 /* By the trace's process index. */
 struct session_status session_status(const struct session *session, uint32_t process);
+/* After forget_ended. */
+void session_renumber(struct session *session, const struct renumbering *renumbering);
 /* Closes the window: waits a bounded time for queued GPU work, and adds the last events. */
 void session_stop(struct session *session);
 /* Stops if need be, and ends a command that it started, unless that is to be kept. */

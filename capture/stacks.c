@@ -74,6 +74,36 @@ void stacks_close(struct stacks *stacks)
     free(stacks);
 }
 
+/* Gives each item its thread's new index, and drops those whose thread has gone. */
+#define RENUMBER(array, member, map)                                                               \
+    do {                                                                                           \
+        size_t kept = 0;                                                                           \
+        for (size_t at = 0; at < (array).count; at++)                                              \
+            if (((array).items[at].member = forget_index(map, (array).items[at].member)) != NO_ID) \
+                (array).items[kept++] = (array).items[at];                                         \
+        (array).count = kept;                                                                      \
+    } while (0)
+
+void stacks_renumber(struct stacks *stacks, const struct renumbering *renumbering)
+{
+    const index_map *threads = &renumbering->threads;
+    for (size_t i = 0; i < stacks->threads.count; i++) {
+        struct stack *stack = &stacks->threads.items[i];
+        RENUMBER(stack->open, thread, threads);
+        if (forget_index(threads, stack->thread) == NO_ID)
+            free(stack->open.items);
+    }
+    RENUMBER(stacks->threads, thread, threads);
+    RENUMBER(stacks->spans, thread, threads);
+    RENUMBER(stacks->early_ends, thread, threads);
+    RENUMBER(stacks->earlier, begun.thread, threads);
+    stacks->latest = 0;
+    /* These show an open range, so none of them has gone. */
+    for (size_t i = 0; i < stacks->shown_lanes.count; i++)
+        stacks->shown_lanes.items[i] =
+            forget_index(&renumbering->lanes, stacks->shown_lanes.items[i]);
+}
+
 static struct stack *stack_of(struct stacks *stacks, uint32_t thread)
 {
     size_t count = stacks->threads.count;

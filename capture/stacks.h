@@ -7,6 +7,7 @@
 
 struct stacks *stacks_open(void);
 void stacks_close(struct stacks *stacks);
+void stacks_renumber(struct stacks *stacks, const struct renumbering *renumbering);
 /* The record is well formed, and of a type up to WIRE_TRANSIT. */
 void stacks_record(struct decode *decode, uint32_t thread, const struct wire_head *head);
 /* A well-formed WIRE_EARLIER_PUSH or WIRE_EARLIER_START. Its end may come before its start. */

@@ -10,7 +10,8 @@
 
 /* A loss is compared with this many of the latest, which covers threads that lose side by side. */
 enum {
-    LOSSES_SEARCHED = 64
+    LOSSES_SEARCHED = 64,
+    NOTES_PAST_BUDGET = 64
 };
 
 struct trace *trace_open(void)
@@ -161,6 +162,31 @@ uint32_t trace_stream(struct trace *trace, uint32_t process, uint32_t context, u
     return ADD(trace, streams, stream);
 }
 
+void trace_make_keys(struct trace *trace)
+{
+    struct intern *threads = intern_open(), *streams = intern_open();
+    if (!threads || !streams) {
+        intern_close(threads);
+        intern_close(streams);
+        trace->failed = true;
+        return;
+    }
+    for (size_t i = 0; i < trace->threads.count; i++) {
+        const struct thread *thread = &trace->threads.items[i];
+        const uint32_t key[] = {thread->process, (uint32_t)thread->tid};
+        checked(trace, intern_add(threads, key, sizeof key));
+    }
+    for (size_t i = 0; i < trace->streams.count; i++) {
+        const struct stream *stream = &trace->streams.items[i];
+        const uint32_t key[] = {stream->process, stream->context, stream->number};
+        checked(trace, intern_add(streams, key, sizeof key));
+    }
+    intern_close(trace->thread_keys);
+    intern_close(trace->stream_keys);
+    trace->thread_keys = threads;
+    trace->stream_keys = streams;
+}
+
 uint32_t trace_lane(struct trace *trace, enum lane_kind kind, uint32_t owner)
 {
     if (owner == NO_ID)
@@ -224,7 +250,10 @@ void trace_add_note(struct trace *trace, enum note_level level, const char *id, 
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    struct note note = {add_text(trace, id), add_text(trace, text), process, level};
+    /* Each of a stream of brief processes can have a note of its own. */
+    bool no_room = over_budget(trace) && trace->notes.count >= NOTES_PAST_BUDGET &&
+                   intern_find(trace->texts, text, strlen(text)) == NO_ID;
+    struct note note = {add_text(trace, id), add_text(trace, no_room ? id : text), process, level};
     for (size_t i = 0; i < trace->notes.count; i++) {
         if (trace->notes.items[i].id == note.id && trace->notes.items[i].process == process) {
             trace->notes.items[i] = note;

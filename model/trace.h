@@ -1,9 +1,10 @@
 /* A trace in memory. Every source (agents, a capture, an importer) adds to one through this header,
  * and every screen and analysis reads one. One thread only.
  *
- * Things refer to each other by index. Indexes are stable, but a pointer into an array is good only
- * until the next addition. Sources fill in the fields of what they added. An addition that runs out
- * of memory sets `failed` and gives NO_ID, and additions that are given NO_ID do nothing. */
+ * Things refer to each other by index. Indexes are stable, except under forget.h, but a pointer
+ * into an array is good only until the next addition. Sources fill in the fields of what they
+ * added. An addition that runs out of memory sets `failed` and gives NO_ID, and additions that are
+ * given NO_ID do nothing. */
 #ifndef DSTOP_MODEL_TRACE_H
 #define DSTOP_MODEL_TRACE_H
 
@@ -136,7 +137,7 @@ struct trace {
     ARRAY(struct loss) losses;
     ARRAY(struct note) notes;
 
-    /* Private to model/trace.c and model/names.c. */
+    /* Private to model/trace.c, model/forget.c and model/names.c. */
     struct intern *texts, *labels, *thread_keys, *stream_keys;
     struct numbers *numbers;
 };
@@ -169,10 +170,17 @@ void trace_add_loss(struct trace *trace, struct loss loss);
 /* One note for each id and process: a later one replaces the earlier. */
 void trace_add_note(struct trace *trace, enum note_level level, const char *id, uint32_t process,
                     const char *format, ...) __attribute__((format(printf, 5, 6)));
+/* Whether a count has grown enough to write its note anew: each text is kept for good. */
+static inline bool trace_recount_due(uint64_t noted, uint64_t count)
+{
+    return count - noted > noted / 64;
+}
 /* Indexes what is pending. False once anything has run out of memory. */
 bool trace_commit(struct trace *trace);
 /* Forgets slices and losses that end before `time_ns`, and starts the window there. */
 void trace_trim(struct trace *trace, int64_t time_ns);
+/* After threads or streams have been moved: lets trace_thread and trace_stream find them again. */
+void trace_make_keys(struct trace *trace);
 
 size_t trace_slice_count(const struct trace *trace);
 size_t trace_memory_bytes(const struct trace *trace);

@@ -7,7 +7,7 @@ import signal
 from boards import Isolated
 from harness import BUILD, DSTOP, SANITIZED, wait_for
 from pane import alive, open_pane, resident_bytes
-from recording import Recording, one
+from recording import Recording, one, rows
 
 BUSY = "gpu = cuda(); say('ready'); frames(gpu)"
 BLOCKS = "[▁-█]"
@@ -170,6 +170,37 @@ class Attached(Watching):
         pane.type("/late thread\r")
         pane.expect("range late thread")
         self.assertTrue(self.report(self.save(pane))["complete"])
+        pane.quit()
+
+    def test_threads_and_processes_that_have_left_the_history_are_forgotten(self):
+        target = self.python("""
+            import threading
+            def brief(gpu=None, seconds=0.01):
+                nvtx.push(b'of %d' % threading.get_native_id())
+                gpu and gpu.cuLaunchKernel(100)
+                select.select([], [], [], seconds); nvtx.pop()
+            say('ready'); nvtx.push(b'throughout')
+            while not select.select([0], [], [], 0)[0]:
+                if not os.fork():
+                    gpu = cuda()
+                    for _ in range(20): brief(gpu, 0.02)
+                    sys.exit()
+                for _ in range(30):
+                    thread = threading.Thread(target=brief); thread.start(); thread.join()
+                say(os.wait()[0], thread.native_id)""")
+        pane = self.watch(target, "--history", "1s", size=(120, 50))
+        pane.expect("GPU 0 busy")
+        passed = []
+        for key in "23451" * 4:
+            passed.append(tuple(map(int, target.stdout.readline().split())))
+            pane.type(key)
+        capture = self.save(pane)
+        self.assertLess(one(capture, "SELECT count(*) FROM processes"), 13)
+        self.assertEqual(rows(capture, "SELECT count(*) FROM threads WHERE tid IN (%d, %d)" % passed[0]), [(0,)])
+        self.assertLess(one(capture, "SELECT count(*) FROM threads"), 30 * 12)
+        self.assertEqual(rows(capture, "SELECT DISTINCT name = 'of ' || tid, pid = tid FROM ranges "
+                                       "WHERE name LIKE 'of %' ORDER BY 2"), [(1, 0), (1, 1)])
+        self.assertEqual(one(capture, f"SELECT count(*) FROM kernels WHERE pid = {target.pid}"), 0)
         pane.quit()
 
     def test_memory_is_bounded_and_the_oldest_goes_first(self):

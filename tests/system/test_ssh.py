@@ -78,10 +78,7 @@ class OverSsh(Recording):
                 self.assertEqual(self.cupti_log()[-1], "finalize")
         self.tell(target, "")
         self.assertEqual(target.stdout.readline(), "resting\n")
-        threads = list(Path(f"/proc/{target.pid}/task").iterdir())
-        wait_for(lambda: all("State:\tS" in (thread / "status").read_text() for thread in threads),
-                 "every thread of the target to sleep")
-        self.assertEqual(len(threads), 2, "the target's own, and the sleeping agent's")
+        wait_for(lambda: os.listdir(f"/proc/{target.pid}/task") == [str(target.pid)], "the agent's thread to end")
         self.assert_exits_cleanly(target)
 
     def test_a_dropped_connection_ends_a_started_command(self):

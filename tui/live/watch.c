@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "capture/clock.h"
+#include "capture/proc.h"
 #include "model/caption.h"
 #include "model/store.h"
 #include "model/units.h"
@@ -29,6 +30,7 @@ struct watch {
     struct trace *trace;
     struct viewer *viewer;
     bool ended;
+    int64_t forgot_ns; /* the window's start at that time */
     char title[CAPTION_BYTES];
 };
 
@@ -52,6 +54,22 @@ static void trim(struct watch *watch)
         trace_trim(trace, trace->window.from_ns + span_length_ns(trace->window) / 8);
         bytes = viewer_memory_bytes(watch->viewer);
     }
+}
+
+static bool forget(struct watch *watch)
+{
+    struct trace *trace = watch->trace;
+    struct renumbering renumbering;
+    if (trace->window.from_ns - watch->forgot_ns < SECOND_NS)
+        return true;
+    watch->forgot_ns = trace->window.from_ns;
+    bool ok = true;
+    if (forget_ended(trace, proc_has_thread, &renumbering)) {
+        session_renumber(watch->session, &renumbering);
+        ok = viewer_renumber(watch->viewer, &renumbering);
+    }
+    forget_release(&renumbering);
+    return ok && !trace->failed;
 }
 
 /* Agents arrive in any order, and the title should name what the user chose. */
@@ -81,7 +99,7 @@ static bool catch_up(struct watch *watch, struct error *error)
     trim(watch);
     struct viewer_news news = {.ended = watch->ended,
                                .output = watch->output ? console_text(watch->output) : NULL};
-    return (committed && viewer_update(watch->viewer, news)) ||
+    return (committed && forget(watch) && viewer_update(watch->viewer, news)) ||
            error_set(error, "out of memory. Keep less with --memory or --history");
 }
 
@@ -164,7 +182,7 @@ static void draw_notice(struct terminal *terminal, const char *text)
 bool watch_run(struct terminal *terminal, struct session *session, struct console *output,
                const struct options *options, FILE *parting, struct error *error)
 {
-    struct watch watch = {terminal, session, output, options, trace_open(), NULL, false, ""};
+    struct watch watch = {terminal, session, output, options, trace_open(), NULL, false, 0, ""};
     watch.viewer = watch.trace ? viewer_open(watch.trace, watch.title, VIEWER_LIVE, options) : NULL;
     draw_notice(terminal, output ? "Starting…" : "Attaching…");
     if (!watch.viewer)

@@ -284,6 +284,34 @@ void tracks_release(struct tracks *tracks)
     free(tracks->meters.items);
 }
 
+static void renumber_folds(fold_list *folds, const index_map *map)
+{
+    size_t kept = 0;
+    for (uint32_t i = 0; i < folds->count; i++)
+        if (forget_index(map, i) != NO_ID)
+            folds->items[kept++] = folds->items[i];
+    folds->count = kept;
+}
+
+void tracks_renumber_one(struct track *track, const struct renumbering *renumbering)
+{
+    const index_map *owners = track->kind == TRACK_LANE      ? &renumbering->lanes
+                              : track->kind == TRACK_FEED    ? &renumbering->streams
+                              : track->kind == TRACK_PROCESS ? &renumbering->processes
+                                                             : NULL;
+    if (owners)
+        track->owner = forget_index(owners, track->owner);
+}
+
+void tracks_renumber(struct tracks *tracks, const struct renumbering *renumbering)
+{
+    renumber_folds(&tracks->processes, &renumbering->processes);
+    renumber_folds(&tracks->threads, &renumbering->threads);
+    renumber_folds(&tracks->streams, &renumbering->streams);
+    for (size_t i = 0; i < tracks->list.count; i++)
+        tracks_renumber_one(&tracks->list.items[i], renumbering);
+}
+
 size_t tracks_index(const struct tracks *tracks, struct track track)
 {
     for (size_t i = 0; i < tracks->list.count; i++) {

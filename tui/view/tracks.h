@@ -5,6 +5,7 @@
 
 #include "model/activity.h"
 #include "model/feeds.h"
+#include "model/forget.h"
 
 enum track_kind {
     TRACK_BUSY,    /* of a GPU */
@@ -43,6 +44,10 @@ struct tracks {
 bool tracks_build(struct tracks *tracks, const struct trace *trace, const struct activity *activity,
                   struct feeds *feeds, struct span recent);
 void tracks_release(struct tracks *tracks);
+/* Moves the folds along. The list must then be rebuilt. */
+void tracks_renumber(struct tracks *tracks, const struct renumbering *renumbering);
+/* The owner of one that has gone is NO_ID. */
+void tracks_renumber_one(struct track *track, const struct renumbering *renumbering);
 /* Its index, or SIZE_MAX. */
 size_t tracks_index(const struct tracks *tracks, struct track track);
 

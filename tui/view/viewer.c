@@ -160,6 +160,43 @@ bool viewer_update(struct viewer *viewer, struct viewer_news news)
     return !viewer->failed;
 }
 
+static void renumber_place(struct place *place, const struct renumbering *renumbering)
+{
+    tracks_renumber_one(&place->track, renumbering);
+    place->selected.lane = forget_index(&renumbering->lanes, place->selected.lane);
+}
+
+/* What has been worked out from the trace is worked out again. */
+bool viewer_renumber(struct viewer *viewer, const struct renumbering *renumbering)
+{
+    const struct trace *trace = viewer->trace;
+    size_t kept = 0;
+    search_drop(viewer);
+    tracks_renumber(&viewer->tracks, renumbering);
+    tracks_renumber_one(&viewer->overview, renumbering);
+    renumber_place(&viewer->at, renumbering);
+    for (size_t i = 0; i < viewer->earlier_count; i++) {
+        renumber_place(&viewer->earlier[i], renumbering);
+        if (viewer->earlier[i].track.owner != NO_ID)
+            viewer->earlier[kept++] = viewer->earlier[i];
+    }
+    viewer->earlier_count = kept;
+    viewer->trigger.held.lane = forget_index(&renumbering->lanes, viewer->trigger.held.lane);
+    if (viewer->trigger.held.lane == NO_ID)
+        viewer->trigger.mode = TRIGGER_OFF;
+    if (trace->streams.count < renumbering->streams.count) {
+        activity_close(viewer->activity);
+        viewer->activity = activity_open();
+    }
+    feeds_close(viewer->feeds);
+    viewer->feeds = feeds_open(trace);
+    viewer->named_streams = SIZE_MAX;
+    answers_close(viewer->answers);
+    viewer->answers =
+        answers_open(trace, viewer->options->models.items, viewer->options->models.count);
+    return viewer->activity && viewer->feeds && viewer->answers;
+}
+
 static void fit_to(struct viewer *viewer, const struct grid *grid)
 {
     struct layout *layout = &viewer->layout;

@@ -2,6 +2,7 @@
 #ifndef DSTOP_TUI_VIEW_VIEWER_H
 #define DSTOP_TUI_VIEW_VIEWER_H
 
+#include "model/forget.h"
 #include "tui/options.h"
 #include "tui/screen/grid.h"
 #include "tui/screen/press.h"
@@ -36,6 +37,8 @@ struct viewer *viewer_open(const struct trace *trace, const char *title, enum vi
 bool viewer_close(struct viewer *viewer);
 /* Call it at first, and after every commit or trim. False when memory runs out. */
 bool viewer_update(struct viewer *viewer, struct viewer_news news);
+/* After forget_ended, and before viewer_update. False when memory runs out. */
+bool viewer_renumber(struct viewer *viewer, const struct renumbering *renumbering);
 void viewer_draw(struct viewer *viewer, struct grid *grid);
 /* Whether to draw again soon although nothing has happened. */
 bool viewer_waiting(const struct viewer *viewer);
