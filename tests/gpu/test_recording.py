@@ -123,6 +123,41 @@ class Truth(OnGpu):
             JOIN raw_stream s ON s.id = l.stream - 1 ORDER BY 1"""),
                          [(13, second, 1), (16, second, 1), (17, first, 1)])
 
+    def test_rarer_calls_are_recorded(self):
+        """The graphics and semaphore calls have nothing to work on here. A call that fails counts too."""
+        target = self.ready(*self.torch_script("""
+            from ctypes import CDLL, CFUNCTYPE, byref, c_void_p
+            driver, handle = CDLL("libcuda.so.1"), c_void_p()
+            numbers, host = torch.zeros(8, device="cuda"), torch.zeros(4096)
+            callback = CFUNCTYPE(None, c_void_p)(lambda _: None)
+            code = b".version 7.0\\n.target sm_52\\n.address_size 64\\n.entry nothing() { ret; }"
+            print("ready", flush=True)
+            while not select.select([0], [], [], 0.02)[0]:
+                driver.cuGraphicsMapResources(0, None, None)
+                driver.cuGraphicsUnregisterResource(None)
+                driver.cuEGLStreamConsumerAcquireFrame(None, None, None, 0)
+                driver.cuWaitExternalSemaphoresAsync(None, None, 0, None)
+                assert not any((driver.cuStreamAddCallback(None, callback, None, 0),
+                                driver.cuStreamWaitValue32_v2(None, c_void_p(numbers.data_ptr()), 0, 0),
+                                driver.cuMemHostRegister_v2(c_void_p(host.data_ptr()), 4096, 0),
+                                driver.cuMemHostUnregister(c_void_p(host.data_ptr())),
+                                driver.cuModuleLoadData(byref(handle), code), driver.cuModuleUnload(handle)))"""))
+        found = {name.removesuffix("_v2") for name, in rows(self.record(target), "SELECT name FROM calls")}
+        self.assertEqual(found, {
+            "cuGraphicsMapResources", "cuGraphicsUnregisterResource", "cuEGLStreamConsumerAcquireFrame",
+            "cuWaitExternalSemaphoresAsync", "cuStreamAddCallback", "cuStreamWaitValue32", "cuMemHostRegister",
+            "cuMemHostUnregister", "cuModuleLoadData", "cuModuleUnload"})
+        self.assert_exits_cleanly(target)
+
+    def test_a_kernel_that_is_loaded_by_its_first_launch_belongs_to_that_launch(self):
+        self.dstop("record", "-f", "--", *self.torch_script("""
+            numbers = torch.rand(64, 64, device="cuda")
+            numbers.sin().sort()[0].cumsum(0).matmul(numbers).sum().item()"""))
+        capture = self.tmp / "capture.db"
+        self.keep(capture, "first-launches")
+        self.assertGreater(one(capture, "SELECT count(*) FROM kernels"), 5)
+        self.assertEqual(rows(capture, "SELECT name, call FROM kernels WHERE ifnull(call, '') NOT LIKE '%Launch%'"), [])
+
     def test_a_stream_named_before_the_window(self):
         target = self.ready(*RUN, LAUNCHER)
         ask(target, "name"), ask(target, "burst")

@@ -3,6 +3,7 @@
 import os
 import select
 import shutil
+import subprocess
 from pathlib import Path
 
 from harness import BUILD, DSTOP, PATIENCE, wait_for
@@ -14,6 +15,13 @@ WATCH = HARM / "watch"
 HARMLESS_LIBRARY = BUILD / "tests" / "attach" / "sum.so"
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 WAYS = {"late": [], "run": RUN}
+FORKING = ["sh", "-c", '"$@"; exit', "sh"]
+NEEDED = {int(number): (user, name) for number, user, name in
+          (line.split(" ", 2) for line in subprocess.check_output([WATCH], text=True).splitlines())}
+
+
+def calls_since_again(log):
+    return set(map(int, log.read_text().rpartition("again\n")[2].split()))
 
 
 def status_kib(pid, field):

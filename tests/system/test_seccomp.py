@@ -8,18 +8,16 @@ import unittest
 from pathlib import Path
 
 from harness import DSTOP, PATIENCE, needs_root, wait_for
-from ordinary import HARMLESS_LIBRARY, ORDINARY, WATCH, Ordinary, child_of, has_agent
+from ordinary import (FORKING, HARMLESS_LIBRARY, NEEDED, ORDINARY, WATCH, Ordinary, calls_since_again, child_of,
+                      has_agent)
 from recording import RUN, notes, one, rows
 
 NUMBERS = range(470)
 X86 = os.uname().machine == "x86_64"
 REBOOT, SCHED_SETSCHEDULER = (169, 144) if X86 else (142, 119)
-NEEDED = {int(number): (user, name) for number, user, name in
-          (line.split(" ", 2) for line in subprocess.check_output([WATCH], text=True).splitlines())}
 FCHMOD = next(number for number, (_, name) in NEEDED.items() if name == "fchmod")
 # Without this right dstop cannot read filters, as on the kernels of L4T.
 BLIND = ["setpriv", "--bounding-set=-sys_admin"]
-FORKING = ["sh", "-c", '"$@"; exit', "sh"]
 needs_filter_reading = unittest.skipUnless(
     os.geteuid() == 0 and "Seccomp:\t0" in Path("/proc/self/status").read_text(),
     "needs root with no seccomp filter of its own")
@@ -27,10 +25,6 @@ needs_filter_reading = unittest.skipUnless(
 
 def no_core():
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-
-
-def calls_since_again(log):
-    return set(map(int, log.read_text().rpartition("again\n")[2].split()))
 
 
 @needs_filter_reading
