@@ -10,13 +10,11 @@
 #include <unistd.h>
 
 /* Each takes up to three arguments, which are passed on as they are. */
-#define EACH_LONE_CALL(X)                                                                          \
-    X(unshare)                                                                                     \
-    X(setns)                                                                                       \
-    X(setuid)                                                                                      \
-    X(setgid)                                                                                      \
-    X(seteuid) X(setegid) X(setreuid) X(setregid) X(setresuid) X(setresgid) X(setgroups)           \
-        X(initgroups)
+/* clang-format off */
+#define EACH_LONE_CALL(X) \
+    X(unshare) X(setns) X(setuid) X(setgid) X(seteuid) X(setegid) X(setreuid) X(setregid) \
+    X(setresuid) X(setresgid) X(setgroups) X(initgroups)
+/* clang-format on */
 
 #define ROW(name) ROW_##name,
 enum row {

@@ -44,7 +44,8 @@ static void start_recording(uint32_t wanted)
     struct door *door = gate.door;
     if (door)
         door->epoch = writer_epoch();
-    gate_set_sources(sources = wanted & control->abilities);
+    sources = wanted & control->abilities;
+    gate_set_sources(sources);
     if ((injected || control->status.flags & WIRE_FLAG_FROM_BIRTH) &&
         !control->status.ranges_from_ns)
         control->status.ranges_from_ns = timing_now_ns();

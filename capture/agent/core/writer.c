@@ -29,10 +29,9 @@ uint64_t writer_take_dropped(void)
     return atomic_exchange(&dropped, 0);
 }
 
-void *writer_drop(void)
+void writer_drop(void)
 {
     dropped++;
-    return NULL;
 }
 
 static void seal_block(struct writer *writer, uint32_t epoch)

@@ -28,7 +28,7 @@ bool writer_text(struct writer *writer, enum wire_type type, uint32_t id, const 
 /* A whole record that is ready, on the calling thread's writer. */
 void writer_copy(const struct wire_head *record);
 /* These two are writer_begin's rare paths. */
-void *writer_drop(void);
+void writer_drop(void);
 bool writer_next_block(struct writer *writer, struct wire_memory *pool);
 
 /* The calling thread's writer for ranges, or NULL. */
@@ -58,8 +58,10 @@ static inline void writer_release(struct writer *writer)
 /* Room for a record, with its type and size set; NULL if there is none. `writer` may be NULL. */
 static inline void *writer_begin(struct writer *writer, enum wire_type type, size_t size_bytes)
 {
-    if (!writer || atomic_load_explicit(&writer->held, memory_order_relaxed))
-        return writer_drop();
+    if (!writer || atomic_load_explicit(&writer->held, memory_order_relaxed)) {
+        writer_drop();
+        return NULL;
+    }
     struct wire_memory *pool = writer_hold(writer);
     size_bytes = (size_bytes + 7) & ~(size_t)7;
     if (!pool || ((!writer->block || writer->epoch != writer_epoch() ||

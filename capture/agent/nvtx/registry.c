@@ -53,15 +53,16 @@ static uint32_t add_node(const char *text, size_t length)
 {
     uint32_t size_bytes = (uint32_t)(sizeof(struct node) + length + 4) & ~3U;
     uint32_t used = arena_used, at;
+    struct node *node;
     do {
         bool fits = used % CHUNK_BYTES + size_bytes + sizeof(struct node) < CHUNK_BYTES;
         at = fits ? used : (used / CHUNK_BYTES + 1) * CHUNK_BYTES;
         if (at / CHUNK_BYTES < CHUNKS && !node_at(at))
             add_chunk(at / CHUNK_BYTES);
-        if (!node_at(at))
+        if (!(node = node_at(at)))
             return 0;
     } while (!atomic_compare_exchange_weak(&arena_used, &used, at + size_bytes));
-    memcpy(node_at(at)->text, text, length);
+    memcpy(node->text, text, length);
     return at;
 }
 
@@ -81,6 +82,8 @@ uint32_t registry_add(const char *text)
         if (!handle && atomic_compare_exchange_strong(link, &handle, made))
             return made;
         struct node *node = node_at(handle);
+        if (!node)
+            return REGISTRY_FULL;
         if (strncmp(node->text, text, RANGES_MAX_TEXT_BYTES) == 0)
             return handle;
         link = &node->children[hash >> 62];
