@@ -184,8 +184,7 @@ static void tell_missed(struct member *member)
         entry_hint(member->entry);
 }
 
-/* The same pid now runs another program. After a window, that is a process of its own in the trace.
- */
+/* The same pid now runs another program. After a window, that is a new process in the trace. */
 static void start_again(struct member *member)
 {
     bool had_window = member->link || member->quiet.decode;

@@ -233,8 +233,7 @@ static int compare_times(const void *left, const void *right)
     return (a->record.time_ns > b->record.time_ns) - (a->record.time_ns < b->record.time_ns);
 }
 
-/* An event that came during the reading waits, because an earlier one may be in a ring just read.
- */
+/* An event that came during the reading waits: an earlier one may be in a ring just read. */
 static void take_events(struct missed *missed)
 {
     int64_t whole_ns = clock_now_ns();

@@ -8,8 +8,7 @@
 
 extern const struct source libc_source;
 
-/* Finds the C library's functions, and returns its pthread_create. Any thread, any number of times.
- */
+/* Finds the C library's functions, and returns its pthread_create. Any thread, at any time. */
 service_thread_maker *libc_init(void);
 
 #endif

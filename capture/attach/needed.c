@@ -27,11 +27,12 @@ const struct needed_call needed_calls[] = {
     AGENT(shmget) AGENT(shmat) AGENT(shmctl) AGENT(clock_gettime)
     LIBC(clone) LIBC(clone3) LIBC(rseq) LIBC(fstat) LIBC(newfstatat) LIBC(pread64) LIBC(brk)
     LIBC(getrandom) LIBC(rt_sigaction) LIBC(sched_yield) LIBC(readlinkat)
-    LIBC(rt_sigreturn) LIBC(restart_syscall)
-#ifdef SYS_readlink
-    LIBC(readlink) LIBC(getrlimit)
+    LIBC(rt_sigreturn) LIBC(restart_syscall) LIBC(getrlimit)
+    CUPTI(ioctl) CUPTI(uname) CUPTI(gettid) CUPTI(sched_getaffinity) CUPTI(getdents64) CUPTI(statx)
+#ifdef __x86_64__
+    LIBC(readlink) CUPTI(stat) CUPTI(poll) CUPTI(unlink) CUPTI(symlink)
 #else
-    LIBC(getrlimit)
+    CUPTI(ppoll) CUPTI(unlinkat) CUPTI(symlinkat)
 #endif
     /* The attach drops an rt_sigreturn, and a filter then sees this number. */
     {UINT32_MAX, NEEDED_BY_LIBC, "a skipped call"},

@@ -21,8 +21,7 @@ struct needed_call {
 extern const struct needed_call needed_calls[];
 extern const size_t needed_count;
 
-/* Makes each call in a child of its own. Returns the first for which the child was killed, or NULL.
- */
+/* Makes each call in a child of its own. Returns the first that killed the child, or NULL. */
 const struct needed_call *needed_try(void);
 
 #endif

@@ -84,8 +84,7 @@ static bool make_memfd(size_t size_bytes)
            fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0;
 }
 
-/* Mapped closed and unlocked first, or a target that called mlockall would have all of it filled.
- */
+/* Mapped closed and unlocked first, or mlockall in the target would fill all of it. */
 static struct wire_memory *map(size_t size_bytes)
 {
     void *made = mmap(NULL, size_bytes, PROT_NONE, MAP_SHARED | MAP_NORESERVE, fd, 0);

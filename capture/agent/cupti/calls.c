@@ -155,8 +155,7 @@ static void note(struct caller *caller, uint32_t domain, const struct known_call
 {
     struct open_call *open = domain == ABI_DOMAIN_DRIVER ? &caller->driver : &caller->runtime;
     if (call->site != ABI_API_EXIT) {
-        /* A call inside a recorded call has its id, and only the outer one is kept.
-         */
+        /* A call inside a recorded call has its id, and only the outer one is kept. */
         bool inner = (caller->runtime.known && caller->runtime.correlation == call->correlation) ||
                      (open->known && open->correlation == call->correlation);
         if (!inner)

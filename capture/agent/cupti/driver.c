@@ -50,8 +50,7 @@ enum driver_use driver_use(bool starting_up)
         find_functions();
         loader_unlock();
     }
-    /* This fails, with no effect, before cuInit and in the forked child of a process that ran it.
-     */
+    /* This fails, with no effect, before cuInit and in a child that was forked after it. */
     int count = 0;
     if (count_devices && count_devices(&count) == 0)
         initialised = true;

@@ -1,7 +1,6 @@
 /* A thread's pushes lie end to end in its own stack of the door. A start takes any free place,
  * whose number goes into its id. dstop can write to the door, so each size is checked before it is
- * used.
- */
+ * used. */
 #include "capture/agent/nvtx/open.h"
 
 #define HEAD_BYTES offsetof(struct door_range, texts)

@@ -80,8 +80,7 @@ static bool each_slot(get_slots *get, enum action action, const struct module *h
     return true;
 }
 
-/* Which of NVTX's stubs, a tool's function or NULL this holds tells the state of the whole table.
- */
+/* This holds a stub of NVTX's, a tool's function or NULL, and so tells the whole table's state. */
 static nvtx_function **push_slot(get_slots *get)
 {
     nvtx_function ***slots = NULL;
