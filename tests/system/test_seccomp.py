@@ -7,7 +7,7 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from harness import DSTOP, PATIENCE, needs_root, wait_for
+from harness import DSTOP, PATIENCE, wait_for
 from ordinary import (FORKING, HARMLESS_LIBRARY, NEEDED, ORDINARY, WATCH, Ordinary, calls_since_again, child_of,
                       has_agent)
 from recording import RUN, notes, one, rows

@@ -1,6 +1,5 @@
 """Whole windows over awkward programs; and, in make soak, how long a target can be kept waiting."""
 
-import os
 import subprocess
 import time
 import unittest
