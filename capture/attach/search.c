@@ -23,6 +23,7 @@
 enum {
     MOST_THREADS = 256,
     CHURN_LOOKS = 20,
+    MOST_STOPS = 40, /* of one running thread, before the others are looked at again */
     RANK_RUNNING = WAIT_UNSAFE,
     RANK_NONE,
 };
@@ -139,27 +140,39 @@ static enum attach_result borrow(struct search *search, struct tracee *tracee, b
     return ATTACH_BUSY;
 }
 
+static enum attach_result use_stop(struct search *search, size_t index, struct tracee *tracee,
+                                   enum tracee_stop stop, struct error *error)
+{
+    bool may_resume;
+    enum attach_result result = filter_check(search->layout, tracee->tid, &may_resume, error);
+    if (!may_resume)
+        tracee_start_wait_over(tracee);
+    if (result == ATTACH_DONE &&
+        (stop != TRACEE_HELD || (search->library && !tracee_reveal(tracee))))
+        result = ATTACH_BUSY;
+    if (result == ATTACH_DONE && search->library)
+        result = borrow(search, tracee, search->candidates[index].rank != RANK_RUNNING, error);
+    return result;
+}
+
 static enum attach_result try_thread(struct search *search, size_t index, struct error *error)
 {
     static struct tracee tracee;
     int32_t tid = search->layout->threads.items[index];
     enum tracee_stop stop = tracee_stop(&tracee, search->layout, tid);
-    search->over = stop == TRACEE_UNSTOPPED;
-    if (search->over)
-        return ATTACH_BUSY;
     if (stop == TRACEE_REFUSED)
         return refused(search, tid, error);
-    bool may_resume;
-    enum attach_result result = filter_check(search->layout, tid, &may_resume, error);
-    if (!may_resume)
-        tracee_start_wait_over(&tracee);
-    if (result == ATTACH_DONE &&
-        (stop != TRACEE_HELD || (search->library && !tracee_reveal(&tracee))))
-        result = ATTACH_BUSY;
-    if (result == ATTACH_DONE && search->library)
-        result = borrow(search, &tracee, search->candidates[index].rank != RANK_RUNNING, error);
-    tracee_release(&tracee);
-    return result;
+    for (unsigned stops = 1; stop != TRACEE_UNSTOPPED; stops++) {
+        enum attach_result result = use_stop(search, index, &tracee, stop, error);
+        if (result != ATTACH_BUSY || search->candidates[index].rank != RANK_RUNNING ||
+            stops == MOST_STOPS || !layout_is_current(search->layout) ||
+            !tracee_stop_later(&tracee, PAUSE_NS, &stop)) {
+            tracee_release(&tracee);
+            return result;
+        }
+    }
+    search->over = true;
+    return ATTACH_BUSY;
 }
 
 /* A thread that loads and unloads without a pause may never be seen outside the loader. But it is

@@ -129,8 +129,8 @@ static enum event interrupt(struct tracee *tracee)
     return await(tracee);
 }
 
-/* Lets a signal through that found the thread outside every wait and handler. */
-static bool pass_signal(struct tracee *tracee)
+/* Lets it go on, with any signal that it has taken, if it is outside every wait and handler. */
+static bool run_on(struct tracee *tracee)
 {
     struct thread_status status;
     if (!read_state(tracee) || tracee->state.stop != MACHINE_RUNNING ||
@@ -157,18 +157,17 @@ static bool has_run_on(const struct tracee *tracee, struct progress *progress)
 
 /* Where the EINTR of a stop looks like that of a handler which has just returned, the thread is
  * stopped only when it cannot be the second. No handler begins unseen once it is seized. So it must
- * be seen outside one, and past the return from the last: asleep, or running on, or taking a signal
- * outside any wait. */
-static enum event approach(struct tracee *tracee)
+ * be seen outside one, and past the return from the last: asleep, or running on, or stopped outside
+ * any wait, as `passed` says. */
+static enum event approach(struct tracee *tracee, bool passed)
 {
     const struct layout *layout = tracee->layout;
     struct progress progress = {-1, -1};
-    bool passed = false;
     for (int64_t began_ns = clock_now_ns(); clock_now_ns() - began_ns < APPROACH_NS;
          clock_sleep_ns(APPROACH_PAUSE_NS)) {
         struct wait_call call = {.number = -1};
         enum event event = next_event(tracee, WNOHANG);
-        if (event != EVENT_NONE && (event != EVENT_SIGNAL || !(passed = pass_signal(tracee))))
+        if (event != EVENT_NONE && (event != EVENT_SIGNAL || !(passed = run_on(tracee))))
             return event;
         if (event != EVENT_NONE)
             continue;
@@ -182,6 +181,14 @@ static enum event approach(struct tracee *tracee)
     return EVENT_NONE;
 }
 
+static enum tracee_stop judge_stop(struct tracee *tracee, enum event event)
+{
+    if (event == EVENT_NONE)
+        return TRACEE_UNSTOPPED;
+    bool held = event != EVENT_JOB_STOP && read_state(tracee) && event == EVENT_HALT;
+    return held ? TRACEE_HELD : TRACEE_UNFIT;
+}
+
 enum tracee_stop tracee_stop(struct tracee *tracee, const struct layout *layout, int32_t tid)
 {
     memset(tracee, 0, offsetof(struct tracee, state.vector));
@@ -189,11 +196,17 @@ enum tracee_stop tracee_stop(struct tracee *tracee, const struct layout *layout,
     tracee->tid = tid;
     if (regset_ptrace(PTRACE_SEIZE, tid, 0, PTRACE_O_TRACESYSGOOD) != 0)
         return TRACEE_REFUSED;
-    enum event event = machine.hides_resumption ? approach(tracee) : interrupt(tracee);
-    if (event == EVENT_NONE)
-        return TRACEE_UNSTOPPED;
-    bool held = event != EVENT_JOB_STOP && read_state(tracee) && event == EVENT_HALT;
-    return held ? TRACEE_HELD : TRACEE_UNFIT;
+    return judge_stop(tracee,
+                      machine.hides_resumption ? approach(tracee, false) : interrupt(tracee));
+}
+
+bool tracee_stop_later(struct tracee *tracee, int64_t pause_ns, enum tracee_stop *stop)
+{
+    if (!machine.hides_resumption || *stop != TRACEE_HELD || tracee->borrowed || !run_on(tracee))
+        return false;
+    clock_sleep_ns(pause_ns);
+    *stop = judge_stop(tracee, approach(tracee, true));
+    return true;
 }
 
 bool tracee_prepare(struct tracee *tracee)

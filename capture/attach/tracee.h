@@ -28,6 +28,9 @@ enum tracee_stop {
 };
 
 enum tracee_stop tracee_stop(struct tracee *tracee, const struct layout *layout, int32_t tid);
+/* Where a first stop is slow to come by: lets one that was held outside any wait run for a moment,
+ * and stops it again. False if it stays as it is. */
+bool tracee_stop_later(struct tracee *tracee, int64_t pause_ns, enum tracee_stop *stop);
 /* For one that is held: learns how the kernel means to go on with its wait. False if it is no
  * longer fit. */
 bool tracee_reveal(struct tracee *tracee);
