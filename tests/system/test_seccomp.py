@@ -12,8 +12,8 @@ from ordinary import (FORKING, HARMLESS_LIBRARY, NEEDED, ORDINARY, WATCH, Ordina
                       has_agent)
 from recording import RUN, notes, one, rows
 
-NUMBERS = range(470)
 X86 = os.uname().machine == "x86_64"
+NUMBERS = [*range(337 if X86 else 295), *range(424, 470)]  # those between are never assigned
 REBOOT, SCHED_SETSCHEDULER = (169, 144) if X86 else (142, 119)
 FCHMOD = next(number for number, (_, name) in NEEDED.items() if name == "fchmod")
 # Without this right dstop cannot read filters, as on the kernels of L4T.
@@ -54,7 +54,9 @@ class List(Ordinary):
             gst, gpu = ctypes.CDLL("libgstreamer-1.0.so.0"), cuda()
             gst.gst_init(None, None); gst.gst_parse_launch.restype = ctypes.c_void_p
             pipeline = gst.gst_parse_launch(b"videotestsrc is-live=true ! queue ! fakesink", None)
-            gst.gst_element_set_state(ctypes.c_void_p(pipeline), 4); say("ready"); frames(gpu)"""))
+            gst.gst_element_set_state(ctypes.c_void_p(pipeline), 4)
+            ctypes.CDLL(None).usleep(1)  # the fake's own, whenever a wait finds it busy
+            say("ready"); frames(gpu)"""))
         self.record(pid, "--no-cupti", "--no-elements", seconds=0.3 * PATIENCE)
         own = calls_since_again(self.tmp / "calls")
         watcher.send_signal(signal.SIGUSR1)
@@ -78,6 +80,14 @@ class Sweep(Ordinary):
                    for number in numbers}
         return {number: target for number, target in targets.items() if target.stdout.readline() == "ready\n"}
 
+    def await_outcome(self, target):
+        """Attaches take turns, and many of them take a while."""
+        def known():
+            return target.poll() is not None or self.await_capture(f"""SELECT 1 + EXISTS (
+                SELECT 1 FROM notes WHERE pid = {target.pid} UNION ALL
+                SELECT 1 FROM coverage WHERE pid = {target.pid} AND source = 'ranges')""") == 2
+        wait_for(known, f"{target.args} to be recorded or refused")
+
     def survivors(self, numbers, command, during=None, record=True):
         targets = self.start_all(numbers, command)
         recorder = self.begin(",".join(str(target.pid) for target in [self.ordinary(), *targets.values()])) \
@@ -86,13 +96,15 @@ class Sweep(Ordinary):
             if during:
                 self.ask(target, during(f"deny:{number}"))
         if recorder:
+            for target in targets.values():
+                self.await_outcome(target)
             self.await_new_frames()
             capture = self.finish(recorder)
             recorded = {pid for pid, in rows(capture, "SELECT DISTINCT pid FROM ranges")}
             told = {pid for pid, in rows(capture, "SELECT pid FROM notes WHERE text LIKE '%seccomp%'")}
             for number, target in targets.items():
                 if target.poll() is None:
-                    self.assertIn(target.pid, told if number in NEEDED else recorded, number)
+                    self.assertIn(target.pid, told if number in NEEDED else recorded, (number, notes(capture)))
         for target in targets.values():
             target.stdin.close()
         lived = {number for number, target in targets.items() if target.wait(60 * PATIENCE) == 0}
