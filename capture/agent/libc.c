@@ -94,10 +94,20 @@ service_thread_maker *libc_init(void)
     return (service_thread_maker *)dlsym(RTLD_NEXT, "pthread_create");
 }
 
+/* For dlsym, and for a library that makes such a call before its slots can be reached: in its
+ * constructor, or just after. */
+static void look(const struct module *module)
+{
+    for (size_t row = 0; row < ROWS; row++)
+        if (module_holds(module, (uintptr_t)redirects[row].original, 1, PF_X) &&
+            module_symbol(module, redirects[row].name) == redirects[row].original)
+            module_replace_export(module, &redirects[row]);
+}
+
 static unsigned hook(struct module *module)
 {
     module_redirect(module, redirects, ROWS);
     return 0;
 }
 
-const struct source libc_source = {.hook = hook};
+const struct source libc_source = {.look = look, .hook = hook};

@@ -1,6 +1,7 @@
 """Ordinary programs come through dstop as they went in: before, during and after a window."""
 
 import glob
+import itertools
 import os
 import shutil
 import signal
@@ -48,6 +49,17 @@ class Steps(Ordinary):
     def test_a_new_user_namespace_after_a_thread_has_come_and_gone(self):
         self.check("unshare", "thread")
 
+    @needs_user_namespaces
+    def test_a_new_user_namespace_through_dlsym_in_a_window(self):
+        for before in WAYS.values():
+            target = self.python("""
+                say("ready"); frames()
+                say(str(ctypes.CDLL("libc.so.6").unshare(0x10000000)))""", before=before)
+            recorder = self.begin(target)
+            self.await_capture("SELECT count(*) FROM ranges")
+            self.assertEqual(self.ask(target, "go"), "0\n")
+            self.finish(recorder, interrupt=False)
+
     def test_a_large_allocation_under_a_limit(self):
         self.check("malloc:150", under=["prlimit", "--as=200000000"])
 
@@ -68,8 +80,8 @@ class Steps(Ordinary):
         self.assertLess(status_kib(under.pid, "VmLck") - status_kib(alone.pid, "VmLck"), 2048)
 
     def test_a_constructor_that_forks_and_exits_while_it_holds_the_loader(self):
-        for before in WAYS.values():
-            target = self.ordinary(before=before)
+        for before, ending in itertools.product(WAYS.values(), ({}, {"EXIT_AT_ONCE": "1"})):
+            target = self.ordinary(before=before, env={**os.environ, **ending})
             recorder = self.begin(target)
             fork_ns, exit_ns = map(int, self.ask(target, f"dlopen:{HARM}/slow.so").split())
             self.assertEqual(target.wait(30), 0)

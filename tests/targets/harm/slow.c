@@ -18,5 +18,6 @@ __attribute__((constructor)) static void start_slowly(void)
     int64_t took_ns = clock_now_ns() - began_ns;
     waitpid(child, &status, 0);
     printf("%lld %lld\n", (long long)took_ns, (long long)clock_now_ns());
-    exit(status != 0);
+    fflush(stdout);
+    (getenv("EXIT_AT_ONCE") ? _exit : exit)(status != 0);
 }
