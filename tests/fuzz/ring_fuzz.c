@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "capture/clock.h"
@@ -47,8 +48,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
 {
     static struct wire_memory *memory;
     static struct pool pool = {.block_count = WIRE_LEAST_BLOCKS};
-    memory = memory ? memory : calloc(1, wire_size_bytes(WIRE_LEAST_BLOCKS));
-    assert(memory);
+    if (!memory)
+        memory = mmap(NULL, wire_size_bytes(WIRE_LEAST_BLOCKS), PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert(memory != MAP_FAILED);
     memset(pool.read_bytes, 0, BLOCKS * sizeof *pool.read_bytes);
     for (size_t i = 0; i < BLOCKS; i++)
         memset(&memory->blocks[i], 0, MAX_PIECE_BYTES);
