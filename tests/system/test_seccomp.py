@@ -113,7 +113,7 @@ class Sweep(Ordinary):
         return lived
 
     def sweep(self, alone, under, during=None, numbers=NUMBERS, spared=()):
-        size, tried = 120 if PATIENCE == 1 else 30, 0
+        size, tried = 120 if PATIENCE == 1 else 20, 0
         for at in range(0, len(numbers), size):
             fit = self.survivors(numbers[at:at + size], alone, during, record=False) - set(spared)
             self.assertEqual(self.survivors(sorted(fit), under, during), fit)
@@ -168,6 +168,18 @@ class Judgement(Ordinary):
             self.assertIn("would kill it for fchmod", self.verdicts(target.pid))
             self.assertIn("cannot read", self.verdicts(target.pid, BLIND))
             self.assert_exits_cleanly(target)
+
+    def test_a_knock_from_before_the_filter_opens_no_window(self):
+        target = self.ordinary("pace:600000", before=RUN)
+        recorder = self.begin(target)
+        self.await_capture("SELECT count(*) FROM coverage WHERE source = 'ranges'")
+        recorder.send_signal(signal.SIGSTOP)
+        self.take(target, f"deny:{FCHMOD}")
+        self.take(target, "push:frame")
+        recorder.send_signal(signal.SIGCONT)
+        self.await_capture("SELECT count(*) FROM notes WHERE text LIKE '%seccomp%'")
+        self.finish(recorder)
+        self.assert_exits_cleanly(target)
 
     def test_a_filter_of_dstops_own_says_nothing_of_another(self):
         target = self.ordinary(f"deny:{FCHMOD}")

@@ -51,6 +51,13 @@ static _Atomic uint32_t *bell(void)
     return door ? &door->bell : &own_bell;
 }
 
+/* A knock from before a filter may still stand. */
+static uint32_t knocked_sources(void)
+{
+    const struct door *door = gate.door;
+    return door && !doorway_sealed() ? door->knock & WIRE_SOURCES_ALL : 0;
+}
+
 static int open_window(uint32_t sources, uint32_t flags)
 {
     struct door *door = gate.door;
@@ -83,7 +90,7 @@ static int64_t serve(int64_t *checked_ns)
         *checked_ns = timing_now_ns();
         check_company();
     }
-    if (!window_exists() && (atomic_exchange(&wanted, false) || (door && door->knock)))
+    if (!window_exists() && (atomic_exchange(&wanted, false) || knocked_sources()))
         open_window(0, 0);
     if (door) {
         door->attended = attending;
@@ -251,7 +258,7 @@ void service_notice_range(void)
     if (taken && (gate.bits & GATE_UNUSED))
         begin_use();
     struct door *door = gate.door;
-    uint32_t knock = door ? door->knock & WIRE_SOURCES_ALL : 0;
+    uint32_t knock = knocked_sources();
     if (taken && knock && !window_exists())
         open_window(knock, WIRE_FLAG_FROM_KNOCK);
     if (!window_sources())
@@ -331,13 +338,15 @@ void service_withdraw(void)
 {
     int saved = errno;
     /* A filter that is in place already may forbid even getpid. */
-    if ((token != FREE || !doorway_sealed()) && is_targets_thread() &&
-        (end_thread() || take_token())) {
+    if ((token != FREE || !doorway_sealed()) && is_targets_thread()) {
+        bool taken = end_thread() || take_token();
         doorway_seal();
         attending = wanted = false;
         inherited_until_ns = 0;
-        window_close(SOURCE_AT_ONCE);
-        hand_on();
+        if (taken) {
+            window_close(SOURCE_AT_ONCE);
+            hand_on();
+        }
     }
     errno = saved;
 }
