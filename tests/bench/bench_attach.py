@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 BUILD = Path(os.environ.get("DSTOP_BUILD", "build")).resolve()
+NVTX_LIBRARY = BUILD / "tests/targets/libranges.so"  # dstop enters no process without one
 RUNS = 21
 TARGET_MS = 20
 
@@ -20,8 +21,8 @@ def longest_gap_ms(target):
 
 def measure(arguments, folder):
     """One first attach, and the same length of time with none."""
-    with subprocess.Popen([BUILD / "tests/attach/stall", *arguments],
-                          stdout=subprocess.PIPE) as target:
+    with subprocess.Popen([BUILD / "tests/attach/stall", *arguments], stdout=subprocess.PIPE,
+                          env={**os.environ, "LD_PRELOAD": NVTX_LIBRARY}) as target:
         try:
             target.stdout.readline()
             longest_gap_ms(target)
@@ -29,6 +30,7 @@ def measure(arguments, folder):
             floor = longest_gap_ms(target)
             subprocess.run([BUILD / "dstop", "record", "-p", str(target.pid), "-d", "0.1", "-f"],
                            cwd=folder, check=True, capture_output=True)
+            assert "dstop-agent" in Path(f"/proc/{target.pid}/maps").read_text()
             return longest_gap_ms(target), floor
         finally:
             target.kill()
