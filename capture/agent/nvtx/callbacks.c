@@ -42,6 +42,8 @@ struct resource {
 };
 
 #define CALLER __builtin_return_address(0)
+/* Most of a form of call then falls away, which saves a fifth of a range that is only kept. */
+#define ALWAYS_INLINE inline __attribute__((always_inline))
 #define PLAIN(type, text)                                                                          \
     (&(struct attributes){                                                                         \
         .size = sizeof(struct attributes), .message_type = (type), .message = (text)})
@@ -60,7 +62,7 @@ static const char *narrow(const wchar_t *wide, char text[TEXT_BYTES])
     return text;
 }
 
-static const char *message_text(int32_t type, const void *message, char text[TEXT_BYTES])
+static inline const char *message_text(int32_t type, const void *message, char text[TEXT_BYTES])
 {
     if (type == ASCII)
         return message;
@@ -81,8 +83,9 @@ struct name_room {
     char text[TEXT_BYTES], number[16];
 };
 
-static inline struct range_name name_of(uintptr_t domain, const struct attributes *attributes,
-                                        const void *caller, struct name_room *room)
+static ALWAYS_INLINE struct range_name name_of(uintptr_t domain,
+                                               const struct attributes *attributes,
+                                               const void *caller, struct name_room *room)
 {
     struct range_name name = {WIRE_RANGE_NAMED, NULL, domain ? registry_text(domain) : NULL, NULL};
     if (!attributes || attributes->size < sizeof *attributes)
@@ -105,8 +108,8 @@ static inline uint32_t epoch_of(uint32_t bits)
 }
 
 /* Returns the id of a start. */
-static inline uint64_t begin(uint32_t bits, enum wire_type type, uintptr_t domain,
-                             const struct attributes *attributes, const void *caller)
+static ALWAYS_INLINE uint64_t begin(uint32_t bits, enum wire_type type, uintptr_t domain,
+                                    const struct attributes *attributes, const void *caller)
 {
     static _Atomic uint64_t last_serial;
     struct name_room room;
@@ -125,8 +128,8 @@ static inline uint64_t begin(uint32_t bits, enum wire_type type, uintptr_t domai
     return id;
 }
 
-static inline uint64_t begin_if(uint32_t wanted, enum wire_type type, uintptr_t domain,
-                                const struct attributes *attributes, const void *caller)
+static ALWAYS_INLINE uint64_t begin_if(uint32_t wanted, enum wire_type type, uintptr_t domain,
+                                       const struct attributes *attributes, const void *caller)
 {
     uint32_t bits = service_gate();
     return bits & wanted ? begin(bits, type, domain, attributes, caller) : 0;
