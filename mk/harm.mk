@@ -2,7 +2,7 @@
 
 HARM_TESTS := $(B)/tests/harm
 HARM_SOURCES := tests/targets/harm
-harm-programs: $(addprefix $(HARM_TESTS)/,ordinary ordinary-static watch slow.so brief.so)
+harm-programs: $(addprefix $(HARM_TESTS)/,ordinary ordinary-static watch slow.so brief.so forking.so)
 test-programs: harm-programs $(B)/tests/pypi/fetched
 .PHONY: harm-programs
 

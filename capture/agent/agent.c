@@ -84,16 +84,17 @@ __attribute__((constructor)) static void set_up(void)
     make_thread = libc_init();
     const char *path = "";
     dl_iterate_phdr(find_owner, &path);
-    owner = owner && make_thread && loader_init() && threads_init(end_thread) &&
-            pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) == 0 &&
-            atexit(service_exit) == 0;
-    if (preloaded)
-        doorway_init(path, owner);
+    owner = owner && make_thread && loader_init() && threads_init(end_thread);
     if (owner) {
         window_init(sources);
         service_init(make_thread, preloaded);
         cupti_init(preloaded);
     }
+    /* Another thread can run these at once, so they come after all that they use. */
+    owner = owner && pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) == 0 &&
+            atexit(service_exit) == 0;
+    if (preloaded)
+        doorway_init(path, owner);
     errno = saved;
 }
 

@@ -41,6 +41,12 @@ class Steps(Ordinary):
     def test_a_fork_handler_that_uses_nvtx(self):
         self.check(f"fork:{HARMLESS_LIBRARY}", "atfork")
 
+    def test_a_fork_while_the_agent_starts(self):
+        for before in WAYS.values():
+            target = self.ordinary(before=before, env={**os.environ, "LD_PRELOAD": str(HARM / "forking.so")})
+            self.assertGreater(self.frames(self.record(target, seconds=0.1 * PATIENCE)), 0)
+            self.assert_exits_cleanly(target)
+
     @needs_root
     def test_dropping_root_with_capabilities_kept(self):
         self.check("drop-root")
