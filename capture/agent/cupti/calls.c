@@ -4,6 +4,7 @@
 #include "capture/agent/cupti/calls.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 #include "capture/agent/core/writer.h"
 #include "model/calls.h"
@@ -95,14 +96,15 @@ void calls_end(void)
 /* NULL when memory has run out. */
 static struct caller *own_caller(void)
 {
-    static _Thread_local struct caller caller;
-    struct caller *own = &caller;
-    if (own->epoch == writer_epoch())
-        return own;
     struct thread_state *state = threads_own();
-    if (!state)
-        return NULL;
-    *own = (struct caller){.writer = &state->gpu, .epoch = writer_epoch(), .tid = state->tid};
+    struct caller *own = state ? state->caller : NULL;
+    if (!state || (own && own->epoch == writer_epoch() && own->tid == state->tid))
+        return own;
+    int saved = errno;
+    own = state->caller = own ? own : malloc(sizeof *own);
+    errno = saved;
+    if (own)
+        *own = (struct caller){.writer = &state->gpu, .epoch = writer_epoch(), .tid = state->tid};
     return own;
 }
 
@@ -163,8 +165,11 @@ static void note(struct caller *caller, uint32_t domain, const struct known_call
     } else if (open->known == known && open->correlation == call->correlation) {
         write_call(caller, open, timing_now_ns());
         /* The handles of a call that failed may be anything. */
-        if (known->wait && *call->result == 0)
+        if (known->wait && *call->result == 0) {
+            int saved = errno;
             write_wait(caller, open, call);
+            errno = saved;
+        }
         open->known = NULL;
     }
 }
@@ -173,11 +178,9 @@ void calls_note(uint32_t domain, uint32_t id, const struct abi_callback_data *ca
 {
     if (!listening || id >= ABI_MAX_CALLBACK_ID || !known_calls[index_of(domain, id)].name)
         return;
-    int saved = errno;
     struct caller *caller = own_caller();
     if (caller)
         note(caller, domain, &known_calls[index_of(domain, id)], call);
     else
         writer_drop();
-    errno = saved;
 }
