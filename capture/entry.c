@@ -18,6 +18,8 @@ enum {
     EXEC_AGE_MS = 100,
     ANSWER_MS = 3000,
     MOST_WAKES = 3,
+    /* Starting more makes a round of polls so long that windows lapse before they are claimed. */
+    MOST_AT_ONCE = 8,
     SURVEY_COST_FACTOR = 20, /* surveys are spaced to take a twentieth of a CPU at most */
     SURVEY_AGAIN_MS = 2000,  /* one mapping can take the place of another of its size */
 };
@@ -49,6 +51,8 @@ struct entry {
     struct error error;
 };
 
+static atomic_int running_attaches; /* each counts until a poll has joined it */
+
 struct entry *entry_open(int32_t pid, uint32_t sources, int64_t image_ns)
 {
     struct entry *entry = malloc(sizeof *entry);
@@ -77,6 +81,7 @@ void entry_close(struct entry *entry)
         return;
     if (entry->attaching)
         pthread_join(entry->attacher, NULL);
+    running_attaches -= entry->attaching;
     entry_end(entry);
     knock_close(entry->door);
     free(entry);
@@ -108,6 +113,7 @@ static void start_attach(struct entry *entry)
     int failure = pthread_create(&entry->attacher, NULL, attach, entry);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     entry->attaching = failure == 0;
+    running_attaches += entry->attaching;
     if (failure) {
         error_set(&entry->error,
                   "dstop has no memory for a thread to attach to process %d with (%s). Check its "
@@ -196,7 +202,7 @@ static void use_ptrace(struct entry *entry)
     int64_t rest_ms = entry->attach_result == ATTACH_DONE ? ANSWER_MS / MOST_WAKES : FORK_AGE_MS;
     if (now_ns - entry->image_ns < (inherited ? FORK_AGE_MS : EXEC_AGE_MS) * MS_NS ||
         now_ns - entry->door_seen_ns < FORK_AGE_MS * MS_NS ||
-        now_ns - entry->woken_ns < rest_ms * MS_NS)
+        now_ns - entry->woken_ns < rest_ms * MS_NS || running_attaches >= MOST_AT_ONCE)
         return;
     if (entry->wakes < MOST_WAKES) {
         start_attach(entry);
@@ -254,6 +260,7 @@ static bool join_attach(struct entry *entry)
 {
     pthread_join(entry->attacher, NULL);
     entry->attaching = false;
+    running_attaches--;
     entry->woken_ns = clock_now_ns();
     entry->wakes += entry->attach_result == ATTACH_DONE;
     return entry->attach_result != ATTACH_DONE && entry->attach_result != ATTACH_GONE;

@@ -104,7 +104,9 @@ class Sweep(Ordinary):
             told = {pid for pid, in rows(capture, "SELECT pid FROM notes WHERE text LIKE '%seccomp%'")}
             for number, target in targets.items():
                 if target.poll() is None:
-                    self.assertIn(target.pid, told if number in NEEDED else recorded, (number, notes(capture)))
+                    self.assertTrue(target.pid in (told if number in NEEDED else recorded), (
+                        number, rows(capture, "SELECT text FROM notes WHERE pid = ?", target.pid),
+                        rows(capture, "SELECT * FROM coverage WHERE pid = ?", target.pid)))
         for target in targets.values():
             target.stdin.close()
         lived = {number for number, target in targets.items() if target.wait(60 * PATIENCE) == 0}
