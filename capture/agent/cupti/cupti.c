@@ -1,8 +1,8 @@
 /* CUPTI has one user at a time. The agent holds the subscription only while it needs it, never
  * starts beside another profiler, and gives way to one that starts later.
  *
- * `lock` is held for one step at a time, never across a sleep. Beside the agent's thread only two
- * of the target's take it: one that is in cuInit, and one that starts a profiler. */
+ * The agent's thread holds `lock` for one step at a time, never across a sleep. Only two of the
+ * target's take it: one that is in cuInit, and one that starts a profiler. */
 #include "capture/agent/cupti/cupti.h"
 
 #include <errno.h>
