@@ -94,6 +94,12 @@ static void note_cupti(const struct intake *intake, const struct link_batch *bat
                        "CUPTI serves one at a time: %s. Run it without the other profiler",
                        intake->pid, problem,
                        batch->gpu_from_ns ? "dstop gave way" : "it has no GPU lanes");
+    else if (batch->cupti == WIRE_CUPTI_EARLIER_GRAPH)
+        trace_add_note(trace, NOTE_INCOMPLETE, "cupti-old-graph", process,
+                       "GPU tracing of process %d stopped at its first CUDA graph, because CUPTI "
+                       "11 hangs on one that was made before the attach. Start the program with: "
+                       "dstop record -- COMMAND",
+                       intake->pid);
     else if (batch->cupti == WIRE_CUPTI_FAILED && status->cupti_error == 0)
         trace_add_note(
             trace, NOTE_INCOMPLETE, "no-cupti", process,
@@ -125,6 +131,11 @@ static void note_flags(const struct intake *intake, const struct link_batch *bat
         trace_add_note(trace, NOTE_INCOMPLETE, "nvtx-conflict", process,
                        "another tool, such as nsys, receives the NVTX ranges of process %d. Run it "
                        "without that tool",
+                       intake->pid);
+    if (flags & WIRE_FLAG_STILL_TRACING)
+        trace_add_note(trace, NOTE_WARNING, "cupti-still-on", process,
+                       "CUPTI is still on in process %d, because switching it off during a long "
+                       "CUDA call can hang the process. Record once more to switch it off",
                        intake->pid);
     if (flags & WIRE_FLAG_CUPTI_STAYS)
         trace_add_note(trace, NOTE_WARNING, "cupti-stays", process,

@@ -11,7 +11,8 @@ test-programs: $(FAKES)/libcupti.so.13 $(FAKES)/libprofiler.so $(RECORD_TARGETS)
 $(FAKES)/libcuda.so.1: tests/fakes/cuda.c tests/fakes/cuda.h
 	$(TEST_LIBRARY) -ldl
 
-$(FAKES)/libcupti.so.13: tests/fakes/cupti.c tests/fakes/replay.c $(FAKES)/libcuda.so.1
+$(FAKES)/libcupti.so.13: tests/fakes/cupti.c tests/fakes/hazards.c tests/fakes/replay.c \
+		$(FAKES)/libcuda.so.1
 	$(TEST_LIBRARY) -lz
 
 $(FAKES)/libprofiler.so: tests/targets/record/profiler.c $(FAKES)/libcupti.so.13

@@ -89,8 +89,9 @@ enum wire_cupti {
     WIRE_CUPTI_BORROWING, /* `lend_fd` is an empty memfd for dstop to fill */
     WIRE_CUPTI_ON,
     WIRE_CUPTI_REFUSED,
-    WIRE_CUPTI_FAILED,   /* see `problem` and `cupti_error` */
-    WIRE_CUPTI_CONFLICT, /* another profiler has it, or has taken it */
+    WIRE_CUPTI_FAILED,        /* see `problem` and `cupti_error` */
+    WIRE_CUPTI_CONFLICT,      /* another profiler has it, or has taken it */
+    WIRE_CUPTI_EARLIER_GRAPH, /* it was stopped for a graph that this version cannot trace */
 };
 
 enum wire_flag {
@@ -103,8 +104,9 @@ enum wire_flag {
     WIRE_FLAG_GPU_FROM_INIT = 64, /* nor GPU work before `gpu_from_ns` */
     WIRE_FLAG_EXITING = 128,
     WIRE_FLAG_LEASE_LAPSED = 256,
-    WIRE_FLAG_FROM_KNOCK = 512, /* it has had none since dstop knocked: see door.h */
-    WIRE_FLAG_INJECTED = 1024,  /* NVTX has had the agent as its tool from the start */
+    WIRE_FLAG_FROM_KNOCK = 512,     /* it has had none since dstop knocked: see door.h */
+    WIRE_FLAG_INJECTED = 1024,      /* NVTX has had the agent as its tool from the start */
+    WIRE_FLAG_STILL_TRACING = 2048, /* CUPTI could not be switched off safely */
 };
 
 /* Written by the agent. */

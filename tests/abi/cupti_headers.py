@@ -45,7 +45,8 @@ RECORDS = [
      "shared_per_sm:maxSharedMemoryPerMultiprocessor "
      "registers_per_sm:maxRegistersPerMultiprocessor"),
     ("abi_callback_data", "CUpti_CallbackData", 1, "site:callbackSite function:functionName "
-     "arguments:functionParams result:functionReturnValue context correlation:correlationId"),
+     "arguments:functionParams result:functionReturnValue context kept:correlationData "
+     "correlation:correlationId"),
 ]
 
 # ABI_KIND_X is CUPTI_ACTIVITY_KIND_X, and the versions are checked by release.

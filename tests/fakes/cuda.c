@@ -68,7 +68,9 @@ static int call(enum fake_call which, int length_us)
     if (observer)
         observer(which, FAKE_ENTERING, 0);
     int64_t call_ns = fake_cuda_now_ns(), start_ns = 0, end_ns = 0;
-    if (length_us > 0) {
+    if (which == FAKE_LOAD) {
+        usleep((unsigned)length_us);
+    } else if (length_us > 0) {
         start_ns = (busy_until_ns > call_ns ? busy_until_ns : call_ns) + 1000;
         busy_until_ns = end_ns = start_ns + length_us * INT64_C(1000);
     }
@@ -97,4 +99,9 @@ int cuCtxSynchronize(void)
 int cuCtxGetDevice(void)
 {
     return call(FAKE_GET_DEVICE, 0);
+}
+
+int cuLibraryLoadData(int length_us)
+{
+    return call(FAKE_LOAD, length_us);
 }

@@ -10,6 +10,7 @@ enum fake_call {
     FAKE_GRAPH_LAUNCH,
     FAKE_SYNCHRONIZE,
     FAKE_GET_DEVICE,
+    FAKE_LOAD,
     FAKE_CALLS
 };
 
@@ -28,5 +29,6 @@ int cuLaunchKernel(int length_us);
 int cuGraphLaunch(int length_us);
 int cuCtxSynchronize(void);
 int cuCtxGetDevice(void);
+int cuLibraryLoadData(int length_us);
 
 #endif

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "tests/fakes/cuda.h"
+#include "tests/fakes/hazards.h"
 #include "tests/fakes/replay.h"
 
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
@@ -38,8 +39,12 @@ typedef void callback(void *user, uint32_t domain, uint32_t id, const void *data
 typedef void buffer_wanted(uint8_t **bytes, size_t *size, size_t *most);
 typedef void buffer_done(void *context, uint32_t stream, uint8_t *bytes, size_t size, size_t used);
 
-static const char *const driver_names[FAKE_CALLS] = {NULL, "cuLaunchKernel", "cuGraphLaunch",
-                                                     "cuCtxSynchronize", "cuCtxGetDevice"};
+static const char *const driver_names[FAKE_CALLS] = {NULL,
+                                                     "cuLaunchKernel",
+                                                     "cuGraphLaunch",
+                                                     "cuCtxSynchronize",
+                                                     "cuCtxGetDevice",
+                                                     "cuLibraryLoadData"};
 /* The calls in the saved buffers, by their real ids. */
 static const struct {
     uint32_t domain, id;
@@ -84,6 +89,11 @@ static uint32_t setting(const char *name, uint32_t otherwise)
     return value ? (uint32_t)strtoul(value, NULL, 10) : otherwise;
 }
 
+static uint32_t version(void)
+{
+    return setting("FAKE_CUPTI_VERSION", 130001);
+}
+
 static void append(const uint8_t *record, uint32_t size_bytes)
 {
     if (!enabled[record[0] % KINDS] || size_bytes > SLOT_BYTES)
@@ -113,9 +123,15 @@ int cuptiGetCallbackName(uint32_t domain, uint32_t id, const char **name)
 void fake_cupti_call(uint32_t domain, uint32_t id, uint32_t site, uint32_t call_correlation,
                      uint32_t first, uint32_t second, int result)
 {
+    static __thread uint64_t kept[3];
     uint64_t arguments[] = {first, second};
-    uint64_t data[9] = {
-        site, 0, (uintptr_t)arguments, (uintptr_t)&result, [5] = CONTEXT, [8] = call_correlation};
+    uint64_t data[9] = {site,
+                        0,
+                        (uintptr_t)arguments,
+                        (uintptr_t)&result,
+                        [5] = CONTEXT,
+                        [7] = (uintptr_t)&kept[domain],
+                        [8] = call_correlation};
     const char *name;
     cuptiGetCallbackName(domain, id, &name);
     data[1] = (uintptr_t)name;
@@ -130,8 +146,10 @@ static void observe(enum fake_call call, int64_t start_ns, int64_t end_ns)
     if (start_ns == FAKE_ENTERING) {
         id = __atomic_add_fetch(&correlation, 1, __ATOMIC_RELAXED);
         fake_cupti_call(1, call, 0, (uint32_t)id, 0, 0, 0);
+        hazards_enter(call, version(), enabled[KERNEL]);
         return;
     }
+    hazards_leave(call);
     pthread_mutex_lock(&lock);
     uint64_t kernel[27] = {KERNEL,
                            0,
@@ -203,9 +221,9 @@ void fake_cupti_step(int seconds)
     pthread_mutex_unlock(&lock);
 }
 
-int cuptiGetVersion(uint32_t *version)
+int cuptiGetVersion(uint32_t *number)
 {
-    *version = setting("FAKE_CUPTI_VERSION", 130001);
+    *number = version();
     return 0;
 }
 
@@ -215,8 +233,10 @@ int cuptiGetTimestamp(int64_t *time_ns)
     return 0;
 }
 
+/* Like the real one, it starts CUPTI. */
 int cuptiGetContextId(uintptr_t context, uint32_t *id)
 {
+    fake_cuda_observer = observe;
     *id = (uint32_t)context;
     return 0;
 }
@@ -235,8 +255,9 @@ int cuptiSubscribe(void **handle, callback *listener)
     if (error)
         return error;
     *handle = &subscriber;
-    subscriber = listener;
     fake_cuda_observer = observe;
+    hazards_subscribe(version());
+    subscriber = listener;
     return note("subscribe");
 }
 
@@ -251,13 +272,13 @@ int cuptiEnableCallback(uint32_t on, void *handle, uint32_t domain, uint32_t id)
 {
     if (handle && domain <= 2 && id < CALL_IDS)
         watched[domain][id] = on;
-    return 0;
+    return !on && domain == 1 && id == FAKE_SYNCHRONIZE ? note("disable-callback") : 0;
 }
 
 int cuptiEnableDomain(uint32_t on, void *handle, uint32_t domain)
 {
-    for (uint32_t id = 0; id < CALL_IDS; id++)
-        cuptiEnableCallback(on, handle, domain, id);
+    for (uint32_t id = 0; handle && domain <= 2 && id < CALL_IDS; id++)
+        watched[domain][id] = on;
     return 0;
 }
 
@@ -280,6 +301,8 @@ int cuptiActivityEnable(uint32_t kind)
 
 int cuptiActivityDisable(uint32_t kind)
 {
+    if (kind == KERNEL)
+        hazards_disable(version());
     pthread_mutex_lock(&lock);
     enabled[kind % KINDS] = false;
     pthread_mutex_unlock(&lock);
@@ -338,6 +361,7 @@ int cuptiActivityGetNumDroppedRecords(void *context, uint32_t stream, size_t *co
 
 int cuptiFinalize(void)
 {
+    hazards_finalize();
     fake_cuda_observer = NULL;
     return note("finalize");
 }

@@ -122,11 +122,12 @@ class Life(Recording):
     def test_cupti_stays_where_removing_it_is_not_known_to_be_safe(self):
         graph = "gpu = cuda(); say('ready')\nwhile not select.select([0], [], [], .01)[0]: gpu.cuGraphLaunch(9)"
         for body, flags, variables in ((graph, ["--light"], {}), (BUSY, ["--keep-cupti"], {}),
-                                       (BUSY, [], {"FAKE_CUPTI_VERSION": 14})):
+                                       (BUSY, [], {"FAKE_CUPTI_VERSION": 14}),
+                                       (BUSY, [], {"FAKE_CUPTI_VERSION": 28})):
             target = self.python(body, **variables)
             self.assertIn("until it restarts", notes(self.record(target, *flags))["cupti-stays"])
             self.assert_exits_cleanly(target)
-            self.assertEqual(self.cupti_log()[-1], "unsubscribe")
+            self.assertEqual(self.cupti_log()[-1], "disable")
 
     def test_that_cupti_stays_is_told_even_when_the_file_fails(self):
         target = self.python(BUSY)

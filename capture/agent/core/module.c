@@ -161,7 +161,7 @@ static void redirect_one(struct module *module, const Elf64_Rela *relocation,
         void *now = __atomic_load_n(slot, __ATOMIC_RELAXED);
         bool unbound = type == JUMP_SLOT && !redirects[i].only_bound &&
                        module_holds(module, (uintptr_t)now, 1, PF_X);
-        if (now == redirects[i].original || unbound)
+        if (now == redirects[i].original || redirects[i].original == MODULE_ANY || unbound)
             write_word(module, (uintptr_t)slot, (uintptr_t)redirects[i].replacement);
         if (*slot == redirects[i].replacement)
             module->witness = slot;

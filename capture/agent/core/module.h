@@ -22,6 +22,9 @@ struct module {
     void *const *witness;
 };
 
+/* For `original`, where the replacement calls the function by its name. */
+#define MODULE_ANY ((void *)1)
+
 struct redirect {
     const char *name;
     void *original;    /* what the slot is expected to lead to; NULL skips this entry */

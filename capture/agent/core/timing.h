@@ -51,4 +51,10 @@ static inline bool timing_pause(int64_t since_ns, int64_t most_ms)
     return timing_now_ns() - since_ns < most_ms * TIMING_MS_NS;
 }
 
+static inline void timing_sleep(int64_t least_ms)
+{
+    for (int64_t since_ns = timing_now_ns(); timing_pause(since_ns, least_ms);)
+        continue;
+}
+
 #endif

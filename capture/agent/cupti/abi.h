@@ -30,8 +30,11 @@ enum {
 
 /* As cuptiGetVersion gives them. */
 enum {
+    ABI_VERSION_12_0 = 19,
     ABI_VERSION_12_4 = 22,
-    ABI_VERSION_12_6 = 24,
+    ABI_VERSION_12_8 = 26,
+    ABI_VERSION_13_0 = 130000,
+    ABI_VERSION_13_0_1 = 130001,
     ABI_VERSION_13_1 = 130100,
 };
 
@@ -82,7 +85,8 @@ struct abi_callback_data {
     const char *function;
     const void *arguments;
     const int *result;
-    void *unused1, *context, *unused2[2];
+    void *unused1, *context, *unused2;
+    uint64_t *kept; /* the subscriber's own, from the start of a call to its end */
     uint32_t correlation;
 };
 

@@ -1,7 +1,7 @@
-/* CUPTI has one user at a time. The agent holds the subscription only while it needs it, never
- * starts beside another profiler, and gives way to one that starts later.
+/* CUPTI has one user at a time. The agent never starts beside another profiler, and gives way to
+ * one that starts later.
  *
- * The agent's thread holds `lock` for one step at a time, never across a sleep. Only two of the
+ * The agent's thread holds `lock` for one step at a time, never between two. Only two of the
  * target's take it: one that is in cuInit, and one that starts a profiler. */
 #include "capture/agent/cupti/cupti.h"
 
@@ -14,9 +14,11 @@
 #include "capture/agent/core/timing.h"
 #include "capture/agent/core/window.h"
 #include "capture/agent/cupti/activity.h"
+#include "capture/agent/cupti/barrier.h"
 #include "capture/agent/cupti/buffers.h"
 #include "capture/agent/cupti/calls.h"
 #include "capture/agent/cupti/driver.h"
+#include "capture/agent/cupti/graphs.h"
 #include "capture/agent/cupti/library.h"
 #include "capture/agent/cupti/profilers.h"
 #include "capture/agent/cupti/subscriber.h"
@@ -25,6 +27,7 @@ enum {
     ASK_DRIVER_MS = 20,
     FLUSH_MS = 100,
     FINISH_MS = 1500,
+    SWITCH_OFF_AGAIN_MS = 200,
     MPS_ASKED_MS = 7500,
     INIT_WAIT_MS = 500,
     GIVE_WAY_MS = 1000,
@@ -51,6 +54,7 @@ enum state {
     OFF,
     STARTING,
     TRACING,
+    STOPPING,  /* the window is over, but CUPTI cannot be switched off at this moment */
     FINISHING, /* no new work is traced, and what was queued is waited for */
 };
 
@@ -61,7 +65,7 @@ static struct wire_control *control; /* of the claimed window, if that wants CUP
 static uint32_t version, sources;
 static bool inherited, given_away, asked_mps, watching_exit, enabled[KINDS];
 static atomic_bool in_cuinit;
-static int64_t started_up_ns, stepped_ns, ended_ns;
+static int64_t started_up_ns, stepped_ns, ended_ns, tried_ns;
 
 static int enable_kinds(bool in_init)
 {
@@ -83,13 +87,14 @@ static void disable_kinds(void)
     for (size_t i = KINDS; i-- > 0; enabled[i] = false)
         if (enabled[i])
             api->disable(kinds[i].kind);
+    graphs_hold_launches(false);
 }
 
 static int start_tracing(bool in_init, const char **call)
 {
     /* Calls come before work, so that all recorded work has its launch. */
     *call = "cuptiSubscribe";
-    int code = subscriber_begin(api, sources & WIRE_SOURCE_CALLS);
+    int code = subscriber_begin(api, version, sources & WIRE_SOURCE_CALLS);
     if (code != 0)
         return code;
     *call = "cuptiActivityEnable";
@@ -97,7 +102,6 @@ static int start_tracing(bool in_init, const char **call)
         disable_kinds();
         calls_end();
         buffers_end();
-        subscriber_end(false);
     }
     return code;
 }
@@ -111,9 +115,11 @@ static void start(bool in_init)
         return;
     const char *call, *blocking = getenv("CUDA_LAUNCH_BLOCKING");
     state = STARTING;
+    graphs_hold_launches(version < ABI_VERSION_12_0 && !in_init);
     int code = start_tracing(in_init, &call);
     state = code == 0 ? TRACING : OFF;
     if (code != 0) {
+        graphs_hold_launches(false);
         library_fail(status, code, call);
         return;
     }
@@ -128,10 +134,10 @@ static void start(bool in_init)
 
 static bool may_finalize(void)
 {
-    /* Only versions on which it has been tried, and never once a graph has run under CUPTI. */
-    return !control->request.keep_cupti && api->finalize && version >= ABI_VERSION_12_6 &&
-           version < ABI_VERSION_13_1 && !given_away && !subscriber_saw_graph() &&
-           !activity_saw_graph();
+    /* Before 13.0 it crashes other threads that are launching, and later versions are untried.
+     * Never once a graph has run under CUPTI. */
+    return !control->request.keep_cupti && api->finalize && version >= ABI_VERSION_13_0 &&
+           version < ABI_VERSION_13_1 && !given_away && !graphs_seen() && !activity_saw_graph();
 }
 
 /* True when CUPTI holds no record back. */
@@ -150,7 +156,7 @@ static void note_facts(void)
         control->status.flags |= WIRE_FLAG_MPS;
     /* Asking fails while cuInit still runs, so ask until well after it. */
     asked_mps = timing_now_ns() > control->status.gpu_from_ns + MPS_ASKED_MS * TIMING_MS_NS;
-    if (subscriber_saw_graph() || activity_saw_graph())
+    if (graphs_seen() || activity_saw_graph())
         control->status.flags |= WIRE_FLAG_GRAPHS;
     if (!may_finalize())
         control->status.flags |= WIRE_FLAG_CUPTI_STAYS;
@@ -184,29 +190,19 @@ static void approach(bool in_init)
         start(in_init);
 }
 
-static bool is_due(void)
+/* Each try can hold the target's launches back, so they are spaced. */
+static bool switch_off(enum source_ending ending)
 {
-    int64_t period_ms = state == TRACING                              ? FLUSH_MS
-                        : control->status.cupti == WIRE_CUPTI_NO_CUDA ? ASK_DRIVER_MS
-                                                                      : 0;
-    return timing_now_ns() - stepped_ns >= period_ms * TIMING_MS_NS;
-}
-
-static void step(void)
-{
-    /* Until the hooks are in, it is not known whether libcuda is loaded. */
-    if (!control || !control->status.elements_from_ns || pthread_mutex_trylock(&lock) != 0)
-        return;
-    if (!in_cuinit && is_due() && loader_enter_library()) {
-        if (state == TRACING) {
-            collect();
-            note_facts();
-        } else {
-            approach(false);
-        }
-        loader_leave_library();
+    if (ending == SOURCE_IN_ORDER &&
+        timing_now_ns() - tried_ns < SWITCH_OFF_AGAIN_MS * TIMING_MS_NS)
+        return false;
+    if (!barrier_close()) {
+        tried_ns = timing_now_ns();
+        return false;
     }
-    pthread_mutex_unlock(&lock);
+    disable_kinds();
+    barrier_open();
+    return true;
 }
 
 /* Work launched just after the window is waited for too: CUPTI is removed only when idle. */
@@ -215,24 +211,57 @@ static void stop(enum source_ending ending)
     struct wire_status *status = &control->status;
     if (state == TRACING) {
         ended_ns = status->until_ns ? status->until_ns : timing_now_ns();
-        if (ending != SOURCE_EXITING) {
+        if (ending != SOURCE_EXITING)
             note_facts();
-            disable_kinds();
-        }
-        state = FINISHING;
+        state = STOPPING;
     }
-    if (!collect() && ending == SOURCE_IN_ORDER && stepped_ns - ended_ns < FINISH_MS * TIMING_MS_NS)
+    if (state == STOPPING && (ending == SOURCE_EXITING || switch_off(ending)))
+        state = FINISHING;
+    bool done = collect() && state == FINISHING;
+    if (!done && ending == SOURCE_IN_ORDER && stepped_ns - ended_ns < FINISH_MS * TIMING_MS_NS)
         return;
+    graphs_hold_launches(false);
     calls_end();
     buffers_end();
     if (status->unfinished == 0)
         status->gpu_until_ns = ended_ns;
-    bool finalize = may_finalize() && status->unfinished == 0 && ending == SOURCE_IN_ORDER;
-    if (!finalize && ending != SOURCE_EXITING)
+    if (state == STOPPING)
+        status->flags |= WIRE_FLAG_STILL_TRACING;
+    bool finalize = may_finalize() && status->unfinished == 0 && state == FINISHING &&
+                    ending == SOURCE_IN_ORDER && !barrier_is_loading();
+    if (finalize)
+        subscriber_remove_later();
+    else if (ending != SOURCE_EXITING)
         status->flags |= WIRE_FLAG_CUPTI_STAYS;
-    if (ending != SOURCE_EXITING)
-        subscriber_end(finalize);
     state = OFF;
+}
+
+static bool is_due(void)
+{
+    int64_t period_ms = state == TRACING                              ? FLUSH_MS
+                        : control->status.cupti == WIRE_CUPTI_NO_CUDA ? ASK_DRIVER_MS
+                                                                      : 0;
+    return timing_now_ns() - stepped_ns >= period_ms * TIMING_MS_NS || graphs_launch_is_held();
+}
+
+static void step(void)
+{
+    /* Until the hooks are in, it is not known whether libcuda is loaded. */
+    if (!control || !control->status.elements_from_ns || pthread_mutex_trylock(&lock) != 0)
+        return;
+    if (!in_cuinit && is_due() && loader_enter_library()) {
+        if (state == TRACING && graphs_launch_is_held()) {
+            stop(SOURCE_AT_ONCE);
+            control->status.cupti = WIRE_CUPTI_EARLIER_GRAPH;
+        } else if (state == TRACING) {
+            collect();
+            note_facts();
+        } else {
+            approach(false);
+        }
+        loader_leave_library();
+    }
+    pthread_mutex_unlock(&lock);
 }
 
 static void begin(struct wire_control *claimed, uint32_t wanted)
@@ -276,6 +305,7 @@ static void after_fork(void)
     in_cuinit = false;
     library_forget_loan();
     calls_end();
+    graphs_hold_launches(false);
     subscriber_after_fork();
     driver_after_fork();
 }
@@ -306,7 +336,7 @@ static void give_way(void)
                          "a profiler started in the process");
         }
         for (int64_t since_ns = timing_now_ns();
-             !subscriber_cancel() && timing_pause(since_ns, GIVE_WAY_MS);)
+             !subscriber_release() && timing_pause(since_ns, GIVE_WAY_MS);)
             continue;
         pthread_mutex_unlock(&lock);
     }

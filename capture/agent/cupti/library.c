@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "capture/agent/core/loader.h"
+#include "capture/agent/cupti/locking.h"
 #include "capture/agent/cupti/profilers.h"
 
 #define FUNCTION(member, name)                                                                     \
@@ -69,6 +70,9 @@ static void load(struct wire_status *status, const char *path)
     struct module module;
     loader_describe(&module, map);
     profilers_source.look(&module);
+    uint32_t version = 0;
+    api.get_version(&version);
+    locking_install(&module, version);
     loaded = true;
 }
 

@@ -1,6 +1,11 @@
 /* Disabling CUPTI leaves its cost on every launch. Only cuptiFinalize removes that, and only from
- * the exit of a CUDA call while no other thread is inside CUPTI. It destroys the context of a
- * process in which a graph has run under CUPTI. */
+ * the exit of a CUDA call while no other thread is loading code. It destroys the context of a
+ * process in which a graph has run under CUPTI.
+ *
+ * Where CUPTI stays, the subscription and its callbacks stay too, until another profiler needs
+ * them. cuptiUnsubscribe frees what other threads may be reading. And if a callback is disabled
+ * during its call, CUPTI takes all later calls of that thread for inner ones: they share one id,
+ * and in the end their starts go unheard. */
 #include "capture/agent/cupti/subscriber.h"
 
 #include <errno.h>
@@ -8,27 +13,89 @@
 #include <string.h>
 
 #include "capture/agent/core/timing.h"
+#include "capture/agent/cupti/barrier.h"
 #include "capture/agent/cupti/calls.h"
+#include "capture/agent/cupti/graphs.h"
+#include "capture/agent/cupti/locking.h"
 
 enum removal {
     NONE,
     ARMED,
-    RUNNING
+    RUNNING,
+    HANDING_OVER, /* to another profiler */
 };
 enum {
-    EXIT_WAIT_MS = 500
+    DRAIN_MS = 1, /* for a thread that is on its way to or from a callback */
+    HAND_OVER_MS = 100,
+    EXIT_WAIT_MS = 500,
+};
+enum trait {
+    EXISTS = 1,
+    WITHOUT_GRAPHS = 2,
+    AT_BARRIER = 4,
+    CHOSEN = 8,
 };
 
 static const struct abi_functions *api;
-static void *handle;
+static void *handle; /* NULL with no subscription */
 static _Atomic enum removal removal;
-static atomic_bool saw_graph;
-static bool without_graphs[2][ABI_MAX_CALLBACK_ID];
+static atomic_int held_count;
+static uint8_t traits[2][ABI_MAX_CALLBACK_ID];
 
-static bool is_about_graphs(const char *name)
+static void enable_all_callbacks(bool on)
 {
-    return name &&
-           ((strstr(name, "Graph") && !strstr(name, "Graphics")) || strstr(name, "BeginCapture"));
+    api->enable_domain(on, handle, ABI_DOMAIN_DRIVER);
+    api->enable_domain(on, handle, ABI_DOMAIN_RUNTIME);
+}
+
+/* Undoes enable_all_callbacks. The calls that it added are brief, so none is under way. */
+static void keep_chosen_callbacks(void)
+{
+    for (uint32_t domain = ABI_DOMAIN_DRIVER; domain <= ABI_DOMAIN_RUNTIME; domain++)
+        for (uint32_t id = 1; id < ABI_MAX_CALLBACK_ID; id++)
+            if ((traits[domain - ABI_DOMAIN_DRIVER][id] & (EXISTS | CHOSEN)) == EXISTS)
+                api->enable_callback(0, handle, domain, id);
+}
+
+static void remove_cupti(void)
+{
+    int saved = errno;
+    api->flush(ABI_FLUSH_FORCED);
+    if (graphs_seen()) {
+        keep_chosen_callbacks();
+    } else {
+        enable_all_callbacks(false);
+        timing_sleep(DRAIN_MS);
+        api->unsubscribe(handle);
+        handle = NULL;
+        api->finalize();
+    }
+    errno = saved;
+}
+
+static void await_hand_over(void)
+{
+    int saved = errno;
+    held_count++;
+    for (int64_t since_ns = timing_now_ns();
+         removal == HANDING_OVER && timing_pause(since_ns, HAND_OVER_MS);)
+        continue;
+    held_count--;
+    errno = saved;
+}
+
+/* Inside a callback is the one place where a thread reads nothing of the subscription. It must be
+ * out again before the next one begins. */
+static void hand_over(void)
+{
+    removal = HANDING_OVER;
+    timing_sleep(DRAIN_MS);
+    api->unsubscribe(handle);
+    handle = NULL;
+    removal = NONE;
+    for (int64_t since_ns = timing_now_ns(); held_count && timing_pause(since_ns, HAND_OVER_MS);)
+        continue;
+    timing_sleep(DRAIN_MS);
 }
 
 /* On the target's threads. */
@@ -39,38 +106,60 @@ static void on_call(void *user, uint32_t domain, uint32_t id, const void *data)
     if (domain != ABI_DOMAIN_DRIVER && domain != ABI_DOMAIN_RUNTIME)
         return;
     /* Searching the name would cost each launch as much as recording it. */
-    bool ordinary = id < ABI_MAX_CALLBACK_ID && without_graphs[domain - ABI_DOMAIN_DRIVER][id];
+    uint8_t known = id < ABI_MAX_CALLBACK_ID ? traits[domain - ABI_DOMAIN_DRIVER][id] : 0;
     calls_note(domain, id, call);
-    if (!ordinary && !saw_graph && is_about_graphs(call->function))
-        saw_graph = true;
+    if (!(known & WITHOUT_GRAPHS))
+        graphs_note(call);
+    if (known & AT_BARRIER)
+        barrier_note(id, call);
+    if (removal == HANDING_OVER)
+        await_hand_over();
     enum removal armed = ARMED;
-    if (removal != ARMED || call->site != ABI_API_EXIT ||
+    if (removal != ARMED || call->site != ABI_API_EXIT || barrier_is_loading() ||
         !atomic_compare_exchange_strong(&removal, &armed, RUNNING))
         return;
-    int saved = errno;
-    api->flush(ABI_FLUSH_FORCED);
-    api->unsubscribe(handle);
-    if (!saw_graph)
-        api->finalize();
+    remove_cupti();
     removal = NONE;
-    errno = saved;
 }
 
-int subscriber_begin(const struct abi_functions *cupti, bool with_calls)
+static void choose_callback(uint32_t domain, uint32_t id, const char *name, bool with_calls)
+{
+    uint8_t *known = &traits[domain - ABI_DOMAIN_DRIVER][id];
+    bool at_barrier = domain == ABI_DOMAIN_DRIVER && barrier_learn(id, name);
+    bool chosen =
+        (with_calls && calls_learn(domain, id, name)) || at_barrier || graphs_is_call(name);
+    *known |= (uint8_t)(EXISTS | (graphs_is_call(name) ? 0 : WITHOUT_GRAPHS) |
+                        (at_barrier ? AT_BARRIER : 0));
+    if (chosen && !(*known & CHOSEN) && api->enable_callback(1, handle, domain, id) == 0)
+        *known |= CHOSEN;
+}
+
+static int subscribe(uint32_t version)
+{
+    memset(traits, 0, sizeof traits);
+    barrier_begin(version);
+    /* This question starts CUPTI, which takes long and needs the other threads to move. */
+    uint32_t unused;
+    api->get_context_id(NULL, &unused);
+    void *made = NULL;
+    locking_exclude_others();
+    int code = api->subscribe(&made, on_call, NULL);
+    locking_admit_others();
+    handle = code == 0 ? made : NULL;
+    return code;
+}
+
+int subscriber_begin(const struct abi_functions *cupti, uint32_t version, bool with_calls)
 {
     api = cupti;
-    int code = api->subscribe(&handle, on_call, NULL);
+    int code = handle ? 0 : subscribe(version);
     if (code != 0)
         return code;
     for (uint32_t domain = ABI_DOMAIN_DRIVER; domain <= ABI_DOMAIN_RUNTIME; domain++) {
         for (uint32_t id = 1; id < ABI_MAX_CALLBACK_ID; id++) {
             const char *name = NULL;
-            if (api->get_callback_name(domain, id, &name) != 0 || !name)
-                continue;
-            without_graphs[domain - ABI_DOMAIN_DRIVER][id] = !is_about_graphs(name);
-            if ((with_calls && calls_learn(domain, id, name)) ||
-                (!saw_graph && is_about_graphs(name)))
-                api->enable_callback(1, handle, domain, id);
+            if (api->get_callback_name(domain, id, &name) == 0 && name)
+                choose_callback(domain, id, name, with_calls);
         }
     }
     if (with_calls)
@@ -78,14 +167,9 @@ int subscriber_begin(const struct abi_functions *cupti, bool with_calls)
     return 0;
 }
 
-void subscriber_end(bool finalize)
+void subscriber_remove_later(void)
 {
-    if (!finalize) {
-        api->unsubscribe(handle);
-        return;
-    }
-    api->enable_domain(1, handle, ABI_DOMAIN_DRIVER);
-    api->enable_domain(1, handle, ABI_DOMAIN_RUNTIME);
+    enable_all_callbacks(true);
     removal = ARMED;
 }
 
@@ -93,8 +177,17 @@ bool subscriber_cancel(void)
 {
     enum removal armed = ARMED;
     if (atomic_compare_exchange_strong(&removal, &armed, NONE))
-        api->unsubscribe(handle);
+        keep_chosen_callbacks();
     return removal == NONE;
+}
+
+bool subscriber_release(void)
+{
+    if (!subscriber_cancel())
+        return false;
+    if (handle)
+        hand_over();
+    return true;
 }
 
 void subscriber_at_exit(void)
@@ -106,12 +199,8 @@ void subscriber_at_exit(void)
         continue;
 }
 
-bool subscriber_saw_graph(void)
-{
-    return saw_graph;
-}
-
 void subscriber_after_fork(void)
 {
     removal = NONE;
+    handle = NULL;
 }

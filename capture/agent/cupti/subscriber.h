@@ -1,4 +1,4 @@
-/* The CUPTI subscription: the claim on CUPTI, the watch for calls and graphs, and the way out. */
+/* The CUPTI subscription: the claim on CUPTI, the watch for calls, and the way out. */
 #ifndef DSTOP_CAPTURE_AGENT_CUPTI_SUBSCRIBER_H
 #define DSTOP_CAPTURE_AGENT_CUPTI_SUBSCRIBER_H
 
@@ -7,15 +7,17 @@
 #include "capture/agent/cupti/abi.h"
 
 /* Gives CUPTI's result. */
-int subscriber_begin(const struct abi_functions *cupti, bool with_calls);
-/* With `finalize`, CUPTI is removed at the end of the target's next CUDA call, whenever that is.
- * The caller must make no CUPTI call after this, until subscriber_cancel has given true. */
-void subscriber_end(bool finalize);
+int subscriber_begin(const struct abi_functions *cupti, uint32_t version, bool with_calls);
+/* CUPTI is removed at the end of the target's next CUDA call, whenever that is. The caller must
+ * make no CUPTI call after this, until subscriber_cancel has given true. */
+void subscriber_remove_later(void);
 /* Calls a pending removal off. False while it is under way. */
 bool subscriber_cancel(void);
-/* The same, with no call to CUPTI; and it gives one that is under way a short time to finish. */
+/* The same, and it leaves CUPTI free for another profiler. */
+bool subscriber_release(void);
+/* As subscriber_cancel, with no call to CUPTI; and it gives one that is under way a short time to
+ * finish. */
 void subscriber_at_exit(void);
-bool subscriber_saw_graph(void);
 void subscriber_after_fork(void);
 
 #endif

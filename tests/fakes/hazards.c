@@ -1,0 +1,89 @@
+/* FAKE_HAZARDS switches them on. Each step is drawn out, so that a test meets it every time. */
+#include "tests/fakes/hazards.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    VERSION_12_0 = 19,
+    VERSION_12_8 = 26,
+    VERSION_13_0_1 = 130001,
+    STEP_US = 100,
+    STEPS = 20,
+};
+
+static atomic_int under_way[FAKE_CALLS], table_writers;
+static atomic_bool half_subscribed;
+static __thread enum fake_call entered;
+
+static bool are_on(void)
+{
+    return getenv("FAKE_HAZARDS");
+}
+
+static void forbid(bool happened)
+{
+    if (happened)
+        abort();
+}
+
+/* Each thread's kernels are in a module of its own, and always new. */
+static void meet_kernel(bool tracing)
+{
+    pthread_mutex_t module = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&module);
+    forbid(half_subscribed);
+    if (!tracing) {
+        char *volatile name = strdup("spin");
+        forbid(table_writers++ > 0);
+        for (int64_t until_ns = fake_cuda_now_ns() + 20000; fake_cuda_now_ns() < until_ns;)
+            continue;
+        table_writers--;
+        free(name);
+    }
+    pthread_mutex_unlock(&module);
+}
+
+void hazards_enter(enum fake_call call, uint32_t version, bool tracing)
+{
+    if (!are_on())
+        return;
+    under_way[entered = call]++;
+    forbid(call == FAKE_GRAPH_LAUNCH && tracing && version < VERSION_12_0);
+    if (call == FAKE_LAUNCH && version < VERSION_12_8)
+        meet_kernel(tracing);
+    if (call == FAKE_GRAPH_LAUNCH)
+        usleep(STEP_US);
+}
+
+void hazards_leave(enum fake_call call)
+{
+    if (entered == call)
+        under_way[call]--;
+    entered = 0;
+}
+
+void hazards_subscribe(uint32_t version)
+{
+    static bool has_tables;
+    if (!are_on() || version >= VERSION_12_8 || has_tables)
+        return;
+    has_tables = half_subscribed = true;
+    usleep(STEPS * STEP_US);
+    half_subscribed = false;
+}
+
+void hazards_disable(uint32_t version)
+{
+    for (int step = 0; are_on() && step < STEPS; step++, usleep(STEP_US))
+        forbid(under_way[FAKE_LOAD] || (under_way[FAKE_GRAPH_LAUNCH] && version < VERSION_13_0_1));
+}
+
+void hazards_finalize(void)
+{
+    for (int step = 0; are_on() && step < STEPS; step++, usleep(STEP_US))
+        forbid(under_way[FAKE_LOAD]);
+}

@@ -1,0 +1,16 @@
+/* The ways in which a real libcupti has crashed or hung a busy program. Each aborts the fake. */
+#ifndef DSTOP_TESTS_FAKES_HAZARDS_H
+#define DSTOP_TESTS_FAKES_HAZARDS_H
+
+#include <stdbool.h>
+
+#include "tests/fakes/cuda.h"
+
+/* Both lie between the call's two callbacks. */
+void hazards_enter(enum fake_call call, uint32_t version, bool tracing);
+void hazards_leave(enum fake_call call);
+void hazards_subscribe(uint32_t version);
+void hazards_disable(uint32_t version);
+void hazards_finalize(void);
+
+#endif

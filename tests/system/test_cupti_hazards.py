@@ -1,0 +1,106 @@
+"""CUPTI starts and stops beside busy threads. The fake aborts where a real one has crashed or hung."""
+
+from harness import wait_for
+from recording import FAKES, Recording, notes, one
+
+CUPTI_11_4, CUPTI_12_6, CUPTI_13_0, CUPTI_13_0_1 = 14, 24, 130000, 130001
+
+
+class Hazards(Recording):
+    def crowd(self, version, *calls, then="pass"):
+        """A thread for each call, which makes it over and over."""
+        return self.python(f"""
+            import threading
+            gpu, stop = cuda(), threading.Event()
+            def repeat(call):
+                while not stop.wait(0.0001): eval(call)
+            threads = [threading.Thread(target=repeat, args=(call,)) for call in {calls}]
+            [thread.start() for thread in threads]
+            say("ready"); sys.stdin.readline(); {then}; stop.set()""",
+                           FAKE_HAZARDS=1, FAKE_CUPTI_VERSION=version)
+
+    def test_an_old_cupti_starts_and_stops_while_threads_launch_new_kernels(self):
+        target = self.crowd(CUPTI_12_6, *["gpu.cuLaunchKernel(1)"] * 3)
+        for _ in range(3):
+            capture = self.record(target, seconds=0.2)
+            self.assertEqual(one(capture, "SELECT count(DISTINCT tid) FROM calls"), 3)
+        self.assert_exits_cleanly(target)
+
+    def test_tracing_is_never_switched_off_during_a_load_or_a_launch(self):
+        for version, call in ((CUPTI_12_6, "gpu.cuGraphLaunch(1)"), (CUPTI_13_0, "gpu.cuGraphLaunch(1)"),
+                              (CUPTI_13_0_1, "gpu.cuLibraryLoadData(3000)")):
+            for flags in ([], ["--light"]):
+                with self.subTest(version=version, flags=flags):
+                    target = self.crowd(version, call, call)
+                    self.assertIn("cupti-stays", notes(self.record(target, *flags, seconds=0.2)))
+                    self.assert_exits_cleanly(target)
+                    self.assertEqual(self.cupti_log()[-1], "disable")
+
+    def test_a_long_load_leaves_tracing_on_and_holds_no_other_thread_for_long(self):
+        target = self.python("""
+            import threading, time
+            gpu = cuda(); say("ready"); frames(gpu)
+            loader = threading.Thread(target=gpu.cuLibraryLoadData, args=(5000000,))
+            loader.start(); time.sleep(0.1); say("loading"); launches = 0
+            while loader.is_alive(): gpu.cuLaunchKernel(1); time.sleep(0.01); launches += 1
+            say(launches); frames(gpu)""", FAKE_HAZARDS=1, FAKE_CUPTI_VERSION=CUPTI_12_6)
+        recorder = self.begin(target)
+        self.await_capture("SELECT count(*) FROM kernels")
+        self.tell(target, "go")
+        self.assertEqual(target.stdout.readline(), "loading\n")
+        self.assertIn("Record once more", notes(self.finish(recorder))["cupti-still-on"])
+        self.assertNotIn("disable", self.cupti_log())
+        self.assertGreater(int(target.stdout.readline()), 10)
+        capture = self.record(target)
+        self.assertNotIn("cupti-still-on", notes(capture))
+        self.assertEqual(one(capture, "SELECT count(*) FROM kernels WHERE end_ns < 0"), 0)
+        self.assertEqual(self.cupti_log()[-1], "disable")
+        self.assert_exits_cleanly(target)
+
+    def test_a_removal_waits_until_a_run_of_loads_is_over(self):
+        target = self.python("""
+            import threading
+            gpu = cuda(); say("ready"); input()
+            loader = threading.Thread(target=gpu.cuLibraryLoadData, args=(300000,))
+            loader.start(); select.select([], [], [], 0.1); frames(gpu)""", FAKE_HAZARDS=1)
+        self.assertNotIn("cupti-stays", notes(self.record(target, seconds=0.1)))
+        self.tell(target, "go")
+        wait_for(lambda: "finalize" in self.cupti_log(), "CUPTI to be removed")
+        self.assert_exits_cleanly(target)
+
+    def test_where_cupti_stays_the_next_window_uses_the_same_callbacks(self):
+        target = self.crowd(CUPTI_12_6, "gpu.cuLaunchKernel(1000), gpu.cuCtxSynchronize()")
+        for flags in ([], ["--light"], []):
+            capture = self.record(target, *flags, seconds=0.2)
+            self.assertEqual(one(capture, "SELECT count(*) > 0 FROM calls"), not flags)
+        self.assertEqual([line for line in self.cupti_log() if "subscribe" in line or "callback" in line],
+                         ["subscribe"])
+        self.assert_exits_cleanly(target)
+
+    def test_a_profiler_gets_a_cupti_that_has_stayed(self):
+        target = self.crowd(CUPTI_12_6, "gpu.cuLaunchKernel(1)",
+                            then=f"say(ctypes.CDLL('{FAKES}/libprofiler.so').start_profiler())")
+        self.assertIn("cupti-stays", notes(self.record(target, seconds=0.2)))
+        self.tell(target, "go")
+        self.assertEqual(target.stdout.readline(), "0\n")
+        self.assert_exits_cleanly(target)
+
+    def test_cupti_11_stops_before_a_graph_that_it_cannot_trace(self):
+        target = self.python("""
+            gpu = cuda(); say("ready"); frames(gpu); gpu.cuGraphLaunch(9); frames(gpu, b"after")""",
+                             FAKE_HAZARDS=1, FAKE_CUPTI_VERSION=CUPTI_11_4)
+        recorder = self.begin(target)
+        self.await_capture("SELECT count(*) FROM kernels")
+        self.tell(target, "go")
+        self.await_capture("SELECT count(*) > 20 FROM ranges WHERE name = 'after'")
+        capture = self.finish(recorder)
+        self.assertEqual(one(capture, "SELECT level FROM notes WHERE id = 'cupti-old-graph'"), "incomplete")
+        self.assertLess(one(capture, "SELECT end_ns FROM coverage WHERE source = 'kernels'"),
+                        one(capture, "SELECT min(start_ns) FROM ranges WHERE name = 'after'"))
+        self.assert_exits_cleanly(target)
+
+    def test_cupti_11_traces_graphs_in_a_command_that_dstop_starts(self):
+        self.dstop("record", "-f", "--no-meters", "--",
+                   *self.script("gpu = cuda(); gpu.cuGraphLaunch(9); gpu.cuCtxSynchronize()"),
+                   env=self.environment(FAKE_CUPTI_VERSION=CUPTI_11_4))
+        self.assertEqual(one(self.tmp / "capture.db", "SELECT count(*) FROM kernels WHERE in_graph"), 1)
