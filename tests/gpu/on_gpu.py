@@ -8,10 +8,11 @@ import textwrap
 from pathlib import Path
 
 from harness import BUILD
-from recording import Recording
+from recording import Recording, one, rows
 
 HERE = Path(__file__).resolve().parent
 LAUNCHER = BUILD / "tests" / "launcher"
+CROWD = BUILD / "tests" / "crowd"
 DEMO = BUILD / "tests" / "demo"
 NSYS = os.environ.get("NSYS") or shutil.which("nsys")
 
@@ -43,6 +44,14 @@ class OnGpu(Recording):
         path = self.tmp / "program.py"
         path.write_text("import os, select, sys, torch\n" + textwrap.dedent(body))
         return [sys.executable, path]
+
+    def assert_whole(self, capture):
+        self.assertEqual(rows(capture, "SELECT * FROM losses"), [])
+        self.assertEqual(rows(capture, "SELECT text FROM notes WHERE level = 'incomplete'"), [])
+        self.assertEqual(one(capture, "SELECT count(*) FROM kernels WHERE start_ns < launch_ns"), 0)
+        self.assertEqual(one(capture, "SELECT count(*) FROM kernels WHERE call IS NULL AND start_ns > 1e8"), 0)
+        self.assertEqual(rows(capture, """SELECT * FROM coverage WHERE source = 'kernels'
+            AND end_ns < (SELECT end_ns FROM capture)"""), [])
 
     def keep(self, capture, name):
         if "OUT" in os.environ:

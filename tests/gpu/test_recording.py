@@ -1,6 +1,5 @@
 """A late attach gives the whole truth about a real GPU."""
 
-import os
 import signal
 import statistics
 import subprocess
@@ -8,7 +7,7 @@ import sys
 import unittest
 
 from on_gpu import DEMO, HERE, LAUNCHER, NSYS, OnGpu, ask, nsys_export
-from recording import RUN, notes, one, rows
+from recording import RUN, one, rows
 
 KERNELS_A_FRAME = 8
 
@@ -28,14 +27,6 @@ def medians(lengths):
 
 
 class Truth(OnGpu):
-    def assert_whole(self, capture):
-        self.assertEqual(rows(capture, "SELECT * FROM losses"), [])
-        self.assertEqual(rows(capture, "SELECT text FROM notes WHERE level = 'incomplete'"), [])
-        self.assertEqual(one(capture, "SELECT count(*) FROM kernels WHERE start_ns < launch_ns"), 0)
-        self.assertEqual(one(capture, "SELECT count(*) FROM kernels WHERE call IS NULL AND start_ns > 1e8"), 0)
-        self.assertEqual(rows(capture, """SELECT * FROM coverage WHERE source = 'kernels'
-            AND end_ns < (SELECT end_ns FROM capture)"""), [])
-
     def test_two_forked_pytorch_workers_twice_over(self):
         target = self.ready(sys.executable, HERE / "two_workers.py")
         for _ in range(2):
@@ -177,17 +168,3 @@ class Truth(OnGpu):
             FROM coverage WHERE source = 'kernels'""")
         self.measured(f"GPU records are {behind_ns / 1e6:.0f} ms behind")
         self.assertLess(behind_ns, 4e8)
-
-    @unittest.skipUnless(os.environ.get("OTHER_CUPTI"), "OTHER_CUPTI names no other libcupti")
-    def test_other_versions_of_cupti(self):
-        for library in os.environ["OTHER_CUPTI"].split(":"):
-            with self.subTest(library):
-                target = self.ready(DEMO, "--scenario", "parallel", "--seconds", "60")
-                for _ in range(3):
-                    capture = self.record(target, "--cupti", os.path.abspath(library), seconds=0.3)
-                    kernels = one(capture, "SELECT count(*) FROM kernels")
-                    self.measured(f"{library}: {kernels} kernels, {notes(capture)}")
-                    self.assertGreater(kernels, 0)
-                    self.assert_whole(capture)
-                target.terminate()
-                self.assertEqual(target.wait(60), 0)

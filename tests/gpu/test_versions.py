@@ -1,0 +1,75 @@
+"""Each libcupti starts and stops, over and over, beside threads that never leave CUDA.
+
+OTHER_CUPTI lists further libraries, with colons between them. DSTOP_ATTACHES is the number of fresh
+processes for each library and mix of threads.
+"""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+from on_gpu import CROWD, DEMO, OnGpu, ask
+from recording import notes, one, rows
+
+OTHERS = [os.path.abspath(path) for path in os.environ.get("OTHER_CUPTI", "").split(":") if path]
+ATTACHES = int(os.environ.get("DSTOP_ATTACHES", 2))
+WINDOWS = 6
+MIXES = ["launch launch other-launch", "launch allocate stream", "launch new-module new-library",
+         "launch graph graph", "launch new-graph update-graph"]
+
+
+class Versions(OnGpu):
+    def crowd(self, mix):
+        # Freed memory is overwritten, so that a use of it shows.
+        return self.ready(CROWD, *mix.split(), env={**os.environ, "MALLOC_PERTURB_": "165"})
+
+    def window(self, target, library, seconds=0.05):
+        capture = self.record(target, *(["--cupti", library] if library else []), seconds=seconds,
+                              name=f"{target.pid}.db")
+        self.assertNotIn("cupti-still-on", notes(capture))
+        self.assertEqual(rows(capture, """SELECT correlation FROM calls WHERE name LIKE '%Launch%'
+            GROUP BY 1 HAVING count(*) > 1"""), [])
+        return capture
+
+    def each(self, work, cases):
+        with ThreadPoolExecutor(4) as pool:
+            for case, result in [(case, pool.submit(work, *case)) for case in cases]:
+                with self.subTest(case):
+                    result.result()
+
+    def test_busy_threads_come_through_every_window(self):
+        def attach(library, mix):
+            target = self.crowd(mix)
+            kernels = 0
+            for _ in range(WINDOWS):
+                capture = self.window(target, library)
+                kernels += one(capture, "SELECT count(*) FROM kernels")
+            self.assertTrue(kernels or "cupti-old-graph" in notes(capture), notes(capture))
+            self.assert_exits_cleanly(target)
+
+        cases = [(library, mix) for library in [None, *OTHERS] for mix in MIXES] * ATTACHES
+        self.each(attach, cases)
+        self.measured(f"{len(cases)} processes, {len(cases) * WINDOWS} windows, {1 + len(OTHERS)} libraries")
+
+    def test_the_demo_is_whole_in_each_window(self):
+        def attach(library):
+            target = self.ready(DEMO, "--scenario", "parallel", "--seconds", "60")
+            for _ in range(3):
+                capture = self.window(target, library, seconds=0.3)
+                self.assertGreater(one(capture, "SELECT count(*) FROM kernels WHERE call NOT NULL"), 0)
+                self.assert_whole(capture)
+            target.terminate()
+            self.assertEqual(target.wait(60), 0)
+
+        self.each(attach, [(library,) for library in [None, *OTHERS]] * ATTACHES)
+
+    def test_a_profiler_takes_a_cupti_that_has_stayed(self):
+        def attach(library):
+            target = self.ready(CROWD, "launch", "launch", "other-launch")
+            for _ in range(WINDOWS):
+                self.assertGreater(one(self.window(target, library, seconds=0.1), "SELECT count(*) FROM calls"), 0)
+                ask(target, library)
+            self.assert_exits_cleanly(target)
+
+        if not OTHERS:
+            self.skipTest("OTHER_CUPTI names no other libcupti")
+        self.each(attach, [(library,) for library in OTHERS])
