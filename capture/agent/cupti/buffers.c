@@ -13,7 +13,10 @@
 #include "capture/agent/cupti/activity.h"
 
 enum {
-    BUFFER_BYTES = 256 * 1024,
+    /* Each change of buffer stalls a launch, and so does clearing a large one. So only a process
+     * that fills them is lent whole ones. */
+    BUFFER_BYTES = 1024 * 1024,
+    PART_BYTES = BUFFER_BYTES / 4,
     SPARES_KEPT = 4
 };
 
@@ -30,7 +33,7 @@ static struct buffer *lent, *spares;
 static size_t spare_count;
 static pthread_mutex_t reading_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct wire_status *_Atomic window;
-static atomic_bool ending;
+static atomic_bool ending, busy;
 
 static void lend(uint8_t **bytes, size_t *size, size_t *most_records)
 {
@@ -51,7 +54,7 @@ static void lend(uint8_t **bytes, size_t *size, size_t *most_records)
     }
     pthread_mutex_unlock(&lists_lock);
     *bytes = buffer ? buffer->bytes : NULL;
-    *size = buffer ? BUFFER_BYTES : 0;
+    *size = !buffer ? 0 : busy ? BUFFER_BYTES : PART_BYTES;
     *most_records = 0;
     errno = saved;
 }
@@ -87,6 +90,7 @@ static void take_back(void *context, uint32_t stream, uint8_t *bytes, size_t siz
     pthread_mutex_unlock(&lists_lock);
     if (!buffer)
         return;
+    busy = used > PART_BYTES / 2;
     read_records(bytes, used, since_ns);
     pthread_mutex_lock(&lists_lock);
     *find_lent(bytes) = buffer->next;
@@ -106,7 +110,7 @@ int buffers_begin(const struct abi_functions *cupti, uint32_t version, struct wi
     api = cupti;
     pthread_mutex_lock(&reading_lock);
     activity_begin(cupti, version);
-    ending = false;
+    ending = busy = false;
     window = status;
     pthread_mutex_unlock(&reading_lock);
     return api->register_buffers(lend, take_back);
