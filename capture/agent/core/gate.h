@@ -39,6 +39,12 @@ static inline bool gate_on(uint32_t source)
     return gate_bits() & source;
 }
 
+/* For hooks, once the bits have shown GATE_DOOR. */
+static inline struct door *gate_door(void)
+{
+    return atomic_load_explicit(&gate.door, memory_order_relaxed);
+}
+
 /* Keeps the flags. */
 void gate_set_sources(uint32_t sources);
 /* Before anything that a child must not inherit is put here. It makes a system call. */

@@ -37,9 +37,7 @@ static inline uint32_t service_gate(void)
 {
     uint32_t bits = gate_bits();
     if (bits & GATE_UNUSED ||
-        (bits & GATE_DOOR &&
-         atomic_load_explicit(&atomic_load_explicit(&gate.door, memory_order_relaxed)->knock,
-                              memory_order_relaxed))) {
+        (bits & GATE_DOOR && atomic_load_explicit(&gate_door()->knock, memory_order_relaxed))) {
         service_notice_range();
         return gate_bits();
     }

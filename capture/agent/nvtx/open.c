@@ -13,7 +13,7 @@ enum {
 
 bool open_take_stack(struct thread_state *state)
 {
-    struct door *door = open_door();
+    struct door *door = gate_door();
     for (uint64_t i = 0; i < DOOR_STACKS; i++) {
         struct door_stack *stack = &door->stacks[i];
         int32_t nobody = 0;
@@ -48,7 +48,7 @@ void open_write_end(const struct door_range *range, enum wire_type type, uint32_
 
 uint64_t open_start(uint64_t serial, const struct range_texts *texts, uint32_t epoch)
 {
-    struct door *door = open_door();
+    struct door *door = gate_door();
     const struct thread_state *state = threads_own();
     bool fits = state && open_size(texts) <= sizeof door->spans->range;
     for (uint64_t place = 0; fits && place < DOOR_SPANS; place++) {
@@ -65,7 +65,7 @@ uint64_t open_start(uint64_t serial, const struct range_texts *texts, uint32_t e
 
 bool open_end(uint64_t id, uint32_t epoch)
 {
-    struct door *door = open_door();
+    struct door *door = gate_door();
     uint64_t place = id & NO_PLACE;
     if (id & SPAN_ID && place == NO_PLACE && door->unkept > 0)
         door->unkept--;
@@ -85,7 +85,7 @@ bool open_end(uint64_t id, uint32_t epoch)
 
 void open_end_thread(struct thread_state *state)
 {
-    struct door *door = open_door();
+    struct door *door = gate_door();
     if (!door)
         return;
     door->unkept -= state->unkept;

@@ -20,11 +20,6 @@ bool open_take_stack(struct thread_state *state);
 void open_write_end(const struct door_range *range, enum wire_type type, uint32_t tid, uint64_t id,
                     size_t room_bytes);
 
-static inline struct door *open_door(void)
-{
-    return atomic_load_explicit(&gate.door, memory_order_relaxed);
-}
-
 static inline size_t open_size(const struct range_texts *texts)
 {
     return (OPEN_HEAD_BYTES + texts->size_bytes + 7) & ~(size_t)7;
@@ -53,7 +48,7 @@ static inline __attribute__((always_inline)) void open_push(struct thread_state 
     size_t used = stack ? atomic_load_explicit(&stack->used, memory_order_relaxed) & ~7U : 0;
     if (!stack || used + open_size(texts) > DOOR_STACK_BYTES) {
         state->unkept++;
-        open_door()->unkept++;
+        gate_door()->unkept++;
         return;
     }
     struct door_range *range = (struct door_range *)(stack->ranges + used);
@@ -85,7 +80,7 @@ static inline bool open_pop(struct thread_state *state, uint32_t domain, uint32_
     struct door_stack *stack = state->stack;
     if (state->unkept) {
         state->unkept--;
-        open_door()->unkept--;
+        gate_door()->unkept--;
         return false;
     }
     if (!stack || atomic_load_explicit(&stack->used, memory_order_relaxed) == 0)
