@@ -71,7 +71,8 @@ void hazards_subscribe(uint32_t version)
     static bool has_tables;
     if (!are_on() || version >= VERSION_12_8 || has_tables)
         return;
-    has_tables = half_subscribed = true;
+    has_tables = true;
+    half_subscribed = true;
     usleep(STEPS * STEP_US);
     half_subscribed = false;
 }

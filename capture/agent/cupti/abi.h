@@ -30,7 +30,7 @@ enum {
 
 /* As cuptiGetVersion gives them. */
 enum {
-    ABI_VERSION_12_0 = 19,
+    ABI_VERSION_11_8 = 18, /* and 12.0 and 12.1 */
     ABI_VERSION_12_4 = 22,
     ABI_VERSION_12_8 = 26,
     ABI_VERSION_13_0 = 130000,

@@ -115,7 +115,7 @@ static void start(bool in_init)
         return;
     const char *call, *blocking = getenv("CUDA_LAUNCH_BLOCKING");
     state = STARTING;
-    graphs_hold_launches(version < ABI_VERSION_12_0 && !in_init);
+    graphs_hold_launches(library_is_11() && !in_init);
     int code = start_tracing(in_init, &call);
     state = code == 0 ? TRACING : OFF;
     if (code != 0) {

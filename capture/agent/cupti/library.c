@@ -39,7 +39,7 @@ static const struct {
 };
 
 static struct abi_functions api;
-static bool loaded;
+static bool loaded, is_11;
 static int lend_fd = -1;
 
 void library_fail(struct wire_status *status, int code, const char *problem)
@@ -73,6 +73,8 @@ static void load(struct wire_status *status, const char *path)
     uint32_t version = 0;
     api.get_version(&version);
     locking_install(&module, version);
+    is_11 = version <= ABI_VERSION_11_8 && !dlvsym(library, "cuptiGetVersion", "libcupti.so.12");
+    dlerror();
     loaded = true;
 }
 
@@ -120,6 +122,11 @@ const struct abi_functions *library_advance(struct wire_control *control)
         loader_unlock();
     }
     return loaded ? &api : NULL;
+}
+
+bool library_is_11(void)
+{
+    return is_11;
 }
 
 bool library_loaded(void)
