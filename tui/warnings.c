@@ -22,7 +22,8 @@ void warnings_print_lasting(const struct trace *trace, FILE *out)
 {
     for (size_t i = 0; i < trace->notes.count; i++) {
         const char *id = trace_text(trace, trace->notes.items[i].id);
-        if (strcmp(id, "cupti-stays") == 0 || strcmp(id, "target-died") == 0)
+        if (strcmp(id, "cupti-stays") == 0 || strcmp(id, "cupti-still-on") == 0 ||
+            strcmp(id, "target-died") == 0)
             print(trace, &trace->notes.items[i], out);
     }
 }
