@@ -36,7 +36,7 @@ class Hazards(Recording):
                     self.assert_exits_cleanly(target)
                     self.assertEqual(self.cupti_log()[-1], "disable")
 
-    def test_a_long_load_leaves_tracing_on_and_holds_no_other_thread_for_long(self):
+    def test_a_long_load_leaves_tracing_on_until_the_next_window_ends(self):
         target = self.python("""
             import threading, time
             gpu = cuda(); say("ready"); frames(gpu)

@@ -39,7 +39,7 @@ static inline bool gate_on(uint32_t source)
     return gate_bits() & source;
 }
 
-/* For hooks, once the bits have shown GATE_DOOR. */
+/* For hooks. It is not NULL once the bits have shown GATE_DOOR. */
 static inline struct door *gate_door(void)
 {
     return atomic_load_explicit(&gate.door, memory_order_relaxed);

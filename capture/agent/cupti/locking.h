@@ -6,7 +6,7 @@
 
 /* Once, before the agent starts this libcupti. */
 void locking_install(struct module *libcupti, uint32_t version);
-/* Between these two, for a few milliseconds at most, other threads stop at CUPTI's next mutex. */
+/* Between these two, for 20 ms at most, other threads stop at an older CUPTI's next mutex. */
 void locking_exclude_others(void);
 void locking_admit_others(void);
 

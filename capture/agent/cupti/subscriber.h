@@ -8,7 +8,7 @@
 
 /* Gives CUPTI's result. */
 int subscriber_begin(const struct abi_functions *cupti, uint32_t version, bool with_calls);
-/* CUPTI is removed at the end of the target's next CUDA call, whenever that is. The caller must
+/* CUPTI is removed at the end of the target's next CUDA call that no load is near. The caller must
  * make no CUPTI call after this, until subscriber_cancel has given true. */
 void subscriber_remove_later(void);
 /* Calls a pending removal off. False while it is under way. */
