@@ -18,10 +18,9 @@ LINK = $(CC) $(CFLAGS) $(SANITIZE_FLAGS) $(LDFLAGS) -pthread
 LIBS ?= -lncursesw -ltinfo -lsqlite3 -lyajl_s -liberty -lz -lm -ldl
 
 AGENT_SOURCES := $(wildcard capture/agent/*.c capture/agent/*/*.c)
-SOURCES := $(filter-out $(AGENT_SOURCES) tui/main.c,\
-	$(wildcard model/*.c model/*/*.c capture/*.c capture/*/*.c tui/*.c tui/*/*.c))
+SOURCES := $(filter-out $(AGENT_SOURCES) tui/main.c,$(sort $(shell find capture model tui -name '*.c')))
 OBJECTS := $(SOURCES:%.c=$(B)/%.o)
-AGENT_OBJECTS := $(AGENT_SOURCES:%.c=$(B)/%.o) $(B)/capture/agent/model-calls.o
+AGENT_OBJECTS := $(AGENT_SOURCES:%.c=$(B)/%.o) $(B)/capture/agent/model-cuda_calls.o
 
 # On aarch64 the default TLS model takes from a small reserve that the target's libraries need.
 AGENT_FLAGS := -fPIC -fvisibility=hidden \
@@ -48,14 +47,14 @@ COMMAND_FLAG := -DCOMMANDS='$(patsubst tui/commands/%.c,X(%),$(COMMAND_FILES))'
 $(B)/tui/main.o: $(COMMAND_FILES)
 $(B)/tui/main.o: private CPPFLAGS += $(COMMAND_FLAG)
 
-$(B)/capture/image.o: $(B)/agent.so
-$(B)/capture/image.o: private CPPFLAGS += -DAGENT_FILE='"$(B)/agent.so"'
+$(B)/capture/attach/image.o: $(B)/agent.so
+$(B)/capture/attach/image.o: private CPPFLAGS += -DAGENT_FILE='"$(B)/agent.so"'
 
 $(B)/capture/agent/%.o: capture/agent/%.c
 	@mkdir -p $(@D)
 	$(COMPILE) $(AGENT_FLAGS) -c -o $@ $<
 
-$(B)/capture/agent/model-%.o: model/%.c
+$(B)/capture/agent/model-%.o: model/naming/%.c
 	@mkdir -p $(@D)
 	$(COMPILE) $(AGENT_FLAGS) -c -o $@ $<
 

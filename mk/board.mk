@@ -1,13 +1,13 @@
 # What the tests of meters, discovery and CPU lanes need. Its programs are built with the unit tests, so
 # that there are sanitized ones too.
 
-unit-tests test-programs: $(B)/tests/board/probe $(B)/tests/board/follow
+unit-tests test-programs: $(B)/tests/programs/board/probe $(B)/tests/programs/board/follow
 test-programs: $(B)/tests/board/libnvidia-ml.so.1
 
-$(B)/tests/board/probe $(B)/tests/board/follow: %: %.o $(B)/libdstop.a
+$(B)/tests/programs/board/probe $(B)/tests/programs/board/follow: %: %.o $(B)/libdstop.a
 	$(LINK) -o $@ $^ $(LIBS)
 
-$(B)/tests/board/libnvidia-ml.so.1: tests/board/fake_nvml.c
+$(B)/tests/board/libnvidia-ml.so.1: tests/fakes/nvml.c
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(WARNINGS) -Wno-missing-prototypes $(CFLAGS) $(LDFLAGS) -shared -fPIC -o $@ $<
 
@@ -17,7 +17,7 @@ $(B)/tests/board/fake_cuda.o: tests/fakes/cuda.c
 	@mkdir -p $(@D)
 	$(COMPILE) -fPIC -DcuLaunchKernel=fake_launch -c -o $@ $<
 
-$(B)/tests/board/driver/libcuda.so.1: tests/board/fake_driver.c $(B)/tests/board/fake_cuda.o
+$(B)/tests/board/driver/libcuda.so.1: tests/fakes/driver.c $(B)/tests/board/fake_cuda.o
 	$(TEST_LIBRARY) -Wno-missing-prototypes -ldl
 
-bench-programs: $(B)/tests/board/follow
+bench-programs: $(B)/tests/programs/board/follow

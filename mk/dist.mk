@@ -57,7 +57,7 @@ $(MACHINES:%=dist-%): dist-%: dist-tools
 
 # Programs to attach to, built against the old glibc.
 $(MACHINES:%=dist-targets-%): dist-targets-%: dist-%
-	@$(DIST_MAKE) $(addprefix $(B)-dist-$*/tests/,demo attach/plain)
+	@$(DIST_MAKE) $(addprefix $(B)-dist-$*/,examples/demo tests/attach/plain)
 
 deb: $(MACHINES:%=deb-%)
 
@@ -67,6 +67,6 @@ $(MACHINES:%=deb-%): deb-%: dist
 		NATIVE_PROGRAM=dist/dstop-$(HOST)
 	@packaging/make-deb $(B)-dist-$*/package $(VERSION) $(DEBIAN_NAME_$*) dist
 
-test-dist: all deb dist-targets-$(HOST) $(B)/tests/demo
+test-dist: all deb dist-targets-$(HOST) $(B)/examples/demo
 	@scripts/install-packages test
 	@DSTOP_DIST=1 python3 tests/run.py --build $(B) --only system test_dist

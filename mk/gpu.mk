@@ -4,7 +4,7 @@ NVCC ?= $(firstword $(shell command -v nvcc) /usr/local/cuda/bin/nvcc)
 PYTHON ?= python3
 
 .PHONY: gpu-programs gpu-test gpu-bench examples need-gpu
-gpu-programs: all gstreamer-bundle $(B)/tests/demo $(B)/tests/launcher $(B)/tests/crowd harm-programs
+gpu-programs: all gstreamer-bundle $(B)/examples/demo $(B)/tests/launcher $(B)/tests/crowd harm-programs
 
 $(B)/tests/crowd: CUDA_LIBRARIES := -lcuda
 $(B)/tests/launcher $(B)/tests/crowd: $(B)/tests/%: tests/gpu/%.cu

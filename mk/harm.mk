@@ -1,7 +1,7 @@
 # Ordinary programs that dstop must leave as it found them, and NVIDIA's own NVTX packages.
 
 HARM_TESTS := $(B)/tests/harm
-HARM_SOURCES := tests/targets/harm
+HARM_SOURCES := tests/programs/harm
 harm-programs: $(addprefix $(HARM_TESTS)/,ordinary ordinary-static watch slow.so brief.so forking.so)
 test-programs: harm-programs $(B)/tests/pypi/fetched
 .PHONY: harm-programs
@@ -19,7 +19,7 @@ $(HARM_TESTS)/%.so: $(HARM_SOURCES)/%.c
 	@mkdir -p $(@D)
 	$(TARGET_CC) $(NVTX_FLAGS) -shared -fPIC -o $@ $< -ldl
 
-$(HARM_TESTS)/watch: $(HARM_SOURCES)/watch.c capture/attach/needed.c capture/attach/needed.h
+$(HARM_TESTS)/watch: $(HARM_SOURCES)/watch.c capture/attach/syscalls.c capture/attach/syscalls.h
 	@mkdir -p $(@D)
 	$(TARGET_CC) -o $@ $(filter %.c,$^)
 

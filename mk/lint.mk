@@ -1,6 +1,6 @@
 # make lint checks format and clang-tidy on every C file; FILES=... narrows it. make format mends.
 
-FILES ?= $(shell find capture model tui tests -name '*.[ch]')
+FILES ?= $(shell find capture model tui examples tests -name '*.[ch]')
 override FILES := $(strip $(FILES))
 TIDY_FLAGS += $(BASE_FLAGS) $(COMMAND_FLAG) -DAGENT_FILE='"agent.so"'
 # A fifth of the default depth keeps a whole run near two minutes on two cores.

@@ -15,14 +15,14 @@ $(FAKES)/libcupti.so.13: tests/fakes/cupti.c tests/fakes/hazards.c tests/fakes/r
 		$(FAKES)/libcuda.so.1
 	$(TEST_LIBRARY) -lz
 
-$(FAKES)/libprofiler.so: tests/targets/record/profiler.c $(FAKES)/libcupti.so.13
+$(FAKES)/libprofiler.so: tests/programs/record/profiler.c $(FAKES)/libcupti.so.13
 	$(TEST_LIBRARY)
 
-$(RECORD_TARGETS)/libranges.so: tests/targets/record/ranges.c
+$(RECORD_TARGETS)/libranges.so: tests/programs/record/ranges.c
 	$(TEST_LIBRARY) $(NVTX_FLAGS) -ldl
 
 # Stripped, as a shipped program is.
-$(RECORD_TARGETS)/forms: tests/targets/record/forms.c
+$(RECORD_TARGETS)/forms: tests/programs/record/forms.c
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(WARNINGS) $(CFLAGS) $(NVTX_FLAGS) -s -o $@ $< -ldl
 
@@ -34,7 +34,7 @@ $(B)/tests/agent/%.o: capture/agent/%.c
 	$(COMPILE) $(SANITIZE_FLAGS) -c -o $@ $<
 
 $(B)/tests/pool-races: tests/unit/pool_test.c tests/support/unit.c $(WRITER_SOURCES) \
-		capture/pool.c model/array.c $(WRITER_SOURCES:.c=.h) capture/agent/wire.h
+		capture/decode/pool.c model/base/array.c $(WRITER_SOURCES:.c=.h) capture/protocol/wire.h
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) -O1 -g -fsanitize=thread -w -o $@ $(filter %.c,$^) -lcmocka
 

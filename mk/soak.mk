@@ -3,7 +3,7 @@
 
 SOAK ?= 1000
 ATTACH_TESTS := $(B)/tests/attach
-ATTACH_SOURCES := tests/targets/attach
+ATTACH_SOURCES := tests/programs/attach
 # Targets are never built with a sanitizer. On aarch64 they sign returns and mark branches.
 TARGET_CC = $(CC) $(BASE_FLAGS) $(WARNINGS) $(CFLAGS) $(LDFLAGS) \
 	$(if $(findstring aarch64,$(shell $(CC) -dumpmachine)),-mbranch-protection=standard)

@@ -4,7 +4,7 @@
 
 GSTREAMER_FLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags gstreamer-1.0))
 TIDY_FLAGS += $(GSTREAMER_FLAGS)
-SPEND_SOURCES := tests/stages/spend.c tests/stages/spend.h tests/demo/driver.c tests/demo/driver.h
+SPEND_SOURCES := $(wildcard tests/programs/stages/spend.[ch] examples/demo/driver.[ch])
 HOLOSCAN_VERSION ?= 3.11.0
 HOLOSCAN := $(B)/holoscan-$(HOLOSCAN_VERSION)
 
@@ -17,12 +17,12 @@ $(B)/tests/bench/stages: $(B)/tests/bench/stages.o $(B)/libdstop.a
 
 $(B)/tests/unit/gstreamer_abi_test.o: private CPPFLAGS += $(GSTREAMER_FLAGS)
 
-$(B)/tests/stages/libgstwork.so: tests/stages/plugin.c $(SPEND_SOURCES)
+$(B)/tests/stages/libgstwork.so: tests/programs/stages/plugin.c $(SPEND_SOURCES)
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(WARNINGS) $(GSTREAMER_FLAGS) $(CFLAGS) $(LDFLAGS) -fPIC -shared -o $@ \
 		$(filter %.c,$^) $(shell pkg-config --libs gstreamer-1.0) -ldl
 
-$(B)/tests/stages-ranges: tests/stages/ranges.c $(SPEND_SOURCES)
+$(B)/tests/stages-ranges: tests/programs/stages/ranges.c $(SPEND_SOURCES)
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(WARNINGS) $(NVTX_FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^) -ldl
 

@@ -42,7 +42,7 @@ def main() -> None:
     for cause, scenario in CAUSES.items():
         shoot(f"cause-{cause}", f"scenarios/{scenario}", "100x24", "--view", "verdict")
     for size in ("120x36", "80x24"):
-        draw(f"live-{size}", size, "tests/screens/live_screen", EXAMPLES / "demo.db", *size.split("x"), "t")
+        draw(f"live-{size}", size, "tests/programs/screens/live_screen", EXAMPLES / "demo.db", *size.split("x"), "t")
 
 
 if __name__ == "__main__":

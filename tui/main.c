@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "model/text.h"
-#include "tui/command.h"
+#include "model/base/text.h"
+#include "tui/cli/command.h"
 
 #define X(name) extern const struct command command_##name;
 COMMANDS

@@ -12,12 +12,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "capture/attach/filter.h"
-#include "capture/attach/rights.h"
+#include "capture/attach/seccomp.h"
+#include "capture/attach/permissions.h"
 #include "capture/attach/sandbox.h"
-#include "capture/attach/search.h"
+#include "capture/attach/thread_search.h"
 #include "capture/attach/status.h"
-#include "capture/clock.h"
+#include "model/base/clock.h"
 
 #define SEARCH_NS (3 * SECOND_NS)
 #define ANSWER_NS (8 * SECOND_NS)

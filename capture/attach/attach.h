@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "model/error.h"
+#include "model/base/error.h"
 
 enum attach_result {
     ATTACH_DONE,

@@ -12,9 +12,9 @@
 #include <unistd.h>
 
 #include "capture/attach/machine.h"
-#include "capture/attach/rights.h"
+#include "capture/attach/permissions.h"
 #include "capture/attach/symbols.h"
-#include "capture/image.h"
+#include "capture/attach/image.h"
 
 /* What glibc's internal dlopen wants added to the mode. */
 #define INTERNAL_DLOPEN 0x80000000U

@@ -4,7 +4,7 @@
 #define DSTOP_CAPTURE_ATTACH_LAYOUT_H
 
 #include "capture/attach/attach.h"
-#include "capture/proc.h"
+#include "capture/process/proc.h"
 
 struct layout_mapping {
     uint64_t from, to;

@@ -5,7 +5,7 @@
 #include <sys/user.h>
 
 #include "capture/attach/layout.h"
-#include "capture/attach/waits.h"
+#include "capture/attach/wait_calls.h"
 
 enum {
     MACHINE_VECTOR_BYTES = 16384,

@@ -9,9 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "capture/agent/door.h"
-#include "capture/attach/filter.h"
-#include "capture/attach/needed.h"
+#include "capture/protocol/mailbox.h"
+#include "capture/attach/seccomp.h"
+#include "capture/attach/syscalls.h"
 #include "capture/attach/status.h"
 
 enum {

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "model/error.h"
+#include "model/base/error.h"
 
 /* How many filters the process has, on the thread that has most. */
 int64_t sandbox_count(int32_t pid);

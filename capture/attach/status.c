@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "capture/proc.h"
+#include "capture/process/proc.h"
 
 enum {
     TEXT_BYTES = 16384

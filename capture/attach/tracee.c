@@ -11,7 +11,7 @@
 #include "capture/attach/handler.h"
 #include "capture/attach/regset.h"
 #include "capture/attach/status.h"
-#include "capture/clock.h"
+#include "model/base/clock.h"
 
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 #define FAULTS                                                                                     \

@@ -2,8 +2,8 @@
 #ifndef DSTOP_CAPTURE_METERS_GAUGE_H
 #define DSTOP_CAPTURE_METERS_GAUGE_H
 
-#include "model/array.h"
-#include "model/span.h"
+#include "model/base/array.h"
+#include "model/base/span.h"
 
 #define GAUGE_FAST_NS (100 * MS_NS)
 #define GAUGE_SLOW_NS (250 * MS_NS)

@@ -3,8 +3,8 @@
 #define DSTOP_CAPTURE_METERS_NVML_H
 
 #include "capture/meters/gauge.h"
-#include "capture/proc.h"
-#include "model/error.h"
+#include "capture/process/proc.h"
+#include "model/base/error.h"
 
 struct nvml;
 

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "capture/footprint.h"
+#include "capture/process/features.h"
 
 enum {
     NAMED_MOST = 4,

@@ -3,7 +3,7 @@
 #define DSTOP_CAPTURE_METERS_SHARING_H
 
 #include "capture/meters/nvml.h"
-#include "model/trace.h"
+#include "model/trace/trace.h"
 
 struct gpu_user {
     int32_t pid;

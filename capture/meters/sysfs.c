@@ -10,8 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "capture/proc.h"
-#include "capture/tegra.h"
+#include "capture/process/proc.h"
+#include "capture/platform/tegra.h"
 
 #define DEBUG_FILES "/sys/kernel/debug"
 #define MEMORY_CLOCK DEBUG_FILES "/bpmp/debug/clk/emc/rate"

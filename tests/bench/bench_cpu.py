@@ -5,7 +5,7 @@ import statistics
 import subprocess
 from pathlib import Path
 
-FOLLOW = Path(os.environ.get("DSTOP_BUILD", "build"), "tests", "board", "follow")
+FOLLOW = Path(os.environ.get("DSTOP_BUILD", "build"), "tests", "programs", "board", "follow")
 TARGET_PERCENT = 5
 
 

@@ -143,7 +143,7 @@ def started(*command, **variables):
 
 
 def live_sending():
-    with started(BUILD / "tests" / "demo") as demo, Terminal("-p", demo.pid) as terminal:
+    with started(BUILD / "examples" / "demo") as demo, Terminal("-p", demo.pid) as terminal:
         terminal.run(2)
         rates = [terminal.run(3, keys) / 3000 for keys in ("", "wwww", "t", "4")]
         terminal.run(1, "1 ")
@@ -156,7 +156,7 @@ def live_sending():
 def live_cost():
     with started(sys.executable, "-Bc", PIPELINE, KIT_BUILT=str(BUILD / "tests"),
                  LD_LIBRARY_PATH=str(BUILD / "tests" / "fakes"),
-                 PYTHONPATH=str(ROOT / "tests" / "targets" / "record")) as target:
+                 PYTHONPATH=str(ROOT / "tests" / "programs" / "record")) as target:
         before = resident_bytes(target.pid)
         with Terminal("-p", target.pid) as terminal:
             terminal.run(HISTORY_S + 2)

@@ -9,9 +9,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "capture/clock.h"
-#include "model/names.h"
-#include "model/store.h"
+#include "model/base/clock.h"
+#include "model/naming/names.h"
+#include "model/formats/capture/store.h"
 
 #define ZERO_NS (INT64_C(500000) * SECOND_NS)
 #define APPEND_NS (200 * MS_NS)

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "capture/clock.h"
+#include "model/base/clock.h"
 
 static void make_range(void)
 {

@@ -2,8 +2,8 @@
  */
 #include <stdio.h>
 
-#include "capture/clock.h"
-#include "model/stages.h"
+#include "model/base/clock.h"
+#include "model/analysis/stages/stages.h"
 
 enum {
     THREADS = 4,

@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "capture/clock.h"
-#include "tui/input.h"
-#include "tui/view/viewer.h"
+#include "model/base/clock.h"
+#include "tui/cli/input.h"
+#include "tui/viewer/viewer.h"
 
 enum {
     COLUMNS = 120,

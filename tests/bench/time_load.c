@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
-#include "capture/clock.h"
-#include "model/load.h"
+#include "model/base/clock.h"
+#include "model/formats/load.h"
 
 int main(int count, char **arguments)
 {

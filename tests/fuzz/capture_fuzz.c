@@ -1,5 +1,5 @@
 /* Fuzzes the loader of captures. */
-#include "model/store/schema.h"
+#include "model/formats/capture/schema.h"
 #include "tests/fuzz/loading.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)

@@ -6,9 +6,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "capture/clock.h"
-#include "capture/decode.h"
-#include "capture/stacks.h"
+#include "model/base/clock.h"
+#include "capture/decode/decode.h"
+#include "capture/decode/decode_ranges.h"
 #include "tests/fuzz/loading.h"
 
 enum {

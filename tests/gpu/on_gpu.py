@@ -13,7 +13,7 @@ from recording import Recording, one, rows
 HERE = Path(__file__).resolve().parent
 LAUNCHER = BUILD / "tests" / "launcher"
 CROWD = BUILD / "tests" / "crowd"
-DEMO = BUILD / "tests" / "demo"
+DEMO = BUILD / "examples" / "demo"
 NSYS = os.environ.get("NSYS") or shutil.which("nsys")
 
 

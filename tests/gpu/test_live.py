@@ -52,7 +52,7 @@ class Live(Case):
         self.assertRegex(self.dstop("show", saved).stdout, r"GPU \d+ busy")
 
     def test_gives_the_verdict_and_holds_a_frame(self):
-        target = self.started(BUILD / "tests" / "demo", "--scenario", "device-sync")
+        target = self.started(BUILD / "examples" / "demo", "--scenario", "device-sync")
         pane = self.watch(target, "--history", "4s")
         for size in (120, 36), (80, 24):
             pane.resize(*size)

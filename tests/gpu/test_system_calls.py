@@ -21,4 +21,4 @@ class List(OnGpu):
             self.measured(f"system calls in two windows: {sorted(seen)}")
             self.assert_exits_cleanly(watcher)
             with self.subTest(words):
-                self.assertEqual(seen - set(NEEDED), set(), "add these to capture/attach/needed.c")
+                self.assertEqual(seen - set(NEEDED), set(), "add these to capture/attach/syscalls.c")

@@ -11,7 +11,7 @@ from pathlib import Path
 from examples import ANSWERS
 from harness import BUILD, DSTOP, Case
 
-DEMO = BUILD / "tests" / "demo"
+DEMO = BUILD / "examples" / "demo"
 TORCH = Path(__file__).with_name("torch_two_models.py")
 # The gain is the frames done in a time, over those of running the models in turn.
 GAINS = {"parallel": (1.6, 2.2), "uncontended": (1.6, 2.2), "serial": (0.7, 1.3),

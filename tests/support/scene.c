@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/names.h"
+#include "model/naming/names.h"
 #include "tests/support/unit.h"
 
 static void add(struct trace *trace, enum lane_kind lane, uint32_t owner, struct label label,

@@ -2,7 +2,7 @@
 #ifndef DSTOP_TESTS_SUPPORT_SCENE_H
 #define DSTOP_TESTS_SUPPORT_SCENE_H
 
-#include "tui/view/viewer.h"
+#include "tui/viewer/viewer.h"
 
 /* Each frame lasts 10 ms: detector on the GPU from 1 to 4, then classifier from 5 to 8. */
 #define SCENE_FRAME_NS (10 * MS_NS)

@@ -3,7 +3,7 @@
 #ifndef DSTOP_TESTS_SUPPORT_SHAPES_H
 #define DSTOP_TESTS_SUPPORT_SHAPES_H
 
-#include "model/analysis/analysis.h"
+#include "model/analysis/verdict/analysis.h"
 #include "tests/support/sim.h"
 
 /* One process, with a few threads and non-blocking streams that a shape uses as it likes. */

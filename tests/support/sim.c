@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "model/names.h"
+#include "model/naming/names.h"
 #include "tests/support/unit.h"
 
 #define CALL_NS (5 * US_NS)

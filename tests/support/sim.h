@@ -4,7 +4,7 @@
 #ifndef DSTOP_TESTS_SUPPORT_SIM_H
 #define DSTOP_TESTS_SUPPORT_SIM_H
 
-#include "model/trace.h"
+#include "model/trace/trace.h"
 
 /* What the tracer leaves out. */
 enum sim_omission {

@@ -1,4 +1,4 @@
-"""Starts the awkward targets of tests/targets/attach, attaches to them, and checks their health."""
+"""Starts the awkward targets of tests/programs/attach, attaches to them, and checks their health."""
 
 import os
 import select

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from harness import BUILD, PATIENCE, ROOT, SANITIZED, Case
 
-FILES = ROOT / "tests" / "board"
-PROBE = SANITIZED.parent / "tests" / "board" / "probe"
+FILES = ROOT / "tests" / "fixtures" / "boards"
+PROBE = SANITIZED.parent / "tests" / "programs" / "board" / "probe"
 FAKE_NVML = {"LD_LIBRARY_PATH": str(BUILD / "tests" / "board")}
-POSE = [sys.executable, "-S", str(FILES / "pose.py")]
+POSE = [sys.executable, "-S", str(ROOT / "tests" / "programs" / "board" / "pose.py")]
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 # An empty /dev but for plain files with the devices' names, and none of this machine's CUDA.

@@ -17,7 +17,7 @@ class InstallCase(Case):
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
         return done.stdout
 
-    def assert_records_and_opens(self, dstop, demo=(BUILD / "tests" / "demo",)):
+    def assert_records_and_opens(self, dstop, demo=(BUILD / "examples" / "demo",)):
         pipeline = self.start(*demo, stderr=subprocess.DEVNULL)
         self.assertEqual(pipeline.stdout.readline(), "ready\n")
         self.dstop("record", "-p", pipeline.pid, "-d", 0.5 * PATIENCE, "-f", binary=dstop)

@@ -1,4 +1,4 @@
-"""Drives tests/targets/harm/ordinary, and looks at what dstop has left in a process."""
+"""Drives tests/programs/harm/ordinary, and looks at what dstop has left in a process."""
 
 import os
 import select

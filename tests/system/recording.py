@@ -30,7 +30,7 @@ def notes(path):
 class Recording(Case):
     def environment(self, **more):
         return {**os.environ, "LD_LIBRARY_PATH": str(FAKES), "KIT_BUILT": str(BUILD / "tests"),
-                "PYTHONPATH": str(ROOT / "tests" / "targets" / "record"),
+                "PYTHONPATH": str(ROOT / "tests" / "programs" / "record"),
                 "PYTHONDONTWRITEBYTECODE": "1", "FAKE_CUPTI_LOG": str(self.tmp / "cupti.log"),
                 **{name: str(value) for name, value in more.items()}}
 

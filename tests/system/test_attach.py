@@ -128,7 +128,7 @@ class Attach(AttachCase):
     @unittest.skipUnless(shutil.which("musl-gcc"), "needs musl-gcc")
     def test_musl(self):
         program = self.tmp / "plain"
-        subprocess.run(["musl-gcc", "-o", program, ROOT / "tests/targets/attach/plain.c"],
+        subprocess.run(["musl-gcc", "-o", program, ROOT / "tests/programs/attach/plain.c"],
                        check=True)
         self.expect(self.launch(program).pid, "unsupported", "uses musl")
 

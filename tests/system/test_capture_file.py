@@ -160,7 +160,7 @@ class Captures(Case):
                          "limit of 2000000000 events.*--from and --to")
 
     def test_a_recording_goes_through_a_pipe(self):
-        done = subprocess.run([DSTOP, "record", "-o", "-", "--", BUILD / "tests" / "demo",
+        done = subprocess.run([DSTOP, "record", "-o", "-", "--", BUILD / "examples" / "demo",
                                "--seconds", "0.3"], cwd=self.tmp, capture_output=True, check=True)
         self.assertEqual(os.listdir(self.tmp), [])
         path = self.tmp / "piped.db"

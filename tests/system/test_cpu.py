@@ -7,7 +7,7 @@ from collections import namedtuple
 from boards import rows
 from harness import PATIENCE, SANITIZED, Case, needs_root
 
-FOLLOW = SANITIZED.parent / "tests" / "board" / "follow"
+FOLLOW = SANITIZED.parent / "tests" / "programs" / "board" / "follow"
 BURN_MS = 60
 Thread = namedtuple("Thread", "exact_ms sampled_ms")
 

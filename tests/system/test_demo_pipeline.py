@@ -10,12 +10,12 @@ from pathlib import Path
 
 from harness import BUILD, ROOT, Case
 
-DEMO = BUILD / "tests" / "demo"
+DEMO = BUILD / "examples" / "demo"
 CUDA_INCLUDE = Path("/usr/local/cuda/include")
 DECLARATIONS = """
 #define __CUDA_API_VERSION_INTERNAL
 #include <cuda.h>
-#include "tests/demo/driver.h"
+#include "examples/demo/driver.h"
 #define X(name, ...) \\
     _Static_assert(__builtin_types_compatible_p(__typeof__(&name), __typeof__(driver.name)), #name);
 DRIVER_CALLS(X)

@@ -50,7 +50,7 @@ class Discover(Isolated):
         self.assertEqual(self.pipelines(), {top: (3, CUDA), **dict.fromkeys(apart, (1, CUDA))})
 
     def test_nvtx_that_is_compiled_in_is_found(self):
-        self.inside("sh", "-c", f"exec {BUILD}/tests/demo 2>/dev/null")
+        self.inside("sh", "-c", f"exec {BUILD}/examples/demo 2>/dev/null")
         wait_for(lambda: any(count > 1 for count, _ in self.pipelines().values()), "the demo")
         self.assertEqual([uses for _, uses in self.pipelines().values()], [NVTX])
 

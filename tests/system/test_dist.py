@@ -54,7 +54,7 @@ class Dist(InstallCase):
         self.assert_records_and_opens(self.tmp / "link")
 
     def test_attaches_to_a_pipeline_on_old_glibc(self):
-        self.assert_records_and_opens(PROGRAM, demo=(*ON_OLD_GLIBC, OLD_PROGRAMS / "demo"))
+        self.assert_records_and_opens(PROGRAM, demo=(*ON_OLD_GLIBC, OLD_PROGRAMS.parent / "examples" / "demo"))
 
     def test_runs_on_old_glibc_and_attaches_where_there_is_no_libdl(self):
         target = self.start(*ON_OLD_GLIBC, OLD_PROGRAMS / "attach/plain")

@@ -15,7 +15,7 @@ from ordinary import (HARM, HARMLESS_LIBRARY, NOBODY, ORDINARY, WAYS, Ordinary, 
                       has_agent, status_kib)
 from recording import RUN, notes, one, rows
 
-PLAIN = ROOT / "tests" / "targets" / "attach" / "plain.c"
+PLAIN = ROOT / "tests" / "programs" / "attach" / "plain.c"
 STATIC = BUILD / "tests" / "attach" / "plain-static"
 needs_user_namespaces = unittest.skipIf(subprocess.run(["unshare", "-U", "true"], capture_output=True).returncode,
                                         "needs the right to make user namespaces")

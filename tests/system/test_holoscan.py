@@ -18,7 +18,7 @@ class Holoscan(Case):
         environment = dict(os.environ, **variables,
                            LD_LIBRARY_PATH=next(SDK.glob("lib/*/site-packages/nvidia/cu13/lib")))
         target = self.start(*launcher, SDK / "bin" / "python",
-                            ROOT / "tests" / "stages" / "operators.py", scheduler,
+                            ROOT / "tests" / "programs" / "stages" / "operators.py", scheduler,
                             env=environment, stderr=subprocess.DEVNULL)
         self.assertEqual(target.stdout.readline(), "flowing\n")
         self.dstop("record", "-p", target.pid, "-d", "1s", "-o", "holoscan.db")

@@ -36,7 +36,7 @@ class Agreement(InstallCase):
                         for name, text in self.help.items()}
 
     def test_every_option_in_the_table_is_in_some_help(self):
-        table = re.findall(r'^    \{"([a-z-]+)", ', (ROOT / "tui/options.c").read_text(), re.M)
+        table = re.findall(r'^    \{"([a-z-]+)", ', (ROOT / "tui/cli/options.c").read_text(), re.M)
         self.assertEqual({f"--{name}" for name in table},
                          {option for options in self.options.values() for option in options})
 

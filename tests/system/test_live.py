@@ -271,7 +271,7 @@ class Started(Watching):
         self.assertFalse(alive(self.command_pid()))
 
     def test_the_title_names_the_command_and_not_a_child(self):
-        pane = open_pane(self, SANITIZED, "--no-meters", "--", BUILD / "tests" / "demo")
+        pane = open_pane(self, SANITIZED, "--no-meters", "--", BUILD / "examples" / "demo")
         pane.expect(r"LIVE  demo \d+ .*3 processes")
         pane.quit()
 
@@ -298,7 +298,7 @@ class Picker(Isolated):
         pane.expect("No pipeline is running")
         [poser] = self.pose(*self.cuda)
         pane.expect(rf"> {poser} +root +1 +CUDA ")
-        demo = self.inside("sh", "-c", f"exec {BUILD}/tests/demo 2>/dev/null")
+        demo = self.inside("sh", "-c", f"exec {BUILD}/examples/demo 2>/dev/null")
         pid = pane.expect(r"^  (\d+) +root +3 +NVTX .*demo")[1]
         pane.press("Down")
         pane.expect(f"> {pid} ")
@@ -309,8 +309,8 @@ class Picker(Isolated):
         self.assertNotIn("dstop", self.call("cat", f"/proc/{poser}/maps").replace(str(self.tmp), ""))
 
     def test_a_name_goes_straight_in_and_a_refusal_leads_back_to_the_list(self):
-        self.inside("sh", "-c", f"exec {BUILD}/tests/demo 2>/dev/null").stdout.readline()
-        first = open_pane(self, *self.enter, SANITIZED, "--name", "tests/demo", **self.env)
+        self.inside("sh", "-c", f"exec {BUILD}/examples/demo 2>/dev/null").stdout.readline()
+        first = open_pane(self, *self.enter, SANITIZED, "--name", "examples/demo", **self.env)
         first.expect(r"(?s)LIVE.*camera.*detector")
         second = open_pane(self, *self.enter, SANITIZED, **self.env)
         second.expect(r"> \d+ .*demo")

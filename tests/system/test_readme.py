@@ -14,7 +14,7 @@ COMMANDS = [line.partition("#")[0].strip()
             for block in re.findall(r"^```\n(.*?)^```", README, re.M | re.S) for line in block.splitlines()]
 # In a pid namespace of its own, the demo is the only pipeline that can be found.
 BESIDE_THE_DEMO = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child", "bash", "-c",
-                   'coproc "$0"; read -r _ <&"${COPROC[0]}"; eval "$1"', BUILD / "tests" / "demo"]
+                   'coproc "$0"; read -r _ <&"${COPROC[0]}"; eval "$1"', BUILD / "examples" / "demo"]
 
 
 class Readme(Case):

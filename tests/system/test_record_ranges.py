@@ -98,7 +98,7 @@ class Ranges(Recording):
 
     def test_the_capture_can_go_to_standard_output_past_a_talking_command(self):
         with open(self.tmp / "piped.db", "wb") as piped:
-            subprocess.run([DSTOP, "record", "-o", "-", "--", BUILD / "tests" / "demo", "--seconds", "0.3"],
+            subprocess.run([DSTOP, "record", "-o", "-", "--", BUILD / "examples" / "demo", "--seconds", "0.3"],
                            stdout=piped, stderr=subprocess.DEVNULL, check=True)
         self.assertGreater(one(self.tmp / "piped.db", "SELECT count(*) FROM ranges"), 0)
 

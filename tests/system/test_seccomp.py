@@ -66,7 +66,7 @@ class List(Ordinary):
     def test_it_is_what_attach_and_the_agent_really_do(self):
         own = self.ordinary_calls([], False)
         seen = self.ordinary_calls([], True) | self.ordinary_calls(RUN, True) | self.pipeline_calls()
-        self.assertEqual(seen - own - set(NEEDED), set(), "add these to capture/attach/needed.c")
+        self.assertEqual(seen - own - set(NEEDED), set(), "add these to capture/attach/syscalls.c")
         self.assertEqual([name for number, (user, name) in NEEDED.items() if user == "agent" and number not in seen],
                          [], "these are no longer needed")
 

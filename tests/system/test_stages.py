@@ -10,7 +10,7 @@ from harness import BUILD, DSTOP, PATIENCE, ROOT, Case
 
 MS = 1_000_000
 PYTHON = "/usr/bin/python3"  # the one that has Debian's gi
-CAMERAS = ROOT / "tests" / "stages" / "cameras.py"
+CAMERAS = ROOT / "tests" / "programs" / "stages" / "cameras.py"
 FAST = "fakesrc name=src"
 SINK = "fakesink name=sink async=false"
 # What a loaded machine adds to a sleep is real, so a figure that is off is measured again.

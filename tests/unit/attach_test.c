@@ -4,9 +4,9 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-#include "capture/attach/filter.h"
+#include "capture/attach/seccomp.h"
 #include "capture/attach/machine.h"
-#include "capture/attach/rights.h"
+#include "capture/attach/permissions.h"
 #include "tests/support/unit.h"
 
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))

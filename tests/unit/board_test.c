@@ -1,7 +1,7 @@
 /* Readings over a span, and when the meters do and do not give a warning. */
 #include <string.h>
 
-#include "model/board.h"
+#include "model/analysis/summary/board.h"
 #include "tests/support/unit.h"
 
 /* One sample a second; a negative value leaves a gap. */

@@ -1,5 +1,5 @@
 /* The calls that the agent records and the analysis knows. */
-#include "model/calls.h"
+#include "model/naming/cuda_calls.h"
 #include "tests/support/unit.h"
 
 TEST(calls_that_can_hold_a_thread_or_a_stream_are_known)

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "model/array.h"
-#include "model/import/decimal.h"
+#include "model/base/array.h"
+#include "model/formats/chrome/decimal.h"
 #include "tests/support/unit.h"
 
 static int64_t nanoseconds(const char *text)

@@ -1,5 +1,5 @@
 /* Whatever is forgotten, each slice that stays still belongs to the same thread or stream. */
-#include "model/forget.h"
+#include "model/trace/forget.h"
 #include "tests/support/unit.h"
 
 enum {

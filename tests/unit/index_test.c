@@ -1,5 +1,5 @@
 /* The index against brute force. */
-#include "model/trace.h"
+#include "model/trace/trace.h"
 #include "tests/support/unit.h"
 
 enum {

@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 
 #include "capture/agent/core/writer.h"
-#include "capture/pool.h"
+#include "capture/decode/pool.h"
 #include "tests/support/unit.h"
 
 enum {

@@ -6,7 +6,7 @@
 
 #include "tests/support/scene.h"
 #include "tests/support/unit.h"
-#include "tui/view/keys.h"
+#include "tui/viewer/actions/keys.h"
 
 static const char *const views[] = {"1", "2", "3", "4", "5", "?", "1<Enter>"};
 

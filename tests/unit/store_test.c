@@ -10,11 +10,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "model/coverage.h"
-#include "model/links.h"
-#include "model/load.h"
-#include "model/names.h"
-#include "model/store.h"
+#include "model/trace/coverage.h"
+#include "model/trace/correlation.h"
+#include "model/formats/load.h"
+#include "model/naming/names.h"
+#include "model/formats/capture/store.h"
 #include "tests/support/unit.h"
 
 #define ZERO_NS (INT64_C(987654) * SECOND_NS)

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/names.h"
+#include "model/naming/names.h"
 #include "tests/support/scene.h"
 #include "tests/support/unit.h"
-#include "tui/view/keys.h"
+#include "tui/viewer/actions/keys.h"
 
 #define SHOWS(text, part)                                                                          \
     do {                                                                                           \

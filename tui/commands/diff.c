@@ -2,12 +2,12 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "model/diff/diff.h"
-#include "model/symbol.h"
-#include "tui/input.h"
-#include "tui/json.h"
-#include "tui/prose.h"
-#include "tui/report.h"
+#include "model/analysis/diff/diff.h"
+#include "model/naming/symbol.h"
+#include "tui/cli/input.h"
+#include "model/io/json.h"
+#include "tui/report/prose.h"
+#include "tui/report/report.h"
 
 enum {
     FORMAT = 1,

@@ -5,13 +5,13 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "capture/doctor/host.h"
-#include "capture/doctor/patient.h"
-#include "capture/doctor/specimen.h"
-#include "capture/doctor/trial.h"
-#include "model/text.h"
-#include "tui/command.h"
-#include "tui/prose.h"
+#include "capture/doctor/check_host.h"
+#include "capture/doctor/check_process.h"
+#include "capture/doctor/selftest_target.h"
+#include "capture/doctor/selftest.h"
+#include "model/base/text.h"
+#include "tui/cli/command.h"
+#include "tui/report/prose.h"
 
 enum {
     LEAST_COLUMNS = 80,

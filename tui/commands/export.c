@@ -4,11 +4,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "model/export.h"
-#include "model/store/output.h"
-#include "model/text.h"
-#include "tui/command.h"
-#include "tui/input.h"
+#include "model/formats/export.h"
+#include "model/io/output.h"
+#include "model/base/text.h"
+#include "tui/cli/command.h"
+#include "tui/cli/input.h"
 
 #define FORMATS "json, json.gz, csv or db"
 

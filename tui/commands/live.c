@@ -2,12 +2,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "capture/launch.h"
-#include "model/text.h"
-#include "tui/command.h"
+#include "capture/session/launch.h"
+#include "model/base/text.h"
+#include "tui/cli/command.h"
 #include "tui/live/picker.h"
 #include "tui/live/watch.h"
-#include "tui/target.h"
+#include "tui/cli/target_args.h"
 
 static struct session *open_session(const struct options *options, int32_t pid,
                                     const struct console *output, struct error *error)

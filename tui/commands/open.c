@@ -1,12 +1,12 @@
 /* dstop open: the viewer on a file. A large capture is drawn, and takes keys, while it loads. */
 #include <string.h>
 
-#include "capture/clock.h"
-#include "tui/command.h"
-#include "tui/input.h"
-#include "tui/report.h"
+#include "model/base/clock.h"
+#include "tui/cli/command.h"
+#include "tui/cli/input.h"
+#include "tui/report/report.h"
 #include "tui/screen/terminal.h"
-#include "tui/view/viewer.h"
+#include "tui/viewer/viewer.h"
 
 #define WAITING_NS (30 * MS_NS)
 #define PROGRESS_NS (100 * MS_NS)

@@ -5,15 +5,15 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "capture/clock.h"
-#include "capture/launch.h"
-#include "model/coverage.h"
-#include "model/store.h"
-#include "model/text.h"
-#include "model/units.h"
-#include "tui/command.h"
-#include "tui/target.h"
-#include "tui/warnings.h"
+#include "model/base/clock.h"
+#include "capture/session/launch.h"
+#include "model/trace/coverage.h"
+#include "model/formats/capture/store.h"
+#include "model/base/text.h"
+#include "model/base/units.h"
+#include "tui/cli/command.h"
+#include "tui/cli/target_args.h"
+#include "tui/cli/notes.h"
 
 enum {
     PUMP_MS = 10,

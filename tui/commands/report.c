@@ -1,6 +1,6 @@
 /* dstop report */
-#include "tui/report.h"
-#include "tui/input.h"
+#include "tui/report/report.h"
+#include "tui/cli/input.h"
 
 static enum status run(const struct options *options, struct error *error)
 {

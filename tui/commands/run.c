@@ -1,8 +1,8 @@
 /* dstop run: becomes the command, so that systemd and Docker see only that. */
 #include <stdio.h>
 
-#include "capture/launch.h"
-#include "tui/command.h"
+#include "capture/session/launch.h"
+#include "tui/cli/command.h"
 
 static enum status run(const struct options *options, struct error *error)
 {

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "tui/command.h"
-#include "tui/input.h"
-#include "tui/view/viewer.h"
+#include "tui/cli/command.h"
+#include "tui/cli/input.h"
+#include "tui/viewer/viewer.h"
 
 static bool color_wanted(const struct options *options)
 {

@@ -3,7 +3,7 @@
 #ifndef DSTOP_TUI_LIVE_CONSOLE_H
 #define DSTOP_TUI_LIVE_CONSOLE_H
 
-#include "model/error.h"
+#include "model/base/error.h"
 
 struct console;
 

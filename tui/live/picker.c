@@ -4,11 +4,11 @@
 
 #include <stdlib.h>
 
-#include "capture/clock.h"
-#include "capture/discover.h"
-#include "capture/meters.h"
-#include "model/board.h"
-#include "tui/view/page.h"
+#include "model/base/clock.h"
+#include "capture/process/discover.h"
+#include "capture/meters/meters.h"
+#include "model/analysis/summary/board.h"
+#include "tui/screen/page.h"
 
 #define REFRESH_NS (2 * SECOND_NS)
 #define POLL_NS (250 * MS_NS)

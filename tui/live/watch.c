@@ -5,13 +5,13 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "capture/clock.h"
-#include "capture/proc.h"
-#include "model/caption.h"
-#include "model/store.h"
-#include "model/units.h"
-#include "tui/view/viewer.h"
-#include "tui/warnings.h"
+#include "model/base/clock.h"
+#include "capture/process/proc.h"
+#include "model/naming/caption.h"
+#include "model/formats/capture/store.h"
+#include "model/base/units.h"
+#include "tui/viewer/viewer.h"
+#include "tui/cli/notes.h"
 
 #define PUMP_NS (50 * MS_NS)
 #define FRAME_NS (200 * MS_NS)

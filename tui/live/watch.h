@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "capture/session.h"
+#include "capture/session/session.h"
 #include "tui/live/console.h"
 #include "tui/screen/terminal.h"
 

@@ -9,8 +9,8 @@
 #include <string.h>
 #include <wchar.h>
 
-#include "model/array.h"
-#include "model/text.h"
+#include "model/base/array.h"
+#include "model/base/text.h"
 
 static const struct {
     uint32_t glyph;

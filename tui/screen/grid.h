@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "tui/screen/ink.h"
+#include "tui/screen/style.h"
 
 struct grid_cell {
     uint32_t character; /* 0 in the right half of a wide one */

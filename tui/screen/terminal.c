@@ -16,7 +16,7 @@
 #include <termcap.h>
 #include <unistd.h>
 
-#include "capture/clock.h"
+#include "model/base/clock.h"
 
 #define ESCAPE_WAIT_NS (50 * MS_NS)
 #define ANSWER_WAIT_NS (5 * SECOND_NS)

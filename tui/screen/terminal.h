@@ -2,9 +2,9 @@
 #ifndef DSTOP_TUI_SCREEN_TERMINAL_H
 #define DSTOP_TUI_SCREEN_TERMINAL_H
 
-#include "tui/options.h"
+#include "tui/cli/options.h"
 #include "tui/screen/grid.h"
-#include "tui/screen/press.h"
+#include "tui/screen/key_event.h"
 
 struct terminal;
 

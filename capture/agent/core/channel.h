@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "capture/agent/wire.h"
+#include "capture/protocol/wire.h"
 
 /* Makes a memfd, maps it and opens the writers. NULL, with errno set, on failure. */
 struct wire_control *channel_open(uint32_t abilities);

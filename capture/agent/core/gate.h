@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-#include "capture/agent/door.h"
+#include "capture/protocol/mailbox.h"
 
 /* Beside the wire_source bits of the open window. */
 enum gate_flag {

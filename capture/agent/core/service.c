@@ -8,7 +8,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
-#include "capture/agent/core/doorway.h"
+#include "capture/agent/core/preload.h"
 #include "capture/agent/core/self.h"
 #include "capture/agent/core/threads.h"
 #include "capture/agent/core/timing.h"

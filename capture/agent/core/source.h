@@ -4,7 +4,7 @@
 #define DSTOP_CAPTURE_AGENT_CORE_SOURCE_H
 
 #include "capture/agent/core/module.h"
-#include "capture/agent/wire.h"
+#include "capture/protocol/wire.h"
 
 /* What hooking one module has shown. */
 enum source_finding {

@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 
-#include "capture/agent/door.h"
+#include "capture/protocol/mailbox.h"
 
 struct writer {
     /* The pool that it is writing to at this moment, which must stay mapped. It also keeps a signal

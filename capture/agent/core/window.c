@@ -5,7 +5,7 @@
 #include <errno.h>
 
 #include "capture/agent/core/channel.h"
-#include "capture/agent/core/doorway.h"
+#include "capture/agent/core/preload.h"
 #include "capture/agent/core/hooks.h"
 #include "capture/agent/core/writer.h"
 

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 #include "capture/agent/cupti/abi.h"
-#include "capture/agent/wire.h"
+#include "capture/protocol/wire.h"
 
 /* Registers with CUPTI, and gives its result. */
 int buffers_begin(const struct abi_functions *cupti, uint32_t version, struct wire_status *status);

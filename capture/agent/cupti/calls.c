@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "capture/agent/core/writer.h"
-#include "model/calls.h"
+#include "model/naming/cuda_calls.h"
 
 enum {
     CALLS = 2 * ABI_MAX_CALLBACK_ID,

@@ -1,4 +1,4 @@
-/* Records the CUDA calls that model/calls.h knows, on the threads that make them. */
+/* Records the CUDA calls that model/naming/cuda_calls.h knows, on the threads that make them. */
 #ifndef DSTOP_CAPTURE_AGENT_CUPTI_CALLS_H
 #define DSTOP_CAPTURE_AGENT_CUPTI_CALLS_H
 

@@ -8,7 +8,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "capture/agent/core/doorway.h"
+#include "capture/agent/core/preload.h"
 #include "capture/agent/core/loader.h"
 #include "capture/agent/core/service.h"
 #include "capture/agent/core/timing.h"

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 #include "capture/agent/cupti/abi.h"
-#include "capture/agent/wire.h"
+#include "capture/protocol/wire.h"
 
 /* Takes the next step, for a window whose status is WIRE_CUPTI_WANTED or WIRE_CUPTI_BORROWING.
  * NULL until the library is loaded, which it then stays. */

@@ -4,7 +4,7 @@
 #define DSTOP_CAPTURE_AGENT_GSTREAMER_TIMING_H
 
 #include "capture/agent/gstreamer/abi.h"
-#include "capture/agent/wire.h"
+#include "capture/protocol/wire.h"
 
 /* On the caller's stack, from enter to leave. */
 struct gstreamer_frame {

@@ -1,0 +1,322 @@
+/* Facts and work arrive in any order, so a fact is kept, and applied to the streams that it
+ * concerns both when it comes and when they do. */
+#include "capture/decode/decode_cuda.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "model/naming/copies.h"
+#include "model/naming/symbol.h"
+
+enum {
+    MAX_DEVICES = 64,
+    MAX_FACTS = 65536,
+    QUEUED_NS = 2000000
+};
+/* Programs make events without end. Their ids wrap here, which keeps the labels bounded. */
+enum {
+    EVENT_IDS = 4096
+};
+
+struct context {
+    uint32_t id, default_stream, green_parent;
+};
+
+struct stream_name {
+    uint32_t number, name;
+};
+
+struct work {
+    uint32_t texts[WIRE_TEXT_SLOTS];
+    uint32_t call_labels[WIRE_TEXT_SLOTS]; /* plus one */
+    uint32_t gpus[MAX_DEVICES];            /* plus one */
+    ARRAY(struct context) contexts;
+    ARRAY(struct stream_name) stream_names;
+    struct intern *events;
+    bool started;
+    int64_t first_launch_ns, first_work_ns;
+};
+
+struct work *work_open(void)
+{
+    struct work *work = calloc(1, sizeof *work);
+    if (work)
+        work->first_launch_ns = work->first_work_ns = TIME_MAX;
+    return work;
+}
+
+void work_close(struct work *work)
+{
+    if (!work)
+        return;
+    free(work->contexts.items);
+    free(work->stream_names.items);
+    intern_close(work->events);
+    free(work);
+}
+
+static uint32_t gpu_numbered(const struct trace *trace, int32_t id)
+{
+    for (uint32_t i = 0; i < trace->gpus.count; i++)
+        if (trace->gpus.items[i].id == id)
+            return i;
+    return NO_ID;
+}
+
+/* Each process numbers its devices for itself, so they are matched by UUID where that is known. */
+static uint32_t find_gpu(struct trace *trace, int32_t id, uint32_t uuid)
+{
+    for (uint32_t i = 0; uuid && i < trace->gpus.count; i++)
+        if (trace->gpus.items[i].uuid == uuid)
+            return i;
+    uint32_t found = gpu_numbered(trace, id);
+    if (found != NO_ID && (!uuid || !trace->gpus.items[found].uuid))
+        return found;
+    while (gpu_numbered(trace, id) != NO_ID)
+        id++;
+    return trace->gpus.count < MAX_DEVICES ? trace_add_gpu(trace, id) : NO_ID;
+}
+
+static void add_device(struct decode *decode, const struct wire_device *record)
+{
+    char uuid[48] = "GPU-", name[sizeof record->name + 1] = "";
+    for (size_t i = 0, at = 4; i < sizeof record->uuid; i++)
+        at += (size_t)snprintf(uuid + at, sizeof uuid - at,
+                               i >= 4 && i <= 10 && i % 2 == 0 ? "-%02x" : "%02x", record->uuid[i]);
+    memcpy(name, record->name, sizeof record->name);
+    struct trace *trace = decode->trace;
+    uint32_t device = record->head.id % MAX_DEVICES, uuid_id = trace_add_text(trace, uuid);
+    uint32_t index = find_gpu(trace, (int32_t)device, uuid_id);
+    decode->work->gpus[device] = index + 1;
+    if (index != NO_ID)
+        trace->gpus.items[index] =
+            (struct gpu){trace->gpus.items[index].id, uuid_id,
+                         trace_add_text(trace, name), record->sm_count,
+                         record->warps_per_sm,        record->blocks_per_sm,
+                         record->registers_per_sm,    record->shared_bytes_per_sm};
+}
+
+static void apply_facts(const struct work *work, struct stream *stream)
+{
+    for (size_t i = 0; i < work->contexts.count; i++) {
+        const struct context *context = &work->contexts.items[i];
+        if (context->id != stream->context)
+            continue;
+        stream->green_parent = context->green_parent;
+        if (context->default_stream == stream->number && stream->kind == STREAM_UNKNOWN)
+            stream->kind = STREAM_DEFAULT;
+    }
+    for (size_t i = 0; i < work->stream_names.count && !stream->name; i++)
+        if (work->stream_names.items[i].number == stream->number)
+            stream->name = work->stream_names.items[i].name;
+}
+
+static void apply_to_all(struct decode *decode)
+{
+    for (size_t i = 0; i < decode->trace->streams.count; i++)
+        if (decode->trace->streams.items[i].process == decode->process)
+            apply_facts(decode->work, &decode->trace->streams.items[i]);
+}
+
+static uint32_t find_stream(struct decode *decode, uint32_t context, uint32_t number)
+{
+    size_t known = decode->trace->streams.count;
+    uint32_t stream = trace_stream(decode->trace, decode->process, context, number);
+    if (stream == known)
+        apply_facts(decode->work, &decode->trace->streams.items[stream]);
+    return stream;
+}
+
+static void add_stream(struct decode *decode, const struct wire_stream *record)
+{
+    uint32_t index = find_stream(decode, record->context, record->head.id);
+    if (index == NO_ID)
+        return;
+    struct stream *stream = &decode->trace->streams.items[index];
+    stream->priority = record->priority;
+    /* CUPTI's flags 1 to 3 are the model's kinds. */
+    if (record->flag <= STREAM_DEFAULT && stream->kind != STREAM_DEFAULT)
+        stream->kind = (enum stream_kind)record->flag;
+}
+
+static void add_fact(struct decode *decode, const struct wire_head *head)
+{
+    struct work *work = decode->work;
+    if (work->contexts.count + work->stream_names.count == MAX_FACTS)
+        return;
+    bool kept;
+    if (head->type == WIRE_CONTEXT) {
+        const struct wire_context *record = (const struct wire_context *)head;
+        kept = ARRAY_PUSH(work->contexts,
+                          (struct context){head->id, record->default_stream, record->green_parent});
+    } else {
+        uint32_t name = trace_add_text(decode->trace, ((const struct wire_text *)head)->text);
+        kept = ARRAY_PUSH(work->stream_names, (struct stream_name){head->id, name});
+    }
+    decode->trace->failed |= !kept;
+    apply_to_all(decode);
+}
+
+static uint16_t convert(const uint16_t *table, size_t count, uint32_t theirs)
+{
+    return theirs < count ? table[theirs] : 0;
+}
+
+static struct label work_label(struct decode *decode, const struct wire_work *record)
+{
+    /* By CUPTI's numbers, in which an array is a kind of device memory. */
+    static const uint16_t memories[] = {MEMORY_UNKNOWN, MEMORY_PAGEABLE, MEMORY_PINNED,
+                                        MEMORY_DEVICE,  MEMORY_DEVICE,   MEMORY_MANAGED,
+                                        MEMORY_DEVICE,  MEMORY_MANAGED};
+    struct label label = {.flags = record->in_graph ? LABEL_IN_GRAPH : 0};
+    if (record->head.type == WIRE_KERNEL) {
+        label.kind = SLICE_KERNEL;
+        label.name = decode->work->texts[record->kernel.name % WIRE_TEXT_SLOTS];
+        memcpy(label.grid, record->kernel.grid, sizeof label.grid);
+        memcpy(label.block, record->kernel.block, sizeof label.block);
+        label.registers = record->kernel.registers;
+        label.shared_bytes = record->kernel.shared_bytes;
+        return label;
+    }
+    label.kind = record->head.type == WIRE_COPY ? SLICE_COPY : SLICE_MEMSET;
+    label.size_bytes = record->copy.size_bytes;
+    label.direction = copies_direction(record->copy.direction);
+    label.from_memory = convert(memories, COUNT_OF(memories), record->copy.from_memory);
+    label.to_memory = convert(memories, COUNT_OF(memories), record->copy.to_memory);
+    label.name = trace_add_text(decode->trace,
+                                label.kind == SLICE_COPY ? copies_name(label.direction) : "memset");
+    return label;
+}
+
+static void add_work(struct decode *decode, const struct wire_work *record)
+{
+    struct work *work = decode->work;
+    struct slice slice = {.arg = record->head.id};
+    if (!decode_time(decode, record->head.time_ns, &slice.start_ns) ||
+        !decode_time(decode, record->end_ns, &slice.end_ns))
+        return;
+    work->first_work_ns = min_ns(work->first_work_ns, slice.start_ns);
+    uint32_t device = record->device % MAX_DEVICES;
+    if (!work->gpus[device])
+        work->gpus[device] = find_gpu(decode->trace, (int32_t)device, 0) + 1;
+    uint32_t stream = find_stream(decode, record->context, record->stream);
+    if (stream == NO_ID || !work->gpus[device])
+        return;
+    decode->trace->streams.items[stream].gpu = work->gpus[device] - 1;
+    struct label label = work_label(decode, record);
+    slice.label = trace_add_label(decode->trace, &label);
+    decode->kernels +=
+        decode_slice(decode, LANE_STREAM, stream, slice) && label.kind == SLICE_KERNEL;
+}
+
+static void add_call(struct decode *decode, const struct wire_call *record)
+{
+    struct work *work = decode->work;
+    uint32_t slot = record->name % WIRE_TEXT_SLOTS;
+    struct slice call = {.label = work->call_labels[slot] - 1, .arg = record->head.id};
+    if (call.label == NO_ID || !decode_time(decode, record->head.time_ns, &call.start_ns) ||
+        !decode_time(decode, record->end_ns, &call.end_ns))
+        return;
+    if (!work->started && strstr(trace_text(decode->trace, work->texts[slot]), "Launch"))
+        work->first_launch_ns = min_ns(work->first_launch_ns, call.start_ns);
+    uint32_t thread = decode_thread(decode, record->tid);
+    if (thread != NO_ID)
+        decode_slice(decode, LANE_CALLS, thread, call);
+}
+
+static uint32_t waited_stream(struct decode *decode, const struct wire_sync *record)
+{
+    if (record->context)
+        return find_stream(decode, record->context, record->stream);
+    for (uint32_t i = 0; i < decode->trace->streams.count; i++) {
+        const struct stream *stream = &decode->trace->streams.items[i];
+        if (stream->process == decode->process && stream->number == record->stream)
+            return i;
+    }
+    return NO_ID;
+}
+
+/* From 1, or 0 when memory has run out. */
+static uint32_t number_event(struct work *work, uint32_t address)
+{
+    if (!work->events || intern_count(work->events) == MAX_FACTS) {
+        intern_close(work->events);
+        work->events = intern_open();
+    }
+    uint32_t id = work->events ? intern_add(work->events, &address, sizeof address) : NO_ID;
+    return id == NO_ID ? 0 : id % EVENT_IDS + 1;
+}
+
+static void add_sync(struct decode *decode, const struct wire_sync *record)
+{
+    static const uint16_t kinds[] = {0,
+                                     SLICE_SYNC_EVENT,
+                                     SLICE_SYNC_WAIT,
+                                     SLICE_SYNC_STREAM,
+                                     SLICE_SYNC_CONTEXT,
+                                     SLICE_SYNC_RECORD};
+    struct label label = {.kind = convert(kinds, COUNT_OF(kinds), record->kind)};
+    struct slice slice = {.arg = record->head.id};
+    if (!label.kind || !decode_time(decode, record->head.time_ns, &slice.start_ns))
+        return;
+    if (label.kind != SLICE_SYNC_EVENT && label.kind != SLICE_SYNC_CONTEXT)
+        label.stream = waited_stream(decode, record) + 1;
+    if (label.kind != SLICE_SYNC_STREAM && label.kind != SLICE_SYNC_CONTEXT)
+        label.event = number_event(decode->work, record->event);
+    slice.end_ns = slice.start_ns;
+    slice.label = trace_add_label(decode->trace, &label);
+    decode_slice(decode, LANE_SYNCS, decode->process, slice);
+}
+
+static void add_name(struct decode *decode, const struct wire_text *record)
+{
+    struct work *work = decode->work;
+    uint32_t slot = record->head.id % WIRE_TEXT_SLOTS;
+    if (record->head.type == WIRE_KERNEL_NAME) {
+        work->texts[slot] = symbol_add_kernel(decode->trace, record->text);
+        return;
+    }
+    work->texts[slot] = symbol_add_call(decode->trace, record->text);
+    struct label label = {.kind = SLICE_CALL, .name = work->texts[slot]};
+    work->call_labels[slot] = trace_add_label(decode->trace, &label) + 1;
+}
+
+void work_record(struct decode *decode, const struct wire_head *head)
+{
+    switch (head->type) {
+    case WIRE_KERNEL_NAME:
+    case WIRE_CALL_NAME:
+        add_name(decode, (const struct wire_text *)head);
+        break;
+    case WIRE_CALL:
+        add_call(decode, (const struct wire_call *)head);
+        break;
+    case WIRE_SYNC:
+        add_sync(decode, (const struct wire_sync *)head);
+        break;
+    case WIRE_DEVICE:
+        add_device(decode, (const struct wire_device *)head);
+        break;
+    case WIRE_STREAM:
+        add_stream(decode, (const struct wire_stream *)head);
+        break;
+    case WIRE_CONTEXT:
+    case WIRE_STREAM_NAME:
+        add_fact(decode, head);
+        break;
+    default:
+        add_work(decode, (const struct wire_work *)head);
+    }
+}
+
+void work_settle(struct decode *decode)
+{
+    struct work *work = decode->work;
+    if (work->started || work->first_work_ns == TIME_MAX)
+        return;
+    /* If the first recorded launch had to queue, unrecorded work was running ahead of it. */
+    work->started = true;
+    if (work->first_work_ns - QUEUED_NS > work->first_launch_ns)
+        decode->blind_until_ns = work->first_work_ns;
+}

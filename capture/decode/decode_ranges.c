@@ -1,0 +1,360 @@
+/* A start/end range can end on another thread, whose records may be read first, even a batch
+ * earlier; so an end with no start waits for two batches before it counts as cut. */
+#include "capture/decode/decode_ranges.h"
+
+#include <stdlib.h>
+
+#include "capture/decode/range_labels.h"
+
+/* More than these comes from a program that does not pair its calls. */
+enum {
+    MAX_DEPTH = 512,
+    MAX_OPEN_SPANS = 1000,
+    MAX_UNPAIRED = 16,
+    MAX_EARLIER = 16384,
+    END_PATIENCE = 2
+};
+
+struct begun {
+    uint64_t key; /* the stack, or the range's id */
+    uint32_t thread;
+    struct slice slice;
+};
+
+struct early_end {
+    uint64_t key;
+    uint32_t thread, batches;
+    int64_t time_ns;
+};
+
+/* A range that began before the window, and that the agent kept. */
+struct earlier {
+    struct begun begun;
+    enum lane_kind lane;
+    bool ended;
+};
+
+struct stack {
+    uint32_t thread, unpaired;
+    int64_t last_ns, since_ns; /* its latest record; the end of its latest gap */
+    ARRAY(struct begun) open;
+};
+
+struct stacks {
+    struct labeller *labeller;
+    ARRAY(struct stack) threads;
+    size_t latest;
+    ARRAY(struct begun) spans;
+    ARRAY(struct early_end) early_ends;
+    ARRAY(struct earlier) earlier;
+    ARRAY(uint32_t) shown_lanes;
+};
+
+struct stacks *stacks_open(void)
+{
+    struct stacks *stacks = calloc(1, sizeof *stacks);
+    if (stacks && (stacks->labeller = labeller_open()))
+        return stacks;
+    free(stacks);
+    return NULL;
+}
+
+void stacks_close(struct stacks *stacks)
+{
+    if (!stacks)
+        return;
+    for (size_t i = 0; i < stacks->threads.count; i++)
+        free(stacks->threads.items[i].open.items);
+    free(stacks->threads.items);
+    free(stacks->spans.items);
+    free(stacks->early_ends.items);
+    free(stacks->earlier.items);
+    free(stacks->shown_lanes.items);
+    labeller_close(stacks->labeller);
+    free(stacks);
+}
+
+/* Gives each item its thread's new index, and drops those whose thread has gone. */
+#define RENUMBER(array, member, map)                                                               \
+    do {                                                                                           \
+        size_t kept = 0;                                                                           \
+        for (size_t at = 0; at < (array).count; at++)                                              \
+            if (((array).items[at].member = forget_index(map, (array).items[at].member)) != NO_ID) \
+                (array).items[kept++] = (array).items[at];                                         \
+        (array).count = kept;                                                                      \
+    } while (0)
+
+void stacks_renumber(struct stacks *stacks, const struct renumbering *renumbering)
+{
+    const index_map *threads = &renumbering->threads;
+    for (size_t i = 0; i < stacks->threads.count; i++) {
+        struct stack *stack = &stacks->threads.items[i];
+        RENUMBER(stack->open, thread, threads);
+        if (forget_index(threads, stack->thread) == NO_ID)
+            free(stack->open.items);
+    }
+    RENUMBER(stacks->threads, thread, threads);
+    RENUMBER(stacks->spans, thread, threads);
+    RENUMBER(stacks->early_ends, thread, threads);
+    RENUMBER(stacks->earlier, begun.thread, threads);
+    stacks->latest = 0;
+    /* These show an open range, so none of them has gone. */
+    for (size_t i = 0; i < stacks->shown_lanes.count; i++)
+        stacks->shown_lanes.items[i] =
+            forget_index(&renumbering->lanes, stacks->shown_lanes.items[i]);
+}
+
+static struct stack *stack_of(struct stacks *stacks, uint32_t thread)
+{
+    size_t count = stacks->threads.count;
+    for (size_t i = 0; i < count; i++) {
+        size_t at = stacks->latest + i < count ? stacks->latest + i : stacks->latest + i - count;
+        if (stacks->threads.items[at].thread == thread)
+            return &stacks->threads.items[stacks->latest = at];
+    }
+    if (!ARRAY_PUSH(stacks->threads, (struct stack){.thread = thread}))
+        return NULL;
+    return &stacks->threads.items[stacks->latest = count];
+}
+
+static void finish(struct decode *decode, enum lane_kind lane, struct begun begun, int64_t end_ns,
+                   unsigned flags)
+{
+    struct slice slice = begun.slice;
+    if (slice.label == NO_ID || end_ns < 0 || slice.start_ns >= decode->end_ns)
+        return;
+    flags |= (slice.start_ns < 0 ? LABEL_CUT_START : 0U) |
+             (end_ns > decode->end_ns ? LABEL_CUT_END : 0U);
+    slice.start_ns = max_ns(slice.start_ns, 0);
+    slice.end_ns = min_ns(end_ns, decode->end_ns);
+    if (flags) {
+        struct label label = *trace_label(decode->trace, slice.label);
+        label.flags |= (uint16_t)flags;
+        slice.label = trace_add_label(decode->trace, &label);
+    }
+    decode_slice(decode, lane, begun.thread, slice);
+}
+
+static void finish_unpaired(struct decode *decode, struct stack *stack, enum slice_kind kind,
+                            int64_t end_ns)
+{
+    if (!stack || stack->unpaired == MAX_UNPAIRED)
+        return;
+    stack->unpaired++;
+    struct label label = {.kind = (uint16_t)kind,
+                          .flags = LABEL_CUT_START | LABEL_UNNAMED,
+                          .name = trace_add_text(decode->trace, "(began earlier)")};
+    struct slice slice = {.start_ns = min_ns(max_ns(decode->from_ns, stack->since_ns), end_ns),
+                          .label = trace_add_label(decode->trace, &label)};
+    finish(decode, kind == SLICE_SPAN ? LANE_SPANS : LANE_RANGES,
+           (struct begun){.thread = stack->thread, .slice = slice}, end_ns, 0);
+}
+
+static void finish_earlier(struct decode *decode, struct earlier *earlier, int64_t end_ns,
+                           unsigned flags)
+{
+    if (!earlier->ended)
+        finish(decode, earlier->lane, earlier->begun, max_ns(end_ns, earlier->begun.slice.start_ns),
+               flags | LABEL_CUT_START);
+    earlier->ended = true;
+}
+
+/* Those of one thread, or with NO_ID all. */
+static void cut_earlier(struct decode *decode, uint32_t thread, int64_t time_ns)
+{
+    for (size_t i = 0; i < decode->stacks->earlier.count; i++)
+        if (thread == NO_ID || decode->stacks->earlier.items[i].begun.thread == thread)
+            finish_earlier(decode, &decode->stacks->earlier.items[i], time_ns, LABEL_CUT_END);
+}
+
+void stacks_earlier(struct decode *decode, uint32_t thread, const struct wire_range *record)
+{
+    struct stacks *stacks = decode->stacks;
+    size_t at = 0;
+    while (at < stacks->earlier.count && stacks->earlier.items[at].begun.key != record->value)
+        at++;
+    if (at == stacks->earlier.count) {
+        struct earlier earlier = {
+            {record->value, thread,
+             labeller_slice(stacks->labeller, decode->trace, decode->process, record)},
+            record->head.type == WIRE_EARLIER_PUSH ? LANE_RANGES : LANE_SPANS,
+            false};
+        earlier.begun.slice.start_ns = decode->from_ns;
+        if (at == MAX_EARLIER || !ARRAY_PUSH(stacks->earlier, earlier)) {
+            decode->malformed++;
+            return;
+        }
+    }
+    int64_t end_ns;
+    if (record->head.time_ns && decode_time(decode, record->head.time_ns, &end_ns))
+        finish_earlier(decode, &stacks->earlier.items[at], end_ns, 0);
+}
+
+static void cut_stack(struct decode *decode, struct stack *stack, int64_t time_ns)
+{
+    for (; stack->open.count > 0; stack->open.count--) {
+        struct begun begun = stack->open.items[stack->open.count - 1];
+        finish(decode, LANE_RANGES, begun, max_ns(time_ns, begun.slice.start_ns), LABEL_CUT_END);
+    }
+}
+
+#define REMOVE(array, index)                                                                       \
+    for (size_t moved = (index), kept = --(array).count; moved < kept; moved++)                    \
+    (array).items[moved] = (array).items[moved + 1]
+
+static void pop(struct decode *decode, struct stack *stack, const struct wire_head *head,
+                int64_t time_ns)
+{
+    bool element = head->type == WIRE_ELEMENT_POP;
+    for (size_t i = stack->open.count; i-- > 0;) {
+        struct begun begun = stack->open.items[i];
+        if (begun.key != (element ? WIRE_ELEMENT_STACK : head->id))
+            continue;
+        REMOVE(stack->open, i);
+        if (element)
+            begun.slice.arg = head->id;
+        finish(decode, LANE_RANGES, begun, time_ns, 0);
+        return;
+    }
+    if (!element)
+        finish_unpaired(decode, stack, SLICE_RANGE, time_ns);
+}
+
+static bool end_span(struct decode *decode, uint64_t key, int64_t time_ns)
+{
+    struct stacks *stacks = decode->stacks;
+    for (size_t i = stacks->spans.count; i-- > 0;) {
+        struct begun begun = stacks->spans.items[i];
+        if (begun.key == key) {
+            REMOVE(stacks->spans, i);
+            finish(decode, LANE_SPANS, begun, time_ns, 0);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void begin(struct decode *decode, struct stack *stack, const struct wire_range *record,
+                  int64_t time_ns)
+{
+    struct stacks *stacks = decode->stacks;
+    struct begun begun = {.key = record->head.id, .thread = stack->thread};
+    begun.slice = labeller_slice(stacks->labeller, decode->trace, decode->process, record);
+    begun.slice.start_ns = time_ns;
+    bool kept = true;
+    if (record->head.type == WIRE_PUSH) {
+        if (stack->open.count == MAX_DEPTH)
+            cut_stack(decode, stack, time_ns);
+        kept = ARRAY_PUSH(stack->open, begun);
+    } else if (record->head.type == WIRE_START) {
+        begun.key = record->value;
+        kept = ARRAY_PUSH(stacks->spans, begun);
+    } else if (record->head.type == WIRE_MARK) {
+        finish(decode, LANE_MARKS, begun, time_ns, 0);
+    } else if (decode_time(decode, (int64_t)record->value, &begun.slice.start_ns)) {
+        finish(decode, LANE_SPANS, begun, time_ns, 0);
+    }
+    decode->trace->failed |= !kept;
+}
+
+void stacks_record(struct decode *decode, uint32_t thread, const struct wire_head *head)
+{
+    struct stack *stack = stack_of(decode->stacks, thread);
+    int64_t time_ns;
+    if (!stack || !decode_time(decode, head->time_ns, &time_ns))
+        return;
+    if (head->type == WIRE_GAP) {
+        cut_stack(decode, stack, stack->last_ns);
+        cut_earlier(decode, thread, stack->last_ns);
+        stack->since_ns = time_ns;
+    } else if (head->type == WIRE_POP || head->type == WIRE_ELEMENT_POP) {
+        pop(decode, stack, head, time_ns);
+    } else if (head->type == WIRE_END) {
+        struct early_end end = {((const struct wire_value *)head)->value, thread, 0, time_ns};
+        if (!end_span(decode, end.key, time_ns) && !ARRAY_PUSH(decode->stacks->early_ends, end))
+            decode->trace->failed = true;
+    } else {
+        begin(decode, stack, (const struct wire_range *)head, time_ns);
+    }
+    stack->last_ns = time_ns;
+}
+
+static void settle_ends(struct decode *decode, uint32_t patience)
+{
+    struct stacks *stacks = decode->stacks;
+    size_t kept = 0;
+    for (size_t i = 0; i < stacks->early_ends.count; i++) {
+        struct early_end end = stacks->early_ends.items[i];
+        if (end_span(decode, end.key, end.time_ns))
+            continue;
+        if (end.batches++ < patience)
+            stacks->early_ends.items[kept++] = end;
+        else
+            finish_unpaired(decode, stack_of(stacks, end.thread), SLICE_SPAN, end.time_ns);
+    }
+    stacks->early_ends.count = kept;
+}
+
+static void cut_spans(struct decode *decode, size_t count, int64_t time_ns)
+{
+    struct stacks *stacks = decode->stacks;
+    for (size_t i = 0; i < count; i++) {
+        struct begun begun = stacks->spans.items[i];
+        finish(decode, LANE_SPANS, begun, max_ns(time_ns, begun.slice.start_ns), LABEL_CUT_END);
+    }
+    stacks->spans.count -= count;
+    for (size_t i = 0; i < stacks->spans.count; i++)
+        stacks->spans.items[i] = stacks->spans.items[i + count];
+}
+
+void stacks_settle(struct decode *decode)
+{
+    settle_ends(decode, END_PATIENCE);
+    if (decode->stacks->spans.count > MAX_OPEN_SPANS)
+        cut_spans(decode, decode->stacks->spans.count - MAX_OPEN_SPANS, decode->now_ns);
+}
+
+static void show(struct decode *decode, enum lane_kind kind, struct begun begun, int64_t time_ns)
+{
+    uint32_t id = trace_lane(decode->trace, kind, begun.thread);
+    if (id == NO_ID || begun.slice.label == NO_ID)
+        return;
+    struct lane *lane = &decode->trace->lanes.items[id];
+    begun.slice.start_ns = max_ns(begun.slice.start_ns, 0);
+    begun.slice.end_ns = max_ns(time_ns, begun.slice.start_ns);
+    if ((lane->open.count == 0 && !ARRAY_PUSH(decode->stacks->shown_lanes, id)) ||
+        !ARRAY_PUSH(lane->open, begun.slice))
+        decode->trace->failed = true;
+}
+
+void stacks_hide_open(struct decode *decode)
+{
+    struct stacks *stacks = decode->stacks;
+    for (; stacks->shown_lanes.count > 0; stacks->shown_lanes.count--)
+        decode->trace->lanes.items[stacks->shown_lanes.items[stacks->shown_lanes.count - 1]]
+            .open.count = 0;
+}
+
+void stacks_show_open(struct decode *decode, int64_t time_ns)
+{
+    struct stacks *stacks = decode->stacks;
+    stacks_hide_open(decode);
+    for (size_t i = 0; i < stacks->earlier.count; i++)
+        if (!stacks->earlier.items[i].ended)
+            show(decode, stacks->earlier.items[i].lane, stacks->earlier.items[i].begun, time_ns);
+    for (size_t t = 0; t < stacks->threads.count; t++)
+        for (size_t i = 0; i < stacks->threads.items[t].open.count; i++)
+            show(decode, LANE_RANGES, stacks->threads.items[t].open.items[i], time_ns);
+    for (size_t i = 0; i < stacks->spans.count; i++)
+        show(decode, LANE_SPANS, stacks->spans.items[i], time_ns);
+}
+
+void stacks_cut(struct decode *decode, int64_t time_ns)
+{
+    settle_ends(decode, 0);
+    cut_earlier(decode, NO_ID, time_ns);
+    for (size_t t = 0; t < decode->stacks->threads.count; t++)
+        cut_stack(decode, &decode->stacks->threads.items[t], time_ns);
+    cut_spans(decode, decode->stacks->spans.count, time_ns);
+    stacks_show_open(decode, time_ns);
+}

@@ -1,0 +1,10 @@
+/* The self-test: attaches to a pipeline of dstop's own, twice, and checks the captures. */
+#ifndef DSTOP_CAPTURE_DOCTOR_SELFTEST_H
+#define DSTOP_CAPTURE_DOCTOR_SELFTEST_H
+
+#include "capture/doctor/findings.h"
+
+/* `cupti` is the user's --cupti, or NULL. Returns whether the pipeline had a GPU. */
+bool trial_run(struct findings *findings, const char *cupti);
+
+#endif

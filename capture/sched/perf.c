@@ -1,0 +1,176 @@
+/* Opens and decodes perf's side-band records. The event counts and samples nothing, so it adds no
+ * interrupts to the machine. One thread at a time for each ring. */
+#include "capture/sched/perf.h"
+
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "model/base/clock.h"
+#include "capture/process/proc.h"
+
+enum {
+    LONGEST_SWITCH_BYTES = 64,
+    LONGEST_RECORD_BYTES = 4096 + 64,
+    PATH_OFFSET = 40
+};
+
+union raw_record {
+    struct perf_event_header header;
+    int32_t words[LONGEST_RECORD_BYTES / 4];
+    int64_t longs[LONGEST_RECORD_BYTES / 8];
+};
+
+static int open_event(enum perf_ring ring, int32_t tid, int cpu, size_t wake_bytes)
+{
+    struct perf_event_attr attributes = {
+        .size = sizeof attributes,
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+        .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+        .comm = 1,
+        .task = 1,
+        .comm_exec = 1,
+        .context_switch = ring == PERF_SWITCHES,
+        .mmap = ring == PERF_MAPPINGS,
+        .sample_id_all = 1,
+        .use_clockid = 1,
+        .clockid = CLOCK_MONOTONIC,
+        .watermark = 1,
+        .wakeup_watermark = (uint32_t)wake_bytes,
+    };
+    return (int)syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+/* perf stamps records with the host's clock, whatever time namespace the reader is in. */
+static int64_t namespace_offset_ns(void)
+{
+    char text[256], *rest;
+    proc_read(text, sizeof text, "/proc/self/timens_offsets");
+    const char *line = strstr(text, "monotonic");
+    if (!line)
+        return 0;
+    int64_t seconds = strtoll(line + strlen("monotonic"), &rest, 10);
+    return seconds * SECOND_NS + strtoll(rest, NULL, 10);
+}
+
+bool perf_open(struct perf *perf, enum perf_ring ring, int32_t tid, int cpu, size_t size_bytes)
+{
+    size_t page_bytes = (size_t)getpagesize();
+    perf->size_bytes = size_bytes > page_bytes ? size_bytes : page_bytes;
+    perf->offset_ns = namespace_offset_ns();
+    perf->longest_bytes = ring == PERF_SWITCHES ? LONGEST_SWITCH_BYTES : LONGEST_RECORD_BYTES;
+    perf->fd = open_event(ring, tid, cpu, perf->size_bytes / 4);
+    if (perf->fd < 0)
+        return false;
+    perf->pages =
+        mmap(NULL, page_bytes + perf->size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, perf->fd, 0);
+    if (perf->pages != MAP_FAILED)
+        return true;
+    close(perf->fd);
+    errno = ENOMEM; /* the kernel says EPERM for the limit on locked memory */
+    return false;
+}
+
+void perf_close(struct perf *perf)
+{
+    munmap(perf->pages, (size_t)getpagesize() + perf->size_bytes);
+    close(perf->fd);
+}
+
+static void copy_out(const struct perf *perf, uint64_t at, void *to, size_t size_bytes)
+{
+    const char *data = (const char *)perf->pages + getpagesize();
+    size_t offset = at & (perf->size_bytes - 1), room = perf->size_bytes - offset;
+    size_t first = size_bytes < room ? size_bytes : room;
+    memcpy(to, data + offset, first);
+    memcpy((char *)to + first, data, size_bytes - first);
+}
+
+/* Every record ends with the running thread's ids and the time. */
+static bool decode(const union raw_record *raw, struct perf_record *record)
+{
+    size_t size = raw->header.size;
+    *record = (struct perf_record){.pid = raw->words[size / 4 - 4],
+                                   .tid = raw->words[size / 4 - 3],
+                                   .time_ns = raw->longs[size / 8 - 1]};
+    switch (raw->header.type) {
+    case PERF_RECORD_SWITCH:
+    case PERF_RECORD_SWITCH_CPU_WIDE:
+        record->kind = raw->header.misc & PERF_RECORD_MISC_SWITCH_OUT ? PERF_OUT : PERF_IN;
+        return true;
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+        record->kind = raw->header.type == PERF_RECORD_FORK ? PERF_BORN : PERF_EXITED;
+        record->pid = raw->words[2];
+        record->parent_pid = raw->words[3];
+        record->tid = raw->words[4];
+        record->parent_tid = raw->words[5];
+        return true;
+    case PERF_RECORD_COMM:
+        record->kind = PERF_NAMED;
+        record->pid = raw->words[2];
+        record->tid = raw->words[3];
+        record->exec = raw->header.misc & PERF_RECORD_MISC_COMM_EXEC;
+        memcpy(record->name, &raw->words[4], sizeof record->name - 1);
+        return true;
+    case PERF_RECORD_MMAP:
+        record->kind = PERF_MAPPED;
+        record->path = (const char *)raw + PATH_OFFSET;
+        return size > PATH_OFFSET && memchr(record->path, '\0', size - PATH_OFFSET);
+    case PERF_RECORD_LOST:
+        record->kind = PERF_LOST;
+        record->lost = (uint64_t)raw->longs[2];
+        return true;
+    default:
+        return false;
+    }
+}
+
+bool perf_drain(struct perf *perf, void (*visit)(const struct perf_record *record, void *context),
+                void *context)
+{
+    struct perf_event_mmap_page *control = perf->pages;
+    union raw_record raw = {0};
+    uint64_t first = control->data_tail, tail = first, head;
+    /* The kernel sees no free room until the tail is stored, so this ends. */
+    while ((head = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE)) != tail) {
+        while (tail != head) {
+            struct perf_record record;
+            copy_out(perf, tail, &raw, sizeof raw.header);
+            size_t size = raw.header.size;
+            if (size >= sizeof raw.header + 16 && size <= sizeof raw) {
+                copy_out(perf, tail, &raw, size);
+                if (decode(&raw, &record)) {
+                    record.time_ns += perf->offset_ns;
+                    visit(&record, context);
+                }
+            }
+            tail = size ? tail + size : head;
+        }
+    }
+    __atomic_store_n(&control->data_tail, tail, __ATOMIC_RELEASE);
+    return tail - first + perf->longest_bytes >= perf->size_bytes;
+}
+
+bool perf_is_running(int32_t tid)
+{
+    struct {
+        uint64_t count, running_ns;
+    } before, after;
+    int fd = open_event(PERF_SWITCHES, tid, -1, 0);
+    if (fd < 0)
+        return false;
+    bool running = read(fd, &before, sizeof before) == sizeof before &&
+                   read(fd, &after, sizeof after) == sizeof after &&
+                   after.running_ns > before.running_ns;
+    close(fd);
+    return running;
+}

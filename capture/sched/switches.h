@@ -1,0 +1,45 @@
+/* Turns context-switch records into the runs of one process's threads. With the right to watch
+ * whole CPUs it sees every thread from its birth; otherwise each thread must be added. */
+#ifndef DSTOP_CAPTURE_SCHED_SWITCHES_H
+#define DSTOP_CAPTURE_SCHED_SWITCHES_H
+
+#include "model/base/array.h"
+#include "model/base/span.h"
+
+enum switch_kind {
+    SWITCH_RUN,
+    SWITCH_LOST,  /* tid is 0 when it may be any thread's */
+    SWITCH_BORN,  /* at span.from_ns */
+    SWITCH_NAMED, /* likewise */
+    SWITCH_ENDED, /* an added thread gives no more */
+};
+
+struct switch_event {
+    enum switch_kind kind;
+    int32_t tid;
+    struct span span; /* on clock_now_ns()'s clock */
+    union {
+        uint64_t lost;
+        int32_t parent_tid;
+        char name[16];
+    };
+};
+
+typedef ARRAY(struct switch_event) switch_events;
+
+struct switches;
+
+/* NULL when memory runs out. */
+struct switches *switches_open(int32_t pid);
+void switches_close(struct switches *switches);
+bool switches_see_all(const struct switches *switches);
+/* False with errno set: ENOMEM and EMFILE are limits, ESRCH is an exit, the rest are refusals. */
+bool switches_add(struct switches *switches, int32_t tid);
+/* A thread that never leaves its CPU gives no record. Call this for each runnable thread after
+ * opening or adding, and after a loss. */
+void switches_find_running(struct switches *switches, int32_t tid, int cpu);
+/* Replaces the array's content with what has happened, in no order, and returns the time up to
+ * which that is complete. A run that goes on is cut there. */
+int64_t switches_take(struct switches *switches, switch_events *events);
+
+#endif

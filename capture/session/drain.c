@@ -1,0 +1,112 @@
+/* When too much is waiting the thread stops reading; the pools then fill, and count their losses.
+ */
+#include "capture/session/drain.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+
+#include "model/base/clock.h"
+
+enum {
+    PERIOD_MS = 20,
+    MAX_WAITING_BYTES = 256 << 20
+};
+
+struct queue {
+    struct link *link;
+    struct link_batch *first, *last;
+};
+
+struct drain {
+    pthread_t thread;
+    pthread_mutex_t lock;
+    atomic_bool stopping;
+    ARRAY(struct queue) queues;
+    size_t waiting_bytes;
+};
+
+static size_t batch_bytes(const struct link_batch *batch)
+{
+    return sizeof *batch + batch->records.count;
+}
+
+static void read_queue(struct drain *drain, struct queue *queue)
+{
+    struct link_batch *batch = link_read(queue->link);
+    if (!batch)
+        return;
+    *(queue->last ? &queue->last->next : &queue->first) = batch;
+    queue->last = batch;
+    drain->waiting_bytes += batch_bytes(batch);
+}
+
+static void *run(void *context)
+{
+    struct drain *drain = context;
+    for (; !drain->stopping; clock_sleep_ns(PERIOD_MS * MS_NS)) {
+        pthread_mutex_lock(&drain->lock);
+        for (size_t i = 0; i < drain->queues.count; i++) {
+            link_beat(drain->queues.items[i].link);
+            if (drain->waiting_bytes < MAX_WAITING_BYTES)
+                read_queue(drain, &drain->queues.items[i]);
+        }
+        pthread_mutex_unlock(&drain->lock);
+    }
+    return NULL;
+}
+
+struct drain *drain_open(void)
+{
+    struct drain *drain = calloc(1, sizeof *drain);
+    if (!drain)
+        return NULL;
+    pthread_mutex_init(&drain->lock, NULL);
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int failed = pthread_create(&drain->thread, NULL, run, drain);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!failed)
+        return drain;
+    free(drain);
+    return NULL;
+}
+
+void drain_close(struct drain *drain)
+{
+    if (!drain)
+        return;
+    drain->stopping = true;
+    pthread_join(drain->thread, NULL);
+    free(drain->queues.items);
+    free(drain);
+}
+
+bool drain_add(struct drain *drain, struct link *link)
+{
+    pthread_mutex_lock(&drain->lock);
+    bool added = ARRAY_PUSH(drain->queues, (struct queue){.link = link});
+    pthread_mutex_unlock(&drain->lock);
+    return added;
+}
+
+struct link_batch *drain_take(struct drain *drain, struct link *link, bool last)
+{
+    struct link_batch *batches = NULL;
+    pthread_mutex_lock(&drain->lock);
+    for (size_t i = 0; i < drain->queues.count; i++) {
+        struct queue *queue = &drain->queues.items[i];
+        if (queue->link != link)
+            continue;
+        if (last)
+            read_queue(drain, queue);
+        batches = queue->first;
+        *queue = last ? drain->queues.items[--drain->queues.count] : (struct queue){.link = link};
+        break;
+    }
+    for (const struct link_batch *batch = batches; batch; batch = batch->next)
+        drain->waiting_bytes -= batch_bytes(batch);
+    pthread_mutex_unlock(&drain->lock);
+    return batches;
+}

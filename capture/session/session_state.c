@@ -1,0 +1,67 @@
+/* Keeps coverage and losses within the window. */
+#include "capture/session/session_state.h"
+
+#include "model/base/units.h"
+
+/* A counter that jumps by more than this was not written by an agent. */
+#define MAX_LOSS UINT64_C(1000000000000)
+
+uint32_t setting_wire_sources(uint32_t sources)
+{
+    static const uint32_t bits[SOURCE_COUNT] = {
+        [SOURCE_RANGES] = WIRE_SOURCE_RANGES, [SOURCE_ELEMENTS] = WIRE_SOURCE_ELEMENTS,
+        [SOURCE_CALLS] = WIRE_SOURCE_CALLS,   [SOURCE_KERNELS] = WIRE_SOURCE_KERNELS,
+        [SOURCE_COPIES] = WIRE_SOURCE_COPIES, [SOURCE_MEMSETS] = WIRE_SOURCE_MEMSETS,
+    };
+    uint32_t wire = 0;
+    for (size_t source = 0; source < SOURCE_COUNT; source++)
+        wire |= sources >> source & 1 ? bits[source] : 0;
+    return wire;
+}
+
+static struct span in_trace(const struct setting *setting, struct span span)
+{
+    return (struct span){max_ns(span.from_ns - setting->zero_ns, 0),
+                         min_ns(span.to_ns - setting->zero_ns, setting->end_ns)};
+}
+
+uint64_t setting_lose(const struct setting *setting, uint32_t process, uint32_t sources,
+                      struct span span, uint64_t count)
+{
+    span = in_trace(setting, span);
+    if (count == 0 || count > MAX_LOSS || span.to_ns < span.from_ns)
+        return 0;
+    trace_add_loss(setting->trace, (struct loss){process, NO_ID, sources, span, count});
+    return count;
+}
+
+uint64_t setting_cover(const struct setting *setting, uint32_t process, uint32_t sources,
+                       struct span span)
+{
+    uint64_t lost = 0;
+    struct span added = in_trace(setting, span);
+    sources &= setting->options->sources;
+    for (size_t source = 0; source < SOURCE_COUNT && added.from_ns <= added.to_ns; source++) {
+        struct span *covered = &setting->trace->processes.items[process].covered[source];
+        if (!(sources >> source & 1))
+            continue;
+        if (span_length_ns(*covered) == 0)
+            *covered = added;
+        else if (covered->to_ns < added.from_ns)
+            lost += setting_lose(setting, process, 1U << source,
+                                 (struct span){covered->to_ns + setting->zero_ns, span.from_ns}, 1);
+        covered->to_ns = max_ns(covered->to_ns, added.to_ns);
+    }
+    return lost;
+}
+
+void setting_note_late(const struct setting *setting, uint32_t process, int64_t from_ns)
+{
+    if (from_ns > setting->zero_ns && (setting->options->sources & SETTING_HOST_SOURCES))
+        trace_add_note(
+            setting->trace, NOTE_INCOMPLETE, "entered-late", process,
+            "process %d was at work before dstop could record it, at %s. To record a "
+            "process from its first event, start the pipeline with: dstop run -- COMMAND",
+            setting->trace->processes.items[process].pid,
+            units_time(from_ns - setting->zero_ns).text);
+}

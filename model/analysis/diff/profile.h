@@ -1,0 +1,52 @@
+/* What is kept of a trace in order to compare it: each figure for the whole, and again for each
+ * eighth of the time, whose scatter is that figure's noise. It does not refer to the trace. */
+#ifndef DSTOP_MODEL_ANALYSIS_DIFF_PROFILE_H
+#define DSTOP_MODEL_ANALYSIS_DIFF_PROFILE_H
+
+#include "model/analysis/verdict/analysis.h"
+
+enum {
+    PROFILE_PIECES = 8,
+    PROFILE_WHOLE = PROFILE_PIECES, /* the index of the whole, after the pieces */
+};
+
+enum subject {
+    SUBJECT_GPU,
+    SUBJECT_STAGE,
+    SUBJECT_KERNEL,
+};
+
+/* Sums in one piece. A GPU's `count` is its judged time, and its `time_ns` its busy time. */
+struct reading {
+    double count, time_ns;
+    double gpu_ns;         /* a stage's */
+    double parallel_share; /* a GPU's; negative when it has none */
+};
+
+/* Things of one name count together, whatever their process. A GPU is named by its id. */
+struct entry {
+    enum subject subject;
+    const char *name;
+    struct reading readings[PROFILE_PIECES + 1];
+    /* A GPU's. */
+    enum verdict verdict;
+    enum cause_id cause; /* the first, or CAUSES */
+    double cause_share;
+};
+
+struct profile {
+    double seconds[PROFILE_PIECES + 1];
+    bool complete;
+    bool sees_gpus; /* kernels were recorded, so those that are absent did not run */
+    ARRAY(struct entry) entries;
+    struct intern *keys; /* private */
+};
+
+struct profile *profile_open(const struct trace *trace, struct analysis_options options,
+                             struct error *error);
+void profile_close(struct profile *profile);
+/* NULL when there is none. */
+const struct entry *profile_find(const struct profile *profile, enum subject subject,
+                                 const char *name);
+
+#endif

@@ -1,0 +1,265 @@
+/* Puts a finding into one sentence and its evidence. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "model/naming/frameworks.h"
+#include "model/analysis/stages/limit.h"
+#include "model/base/units.h"
+
+/* Long names are cut, so that the figures after them still fit. */
+#define NAME "%.80s"
+
+struct telling {
+    const struct tally *tally;
+    const struct limit *limit;
+    const struct tally_stage *stage;
+    const char *name;
+    struct bottleneck *out;
+};
+
+__attribute__((format(printf, 2, 3))) static void say(const struct telling *telling,
+                                                      const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(telling->out->sentence, sizeof telling->out->sentence, format, arguments);
+    va_end(arguments);
+}
+
+__attribute__((format(printf, 2, 3))) static void show(const struct telling *telling,
+                                                       const char *format, ...)
+{
+    char *text = telling->out->evidence;
+    size_t size = sizeof telling->out->evidence, used = strlen(text);
+    if (used > 0 && used + 1 < size)
+        text[used++] = ' ';
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text + used, size - used, format, arguments);
+    va_end(arguments);
+}
+
+static double percent(double part)
+{
+    return part > 1 ? 100 : part * 100;
+}
+
+static struct units_text rate(double rate_hz)
+{
+    struct units_text text;
+    snprintf(text.text, sizeof text.text, rate_hz < 100 ? "%.1f a second" : "%.0f a second",
+             rate_hz);
+    return text;
+}
+
+/* What leaves an element may be less than what enters it. */
+static struct units_text throughput(const struct telling *telling)
+{
+    const struct tally_share *own = &telling->stage->sums[SIDE_OWN];
+    return rate(own->begun ? tally_part(telling->tally, SECOND_NS) * (double)own->begun
+                           : telling->stage->figures.rate_hz);
+}
+
+static struct units_text each(const struct tally_stage *stage, int64_t sum_ns)
+{
+    uint64_t count =
+        stage->sleeps_at_work[SIDE_OWN] ? stage->sums[SIDE_OWN].count : stage->figures.count;
+    return units_time(sum_ns / (int64_t)(count ? count : 1));
+}
+
+static void show_costs(const struct telling *telling)
+{
+    const struct tally_stage *stage = telling->stage;
+    const struct stage *figures = &stage->figures;
+    if (figures->cpu_ns == STAGE_UNKNOWN)
+        show(telling, NAME " takes %s a call itself.", telling->name,
+             each(stage, figures->self_ns).text);
+    else
+        show(telling, NAME " takes %s a call itself: %s on a CPU and %s off it.", telling->name,
+             each(stage, figures->self_ns).text, each(stage, figures->cpu_ns).text,
+             each(stage, figures->off_cpu_ns).text);
+    if (figures->gpu_ns > 0)
+        show(telling, "It launches %s of GPU work a call.", each(stage, figures->gpu_ns).text);
+}
+
+static void show_thread(const struct telling *telling)
+{
+    const struct limit *limit = telling->limit;
+    if (limit->thread == NO_ID || (telling->stage->traits & RANGE_SCHEDULED))
+        return;
+    show(telling, "Stages keep thread %d busy %.0f%% of the time.",
+         telling->tally->trace->threads.items[limit->thread].tid, percent(limit->busy));
+}
+
+static void show_runner_up(const struct telling *telling)
+{
+    if (telling->limit->runner_up == NO_ID)
+        return;
+    const struct tally_stage *next = &telling->tally->stages.items[telling->limit->runner_up];
+    show(telling, "Next on its thread is " NAME ", with %s.", next->figures.name,
+         each(next, next->figures.self_ns).text);
+}
+
+static void tell_thread(const struct telling *telling)
+{
+    say(telling, NAME " limits throughput to %s: it takes %.0f%% of its thread's time.",
+        telling->name, throughput(telling).text, percent(telling->limit->part));
+    show_costs(telling);
+    show_thread(telling);
+    show_runner_up(telling);
+}
+
+static void tell_asleep(const struct telling *telling)
+{
+    tell_thread(telling);
+    show(telling, "If it only waits for input, the input's own rate is the limit.");
+}
+
+static void tell_gpu(const struct telling *telling)
+{
+    say(telling, NAME " limits throughput to %s: its GPU work takes %s a call.", telling->name,
+        throughput(telling).text, units_time(telling->limit->each_ns).text);
+    show(telling, "The busiest stream has work %.0f%% of the time, and this stage launches most.",
+         percent(telling->limit->busy));
+    show_costs(telling);
+}
+
+static void tell_backlog(const struct telling *telling)
+{
+    static const char *const signs[] = {
+        [BACKLOG_NONE] = "Its thread never runs out of input.",
+        [BACKLOG_BLOCKS] = "What feeds it is held up, and what follows it has time to spare.",
+        [BACKLOG_GROWS] = "Each buffer stays in it longer than the last.",
+        [BACKLOG_LAGS] = "More buffers go in than come out, and its thread never waits for one.",
+    };
+    say(telling, NAME " limits throughput to %s: buffers pile up before it.", telling->name,
+        throughput(telling).text);
+    show(telling, "%s", signs[telling->stage->backlog]);
+    if (telling->stage->figures.latency_ns != STAGE_UNKNOWN)
+        show(telling, "A buffer takes %s from in to out.",
+             units_time(telling->stage->figures.latency_ns).text);
+    show_costs(telling);
+}
+
+static void tell_blocks(const struct telling *telling)
+{
+    say(telling, NAME " limits throughput to %s: it blocks its thread %.0f%% of the time.",
+        telling->name, throughput(telling).text, percent(telling->limit->part));
+    show(telling, "It waits for room or for a free buffer, and no recorded stage after it is busy. "
+                  "Look at what takes its buffers, such as the code that pulls from an appsink.");
+}
+
+static void show_busiest(const struct telling *telling)
+{
+    const struct tally_stage *busiest = NULL;
+    for (size_t id = 0; id < telling->tally->stages.count; id++) {
+        const struct tally_stage *stage = &telling->tally->stages.items[id];
+        if (stage->figures.count > 1 && (!busiest || stage->figures.load > busiest->figures.load))
+            busiest = stage;
+    }
+    if (busiest && busiest->figures.load >= 0)
+        show(telling, "The busiest stage, " NAME ", takes %s a call and %.0f%% of its thread.",
+             busiest->figures.name, each(busiest, busiest->figures.self_ns).text,
+             percent(busiest->figures.load));
+}
+
+static void tell_clock(const struct telling *telling)
+{
+    say(telling, "No stage limits throughput: the source plays at its own rate, %s, by the clock.",
+        throughput(telling).text);
+    show(telling, NAME " waits for the clock %.0f%% of the time.", telling->name,
+         percent(telling->limit->part));
+    show_busiest(telling);
+}
+
+static void tell_source(const struct telling *telling)
+{
+    say(telling, "No stage limits throughput: the source's own rate, %s, is the limit.",
+        throughput(telling).text);
+    show(telling, "No thread is in its stages more than %.0f%% of the time.",
+         percent(telling->limit->busy));
+    show_busiest(telling);
+}
+
+static void tell_outside(const struct telling *telling)
+{
+    say(telling, "No stage can be named: a thread is always on a CPU, but mostly outside ranges.");
+    show_thread(telling);
+    show(telling, "Put a range around the rest of its loop.");
+}
+
+static void tell_lost(const struct telling *telling)
+{
+    say(telling, "No stage can be named: none fills its thread, but records were lost.");
+    show_busiest(telling);
+}
+
+static void tell_unseen(const struct telling *telling)
+{
+    say(telling, "No stage fills its thread. The limit is the source's own rate, or code outside "
+                 "the ranges: CPU time was not recorded.");
+    show_busiest(telling);
+}
+
+static void tell_too_few(const struct telling *telling)
+{
+    say(telling, "No stage can be named: none ran often enough on a thread of its own.");
+    show(telling, "Record for longer, or put a push/pop range around each step of the loop.");
+}
+
+static const struct {
+    enum bottleneck_kind kind;
+    void (*tell)(const struct telling *telling);
+} reasons[] = {
+    [LIMIT_TOO_FEW] = {BOTTLENECK_UNKNOWN, tell_too_few},
+    [LIMIT_UNSEEN] = {BOTTLENECK_UNKNOWN, tell_unseen},
+    [LIMIT_LOST] = {BOTTLENECK_UNKNOWN, tell_lost},
+    [LIMIT_SOURCE] = {BOTTLENECK_SOURCE, tell_source},
+    [LIMIT_OUTSIDE] = {BOTTLENECK_UNKNOWN, tell_outside},
+    [LIMIT_BLOCKS] = {BOTTLENECK_STAGE, tell_blocks},
+    [LIMIT_ASLEEP] = {BOTTLENECK_STAGE, tell_asleep},
+    [LIMIT_CLOCK] = {BOTTLENECK_CLOCK, tell_clock},
+    [LIMIT_BACKLOG] = {BOTTLENECK_STAGE, tell_backlog},
+    [LIMIT_THREAD] = {BOTTLENECK_STAGE, tell_thread},
+    [LIMIT_GPU] = {BOTTLENECK_STAGE, tell_gpu},
+};
+
+static void show_scheduler(const struct telling *telling)
+{
+    const struct tally *tally = telling->tally;
+    uint32_t operators = 0, workers = 0, last = NO_ID;
+    for (size_t id = 0; id < tally->stages.count; id++)
+        operators += (tally->stages.items[id].traits & RANGE_SCHEDULED) != 0;
+    for (size_t i = 0; i < tally->shares.count; i++) {
+        const struct tally_share *share = &tally->shares.items[i];
+        if ((tally->stages.items[share->stage].traits & RANGE_SCHEDULED) && share->thread != last) {
+            last = share->thread;
+            workers++;
+        }
+    }
+    telling->out->workers = workers;
+    if (operators > 1 && workers == 1)
+        show(telling,
+             "All %u operators take turns on one thread: the Greedy scheduler, or one worker.",
+             operators);
+    else if (operators > 1)
+        show(telling, "The %u operators run on %u threads of a multi-threaded scheduler.",
+             operators, workers);
+}
+
+void explain_limit(const struct tally *tally, const struct limit *limit,
+                   struct bottleneck *bottleneck)
+{
+    enum bottleneck_kind kind = reasons[limit->reason].kind;
+    *bottleneck = (struct bottleneck){
+        .kind = kind,
+        .stage = kind == BOTTLENECK_STAGE ? limit->stage : NO_ID,
+        .process = tally->process,
+    };
+    const struct tally_stage *stage =
+        &tally->stages.items[limit->stage == NO_ID ? 0 : limit->stage];
+    struct telling telling = {tally, limit, stage, stage->figures.name, bottleneck};
+    reasons[limit->reason].tell(&telling);
+    show_scheduler(&telling);
+}

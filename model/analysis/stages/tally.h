@@ -1,0 +1,101 @@
+/* What one process's stages add up to, thread by thread. sweep.c fills a tally, tally.c turns
+ * it into figures, and limit.c reads both. Private to model/analysis/stages/stages.c and this folder. */
+#ifndef DSTOP_MODEL_ANALYSIS_STAGES_TALLY_H
+#define DSTOP_MODEL_ANALYSIS_STAGES_TALLY_H
+
+#include "model/analysis/stages/stages.h"
+
+typedef ARRAY(int64_t) tally_samples;
+
+/* How a stage came to run on a thread. */
+enum tally_side {
+    SIDE_CALLED, /* a range, a probe, or a push into an element */
+    SIDE_OWN,    /* an element's own thread, between two of its pushes */
+    SIDE_COUNT
+};
+
+/* How it shows that buffers pile up at an element that has a thread of its own. */
+enum tally_backlog {
+    BACKLOG_NONE,
+    BACKLOG_BLOCKS, /* every thread that feeds it is held up */
+    BACKLOG_GROWS,  /* each buffer stays longer than the last */
+    BACKLOG_LAGS,   /* more go in than come out, and its thread never waits */
+};
+
+/* One stage, on one side, on one thread. */
+struct tally_share {
+    uint32_t stage, thread;
+    enum tally_side side;
+    uint64_t count, begun; /* instances that touch the span, and that begin in it */
+    uint64_t waited;       /* instances with a wait in them */
+    int64_t wall_ns, self_ns, cpu_ns;
+    int64_t wait_ns, clock_ns;  /* the second is part of the first */
+    int64_t sync_ns;            /* the part of self_ns in CUDA calls that wait */
+    int64_t gpu_ns, own_gpu_ns; /* with and without what nested stages launched */
+};
+
+struct tally_stage {
+    struct stage figures;
+    unsigned traits;  /* enum range_trait */
+    bool overlaps;    /* a start/end range that crosses others, so it holds no thread */
+    bool cpu_unknown; /* for at least one instance */
+    tally_samples lengths[SIDE_COUNT], cpu_times[SIDE_COUNT], latencies;
+    struct placed slowest[SIDE_COUNT], first_transit, last_transit;
+    int64_t slowest_ns[SIDE_COUNT];
+
+    /* Set once all threads are swept. */
+    struct tally_share sums[SIDE_COUNT];
+    /* Whether its time off the CPU on that side is work, and not a wait that went unseen. */
+    bool sleeps_at_work[SIDE_COUNT];
+    enum tally_backlog backlog;
+};
+
+struct tally {
+    const struct trace *trace;
+    uint32_t process;
+    struct span span;
+    int64_t seen_ns; /* how much of the span the process's ranges or elements were recorded for */
+    ARRAY(struct tally_stage) stages;
+    ARRAY(struct tally_share) shares; /* a thread's are together */
+};
+
+/* tally.c */
+
+/* Sums the shares, and sets every stage's figures. Reorders the samples. */
+void tally_settle(struct tally *tally);
+void tally_add(struct tally_share *sum, const struct tally_share *share);
+void tally_release(struct tally *tally);
+
+/* backlog.c. Needs the sums. */
+enum tally_backlog backlog_find(const struct tally *tally, uint32_t stage);
+
+/* sweep.c. False when memory runs out. */
+bool sweep_process(struct tally *tally);
+
+/* A damaged file can hold lengths of a century; sums stop short of overflowing. */
+static inline int64_t tally_plus_ns(int64_t sum_ns, int64_t more_ns)
+{
+    const int64_t most_ns = TIME_MAX / 8;
+    return min_ns(sum_ns + min_ns(more_ns, most_ns), most_ns);
+}
+
+static inline bool tally_is_element(const struct tally_stage *stage)
+{
+    return stage->figures.kind != STAGE_RANGE;
+}
+
+/* As a share of the time seen. */
+static inline double tally_part(const struct tally *tally, int64_t length_ns)
+{
+    return (double)length_ns / (double)max_ns(tally->seen_ns, 1);
+}
+
+/* A share's time that is the stage's own doing. */
+static inline int64_t tally_work_ns(const struct tally *tally, const struct tally_share *share)
+{
+    if (tally->stages.items[share->stage].sleeps_at_work[share->side])
+        return share->self_ns;
+    return min_ns(share->cpu_ns + share->sync_ns, share->self_ns);
+}
+
+#endif

@@ -1,0 +1,248 @@
+/* Judges the meters. Each warning needs the samples that it speaks of to be there: a meter that was
+ * not read supports no claim. */
+#include "model/analysis/summary/board.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#define HELD_SHARE_LEAST 0.1 /* of the time, for a limit to be worth a warning */
+#define LOW_CLOCK_SHARE 0.9  /* of the highest clock */
+#define AT_LIMIT_SHARE 0.99
+#define HOT_DEGREES 95.0 /* an Orin starts to lower its clocks a little above this */
+#define IDLE_PERCENT 20.0
+#define BUSY_ENGINE_SHARE 0.6
+
+enum {
+    GPUS_MOST = 16
+};
+
+static const struct {
+    const char *stem, *field, *name, *verb;
+} engines[] = {
+    {"dla", "active", "DLA 0", "on"},
+    {"dla1", "active", "DLA 1", "on"},
+    {"decoder", "load", "the video decoder", "busy"},
+    {"encoder", "load", "the video encoder", "busy"},
+    {"vic", "load", "the VIC", "busy"},
+};
+
+struct judge {
+    const struct trace *trace;
+    struct span span;
+    int gpu;
+    struct board_warning *warnings;
+    size_t count;
+};
+
+/* The time in which the clock was low for one reason, and the clock summed over that time. */
+struct held {
+    double time_ns, megahertz_ns;
+};
+
+uint32_t board_meter(const struct trace *trace, const char *key)
+{
+    for (uint32_t i = 0; i < trace->meters.count; i++)
+        if (strcmp(trace_text(trace, trace->meters.items[i].key), key) == 0)
+            return i;
+    return NO_ID;
+}
+
+static double in_units(const struct trace *trace, uint32_t meter, int32_t value)
+{
+    int32_t divisor = trace->meters.items[meter].divisor;
+    return (double)value / (divisor > 0 ? divisor : 1);
+}
+
+static const struct row *samples_of(const struct trace *trace, uint32_t meter)
+{
+    if (meter == NO_ID || trace->meters.items[meter].lane == NO_ID)
+        return NULL;
+    const struct lane *lane = &trace->lanes.items[trace->meters.items[meter].lane];
+    return lane->rows.count ? lane->rows.items[0] : NULL;
+}
+
+static struct span span_of(struct slice slice, struct span within)
+{
+    return span_clip((struct span){slice.start_ns, slice.end_ns}, within);
+}
+
+bool board_read(const struct trace *trace, uint32_t meter, struct span span,
+                struct board_reading *reading)
+{
+    const struct row *row = samples_of(trace, meter);
+    *reading = (struct board_reading){0};
+    if (!row)
+        return false;
+    size_t end = row_starting_from(row, span.to_ns);
+    for (size_t i = row_open_from(row, span.from_ns); i < end; i++) {
+        struct slice slice = row_slice(row, i);
+        int64_t length_ns = span_length_ns(span_of(slice, span));
+        double value = in_units(trace, meter, (int32_t)slice.arg);
+        if (length_ns == 0)
+            continue;
+        if (reading->read_ns == 0 || value < reading->least)
+            reading->least = value;
+        if (reading->read_ns == 0 || value > reading->most)
+            reading->most = value;
+        reading->mean += value * (double)length_ns;
+        reading->read_ns += length_ns;
+    }
+    if (reading->read_ns > 0)
+        reading->mean /= (double)reading->read_ns;
+    return reading->read_ns > 0;
+}
+
+static uint32_t meter_of(const struct judge *judge, const char *stem, const char *field)
+{
+    char key[64];
+    snprintf(key, sizeof key, "%s%.0d.%s", stem, judge->gpu, field);
+    return board_meter(judge->trace, key);
+}
+
+static double full_scale(const struct trace *trace, uint32_t meter)
+{
+    return in_units(trace, meter, trace->meters.items[meter].full_scale);
+}
+
+/* -1 when it was not read. */
+static double mean_of(const struct judge *judge, uint32_t meter, struct span span)
+{
+    struct board_reading reading;
+    return board_read(judge->trace, meter, span, &reading) ? reading.mean : -1;
+}
+
+__attribute__((format(printf, 3, 4))) static void warn(struct judge *judge, const char *id,
+                                                       const char *format, ...)
+{
+    if (judge->count == BOARD_WARNINGS_MOST)
+        return;
+    struct board_warning *warning = &judge->warnings[judge->count++];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(warning->text, sizeof warning->text, format, arguments);
+    va_end(arguments);
+    warning->id = id;
+}
+
+/* An idle GPU lowers its clock by itself, so a low clock counts only while a limit holds it: one
+ * that the driver reports, or one that the clock sits at. Returns the time that has samples. */
+static double sum_held(const struct judge *judge, uint32_t clock, struct held *heat,
+                       struct held *power)
+{
+    const struct row *row = samples_of(judge->trace, clock);
+    uint32_t limit = meter_of(judge, "gpu", "clock_limit");
+    uint32_t by_heat = meter_of(judge, "gpu", "held_by_heat");
+    uint32_t by_power = meter_of(judge, "gpu", "held_by_power");
+    uint32_t temperature = meter_of(judge, "gpu", "temperature");
+    double read_ns = 0, low = LOW_CLOCK_SHARE * full_scale(judge->trace, clock);
+    size_t end = row_starting_from(row, judge->span.to_ns);
+    for (size_t i = row_open_from(row, judge->span.from_ns); i < end; i++) {
+        struct span span = span_of(row_slice(row, i), judge->span);
+        double megahertz = in_units(judge->trace, clock, (int32_t)row_slice(row, i).arg);
+        double length_ns = (double)span_length_ns(span), most = mean_of(judge, limit, span);
+        double hot = mean_of(judge, by_heat, span);
+        bool at_limit = most > 0 && megahertz >= AT_LIMIT_SHARE * most;
+        struct held *held = NULL;
+        if (hot >= 0.5 ? most < 0 || at_limit
+                       : hot < 0 && at_limit && mean_of(judge, temperature, span) >= HOT_DEGREES)
+            held = heat;
+        else if (at_limit || mean_of(judge, by_power, span) >= 0.5)
+            held = power;
+        read_ns += length_ns;
+        if (held && megahertz < low) {
+            held->time_ns += length_ns;
+            held->megahertz_ns += megahertz * length_ns;
+        }
+    }
+    return read_ns;
+}
+
+static void describe_hold(const struct judge *judge, uint32_t clock, struct held held,
+                          double read_ns, char *text, size_t size)
+{
+    snprintf(text, size, "GPU %d's clock was held at %.0f of %.0f MHz for %.0f%% of the time",
+             judge->gpu, held.megahertz_ns / held.time_ns, full_scale(judge->trace, clock),
+             100 * held.time_ns / read_ns);
+}
+
+static void judge_clock(struct judge *judge)
+{
+    const struct trace *trace = judge->trace;
+    uint32_t clock = meter_of(judge, "gpu", "clock"), mode = board_meter(trace, "power.mode");
+    struct held heat = {0}, power = {0};
+    struct board_reading reading;
+    char hold[128], detail[160] = "";
+    if (!samples_of(trace, clock))
+        return;
+    double read_ns = sum_held(judge, clock, &heat, &power);
+    if (heat.time_ns > 0 && heat.time_ns >= HELD_SHARE_LEAST * read_ns) {
+        describe_hold(judge, clock, heat, read_ns, hold, sizeof hold);
+        if (board_read(trace, meter_of(judge, "gpu", "temperature"), judge->span, &reading))
+            snprintf(detail, sizeof detail, " (up to %.0f °C)", reading.most);
+        warn(judge, "gpu-clock-heat",
+             "%s by heat%s, so kernels ran slower. Check the fan and the air", hold, detail);
+    }
+    if (power.time_ns == 0 || power.time_ns < HELD_SHARE_LEAST * read_ns)
+        return;
+    describe_hold(judge, clock, power, read_ns, hold, sizeof hold);
+    if (meter_of(judge, "gpu", "clock_limit") == NO_ID) {
+        warn(judge, "gpu-clock-power",
+             "%s by its power limit, so kernels ran slower. See: nvidia-smi -q -d POWER", hold);
+        return;
+    }
+    const char *name =
+        mode == NO_ID ? NULL : strchr(trace_text(trace, trace->meters.items[mode].name), '(');
+    if (name)
+        snprintf(detail, sizeof detail, " %s", name);
+    warn(judge, "gpu-clock-power",
+         "%s by the limit of the power mode%s, so kernels ran slower. List the modes with: sudo "
+         "nvpmodel -p --verbose; choose one with: sudo nvpmodel -m NUMBER",
+         hold, detail);
+}
+
+static void judge_engines(struct judge *judge)
+{
+    struct board_reading load, engine;
+    char busy[256] = "";
+    if (!board_read(judge->trace, meter_of(judge, "gpu", "load"), judge->span, &load) ||
+        load.mean >= IDLE_PERCENT)
+        return;
+    for (size_t i = 0; i < COUNT_OF(engines); i++) {
+        uint32_t meter = meter_of(judge, engines[i].stem, engines[i].field);
+        if (!board_read(judge->trace, meter, judge->span, &engine) ||
+            engine.read_ns < load.read_ns / 2 || full_scale(judge->trace, meter) <= 0)
+            continue;
+        double share = engine.mean / full_scale(judge->trace, meter);
+        size_t used = strlen(busy);
+        if (share >= BUSY_ENGINE_SHARE)
+            snprintf(busy + used, sizeof busy - used, "%s%s was %s %.0f%%", used ? " and " : "",
+                     engines[i].name, engines[i].verb, 100 * share);
+    }
+    if (busy[0])
+        warn(judge, "other-engine-busy",
+             "GPU %d's load was only %.0f%%, but %s of the time. That work has no kernels in the "
+             "timeline and may set the pace: look at its meter lane before changing the GPU's work",
+             judge->gpu, load.mean, busy);
+}
+
+static bool is_traced(const struct trace *trace, int gpu)
+{
+    for (size_t i = 0; i < trace->gpus.count; i++)
+        if (trace->gpus.items[i].id == gpu)
+            return true;
+    return gpu == 0 && board_meter(trace, "gpu1.load") == NO_ID;
+}
+
+size_t board_warnings(const struct trace *trace, struct span span,
+                      struct board_warning warnings[BOARD_WARNINGS_MOST])
+{
+    struct judge judge = {trace, span_clip(span, trace->window), 0, warnings, 0};
+    for (; trace->meters.count > 0 && judge.gpu < GPUS_MOST; judge.gpu++) {
+        if (is_traced(trace, judge.gpu)) {
+            judge_clock(&judge);
+            judge_engines(&judge);
+        }
+    }
+    return judge.count;
+}

@@ -1,0 +1,364 @@
+/* A GPU's history is a list of changes of state, in blocks that carry the sums so far. An update
+ * drops the blocks from the earliest changed slice on, and merges the streams' rows from there. */
+#include "model/analysis/summary/gpu_state.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "model/analysis/verdict/analysis.h"
+
+enum {
+    BLOCK_STEPS = 39,
+    STATE_TURNS = UINT8_MAX /* any other state is the number of streams that run */
+};
+
+struct block {
+    int64_t start_ns;
+    struct activity_sum before;
+    uint32_t offsets_ns[BLOCK_STEPS]; /* from start_ns; the first is 0 */
+    uint8_t states[BLOCK_STEPS], count;
+};
+
+struct history {
+    ARRAY(struct block) blocks;
+    ARRAY(uint32_t) groups; /* one stream for each set that can run at once */
+    int64_t changed_ns;
+    bool seen;
+};
+
+struct follower {
+    uint64_t commits;
+    uint32_t group; /* the stream that stands for its set; NO_ID until it has work */
+    uint32_t facts; /* what that was decided by */
+    uint32_t open, open_in_group;
+};
+
+struct edge {
+    int64_t time_ns;
+    const struct row *row;
+    size_t index;
+    uint32_t stream;
+    bool closes;
+};
+
+struct activity {
+    ARRAY(struct history) gpus;
+    ARRAY(struct follower) streams;
+    ARRAY(struct edge) heap;
+    int64_t loaded_ns;
+};
+
+struct activity *activity_open(void)
+{
+    struct activity *activity = calloc(1, sizeof *activity);
+    if (activity)
+        activity->loaded_ns = TIME_MIN;
+    return activity;
+}
+
+void activity_close(struct activity *activity)
+{
+    if (!activity)
+        return;
+    for (size_t i = 0; i < activity->gpus.count; i++) {
+        free(activity->gpus.items[i].blocks.items);
+        free(activity->gpus.items[i].groups.items);
+    }
+    free(activity->gpus.items);
+    free(activity->streams.items);
+    free(activity->heap.items);
+    free(activity);
+}
+
+/* How many blocks start at or before the time. */
+static size_t blocks_until(const struct history *history, int64_t time_ns)
+{
+    size_t low = 0, high = history->blocks.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (history->blocks.items[middle].start_ns <= time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static struct activity_sum sum_until(const struct block *block, int64_t time_ns)
+{
+    struct activity_sum sum = block->before;
+    int64_t until_ns = time_ns - block->start_ns;
+    for (size_t i = 0; i < block->count && block->offsets_ns[i] < until_ns; i++) {
+        int64_t end_ns = i + 1 < block->count ? block->offsets_ns[i + 1] : until_ns;
+        int64_t length_ns = min_ns(end_ns, until_ns) - block->offsets_ns[i];
+        sum.busy_ns += block->states[i] ? length_ns : 0;
+        if (block->states[i] == STATE_TURNS)
+            sum.turns_ns += length_ns;
+        else
+            sum.stream_ns += (uint64_t)length_ns * block->states[i];
+    }
+    return sum;
+}
+
+static bool change_state(struct history *history, int64_t time_ns, uint8_t state)
+{
+    struct activity_sum before = {0};
+    if (history->blocks.count > 0) {
+        struct block *last = &history->blocks.items[history->blocks.count - 1];
+        int64_t offset_ns = time_ns - last->start_ns;
+        if (last->states[last->count - 1] == state)
+            return true;
+        if (last->offsets_ns[last->count - 1] == offset_ns)
+            last->count--;
+        if (last->count < BLOCK_STEPS && offset_ns <= UINT32_MAX) {
+            last->offsets_ns[last->count] = (uint32_t)offset_ns;
+            last->states[last->count++] = state;
+            return true;
+        }
+        before = sum_until(last, time_ns);
+    }
+    history->seen = true;
+    return ARRAY_PUSH(history->blocks, (struct block){time_ns, before, {0}, {state}, 1});
+}
+
+/* Moves the edge to the start of the next kernel, from its index on. */
+static bool find_kernel(const struct trace *trace, struct edge *edge)
+{
+    for (size_t count = row_count(edge->row); edge->index < count; edge->index++) {
+        struct slice slice = row_slice(edge->row, edge->index);
+        unsigned kind = trace_label(trace, slice.label)->kind;
+        if (kind == SLICE_KERNEL || kind == SLICE_GRAPH) {
+            edge->time_ns = max_ns(edge->time_ns, slice.start_ns);
+            edge->closes = false;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void sift_down(struct edge *heap, size_t count, size_t at)
+{
+    struct edge edge = heap[at];
+    for (size_t child; (child = at * 2 + 1) < count; at = child) {
+        child += child + 1 < count && heap[child + 1].time_ns < heap[child].time_ns;
+        if (heap[child].time_ns >= edge.time_ns)
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = edge;
+}
+
+static bool start_edges(struct activity *activity, const struct trace *trace, uint32_t gpu,
+                        int64_t from_ns)
+{
+    activity->heap.count = 0;
+    for (uint32_t s = 0; s < trace->streams.count; s++) {
+        struct follower *follower = &activity->streams.items[s];
+        if (follower->group == NO_ID || trace->streams.items[s].gpu != gpu)
+            continue;
+        follower->open = follower->open_in_group = 0;
+        const struct lane *lane = &trace->lanes.items[trace->streams.items[s].lane];
+        for (size_t r = 0; r < lane->rows.count; r++) {
+            const struct row *row = lane->rows.items[r];
+            struct edge edge = {from_ns, row, row_open_from(row, from_ns), s, false};
+            if (find_kernel(trace, &edge) && !ARRAY_PUSH(activity->heap, edge))
+                return false;
+        }
+    }
+    for (size_t at = activity->heap.count / 2; at-- > 0;)
+        sift_down(activity->heap.items, activity->heap.count, at);
+    return true;
+}
+
+struct tally {
+    uint32_t streams, groups;
+};
+
+static void take_edge(struct activity *activity, const struct trace *trace, struct tally *open)
+{
+    struct edge *edge = activity->heap.items;
+    struct follower *stream = &activity->streams.items[edge->stream];
+    struct follower *group = &activity->streams.items[stream->group];
+    if (!edge->closes) {
+        if (stream->open++ == 0) {
+            open->streams++;
+            open->groups += group->open_in_group++ == 0;
+        }
+        edge->time_ns = row_slice(edge->row, edge->index++).end_ns;
+        edge->closes = true;
+    } else {
+        if (--stream->open == 0) {
+            open->streams--;
+            open->groups -= --group->open_in_group == 0;
+        }
+        if (!find_kernel(trace, edge))
+            *edge = activity->heap.items[--activity->heap.count];
+    }
+    sift_down(activity->heap.items, activity->heap.count, 0);
+}
+
+static bool redo(struct activity *activity, const struct trace *trace, uint32_t gpu)
+{
+    struct history *history = &activity->gpus.items[gpu];
+    int64_t from_ns = TIME_MIN;
+    history->blocks.count = blocks_until(history, history->changed_ns);
+    if (history->blocks.count > 0) {
+        struct block *last = &history->blocks.items[history->blocks.count - 1];
+        from_ns = last->start_ns;
+        last->count = 1;
+        last->states[0] = 0;
+    }
+    if (!start_edges(activity, trace, gpu, from_ns))
+        return false;
+    struct tally open = {0};
+    while (activity->heap.count > 0 && activity->heap.items[0].time_ns <= trace->loaded_ns) {
+        int64_t time_ns = activity->heap.items[0].time_ns;
+        while (activity->heap.count > 0 && activity->heap.items[0].time_ns == time_ns)
+            take_edge(activity, trace, &open);
+        uint32_t running = open.streams < STATE_TURNS ? open.streams : STATE_TURNS - 1;
+        if (!change_state(history, time_ns, open.groups > 1 ? STATE_TURNS : (uint8_t)running))
+            return false;
+    }
+    return true;
+}
+
+static uint32_t facts_of(const struct trace *trace, const struct stream *stream)
+{
+    uint32_t mps = trace->processes.items[stream->process].flags & PROCESS_MPS;
+    return (stream->green_parent * 31 + stream->gpu) * 2 + mps;
+}
+
+/* A fact that comes late, such as MPS, changes who can run with whom for all the past. */
+static void forget_stale_groups(struct activity *activity, const struct trace *trace)
+{
+    bool stale = false;
+    for (size_t s = 0; s < activity->streams.count; s++)
+        stale |= activity->streams.items[s].group != NO_ID &&
+                 activity->streams.items[s].facts != facts_of(trace, &trace->streams.items[s]);
+    for (size_t s = 0; stale && s < activity->streams.count; s++)
+        activity->streams.items[s].group = NO_ID;
+    for (size_t g = 0; stale && g < activity->gpus.count; g++) {
+        activity->gpus.items[g].groups.count = 0;
+        activity->gpus.items[g].changed_ns = TIME_MIN;
+    }
+}
+
+static bool follow(struct activity *activity, const struct trace *trace, uint32_t id)
+{
+    const struct stream *stream = &trace->streams.items[id];
+    if (stream->lane == NO_ID || stream->gpu == NO_ID)
+        return true;
+    const struct lane *lane = &trace->lanes.items[stream->lane];
+    struct history *history = &activity->gpus.items[stream->gpu];
+    struct follower *follower = &activity->streams.items[id];
+    for (size_t i = 0; follower->group == NO_ID && i < history->groups.count; i++)
+        if (analysis_streams_share(trace, history->groups.items[i], id))
+            follower->group = history->groups.items[i];
+    if (follower->group == NO_ID && !ARRAY_PUSH(history->groups, follower->group = id))
+        return false;
+    follower->facts = facts_of(trace, stream);
+    if (activity->loaded_ns == TIME_MAX && lane->commits != follower->commits)
+        history->changed_ns = lane->commits == follower->commits + 1
+                                  ? min_ns(history->changed_ns, lane->changed_from_ns)
+                                  : TIME_MIN;
+    follower->commits = lane->commits;
+    return true;
+}
+
+static void trim(struct history *history, int64_t time_ns)
+{
+    size_t dropped = blocks_until(history, time_ns);
+    if (dropped-- < 2)
+        return;
+    history->blocks.count -= dropped;
+    memmove(history->blocks.items, history->blocks.items + dropped,
+            history->blocks.count * sizeof(struct block));
+}
+
+bool activity_update(struct activity *activity, const struct trace *trace)
+{
+    while (activity->gpus.count < trace->gpus.count)
+        if (!ARRAY_PUSH(activity->gpus, (struct history){0}))
+            return false;
+    while (activity->streams.count < trace->streams.count)
+        if (!ARRAY_PUSH(activity->streams, (struct follower){.group = NO_ID}))
+            return false;
+    /* A file that is loading was whole up to loaded_ns, however many commits came since. */
+    for (size_t g = 0; g < activity->gpus.count; g++)
+        activity->gpus.items[g].changed_ns = activity->loaded_ns;
+    forget_stale_groups(activity, trace);
+    for (uint32_t s = 0; s < trace->streams.count; s++)
+        if (!follow(activity, trace, s))
+            return false;
+    for (uint32_t g = 0; g < activity->gpus.count; g++) {
+        if (activity->gpus.items[g].changed_ns != TIME_MAX && !redo(activity, trace, g))
+            return false;
+        trim(&activity->gpus.items[g], trace->window.from_ns);
+    }
+    activity->loaded_ns = trace->loaded_ns;
+    return true;
+}
+
+bool activity_seen(const struct activity *activity, uint32_t gpu)
+{
+    return gpu < activity->gpus.count && activity->gpus.items[gpu].seen;
+}
+
+bool activity_contended(const struct activity *activity, uint32_t gpu)
+{
+    return gpu < activity->gpus.count && activity->gpus.items[gpu].groups.count > 1;
+}
+
+static struct activity_sum sum_at(const struct history *history, int64_t time_ns)
+{
+    size_t count = blocks_until(history, time_ns);
+    return count ? sum_until(&history->blocks.items[count - 1], time_ns)
+                 : history->blocks.items[0].before;
+}
+
+struct activity_sum activity_sum(const struct activity *activity, uint32_t gpu, struct span span)
+{
+    if (gpu >= activity->gpus.count || activity->gpus.items[gpu].blocks.count == 0 ||
+        span.to_ns <= span.from_ns)
+        return (struct activity_sum){0};
+    struct activity_sum from = sum_at(&activity->gpus.items[gpu], span.from_ns);
+    struct activity_sum to = sum_at(&activity->gpus.items[gpu], span.to_ns);
+    return (struct activity_sum){to.busy_ns - from.busy_ns, to.turns_ns - from.turns_ns,
+                                 to.stream_ns - from.stream_ns};
+}
+
+struct span activity_gap(const struct activity *activity, uint32_t gpu, int64_t time_ns,
+                         int64_t least_ns, int direction)
+{
+    const struct history *history = &activity->gpus.items[gpu];
+    size_t at = blocks_until(history, time_ns), count = history->blocks.count;
+    for (at -= at > 0; at < count; at += (size_t)direction) {
+        const struct block *block = &history->blocks.items[at];
+        bool last = at + 1 == count;
+        if (!last && (block[1].start_ns - block->start_ns) -
+                             (block[1].before.busy_ns - block->before.busy_ns) <
+                         least_ns)
+            continue;
+        for (size_t n = 0; n < block->count; n++) {
+            size_t i = direction > 0 ? n : (size_t)block->count - 1 - n;
+            bool inner = i + 1 < block->count;
+            if (block->states[i] != 0 || (last && !inner))
+                continue;
+            struct span gap = {block->start_ns + block->offsets_ns[i],
+                               inner ? block->start_ns + block->offsets_ns[i + 1]
+                                     : block[1].start_ns};
+            if (span_length_ns(gap) >= least_ns &&
+                (direction > 0 ? gap.from_ns > time_ns : gap.to_ns <= time_ns))
+                return gap;
+        }
+    }
+    return (struct span){0};
+}
+
+size_t activity_memory_bytes(const struct activity *activity)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < activity->gpus.count; i++)
+        bytes += activity->gpus.items[i].blocks.count * sizeof(struct block);
+    return bytes;
+}

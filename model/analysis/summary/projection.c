@@ -1,0 +1,299 @@
+/* Each depth of a stream's ranges offers a name: the range that most of its work has there, or the
+ * two or three that share it. The stream takes the outermost that the fewest other streams offer,
+ * so "frame" loses to "detector". */
+#include "model/analysis/summary/projection.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "model/naming/frameworks.h"
+
+enum {
+    SAMPLES = 32,
+    MISSES_ALLOWED = 12,
+    NAMES_JOINED = 3,
+    AROUND = 48,
+    MOST_CALLS = 5000,
+    MOST_WORK = 100000,
+    TRAITS_KNOWN = 0x80,
+};
+
+struct offer {
+    uint32_t name; /* in the table of names */
+    bool counted;  /* its ranges carry a counter, as frames do */
+};
+
+struct entry {
+    struct feed feed;
+    uint32_t hint;
+    struct offer offers[FEEDS_DEPTH];
+    size_t offer_count;
+};
+
+struct feeds {
+    const struct trace *trace;
+    ARRAY(struct entry) streams;
+    ARRAY(uint8_t) traits;
+};
+
+struct feeds *feeds_open(const struct trace *trace)
+{
+    struct feeds *feeds = calloc(1, sizeof *feeds);
+    if (feeds)
+        feeds->trace = trace;
+    return feeds;
+}
+
+void feeds_close(struct feeds *feeds)
+{
+    if (!feeds)
+        return;
+    free(feeds->streams.items);
+    free(feeds->traits.items);
+    free(feeds);
+}
+
+const struct feed *feeds_of(const struct feeds *feeds, uint32_t stream)
+{
+    static const struct feed none;
+    return stream < feeds->streams.count ? &feeds->streams.items[stream].feed : &none;
+}
+
+unsigned feeds_traits(struct feeds *feeds, uint32_t label)
+{
+    while (feeds->traits.count <= label)
+        if (!ARRAY_PUSH(feeds->traits, 0))
+            return frameworks_traits(feeds->trace, label);
+    if (!feeds->traits.items[label])
+        feeds->traits.items[label] =
+            (uint8_t)(frameworks_traits(feeds->trace, label) | TRAITS_KNOWN);
+    return feeds->traits.items[label] & ~(unsigned)TRAITS_KNOWN;
+}
+
+size_t feeds_ranges(struct feeds *feeds, uint32_t stream, struct slice work,
+                    struct placed ranges[FEEDS_DEPTH])
+{
+    const struct trace *trace = feeds->trace;
+    if (stream >= feeds->streams.count)
+        return 0;
+    uint32_t *hint = &feeds->streams.items[stream].hint;
+    struct placed call = links_launch(trace, trace->streams.items[stream].process, work, *hint);
+    if (call.lane == NO_ID)
+        return 0;
+    *hint = call.lane;
+    struct placed around[AROUND];
+    size_t count = 0, found = links_around(trace, trace->lanes.items[call.lane].owner,
+                                           (struct span){call.slice.start_ns, call.slice.start_ns},
+                                           around, AROUND);
+    for (size_t i = 0; i < found; i++) {
+        unsigned kind = trace_label(trace, around[i].slice.label)->kind;
+        if (kind == SLICE_TRANSIT || (feeds_traits(feeds, around[i].slice.label) &
+                                      (RANGE_NOT_WORK | RANGE_IN_TO_OUT | RANGE_ENVELOPE)))
+            continue;
+        if (kind == SLICE_ELEMENT)
+            count = 0;
+        if (count < FEEDS_DEPTH)
+            ranges[count++] = around[i];
+    }
+    return count;
+}
+
+struct samples {
+    struct offer at[FEEDS_DEPTH][SAMPLES];
+    size_t counts[FEEDS_DEPTH];
+};
+
+static void take_sample(struct feeds *feeds, const struct placed *ranges, size_t count,
+                        struct intern *names, struct samples *samples)
+{
+    for (size_t depth = 0; depth < count; depth++) {
+        const struct label *label = trace_label(feeds->trace, ranges[depth].slice.label);
+        char buffer[sizeof(struct feed){0}.name];
+        if (label->kind == SLICE_OPERATOR)
+            return;
+        const char *name =
+            frameworks_model(feeds->trace, ranges[depth].slice, buffer, sizeof buffer);
+        struct offer offer = {intern_add(names, name, strlen(name)),
+                              (label->flags & LABEL_NUMBERED) && !strpbrk(name, "0123456789")};
+        if (offer.name == NO_ID)
+            return;
+        samples->at[depth][samples->counts[depth]++] = offer;
+        if (feeds_traits(feeds, ranges[depth].slice.label) & RANGE_FOLDS)
+            return;
+    }
+}
+
+/* Removes the commonest name from the samples, and returns how often it stood there. */
+static size_t take_commonest(struct offer *offers, size_t *count, struct offer *best)
+{
+    size_t most = 0, kept = 0;
+    for (size_t i = 0; i < *count; i++) {
+        size_t same = 0;
+        for (size_t j = 0; j < *count; j++)
+            same += offers[j].name == offers[i].name;
+        if (same > most) {
+            most = same;
+            *best = offers[i];
+        }
+    }
+    for (size_t i = 0; i < *count; i++)
+        if (offers[i].name != best->name)
+            offers[kept++] = offers[i];
+    *count = kept;
+    return most;
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+/* The few names that make up most of `total` samples, joined; NO_ID if there are none. */
+static struct offer offer_of(struct offer *offers, size_t count, size_t total, struct intern *names)
+{
+    const char *parts[NAMES_JOINED];
+    struct offer best = {NO_ID, false};
+    size_t used = 0, covered = 0;
+    while (count > 0 && used < NAMES_JOINED && covered * 5 < total * 4) {
+        covered += take_commonest(offers, &count, &best);
+        parts[used++] = intern_key(names, best.name);
+    }
+    if (used == 0 || covered * 5 < total * 4)
+        return (struct offer){NO_ID, false};
+    qsort(parts, used, sizeof *parts, compare_names);
+    char joined[sizeof(struct feed){0}.name] = "";
+    for (size_t i = 0, length = 0; i < used; i++, length = strlen(joined))
+        snprintf(joined + length, sizeof joined - length, "%s%s", i ? "+" : "", parts[i]);
+    return (struct offer){intern_add(names, joined, strlen(joined)), best.counted};
+}
+
+static void gather_offers(struct feeds *feeds, uint32_t stream, struct intern *names)
+{
+    struct entry *entry = &feeds->streams.items[stream];
+    uint32_t lane = feeds->trace->streams.items[stream].lane;
+    entry->offer_count = 0;
+    if (lane == NO_ID || feeds->trace->lanes.items[lane].rows.count == 0)
+        return;
+    const struct row *row = feeds->trace->lanes.items[lane].rows.items[0];
+    struct samples samples = {.counts = {0}};
+    size_t count = row_count(row), taken = count < SAMPLES ? count : SAMPLES;
+    for (size_t i = 0, misses = 0; i < taken && misses < MISSES_ALLOWED; i++) {
+        /* Steps of the golden ratio fall in with no pipeline's rhythm. */
+        size_t index = count <= SAMPLES ? i : (size_t)((i + 1) * 40503 % 65536 * count >> 16);
+        struct placed ranges[FEEDS_DEPTH];
+        size_t depths = feeds_ranges(feeds, stream, row_slice(row, index), ranges);
+        misses = depths ? 0 : misses + 1;
+        if (depths > entry->feed.depths)
+            entry->feed.depths = (uint32_t)depths;
+        take_sample(feeds, ranges, depths, names, &samples);
+    }
+    for (size_t depth = 0; depth < FEEDS_DEPTH; depth++) {
+        struct offer offer =
+            offer_of(samples.at[depth], samples.counts[depth], samples.counts[0], names);
+        if (offer.name == NO_ID)
+            break;
+        entry->offers[entry->offer_count++] = offer;
+    }
+}
+
+static void choose_name(struct feeds *feeds, uint32_t stream, const struct intern *names,
+                        const uint32_t *offered)
+{
+    struct entry *entry = &feeds->streams.items[stream];
+    char buffer[sizeof entry->feed.name];
+    const char *name = "";
+    uint32_t least = UINT32_MAX;
+    for (uint32_t depth = 0; depth < entry->offer_count; depth++) {
+        uint32_t score = offered[entry->offers[depth].name] * 2 + entry->offers[depth].counted;
+        if (score < least) {
+            least = score;
+            entry->feed.depth = depth;
+            name = intern_key(names, entry->offers[depth].name);
+        }
+    }
+    const char *given = frameworks_stream(feeds->trace, stream, buffer, sizeof buffer);
+    /* A stream whose work has been trimmed away keeps the name that it had. */
+    if (given[0] || name[0])
+        snprintf(entry->feed.name, sizeof entry->feed.name, "%s", given[0] ? given : name);
+}
+
+bool feeds_update(struct feeds *feeds)
+{
+    while (feeds->streams.count < feeds->trace->streams.count)
+        if (!ARRAY_PUSH(feeds->streams, (struct entry){.hint = NO_ID}))
+            return false;
+    struct intern *names = intern_open();
+    for (uint32_t s = 0; names && s < feeds->streams.count; s++)
+        gather_offers(feeds, s, names);
+    uint32_t *offered = names ? calloc(intern_count(names) + 1, sizeof *offered) : NULL;
+    for (uint32_t s = 0; offered && s < feeds->streams.count; s++) {
+        const struct entry *entry = &feeds->streams.items[s];
+        for (size_t i = 0; i < entry->offer_count; i++)
+            offered[entry->offers[i].name] +=
+                i == 0 || entry->offers[i].name != entry->offers[i - 1].name;
+    }
+    for (uint32_t s = 0; offered && s < feeds->streams.count; s++)
+        choose_name(feeds, s, names, offered);
+    bool done = offered != NULL;
+    free(offered);
+    intern_close(names);
+    return done;
+}
+
+/* Adds the work of one row that calls in the span launched. A stream runs its work in the order of
+ * launch, so the search ends at work whose call came after the span. */
+static bool add_launched(const struct trace *trace, struct placed at, uint32_t calls,
+                         struct span span, uint32_t first_id, uint32_t last_id, size_t *budget,
+                         struct launched *launched)
+{
+    const struct lane *lane = &trace->lanes.items[at.lane];
+    const struct row *row = lane->rows.items[at.row];
+    for (size_t i = row_starting_from(row, span.from_ns - MS_NS); i < row_count(row); i++) {
+        if ((*budget)-- == 0)
+            return false;
+        at.slice = row_slice(row, i);
+        if (at.slice.arg == 0 || at.slice.arg - first_id >= UINT32_C(1) << 31)
+            continue;
+        if (at.slice.arg - first_id > last_id - first_id) {
+            if (at.slice.arg - last_id > SAMPLES) /* racing threads get a little out of order */
+                break;
+            continue;
+        }
+        if (links_launch(trace, lane->process, at.slice, calls).lane != calls)
+            continue;
+        if (launched->count++ == 0 || at.slice.start_ns < launched->first.slice.start_ns)
+            launched->first = at;
+        launched->sum_ns += min_ns(at.slice.end_ns - at.slice.start_ns, TIME_MAX / MOST_WORK);
+    }
+    return true;
+}
+
+bool feeds_launched(const struct trace *trace, uint32_t thread, struct span span,
+                    struct launched *launched)
+{
+    *launched = (struct launched){.first = {.lane = NO_ID}};
+    uint32_t calls = trace->threads.items[thread].lanes[LANE_CALLS];
+    if (calls == NO_ID || trace->lanes.items[calls].rows.count == 0)
+        return true;
+    const struct row *row = trace->lanes.items[calls].rows.items[0];
+    size_t first = row_starting_from(row, span.from_ns), end = row_starting_from(row, span.to_ns);
+    if (end - first > MOST_CALLS)
+        return false;
+    while (first < end && row_slice(row, first).arg == 0)
+        first++;
+    while (first < end && row_slice(row, end - 1).arg == 0)
+        end--;
+    size_t budget = MOST_WORK;
+    for (uint32_t id = 0; first < end && id < trace->lanes.count; id++) {
+        const struct lane *lane = &trace->lanes.items[id];
+        if (lane->kind != LANE_STREAM || lane->process != trace->threads.items[thread].process)
+            continue;
+        for (uint32_t r = 0; r < lane->rows.count; r++)
+            if (!add_launched(trace, (struct placed){.lane = id, .row = r}, calls, span,
+                              row_slice(row, first).arg, row_slice(row, end - 1).arg, &budget,
+                              launched))
+                return false;
+    }
+    return true;
+}

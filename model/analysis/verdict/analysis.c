@@ -1,0 +1,249 @@
+/* Runs the steps for each GPU: figures, judged time, launches, forks, models, pairs, causes, use.
+ * Each is linear in the work, but for a search of the index for each launch. */
+#include "model/analysis/verdict/analysis.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "model/analysis/verdict/causes.h"
+#include "model/analysis/verdict/cost.h"
+#include "model/analysis/verdict/warnings.h"
+#include "model/analysis/verdict/figures.h"
+#include "model/analysis/verdict/forks.h"
+#include "model/analysis/verdict/utilization.h"
+#include "model/trace/coverage.h"
+
+enum {
+    DEFAULT_WORK_LIMIT = 1000000
+};
+
+struct run {
+    const struct trace *trace;
+    struct analysis_options options;
+    struct doubts doubts;
+    bool *matched; /* by --model */
+};
+
+static void give_up(struct gpu_result *result, const char *sentence)
+{
+    result->verdict = VERDICT_UNKNOWN;
+    result->parallel_share = UNMEASURED;
+    result->sentence = sentence;
+    result->pairs.count = result->causes.count = 0;
+}
+
+static void give_up_and_warn(struct run *run, struct gpu_result *result, const char *sentence)
+{
+    give_up(result, doubts_add(run->doubts, "too-little", NO_ID, sentence));
+}
+
+/* A process that may use CUDA and whose kernels were not recorded, or NO_ID. */
+static uint32_t untraced_process(const struct trace *trace)
+{
+    for (uint32_t id = 0; trace->origin == ORIGIN_DSTOP && id < trace->processes.count; id++)
+        if (!(trace->processes.items[id].flags & PROCESS_NO_CUDA) &&
+            !coverage_recorded(trace, id, SOURCE_KERNELS))
+            return id;
+    return NO_ID;
+}
+
+static bool judge_work(struct run *run, const struct judged *judged, struct gpu_result *result)
+{
+    struct texts *texts = run->doubts.texts;
+    struct workload load;
+    struct lineup lineup = {0};
+    struct samples samples = {0};
+    int64_t stalled_ns = 0;
+    bool ok = workload_open(&load, run->trace, result->gpu, &judged->spans) &&
+              forks_follow(&load) &&
+              lineup_open(&lineup, &load, &run->options, run->matched, texts, result) &&
+              use_measure(&load, result, &stalled_ns);
+    result->verdict = lineup.count == 1 ? VERDICT_SINGLE : VERDICT_UNKNOWN;
+    ok = ok && (lineup.count < 2 || pairs_judge(&load, &lineup, &samples, result));
+    ok = ok && (lineup.count == 0 || causes_explain(&load, &lineup, &samples, texts, result));
+    if (ok)
+        doubts_of_gpu(run->doubts, &load, judged, &lineup, result, stalled_ns);
+    ok = ok && !waits_failed(load.waits);
+    free(samples.items);
+    lineup_close(&lineup);
+    workload_close(&load);
+    return ok;
+}
+
+static bool judge(struct run *run, struct span active, struct gpu_result *result)
+{
+    struct judged judged;
+    bool ok = judged_find(run->trace, result->gpu, run->doubts.analysis->span, active,
+                          run->options.work_limit, &judged);
+    result->judged_ns = spans_length_ns(&judged.spans);
+    if (judged.spans.count > 0)
+        result->judged =
+            span_hull(judged.spans.items[0], judged.spans.items[judged.spans.count - 1]);
+    ok = ok && (result->judged_ns == 0 || judge_work(run, &judged, result));
+    free(judged.spans.items);
+    uint32_t untraced = untraced_process(run->trace);
+    if (judged.mostly_lost)
+        give_up_and_warn(run, result, "kernels were lost for most of this time");
+    else if (result->judged_ns == 0)
+        give_up_and_warn(run, result, "no time here is known for every process that uses the GPU");
+    else if (result->models.count == 0 && run->options.model_count > 0)
+        give_up(result, "none of the named models ran on this GPU");
+    else if (result->models.count == 0)
+        give_up_and_warn(run, result, "no kernel ran for any time here");
+    else if (result->verdict == VERDICT_SINGLE && untraced != NO_ID)
+        give_up_and_warn(
+            run, result,
+            texts_format(run->doubts.texts,
+                         "%s is the only model seen, but the kernels of %s were not recorded",
+                         result->models.items[0].name,
+                         texts_process(run->doubts.texts, run->trace, untraced)));
+    return ok;
+}
+
+static bool add_gpu(struct run *run, uint32_t gpu)
+{
+    struct analysis *analysis = run->doubts.analysis;
+    struct gpu_result result = {.gpu = gpu,
+                                .parallel_share = UNMEASURED,
+                                .use = {.busy_share = UNMEASURED,
+                                        .copy_ns = UNMEASURED,
+                                        .copy_hidden_ns = UNMEASURED,
+                                        .fill = UNMEASURED,
+                                        .gain_bound = UNMEASURED}};
+    for (enum idle_reason reason = 0; reason < IDLE_REASONS; reason++)
+        result.use.idle_ns[reason] = UNMEASURED;
+    struct span active;
+    if (!figures_find(run->trace, analysis->span, &result, &active))
+        return false;
+    if (active.to_ns < active.from_ns)
+        return true;
+    if (!ARRAY_PUSH(analysis->gpus, result))
+        return false;
+    const struct gpu *gpus = run->trace->gpus.items;
+    size_t at = analysis->gpus.count - 1;
+    for (; at > 0 && gpus[analysis->gpus.items[at - 1].gpu].id > gpus[gpu].id; at--)
+        analysis->gpus.items[at] = analysis->gpus.items[at - 1];
+    analysis->gpus.items[at] = result;
+    return judge(run, active, &analysis->gpus.items[at]);
+}
+
+/* With a model missing, the rest would answer another question than the one that was asked. */
+static void check_named_models(struct run *run)
+{
+    struct analysis *analysis = run->doubts.analysis;
+    for (size_t i = 0; analysis->gpus.count > 0 && i < run->options.model_count; i++) {
+        if (run->matched[i])
+            continue;
+        const char *text = doubts_add(
+            run->doubts, "no-such-model", NO_ID,
+            texts_format(run->doubts.texts,
+                         "--model '%s' names no range, stream or thread that launched kernels here",
+                         run->options.models[i]));
+        for (size_t g = 0; g < analysis->gpus.count; g++)
+            give_up(&analysis->gpus.items[g], text);
+    }
+}
+
+static const char *explain_no_work(const struct run *run)
+{
+    const struct trace *trace = run->trace;
+    bool recorded = false;
+    for (uint32_t id = 0; id < trace->processes.count; id++)
+        recorded |= coverage_recorded(trace, id, SOURCE_KERNELS);
+    if (untraced_process(trace) != NO_ID || (!recorded && trace->origin != ORIGIN_DSTOP))
+        return "no GPU work was recorded";
+    if (run->doubts.analysis->lost > 0)
+        return "no GPU work arrived, and records were lost";
+    return recorded ? "no GPU work is seen in this time" : "no traced process uses CUDA";
+}
+
+static bool has_warning(const struct analysis *analysis, const char *id)
+{
+    for (size_t i = 0; i < analysis->warnings.count; i++)
+        if (strcmp(analysis->warnings.items[i].id, id) == 0)
+            return true;
+    return false;
+}
+
+static void choose_headline(struct run *run)
+{
+    static const int news[VERDICTS] = {
+        [VERDICT_SINGLE] = 1,          [VERDICT_UNCONTENDED] = 2, [VERDICT_PARALLEL] = 3,
+        [VERDICT_PARTLY_PARALLEL] = 4, [VERDICT_TIME_SLICED] = 5, [VERDICT_SERIAL] = 5};
+    struct analysis *analysis = run->doubts.analysis;
+    if (analysis->gpus.count == 0) {
+        analysis->sentence = explain_no_work(run);
+        if (!has_warning(analysis, "no-kernels"))
+            doubts_add(run->doubts, "no-kernels", NO_ID, analysis->sentence);
+        return;
+    }
+    const struct gpu_result *gpus = analysis->gpus.items;
+    for (size_t i = 1; i < analysis->gpus.count; i++)
+        if (news[gpus[i].verdict] > news[gpus[analysis->lead].verdict])
+            analysis->lead = i;
+    const struct gpu_result *lead = &gpus[analysis->lead];
+    analysis->verdict = lead->verdict;
+    analysis->sentence = analysis->gpus.count == 1
+                             ? lead->sentence
+                             : texts_format(run->doubts.texts, "on GPU %d, %s",
+                                            run->trace->gpus.items[lead->gpu].id, lead->sentence);
+}
+
+static bool analyse(struct run *run)
+{
+    const struct trace *trace = run->trace;
+    struct analysis *analysis = run->doubts.analysis;
+    struct span span = span_clip(run->options.span, trace->window);
+    span.to_ns = max_ns(span.from_ns, min_ns(span.to_ns, trace->loaded_ns));
+    analysis->span = span;
+    analysis->complete = coverage_complete(trace, span);
+    analysis->lost = coverage_lost(trace, span);
+    analysis->cost = cost_estimate(trace, span);
+    doubts_of_trace(run->doubts, trace);
+    for (uint32_t gpu = 0; gpu < trace->gpus.count; gpu++)
+        if (!add_gpu(run, gpu))
+            return false;
+    check_named_models(run);
+    choose_headline(run);
+    return !run->doubts.texts->failed;
+}
+
+struct analysis *analysis_open(const struct trace *trace, struct analysis_options options,
+                               struct error *error)
+{
+    struct analysis *analysis = calloc(1, sizeof *analysis);
+    struct texts texts = {intern_open(), false};
+    struct run run = {
+        trace, options, {analysis, &texts}, calloc(options.model_count + 1, sizeof(bool))};
+    run.options.work_limit = options.work_limit ? options.work_limit : DEFAULT_WORK_LIMIT;
+    bool ok = analysis && texts.table && run.matched && analyse(&run);
+    free(run.matched);
+    if (ok) {
+        analysis->texts = texts.table;
+        return analysis;
+    }
+    intern_close(texts.table);
+    analysis_close(analysis);
+    error_set(error, "out of memory in the analysis. Take less time with --from and --to");
+    return NULL;
+}
+
+void analysis_close(struct analysis *analysis)
+{
+    if (!analysis)
+        return;
+    for (size_t i = 0; i < analysis->gpus.count; i++) {
+        struct gpu_result *gpu = &analysis->gpus.items[i];
+        for (size_t m = 0; m < gpu->models.count; m++)
+            free(gpu->models.items[m].streams.items);
+        free(gpu->models.items);
+        free(gpu->pairs.items);
+        free(gpu->causes.items);
+        free(gpu->use.queue_waits.items);
+        free(gpu->use.kernels.items);
+    }
+    free(analysis->gpus.items);
+    free(analysis->warnings.items);
+    intern_close(analysis->texts);
+    free(analysis);
+}

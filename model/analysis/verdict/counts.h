@@ -1,0 +1,14 @@
+/* How many kernels and ranges each process has in a span. */
+#ifndef DSTOP_MODEL_ANALYSIS_VERDICT_COUNTS_H
+#define DSTOP_MODEL_ANALYSIS_VERDICT_COUNTS_H
+
+#include "model/analysis/verdict/analysis.h"
+
+/* UNMEASURED where that source was not recorded. */
+struct census {
+    int64_t kernels, ranges;
+};
+
+struct census census_of(const struct trace *trace, uint32_t process, struct span span);
+
+#endif

@@ -1,0 +1,285 @@
+/* One function a cause, chosen from a table. */
+#include "model/analysis/verdict/evidence.h"
+
+#include "model/analysis/verdict/occupancy.h"
+#include "model/naming/frameworks.h"
+#include "model/trace/correlation.h"
+#include "model/naming/symbol.h"
+#include "model/base/units.h"
+
+struct telling {
+    const struct workload *load;
+    const struct trace *trace;
+    const struct blame *blame;
+    struct texts *texts;
+    const char *runner, *victim; /* the models */
+    const struct label *label;   /* of the slice that shows it */
+    const char *name;
+    struct units_text length;
+};
+
+static const char *name_slice(const struct trace *trace, struct slice slice, struct texts *texts)
+{
+    const struct label *label = trace_label(trace, slice.label);
+    char buffer[200];
+    switch (label->kind) {
+    case SLICE_KERNEL:
+        return texts_brief(texts,
+                           symbol_short(trace_text(trace, label->name), buffer, sizeof buffer));
+    case SLICE_COPY:
+        return "a copy";
+    case SLICE_MEMSET:
+        return "a memset";
+    case SLICE_GRAPH:
+        return "a graph";
+    case SLICE_CALL:
+    case SLICE_OS:
+        return texts_brief(texts, trace_text(trace, label->name));
+    default:
+        return texts_brief(texts, frameworks_stage(trace, slice, buffer, sizeof buffer));
+    }
+}
+
+static struct telling begin(const struct workload *load, const struct gpu_result *result,
+                            const struct blame *blame, struct texts *texts)
+{
+    return (struct telling){load,
+                            load->trace,
+                            blame,
+                            texts,
+                            result->models.items[blame->running->model].name,
+                            result->models.items[blame->next->model].name,
+                            trace_label(load->trace, blame->slice.label),
+                            name_slice(load->trace, blame->slice, texts),
+                            units_time(blame->slice.end_ns - blame->slice.start_ns)};
+}
+
+static const struct lane *lane_of(const struct telling *t)
+{
+    return &t->trace->lanes.items[t->blame->lane];
+}
+
+/* How many slices like the one that shows it lie in the judged time. */
+static size_t count_alike(const struct telling *t)
+{
+    size_t count = 0;
+    for (size_t r = 0; r < lane_of(t)->rows.count; r++) {
+        const struct row *row = lane_of(t)->rows.items[r];
+        for (size_t s = 0; s < t->load->judged->count; s++) {
+            struct span span = t->load->judged->items[s];
+            for (size_t i = row_open_from(row, span.from_ns),
+                        end = row_starting_from(row, span.to_ns);
+                 i < end; i++)
+                count += row_slice(row, i).label == t->blame->slice.label;
+        }
+    }
+    return count;
+}
+
+static const char *how_often(const struct telling *t, size_t count)
+{
+    return count <= 1 ? "once"
+                      : texts_format(t->texts, "%zu times in %s", count,
+                                     units_time(spans_length_ns(t->load->judged)).text);
+}
+
+static const char *queue_wait(const struct telling *t)
+{
+    const struct work *next = t->blame->next;
+    if (next->thread == NO_ID || next->start_ns <= next->call.to_ns)
+        return "";
+    return texts_format(t->texts, " In a typical case it is queued for %s.",
+                        units_time(next->start_ns - next->call.to_ns).text);
+}
+
+static const char *tell_time_slicing(const struct telling *t)
+{
+    const struct stream *a = &t->trace->streams.items[t->blame->running->stream];
+    const struct stream *b = &t->trace->streams.items[t->blame->next->stream];
+    const char *where =
+        a->process == b->process
+            ? texts_format(t->texts, "contexts %u and %u of %s", a->context, b->context,
+                           texts_process(t->texts, t->trace, a->process))
+            : texts_format(t->texts, "processes %s and %s",
+                           texts_process(t->texts, t->trace, a->process),
+                           texts_process(t->texts, t->trace, b->process));
+    return texts_format(t->texts,
+                        "%s and %s both have work to run, but in %s, without MPS. The GPU runs one "
+                        "context at a time, so where their kernels seem to overlap, each record "
+                        "spans the other's turns.",
+                        t->runner, t->victim, where);
+}
+
+static const char *tell_shared_stream(const struct telling *t)
+{
+    return texts_format(t->texts, "%s launches into %s behind %s, and a stream runs in order.%s",
+                        t->victim, texts_stream(t->texts, t->trace, t->blame->next->stream),
+                        lane_of(t)->owner == t->blame->running->stream ? t->runner
+                                                                       : "another model",
+                        queue_wait(t));
+}
+
+static const char *tell_default_stream(const struct telling *t)
+{
+    bool shown = t->trace->streams.items[lane_of(t)->owner].kind == STREAM_DEFAULT;
+    return texts_format(
+        t->texts,
+        "%s has work ready, but %s on the legacy default stream%s%s waits for every "
+        "blocking stream and holds them all up, so it must follow %s.%s",
+        t->victim, shown ? t->name : "an event", shown ? ", " : "",
+        shown ? texts_format(t->texts, "%s,", how_often(t, count_alike(t))) : "", t->runner,
+        queue_wait(t));
+}
+
+static const char *tell_wait(const struct telling *t)
+{
+    uint32_t thread = lane_of(t)->owner;
+    struct placed around[32];
+    size_t count = links_around(t->trace, thread,
+                                (struct span){t->blame->slice.start_ns, t->blame->slice.end_ns},
+                                around, COUNT_OF(around));
+    const char *inside = count
+                             ? texts_format(t->texts, " inside %s",
+                                            name_slice(t->trace, around[count - 1].slice, t->texts))
+                             : "";
+    enum call_kind kind = waits_kind(t->load->waits, t->blame->slice.label);
+    bool launch = kind == CALL_OTHER || kind == CALL_IGNORED;
+    return texts_format(t->texts,
+                        "While %s runs, %s is blocked in %s%s, and only then launches %s. It makes "
+                        "that call %s, typically for %s.%s",
+                        t->runner, texts_thread(t->texts, t->trace, thread), t->name, inside,
+                        t->victim, how_often(t, count_alike(t)), t->length.text,
+                        launch ? " A launch blocks like this under CUDA_LAUNCH_BLOCKING=1." : "");
+}
+
+static const char *tell_event_wait(const struct telling *t)
+{
+    const struct work_list *works = &t->load->by_stream[t->blame->next->stream];
+    size_t count = 0;
+    for (size_t at = 0; at < works->count; at++)
+        count += workload_at(t->load, works, at)->after_ns != TIME_MIN;
+    return texts_format(t->texts,
+                        "%s has work ready, but %s was told to wait for an event that fires only "
+                        "after %s%s%s.%s",
+                        t->victim, texts_stream(t->texts, t->trace, t->blame->next->stream),
+                        t->runner, count ? ", " : "", count ? how_often(t, count) : "",
+                        queue_wait(t));
+}
+
+/* What the thread did for most of the span, up to the launch that is in question. */
+static const char *state_of(const struct telling *t, uint32_t thread, struct span span)
+{
+    if (thread == NO_ID || t->trace->threads.items[thread].lanes[LANE_CPU] == NO_ID)
+        return "";
+    span.to_ns = min_ns(span.to_ns, t->blame->next->call.from_ns);
+    int64_t cpu_ns = links_cpu_ns(t->trace, thread, span);
+    return cpu_ns < 0                              ? ""
+           : cpu_ns * 4 < span_length_ns(span)     ? "asleep "
+           : cpu_ns * 4 > span_length_ns(span) * 3 ? "busy "
+                                                   : "";
+}
+
+/* "asleep in decode (150 times in 5.00 s, typically 9.10 ms)". */
+static const char *doing(const struct telling *t)
+{
+    if (lane_of(t)->kind == LANE_STREAM)
+        return t->label->kind == SLICE_COPY && t->blame->next->call.from_ns <= t->blame->time_ns
+                   ? "waiting for its own copy"
+                   : texts_format(t->texts, "%soutside CUDA and any range",
+                                  state_of(t, t->blame->next->thread,
+                                           (struct span){t->blame->time_ns, TIME_MAX}));
+    struct span span = {t->blame->slice.start_ns, t->blame->slice.end_ns};
+    return texts_format(t->texts, "%sin %s (%s, typically %s)",
+                        state_of(t, lane_of(t)->owner, span), t->name, how_often(t, count_alike(t)),
+                        t->length.text);
+}
+
+static const char *thread_of(const struct telling *t, const struct work *work)
+{
+    return work->thread == NO_ID ? "its thread" : texts_thread(t->texts, t->trace, work->thread);
+}
+
+static const char *tell_host_serial(const struct telling *t)
+{
+    return texts_format(t->texts,
+                        "While %s runs, %s is %s. It launches %s only as soon as %s has finished.",
+                        t->runner, thread_of(t, t->blame->next), doing(t), t->victim,
+                        thread_of(t, t->blame->running));
+}
+
+static const char *tell_gpu_full(const struct telling *t)
+{
+    const struct gpu *gpu = &t->trace->gpus.items[t->load->gpu];
+    return texts_format(
+        t->texts,
+        "%s has work ready, but %s's kernels leave it no room: %s has %.0f blocks%s, "
+        "runs %s and takes %s.",
+        t->victim, t->runner, t->name, fill_blocks(t->label),
+        gpu->sm_count ? texts_format(t->texts, " for %u SMs", gpu->sm_count) : "",
+        how_often(t, count_alike(t)), t->length.text);
+}
+
+static const char *tell_launch_bound(const struct telling *t)
+{
+    const struct work *work =
+        t->blame->slice.start_ns == t->blame->next->start_ns ? t->blame->next : t->blame->running;
+    const struct work_list *works = &t->load->by_stream[work->stream];
+    size_t count = 0;
+    int64_t run_ns = 0, step_ns = 0;
+    for (size_t at = 1; at < works->count; at++) {
+        const struct work *ahead = workload_at(t->load, works, at - 1);
+        int64_t start_ns = workload_at(t->load, works, at)->start_ns;
+        if (start_ns - ahead->end_ns > BURST_GAP_NS)
+            continue;
+        count++;
+        run_ns += work_length_ns(ahead);
+        step_ns += start_ns - ahead->start_ns;
+    }
+    int64_t divisor = count ? (int64_t)count : 1;
+    return texts_format(t->texts,
+                        "The kernels in %s take %s on average, but %s feeds it one only every %s, "
+                        "%s. No queue builds up, so there is nothing to overlap.",
+                        texts_stream(t->texts, t->trace, work->stream),
+                        units_time(run_ns / divisor).text, thread_of(t, work),
+                        units_time(step_ns / divisor).text, how_often(t, count));
+}
+
+static const char *tell_starved(const struct telling *t)
+{
+    return texts_format(t->texts, "While %s runs, %s has no kernel ready: %s is %s.", t->runner,
+                        t->victim, thread_of(t, t->blame->next), doing(t));
+}
+
+static const struct {
+    const char *(*tell)(const struct telling *t);
+    const char *brief;
+    bool named; /* the brief form follows the slice's name */
+} forms[CAUSES] = {
+    [CAUSE_TIME_SLICING] = {tell_time_slicing, "separate contexts, and no MPS", false},
+    [CAUSE_SHARED_STREAM] = {tell_shared_stream, "they share one stream", false},
+    [CAUSE_DEFAULT_STREAM] = {tell_default_stream, "the default stream fences them", false},
+    [CAUSE_HOST_SYNC] = {tell_wait, "waits between them", true},
+    [CAUSE_IMPLICIT_SYNC] = {tell_wait, "hides a wait", true},
+    [CAUSE_BLOCKING_COPY] = {tell_wait, "blocks the thread", true},
+    [CAUSE_EVENT_WAIT] = {tell_event_wait, "one waits for the other's event", false},
+    [CAUSE_HOST_SERIAL] = {tell_host_serial, "their threads take turns", false},
+    [CAUSE_GPU_FULL] = {tell_gpu_full, "one kernel fills the GPU, which is no fault", false},
+    [CAUSE_LAUNCH_BOUND] = {tell_launch_bound, "kernels end faster than they are launched", false},
+    [CAUSE_STARVED] = {tell_starved, "one has nothing queued while the other runs", false},
+};
+
+const char *evidence_tell(const struct workload *load, const struct gpu_result *result,
+                          const struct blame *blame, struct texts *texts)
+{
+    struct telling telling = begin(load, result, blame, texts);
+    return forms[blame->id].tell(&telling);
+}
+
+const char *evidence_in_brief(const struct workload *load, const struct blame *blame,
+                              struct texts *texts)
+{
+    const char *brief = forms[blame->id].brief;
+    return forms[blame->id].named
+               ? texts_format(texts, "%s %s", name_slice(load->trace, blame->slice, texts), brief)
+               : brief;
+}

@@ -1,0 +1,14 @@
+/* Puts one typical instance of a cause into words. */
+#ifndef DSTOP_MODEL_ANALYSIS_VERDICT_EVIDENCE_H
+#define DSTOP_MODEL_ANALYSIS_VERDICT_EVIDENCE_H
+
+#include "model/analysis/verdict/blame.h"
+
+/* Whole sentences: the call, the thread, the range and how often. */
+const char *evidence_tell(const struct workload *load, const struct gpu_result *result,
+                          const struct blame *blame, struct texts *texts);
+/* A few words, to follow a colon. */
+const char *evidence_in_brief(const struct workload *load, const struct blame *blame,
+                              struct texts *texts);
+
+#endif

@@ -1,0 +1,96 @@
+/* Kernels come in order of their starts, so two streams are open for as long as the second
+ * furthest-reaching stream reaches. */
+#include "model/analysis/verdict/figures.h"
+
+#include <stdlib.h>
+
+#include "model/analysis/verdict/spans.h"
+#include "model/analysis/verdict/sweep.h"
+
+struct reach {
+    int64_t first_ns, second_ns; /* the latest ends of two different streams */
+    uint32_t stream;             /* that of the first */
+};
+
+/* Streams that can share the GPU with each other. */
+struct domain {
+    uint32_t member;
+    struct reach reach;
+};
+
+struct tally {
+    uint32_t *domain_of; /* by stream: an index plus one, or 0 until it has run a kernel */
+    ARRAY(struct domain) domains;
+    struct reach all;
+    int64_t now_ns, parallel_until_ns;
+};
+
+static const struct reach no_reach = {TIME_MIN, TIME_MIN, NO_ID};
+
+static void extend(struct reach *reach, uint32_t stream, int64_t end_ns)
+{
+    if (stream != reach->stream)
+        reach->second_ns = max_ns(reach->second_ns, min_ns(reach->first_ns, end_ns));
+    if (end_ns > reach->first_ns) {
+        reach->first_ns = end_ns;
+        reach->stream = stream;
+    }
+}
+
+static void advance(struct tally *tally, struct gpu_result *result, int64_t to_ns)
+{
+    result->kernel_busy_ns += max_ns(0, min_ns(to_ns, tally->all.first_ns) - tally->now_ns);
+    result->overlap_ns += max_ns(0, min_ns(to_ns, tally->all.second_ns) - tally->now_ns);
+    result->parallel_ns += max_ns(0, min_ns(to_ns, tally->parallel_until_ns) - tally->now_ns);
+    tally->now_ns = to_ns;
+}
+
+static bool add_kernel(struct tally *tally, const struct trace *trace, struct gpu_result *result,
+                       uint32_t stream, struct span run)
+{
+    if (tally->domain_of[stream] == 0) {
+        uint32_t at = 0;
+        while (at < tally->domains.count &&
+               !analysis_streams_share(trace, stream, tally->domains.items[at].member))
+            at++;
+        if (at == tally->domains.count &&
+            !ARRAY_PUSH(tally->domains, (struct domain){stream, no_reach}))
+            return false;
+        tally->domain_of[stream] = at + 1;
+        result->streams++;
+    }
+    struct reach *own = &tally->domains.items[tally->domain_of[stream] - 1].reach;
+    advance(tally, result, run.from_ns);
+    extend(&tally->all, stream, run.to_ns);
+    extend(own, stream, run.to_ns);
+    tally->parallel_until_ns = max_ns(tally->parallel_until_ns, own->second_ns);
+    result->kernels++;
+    if (__builtin_add_overflow(result->kernel_sum_ns, span_length_ns(run), &result->kernel_sum_ns))
+        result->kernel_sum_ns = INT64_MAX;
+    return true;
+}
+
+bool figures_find(const struct trace *trace, struct span span, struct gpu_result *result,
+                  struct span *active)
+{
+    struct tally tally = {.domain_of = calloc(trace->streams.count + 1, sizeof(uint32_t)),
+                          .all = no_reach,
+                          .now_ns = TIME_MIN,
+                          .parallel_until_ns = TIME_MIN};
+    struct sweep sweep;
+    struct slice slice;
+    bool ok = sweep_open(&sweep, trace, result->gpu, span) && tally.domain_of &&
+              ARRAY_RESERVE(tally.domains, 1);
+    *active = SPAN_NONE;
+    for (uint32_t stream; ok && sweep_next(&sweep, &slice, &stream);) {
+        struct span run = span_clip(span, (struct span){slice.start_ns, slice.end_ns});
+        *active = span_hull(*active, run);
+        if (trace_label(trace, slice.label)->kind == SLICE_KERNEL)
+            ok = add_kernel(&tally, trace, result, stream, run);
+    }
+    advance(&tally, result, TIME_MAX);
+    sweep_close(&sweep);
+    free(tally.domain_of);
+    free(tally.domains.items);
+    return ok;
+}

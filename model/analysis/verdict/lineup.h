@@ -1,0 +1,32 @@
+/* The models of one GPU: named for the user, and each with its work and its busy time. */
+#ifndef DSTOP_MODEL_ANALYSIS_VERDICT_LINEUP_H
+#define DSTOP_MODEL_ANALYSIS_VERDICT_LINEUP_H
+
+#include "model/analysis/verdict/analysis.h"
+#include "model/analysis/verdict/texts.h"
+#include "model/analysis/verdict/workload.h"
+
+struct track {
+    struct work_list works; /* copies too */
+    struct spans busy;
+    struct span present; /* from its first launch of a kernel to its last kernel's end */
+    uint32_t stream;     /* the busiest */
+    uint32_t thread;     /* that launched most of it, or NO_ID */
+    bool has_parts;      /* smaller ranges that launch work were counted with it */
+    bool has_helpers;    /* so were other streams */
+};
+
+/* In the order of the result's models. */
+struct lineup {
+    struct track *items;
+    size_t count;
+};
+
+/* Groups the work, sets each work's `model` and fills in the result's models. `matched` has one
+ * entry for each of the options' models. False when memory runs out. Close it either way. */
+bool lineup_open(struct lineup *lineup, struct workload *load,
+                 const struct analysis_options *options, bool *matched, struct texts *texts,
+                 struct gpu_result *result);
+void lineup_close(struct lineup *lineup);
+
+#endif

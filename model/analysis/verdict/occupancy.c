@@ -1,0 +1,40 @@
+/* An SM holds as many blocks as its scarcest resource allows. A limit that is unknown is left out,
+ * so the share errs low. */
+#include "model/analysis/verdict/occupancy.h"
+
+#include <math.h>
+
+enum {
+    WARP_THREADS = 32,
+    REGISTER_STEP = 8, /* a thread is given registers in such steps */
+    MOST_WARPS_PER_SM = 64,
+};
+
+static double product(const uint32_t sizes[3])
+{
+    return (double)sizes[0] * (sizes[1] ? sizes[1] : 1) * (sizes[2] ? sizes[2] : 1);
+}
+
+double fill_blocks(const struct label *kernel)
+{
+    return product(kernel->grid);
+}
+
+static double limit(double blocks, uint32_t available, double each)
+{
+    return available && each > 0 ? fmin(blocks, floor(available / each)) : blocks;
+}
+
+double fill_share(const struct gpu *gpu, const struct label *kernel)
+{
+    double warps = ceil(product(kernel->block) / WARP_THREADS);
+    if (gpu->sm_count == 0 || warps == 0 || fill_blocks(kernel) == 0)
+        return -1;
+    double registers = ceil((double)kernel->registers / REGISTER_STEP) * REGISTER_STEP;
+    double resident =
+        limit(INFINITY, gpu->warps_per_sm ? gpu->warps_per_sm : MOST_WARPS_PER_SM, warps);
+    resident = limit(resident, gpu->blocks_per_sm, 1);
+    resident = limit(resident, gpu->registers_per_sm, registers * warps * WARP_THREADS);
+    resident = limit(resident, gpu->shared_bytes_per_sm, kernel->shared_bytes);
+    return fmin(1, fill_blocks(kernel) / (fmax(resident, 1) * gpu->sm_count));
+}

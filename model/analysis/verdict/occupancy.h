@@ -1,0 +1,13 @@
+/* How much of a GPU a kernel's grid can fill. */
+#ifndef DSTOP_MODEL_ANALYSIS_VERDICT_OCCUPANCY_H
+#define DSTOP_MODEL_ANALYSIS_VERDICT_OCCUPANCY_H
+
+#include "model/trace/trace.h"
+
+/* 0 when the grid was not recorded. */
+double fill_blocks(const struct label *kernel);
+/* Its blocks over the most of them that the GPU can hold at once, up to 1; negative when the
+ * trace lacks the grid or the GPU's size. */
+double fill_share(const struct gpu *gpu, const struct label *kernel);
+
+#endif

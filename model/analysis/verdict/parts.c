@@ -1,0 +1,357 @@
+/* Ranges come first. What no surviving range accounts for is then divided by stream, and within a
+ * stream by thread. */
+#include "model/analysis/verdict/parts.h"
+
+#include <stdlib.h>
+
+/* As shares of the busiest part. */
+#define SLIVER 0.02
+#define SIDE_STREAM_SLIVER 0.05 /* an unnamed stream that the same thread feeds */
+#define START_UP 0.25
+#define LONGEST_WARM_UP 4 /* as a multiple of the busiest part */
+
+enum {
+    MAX_THREADS_IN_STREAM = 8 /* more are a pool */
+};
+
+struct division {
+    const struct strands *strands;
+    const struct path *above;
+    bool strict;
+    int64_t largest_ns;
+    struct parts *parts;
+};
+
+static int compare_keys(const void *left, const void *right)
+{
+    const struct strand *a = *(struct strand *const *)left, *b = *(struct strand *const *)right;
+    return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : (a > b) - (a < b);
+}
+
+static int compare_parts(const void *left, const void *right)
+{
+    const struct part *a = left, *b = right;
+    if (a->sum.busy_ns != b->sum.busy_ns)
+        return a->sum.busy_ns > b->sum.busy_ns ? -1 : 1;
+    return (a->sum.present.from_ns > b->sum.present.from_ns) -
+           (a->sum.present.from_ns < b->sum.present.from_ns);
+}
+
+bool parts_by_key(struct strand_set set, enum grouping grouping, struct parts *parts)
+{
+    size_t before = parts->count;
+    qsort(set.items, set.count, sizeof *set.items, compare_keys);
+    for (size_t i = 0; i < set.count;) {
+        struct part part = {.set = {set.items + i, 0},
+                            .busiest = set.items[i],
+                            .sum.present = SPAN_NONE,
+                            .grouping = grouping,
+                            .path = (uint32_t)set.items[i]->key,
+                            .kept = true};
+        for (uint64_t key = set.items[i]->key; i < set.count && set.items[i]->key == key; i++) {
+            strands_add_sum(&part.sum, &set.items[i]->sum);
+            if (set.items[i]->sum.busy_ns > part.busiest->sum.busy_ns)
+                part.busiest = set.items[i];
+            part.set.count++;
+        }
+        if (!ARRAY_PUSH(*parts, part))
+            return false;
+    }
+    if (parts->count > before)
+        qsort(parts->items + before, parts->count - before, sizeof *parts->items, compare_parts);
+    return true;
+}
+
+static bool is_under(const struct part *part, int64_t whole_ns, double share)
+{
+    return part->sum.busy_ns == 0 || (double)part->sum.busy_ns < share * (double)whole_ns;
+}
+
+static uint64_t instances(const struct division *division, const struct part *part)
+{
+    return part->grouping == GROUPED_BY_RANGE
+               ? paths_get(division->strands->load->paths, part->path)->instances
+               : part->sum.kernels;
+}
+
+/* Warm-up and tear-down: small or done once, and wholly outside the time of what repeats, which
+ * this returns. */
+static struct span strike_start_up(const struct division *division)
+{
+    struct part *first = division->parts->items, *end = first + division->parts->count;
+    struct span steady = SPAN_NONE;
+    int64_t steady_ns = 0;
+    for (struct part *part = first; part < end; part++)
+        if (part->kept && instances(division, part) > 2)
+            steady_ns = max_ns(steady_ns, part->sum.busy_ns);
+    for (struct part *part = first; part < end; part++)
+        if (part->kept && instances(division, part) > 2 && !is_under(part, steady_ns, START_UP))
+            steady = span_hull(steady, part->sum.present);
+    for (struct part *part = first; steady_ns > 0 && part < end; part++) {
+        if (!part->kept || span_length_ns(span_clip(steady, part->sum.present)) > 0)
+            continue;
+        part->kept = false;
+        for (size_t i = 0; i < part->set.count; i++)
+            part->set.items[i]->starts_up = true;
+    }
+    return steady;
+}
+
+/* Work in no range, in a stream that is later used only from ranges, warms up their models. */
+static bool strike_warm_up(const struct division *division, struct strand_set unranged,
+                           struct span steady)
+{
+    bool *ranged = calloc(division->strands->all.count + 1, sizeof *ranged);
+    if (!ranged)
+        return false;
+    for (size_t p = 0; p < division->parts->count; p++) {
+        const struct part *part = &division->parts->items[p];
+        for (size_t i = 0; part->kept && i < part->set.count; i++)
+            ranged[part->set.items[i]->seats[SEAT_LINE]] = true;
+    }
+    for (size_t i = 0; span_length_ns(steady) > 0 && i < unranged.count; i++) {
+        struct strand *strand = unranged.items[i];
+        strand->starts_up |=
+            ranged[strand->seats[SEAT_LINE]] &&
+            (double)strand->sum.busy_ns > SIDE_STREAM_SLIVER * (double)division->largest_ns &&
+            strand->sum.busy_ns < division->largest_ns * LONGEST_WARM_UP &&
+            strand->sum.present.to_ns <= steady.from_ns;
+    }
+    free(ranged);
+    return true;
+}
+
+static bool is_awaited(const struct division *division, const struct part *part)
+{
+    return part->sum.waits * 2 >= instances(division, part);
+}
+
+/* Whether a range that follows a larger one in its stream prepares or finishes that one's work. */
+static bool is_stage(const struct division *division, const struct part *part)
+{
+    const struct part *leader = part->leader;
+    uint64_t kernels = part->sum.kernels, led = leader->sum.kernels;
+    bool moves_the_data = part->sum.host_copies * 2 >= instances(division, part) &&
+                          leader->sum.host_copies * 2 < instances(division, leader);
+    bool stands_alone = is_awaited(division, part) && is_awaited(division, leader);
+    return is_under(part, leader->sum.busy_ns, 0.05) ||
+           (is_under(part, leader->sum.busy_ns, 0.15) && (kernels * 3 <= led || !stands_alone)) ||
+           (is_under(part, leader->sum.busy_ns, 0.5) &&
+            (kernels * 8 <= led || (moves_the_data && !stands_alone)));
+}
+
+/* Whether the ranges that this one leads are the layers of one model. */
+static bool are_layers(const struct division *division, const struct part *leader)
+{
+    bool in_a_model = division->above->depth > 0 && !division->above->counted;
+    bool library_calls = leader->unranged_ns * 5 > leader->sum.busy_ns &&
+                         leader->sum.kernels < 3 * instances(division, leader);
+    return leader->awaited * 2 <= leader->survivors &&
+           (leader->members > 6 || leader->survivors > (in_a_model ? 3 : 4) || library_calls);
+}
+
+struct seat_use {
+    struct part *owner;
+    int64_t unranged_ns;
+};
+
+static void find_leader(struct part *part, struct seat_use *uses, enum seat seat)
+{
+    int64_t taken_ns = 0;
+    for (size_t i = 0; i < part->set.count; i++) {
+        const struct strand *strand = part->set.items[i];
+        taken_ns += uses[strand->seats[seat]].owner ? strand->sum.busy_ns : 0;
+    }
+    struct seat_use *main = &uses[part->busiest->seats[seat]];
+    part->leader = main->owner && taken_ns * 5 >= part->sum.busy_ns * 4 ? main->owner : part;
+    for (size_t i = 0; part->leader == part && i < part->set.count; i++) {
+        struct seat_use *use = &uses[part->set.items[i]->seats[seat]];
+        if (use->owner || part->set.items[i]->sum.busy_ns == 0)
+            continue;
+        use->owner = part;
+        part->unranged_ns += use->unranged_ns;
+    }
+}
+
+static void strike_stages(const struct division *division, struct strand_set unranged,
+                          struct seat_use *uses)
+{
+    enum seat seat = division->strict ? SEAT_LINE : SEAT_STREAM_THREAD;
+    struct part *first = division->parts->items, *end = first + division->parts->count;
+    for (size_t i = 0; i < unranged.count; i++)
+        if (unranged.items[i]->thread != NO_ID && !unranged.items[i]->starts_up)
+            uses[unranged.items[i]->seats[seat]].unranged_ns += unranged.items[i]->sum.busy_ns;
+    for (struct part *part = first; part < end; part++) {
+        if (!part->kept)
+            continue;
+        find_leader(part, uses, seat);
+        part->kept = part->leader == part || !(division->strict || is_stage(division, part));
+        part->leader->members++;
+        part->leader->survivors += part->kept;
+        part->leader->awaited += part->kept && is_awaited(division, part);
+    }
+    for (struct part *part = first; part < end; part++) {
+        const struct part *leader = part->leader;
+        if (leader && (are_layers(division, leader) ||
+                       (leader->survivors == 1 && leader->unranged_ns > leader->sum.busy_ns)))
+            part->kept = false;
+        division->parts->has_stages |=
+            leader && !part->kept && !is_under(part, division->largest_ns, SLIVER);
+    }
+}
+
+static void keep_survivors(const struct division *division)
+{
+    struct parts *parts = division->parts;
+    size_t kept = 0;
+    for (size_t i = 0; i < parts->count; i++)
+        if (parts->items[i].kept && !is_under(&parts->items[i], division->largest_ns, SLIVER))
+            parts->items[kept++] = parts->items[i];
+    parts->count = kept;
+    if (kept > 0)
+        qsort(parts->items, kept, sizeof *parts->items, compare_parts);
+}
+
+static bool feeds(uint32_t thread, const struct part *line)
+{
+    int64_t busy_ns = 0;
+    for (size_t i = 0; i < line->set.count; i++)
+        busy_ns += line->set.items[i]->thread == thread ? line->set.items[i]->sum.busy_ns : 0;
+    return (double)busy_ns > SIDE_STREAM_SLIVER * (double)line->sum.busy_ns;
+}
+
+/* Threads that meet in another line too are a pool, whose jobs go by stream and not by thread. */
+static bool are_a_pool(const struct part *feeders, size_t count, const struct part *line,
+                       const struct parts *lines)
+{
+    for (const struct part *other = lines->items; other < lines->items + lines->count; other++) {
+        if (is_under(other, line->sum.busy_ns, SLIVER))
+            break;
+        if (other == line || span_length_ns(span_clip(other->sum.present, line->sum.present)) == 0)
+            continue;
+        size_t shared = 0;
+        for (size_t i = 0; i < count; i++)
+            shared += feeds(feeders[i].busiest->thread, other);
+        if (shared >= 2)
+            return true;
+    }
+    return false;
+}
+
+/* Adds the line as one part, or as one for each of the threads that feed it side by side. */
+static bool add_line(const struct division *division, const struct parts *lines, size_t index)
+{
+    struct part line = lines->items[index];
+    struct parts threads = {0};
+    for (size_t i = 0; i < line.set.count; i++)
+        line.set.items[i]->key = line.set.items[i]->thread;
+    bool ok = parts_by_key(line.set, GROUPED_BY_THREAD, &threads);
+    size_t feeders = 0, others = 0;
+    for (size_t i = 0; i < threads.count; i++) {
+        const struct part *thread = &threads.items[i];
+        if (thread->busiest->thread == NO_ID ||
+            is_under(thread, threads.items[0].sum.busy_ns, SIDE_STREAM_SLIVER))
+            continue;
+        if (feeders == 0 ||
+            span_length_ns(span_clip(thread->sum.present, threads.items[0].sum.present)) > 0)
+            threads.items[feeders++] = *thread;
+        else
+            others++;
+    }
+    bool whole = division->strict || division->above->scheduled || feeders < 2 ||
+                 feeders + others > MAX_THREADS_IN_STREAM ||
+                 are_a_pool(threads.items, feeders, &lines->items[index], lines);
+    for (size_t i = 0; ok && i < (whole ? 1 : feeders); i++)
+        ok = ARRAY_PUSH(*division->parts, whole ? line : threads.items[i]);
+    free(threads.items);
+    return ok;
+}
+
+static void take_seats(const struct part *part, bool *taken[SEATS])
+{
+    for (size_t i = 0; i < part->set.count; i++)
+        for (enum seat seat = 0; seat < SEATS; seat++)
+            taken[seat][part->set.items[i]->seats[seat]] |= part->set.items[i]->sum.kernels > 0;
+}
+
+/* `spare` has room for the whole set, and holds the new parts' strands. */
+static bool add_lines(struct division *division, struct strand_set set, struct strand **spare)
+{
+    size_t count = division->strands->all.count;
+    bool *flags = calloc(count * SEATS + 1, sizeof *flags), *taken[SEATS];
+    if (!flags)
+        return false;
+    for (enum seat seat = 0; seat < SEATS; seat++)
+        taken[seat] = flags + count * seat;
+    for (size_t i = 0; i < division->parts->count; i++)
+        take_seats(&division->parts->items[i], taken);
+    struct strand_set rest = {spare, 0};
+    for (size_t i = 0; i < set.count; i++) {
+        struct strand *strand = set.items[i];
+        enum seat seat = strand->thread == NO_ID || division->strict ? SEAT_LINE : SEAT_LINE_THREAD;
+        strand->key = strand->line;
+        if (!taken[seat][strand->seats[seat]] && strand->sum.kernels > 0 && !strand->starts_up)
+            rest.items[rest.count++] = strand;
+    }
+    struct parts lines = {0};
+    bool ok = parts_by_key(rest, GROUPED_BY_STREAM, &lines);
+    for (size_t i = 0; ok && i < lines.count; i++) {
+        const struct part *line = &lines.items[i];
+        division->largest_ns = max_ns(division->largest_ns, line->sum.busy_ns);
+        if (taken[SEAT_THREAD][line->busiest->seats[SEAT_THREAD]] &&
+            (division->strict || is_under(line, division->largest_ns, SIDE_STREAM_SLIVER)))
+            continue;
+        take_seats(line, taken);
+        ok = add_line(division, &lines, i);
+    }
+    free(lines.items);
+    free(flags);
+    return ok;
+}
+
+static bool add_ranges(struct division *division, struct strand_set set, uint32_t path)
+{
+    struct parts *parts = division->parts;
+    struct strand_set unranged = {0};
+    for (size_t i = 0; i < set.count; i++)
+        set.items[i]->key = paths_toward(division->strands->load->paths, path, set.items[i]->path);
+    struct seat_use *uses = calloc(division->strands->all.count + 1, sizeof *uses);
+    bool ok = uses && parts_by_key(set, GROUPED_BY_RANGE, parts);
+    for (size_t i = 0; ok && i < parts->count; i++) {
+        struct part *part = &parts->items[i];
+        part->kept = part->path != NO_ID && part->sum.busy_ns > 0;
+        unranged = part->path == NO_ID ? part->set : unranged;
+    }
+    if (ok && parts->count > 0) {
+        struct span steady = strike_start_up(division);
+        for (size_t i = parts->count; i-- > 0;)
+            division->largest_ns =
+                parts->items[i].kept ? parts->items[i].sum.busy_ns : division->largest_ns;
+        ok = strike_warm_up(division, unranged, steady);
+        strike_stages(division, unranged, uses);
+        keep_survivors(division);
+    }
+    free(uses);
+    return ok;
+}
+
+bool parts_find(const struct strands *strands, struct strand_set set, uint32_t path, bool strict,
+                struct parts *parts)
+{
+    *parts = (struct parts){0};
+    struct division division = {strands, paths_get(strands->load->paths, path), strict, 0, parts};
+    parts->spare = malloc((set.count + 1) * sizeof *parts->spare);
+    if (!parts->spare || !add_ranges(&division, set, path) ||
+        !add_lines(&division, set, parts->spare))
+        return false;
+    if (parts->count > 0)
+        strike_start_up(&division);
+    keep_survivors(&division);
+    return true;
+}
+
+void parts_release(struct parts *parts)
+{
+    free(parts->items);
+    free(parts->spare);
+}

@@ -1,0 +1,77 @@
+/* The words of the report, which scripts rely on, and the rule for what can share a GPU. */
+#include "model/analysis/verdict/analysis.h"
+
+#include <stdio.h>
+
+static uint32_t root_context(const struct stream *stream)
+{
+    return stream->green_parent ? stream->green_parent : stream->context;
+}
+
+bool analysis_streams_share(const struct trace *trace, uint32_t a, uint32_t b)
+{
+    const struct stream *x = &trace->streams.items[a], *y = &trace->streams.items[b];
+    if (x->gpu != y->gpu)
+        return false;
+    if (x->process == y->process && root_context(x) == root_context(y))
+        return true;
+    return trace->processes.items[x->process].flags & trace->processes.items[y->process].flags &
+           PROCESS_MPS;
+}
+
+const char *analysis_verdict_name(enum verdict verdict)
+{
+    static const char *const names[VERDICTS] = {
+        [VERDICT_UNKNOWN] = "unknown",         [VERDICT_SINGLE] = "single",
+        [VERDICT_PARALLEL] = "parallel",       [VERDICT_PARTLY_PARALLEL] = "partly-parallel",
+        [VERDICT_UNCONTENDED] = "uncontended", [VERDICT_TIME_SLICED] = "time-sliced",
+        [VERDICT_SERIAL] = "serial",
+    };
+    return names[verdict];
+}
+
+const char *analysis_cause_name(enum cause_id id)
+{
+    static const char *const names[CAUSES] = {
+        [CAUSE_TIME_SLICING] = "time-slicing",
+        [CAUSE_SHARED_STREAM] = "shared-stream",
+        [CAUSE_DEFAULT_STREAM] = "default-stream",
+        [CAUSE_HOST_SYNC] = "host-sync",
+        [CAUSE_IMPLICIT_SYNC] = "implicit-sync",
+        [CAUSE_BLOCKING_COPY] = "blocking-copy",
+        [CAUSE_EVENT_WAIT] = "event-wait",
+        [CAUSE_HOST_SERIAL] = "host-serial",
+        [CAUSE_GPU_FULL] = "gpu-full",
+        [CAUSE_LAUNCH_BOUND] = "launch-bound",
+        [CAUSE_STARVED] = "starved",
+    };
+    return names[id];
+}
+
+const char *analysis_idle_name(enum idle_reason reason)
+{
+    static const char *const names[IDLE_REASONS] = {
+        [IDLE_COPYING] = "copying", [IDLE_QUEUED] = "queued", [IDLE_LAUNCHING] = "launching",
+        [IDLE_WAITING] = "waiting", [IDLE_HOST] = "host",     [IDLE_UNKNOWN] = "unknown",
+    };
+    return names[reason];
+}
+
+const char *analysis_grouping_name(enum grouping grouping)
+{
+    static const char *const names[GROUPINGS] = {
+        [GROUPED_BY_RANGE] = "range",   [GROUPED_BY_STREAM] = "stream",
+        [GROUPED_BY_THREAD] = "thread", [GROUPED_BY_PROCESS] = "process",
+        [GROUPED_BY_USER] = "user",
+    };
+    return names[grouping];
+}
+
+struct gain_text analysis_gain_text(double gain_bound)
+{
+    struct gain_text words = {"more overlap would not get the GPU's work done sooner"};
+    if (gain_bound >= 1.005)
+        snprintf(words.text, sizeof words.text,
+                 "perfect overlap would do the GPU's work at most %.2f times as fast", gain_bound);
+    return words;
+}

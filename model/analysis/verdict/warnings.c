@@ -1,0 +1,185 @@
+/* One function a warning. Their ids are promises, listed in docs/report.md. */
+#include "model/analysis/verdict/warnings.h"
+
+#include "model/analysis/verdict/pairs.h"
+#include "model/analysis/verdict/rhythm.h"
+#include "model/analysis/summary/board.h"
+#include "model/trace/coverage.h"
+#include "model/base/units.h"
+
+#define STRETCHED 1.3
+
+enum {
+    THIN_KERNELS = 10,
+    THIN_BURSTS = 4,
+};
+
+const char *doubts_add(struct doubts doubts, const char *id, uint32_t process, const char *text)
+{
+    struct warning warning = {texts_format(doubts.texts, "%s", id),
+                              texts_format(doubts.texts, "%s", text), process};
+    doubts.texts->failed |= !ARRAY_PUSH(doubts.analysis->warnings, warning);
+    return warning.text;
+}
+
+void doubts_of_trace(struct doubts doubts, const struct trace *trace)
+{
+    const struct analysis *analysis = doubts.analysis;
+    if (analysis->lost > 0)
+        doubts_add(
+            doubts, "lost", NO_ID,
+            texts_format(doubts.texts,
+                         "%llu records were lost. The counts are too low, and time in which "
+                         "kernels were lost is not judged. Record with --light, or for less long.",
+                         (unsigned long long)analysis->lost));
+    for (size_t i = 0; i < trace->notes.count; i++) {
+        const struct note *note = &trace->notes.items[i];
+        if (note->level != NOTE_INFO)
+            doubts_add(doubts, trace_text(trace, note->id), note->process,
+                       trace_text(trace, note->text));
+    }
+    struct board_warning board[BOARD_WARNINGS_MOST];
+    size_t count = board_warnings(trace, analysis->span, board);
+    for (size_t i = 0; i < count; i++)
+        doubts_add(doubts, board[i].id, NO_ID, board[i].text);
+}
+
+struct review {
+    struct doubts doubts;
+    struct texts *texts;
+    const struct workload *load;
+    const struct lineup *lineup;
+    const struct gpu_result *result;
+};
+
+static void warn(const struct review *review, const char *id, const char *text)
+{
+    const struct trace *trace = review->load->trace;
+    if (trace->gpus.count > 1)
+        text = texts_format(review->texts, "GPU %d: %s", trace->gpus.items[review->load->gpu].id,
+                            text);
+    doubts_add(review->doubts, id, NO_ID, text);
+}
+
+static const char *ours_only(const struct review *review, const char *advice)
+{
+    return review->load->trace->origin == ORIGIN_DSTOP ? advice : "";
+}
+
+static void review_launch_bound(const struct review *review)
+{
+    const struct gpu_result *result = review->result;
+    double launching_ns = (double)result->use.idle_ns[IDLE_LAUNCHING];
+    double share =
+        launching_ns / (launching_ns + result->use.busy_share * (double)result->judged_ns);
+    if (!(share >= 0.25) || result->kernels < 10 * THIN_KERNELS)
+        return;
+
+    warn(review, "launch-bound",
+         texts_format(
+             review->texts,
+             "The GPU waits for launches for %.0f%% of its working time. Tracing slows each "
+             "launch, so it may have changed this picture: untraced, the gaps are shorter.%s",
+             100 * share, ours_only(review, " Record with --light to disturb it less.")));
+}
+
+static void review_records(const struct review *review)
+{
+    const struct workload *load = review->load;
+    size_t unlaunched = 0, graphs = 0;
+    for (size_t i = 0; i < load->works.count; i++) {
+        unlaunched += load->works.items[i].thread == NO_ID;
+        graphs += trace_label(load->trace, load->works.items[i].label)->kind == SLICE_GRAPH;
+    }
+    if (unlaunched * 2 > load->works.count)
+        warn(review, "no-launches",
+             texts_format(
+                 review->texts,
+                 "The calls that launched most of the work were not recorded. That work is grouped "
+                 "by stream alone, so a helper stream may pass for a model and a shared stream for "
+                 "one model, and causes on the host cannot be seen.%s",
+                 ours_only(review, " Record without --light and --no-calls.")));
+    if (graphs > 0 && review->lineup->count > 1)
+        warn(review, "whole-graphs",
+             "CUDA graphs were recorded whole, without their kernels, and two graphs can overlap "
+             "while their kernels take turns. Record with nsys --cuda-graph-trace=node, or dstop.");
+}
+
+static void review_stretch(const struct review *review)
+{
+    const struct gpu_result *result = review->result;
+    const struct pair *pair = result->pairs.items;
+    if (pair->verdict != VERDICT_PARALLEL && pair->verdict != VERDICT_PARTLY_PARALLEL)
+        return;
+    const uint32_t models[] = {pair->a, pair->b};
+    double stretches[2];
+    for (size_t i = 0; i < 2; i++) {
+        stretches[i] = rhythm_stretch(review->load, &review->lineup->items[models[i]],
+                                      &review->lineup->items[models[1 - i]]);
+        review->texts->failed |= stretches[i] < 0;
+    }
+    size_t worse = stretches[1] > stretches[0];
+    if (stretches[worse] >= STRETCHED)
+        warn(review, "stretched",
+             texts_format(review->texts,
+                          "The kernels of %s take %.1f times as long beside %s as alone. They "
+                          "share SMs or memory bandwidth, so the gain is less than the overlap.",
+                          result->models.items[models[worse]].name, stretches[worse],
+                          result->models.items[models[1 - worse]].name));
+}
+
+/* Two causes rest on timing alone, which a few frames can show by chance. */
+static void review_amount(const struct review *review)
+{
+    const struct gpu_result *result = review->result;
+    const struct model *lesser = &result->models.items[1];
+    enum cause_id first = result->causes.count ? result->causes.items[0].id : CAUSES;
+    bool few_kernels = lesser->kernels < THIN_KERNELS;
+    uint64_t count = few_kernels ? lesser->kernels : rhythm_bursts(&review->lineup->items[1]);
+    if (few_kernels ||
+        (count < THIN_BURSTS && (first == CAUSE_STARVED || first == CAUSE_HOST_SERIAL)))
+        warn(review, "thin-evidence",
+             texts_format(review->texts,
+                          "%s %s only %llu %s%s here, which is little to judge by. Take a longer "
+                          "time.",
+                          lesser->name, few_kernels ? "ran" : "had", (unsigned long long)count,
+                          few_kernels ? "kernel" : "turn", count == 1 ? "" : "s"));
+}
+
+static void review_pairs(const struct review *review)
+{
+    const struct gpu_result *result = review->result;
+    review_amount(review);
+    if (result->models.count > PAIRS_MOST_MODELS)
+        warn(review, "many-models",
+             texts_format(
+                 review->texts,
+                 "Of %zu models, only the %d busiest are paired. Choose others with --model.",
+                 result->models.count, PAIRS_MOST_MODELS));
+    if (result->verdict == VERDICT_UNKNOWN)
+        warn(review, "too-little", result->sentence);
+    review_stretch(review);
+}
+
+void doubts_of_gpu(struct doubts doubts, const struct workload *load, const struct judged *judged,
+                   const struct lineup *lineup, const struct gpu_result *result, int64_t stalled_ns)
+{
+    struct review review = {doubts, doubts.texts, load, lineup, result};
+    review_records(&review);
+    review_launch_bound(&review);
+    if (result->pairs.count > 0)
+        review_pairs(&review);
+    if (stalled_ns > result->judged_ns / 10)
+        warn(&review, "untraced-work",
+             texts_format(doubts.texts,
+                          "For %.0f%% of the time, kernels were ready and the GPU ran nothing that "
+                          "was traced. Another process, a display or a host callback is likely "
+                          "holding it, and stretches long kernels too. Record with --all.",
+                          100 * (double)stalled_ns / (double)result->judged_ns));
+    if (judged->sampled)
+        warn(&review, "sampled",
+             texts_format(doubts.texts,
+                          "There is so much work that the verdict and the use of the GPU come from "
+                          "%s, in evenly spread stretches. The kernel figures are of the whole.",
+                          units_time(result->judged_ns).text));
+}

@@ -1,0 +1,163 @@
+/* Neighbours in a stream mostly share a launching thread and a range, so each stream remembers its
+ * last answers. */
+#include "model/analysis/verdict/workload.h"
+
+#include <stdlib.h>
+
+#include "model/analysis/verdict/sweep.h"
+#include "model/trace/coverage.h"
+#include "model/trace/correlation.h"
+
+/* A launch may seem to follow its work by this much, as the two clocks differ. */
+#define CLOCK_SLACK_NS MS_NS
+/* How long before a launch a wait or an event can still bear on it. */
+#define LEAD_IN_NS (100 * MS_NS)
+
+struct stream_memo {
+    uint32_t call_lane; /* plus one */
+    struct path_memo path;
+};
+
+struct gathering {
+    struct stream_memo *memos;
+    struct intern *batches;
+};
+
+static bool find_launch(struct workload *load, struct work *work, struct slice slice,
+                        struct stream_memo *memo)
+{
+    const struct trace *trace = load->trace;
+    uint32_t process = trace->streams.items[work->stream].process;
+    const struct work *previous = workload_previous(load, work);
+    if (previous && previous->correlation == work->correlation) {
+        work->thread = previous->thread;
+        work->call = previous->call;
+        work->path = previous->path;
+        return true;
+    }
+    if (!coverage_recorded(trace, process, SOURCE_CALLS))
+        return true;
+    struct placed call = links_launch(trace, process, slice, memo->call_lane - 1);
+    if (call.lane == NO_ID || call.slice.start_ns > slice.start_ns + CLOCK_SLACK_NS)
+        return true;
+    memo->call_lane = call.lane + 1;
+    work->thread = trace->lanes.items[call.lane].owner;
+    work->call = (struct span){call.slice.start_ns, call.slice.end_ns};
+    bool ok = paths_find(load->paths, work->thread, work->call, &memo->path);
+    work->path = memo->path.path;
+    return ok;
+}
+
+static bool find_batch(struct gathering *gathering, const struct trace *trace, struct work *work)
+{
+    int64_t whole_ns = work->thread == NO_ID ? 0 : gathering->memos[work->stream].path.whole_ns;
+    int64_t key[] = {work->thread, whole_ns};
+    if (whole_ns == 0) {
+        if (!(trace_label(trace, work->label)->flags & LABEL_IN_GRAPH) || work->correlation == 0)
+            return true;
+        key[0] = -1 - (int64_t)trace->streams.items[work->stream].process;
+        key[1] = work->correlation;
+    }
+    work->batch = intern_add(gathering->batches, key, sizeof key);
+    return work->batch != NO_ID;
+}
+
+static bool add_work(struct workload *load, struct gathering *gathering, struct slice slice,
+                     uint32_t stream)
+{
+    struct work_list *list = &load->by_stream[stream];
+    uint16_t kind = trace_label(load->trace, slice.label)->kind;
+    struct work work = {.start_ns = slice.start_ns,
+                        .end_ns = slice.end_ns,
+                        .after_ns = TIME_MIN,
+                        .label = slice.label,
+                        .correlation = slice.arg,
+                        .stream = stream,
+                        .thread = NO_ID,
+                        .previous = list->count ? list->items[list->count - 1] : NO_ID,
+                        .batch = NO_ID,
+                        .line = stream,
+                        .model = NO_ID,
+                        .computes = kind == SLICE_KERNEL || kind == SLICE_GRAPH};
+    return find_launch(load, &work, slice, &gathering->memos[stream]) &&
+           find_batch(gathering, load->trace, &work) &&
+           ARRAY_PUSH(*list, (uint32_t)load->works.count) && ARRAY_PUSH(load->works, work);
+}
+
+static bool gather(struct workload *load, struct gathering *gathering)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < load->judged->count; i++) {
+        int64_t taken_ns = i ? load->judged->items[i - 1].to_ns : TIME_MIN;
+        struct span called = load->judged->items[i];
+        size_t first = load->works.count;
+        struct sweep sweep;
+        struct slice slice;
+        ok = sweep_open(&sweep, load->trace, load->gpu, load->judged->items[i]) &&
+             ARRAY_RESERVE(load->works, load->works.count + sweep.total);
+        for (uint32_t stream; ok && sweep_next(&sweep, &slice, &stream);)
+            ok = slice.start_ns < taken_ns || add_work(load, gathering, slice, stream);
+        sweep_close(&sweep);
+        for (size_t at = first; at < load->works.count; at++)
+            called.from_ns = min_ns(called.from_ns, work_launched_ns(&load->works.items[at]));
+        called.from_ns = max_ns(called.from_ns - LEAD_IN_NS, taken_ns);
+        ok = ok && spans_add(&load->called, called);
+    }
+    return ok;
+}
+
+bool workload_open(struct workload *load, const struct trace *trace, uint32_t gpu,
+                   const struct spans *judged)
+{
+    size_t streams = trace->streams.count + 1;
+    *load = (struct workload){.trace = trace,
+                              .gpu = gpu,
+                              .judged = judged,
+                              .by_stream = calloc(streams, sizeof *load->by_stream),
+                              .paths = paths_open(trace),
+                              .waits = waits_open(trace, &load->called)};
+    struct gathering gathering = {calloc(streams, sizeof *gathering.memos), intern_open()};
+    bool ok = load->by_stream && load->paths && load->waits && gathering.memos &&
+              gathering.batches && gather(load, &gathering);
+    uint32_t *settled = ok ? paths_settle(load->paths) : NULL;
+    ok = settled != NULL;
+    for (size_t i = 0; ok && i < load->works.count; i++)
+        load->works.items[i].path = settled[load->works.items[i].path];
+    load->batches = ok ? intern_count(gathering.batches) : 0;
+    free(settled);
+    free(gathering.memos);
+    intern_close(gathering.batches);
+    return ok;
+}
+
+void workload_close(struct workload *load)
+{
+    for (size_t i = 0; load->by_stream && i < load->trace->streams.count; i++)
+        free(load->by_stream[i].items);
+    free(load->by_stream);
+    free(load->works.items);
+    free(load->called.items);
+    paths_close(load->paths);
+    waits_close(load->waits);
+}
+
+size_t workload_after(const struct workload *load, const struct work_list *list, int64_t time_ns)
+{
+    size_t low = 0, high = list->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (load->works.items[list->items[middle]].start_ns <= time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+bool workload_waited(const struct workload *load, const struct work *earlier,
+                     const struct work *later)
+{
+    return later->thread != NO_ID && earlier->end_ns <= later->call.from_ns &&
+           waits_within(load->waits, later->thread,
+                        (struct span){earlier->end_ns - 1, later->call.from_ns}, NULL) > 0;
+}

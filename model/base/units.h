@@ -1,0 +1,19 @@
+/* Times and sizes as people type and read them. */
+#ifndef DSTOP_MODEL_BASE_UNITS_H
+#define DSTOP_MODEL_BASE_UNITS_H
+
+#include "model/base/span.h"
+
+/* Returned by value, so that several can stand in one printf: units_time(t).text */
+struct units_text {
+    char text[32];
+};
+
+/* 5, 5s, 2.5s, 500ms, 20us, 100ns, 2m; a bare number is seconds. Exact, and never negative. */
+bool units_parse_time(const char *text, int64_t *time_ns);
+/* Three figures: "228 µs", "8.90 ms". */
+struct units_text units_time(int64_t time_ns);
+/* Three figures: "512 B", "1.50 MiB". */
+struct units_text units_bytes(uint64_t size_bytes);
+
+#endif

@@ -1,0 +1,235 @@
+/* Ids in a capture count from 0, as a trace's do, so rows are added in order and keep their ids. */
+#include "model/formats/capture/catalog.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+union item {
+    struct schema_capture capture;
+    struct process process;
+    struct thread thread;
+    struct gpu gpu;
+    struct stream stream;
+    struct meter meter;
+    struct lane lane;
+    struct label label;
+    struct loss loss;
+    struct note note;
+    struct schema_batch batch;
+};
+
+static bool add_capture(struct catalog *catalog, union item *item)
+{
+    struct trace *trace = catalog->intake->trace;
+    const struct schema_capture *capture = &item->capture;
+    catalog->capture = *capture;
+    catalog->intake->framed = true;
+    trace->window = capture->window;
+    trace->window.to_ns = max_ns(capture->window.from_ns, capture->window.to_ns);
+    trace->zero_ns = capture->zero_ns;
+    trace->zero_unix_ns = capture->zero_unix_ns;
+    trace->origin = capture->origin;
+    return catalog->counts[TABLE_CAPTURE] == 0;
+}
+
+static bool add_process(struct catalog *catalog, union item *item)
+{
+    uint32_t id = trace_add_process(catalog->intake->trace, item->process.pid);
+    item->process.sync_lane = NO_ID;
+    if (id != NO_ID)
+        catalog->intake->trace->processes.items[id] = item->process;
+    return id != NO_ID;
+}
+
+static bool add_thread(struct catalog *catalog, union item *item)
+{
+    uint32_t id = trace_thread(catalog->intake->trace, item->thread.process, item->thread.tid);
+    if (id != catalog->counts[TABLE_THREAD])
+        return false;
+    catalog->intake->trace->threads.items[id].name = item->thread.name;
+    return true;
+}
+
+static bool add_gpu(struct catalog *catalog, union item *item)
+{
+    uint32_t id = trace_add_gpu(catalog->intake->trace, item->gpu.id);
+    if (id != NO_ID)
+        catalog->intake->trace->gpus.items[id] = item->gpu;
+    return id != NO_ID;
+}
+
+static bool add_stream(struct catalog *catalog, union item *item)
+{
+    struct stream *stream = &item->stream;
+    uint32_t id =
+        trace_stream(catalog->intake->trace, stream->process, stream->context, stream->number);
+    if (id != catalog->counts[TABLE_STREAM])
+        return false;
+    stream->lane = NO_ID;
+    catalog->intake->trace->streams.items[id] = *stream;
+    return true;
+}
+
+static bool add_meter(struct catalog *catalog, union item *item)
+{
+    uint32_t id = trace_add_meter(catalog->intake->trace, "");
+    item->meter.lane = NO_ID;
+    if (id != NO_ID)
+        catalog->intake->trace->meters.items[id] = item->meter;
+    return id != NO_ID && item->meter.divisor > 0;
+}
+
+static bool fitted(struct catalog *catalog, bool pushed)
+{
+    catalog->intake->trace->failed |= !pushed;
+    return pushed;
+}
+
+static bool add_lane(struct catalog *catalog, union item *item)
+{
+    uint32_t kind = item->lane.kind, owner = item->lane.owner;
+    enum schema_table_id owners = kind == LANE_METER    ? TABLE_METER
+                                  : kind == LANE_SYNCS  ? TABLE_PROCESS
+                                  : kind == LANE_STREAM ? TABLE_STREAM
+                                                        : TABLE_THREAD;
+    if (kind < LANE_KINDS && owner >= catalog->counts[owners])
+        return false;
+    bool usable = kind < LANE_KINDS && (kind != LANE_STREAM ||
+                                        catalog->intake->trace->streams.items[owner].gpu != NO_ID);
+    uint32_t id = usable ? trace_lane(catalog->intake->trace, kind, owner) : NO_ID;
+    return fitted(catalog,
+                  ARRAY_PUSH(catalog->lanes, (struct catalog_entry){id, usable ? 1U << kind : 0}));
+}
+
+static uint32_t lane_kinds_of(enum slice_kind kind)
+{
+    if (kind >= SLICE_KERNEL && kind <= SLICE_GRAPH)
+        return 1U << LANE_STREAM;
+    if (kind >= SLICE_SYNC_STREAM && kind <= SLICE_SYNC_RECORD)
+        return 1U << LANE_SYNCS;
+    return kind == SLICE_SAMPLE ? 1U << LANE_METER : (1U << THREAD_LANE_KINDS) - 1;
+}
+
+static bool add_label(struct catalog *catalog, union item *item)
+{
+    if (item->label.stream > catalog->counts[TABLE_STREAM])
+        return false;
+    uint32_t id = item->label.kind < SLICE_KINDS
+                      ? trace_add_label(catalog->intake->trace, &item->label)
+                      : NO_ID;
+    return fitted(catalog, ARRAY_PUSH(catalog->labels,
+                                      (struct catalog_entry){id, lane_kinds_of(item->label.kind)}));
+}
+
+static bool add_loss(struct catalog *catalog, union item *item)
+{
+    return item->loss.count > 0 &&
+           fitted(catalog, ARRAY_PUSH(catalog->intake->trace->losses, item->loss));
+}
+
+static bool add_note(struct catalog *catalog, union item *item)
+{
+    if ((uint32_t)item->note.level > NOTE_INCOMPLETE)
+        item->note.level = NOTE_INCOMPLETE;
+    return fitted(catalog, ARRAY_PUSH(catalog->intake->trace->notes, item->note));
+}
+
+static bool add_batch(struct catalog *catalog, union item *item)
+{
+    size_t count = catalog->batches.count;
+    int64_t previous = count ? catalog->batches.items[count - 1].last : 0;
+    return previous < item->batch.first && item->batch.first <= item->batch.last &&
+           (uint64_t)item->batch.last < catalog->intake->size_bytes &&
+           fitted(catalog, ARRAY_PUSH(catalog->batches, item->batch));
+}
+
+static bool (*const adders[TABLE_COUNT])(struct catalog *catalog, union item *item) = {
+    [TABLE_CAPTURE] = add_capture, [TABLE_PROCESS] = add_process, [TABLE_THREAD] = add_thread,
+    [TABLE_GPU] = add_gpu,         [TABLE_STREAM] = add_stream,   [TABLE_METER] = add_meter,
+    [TABLE_LANE] = add_lane,       [TABLE_LABEL] = add_label,     [TABLE_LOSS] = add_loss,
+    [TABLE_NOTE] = add_note,       [TABLE_BATCH] = add_batch,
+};
+
+static bool set_field(const struct catalog *catalog, const struct schema_field *field,
+                      int64_t value, union item *item)
+{
+    bool refers =
+        field->type == FIELD_ROW || (field->type == FIELD_ROW_MAYBE && value != SCHEMA_NONE);
+    if ((refers && (uint64_t)value >= catalog->counts[field->bound]) ||
+        (field->type == FIELD_TEXT && (uint64_t)value >= catalog->texts.count))
+        return false;
+    if (field->type == FIELD_TEXT)
+        value = catalog->texts.items[value];
+    else if (field->type == FIELD_ENUM && (uint64_t)value >= field->bound)
+        value = 0;
+    else if (field->type == FIELD_TIME)
+        value = max_ns(TIME_MIN, min_ns(value, TIME_MAX));
+    schema_set(field, item, value);
+    return true;
+}
+
+bool catalog_add_row(struct catalog *catalog, enum schema_table_id id, const int64_t *values)
+{
+    const struct schema_table *table = &schema_tables[id];
+    union item item;
+    memset(&item, 0, sizeof item);
+    for (size_t i = 0; i < table->field_count; i++)
+        if (!set_field(catalog, &table->fields[i], values[i], &item))
+            return false;
+    if (!adders[id](catalog, &item))
+        return false;
+    catalog->counts[id]++;
+    return true;
+}
+
+bool catalog_add_text(struct catalog *catalog, const char *text)
+{
+    return fitted(catalog,
+                  ARRAY_PUSH(catalog->texts, trace_add_text(catalog->intake->trace, text)));
+}
+
+static bool add_slice(struct catalog *catalog, const int64_t *values)
+{
+    struct slice slice = {.arg = (uint32_t)values[4]};
+    if ((uint64_t)values[0] >= catalog->lanes.count ||
+        (uint64_t)values[3] >= catalog->labels.count ||
+        __builtin_add_overflow(catalog->capture.base_ns, values[1], &slice.start_ns) ||
+        __builtin_add_overflow(slice.start_ns, values[2], &slice.end_ns))
+        return false;
+    struct catalog_entry lane = catalog->lanes.items[values[0]],
+                         label = catalog->labels.items[values[3]];
+    slice.label = label.id;
+    if (lane.id == NO_ID || label.id == NO_ID)
+        catalog->newer += catalog->intake->pass == 0;
+    else if (lane.lane_kinds & label.lane_kinds)
+        intake_add(catalog->intake, lane.id, slice);
+    else
+        return false;
+    return true;
+}
+
+size_t catalog_add_slices(struct catalog *catalog, const int64_t *values, size_t count)
+{
+    size_t added = 0;
+    for (size_t i = 0; i < count; i++)
+        added += add_slice(catalog, values + i * SCHEMA_SLICE_FIELDS);
+    return added;
+}
+
+void catalog_finish(struct catalog *catalog)
+{
+    if (catalog->newer)
+        trace_add_note(catalog->intake->trace, NOTE_INCOMPLETE, "newer-events", NO_ID,
+                       "events of a kind that this dstop does not know are left out: %" PRIu64
+                       ". Open the file with a newer dstop",
+                       catalog->newer);
+}
+
+void catalog_release(struct catalog *catalog)
+{
+    free(catalog->batches.items);
+    free(catalog->texts.items);
+    free(catalog->lanes.items);
+    free(catalog->labels.items);
+}

@@ -1,0 +1,127 @@
+/* The SQL views of a capture, for people with sqlite3. dstop itself never reads them. They need
+ * nothing newer than SQLite 3.31, and count time from the capture's zero. */
+#include "model/formats/capture/schema.h"
+
+#define TEXT(id) "(SELECT nullif(value, '') FROM raw_text WHERE id = " id ")"
+#define FROM_ZERO(time) time " - (SELECT zero_ns FROM raw_capture)"
+#define MEMORY(kind)                                                                               \
+    "CASE " kind " WHEN 1 THEN 'pageable' WHEN 2 THEN 'pinned' WHEN 3 THEN 'device'"               \
+    " WHEN 4 THEN 'managed' END"
+#define COVERAGE(source)                                                                           \
+    "SELECT id AS process_id, pid, '" source                                                       \
+    "' AS source, " FROM_ZERO(source "_from_ns") " AS start_ns, " FROM_ZERO(                       \
+        source "_to_ns") " AS end_ns\n  FROM raw_process WHERE " source "_to_ns > " source         \
+                         "_from_ns"
+
+/* clang-format off */
+const char *const schema_views[] = {
+    "capture AS SELECT format, version,\n"
+    "  CASE origin WHEN 0 THEN 'dstop' WHEN 1 THEN 'nsys' WHEN 2 THEN 'pytorch' END AS origin,\n"
+    "  nullif(zero_unix_ns, 0) AS zero_unix_ns, from_ns - zero_ns AS start_ns,\n"
+    "  to_ns - zero_ns AS end_ns, NOT finished AS cut_short\n"
+    "FROM raw_capture, writer",
+
+    "processes AS SELECT p.id AS process_id, pid, nullif(parent_pid, 0) AS parent_pid,\n"
+    "  " TEXT("p.name") " AS name,\n"
+    "  " TEXT("p.command") " AS command, flags & 1 AS mps\n"
+    "FROM raw_process p",
+
+    "threads AS SELECT p.id AS process_id, pid, tid, " TEXT("t.name") " AS name\n"
+    "FROM raw_thread t JOIN raw_process p ON p.id = t.process",
+
+    "gpus AS SELECT number AS gpu, " TEXT("g.name") " AS name,\n"
+    "  " TEXT("g.uuid") " AS uuid, nullif(sm_count, 0) AS sm_count\n"
+    "FROM raw_gpu g",
+
+    "streams AS SELECT p.id AS process_id, pid, g.number AS gpu, context, s.number AS stream,\n"
+    "  " TEXT("s.name") " AS name, priority,\n"
+    "  CASE kind WHEN 1 THEN 'blocking' WHEN 2 THEN 'non-blocking' WHEN 3 THEN 'default' END\n"
+    "    AS kind\n"
+    "FROM raw_stream s JOIN raw_process p ON p.id = s.process LEFT JOIN raw_gpu g ON g.id = s.gpu",
+
+    "events AS SELECT\n"
+    "  CASE b.kind WHEN 0 THEN 'range' WHEN 1 THEN 'span' WHEN 2 THEN 'mark'\n"
+    "    WHEN 3 THEN 'operator' WHEN 4 THEN 'element' WHEN 5 THEN 'element-wait'\n"
+    "    WHEN 6 THEN 'probe' WHEN 7 THEN 'transit' WHEN 8 THEN 'call' WHEN 9 THEN 'kernel'\n"
+    "    WHEN 10 THEN 'copy' WHEN 11 THEN 'memset' WHEN 12 THEN 'graph' WHEN 18 THEN 'os'\n"
+    "    WHEN 19 THEN 'cpu' WHEN 20 THEN 'cpu-sampled' END AS kind,\n"
+    "  p.id AS process_id, p.pid, " TEXT("p.name") " AS process,\n"
+    "  t.tid, " TEXT("t.name") " AS thread,\n"
+    "  g.number AS gpu, m.context, m.number AS stream,\n"
+    "  CASE WHEN b.flags & 4\n"
+    "    THEN ifnull(CAST(substr(CAST(n.value AS BLOB), 1, number_at) AS TEXT), '') || s.arg ||\n"
+    "      ifnull(CAST(substr(CAST(n.value AS BLOB), number_at + 1) AS TEXT), '')\n"
+    "    ELSE n.value END AS name,\n"
+    "  s.start + (SELECT base_ns - zero_ns FROM raw_capture) AS start_ns,\n"
+    "  s.start + s.length + (SELECT base_ns - zero_ns FROM raw_capture) AS end_ns,\n"
+    "  s.length AS duration_ns,\n"
+    "  CASE WHEN b.kind BETWEEN 8 AND 12 THEN nullif(s.arg, 0) END AS correlation,\n"
+    "  CASE WHEN b.kind IN (4, 5, 6, 20) THEN s.arg * 1000 END AS cpu_ns,\n"
+    "  b.flags & 3 != 0 AS cut, s.label\n"
+    "FROM raw_slice s CROSS JOIN raw_label b ON b.id = s.label\n"
+    "  CROSS JOIN raw_lane l ON l.id = s.lane CROSS JOIN raw_process p ON p.id = l.process\n"
+    "  CROSS JOIN raw_text n ON n.id = b.name\n"
+    "  LEFT JOIN raw_thread t ON l.kind < 6 AND t.id = l.owner\n"
+    "  LEFT JOIN raw_stream m ON l.kind = 6 AND m.id = l.owner\n"
+    "  LEFT JOIN raw_gpu g ON g.id = m.gpu\n"
+    "WHERE l.kind <= 6",
+
+    "ranges AS SELECT e.kind, process_id, pid, process, tid, thread, e.name,\n"
+    "  CASE WHEN b.flags & 4 THEN " TEXT("b.name") " ELSE e.name END AS pattern,\n"
+    "  " TEXT("b.domain") " AS domain,\n"
+    "  " TEXT("b.category") " AS category,\n"
+    "  start_ns, end_ns, duration_ns, cut\n"
+    "FROM events e CROSS JOIN raw_label b ON b.id = e.label WHERE e.kind IN ('range', 'span')",
+
+    "calls AS SELECT process_id, pid, process, tid, thread, name, start_ns, end_ns, duration_ns,\n"
+    "  correlation\n"
+    "FROM events WHERE kind = 'call'",
+
+    /* With min(), the other columns come from the same row: the outermost call. */
+    "work AS SELECT e.kind, e.process_id, pid, process, gpu, context, stream, e.name,\n"
+    "  e.start_ns, e.end_ns, duration_ns, e.correlation, c.name AS call, c.tid, c.thread,\n"
+    "  c.launch_ns, max(e.start_ns - c.end_ns, 0) AS queue_ns, label\n"
+    "FROM events e LEFT JOIN (\n"
+    "  SELECT process_id, correlation, min(start_ns) AS launch_ns, end_ns, name, tid, thread\n"
+    "  FROM calls GROUP BY process_id, correlation\n"
+    ") c ON c.process_id = e.process_id AND c.correlation = e.correlation\n"
+    "WHERE e.kind IN ('kernel', 'copy', 'memset', 'graph')",
+
+    "kernels AS SELECT process_id, pid, process, gpu, context, w.stream, w.name, start_ns, end_ns,\n"
+    "  duration_ns, correlation, call, tid, thread, launch_ns, queue_ns, grid_x, grid_y, grid_z,\n"
+    "  block_x, block_y, block_z, registers, shared_bytes, flags & 8 != 0 AS in_graph\n"
+    "FROM work w CROSS JOIN raw_label b ON b.id = w.label WHERE w.kind = 'kernel'",
+
+    "copies AS SELECT process_id, pid, process, gpu, context, w.stream, start_ns, end_ns,\n"
+    "  duration_ns, correlation, call, tid, thread, launch_ns, queue_ns, size_bytes,\n"
+    "  CASE direction WHEN 1 THEN 'host-to-device' WHEN 2 THEN 'device-to-host'\n"
+    "    WHEN 3 THEN 'device-to-device' WHEN 4 THEN 'host-to-host' WHEN 5 THEN 'peer' END\n"
+    "    AS direction,\n"
+    "  " MEMORY("from_memory") " AS from_memory,\n"
+    "  " MEMORY("to_memory") " AS to_memory\n"
+    "FROM work w CROSS JOIN raw_label b ON b.id = w.label WHERE w.kind = 'copy'",
+
+    "samples AS SELECT " TEXT("m.key") " AS meter,\n"
+    "  s.start + (SELECT base_ns - zero_ns FROM raw_capture) AS time_ns,\n"
+    "  (s.arg - (s.arg >> 31 << 32)) * 1.0 / divisor AS value, " TEXT("m.unit") " AS unit\n"
+    "FROM raw_slice s CROSS JOIN raw_lane l ON l.id = s.lane\n"
+    "  CROSS JOIN raw_meter m ON m.id = l.owner WHERE l.kind = 8",
+
+    "coverage AS " COVERAGE("ranges") "\nUNION ALL " COVERAGE("elements")
+    "\nUNION ALL " COVERAGE("calls") "\nUNION ALL " COVERAGE("kernels")
+    "\nUNION ALL " COVERAGE("copies") "\nUNION ALL " COVERAGE("memsets")
+    "\nUNION ALL " COVERAGE("cpu"),
+
+    "losses AS SELECT p.id AS process_id, pid, tid, " FROM_ZERO("from_ns") " AS start_ns,\n"
+    "  " FROM_ZERO("to_ns") " AS end_ns, count\n"
+    "FROM raw_loss l JOIN raw_process p ON p.id = l.process\n"
+    "  LEFT JOIN raw_thread t ON t.id = l.thread",
+
+    "notes AS SELECT " TEXT("n.key") " AS id, pid,\n"
+    "  CASE level WHEN 0 THEN 'info' WHEN 1 THEN 'warning' ELSE 'incomplete' END AS level,\n"
+    "  " TEXT("n.text") " AS text\n"
+    "FROM raw_note n LEFT JOIN raw_process p ON p.id = n.process",
+
+    NULL,
+};
+/* clang-format on */

@@ -1,0 +1,327 @@
+/* An SQLite VFS for one file. New pages go straight to its end, where no reader looks yet. Changes
+ * to old pages are held back; a commit writes them as a trailer, then in place, then cuts the
+ * trailer off. A reader that finds a whole trailer takes those pages from it. */
+#include "model/formats/capture/vfs.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "model/base/array.h"
+
+#define TRAILER_MAGIC "dstopend"
+
+enum {
+    MAX_HELD_PAGES = 1 << 16,
+    MAX_VALUE_BYTES = 1 << 24
+};
+
+/* Both are written as they are, so their numbers are little-endian. */
+struct held_page {
+    uint64_t offset;
+    unsigned char bytes[PAGE_BYTES];
+};
+
+struct trailer_end {
+    uint32_t count, checksum;
+    char magic[8];
+};
+
+struct pages {
+    sqlite3_vfs vfs;
+    char name[32];
+    sqlite3 *database;
+    int fd, failure;
+    bool writing;
+    int64_t committed_bytes, size_bytes;
+    ARRAY(struct held_page) held;
+};
+
+struct file {
+    sqlite3_file base;
+    struct pages *pages;
+};
+
+static struct pages *pages_of(sqlite3_file *file)
+{
+    return ((struct file *)file)->pages;
+}
+
+static struct held_page *find_held(const struct pages *pages, int64_t offset)
+{
+    uint64_t wanted = htole64((uint64_t)(offset - offset % PAGE_BYTES));
+    for (size_t i = 0; i < pages->held.count; i++)
+        if (pages->held.items[i].offset == wanted)
+            return &pages->held.items[i];
+    return NULL;
+}
+
+static bool write_all(struct pages *pages, const void *bytes, size_t size_bytes, int64_t offset)
+{
+    for (size_t done = 0; done < size_bytes;) {
+        ssize_t count = pwrite(pages->fd, (const char *)bytes + done, size_bytes - done,
+                               offset + (int64_t)done);
+        if (count < 0 && errno == EINTR)
+            continue;
+        if (count <= 0) {
+            pages->failure = count < 0 ? errno : ENOSPC;
+            return false;
+        }
+        done += (size_t)count;
+    }
+    return true;
+}
+
+static int read_bytes(struct pages *pages, void *bytes, int size, int64_t offset)
+{
+    const struct held_page *held = find_held(pages, offset);
+    if (held && offset % PAGE_BYTES + size <= PAGE_BYTES) {
+        memcpy(bytes, held->bytes + offset % PAGE_BYTES, (size_t)size);
+        return SQLITE_OK;
+    }
+    ssize_t count = pread(pages->fd, bytes, (size_t)size, offset);
+    if (count < 0) {
+        pages->failure = errno;
+        return SQLITE_IOERR_READ;
+    }
+    memset((char *)bytes + count, 0, (size_t)(size - count));
+    return count == size ? SQLITE_OK : SQLITE_IOERR_SHORT_READ;
+}
+
+bool pages_read(struct pages *pages, void *bytes, size_t size_bytes, int64_t offset)
+{
+    return read_bytes(pages, bytes, (int)size_bytes, offset) == SQLITE_OK;
+}
+
+static int file_read(sqlite3_file *file, void *bytes, int size, sqlite3_int64 offset)
+{
+    return read_bytes(pages_of(file), bytes, size, offset);
+}
+
+static int file_write(sqlite3_file *file, const void *bytes, int size, sqlite3_int64 offset)
+{
+    struct pages *pages = pages_of(file);
+    if (size != PAGE_BYTES || offset % PAGE_BYTES != 0)
+        return SQLITE_IOERR_WRITE;
+    if (offset + size > pages->size_bytes)
+        pages->size_bytes = offset + size;
+    if (offset >= pages->committed_bytes)
+        return write_all(pages, bytes, PAGE_BYTES, offset) ? SQLITE_OK : SQLITE_IOERR_WRITE;
+    struct held_page *held = find_held(pages, offset);
+    if (!held) {
+        if (!ARRAY_RESERVE(pages->held, pages->held.count + 1))
+            return SQLITE_IOERR_NOMEM;
+        held = &pages->held.items[pages->held.count++];
+        held->offset = htole64((uint64_t)offset);
+    }
+    memcpy(held->bytes, bytes, PAGE_BYTES);
+    return SQLITE_OK;
+}
+
+static int file_size(sqlite3_file *file, sqlite3_int64 *size_bytes)
+{
+    *size_bytes = pages_of(file)->size_bytes;
+    return SQLITE_OK;
+}
+
+static int file_traits(sqlite3_file *file)
+{
+    return pages_of(file)->writing ? SQLITE_IOCAP_POWERSAFE_OVERWRITE : SQLITE_IOCAP_IMMUTABLE;
+}
+
+#define UNUSED __attribute__((unused))
+
+static int file_close(sqlite3_file *file UNUSED)
+{
+    return SQLITE_OK;
+}
+
+static int file_truncate(sqlite3_file *file UNUSED, sqlite3_int64 size_bytes UNUSED)
+{
+    return SQLITE_OK;
+}
+
+static int file_ignore(sqlite3_file *file UNUSED, int level UNUSED)
+{
+    return SQLITE_OK;
+}
+
+static int file_reserved(sqlite3_file *file UNUSED, int *reserved)
+{
+    *reserved = 0;
+    return SQLITE_OK;
+}
+
+static int file_control(sqlite3_file *file UNUSED, int operation UNUSED, void *argument UNUSED)
+{
+    return SQLITE_NOTFOUND;
+}
+
+static int file_sector_bytes(sqlite3_file *file UNUSED)
+{
+    return PAGE_BYTES;
+}
+
+static int vfs_open(sqlite3_vfs *vfs, const char *name UNUSED, sqlite3_file *file, int flags,
+                    int *granted)
+{
+    static const sqlite3_io_methods methods = {
+        .iVersion = 1,
+        .xClose = file_close,
+        .xRead = file_read,
+        .xWrite = file_write,
+        .xTruncate = file_truncate,
+        .xSync = file_ignore,
+        .xFileSize = file_size,
+        .xLock = file_ignore,
+        .xUnlock = file_ignore,
+        .xCheckReservedLock = file_reserved,
+        .xFileControl = file_control,
+        .xSectorSize = file_sector_bytes,
+        .xDeviceCharacteristics = file_traits,
+    };
+    bool is_main = flags & SQLITE_OPEN_MAIN_DB;
+    *(struct file *)file = (struct file){{is_main ? &methods : NULL}, vfs->pAppData};
+    if (granted)
+        *granted = flags;
+    return is_main ? SQLITE_OK : SQLITE_CANTOPEN;
+}
+
+static int vfs_delete(sqlite3_vfs *vfs UNUSED, const char *name UNUSED, int sync UNUSED)
+{
+    return SQLITE_OK;
+}
+
+static int vfs_access(sqlite3_vfs *vfs UNUSED, const char *name UNUSED, int flags UNUSED,
+                      int *found)
+{
+    *found = 0;
+    return SQLITE_OK;
+}
+
+static int vfs_full_path(sqlite3_vfs *vfs UNUSED, const char *name, int size, char *path)
+{
+    snprintf(path, (size_t)size, "%s", name);
+    return SQLITE_OK;
+}
+
+static uint32_t held_checksum(const struct pages *pages, size_t count)
+{
+    return htole32(
+        (uint32_t)crc32_z(0, (const void *)pages->held.items, count * sizeof(struct held_page)));
+}
+
+static void read_trailer(struct pages *pages)
+{
+    struct trailer_end end;
+    int64_t end_at = pages->size_bytes - (int64_t)sizeof end;
+    if (end_at < 0 || pread(pages->fd, &end, sizeof end, end_at) != sizeof end ||
+        memcmp(end.magic, TRAILER_MAGIC, sizeof end.magic) != 0)
+        return;
+    size_t count = le32toh(end.count);
+    int64_t size_bytes = (int64_t)(count * sizeof(struct held_page));
+    if (count <= MAX_HELD_PAGES && size_bytes <= end_at && ARRAY_RESERVE(pages->held, count) &&
+        pread(pages->fd, pages->held.items, (size_t)size_bytes, end_at - size_bytes) ==
+            size_bytes &&
+        held_checksum(pages, count) == end.checksum)
+        pages->held.count = count;
+}
+
+static void distrust(sqlite3 *database)
+{
+    sqlite3_db_config(database, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+#ifdef SQLITE_DBCONFIG_TRUSTED_SCHEMA /* from 3.31 */
+    sqlite3_db_config(database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+#endif
+    sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+    sqlite3_drop_modules(database, NULL);
+    sqlite3_limit(database, SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES);
+    sqlite3_exec(database, "PRAGMA cell_size_check = ON", NULL, NULL, NULL);
+}
+
+struct pages *pages_open(int fd, bool writing)
+{
+    struct stat status;
+    const sqlite3_vfs *usual = sqlite3_vfs_find(NULL);
+    struct pages *pages = usual && fstat(fd, &status) == 0 ? calloc(1, sizeof *pages) : NULL;
+    if (!pages)
+        return NULL;
+    *pages = (struct pages){.vfs = *usual, .fd = fd, .writing = writing};
+    pages->committed_bytes = pages->size_bytes = status.st_size;
+    snprintf(pages->name, sizeof pages->name, "dstop-%p", (void *)pages);
+    pages->vfs.zName = pages->name;
+    pages->vfs.pAppData = pages;
+    pages->vfs.szOsFile = sizeof(struct file);
+    pages->vfs.xOpen = vfs_open;
+    pages->vfs.xDelete = vfs_delete;
+    pages->vfs.xAccess = vfs_access;
+    pages->vfs.xFullPathname = vfs_full_path;
+    if (!writing)
+        read_trailer(pages);
+    int flags = SQLITE_OPEN_NOMUTEX | (writing ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY);
+    if (sqlite3_vfs_register(&pages->vfs, 0) != SQLITE_OK ||
+        sqlite3_open_v2("file", &pages->database, flags, pages->name) != SQLITE_OK) {
+        pages_close(pages);
+        return NULL;
+    }
+    if (!writing)
+        distrust(pages->database);
+    sqlite3_exec(pages->database, "PRAGMA temp_store = MEMORY", NULL, NULL, NULL);
+    return pages;
+}
+
+static void cut_to_committed(struct pages *pages)
+{
+    /* What lies beyond is harmless, so a failure is only noted. */
+    if (ftruncate(pages->fd, pages->committed_bytes) != 0)
+        pages->failure = errno;
+}
+
+void pages_close(struct pages *pages)
+{
+    if (!pages)
+        return;
+    sqlite3_close(pages->database);
+    sqlite3_vfs_unregister(&pages->vfs);
+    if (pages->writing && pages->size_bytes > pages->committed_bytes)
+        cut_to_committed(pages);
+    free(pages->held.items);
+    free(pages);
+}
+
+sqlite3 *pages_database(const struct pages *pages)
+{
+    return pages->database;
+}
+
+bool pages_commit(struct pages *pages)
+{
+    size_t count = pages->held.count, held_bytes = count * sizeof(struct held_page);
+    struct trailer_end end = {htole32((uint32_t)count), held_checksum(pages, count), {0}};
+    memcpy(end.magic, TRAILER_MAGIC, sizeof end.magic);
+    if (!write_all(pages, pages->held.items, held_bytes, pages->size_bytes) ||
+        !write_all(pages, &end, sizeof end, pages->size_bytes + (int64_t)held_bytes)) {
+        cut_to_committed(pages);
+        return false;
+    }
+    pages->committed_bytes = pages->size_bytes;
+    for (size_t i = 0; i < count; i++) {
+        const struct held_page *held = &pages->held.items[i];
+        if (!write_all(pages, held->bytes, PAGE_BYTES, (int64_t)le64toh(held->offset)))
+            return false;
+    }
+    pages->held.count = 0;
+    cut_to_committed(pages);
+    return true;
+}
+
+const char *pages_failure(const struct pages *pages)
+{
+    return pages->failure ? strerror(pages->failure) : sqlite3_errmsg(pages->database);
+}

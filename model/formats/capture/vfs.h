@@ -1,0 +1,30 @@
+/* SQLite on a file that is already open, with no locks and no side files. A commit is atomic
+ * however the writer ends; docs/format.md gives the layout. */
+#ifndef DSTOP_MODEL_FORMATS_CAPTURE_VFS_H
+#define DSTOP_MODEL_FORMATS_CAPTURE_VFS_H
+
+#include <sqlite3.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    PAGE_BYTES = 4096
+};
+
+struct pages;
+
+/* Borrows `fd`. A file that is only read is not trusted: none of its views, triggers or virtual
+ * tables run. NULL when memory runs out. */
+struct pages *pages_open(int fd, bool writing);
+/* Drops whatever was written since the last pages_commit. */
+void pages_close(struct pages *pages);
+sqlite3 *pages_database(const struct pages *pages);
+/* Part or all of one page, as SQLite would see it. */
+bool pages_read(struct pages *pages, void *bytes, size_t size_bytes, int64_t offset);
+/* Makes the transactions that SQLite has committed part of the file. */
+bool pages_commit(struct pages *pages);
+/* Why the latest operation failed, in the system's words where it was the system that failed. */
+const char *pages_failure(const struct pages *pages);
+
+#endif

@@ -1,0 +1,114 @@
+/* Reads Chrome trace JSON. dstop's own export begins with the capture's tables, and each of its
+ * events names its lane and label there, so it reads back without loss. Any other is PyTorch's. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "model/formats/chrome/kineto.h"
+#include "model/formats/import/process_table.h"
+#include "model/formats/capture/catalog.h"
+
+struct chrome {
+    struct intake *intake;
+    int fd;
+    struct records *records;
+    struct kineto *kineto;
+    struct catalog catalog;
+    bool foreign;      /* a record has gone to `kineto` */
+    bool exported;     /* one has gone to `catalog` */
+    bool inconsistent; /* and could not be right */
+    bool newer;
+};
+
+static bool take_row(struct chrome *chrome, const struct record *record)
+{
+    const char *table = record->texts[KEY_NAME];
+    const int64_t *values = record->numbers + KEY_OWN;
+    if (strcmp(table, "raw_slice") == 0)
+        return catalog_add_slices(&chrome->catalog, values, 1);
+    if (strcmp(table, "format") == 0)
+        chrome->newer = values[0] > SCHEMA_FORMAT;
+    if (chrome->intake->pass > 0)
+        return true;
+    if (strcmp(table, "raw_text") == 0)
+        return catalog_add_text(&chrome->catalog, record->texts[KEY_TEXT]);
+    for (enum schema_table_id id = 0; id < TABLE_COUNT; id++)
+        if (strcmp(table, schema_tables[id].name) == 0)
+            return catalog_add_row(&chrome->catalog, id, values);
+    return true;
+}
+
+static void take(void *context, const struct record *record)
+{
+    struct chrome *chrome = context;
+    const int64_t *numbers = record->numbers;
+    if (record->kind == RECORD_CATALOG) {
+        chrome->exported = !chrome->foreign;
+        chrome->inconsistent |= chrome->exported && !take_row(chrome, record);
+    } else if (!chrome->exported) {
+        chrome->foreign = true;
+        kineto_take(chrome->kineto, record);
+    } else if (record_has(record, KEY_OWN)) {
+        const int64_t row[] = {numbers[KEY_OWN], numbers[KEY_TIME], numbers[KEY_DURATION],
+                               numbers[KEY_OWN + 1], numbers[KEY_OWN + 2]};
+        if (!catalog_add_slices(&chrome->catalog, row, 1))
+            chrome->intake->refused += chrome->intake->pass == 0;
+    }
+}
+
+static void close_trace(void *state)
+{
+    struct chrome *chrome = state;
+    records_close(chrome->records);
+    kineto_close(chrome->kineto);
+    catalog_release(&chrome->catalog);
+    free(chrome);
+}
+
+static void *open_trace(struct intake *intake, int fd, struct error *error)
+{
+    struct chrome *chrome = calloc(1, sizeof *chrome);
+    if (!chrome || !(chrome->kineto = kineto_open(intake))) {
+        free(chrome);
+        error_set(error, "out of memory");
+        return NULL;
+    }
+    chrome->intake = chrome->catalog.intake = intake;
+    chrome->fd = fd;
+    return chrome;
+}
+
+static bool begin_pass(void *state, struct error *error)
+{
+    struct chrome *chrome = state;
+    records_close(chrome->records);
+    chrome->records = records_open(chrome->intake, chrome->fd, take, chrome);
+    return chrome->records || error_set(error, "out of memory");
+}
+
+static enum reader_state step(void *state, struct error *error)
+{
+    struct chrome *chrome = state;
+    enum reader_state result = records_step(chrome->records, error);
+    if ((chrome->newer || chrome->inconsistent) && !chrome->intake->trace->failed) {
+        error_set(error, "%s %s", chrome->intake->path,
+                  chrome->newer ? "was exported in a newer format. Open it with a newer dstop"
+                                : "is damaged: its \"dstop\" tables do not agree. Export it again");
+        return READER_FAILED;
+    }
+    if (result == READER_END)
+        kineto_end_pass(chrome->kineto);
+    return result;
+}
+
+static void finish(void *state)
+{
+    struct chrome *chrome = state;
+    if (chrome->exported)
+        catalog_finish(&chrome->catalog);
+    else
+        kineto_finish(chrome->kineto, records_base_ns(chrome->records));
+    if (records_finish(chrome->records))
+        roster_cut_coverage(chrome->intake->trace);
+}
+
+const struct reader chrome_reader = {false, open_trace, begin_pass, step, finish, close_trace};

@@ -1,0 +1,16 @@
+/* Turns the events of PyTorch's profiler, Kineto, into slices. */
+#ifndef DSTOP_MODEL_FORMATS_CHROME_KINETO_H
+#define DSTOP_MODEL_FORMATS_CHROME_KINETO_H
+
+#include "model/formats/chrome/records.h"
+
+struct kineto;
+
+struct kineto *kineto_open(struct intake *intake);
+void kineto_close(struct kineto *kineto);
+void kineto_take(struct kineto *kineto, const struct record *record);
+void kineto_end_pass(struct kineto *kineto);
+/* `base_ns` is the wall clock at the file's time 0, or 0. */
+void kineto_finish(struct kineto *kineto, int64_t base_ns);
+
+#endif

@@ -1,0 +1,133 @@
+/* RFC 4180. Text is sanitised and always quoted, and text that a spreadsheet would run as a formula
+ * gets an apostrophe before it. What does not apply, or is unknown, is an empty field. */
+#include "model/formats/csv/csv.h"
+
+#include <string.h>
+
+#include "model/trace/correlation.h"
+#include "model/naming/names.h"
+#include "model/base/text.h"
+
+static const char header[] = "kind,pid,process,tid,thread,gpu,context,stream,name,start_ns,"
+                             "duration_ns,correlation,queue_ns,size_bytes,value\r\n";
+
+static const char *const kinds[SLICE_KINDS] = {
+    [SLICE_RANGE] = "range",     [SLICE_SPAN] = "span",
+    [SLICE_MARK] = "mark",       [SLICE_OPERATOR] = "operator",
+    [SLICE_ELEMENT] = "element", [SLICE_ELEMENT_WAIT] = "element-wait",
+    [SLICE_PROBE] = "probe",     [SLICE_TRANSIT] = "transit",
+    [SLICE_CALL] = "call",       [SLICE_KERNEL] = "kernel",
+    [SLICE_COPY] = "copy",       [SLICE_MEMSET] = "memset",
+    [SLICE_GRAPH] = "graph",     [SLICE_OS] = "os",
+    [SLICE_CPU] = "cpu",         [SLICE_CPU_SAMPLED] = "cpu-sampled",
+    [SLICE_SAMPLE] = "sample",
+};
+
+/* These write a comma, and then the field. */
+
+static void text_field(struct sink *sink, const char *text)
+{
+    sink_text(sink, *text ? ",\"" : ",");
+    if (!*text)
+        return;
+    char first = text[strspn(text, " ")];
+    if (first && strchr("=+-@", first))
+        sink_text(sink, "'");
+    for (uint32_t character; (character = text_next(&text)) != 0;) {
+        char bytes[4] = {'"', '"'};
+        sink_bytes(sink, bytes, character == '"' ? 2 : text_encode(character, bytes));
+    }
+    sink_text(sink, "\"");
+}
+
+static void number_field(struct sink *sink, bool known, int64_t number)
+{
+    if (known)
+        sink_number(sink, ",", number);
+    else
+        sink_text(sink, ",");
+}
+
+static void owner_fields(const struct trace *trace, struct sink *sink, uint32_t process_id,
+                         uint32_t thread_id, const struct stream *stream)
+{
+    const struct process *process =
+        process_id == NO_ID ? NULL : &trace->processes.items[process_id];
+    const struct thread *thread = thread_id == NO_ID ? NULL : &trace->threads.items[thread_id];
+    number_field(sink, process, process ? process->pid : 0);
+    text_field(sink, trace_text(trace, process ? process->name : 0));
+    number_field(sink, thread, thread ? thread->tid : 0);
+    text_field(sink, trace_text(trace, thread ? thread->name : 0));
+    number_field(sink, stream, stream ? trace->gpus.items[stream->gpu].id : 0);
+    number_field(sink, stream, stream ? stream->context : 0);
+    number_field(sink, stream, stream ? stream->number : 0);
+}
+
+static void write_sample(const struct trace *trace, struct sink *sink, const struct meter *meter,
+                         struct slice slice)
+{
+    sink_text(sink, kinds[SLICE_SAMPLE]);
+    owner_fields(trace, sink, NO_ID, NO_ID, NULL);
+    text_field(sink, trace_text(trace, meter->key));
+    sink_number(sink, ",", slice.start_ns - trace->zero_ns);
+    sink_text(sink, ",,,,,");
+    sink_ratio(sink, (int32_t)slice.arg, meter->divisor);
+    sink_text(sink, "\r\n");
+}
+
+/* GPU work is listed with the thread that launched it. */
+static void write_slice(const struct trace *trace, struct sink *sink, const struct lane *lane,
+                        struct slice slice, uint32_t *hint)
+{
+    const struct label *label = trace_label(trace, slice.label);
+    const struct stream *stream = NULL;
+    struct placed call = {.lane = NO_ID};
+    uint32_t thread = lane->owner;
+    if (lane->kind == LANE_STREAM) {
+        stream = &trace->streams.items[lane->owner];
+        call = links_launch(trace, lane->process, slice, *hint);
+        thread = call.lane == NO_ID ? NO_ID : trace->lanes.items[ *hint = call.lane].owner;
+    }
+    char name[4200];
+    sink_text(sink, kinds[label->kind]);
+    owner_fields(trace, sink, lane->process, thread, stream);
+    text_field(sink, names_whole(trace, slice, name, sizeof name));
+    sink_number(sink, ",", slice.start_ns - trace->zero_ns);
+    sink_number(sink, ",", slice.end_ns - slice.start_ns);
+    number_field(sink, (stream || label->kind == SLICE_CALL) && slice.arg, slice.arg);
+    number_field(sink, call.lane != NO_ID, max_ns(0, slice.start_ns - call.slice.end_ns));
+    number_field(sink, label->size_bytes, (int64_t)label->size_bytes);
+    number_field(sink, label->kind == SLICE_CPU_SAMPLED, slice.arg * US_NS);
+    sink_text(sink, "\r\n");
+}
+
+static void write_loss(const struct trace *trace, struct sink *sink, const struct loss *loss)
+{
+    sink_text(sink, "lost");
+    owner_fields(trace, sink, loss->process, loss->thread, NULL);
+    sink_number(sink, ",,", loss->span.from_ns - trace->zero_ns);
+    sink_number(sink, ",", span_length_ns(loss->span));
+    sink_number(sink, ",,,,", (int64_t)loss->count);
+    sink_text(sink, "\r\n");
+}
+
+bool csv_write(const struct trace *trace, struct sink *sink)
+{
+    sink_text(sink, header);
+    for (size_t id = 0; id < trace->lanes.count; id++) {
+        const struct lane *lane = &trace->lanes.items[id];
+        uint32_t hint = NO_ID;
+        for (size_t r = 0; lane->kind != LANE_SYNCS && r < lane->rows.count; r++) {
+            const struct row *row = lane->rows.items[r];
+            for (size_t i = 0; i < row_count(row) && !sink_failed(sink); i++) {
+                if (lane->kind == LANE_METER)
+                    write_sample(trace, sink, &trace->meters.items[lane->owner], row_slice(row, i));
+                else
+                    write_slice(trace, sink, lane, row_slice(row, i), &hint);
+            }
+        }
+    }
+    for (size_t i = 0; i < trace->losses.count; i++)
+        write_loss(trace, sink, &trace->losses.items[i]);
+    return true;
+}

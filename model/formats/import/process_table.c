@@ -1,0 +1,188 @@
+/* A foreign file does not say what was recorded, so that is judged by what it holds. A process with
+ * no CUDA record may simply not have been traced: its GPU sources stay unknown. */
+#include "model/formats/import/process_table.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "model/trace/correlation.h"
+
+struct untimed {
+    uint64_t count;
+    uint32_t first, last; /* correlation ids */
+};
+
+struct roster {
+    struct intake *intake;
+    struct intern *keys;           /* numbered as the trace's processes are */
+    ARRAY(struct untimed) untimed; /* by process */
+    struct intern *fact_keys;
+    ARRAY(uint32_t) facts;
+    bool has_work, has_kernels;
+};
+
+/* The sources, as bits, that must have been recorded if a lane of this kind exists. */
+static const uint32_t signs[LANE_KINDS] = {
+    [LANE_RANGES] = 1 << SOURCE_RANGES, [LANE_SPANS] = 1 << SOURCE_RANGES,
+    [LANE_MARKS] = 1 << SOURCE_RANGES,  [LANE_CALLS] = 1 << SOURCE_CALLS | GPU_SOURCES,
+    [LANE_CPU] = 1 << SOURCE_CPU,       [LANE_STREAM] = GPU_SOURCES,
+};
+
+struct roster *roster_open(struct intake *intake)
+{
+    struct roster *roster = calloc(1, sizeof *roster);
+    if (roster && (roster->keys = intern_open()) && (roster->fact_keys = intern_open())) {
+        roster->intake = intake;
+        return roster;
+    }
+    roster_close(roster);
+    return NULL;
+}
+
+void roster_close(struct roster *roster)
+{
+    if (!roster)
+        return;
+    intern_close(roster->keys);
+    intern_close(roster->fact_keys);
+    free(roster->facts.items);
+    free(roster->untimed.items);
+    free(roster);
+}
+
+uint32_t roster_process(struct roster *roster, int64_t key, int32_t pid)
+{
+    struct trace *trace = roster->intake->trace;
+    uint32_t process = trace->failed ? NO_ID : intern_add(roster->keys, &key, sizeof key);
+    if (process < trace->processes.count)
+        return process;
+    if (process != NO_ID && ARRAY_PUSH(roster->untimed, (struct untimed){0}))
+        return trace_add_process(trace, pid);
+    trace->failed = true;
+    return NO_ID;
+}
+
+uint32_t roster_find(const struct roster *roster, int64_t key)
+{
+    uint32_t process = intern_find(roster->keys, &key, sizeof key);
+    return process < roster->intake->trace->processes.count ? process : NO_ID;
+}
+
+uint32_t roster_stream(struct roster *roster, uint32_t process, uint32_t context, uint32_t number,
+                       uint32_t gpu)
+{
+    struct trace *trace = roster->intake->trace;
+    uint32_t id = gpu == NO_ID ? NO_ID : trace_stream(trace, process, context, number);
+    /* Where the file gives no contexts, two GPUs can use one stream number. */
+    if (id != NO_ID && trace->streams.items[id].gpu != NO_ID && trace->streams.items[id].gpu != gpu)
+        id = trace_stream(trace, process, UINT32_MAX - gpu, number);
+    if (id != NO_ID)
+        trace->streams.items[id].gpu = gpu;
+    return id;
+}
+
+void roster_learn(struct roster *roster, int fact, int64_t a, int64_t b, uint32_t value)
+{
+    const int64_t key[] = {fact, a, b};
+    uint32_t id = ARRAY_RESERVE(roster->facts, roster->facts.count + 1)
+                      ? intern_add(roster->fact_keys, key, sizeof key)
+                      : NO_ID;
+    if (id == NO_ID) {
+        roster->intake->trace->failed = true;
+        return;
+    }
+    roster->facts.items[id] = value;
+    roster->facts.count += id == roster->facts.count;
+}
+
+uint32_t roster_recall(const struct roster *roster, int fact, int64_t a, int64_t b,
+                       uint32_t otherwise)
+{
+    const int64_t key[] = {fact, a, b};
+    uint32_t id = intern_find(roster->fact_keys, key, sizeof key);
+    return id == NO_ID ? otherwise : roster->facts.items[id];
+}
+
+void roster_add_work(struct roster *roster, uint32_t lane, struct slice work, bool timed)
+{
+    struct trace *trace = roster->intake->trace;
+    if (lane == NO_ID || work.label == NO_ID)
+        return;
+    uint16_t kind = trace_label(trace, work.label)->kind;
+    roster->has_work = true;
+    roster->has_kernels |= kind == SLICE_KERNEL || kind == SLICE_GRAPH;
+    if (timed && work.end_ns >= work.start_ns) {
+        intake_add(roster->intake, lane, work);
+    } else if (roster->intake->pass == 0) {
+        struct untimed *untimed = &roster->untimed.items[trace->lanes.items[lane].process];
+        if (untimed->count++ == 0 || work.arg < untimed->first)
+            untimed->first = work.arg;
+        if (work.arg > untimed->last)
+            untimed->last = work.arg;
+    }
+}
+
+uint16_t roster_sync_kind(bool on_stream, bool on_event)
+{
+    static const uint16_t kinds[2][2] = {{SLICE_SYNC_CONTEXT, SLICE_SYNC_EVENT},
+                                         {SLICE_SYNC_STREAM, SLICE_SYNC_WAIT}};
+    return kinds[on_stream][on_event];
+}
+
+/* The work ran somewhere after its launch; with no launch to go by, anywhere. */
+static void add_untimed(struct roster *roster, uint32_t process)
+{
+    struct trace *trace = roster->intake->trace;
+    const struct untimed *untimed = &roster->untimed.items[process];
+    struct placed first =
+        links_launch(trace, process, (struct slice){.arg = untimed->first}, NO_ID);
+    struct placed last = links_launch(trace, process, (struct slice){.arg = untimed->last}, NO_ID);
+    struct span span = roster->intake->extent;
+    if (first.lane != NO_ID)
+        span.from_ns = first.slice.start_ns;
+    if (last.lane != NO_ID)
+        span.to_ns = max_ns(last.slice.end_ns, span.from_ns);
+    trace_add_loss(trace, (struct loss){process, NO_ID, GPU_SOURCES, span, untimed->count});
+    trace_add_note(trace, NOTE_WARNING, "untimed-kernels", process,
+                   "kernels or copies with no time in the file, counted as lost: %" PRIu64
+                   ". Synchronize the GPU before the profiler stops",
+                   untimed->count);
+}
+
+void roster_finish(struct roster *roster, uint32_t missing, const char *fix)
+{
+    struct trace *trace = roster->intake->trace;
+    missing |= !roster->has_work ? GPU_SOURCES : !roster->has_kernels ? 1 << SOURCE_KERNELS : 0;
+    for (size_t i = 0; i < trace->lanes.count; i++) {
+        const struct lane *lane = &trace->lanes.items[i];
+        for (size_t source = 0; source < SOURCE_COUNT; source++)
+            if ((signs[lane->kind] & ~missing) >> source & 1)
+                trace->processes.items[lane->process].covered[source] = roster->intake->extent;
+    }
+    for (uint32_t process = 0; process < trace->processes.count; process++)
+        if (roster->untimed.items[process].count)
+            add_untimed(roster, process);
+    if (!roster->has_kernels)
+        trace_add_note(trace, NOTE_WARNING, "no-kernels", NO_ID,
+                       "the file has no CUDA kernels: none ran, or they were not traced. %s", fix);
+}
+
+void roster_cut_coverage(struct trace *trace)
+{
+    int64_t(*last_ns)[SOURCE_COUNT] = calloc(trace->processes.count + 1, sizeof *last_ns);
+    trace->failed |= !last_ns;
+    for (size_t i = 0; last_ns && i < trace->lanes.count; i++) {
+        const struct lane *lane = &trace->lanes.items[i];
+        uint32_t sources = lane->kind == LANE_CALLS ? 1 << SOURCE_CALLS : signs[lane->kind];
+        for (size_t source = 0; lane->rows.count && source < SOURCE_COUNT; source++)
+            if (sources >> source & 1)
+                last_ns[lane->process][source] =
+                    max_ns(last_ns[lane->process][source], row_end_ns(lane->rows.items[0]));
+    }
+    for (size_t i = 0; last_ns && i < trace->processes.count; i++) {
+        struct span *covered = trace->processes.items[i].covered;
+        for (size_t source = 0; source < SOURCE_COUNT; source++)
+            covered[source].to_ns = min_ns(covered[source].to_ns, last_ns[i][source]);
+    }
+    free(last_ns);
+}

@@ -1,0 +1,29 @@
+/* One kind of file. The loader may go over a file several times, so a reader adds each process,
+ * thread and stream only once, and offers the same slices to the intake on every pass. */
+#ifndef DSTOP_MODEL_FORMATS_IMPORT_READER_H
+#define DSTOP_MODEL_FORMATS_IMPORT_READER_H
+
+#include "model/formats/import/ingest.h"
+
+enum reader_state {
+    READER_FAILED,
+    READER_MORE,
+    READER_END
+};
+
+struct reader {
+    /* `open` sets the trace's window and zero, and steps keep the intake's whole_ns. */
+    bool indexed;
+    /* Borrows both arguments. */
+    void *(*open)(struct intake *intake, int fd, struct error *error);
+    bool (*begin_pass)(void *state, struct error *error);
+    /* Works for a few milliseconds. */
+    enum reader_state (*step)(void *state, struct error *error);
+    /* After the last pass, with the trace committed: adds coverage, losses and notes. */
+    void (*finish)(void *state);
+    void (*close)(void *state);
+};
+
+extern const struct reader capture_reader, nsys_reader, chrome_reader;
+
+#endif

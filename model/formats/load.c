@@ -1,0 +1,289 @@
+/* Drives a reader over a file. One pass reads it all. For a part of a file, a survey first finds
+ * where its time begins, unless it has an index; and further passes reach back for the calls and
+ * ranges that launched the part's first GPU work. */
+#include "model/formats/load.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "model/trace/correlation.h"
+#include "model/formats/sniff.h"
+#include "model/base/units.h"
+
+#define STEP_NS (20 * MS_NS)
+#define FIRST_SCREEN_NS (100 * MS_NS)
+#define FIRST_LEAD_NS (100 * MS_NS)
+#define LAST_LEAD_NS (50 * SECOND_NS)
+
+enum {
+    LEAD_GROWTH = 8,
+    SLICES_A_LANE_VISIT = 4
+};
+
+struct load {
+    struct intake intake;
+    struct span asked; /* counted from the trace's zero */
+    const struct reader *reader;
+    void *state;
+    int fd;
+    char *path;
+    bool surveyed, done;
+    uint64_t commit_due; /* slices */
+};
+
+/* Rows grow by half, and analyses need room too, so events get only a share of any limit. */
+uint64_t load_memory_bytes(uint64_t free_bytes)
+{
+    struct rlimit limits[] = {{RLIM_INFINITY, 0}, {RLIM_INFINITY, 0}};
+    getrlimit(RLIMIT_AS, &limits[0]);
+    getrlimit(RLIMIT_DATA, &limits[1]);
+    uint64_t bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    if (free_bytes < bytes)
+        bytes = free_bytes;
+    for (size_t i = 0; i < COUNT_OF(limits); i++)
+        if (limits[i].rlim_cur < bytes)
+            bytes = limits[i].rlim_cur;
+    return bytes / 5 * 3;
+}
+
+static bool open_file(struct load *load, struct error *error)
+{
+    struct stat status;
+    load->fd = open(load->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (load->fd < 0 || fstat(load->fd, &status) != 0)
+        return error_set(error, "cannot open %s: %s. %s", load->path, strerror(errno),
+                         errno == EACCES ? "Run dstop as the file's owner, or with sudo"
+                                         : "Check the path");
+    if (S_ISDIR(status.st_mode))
+        return error_set(error, "%s is a folder. Name a file in it", load->path);
+    if (!S_ISREG(status.st_mode))
+        return error_set(error, "%s is a pipe or a device. Save the data to a file first",
+                         load->path);
+    load->intake.size_bytes = (uint64_t)status.st_size;
+    return true;
+}
+
+static bool asks_for_part(const struct load *load)
+{
+    return load->asked.from_ns > 0 || load->asked.to_ns < TIME_MAX;
+}
+
+static int64_t after_zero_ns(const struct trace *trace, int64_t offset_ns)
+{
+    return offset_ns > TIME_MAX - trace->zero_ns ? TIME_MAX : trace->zero_ns + offset_ns;
+}
+
+/* Narrows the window, once the file's own is known, to what was asked for. */
+static bool aim(struct load *load, struct error *error)
+{
+    struct intake *intake = &load->intake;
+    struct trace *trace = intake->trace;
+    if (load->asked.from_ns > 0) {
+        int64_t from_ns = after_zero_ns(trace, load->asked.from_ns);
+        if (from_ns >= trace->window.to_ns)
+            return error_set(error, "%s ends at %s. Give --from an earlier time", load->path,
+                             units_time(trace->window.to_ns - trace->zero_ns).text);
+        intake->span.from_ns = from_ns;
+        intake->lead = (struct span){from_ns - FIRST_LEAD_NS, from_ns};
+    }
+    if (load->asked.to_ns < TIME_MAX) {
+        intake->span.to_ns = after_zero_ns(trace, max_ns(load->asked.to_ns, 0));
+        if (intake->span.to_ns <= trace->window.from_ns)
+            return error_set(error, "%s begins at %s. Give --to a later time", load->path,
+                             units_time(trace->window.from_ns - trace->zero_ns).text);
+    }
+    intake->wants_span = true;
+    trace->window = span_clip(trace->window, intake->span);
+    return true;
+}
+
+static bool start(struct load *load, struct error *error)
+{
+    struct intake *intake = &load->intake;
+    if (!open_file(load, error) ||
+        !(load->reader = sniff_reader(load->fd, load->path, intake->size_bytes, error)) ||
+        !(load->state = load->reader->open(intake, load->fd, error)))
+        return false;
+    intake->wants_span = !asks_for_part(load);
+    load->surveyed = !load->reader->indexed && asks_for_part(load);
+    if (load->reader->indexed && !aim(load, error))
+        return false;
+    return load->reader->begin_pass(load->state, error);
+}
+
+struct load *load_open(const char *path, struct load_options options, struct trace *trace,
+                       struct error *error)
+{
+    struct load *load = calloc(1, sizeof *load);
+    if (!load || !(load->path = strdup(path))) {
+        free(load);
+        error_set(error, "out of memory");
+        return NULL;
+    }
+    load->asked = options.span;
+    load->intake = (struct intake){
+        .trace = trace,
+        .path = load->path,
+        .memory_bytes = options.memory_bytes ? options.memory_bytes : load_memory_bytes(UINT64_MAX),
+        .span = SPAN_ALL,
+        .lead = {TIME_MIN, TIME_MIN},
+        .extent = {TIME_MAX, TIME_MIN},
+        .whole_ns = TIME_MIN,
+    };
+    trace->loaded_ns = TIME_MIN;
+    if (start(load, error))
+        return load;
+    load_close(load);
+    return NULL;
+}
+
+static bool lacks_a_launch(const struct trace *trace)
+{
+    for (size_t i = 0; i < trace->lanes.count; i++) {
+        const struct lane *lane = &trace->lanes.items[i];
+        if (lane->kind != LANE_STREAM || lane_count(lane) == 0)
+            continue;
+        struct slice first = row_slice(lane->rows.items[0], 0);
+        if (first.arg != 0 && links_launch(trace, lane->process, first, NO_ID).lane == NO_ID)
+            return true;
+    }
+    return false;
+}
+
+/* Aims the intake at an earlier stretch of calls and ranges, if one is needed. */
+static bool reach_back(struct intake *intake)
+{
+    if (intake->lead.from_ns <= intake->extent.from_ns)
+        return false;
+    int64_t lead_ns = intake->span.from_ns - intake->lead.from_ns;
+    if (lead_ns >= LAST_LEAD_NS || !lacks_a_launch(intake->trace))
+        return false;
+    intake->wants_span = false;
+    intake->lead =
+        (struct span){intake->span.from_ns - lead_ns * LEAD_GROWTH, intake->lead.from_ns};
+    return true;
+}
+
+static void finish(struct load *load)
+{
+    struct intake *intake = &load->intake;
+    load->reader->finish(load->state);
+    if (intake->refused)
+        trace_add_note(intake->trace, NOTE_INCOMPLETE, "bad-events", NO_ID,
+                       "events left out because their times or references are impossible: %" PRIu64,
+                       intake->refused);
+    intake->trace->loaded_ns = TIME_MAX;
+    load->done = true;
+}
+
+static bool end_pass(struct load *load, struct error *error)
+{
+    struct intake *intake = &load->intake;
+    struct trace *trace = intake->trace;
+    bool first = intake->pass++ == 0;
+    if (first && !intake->framed) {
+        if (intake->extent.from_ns > intake->extent.to_ns)
+            intake->extent = (struct span){0, 0};
+        trace->window = intake->extent;
+        trace->zero_ns = intake->extent.from_ns;
+    }
+    if (first && load->surveyed)
+        return aim(load, error) && load->reader->begin_pass(load->state, error);
+    trace_commit(trace);
+    if (!trace->failed && reach_back(intake))
+        return load->reader->begin_pass(load->state, error);
+    finish(load);
+    return true;
+}
+
+static int64_t now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * SECOND_NS + now.tv_nsec;
+}
+
+/* Makes what was read drawable. A commit visits every lane and may lay slices again, so the next
+ * waits until enough has been read to pay for as much. */
+static void commit(struct load *load)
+{
+    struct intake *intake = &load->intake;
+    struct trace *trace = intake->trace;
+    uint64_t moved = trace->moved;
+    trace_commit(trace);
+    load->commit_due = trace->lanes.count * SLICES_A_LANE_VISIT + (trace->moved - moved);
+    intake->uncommitted = 0;
+    /* Work near a cut may still lack its launch, so such a part is shown only when whole. */
+    if (intake->span.from_ns == TIME_MIN)
+        trace->loaded_ns = intake->whole_ns;
+}
+
+static bool has_screen(const struct trace *trace)
+{
+    return trace->loaded_ns >= trace->window.from_ns + FIRST_SCREEN_NS;
+}
+
+enum load_state load_step(struct load *load, struct error *error)
+{
+    struct intake *intake = &load->intake;
+    struct trace *trace = intake->trace;
+    int64_t deadline_ns = now_ns() + STEP_NS;
+    bool had_screen = has_screen(trace);
+    while (!load->done && !trace->failed && had_screen == has_screen(trace) &&
+           now_ns() < deadline_ns) {
+        enum reader_state state = load->reader->step(load->state, error);
+        if (state == READER_FAILED || (state == READER_END && !end_pass(load, error)))
+            return LOAD_FAILED;
+        if (!load->done && intake->uncommitted > load->commit_due)
+            commit(load);
+    }
+    if (!intake_fits(intake, 0, error))
+        return LOAD_FAILED;
+    if (load->done)
+        return LOAD_DONE;
+    return trace->loaded_ns > trace->window.from_ns ? LOAD_PARTIAL : LOAD_READING;
+}
+
+double load_progress(const struct load *load)
+{
+    double passes = load->surveyed ? 2 : 1;
+    double progress = (load->intake.pass + load->intake.progress) / passes;
+    return load->done ? 1 : progress < 0.99 ? progress : 0.99;
+}
+
+void load_close(struct load *load)
+{
+    if (!load)
+        return;
+    if (load->state)
+        load->reader->close(load->state);
+    if (load->fd >= 0)
+        close(load->fd);
+    free(load->path);
+    free(load);
+}
+
+struct trace *load_file(const char *path, struct load_options options, struct error *error)
+{
+    struct trace *trace = trace_open();
+    if (!trace) {
+        error_set(error, "out of memory");
+        return NULL;
+    }
+    struct load *load = load_open(path, options, trace, error);
+    enum load_state state = load ? LOAD_READING : LOAD_FAILED;
+    while (state != LOAD_FAILED && state != LOAD_DONE)
+        state = load_step(load, error);
+    load_close(load);
+    if (state == LOAD_DONE)
+        return trace;
+    trace_close(trace);
+    return NULL;
+}

@@ -1,0 +1,157 @@
+/* Looks at a file's head, through gzip if need be. Its name counts only for Nsight's own formats,
+ * whose heads are not documented. */
+#include "model/formats/sniff.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "model/formats/capture/schema.h"
+
+enum {
+    HEAD_BYTES = 4096,
+    /* Offsets into an SQLite header. */
+    PAGE_SIZE_AT = 16,
+    CHANGES_AT = 24,
+    PAGE_COUNT_AT = 28,
+    APPLICATION_AT = 68,
+    PAGE_COUNT_VALID_AT = 92,
+    SQLITE_HEADER_BYTES = 100
+};
+
+struct head {
+    unsigned char bytes[HEAD_BYTES + 1]; /* zeros follow what was read */
+    size_t count;
+};
+
+struct word {
+    char text[400];
+};
+
+static bool starts_with(const struct head *head, const char *text)
+{
+    return strncmp((const char *)head->bytes, text, strlen(text)) == 0;
+}
+
+static bool ends_with(const char *text, const char *end)
+{
+    return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
+}
+
+static uint32_t number_at(const struct head *head, size_t at)
+{
+    const unsigned char *bytes = head->bytes + at;
+    return (uint32_t)bytes[0] << 24 | (uint32_t)bytes[1] << 16 | (uint32_t)bytes[2] << 8 | bytes[3];
+}
+
+/* The path, with `extension` in place of its own unless that is NULL, as one word for a shell. */
+static struct word shell_word(const char *path, const char *extension)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+                                "/._-+,:@=";
+    const char *dot = strrchr(path, '.'), *quote = path[strspn(path, plain)] ? "'" : "";
+    const char *end = extension && dot && !strchr(dot, '/') ? dot : path + strlen(path);
+    struct word word;
+    char *at = stpcpy(word.text, quote);
+    for (; path < end && at < word.text + sizeof word.text - 24; path++)
+        at = *path == '\'' ? stpcpy(at, "'\\''") : mempcpy(at, path, 1);
+    stpcpy(stpcpy(at, extension ? extension : ""), quote);
+    return word;
+}
+
+static const struct reader *database_reader(const struct head *head, const char *path,
+                                            uint64_t size_bytes, struct error *error)
+{
+    uint64_t page_bytes = number_at(head, PAGE_SIZE_AT) >> 16;
+    uint64_t whole_bytes = (page_bytes == 1 ? 65536 : page_bytes) * number_at(head, PAGE_COUNT_AT);
+    if (head->count < SQLITE_HEADER_BYTES) {
+        error_set(error, "%s is truncated: it ends inside its header. Copy it again", path);
+        return NULL;
+    }
+    if (number_at(head, CHANGES_AT) == number_at(head, PAGE_COUNT_VALID_AT) &&
+        size_bytes < whole_bytes) {
+        error_set(error,
+                  "%s is truncated: it has %" PRIu64 " of its %" PRIu64 " bytes. Copy it again",
+                  path, size_bytes, whole_bytes);
+        return NULL;
+    }
+    return number_at(head, APPLICATION_AT) == SCHEMA_APPLICATION ? &capture_reader : &nsys_reader;
+}
+
+static void unpack(struct head *head)
+{
+    struct head packed = *head;
+    *head = (struct head){0};
+    z_stream stream = {.next_in = packed.bytes,
+                       .avail_in = (uInt)packed.count,
+                       .next_out = head->bytes,
+                       .avail_out = HEAD_BYTES};
+    if (inflateInit2(&stream, MAX_WBITS + 16) != Z_OK)
+        return;
+    inflate(&stream, Z_SYNC_FLUSH);
+    head->count = HEAD_BYTES - stream.avail_out;
+    inflateEnd(&stream);
+}
+
+static bool is_json(const struct head *head)
+{
+    const char *text = (const char *)head->bytes + (starts_with(head, "\xEF\xBB\xBF") ? 3 : 0);
+    size_t blank = strspn(text, " \t\r\n");
+    return text[blank] == '{' || text[blank] == '[' || blank > HEAD_BYTES / 2;
+}
+
+static void explain(const struct head *head, const char *path, struct error *error)
+{
+    struct word self = shell_word(path, NULL), report = shell_word(path, ".nsys-rep"),
+                exported = shell_word(path, ".sqlite");
+    if (ends_with(path, ".qdstrm"))
+        error_set(error,
+                  "%s is a raw Nsight Systems stream. Convert it: QdstrmImporter -i %s -o %s && "
+                  "nsys export -t sqlite -o %s %s",
+                  path, self.text, report.text, exported.text, report.text);
+    else if (starts_with(head, "NVIDIA Tegra Profiler Report") || ends_with(path, ".nsys-rep") ||
+             ends_with(path, ".qdrep"))
+        error_set(error,
+                  "%s is an Nsight Systems report, which only nsys can read. Convert it: nsys "
+                  "export -t sqlite -o %s %s",
+                  path, exported.text, self.text);
+    else if (starts_with(head, "\xFF\xFE") || starts_with(head, "\xFE\xFF"))
+        error_set(error, "%s is UTF-16 text. Convert it: iconv -f UTF-16 -t UTF-8 %s > %s", path,
+                  self.text, shell_word(path, ".utf8.json").text);
+    else
+        error_set(error,
+                  "%s is not a dstop capture, an Nsight Systems SQLite export or a PyTorch trace. "
+                  "Make a capture with: dstop record",
+                  path);
+}
+
+const struct reader *sniff_reader(int fd, const char *path, uint64_t size_bytes,
+                                  struct error *error)
+{
+    static const char sqlite_magic[] = "SQLite format 3";
+    struct head head = {0};
+    ssize_t count = pread(fd, head.bytes, HEAD_BYTES, 0);
+    if (count <= 0) {
+        if (count < 0)
+            error_set(error, "cannot read %s: %s", path, strerror(errno));
+        else
+            error_set(error, "%s is empty. Record or copy it again", path);
+        return NULL;
+    }
+    head.count = (size_t)count;
+    if (starts_with(&head, sqlite_magic))
+        return database_reader(&head, path, size_bytes, error);
+    if (starts_with(&head, "\x1F\x8B"))
+        unpack(&head);
+    if (is_json(&head))
+        return &chrome_reader;
+    if (starts_with(&head, sqlite_magic))
+        error_set(error, "%s is a compressed database. Unpack it: gunzip < %s > %s", path,
+                  shell_word(path, NULL).text, shell_word(path, ".unpacked.db").text);
+    else
+        explain(&head, path, error);
+    return NULL;
+}

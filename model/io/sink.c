@@ -1,0 +1,95 @@
+/* zlib does the writing in both cases. */
+#include "model/io/sink.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <zlib.h>
+
+struct sink {
+    gzFile file;
+    int failure;
+    size_t count;
+    char buffer[1 << 16];
+};
+
+struct sink *sink_open(int fd, bool packed)
+{
+    struct sink *sink = calloc(1, sizeof *sink);
+    int own = sink ? fcntl(fd, F_DUPFD_CLOEXEC, 3) : -1;
+    if (own >= 0 && (sink->file = gzdopen(own, packed ? "wb3" : "wbT")))
+        return sink;
+    if (own >= 0)
+        close(own);
+    free(sink);
+    return NULL;
+}
+
+static void check(struct sink *sink, bool ok)
+{
+    if (!ok && !sink->failure)
+        sink->failure = errno ? errno : EIO;
+}
+
+static void flush(struct sink *sink)
+{
+    errno = 0;
+    if (!sink->failure && sink->count)
+        check(sink, gzwrite(sink->file, sink->buffer, (unsigned)sink->count) > 0);
+    sink->count = 0;
+}
+
+int sink_close(struct sink *sink)
+{
+    flush(sink);
+    check(sink, gzclose(sink->file) == Z_OK);
+    int failure = sink->failure;
+    free(sink);
+    return failure;
+}
+
+bool sink_failed(const struct sink *sink)
+{
+    return sink->failure != 0;
+}
+
+void sink_bytes(struct sink *sink, const char *bytes, size_t count)
+{
+    while (count > 0) {
+        size_t room = sizeof sink->buffer - sink->count, part = count < room ? count : room;
+        memcpy(sink->buffer + sink->count, bytes, part);
+        sink->count += part;
+        bytes += part;
+        count -= part;
+        if (part == room)
+            flush(sink);
+    }
+}
+
+void sink_text(struct sink *sink, const char *text)
+{
+    sink_bytes(sink, text, strlen(text));
+}
+
+void sink_number(struct sink *sink, const char *before, int64_t number)
+{
+    char digits[24], *end = digits + sizeof digits, *at = end;
+    uint64_t left = number < 0 ? -(uint64_t)number : (uint64_t)number;
+    do
+        *--at = (char)('0' + left % 10);
+    while (left /= 10);
+    if (number < 0)
+        *--at = '-';
+    sink_text(sink, before);
+    sink_bytes(sink, at, (size_t)(end - at));
+}
+
+void sink_ratio(struct sink *sink, int32_t dividend, int32_t divisor)
+{
+    char text[32];
+    snprintf(text, sizeof text, "%.10g", (double)dividend / divisor);
+    sink_text(sink, text);
+}

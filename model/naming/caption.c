@@ -1,0 +1,89 @@
+/* Puts together the names of symbol.h, names.h and frameworks.h by the kind of slice. */
+#include "model/naming/caption.h"
+
+#include <stdio.h>
+
+#include "model/naming/frameworks.h"
+#include "model/naming/names.h"
+#include "model/naming/symbol.h"
+#include "model/base/units.h"
+
+static const char *const kinds[SLICE_KINDS] = {
+    [SLICE_RANGE] = "range",     [SLICE_SPAN] = "range",
+    [SLICE_MARK] = "mark",       [SLICE_OPERATOR] = "operator",
+    [SLICE_ELEMENT] = "element", [SLICE_ELEMENT_WAIT] = "wait",
+    [SLICE_PROBE] = "probe",     [SLICE_TRANSIT] = "transit",
+    [SLICE_CALL] = "call",       [SLICE_KERNEL] = "kernel",
+    [SLICE_COPY] = "copy",       [SLICE_MEMSET] = "memset",
+    [SLICE_GRAPH] = "graph",     [SLICE_OS] = "wait",
+    [SLICE_CPU] = "on a CPU",    [SLICE_CPU_SAMPLED] = "CPU sample",
+    [SLICE_SAMPLE] = "reading",
+};
+
+static const char *const directions[] = {
+    [COPY_UNKNOWN] = "copy",        [COPY_HOST_TO_DEVICE] = "HtoD",
+    [COPY_DEVICE_TO_HOST] = "DtoH", [COPY_DEVICE_TO_DEVICE] = "DtoD",
+    [COPY_HOST_TO_HOST] = "HtoH",   [COPY_PEER] = "peer copy",
+};
+
+const char *caption_kind(enum slice_kind kind)
+{
+    return kind < SLICE_KINDS && kinds[kind] ? kinds[kind] : "event";
+}
+
+const char *caption_family(const struct trace *trace, struct slice slice,
+                           char buffer[CAPTION_BYTES])
+{
+    const struct label *label = trace_label(trace, slice.label);
+    const char *name = trace_text(trace, label->name);
+    if (label->kind == SLICE_COPY)
+        return directions[label->direction < COUNT_OF(directions) ? label->direction : 0];
+    if (label->kind == SLICE_KERNEL)
+        name = symbol_short(name, buffer, CAPTION_BYTES);
+    else if (label->kind <= SLICE_TRANSIT)
+        name = frameworks_stage(trace, slice, buffer, CAPTION_BYTES);
+    return name[0] && label->kind != SLICE_MEMSET ? name : caption_kind(label->kind);
+}
+
+const char *caption_slice(const struct trace *trace, struct slice slice, char buffer[CAPTION_BYTES])
+{
+    const struct label *label = trace_label(trace, slice.label);
+    if (label->flags & LABEL_NUMBERED)
+        return names_whole(trace, slice, buffer, CAPTION_BYTES);
+    const char *family = caption_family(trace, slice, buffer);
+    if (label->kind == SLICE_ELEMENT_WAIT)
+        return "waiting";
+    if (label->kind != SLICE_COPY && label->kind != SLICE_MEMSET)
+        return family;
+    snprintf(buffer, CAPTION_BYTES, "%s %s", family, units_bytes(label->size_bytes).text);
+    return buffer;
+}
+
+static const char *with_number(const char *name, const char *otherwise, int32_t number,
+                               char buffer[CAPTION_BYTES])
+{
+    snprintf(buffer, CAPTION_BYTES, "%.200s %d", name[0] ? name : otherwise, number);
+    return buffer;
+}
+
+const char *caption_process(const struct trace *trace, uint32_t process, char buffer[CAPTION_BYTES])
+{
+    const struct process *owner = &trace->processes.items[process];
+    return with_number(trace_text(trace, owner->name), "process", owner->pid, buffer);
+}
+
+const char *caption_thread(const struct trace *trace, uint32_t thread, char buffer[CAPTION_BYTES])
+{
+    const struct thread *owner = &trace->threads.items[thread];
+    bool first = owner->tid == trace->processes.items[owner->process].pid;
+    return with_number(trace_text(trace, owner->name), first ? "main" : "thread", owner->tid,
+                       buffer);
+}
+
+const char *caption_stream(const struct trace *trace, uint32_t stream, char buffer[CAPTION_BYTES])
+{
+    if (trace->streams.items[stream].kind == STREAM_DEFAULT)
+        return "default stream";
+    snprintf(buffer, CAPTION_BYTES, "stream %u", trace->streams.items[stream].number);
+    return buffer;
+}

@@ -1,0 +1,27 @@
+/* Short names for slices and their owners, as a screen has room for. Not yet sanitised. */
+#ifndef DSTOP_MODEL_NAMING_CAPTION_H
+#define DSTOP_MODEL_NAMING_CAPTION_H
+
+#include "model/trace/trace.h"
+
+enum {
+    CAPTION_BYTES = 256
+};
+
+/* These return either `buffer` or text that the trace lends. */
+
+/* Of this one slice: "frame 41", "gemm", "HtoD 4.00 MiB". */
+const char *caption_slice(const struct trace *trace, struct slice slice,
+                          char buffer[CAPTION_BYTES]);
+/* Of all like it: "frame", "gemm", "HtoD". It depends on names_stem_key alone. */
+const char *caption_family(const struct trace *trace, struct slice slice,
+                           char buffer[CAPTION_BYTES]);
+/* "main 4112", "stream 13", "default stream". */
+const char *caption_process(const struct trace *trace, uint32_t process,
+                            char buffer[CAPTION_BYTES]);
+const char *caption_thread(const struct trace *trace, uint32_t thread, char buffer[CAPTION_BYTES]);
+const char *caption_stream(const struct trace *trace, uint32_t stream, char buffer[CAPTION_BYTES]);
+/* "kernel", "range", "CUDA call". */
+const char *caption_kind(enum slice_kind kind);
+
+#endif

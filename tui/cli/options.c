@@ -1,0 +1,228 @@
+/* The table of options and its parser. Options may stand before or after a file. */
+#include "tui/cli/options.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "model/base/units.h"
+
+static bool parse_switch(const char *text, void *field)
+{
+    (void)text;
+    *(bool *)field = true;
+    return true;
+}
+
+static bool parse_text(const char *text, void *field)
+{
+    *(const char **)field = text;
+    return text[0] != '\0';
+}
+
+static bool parse_time(const char *text, void *field)
+{
+    return units_parse_time(text, field);
+}
+
+static bool parse_length(const char *text, void *field)
+{
+    return units_parse_time(text, field) && *(int64_t *)field > 0;
+}
+
+/* Reads digits and steps over them. Gives 0 unless they make a number from 1 to `most`. */
+static long take_number(const char **text, long most)
+{
+    if (**text < '0' || **text > '9')
+        return 0;
+    char *end;
+    errno = 0;
+    long number = strtol(*text, &end, 10);
+    *text = end;
+    return errno == 0 && number <= most ? number : 0;
+}
+
+static bool parse_pids(const char *text, void *field)
+{
+    struct options *options = field;
+    do {
+        long pid = take_number(&text, INT32_MAX);
+        if (pid == 0 || !ARRAY_PUSH(options->pids, (int32_t)pid))
+            return false;
+    } while (*text++ == ',');
+    return text[-1] == '\0';
+}
+
+static bool parse_model(const char *text, void *field)
+{
+    struct options *options = field;
+    return text[0] != '\0' && ARRAY_PUSH(options->models, text);
+}
+
+static bool parse_size(const char *text, void *field)
+{
+    struct options *options = field;
+    options->columns = (int)take_number(&text, 2000);
+    if (*text++ != 'x')
+        return false;
+    options->rows = (int)take_number(&text, 2000);
+    return options->columns > 0 && options->rows > 0 && *text == '\0';
+}
+
+static bool parse_memory(const char *text, void *field)
+{
+    uint64_t number = (uint64_t)take_number(&text, INT32_MAX);
+    int shift = *text == 'G' || *text == 'g' ? 30 : 20;
+    if (*text && strchr("GgMm", *text))
+        text++;
+    *(uint64_t *)field = number << shift;
+    return number > 0 && (!*text || strcmp(text, "B") == 0 || strcmp(text, "iB") == 0);
+}
+
+static bool parse_theme(const char *text, void *field)
+{
+    return parse_text(text, field) && (strcmp(text, "dark") == 0 || strcmp(text, "light") == 0);
+}
+
+#define FIELD(member) offsetof(struct options, member)
+#define SWITCH(member) FIELD(member), parse_switch, NULL
+#define TEXT(member) FIELD(member), parse_text, "some text"
+#define TIME(member) FIELD(member), parse_time, "a time such as 5, 2.5s, 500ms or 2m"
+#define LENGTH(member) FIELD(member), parse_length, "a time above zero, such as 5, 500ms or 2m"
+
+const struct option_spec option_specs[] = {
+    {"pid", 'p', "PID", OPTIONS_PID, "a process, with its descendants; repeat it or use commas", 0,
+     parse_pids, "process ids such as 4112 or 4112,4120"},
+    {"name", 0, "TEXT", OPTIONS_TARGET, "the processes whose name or command holds TEXT",
+     TEXT(name)},
+    {"all", 0, NULL, OPTIONS_TARGET, "every process that uses CUDA", SWITCH(all)},
+    {"keep", 0, NULL, OPTIONS_TARGET, "leave a command that dstop started running", SWITCH(keep)},
+    {"duration", 'd', "TIME", OPTIONS_RECORD, "how long to record (5s; with a command, to its end)",
+     LENGTH(duration_ns)},
+    {"delay", 0, "TIME", OPTIONS_RECORD, "wait this long first", TIME(delay_ns)},
+    {"output", 'o', "FILE", OPTIONS_OUTPUT, "where to write; - is standard output", TEXT(output)},
+    {"force", 'f', NULL, OPTIONS_OUTPUT, "replace an existing output", SWITCH(force)},
+    {"format", 0, "KIND", OPTIONS_FORMAT, "json, json.gz, csv or db, if the name does not say",
+     TEXT(format)},
+    {"light", 0, NULL, OPTIONS_TARGET, "record GPU work only, at the least cost", SWITCH(light)},
+    {"no-copies", 0, NULL, OPTIONS_TARGET, "do not record copies", SWITCH(no_copies)},
+    {"no-memsets", 0, NULL, OPTIONS_TARGET, "do not record memsets", SWITCH(no_memsets)},
+    {"no-calls", 0, NULL, OPTIONS_TARGET, "do not record CUDA calls", SWITCH(no_calls)},
+    {"no-cupti", 0, NULL, OPTIONS_TARGET, "do not load CUPTI: no GPU lanes", SWITCH(no_cupti)},
+    {"no-elements", 0, NULL, OPTIONS_TARGET, "do not time GStreamer elements", SWITCH(no_elements)},
+    {"no-meters", 0, NULL, OPTIONS_TARGET, "do not read the board's meters", SWITCH(no_meters)},
+    {"keep-cupti", 0, NULL, OPTIONS_TARGET, "leave CUPTI attached after the window",
+     SWITCH(keep_cupti)},
+    {"cupti", 0, "FILE", OPTIONS_PID, "the libcupti to use where a process has loaded none",
+     TEXT(cupti)},
+    {"history", 0, "TIME", OPTIONS_LIVE, "how much the save key writes (30s)", LENGTH(history_ns)},
+    {"memory", 0, "SIZE", OPTIONS_MEMORY, "the most memory for events, such as 512M or 2G",
+     FIELD(memory_bytes), parse_memory, "a size such as 512M or 2G"},
+    {"from", 0, "TIME", OPTIONS_SPAN, "start here, counted from the start of the file",
+     TIME(from_ns)},
+    {"to", 0, "TIME", OPTIONS_SPAN, "end here", TIME(to_ns)},
+    {"model", 0, "TEXT", OPTIONS_MODEL, "name a model by its range, stream or thread; repeat it", 0,
+     parse_model, "some text"},
+    {"json", 0, NULL, OPTIONS_JSON, "write JSON", SWITCH(json)},
+    {"expect", 0, "VERDICT", OPTIONS_EXPECT, "exit with 3 unless this is the verdict",
+     TEXT(expect)},
+    {"size", 0, "COLSxROWS", OPTIONS_SHOW, "the screen's size (120x36)", 0, parse_size,
+     "columns and rows such as 120x36, up to 2000 each"},
+    {"view", 0, "NAME", OPTIONS_SHOW, "timeline, verdict, stages, top, info or help", TEXT(view)},
+    {"keys", 0, "KEYS", OPTIONS_SHOW, "press these keys first", TEXT(keys)},
+    {"ascii", 0, NULL, OPTIONS_SCREEN, "draw with ASCII only", SWITCH(ascii)},
+    {"no-color", 0, NULL, OPTIONS_SCREEN, "draw without colour, as NO_COLOR does",
+     SWITCH(no_color)},
+    {"no-mouse", 0, NULL, OPTIONS_SCREEN, "leave the mouse to the terminal", SWITCH(no_mouse)},
+    {"theme", 0, "THEME", OPTIONS_SCREEN, "the terminal's background: dark or light", FIELD(theme),
+     parse_theme, "dark or light"},
+    {"self-test", 0, NULL, OPTIONS_DOCTOR, "record a small pipeline and check the result",
+     SWITCH(self_test)},
+    {"help", 'h', NULL, ~0U, "show this help", SWITCH(help)},
+};
+
+const size_t option_spec_count = COUNT_OF(option_specs);
+
+/* `*value` is set when the value is joined to the option, as in -d5 and --delay=5. */
+static const struct option_spec *find_spec(const char *word, unsigned groups, const char **value)
+{
+    size_t length = strcspn(word + 2, "=");
+    for (size_t i = 0; i < option_spec_count; i++) {
+        const struct option_spec *spec = &option_specs[i];
+        if (!(spec->group & groups) && spec->group != ~0U)
+            continue;
+        if (word[1] == spec->letter) {
+            *value = word[2] ? word + 2 : NULL;
+            return spec;
+        }
+        if (word[1] == '-' && strlen(spec->name) == length &&
+            strncmp(word + 2, spec->name, length) == 0) {
+            *value = word[2 + length] ? word + 3 + length : NULL;
+            return spec;
+        }
+    }
+    return NULL;
+}
+
+static bool take_option(struct options *options, char ***at, unsigned groups, struct error *error)
+{
+    const char *word = **at, *value = NULL;
+    const struct option_spec *spec = find_spec(word, groups, &value);
+    if (!spec)
+        return error_set(error, "%s is not an option of this command", word);
+    if (!spec->value && value)
+        return error_set(error, "--%s takes no value", spec->name);
+    if (spec->value && !value && !(value = *++*at))
+        return error_set(error, "%s needs %s", word, spec->wanted);
+    if (!spec->parse(value, (char *)options + spec->offset))
+        return error_set(error, "--%s needs %s, not '%s'", spec->name, spec->wanted, value);
+    return true;
+}
+
+bool options_parse(struct options *options, char **arguments, unsigned groups, struct error *error)
+{
+    *options = (struct options){.duration_ns = -1,
+                                .delay_ns = -1,
+                                .from_ns = -1,
+                                .to_ns = -1,
+                                .columns = 120,
+                                .rows = 36,
+                                .history_ns = 30 * SECOND_NS};
+    bool only_files = false;
+    for (char **at = arguments; *at; at++) {
+        if (!only_files && strcmp(*at, "--") == 0) {
+            only_files = true;
+            if (!(groups & OPTIONS_COMMAND))
+                continue;
+            options->command = at + 1;
+            if (!at[1])
+                return error_set(error, "-- needs a command after it");
+            break;
+        }
+        if (!only_files && (*at)[0] == '-' && (*at)[1] != '\0') {
+            if (!take_option(options, &at, groups, error))
+                return false;
+        } else if (options->file_count < COUNT_OF(options->files)) {
+            options->files[options->file_count++] = *at;
+        } else {
+            return error_set(error, "did not expect '%s'", options->files[0]);
+        }
+    }
+    if (options->to_ns >= 0 && options->to_ns <= max_ns(options->from_ns, 0))
+        return error_set(error, "--to must be later than --from");
+    if (options->command && (options->pids.count || options->name || options->all))
+        return error_set(error, "give a command or running processes, not both");
+    return true;
+}
+
+void options_release(struct options *options)
+{
+    free(options->pids.items);
+    free(options->models.items);
+}
+
+struct span options_span(const struct options *options, int64_t zero_ns)
+{
+    return (struct span){options->from_ns < 0 ? TIME_MIN : zero_ns + options->from_ns,
+                         options->to_ns < 0 ? TIME_MAX : zero_ns + options->to_ns};
+}

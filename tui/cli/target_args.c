@@ -1,0 +1,111 @@
+/* Nothing is entered that the user did not choose: with several candidates, they are listed. */
+#include "tui/cli/target_args.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "capture/process/discover.h"
+#include "model/base/text.h"
+
+bool target_given(const struct options *options)
+{
+    return options->pids.count || options->name || options->all || options->command;
+}
+
+static uint32_t chosen_sources(const struct options *options)
+{
+    const bool off[SOURCE_COUNT] = {
+        [SOURCE_RANGES] = options->light,
+        [SOURCE_ELEMENTS] = options->light || options->no_elements,
+        [SOURCE_CALLS] = options->no_cupti || options->light || options->no_calls,
+        [SOURCE_KERNELS] = options->no_cupti,
+        [SOURCE_COPIES] = options->no_cupti || options->no_copies,
+        [SOURCE_MEMSETS] = options->no_cupti || options->no_memsets,
+        [SOURCE_CPU] = options->light,
+    };
+    uint32_t sources = 0;
+    for (size_t source = 0; source < SOURCE_COUNT; source++)
+        sources |= off[source] ? 0 : 1U << source;
+    return sources;
+}
+
+static bool add_all(proc_ids *pids, const int32_t *more, size_t count, struct error *error)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!ARRAY_PUSH(*pids, more[i]))
+            return error_set(error, "out of memory");
+    return true;
+}
+
+static bool add_only_pipeline(proc_ids *pids, struct error *error)
+{
+    pipeline_list pipelines = {0};
+    size_t hidden = 0, users = 0;
+    int32_t pid = 0;
+    bool ok = discover_pipelines(&pipelines, &hidden, error);
+    for (size_t i = 0; i < pipelines.count; i++) {
+        if (pipelines.items[i].uses & USES_CUDA) {
+            pid = pipelines.items[i].pid;
+            users++;
+        }
+    }
+    for (size_t i = 0; users != 1 && i < pipelines.count; i++) {
+        char user[128], command[256];
+        fprintf(stderr, "%8d  %-10s %s\n", pipelines.items[i].pid,
+                text_clean(pipelines.items[i].user, user, sizeof user),
+                text_clean(pipelines.items[i].command, command, sizeof command));
+    }
+    free(pipelines.items);
+    if (ok && users > 1)
+        return error_set(
+            error, "%zu pipelines use CUDA. Choose with -p PID, or take all with --all", users);
+    if (ok && users == 0)
+        return error_set(error,
+                         "no running process uses CUDA%s. Choose one with -p PID, or start "
+                         "one with -- COMMAND",
+                         hidden ? " that this user may see (try sudo)" : "");
+    return ok && add_all(pids, &pid, 1, error);
+}
+
+static bool add_chosen(const struct options *options, proc_ids *pids, struct error *error)
+{
+    proc_ids named = {0}, all = {0};
+    bool ok = (!options->name || discover_named(options->name, &named, error)) &&
+              (!options->all || discover_cuda(&all, error));
+    if (ok && options->name && named.count == 0)
+        ok = error_set(error,
+                       "no process has '%s' in its name or command. To list the running "
+                       "pipelines, run: dstop",
+                       options->name);
+    if (ok && options->all && all.count == 0)
+        ok = error_set(error, "no process that this user may see uses CUDA. Try sudo, or -p PID");
+    ok = ok && add_all(pids, options->pids.items, options->pids.count, error) &&
+         add_all(pids, named.items, named.count, error) &&
+         add_all(pids, all.items, all.count, error);
+    free(named.items);
+    free(all.items);
+    return ok;
+}
+
+struct session *target_open(const struct options *options, int32_t pid, struct session_options base,
+                            struct error *error)
+{
+    proc_ids pids = {0};
+    bool ok = pid                     ? add_all(&pids, &pid, 1, error)
+              : target_given(options) ? add_chosen(options, &pids, error)
+                                      : add_only_pipeline(&pids, error);
+    base.pids = pids.items;
+    base.pid_count = pids.count;
+    base.command = pid ? NULL : options->command;
+    base.keep = options->keep;
+    base.delayed = options->delay_ns > 0;
+    base.sources = chosen_sources(options);
+    base.meters = !options->no_meters;
+    base.keep_cupti = options->keep_cupti;
+    base.cupti = options->cupti;
+    if (ok && options->no_cupti && options->light)
+        ok = error_set(error, "--light with --no-cupti leaves nothing to record. Drop one of them");
+    struct session *session = ok ? session_open(&base, error) : NULL;
+    free(pids.items);
+    return session;
+}

@@ -1,0 +1,276 @@
+/* The report for people: the answer, then what to doubt, then the detail. It fits 80 columns, and
+ * long tables keep their first rows and say how many more --json has. */
+#include <ctype.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "model/analysis/verdict/counts.h"
+#include "model/trace/correlation.h"
+#include "model/naming/symbol.h"
+#include "tui/report/prose.h"
+#include "tui/report/report.h"
+
+enum {
+    MOST_ROWS = 16,
+    MOST_KERNELS = 6,
+    MOST_STAGES_EACH = 10,
+    MOST_STREAMS = 3,
+};
+
+static void print_verdict(enum verdict verdict, const char *sentence)
+{
+    char lead[32];
+    snprintf(lead, sizeof lead, "%s  ", analysis_verdict_name(verdict));
+    for (char *letter = lead; *letter; letter++)
+        *letter = (char)toupper((unsigned char)*letter);
+    prose_paragraph(lead, "%s", sentence);
+}
+
+static void tell_cost(struct tracing_cost cost, char *text, size_t size)
+{
+    double least = round(100 * cost.least_share), most = round(100 * cost.share);
+    char amount[48] = "under 1%";
+    if (most >= 1 && least >= 1 && least < most)
+        snprintf(amount, sizeof amount, "%.0f%% to %.0f%%", least, most);
+    else if (most >= 1)
+        snprintf(amount, sizeof amount, "%s %.0f%%", least < most ? "up to" : "about", most);
+    snprintf(text, size, " By estimate, tracing took %s of the time of the thread that paid most.",
+             amount);
+}
+
+static void print_head(const struct report *report)
+{
+    const struct analysis *analysis = report->analysis;
+    const struct trace *trace = report->trace;
+    print_verdict(analysis->verdict, analysis->sentence);
+    char cost[160] = "";
+    if (analysis->cost.share >= 0)
+        tell_cost(analysis->cost, cost, sizeof cost);
+    putchar('\n');
+    prose_paragraph("", "%s of %zu process%s; %llu records lost%s.%s",
+                    units_time(span_length_ns(analysis->span)).text, trace->processes.count,
+                    trace->processes.count == 1 ? "" : "es", (unsigned long long)analysis->lost,
+                    analysis->complete ? "" : "; NOT COMPLETE", cost);
+    if (analysis->warnings.count > 0)
+        puts("\nWarnings");
+    for (size_t i = 0; i < analysis->warnings.count; i++) {
+        const struct warning *warning = &analysis->warnings.items[i];
+        if (warning->process == NO_ID)
+            prose_paragraph("  ! ", "%s: %s", warning->id, warning->text);
+        else
+            prose_paragraph("  ! ", "%s, pid %d: %s", warning->id,
+                            trace->processes.items[warning->process].pid, warning->text);
+    }
+}
+
+static void print_models(const struct trace *trace, const struct gpu_result *gpu)
+{
+    if (gpu->models.count > 0)
+        printf("\n  %-28s %8s %8s %9s  %-8s %s\n", "Model", "pid", "kernels", "busy", "told by",
+               "streams");
+    for (size_t i = 0; i < gpu->models.count && i < MOST_ROWS; i++) {
+        const struct model *model = &gpu->models.items[i];
+        putchar(' ');
+        prose_cell(-28, "%s", model->name);
+        prose_cell(8, "%d", trace->processes.items[model->process].pid);
+        prose_cell(8, "%llu", (unsigned long long)model->kernels);
+        prose_cell(9, "%s", units_time(model->busy_ns).text);
+        printf("  %-8s", analysis_grouping_name(model->grouping));
+        for (size_t s = 0; s < model->streams.count && s < MOST_STREAMS; s++)
+            printf(" %u", trace->streams.items[model->streams.items[s]].number);
+        puts(model->streams.count > MOST_STREAMS ? " .." : "");
+    }
+    prose_rest(gpu->models.count, MOST_ROWS);
+}
+
+static void print_pairs(const struct gpu_result *gpu)
+{
+    if (gpu->pairs.count > 0)
+        printf("\n  %-46s %9s  %s\n", "Pair", "together", "verdict");
+    for (size_t i = 0; i < gpu->pairs.count && i < MOST_ROWS; i++) {
+        const struct pair *pair = &gpu->pairs.items[i];
+        putchar(' ');
+        prose_cell(-46, "%s + %s", gpu->models.items[pair->a].name,
+                   gpu->models.items[pair->b].name);
+        prose_cell(9, "%s", prose_percent(pair->parallel_share).text);
+        printf("  %s\n", analysis_verdict_name(pair->verdict));
+    }
+    prose_rest(gpu->pairs.count, MOST_ROWS);
+}
+
+static void print_causes(const struct trace *trace, const struct gpu_result *gpu)
+{
+    for (size_t i = 0; i < gpu->causes.count; i++) {
+        const struct cause *cause = &gpu->causes.items[i];
+        printf("\n  %s: %s of the lost overlap, as at %.6f s\n", analysis_cause_name(cause->id),
+               prose_percent(cause->share).text,
+               (double)(max_ns(cause->at.from_ns, trace->window.from_ns) - trace->zero_ns) / 1e9);
+        prose_paragraph("    ", "%s", cause->evidence);
+        prose_paragraph("    Fix: ", "%s", cause->fix);
+    }
+}
+
+static void print_idle(const struct gpu_result *gpu)
+{
+    static const char *const words[IDLE_REASONS] = {[IDLE_COPYING] = "copying",
+                                                    [IDLE_QUEUED] = "with work queued",
+                                                    [IDLE_LAUNCHING] = "between launches",
+                                                    [IDLE_WAITING] =
+                                                        "while the host was in other CUDA calls",
+                                                    [IDLE_HOST] = "while the host was elsewhere",
+                                                    [IDLE_UNKNOWN] = "for no recorded reason"};
+    char reasons[400] = "";
+    int used = 0;
+    for (enum idle_reason reason = 0; reason < IDLE_REASONS; reason++) {
+        double share = (double)gpu->use.idle_ns[reason] / (double)gpu->judged_ns;
+        if (share >= 0.005)
+            used += snprintf(reasons + used, sizeof reasons - (size_t)used, "%s %s %s",
+                             used ? "," : ":", prose_percent(share).text, words[reason]);
+    }
+    prose_paragraph("  Busy      ", "%s of %s; idle %s%s", prose_percent(gpu->use.busy_share).text,
+                    units_time(gpu->judged_ns).text, prose_percent(1 - gpu->use.busy_share).text,
+                    reasons);
+}
+
+static void print_use(const struct trace *trace, const struct gpu_result *gpu)
+{
+    const struct gpu_use *use = &gpu->use;
+    if (use->busy_share < 0)
+        return;
+    putchar('\n');
+    print_idle(gpu);
+    if (use->copy_ns > 0)
+        prose_paragraph("  Copies    ", "%s, of which %s hides behind kernels",
+                        units_time(use->copy_ns).text,
+                        prose_percent((double)use->copy_hidden_ns / (double)use->copy_ns).text);
+    if (use->fill >= 0)
+        prose_paragraph("  Grids     ", "can fill %s of the GPU, on average over kernel time",
+                        prose_percent(use->fill).text);
+    for (size_t i = 0; i < use->queue_waits.count && i < MOST_KERNELS; i++) {
+        const struct queue_wait *wait = &use->queue_waits.items[i];
+        prose_paragraph(i ? "            " : "  Queued    ", "median %s, p99 %s in pid %d",
+                        units_time(wait->median_ns).text, units_time(wait->p99_ns).text,
+                        trace->processes.items[wait->process].pid);
+    }
+    prose_rest(use->queue_waits.count, MOST_KERNELS);
+    if (gpu->models.count > 1 && use->gain_bound >= 0)
+        prose_paragraph("  Bound     ", "%s", analysis_gain_text(use->gain_bound).text);
+}
+
+static void print_kernels(const struct trace *trace, const struct gpu_use *use)
+{
+    if (use->kernels.count > 0)
+        printf("\n  %-24s %7s %9s %9s %5s %9s %9s\n", "Kernel", "count", "sum", "median", "fills",
+               "queued", "p99");
+    for (size_t i = 0; i < use->kernels.count && i < MOST_KERNELS; i++) {
+        const struct kernel_use *kernel = &use->kernels.items[i];
+        char name[128];
+        putchar(' ');
+        prose_cell(-24, "%s", symbol_short(trace_text(trace, kernel->name), name, sizeof name));
+        prose_cell(7, "%llu", (unsigned long long)kernel->count);
+        prose_cell(9, "%s", units_time(kernel->sum_ns).text);
+        prose_cell(9, "%s", prose_time(kernel->median_ns).text);
+        prose_cell(5, "%s", prose_percent(kernel->fill).text);
+        prose_cell(9, "%s", prose_time(kernel->queue_median_ns).text);
+        prose_cell(9, "%s", prose_time(kernel->queue_p99_ns).text);
+        putchar('\n');
+    }
+    prose_rest(use->kernels.count, MOST_KERNELS);
+}
+
+static void print_gpu(const struct report *report, const struct gpu_result *gpu)
+{
+    const struct trace *trace = report->trace;
+    const struct gpu *about = &trace->gpus.items[gpu->gpu];
+    putchar('\n');
+    prose_paragraph("", "GPU %d  %s", about->id, trace_text(trace, about->name));
+    if (report->analysis->gpus.count > 1)
+        prose_paragraph("  ", "%s: %s", analysis_verdict_name(gpu->verdict), gpu->sentence);
+    prose_paragraph("  Kernels   ", "%llu in %llu stream%s; they add up to %s and cover %s",
+                    (unsigned long long)gpu->kernels, (unsigned long long)gpu->streams,
+                    gpu->streams == 1 ? "" : "s", units_time(gpu->kernel_sum_ns).text,
+                    units_time(gpu->kernel_busy_ns).text);
+    if (gpu->overlap_ns > gpu->parallel_ns)
+        prose_paragraph("  Overlap   ",
+                        "%s in the picture, but only %s is real: the rest is taking turns",
+                        units_time(gpu->overlap_ns).text, units_time(gpu->parallel_ns).text);
+    else if (gpu->streams > 1)
+        prose_paragraph("  Overlap   ", "%s",
+                        gpu->overlap_ns ? units_time(gpu->overlap_ns).text : "none");
+    print_models(trace, gpu);
+    print_pairs(gpu);
+    print_causes(trace, gpu);
+    print_use(trace, gpu);
+    print_kernels(trace, &gpu->use);
+}
+
+static void print_stage(const struct trace *trace, const struct stage *stage)
+{
+    putchar(' ');
+    prose_cell(-21, "%s", stage->name);
+    prose_cell(8, "%d", trace->processes.items[stage->process].pid);
+    prose_cell(7, "%llu", (unsigned long long)stage->count);
+    prose_cell(8, stage->rate_hz < 1000 ? "%.1f" : "%.0f", stage->rate_hz);
+    prose_cell(9, "%s", prose_time(stage->median_ns).text);
+    prose_cell(9, "%s", prose_time(stage->self_ns).text);
+    prose_cell(9, "%s", prose_time(stage->gpu_ns).text);
+    putchar('\n');
+}
+
+static void print_stages(const struct report *report)
+{
+    const struct stages *stages = report->stages;
+    if (stages->count == 0)
+        return;
+    puts("\nStages");
+    prose_paragraph("  ", "%s", stages->bottleneck.sentence);
+    if (stages->bottleneck.evidence[0])
+        prose_paragraph("  ", "%s", stages->bottleneck.evidence);
+    printf("\n  %-21s %8s %7s %8s %9s %9s %9s\n", "Stage", "pid", "count", "a second", "median",
+           "own time", "GPU time");
+    size_t shown = 0;
+    for (size_t i = 0, in_process = 0; i < stages->count && shown < 3 * MOST_ROWS; i++) {
+        bool same = i > 0 && stages->items[i - 1].process == stages->items[i].process;
+        in_process = same ? in_process + 1 : 0;
+        if (in_process < MOST_STAGES_EACH) {
+            print_stage(report->trace, &stages->items[i]);
+            shown++;
+        }
+    }
+    prose_rest(stages->count, shown);
+}
+
+static void print_process(const struct trace *trace, uint32_t process, struct span span)
+{
+    struct census census = census_of(trace, process, span);
+    int64_t threads = 0, cpu_ns = UNMEASURED;
+    for (uint32_t id = 0; id < trace->threads.count; id++) {
+        if (trace->threads.items[id].process != process)
+            continue;
+        int64_t own_ns = links_cpu_ns(trace, id, span);
+        cpu_ns = own_ns < 0 ? cpu_ns : max_ns(cpu_ns, 0) + own_ns;
+        threads++;
+    }
+    putchar(' ');
+    prose_cell(-21, "%s", trace_text(trace, trace->processes.items[process].name));
+    prose_cell(8, "%d", trace->processes.items[process].pid);
+    prose_cell(7, "%s", prose_count(threads).text);
+    prose_cell(8, "%s", prose_count(census.kernels).text);
+    prose_cell(9, "%s", prose_count(census.ranges).text);
+    prose_cell(9, "%s", prose_time(cpu_ns).text);
+    putchar('\n');
+}
+
+void report_text(const struct report *report)
+{
+    const struct trace *trace = report->trace;
+    print_head(report);
+    for (size_t i = 0; i < report->analysis->gpus.count; i++)
+        print_gpu(report, &report->analysis->gpus.items[i]);
+    print_stages(report);
+    printf("\nProcesses (- was not recorded)\n  %-21s %8s %7s %8s %9s %9s\n", "Name", "pid",
+           "threads", "kernels", "ranges", "CPU time");
+    for (uint32_t id = 0; id < trace->processes.count && id < 2 * MOST_ROWS; id++)
+        print_process(trace, id, report->analysis->span);
+    prose_rest(trace->processes.count, 2 * MOST_ROWS);
+}

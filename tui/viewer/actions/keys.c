@@ -1,0 +1,295 @@
+/* The table, and the actions that only change a setting. Esc never quits: a slow link can split an
+ * arrow key into an Esc and two letters. */
+#include "tui/viewer/actions/keys.h"
+
+#include <string.h>
+
+#include "tui/viewer/actions/trigger.h"
+#include "tui/viewer/actions/move.h"
+#include "tui/viewer/actions/search.h"
+
+enum {
+    TIMELINE = 1 << VIEW_TIMELINE,
+    VERDICT = 1 << VIEW_VERDICT,
+    TOP = 1 << VIEW_TOP,
+    TABLES = 1 << VIEW_STAGES | TOP,
+    EVERYWHERE = (1 << VIEWS) - 1,
+    PAGES = EVERYWHERE & ~TIMELINE,
+    MOVING = TIMELINE | SCOPE_FREEZES,
+    LIVE = EVERYWHERE | SCOPE_LIVE_ONLY,
+};
+
+void keys_show_view(struct viewer *viewer, enum view view)
+{
+    if (viewer->at.view < VIEW_TABS)
+        viewer->under = viewer->at.view;
+    if (view >= VIEW_TABS)
+        viewer->scrolls[view] = (struct scroll){.top = view == VIEW_OUTPUT ? INT32_MAX / 2 : 0};
+    viewer->at.view = view >= VIEW_TABS && view == viewer->at.view ? viewer->under : view;
+}
+
+static void choose_view(struct viewer *viewer, int key)
+{
+    keys_show_view(viewer, (enum view)key);
+}
+
+static void turn_view(struct viewer *viewer, int key)
+{
+    enum view view = viewer->at.view < VIEW_TABS ? viewer->at.view : viewer->under;
+    keys_show_view(viewer, (view + (key ? VIEW_TABS - 1 : 1)) % VIEW_TABS);
+}
+
+static void show_help(struct viewer *viewer, int key)
+{
+    (void)key;
+    keys_show_view(viewer, VIEW_HELP);
+}
+
+static void show_output(struct viewer *viewer, int key)
+{
+    (void)key;
+    keys_show_view(viewer, VIEW_OUTPUT);
+}
+
+static void fold(struct viewer *viewer, int key)
+{
+    if (key)
+        tracks_fold_all(&viewer->tracks, viewer->trace);
+    else if (viewer->tracks.list.count > 0)
+        viewer->at.track = tracks_fold(&viewer->tracks, viewer->trace, state_track(viewer));
+    state_rebuild(viewer);
+    move_pick(viewer);
+}
+
+static void show_quiet(struct viewer *viewer, int key)
+{
+    (void)key;
+    viewer->tracks.show_quiet = !viewer->tracks.show_quiet;
+    viewer_say(viewer, "Quiet threads are %s", viewer->tracks.show_quiet ? "shown" : "hidden");
+    state_rebuild(viewer);
+}
+
+static void enter(struct viewer *viewer, int key)
+{
+    struct placed target = viewer->scrolls[viewer->at.view].target;
+    if (viewer->at.view == VIEW_TIMELINE && viewer->at.track.kind >= TRACK_PROCESS) {
+        fold(viewer, key);
+    } else if (viewer->at.view == VIEW_TIMELINE) {
+        state_freeze(viewer);
+        keys_show_view(viewer, VIEW_DETAILS);
+    } else if (target.lane != NO_ID) {
+        move_jump(viewer, target);
+    } else if (viewer->at.view >= VIEW_TABS) {
+        viewer->at.view = viewer->under;
+    }
+}
+
+/* Undoes one thing, the nearest first. */
+static void escape(struct viewer *viewer, int key)
+{
+    (void)key;
+    if ((TABLES >> viewer->at.view & 1) && viewer->table_filter[0])
+        viewer->table_filter[0] = '\0';
+    else if (viewer->at.view != VIEW_TIMELINE)
+        viewer->at.view = viewer->at.view >= VIEW_TABS ? viewer->under : VIEW_TIMELINE;
+    else if (viewer->mark.state != MARK_NONE)
+        viewer->mark.state = MARK_NONE;
+    else if (viewer->query[0])
+        viewer->query[0] = '\0';
+    else if (viewer->tracks.filter[0])
+        viewer->tracks.filter[0] = '\0';
+    else
+        viewer->trigger.mode = TRIGGER_OFF;
+    state_rebuild(viewer);
+    beat_follow(viewer);
+}
+
+static void sort_top(struct viewer *viewer, int key)
+{
+    viewer->top_figure = (viewer->top_figure + (key % 2 ? 1 : TOP_FIGURES)) % (TOP_FIGURES + 1);
+    viewer->scrolls[VIEW_TOP] = (struct scroll){0};
+}
+
+static void choose_kind(struct viewer *viewer, int key)
+{
+    (void)key;
+    viewer->top_kind = (viewer->top_kind + 1) % (TOP_KINDS + 1);
+    viewer->scrolls[VIEW_TOP] = (struct scroll){0};
+}
+
+static void freeze(struct viewer *viewer, int key)
+{
+    (void)key;
+    if (!viewer->frozen) {
+        state_freeze(viewer);
+    } else if (viewer->news.ended) {
+        viewer_say(viewer, "The pipeline has ended");
+    } else {
+        viewer->frozen = false;
+        viewer->mark.state = MARK_NONE;
+        viewer->at.view = viewer->at.view == VIEW_DETAILS ? VIEW_TIMELINE : viewer->at.view;
+        viewer_update(viewer, viewer->news);
+    }
+}
+
+static void save(struct viewer *viewer, int key)
+{
+    (void)key;
+    viewer->request = REQUEST_SAVE;
+}
+
+static void quit(struct viewer *viewer, int key)
+{
+    if (key == 0 && viewer->at.view >= VIEW_TABS)
+        viewer->at.view = viewer->under;
+    else
+        viewer->request = REQUEST_QUIT;
+}
+
+const struct key_binding key_bindings[] = {
+    {{'w', 's', '+', '-', '='}, move_zoom, TIMELINE, "zoom in, out"},
+    {{'a', 'd'}, move_pan, MOVING, "pan left, right"},
+    {{'h', 'l', PRESS_LEFT, PRESS_RIGHT}, move_cursor, MOVING, "move the cursor"},
+    {{'k', 'j', PRESS_UP, PRESS_DOWN}, move_row, EVERYWHERE, "go up, down a row"},
+    {{PRESS_PAGE_UP, PRESS_PAGE_DOWN}, move_rows, EVERYWHERE, "go up, down half a screen"},
+    {{'g', 'G', PRESS_HOME, PRESS_END}, move_to_end, EVERYWHERE, "go to the first, last row"},
+    {{',', '.'}, move_step, MOVING, "step to the previous, next slice"},
+    {{'f'}, move_fit, MOVING, "fit the selection or the marked time"},
+    {{'0'}, move_all, MOVING | TOP, "show all the time"},
+    {{'[', ']'}, move_link, MOVING, "go between a launch and its GPU work"},
+    {{'i', 'I'}, move_gap, MOVING, "go to the next, previous idle gap"},
+    {{'m'}, move_mark, MOVING, "measure: start, end, clear"},
+    {{'t'}, beat_trigger, TIMELINE, "slowest instance; live: the trigger"},
+    {{'b', PRESS_BACKSPACE}, move_back, EVERYWHERE, "go back after a jump"},
+    {{'/', '\\'}, search_ask, TIMELINE | TABLES, "find a name, filter the rows"},
+    {{'n', 'N'}, search_next, MOVING, "go to the next, previous match"},
+    {{'z', 'Z'}, fold, TIMELINE, "fold or unfold this, all processes"},
+    {{'H'}, show_quiet, TIMELINE, "show or hide quiet threads"},
+    {{PRESS_ENTER}, enter, EVERYWHERE, "details; in a table, go to an instance"},
+    {{'1', '2', '3', '4', '5'}, choose_view, EVERYWHERE, "Timeline, Verdict, Stages, Top, Info"},
+    {{PRESS_TAB, PRESS_BACK_TAB}, turn_view, EVERYWHERE, "next, previous view"},
+    {{'h', 'l', PRESS_LEFT, PRESS_RIGHT}, sort_top, TOP, "Top: sort by another column"},
+    {{'c'}, choose_kind, TOP, "Top: only one kind"},
+    {{PRESS_ESCAPE}, escape, EVERYWHERE, "close; clear the mark, search or filter"},
+    {{'?', PRESS_F1}, show_help, EVERYWHERE, "this help"},
+    {{'q', PRESS_INTERRUPT}, quit, EVERYWHERE, "quit; q closes help and details first"},
+    {{' '}, freeze, LIVE, "live: freeze, or run on"},
+    {{'S'}, save, LIVE, "live: save the last 30 s, or the mark"},
+    {{'o'}, show_output, LIVE, "live: a started command's output"},
+};
+
+const size_t key_binding_count = COUNT_OF(key_bindings);
+
+enum moment {
+    ALWAYS,
+    RUNNING,
+    FROZEN,
+    AT_REST, /* frozen, or a file */
+    STARTED, /* dstop started the command */
+    JUMPED,
+};
+
+/* What the bar offers, the most wanted first. Its keys are looked up in the table above. */
+static const struct {
+    void (*act)(struct viewer *viewer, int key);
+    size_t keys;
+    unsigned views;
+    enum moment moment;
+    const char *label;
+} offers[] = {
+    {show_help, 1, EVERYWHERE & ~(1U << VIEW_HELP), ALWAYS, "Help"},
+    {freeze, 1, EVERYWHERE, RUNNING, "Freeze"},
+    {freeze, 1, EVERYWHERE, FROZEN, "Run"},
+    {beat_trigger, 1, TIMELINE, RUNNING, "Trigger"},
+    {save, 1, EVERYWHERE, ALWAYS, "Save"},
+    {move_back, 1, TIMELINE, JUMPED, "Back"},
+    {move_zoom, 2, TIMELINE, ALWAYS, "Zoom"},
+    {show_output, 1, TIMELINE, STARTED, "Output"},
+    {move_pan, 2, TIMELINE, AT_REST, "Pan"},
+    {move_step, 2, TIMELINE, AT_REST, "Step"},
+    {move_fit, 1, TIMELINE, AT_REST, "Fit"},
+    {move_all, 1, TIMELINE, AT_REST, "All"},
+    {move_gap, 1, TIMELINE, AT_REST, "Gap"},
+    {move_row, 2, PAGES, ALWAYS, "Move"},
+    {enter, 1, VERDICT, ALWAYS, "Instance"},
+    {enter, 1, TABLES, ALWAYS, "Longest"},
+    {sort_top, 2, TOP, ALWAYS, "Sort"},
+    {choose_kind, 1, TOP, ALWAYS, "Kind"},
+    {move_all, 1, TOP, ALWAYS, "All"},
+    {search_ask, 1, TIMELINE, AT_REST, "Find"},
+    {search_ask, 1, TABLES, ALWAYS, "Filter"},
+    {move_mark, 1, TIMELINE, AT_REST, "Measure"},
+    {move_link, 2, TIMELINE, AT_REST, "Launch"},
+    {fold, 1, TIMELINE, ALWAYS, "Fold"},
+    {turn_view, 1, EVERYWHERE, ALWAYS, "View"},
+    {escape, 1, PAGES, ALWAYS, "Close"},
+};
+
+static bool applies(const struct viewer *viewer, const struct key_binding *binding)
+{
+    return (binding->scope >> viewer->at.view & 1) &&
+           (viewer->mode == VIEWER_LIVE || !(binding->scope & SCOPE_LIVE_ONLY));
+}
+
+void keys_press(struct viewer *viewer, struct press press)
+{
+    for (size_t i = 0; i < COUNT_OF(key_bindings); i++) {
+        const struct key_binding *binding = &key_bindings[i];
+        for (int key = 0; key < (int)COUNT_OF(binding->codes) && binding->codes[key]; key++) {
+            if (binding->codes[key] != press.code || !applies(viewer, binding))
+                continue;
+            if (binding->scope & SCOPE_FREEZES)
+                state_freeze(viewer);
+            binding->act(viewer, key);
+            return;
+        }
+    }
+}
+
+const char *keys_text(const struct key_binding *binding, size_t most, char buffer[KEYS_TEXT_BYTES])
+{
+    char name[8];
+    buffer[0] = '\0';
+    for (size_t i = 0, used = 0; i < most && i < COUNT_OF(binding->codes) && binding->codes[i];
+         i++, used = strlen(buffer))
+        snprintf(buffer + used, KEYS_TEXT_BYTES - used, "%s%s", i ? " " : "",
+                 press_name(binding->codes[i], name));
+    return buffer;
+}
+
+static bool is_moment(const struct viewer *viewer, enum moment moment)
+{
+    const bool moments[] = {
+        [ALWAYS] = true,
+        [RUNNING] = state_running(viewer),
+        [FROZEN] = viewer->frozen && !viewer->news.ended,
+        [AT_REST] = !state_running(viewer),
+        [STARTED] = viewer->news.output != NULL,
+        [JUMPED] = viewer->earlier_count > 0 && !state_running(viewer),
+    };
+    return moments[moment];
+}
+
+void keys_draw_bar(const struct viewer *viewer, struct pen *pen)
+{
+    if (viewer->at.view < VIEW_TABS) {
+        grid_right(pen, INK_DIM, " Quit");
+        grid_right(pen, INK_KEY, "q");
+    }
+    for (size_t i = 0; i < COUNT_OF(offers); i++) {
+        const struct key_binding *binding = key_bindings;
+        while (binding->act != offers[i].act)
+            binding++;
+        char keys[KEYS_TEXT_BYTES];
+        if (!(offers[i].views >> viewer->at.view & 1) || !applies(viewer, binding) ||
+            !is_moment(viewer, offers[i].moment))
+            continue;
+        keys_text(binding, offers[i].keys, keys);
+        if (strchr(keys, ' '))
+            *strchr(keys, ' ') = '/';
+        if ((int)(strlen(keys) + strlen(offers[i].label)) + 3 > pen->end - pen->x)
+            return;
+        grid_text(pen, INK_KEY, keys);
+        grid_format(pen, INK_DIM, " %s  ", offers[i].label);
+    }
+}

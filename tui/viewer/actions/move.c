@@ -1,0 +1,420 @@
+/* The cursor is always on the screen, and the screen always inside the extent. */
+#include "tui/viewer/actions/move.h"
+
+#include <string.h>
+
+#include "tui/viewer/timeline/draw_row.h"
+#include "tui/viewer/timeline/timeline.h"
+
+enum {
+    GAP_COLUMNS = 2,
+    GAPS_TRIED = 1000,
+    FAR_ROWS = 1 << 24
+};
+
+static int direction_of(int key)
+{
+    return key % 2 ? 1 : -1;
+}
+
+static struct span span_of(struct slice slice)
+{
+    return (struct span){slice.start_ns, slice.end_ns};
+}
+
+static int64_t middle_ns(struct span span)
+{
+    return span.from_ns + span_length_ns(span) / 2;
+}
+
+/* What a mark takes in at the cursor: a slice or gap that was gone to, or else one instant. */
+static struct span cursor_span(const struct place *at)
+{
+    if (span_length_ns(at->gap) > 0)
+        return at->gap;
+    return at->on_purpose && at->selected.lane != NO_ID
+               ? span_of(at->selected.slice)
+               : (struct span){at->cursor_ns, at->cursor_ns};
+}
+
+static void settle(struct viewer *viewer)
+{
+    struct place *at = &viewer->at;
+    at->axis = axis_within(at->axis, viewer->extent);
+    struct span visible = axis_span(at->axis), here = cursor_span(at);
+    at->cursor_ns = max_ns(visible.from_ns, min_ns(at->cursor_ns, visible.to_ns - 1));
+    if (viewer->mark.state == MARK_GROWING)
+        viewer->mark.span = (struct span){min_ns(viewer->mark.anchor.from_ns, here.from_ns),
+                                          max_ns(viewer->mark.anchor.to_ns, here.to_ns)};
+}
+
+void move_pick(struct viewer *viewer)
+{
+    struct place *at = &viewer->at;
+    if (state_running(viewer))
+        return;
+    at->on_purpose = viewer->mark.fresh = false;
+    if (at->cursor_ns < at->gap.from_ns || at->cursor_ns >= at->gap.to_ns)
+        at->gap = (struct span){0};
+    settle(viewer);
+    int column = axis_column(at->axis, at->cursor_ns);
+    at->selected = tracks_pick(viewer->trace, at->track, at->cursor_ns,
+                               axis_columns(at->axis, column, column + 1));
+}
+
+void move_select(struct viewer *viewer, struct placed slice)
+{
+    struct place *at = &viewer->at;
+    uint32_t lift = tracks_lift(&viewer->trace->lanes.items[slice.lane], slice.slice.start_ns);
+    struct track track = {.kind = TRACK_LANE, .owner = slice.lane, .depth = slice.row + lift};
+    while (tracks_index(&viewer->tracks, track) == SIZE_MAX &&
+           tracks_uncover(&viewer->tracks, viewer->trace, slice.lane))
+        state_rebuild(viewer);
+    if (tracks_index(&viewer->tracks, track) != SIZE_MAX)
+        at->track = track;
+    at->selected = slice;
+    at->on_purpose = viewer->steered = true;
+    viewer->mark.fresh = false;
+    at->gap = (struct span){0};
+    struct span seen = span_clip(span_of(slice.slice), axis_span(at->axis));
+    at->cursor_ns = middle_ns(seen.to_ns >= seen.from_ns ? seen : span_of(slice.slice));
+}
+
+/* Pans, if need be, to bring the span on to the screen. */
+static void pan_to(struct viewer *viewer, struct span span)
+{
+    struct axis *axis = &viewer->at.axis;
+    struct span visible = axis_span(*axis);
+    int64_t width_ns = span_length_ns(visible);
+    if (span.from_ns < visible.from_ns || span.to_ns >= visible.to_ns)
+        axis->from_ns = span.from_ns - max_ns(width_ns / 16, (width_ns - span_length_ns(span)) / 2);
+    *axis = axis_within(*axis, viewer->extent);
+    viewer->at.cursor_ns = middle_ns(span_clip(span, axis_span(*axis)));
+    settle(viewer);
+}
+
+/* Also zooms: out until it fits, or in until it is `least` columns wide. */
+static void zoom_to(struct viewer *viewer, struct span span, int least)
+{
+    struct axis axis = viewer->at.axis;
+    int64_t length_ns = span_length_ns(span);
+    int64_t column_ns = length_ns > 0 ? min_ns(axis.column_ns, length_ns / least) : axis.column_ns;
+    column_ns = max_ns(column_ns, length_ns / axis.columns * 5 / 4);
+    if (column_ns != axis.column_ns) {
+        viewer->at.axis = axis_scaled(axis, column_ns, axis.from_ns);
+        viewer->at.axis.from_ns = span.to_ns + 1;
+    }
+    pan_to(viewer, span);
+}
+
+static void remember(struct viewer *viewer)
+{
+    state_freeze(viewer);
+    if (viewer->earlier_count == PLACES_KEPT)
+        memmove(viewer->earlier, viewer->earlier + 1,
+                --viewer->earlier_count * sizeof(struct place));
+    viewer->earlier[viewer->earlier_count++] = viewer->at;
+    viewer->at.view = VIEW_TIMELINE;
+}
+
+void move_jump(struct viewer *viewer, struct placed slice)
+{
+    struct span span = span_of(slice.slice);
+    if (span.to_ns < viewer->extent.from_ns || span.from_ns > viewer->extent.to_ns) {
+        viewer_say(viewer, "That lies outside the time that is loaded");
+        return;
+    }
+    remember(viewer);
+    if (slice.row == NO_ID) {
+        viewer->at.track = (struct track){.kind = TRACK_LANE, .owner = slice.lane};
+        slice = tracks_pick(viewer->trace, viewer->at.track, middle_ns(span),
+                            (struct span){span.from_ns, span.to_ns + 1});
+        state_rebuild(viewer);
+    }
+    if (slice.lane != NO_ID)
+        move_select(viewer, slice);
+    zoom_to(viewer, span, 2);
+}
+
+void move_back(struct viewer *viewer, int key)
+{
+    (void)key;
+    if (viewer->earlier_count == 0) {
+        viewer_say(viewer, "There has been no jump to go back from");
+        return;
+    }
+    int columns = viewer->at.axis.columns;
+    state_freeze(viewer);
+    viewer->at = viewer->earlier[--viewer->earlier_count];
+    viewer->at.axis = axis_over(axis_span(viewer->at.axis), columns);
+    state_rebuild(viewer);
+    settle(viewer);
+}
+
+void move_cursor(struct viewer *viewer, int key)
+{
+    struct place *at = &viewer->at;
+    int column = axis_column(at->axis, at->cursor_ns) + direction_of(key);
+    at->cursor_ns = middle_ns(axis_columns(at->axis, column, column + 1));
+    if (column < 0 || column >= at->axis.columns)
+        at->axis.from_ns += direction_of(key) * at->axis.column_ns * (at->axis.columns / 4 + 1);
+    move_pick(viewer);
+}
+
+static void choose_track(struct viewer *viewer, int64_t index, int direction)
+{
+    const struct tracks *tracks = &viewer->tracks;
+    int64_t last = (int64_t)tracks->list.count - 1;
+    if (last < 0)
+        return;
+    index = max_ns(0, min_ns(index, last));
+    /* A stream's ranges are only a caption to the work under them. */
+    while (tracks->list.items[index].kind == TRACK_FEED && (index > 0 || direction > 0)) {
+        index += index < last ? direction : -1;
+        direction = index == 0 ? 1 : direction;
+    }
+    viewer->at.track = tracks->list.items[index];
+    viewer->steered = true;
+    move_pick(viewer);
+}
+
+static void move_by(struct viewer *viewer, int rows)
+{
+    if (viewer->at.view == VIEW_TIMELINE)
+        choose_track(viewer, (int64_t)state_track(viewer) + rows, rows > 0 ? 1 : -1);
+    else
+        page_move(&viewer->scrolls[viewer->at.view], rows);
+}
+
+void move_row(struct viewer *viewer, int key)
+{
+    move_by(viewer, direction_of(key));
+}
+
+void move_rows(struct viewer *viewer, int key)
+{
+    move_by(viewer, direction_of(key) * (viewer->layout.rows / 2 + 1));
+}
+
+void move_to_end(struct viewer *viewer, int key)
+{
+    move_by(viewer, direction_of(key) * FAR_ROWS);
+}
+
+static void zoom_about(struct viewer *viewer, int direction, int64_t fixed_ns)
+{
+    struct axis axis = viewer->at.axis;
+    int64_t column_ns = direction > 0 ? axis.column_ns + axis.column_ns / 2 + 1
+                                      : axis.column_ns - (axis.column_ns + 2) / 3;
+    viewer->at.axis = axis_scaled(axis, column_ns, fixed_ns);
+    if (!state_running(viewer))
+        settle(viewer);
+    else if (viewer->trigger.mode == TRIGGER_OFF)
+        viewer->rolling_ns = min_ns(span_length_ns(axis_span(viewer->at.axis)), 600 * SECOND_NS);
+    else
+        viewer->at.axis = axis_within(viewer->at.axis, viewer->extent);
+}
+
+void move_zoom(struct viewer *viewer, int key)
+{
+    zoom_about(viewer, direction_of(key), viewer->at.cursor_ns);
+}
+
+void move_pan(struct viewer *viewer, int key)
+{
+    struct place *at = &viewer->at;
+    int64_t step_ns = direction_of(key) * at->axis.column_ns * (at->axis.columns / 5 + 1);
+    at->axis.from_ns += step_ns;
+    at->cursor_ns += step_ns;
+    move_pick(viewer);
+}
+
+void move_step(struct viewer *viewer, int key)
+{
+    struct place *at = &viewer->at;
+    const struct lane *lane =
+        at->track.kind == TRACK_LANE ? &viewer->trace->lanes.items[at->track.owner] : NULL;
+    uint32_t r = lane ? at->track.depth - tracks_lift(lane, at->cursor_ns) : 0;
+    if (!lane || r >= lane->rows.count) {
+        viewer_say(viewer, "This row has nothing to step through; j and k choose another");
+        return;
+    }
+    const struct row *row = lane->rows.items[r];
+    bool held = at->selected.lane == at->track.owner;
+    size_t index = row_starting_from(row, held ? at->selected.slice.start_ns : at->cursor_ns);
+    /* Slices of no length can share a start. */
+    for (size_t same = index; held && same < row_count(row); same++) {
+        struct slice slice = row_slice(row, same);
+        if (slice.start_ns != at->selected.slice.start_ns)
+            break;
+        if (memcmp(&slice, &at->selected.slice, sizeof slice) == 0 && (key % 2 || same > index)) {
+            index = same;
+            if (key % 2 == 0)
+                break;
+        }
+    }
+    index = key % 2 ? index + held : index - 1;
+    if (index >= row_count(row) || row_slice(row, index).start_ns > viewer->extent.to_ns ||
+        row_slice(row, index).end_ns < viewer->extent.from_ns) {
+        viewer_say(viewer, "There is nothing %s on this row", key % 2 ? "later" : "earlier");
+        return;
+    }
+    move_select(viewer, (struct placed){at->track.owner, r, row_slice(row, index)});
+    pan_to(viewer, span_of(at->selected.slice));
+}
+
+void move_fit(struct viewer *viewer, int key)
+{
+    (void)key;
+    struct place *at = &viewer->at;
+    struct span span = viewer->mark.state != MARK_NONE ? viewer->mark.span : at->gap;
+    if (span_length_ns(span) == 0 && at->selected.lane != NO_ID)
+        span = span_of(at->selected.slice);
+    if (span_length_ns(span) == 0) {
+        viewer_say(viewer, "Select a slice or mark some time first");
+        return;
+    }
+    remember(viewer);
+    zoom_to(viewer, span, at->axis.columns * 4 / 5 + 1);
+}
+
+void move_all(struct viewer *viewer, int key)
+{
+    (void)key;
+    if (viewer->at.view == VIEW_TIMELINE)
+        remember(viewer);
+    viewer->at.axis = axis_over(viewer->extent, viewer->at.axis.columns);
+    settle(viewer);
+}
+
+void move_link(struct viewer *viewer, int key)
+{
+    const struct trace *trace = viewer->trace;
+    struct placed from = viewer->at.selected, to = {.lane = NO_ID};
+    const struct lane *lane = from.lane == NO_ID ? NULL : &trace->lanes.items[from.lane];
+    struct launched launched;
+    (void)key;
+    if (!lane || lane->kind == LANE_METER) {
+        viewer_say(viewer, "Select a kernel, a call or a range first");
+        return;
+    }
+    if (lane->kind == LANE_STREAM)
+        to = links_launch(trace, lane->process, from.slice, NO_ID);
+    else if (lane->kind == LANE_CALLS)
+        to = links_work(trace, lane->process, from.slice);
+    else if (feeds_launched(trace, lane->owner, span_of(from.slice), &launched))
+        to = launched.first;
+    if (to.lane == NO_ID) {
+        viewer_say(viewer, lane->kind == LANE_STREAM ? "Its launch was not recorded"
+                                                     : "No GPU work of it was found");
+    } else if (to.slice.end_ns < viewer->extent.from_ns ||
+               to.slice.start_ns > viewer->extent.to_ns) {
+        viewer_say(viewer, "That lies outside the time that is loaded");
+    } else {
+        remember(viewer);
+        move_select(viewer, to);
+        pan_to(viewer, span_of(to.slice));
+    }
+}
+
+/* A stretch that was lost or not recorded is no idle gap. */
+static struct span known_gap(const struct viewer *viewer, uint32_t gpu, int64_t from_ns,
+                             int64_t least_ns, int direction)
+{
+    for (int tried = 0; tried < GAPS_TRIED; tried++) {
+        struct span gap = activity_gap(viewer->activity, gpu, from_ns, least_ns, direction);
+        if (span_length_ns(gap) == 0 || gap.to_ns > viewer->extent.to_ns)
+            break;
+        if (strip_gpu_coverage(viewer->trace, gap) == COVERAGE_KNOWN)
+            return gap;
+        from_ns = gap.from_ns;
+    }
+    return (struct span){0};
+}
+
+void move_survey(struct viewer *viewer)
+{
+    struct survey *survey = &viewer->survey;
+    uint32_t gpu = state_gpu(viewer);
+    if (gpu == NO_ID || (survey->valid && survey->gpu == gpu))
+        return;
+    *survey = (struct survey){true, gpu, 0};
+    for (struct span gap = {viewer->extent.from_ns, 0};;) {
+        gap = known_gap(viewer, gpu, gap.from_ns, max_ns(US_NS, survey->gap_ns * 2), 1);
+        if (span_length_ns(gap) == 0)
+            return;
+        survey->gap_ns = span_length_ns(gap);
+    }
+}
+
+void move_gap(struct viewer *viewer, int key)
+{
+    uint32_t gpu = state_gpu(viewer);
+    if (gpu == NO_ID) {
+        viewer_say(viewer, "No GPU work was recorded, so there are no gaps in it");
+        return;
+    }
+    int direction = -direction_of(key);
+    int64_t least_ns = viewer->at.axis.column_ns * GAP_COLUMNS;
+    move_survey(viewer);
+    if (least_ns > max_ns(US_NS, viewer->survey.gap_ns))
+        least_ns = max_ns(US_NS, viewer->survey.gap_ns / 2);
+    struct span gap = known_gap(viewer, gpu, viewer->at.cursor_ns, least_ns, direction);
+    if (span_length_ns(gap) == 0) {
+        viewer_say(viewer, "No %s idle gap of %s or more", direction > 0 ? "later" : "earlier",
+                   units_time(least_ns).text);
+        return;
+    }
+    remember(viewer);
+    viewer->at.track = (struct track){.kind = TRACK_BUSY, .owner = gpu};
+    viewer->at.selected.lane = NO_ID;
+    viewer->at.gap = gap;
+    zoom_to(viewer, gap, GAP_COLUMNS);
+}
+
+void move_mark(struct viewer *viewer, int key)
+{
+    (void)key;
+    struct mark *mark = &viewer->mark;
+    if (mark->state == MARK_NONE)
+        *mark =
+            (struct mark){MARK_GROWING, cursor_span(&viewer->at), cursor_span(&viewer->at), false};
+    else
+        mark->state =
+            mark->state == MARK_GROWING && span_length_ns(mark->span) > 0 ? MARK_SET : MARK_NONE;
+    mark->fresh = true;
+}
+
+void move_mouse(struct viewer *viewer, struct press press)
+{
+    struct place *at = &viewer->at;
+    int column = press.x - viewer->layout.gutter;
+    bool wheel = press.code == PRESS_WHEEL_UP || press.code == PRESS_WHEEL_DOWN;
+    int direction = press.code == PRESS_WHEEL_UP ? -1 : 1;
+    bool in_time = at->view == VIEW_TIMELINE && column >= 0 && column < at->axis.columns;
+    int64_t time_ns = in_time ? middle_ns(axis_columns(at->axis, column, column + 1)) : 0;
+    if (wheel && in_time) {
+        zoom_about(viewer, direction, time_ns);
+    } else if (wheel) {
+        move_by(viewer, direction * 3);
+    } else if (at->view != VIEW_TIMELINE) {
+        viewer->scrolls[at->view].click_row = press.y;
+    } else if (in_time && press.y == viewer->layout.ruler_y - 1) {
+        time_ns = middle_ns(
+            axis_columns(axis_over(viewer->extent, at->axis.columns), column, column + 1));
+        state_freeze(viewer);
+        pan_to(viewer, (struct span){time_ns, time_ns});
+        move_pick(viewer);
+    } else if (in_time && press.code == PRESS_DRAG && time_ns != at->cursor_ns) {
+        viewer->mark =
+            (struct mark){.state = MARK_SET,
+                          .fresh = true,
+                          .span = {min_ns(time_ns, at->cursor_ns), max_ns(time_ns, at->cursor_ns)}};
+    } else if (press.code == PRESS_CLICK && press.y >= viewer->layout.ruler_y) {
+        size_t index = timeline_track_at(viewer, press.y);
+        if (in_time)
+            state_freeze(viewer);
+        at->cursor_ns = in_time ? time_ns : at->cursor_ns;
+        choose_track(viewer, (int64_t)(index == SIZE_MAX ? state_track(viewer) : index), 1);
+    }
+}

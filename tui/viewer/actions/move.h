@@ -1,0 +1,33 @@
+/* Moving about the timeline. The functions that take `key` are bound in keys.c: it is the index of
+ * the key in its binding, where an even one goes back, up or in, and an odd one the other way. */
+#ifndef DSTOP_TUI_VIEWER_ACTIONS_MOVE_H
+#define DSTOP_TUI_VIEWER_ACTIONS_MOVE_H
+
+#include "tui/viewer/state/state.h"
+
+/* Selects the slice and shows its row, and leaves the axis alone. */
+void move_select(struct viewer *viewer, struct placed slice);
+/* Also remembers the way back, and pans and zooms until the slice can be seen. A `row` of NO_ID
+ * means the longest slice of the lane in that time. */
+void move_jump(struct viewer *viewer, struct placed slice);
+/* Selects what is under the cursor. */
+void move_pick(struct viewer *viewer);
+void move_mouse(struct viewer *viewer, struct press press);
+
+void move_cursor(struct viewer *viewer, int key);
+void move_row(struct viewer *viewer, int key);
+void move_rows(struct viewer *viewer, int key);
+void move_to_end(struct viewer *viewer, int key);
+void move_zoom(struct viewer *viewer, int key);
+void move_pan(struct viewer *viewer, int key);
+void move_step(struct viewer *viewer, int key);
+void move_fit(struct viewer *viewer, int key);
+void move_all(struct viewer *viewer, int key);
+void move_link(struct viewer *viewer, int key);
+void move_gap(struct viewer *viewer, int key);
+void move_mark(struct viewer *viewer, int key);
+void move_back(struct viewer *viewer, int key);
+/* Works out what move_gap needs, in one pass over the GPU's history, unless that is known. */
+void move_survey(struct viewer *viewer);
+
+#endif

@@ -1,0 +1,94 @@
+/* A search of a large file that does not end at once goes on between frames. */
+#include "tui/viewer/actions/search.h"
+
+#include <string.h>
+
+#include "model/base/text.h"
+#include "tui/viewer/state/slice_search.h"
+#include "tui/viewer/actions/move.h"
+
+void search_drop(struct viewer *viewer)
+{
+    hunt_close(viewer->hunt);
+    viewer->hunt = NULL;
+}
+
+bool search_go_on(struct viewer *viewer)
+{
+    struct hunt_result result;
+    if (!viewer->hunt || !hunt_step(viewer->hunt, &result))
+        return viewer->hunt != NULL;
+    search_drop(viewer);
+    viewer->message[0] = '\0';
+    if (result.found.lane == NO_ID) {
+        viewer_say(viewer, "Nothing is named '%s'", viewer->query);
+        viewer->query[0] = '\0';
+        return false;
+    }
+    if (result.went_round)
+        viewer_say(viewer, "Went round to the other end");
+    move_jump(viewer, result.found);
+    return false;
+}
+
+static void begin(struct viewer *viewer, struct hunt *hunt)
+{
+    bool steady = viewer->mode == VIEWER_FILE && !viewer->news.loading;
+    viewer->hunt = hunt;
+    viewer_say(viewer, hunt ? "Searching… Esc stops it" : "Memory ran out for the search");
+    while (search_go_on(viewer) && !steady)
+        continue;
+}
+
+void search_next(struct viewer *viewer, int key)
+{
+    const struct place *at = &viewer->at;
+    struct placed from = {.slice = {.start_ns = at->cursor_ns}};
+    if (at->on_purpose && at->selected.lane != NO_ID)
+        from = at->selected;
+    if (viewer->query[0])
+        begin(viewer,
+              hunt_open_named(viewer->trace, viewer->extent, viewer->query, from, key ? -1 : 1));
+    else
+        viewer_say(viewer, "Press / and type a name first");
+}
+
+void search_slowest(struct viewer *viewer, struct placed like)
+{
+    begin(viewer, hunt_open_slowest(viewer->trace, viewer->extent, like));
+}
+
+void search_ask(struct viewer *viewer, int key)
+{
+    if (viewer->at.view != VIEW_TIMELINE)
+        viewer->prompt = (struct prompt){"Only names with:", viewer->table_filter};
+    else if (key)
+        viewer->prompt = (struct prompt){"Only rows with:", viewer->tracks.filter};
+    else
+        viewer->prompt = (struct prompt){"Find:", viewer->query};
+    viewer->prompt.text[0] = '\0';
+    if (viewer->prompt.text == viewer->tracks.filter)
+        state_rebuild(viewer);
+}
+
+void search_type(struct viewer *viewer, struct press press)
+{
+    char *text = viewer->prompt.text;
+    size_t length = strlen(text);
+    bool cancelled = press.code == PRESS_ESCAPE || press.code == PRESS_INTERRUPT;
+    if (press.code == PRESS_BACKSPACE) {
+        while (length > 0 && (text[--length] & 0xC0) == 0x80)
+            continue;
+    } else if (cancelled || press.code == PRESS_ERASE_LINE) {
+        length = 0;
+    } else if (press.code >= ' ' && press.code < PRESS_UP && length + 4 < PROMPT_BYTES) {
+        length += text_encode(press.code, text + length);
+    }
+    text[length] = '\0';
+    if (cancelled || press.code == PRESS_ENTER)
+        viewer->prompt.text = NULL;
+    if (text == viewer->tracks.filter)
+        state_rebuild(viewer);
+    if (text == viewer->query && press.code == PRESS_ENTER && length > 0)
+        search_next(viewer, 0);
+}

@@ -1,0 +1,208 @@
+/* The Info view: what was and was not recorded. Also help, and a started command's output. */
+#include <string.h>
+#include <time.h>
+
+#include "model/naming/caption.h"
+#include "model/naming/frameworks.h"
+#include "tui/viewer/actions/keys.h"
+#include "tui/viewer/pages/pages.h"
+#include "tui/viewer/timeline/draw_row.h"
+
+enum {
+    HELP_KEYS = 17,
+    HELP_COLUMN = 58
+};
+
+static void write_notes(struct page *page, const struct trace *trace, uint32_t process)
+{
+    for (size_t i = 0; i < trace->notes.count; i++) {
+        const struct note *note = &trace->notes.items[i];
+        if (note->process == process)
+            page_wrap_text(page_label(page, note->level == NOTE_INFO ? "note" : "warning"),
+                           note->level == NOTE_INFO ? INK_PLAIN : INK_WARN,
+                           trace_text(trace, note->text));
+    }
+}
+
+static void write_capture(struct page *page, struct viewer *viewer)
+{
+    static const char *const origins[] = {"dstop", "Nsight Systems", "the PyTorch profiler"};
+    const struct trace *trace = viewer->trace;
+    char date[64] = "";
+    struct tm parts;
+    time_t seconds = (time_t)(trace->zero_unix_ns / SECOND_NS);
+    if (trace->zero_unix_ns && gmtime_r(&seconds, &parts))
+        strftime(date, sizeof date, ", from %Y-%m-%d %H:%M:%S UTC", &parts);
+    page_heading(page, viewer->title);
+    page_wrap(page_label(page, "recorded"), INK_PLAIN, "by %s%s",
+              origins[trace->origin < COUNT_OF(origins) ? trace->origin : 0], date);
+    page_wrap(page_label(page, "holds"), INK_PLAIN, "%s events in %s, from %s",
+              page_count(viewer->slices).text, units_time(span_length_ns(trace->window)).text,
+              axis_seconds(trace->window.from_ns - trace->zero_ns, MS_NS).text);
+    if (viewer->mode == VIEWER_LIVE)
+        page_wrap_text(page_label(page, "memory"), INK_PLAIN,
+                       units_bytes(viewer_memory_bytes(viewer)).text);
+    for (size_t i = 0; i < trace->gpus.count; i++) {
+        const struct gpu *gpu = &trace->gpus.items[i];
+        snprintf(date, sizeof date, "GPU %d", gpu->id);
+        struct pen *pen = &page_label(page, date)->pen;
+        grid_text(pen, INK_PLAIN,
+                  gpu->name ? trace_text(trace, gpu->name) : "its name was not recorded");
+        if (gpu->sm_count)
+            grid_format(pen, INK_PLAIN, ", %u SMs", gpu->sm_count);
+    }
+    const struct answer *answer = state_answer(viewer, ANSWER_VERDICT);
+    const struct analysis *analysis = answer ? answer->analysis : NULL;
+    if (analysis && analysis->cost.added_ns >= 0)
+        page_wrap(page_label(page, "dstop's cost"), INK_PLAIN,
+                  "%s of the time of the thread that paid most, by the higher estimate",
+                  page_percent(analysis->cost.share).text);
+    write_notes(page, trace, NO_ID);
+    for (size_t i = 0; analysis && i < analysis->warnings.count; i++)
+        if (!state_is_note(viewer, analysis->warnings.items[i].id))
+            page_wrap_text(page_label(page, "warning"), INK_WARN, analysis->warnings.items[i].text);
+}
+
+static void write_sources(struct page *page, const struct viewer *viewer, uint32_t id)
+{
+    const struct trace *trace = viewer->trace;
+    const struct process *process = &trace->processes.items[id];
+    struct span alive = span_clip(process->life, viewer->extent);
+    char lists[2][128] = {"", ""};
+    for (enum source source = 0; source < SOURCE_COUNT; source++) {
+        char *list = lists[!coverage_recorded(trace, id, source)];
+        snprintf(list + strlen(list), sizeof lists[0] - strlen(list), "%s%s", list[0] ? ", " : "",
+                 coverage_source_name(source));
+    }
+    page_wrap_text(page_label(page, "recorded"), INK_GOOD, lists[0][0] ? lists[0] : "nothing");
+    if (lists[1][0])
+        page_wrap(page_label(page, "not recorded"), INK_PLAIN, "%s%s", lists[1],
+                  process->flags & PROCESS_NO_CUDA ? " (it does not use CUDA)" : "");
+    for (enum source source = 0; source < SOURCE_COUNT; source++) {
+        struct span covered = span_clip(process->covered[source], alive);
+        if (coverage_recorded(trace, id, source) &&
+            span_length_ns(alive) - span_length_ns(covered) > span_length_ns(alive) / 10)
+            page_wrap(page_label(page, coverage_source_name(source)), INK_PLAIN,
+                      "only from %s to %s",
+                      axis_seconds(covered.from_ns - trace->zero_ns, MS_NS).text,
+                      axis_seconds(covered.to_ns - trace->zero_ns, MS_NS).text);
+    }
+    uint64_t lost = 0;
+    for (size_t i = 0; i < trace->losses.count; i++)
+        lost += trace->losses.items[i].process == id ? trace->losses.items[i].count : 0;
+    if (lost > 0)
+        page_wrap(page_label(page, "lost"), INK_BAD, "%s records, marked ╳", page_count(lost).text);
+}
+
+static void write_process(struct page *page, const struct viewer *viewer, uint32_t id)
+{
+    const struct trace *trace = viewer->trace;
+    const struct process *process = &trace->processes.items[id];
+    char buffer[CAPTION_BYTES];
+    page_heading(page, caption_process(trace, id, buffer));
+    if (process->command)
+        grid_text(&page_label(page, "command")->pen, INK_PLAIN,
+                  trace_text(trace, process->command));
+    struct pen *pen = &page_label(page, "holds")->pen;
+    if (page_in_sight(page)) {
+        size_t threads = 0, streams = 0, events = 0;
+        for (size_t i = 0; i < trace->threads.count; i++)
+            threads += trace->threads.items[i].process == id;
+        for (size_t i = 0; i < trace->lanes.count; i++) {
+            if (trace->lanes.items[i].process != id)
+                continue;
+            events += lane_count(&trace->lanes.items[i]);
+            streams += trace->lanes.items[i].kind == LANE_STREAM;
+        }
+        grid_format(pen, INK_PLAIN, "%s events of %zu thread%s and %zu stream%s",
+                    page_count(events).text, threads, threads == 1 ? "" : "s", streams,
+                    streams == 1 ? "" : "s");
+        const char *framework = frameworks_name(frameworks_of(trace, id));
+        grid_format(pen, INK_PLAIN, "%s%s%s%s", framework[0] ? "; " : "", framework,
+                    process->flags & PROCESS_MPS ? "; under MPS" : "",
+                    process->flags & PROCESS_LAUNCH_BLOCKING ? "; CUDA_LAUNCH_BLOCKING is on" : "");
+    }
+    write_sources(page, viewer, id);
+    write_notes(page, trace, id);
+}
+
+void pages_info(struct page *page, void *context)
+{
+    struct viewer *viewer = context;
+    const struct trace *trace = viewer->trace;
+    write_capture(page, viewer);
+    for (uint32_t id = 0; id < trace->processes.count; id++)
+        if (trace->processes.items[id].life.to_ns >= trace->window.from_ns)
+            write_process(page, viewer, id);
+    if (trace->meters.count > 0)
+        page_heading(page, "Meters");
+    for (uint32_t id = 0; id < trace->meters.count; id++) {
+        const struct meter *meter = &trace->meters.items[id];
+        struct pen name = grid_field(page_line(page), 24);
+        grid_text(&name, INK_DIM, trace_text(trace, meter->name));
+        if (meter->absent)
+            page_wrap(page, INK_PLAIN, "absent: %s", trace_text(trace, meter->absent));
+        else
+            page_wrap(page, INK_GOOD, "%s at the cursor",
+                      strip_reading(trace, id, viewer->at.cursor_ns).text);
+    }
+}
+
+static void write_legend(struct page *page)
+{
+    static const struct {
+        enum ink ink;
+        const char *glyphs, *meaning;
+    } marks[] = {
+        {INK_GOOD, "▁▃▅▇█", "how much of the column is busy; only a full one is solid"},
+        {INK_BADGE_GOOD, "2", "how many streams really ran at once, on average"},
+        {INK_WARN, "▒░", "the bars overlap, but their contexts take turns on the GPU"},
+        {INK_DIM, "·····", "not recorded, or not here yet: never idle"},
+        {INK_BAD, "╳╳╳", "records were lost"},
+    };
+    page_heading(page, "Marks");
+    for (size_t i = 0; i < COUNT_OF(marks); i++) {
+        struct pen field = grid_field(page_line(page), HELP_KEYS);
+        grid_text(&field, marks[i].ink, marks[i].glyphs);
+        page_wrap_text(page, INK_PLAIN, marks[i].meaning);
+    }
+    grid_text(&page_label(page, "mouse")->pen, INK_PLAIN,
+              " click selects, drag marks, the wheel zooms or scrolls");
+}
+
+void pages_help(struct page *page, void *context)
+{
+    const struct viewer *viewer = context;
+    size_t count = 0, sides = page->grid->columns >= 2 * HELP_COLUMN + 2 ? 2 : 1;
+    while (count < key_binding_count &&
+           (viewer->mode == VIEWER_LIVE || !(key_bindings[count].scope & SCOPE_LIVE_ONLY)))
+        count++;
+    size_t lines = (count + sides - 1) / sides;
+    page_heading(page, "Keys");
+    for (size_t line = 0; line < lines; line++) {
+        struct pen *pen = page_line(page);
+        for (size_t i = line; i < count; i += lines) {
+            char keys[KEYS_TEXT_BYTES];
+            struct pen side = grid_field(pen, sides == 2 ? HELP_COLUMN : pen->end);
+            struct pen field = grid_field(&side, HELP_KEYS);
+            grid_text(&field, INK_KEY, keys_text(&key_bindings[i], SIZE_MAX, keys));
+            grid_text(&side, INK_PLAIN, key_bindings[i].help);
+        }
+    }
+    write_legend(page);
+}
+
+void pages_output(struct page *page, void *context)
+{
+    const struct viewer *viewer = context;
+    const char *text = viewer->news.output;
+    grid_text(page_header(page), INK_DIM,
+              !text   ? "dstop did not start this pipeline, so its output goes where it always did."
+              : *text ? "The command's output, newest last:"
+                      : "The command has written nothing yet.");
+    for (size_t length; text && *text; text += length + (text[length] != '\0')) {
+        length = strcspn(text, "\n");
+        page_line(page);
+        page_wrap(page, INK_PLAIN, "%.*s", (int)length, text);
+    }
+}

@@ -1,0 +1,206 @@
+/* The Stages and Top views. A narrow screen drops the columns that matter least. */
+#include <string.h>
+
+#include "model/naming/caption.h"
+#include "model/trace/coverage.h"
+#include "tui/viewer/pages/pages.h"
+
+enum {
+    FIGURE_WIDTH = 9,
+    MOST_NAME = 60,
+    LOAD_BAR = 10
+};
+
+enum stage_column {
+    STAGE_RATE,
+    STAGE_SELF,
+    STAGE_CPU,
+    STAGE_WAIT,
+    STAGE_GPU,
+    STAGE_MEDIAN,
+    STAGE_P99,
+    STAGE_LATENCY,
+    STAGE_COLUMNS
+};
+
+static const struct {
+    const char *title;
+    int least_columns;
+} stage_columns[STAGE_COLUMNS] = {
+    [STAGE_RATE] = {"calls/s", 0}, [STAGE_SELF] = {"own time", 100},
+    [STAGE_CPU] = {"own cpu", 60}, [STAGE_WAIT] = {"waiting", 70},
+    [STAGE_GPU] = {"GPU", 50},     [STAGE_MEDIAN] = {"median", 0},
+    [STAGE_P99] = {"p99", 80},     [STAGE_LATENCY] = {"in to out", 116},
+};
+
+static bool passes(const struct viewer *viewer, const char *name)
+{
+    return !viewer->table_filter[0] || strcasestr(name, viewer->table_filter);
+}
+
+static int within(int value, int low, int high)
+{
+    return value < low ? low : value > high ? high : value;
+}
+
+static void write_name(struct pen *pen, int width, enum ink ink, const char *name)
+{
+    struct pen field = grid_field(pen, width);
+    grid_text(&field, ink, name);
+}
+
+static struct units_text stage_figure(const struct stage *stage, enum stage_column column)
+{
+    /* Blocked on a queue or the clock, and off the CPU for any other reason. */
+    int64_t waiting_ns = stage->wait_ns < 0 && stage->off_cpu_ns < 0
+                             ? -1
+                             : max_ns(stage->wait_ns, 0) + max_ns(stage->off_cpu_ns, 0);
+    int64_t times_ns[STAGE_COLUMNS] = {
+        [STAGE_SELF] = stage->self_ns,      [STAGE_CPU] = stage->cpu_ns,
+        [STAGE_WAIT] = waiting_ns,          [STAGE_GPU] = stage->gpu_ns,
+        [STAGE_MEDIAN] = stage->median_ns,  [STAGE_P99] = stage->p99_ns,
+        [STAGE_LATENCY] = stage->latency_ns};
+    struct units_text text = {"–"};
+    if (column == STAGE_RATE && stage->rate_hz >= 0)
+        snprintf(text.text, sizeof text.text, "%.*f", stage->rate_hz < 100, stage->rate_hz);
+    if (column == STAGE_RATE)
+        return text;
+    if (column >= STAGE_MEDIAN || times_ns[column] < 0)
+        return page_time(times_ns[column]);
+    if (times_ns[column] == 0)
+        return (struct units_text){"0"};
+    return page_time(times_ns[column] / max_ns(1, (int64_t)stage->count));
+}
+
+static int width_of(enum stage_column column)
+{
+    return within((int)strlen(stage_columns[column].title) + 2, FIGURE_WIDTH, MOST_NAME);
+}
+
+/* With no stage, the titles. */
+static void write_stage(struct pen *pen, const struct stage *stage, bool blamed)
+{
+    int columns = pen->grid->columns, bar = columns >= 110 ? LOAD_BAR : 0, used = bar + 5 + 3;
+    for (enum stage_column column = 0; column < STAGE_COLUMNS; column++)
+        used += columns >= stage_columns[column].least_columns ? width_of(column) : 0;
+    struct pen name = grid_field(pen, within(columns - used, 10, MOST_NAME));
+    name.end--;
+    if (stage) {
+        grid_right(&name, INK_WARN, blamed ? " ← limit" : stage->partial ? " ╳" : "");
+        grid_text(&name, blamed ? INK_STRONG : INK_PLAIN, stage->name);
+        page_bar(pen, bar, blamed ? INK_WARN : INK_GOOD, stage->load);
+        page_figure(pen, 5, INK_PLAIN, page_percent(stage->load).text);
+    } else {
+        grid_text(&name, INK_DIM, "stage");
+        page_figure(pen, bar + 5, INK_DIM, bar ? "thread load" : "load");
+    }
+    for (enum stage_column column = 0; column < STAGE_COLUMNS; column++)
+        if (columns >= stage_columns[column].least_columns)
+            page_figure(pen, width_of(column), stage ? INK_PLAIN : INK_DIM,
+                        stage ? stage_figure(stage, column).text : stage_columns[column].title);
+}
+
+static void write_process(struct page *page, const struct viewer *viewer,
+                          const struct stages *stages, uint32_t process)
+{
+    char buffer[CAPTION_BYTES];
+    page_heading(page, caption_process(viewer->trace, process, buffer));
+    for (size_t i = 0; stages->process_count > 1 && i < stages->process_count; i++) {
+        if (stages->by_process[i].process != process || process == stages->bottleneck.process ||
+            strcmp(stages->by_process[i].sentence, stages->bottleneck.sentence) == 0)
+            continue;
+        page_line(page);
+        page_wrap_text(page, INK_DIM, stages->by_process[i].sentence);
+    }
+    write_stage(page_line(page), NULL, false);
+}
+
+void pages_stages(struct page *page, void *context)
+{
+    struct viewer *viewer = context;
+    const struct answer *answer = pages_answer(page, viewer, ANSWER_STAGES);
+    if (!answer)
+        return;
+    const struct stages *stages = &answer->stages;
+    char scope[64], heading[128];
+    snprintf(heading, sizeof heading, "What limits throughput, over %s",
+             state_scope(viewer, ANSWER_STAGES, answer->span, scope));
+    page_heading(page, heading);
+    page_line(page);
+    page_wrap_text(page, INK_STRONG, stages->bottleneck.sentence);
+    if (stages->bottleneck.evidence[0]) {
+        page_line(page);
+        page_wrap_text(page, INK_PLAIN, stages->bottleneck.evidence);
+    }
+    uint32_t process = NO_ID;
+    for (size_t i = 0; i < stages->count; i++) {
+        const struct stage *stage = &stages->items[i];
+        if (!passes(viewer, stage->name))
+            continue;
+        if (stage->process != process)
+            write_process(page, viewer, stages, process = stage->process);
+        struct pen *pen = page_item(page, stage->slowest);
+        if (page_in_sight(page))
+            write_stage(pen, stage, i == stages->bottleneck.stage);
+    }
+    if (process == NO_ID)
+        return;
+    page_line(page);
+    page_line(page);
+    page_wrap_text(page, INK_DIM,
+                   "Times are for one call. Own time leaves out nested stages. Waiting is on a "
+                   "queue, the clock, a lock, the GPU or a sleep. A dash was not measured.");
+}
+
+void pages_top(struct page *page, void *context)
+{
+    static const char *const kinds[TOP_KINDS + 1] = {"kernel", "copy", "call", "range", "all"};
+    static const char *const plurals[TOP_KINDS + 1] = {"Kernels", "Copies", "Calls", "Ranges",
+                                                       "Kernels, copies, calls and ranges"};
+    static const char *const titles[TOP_FIGURES] = {"count", "total", "median", "p99", "max"};
+    struct viewer *viewer = context;
+    struct answer *answer = pages_answer(page, viewer, ANSWER_TOP);
+    if (!answer)
+        return;
+    if (answer->sorted_by != viewer->top_figure)
+        top_sort(&answer->top, answer->sorted_by = viewer->top_figure);
+    char scope[64], title[16];
+    struct pen *pen = page_header(page);
+    grid_fill(page->grid, 0, pen->y, page->grid->columns, U'─', INK_RULE);
+    pen->x = 1;
+    grid_format(pen, INK_STRONG, " %s in %s ", plurals[viewer->top_kind],
+                state_scope(viewer, ANSWER_TOP, answer->span, scope));
+    if (coverage_lost(viewer->trace, answer->span) > 0)
+        grid_text(pen, INK_BAD, "less those that were lost ");
+    int widths[TOP_FIGURES], width = page->grid->columns - 4 - 7;
+    for (enum top_figure figure = 0; figure < TOP_FIGURES; figure++)
+        width -= widths[figure] =
+            FIGURE_WIDTH + (figure == TOP_COUNT || page->grid->columns >= 100);
+    width = within(width, 8, 200);
+    pen = page_header(page);
+    write_name(pen, 7, INK_DIM, "kind");
+    write_name(pen, width, viewer->top_figure == TOP_FIGURES ? INK_KEY : INK_DIM,
+               viewer->top_figure == TOP_FIGURES ? "▾name" : "name");
+    for (enum top_figure figure = 0; figure < TOP_FIGURES; figure++) {
+        snprintf(title, sizeof title, "%s%s", figure == viewer->top_figure ? "▾" : "",
+                 titles[figure]);
+        page_figure(pen, widths[figure], figure == viewer->top_figure ? INK_KEY : INK_DIM, title);
+    }
+    for (size_t i = 0; i < answer->top.entries.count; i++) {
+        const struct top_entry *entry = &answer->top.entries.items[i];
+        if ((viewer->top_kind != TOP_KINDS && entry->kind != viewer->top_kind) ||
+            !passes(viewer, entry->name))
+            continue;
+        pen = page_item(page, entry->longest);
+        if (!page_in_sight(page))
+            continue;
+        write_name(pen, 7, INK_HUE + entry->kind, kinds[entry->kind]);
+        write_name(pen, width, INK_PLAIN, entry->name);
+        for (enum top_figure figure = 0; figure < TOP_FIGURES; figure++)
+            page_figure(pen, widths[figure], figure == viewer->top_figure ? INK_STRONG : INK_PLAIN,
+                        figure == TOP_COUNT ? page_count((uint64_t)entry->figures[figure]).text
+                                            : page_time(entry->figures[figure]).text);
+    }
+    if (page->scroll->items == 0)
+        grid_text(page_line(page), INK_DIM, "There are none. 0 takes in all the time.");
+}

@@ -1,0 +1,202 @@
+/* The Verdict view: for each GPU its causes first, since they are what one can act on. */
+#include <ctype.h>
+
+#include "model/naming/caption.h"
+#include "model/naming/symbol.h"
+#include "tui/viewer/pages/pages.h"
+
+enum {
+    PAIRS_LISTED = 15,
+    KERNELS_LISTED = 8,
+    BAR_WIDTH = 12
+};
+
+static const enum ink badges[VERDICTS] = {
+    [VERDICT_UNKNOWN] = INK_BADGE,          [VERDICT_SINGLE] = INK_BADGE,
+    [VERDICT_PARALLEL] = INK_BADGE_GOOD,    [VERDICT_PARTLY_PARALLEL] = INK_BADGE_WARN,
+    [VERDICT_UNCONTENDED] = INK_BADGE_GOOD, [VERDICT_TIME_SLICED] = INK_BADGE_BAD,
+    [VERDICT_SERIAL] = INK_BADGE_BAD,
+};
+
+void pages_badge(struct pen *pen, enum verdict verdict)
+{
+    char name[32];
+    snprintf(name, sizeof name, " %s ", analysis_verdict_name(verdict));
+    for (char *at = name; *at; at++)
+        *at = (char)toupper((unsigned char)*at);
+    grid_text(pen, badges[verdict], name);
+    pen->x++;
+}
+
+struct answer *pages_answer(struct page *page, struct viewer *viewer, enum answer_kind kind)
+{
+    struct answer *answer = state_answer(viewer, kind);
+    if (answer && !answer->failed)
+        return answer;
+    page_line(page);
+    page_line(page);
+    page_wrap_text(page, INK_DIM,
+                   answer                 ? "Memory ran out. Mark a shorter time with m."
+                   : viewer->news.loading ? "This follows when the file has loaded."
+                                          : "Working it out…");
+    return NULL;
+}
+
+static void write_causes(struct page *page, const struct gpu_result *gpu)
+{
+    if (gpu->causes.count > 0)
+        page_heading(page, "Why: each cause, with its share of the lost overlap");
+    for (size_t i = 0; i < gpu->causes.count; i++) {
+        const struct cause *cause = &gpu->causes.items[i];
+        struct placed target = {cause->lane, NO_ID, {cause->at.from_ns, cause->at.to_ns, 0, 0}};
+        struct pen *pen = page_item(page, target), name = grid_field(pen, 16);
+        grid_text(&name, INK_STRONG, analysis_cause_name(cause->id));
+        page_bar(pen, BAR_WIDTH, INK_WARN, cause->share);
+        page_figure(pen, 5, INK_STRONG, page_percent(cause->share).text);
+        if (page->in_chosen && cause->lane != NO_ID)
+            grid_right(pen, INK_DIM, "Enter shows an instance ");
+        grid_text(page_line(page), INK_DIM, "  seen  ");
+        page_wrap_text(page, INK_PLAIN, cause->evidence);
+        grid_text(page_line(page), INK_GOOD, "  fix   ");
+        page_wrap_text(page, INK_PLAIN, cause->fix);
+    }
+}
+
+static void write_pairs(struct page *page, const struct gpu_result *gpu)
+{
+    if (gpu->pairs.count > 0)
+        page_heading(page, "Pairs: how much of the less busy one ran together with the other");
+    for (size_t i = 0; i < gpu->pairs.count && i < PAIRS_LISTED; i++) {
+        const struct pair *pair = &gpu->pairs.items[i];
+        struct pen *pen = page_line(page), verdict = grid_field(pen, 16);
+        grid_text(&verdict, INK_PLAIN, analysis_verdict_name(pair->verdict));
+        page_bar(pen, BAR_WIDTH, INK_GOOD, pair->parallel_share);
+        page_figure(pen, 5, INK_STRONG, page_percent(pair->parallel_share).text);
+        grid_format(pen, INK_PLAIN, "  %s", gpu->models.items[pair->a].name);
+        grid_text(pen, INK_DIM, " and ");
+        grid_text(pen, INK_PLAIN, gpu->models.items[pair->b].name);
+    }
+    if (gpu->pairs.count > PAIRS_LISTED)
+        grid_format(page_line(page), INK_DIM, "and %zu lighter pairs: dstop report --json has all",
+                    gpu->pairs.count - PAIRS_LISTED);
+}
+
+static void write_models(struct page *page, struct viewer *viewer, const struct gpu_result *gpu)
+{
+    char buffer[CAPTION_BYTES];
+    if (gpu->models.count > 0)
+        page_heading(page, "Models: how the work was grouped, and how busy each kept the GPU");
+    for (size_t i = 0; i < gpu->models.count; i++) {
+        const struct model *model = &gpu->models.items[i];
+        enum ink ink = INK_HUE + state_hue(viewer, model->name);
+        double share = gpu->judged_ns > 0 ? (double)model->busy_ns / (double)gpu->judged_ns : -1;
+        struct pen *pen = page_line(page), grouping = grid_field(pen, 16);
+        grid_format(&grouping, INK_DIM, "by %s", analysis_grouping_name(model->grouping));
+        page_bar(pen, BAR_WIDTH, ink, share);
+        page_figure(pen, 5, INK_STRONG, page_percent(share).text);
+        grid_format(pen, ink, "  %s", model->name);
+        grid_format(pen, INK_DIM, "  %s kernels", page_count(model->kernels).text);
+        for (size_t s = 0; s < model->streams.count && pen->x < pen->end; s++)
+            grid_format(pen, INK_DIM, ", %s",
+                        caption_stream(viewer->trace, model->streams.items[s], buffer));
+        if (model->process != NO_ID)
+            grid_format(pen, INK_DIM, ", %s",
+                        caption_process(viewer->trace, model->process, buffer));
+    }
+}
+
+static void write_share(struct page *page, const char *label, enum ink ink, double share,
+                        const char *meaning)
+{
+    struct pen *pen = &page_label(page, label)->pen;
+    page_bar(pen, BAR_WIDTH, ink, share);
+    page_figure(pen, 5, INK_STRONG, page_percent(share).text);
+    grid_format(pen, INK_DIM, "  %s", meaning);
+}
+
+static void write_use(struct page *page, const struct trace *trace, const struct gpu_result *gpu)
+{
+    static const char *const idles[IDLE_REASONS] = {
+        [IDLE_COPYING] = "a copy or memset ran",
+        [IDLE_QUEUED] = "work was launched and had not begun",
+        [IDLE_LAUNCHING] = "the next launch was under way",
+        [IDLE_WAITING] = "the launcher was in a CUDA call that waits",
+        [IDLE_HOST] = "the launcher was busy or asleep outside CUDA",
+        [IDLE_UNKNOWN] = "for a reason that was not recorded",
+    };
+    const struct gpu_use *use = &gpu->use;
+    char buffer[CAPTION_BYTES];
+    page_heading(page, "Is the GPU used well?");
+    write_share(page, "busy", INK_GOOD, use->busy_share, "a kernel ran");
+    for (int reason = 0; reason < IDLE_REASONS && gpu->judged_ns > 0; reason++)
+        if (use->idle_ns[reason] > gpu->judged_ns / 200)
+            write_share(page, "idle", INK_WARN,
+                        (double)use->idle_ns[reason] / (double)gpu->judged_ns, idles[reason]);
+    if (use->fill >= 0)
+        write_share(page, "fill", INK_GOOD, use->fill,
+                    "of the GPU is what a kernel's grid can use");
+    if (use->copy_ns > 0 && use->copy_hidden_ns >= 0)
+        write_share(page, "copies hidden", INK_GOOD,
+                    (double)use->copy_hidden_ns / (double)use->copy_ns,
+                    "of copy time lay behind kernels");
+    if (gpu->models.count > 1 && use->gain_bound >= 0)
+        page_wrap(page_label(page, "most to gain"), INK_PLAIN, "%s",
+                  analysis_gain_text(use->gain_bound).text);
+    for (size_t i = 0; i < use->queue_waits.count; i++)
+        page_wrap(page_label(page, "queue wait"), INK_PLAIN, "median %s, p99 %s in %s",
+                  page_time(use->queue_waits.items[i].median_ns).text,
+                  page_time(use->queue_waits.items[i].p99_ns).text,
+                  caption_process(trace, use->queue_waits.items[i].process, buffer));
+    if (use->kernels.count > 0) {
+        page_line(page);
+        grid_format(page_line(page), INK_DIM, "%9s%10s%6s%10s%10s  %s", "total", "median", "fill",
+                    "queued", "its p99", "kernel");
+    }
+    for (size_t i = 0; i < use->kernels.count && i < KERNELS_LISTED; i++) {
+        const struct kernel_use *kernel = &use->kernels.items[i];
+        struct pen *pen = page_line(page);
+        page_figure(pen, 9, INK_PLAIN, page_time(kernel->sum_ns).text);
+        page_figure(pen, 10, INK_PLAIN, page_time(kernel->median_ns).text);
+        page_figure(pen, 6, INK_PLAIN, page_percent(kernel->fill).text);
+        page_figure(pen, 10, INK_PLAIN, page_time(kernel->queue_median_ns).text);
+        page_figure(pen, 10, INK_PLAIN, page_time(kernel->queue_p99_ns).text);
+        grid_format(pen, INK_PLAIN, "  %s",
+                    symbol_short(trace_text(trace, kernel->name), buffer, sizeof buffer));
+    }
+}
+
+void pages_verdict(struct page *page, void *context)
+{
+    struct viewer *viewer = context;
+    const struct answer *answer = pages_answer(page, viewer, ANSWER_VERDICT);
+    if (!answer)
+        return;
+    const struct analysis *analysis = answer->analysis;
+    char scope[64], heading[CAPTION_BYTES];
+    state_scope(viewer, ANSWER_VERDICT, answer->span, scope);
+    if (analysis->gpus.count == 0) {
+        page_heading(page, scope);
+        pages_badge(page_line(page), analysis->verdict);
+        page_wrap_text(page, INK_PLAIN, analysis->sentence);
+    }
+    for (size_t i = 0; i < analysis->gpus.count; i++) {
+        const struct gpu_result *gpu =
+            &analysis->gpus.items[(i + analysis->lead) % analysis->gpus.count];
+        const struct gpu *facts = &viewer->trace->gpus.items[gpu->gpu];
+        snprintf(heading, sizeof heading, "GPU %d%s%.100s, %s", facts->id, facts->name ? ", " : "",
+                 trace_text(viewer->trace, facts->name), scope);
+        page_heading(page, heading);
+        pages_badge(page_line(page), gpu->verdict);
+        page_wrap_text(page, INK_STRONG, gpu->sentence);
+        write_causes(page, gpu);
+        write_pairs(page, gpu);
+        write_models(page, viewer, gpu);
+        write_use(page, viewer->trace, gpu);
+    }
+    if (analysis->warnings.count > 0)
+        page_heading(page, "Warnings");
+    for (size_t i = 0; i < analysis->warnings.count; i++) {
+        grid_text(page_line(page), INK_WARN, "! ");
+        page_wrap_text(page, INK_PLAIN, analysis->warnings.items[i].text);
+    }
+}

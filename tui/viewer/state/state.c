@@ -1,0 +1,120 @@
+/* Small questions about the viewer's state that several of its files ask. */
+#include "tui/viewer/state/state.h"
+
+#include <string.h>
+
+#define RECENT_NS (30 * SECOND_NS)
+
+enum {
+    LIVE_SLICES = 50000,  /* about as many as a live answer looks at */
+    QUICK_SLICES = 20000, /* in a file of more, answers are worked out aside */
+};
+
+bool state_running(const struct viewer *viewer)
+{
+    return viewer->mode == VIEWER_LIVE && !viewer->frozen;
+}
+
+static struct span last_seconds(const struct viewer *viewer)
+{
+    struct span span = viewer->extent;
+    double share = (double)LIVE_SLICES / (double)(viewer->slices + 1);
+    double length_ns = (double)span_length_ns(viewer->trace->window) * share;
+    int64_t seconds = length_ns < 10.0 * SECOND_NS ? (int64_t)(length_ns / SECOND_NS) : 10;
+    span.from_ns = max_ns(span.from_ns, span.to_ns - max_ns(seconds * SECOND_NS, SECOND_NS / 2));
+    return span;
+}
+
+void state_freeze(struct viewer *viewer)
+{
+    struct place *at = &viewer->at;
+    if (!state_running(viewer))
+        return;
+    viewer->frozen = true;
+    viewer->frozen_span = last_seconds(viewer);
+    int column = axis_column(at->axis, at->cursor_ns);
+    if (at->selected.lane == NO_ID)
+        at->selected = tracks_pick(viewer->trace, at->track, at->cursor_ns,
+                                   axis_columns(at->axis, column, column + 1));
+}
+
+bool state_is_note(const struct viewer *viewer, const char *id)
+{
+    const struct trace *trace = viewer->trace;
+    for (size_t i = 0; i < trace->notes.count; i++)
+        if (strcmp(trace_text(trace, trace->notes.items[i].id), id) == 0)
+            return true;
+    return false;
+}
+
+void state_rebuild(struct viewer *viewer)
+{
+    struct tracks *tracks = &viewer->tracks;
+    size_t index = state_track(viewer);
+    struct span recent = viewer->extent;
+    if (viewer->mode == VIEWER_LIVE)
+        recent.from_ns = max_ns(recent.from_ns, recent.to_ns - RECENT_NS);
+    viewer->failed |= !tracks_build(tracks, viewer->trace, viewer->activity, viewer->feeds, recent);
+    /* The first rows to arrive may end up far down, and would take the screen with them. */
+    if (state_running(viewer) && !viewer->steered && tracks->list.count > 0)
+        viewer->at.track = tracks->list.items[0];
+    if (tracks->list.count == 0 || tracks_index(tracks, viewer->at.track) != SIZE_MAX)
+        return;
+    index = index < tracks->list.count ? index : tracks->list.count - 1;
+    while (tracks->list.items[index].kind == TRACK_FEED && index + 1 < tracks->list.count)
+        index++;
+    viewer->at.track = tracks->list.items[index];
+    viewer->at.selected.lane = NO_ID;
+}
+
+size_t state_track(const struct viewer *viewer)
+{
+    size_t index = tracks_index(&viewer->tracks, viewer->at.track);
+    return index == SIZE_MAX ? 0 : index;
+}
+
+uint32_t state_gpu(const struct viewer *viewer)
+{
+    struct track track = viewer->at.track;
+    if (viewer->tracks.gpu_count == 0)
+        return NO_ID;
+    uint32_t gpu = track.kind <= TRACK_AT_ONCE ? track.owner : NO_ID;
+    if (track.kind == TRACK_LANE && viewer->trace->lanes.items[track.owner].kind == LANE_STREAM)
+        gpu = viewer->trace->streams.items[viewer->trace->lanes.items[track.owner].owner].gpu;
+    return activity_seen(viewer->activity, gpu) ? gpu : viewer->tracks.list.items[0].owner;
+}
+
+struct answer *state_answer(struct viewer *viewer, enum answer_kind kind)
+{
+    if (viewer->news.loading)
+        return NULL;
+    struct span span = viewer->extent;
+    enum answer_pace pace = PACE_AT_ONCE;
+    if (viewer->mode == VIEWER_FILE && viewer->slices > QUICK_SLICES)
+        pace = PACE_ASIDE;
+    if (viewer->mark.state == MARK_SET) {
+        span = viewer->mark.span;
+    } else if (kind == ANSWER_TOP && !state_running(viewer)) {
+        span = span_clip(span, axis_span(viewer->at.axis));
+    } else if (viewer->mode == VIEWER_LIVE) {
+        span = state_running(viewer) ? last_seconds(viewer) : viewer->frozen_span;
+        pace = state_running(viewer) ? PACE_ROLLING : PACE_AT_ONCE;
+    }
+    return answers_get(viewer->answers, kind, span, pace);
+}
+
+const char *state_scope(const struct viewer *viewer, enum answer_kind kind, struct span span,
+                        char buffer[64])
+{
+    const char *which = viewer->mark.state == MARK_SET                 ? "the marked"
+                        : kind == ANSWER_TOP && !state_running(viewer) ? "the visible"
+                        : viewer->mode == VIEWER_LIVE                  ? "the last"
+                                                                       : "all";
+    snprintf(buffer, 64, "%s %s", which, units_time(span_length_ns(span)).text);
+    return buffer;
+}
+
+unsigned state_hue(struct viewer *viewer, const char *name)
+{
+    return intern_add(viewer->hues, name, strlen(name)) % INK_HUES;
+}

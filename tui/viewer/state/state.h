@@ -1,0 +1,139 @@
+/* The viewer's state, shared by the files of this folder and by no others. */
+#ifndef DSTOP_TUI_VIEWER_STATE_STATE_H
+#define DSTOP_TUI_VIEWER_STATE_STATE_H
+
+#include "tui/viewer/state/analysis_cache.h"
+#include "tui/viewer/state/axis.h"
+#include "tui/screen/page.h"
+#include "tui/viewer/state/tracks.h"
+#include "tui/viewer/viewer.h"
+
+enum view {
+    VIEW_TIMELINE,
+    VIEW_VERDICT,
+    VIEW_STAGES,
+    VIEW_TOP,
+    VIEW_INFO,
+    VIEW_TABS, /* those above have a tab and a number */
+    VIEW_HELP = VIEW_TABS,
+    VIEW_DETAILS,
+    VIEW_OUTPUT,
+    VIEWS
+};
+
+/* Where the user is: what a jump leaves, and the way back restores. */
+struct place {
+    enum view view;
+    struct axis axis;
+    int64_t cursor_ns;
+    struct track track;
+    struct placed selected;
+    bool on_purpose; /* the slice was gone to, not merely found under the cursor */
+    struct span gap; /* the idle gap that was gone to, or empty */
+};
+
+struct mark {
+    enum {
+        MARK_NONE,
+        MARK_GROWING,
+        MARK_SET
+    } state;
+    struct span anchor, span;
+    bool fresh; /* the cursor has not moved since it was set */
+};
+
+struct trigger {
+    enum {
+        TRIGGER_OFF,
+        TRIGGER_LATEST,
+        TRIGGER_SLOWEST
+    } mode;
+    struct placed held; /* an instance, which also says what to look for */
+    int64_t checked_ns;
+};
+
+struct survey {
+    bool valid;
+    uint32_t gpu;
+    int64_t gap_ns; /* the length of an idle gap that is over half as long as the longest */
+};
+
+struct prompt {
+    const char *label;
+    char *text; /* what is being edited, of PROMPT_BYTES; NULL when nothing is */
+};
+
+enum {
+    PROMPT_BYTES = sizeof(struct tracks){0}.filter,
+    PLACES_KEPT = 32
+};
+
+/* Rows and columns of the last frame. */
+struct layout {
+    int columns, rows, gutter;
+    int banner_rows; /* it only grows, so that the lanes hold still */
+    bool ascii;
+    int ruler_y, track_rows, pinned;
+    int tab_x[VIEW_TABS + 1];
+};
+
+struct viewer {
+    const struct trace *trace;
+    const char *title;
+    enum viewer_mode mode;
+    const struct options *options;
+    struct viewer_news news;
+    struct activity *activity;
+    struct feeds *feeds;
+    struct answers *answers;
+    struct intern *hues;
+    struct tracks tracks;
+    struct layout layout;
+    struct track overview; /* what the overview shows where there is no GPU */
+
+    struct span extent;      /* the time that can be looked at */
+    struct span frozen_span; /* what answers are about while live mode is frozen */
+    size_t slices, named_streams;
+    int64_t named_ns;
+    bool placed, frozen, failed, page_drawn;
+    bool steered; /* a row has been chosen */
+    struct tracing_cost cost;
+    int64_t rolling_ns; /* how much a rolling timeline shows */
+
+    struct place at, earlier[PLACES_KEPT];
+    size_t earlier_count;
+    enum view under; /* the view that help, details and output return to */
+    size_t first_track;
+    struct scroll scrolls[VIEWS];
+    struct mark mark;
+    struct trigger trigger;
+    struct survey survey;
+    enum top_figure top_figure;
+    enum top_kind top_kind;
+
+    struct prompt prompt;
+    struct hunt *hunt; /* a search that has not ended, or NULL */
+    char query[PROMPT_BYTES], table_filter[PROMPT_BYTES], message[512];
+    enum viewer_request request;
+};
+
+/* Whether live mode is moving on, by rolling or by its trigger. */
+bool state_running(const struct viewer *viewer);
+void state_freeze(struct viewer *viewer);
+/* Whether a warning of the analysis only repeats a note of the trace. */
+bool state_is_note(const struct viewer *viewer, const char *id);
+void state_rebuild(struct viewer *viewer);
+/* The selected track's index; 0 when there is none. */
+size_t state_track(const struct viewer *viewer);
+/* The GPU that the selected track is about, or else the first; NO_ID when there is none. */
+uint32_t state_gpu(const struct viewer *viewer);
+/* The marked time; otherwise the visible time for Top, and for the others all, or in live mode the
+ * last seconds. NULL until it is there. */
+struct answer *state_answer(struct viewer *viewer, enum answer_kind kind);
+/* What `state_answer` was about: "the marked 12.0 ms". */
+const char *state_scope(const struct viewer *viewer, enum answer_kind kind, struct span span,
+                        char buffer[64]);
+/* A name keeps its hue, and names first seen together get different ones. */
+unsigned state_hue(struct viewer *viewer, const char *name);
+
+#endif

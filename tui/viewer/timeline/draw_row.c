@@ -1,0 +1,527 @@
+/* Every row costs a few searches of the index for each column, whatever the zoom. */
+#include "tui/viewer/timeline/draw_row.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    NAMED_COLUMNS = 5,
+    READINGS_AVERAGED = 8,
+    LEAST_KNOWN_PART = 3,
+    CALM_COLUMNS = 4, /* the least, on average, between two changes of ink */
+    TYPICAL_SLICES = 48
+};
+
+struct canvas {
+    struct strip strip;
+    const struct trace *trace;
+    const struct lane *lane; /* NULL for a GPU */
+    enum ink ink;
+    uint8_t coverage[AXIS_MAX_COLUMNS];
+    bool turns[AXIS_MAX_COLUMNS]; /* this stream's GPU was switching between contexts */
+    double busy_ns, known_ns;
+};
+
+enum coverage strip_gpu_coverage(const struct trace *trace, struct span span)
+{
+    enum coverage worst = COVERAGE_KNOWN;
+    for (uint32_t p = 0; p < trace->processes.count && worst != COVERAGE_LOST; p++) {
+        /* Other tracers list bystanders, and do not say whether those use CUDA. */
+        if (trace->origin != ORIGIN_DSTOP && !coverage_recorded(trace, p, SOURCE_KERNELS))
+            continue;
+        enum coverage coverage = coverage_of(trace, p, NO_ID, SOURCE_KERNELS, span);
+        worst = coverage > worst ? coverage : worst;
+    }
+    return worst;
+}
+
+static enum coverage coverage_in(const struct canvas *canvas, struct span span)
+{
+    const struct trace *trace = canvas->trace;
+    const struct lane *lane = canvas->lane;
+    if (!lane)
+        return strip_gpu_coverage(trace, span);
+    if (lane->kind == LANE_STREAM)
+        return coverage_of(trace, lane->process, NO_ID, SOURCE_KERNELS, span);
+    enum source source = lane->kind == LANE_CALLS ? SOURCE_CALLS
+                         : lane->kind == LANE_CPU ? SOURCE_CPU
+                                                  : SOURCE_RANGES;
+    enum coverage coverage = coverage_of(trace, lane->process, lane->owner, source, span);
+    if (source != SOURCE_RANGES || !coverage_recorded(trace, lane->process, SOURCE_ELEMENTS))
+        return coverage;
+    enum coverage elements = coverage_of(trace, lane->process, lane->owner, SOURCE_ELEMENTS, span);
+    return elements > coverage || !coverage_recorded(trace, lane->process, source) ? elements
+                                                                                   : coverage;
+}
+
+static struct span columns_of(const struct canvas *canvas, int first, int end)
+{
+    return span_clip(axis_columns(canvas->strip.axis, first, end), canvas->strip.viewer->extent);
+}
+
+static void put(const struct canvas *canvas, int column, uint32_t glyph, enum ink ink)
+{
+    grid_put(canvas->strip.grid, canvas->strip.x + column, canvas->strip.y, glyph, ink);
+}
+
+/* Halves its way to the columns in doubt, so that the usual row asks only once. */
+static void paint_coverage(struct canvas *canvas, int first, int end)
+{
+    struct span span = columns_of(canvas, first, end);
+    /* Clipping hides the columns that lie beyond what has been recorded. */
+    bool inside = span_length_ns(columns_of(canvas, first, first + 1)) > 0 &&
+                  span_length_ns(columns_of(canvas, end - 1, end)) > 0;
+    enum coverage coverage = inside ? coverage_in(canvas, span) : COVERAGE_UNKNOWN;
+    if (coverage == COVERAGE_KNOWN) {
+        canvas->known_ns += (double)span_length_ns(span);
+    } else if (end - first > 1) {
+        paint_coverage(canvas, first, (first + end) / 2);
+        paint_coverage(canvas, (first + end) / 2, end);
+    } else {
+        canvas->coverage[first] = (uint8_t)coverage;
+        put(canvas, first, coverage == COVERAGE_LOST ? U'╳' : U'·',
+            coverage == COVERAGE_LOST ? INK_BAD : INK_RULE);
+    }
+}
+
+/* For a column that holds something, however little. */
+static uint32_t block_of(double share)
+{
+    return share >= 1 ? U'█' : U'▁' + (uint32_t)fmin(6, fmax(0, share * 8 - 0.5));
+}
+
+static void paint_column(struct canvas *canvas, int column, int64_t busy_ns, uint32_t glyph,
+                         enum ink ink)
+{
+    int64_t width_ns = max_ns(1, span_length_ns(columns_of(canvas, column, column + 1)));
+    if (canvas->coverage[column] == COVERAGE_KNOWN)
+        canvas->busy_ns += (double)min_ns(busy_ns, width_ns);
+    if (canvas->coverage[column] == COVERAGE_LOST)
+        return;
+    if (canvas->turns[column] && busy_ns >= width_ns / 2)
+        glyph = U'▒';
+    put(canvas, column, glyph ? glyph : block_of((double)busy_ns / (double)width_ns), ink);
+}
+
+struct look {
+    enum ink ink;
+    bool selected, cut_start, cut_end;
+};
+
+static void paint_name(const struct canvas *canvas, int first, int end, const char *name,
+                       struct look look)
+{
+    const struct strip *strip = &canvas->strip;
+    bool color = strip->grid->color;
+    enum ink ink = look.selected ? INK_SELECTED : look.ink;
+    for (int column = first; column < end; column++)
+        put(canvas, column, canvas->turns[column] ? U'░' : ' ', ink);
+    if (!look.cut_start || !color)
+        put(canvas, first, color ? U'▏' : (uint32_t)(look.cut_start ? '<' : "[{"[look.selected]),
+            ink);
+    if (!color)
+        put(canvas, end - 1, (uint32_t)(look.cut_end ? '>' : "]}"[look.selected]), ink);
+    /* Taking turns must show even where the name would fill the bar. */
+    int hatched = canvas->turns[end - 1 - !color];
+    struct pen pen = {strip->grid, strip->x + first + 1, strip->y,
+                      strip->x + end - !color - hatched};
+    if (strncmp(name, "cu", 2) == 0 && canvas->lane->kind == LANE_CALLS &&
+        (int)strlen(name) > pen.end - pen.x)
+        name += strncmp(name, "cuda", 4) == 0 ? 4 : 2;
+    grid_text(&pen, ink, name);
+    for (int column = first; column < end; column++)
+        if (canvas->coverage[column] == COVERAGE_LOST && column > first)
+            put(canvas, column, U'╳', INK_BAD);
+}
+
+static bool is_waiting(const struct canvas *canvas, struct slice slice)
+{
+    unsigned kind = trace_label(canvas->trace, slice.label)->kind;
+    return kind == SLICE_ELEMENT_WAIT || kind == SLICE_OS;
+}
+
+static struct look look_of(const struct canvas *canvas, struct slice slice, struct span span,
+                           const char *name)
+{
+    struct viewer *viewer = canvas->strip.viewer;
+    const struct placed *selected = &viewer->at.selected;
+    const struct label *label = trace_label(canvas->trace, slice.label);
+    struct span visible = axis_span(canvas->strip.axis);
+    struct look look = {
+        INK_MUTED,
+        selected->lane != NO_ID && &canvas->trace->lanes.items[selected->lane] == canvas->lane &&
+            memcmp(&selected->slice, &slice, sizeof slice) == 0,
+        span.from_ns < visible.from_ns || (label->flags & LABEL_CUT_START),
+        span.to_ns > visible.to_ns || (label->flags & LABEL_CUT_END),
+    };
+    char buffer[CAPTION_BYTES];
+    if (viewer->query[0] ? strcasestr(name, viewer->query) != NULL
+                         : label->kind != SLICE_CALL && !is_waiting(canvas, slice))
+        look.ink = INK_FILL + state_hue(viewer, caption_family(canvas->trace, slice, buffer));
+    return look;
+}
+
+static void paint_if_wide(const struct canvas *canvas, struct slice slice)
+{
+    int first = axis_boundary(canvas->strip.axis, slice.start_ns);
+    int end = axis_boundary(canvas->strip.axis, slice.end_ns);
+    if (end - first < NAMED_COLUMNS || canvas->lane->kind == LANE_CPU)
+        return;
+    char buffer[CAPTION_BYTES];
+    const char *name = caption_slice(canvas->trace, slice, buffer);
+    paint_name(canvas, first, end, name,
+               look_of(canvas, slice, (struct span){slice.start_ns, slice.end_ns}, name));
+}
+
+/* Paints the slices of a row that start in `part`. */
+static void paint_row(struct canvas *canvas, const struct row *row, struct span part)
+{
+    struct axis axis = canvas->strip.axis;
+    struct slice wide[AXIS_MAX_COLUMNS / (NAMED_COLUMNS - 2)];
+    size_t wide_count = 0, count = row_count(row);
+    for (int column = 0; column < axis.columns; column++) {
+        struct span span = span_clip(columns_of(canvas, column, column + 1), part);
+        size_t index = span_length_ns(span) ? row_open_from(row, span.from_ns) : count;
+        if (index == count)
+            continue;
+        struct slice slice = row_slice(row, index);
+        if (slice.start_ns >= span.to_ns) {
+            int next = axis_column(axis, slice.start_ns);
+            column = next > column ? next - 1 : column;
+            continue;
+        }
+        bool whole = slice.start_ns <= span.from_ns && slice.end_ns >= span.to_ns;
+        paint_column(canvas, column, whole ? span_length_ns(span) : row_busy_ns(row, span),
+                     canvas->lane->kind == LANE_MARKS ? U'◆' : 0,
+                     whole && is_waiting(canvas, slice) ? INK_RULE : canvas->ink);
+        if (whole && (slice.end_ns - slice.start_ns) / axis.column_ns >= NAMED_COLUMNS - 1 &&
+            wide_count < COUNT_OF(wide) &&
+            (wide_count == 0 || wide[wide_count - 1].start_ns != slice.start_ns))
+            wide[wide_count++] = slice;
+    }
+    for (size_t i = 0; i < wide_count; i++)
+        paint_if_wide(canvas, wide[i]);
+}
+
+static void paint_open(struct canvas *canvas, struct slice slice)
+{
+    slice.end_ns = min_ns(slice.end_ns, canvas->strip.viewer->extent.to_ns);
+    struct span span = {slice.start_ns, slice.end_ns};
+    for (int column = 0; column < canvas->strip.axis.columns; column++) {
+        int64_t busy_ns = span_length_ns(span_clip(span, columns_of(canvas, column, column + 1)));
+        if (busy_ns > 0)
+            paint_column(canvas, column, busy_ns, 0, canvas->ink);
+    }
+    paint_if_wide(canvas, slice);
+}
+
+static void paint_lane(struct canvas *canvas, uint32_t depth)
+{
+    const struct lane *lane = canvas->lane;
+    size_t lifts = lane->kind == LANE_RANGES ? lane->open.count : 0;
+    for (size_t lift = 0; lift <= lifts && lift <= depth; lift++) {
+        struct span part = {lift ? lane->open.items[lift - 1].start_ns : TIME_MIN,
+                            lift < lifts ? lane->open.items[lift].start_ns : TIME_MAX};
+        if (depth - lift < lane->rows.count)
+            paint_row(canvas, lane->rows.items[depth - lift], part);
+    }
+    size_t open = lane->kind == LANE_RANGES ? depth : depth - lane->rows.count;
+    if (open < lane->open.count)
+        paint_open(canvas, lane->open.items[open]);
+}
+
+static void paint_cpu(struct canvas *canvas)
+{
+    for (int column = 0; column < canvas->strip.axis.columns; column++) {
+        int64_t busy_ns = links_cpu_ns(canvas->trace, canvas->lane->owner,
+                                       columns_of(canvas, column, column + 1));
+        if (busy_ns > 0)
+            paint_column(canvas, column, busy_ns, 0, INK_RULE);
+    }
+}
+
+static bool mostly_turns(struct activity_sum sum)
+{
+    return sum.turns_ns > 0 && sum.turns_ns >= sum.busy_ns - sum.turns_ns;
+}
+
+/* Many small patches of colour are hard to read, and each costs up to 50 bytes to send. */
+static void calm_counts(const struct strip *strip)
+{
+    int changes = 0, end = strip->x + strip->axis.columns;
+    uint32_t last = INK_PLAIN;
+    for (int x = strip->x; x < end; x++) {
+        uint32_t ink = grid_at(strip->grid, x, strip->y).ink;
+        changes += ink != INK_PLAIN && ink != last;
+        last = ink == INK_PLAIN ? last : ink;
+    }
+    for (int x = strip->x; changes * CALM_COLUMNS > strip->axis.columns && x < end; x++) {
+        uint32_t ink = grid_at(strip->grid, x, strip->y).ink;
+        if (ink == INK_BADGE_GOOD || ink == INK_DIM)
+            grid_tint(strip->grid, x, strip->y, x + 1, INK_PLAIN);
+    }
+}
+
+static void paint_gpu(struct canvas *canvas, struct track track)
+{
+    for (int column = 0; column < canvas->strip.axis.columns; column++) {
+        struct activity_sum sum = activity_sum(canvas->strip.viewer->activity, track.owner,
+                                               columns_of(canvas, column, column + 1));
+        if (sum.busy_ns == 0)
+            continue;
+        if (track.kind == TRACK_BUSY) {
+            paint_column(canvas, column, sum.busy_ns, 0, INK_GOOD);
+        } else if (mostly_turns(sum)) {
+            paint_column(canvas, column, 0, U'▒', INK_WARN);
+        } else if (canvas->coverage[column] != COVERAGE_LOST) {
+            /* The mean: the most would call a column parallel for one instant of overlap. */
+            long count =
+                lround(((double)sum.stream_ns + (double)sum.turns_ns) / (double)sum.busy_ns);
+            put(canvas, column, count > 9 ? '+' : '0' + (uint32_t)count,
+                count > 1 ? INK_BADGE_GOOD : INK_DIM);
+        }
+    }
+    if (track.kind == TRACK_AT_ONCE)
+        calm_counts(&canvas->strip);
+}
+
+static void find_turns(struct canvas *canvas)
+{
+    const struct activity *activity = canvas->strip.viewer->activity;
+    uint32_t gpu = canvas->trace->streams.items[canvas->lane->owner].gpu;
+    for (int column = 0; activity_contended(activity, gpu) && column < canvas->strip.axis.columns;
+         column++)
+        canvas->turns[column] =
+            mostly_turns(activity_sum(activity, gpu, columns_of(canvas, column, column + 1)));
+}
+
+/* The range behind a piece of work, at the track's depth. */
+static struct placed range_behind(const struct canvas *canvas, struct track track,
+                                  struct slice work)
+{
+    struct feeds *feeds = canvas->strip.viewer->feeds;
+    struct placed ranges[FEEDS_DEPTH];
+    size_t count = feeds_ranges(feeds, track.owner, work, ranges);
+    if (track.depth < count)
+        return ranges[track.depth];
+    bool only = track.named && track.depth == feeds_of(feeds, track.owner)->depth;
+    return only && count > 0 ? ranges[count - 1] : (struct placed){.lane = NO_ID};
+}
+
+struct run {
+    struct placed range;
+    struct span span; /* of its work */
+    int column;       /* the first in which it had the longest */
+};
+
+static void paint_run(const struct canvas *canvas, struct run run)
+{
+    if (run.range.lane == NO_ID)
+        return;
+    struct axis axis = canvas->strip.axis;
+    int first = axis_boundary(axis, run.span.from_ns), end = axis_boundary(axis, run.span.to_ns);
+    char buffer[CAPTION_BYTES];
+    if (end - first >= NAMED_COLUMNS) {
+        const char *name = caption_slice(canvas->trace, run.range.slice, buffer);
+        paint_name(canvas, first, end, name, look_of(canvas, run.range.slice, run.span, name));
+        return;
+    }
+    enum ink ink = canvas->ink;
+    if (end - first > 1)
+        ink = INK_HUE + state_hue(canvas->strip.viewer,
+                                  caption_family(canvas->trace, run.range.slice, buffer));
+    for (int column = first < run.column ? first : run.column; column < end || column <= run.column;
+         column++)
+        if (canvas->coverage[column] != COVERAGE_LOST)
+            put(canvas, column, U'━', ink);
+}
+
+/* Columns whose work came from one instance of a range make one bar, with the gaps between them. */
+static void paint_feed(struct canvas *canvas, struct track track)
+{
+    const struct row *row = canvas->lane->rows.items[0];
+    struct run run = {.range = {.lane = NO_ID}};
+    size_t last = SIZE_MAX;
+    for (int column = 0; column < canvas->strip.axis.columns; column++) {
+        struct span span = columns_of(canvas, column, column + 1);
+        size_t first = row_open_from(row, span.from_ns), end = row_starting_from(row, span.to_ns);
+        size_t index = first < end ? row_longest(row, first, end) : last;
+        if (index == last)
+            continue;
+        struct slice work = row_slice(row, last = index);
+        struct placed range = range_behind(canvas, track, work);
+        if (range.lane != run.range.lane ||
+            memcmp(&range.slice, &run.range.slice, sizeof range.slice) != 0) {
+            paint_run(canvas, run);
+            run = (struct run){range, {work.start_ns, 0}, column};
+        }
+        run.span.to_ns = work.end_ns;
+    }
+    paint_run(canvas, run);
+}
+
+/* NAN where the meter has none. */
+static double reading_in(const struct row *row, struct span span)
+{
+    size_t first = row_open_from(row, span.from_ns), end = row_starting_from(row, span.to_ns);
+    if (first >= end || span_length_ns(span) == 0)
+        return NAN;
+    size_t taken = end - first < READINGS_AVERAGED ? end - first : READINGS_AVERAGED;
+    double sum = 0;
+    for (size_t i = 0; i < taken; i++)
+        sum += (int32_t)row_slice(row, first + i * (end - first) / taken).arg;
+    return sum / (double)taken;
+}
+
+static struct units_text reading_text(const struct trace *trace, const struct meter *meter,
+                                      double reading)
+{
+    struct units_text result = {"–"};
+    const char *unit = trace_text(trace, meter->unit);
+    reading /= meter->divisor > 0 ? meter->divisor : 1;
+    if (!isnan(reading))
+        snprintf(result.text, sizeof result.text, "%.*f%s%.8s",
+                 fabs(reading) < 10 && meter->divisor > 1 && unit[0] != '%', reading,
+                 unit[0] && unit[0] != '%' ? " " : "", unit);
+    return result;
+}
+
+struct units_text strip_reading(const struct trace *trace, uint32_t id, int64_t time_ns)
+{
+    const struct meter *meter = &trace->meters.items[id];
+    const struct lane *lane = meter->lane == NO_ID ? NULL : &trace->lanes.items[meter->lane];
+    return reading_text(trace, meter,
+                        lane && lane->rows.count > 0
+                            ? reading_in(lane->rows.items[0], (struct span){time_ns, time_ns + 1})
+                            : NAN);
+}
+
+static struct units_text paint_meter(struct canvas *canvas)
+{
+    const struct meter *meter = &canvas->trace->meters.items[canvas->lane->owner];
+    double readings[AXIS_MAX_COLUMNS], scale = meter->full_scale, sum = 0, count = 0;
+    int columns = canvas->strip.axis.columns;
+    for (int column = 0; column < columns; column++) {
+        readings[column] =
+            reading_in(canvas->lane->rows.items[0], columns_of(canvas, column, column + 1));
+        if (meter->full_scale <= 0)
+            scale = fmax(scale, readings[column] * 1.25);
+    }
+    for (int column = 0; column < columns; column++) {
+        if (isnan(readings[column])) {
+            put(canvas, column, U'·', INK_RULE);
+            continue;
+        }
+        sum += readings[column];
+        count++;
+        if (readings[column] > 0)
+            put(canvas, column, block_of(readings[column] / scale), canvas->ink);
+    }
+    return reading_text(canvas->trace, meter, count > 0 ? sum / count : NAN);
+}
+
+const char *strip_typical(const struct trace *trace, const struct lane *lane, uint32_t depth,
+                          struct span span, bool *varied, char buffer[CAPTION_BYTES])
+{
+    uint32_t r = depth - tracks_lift(lane, span.from_ns + span_length_ns(span) / 2);
+    *varied = false;
+    if (r >= lane->rows.count)
+        return "";
+    size_t first = row_open_from(lane->rows.items[r], span.from_ns),
+           end = row_starting_from(lane->rows.items[r], span.to_ns);
+    if (first >= end)
+        return "";
+    /* Summed over a stretch of the middle, the same name wins from one live frame to the next. */
+    first += end - first > TYPICAL_SLICES ? (end - first - TYPICAL_SLICES) / 2 : 0;
+    size_t kinds = 0, best = 0;
+    struct slice totals[TYPICAL_SLICES] = {{0}};
+    for (size_t i = first; i < end && i < first + TYPICAL_SLICES; i++) {
+        struct slice slice = row_slice(lane->rows.items[r], i);
+        size_t at = 0;
+        while (at < kinds &&
+               trace_label(trace, totals[at].label)->name != trace_label(trace, slice.label)->name)
+            at++;
+        if (at == kinds)
+            totals[kinds++] = (struct slice){0, 0, slice.label, slice.arg};
+        totals[at].end_ns += slice.end_ns - slice.start_ns;
+        best = totals[at].end_ns > totals[best].end_ns ? at : best;
+    }
+    *varied = kinds > 1;
+    return caption_family(trace, totals[best], buffer);
+}
+
+static enum ink ink_of(const struct canvas *canvas, uint32_t depth)
+{
+    struct viewer *viewer = canvas->strip.viewer;
+    const struct lane *lane = canvas->lane;
+    char buffer[CAPTION_BYTES];
+    if (lane->kind == LANE_METER)
+        return INK_HUE + lane->owner % INK_HUES;
+    if (lane->kind == LANE_STREAM) {
+        const char *name = feeds_of(viewer->feeds, lane->owner)->name;
+        return INK_HUE +
+               state_hue(viewer,
+                         name[0] ? name : caption_stream(canvas->trace, lane->owner, buffer));
+    }
+    if (lane->kind > LANE_MARKS)
+        return lane->kind == LANE_OS ? INK_RULE : INK_DIM;
+    bool varied;
+    return INK_HUE + state_hue(viewer, strip_typical(canvas->trace, lane, depth, viewer->extent,
+                                                     &varied, buffer));
+}
+
+static void paint_selected(const struct canvas *canvas, struct track track)
+{
+    const struct strip *strip = &canvas->strip;
+    const struct place *at = &strip->viewer->at;
+    if (at->selected.lane != track.owner || at->track.depth != track.depth)
+        return;
+    int first = axis_column(strip->axis, at->selected.slice.start_ns);
+    int last = axis_column(strip->axis,
+                           max_ns(at->selected.slice.start_ns, at->selected.slice.end_ns - 1));
+    int width = axis_boundary(strip->axis, at->selected.slice.end_ns) -
+                axis_boundary(strip->axis, at->selected.slice.start_ns);
+    for (int column = first < 0 ? 0 : first; column <= last && column < strip->axis.columns;
+         column++) {
+        uint32_t ink = grid_at(strip->grid, strip->x + column, strip->y).ink;
+        if ((width < NAMED_COLUMNS || canvas->lane->kind == LANE_CPU) && ink < INK_FILL &&
+            ink != INK_MUTED && ink != INK_BAD)
+            grid_tint(strip->grid, strip->x + column, strip->y, strip->x + column + 1, INK_STRONG);
+    }
+}
+
+struct units_text strip_paint(struct strip strip, struct track track)
+{
+    const struct trace *trace = strip.viewer->trace;
+    struct canvas canvas = {.strip = strip, .trace = trace};
+    if (track.kind == TRACK_FEED || track.kind == TRACK_LANE) {
+        canvas.lane =
+            &trace->lanes.items[track.kind == TRACK_LANE ? track.owner
+                                                         : trace->streams.items[track.owner].lane];
+        canvas.ink = ink_of(&canvas, track.depth);
+        if (canvas.lane->kind == LANE_METER)
+            return paint_meter(&canvas);
+    }
+    paint_coverage(&canvas, 0, strip.axis.columns);
+    if (canvas.lane && canvas.lane->kind == LANE_STREAM)
+        find_turns(&canvas);
+    if (!canvas.lane) {
+        paint_gpu(&canvas, track);
+    } else if (track.kind == TRACK_FEED) {
+        paint_feed(&canvas, track);
+    } else {
+        if (canvas.lane->kind == LANE_CPU)
+            paint_cpu(&canvas);
+        else
+            paint_lane(&canvas, track.depth);
+        paint_selected(&canvas, track);
+    }
+    bool shares = track.kind == TRACK_BUSY ||
+                  (track.kind == TRACK_LANE && track.depth == 0 &&
+                   (canvas.lane->kind == LANE_STREAM || canvas.lane->kind == LANE_CPU));
+    /* The share of a sliver would be read as that of the whole row. */
+    bool telling = canvas.known_ns * LEAST_KNOWN_PART >
+                   (double)span_length_ns(columns_of(&canvas, 0, strip.axis.columns));
+    return shares ? page_percent(telling ? canvas.busy_ns / canvas.known_ns : -1)
+                  : (struct units_text){""};
+}

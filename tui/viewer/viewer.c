@@ -1,0 +1,325 @@
+/* Keeps the viewer in step with its trace, and puts a frame together. */
+#include "tui/viewer/viewer.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "model/trace/coverage.h"
+#include "tui/viewer/actions/trigger.h"
+#include "tui/viewer/chrome.h"
+#include "tui/viewer/timeline/details.h"
+#include "tui/viewer/actions/keys.h"
+#include "tui/viewer/actions/move.h"
+#include "tui/viewer/pages/pages.h"
+#include "tui/viewer/actions/search.h"
+#include "tui/viewer/timeline/timeline.h"
+
+/* A live screen waits this long for a late source; after that its time is drawn as unknown. */
+#define MOST_LAG_NS (250 * MS_NS)
+#define RENAME_NS (2 * SECOND_NS)
+
+static void (*const writers[VIEWS])(struct page *page, void *context) = {
+    [VIEW_VERDICT] = pages_verdict, [VIEW_STAGES] = pages_stages, [VIEW_TOP] = pages_top,
+    [VIEW_INFO] = pages_info,       [VIEW_HELP] = pages_help,     [VIEW_DETAILS] = details_page,
+    [VIEW_OUTPUT] = pages_output,
+};
+
+struct viewer *viewer_open(const struct trace *trace, const char *title, enum viewer_mode mode,
+                           const struct options *options)
+{
+    struct viewer *viewer = malloc(sizeof *viewer);
+    if (!viewer)
+        return NULL;
+    *viewer = (struct viewer){
+        .trace = trace,
+        .title = title,
+        .mode = mode,
+        .options = options,
+        .activity = activity_open(),
+        .feeds = feeds_open(trace),
+        .answers = answers_open(trace, options->models.items, options->models.count),
+        .hues = intern_open(),
+        .cost = {UNMEASURED, UNMEASURED, UNMEASURED},
+        .rolling_ns = SECOND_NS,
+        .at = {.axis = {0, 1, 1}, .selected = {.lane = NO_ID}},
+        .top_figure = TOP_TOTAL,
+        .top_kind = TOP_KINDS,
+    };
+    if (viewer->activity && viewer->feeds && viewer->answers && viewer->hues)
+        return viewer;
+    viewer_close(viewer);
+    return NULL;
+}
+
+bool viewer_close(struct viewer *viewer)
+{
+    if (!viewer)
+        return true;
+    bool released = answers_close(viewer->answers);
+    search_drop(viewer);
+    activity_close(viewer->activity);
+    feeds_close(viewer->feeds);
+    intern_close(viewer->hues);
+    tracks_release(&viewer->tracks);
+    free(viewer);
+    return released;
+}
+
+static int64_t arrived_ns(const struct trace *trace)
+{
+    int64_t edge_ns = trace->window.to_ns;
+    for (size_t p = 0; p < trace->processes.count; p++) {
+        const struct process *process = &trace->processes.items[p];
+        for (enum source source = 0; source < SOURCE_COUNT; source++)
+            if (coverage_recorded(trace, (uint32_t)p, source) &&
+                process->life.to_ns > process->covered[source].to_ns)
+                edge_ns = min_ns(edge_ns, process->covered[source].to_ns);
+    }
+    return max_ns(edge_ns, trace->window.to_ns - MOST_LAG_NS);
+}
+
+static void set_extent(struct viewer *viewer, bool was_ended)
+{
+    const struct trace *trace = viewer->trace;
+    struct span extent = trace->window;
+    if (state_running(viewer) && !viewer->news.ended)
+        extent.to_ns = max_ns(arrived_ns(trace), min_ns(viewer->extent.to_ns, extent.to_ns));
+    else if (viewer->mode == VIEWER_LIVE && (was_ended || !viewer->news.ended))
+        extent.to_ns = viewer->extent.to_ns;
+    if (viewer->frozen && extent.from_ns > viewer->extent.from_ns &&
+        extent.from_ns > viewer->at.axis.from_ns)
+        viewer_say(viewer, "Memory is full, and this time has been dropped. Space runs on");
+    if (viewer->mode == VIEWER_LIVE)
+        extent.from_ns = max_ns(extent.from_ns, extent.to_ns - viewer->options->history_ns);
+    /* A frozen view may have been trimmed away whole. */
+    extent.from_ns = min_ns(extent.from_ns, extent.to_ns - 1);
+    viewer->extent = extent;
+}
+
+static bool name_streams(struct viewer *viewer, bool was_loading)
+{
+    const struct trace *trace = viewer->trace;
+    size_t working = 0;
+    for (size_t s = 0; s < trace->streams.count; s++)
+        working += trace->streams.items[s].lane != NO_ID &&
+                   trace->lanes.items[trace->streams.items[s].lane].rows.count > 0;
+    if (working == viewer->named_streams && was_loading == viewer->news.loading &&
+        (!state_running(viewer) || trace->window.to_ns < viewer->named_ns + RENAME_NS))
+        return true;
+    viewer->named_streams = working;
+    viewer->named_ns = trace->window.to_ns;
+    if (!feeds_update(viewer->feeds))
+        return false;
+    for (uint32_t s = 0; s < trace->streams.count; s++)
+        if (feeds_of(viewer->feeds, s)->name[0])
+            state_hue(viewer, feeds_of(viewer->feeds, s)->name);
+    return true;
+}
+
+static bool holds_work(const struct trace *trace)
+{
+    for (size_t i = 0; i < trace->lanes.count; i++) {
+        const struct lane *lane = &trace->lanes.items[i];
+        if ((lane->kind <= LANE_CALLS || lane->kind == LANE_STREAM) && lane_count(lane) > 0)
+            return true;
+    }
+    return false;
+}
+
+static void come_to_rest(struct viewer *viewer)
+{
+    struct place *at = &viewer->at;
+    if (state_running(viewer)) {
+        at->axis = axis_within(at->axis, viewer->extent);
+        at->cursor_ns = max_ns(at->cursor_ns, at->axis.from_ns);
+    }
+    state_freeze(viewer);
+    viewer->frozen_span = viewer->extent;
+    /* A command that ended before it did anything has most likely said why. */
+    if (viewer->news.output && viewer->news.output[0] && at->view == VIEW_TIMELINE &&
+        !holds_work(viewer->trace))
+        keys_show_view(viewer, VIEW_OUTPUT);
+}
+
+bool viewer_update(struct viewer *viewer, struct viewer_news news)
+{
+    struct viewer_news before = viewer->news;
+    viewer->news = news;
+    viewer->slices = trace_slice_count(viewer->trace);
+    if (!activity_update(viewer->activity, viewer->trace) || !name_streams(viewer, before.loading))
+        return false;
+    set_extent(viewer, before.ended);
+    state_rebuild(viewer);
+    beat_follow(viewer);
+    viewer->survey.valid = false;
+    if (viewer->mode == VIEWER_FILE && !news.loading)
+        move_survey(viewer);
+    if (news.ended && !before.ended)
+        come_to_rest(viewer);
+    return !viewer->failed;
+}
+
+static void renumber_place(struct place *place, const struct renumbering *renumbering)
+{
+    tracks_renumber_one(&place->track, renumbering);
+    place->selected.lane = forget_index(&renumbering->lanes, place->selected.lane);
+}
+
+/* What has been worked out from the trace is worked out again. */
+bool viewer_renumber(struct viewer *viewer, const struct renumbering *renumbering)
+{
+    const struct trace *trace = viewer->trace;
+    size_t kept = 0;
+    search_drop(viewer);
+    tracks_renumber(&viewer->tracks, renumbering);
+    tracks_renumber_one(&viewer->overview, renumbering);
+    renumber_place(&viewer->at, renumbering);
+    for (size_t i = 0; i < viewer->earlier_count; i++) {
+        renumber_place(&viewer->earlier[i], renumbering);
+        if (viewer->earlier[i].track.owner != NO_ID)
+            viewer->earlier[kept++] = viewer->earlier[i];
+    }
+    viewer->earlier_count = kept;
+    viewer->trigger.held.lane = forget_index(&renumbering->lanes, viewer->trigger.held.lane);
+    if (viewer->trigger.held.lane == NO_ID)
+        viewer->trigger.mode = TRIGGER_OFF;
+    if (trace->streams.count < renumbering->streams.count) {
+        activity_close(viewer->activity);
+        viewer->activity = activity_open();
+    }
+    feeds_close(viewer->feeds);
+    viewer->feeds = feeds_open(trace);
+    viewer->named_streams = SIZE_MAX;
+    answers_close(viewer->answers);
+    viewer->answers =
+        answers_open(trace, viewer->options->models.items, viewer->options->models.count);
+    return viewer->activity && viewer->feeds && viewer->answers;
+}
+
+static void fit_to(struct viewer *viewer, const struct grid *grid)
+{
+    struct layout *layout = &viewer->layout;
+    struct place *at = &viewer->at;
+    if (layout->columns != grid->columns || layout->rows != grid->rows) {
+        *layout = (struct layout){
+            .columns = grid->columns, .rows = grid->rows, .gutter = timeline_gutter(grid->columns)};
+        int columns = grid->columns - layout->gutter;
+        at->axis =
+            axis_over(axis_span(at->axis), (int)max_ns(1, min_ns(columns, AXIS_MAX_COLUMNS)));
+    }
+    if (!viewer->placed && viewer->mode != VIEWER_LIVE)
+        viewer->placed = beat_first_view(viewer) || !viewer->news.loading;
+    beat_follow(viewer);
+}
+
+static void draw_page(struct viewer *viewer, struct grid *grid)
+{
+    struct scroll *scroll = &viewer->scrolls[viewer->at.view];
+    /* Output that was read to its end stays at its end. */
+    if (viewer->at.view == VIEW_OUTPUT && scroll->top + scroll->height >= scroll->lines)
+        scroll->top = INT32_MAX / 2;
+    page_draw(grid, 1, viewer->layout.rows > 2 ? viewer->layout.rows - 2 : 0, scroll,
+              writers[viewer->at.view], viewer);
+}
+
+void viewer_draw(struct viewer *viewer, struct grid *grid)
+{
+    fit_to(viewer, grid);
+    viewer->layout.ascii = grid->ascii;
+    chrome_title(viewer, grid);
+    if (viewer->at.view == VIEW_TIMELINE)
+        timeline_draw(viewer, grid, chrome_banner(viewer, grid, 1), grid->rows - 1);
+    else
+        draw_page(viewer, grid);
+    viewer->page_drawn = true;
+    if (grid->rows > 1)
+        chrome_last_row(viewer, grid);
+}
+
+bool viewer_waiting(const struct viewer *viewer)
+{
+    return answers_pending(viewer->answers);
+}
+
+bool viewer_work(struct viewer *viewer)
+{
+    bool working = viewer->hunt != NULL;
+    search_go_on(viewer);
+    return working;
+}
+
+static void use_mouse(struct viewer *viewer, struct press press)
+{
+    if (press.y > 0 || press.code != PRESS_CLICK) {
+        move_mouse(viewer, press);
+        return;
+    }
+    for (enum view view = 0; view < VIEW_TABS; view++)
+        if (press.x >= viewer->layout.tab_x[view] && press.x < viewer->layout.tab_x[view + 1])
+            keys_show_view(viewer, view);
+}
+
+enum viewer_request viewer_press(struct viewer *viewer, struct press press)
+{
+    if (press.code == PRESS_REDRAW)
+        return REQUEST_NONE;
+    bool stops = viewer->hunt && press.code == PRESS_ESCAPE;
+    if (stops || press.code == 'q' || press.code == PRESS_INTERRUPT)
+        search_drop(viewer);
+    /* A key that was typed ahead is meant for what the search finds. */
+    while (search_go_on(viewer))
+        continue;
+    viewer->request = REQUEST_NONE;
+    viewer->message[0] = '\0';
+    if (stops)
+        return REQUEST_NONE;
+    /* Several keys can come between two frames, and each needs the page as the last one left it. */
+    if (viewer->at.view != VIEW_TIMELINE && !viewer->page_drawn)
+        draw_page(viewer,
+                  &(struct grid){.columns = viewer->layout.columns, .ascii = viewer->layout.ascii});
+    viewer->page_drawn = false;
+    if (press.code >= PRESS_CLICK)
+        use_mouse(viewer, press);
+    else if (viewer->prompt.text)
+        search_type(viewer, press);
+    else
+        keys_press(viewer, press);
+    return viewer->request;
+}
+
+bool viewer_choose(struct viewer *viewer, const char *name)
+{
+    for (enum view view = 0; view <= VIEW_HELP; view++) {
+        if (strcasecmp(name, chrome_view_name(view)) == 0) {
+            keys_show_view(viewer, view);
+            return true;
+        }
+    }
+    return false;
+}
+
+void viewer_say(struct viewer *viewer, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(viewer->message, sizeof viewer->message, format, arguments);
+    va_end(arguments);
+}
+
+struct span viewer_keepsake(const struct viewer *viewer)
+{
+    return span_clip(viewer->mark.state == MARK_SET ? viewer->mark.span : viewer->extent,
+                     viewer->trace->window);
+}
+
+bool viewer_frozen(const struct viewer *viewer)
+{
+    return viewer->frozen;
+}
+
+size_t viewer_memory_bytes(const struct viewer *viewer)
+{
+    return trace_memory_bytes(viewer->trace) + activity_memory_bytes(viewer->activity) +
+           intern_memory_bytes(viewer->hues);
+}
