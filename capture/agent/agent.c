@@ -7,8 +7,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "capture/agent/core/preload.h"
 #include "capture/agent/core/loader.h"
+#include "capture/agent/core/preload.h"
 #include "capture/agent/core/window.h"
 #include "capture/agent/core/writer.h"
 #include "capture/agent/cupti/cupti.h"
@@ -26,8 +26,8 @@ EXPORT int InitializeInjectionNvtx2(const void *(*get_export_table)(uint32_t id)
 EXPORT int InitializeInjectionNvtxExtension(const void *extension);
 EXPORT const char *__asan_default_options(void);
 
-static const struct source *const sources[] = {&libc_source,  &tables_source,    &gstreamer_source,
-                                               &cupti_source, &profilers_source, NULL};
+static const struct agent_source *const sources[] = {
+    &libc_source, &tables_source, &gstreamer_source, &cupti_source, &profilers_source, NULL};
 
 static service_thread_maker *make_thread;
 static int (*owners_wake)(void);
@@ -94,7 +94,7 @@ __attribute__((constructor)) static void set_up(void)
     owner = owner && pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) == 0 &&
             atexit(service_exit) == 0;
     if (preloaded)
-        doorway_init(path, owner);
+        preload_init(path, owner);
     errno = saved;
 }
 

@@ -17,7 +17,7 @@
 /* clang-format on */
 
 #define ROW(name) ROW_##name,
-enum row {
+enum libc_function {
     EACH_LONE_CALL(ROW) ROW_exit,
     ROW_Exit,
     ROW_prctl,
@@ -33,7 +33,7 @@ static struct redirect redirects[ROWS];
     __attribute__((visibility("default"))) result stand_in_##name(__VA_ARGS__) __asm__(#name);     \
     result stand_in_##name(__VA_ARGS__)
 
-static int call_alone(enum row row, uintptr_t first, uintptr_t second, uintptr_t third)
+static int call_alone(enum libc_function row, uintptr_t first, uintptr_t second, uintptr_t third)
 {
     if (!redirects[row].original)
         libc_init();
@@ -110,4 +110,4 @@ static unsigned hook(struct module *module)
     return 0;
 }
 
-const struct source libc_source = {.look = look, .hook = hook};
+const struct agent_source libc_source = {.look = look, .hook = hook};

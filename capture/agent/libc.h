@@ -6,7 +6,7 @@
 #include "capture/agent/core/service.h"
 #include "capture/agent/core/source.h"
 
-extern const struct source libc_source;
+extern const struct agent_source libc_source;
 
 /* Finds the C library's functions, and returns its pthread_create. Any thread, at any time. */
 service_thread_maker *libc_init(void);

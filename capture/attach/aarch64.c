@@ -32,7 +32,7 @@ struct set_header {
     uint16_t length_bytes, max_length_bytes, flags, reserved;
 };
 
-struct frame {
+struct signal_frame {
     unsigned char info[128];
     uint64_t flags, link;
     stack_t alternate_stack;
@@ -81,7 +81,7 @@ static bool recover_first_argument(const struct layout *layout, int32_t tid,
 {
     struct wait_call call;
     bool found = set_call_number(tid, (int)state->call.number) &&
-                 waits_peek(layout->pid, tid, &call) && call.number >= 0;
+                 wait_calls_peek(layout->pid, tid, &call) && call.number >= 0;
     set_call_number(tid, -1);
     if (found)
         state->registers.regs[0] = call.arguments[0];
@@ -98,7 +98,7 @@ bool machine_read(const struct layout *layout, int32_t tid, struct machine_state
     state->stop = MACHINE_RUNNING;
     if (is_svc(layout, r->pc)) { /* the kernel has stepped back already */
         state->stop = MACHINE_RESTARTS;
-    } else if ((int64_t)r->regs[0] == -EINTR && waits_can_repeat(state->call.number) &&
+    } else if ((int64_t)r->regs[0] == -EINTR && wait_calls_can_repeat(state->call.number) &&
                is_svc(layout, r->pc - sizeof svc) && recover_first_argument(layout, tid, state)) {
         state->stop = MACHINE_BROKEN;
         r->pc -= sizeof svc;
@@ -144,7 +144,8 @@ bool machine_read_vector(int32_t tid, struct machine_state *state)
 }
 
 /* Both layouts end with the status and control words. */
-static void add_vector(const struct machine_state *state, struct frame *frame, unsigned char *after)
+static void add_vector(const struct machine_state *state, struct signal_frame *frame,
+                       unsigned char *after)
 {
     const unsigned char *from = state->vector;
     size_t length_bytes = 16, all_bytes = sizeof frame->fpsimd.vectors;
@@ -169,12 +170,13 @@ void machine_build_frame(const struct layout *layout, const struct machine_state
                          uint64_t mask, uint64_t address, unsigned char *bytes)
 {
     (void)layout, (void)address;
-    struct frame frame = {/* Not a valid setting, so the thread's alternate stack stays as it is. */
-                          .alternate_stack.ss_flags = SS_ONSTACK | SS_DISABLE,
-                          .mask = mask,
-                          .fault_address = UINT64_MAX, /* tells it from the kernel's */
-                          .registers = state->registers,
-                          .fpsimd = {.kind = RECORD_FPSIMD, .size = sizeof frame.fpsimd}};
+    struct signal_frame frame = {
+        /* Not a valid setting, so the thread's alternate stack stays as it is. */
+        .alternate_stack.ss_flags = SS_ONSTACK | SS_DISABLE,
+        .mask = mask,
+        .fault_address = UINT64_MAX, /* tells it from the kernel's */
+        .registers = state->registers,
+        .fpsimd = {.kind = RECORD_FPSIMD, .size = sizeof frame.fpsimd}};
     if (state->stop != MACHINE_RUNNING)
         frame.registers.regs[8] = (uint64_t)state->call.number;
     add_vector(state, &frame, bytes + sizeof frame);
@@ -183,8 +185,8 @@ void machine_build_frame(const struct layout *layout, const struct machine_state
 
 bool machine_is_frame(const unsigned char *bytes, uint64_t address, uint64_t *mask)
 {
-    struct frame frame;
-    memcpy(&frame, bytes, offsetof(struct frame, fpsimd.vectors));
+    struct signal_frame frame;
+    memcpy(&frame, bytes, offsetof(struct signal_frame, fpsimd.vectors));
     *mask = frame.mask;
     return address % 16 == 0 && frame.fpsimd.kind == RECORD_FPSIMD &&
            frame.fpsimd.size == sizeof frame.fpsimd && frame.fault_address != UINT64_MAX;

@@ -1,4 +1,4 @@
-/* Surveys the target here, and leaves ptrace to a helper process in a session of its own, which
+/* Inspects the target here, and leaves ptrace to a helper process in a session of its own, which
  * finishes its work even if dstop is killed. The helper is a bare clone: it signals nobody when it
  * ends, no wait for other children sees it, and it must not use the allocator or any lock. */
 #include "capture/attach/attach.h"
@@ -12,18 +12,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "capture/attach/seccomp.h"
 #include "capture/attach/permissions.h"
 #include "capture/attach/sandbox.h"
-#include "capture/attach/thread_search.h"
+#include "capture/attach/seccomp.h"
 #include "capture/attach/status.h"
+#include "capture/attach/thread_search.h"
 #include "model/base/clock.h"
 
 #define SEARCH_NS (3 * SECOND_NS)
 #define ANSWER_NS (8 * SECOND_NS)
 #define STARTING_PAUSE_NS (SECOND_NS / 200)
 
-struct answer {
+struct helper_result {
     enum attach_result result;
     struct error error;
 };
@@ -40,11 +40,11 @@ static void close_all_but(int first, int second)
 static void run_helper(const struct layout *layout, const struct attach_library *library,
                        int64_t began_ns, int answer_fd)
 {
-    struct answer answer = {0};
+    struct helper_result answer = {0};
     setsid();
     syscall(SYS_prctl, PR_SET_NAME, "attach-helper"); /* so that killing dstop by name spares it */
     close_all_but(layout->memory_fd, answer_fd);
-    answer.result = search_round(layout, library, began_ns, &answer.error);
+    answer.result = thread_search_round(layout, library, began_ns, &answer.error);
     syscall(SYS_exit_group, write(answer_fd, &answer, sizeof answer) < 0);
 }
 
@@ -72,9 +72,10 @@ static enum attach_result await_answer(pid_t helper, int fd, struct error *error
             return ATTACH_FAILED;
         }
     }
-    struct answer answer;
+    struct helper_result answer;
     if (read(fd, &answer, sizeof answer) != sizeof answer)
-        answer = (struct answer){ATTACH_FAILED, {"dstop's helper process was killed. Try again"}};
+        answer =
+            (struct helper_result){ATTACH_FAILED, {"dstop's helper process was killed. Try again"}};
     while (waitpid(helper, NULL, __WALL) < 0 && errno == EINTR)
         continue;
     *error = answer.error;
@@ -87,11 +88,11 @@ static enum attach_result run_round(const struct layout *layout,
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
-        return rights_explain(layout->pid, errno, error);
+        return permissions_explain(layout->pid, errno, error);
     pid_t helper = start_helper(layout, library, began_ns, ends[1]);
     int cause = errno;
     close(ends[1]);
-    enum attach_result result = helper < 0 ? rights_explain(layout->pid, cause, error)
+    enum attach_result result = helper < 0 ? permissions_explain(layout->pid, cause, error)
                                            : await_answer(helper, ends[0], error);
     close(ends[0]);
     return result;
@@ -126,7 +127,7 @@ static enum attach_result judge_filters(struct layout *layout, struct error *err
     layout->filters_presumed = sandbox_presumed_harmless(layout->pid, layout->filters);
     if (layout->filters == 0 || layout->filters_presumed || sandbox_readable())
         return ATTACH_DONE;
-    return filter_explain_unread(layout->pid, error);
+    return seccomp_explain_unread(layout->pid, error);
 }
 
 enum attach_result attach_load(int32_t pid, const struct attach_library *library,

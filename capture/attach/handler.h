@@ -8,7 +8,7 @@
  * probably a dead one. */
 bool handler_on_stack(const struct layout *layout, uint64_t sp, uint64_t top, uint64_t mask,
                       bool patient);
-/* Whether a thread that is not stopped may be in one. `call` is what waits_peek gave. */
+/* Whether a thread that is not stopped may be in one. `call` is what wait_calls_peek gave. */
 bool handler_may_run(const struct layout *layout, int32_t tid, const struct wait_call *call);
 
 #endif

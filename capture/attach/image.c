@@ -159,7 +159,7 @@ static bool install_platforms(const char *folder, const char *stem)
 static bool install_windows(const char *folder)
 {
     char path[4096];
-    snprintf(path, sizeof path, "%s/" DOOR_WINDOWS_NAME, folder);
+    snprintf(path, sizeof path, "%s/" MAILBOX_WINDOWS_NAME, folder);
     int fd = open(path, O_RDONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0644);
     if (fd < 0)
         return false;

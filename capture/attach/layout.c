@@ -1,4 +1,4 @@
-/* Surveys a target without stopping it. Everything comes from its memory, so it does not matter
+/* Inspects a target without stopping it. Everything comes from its memory, so it does not matter
  * which mount namespace its files are in, or whether they have been replaced since. */
 #include "capture/attach/layout.h"
 
@@ -11,10 +11,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "capture/attach/image.h"
 #include "capture/attach/machine.h"
 #include "capture/attach/permissions.h"
 #include "capture/attach/symbols.h"
-#include "capture/attach/image.h"
 
 /* What glibc's internal dlopen wants added to the mode. */
 #define INTERNAL_DLOPEN 0x80000000U
@@ -62,7 +62,7 @@ uint64_t layout_find_code(const struct layout *layout, uint64_t module, const vo
     return 0;
 }
 
-struct survey {
+struct maps_scan {
     struct layout *layout;
     char path[512]; /* of the module being walked */
     uint64_t module;
@@ -77,22 +77,23 @@ static bool is_named(const char *path, const char *start)
 
 static bool note_mapping(const struct proc_mapping *found, void *context)
 {
-    struct survey *survey = context;
-    struct layout *layout = survey->layout;
-    if (found->path[0] && strncmp(found->path, survey->path, sizeof survey->path - 1) != 0) {
-        snprintf(survey->path, sizeof survey->path, "%s", found->path);
-        survey->module = found->from;
+    struct maps_scan *inspection = context;
+    struct layout *layout = inspection->layout;
+    if (found->path[0] &&
+        strncmp(found->path, inspection->path, sizeof inspection->path - 1) != 0) {
+        snprintf(inspection->path, sizeof inspection->path, "%s", found->path);
+        inspection->module = found->from;
     }
-    struct layout_mapping mapping = {found->from, found->to, found->path[0] ? survey->module : 0,
-                                     strchr(found->permissions, 'x') != NULL,
-                                     strcmp(found->path, "[stack]") == 0};
+    struct layout_mapping mapping = {
+        found->from, found->to, found->path[0] ? inspection->module : 0,
+        strchr(found->permissions, 'x') != NULL, strcmp(found->path, "[stack]") == 0};
     if (mapping.code && (is_named(found->path, "ld-linux") || is_named(found->path, "ld-2.")))
         layout->loader = mapping.module;
     if (strcmp(found->path, "[vdso]") == 0)
         layout->vdso = mapping.module;
-    survey->musl |= is_named(found->path, "ld-musl") || strstr(found->path, "musl/libc.so");
-    survey->out_of_memory = !ARRAY_PUSH(layout->mappings, mapping);
-    return !survey->out_of_memory;
+    inspection->musl |= is_named(found->path, "ld-musl") || strstr(found->path, "musl/libc.so");
+    inspection->out_of_memory = !ARRAY_PUSH(layout->mappings, mapping);
+    return !inspection->out_of_memory;
 }
 
 typedef uint64_t library_test(const struct layout *layout, const char *path, uint64_t module,
@@ -100,7 +101,8 @@ typedef uint64_t library_test(const struct layout *layout, const char *path, uin
 
 /* The first result that is not 0. By the loader's own list, which leaves out second copies and
  * files that are only mapped. */
-static uint64_t search_libraries(const struct layout *layout, library_test *test, const char *name)
+static uint64_t search_libraries(const struct layout *layout, library_test *test,
+                                        const char *name)
 {
     struct r_debug debug;
     if (!layout_read(layout, layout->loader_debug, &debug, sizeof debug))
@@ -227,19 +229,19 @@ enum attach_result layout_open(struct layout *layout, int32_t pid, struct error 
     *layout = (struct layout){.pid = pid, .memory_fd = -1};
     proc_threads(pid, &layout->threads);
     int32_t tid = 0; /* a live one: the main thread may have ended before the others */
-    enum attach_result result = rights_check(pid, &layout->threads, &tid, error);
+    enum attach_result result = permissions_check(pid, &layout->threads, &tid, error);
     if (result != ATTACH_DONE)
         return result;
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/mem", tid);
     layout->memory_fd = open(path, O_RDWR | O_CLOEXEC);
-    struct survey survey = {.layout = layout};
-    if (layout->memory_fd < 0 || !proc_mappings(tid, note_mapping, &survey))
-        return rights_explain(pid, errno, error);
-    if (survey.out_of_memory)
-        return rights_explain(pid, ENOMEM, error);
+    struct maps_scan inspection = {.layout = layout};
+    if (layout->memory_fd < 0 || !proc_mappings(tid, note_mapping, &inspection))
+        return permissions_explain(pid, errno, error);
+    if (inspection.out_of_memory)
+        return permissions_explain(pid, ENOMEM, error);
     if (!loader_is_native(layout))
-        return explain_no_loader(tid, survey.musl, error);
+        return explain_no_loader(tid, inspection.musl, error);
     layout->main_stack_bytes = read_stack_limit(tid);
     return find_functions(layout, error);
 }

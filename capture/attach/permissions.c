@@ -41,8 +41,8 @@ static enum attach_result check_thread(int32_t pid, const struct thread_status *
     return ATTACH_DONE;
 }
 
-enum attach_result rights_check(int32_t pid, const proc_ids *threads, int32_t *live_tid,
-                                struct error *error)
+enum attach_result permissions_check(int32_t pid, const proc_ids *threads, int32_t *live_tid,
+                                     struct error *error)
 {
     for (size_t i = 0; i < threads->count; i++) {
         struct thread_status status;
@@ -54,7 +54,7 @@ enum attach_result rights_check(int32_t pid, const proc_ids *threads, int32_t *l
     return gone(error);
 }
 
-void rights_describe(const struct rights_facts *facts, struct error *error)
+void permissions_describe(const struct permissions_facts *facts, struct error *error)
 {
     if (facts->ptrace_scope >= 3)
         error_set(error, "ptrace_scope is 3, which forbids attaching until the next boot. Start it "
@@ -77,7 +77,7 @@ void rights_describe(const struct rights_facts *facts, struct error *error)
                   facts->pid);
 }
 
-enum attach_result rights_explain(int32_t pid, int cause, struct error *error)
+enum attach_result permissions_explain(int32_t pid, int cause, struct error *error)
 {
     struct thread_status own, target;
     if (cause == ESRCH || cause == ENOENT || !status_read(pid, &target))
@@ -89,9 +89,10 @@ enum attach_result rights_explain(int32_t pid, int cause, struct error *error)
     char scope[16];
     proc_read(scope, sizeof scope, "/proc/sys/kernel/yama/ptrace_scope");
     status_read_own(&own);
-    rights_describe(&(struct rights_facts){pid, (int)strtol(scope, NULL, 10), geteuid() == 0,
-                                           own.capabilities >> CAP_SYS_PTRACE & 1,
-                                           own.user == target.user},
-                    error);
+    permissions_describe(&(struct permissions_facts){pid, (int)strtol(scope, NULL, 10),
+                                                     geteuid() == 0,
+                                                     own.capabilities >> CAP_SYS_PTRACE & 1,
+                                                     own.user == target.user},
+                         error);
     return ATTACH_DENIED;
 }

@@ -5,17 +5,17 @@
 #include "capture/attach/attach.h"
 #include "capture/process/proc.h"
 
-struct rights_facts {
+struct permissions_facts {
     int32_t pid;
     int ptrace_scope; /* 0 without Yama */
     bool root, may_trace_any, same_user;
 };
 
 /* Refuses a process that is gone, stopped, traced or locked down; else names a live thread. */
-enum attach_result rights_check(int32_t pid, const proc_ids *threads, int32_t *live_tid,
-                                struct error *error);
+enum attach_result permissions_check(int32_t pid, const proc_ids *threads, int32_t *live_tid,
+                                     struct error *error);
 /* Turns the errno of a refused open or ptrace into its cause and its fix. */
-enum attach_result rights_explain(int32_t pid, int cause, struct error *error);
-void rights_describe(const struct rights_facts *facts, struct error *error);
+enum attach_result permissions_explain(int32_t pid, int cause, struct error *error);
+void permissions_describe(const struct permissions_facts *facts, struct error *error);
 
 #endif

@@ -27,7 +27,7 @@ static size_t read_loader(const struct layout *layout, unsigned char state[LOADE
     return layout_read(layout, layout->loader_state, state, size) ? size : 0;
 }
 
-uint64_t point_loader_digest(const struct layout *layout)
+uint64_t safe_point_loader_digest(const struct layout *layout)
 {
     unsigned char state[LOADER_BYTES];
     uint64_t digest = 0;
@@ -53,7 +53,7 @@ static bool loader_locked(const struct layout *layout, int32_t owner)
     return false;
 }
 
-bool point_loader_busy(const struct layout *layout)
+bool safe_point_loader_busy(const struct layout *layout)
 {
     struct r_debug debug;
     return !layout_read(layout, layout->loader_debug, &debug, sizeof debug) ||
@@ -108,7 +108,8 @@ static bool in_runtime(const struct layout *layout, uint64_t pc)
 
 /* setuid waits for the other threads like this, under a lock that pthread_create needs. Other
  * libraries' condition variables look the same, but go through libc's syscall function. */
-static bool waits_for_libc_itself(const struct layout *layout, const struct machine_state *state)
+static bool wait_calls_for_libc_itself(const struct layout *layout,
+                                       const struct machine_state *state)
 {
     const struct wait_call *call = &state->call;
     return call->number == SYS_futex && (int)call->arguments[1] == FUTEX_WAIT_PRIVATE &&
@@ -116,18 +117,18 @@ static bool waits_for_libc_itself(const struct layout *layout, const struct mach
            state->pc - layout->syscall >= SYSCALL_CODE_BYTES && in_runtime(layout, state->pc);
 }
 
-const char *point_objection(const struct tracee *tracee, bool patient, bool loader_was_free)
+const char *safe_point_objection(const struct tracee *tracee, bool patient, bool loader_was_free)
 {
     const struct layout *layout = tracee->layout;
     const struct machine_state *state = &tracee->state;
     if (state->stop != MACHINE_RUNNING &&
-        waits_classify(layout->pid, tracee->tid, &state->call) == WAIT_UNSAFE)
+        wait_calls_classify(layout->pid, tracee->tid, &state->call) == WAIT_UNSAFE)
         return "in a call that cannot be interrupted safely";
     if (state->stop == MACHINE_RUNNING ? in_runtime(layout, state->pc)
-                                       : waits_for_libc_itself(layout, state))
+                                       : wait_calls_for_libc_itself(layout, state))
         return "inside the C library or an allocator";
     if (loader_was_free ? loader_locked(layout, proc_inner_id(layout->pid, tracee->tid))
-                        : point_loader_busy(layout))
+                        : safe_point_loader_busy(layout))
         return "loading libraries";
     if (!is_known_to_libc(tracee))
         return "between vfork and exec";

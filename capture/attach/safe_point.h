@@ -5,13 +5,13 @@
 #include "capture/attach/tracee.h"
 
 /* Whether any thread is in the dynamic loader. Needs no stop. */
-bool point_loader_busy(const struct layout *layout);
+bool safe_point_loader_busy(const struct layout *layout);
 /* Changes whenever a library is loaded or unloaded. */
-uint64_t point_loader_digest(const struct layout *layout);
+uint64_t safe_point_loader_digest(const struct layout *layout);
 /* NULL at a safe point; else what the thread is doing, to follow "it was". `patient` also refuses
  * a thread that is probably, but not surely, outside a signal handler. If the loader was free just
  * before the stop, another thread that has taken it since is no objection: it could as well do so
  * a moment later. */
-const char *point_objection(const struct tracee *tracee, bool patient, bool loader_was_free);
+const char *safe_point_objection(const struct tracee *tracee, bool patient, bool loader_was_free);
 
 #endif

@@ -9,10 +9,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "capture/protocol/mailbox.h"
 #include "capture/attach/seccomp.h"
-#include "capture/attach/syscalls.h"
 #include "capture/attach/status.h"
+#include "capture/attach/syscalls.h"
+#include "capture/protocol/mailbox.h"
 
 enum {
     MOST_ANCESTORS = 64
@@ -84,14 +84,14 @@ bool sandbox_spares_us(bool may_fork, struct error *error)
                          "it. To have it tried, run: sh -c 'dstop run -- COMMAND; exit'");
     const struct needed_call *lethal = needed_try();
     if (lethal)
-        filter_explain(lethal->name, error);
+        seccomp_explain(lethal->name, error);
     return !lethal;
 }
 
 static bool was_tried_by_run(int32_t pid, int64_t count)
 {
     char text[16];
-    return proc_variable(pid, DOOR_FILTERS_VARIABLE, text, sizeof text) &&
+    return proc_variable(pid, MAILBOX_FILTERS_VARIABLE, text, sizeof text) &&
            count <= strtol(text, NULL, 10);
 }
 

@@ -6,9 +6,9 @@
 #include <linux/seccomp.h>
 
 #include "capture/attach/machine.h"
-#include "capture/attach/syscalls.h"
 #include "capture/attach/regset.h"
 #include "capture/attach/status.h"
+#include "capture/attach/syscalls.h"
 
 /* What the accumulator holds on the way into an instruction. */
 struct value {
@@ -49,7 +49,7 @@ static struct value after(const struct sock_filter *step, struct value value, ui
 }
 
 /* Jumps go only forwards, so one pass sees every way into an instruction before it. */
-bool filter_may_kill(const struct sock_filter *program, size_t count, uint32_t number)
+bool seccomp_may_kill(const struct sock_filter *program, size_t count, uint32_t number)
 {
     struct value values[BPF_MAXINSNS] = {{.reached = true}};
     count = count < BPF_MAXINSNS ? count : BPF_MAXINSNS;
@@ -76,7 +76,7 @@ bool filter_may_kill(const struct sock_filter *program, size_t count, uint32_t n
     return false;
 }
 
-void filter_explain(const char *call, struct error *error)
+void seccomp_explain(const char *call, struct error *error)
 {
     error_set(error,
               "its seccomp filter would kill it for %s. Make the filter return an error instead "
@@ -84,7 +84,7 @@ void filter_explain(const char *call, struct error *error)
               call);
 }
 
-enum attach_result filter_explain_unread(int32_t pid, struct error *error)
+enum attach_result seccomp_explain_unread(int32_t pid, struct error *error)
 {
     error_set(error,
               "it has a seccomp filter that dstop cannot read, and which might kill it. Run on the "
@@ -93,8 +93,8 @@ enum attach_result filter_explain_unread(int32_t pid, struct error *error)
     return ATTACH_DENIED;
 }
 
-enum attach_result filter_check(const struct layout *layout, int32_t tid, bool *may_resume,
-                                struct error *error)
+enum attach_result seccomp_check(const struct layout *layout, int32_t tid, bool *may_resume,
+                                 struct error *error)
 {
     static struct sock_filter program[BPF_MAXINSNS];
     struct thread_status status;
@@ -108,12 +108,12 @@ enum attach_result filter_check(const struct layout *layout, int32_t tid, bool *
             return result;
         if (count < 0) {
             *may_resume = false;
-            return filter_explain_unread(layout->pid, error);
+            return seccomp_explain_unread(layout->pid, error);
         }
-        *may_resume &= !filter_may_kill(program, (size_t)count, SYS_restart_syscall);
+        *may_resume &= !seccomp_may_kill(program, (size_t)count, SYS_restart_syscall);
         for (size_t i = 0; result == ATTACH_DONE && i < needed_count; i++) {
-            if (filter_may_kill(program, (size_t)count, needed_calls[i].number)) {
-                filter_explain(needed_calls[i].name, error);
+            if (seccomp_may_kill(program, (size_t)count, needed_calls[i].number)) {
+                seccomp_explain(needed_calls[i].name, error);
                 result = ATTACH_UNSUPPORTED;
             }
         }

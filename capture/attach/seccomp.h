@@ -7,12 +7,12 @@
 #include "capture/attach/layout.h"
 
 /* Whether the program can end in a kill or a trap for this call, with any arguments. */
-bool filter_may_kill(const struct sock_filter *program, size_t count, uint32_t number);
+bool seccomp_may_kill(const struct sock_filter *program, size_t count, uint32_t number);
 /* For a thread that is stopped under ptrace, and has as many filters as any. `may_resume` tells
  * whether the kernel's own way back into a timed wait is allowed. */
-enum attach_result filter_check(const struct layout *layout, int32_t tid, bool *may_resume,
-                                struct error *error);
-enum attach_result filter_explain_unread(int32_t pid, struct error *error);
-void filter_explain(const char *call, struct error *error);
+enum attach_result seccomp_check(const struct layout *layout, int32_t tid, bool *may_resume,
+                                 struct error *error);
+enum attach_result seccomp_explain_unread(int32_t pid, struct error *error);
+void seccomp_explain(const char *call, struct error *error);
 
 #endif

@@ -9,7 +9,7 @@ enum {
     MOST_STEPS = 256
 };
 
-struct tables {
+struct elf_tables {
     uint64_t bias, hash, symbols, strings;
 };
 
@@ -29,7 +29,7 @@ static uint64_t find_dynamic(const struct layout *layout, uint64_t module, uint6
     return 0;
 }
 
-static bool find_tables(const struct layout *layout, uint64_t module, struct tables *tables)
+static bool find_tables(const struct layout *layout, uint64_t module, struct elf_tables *tables)
 {
     uint64_t at = find_dynamic(layout, module, &tables->bias);
     Elf64_Dyn entry;
@@ -48,7 +48,7 @@ static bool find_tables(const struct layout *layout, uint64_t module, struct tab
     return tables->hash && tables->symbols && tables->strings;
 }
 
-static bool defines(const struct layout *layout, const struct tables *tables, uint64_t index,
+static bool defines(const struct layout *layout, const struct elf_tables *tables, uint64_t index,
                     const char *name, Elf64_Sym *symbol)
 {
     char found[64];
@@ -63,7 +63,7 @@ static bool defines(const struct layout *layout, const struct tables *tables, ui
 struct symbol_place symbols_find(const struct layout *layout, uint64_t module, const char *name)
 {
     const struct symbol_place none = {0, 0};
-    struct tables tables = {0};
+    struct elf_tables tables = {0};
     struct {
         uint32_t buckets, first_symbol, bloom_words, bloom_shift;
     } head;

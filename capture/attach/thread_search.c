@@ -4,10 +4,10 @@
 
 #include <errno.h>
 
-#include "capture/attach/seccomp.h"
 #include "capture/attach/handler.h"
-#include "capture/attach/safe_point.h"
 #include "capture/attach/permissions.h"
+#include "capture/attach/safe_point.h"
+#include "capture/attach/seccomp.h"
 #include "capture/attach/status.h"
 #include "model/base/clock.h"
 
@@ -37,7 +37,7 @@ struct candidate {
     int64_t earliest_ns; /* its present wait began no sooner */
 };
 
-struct search {
+struct thread_search {
     const struct layout *layout;
     const struct attach_library *library;
     int64_t began_ns, round_began_ns;
@@ -64,7 +64,7 @@ static char watch(struct candidate *candidate, int32_t tid)
     return status.state;
 }
 
-static int rank(struct search *search, size_t index)
+static int rank(struct thread_search *search, size_t index)
 {
     struct candidate *candidate = &search->candidates[index];
     int32_t pid = search->layout->pid, tid = search->layout->threads.items[index];
@@ -74,7 +74,7 @@ static int rank(struct search *search, size_t index)
     if (search->layout->filters > 0 && status_read(tid, &status) &&
         status.seccomp_filters < search->layout->filters)
         return RANK_NONE;
-    if (!waits_peek(pid, tid, &call) && (errno == ENOENT || errno == ESRCH))
+    if (!wait_calls_peek(pid, tid, &call) && (errno == ENOENT || errno == ESRCH))
         return RANK_NONE;
     if (machine.hides_resumption && handler_may_run(search->layout, tid, &call)) {
         search->objection = "in a signal handler, or running with a handled signal blocked";
@@ -85,7 +85,7 @@ static int rank(struct search *search, size_t index)
                        clock_now_ns() - search->round_began_ns >= SLEEPERS_ONLY_NS
                    ? RANK_RUNNING
                    : RANK_NONE;
-    enum wait_kind kind = waits_classify(pid, tid, &call);
+    enum wait_kind kind = wait_calls_classify(pid, tid, &call);
     candidate->rewinds = kind == WAIT_REWINDS;
     if (candidate->rewinds &&
         (watch(candidate, tid) != 'S' || clock_now_ns() - candidate->earliest_ns > FRESH_NS)) {
@@ -97,7 +97,7 @@ static int rank(struct search *search, size_t index)
 
 /* Threads that were refused go to the back. Among equals the main thread comes last, since it is
  * the likeliest to have work to do and signals to take. Returns `count` if none will do. */
-static size_t choose(struct search *search)
+static size_t choose(struct thread_search *search)
 {
     size_t best = search->count;
     unsigned best_cost = ~0U;
@@ -114,21 +114,22 @@ static size_t choose(struct search *search)
     return best;
 }
 
-static enum attach_result refused(const struct search *search, int32_t tid, struct error *error)
+static enum attach_result refused(const struct thread_search *search, int32_t tid,
+                                  struct error *error)
 {
     int cause = errno;
     struct thread_status status;
     if (cause == ESRCH || !status_read(tid, &status) || status.tracer || status.state == 'Z' ||
         status.state == 'X')
         return ATTACH_BUSY;
-    return rights_explain(search->layout->pid, cause, error);
+    return permissions_explain(search->layout->pid, cause, error);
 }
 
-static enum attach_result borrow(struct search *search, struct tracee *tracee, bool loader_was_free,
-                                 struct error *error)
+static enum attach_result borrow(struct thread_search *search, struct tracee *tracee,
+                                 bool loader_was_free, struct error *error)
 {
-    const char *objection =
-        point_objection(tracee, clock_now_ns() - search->began_ns < PATIENT_NS, loader_was_free);
+    const char *objection = safe_point_objection(
+        tracee, clock_now_ns() - search->began_ns < PATIENT_NS, loader_was_free);
     /* Where a thread rests says more than where it happened to be running. */
     if (objection && (!search->objection || tracee->state.stop != MACHINE_RUNNING))
         search->objection = objection;
@@ -140,11 +141,12 @@ static enum attach_result borrow(struct search *search, struct tracee *tracee, b
     return ATTACH_BUSY;
 }
 
-static enum attach_result use_stop(struct search *search, size_t index, struct tracee *tracee,
-                                   enum tracee_stop stop, struct error *error)
+static enum attach_result use_stop(struct thread_search *search, size_t index,
+                                   struct tracee *tracee, enum tracee_stop stop,
+                                   struct error *error)
 {
     bool may_resume;
-    enum attach_result result = filter_check(search->layout, tracee->tid, &may_resume, error);
+    enum attach_result result = seccomp_check(search->layout, tracee->tid, &may_resume, error);
     if (!may_resume)
         tracee_start_wait_over(tracee);
     if (result == ATTACH_DONE &&
@@ -155,7 +157,8 @@ static enum attach_result use_stop(struct search *search, size_t index, struct t
     return result;
 }
 
-static enum attach_result try_thread(struct search *search, size_t index, struct error *error)
+static enum attach_result try_thread(struct thread_search *search, size_t index,
+                                     struct error *error)
 {
     static struct tracee tracee;
     int32_t tid = search->layout->threads.items[index];
@@ -177,22 +180,23 @@ static enum attach_result try_thread(struct search *search, size_t index, struct
 
 /* A thread that loads and unloads without a pause may never be seen outside the loader. But it is
  * waiting for nobody, so another's dlopen gets its turn. */
-static bool must_wait_for_loader(struct search *search)
+static bool must_wait_for_loader(struct thread_search *search)
 {
-    uint64_t digest = point_loader_digest(search->layout);
+    uint64_t digest = safe_point_loader_digest(search->layout);
     search->loader_changes = digest == search->loader_digest ? 0 : search->loader_changes + 1;
     search->loader_digest = digest;
-    return search->loader_changes < CHURN_LOOKS && point_loader_busy(search->layout);
+    return search->loader_changes < CHURN_LOOKS && safe_point_loader_busy(search->layout);
 }
 
-enum attach_result search_round(const struct layout *layout, const struct attach_library *library,
-                                int64_t began_ns, struct error *error)
+enum attach_result thread_search_round(const struct layout *layout,
+                                       const struct attach_library *library, int64_t began_ns,
+                                       struct error *error)
 {
-    struct search search = {.layout = layout,
-                            .library = library,
-                            .began_ns = began_ns,
-                            .round_began_ns = clock_now_ns(),
-                            .count = layout->threads.count};
+    struct thread_search search = {.layout = layout,
+                                   .library = library,
+                                   .began_ns = began_ns,
+                                   .round_began_ns = clock_now_ns(),
+                                   .count = layout->threads.count};
     if (search.count > MOST_THREADS)
         search.count = MOST_THREADS;
     enum attach_result result = ATTACH_BUSY;

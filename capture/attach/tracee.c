@@ -24,7 +24,7 @@
 #define APPROACH_PAUSE_NS (MS_NS / 10)
 #define PROGRESS_NS MS_NS
 
-enum event {
+enum tracee_event {
     EVENT_NONE,
     EVENT_GONE,
     EVENT_HALT, /* our interrupt */
@@ -33,7 +33,7 @@ enum event {
     EVENT_SIGNAL,
 };
 
-static enum event next_event(struct tracee *tracee, int options)
+static enum tracee_event next_event(struct tracee *tracee, int options)
 {
     int status;
     tracee->signal = 0;
@@ -52,19 +52,19 @@ static enum event next_event(struct tracee *tracee, int options)
     return EVENT_SIGNAL;
 }
 
-static enum event await(struct tracee *tracee)
+static enum tracee_event await(struct tracee *tracee)
 {
     return next_event(tracee, 0);
 }
 
 /* If the request fails the thread has been killed, and the wait says so. */
-static enum event resume(struct tracee *tracee, long request)
+static enum tracee_event resume(struct tracee *tracee, long request)
 {
     regset_ptrace(request, tracee->tid, 0, (uint64_t)tracee->signal);
     return await(tracee);
 }
 
-static enum event halt(struct tracee *tracee)
+static enum tracee_event halt(struct tracee *tracee)
 {
     regset_ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0);
     return resume(tracee, PTRACE_CONT);
@@ -87,7 +87,8 @@ static bool read_state(struct tracee *tracee)
 
 static bool may_be_resumed(const struct tracee *tracee)
 {
-    return tracee->state.stop == MACHINE_RESTARTS && waits_may_resume(tracee->state.call.number);
+    return tracee->state.stop == MACHINE_RESTARTS &&
+           wait_calls_may_resume(tracee->state.call.number);
 }
 
 /* A filter sees a call only after the tracer has. The release itself would break the new wait, so
@@ -96,7 +97,7 @@ void tracee_start_wait_over(struct tracee *tracee)
 {
     if (!may_be_resumed(tracee))
         return;
-    enum event event = resume(tracee, PTRACE_SYSCALL);
+    enum tracee_event event = resume(tracee, PTRACE_SYSCALL);
     while (event == EVENT_SIGNAL)
         event = resume(tracee, PTRACE_SYSCALL);
     if (event != EVENT_SYSCALL)
@@ -116,14 +117,14 @@ bool tracee_reveal(struct tracee *tracee)
         return true;
     if (resume(tracee, PTRACE_SYSCALL) != EVENT_SYSCALL)
         return false;
-    enum event event = halt(tracee);
+    enum tracee_event event = halt(tracee);
     if (!read_state(tracee))
         return false;
     tracee->state.call.number = number;
     return event == EVENT_HALT;
 }
 
-static enum event interrupt(struct tracee *tracee)
+static enum tracee_event interrupt(struct tracee *tracee)
 {
     regset_ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0);
     return await(tracee);
@@ -159,29 +160,30 @@ static bool has_run_on(const struct tracee *tracee, struct progress *progress)
  * stopped only when it cannot be the second. No handler begins unseen once it is seized. So it must
  * be seen outside one, and past the return from the last: asleep, or running on, or stopped outside
  * any wait, as `passed` says. */
-static enum event approach(struct tracee *tracee, bool passed)
+static enum tracee_event approach(struct tracee *tracee, bool passed)
 {
     const struct layout *layout = tracee->layout;
     struct progress progress = {-1, -1};
     for (int64_t began_ns = clock_now_ns(); clock_now_ns() - began_ns < APPROACH_NS;
          clock_sleep_ns(APPROACH_PAUSE_NS)) {
         struct wait_call call = {.number = -1};
-        enum event event = next_event(tracee, WNOHANG);
+        enum tracee_event event = next_event(tracee, WNOHANG);
         if (event != EVENT_NONE && (event != EVENT_SIGNAL || !(passed = run_on(tracee))))
             return event;
         if (event != EVENT_NONE)
             continue;
-        waits_peek(layout->pid, tracee->tid, &call);
+        wait_calls_peek(layout->pid, tracee->tid, &call);
         if (handler_may_run(layout, tracee->tid, &call))
             progress = (struct progress){-1, -1};
-        else if (call.number >= 0 ? waits_classify(layout->pid, tracee->tid, &call) != WAIT_UNSAFE
-                                  : passed || has_run_on(tracee, &progress))
+        else if (call.number >= 0
+                     ? wait_calls_classify(layout->pid, tracee->tid, &call) != WAIT_UNSAFE
+                     : passed || has_run_on(tracee, &progress))
             return interrupt(tracee);
     }
     return EVENT_NONE;
 }
 
-static enum tracee_stop judge_stop(struct tracee *tracee, enum event event)
+static enum tracee_stop judge_stop(struct tracee *tracee, enum tracee_event event)
 {
     if (event == EVENT_NONE)
         return TRACEE_UNSTOPPED;
@@ -238,7 +240,7 @@ bool tracee_call(struct tracee *tracee, uint64_t function,
         set_mask(tracee, ~(FAULTS | GLIBC_SETXID));
     tracee->borrowed = true;
     for (;;) {
-        enum event event = resume(tracee, PTRACE_SYSCALL);
+        enum tracee_event event = resume(tracee, PTRACE_SYSCALL);
         if (event == EVENT_GONE)
             return false;
         if (event == EVENT_SYSCALL &&
@@ -266,7 +268,7 @@ static bool park(struct tracee *tracee)
 {
     if (!machine_aim(tracee->layout, tracee->tid, &tracee->state, tracee->frame, 0, NULL))
         return false;
-    enum event event = halt(tracee);
+    enum tracee_event event = halt(tracee);
     return event == EVENT_HALT || event == EVENT_JOB_STOP;
 }
 

@@ -17,7 +17,7 @@ enum {
     CALL_EPOLL_PWAIT2 = 441,
 };
 
-enum rule {
+enum restart_rule {
     PLAIN,        /* the kernel issues it again, with the time that is left */
     RESUMED,      /* the kernel keeps its deadline for restart_syscall */
     FUTEX,        /* that too, and it may be a lock */
@@ -28,9 +28,9 @@ enum rule {
     PIECEMEAL,    /* likewise, but may be half done: never chosen, only mended */
 };
 
-static const struct wait {
+static const struct wait_rule {
     int64_t number;
-    enum rule rule;
+    enum restart_rule rule;
     enum wait_kind kind; /* for PLAIN and RESUMED */
     int argument;
 } waits[] = {
@@ -72,7 +72,7 @@ static const struct wait {
     {SYS_sendmsg, PIECEMEAL, .argument = 0},
 };
 
-static const struct wait *find(int64_t number)
+static const struct wait_rule *find(int64_t number)
 {
     for (size_t i = 0; i < COUNT_OF(waits); i++)
         if (waits[i].number == number)
@@ -80,19 +80,19 @@ static const struct wait *find(int64_t number)
     return NULL;
 }
 
-bool waits_can_repeat(int64_t number)
+bool wait_calls_can_repeat(int64_t number)
 {
-    const struct wait *wait = find(number);
+    const struct wait_rule *wait = find(number);
     return wait && wait->rule >= MILLISECONDS;
 }
 
-bool waits_may_resume(int64_t number)
+bool wait_calls_may_resume(int64_t number)
 {
-    const struct wait *wait = find(number);
+    const struct wait_rule *wait = find(number);
     return wait && (wait->rule == RESUMED || wait->rule == FUTEX);
 }
 
-bool waits_peek(int32_t pid, int32_t tid, struct wait_call *call)
+bool wait_calls_peek(int32_t pid, int32_t tid, struct wait_call *call)
 {
     char text[256], *at = text;
     if (proc_read(text, sizeof text, "/proc/%d/task/%d/syscall", pid, tid) <= 0)
@@ -139,9 +139,9 @@ static enum wait_kind classify_receive(int32_t pid, int32_t tid, int fd, uint64_
     return S_ISSOCK(file.st_mode) && has_timeout(pid, fd, SO_RCVTIMEO) ? WAIT_REWINDS : WAIT_WORK;
 }
 
-enum wait_kind waits_classify(int32_t pid, int32_t tid, const struct wait_call *call)
+enum wait_kind wait_calls_classify(int32_t pid, int32_t tid, const struct wait_call *call)
 {
-    const struct wait *wait = find(call->number);
+    const struct wait_rule *wait = find(call->number);
     if (!wait)
         return WAIT_UNSAFE;
     uint64_t argument = call->arguments[wait->argument];

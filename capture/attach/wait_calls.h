@@ -7,7 +7,7 @@
 struct wait_call {
     int64_t number; /* -1 when the thread is in none */
     uint64_t arguments[6];
-    uint64_t sp; /* from waits_peek */
+    uint64_t sp; /* from wait_calls_peek */
 };
 
 /* From the best to the worst. */
@@ -20,11 +20,11 @@ enum wait_kind {
 };
 
 /* What a thread is blocked in, read without stopping it. False if that cannot be read. */
-bool waits_peek(int32_t pid, int32_t tid, struct wait_call *call);
-enum wait_kind waits_classify(int32_t pid, int32_t tid, const struct wait_call *call);
+bool wait_calls_peek(int32_t pid, int32_t tid, struct wait_call *call);
+enum wait_kind wait_calls_classify(int32_t pid, int32_t tid, const struct wait_call *call);
 /* Whether EINTR from this call means that nothing was done, so that it can be issued again. */
-bool waits_can_repeat(int64_t number);
+bool wait_calls_can_repeat(int64_t number);
 /* Whether the kernel may resume this call through restart_syscall. */
-bool waits_may_resume(int64_t number);
+bool wait_calls_may_resume(int64_t number);
 
 #endif

@@ -29,7 +29,7 @@ enum {
     XSAVE_MIN_BYTES = 576, /* x87, SSE and the header */
 };
 
-struct frame {
+struct signal_frame {
     uint64_t return_address, flags, link;
     stack_t alternate_stack;
     struct sigcontext context;
@@ -62,7 +62,7 @@ bool machine_read(const struct layout *layout, int32_t tid, struct machine_state
     if (state->call.number >= 0 && failure >= MACHINE_RESTART_FIRST &&
         failure <= MACHINE_RESTART_BLOCK)
         state->stop = MACHINE_RESTARTS;
-    else if (failure == EINTR && waits_can_repeat(state->call.number))
+    else if (failure == EINTR && wait_calls_can_repeat(state->call.number))
         state->stop = MACHINE_BROKEN;
     if (state->stop != MACHINE_RUNNING) {
         r->rax = failure == MACHINE_RESTART_BLOCK ? SYS_restart_syscall : r->orig_rax;
@@ -112,32 +112,33 @@ void machine_build_frame(const struct layout *layout, const struct machine_state
                          uint64_t mask, uint64_t address, unsigned char *bytes)
 {
     const struct user_regs_struct *r = &state->registers;
-    struct frame frame = {.return_address = layout->sigreturn,
-                          .flags = CONTEXT_FLAGS,
-                          /* Not a valid setting, so the thread's alternate stack stays as it is. */
-                          .alternate_stack.ss_flags = SS_ONSTACK | SS_DISABLE,
-                          .context = {r->r8,
-                                      r->r9,
-                                      r->r10,
-                                      r->r11,
-                                      r->r12,
-                                      r->r13,
-                                      r->r14,
-                                      r->r15,
-                                      r->rdi,
-                                      r->rsi,
-                                      r->rbp,
-                                      r->rbx,
-                                      r->rdx,
-                                      r->rax,
-                                      r->rcx,
-                                      r->rsp,
-                                      r->rip,
-                                      r->eflags,
-                                      .cs = (uint16_t)r->cs,
-                                      .__pad0 = (uint16_t)r->ss,
-                                      .__fpstate_word = address + VECTOR_OFFSET},
-                          .mask = mask};
+    struct signal_frame frame = {
+        .return_address = layout->sigreturn,
+        .flags = CONTEXT_FLAGS,
+        /* Not a valid setting, so the thread's alternate stack stays as it is. */
+        .alternate_stack.ss_flags = SS_ONSTACK | SS_DISABLE,
+        .context = {r->r8,
+                    r->r9,
+                    r->r10,
+                    r->r11,
+                    r->r12,
+                    r->r13,
+                    r->r14,
+                    r->r15,
+                    r->rdi,
+                    r->rsi,
+                    r->rbp,
+                    r->rbx,
+                    r->rdx,
+                    r->rax,
+                    r->rcx,
+                    r->rsp,
+                    r->rip,
+                    r->eflags,
+                    .cs = (uint16_t)r->cs,
+                    .__pad0 = (uint16_t)r->ss,
+                    .__fpstate_word = address + VECTOR_OFFSET},
+        .mask = mask};
     if (state->stop != MACHINE_RUNNING)
         frame.context.rax = (uint64_t)state->call.number;
     memcpy(bytes, &frame, sizeof frame);
@@ -148,7 +149,7 @@ void machine_build_frame(const struct layout *layout, const struct machine_state
 
 bool machine_is_frame(const unsigned char *bytes, uint64_t address, uint64_t *mask)
 {
-    struct frame frame;
+    struct signal_frame frame;
     memcpy(&frame, bytes, sizeof frame);
     *mask = frame.mask;
     return frame.flags <= CONTEXT_FLAGS && frame.link == 0 &&

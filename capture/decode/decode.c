@@ -1,12 +1,12 @@
-/* Checks each record's frame, and hands it to stacks.c or work.c. */
+/* Checks each record's frame, and hands it to decode_ranges.c or decode_cuda.c. */
 #include "capture/decode/decode.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "capture/process/proc.h"
-#include "capture/decode/decode_ranges.h"
 #include "capture/decode/decode_cuda.h"
+#include "capture/decode/decode_ranges.h"
+#include "capture/process/proc.h"
 
 /* A call can have been blocked for this long when the window opens. */
 #define OLDEST_NS (-SECOND_NS * 86400 * 365)
@@ -25,9 +25,9 @@ struct decode *decode_open(struct trace *trace, uint32_t process, int64_t shift_
                               .nested_ids = proc_inner_id(pid, pid) != pid,
                               .latest_thread = NO_ID,
                               .tids = intern_open(),
-                              .stacks = stacks_open(),
-                              .work = work_open()};
-    if (decode->tids && decode->stacks && decode->work)
+                              .ranges = decode_ranges_open(),
+                              .cuda = decode_cuda_open()};
+    if (decode->tids && decode->ranges && decode->cuda)
         return decode;
     decode_close(decode);
     return NULL;
@@ -39,8 +39,8 @@ void decode_close(struct decode *decode)
         return;
     intern_close(decode->tids);
     free(decode->threads.items);
-    stacks_close(decode->stacks);
-    work_close(decode->work);
+    decode_ranges_close(decode->ranges);
+    decode_cuda_close(decode->cuda);
     free(decode);
 }
 
@@ -98,7 +98,7 @@ void decode_renumber(struct decode *decode, const struct renumbering *renumberin
         decode->tids = tids;
         decode->threads.count = kept;
     }
-    stacks_renumber(decode->stacks, renumbering);
+    decode_ranges_renumber(decode->ranges, renumbering);
 }
 
 bool decode_time(struct decode *decode, int64_t theirs_ns, int64_t *time_ns)
@@ -133,7 +133,7 @@ static void take_range(struct decode *decode, int32_t tid, const struct wire_hea
 {
     uint32_t thread = tid > 0 ? decode_thread(decode, tid) : NO_ID;
     if (thread != NO_ID)
-        stacks_record(decode, thread, head);
+        decode_ranges_record(decode, thread, head);
 }
 
 static void take_earlier(struct decode *decode, int32_t tid, const struct wire_head *head)
@@ -141,13 +141,13 @@ static void take_earlier(struct decode *decode, int32_t tid, const struct wire_h
     (void)tid;
     uint32_t thread = (int32_t)head->id > 0 ? decode_thread(decode, (int32_t)head->id) : NO_ID;
     if (thread != NO_ID)
-        stacks_earlier(decode, thread, (const struct wire_range *)head);
+        decode_ranges_earlier(decode, thread, (const struct wire_range *)head);
 }
 
-static void take_work(struct decode *decode, int32_t tid, const struct wire_head *head)
+static void take_cuda(struct decode *decode, int32_t tid, const struct wire_head *head)
 {
     (void)tid;
-    work_record(decode, head);
+    decode_cuda_record(decode, head);
 }
 
 void decode_note_missed(struct decode *decode, bool exactly)
@@ -207,7 +207,7 @@ static void take_missed(struct decode *decode, int32_t tid, const struct wire_he
 #define TEXT sizeof(struct wire_text), 1
 #define FIXED(type) sizeof(struct type), 0
 
-static const struct shape {
+static const struct record_type {
     size_t fixed_bytes;
     int texts;
     void (*take)(struct decode *decode, int32_t tid, const struct wire_head *head);
@@ -221,23 +221,23 @@ static const struct shape {
     [WIRE_MARK] = {RANGE, take_range},
     [WIRE_TRANSIT] = {RANGE, take_range},
     [WIRE_THREAD_NAME] = {TEXT, take_thread_name},
-    [WIRE_STREAM_NAME] = {TEXT, take_work},
-    [WIRE_KERNEL_NAME] = {TEXT, take_work},
-    [WIRE_CALL_NAME] = {TEXT, take_work},
-    [WIRE_CALL] = {FIXED(wire_call), take_work},
-    [WIRE_KERNEL] = {FIXED(wire_work), take_work},
-    [WIRE_COPY] = {FIXED(wire_work), take_work},
-    [WIRE_MEMSET] = {FIXED(wire_work), take_work},
-    [WIRE_SYNC] = {FIXED(wire_sync), take_work},
-    [WIRE_DEVICE] = {FIXED(wire_device), take_work},
-    [WIRE_CONTEXT] = {FIXED(wire_context), take_work},
-    [WIRE_STREAM] = {FIXED(wire_stream), take_work},
+    [WIRE_STREAM_NAME] = {TEXT, take_cuda},
+    [WIRE_KERNEL_NAME] = {TEXT, take_cuda},
+    [WIRE_CALL_NAME] = {TEXT, take_cuda},
+    [WIRE_CALL] = {FIXED(wire_call), take_cuda},
+    [WIRE_KERNEL] = {FIXED(wire_work), take_cuda},
+    [WIRE_COPY] = {FIXED(wire_work), take_cuda},
+    [WIRE_MEMSET] = {FIXED(wire_work), take_cuda},
+    [WIRE_SYNC] = {FIXED(wire_sync), take_cuda},
+    [WIRE_DEVICE] = {FIXED(wire_device), take_cuda},
+    [WIRE_CONTEXT] = {FIXED(wire_context), take_cuda},
+    [WIRE_STREAM] = {FIXED(wire_stream), take_cuda},
     [WIRE_EARLIER_PUSH] = {RANGE, take_earlier},
     [WIRE_EARLIER_START] = {RANGE, take_earlier},
     [WIRE_MISSED] = {FIXED(wire_missed), take_missed},
 };
 
-static bool is_well_formed(const struct wire_head *head, const struct shape *shape)
+static bool is_well_formed(const struct wire_head *head, const struct record_type *shape)
 {
     if (head->size_bytes < shape->fixed_bytes)
         return false;
@@ -282,6 +282,6 @@ void decode_runs(struct decode *decode, const unsigned char *bytes, size_t size_
         decode_run(decode, run.tid, bytes + at + sizeof run, run.size_bytes);
         at += sizeof run + run.size_bytes;
     }
-    stacks_settle(decode);
-    work_settle(decode);
+    decode_ranges_settle(decode);
+    decode_cuda_settle(decode);
 }

@@ -23,8 +23,8 @@ struct decode {
     ARRAY(uint32_t) threads; /* by `tids` */
     int32_t latest_tid;
     uint32_t latest_thread;
-    struct stacks *stacks;
-    struct work *work;
+    struct range_decoder *ranges;
+    struct cuda_decoder *cuda;
 };
 
 struct decode *decode_open(struct trace *trace, uint32_t process, int64_t shift_ns);

@@ -27,7 +27,7 @@ struct stream_name {
     uint32_t number, name;
 };
 
-struct work {
+struct cuda_decoder {
     uint32_t texts[WIRE_TEXT_SLOTS];
     uint32_t call_labels[WIRE_TEXT_SLOTS]; /* plus one */
     uint32_t gpus[MAX_DEVICES];            /* plus one */
@@ -38,22 +38,22 @@ struct work {
     int64_t first_launch_ns, first_work_ns;
 };
 
-struct work *work_open(void)
+struct cuda_decoder *decode_cuda_open(void)
 {
-    struct work *work = calloc(1, sizeof *work);
-    if (work)
-        work->first_launch_ns = work->first_work_ns = TIME_MAX;
-    return work;
+    struct cuda_decoder *cuda = calloc(1, sizeof *cuda);
+    if (cuda)
+        cuda->first_launch_ns = cuda->first_work_ns = TIME_MAX;
+    return cuda;
 }
 
-void work_close(struct work *work)
+void decode_cuda_close(struct cuda_decoder *cuda)
 {
-    if (!work)
+    if (!cuda)
         return;
-    free(work->contexts.items);
-    free(work->stream_names.items);
-    intern_close(work->events);
-    free(work);
+    free(cuda->contexts.items);
+    free(cuda->stream_names.items);
+    intern_close(cuda->events);
+    free(cuda);
 }
 
 static uint32_t gpu_numbered(const struct trace *trace, int32_t id)
@@ -88,7 +88,7 @@ static void add_device(struct decode *decode, const struct wire_device *record)
     struct trace *trace = decode->trace;
     uint32_t device = record->head.id % MAX_DEVICES, uuid_id = trace_add_text(trace, uuid);
     uint32_t index = find_gpu(trace, (int32_t)device, uuid_id);
-    decode->work->gpus[device] = index + 1;
+    decode->cuda->gpus[device] = index + 1;
     if (index != NO_ID)
         trace->gpus.items[index] =
             (struct gpu){trace->gpus.items[index].id, uuid_id,
@@ -97,26 +97,26 @@ static void add_device(struct decode *decode, const struct wire_device *record)
                          record->registers_per_sm,    record->shared_bytes_per_sm};
 }
 
-static void apply_facts(const struct work *work, struct stream *stream)
+static void apply_facts(const struct cuda_decoder *cuda, struct stream *stream)
 {
-    for (size_t i = 0; i < work->contexts.count; i++) {
-        const struct context *context = &work->contexts.items[i];
+    for (size_t i = 0; i < cuda->contexts.count; i++) {
+        const struct context *context = &cuda->contexts.items[i];
         if (context->id != stream->context)
             continue;
         stream->green_parent = context->green_parent;
         if (context->default_stream == stream->number && stream->kind == STREAM_UNKNOWN)
             stream->kind = STREAM_DEFAULT;
     }
-    for (size_t i = 0; i < work->stream_names.count && !stream->name; i++)
-        if (work->stream_names.items[i].number == stream->number)
-            stream->name = work->stream_names.items[i].name;
+    for (size_t i = 0; i < cuda->stream_names.count && !stream->name; i++)
+        if (cuda->stream_names.items[i].number == stream->number)
+            stream->name = cuda->stream_names.items[i].name;
 }
 
 static void apply_to_all(struct decode *decode)
 {
     for (size_t i = 0; i < decode->trace->streams.count; i++)
         if (decode->trace->streams.items[i].process == decode->process)
-            apply_facts(decode->work, &decode->trace->streams.items[i]);
+            apply_facts(decode->cuda, &decode->trace->streams.items[i]);
 }
 
 static uint32_t find_stream(struct decode *decode, uint32_t context, uint32_t number)
@@ -124,7 +124,7 @@ static uint32_t find_stream(struct decode *decode, uint32_t context, uint32_t nu
     size_t known = decode->trace->streams.count;
     uint32_t stream = trace_stream(decode->trace, decode->process, context, number);
     if (stream == known)
-        apply_facts(decode->work, &decode->trace->streams.items[stream]);
+        apply_facts(decode->cuda, &decode->trace->streams.items[stream]);
     return stream;
 }
 
@@ -142,17 +142,17 @@ static void add_stream(struct decode *decode, const struct wire_stream *record)
 
 static void add_fact(struct decode *decode, const struct wire_head *head)
 {
-    struct work *work = decode->work;
-    if (work->contexts.count + work->stream_names.count == MAX_FACTS)
+    struct cuda_decoder *cuda = decode->cuda;
+    if (cuda->contexts.count + cuda->stream_names.count == MAX_FACTS)
         return;
     bool kept;
     if (head->type == WIRE_CONTEXT) {
         const struct wire_context *record = (const struct wire_context *)head;
-        kept = ARRAY_PUSH(work->contexts,
+        kept = ARRAY_PUSH(cuda->contexts,
                           (struct context){head->id, record->default_stream, record->green_parent});
     } else {
         uint32_t name = trace_add_text(decode->trace, ((const struct wire_text *)head)->text);
-        kept = ARRAY_PUSH(work->stream_names, (struct stream_name){head->id, name});
+        kept = ARRAY_PUSH(cuda->stream_names, (struct stream_name){head->id, name});
     }
     decode->trace->failed |= !kept;
     apply_to_all(decode);
@@ -172,7 +172,7 @@ static struct label work_label(struct decode *decode, const struct wire_work *re
     struct label label = {.flags = record->in_graph ? LABEL_IN_GRAPH : 0};
     if (record->head.type == WIRE_KERNEL) {
         label.kind = SLICE_KERNEL;
-        label.name = decode->work->texts[record->kernel.name % WIRE_TEXT_SLOTS];
+        label.name = decode->cuda->texts[record->kernel.name % WIRE_TEXT_SLOTS];
         memcpy(label.grid, record->kernel.grid, sizeof label.grid);
         memcpy(label.block, record->kernel.block, sizeof label.block);
         label.registers = record->kernel.registers;
@@ -191,19 +191,19 @@ static struct label work_label(struct decode *decode, const struct wire_work *re
 
 static void add_work(struct decode *decode, const struct wire_work *record)
 {
-    struct work *work = decode->work;
+    struct cuda_decoder *cuda = decode->cuda;
     struct slice slice = {.arg = record->head.id};
     if (!decode_time(decode, record->head.time_ns, &slice.start_ns) ||
         !decode_time(decode, record->end_ns, &slice.end_ns))
         return;
-    work->first_work_ns = min_ns(work->first_work_ns, slice.start_ns);
+    cuda->first_work_ns = min_ns(cuda->first_work_ns, slice.start_ns);
     uint32_t device = record->device % MAX_DEVICES;
-    if (!work->gpus[device])
-        work->gpus[device] = find_gpu(decode->trace, (int32_t)device, 0) + 1;
+    if (!cuda->gpus[device])
+        cuda->gpus[device] = find_gpu(decode->trace, (int32_t)device, 0) + 1;
     uint32_t stream = find_stream(decode, record->context, record->stream);
-    if (stream == NO_ID || !work->gpus[device])
+    if (stream == NO_ID || !cuda->gpus[device])
         return;
-    decode->trace->streams.items[stream].gpu = work->gpus[device] - 1;
+    decode->trace->streams.items[stream].gpu = cuda->gpus[device] - 1;
     struct label label = work_label(decode, record);
     slice.label = trace_add_label(decode->trace, &label);
     decode->kernels +=
@@ -212,14 +212,14 @@ static void add_work(struct decode *decode, const struct wire_work *record)
 
 static void add_call(struct decode *decode, const struct wire_call *record)
 {
-    struct work *work = decode->work;
+    struct cuda_decoder *cuda = decode->cuda;
     uint32_t slot = record->name % WIRE_TEXT_SLOTS;
-    struct slice call = {.label = work->call_labels[slot] - 1, .arg = record->head.id};
+    struct slice call = {.label = cuda->call_labels[slot] - 1, .arg = record->head.id};
     if (call.label == NO_ID || !decode_time(decode, record->head.time_ns, &call.start_ns) ||
         !decode_time(decode, record->end_ns, &call.end_ns))
         return;
-    if (!work->started && strstr(trace_text(decode->trace, work->texts[slot]), "Launch"))
-        work->first_launch_ns = min_ns(work->first_launch_ns, call.start_ns);
+    if (!cuda->started && strstr(trace_text(decode->trace, cuda->texts[slot]), "Launch"))
+        cuda->first_launch_ns = min_ns(cuda->first_launch_ns, call.start_ns);
     uint32_t thread = decode_thread(decode, record->tid);
     if (thread != NO_ID)
         decode_slice(decode, LANE_CALLS, thread, call);
@@ -238,13 +238,13 @@ static uint32_t waited_stream(struct decode *decode, const struct wire_sync *rec
 }
 
 /* From 1, or 0 when memory has run out. */
-static uint32_t number_event(struct work *work, uint32_t address)
+static uint32_t number_event(struct cuda_decoder *cuda, uint32_t address)
 {
-    if (!work->events || intern_count(work->events) == MAX_FACTS) {
-        intern_close(work->events);
-        work->events = intern_open();
+    if (!cuda->events || intern_count(cuda->events) == MAX_FACTS) {
+        intern_close(cuda->events);
+        cuda->events = intern_open();
     }
-    uint32_t id = work->events ? intern_add(work->events, &address, sizeof address) : NO_ID;
+    uint32_t id = cuda->events ? intern_add(cuda->events, &address, sizeof address) : NO_ID;
     return id == NO_ID ? 0 : id % EVENT_IDS + 1;
 }
 
@@ -263,7 +263,7 @@ static void add_sync(struct decode *decode, const struct wire_sync *record)
     if (label.kind != SLICE_SYNC_EVENT && label.kind != SLICE_SYNC_CONTEXT)
         label.stream = waited_stream(decode, record) + 1;
     if (label.kind != SLICE_SYNC_STREAM && label.kind != SLICE_SYNC_CONTEXT)
-        label.event = number_event(decode->work, record->event);
+        label.event = number_event(decode->cuda, record->event);
     slice.end_ns = slice.start_ns;
     slice.label = trace_add_label(decode->trace, &label);
     decode_slice(decode, LANE_SYNCS, decode->process, slice);
@@ -271,18 +271,18 @@ static void add_sync(struct decode *decode, const struct wire_sync *record)
 
 static void add_name(struct decode *decode, const struct wire_text *record)
 {
-    struct work *work = decode->work;
+    struct cuda_decoder *cuda = decode->cuda;
     uint32_t slot = record->head.id % WIRE_TEXT_SLOTS;
     if (record->head.type == WIRE_KERNEL_NAME) {
-        work->texts[slot] = symbol_add_kernel(decode->trace, record->text);
+        cuda->texts[slot] = symbol_add_kernel(decode->trace, record->text);
         return;
     }
-    work->texts[slot] = symbol_add_call(decode->trace, record->text);
-    struct label label = {.kind = SLICE_CALL, .name = work->texts[slot]};
-    work->call_labels[slot] = trace_add_label(decode->trace, &label) + 1;
+    cuda->texts[slot] = symbol_add_call(decode->trace, record->text);
+    struct label label = {.kind = SLICE_CALL, .name = cuda->texts[slot]};
+    cuda->call_labels[slot] = trace_add_label(decode->trace, &label) + 1;
 }
 
-void work_record(struct decode *decode, const struct wire_head *head)
+void decode_cuda_record(struct decode *decode, const struct wire_head *head)
 {
     switch (head->type) {
     case WIRE_KERNEL_NAME:
@@ -310,13 +310,13 @@ void work_record(struct decode *decode, const struct wire_head *head)
     }
 }
 
-void work_settle(struct decode *decode)
+void decode_cuda_settle(struct decode *decode)
 {
-    struct work *work = decode->work;
-    if (work->started || work->first_work_ns == TIME_MAX)
+    struct cuda_decoder *cuda = decode->cuda;
+    if (cuda->started || cuda->first_work_ns == TIME_MAX)
         return;
     /* If the first recorded launch had to queue, unrecorded work was running ahead of it. */
-    work->started = true;
-    if (work->first_work_ns - QUEUED_NS > work->first_launch_ns)
-        decode->blind_until_ns = work->first_work_ns;
+    cuda->started = true;
+    if (cuda->first_work_ns - QUEUED_NS > cuda->first_launch_ns)
+        decode->blind_until_ns = cuda->first_work_ns;
 }

@@ -4,11 +4,11 @@
 
 #include "capture/decode/decode.h"
 
-struct work *work_open(void);
-void work_close(struct work *work);
+struct cuda_decoder *decode_cuda_open(void);
+void decode_cuda_close(struct cuda_decoder *cuda);
 /* The record is well formed, and about CUDA. */
-void work_record(struct decode *decode, const struct wire_head *head);
+void decode_cuda_record(struct decode *decode, const struct wire_head *head);
 /* After each batch. */
-void work_settle(struct decode *decode);
+void decode_cuda_settle(struct decode *decode);
 
 #endif

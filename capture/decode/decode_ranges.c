@@ -40,8 +40,8 @@ struct stack {
     ARRAY(struct begun) open;
 };
 
-struct stacks {
-    struct labeller *labeller;
+struct range_decoder {
+    struct range_labels *labels;
     ARRAY(struct stack) threads;
     size_t latest;
     ARRAY(struct begun) spans;
@@ -50,28 +50,28 @@ struct stacks {
     ARRAY(uint32_t) shown_lanes;
 };
 
-struct stacks *stacks_open(void)
+struct range_decoder *decode_ranges_open(void)
 {
-    struct stacks *stacks = calloc(1, sizeof *stacks);
-    if (stacks && (stacks->labeller = labeller_open()))
-        return stacks;
-    free(stacks);
+    struct range_decoder *ranges = calloc(1, sizeof *ranges);
+    if (ranges && (ranges->labels = range_labels_open()))
+        return ranges;
+    free(ranges);
     return NULL;
 }
 
-void stacks_close(struct stacks *stacks)
+void decode_ranges_close(struct range_decoder *ranges)
 {
-    if (!stacks)
+    if (!ranges)
         return;
-    for (size_t i = 0; i < stacks->threads.count; i++)
-        free(stacks->threads.items[i].open.items);
-    free(stacks->threads.items);
-    free(stacks->spans.items);
-    free(stacks->early_ends.items);
-    free(stacks->earlier.items);
-    free(stacks->shown_lanes.items);
-    labeller_close(stacks->labeller);
-    free(stacks);
+    for (size_t i = 0; i < ranges->threads.count; i++)
+        free(ranges->threads.items[i].open.items);
+    free(ranges->threads.items);
+    free(ranges->spans.items);
+    free(ranges->early_ends.items);
+    free(ranges->earlier.items);
+    free(ranges->shown_lanes.items);
+    range_labels_close(ranges->labels);
+    free(ranges);
 }
 
 /* Gives each item its thread's new index, and drops those whose thread has gone. */
@@ -84,37 +84,37 @@ void stacks_close(struct stacks *stacks)
         (array).count = kept;                                                                      \
     } while (0)
 
-void stacks_renumber(struct stacks *stacks, const struct renumbering *renumbering)
+void decode_ranges_renumber(struct range_decoder *ranges, const struct renumbering *renumbering)
 {
     const index_map *threads = &renumbering->threads;
-    for (size_t i = 0; i < stacks->threads.count; i++) {
-        struct stack *stack = &stacks->threads.items[i];
+    for (size_t i = 0; i < ranges->threads.count; i++) {
+        struct stack *stack = &ranges->threads.items[i];
         RENUMBER(stack->open, thread, threads);
         if (forget_index(threads, stack->thread) == NO_ID)
             free(stack->open.items);
     }
-    RENUMBER(stacks->threads, thread, threads);
-    RENUMBER(stacks->spans, thread, threads);
-    RENUMBER(stacks->early_ends, thread, threads);
-    RENUMBER(stacks->earlier, begun.thread, threads);
-    stacks->latest = 0;
+    RENUMBER(ranges->threads, thread, threads);
+    RENUMBER(ranges->spans, thread, threads);
+    RENUMBER(ranges->early_ends, thread, threads);
+    RENUMBER(ranges->earlier, begun.thread, threads);
+    ranges->latest = 0;
     /* These show an open range, so none of them has gone. */
-    for (size_t i = 0; i < stacks->shown_lanes.count; i++)
-        stacks->shown_lanes.items[i] =
-            forget_index(&renumbering->lanes, stacks->shown_lanes.items[i]);
+    for (size_t i = 0; i < ranges->shown_lanes.count; i++)
+        ranges->shown_lanes.items[i] =
+            forget_index(&renumbering->lanes, ranges->shown_lanes.items[i]);
 }
 
-static struct stack *stack_of(struct stacks *stacks, uint32_t thread)
+static struct stack *stack_of(struct range_decoder *ranges, uint32_t thread)
 {
-    size_t count = stacks->threads.count;
+    size_t count = ranges->threads.count;
     for (size_t i = 0; i < count; i++) {
-        size_t at = stacks->latest + i < count ? stacks->latest + i : stacks->latest + i - count;
-        if (stacks->threads.items[at].thread == thread)
-            return &stacks->threads.items[stacks->latest = at];
+        size_t at = ranges->latest + i < count ? ranges->latest + i : ranges->latest + i - count;
+        if (ranges->threads.items[at].thread == thread)
+            return &ranges->threads.items[ranges->latest = at];
     }
-    if (!ARRAY_PUSH(stacks->threads, (struct stack){.thread = thread}))
+    if (!ARRAY_PUSH(ranges->threads, (struct stack){.thread = thread}))
         return NULL;
-    return &stacks->threads.items[stacks->latest = count];
+    return &ranges->threads.items[ranges->latest = count];
 }
 
 static void finish(struct decode *decode, enum lane_kind lane, struct begun begun, int64_t end_ns,
@@ -162,32 +162,32 @@ static void finish_earlier(struct decode *decode, struct earlier *earlier, int64
 /* Those of one thread, or with NO_ID all. */
 static void cut_earlier(struct decode *decode, uint32_t thread, int64_t time_ns)
 {
-    for (size_t i = 0; i < decode->stacks->earlier.count; i++)
-        if (thread == NO_ID || decode->stacks->earlier.items[i].begun.thread == thread)
-            finish_earlier(decode, &decode->stacks->earlier.items[i], time_ns, LABEL_CUT_END);
+    for (size_t i = 0; i < decode->ranges->earlier.count; i++)
+        if (thread == NO_ID || decode->ranges->earlier.items[i].begun.thread == thread)
+            finish_earlier(decode, &decode->ranges->earlier.items[i], time_ns, LABEL_CUT_END);
 }
 
-void stacks_earlier(struct decode *decode, uint32_t thread, const struct wire_range *record)
+void decode_ranges_earlier(struct decode *decode, uint32_t thread, const struct wire_range *record)
 {
-    struct stacks *stacks = decode->stacks;
+    struct range_decoder *ranges = decode->ranges;
     size_t at = 0;
-    while (at < stacks->earlier.count && stacks->earlier.items[at].begun.key != record->value)
+    while (at < ranges->earlier.count && ranges->earlier.items[at].begun.key != record->value)
         at++;
-    if (at == stacks->earlier.count) {
+    if (at == ranges->earlier.count) {
         struct earlier earlier = {
             {record->value, thread,
-             labeller_slice(stacks->labeller, decode->trace, decode->process, record)},
+             range_labels_slice(ranges->labels, decode->trace, decode->process, record)},
             record->head.type == WIRE_EARLIER_PUSH ? LANE_RANGES : LANE_SPANS,
             false};
         earlier.begun.slice.start_ns = decode->from_ns;
-        if (at == MAX_EARLIER || !ARRAY_PUSH(stacks->earlier, earlier)) {
+        if (at == MAX_EARLIER || !ARRAY_PUSH(ranges->earlier, earlier)) {
             decode->malformed++;
             return;
         }
     }
     int64_t end_ns;
     if (record->head.time_ns && decode_time(decode, record->head.time_ns, &end_ns))
-        finish_earlier(decode, &stacks->earlier.items[at], end_ns, 0);
+        finish_earlier(decode, &ranges->earlier.items[at], end_ns, 0);
 }
 
 static void cut_stack(struct decode *decode, struct stack *stack, int64_t time_ns)
@@ -222,11 +222,11 @@ static void pop(struct decode *decode, struct stack *stack, const struct wire_he
 
 static bool end_span(struct decode *decode, uint64_t key, int64_t time_ns)
 {
-    struct stacks *stacks = decode->stacks;
-    for (size_t i = stacks->spans.count; i-- > 0;) {
-        struct begun begun = stacks->spans.items[i];
+    struct range_decoder *ranges = decode->ranges;
+    for (size_t i = ranges->spans.count; i-- > 0;) {
+        struct begun begun = ranges->spans.items[i];
         if (begun.key == key) {
-            REMOVE(stacks->spans, i);
+            REMOVE(ranges->spans, i);
             finish(decode, LANE_SPANS, begun, time_ns, 0);
             return true;
         }
@@ -237,9 +237,9 @@ static bool end_span(struct decode *decode, uint64_t key, int64_t time_ns)
 static void begin(struct decode *decode, struct stack *stack, const struct wire_range *record,
                   int64_t time_ns)
 {
-    struct stacks *stacks = decode->stacks;
+    struct range_decoder *ranges = decode->ranges;
     struct begun begun = {.key = record->head.id, .thread = stack->thread};
-    begun.slice = labeller_slice(stacks->labeller, decode->trace, decode->process, record);
+    begun.slice = range_labels_slice(ranges->labels, decode->trace, decode->process, record);
     begun.slice.start_ns = time_ns;
     bool kept = true;
     if (record->head.type == WIRE_PUSH) {
@@ -248,7 +248,7 @@ static void begin(struct decode *decode, struct stack *stack, const struct wire_
         kept = ARRAY_PUSH(stack->open, begun);
     } else if (record->head.type == WIRE_START) {
         begun.key = record->value;
-        kept = ARRAY_PUSH(stacks->spans, begun);
+        kept = ARRAY_PUSH(ranges->spans, begun);
     } else if (record->head.type == WIRE_MARK) {
         finish(decode, LANE_MARKS, begun, time_ns, 0);
     } else if (decode_time(decode, (int64_t)record->value, &begun.slice.start_ns)) {
@@ -257,9 +257,9 @@ static void begin(struct decode *decode, struct stack *stack, const struct wire_
     decode->trace->failed |= !kept;
 }
 
-void stacks_record(struct decode *decode, uint32_t thread, const struct wire_head *head)
+void decode_ranges_record(struct decode *decode, uint32_t thread, const struct wire_head *head)
 {
-    struct stack *stack = stack_of(decode->stacks, thread);
+    struct stack *stack = stack_of(decode->ranges, thread);
     int64_t time_ns;
     if (!stack || !decode_time(decode, head->time_ns, &time_ns))
         return;
@@ -271,7 +271,7 @@ void stacks_record(struct decode *decode, uint32_t thread, const struct wire_hea
         pop(decode, stack, head, time_ns);
     } else if (head->type == WIRE_END) {
         struct early_end end = {((const struct wire_value *)head)->value, thread, 0, time_ns};
-        if (!end_span(decode, end.key, time_ns) && !ARRAY_PUSH(decode->stacks->early_ends, end))
+        if (!end_span(decode, end.key, time_ns) && !ARRAY_PUSH(decode->ranges->early_ends, end))
             decode->trace->failed = true;
     } else {
         begin(decode, stack, (const struct wire_range *)head, time_ns);
@@ -281,37 +281,37 @@ void stacks_record(struct decode *decode, uint32_t thread, const struct wire_hea
 
 static void settle_ends(struct decode *decode, uint32_t patience)
 {
-    struct stacks *stacks = decode->stacks;
+    struct range_decoder *ranges = decode->ranges;
     size_t kept = 0;
-    for (size_t i = 0; i < stacks->early_ends.count; i++) {
-        struct early_end end = stacks->early_ends.items[i];
+    for (size_t i = 0; i < ranges->early_ends.count; i++) {
+        struct early_end end = ranges->early_ends.items[i];
         if (end_span(decode, end.key, end.time_ns))
             continue;
         if (end.batches++ < patience)
-            stacks->early_ends.items[kept++] = end;
+            ranges->early_ends.items[kept++] = end;
         else
-            finish_unpaired(decode, stack_of(stacks, end.thread), SLICE_SPAN, end.time_ns);
+            finish_unpaired(decode, stack_of(ranges, end.thread), SLICE_SPAN, end.time_ns);
     }
-    stacks->early_ends.count = kept;
+    ranges->early_ends.count = kept;
 }
 
 static void cut_spans(struct decode *decode, size_t count, int64_t time_ns)
 {
-    struct stacks *stacks = decode->stacks;
+    struct range_decoder *ranges = decode->ranges;
     for (size_t i = 0; i < count; i++) {
-        struct begun begun = stacks->spans.items[i];
+        struct begun begun = ranges->spans.items[i];
         finish(decode, LANE_SPANS, begun, max_ns(time_ns, begun.slice.start_ns), LABEL_CUT_END);
     }
-    stacks->spans.count -= count;
-    for (size_t i = 0; i < stacks->spans.count; i++)
-        stacks->spans.items[i] = stacks->spans.items[i + count];
+    ranges->spans.count -= count;
+    for (size_t i = 0; i < ranges->spans.count; i++)
+        ranges->spans.items[i] = ranges->spans.items[i + count];
 }
 
-void stacks_settle(struct decode *decode)
+void decode_ranges_settle(struct decode *decode)
 {
     settle_ends(decode, END_PATIENCE);
-    if (decode->stacks->spans.count > MAX_OPEN_SPANS)
-        cut_spans(decode, decode->stacks->spans.count - MAX_OPEN_SPANS, decode->now_ns);
+    if (decode->ranges->spans.count > MAX_OPEN_SPANS)
+        cut_spans(decode, decode->ranges->spans.count - MAX_OPEN_SPANS, decode->now_ns);
 }
 
 static void show(struct decode *decode, enum lane_kind kind, struct begun begun, int64_t time_ns)
@@ -322,39 +322,39 @@ static void show(struct decode *decode, enum lane_kind kind, struct begun begun,
     struct lane *lane = &decode->trace->lanes.items[id];
     begun.slice.start_ns = max_ns(begun.slice.start_ns, 0);
     begun.slice.end_ns = max_ns(time_ns, begun.slice.start_ns);
-    if ((lane->open.count == 0 && !ARRAY_PUSH(decode->stacks->shown_lanes, id)) ||
+    if ((lane->open.count == 0 && !ARRAY_PUSH(decode->ranges->shown_lanes, id)) ||
         !ARRAY_PUSH(lane->open, begun.slice))
         decode->trace->failed = true;
 }
 
-void stacks_hide_open(struct decode *decode)
+void decode_ranges_hide_open(struct decode *decode)
 {
-    struct stacks *stacks = decode->stacks;
-    for (; stacks->shown_lanes.count > 0; stacks->shown_lanes.count--)
-        decode->trace->lanes.items[stacks->shown_lanes.items[stacks->shown_lanes.count - 1]]
+    struct range_decoder *ranges = decode->ranges;
+    for (; ranges->shown_lanes.count > 0; ranges->shown_lanes.count--)
+        decode->trace->lanes.items[ranges->shown_lanes.items[ranges->shown_lanes.count - 1]]
             .open.count = 0;
 }
 
-void stacks_show_open(struct decode *decode, int64_t time_ns)
+void decode_ranges_show_open(struct decode *decode, int64_t time_ns)
 {
-    struct stacks *stacks = decode->stacks;
-    stacks_hide_open(decode);
-    for (size_t i = 0; i < stacks->earlier.count; i++)
-        if (!stacks->earlier.items[i].ended)
-            show(decode, stacks->earlier.items[i].lane, stacks->earlier.items[i].begun, time_ns);
-    for (size_t t = 0; t < stacks->threads.count; t++)
-        for (size_t i = 0; i < stacks->threads.items[t].open.count; i++)
-            show(decode, LANE_RANGES, stacks->threads.items[t].open.items[i], time_ns);
-    for (size_t i = 0; i < stacks->spans.count; i++)
-        show(decode, LANE_SPANS, stacks->spans.items[i], time_ns);
+    struct range_decoder *ranges = decode->ranges;
+    decode_ranges_hide_open(decode);
+    for (size_t i = 0; i < ranges->earlier.count; i++)
+        if (!ranges->earlier.items[i].ended)
+            show(decode, ranges->earlier.items[i].lane, ranges->earlier.items[i].begun, time_ns);
+    for (size_t t = 0; t < ranges->threads.count; t++)
+        for (size_t i = 0; i < ranges->threads.items[t].open.count; i++)
+            show(decode, LANE_RANGES, ranges->threads.items[t].open.items[i], time_ns);
+    for (size_t i = 0; i < ranges->spans.count; i++)
+        show(decode, LANE_SPANS, ranges->spans.items[i], time_ns);
 }
 
-void stacks_cut(struct decode *decode, int64_t time_ns)
+void decode_ranges_cut(struct decode *decode, int64_t time_ns)
 {
     settle_ends(decode, 0);
     cut_earlier(decode, NO_ID, time_ns);
-    for (size_t t = 0; t < decode->stacks->threads.count; t++)
-        cut_stack(decode, &decode->stacks->threads.items[t], time_ns);
-    cut_spans(decode, decode->stacks->spans.count, time_ns);
-    stacks_show_open(decode, time_ns);
+    for (size_t t = 0; t < decode->ranges->threads.count; t++)
+        cut_stack(decode, &decode->ranges->threads.items[t], time_ns);
+    cut_spans(decode, decode->ranges->spans.count, time_ns);
+    decode_ranges_show_open(decode, time_ns);
 }

@@ -14,7 +14,7 @@ enum {
     MAX_CALLERS = 4096
 };
 
-struct labeller {
+struct range_labels {
     struct entry {
         uint32_t label, arg;
         uint8_t kind, size_bytes;
@@ -24,50 +24,50 @@ struct labeller {
     ARRAY(uint32_t) libraries; /* text ids, by `callers` */
 };
 
-struct labeller *labeller_open(void)
+struct range_labels *range_labels_open(void)
 {
-    struct labeller *labeller = calloc(1, sizeof *labeller);
-    if (labeller && (labeller->callers = intern_open()))
-        return labeller;
-    free(labeller);
+    struct range_labels *labels = calloc(1, sizeof *labels);
+    if (labels && (labels->callers = intern_open()))
+        return labels;
+    free(labels);
     return NULL;
 }
 
-void labeller_close(struct labeller *labeller)
+void range_labels_close(struct range_labels *labels)
 {
-    intern_close(labeller->callers);
-    free(labeller->libraries.items);
-    free(labeller);
+    intern_close(labels->callers);
+    free(labels->libraries.items);
+    free(labels);
 }
 
-struct search {
+struct module_search {
     uint64_t address;
     char name[128];
 };
 
 static bool find_library(const struct proc_mapping *mapping, void *context)
 {
-    struct search *search = context;
+    struct module_search *search = context;
     const char *slash = strrchr(mapping->path, '/');
     if (slash && search->address >= mapping->from && search->address < mapping->to)
         snprintf(search->name, sizeof search->name, "%s", slash + 1);
     return search->address >= mapping->to;
 }
 
-static const char *calling_library(struct labeller *labeller, struct trace *trace, uint32_t process,
-                                   const char *address)
+static const char *calling_library(struct range_labels *labels, struct trace *trace,
+                                   uint32_t process, const char *address)
 {
-    struct search search = {strtoull(address, NULL, 16), "unknown code"};
-    uint32_t id = intern_find(labeller->callers, &search.address, sizeof search.address);
+    struct module_search search = {strtoull(address, NULL, 16), "unknown code"};
+    uint32_t id = intern_find(labels->callers, &search.address, sizeof search.address);
     if (id != NO_ID)
-        return trace_text(trace, labeller->libraries.items[id]);
-    size_t count = labeller->libraries.count;
-    if (count == MAX_CALLERS || !ARRAY_RESERVE(labeller->libraries, count + 1) ||
-        intern_add(labeller->callers, &search.address, sizeof search.address) == NO_ID)
+        return trace_text(trace, labels->libraries.items[id]);
+    size_t count = labels->libraries.count;
+    if (count == MAX_CALLERS || !ARRAY_RESERVE(labels->libraries, count + 1) ||
+        intern_add(labels->callers, &search.address, sizeof search.address) == NO_ID)
         return "unknown code";
     proc_mappings(trace->processes.items[process].pid, find_library, &search);
-    labeller->libraries.items[labeller->libraries.count++] = trace_add_text(trace, search.name);
-    return trace_text(trace, labeller->libraries.items[count]);
+    labels->libraries.items[labels->libraries.count++] = trace_add_text(trace, search.name);
+    return trace_text(trace, labels->libraries.items[count]);
 }
 
 static void note_unnamed(struct trace *trace, uint32_t process, enum wire_range_kind kind)
@@ -98,7 +98,7 @@ static enum slice_kind kind_of(const struct wire_range *record)
                                                      : SLICE_RANGE;
 }
 
-static struct slice make_slice(struct labeller *labeller, struct trace *trace, uint32_t process,
+static struct slice make_slice(struct range_labels *labels, struct trace *trace, uint32_t process,
                                const struct wire_range *record, const char *domain,
                                const char *category)
 {
@@ -110,7 +110,7 @@ static struct slice make_slice(struct labeller *labeller, struct trace *trace, u
         char name[256];
         note_unnamed(trace, process, record->kind);
         snprintf(name, sizeof name, "(%s%s%s)",
-                 calling_library(labeller, trace, process, record->texts),
+                 calling_library(labels, trace, process, record->texts),
                  category[0] ? ", category " : "", category);
         label.name = trace_add_text(trace, name);
         label.flags = LABEL_UNNAMED;
@@ -123,21 +123,21 @@ static struct slice make_slice(struct labeller *labeller, struct trace *trace, u
     return slice;
 }
 
-struct slice labeller_slice(struct labeller *labeller, struct trace *trace, uint32_t process,
-                            const struct wire_range *record)
+struct slice range_labels_slice(struct range_labels *labels, struct trace *trace, uint32_t process,
+                                const struct wire_range *record)
 {
     const char *domain = strchr(record->texts, '\0') + 1, *category = strchr(domain, '\0') + 1;
     size_t size_bytes = (size_t)(strchr(category, '\0') - record->texts);
     if (size_bytes > KEY_BYTES)
-        return make_slice(labeller, trace, process, record, domain, category);
+        return make_slice(labels, trace, process, record, domain, category);
     uint8_t kind = (uint8_t)((kind_of(record) + 1) << 4 | (record->kind & 15U));
     uint32_t hash = kind;
     for (size_t i = 0; i < size_bytes; i++)
         hash = hash * 31 + (unsigned char)record->texts[i];
-    struct entry *entry = &labeller->cache[hash % CACHED];
+    struct entry *entry = &labels->cache[hash % CACHED];
     if (entry->kind != kind || entry->size_bytes != size_bytes ||
         memcmp(entry->key, record->texts, size_bytes) != 0) {
-        struct slice made = make_slice(labeller, trace, process, record, domain, category);
+        struct slice made = make_slice(labels, trace, process, record, domain, category);
         *entry = (struct entry){made.label, made.arg, kind, (uint8_t)size_bytes, ""};
         memcpy(entry->key, record->texts, size_bytes);
     }

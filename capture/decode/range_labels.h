@@ -5,12 +5,12 @@
 #include "capture/protocol/wire.h"
 #include "model/trace/trace.h"
 
-struct labeller;
+struct range_labels;
 
-struct labeller *labeller_open(void);
-void labeller_close(struct labeller *labeller);
+struct range_labels *range_labels_open(void);
+void range_labels_close(struct range_labels *labels);
 /* A slice with only its label and arg set. The record is well formed. */
-struct slice labeller_slice(struct labeller *labeller, struct trace *trace, uint32_t process,
-                            const struct wire_range *record);
+struct slice range_labels_slice(struct range_labels *labels, struct trace *trace, uint32_t process,
+                                const struct wire_range *record);
 
 #endif

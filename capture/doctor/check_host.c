@@ -13,13 +13,13 @@
 #include <unistd.h>
 
 #include "capture/attach/status.h"
-#include "capture/process/container.h"
-#include "capture/sched/cpu.h"
-#include "capture/process/discover.h"
-#include "capture/platform/libcupti.h"
 #include "capture/meters/meters.h"
-#include "capture/sched/perf.h"
+#include "capture/platform/libcupti.h"
 #include "capture/platform/tegra.h"
+#include "capture/process/container.h"
+#include "capture/process/discover.h"
+#include "capture/sched/cpu.h"
+#include "capture/sched/perf.h"
 
 enum {
     PIPELINES_SHOWN = 8,
@@ -262,7 +262,7 @@ static void check_meters(struct host *host)
     }
 }
 
-void host_check(struct findings *findings, const char *cupti)
+void check_host(struct findings *findings, const char *cupti)
 {
     static void (*const checks[])(struct host *) = {
         check_system, check_board, check_container, check_rights, check_cpu_lanes, check_driver,
@@ -276,7 +276,7 @@ void host_check(struct findings *findings, const char *cupti)
     free(host.gauges.items);
 }
 
-void host_check_pipelines(struct findings *findings)
+void check_host_pipelines(struct findings *findings)
 {
     pipeline_list pipelines = {0};
     struct error error;

@@ -5,8 +5,8 @@
 #include "capture/doctor/findings.h"
 
 /* `cupti` is the user's --cupti, or NULL. */
-void host_check(struct findings *findings, const char *cupti);
+void check_host(struct findings *findings, const char *cupti);
 /* Lists the running pipelines. */
-void host_check_pipelines(struct findings *findings);
+void check_host_pipelines(struct findings *findings);
 
 #endif

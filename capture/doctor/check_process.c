@@ -6,22 +6,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "capture/process/container.h"
-#include "capture/process/discover.h"
-#include "capture/session/activation.h"
-#include "capture/process/features.h"
 #include "capture/platform/libcupti.h"
 #include "capture/platform/tegra.h"
+#include "capture/process/container.h"
+#include "capture/process/discover.h"
+#include "capture/process/features.h"
 #include "capture/process/tree.h"
+#include "capture/session/activation.h"
 #include "model/trace/trace.h"
 
 static const struct {
     unsigned sign;
     const char *name;
-} libraries[] = {{SIGN_PYTORCH, "PyTorch"},
-                 {SIGN_HOLOSCAN, "Holoscan"},
-                 {SIGN_DEEPSTREAM, "DeepStream"},
-                 {SIGN_GSTREAMER, "GStreamer"}};
+} libraries[] = {{FEATURE_PYTORCH, "PyTorch"},
+                 {FEATURE_HOLOSCAN, "Holoscan"},
+                 {FEATURE_DEEPSTREAM, "DeepStream"},
+                 {FEATURE_GSTREAMER, "GStreamer"}};
 
 static const char *const sources[] = {
     [LIBCUPTI_LOADED] = "it has already loaded",
@@ -29,13 +29,13 @@ static const char *const sources[] = {
     [LIBCUPTI_LENT] = "it has none in reach, so dstop will lend it",
 };
 
-static void describe(struct findings *findings, int32_t pid, const char *name, unsigned signs)
+static void describe(struct findings *findings, int32_t pid, const char *name, unsigned features)
 {
     char container[64], uses[96] = "";
     container_name(pid, container, sizeof container);
     for (size_t i = 0; i < COUNT_OF(libraries); i++) {
         size_t used = strlen(uses);
-        if (signs & libraries[i].sign)
+        if (features & libraries[i].sign)
             snprintf(uses + used, sizeof uses - used, ", %s", libraries[i].name);
     }
     findings_add(findings, FINDING_NOTE, "process", "%d (%s), user %lld%s%s%s", pid, name,
@@ -46,14 +46,14 @@ static void describe(struct findings *findings, int32_t pid, const char *name, u
 static void check_entry(struct findings *findings, int32_t pid)
 {
     static const char *const ways[] = {
-        [ENTRY_NEEDLESS] =
+        [ACTIVATION_NEEDLESS] =
             "it has no CUDA, NVTX or GStreamer, so it is not entered unless it loads one",
-        [ENTRY_ASLEEP] = "it holds dstop's agent already, so no ptrace is needed",
-        [ENTRY_PENDING] = "nothing forbids it",
+        [ACTIVATION_ASLEEP] = "it holds dstop's agent already, so no ptrace is needed",
+        [ACTIVATION_PENDING] = "nothing forbids it",
     };
     struct error error;
-    enum entry_state state = entry_foresee(pid, &error);
-    if (state == ENTRY_REFUSED)
+    enum activation_state state = activation_foresee(pid, &error);
+    if (state == ACTIVATION_REFUSED)
         findings_add(findings, FINDING_FAILURE, "attach", "%s", error.text);
     else
         findings_add(findings, FINDING_OK, "attach", "%s", ways[state]);
@@ -75,10 +75,10 @@ static void check_cupti(struct findings *findings, int32_t pid, const char *want
         findings_add(findings, FINDING_FAILURE, "Jetson", "%s", error.text);
 }
 
-static void check_settings(struct findings *findings, int32_t pid, unsigned signs)
+static void check_settings(struct findings *findings, int32_t pid, unsigned features)
 {
     char value[16];
-    if (signs & SIGN_NSIGHT)
+    if (features & FEATURE_NSIGHT)
         findings_add(findings, FINDING_FAILURE, "conflicts",
                      "it runs under Nsight, which keeps CUPTI and NVTX to itself. Restart it "
                      "without nsys or ncu");
@@ -86,7 +86,7 @@ static void check_settings(struct findings *findings, int32_t pid, unsigned sign
         findings_add(findings, FINDING_WARNING, "settings",
                      "every launch waits for its kernel. Restart it with: env -u "
                      "CUDA_LAUNCH_BLOCKING COMMAND");
-    if ((signs & SIGN_HOLOSCAN) &&
+    if ((features & FEATURE_HOLOSCAN) &&
         !proc_variable(pid, "HOLOSCAN_ENABLE_PROFILE", value, sizeof value))
         findings_add(findings, FINDING_NOTE, "settings",
                      "for Holoscan's own ranges, restart it with: HOLOSCAN_ENABLE_PROFILE=1 dstop "
@@ -94,19 +94,19 @@ static void check_settings(struct findings *findings, int32_t pid, unsigned sign
 }
 
 /* Returns whether it has initialised CUDA, or may have. */
-static bool check_process(struct findings *findings, int32_t pid, const char *cupti)
+static bool check_one(struct findings *findings, int32_t pid, const char *cupti)
 {
     struct proc_stat stat;
-    unsigned signs;
+    unsigned features;
     if (!proc_stat(pid, &stat))
         return false;
-    bool readable = footprint_read(pid, &signs);
-    describe(findings, pid, stat.name, signs);
+    bool readable = features_read(pid, &features);
+    describe(findings, pid, stat.name, features);
     check_entry(findings, pid);
-    if (footprint_has_cuda(signs))
+    if (features_has_cuda(features))
         check_cupti(findings, pid, cupti);
-    check_settings(findings, pid, signs);
-    return !readable || footprint_has_cuda(signs);
+    check_settings(findings, pid, features);
+    return !readable || features_has_cuda(features);
 }
 
 static bool is_zombie(int32_t pid)
@@ -115,7 +115,7 @@ static bool is_zombie(int32_t pid)
     return proc_stat(pid, &stat) && stat.state == 'Z' && stat.threads <= 1;
 }
 
-void patient_check(struct findings *findings, int32_t pid, const char *cupti)
+void check_process(struct findings *findings, int32_t pid, const char *cupti)
 {
     struct proc_stat stat;
     if (!proc_stat(pid, &stat)) {
@@ -127,10 +127,10 @@ void patient_check(struct findings *findings, int32_t pid, const char *cupti)
     struct tree *tree = tree_open(&pid, 1, 0);
     if (tree)
         tree_update(tree, &pids);
-    bool cuda = check_process(findings, pid, cupti);
+    bool cuda = check_one(findings, pid, cupti);
     for (size_t i = 0; i < pids.count; i++)
         if (pids.items[i] != pid && !is_zombie(pids.items[i]))
-            cuda |= check_process(findings, pids.items[i], cupti);
+            cuda |= check_one(findings, pids.items[i], cupti);
     if (!cuda)
         findings_add(findings, FINDING_WARNING, "CUDA",
                      "no process under %d has initialised it, so there will be no GPU lanes until "

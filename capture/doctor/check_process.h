@@ -7,6 +7,6 @@
 #include "capture/doctor/findings.h"
 
 /* `cupti` is the user's --cupti, or NULL. */
-void patient_check(struct findings *findings, int32_t pid, const char *cupti);
+void check_process(struct findings *findings, int32_t pid, const char *cupti);
 
 #endif

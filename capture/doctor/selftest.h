@@ -5,6 +5,6 @@
 #include "capture/doctor/findings.h"
 
 /* `cupti` is the user's --cupti, or NULL. Returns whether the pipeline had a GPU. */
-bool trial_run(struct findings *findings, const char *cupti);
+bool selftest_run(struct findings *findings, const char *cupti);
 
 #endif

@@ -93,24 +93,24 @@ static void pop(void)
     X(cuLaunchKernel, void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,          \
       unsigned, void *, void **, void **)
 
-struct gpu {
+struct cuda_driver {
 #define X(name, ...) int (*(name))(__VA_ARGS__);
     CALLS(X)
 #undef X
-    void *kernel, *streams[SPECIMEN_MODELS];
-    uint64_t counters[SPECIMEN_MODELS];
+    void *kernel, *streams[SELFTEST_MODELS];
+    uint64_t counters[SELFTEST_MODELS];
 };
 
 static bool checked(int result, const char *call)
 {
     if (result != 0)
-        dprintf(STDOUT_FILENO, "%c%s gave CUDA error %d\n", SPECIMEN_BROKEN, call, result);
+        dprintf(STDOUT_FILENO, "%c%s gave CUDA error %d\n", SELFTEST_BROKEN, call, result);
     return result == 0;
 }
 
 #define CUDA(name, ...) checked(gpu->name(__VA_ARGS__), #name)
 
-static bool load_driver(struct gpu *gpu)
+static bool load_driver(struct cuda_driver *gpu)
 {
     void *library = dlopen("libcuda.so.1", RTLD_NOW);
     bool found = library != NULL;
@@ -120,54 +120,54 @@ static bool load_driver(struct gpu *gpu)
     return found;
 }
 
-static enum specimen_gpu open_gpu(struct gpu *gpu, char *name, int size)
+static enum selftest_gpu open_gpu(struct cuda_driver *gpu, char *name, int size)
 {
     void *context, *module;
     int result = load_driver(gpu) ? gpu->cuInit(0) : NO_DEVICE;
     if (result == NO_DEVICE || result == STUB_LIBRARY)
-        return SPECIMEN_NO_GPU;
+        return SELFTEST_NO_GPU;
     bool ok = checked(result, "cuInit") && CUDA(cuDeviceGetName, name, size, 0) &&
               CUDA(cuDevicePrimaryCtxRetain, &context, 0) && CUDA(cuCtxSetCurrent, context) &&
               CUDA(cuModuleLoadData, &module, ptx) &&
               CUDA(cuModuleGetFunction, &gpu->kernel, module, "count_down");
-    for (int i = 0; i < SPECIMEN_MODELS; i++)
+    for (int i = 0; i < SELFTEST_MODELS; i++)
         ok = ok && CUDA(cuStreamCreate, &gpu->streams[i], NON_BLOCKING) &&
              CUDA(cuMemAlloc_v2, &gpu->counters[i], sizeof(uint32_t));
-    return ok ? SPECIMEN_GPU : SPECIMEN_BROKEN;
+    return ok ? SELFTEST_GPU : SELFTEST_BROKEN;
 }
 
-static bool launch_model(struct gpu *gpu, int model)
+static bool launch_model(struct cuda_driver *gpu, int model)
 {
     void *stream = gpu->streams[model], *parameters[] = {&gpu->counters[model]};
     bool ok = CUDA(cuMemsetD8Async, gpu->counters[model], 0, sizeof(uint32_t), stream);
-    for (int i = 0; i < SPECIMEN_KERNELS; i++)
+    for (int i = 0; i < SELFTEST_KERNELS; i++)
         ok = ok && CUDA(cuLaunchKernel, gpu->kernel, 1, 1, 1, 1, 1, 1, 0, stream, parameters, NULL);
     return ok;
 }
 
-static bool check_model(struct gpu *gpu, int model)
+static bool check_model(struct cuda_driver *gpu, int model)
 {
     uint32_t count = 0;
     if (!CUDA(cuStreamSynchronize, gpu->streams[model]) ||
         !CUDA(cuMemcpyDtoH_v2, &count, gpu->counters[model], sizeof count))
         return false;
-    if (count != SPECIMEN_KERNELS)
-        dprintf(STDOUT_FILENO, "%cthe GPU gave a wrong result\n", SPECIMEN_BROKEN);
-    return count == SPECIMEN_KERNELS;
+    if (count != SELFTEST_KERNELS)
+        dprintf(STDOUT_FILENO, "%cthe GPU gave a wrong result\n", SELFTEST_BROKEN);
+    return count == SELFTEST_KERNELS;
 }
 
 /* `gpu` is NULL without one. */
-static bool run_frame(struct gpu *gpu)
+static bool run_frame(struct cuda_driver *gpu)
 {
-    static const char *const names[SPECIMEN_MODELS] = {"detector", "classifier"};
+    static const char *const names[SELFTEST_MODELS] = {"detector", "classifier"};
     bool ok = true;
-    push(SPECIMEN_FRAME);
-    for (int i = 0; i < SPECIMEN_MODELS; i++) {
+    push(SELFTEST_FRAME);
+    for (int i = 0; i < SELFTEST_MODELS; i++) {
         push(names[i]);
         ok = ok && (!gpu || launch_model(gpu, i));
         pop();
     }
-    for (int i = 0; gpu && i < SPECIMEN_MODELS; i++)
+    for (int i = 0; gpu && i < SELFTEST_MODELS; i++)
         ok = ok && check_model(gpu, i);
     pop();
     return ok;
@@ -178,17 +178,17 @@ static int pause_frame(void)
 {
     int ready = poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, PAUSE_MS);
     if (ready < 0)
-        dprintf(STDOUT_FILENO, "%ca wait was interrupted\n", SPECIMEN_BROKEN);
+        dprintf(STDOUT_FILENO, "%ca wait was interrupted\n", SELFTEST_BROKEN);
     return ready;
 }
 
 static bool run_worker(void)
 {
-    struct gpu gpu;
+    struct cuda_driver gpu;
     char name[128] = "";
-    enum specimen_gpu state = open_gpu(&gpu, name, sizeof name - 1);
-    struct gpu *used = state == SPECIMEN_GPU ? &gpu : NULL;
-    if (state == SPECIMEN_BROKEN || !run_frame(used))
+    enum selftest_gpu state = open_gpu(&gpu, name, sizeof name - 1);
+    struct cuda_driver *used = state == SELFTEST_GPU ? &gpu : NULL;
+    if (state == SELFTEST_BROKEN || !run_frame(used))
         return false;
     dprintf(STDOUT_FILENO, "%c%s\n", state, name);
     int paused;
@@ -198,7 +198,7 @@ static bool run_worker(void)
     return paused > 0;
 }
 
-bool specimen_run(void)
+bool selftest_target_run(void)
 {
     pid_t tester = getppid(), worker = fork();
     prctl(PR_SET_PTRACER, tester);
@@ -214,7 +214,7 @@ bool specimen_run(void)
     if (waitpid(worker, &status, 0) != worker)
         return false;
     if (WIFSIGNALED(status))
-        dprintf(STDOUT_FILENO, "%cthe worker died of signal %d\n", SPECIMEN_BROKEN,
+        dprintf(STDOUT_FILENO, "%cthe worker died of signal %d\n", SELFTEST_BROKEN,
                 WTERMSIG(status));
     return paused > 0 && status == 0;
 }

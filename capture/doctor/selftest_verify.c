@@ -14,7 +14,7 @@ enum {
     PROCESSES = 2
 };
 
-struct audit {
+struct verification {
     struct findings *findings;
     const char *topic;
     const struct trace *trace;
@@ -38,29 +38,30 @@ static size_t count_kernels(const struct trace *trace, struct span span)
     return count;
 }
 
-static void count_slice(struct audit *audit, uint32_t process, struct slice slice)
+static void count_slice(struct verification *verification, uint32_t process, struct slice slice)
 {
-    const struct label *label = trace_label(audit->trace, slice.label);
+    const struct label *label = trace_label(verification->trace, slice.label);
     struct span span = {slice.start_ns - CLOCK_SLACK_NS, slice.end_ns + CLOCK_SLACK_NS};
-    audit->slices[label->kind]++;
+    verification->slices[label->kind]++;
     if (label->kind != SLICE_RANGE)
         return;
-    audit->with_ranges |= process < PROCESSES ? 1U << process : 0;
-    if (strcmp(trace_text(audit->trace, label->name), SPECIMEN_FRAME) != 0 ||
+    verification->with_ranges |= process < PROCESSES ? 1U << process : 0;
+    if (strcmp(trace_text(verification->trace, label->name), SELFTEST_FRAME) != 0 ||
         (label->flags & (LABEL_CUT_START | LABEL_CUT_END)) ||
-        coverage_of(audit->trace, process, NO_ID, SOURCE_KERNELS, span) != COVERAGE_KNOWN)
+        coverage_of(verification->trace, process, NO_ID, SOURCE_KERNELS, span) != COVERAGE_KNOWN)
         return;
-    audit->frames++;
-    audit->wrong_frames += count_kernels(audit->trace, span) != SPECIMEN_MODELS * SPECIMEN_KERNELS;
+    verification->frames++;
+    verification->wrong_frames +=
+        count_kernels(verification->trace, span) != SELFTEST_MODELS * SELFTEST_KERNELS;
 }
 
-static void count_slices(struct audit *audit)
+static void count_slices(struct verification *verification)
 {
-    for (size_t l = 0; l < audit->trace->lanes.count; l++) {
-        const struct lane *lane = &audit->trace->lanes.items[l];
+    for (size_t l = 0; l < verification->trace->lanes.count; l++) {
+        const struct lane *lane = &verification->trace->lanes.items[l];
         for (size_t r = 0; r < lane->rows.count; r++)
             for (size_t i = 0; i < row_count(lane->rows.items[r]); i++)
-                count_slice(audit, lane->process, row_slice(lane->rows.items[r], i));
+                count_slice(verification, lane->process, row_slice(lane->rows.items[r], i));
     }
 }
 
@@ -69,54 +70,56 @@ static enum finding_level level_of(bool passed)
     return passed ? FINDING_OK : FINDING_FAILURE;
 }
 
-static void audit_host(const struct audit *audit)
+static void verification_host(const struct verification *verification)
 {
-    const size_t *slices = audit->slices;
+    const size_t *slices = verification->slices;
     size_t runs = slices[SLICE_CPU] + slices[SLICE_CPU_SAMPLED];
-    uint64_t lost = coverage_lost(audit->trace, SPAN_ALL);
-    bool whole = audit->trace->processes.count == PROCESSES &&
-                 audit->with_ranges == (1U << PROCESSES) - 1 && lost == 0;
+    uint64_t lost = coverage_lost(verification->trace, SPAN_ALL);
+    bool whole = verification->trace->processes.count == PROCESSES &&
+                 verification->with_ranges == (1U << PROCESSES) - 1 && lost == 0;
     /* Sampling may well see no tick of a pipeline this light. */
-    bool timed = coverage_recorded(audit->trace, 0, SOURCE_CPU);
-    findings_add(audit->findings, level_of(whole && timed), audit->topic,
+    bool timed = coverage_recorded(verification->trace, 0, SOURCE_CPU);
+    findings_add(verification->findings, level_of(whole && timed), verification->topic,
                  "%zu ranges from %d of %d processes, %zu CPU slices, %zu meter samples, %llu lost",
-                 slices[SLICE_RANGE], __builtin_popcount(audit->with_ranges), PROCESSES, runs,
-                 slices[SLICE_SAMPLE], (unsigned long long)lost);
+                 slices[SLICE_RANGE], __builtin_popcount(verification->with_ranges), PROCESSES,
+                 runs, slices[SLICE_SAMPLE], (unsigned long long)lost);
 }
 
-static void audit_gpu(const struct audit *audit)
+static void verification_gpu(const struct verification *verification)
 {
-    const size_t *slices = audit->slices;
+    const size_t *slices = verification->slices;
     bool whole = slices[SLICE_COPY] && slices[SLICE_MEMSET] && slices[SLICE_CALL] &&
-                 audit->frames && !audit->wrong_frames;
-    findings_add(audit->findings, level_of(whole), audit->topic,
+                 verification->frames && !verification->wrong_frames;
+    findings_add(verification->findings, level_of(whole), verification->topic,
                  "%zu kernels, %zu copies, %zu memsets, %zu calls; %zu of %zu frames hold exactly "
                  "their %d kernels",
                  slices[SLICE_KERNEL], slices[SLICE_COPY], slices[SLICE_MEMSET], slices[SLICE_CALL],
-                 audit->frames - audit->wrong_frames, audit->frames,
-                 SPECIMEN_MODELS * SPECIMEN_KERNELS);
+                 verification->frames - verification->wrong_frames, verification->frames,
+                 SELFTEST_MODELS * SELFTEST_KERNELS);
 }
 
-static void audit_verdict(const struct audit *audit, bool gpu)
+static void verification_verdict(const struct verification *verification, bool gpu)
 {
     struct error error;
     struct analysis *analysis = analysis_open(
-        audit->trace, (struct analysis_options){.span = {TIME_MIN, TIME_MAX}}, &error);
+        verification->trace, (struct analysis_options){.span = {TIME_MIN, TIME_MAX}}, &error);
     if (!analysis) {
-        findings_add(audit->findings, FINDING_FAILURE, audit->topic, "%s", error.text);
+        findings_add(verification->findings, FINDING_FAILURE, verification->topic, "%s",
+                     error.text);
         return;
     }
     enum verdict expected = gpu ? VERDICT_PARALLEL : VERDICT_UNKNOWN;
-    findings_add(audit->findings, level_of(analysis->verdict == expected), audit->topic,
-                 "the verdict is %s, and should be %s%s", analysis_verdict_name(analysis->verdict),
-                 analysis_verdict_name(expected), gpu ? "" : " without a GPU");
+    findings_add(verification->findings, level_of(analysis->verdict == expected),
+                 verification->topic, "the verdict is %s, and should be %s%s",
+                 analysis_verdict_name(analysis->verdict), analysis_verdict_name(expected),
+                 gpu ? "" : " without a GPU");
     analysis_close(analysis);
 }
 
-void audit_capture(struct findings *findings, const char *topic, const struct trace *trace,
-                   bool gpu)
+void selftest_verify(struct findings *findings, const char *topic, const struct trace *trace,
+                     bool gpu)
 {
-    struct audit audit = {.findings = findings, .topic = topic, .trace = trace};
+    struct verification verification = {.findings = findings, .topic = topic, .trace = trace};
     for (size_t i = 0; i < trace->notes.count; i++) {
         const struct note *note = &trace->notes.items[i];
         if (note->level != NOTE_INFO)
@@ -127,9 +130,9 @@ void audit_capture(struct findings *findings, const char *topic, const struct tr
         findings_add(findings, FINDING_FAILURE, topic, "the capture holds no process");
         return;
     }
-    count_slices(&audit);
-    audit_host(&audit);
+    count_slices(&verification);
+    verification_host(&verification);
     if (gpu)
-        audit_gpu(&audit);
-    audit_verdict(&audit, gpu);
+        verification_gpu(&verification);
+    verification_verdict(&verification, gpu);
 }

@@ -5,7 +5,7 @@
 #include "capture/doctor/findings.h"
 #include "model/trace/trace.h"
 
-void audit_capture(struct findings *findings, const char *topic, const struct trace *trace,
-                   bool gpu);
+void selftest_verify(struct findings *findings, const char *topic, const struct trace *trace,
+                     bool gpu);
 
 #endif

@@ -9,12 +9,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/base/clock.h"
 #include "capture/meters/sharing.h"
 #include "capture/meters/sysfs.h"
+#include "model/base/clock.h"
 
-#define FIRST_CENSUS_NS (300 * MS_NS)
-#define CENSUS_NS (2 * SECOND_NS)
+#define FIRST_GPU_USERS_NS (300 * MS_NS)
+#define GPU_USERS_NS (2 * SECOND_NS)
 #define RETRY_NS SECOND_NS
 #define CLOSE_NS (500 * MS_NS)
 
@@ -22,7 +22,7 @@ enum {
     SAMPLES_MOST = 1 << 16
 };
 
-struct sample {
+struct gauge_sample {
     struct span span;
     uint32_t gauge;
     int32_t value;
@@ -42,10 +42,10 @@ struct meters {
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t wake;
-    bool stopping, finished, abandoned, census_is_new;
+    bool stopping, finished, abandoned, gpu_users_is_new;
     gauge_list found; /* a copy of the gauges, as they were at their first reading */
-    ARRAY(struct sample) samples;
-    struct census census; /* written by the sampler only */
+    ARRAY(struct gauge_sample) samples;
+    struct gpu_users gpu_users; /* written by the sampler only */
 };
 
 struct nvml *meters_find(gauge_list *gauges)
@@ -75,7 +75,7 @@ static void release(struct meters *meters)
 {
     pthread_mutex_destroy(&meters->lock);
     pthread_cond_destroy(&meters->wake);
-    sharing_release(&meters->census);
+    sharing_release(&meters->gpu_users);
     free(meters->found.items);
     free(meters->samples.items);
     free(meters);
@@ -90,7 +90,7 @@ static struct timespec to_timespec(int64_t time_ns)
 static void sample(struct meters *meters, struct gauge *gauge, uint32_t index,
                    struct schedule *schedule)
 {
-    struct sample sample = {.gauge = index};
+    struct gauge_sample sample = {.gauge = index};
     bool read = gauge->read(gauge, &sample.value);
     int64_t now_ns = clock_now_ns();
     sample.span = (struct span){max_ns(schedule->read_ns, now_ns - 3 * gauge->period_ns), now_ns};
@@ -105,14 +105,14 @@ static void sample(struct meters *meters, struct gauge *gauge, uint32_t index,
     pthread_mutex_unlock(&meters->lock);
 }
 
-static void take_census(struct meters *meters, const struct nvml *nvml)
+static void take_gpu_users(struct meters *meters, const struct nvml *nvml)
 {
-    struct census census = {0};
-    sharing_count(&census, &meters->census, nvml);
+    struct gpu_users gpu_users = {0};
+    sharing_count(&gpu_users, &meters->gpu_users, nvml);
     pthread_mutex_lock(&meters->lock);
-    sharing_release(&meters->census);
-    meters->census = census;
-    meters->census_is_new = true;
+    sharing_release(&meters->gpu_users);
+    meters->gpu_users = gpu_users;
+    meters->gpu_users_is_new = true;
     pthread_mutex_unlock(&meters->lock);
 }
 
@@ -131,16 +131,16 @@ static bool sleep_until(struct meters *meters, int64_t time_ns)
 static void sample_until_stopped(struct meters *meters, gauge_list *gauges, const struct nvml *nvml,
                                  struct schedule *schedules)
 {
-    int64_t next_ns = clock_now_ns(), census_ns = next_ns, census_gap_ns = FIRST_CENSUS_NS;
+    int64_t next_ns = clock_now_ns(), gpu_users_ns = next_ns, gpu_users_gap_ns = FIRST_GPU_USERS_NS;
     for (size_t i = 0; i < gauges->count; i++)
         schedules[i] = (struct schedule){next_ns, next_ns + GAUGE_FAST_NS / 2, false};
     while (sleep_until(meters, next_ns)) {
-        if (clock_now_ns() >= census_ns) {
-            take_census(meters, nvml);
-            census_ns = clock_now_ns() + census_gap_ns;
-            census_gap_ns = min_ns(2 * census_gap_ns, CENSUS_NS);
+        if (clock_now_ns() >= gpu_users_ns) {
+            take_gpu_users(meters, nvml);
+            gpu_users_ns = clock_now_ns() + gpu_users_gap_ns;
+            gpu_users_gap_ns = min_ns(2 * gpu_users_gap_ns, GPU_USERS_NS);
         }
-        next_ns = census_ns;
+        next_ns = gpu_users_ns;
         for (uint32_t i = 0; i < gauges->count; i++) {
             if (!gauges->items[i].read)
                 continue;
@@ -218,7 +218,7 @@ static void add_meters(struct meters *meters)
     }
 }
 
-static void add_sample(struct meters *meters, const struct sample *sample)
+static void add_sample(struct meters *meters, const struct gauge_sample *sample)
 {
     uint32_t meter = meters->first_meter + sample->gauge;
     meters->trace->meters.items[meter].absent = 0;
@@ -235,10 +235,10 @@ static void collect(struct meters *meters)
     for (size_t i = 0; meters->first_meter != NO_ID && i < meters->samples.count; i++)
         add_sample(meters, &meters->samples.items[i]);
     meters->samples.count = 0;
-    sharing_number_gpus(&meters->census, meters->trace);
-    if (meters->census_is_new || meters->stopping)
-        sharing_warn(&meters->census, meters->trace);
-    meters->census_is_new = false;
+    sharing_number_gpus(&meters->gpu_users, meters->trace);
+    if (meters->gpu_users_is_new || meters->stopping)
+        sharing_warn(&meters->gpu_users, meters->trace);
+    meters->gpu_users_is_new = false;
 }
 
 void meters_poll(struct meters *meters)

@@ -30,7 +30,7 @@ struct nvml {
     struct device devices[GPUS_MOST];
 };
 
-enum shape {
+enum nvml_signature {
     PLAIN,    /* f(device, &value) */
     SELECTED, /* f(device, argument, &value) */
     PAIR,     /* f(device, &two_values), of which `argument` picks one */
@@ -38,16 +38,16 @@ enum shape {
     BITS,     /* f(device, &bits), masked with `argument` */
 };
 
-struct probe {
+struct nvml_probe {
     const char *key, *name, *unit, *function;
-    enum shape shape;
+    enum nvml_signature shape;
     unsigned argument;
     int32_t divisor, full_scale;
     int64_t period_ns;
 };
 
 // clang-format off
-static const struct probe probes[] = {
+static const struct nvml_probe probes[] = {
     {"gpu%s.load", "load", "%", "nvmlDeviceGetUtilizationRates", PAIR, 0, 1, 100, GAUGE_FAST_NS},
     {"gpu%s.clock", "clock", "MHz", "nvmlDeviceGetClockInfo", SELECTED, CLOCK_OF_SMS, 1, 0,
      GAUGE_FAST_NS},
@@ -79,7 +79,7 @@ static const char *explain(const struct nvml *nvml, int status)
     return text ? text : "unknown error";
 }
 
-static int ask(const struct device *device, const struct probe *probe, unsigned *value)
+static int ask(const struct device *device, const struct nvml_probe *probe, unsigned *value)
 {
     unsigned pair[2] = {0};
     unsigned long long bits = 0;
@@ -112,7 +112,7 @@ static bool read_gauge(struct gauge *gauge, int32_t *value)
     return status == 0 && answer <= INT32_MAX;
 }
 
-static struct gauge make_gauge(struct nvml *nvml, unsigned index, const struct probe *probe)
+static struct gauge make_gauge(struct nvml *nvml, unsigned index, const struct nvml_probe *probe)
 {
     struct device *device = &nvml->devices[index];
     struct gauge gauge = {.unit = probe->unit,

@@ -17,23 +17,23 @@ enum {
     DEPTH_MOST = 64,
 };
 
-static const struct gpu_user *find_user(const struct census *census, int32_t pid, int gpu)
+static const struct gpu_user *find_user(const struct gpu_users *gpu_users, int32_t pid, int gpu)
 {
-    for (size_t i = 0; i < census->users.count; i++)
-        if (census->users.items[i].pid == pid && census->users.items[i].gpu == gpu)
-            return &census->users.items[i];
+    for (size_t i = 0; i < gpu_users->users.count; i++)
+        if (gpu_users->users.items[i].pid == pid && gpu_users->users.items[i].gpu == gpu)
+            return &gpu_users->users.items[i];
     return NULL;
 }
 
-static void add_user(struct census *census, const struct census *last, int32_t pid, int gpu,
-                     bool local)
+static void add_user(struct gpu_users *gpu_users, const struct gpu_users *last, int32_t pid,
+                     int gpu, bool local)
 {
     struct gpu_user user = {pid, gpu, local, find_user(last, pid, gpu) != NULL, ""};
     struct proc_stat stat;
     if (local && proc_stat(pid, &stat))
         memcpy(user.name, stat.name, sizeof user.name);
-    if (!find_user(census, pid, gpu))
-        (void)ARRAY_PUSH(census->users, user);
+    if (!find_user(gpu_users, pid, gpu))
+        (void)ARRAY_PUSH(gpu_users->users, user);
 }
 
 static bool has_one_gpu(const struct nvml *nvml)
@@ -47,48 +47,49 @@ static bool has_one_gpu(const struct nvml *nvml)
 /* With the desktop driver, a process that only counts or watches GPUs holds the devices too. */
 static bool has_context(int32_t pid)
 {
-    unsigned signs;
-    return footprint_read(pid, &signs) && footprint_has_cuda(signs) &&
-           (signs & (SIGN_TEGRA_NODE | SIGN_GPU_MEMORY));
+    unsigned features;
+    return features_read(pid, &features) && features_has_cuda(features) &&
+           (features & (FEATURE_TEGRA_NODE | FEATURE_GPU_MEMORY));
 }
 
-static void count_from_proc(struct census *census, const struct census *last)
+static void count_from_proc(struct gpu_users *gpu_users, const struct gpu_users *last)
 {
     proc_ids pids = {0};
     proc_list(&pids);
     for (size_t i = 0; i < pids.count; i++) {
         int32_t pid = pids.items[i];
-        if (pid != getpid() && footprint_devices(pid) &&
+        if (pid != getpid() && features_devices(pid) &&
             (find_user(last, pid, -1) || has_context(pid)))
-            add_user(census, last, pid, -1, true);
+            add_user(gpu_users, last, pid, -1, true);
     }
     free(pids.items);
 }
 
-void sharing_count(struct census *census, const struct census *last, const struct nvml *nvml)
+void sharing_count(struct gpu_users *gpu_users, const struct gpu_users *last,
+                   const struct nvml *nvml)
 {
     proc_ids pids = {0};
     bool trusted = false;
     for (unsigned gpu = 0; gpu < nvml_count(nvml); gpu++) {
-        (void)ARRAY_PUSH(census->gpus, *nvml_gpu(nvml, gpu));
+        (void)ARRAY_PUSH(gpu_users->gpus, *nvml_gpu(nvml, gpu));
         if (!nvml_processes(nvml, gpu, &pids))
             continue;
         for (size_t i = 0; i < pids.count; i++) {
-            bool local = pids.items[i] > 0 && footprint_devices(pids.items[i]) != 0;
-            add_user(census, last, pids.items[i], (int)gpu, local);
+            bool local = pids.items[i] > 0 && features_devices(pids.items[i]) != 0;
+            add_user(gpu_users, last, pids.items[i], (int)gpu, local);
             trusted |= local;
         }
     }
     free(pids.items);
-    if ((!trusted || census->users.count == 1) && has_one_gpu(nvml))
-        count_from_proc(census, last);
+    if ((!trusted || gpu_users->users.count == 1) && has_one_gpu(nvml))
+        count_from_proc(gpu_users, last);
 }
 
-void sharing_release(struct census *census)
+void sharing_release(struct gpu_users *gpu_users)
 {
-    free(census->users.items);
-    free(census->gpus.items);
-    *census = (struct census){0};
+    free(gpu_users->users.items);
+    free(gpu_users->gpus.items);
+    *gpu_users = (struct gpu_users){0};
 }
 
 static bool same_uuid(const char *a, const char *b)
@@ -103,18 +104,19 @@ static bool same_uuid(const char *a, const char *b)
     }
 }
 
-static int index_of(const struct census *census, const struct trace *trace, size_t gpu)
+static int index_of(const struct gpu_users *gpu_users, const struct trace *trace, size_t gpu)
 {
-    for (size_t i = 0; i < census->gpus.count; i++)
-        if (same_uuid(census->gpus.items[i].uuid, trace_text(trace, trace->gpus.items[gpu].uuid)))
+    for (size_t i = 0; i < gpu_users->gpus.count; i++)
+        if (same_uuid(gpu_users->gpus.items[i].uuid,
+                      trace_text(trace, trace->gpus.items[gpu].uuid)))
             return (int)i;
     return -1;
 }
 
-void sharing_number_gpus(const struct census *census, struct trace *trace)
+void sharing_number_gpus(const struct gpu_users *gpu_users, struct trace *trace)
 {
     for (size_t gpu = 0; gpu < trace->gpus.count; gpu++) {
-        int index = index_of(census, trace, gpu);
+        int index = index_of(gpu_users, trace, gpu);
         for (size_t other = 0; index >= 0 && other < trace->gpus.count; other++)
             if (trace->gpus.items[other].id == index)
                 trace->gpus.items[other].id = trace->gpus.items[gpu].id;
@@ -155,29 +157,29 @@ static bool is_stranger(const struct trace *trace, const struct gpu_user *user)
 }
 
 /* How many of NVML's entries with pids that mean nothing here cannot be the trace's own. */
-static long count_unnamed(const struct census *census, const struct trace *trace, int index)
+static long count_unnamed(const struct gpu_users *gpu_users, const struct trace *trace, int index)
 {
     long count = 0;
     bool mps = false;
-    for (size_t i = 0; i < census->users.count; i++) {
-        const struct gpu_user *user = &census->users.items[i];
+    for (size_t i = 0; i < gpu_users->users.count; i++) {
+        const struct gpu_user *user = &gpu_users->users.items[i];
         count += user->gpu == index && user->confirmed && !user->local;
     }
     for (size_t i = 0; i < trace->processes.count; i++) {
         const struct process *process = &trace->processes.items[i];
-        const struct gpu_user *user = find_user(census, process->pid, index);
+        const struct gpu_user *user = find_user(gpu_users, process->pid, index);
         count -= !(process->flags & PROCESS_NO_CUDA) && !(user && user->local);
         mps |= process->flags & PROCESS_MPS;
     }
     return count - mps;
 }
 
-static void list_strangers(const struct census *census, const struct trace *trace, int index,
+static void list_strangers(const struct gpu_users *gpu_users, const struct trace *trace, int index,
                            char *text, size_t size, long *count)
 {
-    for (size_t i = 0; i < census->users.count; i++) {
-        const struct gpu_user *user = &census->users.items[i];
-        const struct gpu_user *twin = find_user(census, user->pid, index);
+    for (size_t i = 0; i < gpu_users->users.count; i++) {
+        const struct gpu_user *user = &gpu_users->users.items[i];
+        const struct gpu_user *twin = find_user(gpu_users, user->pid, index);
         bool here = user->gpu == index || (user->gpu < 0 && !(twin && twin->local));
         size_t used = strlen(text);
         if (here && is_stranger(trace, user) && ++*count <= NAMED_MOST)
@@ -186,17 +188,17 @@ static void list_strangers(const struct census *census, const struct trace *trac
     }
 }
 
-void sharing_warn(const struct census *census, struct trace *trace)
+void sharing_warn(const struct gpu_users *gpu_users, struct trace *trace)
 {
     for (size_t gpu = 0; gpu < trace->gpus.count; gpu++) {
-        int index = index_of(census, trace, gpu);
+        int index = index_of(gpu_users, trace, gpu);
         char names[NAMED_MOST * 96] = "";
-        long named = 0, unnamed = index < 0 ? 0 : count_unnamed(census, trace, index);
+        long named = 0, unnamed = index < 0 ? 0 : count_unnamed(gpu_users, trace, index);
         /* A GPU that NVML does not know is a MIG slice, which others do not share. */
         if (!has_work(trace, gpu) ||
-            (index < 0 && census->gpus.count > 0 && trace->gpus.items[gpu].uuid != 0))
+            (index < 0 && gpu_users->gpus.count > 0 && trace->gpus.items[gpu].uuid != 0))
             continue;
-        list_strangers(census, trace, index, names, sizeof names, &named);
+        list_strangers(gpu_users, trace, index, names, sizeof names, &named);
         if (named > 0)
             trace_add_note(trace, NOTE_WARNING, "untraced-gpu-user", NO_ID,
                            "GPU %d is also open in %s%s, not traced. Any work from there is not "

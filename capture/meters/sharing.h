@@ -9,22 +9,23 @@ struct gpu_user {
     int32_t pid;
     int gpu;        /* NVML's index, or -1 for the machine's only GPU as /proc shows it */
     bool local;     /* the pid is known to mean this process in dstop's namespace */
-    bool confirmed; /* it was in the census before, too */
+    bool confirmed; /* it was in the list before, too */
     char name[64];
 };
 
 /* Starts as all zeros. */
-struct census {
+struct gpu_users {
     ARRAY(struct gpu_user) users;
     ARRAY(struct nvml_gpu) gpus;
 };
 
-/* Takes a new census, given the last. It is slow, and is for the sampler's thread. */
-void sharing_count(struct census *census, const struct census *last, const struct nvml *nvml);
-void sharing_release(struct census *census);
+/* Takes a new list, given the last. It is slow, and is for the sampler's thread. */
+void sharing_count(struct gpu_users *gpu_users, const struct gpu_users *last,
+                   const struct nvml *nvml);
+void sharing_release(struct gpu_users *gpu_users);
 /* Gives the trace's GPUs the numbers that their meters and nvidia-smi have. */
-void sharing_number_gpus(const struct census *census, struct trace *trace);
+void sharing_number_gpus(const struct gpu_users *gpu_users, struct trace *trace);
 /* Adds the note untraced-gpu-user if it is certain. */
-void sharing_warn(const struct census *census, struct trace *trace);
+void sharing_warn(const struct gpu_users *gpu_users, struct trace *trace);
 
 #endif

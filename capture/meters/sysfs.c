@@ -10,8 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "capture/process/proc.h"
 #include "capture/platform/tegra.h"
+#include "capture/process/proc.h"
 
 #define DEBUG_FILES "/sys/kernel/debug"
 #define MEMORY_CLOCK DEBUG_FILES "/bpmp/debug/clk/emc/rate"
@@ -43,12 +43,12 @@ static const struct {
     [SWITCH] = {"", 1, 1, GAUGE_FAST_NS},       [NUMBER] = {"", 1, 0, GAUGE_SLOW_NS},
 };
 
-struct probe {
+struct sysfs_probe {
     const char *key, *name;
     enum measure measure;
     bool (*read)(struct gauge *gauge, int32_t *value);
     /* Fills in the gauge's paths. */
-    bool (*find)(const struct probe *probe, struct gauge *gauge);
+    bool (*find)(const struct sysfs_probe *probe, struct gauge *gauge);
     const char *patterns[2];
     unsigned nth;
     bool optional; /* many boards have none, so its absence is not worth a line */
@@ -203,13 +203,13 @@ static bool file_matches(const char *folder, const char *file, const char *patte
     return text[0] && fnmatch(pattern, text, FNM_CASEFOLD | FNM_EXTMATCH) == 0;
 }
 
-static bool find_file(const struct probe *probe, struct gauge *gauge)
+static bool find_file(const struct sysfs_probe *probe, struct gauge *gauge)
 {
     return match(probe->patterns[0], probe->nth, gauge->paths[0]) ||
            (probe->patterns[1] && match(probe->patterns[1], probe->nth, gauge->paths[0]));
 }
 
-static bool find_memory_load(const struct probe *probe, struct gauge *gauge)
+static bool find_memory_load(const struct sysfs_probe *probe, struct gauge *gauge)
 {
     snprintf(gauge->paths[1], PATH_BYTES, "%s%s", tegra_root(), MEMORY_CLOCK);
     return find_file(probe, gauge);
@@ -226,7 +226,7 @@ static bool find_gpu_folder(char folder[PATH_BYTES])
     return false;
 }
 
-static bool find_gpu_file(const struct probe *probe, struct gauge *gauge)
+static bool find_gpu_file(const struct sysfs_probe *probe, struct gauge *gauge)
 {
     char folder[PATH_BYTES], text[2048], *end;
     if (!find_gpu_folder(folder) || !join(gauge->paths[0], folder, probe->patterns[0]))
@@ -242,7 +242,7 @@ static bool find_gpu_file(const struct probe *probe, struct gauge *gauge)
     return access(gauge->paths[0], F_OK) == 0 || errno != ENOENT;
 }
 
-static bool find_typed(const struct probe *probe, struct gauge *gauge)
+static bool find_typed(const struct sysfs_probe *probe, struct gauge *gauge)
 {
     char folder[PATH_BYTES];
     for (size_t i = 0; match(probe->patterns[0], i, folder); i++)
@@ -260,7 +260,7 @@ static void name_rail(struct gauge *gauge, const char *label)
 }
 
 /* Channels 1 to 3 are rails; a later one is the sum of the shunts' voltages. */
-static bool find_rail(const struct probe *probe, struct gauge *gauge)
+static bool find_rail(const struct sysfs_probe *probe, struct gauge *gauge)
 {
     char folder[PATH_BYTES], label[41], file[32];
     unsigned seen = 0;
@@ -281,7 +281,7 @@ static bool find_rail(const struct probe *probe, struct gauge *gauge)
 }
 
 /* The name stays true if the mode changes later: "Power mode (2 is 30W)". */
-static bool find_mode(const struct probe *probe, struct gauge *gauge)
+static bool find_mode(const struct sysfs_probe *probe, struct gauge *gauge)
 {
     char text[65536], head[48];
     int32_t mode;
@@ -305,7 +305,7 @@ static bool find_mode(const struct probe *probe, struct gauge *gauge)
     }
 
 // clang-format off
-static const struct probe jetson_probes[] = {
+static const struct sysfs_probe jetson_probes[] = {
     {"gpu.load", "GPU load", SHARE, read_share, find_gpu_file, {"device/load"}, 0, false},
     {"gpu.clock", "GPU clock", CLOCK, read_clock, find_gpu_file, {"cur_freq"}, 0, false},
     {"gpu.clock_limit", "GPU clock limit", CLOCK, read_clock, find_gpu_file, {"max_freq"}, 0, false},
@@ -332,11 +332,11 @@ static const struct probe jetson_probes[] = {
      false},
 };
 
-static const struct probe cpu_probe =
+static const struct sysfs_probe cpu_probe =
     {"cpu.load", "CPU load", SHARE, read_cpu_load, find_file, {"/proc/stat"}, 0, false};
 // clang-format on
 
-static void explain_absence(const struct probe *probe, struct gauge *gauge)
+static void explain_absence(const struct sysfs_probe *probe, struct gauge *gauge)
 {
     char path[PATH_BYTES];
     const char *where = probe->patterns[0];
@@ -352,7 +352,7 @@ static void explain_absence(const struct probe *probe, struct gauge *gauge)
                  where);
 }
 
-static void add_gauge(gauge_list *gauges, const struct probe *probe)
+static void add_gauge(gauge_list *gauges, const struct sysfs_probe *probe)
 {
     struct gauge gauge = {.unit = measures[probe->measure].unit,
                           .divisor = measures[probe->measure].divisor,

@@ -11,9 +11,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "capture/platform/tegra.h"
 #include "capture/process/container.h"
 #include "capture/process/proc.h"
-#include "capture/platform/tegra.h"
 
 #ifdef __aarch64__
 #define MACHINE EM_AARCH64
@@ -51,7 +51,7 @@ static const struct {
     int from_driver, major;
 } drivers[] = {{580, 13}, {525, 12}, {450, 11}, {400, 10}};
 
-struct search {
+struct libcupti_search {
     int32_t pid; /* whose files */
     int driver_version;
     int rank, steps; /* the rank is 0 until one is found */
@@ -133,7 +133,7 @@ static bool is_library(const char *path)
 }
 
 /* The newest major version that fits wins, then the toolkit that is named after the driver. */
-static void consider(struct search *search, const char *path)
+static void consider(struct libcupti_search *search, const char *path)
 {
     char resolved[PATH_MAX], toolkit[32];
     int major = major_in_name(path), driver = search->driver_version;
@@ -153,7 +153,7 @@ static void consider(struct search *search, const char *path)
 }
 
 /* `folder` is taken as it is; `pattern` is relative to it and may hold wildcards. */
-static void expand(struct search *search, const char *folder, const char *pattern)
+static void expand(struct libcupti_search *search, const char *folder, const char *pattern)
 {
     char part[NAME_MAX + 1], path[PATH_MAX];
     pattern += strspn(pattern, "/");
@@ -183,8 +183,8 @@ static void expand(struct search *search, const char *folder, const char *patter
 }
 
 /* Does nothing once an earlier call has found one. */
-static void search_folders(struct search *search, const char *base, const char *const *folders,
-                           size_t count)
+static void search_folders(struct libcupti_search *search, const char *base,
+                           const char *const *folders, size_t count)
 {
     char pattern[256], folder[PATH_MAX];
     size_t length = (size_t)snprintf(folder, sizeof folder, "%s", base);
@@ -198,7 +198,7 @@ static void search_folders(struct search *search, const char *base, const char *
     }
 }
 
-static void search_library_path(struct search *search)
+static void search_library_path(struct libcupti_search *search)
 {
     char list[16384], link[64], folder[2 * PATH_MAX], here[PATH_MAX] = "", *rest = NULL;
     if (!proc_variable(search->pid, "LD_LIBRARY_PATH", list, sizeof list))
@@ -213,7 +213,7 @@ static void search_library_path(struct search *search)
     }
 }
 
-static bool search_process(struct search *search, const char *near)
+static bool search_process(struct libcupti_search *search, const char *near)
 {
     char prefix[PATH_MAX];
     if (near[0])
@@ -254,7 +254,7 @@ static enum libcupti_choice take_wanted(int32_t pid, const char *wanted, char fo
     return LIBCUPTI_MISSING;
 }
 
-static void explain_missing(int32_t pid, const struct search *search, struct error *error)
+static void explain_missing(int32_t pid, const struct libcupti_search *search, struct error *error)
 {
     char found[96] = "no libcupti was found", package[48] = "cuda-cupti-MAJOR-MINOR";
     int major = search->driver_version / 1000, minor = search->driver_version % 1000 / 10;
@@ -275,7 +275,7 @@ static void explain_missing(int32_t pid, const struct search *search, struct err
 }
 
 static enum libcupti_choice locate(int32_t pid, const struct mapped *mapped, const char *wanted,
-                                   struct search *search, struct error *error)
+                                   struct libcupti_search *search, struct error *error)
 {
     if (mapped->cupti[0]) {
         memcpy(search->path, mapped->cupti, PATH_MAX);
@@ -298,9 +298,9 @@ enum libcupti_choice libcupti_find(int32_t pid, int driver_version, const char *
 {
     struct mapped mapped;
     read_mapped(pid, &mapped);
-    struct search search = {.pid = pid,
-                            .driver_version = driver_version ? driver_version
-                                                             : guess_driver_version(mapped.driver)};
+    struct libcupti_search search = {
+        .pid = pid,
+        .driver_version = driver_version ? driver_version : guess_driver_version(mapped.driver)};
     enum libcupti_choice choice = locate(pid, &mapped, wanted, &search, error);
     int driver = search.driver_version / 1000, major = major_in_name(search.path);
     snprintf(found->path, sizeof found->path, "%s", choice == LIBCUPTI_MISSING ? "" : search.path);

@@ -65,12 +65,12 @@ bool tegra_in_device_tree(void)
 bool tegra_serves(int32_t pid)
 {
     struct tegra_release release;
-    unsigned signs;
-    footprint_read(pid, &signs);
-    if (signs & SIGN_TEGRA_NODE)
+    unsigned features;
+    features_read(pid, &features);
+    if (features & FEATURE_TEGRA_NODE)
         return true;
     if (tegra_release(&release)) /* before Thor, the desktop driver means a card, as on an IGX */
-        return release.major >= FIRST_THOR_RELEASE || !(signs & SIGN_NVIDIA_NODE);
+        return release.major >= FIRST_THOR_RELEASE || !(features & FEATURE_NVIDIA_NODE);
     return tegra_in_device_tree();
 }
 

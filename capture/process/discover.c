@@ -32,15 +32,15 @@ static const char *const hosts[] = {
 static const struct {
     unsigned sign;
     uint32_t flag;
-} flag_signs[] = {{SIGN_PYTORCH, PROCESS_PYTORCH},
-                  {SIGN_HOLOSCAN, PROCESS_HOLOSCAN},
-                  {SIGN_DEEPSTREAM, PROCESS_DEEPSTREAM},
-                  {SIGN_GSTREAMER, PROCESS_GSTREAMER}};
+} flag_signs[] = {{FEATURE_PYTORCH, PROCESS_PYTORCH},
+                  {FEATURE_HOLOSCAN, PROCESS_HOLOSCAN},
+                  {FEATURE_DEEPSTREAM, PROCESS_DEEPSTREAM},
+                  {FEATURE_GSTREAMER, PROCESS_GSTREAMER}};
 
-struct node {
+struct candidate {
     int32_t pid;
     struct proc_stat stat;
-    struct node *parent;
+    struct candidate *parent;
     struct stat program; /* all zeros when it may not be read */
     bool ours;           /* a dstop, or an ancestor of this one */
     bool top;
@@ -48,7 +48,7 @@ struct node {
     uint32_t branches; /* tops of pipelines that it started in its own process group */
 };
 
-typedef ARRAY(struct node) node_list;
+typedef ARRAY(struct candidate) node_list;
 
 static bool matches(const char *const *patterns, const char *name)
 {
@@ -64,19 +64,19 @@ static bool same_program(const struct stat *a, const struct stat *b)
 
 static int compare_nodes(const void *a, const void *b)
 {
-    return ((const struct node *)a)->pid - ((const struct node *)b)->pid;
+    return ((const struct candidate *)a)->pid - ((const struct candidate *)b)->pid;
 }
 
-static struct node *find_node(const node_list *nodes, int32_t pid)
+static struct candidate *find_node(const node_list *nodes, int32_t pid)
 {
-    struct node key = {.pid = pid};
+    struct candidate key = {.pid = pid};
     return nodes->count ? bsearch(&key, nodes->items, nodes->count, sizeof key, compare_nodes)
                         : NULL;
 }
 
 static bool add_node(node_list *nodes, int32_t pid, const struct stat *dstop)
 {
-    struct node node = {.pid = pid};
+    struct candidate node = {.pid = pid};
     char path[64];
     if (!proc_stat(pid, &node.stat) || (node.stat.state == 'Z' && node.stat.threads <= 1))
         return true;
@@ -101,14 +101,14 @@ static bool take_snapshot(node_list *nodes, struct error *error)
         qsort(nodes->items, nodes->count, sizeof *nodes->items, compare_nodes);
     for (size_t i = 0; i < nodes->count; i++)
         nodes->items[i].parent = find_node(nodes, nodes->items[i].stat.parent_pid);
-    struct node *node = find_node(nodes, getpid());
+    struct candidate *node = find_node(nodes, getpid());
     for (int depth = 0; node && depth < DEPTH_MOST; node = node->parent, depth++)
         node->ours = true;
     return ok;
 }
 
 /* A shell that runs a script is a launcher like any other; the rest are someone's shell. */
-static bool is_host(const struct node *node)
+static bool is_host(const struct candidate *node)
 {
     char arguments[256];
     if (!matches(shells, node->stat.name))
@@ -118,22 +118,22 @@ static bool is_host(const struct node *node)
     return node->ours || (ssize_t)second >= length || arguments[second] == '-';
 }
 
-static unsigned read_uses(const struct node *node, size_t *hidden)
+static unsigned read_uses(const struct candidate *node, size_t *hidden)
 {
-    unsigned signs;
+    unsigned features;
     if (node->ours || matches(hosts, node->stat.name))
         return 0;
-    if (!footprint_read(node->pid, &signs)) {
+    if (!features_read(node->pid, &features)) {
         *hidden += errno == EACCES || errno == EPERM;
         return 0;
     }
-    bool nvtx = (signs & SIGN_NVTX) || footprint_program_has_nvtx(node->pid);
-    return (footprint_has_cuda(signs) ? USES_CUDA : 0U) | (nvtx ? USES_NVTX : 0U) |
-           (signs & SIGN_GSTREAMER ? USES_GSTREAMER : 0U) |
-           ((signs & SIGN_AGENT) && !is_host(node) ? USES_AGENT : 0U);
+    bool nvtx = (features & FEATURE_NVTX) || features_program_has_nvtx(node->pid);
+    return (features_has_cuda(features) ? USES_CUDA : 0U) | (nvtx ? USES_NVTX : 0U) |
+           (features & FEATURE_GSTREAMER ? USES_GSTREAMER : 0U) |
+           ((features & FEATURE_AGENT) && !is_host(node) ? USES_AGENT : 0U);
 }
 
-static bool may_climb(const struct node *node)
+static bool may_climb(const struct candidate *node)
 {
     return node->parent && !is_host(node->parent) &&
            container_same_namespace(node->pid, node->parent->pid, "pid");
@@ -148,14 +148,14 @@ static bool same_command(int32_t pid, int32_t other_pid)
 }
 
 /* A fork, or a new interpreter in the parent's session, as Python's spawn and forkserver make. */
-static bool is_worker(const struct node *node)
+static bool is_worker(const struct candidate *node)
 {
     return may_climb(node) && same_program(&node->program, &node->parent->program) &&
            (getsid(node->pid) == getsid(node->parent->pid) ||
             same_command(node->pid, node->parent->pid));
 }
 
-static struct node *climb(struct node *node)
+static struct candidate *climb(struct candidate *node)
 {
     for (int depth = 0; depth < DEPTH_MOST && is_worker(node); depth++)
         node = node->parent;
@@ -166,7 +166,7 @@ static struct node *climb(struct node *node)
 static void join_under_launchers(node_list *nodes)
 {
     for (size_t i = 0; i < nodes->count; i++) {
-        struct node *node = &nodes->items[i];
+        struct candidate *node = &nodes->items[i];
         if (node->top && may_climb(node) && getpgid(node->pid) == getpgid(node->parent->pid))
             node->parent->branches++;
     }
@@ -174,16 +174,16 @@ static void join_under_launchers(node_list *nodes)
         nodes->items[i].top |= nodes->items[i].branches > 1;
 }
 
-static bool is_under(const struct node *node, const struct node *top)
+static bool is_under(const struct candidate *node, const struct candidate *top)
 {
     for (int depth = 0; node && node != top && depth < DEPTH_MOST; depth++)
         node = node->parent;
     return node == top;
 }
 
-static bool is_inside_another(const struct node *top)
+static bool is_inside_another(const struct candidate *top)
 {
-    const struct node *node = top;
+    const struct candidate *node = top;
     for (int depth = 0; (node = node->parent) && depth < DEPTH_MOST; depth++)
         if (node->top &&
             (getsid(node->pid) == getsid(top->pid) || (node == top->parent && may_climb(top))))
@@ -191,7 +191,7 @@ static bool is_inside_another(const struct node *top)
     return false;
 }
 
-static struct pipeline describe(const node_list *nodes, const struct node *top)
+static struct pipeline describe(const node_list *nodes, const struct candidate *top)
 {
     struct pipeline pipeline = {.pid = top->pid};
     for (size_t i = 0; i < nodes->count; i++) {
@@ -235,8 +235,8 @@ bool discover_pipelines(pipeline_list *pipelines, size_t *hidden, struct error *
     return ok;
 }
 
-static bool select_pids(bool (*chosen)(const struct node *node, const char *text), const char *text,
-                        proc_ids *pids, struct error *error)
+static bool select_pids(bool (*chosen)(const struct candidate *node, const char *text),
+                        const char *text, proc_ids *pids, struct error *error)
 {
     node_list nodes = {0};
     bool ok = take_snapshot(&nodes, error);
@@ -249,19 +249,19 @@ static bool select_pids(bool (*chosen)(const struct node *node, const char *text
 }
 
 /* Kernel threads have no command. */
-static bool is_named(const struct node *node, const char *text)
+static bool is_named(const struct candidate *node, const char *text)
 {
     char command[16384];
     proc_command(node->pid, command, sizeof command);
     return command[0] && (strstr(node->stat.name, text) || strstr(command, text));
 }
 
-static bool has_cuda(const struct node *node, const char *text)
+static bool has_cuda(const struct candidate *node, const char *text)
 {
-    unsigned signs;
+    unsigned features;
     (void)text;
-    return !matches(hosts, node->stat.name) && footprint_read(node->pid, &signs) &&
-           footprint_has_cuda(signs);
+    return !matches(hosts, node->stat.name) && features_read(node->pid, &features) &&
+           features_has_cuda(features);
 }
 
 bool discover_named(const char *text, proc_ids *pids, struct error *error)
@@ -277,11 +277,11 @@ bool discover_cuda(proc_ids *pids, struct error *error)
 uint32_t discover_flags(int32_t pid)
 {
     char value[16];
-    unsigned signs;
+    unsigned features;
     uint32_t flags = 0;
-    footprint_read(pid, &signs);
+    features_read(pid, &features);
     for (size_t i = 0; i < COUNT_OF(flag_signs); i++)
-        flags |= signs & flag_signs[i].sign ? flag_signs[i].flag : 0;
+        flags |= features & flag_signs[i].sign ? flag_signs[i].flag : 0;
     if (proc_variable(pid, "CUDA_LAUNCH_BLOCKING", value, sizeof value) &&
         strtol(value, NULL, 10) != 0)
         flags |= PROCESS_LAUNCH_BLOCKING;

@@ -21,85 +21,85 @@ enum {
 /* A pattern that starts with a slash is for the whole path; the others are for the file's name. */
 static const struct {
     const char *pattern;
-    unsigned signs;
+    unsigned features;
 } patterns[] = {
-    {"libcuda.so*", SIGN_LIBCUDA},
-    {"/dev/nvidia[0-9]*", SIGN_NVIDIA_NODE},
-    {"/dev/nvidiactl", SIGN_NVIDIA_NODE},
-    {"/dev/nvidia-uvm", SIGN_NVIDIA_NODE | SIGN_GPU_MEMORY},
-    {"/dev/dxg", SIGN_NVIDIA_NODE},
-    {"/dev/nvgpu/*", SIGN_TEGRA_NODE},
-    {"/dev/nvhost-*gpu", SIGN_TEGRA_NODE},
-    {"libnvToolsExt*", SIGN_NVTX},
-    {"libnvtx*", SIGN_NVTX},
-    {"/*/nvtx/_lib/*", SIGN_NVTX | SIGN_PYTHON_NVTX},
-    {"libgstreamer-1.0.so*", SIGN_GSTREAMER},
-    {"libtorch*.so*", SIGN_PYTORCH},
-    {"libholoscan*", SIGN_HOLOSCAN | SIGN_NVTX},
-    {"libgxf_core*", SIGN_HOLOSCAN | SIGN_NVTX},
-    {"libnvdsgst_*", SIGN_DEEPSTREAM},
-    {"libnvds_*", SIGN_DEEPSTREAM},
-    {"*dstop-agent*", SIGN_AGENT},
-    {"libcupti[.-]*", SIGN_CUPTI},
-    {"libToolsInjection*", SIGN_NSIGHT},
-    {"libcuda-injection*", SIGN_NSIGHT},
+    {"libcuda.so*", FEATURE_LIBCUDA},
+    {"/dev/nvidia[0-9]*", FEATURE_NVIDIA_NODE},
+    {"/dev/nvidiactl", FEATURE_NVIDIA_NODE},
+    {"/dev/nvidia-uvm", FEATURE_NVIDIA_NODE | FEATURE_GPU_MEMORY},
+    {"/dev/dxg", FEATURE_NVIDIA_NODE},
+    {"/dev/nvgpu/*", FEATURE_TEGRA_NODE},
+    {"/dev/nvhost-*gpu", FEATURE_TEGRA_NODE},
+    {"libnvToolsExt*", FEATURE_NVTX},
+    {"libnvtx*", FEATURE_NVTX},
+    {"/*/nvtx/_lib/*", FEATURE_NVTX | FEATURE_PYTHON_NVTX},
+    {"libgstreamer-1.0.so*", FEATURE_GSTREAMER},
+    {"libtorch*.so*", FEATURE_PYTORCH},
+    {"libholoscan*", FEATURE_HOLOSCAN | FEATURE_NVTX},
+    {"libgxf_core*", FEATURE_HOLOSCAN | FEATURE_NVTX},
+    {"libnvdsgst_*", FEATURE_DEEPSTREAM},
+    {"libnvds_*", FEATURE_DEEPSTREAM},
+    {"*dstop-agent*", FEATURE_AGENT},
+    {"libcupti[.-]*", FEATURE_CUPTI},
+    {"libToolsInjection*", FEATURE_NSIGHT},
+    {"libcuda-injection*", FEATURE_NSIGHT},
 };
 
-unsigned footprint_of_path(const char *path)
+unsigned features_of_path(const char *path)
 {
     if (path[0] != '/')
         return 0;
     const char *name = strrchr(path, '/') + 1;
-    unsigned signs = 0;
+    unsigned features = 0;
     for (size_t i = 0; i < COUNT_OF(patterns); i++)
         if (fnmatch(patterns[i].pattern, patterns[i].pattern[0] == '/' ? path : name, 0) == 0)
-            signs |= patterns[i].signs;
-    return signs;
+            features |= patterns[i].features;
+    return features;
 }
 
-struct reading {
-    unsigned signs;
+struct feature_scan {
+    unsigned features;
     char previous[256]; /* a library has several mappings in a row */
 };
 
 static bool visit_mapping(const struct proc_mapping *mapping, void *context)
 {
-    struct reading *reading = context;
+    struct feature_scan *reading = context;
     if (mapping->path[0] == '/' && strcmp(mapping->path, reading->previous) != 0) {
-        reading->signs |= footprint_of_path(mapping->path);
+        reading->features |= features_of_path(mapping->path);
         snprintf(reading->previous, sizeof reading->previous, "%s", mapping->path);
     }
     return true;
 }
 
-unsigned footprint_devices(int32_t pid)
+unsigned features_devices(int32_t pid)
 {
     proc_ids descriptors = {0};
-    unsigned signs = 0;
+    unsigned features = 0;
     proc_descriptors(pid, &descriptors);
     for (size_t i = 0; i < descriptors.count; i++) {
         char link[64], path[256] = "";
         snprintf(link, sizeof link, "/proc/%d/fd/%d", pid, descriptors.items[i]);
         if (readlink(link, path, sizeof path - 1) > 0 && strncmp(path, "/dev/", 5) == 0)
-            signs |= footprint_of_path(path) & (SIGN_NVIDIA_NODE | SIGN_TEGRA_NODE);
+            features |= features_of_path(path) & (FEATURE_NVIDIA_NODE | FEATURE_TEGRA_NODE);
     }
     free(descriptors.items);
-    return signs;
+    return features;
 }
 
-bool footprint_read(int32_t pid, unsigned *signs)
+bool features_read(int32_t pid, unsigned *features)
 {
-    struct reading reading = {0};
+    struct feature_scan reading = {0};
     bool readable = proc_mappings(pid, visit_mapping, &reading);
-    *signs = reading.signs;
-    if (*signs & SIGN_LIBCUDA)
-        *signs |= footprint_devices(pid);
+    *features = reading.features;
+    if (*features & FEATURE_LIBCUDA)
+        *features |= features_devices(pid);
     return readable;
 }
 
-bool footprint_has_cuda(unsigned signs)
+bool features_has_cuda(unsigned features)
 {
-    return (signs & SIGN_LIBCUDA) && (signs & (SIGN_NVIDIA_NODE | SIGN_TEGRA_NODE));
+    return (features & FEATURE_LIBCUDA) && (features & (FEATURE_NVIDIA_NODE | FEATURE_TEGRA_NODE));
 }
 
 /* Every copy of NVTX 3 has a table in its writable data, which starts with these words. */
@@ -141,7 +141,7 @@ static bool elf_has_nvtx(int fd)
     return false;
 }
 
-int footprint_file_has_nvtx(const char *path)
+int features_file_has_nvtx(const char *path)
 {
     static struct file {
         dev_t device;
@@ -168,9 +168,9 @@ int footprint_file_has_nvtx(const char *path)
     return file.has_nvtx;
 }
 
-bool footprint_program_has_nvtx(int32_t pid)
+bool features_program_has_nvtx(int32_t pid)
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/exe", pid);
-    return footprint_file_has_nvtx(path) > 0;
+    return features_file_has_nvtx(path) > 0;
 }

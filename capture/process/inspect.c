@@ -6,13 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "capture/protocol/mailbox.h"
 #include "capture/attach/image.h"
 #include "capture/process/proc.h"
+#include "capture/protocol/mailbox.h"
 
-struct walk {
+struct mapping_walk {
     int32_t pid;
-    struct survey *survey;
+    struct inspection *inspection;
     uint64_t inode;
     bool any;
 };
@@ -39,42 +39,43 @@ static bool is_deaf(int32_t pid, const char *library)
 
 static bool read_name(const struct proc_mapping *mapping, void *context)
 {
-    struct walk *walk = context;
-    struct survey *survey = walk->survey;
+    struct mapping_walk *walk = context;
+    struct inspection *inspection = walk->inspection;
     const char *path = mapping->path;
     bool segment = starts_with(path, "/SYSV");
     walk->any = true;
-    if (mapping->to - mapping->from == DOOR_BYTES && (segment || starts_with(path, "/dev/zero")))
-        survey->door = (struct survey_door){mapping->from, segment ? (int)mapping->inode : -1};
+    if (mapping->to - mapping->from == MAILBOX_BYTES && (segment || starts_with(path, "/dev/zero")))
+        inspection->mailbox =
+            (struct mailbox_place){mapping->from, segment ? (int)mapping->inode : -1};
     if (mapping->inode == walk->inode)
         return true; /* a library has several mappings in a row */
     walk->inode = mapping->inode;
-    unsigned signs = footprint_of_path(path);
-    if ((signs & SIGN_AGENT) && !starts_with(path, "/memfd:"))
-        snprintf(survey->agent_folder, sizeof survey->agent_folder, "%.*s", folder_length(path),
-                 path);
-    if (signs & ~survey->signs & SIGN_PYTHON_NVTX)
-        survey->deaf_python = is_deaf(walk->pid, path);
-    survey->signs |= signs;
+    unsigned features = features_of_path(path);
+    if ((features & FEATURE_AGENT) && !starts_with(path, "/memfd:"))
+        snprintf(inspection->agent_folder, sizeof inspection->agent_folder, "%.*s",
+                 folder_length(path), path);
+    if (features & ~inspection->features & FEATURE_PYTHON_NVTX)
+        inspection->deaf_python = is_deaf(walk->pid, path);
+    inspection->features |= features;
     return true;
 }
 
 /* A file that cannot be read may have anything. Code that is made at run time has no NVTX. */
-unsigned survey_file(int32_t pid, const char *path)
+unsigned inspect_file(int32_t pid, const char *path)
 {
     char inside[PATH_MAX + 32];
-    unsigned signs = footprint_of_path(path);
-    if (signs & (SIGNS_OF_WORK | SIGN_AGENT) || path[0] != '/' || path[1] == '/' ||
+    unsigned features = features_of_path(path);
+    if (features & (FEATURES_OF_WORK | FEATURE_AGENT) || path[0] != '/' || path[1] == '/' ||
         starts_with(path, "/memfd:") || starts_with(path, "/dev/zero"))
-        return signs;
+        return features;
     snprintf(inside, sizeof inside, "/proc/%d/root%s", pid, path);
-    int found = footprint_file_has_nvtx(inside);
-    return signs | ((found < 0 ? footprint_file_has_nvtx(path) : found) ? SIGN_NVTX : 0U);
+    int found = features_file_has_nvtx(inside);
+    return features | ((found < 0 ? features_file_has_nvtx(path) : found) ? FEATURE_NVTX : 0U);
 }
 
 static bool read_file(const struct proc_mapping *mapping, void *context)
 {
-    struct walk *walk = context;
+    struct mapping_walk *walk = context;
     if (!strchr(mapping->permissions, 'x') || mapping->path[0] != '/' ||
         strstr(mapping->path, IMAGE_NAME))
         return true;
@@ -82,36 +83,36 @@ static bool read_file(const struct proc_mapping *mapping, void *context)
     char path[96];
     snprintf(path, sizeof path, "/proc/%d/map_files/%llx-%llx", walk->pid,
              (unsigned long long)mapping->from, (unsigned long long)mapping->to);
-    int found = footprint_file_has_nvtx(path);
-    walk->survey->signs |= found < 0 ? survey_file(walk->pid, mapping->path)
-                           : found   ? SIGN_NVTX
-                                     : 0;
-    return !(walk->survey->signs & SIGN_NVTX);
+    int found = features_file_has_nvtx(path);
+    walk->inspection->features |= found < 0 ? inspect_file(walk->pid, mapping->path)
+                                  : found   ? FEATURE_NVTX
+                                            : 0;
+    return !(walk->inspection->features & FEATURE_NVTX);
 }
 
-static bool take_through(int32_t tid, struct survey *survey)
+static bool take_through(int32_t tid, struct inspection *inspection)
 {
-    struct walk walk = {tid, survey, 0, false};
-    *survey = (struct survey){0};
+    struct mapping_walk walk = {tid, inspection, 0, false};
+    *inspection = (struct inspection){0};
     if (!proc_mappings(tid, read_name, &walk))
         return false;
-    if (survey->signs & SIGN_LIBCUDA)
-        survey->signs |= footprint_devices(tid);
-    if (!(survey->signs & SIGNS_OF_WORK))
+    if (inspection->features & FEATURE_LIBCUDA)
+        inspection->features |= features_devices(tid);
+    if (!(inspection->features & FEATURES_OF_WORK))
         proc_mappings(tid, read_file, &walk);
     errno = ESRCH;
     return walk.any;
 }
 
-bool survey_take(int32_t pid, struct survey *survey)
+bool inspect_process(int32_t pid, struct inspection *inspection)
 {
-    if (take_through(pid, survey))
+    if (take_through(pid, inspection))
         return true;
     /* A main thread that has ended before the others lists nothing. */
     proc_ids tids = {0};
     int cause = errno;
     bool taken = cause == ESRCH && proc_threads(pid, &tids) && tids.count > 1 &&
-                 take_through(tids.items[tids.count - 1], survey);
+                 take_through(tids.items[tids.count - 1], inspection);
     free(tids.items);
     errno = cause;
     return taken;

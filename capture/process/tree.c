@@ -14,12 +14,12 @@ enum {
     RELIST_MS = 200
 };
 
-struct entry {
+struct tree_node {
     int32_t pid, parent_pid, group;
     bool fresh, member;
 };
 
-typedef ARRAY(struct entry) entry_list;
+typedef ARRAY(struct tree_node) entry_list;
 
 struct tree {
     proc_ids roots, listing;
@@ -59,16 +59,16 @@ static int compare_pids(const void *a, const void *b)
            (*(const int32_t *)a < *(const int32_t *)b);
 }
 
-static const struct entry *find(const entry_list *entries, int32_t pid)
+static const struct tree_node *find(const entry_list *entries, int32_t pid)
 {
-    return entries->count
-               ? bsearch(&pid, entries->items, entries->count, sizeof(struct entry), compare_pids)
-               : NULL;
+    return entries->count ? bsearch(&pid, entries->items, entries->count, sizeof(struct tree_node),
+                                    compare_pids)
+                          : NULL;
 }
 
 static bool is_member(const entry_list *entries, int32_t pid)
 {
-    const struct entry *entry = find(entries, pid);
+    const struct tree_node *entry = find(entries, pid);
     return entry && entry->member;
 }
 
@@ -88,12 +88,12 @@ static bool in_one_namespace(int32_t a, int32_t b)
 static bool descends_from_run(const struct tree *tree, const entry_list *entries, int32_t pid)
 {
     char mark[16], roots_mark[16];
-    if (tree->keeper || !proc_variable(pid, DOOR_TREE_VARIABLE, mark, sizeof mark))
+    if (tree->keeper || !proc_variable(pid, MAILBOX_TREE_VARIABLE, mark, sizeof mark))
         return false;
     for (size_t i = 0; i < tree->roots.count; i++) {
         int32_t root = tree->roots.items[i];
         if (is_member(entries, root) && proc_inner_id(root, root) == strtol(mark, NULL, 10) &&
-            proc_variable(root, DOOR_TREE_VARIABLE, roots_mark, sizeof roots_mark) &&
+            proc_variable(root, MAILBOX_TREE_VARIABLE, roots_mark, sizeof roots_mark) &&
             strcmp(mark, roots_mark) == 0 && in_one_namespace(pid, root))
             return true;
     }
@@ -101,7 +101,7 @@ static bool descends_from_run(const struct tree *tree, const entry_list *entries
 }
 
 /* `thorough` also asks the questions that cost a read of /proc. */
-static bool belongs(const struct tree *tree, const entry_list *now, const struct entry *entry,
+static bool belongs(const struct tree *tree, const entry_list *now, const struct tree_node *entry,
                     bool thorough)
 {
     if (entry->pid == getpid())
@@ -112,7 +112,7 @@ static bool belongs(const struct tree *tree, const entry_list *now, const struct
         return true;
     if (!thorough || tree->keeper || entry->parent_pid == getpid())
         return false;
-    const struct entry *parent = find(now, entry->parent_pid);
+    const struct tree_node *parent = find(now, entry->parent_pid);
     bool adopted = !parent || parent->group != entry->group;
     return adopted && entry->group != getpgrp() &&
            (is_member(now, entry->group) || descends_from_run(tree, now, entry->pid));
@@ -140,14 +140,14 @@ static bool list_entries(struct tree *tree, entry_list *now)
     qsort(tree->listing.items, tree->listing.count, sizeof(int32_t), compare_pids);
     for (size_t i = 0; i < tree->listing.count; i++) {
         int32_t pid = tree->listing.items[i];
-        const struct entry *known = find(&tree->entries, pid);
+        const struct tree_node *known = find(&tree->entries, pid);
         struct proc_stat stat;
         if (known)
             now->items[now->count++] =
-                (struct entry){pid, known->parent_pid, known->group, false, known->member};
+                (struct tree_node){pid, known->parent_pid, known->group, false, known->member};
         else if (proc_stat(pid, &stat))
             now->items[now->count++] =
-                (struct entry){pid, stat.parent_pid, stat.group, true, false};
+                (struct tree_node){pid, stat.parent_pid, stat.group, true, false};
     }
     return true;
 }
@@ -156,7 +156,7 @@ static bool admit(const struct tree *tree, entry_list *now, bool thorough, proc_
 {
     bool any = false;
     for (size_t i = 0; i < now->count; i++) {
-        struct entry *entry = &now->items[i];
+        struct tree_node *entry = &now->items[i];
         if (!entry->fresh || entry->member || !belongs(tree, now, entry, thorough))
             continue;
         any = entry->member = true;

@@ -104,7 +104,7 @@ enum wire_flag {
     WIRE_FLAG_GPU_FROM_INIT = 64, /* nor GPU work before `gpu_from_ns` */
     WIRE_FLAG_EXITING = 128,
     WIRE_FLAG_LEASE_LAPSED = 256,
-    WIRE_FLAG_FROM_KNOCK = 512,     /* it has had none since dstop knocked: see door.h */
+    WIRE_FLAG_FROM_REQUEST = 512,   /* it has had none since dstop asked: see mailbox.h */
     WIRE_FLAG_INJECTED = 1024,      /* NVTX has had the agent as its tool from the start */
     WIRE_FLAG_STILL_TRACING = 2048, /* CUPTI could not be switched off safely */
 };

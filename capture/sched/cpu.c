@@ -8,9 +8,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "model/base/clock.h"
 #include "capture/process/proc.h"
 #include "capture/sched/switches.h"
+#include "model/base/clock.h"
 #include "model/base/units.h"
 
 /* The kernel's account of a running thread moves only at a tick, of up to 10 ms. */
@@ -22,7 +22,7 @@ enum {
     SWEEP_COST_FACTOR = 50 /* sweeps are spaced to take a fiftieth of a CPU */
 };
 
-enum watch {
+enum cpu_tracking {
     WATCH_NONE,
     WATCH_EXACT,
     WATCH_SAMPLED
@@ -32,7 +32,7 @@ struct task {
     int32_t tid;
     uint32_t thread;
     uint32_t name; /* the system's; a different one in the trace is the program's own, and stays */
-    enum watch watch;
+    enum cpu_tracking watch;
     bool ran;           /* since its name was read */
     int64_t sampled_ns; /* where its next bin starts; 0 when it has had none */
     int64_t counted_ns; /* the CPU time that is accounted for; -1 when that is not known */
@@ -147,7 +147,7 @@ static void note_sampling(struct cpu *cpu, const char *which, const char *why)
                    which, units_time(BIN_LEAST_NS).text, why);
 }
 
-static enum watch start_watching(struct cpu *cpu, int32_t tid)
+static enum cpu_tracking start_watching(struct cpu *cpu, int32_t tid)
 {
     if (!cpu->switches)
         return WATCH_SAMPLED;

@@ -10,8 +10,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "model/base/clock.h"
 #include "capture/process/proc.h"
+#include "model/base/clock.h"
 
 enum {
     LONGEST_SWITCH_BYTES = 64,

@@ -13,8 +13,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "model/base/clock.h"
 #include "capture/sched/perf.h"
+#include "model/base/clock.h"
 
 enum {
     CPU_RING_BYTES = 1 << 20,

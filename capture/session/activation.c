@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "capture/attach/attach.h"
-#include "model/base/clock.h"
 #include "capture/attach/image.h"
+#include "model/base/clock.h"
 
 enum {
     /* A child is left alone at first, because most are about to call exec or exit. */
@@ -20,27 +20,27 @@ enum {
     MOST_WAKES = 3,
     /* Starting more makes a round of polls so long that windows lapse before they are claimed. */
     MOST_AT_ONCE = 8,
-    SURVEY_COST_FACTOR = 20, /* surveys are spaced to take a twentieth of a CPU at most */
-    SURVEY_AGAIN_MS = 2000,  /* one mapping can take the place of another of its size */
+    INSPECT_COST_FACTOR = 20, /* inspections are spaced to take a twentieth of a CPU at most */
+    INSPECT_AGAIN_MS = 2000,  /* one mapping can take the place of another of its size */
 };
 
 enum way {
     WAY_NONE,
-    WAY_LOCK, /* it has no door yet, and will look at dstop's lock when it makes one */
-    WAY_DOOR,
+    WAY_LOCK, /* it has no mailbox yet, and will look at dstop's lock when it makes one */
+    WAY_MAILBOX,
     WAY_PTRACE,
 };
 
-struct entry {
+struct activation {
     int32_t pid;
     uint32_t sources;
-    struct entry_status status;
-    struct survey survey;
-    uint64_t surveyed_bytes;
-    int64_t image_ns, survey_ns, next_survey_ns, door_seen_ns, asked_ns, woken_ns;
+    struct activation_status status;
+    struct inspection inspection;
+    uint64_t inspected_bytes;
+    int64_t image_ns, inspection_ns, next_inspection_ns, mailbox_seen_ns, asked_ns, woken_ns;
     bool had_work, ending;
     int windows_fd;
-    struct door *door;
+    struct mailbox *mailbox;
     uint32_t missed;
 
     pthread_t attacher;
@@ -53,287 +53,303 @@ struct entry {
 
 static atomic_int running_attaches; /* each counts until a poll has joined it */
 
-struct entry *entry_open(int32_t pid, uint32_t sources, int64_t image_ns)
+struct activation *activation_open(int32_t pid, uint32_t sources, int64_t image_ns)
 {
-    struct entry *entry = malloc(sizeof *entry);
-    if (entry)
-        *entry = (struct entry){.pid = pid,
-                                .sources = sources,
-                                .status.state = ENTRY_PENDING,
-                                .image_ns = image_ns,
-                                .windows_fd = -1};
-    return entry;
+    struct activation *activation = malloc(sizeof *activation);
+    if (activation)
+        *activation = (struct activation){.pid = pid,
+                                          .sources = sources,
+                                          .status.state = ACTIVATION_PENDING,
+                                          .image_ns = image_ns,
+                                          .windows_fd = -1};
+    return activation;
 }
 
-void entry_end(struct entry *entry)
+void activation_end(struct activation *activation)
 {
-    entry->ending = true;
-    if (entry->door)
-        knock_ask(entry->door, 0);
-    if (entry->windows_fd >= 0)
-        close(entry->windows_fd);
-    entry->windows_fd = -1;
+    activation->ending = true;
+    if (activation->mailbox)
+        mailbox_ask(activation->mailbox, 0);
+    if (activation->windows_fd >= 0)
+        close(activation->windows_fd);
+    activation->windows_fd = -1;
 }
 
-void entry_close(struct entry *entry)
+void activation_close(struct activation *activation)
 {
-    if (!entry)
+    if (!activation)
         return;
-    if (entry->attaching)
-        pthread_join(entry->attacher, NULL);
-    running_attaches -= entry->attaching;
-    entry_end(entry);
-    knock_close(entry->door);
-    free(entry);
+    if (activation->attaching)
+        pthread_join(activation->attacher, NULL);
+    running_attaches -= activation->attaching;
+    activation_end(activation);
+    mailbox_close(activation->mailbox);
+    free(activation);
 }
 
-static void refuse(struct entry *entry, const char *id)
+static void refuse(struct activation *activation, const char *id)
 {
-    entry->status.state = ENTRY_REFUSED;
-    entry->status.refusal_id = id;
-    entry->status.refusal = entry->error.text;
+    activation->status.state = ACTIVATION_REFUSED;
+    activation->status.refusal_id = id;
+    activation->status.refusal = activation->error.text;
 }
 
 static void *attach(void *context)
 {
-    struct entry *entry = context;
+    struct activation *activation = context;
     const struct attach_library agent = {IMAGE_NAME ".so", image_bytes(), image_size_bytes(),
                                          WIRE_WAKE_SYMBOL};
-    entry->attach_result = attach_load(entry->pid, &agent, &entry->error);
-    entry->attach_done = true;
+    activation->attach_result = attach_load(activation->pid, &agent, &activation->error);
+    activation->attach_done = true;
     return NULL;
 }
 
-static void start_attach(struct entry *entry)
+static void start_attach(struct activation *activation)
 {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    entry->attach_done = false;
-    int failure = pthread_create(&entry->attacher, NULL, attach, entry);
+    activation->attach_done = false;
+    int failure = pthread_create(&activation->attacher, NULL, attach, activation);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    entry->attaching = failure == 0;
-    running_attaches += entry->attaching;
+    activation->attaching = failure == 0;
+    running_attaches += activation->attaching;
     if (failure) {
-        error_set(&entry->error,
+        error_set(&activation->error,
                   "dstop has no memory for a thread to attach to process %d with (%s). Check its "
                   "own limits with: ulimit -v -u",
-                  entry->pid, strerror(failure));
-        refuse(entry, "not-traced");
+                  activation->pid, strerror(failure));
+        refuse(activation, "not-traced");
     }
 }
 
-static bool take_survey(struct entry *entry, const struct proc_stat *stat)
+static bool take_inspection(struct activation *activation, const struct proc_stat *stat)
 {
-    struct survey survey;
+    struct inspection inspection;
     int64_t spent_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID), began_ns = clock_now_ns();
-    if (!survey_take(entry->pid, &survey))
+    if (!inspect_process(activation->pid, &inspection))
         return false;
     spent_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - spent_ns;
-    entry->survey = survey;
-    entry->status.survey = &entry->survey;
-    entry->status.surveyed_ns = entry->survey_ns = began_ns;
-    entry->surveyed_bytes = stat->size_bytes;
-    entry->next_survey_ns = began_ns + spent_ns * SURVEY_COST_FACTOR;
-    entry->status.lost_library |= entry->had_work && !(survey.signs & SIGNS_OF_WORK);
-    entry->had_work |= (survey.signs & SIGNS_OF_WORK) != 0;
+    activation->inspection = inspection;
+    activation->status.inspection = &activation->inspection;
+    activation->status.inspected_ns = activation->inspection_ns = began_ns;
+    activation->inspected_bytes = stat->size_bytes;
+    activation->next_inspection_ns = began_ns + spent_ns * INSPECT_COST_FACTOR;
+    activation->status.lost_library |=
+        activation->had_work && !(inspection.features & FEATURES_OF_WORK);
+    activation->had_work |= (inspection.features & FEATURES_OF_WORK) != 0;
     return true;
 }
 
 /* False, with errno set, if it could not be looked at. */
-static bool update_survey(struct entry *entry, const struct proc_stat *stat, int64_t stat_ns)
+static bool update_inspection(struct activation *activation, const struct proc_stat *stat,
+                              int64_t stat_ns)
 {
-    bool same = entry->status.survey && stat->size_bytes == entry->surveyed_bytes &&
-                stat_ns - entry->survey_ns < SURVEY_AGAIN_MS * MS_NS;
+    bool same = activation->status.inspection && stat->size_bytes == activation->inspected_bytes &&
+                stat_ns - activation->inspection_ns < INSPECT_AGAIN_MS * MS_NS;
     if (same)
-        entry->status.surveyed_ns = max_ns(entry->status.surveyed_ns, stat_ns);
-    if (same || (clock_now_ns() < entry->next_survey_ns && !entry->ending))
+        activation->status.inspected_ns = max_ns(activation->status.inspected_ns, stat_ns);
+    if (same || (clock_now_ns() < activation->next_inspection_ns && !activation->ending))
         return true;
-    if (!take_survey(entry, stat))
+    if (!take_inspection(activation, stat))
         return false;
-    if (!entry->survey.agent_folder[0] || entry->status.watched || entry->ending)
+    if (!activation->inspection.agent_folder[0] || activation->status.watched || activation->ending)
         return true;
-    if (entry->windows_fd < 0)
-        entry->windows_fd = knock_open_windows(entry->pid, entry->survey.agent_folder);
-    entry->status.watched =
-        knock_lock(entry->windows_fd, proc_inner_id(entry->pid, entry->pid), entry->sources);
-    /* It may have made its door just before the lock. */
-    return !entry->status.watched || take_survey(entry, stat);
+    if (activation->windows_fd < 0)
+        activation->windows_fd =
+            mailbox_open_windows(activation->pid, activation->inspection.agent_folder);
+    activation->status.watched =
+        mailbox_lock(activation->windows_fd, proc_inner_id(activation->pid, activation->pid),
+                     activation->sources);
+    /* It may have made its mailbox just before the lock. */
+    return !activation->status.watched || take_inspection(activation, stat);
 }
 
-static enum way choose_way(const struct survey *survey, bool has_work, const struct door *door)
+static enum way choose_way(const struct inspection *inspection, bool has_work,
+                           const struct mailbox *mailbox)
 {
-    bool cuda = footprint_has_cuda(survey->signs);
-    if (door && (door->attended || !cuda))
-        return WAY_DOOR;
+    bool cuda = features_has_cuda(inspection->features);
+    if (mailbox && (mailbox->attended || !cuda))
+        return WAY_MAILBOX;
     if (!has_work)
         return WAY_NONE;
-    return survey->agent_folder[0] && !survey->door.address && !cuda ? WAY_LOCK : WAY_PTRACE;
+    return inspection->agent_folder[0] && !inspection->mailbox.address && !cuda ? WAY_LOCK
+                                                                                : WAY_PTRACE;
 }
 
-static struct link *find_link(struct entry *entry)
+static struct connection *find_connection(struct activation *activation)
 {
-    struct link *link = NULL;
+    struct connection *connection = NULL;
     struct error error;
-    enum link_result result = link_open(entry->pid, &link, &error);
-    if (result == LINK_OK && link_spent(link)) {
-        link_end(link);
-        link_close(link);
-        entry->woken_ns = clock_now_ns();
-        entry->attach_result = ATTACH_GONE;
+    enum connection_result result = connection_open(activation->pid, &connection, &error);
+    if (result == CONNECTION_OK && connection_spent(connection)) {
+        connection_end(connection);
+        connection_close(connection);
+        activation->woken_ns = clock_now_ns();
+        activation->attach_result = ATTACH_GONE;
         return NULL;
     }
-    if (result == LINK_OK || result == LINK_ABSENT)
-        return link;
-    if (result == LINK_DENIED && attach_check(entry->pid, &error) == ATTACH_GONE)
+    if (result == CONNECTION_OK || result == CONNECTION_ABSENT)
+        return connection;
+    if (result == CONNECTION_DENIED && attach_check(activation->pid, &error) == ATTACH_GONE)
         return NULL;
-    entry->error = error;
-    refuse(entry, result == LINK_HELD      ? "already-recorded"
-                  : result == LINK_FOREIGN ? "other-agent"
-                                           : "not-traced");
+    activation->error = error;
+    refuse(activation, result == CONNECTION_HELD      ? "already-recorded"
+                       : result == CONNECTION_FOREIGN ? "other-agent"
+                                                      : "not-traced");
     return NULL;
 }
 
-static void use_ptrace(struct entry *entry)
+static void use_ptrace(struct activation *activation)
 {
     int64_t now_ns = clock_now_ns();
-    bool inherited = entry->survey.signs & SIGN_AGENT && !entry->survey.agent_folder[0];
+    bool inherited =
+        activation->inspection.features & FEATURE_AGENT && !activation->inspection.agent_folder[0];
     /* A woken agent's window is there at once, unless an earlier one is still closing. */
-    int64_t rest_ms = entry->attach_result == ATTACH_DONE ? ANSWER_MS / MOST_WAKES : FORK_AGE_MS;
-    if (now_ns - entry->image_ns < (inherited ? FORK_AGE_MS : EXEC_AGE_MS) * MS_NS ||
-        now_ns - entry->door_seen_ns < FORK_AGE_MS * MS_NS ||
-        now_ns - entry->woken_ns < rest_ms * MS_NS || running_attaches >= MOST_AT_ONCE)
+    int64_t rest_ms =
+        activation->attach_result == ATTACH_DONE ? ANSWER_MS / MOST_WAKES : FORK_AGE_MS;
+    if (now_ns - activation->image_ns < (inherited ? FORK_AGE_MS : EXEC_AGE_MS) * MS_NS ||
+        now_ns - activation->mailbox_seen_ns < FORK_AGE_MS * MS_NS ||
+        now_ns - activation->woken_ns < rest_ms * MS_NS || running_attaches >= MOST_AT_ONCE)
         return;
-    if (entry->wakes < MOST_WAKES) {
-        start_attach(entry);
+    if (activation->wakes < MOST_WAKES) {
+        start_attach(activation);
         return;
     }
-    error_set(&entry->error,
+    error_set(&activation->error,
               "the agent in process %d opens no window. Check its limits with: prlimit -p %d",
-              entry->pid, entry->pid);
-    refuse(entry, "not-traced");
+              activation->pid, activation->pid);
+    refuse(activation, "not-traced");
 }
 
-static void use_door(struct entry *entry)
+static void use_mailbox(struct activation *activation)
 {
-    struct door *door = entry->door;
+    struct mailbox *mailbox = activation->mailbox;
     int64_t now_ns = clock_now_ns();
-    if (entry->status.door && door->failure) {
-        attach_explain_start(entry->pid, door->failure, &entry->error);
-        refuse(entry, "not-traced");
+    if (activation->status.mailbox && mailbox->failure) {
+        attach_explain_start(activation->pid, mailbox->failure, &activation->error);
+        refuse(activation, "not-traced");
         return;
     }
-    bool first = !entry->status.door;
+    bool first = !activation->status.mailbox;
     if (first)
-        door->failure = 0;
-    if (first || !door->knock)
-        knock_ask(door, entry->sources);
-    if (first || door->missed != entry->missed) {
-        entry->status.quiet_ns = door->used ? clock_now_ns() : 0;
-        entry->missed = door->missed;
-        entry->asked_ns = now_ns;
+        mailbox->failure = 0;
+    if (first || !mailbox->request)
+        mailbox_ask(mailbox, activation->sources);
+    if (first || mailbox->missed != activation->missed) {
+        activation->status.quiet_ns = mailbox->used ? clock_now_ns() : 0;
+        activation->missed = mailbox->missed;
+        activation->asked_ns = now_ns;
     }
-    entry->status.door = door;
-    if (!door->attended)
-        entry->status.state = ENTRY_ASLEEP;
-    else if (now_ns - entry->asked_ns > ANSWER_MS * MS_NS)
-        use_ptrace(entry);
+    activation->status.mailbox = mailbox;
+    if (!mailbox->attended)
+        activation->status.state = ACTIVATION_ASLEEP;
+    else if (now_ns - activation->asked_ns > ANSWER_MS * MS_NS)
+        use_ptrace(activation);
 }
 
-static void update_door(struct entry *entry)
+static void update_mailbox(struct activation *activation)
 {
-    if (entry->door && (entry->door->magic != DOOR_MAGIC ||
-                        (!entry->door->knock && !knock_is_safe(entry->door, entry->pid)))) {
-        knock_ask(entry->door, 0);
-        knock_close(entry->door);
-        entry->door = NULL;
-        entry->status.door = NULL;
+    if (activation->mailbox && (activation->mailbox->magic != MAILBOX_MAGIC ||
+                                (!activation->mailbox->request &&
+                                 !mailbox_is_safe(activation->mailbox, activation->pid)))) {
+        mailbox_ask(activation->mailbox, 0);
+        mailbox_close(activation->mailbox);
+        activation->mailbox = NULL;
+        activation->status.mailbox = NULL;
     }
-    if (!entry->door)
-        entry->door = knock_open(entry->pid, entry->survey.door);
-    if (entry->survey.door.address && !entry->door_seen_ns)
-        entry->door_seen_ns = clock_now_ns();
+    if (!activation->mailbox)
+        activation->mailbox = mailbox_open(activation->pid, activation->inspection.mailbox);
+    if (activation->inspection.mailbox.address && !activation->mailbox_seen_ns)
+        activation->mailbox_seen_ns = clock_now_ns();
 }
 
 /* Returns whether it has failed. */
-static bool join_attach(struct entry *entry)
+static bool join_attach(struct activation *activation)
 {
-    pthread_join(entry->attacher, NULL);
-    entry->attaching = false;
+    pthread_join(activation->attacher, NULL);
+    activation->attaching = false;
     running_attaches--;
-    entry->woken_ns = clock_now_ns();
-    entry->wakes += entry->attach_result == ATTACH_DONE;
-    return entry->attach_result != ATTACH_DONE && entry->attach_result != ATTACH_GONE;
+    activation->woken_ns = clock_now_ns();
+    activation->wakes += activation->attach_result == ATTACH_DONE;
+    return activation->attach_result != ATTACH_DONE && activation->attach_result != ATTACH_GONE;
 }
 
-struct link *entry_poll(struct entry *entry, const struct proc_stat *stat, int64_t stat_ns)
+struct connection *activation_poll(struct activation *activation, const struct proc_stat *stat,
+                                   int64_t stat_ns)
 {
-    if (entry->status.state == ENTRY_REFUSED || (entry->attaching && !entry->attach_done))
+    if (activation->status.state == ACTIVATION_REFUSED ||
+        (activation->attaching && !activation->attach_done))
         return NULL;
-    bool failed = entry->attaching && join_attach(entry);
-    bool readable = update_survey(entry, stat, stat_ns), denied = !readable && errno != ESRCH;
+    bool failed = activation->attaching && join_attach(activation);
+    bool readable = update_inspection(activation, stat, stat_ns),
+         denied = !readable && errno != ESRCH;
     if (!readable && !denied && !failed)
         return NULL;
-    update_door(entry);
-    enum way way = denied ? WAY_PTRACE : choose_way(&entry->survey, entry->had_work, entry->door);
-    entry->status.state = ENTRY_PENDING;
-    struct link *link =
-        way != WAY_NONE || entry->survey.signs & SIGN_AGENT ? find_link(entry) : NULL;
-    if (link) {
-        entry->status.state = ENTRY_LINKED;
-        entry->status.door = NULL;
-        entry->wakes = 0;
-        entry->attach_result = ATTACH_GONE;
-    } else if (entry->status.state == ENTRY_REFUSED) {
+    update_mailbox(activation);
+    enum way way =
+        denied ? WAY_PTRACE
+               : choose_way(&activation->inspection, activation->had_work, activation->mailbox);
+    activation->status.state = ACTIVATION_PENDING;
+    struct connection *connection =
+        way != WAY_NONE || activation->inspection.features & FEATURE_AGENT
+            ? find_connection(activation)
+            : NULL;
+    if (connection) {
+        activation->status.state = ENTRY_CONNECTED;
+        activation->status.mailbox = NULL;
+        activation->wakes = 0;
+        activation->attach_result = ATTACH_GONE;
+    } else if (activation->status.state == ACTIVATION_REFUSED) {
         return NULL;
     } else if (failed) {
-        refuse(entry, "not-traced");
+        refuse(activation, "not-traced");
     } else if (way == WAY_NONE || way == WAY_LOCK) {
-        entry->status.state = way == WAY_NONE ? ENTRY_NEEDLESS : ENTRY_ASLEEP;
-    } else if (entry->ending) {
-        bool asleep =
-            entry->status.door && !entry->door->attended && entry->door->missed == entry->missed;
-        entry->status.state = asleep ? ENTRY_ASLEEP : ENTRY_PENDING;
-    } else if (way == WAY_DOOR) {
-        use_door(entry);
+        activation->status.state = way == WAY_NONE ? ACTIVATION_NEEDLESS : ACTIVATION_ASLEEP;
+    } else if (activation->ending) {
+        bool asleep = activation->status.mailbox && !activation->mailbox->attended &&
+                      activation->mailbox->missed == activation->missed;
+        activation->status.state = asleep ? ACTIVATION_ASLEEP : ACTIVATION_PENDING;
+    } else if (way == WAY_MAILBOX) {
+        use_mailbox(activation);
     } else {
-        use_ptrace(entry);
+        use_ptrace(activation);
     }
-    return link;
+    return connection;
 }
 
-const struct entry_status *entry_status(const struct entry *entry)
+const struct activation_status *activation_status(const struct activation *activation)
 {
-    return &entry->status;
+    return &activation->status;
 }
 
-void entry_hint(struct entry *entry)
+void activation_hint(struct activation *activation)
 {
-    if (!entry->had_work)
-        entry->survey_ns = entry->next_survey_ns = 0;
-    entry->had_work = true;
+    if (!activation->had_work)
+        activation->inspection_ns = activation->next_inspection_ns = 0;
+    activation->had_work = true;
 }
 
-bool entry_attaching(const struct entry *entry)
+bool activation_attaching(const struct activation *activation)
 {
-    return entry->attaching;
+    return activation->attaching;
 }
 
-enum entry_state entry_foresee(int32_t pid, struct error *error)
+enum activation_state activation_foresee(int32_t pid, struct error *error)
 {
-    struct link *link = NULL;
-    struct survey survey;
-    enum link_result linked = link_open(pid, &link, error);
-    link_close(link);
-    if (linked != LINK_OK && linked != LINK_ABSENT)
-        return ENTRY_REFUSED;
+    struct connection *connection = NULL;
+    struct inspection inspection;
+    enum connection_result linked = connection_open(pid, &connection, error);
+    connection_close(connection);
+    if (linked != CONNECTION_OK && linked != CONNECTION_ABSENT)
+        return ACTIVATION_REFUSED;
     enum way way = WAY_PTRACE;
-    if (survey_take(pid, &survey)) {
-        struct door *door = knock_open(pid, survey.door);
-        way = choose_way(&survey, survey.signs & SIGNS_OF_WORK, door);
-        knock_close(door);
+    if (inspect_process(pid, &inspection)) {
+        struct mailbox *mailbox = mailbox_open(pid, inspection.mailbox);
+        way = choose_way(&inspection, inspection.features & FEATURES_OF_WORK, mailbox);
+        mailbox_close(mailbox);
     }
     if (way != WAY_PTRACE)
-        return way == WAY_NONE ? ENTRY_NEEDLESS : ENTRY_ASLEEP;
-    return attach_check(pid, error) == ATTACH_DONE ? ENTRY_PENDING : ENTRY_REFUSED;
+        return way == WAY_NONE ? ACTIVATION_NEEDLESS : ACTIVATION_ASLEEP;
+    return attach_check(pid, error) == ATTACH_DONE ? ACTIVATION_PENDING : ACTIVATION_REFUSED;
 }

@@ -13,10 +13,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "model/base/clock.h"
 #include "capture/process/proc.h"
+#include "model/base/clock.h"
 
-struct link {
+struct connection {
     int32_t pid, target_fd;
     int fd;
     ino_t inode;
@@ -67,160 +67,162 @@ static int64_t namespace_offset_ns(int32_t pid)
     return seconds * SECOND_NS + strtoll(at, NULL, 10);
 }
 
-static enum link_result greet(struct link *link, struct error *error)
+static enum connection_result greet(struct connection *connection, struct error *error)
 {
     struct wire_hello hello;
     struct stat status;
     /* A child holds its parent's memfd for an instant after a fork. */
-    if (pread(link->fd, &hello, sizeof hello, 0) != sizeof hello || hello.magic != WIRE_MAGIC ||
-        hello.pid != proc_inner_id(link->pid, link->pid))
-        return LINK_ABSENT;
+    if (pread(connection->fd, &hello, sizeof hello, 0) != sizeof hello ||
+        hello.magic != WIRE_MAGIC || hello.pid != proc_inner_id(connection->pid, connection->pid))
+        return CONNECTION_ABSENT;
     if (hello.version != WIRE_VERSION) {
         error_set(error,
                   "process %d holds the agent of dstop %.*s, which this dstop (" DSTOP_VERSION
                   ") cannot drive and will not replace. Use that release, or restart the process",
-                  link->pid, (int)sizeof hello.release, hello.release);
-        return LINK_FOREIGN;
+                  connection->pid, (int)sizeof hello.release, hello.release);
+        return CONNECTION_FOREIGN;
     }
-    if (!(fcntl(link->fd, F_GET_SEALS) & F_SEAL_SHRINK) || fstat(link->fd, &status) != 0 ||
+    if (!(fcntl(connection->fd, F_GET_SEALS) & F_SEAL_SHRINK) ||
+        fstat(connection->fd, &status) != 0 ||
         status.st_size < (off_t)wire_size_bytes(WIRE_LEAST_BLOCKS))
-        return LINK_ABSENT;
+        return CONNECTION_ABSENT;
     size_t count = (size_t)(status.st_size - WIRE_CONTROL_BYTES) / WIRE_BLOCK_BYTES;
-    link->pool.block_count = (uint32_t)(count < WIRE_MOST_BLOCKS ? count : WIRE_MOST_BLOCKS);
+    connection->pool.block_count = (uint32_t)(count < WIRE_MOST_BLOCKS ? count : WIRE_MOST_BLOCKS);
     /* A record lock, unlike flock, is not shared with a child that dstop forks. */
-    if (fcntl(link->fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0 &&
+    if (fcntl(connection->fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0 &&
         (errno == EAGAIN || errno == EACCES)) {
         error_set(error, "another dstop is recording process %d. Wait for it, or quit it",
-                  link->pid);
-        return LINK_HELD;
+                  connection->pid);
+        return CONNECTION_HELD;
     }
-    void *memory = mmap(NULL, wire_size_bytes(link->pool.block_count), PROT_READ | PROT_WRITE,
-                        MAP_SHARED, link->fd, 0);
+    void *memory = mmap(NULL, wire_size_bytes(connection->pool.block_count), PROT_READ | PROT_WRITE,
+                        MAP_SHARED, connection->fd, 0);
     if (memory == MAP_FAILED) {
         error_set(error,
                   "dstop has no memory for the %zu MiB that it shares with process %d: %s. Raise "
                   "its own limit with: ulimit -v unlimited",
-                  wire_size_bytes(link->pool.block_count) >> 20, link->pid, strerror(errno));
-        return LINK_FAILED;
+                  wire_size_bytes(connection->pool.block_count) >> 20, connection->pid,
+                  strerror(errno));
+        return CONNECTION_FAILED;
     }
-    link->memory = memory;
-    link->inode = status.st_ino;
-    link->offset_ns = namespace_offset_ns(getpid()) - namespace_offset_ns(link->pid);
-    return LINK_OK;
+    connection->memory = memory;
+    connection->inode = status.st_ino;
+    connection->offset_ns = namespace_offset_ns(getpid()) - namespace_offset_ns(connection->pid);
+    return CONNECTION_OK;
 }
 
-enum link_result link_open(int32_t pid, struct link **result, struct error *error)
+enum connection_result connection_open(int32_t pid, struct connection **result, struct error *error)
 {
     proc_ids descriptors = {0};
     bool denied = !proc_descriptors(pid, &descriptors) && errno == EACCES;
-    enum link_result found = LINK_ABSENT;
-    for (size_t i = descriptors.count; found == LINK_ABSENT && !denied && i-- > 0;) {
+    enum connection_result found = CONNECTION_ABSENT;
+    for (size_t i = descriptors.count; found == CONNECTION_ABSENT && !denied && i-- > 0;) {
         int fd = open_memfd(pid, descriptors.items[i], WIRE_MEMFD_NAME);
         denied = fd < 0 && errno == EACCES;
-        struct link *link = fd < 0 ? NULL : calloc(1, sizeof *link);
-        if (link) {
-            link->pid = pid;
-            link->target_fd = descriptors.items[i];
-            link->fd = fd;
-            found = greet(link, error);
+        struct connection *connection = fd < 0 ? NULL : calloc(1, sizeof *connection);
+        if (connection) {
+            connection->pid = pid;
+            connection->target_fd = descriptors.items[i];
+            connection->fd = fd;
+            found = greet(connection, error);
         }
-        if (found == LINK_OK) {
-            *result = link;
+        if (found == CONNECTION_OK) {
+            *result = connection;
         } else if (fd >= 0) {
             close(fd);
-            free(link);
+            free(connection);
         }
     }
     free(descriptors.items);
     if (denied)
         error_set(error, "no right to look into process %d. Run: sudo dstop -p %d", pid, pid);
-    return denied ? LINK_DENIED : found;
+    return denied ? CONNECTION_DENIED : found;
 }
 
-void link_close(struct link *link)
+void connection_close(struct connection *connection)
 {
-    if (!link)
+    if (!connection)
         return;
-    if (link->claimed)
-        link_end(link);
-    munmap(link->memory, wire_size_bytes(link->pool.block_count));
-    close(link->fd);
-    free(link);
+    if (connection->claimed)
+        connection_end(connection);
+    munmap(connection->memory, wire_size_bytes(connection->pool.block_count));
+    close(connection->fd);
+    free(connection);
 }
 
-struct search {
+struct memfd_search {
     uint64_t inode;
     bool any, ours;
 };
 
 static bool note_memory(const struct proc_mapping *mapping, void *context)
 {
-    struct search *search = context;
+    struct memfd_search *search = context;
     search->any = true;
     search->ours = mapping->inode == search->inode && strstr(mapping->path, WIRE_MEMFD_NAME);
     return !search->ours;
 }
 
-bool link_current(const struct link *link)
+bool connection_current(const struct connection *connection)
 {
     char path[64];
     struct stat status;
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", link->pid, link->target_fd);
-    if (stat(path, &status) == 0 && status.st_ino == link->inode)
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", connection->pid, connection->target_fd);
+    if (stat(path, &status) == 0 && status.st_ino == connection->inode)
         return true;
     /* No mappings at all means that it is exiting, or has dropped out of our sight. */
-    struct search search = {.inode = link->inode};
-    proc_mappings(link->pid, note_memory, &search);
+    struct memfd_search search = {.inode = connection->inode};
+    proc_mappings(connection->pid, note_memory, &search);
     return search.ours || !search.any;
 }
 
-bool link_spent(const struct link *link)
+bool connection_spent(const struct connection *connection)
 {
-    const struct wire_control *control = &link->memory->control;
+    const struct wire_control *control = &connection->memory->control;
     return control->request.stage != WIRE_WAITING || control->status.stage != WIRE_WAITING;
 }
 
-uint32_t link_abilities(const struct link *link)
+uint32_t connection_abilities(const struct connection *connection)
 {
-    return link->memory->control.abilities;
+    return connection->memory->control.abilities;
 }
 
-void link_begin(struct link *link, uint32_t sources, bool keep_cupti)
+void connection_begin(struct connection *connection, uint32_t sources, bool keep_cupti)
 {
-    struct wire_request *request = &link->memory->control.request;
-    link->claimed = true;
+    struct wire_request *request = &connection->memory->control.request;
+    connection->claimed = true;
     request->sources = sources;
     request->keep_cupti = keep_cupti;
     request->stage = WIRE_OPEN;
 }
 
-void link_end(struct link *link)
+void connection_end(struct connection *connection)
 {
-    link->memory->control.request.stage = WIRE_CLOSED;
+    connection->memory->control.request.stage = WIRE_CLOSED;
 }
 
-const struct wire_status *link_status(const struct link *link)
+const struct wire_status *connection_status(const struct connection *connection)
 {
-    return &link->memory->control.status;
+    return &connection->memory->control.status;
 }
 
-void link_answer(struct link *link, enum wire_answer answer, const char *path)
+void connection_answer(struct connection *connection, enum wire_answer answer, const char *path)
 {
-    struct wire_request *request = &link->memory->control.request;
+    struct wire_request *request = &connection->memory->control.request;
     snprintf(request->cupti_path, sizeof request->cupti_path, "%s", path);
     request->answer = answer;
 }
 
-bool link_lend(struct link *link, const char *path, struct error *error)
+bool connection_lend(struct connection *connection, const char *path, struct error *error)
 {
-    int to = open_memfd(link->pid, link_status(link)->lend_fd, WIRE_LEND_NAME);
+    int to = open_memfd(connection->pid, connection_status(connection)->lend_fd, WIRE_LEND_NAME);
     int from = to < 0 ? -1 : open(path, O_RDONLY | O_CLOEXEC);
     ssize_t copied = -1;
     while (from >= 0 && (copied = sendfile(to, from, NULL, 1 << 24)) > 0) {
     }
     if (copied < 0)
         error_set(error, "cannot lend %s to process %d: %s. Mount it into the container", path,
-                  link->pid, strerror(errno));
+                  connection->pid, strerror(errno));
     if (from >= 0)
         close(from);
     if (to >= 0)
@@ -228,51 +230,51 @@ bool link_lend(struct link *link, const char *path, struct error *error)
     return copied == 0;
 }
 
-int64_t link_clock_offset_ns(const struct link *link)
+int64_t connection_clock_offset_ns(const struct connection *connection)
 {
-    return link->offset_ns;
+    return connection->offset_ns;
 }
 
-void link_beat(struct link *link)
+void connection_beat(struct connection *connection)
 {
-    link->memory->control.request.heartbeat++;
+    connection->memory->control.request.heartbeat++;
 }
 
 /* 0 stays 0, and nothing can lie in the future. */
-static int64_t our_time_ns(const struct link *link, int64_t theirs_ns)
+static int64_t our_time_ns(const struct connection *connection, int64_t theirs_ns)
 {
     if (theirs_ns <= 0 || theirs_ns > TIME_MAX / 2)
         return 0;
-    return min_ns(theirs_ns + link->offset_ns, clock_now_ns());
+    return min_ns(theirs_ns + connection->offset_ns, clock_now_ns());
 }
 
-struct link_batch *link_read(struct link *link)
+struct connection_batch *connection_read(struct connection *connection)
 {
-    struct link_batch *batch = calloc(1, sizeof *batch);
+    struct connection_batch *batch = calloc(1, sizeof *batch);
     if (!batch)
         return NULL;
-    const struct wire_status *status = link_status(link);
+    const struct wire_status *status = connection_status(connection);
     batch->read_ns = clock_now_ns();
     batch->closed = status->stage >= WIRE_CLOSED;
     batch->cupti = status->cupti;
-    batch->ranges_from_ns = our_time_ns(link, status->ranges_from_ns);
-    batch->elements_from_ns = our_time_ns(link, status->elements_from_ns);
-    batch->until_ns = our_time_ns(link, status->until_ns);
-    batch->gpu_from_ns = our_time_ns(link, status->gpu_from_ns);
-    batch->gpu_until_ns = our_time_ns(link, status->gpu_until_ns);
+    batch->ranges_from_ns = our_time_ns(connection, status->ranges_from_ns);
+    batch->elements_from_ns = our_time_ns(connection, status->elements_from_ns);
+    batch->until_ns = our_time_ns(connection, status->until_ns);
+    batch->gpu_from_ns = our_time_ns(connection, status->gpu_from_ns);
+    batch->gpu_until_ns = our_time_ns(connection, status->gpu_until_ns);
     batch->dropped = status->dropped;
     batch->gpu_dropped = status->gpu_dropped;
     batch->unfinished = status->unfinished;
     /* An agent whose lease has lapsed empties the pool, perhaps during this very read. */
     if (!(status->flags & WIRE_FLAG_LEASE_LAPSED))
-        pool_read(&link->pool, link->memory, &batch->records);
+        pool_read(&connection->pool, connection->memory, &batch->records);
     batch->flags = status->flags;
     if (batch->flags & WIRE_FLAG_LEASE_LAPSED)
         batch->records.count = 0;
     return batch;
 }
 
-void link_free_batch(struct link_batch *batch)
+void connection_free_batch(struct connection_batch *batch)
 {
     free(batch->records.items);
     free(batch);

@@ -5,18 +5,18 @@
 #include "capture/decode/pool.h"
 #include "model/base/error.h"
 
-enum link_result {
-    LINK_OK,
-    LINK_ABSENT,  /* no window waits for dstop */
-    LINK_DENIED,  /* the process is another user's */
-    LINK_HELD,    /* another dstop is recording it */
-    LINK_FOREIGN, /* its agent speaks another version */
-    LINK_FAILED,  /* dstop itself is out of memory */
+enum connection_result {
+    CONNECTION_OK,
+    CONNECTION_ABSENT,  /* no window waits for dstop */
+    CONNECTION_DENIED,  /* the process is another user's */
+    CONNECTION_HELD,    /* another dstop is recording it */
+    CONNECTION_FOREIGN, /* its agent speaks another version */
+    CONNECTION_FAILED,  /* dstop itself is out of memory */
 };
 
 /* A copy of the agent's status, on dstop's clock, with the records that were written before it. */
-struct link_batch {
-    struct link_batch *next;
+struct connection_batch {
+    struct connection_batch *next;
     int64_t read_ns;
     bool closed;
     uint32_t flags, cupti;
@@ -25,34 +25,36 @@ struct link_batch {
     pool_bytes records;
 };
 
-struct link;
+struct connection;
 
-/* Every result but LINK_OK and LINK_ABSENT sets the error. Opening changes nothing in the target.
+/* Every result but CONNECTION_OK and CONNECTION_ABSENT sets the error. Opening changes nothing in
+ * the target.
  */
-enum link_result link_open(int32_t pid, struct link **link, struct error *error);
-void link_close(struct link *link);
+enum connection_result connection_open(int32_t pid, struct connection **connection,
+                                       struct error *error);
+void connection_close(struct connection *connection);
 /* False once the process has called exec. */
-bool link_current(const struct link *link);
+bool connection_current(const struct connection *connection);
 /* Whether an earlier dstop, since gone, has claimed this window. It can then only be ended. */
-bool link_spent(const struct link *link);
+bool connection_spent(const struct connection *connection);
 /* The wire_source bits that the agent knows. */
-uint32_t link_abilities(const struct link *link);
+uint32_t connection_abilities(const struct connection *connection);
 
 /* `sources` are wire_source bits. */
-void link_begin(struct link *link, uint32_t sources, bool keep_cupti);
-void link_end(struct link *link);
+void connection_begin(struct connection *connection, uint32_t sources, bool keep_cupti);
+void connection_end(struct connection *connection);
 /* As the agent has it now. Nothing in it can be trusted. */
-const struct wire_status *link_status(const struct link *link);
-void link_answer(struct link *link, enum wire_answer answer, const char *path);
+const struct wire_status *connection_status(const struct connection *connection);
+void connection_answer(struct connection *connection, enum wire_answer answer, const char *path);
 /* Copies a library into the memfd that the agent has made for it. */
-bool link_lend(struct link *link, const char *path, struct error *error);
+bool connection_lend(struct connection *connection, const char *path, struct error *error);
 /* What to add to the target's times to get dstop's. */
-int64_t link_clock_offset_ns(const struct link *link);
+int64_t connection_clock_offset_ns(const struct connection *connection);
 
-/* Renews the lease. This and link_read may be on another thread. */
-void link_beat(struct link *link);
+/* Renews the lease. This and connection_read may be on another thread. */
+void connection_beat(struct connection *connection);
 /* NULL when memory runs out. */
-struct link_batch *link_read(struct link *link);
-void link_free_batch(struct link_batch *batch);
+struct connection_batch *connection_read(struct connection *connection);
+void connection_free_batch(struct connection_batch *batch);
 
 #endif

@@ -14,8 +14,8 @@ enum {
 };
 
 struct queue {
-    struct link *link;
-    struct link_batch *first, *last;
+    struct connection *connection;
+    struct connection_batch *first, *last;
 };
 
 struct drain {
@@ -26,14 +26,14 @@ struct drain {
     size_t waiting_bytes;
 };
 
-static size_t batch_bytes(const struct link_batch *batch)
+static size_t batch_bytes(const struct connection_batch *batch)
 {
     return sizeof *batch + batch->records.count;
 }
 
 static void read_queue(struct drain *drain, struct queue *queue)
 {
-    struct link_batch *batch = link_read(queue->link);
+    struct connection_batch *batch = connection_read(queue->connection);
     if (!batch)
         return;
     *(queue->last ? &queue->last->next : &queue->first) = batch;
@@ -47,7 +47,7 @@ static void *run(void *context)
     for (; !drain->stopping; clock_sleep_ns(PERIOD_MS * MS_NS)) {
         pthread_mutex_lock(&drain->lock);
         for (size_t i = 0; i < drain->queues.count; i++) {
-            link_beat(drain->queues.items[i].link);
+            connection_beat(drain->queues.items[i].connection);
             if (drain->waiting_bytes < MAX_WAITING_BYTES)
                 read_queue(drain, &drain->queues.items[i]);
         }
@@ -83,29 +83,30 @@ void drain_close(struct drain *drain)
     free(drain);
 }
 
-bool drain_add(struct drain *drain, struct link *link)
+bool drain_add(struct drain *drain, struct connection *connection)
 {
     pthread_mutex_lock(&drain->lock);
-    bool added = ARRAY_PUSH(drain->queues, (struct queue){.link = link});
+    bool added = ARRAY_PUSH(drain->queues, (struct queue){.connection = connection});
     pthread_mutex_unlock(&drain->lock);
     return added;
 }
 
-struct link_batch *drain_take(struct drain *drain, struct link *link, bool last)
+struct connection_batch *drain_take(struct drain *drain, struct connection *connection, bool last)
 {
-    struct link_batch *batches = NULL;
+    struct connection_batch *batches = NULL;
     pthread_mutex_lock(&drain->lock);
     for (size_t i = 0; i < drain->queues.count; i++) {
         struct queue *queue = &drain->queues.items[i];
-        if (queue->link != link)
+        if (queue->connection != connection)
             continue;
         if (last)
             read_queue(drain, queue);
         batches = queue->first;
-        *queue = last ? drain->queues.items[--drain->queues.count] : (struct queue){.link = link};
+        *queue = last ? drain->queues.items[--drain->queues.count]
+                      : (struct queue){.connection = connection};
         break;
     }
-    for (const struct link_batch *batch = batches; batch; batch = batch->next)
+    for (const struct connection_batch *batch = batches; batch; batch = batch->next)
         drain->waiting_bytes -= batch_bytes(batch);
     pthread_mutex_unlock(&drain->lock);
     return batches;

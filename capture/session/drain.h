@@ -8,10 +8,11 @@
 struct drain;
 
 struct drain *drain_open(void);
-/* Every link must have been removed. */
+/* Every connection must have been removed. */
 void drain_close(struct drain *drain);
-bool drain_add(struct drain *drain, struct link *link);
-/* The batches read so far, oldest first. With `last`, it reads once more and removes the link. */
-struct link_batch *drain_take(struct drain *drain, struct link *link, bool last);
+bool drain_add(struct drain *drain, struct connection *connection);
+/* The batches read so far, oldest first. With `last`, it reads once more and removes the
+ * connection. */
+struct connection_batch *drain_take(struct drain *drain, struct connection *connection, bool last);
 
 #endif

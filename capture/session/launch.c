@@ -12,11 +12,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "capture/attach/sandbox.h"
-#include "model/base/clock.h"
 #include "capture/attach/image.h"
-#include "capture/session/mailbox_client.h"
+#include "capture/attach/sandbox.h"
 #include "capture/process/tree.h"
+#include "capture/session/mailbox_client.h"
+#include "model/base/clock.h"
 
 enum {
     GRACE_S = 3,
@@ -25,7 +25,7 @@ enum {
 };
 
 /* What the keeper reports. The first one gives the command's pid, and errno if it did not start. */
-struct report {
+struct exit_report {
     int32_t pid, status;
 };
 
@@ -33,7 +33,7 @@ struct launch {
     pid_t keeper, command;
     int reports, windows_fd;
     bool keep;
-    struct report ended[REMEMBERED];
+    struct exit_report ended[REMEMBERED];
     size_t ended_count;
 };
 
@@ -110,8 +110,8 @@ static void become(char **command, const struct image_paths *agent)
     if (!agent || (set_preload(agent->any_platform) &&
                    set_injection("NVTX_INJECTION64_PATH", agent->any_platform) &&
                    set_injection("CUDA_INJECTION64_PATH", agent->plain) && let_asan_start() &&
-                   set_number(DOOR_TREE_VARIABLE, (uint32_t)getpid()) &&
-                   set_number(DOOR_FILTERS_VARIABLE, (uint32_t)sandbox_count_own())))
+                   set_number(MAILBOX_TREE_VARIABLE, (uint32_t)getpid()) &&
+                   set_number(MAILBOX_FILTERS_VARIABLE, (uint32_t)sandbox_count_own())))
         execvp(command[0], command);
 }
 
@@ -143,7 +143,7 @@ struct plan {
     uint32_t eager_sources;
 };
 
-static void tell(int fd, struct report report)
+static void tell(int fd, struct exit_report report)
 {
     if (write(fd, &report, sizeof report) < 0)
         return; /* dstop has gone, or is not listening: the command runs on regardless */
@@ -160,9 +160,9 @@ static _Noreturn void run_command(const struct plan *plan, int failure)
         dup2(plan->output_fd, STDERR_FILENO);
     }
     /* The lock belongs to the open file, which dstop keeps. */
-    knock_lock(plan->windows_fd, getpid(), plan->eager_sources);
+    mailbox_lock(plan->windows_fd, getpid(), plan->eager_sources);
     become(plan->command, plan->agent);
-    tell(failure, (struct report){getpid(), errno});
+    tell(failure, (struct exit_report){getpid(), errno});
     _exit(127);
 }
 
@@ -175,7 +175,7 @@ static _Noreturn void run_keeper(const struct plan *plan, int reports)
     prctl(PR_SET_NAME, "dstop-keeper");
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     int failure[2];
-    struct report report = {pipe2(failure, O_CLOEXEC) == 0 ? fork() : -1, 0};
+    struct exit_report report = {pipe2(failure, O_CLOEXEC) == 0 ? fork() : -1, 0};
     if (report.pid == 0)
         run_command(plan, failure[1]);
     if (report.pid < 0 || close(failure[1]) != 0 || read(failure[0], &report, sizeof report) < 0)
@@ -207,13 +207,13 @@ struct launch *launch_open(char **command, int output_fd, bool keep, uint32_t ea
         free(launch);
         return NULL;
     }
-    launch->windows_fd = preload ? knock_open_windows(getpid(), agent.folder) : -1;
+    launch->windows_fd = preload ? mailbox_open_windows(getpid(), agent.folder) : -1;
     launch->keeper = fork();
     if (launch->keeper == 0)
         run_keeper(&(struct plan){command, preload ? &agent : NULL, output_fd, launch->windows_fd,
                                   keep, eager_sources},
                    pipe_ends[1]);
-    struct report first = {0, launch->keeper < 0 ? errno : ECHILD};
+    struct exit_report first = {0, launch->keeper < 0 ? errno : ECHILD};
     close(pipe_ends[1]);
     launch->reports = pipe_ends[0];
     while (read(launch->reports, &first, sizeof first) < 0 && errno == EINTR) {
@@ -247,7 +247,7 @@ int32_t launch_keeper(const struct launch *launch)
 
 int launch_status(struct launch *launch, int32_t pid)
 {
-    for (struct report report; read(launch->reports, &report, sizeof report) == sizeof report;)
+    for (struct exit_report report; read(launch->reports, &report, sizeof report) == sizeof report;)
         launch->ended[launch->ended_count++ % REMEMBERED] = report;
     for (size_t i = 0; i < REMEMBERED; i++)
         if (launch->ended[i].pid == pid)

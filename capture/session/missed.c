@@ -8,9 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/base/clock.h"
-#include "capture/sched/perf.h"
 #include "capture/process/inspect.h"
+#include "capture/sched/perf.h"
+#include "model/base/clock.h"
 
 enum {
     RING_BYTES = 256 << 10,
@@ -20,21 +20,21 @@ enum {
 struct life {
     int32_t pid, parent_pid;
     int32_t view_pid; /* an ancestor that lasts, through which its files can be read */
-    struct missed_member known;
+    struct missed_target known;
     bool seen, ended, hinted;
     int64_t ended_ns;
     uint64_t reaped_faults;
     char name[16];
 };
 
-struct event {
+struct queued_record {
     struct perf_record record;
     char *path;
 };
 
 struct missed {
     ARRAY(struct perf) rings;
-    ARRAY(struct event) events;
+    ARRAY(struct queued_record) events;
     ARRAY(struct life) lives;
     bool holds_tree, exact;
     uint64_t count, noted;
@@ -142,7 +142,7 @@ static void count_reaped(struct missed *missed, struct life *life)
 }
 
 bool missed_see(struct missed *missed, int32_t pid, const struct proc_stat *stat,
-                struct missed_member member)
+                struct missed_target target)
 {
     struct life *life = find(missed, pid);
     if (!life && !(life = add(missed, (struct life){.pid = pid})))
@@ -153,14 +153,14 @@ bool missed_see(struct missed *missed, int32_t pid, const struct proc_stat *stat
     }
     if (!missed->exact && stat->reaped_faults > life->reaped_faults)
         count_reaped(missed, life);
-    bool hinted = life->hinted && !member.has_work;
+    bool hinted = life->hinted && !target.has_work;
     life->seen = true;
     life->ended = life->hinted = false;
     life->view_pid = pid;
-    life->known = member;
+    life->known = target;
     life->known.has_work |= hinted;
     snprintf(life->name, sizeof life->name, "%.15s", stat->name);
-    missed->holds_tree |= member.holds_tree;
+    missed->holds_tree |= target.holds_tree;
     return hinted;
 }
 
@@ -192,13 +192,13 @@ static void take_birth(struct missed *missed, const struct perf_record *record)
 
 static void take_mapping(struct life *life, const char *path)
 {
-    unsigned signs = survey_file(life->view_pid, path);
-    life->hinted |= (signs & SIGNS_OF_WORK) != 0;
+    unsigned features = inspect_file(life->view_pid, path);
+    life->hinted |= (features & FEATURES_OF_WORK) != 0;
     life->known.has_work |= life->hinted;
-    life->known.preloaded |= signs & SIGN_AGENT && strncmp(path, "/memfd:", 7) != 0;
+    life->known.preloaded |= features & FEATURE_AGENT && strncmp(path, "/memfd:", 7) != 0;
 }
 
-static void take_event(struct missed *missed, const struct event *event)
+static void take_event(struct missed *missed, const struct queued_record *event)
 {
     const struct perf_record *record = &event->record;
     struct life *life = find(missed, record->pid);
@@ -207,7 +207,7 @@ static void take_event(struct missed *missed, const struct event *event)
     } else if (life && record->kind == PERF_MAPPED) {
         take_mapping(life, event->path);
     } else if (life && record->kind == PERF_NAMED) {
-        life->known = (struct missed_member){0};
+        life->known = (struct missed_target){0};
         life->hinted = false;
         memcpy(life->name, record->name, sizeof life->name);
     } else if (life && record->kind == PERF_EXITED) {
@@ -222,14 +222,15 @@ static void keep_record(const struct perf_record *record, void *context)
     bool of_process = record->pid == record->tid;
     if (record->kind == PERF_NAMED ? !record->exec : record->kind != PERF_MAPPED && !of_process)
         return;
-    struct event event = {*record, record->kind == PERF_MAPPED ? strdup(record->path) : NULL};
+    struct queued_record event = {*record,
+                                  record->kind == PERF_MAPPED ? strdup(record->path) : NULL};
     if ((record->kind == PERF_MAPPED && !event.path) || !ARRAY_PUSH(missed->events, event))
         free(event.path);
 }
 
 static int compare_times(const void *left, const void *right)
 {
-    const struct event *a = left, *b = right;
+    const struct queued_record *a = left, *b = right;
     return (a->record.time_ns > b->record.time_ns) - (a->record.time_ns < b->record.time_ns);
 }
 
@@ -241,10 +242,11 @@ static void take_events(struct missed *missed)
     for (size_t i = 0; i < missed->rings.count; i++)
         full |= perf_drain(&missed->rings.items[i], keep_record, missed);
     if (missed->events.count > 0)
-        qsort(missed->events.items, missed->events.count, sizeof(struct event), compare_times);
+        qsort(missed->events.items, missed->events.count, sizeof(struct queued_record),
+              compare_times);
     size_t kept = 0;
     for (size_t i = 0; i < missed->events.count; i++) {
-        struct event event = missed->events.items[i];
+        struct queued_record event = missed->events.items[i];
         if (event.record.time_ns > whole_ns) {
             missed->events.items[kept++] = event;
             continue;

@@ -7,7 +7,7 @@
 #include "model/trace/trace.h"
 
 /* What the session knows of one of its processes. */
-struct missed_member {
+struct missed_target {
     bool has_work;  /* it has something to give */
     bool unsettled; /* it is so young that it may yet have */
     bool preloaded;
@@ -24,7 +24,7 @@ void missed_close(struct missed *missed);
 /* After each look at a process. Returns true if it has mapped a file with something to give since
  * the last time. */
 bool missed_see(struct missed *missed, int32_t pid, const struct proc_stat *stat,
-                struct missed_member member);
+                struct missed_target target);
 /* A process that has been seen has ended. */
 void missed_lose(struct missed *missed, int32_t pid);
 /* Counts what has ended in the trace's window, and keeps its note. `trace` is NULL before that.

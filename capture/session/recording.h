@@ -4,24 +4,24 @@
 
 #include "capture/session/session_state.h"
 
-struct intake;
+struct recording;
 
-/* For a window that has been claimed. If a knock opened it, `quiet_ns` is as in struct
- * entry_status. */
-struct intake *intake_open(const struct setting *setting, struct link *link, int32_t pid,
-                           int64_t quiet_ns);
+/* For a window that has been claimed. If a request opened it, `quiet_ns` is as in struct
+ * activation_status. */
+struct recording *recording_open(const struct session_state *shared, struct connection *connection,
+                                 int32_t pid, int64_t quiet_ns);
 /* `process` is NO_ID until the session's window begins; records wait until then. */
-void intake_poll(struct intake *intake, uint32_t process);
+void recording_poll(struct recording *recording, uint32_t process);
 /* Reads for the last time, and cuts the ranges that are still open. */
-void intake_finish(struct intake *intake, uint32_t process);
-void intake_renumber(struct intake *intake, const struct renumbering *renumbering);
-void intake_close(struct intake *intake);
+void recording_finish(struct recording *recording, uint32_t process);
+void recording_renumber(struct recording *recording, const struct renumbering *renumbering);
+void recording_close(struct recording *recording);
 
 /* Whether the hooks are in, and CUPTI is on or will not be. */
-bool intake_ready(const struct intake *intake);
+bool recording_ready(const struct recording *recording);
 /* True if the process has exited in order; the time is the trace's. */
-bool intake_exit_time(const struct intake *intake, int64_t *time_ns);
+bool recording_exit_time(const struct recording *recording, int64_t *time_ns);
 /* Adds its events and losses. */
-void intake_count(const struct intake *intake, struct session_status *status);
+void recording_count(const struct recording *recording, struct session_status *status);
 
 #endif

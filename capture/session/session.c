@@ -6,11 +6,11 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "model/base/clock.h"
-#include "capture/session/target.h"
 #include "capture/meters/meters.h"
-#include "capture/session/missed.h"
 #include "capture/process/tree.h"
+#include "capture/session/missed.h"
+#include "capture/session/target.h"
+#include "model/base/clock.h"
 #include "model/trace/coverage.h"
 
 enum {
@@ -21,10 +21,10 @@ enum {
 
 struct session {
     struct session_options options;
-    struct setting setting;
+    struct session_state shared;
     proc_ids roots, found;
     struct tree *tree;
-    ARRAY(struct member *) members;
+    ARRAY(struct target *) targets;
     ARRAY(struct session_status) ended; /* by process */
     struct meters *meters;
     int64_t launched_ns;
@@ -54,11 +54,11 @@ static bool choose(struct session *session, struct error *error)
     if (!options->command)
         return true;
     session->launched_ns = clock_now_ns();
-    session->setting.launch =
+    session->shared.launch =
         launch_open(options->command, options->output_fd, options->keep,
-                    options->delayed ? 0 : session->setting.wire_sources, error);
-    return session->setting.launch &&
-           (ARRAY_PUSH(session->roots, launch_keeper(session->setting.launch)) ||
+                    options->delayed ? 0 : session->shared.wire_sources, error);
+    return session->shared.launch &&
+           (ARRAY_PUSH(session->roots, launch_keeper(session->shared.launch)) ||
             error_set(error, "out of memory"));
 }
 
@@ -72,9 +72,10 @@ struct session *session_open(const struct session_options *options, struct error
     session->options = *options;
     /* Removing CUPTI has not been tried on a Tegra GPU. */
     session->options.keep_cupti |= access("/dev/nvmap", F_OK) == 0;
-    session->setting = (struct setting){.options = &session->options,
-                                        .wire_sources = setting_wire_sources(options->sources),
-                                        .end_ns = TIME_MAX};
+    session->shared =
+        (struct session_state){.options = &session->options,
+                               .wire_sources = session_state_wire_sources(options->sources),
+                               .end_ns = TIME_MAX};
     if (!choose(session, error)) {
         session_close(session);
         return NULL;
@@ -87,91 +88,91 @@ struct session *session_open(const struct session_options *options, struct error
     return session;
 }
 
-static void retire(struct session *session, struct member *member)
+static void retire(struct session *session, struct target *target)
 {
-    uint32_t process = member_process(member);
+    uint32_t process = target_process(target);
     while (process != NO_ID && session->ended.count <= process &&
            ARRAY_PUSH(session->ended, (struct session_status){.state = "ended"})) {
     }
     if (process < session->ended.count)
-        session->ended.items[process] = member_status(member);
-    member_close(member);
+        session->ended.items[process] = target_status(target);
+    target_close(target);
 }
 
-static void poll_members(struct session *session)
+static void poll_targets(struct session *session)
 {
-    struct setting *setting = &session->setting;
-    if (setting->end_ns == TIME_MAX)
-        missed_poll(setting->missed, setting->running ? setting->trace : NULL, false);
+    struct session_state *shared = &session->shared;
+    if (shared->end_ns == TIME_MAX)
+        missed_poll(shared->missed, shared->running ? shared->trace : NULL, false);
     /* Also while closing: a child that is born then may have opened a window by itself. */
     tree_update(session->tree, &session->found);
     for (size_t i = 0; i < session->found.count; i++) {
-        struct member *member = member_open(&session->setting, session->found.items[i]);
-        if (member && !ARRAY_PUSH(session->members, member))
-            member_close(member);
+        struct target *target = target_open(&session->shared, session->found.items[i]);
+        if (target && !ARRAY_PUSH(session->targets, target))
+            target_close(target);
     }
     session->found.count = 0;
     size_t kept = 0;
-    for (size_t i = 0; i < session->members.count; i++) {
-        struct member *member = session->members.items[i];
-        member_poll(member);
-        if (member_alive(member))
-            session->members.items[kept++] = member;
+    for (size_t i = 0; i < session->targets.count; i++) {
+        struct target *target = session->targets.items[i];
+        target_poll(target);
+        if (target_alive(target))
+            session->targets.items[kept++] = target;
         else
-            retire(session, member);
+            retire(session, target);
     }
-    session->members.count = kept;
+    session->targets.count = kept;
 }
 
 /* Children born meanwhile are not waited for: a program may make them without end. */
 static void wait_until_ready(struct session *session)
 {
-    poll_members(session);
+    poll_targets(session);
     int64_t began_ns = clock_now_ns();
     for (bool ready = false; !ready && clock_now_ns() - began_ns < READY_S * SECOND_NS;) {
         clock_sleep_ns(WAIT_MS * MS_NS);
-        poll_members(session);
+        poll_targets(session);
         ready = true;
-        for (size_t i = 0; i < session->members.count; i++)
-            ready &= member_ready(session->members.items[i]) ||
-                     member_found_ns(session->members.items[i]) > began_ns;
+        for (size_t i = 0; i < session->targets.count; i++)
+            ready &= target_ready(session->targets.items[i]) ||
+                     target_found_ns(session->targets.items[i]) > began_ns;
     }
 }
 
 static bool any_entered(const struct session *session, struct error *error)
 {
-    for (size_t i = 0; i < session->members.count; i++)
-        if (!member_refusal(session->members.items[i]))
+    for (size_t i = 0; i < session->targets.count; i++)
+        if (!target_refusal(session->targets.items[i]))
             return true;
-    if (session->members.count > 0)
-        return error_set(error, "%s", member_refusal(session->members.items[0]));
+    if (session->targets.count > 0)
+        return error_set(error, "%s", target_refusal(session->targets.items[0]));
     return error_set(error, "the %s ended before the window opened",
-                     session->setting.launch ? "command" : "process");
+                     session->shared.launch ? "command" : "process");
 }
 
 bool session_start(struct session *session, struct trace *trace, struct error *error)
 {
-    struct setting *setting = &session->setting;
-    setting->trace = trace;
+    struct session_state *shared = &session->shared;
+    shared->trace = trace;
     trace->name_budget_bytes = session->options.name_budget_bytes;
     session->tree = tree_open(session->roots.items, session->roots.count,
-                              setting->launch ? launch_keeper(setting->launch) : 0);
-    setting->drain = drain_open();
-    setting->missed = missed_open(setting->launch != NULL);
-    if (!session->tree || !setting->drain || !setting->missed)
+                              shared->launch ? launch_keeper(shared->launch) : 0);
+    shared->drain = drain_open();
+    shared->missed = missed_open(shared->launch != NULL);
+    if (!session->tree || !shared->drain || !shared->missed)
         return error_set(error, "out of memory");
-    bool from_birth = setting->launch && !session->options.delayed;
+    bool from_birth = shared->launch && !session->options.delayed;
     if (!from_birth) {
         wait_until_ready(session);
         if (!any_entered(session, error))
             return false;
     }
-    setting->zero_ns = from_birth ? session->launched_ns : clock_now_ns();
-    setting->running = true;
-    trace->zero_unix_ns = clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - setting->zero_ns);
+    shared->zero_ns = from_birth ? session->launched_ns : clock_now_ns();
+    shared->running = true;
+    trace->zero_unix_ns = clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - shared->zero_ns);
     if (session->options.meters)
-        session->meters = meters_open(trace, setting->zero_ns);
-    if (!(setting->wire_sources & WIRE_SOURCES_CUPTI))
+        session->meters = meters_open(trace, shared->zero_ns);
+    if (!(shared->wire_sources & WIRE_SOURCES_CUPTI))
         trace_add_note(trace, NOTE_WARNING, "no-cupti", NO_ID,
                        "there are no GPU lanes, because of --no-cupti");
     session_pump(session);
@@ -180,28 +181,28 @@ bool session_start(struct session *session, struct trace *trace, struct error *e
 
 void session_pump(struct session *session)
 {
-    if (!session->setting.running || session->stopped)
+    if (!session->shared.running || session->stopped)
         return;
-    poll_members(session);
+    poll_targets(session);
     if (session->meters)
         meters_poll(session->meters);
-    session->setting.trace->window.to_ns = clock_now_ns() - session->setting.zero_ns;
+    session->shared.trace->window.to_ns = clock_now_ns() - session->shared.zero_ns;
 }
 
 bool session_running(struct session *session)
 {
     struct proc_stat stat;
-    if (session->setting.launch)
-        return proc_stat(launch_keeper(session->setting.launch), &stat) &&
-               (stat.state != 'Z' || session->members.count > 0);
-    return !session->tree || session->members.count > 0;
+    if (session->shared.launch)
+        return proc_stat(launch_keeper(session->shared.launch), &stat) &&
+               (stat.state != 'Z' || session->targets.count > 0);
+    return !session->tree || session->targets.count > 0;
 }
 
 struct session_status session_status(const struct session *session, uint32_t process)
 {
-    for (size_t i = 0; i < session->members.count; i++)
-        if (member_process(session->members.items[i]) == process)
-            return member_status(session->members.items[i]);
+    for (size_t i = 0; i < session->targets.count; i++)
+        if (target_process(session->targets.items[i]) == process)
+            return target_status(session->targets.items[i]);
     return process < session->ended.count ? session->ended.items[process]
                                           : (struct session_status){.state = "ended"};
 }
@@ -213,8 +214,8 @@ void session_renumber(struct session *session, const struct renumbering *renumbe
         if (forget_index(&renumbering->processes, i) != NO_ID)
             session->ended.items[kept++] = session->ended.items[i];
     session->ended.count = kept;
-    for (size_t i = 0; i < session->members.count; i++)
-        member_renumber(session->members.items[i], renumbering);
+    for (size_t i = 0; i < session->targets.count; i++)
+        target_renumber(session->targets.items[i], renumbering);
 }
 
 static void explain_empty_gpu(struct trace *trace)
@@ -236,30 +237,30 @@ static void explain_empty_gpu(struct trace *trace)
 
 void session_stop(struct session *session)
 {
-    struct setting *setting = &session->setting;
-    if (!setting->running || session->stopped)
+    struct session_state *shared = &session->shared;
+    if (!shared->running || session->stopped)
         return;
     session_pump(session);
-    missed_poll(setting->missed, setting->trace, true);
+    missed_poll(shared->missed, shared->trace, true);
     session->stopped = true;
-    setting->end_ns = setting->trace->window.to_ns;
+    shared->end_ns = shared->trace->window.to_ns;
     meters_close(session->meters);
-    if (setting->launch)
-        launch_end_window(setting->launch);
-    for (size_t i = 0; i < session->members.count; i++)
-        member_end(session->members.items[i]);
+    if (shared->launch)
+        launch_end_window(shared->launch);
+    for (size_t i = 0; i < session->targets.count; i++)
+        target_end(session->targets.items[i]);
     int64_t began_ns = clock_now_ns();
     for (bool waiting = true; waiting && clock_now_ns() - began_ns < CLOSE_S * SECOND_NS;) {
         clock_sleep_ns(WAIT_MS * MS_NS);
-        poll_members(session);
+        poll_targets(session);
         waiting = false;
-        for (size_t i = 0; i < session->members.count; i++)
-            waiting |= member_recording(session->members.items[i]);
+        for (size_t i = 0; i < session->targets.count; i++)
+            waiting |= target_recording(session->targets.items[i]);
     }
-    for (size_t i = 0; i < session->members.count; i++)
-        member_finish(session->members.items[i]);
-    if (setting->wire_sources & WIRE_SOURCES_CUPTI)
-        explain_empty_gpu(setting->trace);
+    for (size_t i = 0; i < session->targets.count; i++)
+        target_finish(session->targets.items[i]);
+    if (shared->wire_sources & WIRE_SOURCES_CUPTI)
+        explain_empty_gpu(shared->trace);
 }
 
 void session_close(struct session *session)
@@ -267,13 +268,13 @@ void session_close(struct session *session)
     if (!session)
         return;
     session_stop(session);
-    for (size_t i = 0; i < session->members.count; i++)
-        member_close(session->members.items[i]);
-    drain_close(session->setting.drain);
-    missed_close(session->setting.missed);
+    for (size_t i = 0; i < session->targets.count; i++)
+        target_close(session->targets.items[i]);
+    drain_close(session->shared.drain);
+    missed_close(session->shared.missed);
     tree_close(session->tree);
-    launch_close(session->setting.launch);
-    free(session->members.items);
+    launch_close(session->shared.launch);
+    free(session->targets.items);
     free(session->ended.items);
     free(session->roots.items);
     free(session->found.items);

@@ -6,7 +6,7 @@
 /* A counter that jumps by more than this was not written by an agent. */
 #define MAX_LOSS UINT64_C(1000000000000)
 
-uint32_t setting_wire_sources(uint32_t sources)
+uint32_t session_state_wire_sources(uint32_t sources)
 {
     static const uint32_t bits[SOURCE_COUNT] = {
         [SOURCE_RANGES] = WIRE_SOURCE_RANGES, [SOURCE_ELEMENTS] = WIRE_SOURCE_ELEMENTS,
@@ -19,49 +19,50 @@ uint32_t setting_wire_sources(uint32_t sources)
     return wire;
 }
 
-static struct span in_trace(const struct setting *setting, struct span span)
+static struct span in_trace(const struct session_state *shared, struct span span)
 {
-    return (struct span){max_ns(span.from_ns - setting->zero_ns, 0),
-                         min_ns(span.to_ns - setting->zero_ns, setting->end_ns)};
+    return (struct span){max_ns(span.from_ns - shared->zero_ns, 0),
+                         min_ns(span.to_ns - shared->zero_ns, shared->end_ns)};
 }
 
-uint64_t setting_lose(const struct setting *setting, uint32_t process, uint32_t sources,
-                      struct span span, uint64_t count)
+uint64_t session_state_lose(const struct session_state *shared, uint32_t process, uint32_t sources,
+                            struct span span, uint64_t count)
 {
-    span = in_trace(setting, span);
+    span = in_trace(shared, span);
     if (count == 0 || count > MAX_LOSS || span.to_ns < span.from_ns)
         return 0;
-    trace_add_loss(setting->trace, (struct loss){process, NO_ID, sources, span, count});
+    trace_add_loss(shared->trace, (struct loss){process, NO_ID, sources, span, count});
     return count;
 }
 
-uint64_t setting_cover(const struct setting *setting, uint32_t process, uint32_t sources,
-                       struct span span)
+uint64_t session_state_cover(const struct session_state *shared, uint32_t process, uint32_t sources,
+                             struct span span)
 {
     uint64_t lost = 0;
-    struct span added = in_trace(setting, span);
-    sources &= setting->options->sources;
+    struct span added = in_trace(shared, span);
+    sources &= shared->options->sources;
     for (size_t source = 0; source < SOURCE_COUNT && added.from_ns <= added.to_ns; source++) {
-        struct span *covered = &setting->trace->processes.items[process].covered[source];
+        struct span *covered = &shared->trace->processes.items[process].covered[source];
         if (!(sources >> source & 1))
             continue;
         if (span_length_ns(*covered) == 0)
             *covered = added;
         else if (covered->to_ns < added.from_ns)
-            lost += setting_lose(setting, process, 1U << source,
-                                 (struct span){covered->to_ns + setting->zero_ns, span.from_ns}, 1);
+            lost += session_state_lose(
+                shared, process, 1U << source,
+                (struct span){covered->to_ns + shared->zero_ns, span.from_ns}, 1);
         covered->to_ns = max_ns(covered->to_ns, added.to_ns);
     }
     return lost;
 }
 
-void setting_note_late(const struct setting *setting, uint32_t process, int64_t from_ns)
+void session_state_note_late(const struct session_state *shared, uint32_t process, int64_t from_ns)
 {
-    if (from_ns > setting->zero_ns && (setting->options->sources & SETTING_HOST_SOURCES))
+    if (from_ns > shared->zero_ns && (shared->options->sources & SESSION_HOST_SOURCES))
         trace_add_note(
-            setting->trace, NOTE_INCOMPLETE, "entered-late", process,
+            shared->trace, NOTE_INCOMPLETE, "entered-late", process,
             "process %d was at work before dstop could record it, at %s. To record a "
             "process from its first event, start the pipeline with: dstop run -- COMMAND",
-            setting->trace->processes.items[process].pid,
-            units_time(from_ns - setting->zero_ns).text);
+            shared->trace->processes.items[process].pid,
+            units_time(from_ns - shared->zero_ns).text);
 }

@@ -1,4 +1,4 @@
-/* What the members of a session share, and how their times enter the trace. */
+/* What the targets of a session share, and how their times enter the trace. */
 #ifndef DSTOP_CAPTURE_SESSION_SESSION_STATE_H
 #define DSTOP_CAPTURE_SESSION_SESSION_STATE_H
 
@@ -7,12 +7,12 @@
 #include "capture/session/session.h"
 
 enum {
-    SETTING_HOST_SOURCES = 1 << SOURCE_RANGES | 1 << SOURCE_ELEMENTS,
-    SETTING_GPU_SOURCES =
+    SESSION_HOST_SOURCES = 1 << SOURCE_RANGES | 1 << SOURCE_ELEMENTS,
+    SESSION_GPU_SOURCES =
         1 << SOURCE_CALLS | 1 << SOURCE_KERNELS | 1 << SOURCE_COPIES | 1 << SOURCE_MEMSETS,
 };
 
-struct setting {
+struct session_state {
     const struct session_options *options;
     struct trace *trace;
     struct drain *drain;
@@ -25,16 +25,16 @@ struct setting {
 };
 
 /* From bits by enum source to wire_source bits. */
-uint32_t setting_wire_sources(uint32_t sources);
+uint32_t session_state_wire_sources(uint32_t sources);
 
 /* Spans here are on dstop's clock. This returns the count, or 0 if it lies outside the window. */
-uint64_t setting_lose(const struct setting *setting, uint32_t process, uint32_t sources,
-                      struct span span, uint64_t count);
+uint64_t session_state_lose(const struct session_state *shared, uint32_t process, uint32_t sources,
+                            struct span span, uint64_t count);
 /* Adds the span to the coverage of those sources that are recorded. Time between it and what was
  * covered before is lost; this returns that count. */
-uint64_t setting_cover(const struct setting *setting, uint32_t process, uint32_t sources,
-                       struct span span);
+uint64_t session_state_cover(const struct session_state *shared, uint32_t process, uint32_t sources,
+                             struct span span);
 /* Says that the process was at work before its window opened at this time, if that matters. */
-void setting_note_late(const struct setting *setting, uint32_t process, int64_t from_ns);
+void session_state_note_late(const struct session_state *shared, uint32_t process, int64_t from_ns);
 
 #endif

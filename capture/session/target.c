@@ -1,4 +1,4 @@
-/* Advanced by member_poll on the session's thread. While it has no window its entry looks for one.
+/* Advanced by target_poll on the session's thread. While it has no window its entry looks for one.
  * An exec starts it over. */
 #include "capture/session/target.h"
 
@@ -7,13 +7,13 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "model/base/clock.h"
-#include "capture/sched/cpu.h"
 #include "capture/decode/decode.h"
 #include "capture/process/discover.h"
-#include "capture/session/recording.h"
+#include "capture/sched/cpu.h"
 #include "capture/session/missed.h"
 #include "capture/session/quiet.h"
+#include "capture/session/recording.h"
+#include "model/base/clock.h"
 
 enum {
     BRIEF_MS = 100, /* a child that gives nothing and ends sooner gets no lanes */
@@ -22,8 +22,8 @@ enum {
     FACTS_MS = 2000
 };
 
-struct member {
-    struct setting *setting;
+struct target {
+    struct session_state *shared;
     int32_t pid;
     struct proc_stat stat;
     uint32_t process;
@@ -31,186 +31,191 @@ struct member {
     bool ended, done, noted, is_tree_root;
     int exit_status;
 
-    struct entry *entry;
+    struct activation *activation;
     struct quiet quiet;
-    struct link *link;
-    struct intake *intake;
+    struct connection *connection;
+    struct recording *recording;
     struct error silence; /* set when its agent does not answer */
     struct cpu *cpu;
-    struct session_status totals; /* of intakes that have closed */
+    struct session_status totals; /* of recordings that have closed */
 };
 
-static bool closing(const struct member *member)
+static bool closing(const struct target *target)
 {
-    return member->setting->end_ns != TIME_MAX;
+    return target->shared->end_ns != TIME_MAX;
 }
 
-static bool open_entry(struct member *member)
+static bool open_activation(struct target *target)
 {
     char tree[16];
-    member->entry = entry_open(member->pid, member->setting->wire_sources, member->image_ns);
-    member->is_tree_root = proc_variable(member->pid, DOOR_TREE_VARIABLE, tree, sizeof tree) &&
-                           strtol(tree, NULL, 10) == proc_inner_id(member->pid, member->pid);
-    member->noted = false;
-    member->silence.text[0] = '\0';
-    if (member->entry && closing(member))
-        entry_end(member->entry);
-    return member->entry;
+    target->activation =
+        activation_open(target->pid, target->shared->wire_sources, target->image_ns);
+    target->is_tree_root = proc_variable(target->pid, MAILBOX_TREE_VARIABLE, tree, sizeof tree) &&
+                           strtol(tree, NULL, 10) == proc_inner_id(target->pid, target->pid);
+    target->noted = false;
+    target->silence.text[0] = '\0';
+    if (target->activation && closing(target))
+        activation_end(target->activation);
+    return target->activation;
 }
 
-struct member *member_open(struct setting *setting, int32_t pid)
+struct target *target_open(struct session_state *shared, int32_t pid)
 {
-    struct member *member = calloc(1, sizeof *member);
-    if (!member || !proc_stat(pid, &member->stat)) {
-        free(member);
+    struct target *target = calloc(1, sizeof *target);
+    if (!target || !proc_stat(pid, &target->stat)) {
+        free(target);
         return NULL;
     }
-    member->setting = setting;
-    member->pid = pid;
-    member->process = NO_ID;
-    member->exit_status = -1;
-    member->found_ns = clock_now_ns();
-    member->born_ns = member->image_ns = member->found_ns - proc_age_ns(&member->stat);
-    if (open_entry(member))
-        return member;
-    free(member);
+    target->shared = shared;
+    target->pid = pid;
+    target->process = NO_ID;
+    target->exit_status = -1;
+    target->found_ns = clock_now_ns();
+    target->born_ns = target->image_ns = target->found_ns - proc_age_ns(&target->stat);
+    if (open_activation(target))
+        return target;
+    free(target);
     return NULL;
 }
 
-static struct process *own_process(const struct member *member)
+static struct process *own_process(const struct target *target)
 {
-    return &member->setting->trace->processes.items[member->process];
+    return &target->shared->trace->processes.items[target->process];
 }
 
-static enum entry_state state_of(const struct member *member)
+static enum activation_state state_of(const struct target *target)
 {
-    return member->silence.text[0] ? ENTRY_REFUSED : entry_status(member->entry)->state;
+    return target->silence.text[0] ? ACTIVATION_REFUSED
+                                   : activation_status(target->activation)->state;
 }
 
-static bool is_quiet(const struct member *member)
+static bool is_quiet(const struct target *target)
 {
-    return state_of(member) == ENTRY_NEEDLESS || state_of(member) == ENTRY_ASLEEP;
+    return state_of(target) == ACTIVATION_NEEDLESS || state_of(target) == ACTIVATION_ASLEEP;
 }
 
-static void note_python(const struct member *member)
+static void note_python(const struct target *target)
 {
-    struct survey survey;
-    if (member->link && !(link_status(member->link)->flags & WIRE_FLAG_INJECTED) &&
-        member->setting->options->sources >> SOURCE_RANGES & 1 &&
-        survey_take(member->pid, &survey) && survey.deaf_python)
+    struct inspection inspection;
+    if (target->connection &&
+        !(connection_status(target->connection)->flags & WIRE_FLAG_INJECTED) &&
+        target->shared->options->sources >> SOURCE_RANGES & 1 &&
+        inspect_process(target->pid, &inspection) && inspection.deaf_python)
         trace_add_note(
-            member->setting->trace, NOTE_INCOMPLETE, "python-nvtx", member->process,
+            target->shared->trace, NOTE_INCOMPLETE, "python-nvtx", target->process,
             "start process %d with dstop run to see the ranges of Python's nvtx package, "
             "which turns itself off when no tool is there: dstop run -- COMMAND",
-            member->pid);
+            target->pid);
 }
 
-static void read_facts(struct member *member)
+static void read_facts(struct target *target)
 {
-    struct trace *trace = member->setting->trace;
+    struct trace *trace = target->shared->trace;
     char command[1024];
-    proc_command(member->pid, command, sizeof command);
-    own_process(member)->name = trace_add_text(trace, member->stat.name);
+    proc_command(target->pid, command, sizeof command);
+    own_process(target)->name = trace_add_text(trace, target->stat.name);
     if (command[0])
-        own_process(member)->command = trace_add_text(trace, command);
-    own_process(member)->flags |= discover_flags(member->pid);
-    note_python(member);
-    member->facts_ns = clock_now_ns();
+        own_process(target)->command = trace_add_text(trace, command);
+    own_process(target)->flags |= discover_flags(target->pid);
+    note_python(target);
+    target->facts_ns = clock_now_ns();
 }
 
-static void join_trace(struct member *member)
+static void join_trace(struct target *target)
 {
-    const struct setting *setting = member->setting;
-    if (member->process != NO_ID || !setting->running ||
-        member->found_ns - setting->zero_ns > setting->end_ns ||
-        (member->process = trace_add_process(setting->trace, member->pid)) == NO_ID)
+    const struct session_state *shared = target->shared;
+    if (target->process != NO_ID || !shared->running ||
+        target->found_ns - shared->zero_ns > shared->end_ns ||
+        (target->process = trace_add_process(shared->trace, target->pid)) == NO_ID)
         return;
-    own_process(member)->parent_pid = member->stat.parent_pid;
-    if (member->born_ns > setting->zero_ns)
-        own_process(member)->life.from_ns = member->born_ns - setting->zero_ns;
-    read_facts(member);
-    if (setting->options->sources >> SOURCE_CPU & 1 && !closing(member))
-        member->cpu = cpu_open(setting->trace, member->process, setting->zero_ns);
+    own_process(target)->parent_pid = target->stat.parent_pid;
+    if (target->born_ns > shared->zero_ns)
+        own_process(target)->life.from_ns = target->born_ns - shared->zero_ns;
+    read_facts(target);
+    if (shared->options->sources >> SOURCE_CPU & 1 && !closing(target))
+        target->cpu = cpu_open(shared->trace, target->process, shared->zero_ns);
 }
 
-static void drop_link(struct member *member)
+static void drop_connection(struct target *target)
 {
-    if (member->intake) {
-        intake_finish(member->intake, member->process);
-        member->totals = member_status(member);
-        intake_close(member->intake);
+    if (target->recording) {
+        recording_finish(target->recording, target->process);
+        target->totals = target_status(target);
+        recording_close(target->recording);
     }
-    link_close(member->link);
-    member->intake = NULL;
-    member->link = NULL;
+    connection_close(target->connection);
+    target->recording = NULL;
+    target->connection = NULL;
 }
 
-static void seek(struct member *member)
+static void seek(struct target *target)
 {
-    const struct setting *setting = member->setting;
-    if (member->link || member->done || member->silence.text[0] ||
-        !(member->link = entry_poll(member->entry, &member->stat, member->checked_ns)))
+    const struct session_state *shared = target->shared;
+    if (target->connection || target->done || target->silence.text[0] ||
+        !(target->connection =
+              activation_poll(target->activation, &target->stat, target->checked_ns)))
         return;
-    quiet_end(&member->quiet, false);
-    link_begin(member->link, setting->wire_sources, setting->options->keep_cupti);
-    member->intake =
-        intake_open(setting, member->link, member->pid, entry_status(member->entry)->quiet_ns);
-    member->linked_ns = clock_now_ns();
-    member->facts_ns = 0;
-    if (!member->intake) {
-        error_set(&member->silence, "dstop has no memory left to record process %d", member->pid);
-        drop_link(member);
-    } else if (closing(member)) {
-        link_end(member->link);
+    quiet_end(&target->quiet, false);
+    connection_begin(target->connection, shared->wire_sources, shared->options->keep_cupti);
+    target->recording = recording_open(shared, target->connection, target->pid,
+                                       activation_status(target->activation)->quiet_ns);
+    target->linked_ns = clock_now_ns();
+    target->facts_ns = 0;
+    if (!target->recording) {
+        error_set(&target->silence, "dstop has no memory left to record process %d", target->pid);
+        drop_connection(target);
+    } else if (closing(target)) {
+        connection_end(target->connection);
     }
 }
 
-static void tell_missed(struct member *member)
+static void tell_missed(struct target *target)
 {
-    const struct entry_status *status = entry_status(member->entry);
-    enum entry_state state = state_of(member);
-    bool watched = status->watched && status->survey && !status->survey->door.address;
-    bool holds_tree = member->is_tree_root && status->watched;
+    const struct activation_status *status = activation_status(target->activation);
+    enum activation_state state = state_of(target);
+    bool watched = status->watched && status->inspection && !status->inspection->mailbox.address;
+    bool holds_tree = target->is_tree_root && status->watched;
     /* One that is very young may yet load anything. */
-    bool settled = member->checked_ns - member->image_ns > BRIEF_MS * MS_NS;
-    struct missed_member known = {.has_work = state != ENTRY_NEEDLESS,
-                                  .unsettled = !settled,
-                                  .accounted = watched || status->door || state == ENTRY_LINKED ||
-                                               state == ENTRY_REFUSED,
-                                  .forks_too = state == ENTRY_LINKED,
-                                  .preloaded = status->survey && status->survey->agent_folder[0],
-                                  .holds_tree = holds_tree};
-    if (missed_see(member->setting->missed, member->pid, &member->stat, known))
-        entry_hint(member->entry);
+    bool settled = target->checked_ns - target->image_ns > BRIEF_MS * MS_NS;
+    struct missed_target known = {
+        .has_work = state != ACTIVATION_NEEDLESS,
+        .unsettled = !settled,
+        .accounted =
+            watched || status->mailbox || state == ENTRY_CONNECTED || state == ACTIVATION_REFUSED,
+        .forks_too = state == ENTRY_CONNECTED,
+        .preloaded = status->inspection && status->inspection->agent_folder[0],
+        .holds_tree = holds_tree};
+    if (missed_see(target->shared->missed, target->pid, &target->stat, known))
+        activation_hint(target->activation);
 }
 
 /* The same pid now runs another program. After a window, that is a new process in the trace. */
-static void start_again(struct member *member)
+static void start_again(struct target *target)
 {
-    bool had_window = member->link || member->quiet.decode;
-    struct entry *before = member->entry;
-    drop_link(member);
-    quiet_end(&member->quiet, true);
-    member->image_ns = clock_now_ns();
-    if (had_window && member->process != NO_ID) {
-        cpu_close(member->cpu);
-        member->cpu = NULL;
-        own_process(member)->life.to_ns = member->image_ns - member->setting->zero_ns;
-        member->process = NO_ID;
-        member->born_ns = member->image_ns;
-        member->totals = (struct session_status){0};
+    bool had_window = target->connection || target->quiet.decode;
+    struct activation *before = target->activation;
+    drop_connection(target);
+    quiet_end(&target->quiet, true);
+    target->image_ns = clock_now_ns();
+    if (had_window && target->process != NO_ID) {
+        cpu_close(target->cpu);
+        target->cpu = NULL;
+        own_process(target)->life.to_ns = target->image_ns - target->shared->zero_ns;
+        target->process = NO_ID;
+        target->born_ns = target->image_ns;
+        target->totals = (struct session_status){0};
     }
-    member->facts_ns = 0;
-    entry_end(before);
-    if (open_entry(member))
-        entry_close(before);
+    target->facts_ns = 0;
+    activation_end(before);
+    if (open_activation(target))
+        activation_close(before);
     else
-        member->entry = before;
+        target->activation = before;
 }
 
-static void note_death(const struct member *member)
+static void note_death(const struct target *target)
 {
-    int status = member->exit_status;
+    int status = target->exit_status;
     char how[96] = "without exiting in order";
     if (status >= 0 && WIFSIGNALED(status))
         snprintf(how, sizeof how, "of signal %d (%s)", WTERMSIG(status),
@@ -218,226 +223,230 @@ static void note_death(const struct member *member)
     else if (status >= 0)
         snprintf(how, sizeof how, "with status %d, without exiting in order", WEXITSTATUS(status));
     trace_add_note(
-        member->setting->trace, NOTE_INCOMPLETE, "target-died", member->process,
+        target->shared->trace, NOTE_INCOMPLETE, "target-died", target->process,
         "process %d (%s) died %s while it was recorded; its last GPU work is unknown. If "
         "it survives without dstop, try --no-copies --no-memsets, then --no-calls, then "
         "--no-cupti and --no-elements",
-        member->pid, member->stat.name, how);
+        target->pid, target->stat.name, how);
 }
 
-static void end_life(struct member *member)
+static void end_life(struct target *target)
 {
-    const struct setting *setting = member->setting;
-    if (member->intake)
-        join_trace(member);
-    int64_t now_ns = clock_now_ns(), end_ns = now_ns - setting->zero_ns;
-    bool died = member->intake && !intake_exit_time(member->intake, &end_ns);
-    if (member->process != NO_ID) {
-        if (member->exit_status < 0 && setting->launch)
-            member->exit_status = launch_status(setting->launch, member->pid);
-        if (died && !closing(member))
-            note_death(member);
-        own_process(member)->life.to_ns = end_ns;
-        if (is_quiet(member) && !member->done)
-            quiet_update(&member->quiet, setting, member->process, entry_status(member->entry),
-                         now_ns);
+    const struct session_state *shared = target->shared;
+    if (target->recording)
+        join_trace(target);
+    int64_t now_ns = clock_now_ns(), end_ns = now_ns - shared->zero_ns;
+    bool died = target->recording && !recording_exit_time(target->recording, &end_ns);
+    if (target->process != NO_ID) {
+        if (target->exit_status < 0 && shared->launch)
+            target->exit_status = launch_status(shared->launch, target->pid);
+        if (died && !closing(target))
+            note_death(target);
+        own_process(target)->life.to_ns = end_ns;
+        if (is_quiet(target) && !target->done)
+            quiet_update(&target->quiet, shared, target->process,
+                         activation_status(target->activation), now_ns);
     }
-    missed_lose(setting->missed, member->pid);
-    member_finish(member);
-    member->ended = true;
+    missed_lose(shared->missed, target->pid);
+    target_finish(target);
+    target->ended = true;
 }
 
-static bool has_called_exec(const struct member *member, const struct proc_stat *now)
+static bool has_called_exec(const struct target *target, const struct proc_stat *now)
 {
-    if (member->link)
-        return link_status(member->link)->stage < WIRE_CLOSED && !link_current(member->link);
-    return now->image && member->stat.image && now->image != member->stat.image;
+    if (target->connection)
+        return connection_status(target->connection)->stage < WIRE_CLOSED &&
+               !connection_current(target->connection);
+    return now->image && target->stat.image && now->image != target->stat.image;
 }
 
-static void check_life(struct member *member)
+static void check_life(struct target *target)
 {
     struct proc_stat now;
-    member->checked_ns = clock_now_ns();
-    bool same = proc_stat(member->pid, &now) && now.start_ticks == member->stat.start_ticks;
+    target->checked_ns = clock_now_ns();
+    bool same = proc_stat(target->pid, &now) && now.start_ticks == target->stat.start_ticks;
     bool dead = same && (now.state == 'Z' || now.state == 'X') && now.threads <= 1;
     if (dead || (same && WIFSIGNALED(now.exit_status) && now.state != 't' && now.state != 'T'))
-        member->exit_status = now.exit_status;
+        target->exit_status = now.exit_status;
     if (!same || dead) {
-        end_life(member);
+        end_life(target);
         return;
     }
-    bool exec = has_called_exec(member, &now);
-    if (strcmp(now.name, member->stat.name) != 0)
-        member->facts_ns = 0;
-    now.image = now.image ? now.image : member->stat.image;
-    member->stat = now;
-    if (exec && closing(member))
-        member_finish(member);
+    bool exec = has_called_exec(target, &now);
+    if (strcmp(now.name, target->stat.name) != 0)
+        target->facts_ns = 0;
+    now.image = now.image ? now.image : target->stat.image;
+    target->stat = now;
+    if (exec && closing(target))
+        target_finish(target);
     else if (exec)
-        start_again(member);
-    seek(member);
-    tell_missed(member);
+        start_again(target);
+    seek(target);
+    tell_missed(target);
 }
 
-static void record(struct member *member)
+static void record(struct target *target)
 {
-    const struct wire_status *status = link_status(member->link);
-    intake_poll(member->intake, member->process);
-    if (status->stage == WIRE_WAITING && clock_now_ns() - member->linked_ns > ANSWER_MS * MS_NS) {
-        error_set(&member->silence,
+    const struct wire_status *status = connection_status(target->connection);
+    recording_poll(target->recording, target->process);
+    if (status->stage == WIRE_WAITING && clock_now_ns() - target->linked_ns > ANSWER_MS * MS_NS) {
+        error_set(&target->silence,
                   "the agent in process %d does not answer. If the process is "
                   "stopped, resume it with: kill -CONT %d",
-                  member->pid, member->pid);
-        drop_link(member);
+                  target->pid, target->pid);
+        drop_connection(target);
     } else if (status->stage >= WIRE_GONE && !(status->flags & WIRE_FLAG_EXITING)) {
         /* Unless dstop asked for it, the lease has lapsed or the agent has had to withdraw. */
-        drop_link(member);
-        member->done = closing(member);
-        member->image_ns = member->done ? member->image_ns : clock_now_ns();
+        drop_connection(target);
+        target->done = closing(target);
+        target->image_ns = target->done ? target->image_ns : clock_now_ns();
     }
 }
 
-static void note_entry(struct member *member)
+static void note_activation(struct target *target)
 {
-    const struct entry_status *status = entry_status(member->entry);
-    struct trace *trace = member->setting->trace;
-    if (state_of(member) == ENTRY_REFUSED && !member->noted)
+    const struct activation_status *status = activation_status(target->activation);
+    struct trace *trace = target->shared->trace;
+    if (state_of(target) == ACTIVATION_REFUSED && !target->noted)
         trace_add_note(trace, NOTE_INCOMPLETE,
-                       status->refusal_id ? status->refusal_id : "not-traced", member->process,
-                       "%s", member_refusal(member));
-    member->noted = state_of(member) == ENTRY_REFUSED;
+                       status->refusal_id ? status->refusal_id : "not-traced", target->process,
+                       "%s", target_refusal(target));
+    target->noted = state_of(target) == ACTIVATION_REFUSED;
     if (status->lost_library)
-        trace_add_note(trace, NOTE_INCOMPLETE, "missed-libraries", member->process,
+        trace_add_note(trace, NOTE_INCOMPLETE, "missed-libraries", target->process,
                        "process %d loaded a library with NVTX, CUDA or GStreamer and unloaded it "
                        "before dstop could enter. To record it, start with: dstop run -- COMMAND",
-                       member->pid);
+                       target->pid);
 }
 
-static void update_trace(struct member *member)
+static void update_trace(struct target *target)
 {
-    const struct entry_status *status = entry_status(member->entry);
+    const struct activation_status *status = activation_status(target->activation);
     int64_t now_ns = clock_now_ns();
-    if (member->link || state_of(member) == ENTRY_REFUSED ||
-        member->born_ns <= member->setting->zero_ns || now_ns - member->born_ns > BRIEF_MS * MS_NS)
-        join_trace(member);
-    if (member->process == NO_ID)
+    if (target->connection || state_of(target) == ACTIVATION_REFUSED ||
+        target->born_ns <= target->shared->zero_ns || now_ns - target->born_ns > BRIEF_MS * MS_NS)
+        join_trace(target);
+    if (target->process == NO_ID)
         return;
     /* Libraries are loaded early in a life, so an old process is looked at ever less often. */
-    if (now_ns - member->facts_ns > max_ns(FACTS_MS * MS_NS, (now_ns - member->image_ns) / 4))
-        read_facts(member);
-    cpu_poll(member->cpu);
-    if (is_quiet(member) && !member->done) {
-        quiet_update(&member->quiet, member->setting, member->process, status,
-                     status->watched || status->door ? member->checked_ns : status->surveyed_ns);
-    } else if (state_of(member) != ENTRY_LINKED && member->linked_ns == 0) {
-        bool no_cuda = status->survey && !(status->survey->signs & SIGN_LIBCUDA);
-        own_process(member)->flags &= ~(uint32_t)PROCESS_NO_CUDA;
-        own_process(member)->flags |= no_cuda ? PROCESS_NO_CUDA : 0U;
+    if (now_ns - target->facts_ns > max_ns(FACTS_MS * MS_NS, (now_ns - target->image_ns) / 4))
+        read_facts(target);
+    cpu_poll(target->cpu);
+    if (is_quiet(target) && !target->done) {
+        quiet_update(&target->quiet, target->shared, target->process, status,
+                     status->watched || status->mailbox ? target->checked_ns
+                                                        : status->inspected_ns);
+    } else if (state_of(target) != ENTRY_CONNECTED && target->linked_ns == 0) {
+        bool no_cuda = status->inspection && !(status->inspection->features & FEATURE_LIBCUDA);
+        own_process(target)->flags &= ~(uint32_t)PROCESS_NO_CUDA;
+        own_process(target)->flags |= no_cuda ? PROCESS_NO_CUDA : 0U;
     }
-    note_entry(member);
+    note_activation(target);
 }
 
-void member_poll(struct member *member)
+void target_poll(struct target *target)
 {
     int64_t now_ns = clock_now_ns();
-    bool urgent = now_ns - member->image_ns < SECOND_NS || closing(member) ||
-                  (!member->link && !is_quiet(member) && state_of(member) != ENTRY_REFUSED);
-    if (!member->ended && (urgent || now_ns - member->checked_ns > SLOW_POLL_MS * MS_NS))
-        check_life(member);
-    if (member->ended)
+    bool urgent =
+        now_ns - target->image_ns < SECOND_NS || closing(target) ||
+        (!target->connection && !is_quiet(target) && state_of(target) != ACTIVATION_REFUSED);
+    if (!target->ended && (urgent || now_ns - target->checked_ns > SLOW_POLL_MS * MS_NS))
+        check_life(target);
+    if (target->ended)
         return;
-    update_trace(member);
-    if (member->link)
-        record(member);
+    update_trace(target);
+    if (target->connection)
+        record(target);
 }
 
-void member_end(struct member *member)
+void target_end(struct target *target)
 {
-    cpu_close(member->cpu);
-    member->cpu = NULL;
-    entry_end(member->entry);
-    if (member->link)
-        link_end(member->link);
-    if (member->process != NO_ID)
-        note_python(member);
+    cpu_close(target->cpu);
+    target->cpu = NULL;
+    activation_end(target->activation);
+    if (target->connection)
+        connection_end(target->connection);
+    if (target->process != NO_ID)
+        note_python(target);
 }
 
-void member_finish(struct member *member)
+void target_finish(struct target *target)
 {
-    if (!member->done && !member->ended && member->process != NO_ID && closing(member) &&
-        member->linked_ns == 0 && state_of(member) == ENTRY_PENDING &&
-        entry_status(member->entry)->survey)
-        trace_add_note(member->setting->trace, NOTE_INCOMPLETE, "not-traced", member->process,
+    if (!target->done && !target->ended && target->process != NO_ID && closing(target) &&
+        target->linked_ns == 0 && state_of(target) == ACTIVATION_PENDING &&
+        activation_status(target->activation)->inspection)
+        trace_add_note(target->shared->trace, NOTE_INCOMPLETE, "not-traced", target->process,
                        "the window closed before dstop had entered process %d. Record for longer",
-                       member->pid);
-    drop_link(member);
-    quiet_end(&member->quiet, true);
-    cpu_close(member->cpu);
-    member->cpu = NULL;
-    member->done = true;
+                       target->pid);
+    drop_connection(target);
+    quiet_end(&target->quiet, true);
+    cpu_close(target->cpu);
+    target->cpu = NULL;
+    target->done = true;
 }
 
-void member_close(struct member *member)
+void target_close(struct target *target)
 {
-    member_finish(member);
-    entry_close(member->entry);
-    free(member);
+    target_finish(target);
+    activation_close(target->activation);
+    free(target);
 }
 
-void member_renumber(struct member *member, const struct renumbering *renumbering)
+void target_renumber(struct target *target, const struct renumbering *renumbering)
 {
-    member->process = forget_index(&renumbering->processes, member->process);
-    if (member->cpu)
-        cpu_renumber(member->cpu, renumbering);
-    if (member->intake)
-        intake_renumber(member->intake, renumbering);
-    if (member->quiet.decode)
-        decode_renumber(member->quiet.decode, renumbering);
+    target->process = forget_index(&renumbering->processes, target->process);
+    if (target->cpu)
+        cpu_renumber(target->cpu, renumbering);
+    if (target->recording)
+        recording_renumber(target->recording, renumbering);
+    if (target->quiet.decode)
+        decode_renumber(target->quiet.decode, renumbering);
 }
 
-bool member_ready(const struct member *member)
+bool target_ready(const struct target *target)
 {
-    return member->link ? intake_ready(member->intake)
-                        : is_quiet(member) || state_of(member) == ENTRY_REFUSED;
+    return target->connection ? recording_ready(target->recording)
+                              : is_quiet(target) || state_of(target) == ACTIVATION_REFUSED;
 }
 
-bool member_recording(const struct member *member)
+bool target_recording(const struct target *target)
 {
-    return member->link || (!member->done && entry_attaching(member->entry));
+    return target->connection || (!target->done && activation_attaching(target->activation));
 }
 
-int64_t member_found_ns(const struct member *member)
+int64_t target_found_ns(const struct target *target)
 {
-    return member->found_ns;
+    return target->found_ns;
 }
 
-bool member_alive(const struct member *member)
+bool target_alive(const struct target *target)
 {
-    return !member->ended;
+    return !target->ended;
 }
 
-const char *member_refusal(const struct member *member)
+const char *target_refusal(const struct target *target)
 {
-    return member->silence.text[0] ? member->silence.text : entry_status(member->entry)->refusal;
+    return target->silence.text[0] ? target->silence.text
+                                   : activation_status(target->activation)->refusal;
 }
 
-uint32_t member_process(const struct member *member)
+uint32_t target_process(const struct target *target)
 {
-    return member->process;
+    return target->process;
 }
 
-struct session_status member_status(const struct member *member)
+struct session_status target_status(const struct target *target)
 {
     static const char *const names[] = {
-        [ENTRY_NEEDLESS] = "no pipeline work", [ENTRY_ASLEEP] = "no pipeline work",
-        [ENTRY_PENDING] = "attaching",         [ENTRY_LINKED] = "recording",
-        [ENTRY_REFUSED] = "not traced",
+        [ACTIVATION_NEEDLESS] = "no pipeline work", [ACTIVATION_ASLEEP] = "no pipeline work",
+        [ACTIVATION_PENDING] = "attaching",         [ENTRY_CONNECTED] = "recording",
+        [ACTIVATION_REFUSED] = "not traced",
     };
-    struct session_status status = member->totals;
-    status.state = member->ended                                      ? "ended"
-                   : member->done && state_of(member) == ENTRY_LINKED ? "done"
-                                                                      : names[state_of(member)];
-    if (member->intake)
-        intake_count(member->intake, &status);
+    struct session_status status = target->totals;
+    status.state = target->ended                                         ? "ended"
+                   : target->done && state_of(target) == ENTRY_CONNECTED ? "done"
+                                                                         : names[state_of(target)];
+    if (target->recording)
+        recording_count(target->recording, &status);
     return status;
 }

@@ -4,29 +4,29 @@
 
 #include "capture/session/session_state.h"
 
-struct member;
+struct target;
 
 /* NULL if the process has gone already. */
-struct member *member_open(struct setting *setting, int32_t pid);
-void member_close(struct member *member);
-void member_renumber(struct member *member, const struct renumbering *renumbering);
-void member_poll(struct member *member);
-/* Asks the agent to close its window; member_poll then collects the rest. */
-void member_end(struct member *member);
+struct target *target_open(struct session_state *shared, int32_t pid);
+void target_close(struct target *target);
+void target_renumber(struct target *target, const struct renumbering *renumbering);
+void target_poll(struct target *target);
+/* Asks the agent to close its window; target_poll then collects the rest. */
+void target_end(struct target *target);
 /* Gives up on whatever has not arrived. */
-void member_finish(struct member *member);
+void target_finish(struct target *target);
 
 /* Whether it is recording all that it can, or never will. */
-bool member_ready(const struct member *member);
+bool target_ready(const struct target *target);
 /* Whether its agent has, or is about to have, a window. */
-bool member_recording(const struct member *member);
+bool target_recording(const struct target *target);
 /* When it was first seen, on dstop's clock. */
-int64_t member_found_ns(const struct member *member);
-bool member_alive(const struct member *member);
+int64_t target_found_ns(const struct target *target);
+bool target_alive(const struct target *target);
 /* Why it cannot be entered, or NULL. */
-const char *member_refusal(const struct member *member);
+const char *target_refusal(const struct target *target);
 /* NO_ID for one that came and went too quickly to matter. */
-uint32_t member_process(const struct member *member);
-struct session_status member_status(const struct member *member);
+uint32_t target_process(const struct target *target);
+struct session_status target_status(const struct target *target);
 
 #endif

@@ -10,14 +10,14 @@ enum {
     ARENA_BYTES = 16384
 };
 
-struct entry {
+struct intern_slot {
     const char *key;
     uint32_t size_bytes;
     uint32_t hash;
 };
 
 struct intern {
-    ARRAY(struct entry) entries;
+    ARRAY(struct intern_slot) entries;
     ARRAY(char *) arenas;
     char *spare;
     size_t spare_bytes, arena_bytes;
@@ -62,7 +62,7 @@ static uint32_t find(const struct intern *table, const void *key, size_t size_by
         return NO_ID;
     size_t mask = table->slot_count - 1;
     for (size_t at = hash & mask; table->slots[at]; at = (at + 1) & mask) {
-        const struct entry *entry = &table->entries.items[table->slots[at] - 1];
+        const struct intern_slot *entry = &table->entries.items[table->slots[at] - 1];
         if (entry->hash == hash && entry->size_bytes == size_bytes &&
             memcmp(entry->key, key, size_bytes) == 0)
             return table->slots[at] - 1;
@@ -124,7 +124,8 @@ uint32_t intern_add(struct intern *table, const void *key, size_t size_bytes)
     if (size_bytes >= UINT32_MAX || table->entries.count >= NO_ID - 1 || !make_slot(table))
         return NO_ID;
     const char *copy = keep(table, key, size_bytes);
-    if (!copy || !ARRAY_PUSH(table->entries, (struct entry){copy, (uint32_t)size_bytes, hash}))
+    if (!copy ||
+        !ARRAY_PUSH(table->entries, (struct intern_slot){copy, (uint32_t)size_bytes, hash}))
         return NO_ID;
     link_entry(table, table->entries.count - 1);
     return (uint32_t)table->entries.count - 1;
@@ -147,6 +148,6 @@ uint32_t intern_count(const struct intern *table)
 
 size_t intern_memory_bytes(const struct intern *table)
 {
-    return table->arena_bytes + table->entries.count * sizeof(struct entry) +
+    return table->arena_bytes + table->entries.count * sizeof(struct intern_slot) +
            table->slot_count * sizeof *table->slots;
 }

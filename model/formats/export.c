@@ -4,9 +4,9 @@
 #include <string.h>
 #include <strings.h>
 
-#include "model/formats/csv/csv.h"
-#include "model/formats/chrome/perfetto.h"
 #include "model/formats/capture/store.h"
+#include "model/formats/chrome/perfetto.h"
+#include "model/formats/csv/csv.h"
 #include "model/io/output.h"
 
 struct export_format {

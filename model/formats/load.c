@@ -13,9 +13,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "model/trace/correlation.h"
-#include "model/formats/sniff.h"
 #include "model/base/units.h"
+#include "model/formats/sniff.h"
+#include "model/trace/correlation.h"
 
 #define STEP_NS (20 * MS_NS)
 #define FIRST_SCREEN_NS (100 * MS_NS)
@@ -28,7 +28,7 @@ enum {
 };
 
 struct load {
-    struct intake intake;
+    struct ingest ingest;
     struct span asked; /* counted from the trace's zero */
     const struct reader *reader;
     void *state;
@@ -66,7 +66,7 @@ static bool open_file(struct load *load, struct error *error)
     if (!S_ISREG(status.st_mode))
         return error_set(error, "%s is a pipe or a device. Save the data to a file first",
                          load->path);
-    load->intake.size_bytes = (uint64_t)status.st_size;
+    load->ingest.size_bytes = (uint64_t)status.st_size;
     return true;
 }
 
@@ -83,35 +83,35 @@ static int64_t after_zero_ns(const struct trace *trace, int64_t offset_ns)
 /* Narrows the window, once the file's own is known, to what was asked for. */
 static bool aim(struct load *load, struct error *error)
 {
-    struct intake *intake = &load->intake;
-    struct trace *trace = intake->trace;
+    struct ingest *ingest = &load->ingest;
+    struct trace *trace = ingest->trace;
     if (load->asked.from_ns > 0) {
         int64_t from_ns = after_zero_ns(trace, load->asked.from_ns);
         if (from_ns >= trace->window.to_ns)
             return error_set(error, "%s ends at %s. Give --from an earlier time", load->path,
                              units_time(trace->window.to_ns - trace->zero_ns).text);
-        intake->span.from_ns = from_ns;
-        intake->lead = (struct span){from_ns - FIRST_LEAD_NS, from_ns};
+        ingest->span.from_ns = from_ns;
+        ingest->lead = (struct span){from_ns - FIRST_LEAD_NS, from_ns};
     }
     if (load->asked.to_ns < TIME_MAX) {
-        intake->span.to_ns = after_zero_ns(trace, max_ns(load->asked.to_ns, 0));
-        if (intake->span.to_ns <= trace->window.from_ns)
+        ingest->span.to_ns = after_zero_ns(trace, max_ns(load->asked.to_ns, 0));
+        if (ingest->span.to_ns <= trace->window.from_ns)
             return error_set(error, "%s begins at %s. Give --to a later time", load->path,
                              units_time(trace->window.from_ns - trace->zero_ns).text);
     }
-    intake->wants_span = true;
-    trace->window = span_clip(trace->window, intake->span);
+    ingest->wants_span = true;
+    trace->window = span_clip(trace->window, ingest->span);
     return true;
 }
 
 static bool start(struct load *load, struct error *error)
 {
-    struct intake *intake = &load->intake;
+    struct ingest *ingest = &load->ingest;
     if (!open_file(load, error) ||
-        !(load->reader = sniff_reader(load->fd, load->path, intake->size_bytes, error)) ||
-        !(load->state = load->reader->open(intake, load->fd, error)))
+        !(load->reader = sniff_reader(load->fd, load->path, ingest->size_bytes, error)) ||
+        !(load->state = load->reader->open(ingest, load->fd, error)))
         return false;
-    intake->wants_span = !asks_for_part(load);
+    ingest->wants_span = !asks_for_part(load);
     load->surveyed = !load->reader->indexed && asks_for_part(load);
     if (load->reader->indexed && !aim(load, error))
         return false;
@@ -128,7 +128,7 @@ struct load *load_open(const char *path, struct load_options options, struct tra
         return NULL;
     }
     load->asked = options.span;
-    load->intake = (struct intake){
+    load->ingest = (struct ingest){
         .trace = trace,
         .path = load->path,
         .memory_bytes = options.memory_bytes ? options.memory_bytes : load_memory_bytes(UINT64_MAX),
@@ -151,53 +151,53 @@ static bool lacks_a_launch(const struct trace *trace)
         if (lane->kind != LANE_STREAM || lane_count(lane) == 0)
             continue;
         struct slice first = row_slice(lane->rows.items[0], 0);
-        if (first.arg != 0 && links_launch(trace, lane->process, first, NO_ID).lane == NO_ID)
+        if (first.arg != 0 && correlation_launch(trace, lane->process, first, NO_ID).lane == NO_ID)
             return true;
     }
     return false;
 }
 
-/* Aims the intake at an earlier stretch of calls and ranges, if one is needed. */
-static bool reach_back(struct intake *intake)
+/* Aims the ingest at an earlier stretch of calls and ranges, if one is needed. */
+static bool reach_back(struct ingest *ingest)
 {
-    if (intake->lead.from_ns <= intake->extent.from_ns)
+    if (ingest->lead.from_ns <= ingest->extent.from_ns)
         return false;
-    int64_t lead_ns = intake->span.from_ns - intake->lead.from_ns;
-    if (lead_ns >= LAST_LEAD_NS || !lacks_a_launch(intake->trace))
+    int64_t lead_ns = ingest->span.from_ns - ingest->lead.from_ns;
+    if (lead_ns >= LAST_LEAD_NS || !lacks_a_launch(ingest->trace))
         return false;
-    intake->wants_span = false;
-    intake->lead =
-        (struct span){intake->span.from_ns - lead_ns * LEAD_GROWTH, intake->lead.from_ns};
+    ingest->wants_span = false;
+    ingest->lead =
+        (struct span){ingest->span.from_ns - lead_ns * LEAD_GROWTH, ingest->lead.from_ns};
     return true;
 }
 
 static void finish(struct load *load)
 {
-    struct intake *intake = &load->intake;
+    struct ingest *ingest = &load->ingest;
     load->reader->finish(load->state);
-    if (intake->refused)
-        trace_add_note(intake->trace, NOTE_INCOMPLETE, "bad-events", NO_ID,
+    if (ingest->refused)
+        trace_add_note(ingest->trace, NOTE_INCOMPLETE, "bad-events", NO_ID,
                        "events left out because their times or references are impossible: %" PRIu64,
-                       intake->refused);
-    intake->trace->loaded_ns = TIME_MAX;
+                       ingest->refused);
+    ingest->trace->loaded_ns = TIME_MAX;
     load->done = true;
 }
 
 static bool end_pass(struct load *load, struct error *error)
 {
-    struct intake *intake = &load->intake;
-    struct trace *trace = intake->trace;
-    bool first = intake->pass++ == 0;
-    if (first && !intake->framed) {
-        if (intake->extent.from_ns > intake->extent.to_ns)
-            intake->extent = (struct span){0, 0};
-        trace->window = intake->extent;
-        trace->zero_ns = intake->extent.from_ns;
+    struct ingest *ingest = &load->ingest;
+    struct trace *trace = ingest->trace;
+    bool first = ingest->pass++ == 0;
+    if (first && !ingest->framed) {
+        if (ingest->extent.from_ns > ingest->extent.to_ns)
+            ingest->extent = (struct span){0, 0};
+        trace->window = ingest->extent;
+        trace->zero_ns = ingest->extent.from_ns;
     }
     if (first && load->surveyed)
         return aim(load, error) && load->reader->begin_pass(load->state, error);
     trace_commit(trace);
-    if (!trace->failed && reach_back(intake))
+    if (!trace->failed && reach_back(ingest))
         return load->reader->begin_pass(load->state, error);
     finish(load);
     return true;
@@ -214,15 +214,15 @@ static int64_t now_ns(void)
  * waits until enough has been read to pay for as much. */
 static void commit(struct load *load)
 {
-    struct intake *intake = &load->intake;
-    struct trace *trace = intake->trace;
+    struct ingest *ingest = &load->ingest;
+    struct trace *trace = ingest->trace;
     uint64_t moved = trace->moved;
     trace_commit(trace);
     load->commit_due = trace->lanes.count * SLICES_A_LANE_VISIT + (trace->moved - moved);
-    intake->uncommitted = 0;
+    ingest->uncommitted = 0;
     /* Work near a cut may still lack its launch, so such a part is shown only when whole. */
-    if (intake->span.from_ns == TIME_MIN)
-        trace->loaded_ns = intake->whole_ns;
+    if (ingest->span.from_ns == TIME_MIN)
+        trace->loaded_ns = ingest->whole_ns;
 }
 
 static bool has_screen(const struct trace *trace)
@@ -232,8 +232,8 @@ static bool has_screen(const struct trace *trace)
 
 enum load_state load_step(struct load *load, struct error *error)
 {
-    struct intake *intake = &load->intake;
-    struct trace *trace = intake->trace;
+    struct ingest *ingest = &load->ingest;
+    struct trace *trace = ingest->trace;
     int64_t deadline_ns = now_ns() + STEP_NS;
     bool had_screen = has_screen(trace);
     while (!load->done && !trace->failed && had_screen == has_screen(trace) &&
@@ -241,10 +241,10 @@ enum load_state load_step(struct load *load, struct error *error)
         enum reader_state state = load->reader->step(load->state, error);
         if (state == READER_FAILED || (state == READER_END && !end_pass(load, error)))
             return LOAD_FAILED;
-        if (!load->done && intake->uncommitted > load->commit_due)
+        if (!load->done && ingest->uncommitted > load->commit_due)
             commit(load);
     }
-    if (!intake_fits(intake, 0, error))
+    if (!ingest_fits(ingest, 0, error))
         return LOAD_FAILED;
     if (load->done)
         return LOAD_DONE;
@@ -254,7 +254,7 @@ enum load_state load_step(struct load *load, struct error *error)
 double load_progress(const struct load *load)
 {
     double passes = load->surveyed ? 2 : 1;
-    double progress = (load->intake.pass + load->intake.progress) / passes;
+    double progress = (load->ingest.pass + load->ingest.progress) / passes;
     return load->done ? 1 : progress < 0.99 ? progress : 0.99;
 }
 

@@ -3,10 +3,10 @@
 
 #include <stdio.h>
 
+#include "model/base/units.h"
 #include "model/naming/frameworks.h"
 #include "model/naming/names.h"
 #include "model/naming/symbol.h"
-#include "model/base/units.h"
 
 static const char *const kinds[SLICE_KINDS] = {
     [SLICE_RANGE] = "range",     [SLICE_SPAN] = "range",

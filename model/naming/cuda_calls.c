@@ -43,7 +43,7 @@ static const struct {
     {"StreamBatchMemOp", CALL_OTHER},
 };
 
-enum call_kind calls_kind(const char *name)
+enum call_kind cuda_calls_kind(const char *name)
 {
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
         if (strstr(name, parts[i].part))

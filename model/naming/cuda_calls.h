@@ -13,6 +13,6 @@ enum call_kind {
     CALL_WAIT_EVENT, /* makes a stream wait, not the thread */
 };
 
-enum call_kind calls_kind(const char *name);
+enum call_kind cuda_calls_kind(const char *name);
 
 #endif

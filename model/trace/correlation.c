@@ -45,8 +45,8 @@ static struct placed launch_in(const struct trace *trace, uint32_t id, uint32_t 
     return nothing;
 }
 
-struct placed links_launch(const struct trace *trace, uint32_t process, struct slice work,
-                           uint32_t hint)
+struct placed correlation_launch(const struct trace *trace, uint32_t process, struct slice work,
+                                 uint32_t hint)
 {
     if (work.arg == 0)
         return nothing;
@@ -56,7 +56,7 @@ struct placed links_launch(const struct trace *trace, uint32_t process, struct s
     return found;
 }
 
-struct placed links_work(const struct trace *trace, uint32_t process, struct slice call)
+struct placed correlation_work(const struct trace *trace, uint32_t process, struct slice call)
 {
     struct placed first = nothing;
     for (uint32_t id = 0; call.arg != 0 && id < trace->lanes.count; id++) {
@@ -84,8 +84,8 @@ static bool is_outside(struct slice a, struct slice b)
     return a.start_ns < b.start_ns || (a.start_ns == b.start_ns && a.end_ns > b.end_ns);
 }
 
-size_t links_around(const struct trace *trace, uint32_t thread, struct span span,
-                    struct placed *around, size_t capacity)
+size_t correlation_around(const struct trace *trace, uint32_t thread, struct span span,
+                          struct placed *around, size_t capacity)
 {
     static const enum lane_kind kinds[] = {LANE_RANGES, LANE_SPANS};
     size_t count = 0;
@@ -108,7 +108,7 @@ size_t links_around(const struct trace *trace, uint32_t thread, struct span span
     return count;
 }
 
-int64_t links_cpu_ns(const struct trace *trace, uint32_t thread, struct span span)
+int64_t correlation_cpu_ns(const struct trace *trace, uint32_t thread, struct span span)
 {
     const struct thread *owner = &trace->threads.items[thread];
     if (!coverage_recorded(trace, owner->process, SOURCE_CPU))

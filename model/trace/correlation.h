@@ -14,16 +14,16 @@ struct placed {
 
 /* The outermost call with the work's correlation id. `hint` is a lane to try first, or NO_ID; the
  * previous answer for the same stream makes this one search. */
-struct placed links_launch(const struct trace *trace, uint32_t process, struct slice work,
-                           uint32_t hint);
+struct placed correlation_launch(const struct trace *trace, uint32_t process, struct slice work,
+                                 uint32_t hint);
 /* The earliest GPU work that the call launched. */
-struct placed links_work(const struct trace *trace, uint32_t process, struct slice call);
+struct placed correlation_work(const struct trace *trace, uint32_t process, struct slice call);
 /* The slices of the thread's LANE_RANGES and LANE_SPANS that hold the whole span, outermost first.
  * Returns how many were written. */
-size_t links_around(const struct trace *trace, uint32_t thread, struct span span,
-                    struct placed *around, size_t capacity);
+size_t correlation_around(const struct trace *trace, uint32_t thread, struct span span,
+                          struct placed *around, size_t capacity);
 /* The thread's CPU time in the span, or -1 if that was not recorded. Sampled bins count in
  * proportion. */
-int64_t links_cpu_ns(const struct trace *trace, uint32_t thread, struct span span);
+int64_t correlation_cpu_ns(const struct trace *trace, uint32_t thread, struct span span);
 
 #endif

@@ -25,7 +25,8 @@ struct row_cell {
     uint32_t label, arg;
 };
 
-/* Private to model/trace/row.c and to the functions below, which every walk over a trace inlines. */
+/* Private to model/trace/row.c and to the functions below, which every walk over a trace inlines.
+ */
 struct row {
     ARRAY(struct row_cell) cells;
     int64_t trimmed_ns; /* the sum before the first cell */

@@ -10,8 +10,8 @@
 #include <stdlib.h>
 
 #include "model/base/clock.h"
-#include "model/naming/names.h"
 #include "model/formats/capture/store.h"
+#include "model/naming/names.h"
 
 #define ZERO_NS (INT64_C(500000) * SECOND_NS)
 #define APPEND_NS (200 * MS_NS)

@@ -2,8 +2,8 @@
  */
 #include <stdio.h>
 
-#include "model/base/clock.h"
 #include "model/analysis/stages/stages.h"
+#include "model/base/clock.h"
 
 enum {
     THREADS = 4,

@@ -51,12 +51,12 @@ static void draw(struct viewer *viewer, struct grid *grid, int64_t *worst_ns, in
 static void take_tour(struct viewer *viewer, struct grid *grid, const char *tour, int zoom)
 {
     for (const char *keys = "1<Esc><Esc><Esc>g0"; *keys;)
-        viewer_press(viewer, press_parse(&keys));
+        viewer_press(viewer, key_event_parse(&keys));
     for (int step = 0; step < zoom; step++)
-        viewer_press(viewer, (struct press){.code = 'w'});
+        viewer_press(viewer, (struct key_event){.code = 'w'});
     for (const char *keys = tour; *keys;) {
         int64_t worst_ns = 0, began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-        viewer_press(viewer, press_parse(&keys));
+        viewer_press(viewer, key_event_parse(&keys));
         draw(viewer, grid, &worst_ns, began_ns);
         printf("%.3f\t%d\t%.*s\n", (double)worst_ns / MS_NS, zoom, (int)(keys - tour), tour);
     }

@@ -9,8 +9,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "model/formats/csv/csv.h"
 #include "model/formats/chrome/perfetto.h"
+#include "model/formats/csv/csv.h"
 #include "model/formats/load.h"
 
 static struct trace *load(int fd, struct span span)

@@ -6,9 +6,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "model/base/clock.h"
 #include "capture/decode/decode.h"
 #include "capture/decode/decode_ranges.h"
+#include "model/base/clock.h"
 #include "tests/fuzz/loading.h"
 
 enum {
@@ -70,10 +70,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
         pool_read(&pool, memory, &copy);
         decode_runs(decode, copy.items, copy.count);
         free(copy.items);
-        stacks_show_open(decode, SECOND_NS);
+        decode_ranges_show_open(decode, SECOND_NS);
         assert(trace_commit(trace));
     }
-    stacks_cut(decode, SECOND_NS);
+    decode_ranges_cut(decode, SECOND_NS);
     assert(trace_commit(trace));
     check(trace);
     decode_close(decode);

@@ -124,7 +124,7 @@ const char *scene_press(struct scene *scene, const char *keys)
         rows = scene->grid.cells ? scene->grid.rows : 40;
     scene_draw(scene, columns, rows);
     while (*keys)
-        viewer_press(scene->viewer, press_parse(&keys));
+        viewer_press(scene->viewer, key_event_parse(&keys));
     scene_draw(scene, columns, rows);
     size_t size;
     free(scene->text);

@@ -4,9 +4,9 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-#include "capture/attach/seccomp.h"
 #include "capture/attach/machine.h"
 #include "capture/attach/permissions.h"
+#include "capture/attach/seccomp.h"
 #include "tests/support/unit.h"
 
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
@@ -31,13 +31,13 @@ TEST(a_filter_is_followed_along_every_path)
         RETURN(SECCOMP_RET_ALLOW),
     };
     for (uint32_t number = 0; number < 200; number++)
-        assert_int_equal(filter_may_kill(program, COUNT_OF(program), number),
+        assert_int_equal(seccomp_may_kill(program, COUNT_OF(program), number),
                          number == 7 || number == 8);
 }
 
 static enum wait_kind classify(int64_t number, uint64_t second, uint64_t third, uint64_t fourth)
 {
-    return waits_classify(0, 0, &(struct wait_call){number, {0, second, third, fourth}, 0});
+    return wait_calls_classify(0, 0, &(struct wait_call){number, {0, second, third, fourth}, 0});
 }
 
 TEST(locks_and_unknown_calls_are_unsafe)
@@ -60,7 +60,7 @@ TEST(a_timeout_is_seen_whatever_the_upper_half_of_its_register_holds)
 TEST(each_refusal_names_its_fix)
 {
     const struct {
-        struct rights_facts facts;
+        struct permissions_facts facts;
         const char *words;
     } cases[] = {
         {{41, 1, .same_user = true},
@@ -73,7 +73,7 @@ TEST(each_refusal_names_its_fix)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct error error;
-        rights_describe(&cases[i].facts, &error);
+        permissions_describe(&cases[i].facts, &error);
         assert_non_null(strstr(error.text, cases[i].words));
     }
 }

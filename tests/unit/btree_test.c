@@ -15,8 +15,8 @@ static int64_t written[ROWS * FIELDS], found[ROWS * FIELDS];
 
 struct table {
     int fd;
-    struct pages *pages;
-    struct leaves leaves;
+    struct vfs *vfs;
+    struct btree btree;
 };
 
 /* Of either sign, and at the edges of every width. */
@@ -55,20 +55,20 @@ static struct table table_open(unsigned page_bytes, const char *change)
     assert_int_equal(sqlite3_exec(database, sql, NULL, NULL, NULL), SQLITE_OK);
     sqlite3_close(database);
     unlink(path);
-    table.pages = pages_open(table.fd, false);
-    table.leaves = leaves_find(table.pages);
+    table.vfs = vfs_open(table.fd, false);
+    table.btree = btree_find(table.vfs);
     return table;
 }
 
 static void table_close(struct table table)
 {
-    pages_close(table.pages);
+    vfs_close(table.vfs);
     close(table.fd);
 }
 
 static void assert_reads(const struct table *table, size_t first, size_t count)
 {
-    assert_true(leaves_read(&table->leaves, (int64_t)first, count, found));
+    assert_true(btree_read(&table->btree, (int64_t)first, count, found));
     assert_memory_equal(found, written + (first - 1) * FIELDS, count * FIELDS * sizeof *found);
 }
 
@@ -80,7 +80,7 @@ TEST(any_run_of_ids_reads_back)
         assert_reads(&table, 1, ROWS);
         for (int i = 0; i < 500; i++)
             assert_reads(&table, 1 + unit_random(&seed, ROWS - 300), 1 + unit_random(&seed, 300));
-        assert_false(leaves_read(&table.leaves, ROWS, 2, found));
+        assert_false(btree_read(&table.btree, ROWS, 2, found));
         table_close(table);
     }
 }
@@ -96,8 +96,8 @@ TEST(an_odd_row_is_left_to_sqlite)
     for (size_t i = 0; i < COUNT_OF(changes); i++) {
         struct table table = table_open(PAGE_BYTES, changes[i]);
         assert_reads(&table, 1, 699);
-        assert_false(leaves_read(&table.leaves, 600, 200, found));
-        assert_false(leaves_read(&table.leaves, 700, 1, found));
+        assert_false(btree_read(&table.btree, 600, 200, found));
+        assert_false(btree_read(&table.btree, 700, 1, found));
         assert_reads(&table, 1000, 1000);
         table_close(table);
     }
@@ -110,7 +110,7 @@ TEST(an_odd_table_is_left_to_sqlite)
         table_open(PAGE_BYTES, "ALTER TABLE raw_slice ADD COLUMN colour"),
     };
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
-        assert_false(leaves_read(&tables[i].leaves, 1, 10, found));
+        assert_false(btree_read(&tables[i].btree, 1, 10, found));
         table_close(tables[i]);
     }
 }
@@ -121,11 +121,11 @@ TEST(a_tree_that_leads_back_to_its_root_is_refused)
         LAST_CHILD_AT = 8
     };
     struct table table = table_open(PAGE_BYTES, "");
-    const unsigned char root[] = {0, 0, 0, (unsigned char)table.leaves.root};
-    off_t offset = (off_t)(table.leaves.root - 1) * PAGE_BYTES + LAST_CHILD_AT;
+    const unsigned char root[] = {0, 0, 0, (unsigned char)table.btree.root};
+    off_t offset = (off_t)(table.btree.root - 1) * PAGE_BYTES + LAST_CHILD_AT;
     assert_int_equal(pwrite(table.fd, root, sizeof root, offset), sizeof root);
     assert_reads(&table, 1, 100);
-    assert_false(leaves_read(&table.leaves, 1, ROWS, found));
+    assert_false(btree_read(&table.btree, 1, ROWS, found));
     table_close(table);
 }
 

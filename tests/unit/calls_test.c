@@ -19,7 +19,7 @@ TEST(calls_that_can_hold_a_thread_or_a_stream_are_known)
                                         "cuLibraryLoadData",
                                         "cudaGraphLaunch"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        assert_int_equal(calls_kind(names[i]), CALL_OTHER);
+        assert_int_equal(cuda_calls_kind(names[i]), CALL_OTHER);
 }
 
 TEST(calls_that_wait_for_the_whole_device_are_memory_calls)
@@ -33,8 +33,8 @@ TEST(calls_that_wait_for_the_whole_device_are_memory_calls)
                                         "cudaFree",
                                         "cuMemAlloc_v2"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        assert_int_equal(calls_kind(names[i]), CALL_MEMORY);
-    assert_int_equal(calls_kind("cudaMallocAsync"), CALL_OTHER);
+        assert_int_equal(cuda_calls_kind(names[i]), CALL_MEMORY);
+    assert_int_equal(cuda_calls_kind("cudaMallocAsync"), CALL_OTHER);
 }
 
 TEST(calls_that_run_nothing_cost_nothing)
@@ -42,7 +42,7 @@ TEST(calls_that_run_nothing_cost_nothing)
     static const char *const names[] = {"cudaGetDevice", "cudaGetLastError", "cuCtxGetCurrent",
                                         "cudaGraphAddMemcpyNode", "cudaStreamIsCapturing"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        assert_int_equal(calls_kind(names[i]), CALL_IGNORED);
+        assert_int_equal(cuda_calls_kind(names[i]), CALL_IGNORED);
 }
 
 int main(void)

@@ -48,9 +48,9 @@ static void add_work(struct world *world, uint64_t *seed, uint32_t around)
         world->open[s][t] = true;
 }
 
-static struct activity_sum brute_sum(const struct world *world, struct span span, bool mps)
+static struct gpu_state_sum brute_sum(const struct world *world, struct span span, bool mps)
 {
-    struct activity_sum sum = {0};
+    struct gpu_state_sum sum = {0};
     for (int64_t t = span.from_ns; t < span.to_ns; t++) {
         unsigned own = 0U + world->open[0][t] + world->open[1][t] + world->open[2][t];
         bool other = world->open[3][t], turns = own && other && !mps;
@@ -61,15 +61,15 @@ static struct activity_sum brute_sum(const struct world *world, struct span span
     return sum;
 }
 
-static void check_sums(const struct world *world, const struct activity *activity, uint64_t *seed,
+static void check_sums(const struct world *world, const struct gpu_state *gpu_state, uint64_t *seed,
                        bool mps)
 {
     for (int i = 0; i < 20; i++) {
         struct span span = {unit_random(seed, LENGTH), unit_random(seed, LENGTH)};
         span = span_clip(span, (struct span){world->trace->window.from_ns,
                                              min_ns(LENGTH, world->trace->loaded_ns)});
-        struct activity_sum found = activity_sum(activity, 0, span),
-                            wanted = brute_sum(world, span, mps);
+        struct gpu_state_sum found = gpu_state_sum(gpu_state, 0, span),
+                             wanted = brute_sum(world, span, mps);
         assert_memory_equal(&found, &wanted, sizeof found);
     }
 }
@@ -79,7 +79,7 @@ TEST(sums_follow_late_work_trims_and_late_facts)
     for (uint64_t round = 1; round <= 30; round++) {
         uint64_t seed = round;
         struct world world;
-        struct activity *activity = activity_open();
+        struct gpu_state *gpu_state = gpu_state_open();
         open_world(&world);
         for (uint32_t i = 0; i < SLICES; i++) {
             add_work(&world, &seed, i * 6);
@@ -88,14 +88,14 @@ TEST(sums_follow_late_work_trims_and_late_facts)
             if (i == SLICES / 2 && round % 2)
                 trace_trim(world.trace, 500);
             if (unit_random(&seed, 15) == 0 || i + 1 == SLICES) {
-                assert_true(trace_commit(world.trace) && activity_update(activity, world.trace));
-                check_sums(&world, activity, &seed, false);
+                assert_true(trace_commit(world.trace) && gpu_state_update(gpu_state, world.trace));
+                check_sums(&world, gpu_state, &seed, false);
             }
         }
         world.trace->processes.items[0].flags = world.trace->processes.items[1].flags = PROCESS_MPS;
-        assert_true(activity_update(activity, world.trace));
-        check_sums(&world, activity, &seed, true);
-        activity_close(activity);
+        assert_true(gpu_state_update(gpu_state, world.trace));
+        check_sums(&world, gpu_state, &seed, true);
+        gpu_state_close(gpu_state);
         trace_close(world.trace);
     }
 }
@@ -104,19 +104,19 @@ TEST(sums_follow_a_file_that_loads)
 {
     uint64_t seed = 7;
     struct world world;
-    struct activity *activity = activity_open();
+    struct gpu_state *gpu_state = gpu_state_open();
     open_world(&world);
     for (uint32_t i = 0; i < SLICES; i++) {
         add_work(&world, &seed, i * 6);
         assert_true(trace_commit(world.trace));
         world.trace->loaded_ns = i + 1 == SLICES ? TIME_MAX : i * 6;
         if (i % 21 == 0) {
-            assert_true(activity_update(activity, world.trace));
-            check_sums(&world, activity, &seed, false);
+            assert_true(gpu_state_update(gpu_state, world.trace));
+            check_sums(&world, gpu_state, &seed, false);
         }
     }
     assert_int_equal(world.trace->loaded_ns, TIME_MAX);
-    activity_close(activity);
+    gpu_state_close(gpu_state);
     trace_close(world.trace);
 }
 
@@ -124,28 +124,28 @@ TEST(gaps_are_found_both_ways)
 {
     uint64_t seed = 3;
     struct world world;
-    struct activity *activity = activity_open();
+    struct gpu_state *gpu_state = gpu_state_open();
     open_world(&world);
     for (uint32_t i = 0; i < SLICES; i++)
         add_work(&world, &seed, i * 6);
-    assert_true(trace_commit(world.trace) && activity_update(activity, world.trace));
+    assert_true(trace_commit(world.trace) && gpu_state_update(gpu_state, world.trace));
     size_t found = 0;
     for (int64_t t = 0, start = -1; t < LENGTH; t++) {
         if (brute_sum(&world, (struct span){t, t + 1}, false).busy_ns == 0)
             continue;
         if (start >= 0 && t - start >= 5) {
-            struct span wanted = {start, t}, ahead = activity_gap(activity, 0, start - 1, 5, 1);
-            struct span behind = activity_gap(activity, 0, t, 5, -1);
+            struct span wanted = {start, t}, ahead = gpu_state_gap(gpu_state, 0, start - 1, 5, 1);
+            struct span behind = gpu_state_gap(gpu_state, 0, t, 5, -1);
             assert_memory_equal(&ahead, &wanted, sizeof wanted);
             assert_memory_equal(&behind, &wanted, sizeof wanted);
-            assert_int_not_equal(activity_gap(activity, 0, start - 1, t - start + 1, 1).from_ns,
+            assert_int_not_equal(gpu_state_gap(gpu_state, 0, start - 1, t - start + 1, 1).from_ns,
                                  start);
             found++;
         }
         start = t + 1;
     }
     assert_true(found > 20);
-    activity_close(activity);
+    gpu_state_close(gpu_state);
     trace_close(world.trace);
 }
 

@@ -17,7 +17,7 @@ static void check_cells(const struct grid *grid)
             struct grid_cell cell = grid_at(grid, x, y);
             int width =
                 cell.character > '~' ? wcwidth((wchar_t)cell.character) : cell.character >= ' ';
-            if (width < 1 || cell.ink >= INK_COUNT || (grid->ascii && cell.character > '~') ||
+            if (width < 1 || cell.style >= STYLE_COUNT || (grid->ascii && cell.character > '~') ||
                 (width == 2 && grid_at(grid, ++x, y).character != 0))
                 fail_msg("U+%04X at %d,%d of %dx%d", cell.character, x, y, grid->columns,
                          grid->rows);
@@ -79,18 +79,18 @@ TEST(hostile_names_stay_in_their_cells)
     }
 }
 
-static struct press random_press(uint64_t *seed, const struct grid *grid)
+static struct key_event random_press(uint64_t *seed, const struct grid *grid)
 {
     const struct key_binding *binding =
         &key_bindings[unit_random(seed, (uint32_t)key_binding_count)];
     uint32_t code = binding->codes[unit_random(seed, COUNT_OF(binding->codes))];
     if (unit_random(seed, 8) == 0)
-        code = PRESS_CLICK + unit_random(seed, 4);
+        code = INPUT_CLICK + unit_random(seed, 4);
     else if (unit_random(seed, 8) == 0)
-        code = unit_random(seed, 2) ? PRESS_ENTER : '1';
-    return (struct press){code ? code : binding->codes[0],
-                          (int)unit_random(seed, (uint32_t)grid->columns + 2),
-                          (int)unit_random(seed, (uint32_t)grid->rows + 2)};
+        code = unit_random(seed, 2) ? INPUT_ENTER : '1';
+    return (struct key_event){code ? code : binding->codes[0],
+                              (int)unit_random(seed, (uint32_t)grid->columns + 2),
+                              (int)unit_random(seed, (uint32_t)grid->rows + 2)};
 }
 
 TEST(random_keys_do_no_harm)
@@ -102,9 +102,9 @@ TEST(random_keys_do_no_harm)
         scene_open(&scene, live ? VIEWER_LIVE : VIEWER_STILL, "detector", round % 3 ? 20 : 0);
         scene_draw(&scene, 80, 24);
         for (int i = 0; i < 600; i++) {
-            struct press press = random_press(&seed, &scene.grid);
+            struct key_event event = random_press(&seed, &scene.grid);
             for (uint32_t n = unit_random(&seed, 30) ? 1 : 50; n > 0; n--)
-                viewer_press(scene.viewer, press);
+                viewer_press(scene.viewer, event);
             if (live && unit_random(&seed, 20) == 0) {
                 trace_trim(scene.trace, scene.trace->window.to_ns - 30 * SCENE_FRAME_NS);
                 scene_grow(&scene, 5);
@@ -124,30 +124,30 @@ TEST(keys_are_decoded_however_they_are_split)
 {
     static const struct {
         const char *bytes;
-        struct press press;
+        struct key_event event;
     } cases[] = {
-        {"\033[A", {PRESS_UP, 0, 0}},          {"\033OD", {PRESS_LEFT, 0, 0}},
-        {"\033[1;5C", {PRESS_RIGHT, 0, 0}},    {"\033[6~", {PRESS_PAGE_DOWN, 0, 0}},
-        {"\033[0n", {PRESS_ANSWER, 0, 0}},     {"\033[<0;30;7M", {PRESS_CLICK, 29, 6}},
-        {"\033[<0;30;7m", {PRESS_NONE, 0, 0}}, {"\033[M`!\"", {PRESS_WHEEL_UP, 0, 1}},
-        {"\033[200~", {PRESS_NONE, 0, 0}},     {"検", {U'検', 0, 0}},
+        {"\033[A", {INPUT_UP, 0, 0}},          {"\033OD", {INPUT_LEFT, 0, 0}},
+        {"\033[1;5C", {INPUT_RIGHT, 0, 0}},    {"\033[6~", {INPUT_PAGE_DOWN, 0, 0}},
+        {"\033[0n", {INPUT_ANSWER, 0, 0}},     {"\033[<0;30;7M", {INPUT_CLICK, 29, 6}},
+        {"\033[<0;30;7m", {INPUT_NONE, 0, 0}}, {"\033[M`!\"", {INPUT_WHEEL_UP, 0, 1}},
+        {"\033[200~", {INPUT_NONE, 0, 0}},     {"検", {U'検', 0, 0}},
     };
-    struct press press;
+    struct key_event event;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         size_t length = strlen(cases[i].bytes);
         for (size_t part = 0; part < length; part++)
-            assert_int_equal(press_decode(cases[i].bytes, part, false, &press), 0);
-        assert_int_equal(press_decode(cases[i].bytes, length, false, &press), length);
-        assert_memory_equal(&press, &cases[i].press, sizeof press);
+            assert_int_equal(key_event_decode(cases[i].bytes, part, false, &event), 0);
+        assert_int_equal(key_event_decode(cases[i].bytes, length, false, &event), length);
+        assert_memory_equal(&event, &cases[i].event, sizeof event);
     }
-    assert_int_equal(press_decode("\033", 1, true, &press), 1);
-    assert_int_equal(press.code, PRESS_ESCAPE);
+    assert_int_equal(key_event_decode("\033", 1, true, &event), 1);
+    assert_int_equal(event.code, INPUT_ESCAPE);
     for (uint64_t seed = 1, round = 0; round < 20000; round++) {
         char bytes[40];
         size_t count = 1 + unit_random(&seed, sizeof bytes);
         for (size_t i = 0; i < count; i++)
             bytes[i] = "\033[[<;99M~\xe2O\0"[unit_random(&seed, 12)];
-        assert_in_range(press_decode(bytes, count, true, &press), 1, count);
+        assert_in_range(key_event_decode(bytes, count, true, &event), 1, count);
     }
 }
 

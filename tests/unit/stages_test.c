@@ -2,9 +2,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "model/analysis/stages/stages.h"
 #include "model/naming/frameworks.h"
 #include "model/naming/names.h"
-#include "model/analysis/stages/stages.h"
 #include "tests/support/unit.h"
 
 enum {

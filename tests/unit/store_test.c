@@ -10,11 +10,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "model/trace/coverage.h"
-#include "model/trace/correlation.h"
+#include "model/formats/capture/store.h"
 #include "model/formats/load.h"
 #include "model/naming/names.h"
-#include "model/formats/capture/store.h"
+#include "model/trace/correlation.h"
+#include "model/trace/coverage.h"
 #include "tests/support/unit.h"
 
 #define ZERO_NS (INT64_C(987654) * SECOND_NS)
@@ -272,11 +272,11 @@ TEST(a_part_keeps_its_slices_and_their_launches)
         const struct row *row = part->lanes.items[part->streams.items[0].lane].rows.items[0];
         assert_in_range(row_count(row), 1, 260);
         for (size_t k = 0; k < row_count(row); k++) {
-            struct placed call = links_launch(part, 0, row_slice(row, k), NO_ID), around[4];
+            struct placed call = correlation_launch(part, 0, row_slice(row, k), NO_ID), around[4];
             assert_int_not_equal(call.lane, NO_ID);
             struct span during = {call.slice.start_ns, call.slice.end_ns};
-            assert_int_equal(links_around(part, 0, during, around, 4),
-                             links_around(whole, 0, during, around, 4));
+            assert_int_equal(correlation_around(part, 0, during, around, 4),
+                             correlation_around(whole, 0, during, around, 4));
         }
         trace_close(part);
     }

@@ -2,10 +2,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "model/naming/names.h"
-#include "model/naming/symbol.h"
 #include "model/base/text.h"
 #include "model/base/units.h"
+#include "model/naming/names.h"
+#include "model/naming/symbol.h"
 #include "tests/support/unit.h"
 
 static struct slice add_range(struct trace *trace, const char *name)

@@ -217,7 +217,7 @@ TEST(live_freezes_and_runs_on)
     char *frozen = strdup(scene.text);
     scene_grow(&scene, 33);
     assert_string_equal(scene_press(&scene, ""), frozen);
-    assert_int_equal(viewer_keepsake(scene.viewer).to_ns, 2 * SECOND_NS);
+    assert_int_equal(viewer_span_to_save(scene.viewer).to_ns, 2 * SECOND_NS);
     free(frozen);
     SHOWS(scene_press(&scene, "<Space>"), "all 2.33 s");
     SHOWS(scene_press(&scene, "a"), "FROZEN");

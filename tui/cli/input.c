@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "model/base/clock.h"
 #include "capture/process/proc.h"
+#include "model/base/clock.h"
 #include "model/base/text.h"
 
 /* A terminal's line is redrawn; a log gets a new one now and then. */

@@ -11,14 +11,14 @@ static void print(const struct trace *trace, const struct note *note, FILE *out)
     fprintf(out, "warning: %s\n", text_clean(trace_text(trace, note->text), clean, sizeof clean));
 }
 
-void warnings_print(const struct trace *trace, FILE *out)
+void notes_print(const struct trace *trace, FILE *out)
 {
     for (size_t i = 0; i < trace->notes.count; i++)
         if (trace->notes.items[i].level >= NOTE_WARNING)
             print(trace, &trace->notes.items[i], out);
 }
 
-void warnings_print_lasting(const struct trace *trace, FILE *out)
+void notes_print_lasting(const struct trace *trace, FILE *out)
 {
     for (size_t i = 0; i < trace->notes.count; i++) {
         const char *id = trace_text(trace, trace->notes.items[i].id);

@@ -6,8 +6,8 @@
 
 #include "model/trace/trace.h"
 
-void warnings_print(const struct trace *trace, FILE *out);
+void notes_print(const struct trace *trace, FILE *out);
 /* Only those about what became of the pipeline, which hold even when no capture is kept. */
-void warnings_print_lasting(const struct trace *trace, FILE *out);
+void notes_print_lasting(const struct trace *trace, FILE *out);
 
 #endif

@@ -7,7 +7,7 @@
 #include "capture/process/discover.h"
 #include "model/base/text.h"
 
-bool target_given(const struct options *options)
+bool target_args_given(const struct options *options)
 {
     return options->pids.count || options->name || options->all || options->command;
 }
@@ -87,13 +87,13 @@ static bool add_chosen(const struct options *options, proc_ids *pids, struct err
     return ok;
 }
 
-struct session *target_open(const struct options *options, int32_t pid, struct session_options base,
-                            struct error *error)
+struct session *target_args_open(const struct options *options, int32_t pid,
+                                 struct session_options base, struct error *error)
 {
     proc_ids pids = {0};
-    bool ok = pid                     ? add_all(&pids, &pid, 1, error)
-              : target_given(options) ? add_chosen(options, &pids, error)
-                                      : add_only_pipeline(&pids, error);
+    bool ok = pid                          ? add_all(&pids, &pid, 1, error)
+              : target_args_given(options) ? add_chosen(options, &pids, error)
+                                           : add_only_pipeline(&pids, error);
     base.pids = pids.items;
     base.pid_count = pids.count;
     base.command = pid ? NULL : options->command;

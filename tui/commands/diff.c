@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "model/analysis/diff/diff.h"
+#include "model/io/json.h"
 #include "model/naming/symbol.h"
 #include "tui/cli/input.h"
-#include "model/io/json.h"
 #include "tui/report/prose.h"
 #include "tui/report/report.h"
 
@@ -35,18 +35,18 @@ static const struct {
     [SUBJECT_KERNEL] = {"kernels", "Kernels"},
 };
 
-static const char *verdict_of(const struct entry *entry)
+static const char *verdict_of(const struct profile_entry *entry)
 {
     return entry ? analysis_verdict_name(entry->verdict) : NULL;
 }
 
-static const char *cause_of(const struct entry *entry)
+static const char *cause_of(const struct profile_entry *entry)
 {
     return entry && entry->cause != CAUSES ? analysis_cause_name(entry->cause) : NULL;
 }
 
 static void put_words(struct json *json, const char *key, const struct diff_row *row,
-                      const char *(*word_of)(const struct entry *), bool changed)
+                      const char *(*word_of)(const struct profile_entry *), bool changed)
 {
     json_open_flat(json, key, '{');
     for (enum side side = 0; side < SIDES; side++)
@@ -145,7 +145,7 @@ static void print_figure(const char *name, enum figure figure, const struct comp
 
 static void print_row(const struct diff_row *row)
 {
-    const struct entry *before = row->entries[BEFORE], *after = row->entries[AFTER];
+    const struct profile_entry *before = row->entries[BEFORE], *after = row->entries[AFTER];
     char buffer[128];
     const char *name = row->either->name;
     if (row->either->subject == SUBJECT_KERNEL)
@@ -204,7 +204,7 @@ static void print_text(const struct diff *diff)
 {
     print_summary(diff);
     for (size_t first = 0, end; first < diff->rows.count; first = end) {
-        const struct entry *head = diff->rows.items[first].either;
+        const struct profile_entry *head = diff->rows.items[first].either;
         bool gpu = head->subject == SUBJECT_GPU;
         printf("\n%s %-*s %15s %15s\n", subject_names[head->subject].title,
                32 - (int)strlen(subject_names[head->subject].title), gpu ? head->name : "",

@@ -7,8 +7,8 @@
 
 #include "capture/doctor/check_host.h"
 #include "capture/doctor/check_process.h"
-#include "capture/doctor/selftest_target.h"
 #include "capture/doctor/selftest.h"
+#include "capture/doctor/selftest_target.h"
 #include "model/base/text.h"
 #include "tui/cli/command.h"
 #include "tui/report/prose.h"
@@ -68,7 +68,7 @@ static void check_terminal(struct findings *findings)
 static enum status run_self_test(struct findings *findings, const struct options *options)
 {
     putchar('\n');
-    bool gpu = trial_run(findings, options->cupti);
+    bool gpu = selftest_run(findings, options->cupti);
     bool passed = findings->counts[FINDING_FAILURE] == 0;
     printf("\nSelf-test %s.\n", !passed ? "FAILED" : gpu ? "passed" : "passed, without a GPU");
     return passed ? STATUS_DONE : STATUS_FAILED;
@@ -77,21 +77,21 @@ static enum status run_self_test(struct findings *findings, const struct options
 static enum status run(const struct options *options, struct error *error)
 {
     struct findings findings = {.show = show};
-    if (options->self_test && getenv(SPECIMEN_VARIABLE))
-        return specimen_run() ? STATUS_DONE : STATUS_FAILED;
+    if (options->self_test && getenv(SELFTEST_VARIABLE))
+        return selftest_target_run() ? STATUS_DONE : STATUS_FAILED;
     if (options->self_test && options->pids.count) {
         error_set(error, "--self-test records a pipeline of its own, so it takes no --pid");
         return STATUS_USAGE;
     }
-    host_check(&findings, options->cupti);
+    check_host(&findings, options->cupti);
     check_terminal(&findings);
     if (options->self_test)
         return run_self_test(&findings, options);
     if (options->pids.count == 0)
-        host_check_pipelines(&findings);
+        check_host_pipelines(&findings);
     for (size_t i = 0; i < options->pids.count; i++) {
         putchar('\n');
-        patient_check(&findings, options->pids.items[i], options->cupti);
+        check_process(&findings, options->pids.items[i], options->cupti);
     }
     unsigned failures = findings.counts[FINDING_FAILURE];
     unsigned warnings = findings.counts[FINDING_WARNING];

@@ -4,9 +4,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "model/base/text.h"
 #include "model/formats/export.h"
 #include "model/io/output.h"
-#include "model/base/text.h"
 #include "tui/cli/command.h"
 #include "tui/cli/input.h"
 

@@ -5,16 +5,16 @@
 #include "capture/session/launch.h"
 #include "model/base/text.h"
 #include "tui/cli/command.h"
+#include "tui/cli/target_args.h"
 #include "tui/live/picker.h"
 #include "tui/live/watch.h"
-#include "tui/cli/target_args.h"
 
 static struct session *open_session(const struct options *options, int32_t pid,
                                     const struct console *output, struct error *error)
 {
     struct session_options base = {.output_fd = output ? console_descriptor(output) : -1,
                                    .name_budget_bytes = watch_memory_bytes(options) / 4};
-    return target_open(options, pid, base, error);
+    return target_args_open(options, pid, base, error);
 }
 
 /* A pipeline that cannot be entered leads back to the list, with the reason. */
@@ -81,7 +81,7 @@ static enum status run(const struct options *options, struct error *error)
         error_set(error, "out of memory");
         return STATUS_FAILED;
     }
-    bool done = (target_given(options) ? run_given : run_picked)(options, parting, error);
+    bool done = (target_args_given(options) ? run_given : run_picked)(options, parting, error);
     fclose(parting);
     fputs(text ? text : "", stderr);
     free(text);

@@ -22,10 +22,11 @@ struct opening {
 static void draw_progress(const struct opening *opening, struct grid *grid)
 {
     struct pen pen = {grid, 1, 0, grid->columns};
-    grid_text(&pen, INK_KEY, "dstop  ");
-    grid_format(&pen, INK_BADGE_WARN, " loading %d%% ", (int)(load_progress(opening->load) * 100));
-    grid_format(&pen, INK_STRONG, "  %s", opening->title);
-    grid_text(&pen, INK_DIM, "  q cancels");
+    grid_text(&pen, STYLE_KEY, "dstop  ");
+    grid_format(&pen, STYLE_BADGE_WARN, " loading %d%% ",
+                (int)(load_progress(opening->load) * 100));
+    grid_format(&pen, STYLE_STRONG, "  %s", opening->title);
+    grid_text(&pen, STYLE_DIM, "  q cancels");
 }
 
 static bool step(struct opening *opening, struct error *error)
@@ -47,10 +48,10 @@ static bool browse(struct opening *opening, struct error *error)
         bool loading = opening->state != LOAD_DONE;
         if (loading && !step(opening, error))
             return false;
-        for (struct press press; (press = terminal_next(terminal)).code != PRESS_NONE;) {
+        for (struct key_event event; (event = terminal_next(terminal)).code != INPUT_NONE;) {
             asked = true;
-            if (drawn ? viewer_press(opening->viewer, press) == REQUEST_QUIT
-                      : press.code == 'q' || press.code == PRESS_INTERRUPT)
+            if (drawn ? viewer_press(opening->viewer, event) == REQUEST_QUIT
+                      : event.code == 'q' || event.code == INPUT_INTERRUPT)
                 return true;
         }
         /* A search is drawn when it begins and when it ends. */

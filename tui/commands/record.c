@@ -5,15 +5,15 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "model/base/clock.h"
 #include "capture/session/launch.h"
-#include "model/trace/coverage.h"
-#include "model/formats/capture/store.h"
+#include "model/base/clock.h"
 #include "model/base/text.h"
 #include "model/base/units.h"
+#include "model/formats/capture/store.h"
+#include "model/trace/coverage.h"
 #include "tui/cli/command.h"
-#include "tui/cli/target_args.h"
 #include "tui/cli/notes.h"
+#include "tui/cli/target_args.h"
 
 enum {
     PUMP_MS = 10,
@@ -42,7 +42,7 @@ static void catch_signals(void)
     signal(SIGXFSZ, SIG_IGN);
 }
 
-struct recording {
+struct record_job {
     struct trace *trace;
     struct store *store;
     struct session *session;
@@ -50,7 +50,7 @@ struct recording {
     bool on_terminal;
 };
 
-static int describe(const struct recording *recording, uint32_t index, char *text, size_t size)
+static int describe(const struct record_job *recording, uint32_t index, char *text, size_t size)
 {
     const struct process *process = &recording->trace->processes.items[index];
     struct session_status status = session_status(recording->session, index);
@@ -61,7 +61,7 @@ static int describe(const struct recording *recording, uint32_t index, char *tex
                     (unsigned long long)status.lost);
 }
 
-static void show_progress(const struct recording *recording)
+static void show_progress(const struct record_job *recording)
 {
     char line[1024], fitted[1024];
     struct winsize terminal = {.ws_col = 80};
@@ -75,7 +75,7 @@ static void show_progress(const struct recording *recording)
     fprintf(stderr, "\r%s\033[K", text_clean(line, fitted, width));
 }
 
-static void show_result(const struct recording *recording, const char *path)
+static void show_result(const struct record_job *recording, const char *path)
 {
     const struct trace *trace = recording->trace;
     char line[256], clean[4096];
@@ -85,14 +85,14 @@ static void show_result(const struct recording *recording, const char *path)
     }
     if (trace->processes.count > LISTED)
         fprintf(stderr, "  and %zu more processes\n", trace->processes.count - LISTED);
-    warnings_print(trace, stderr);
+    notes_print(trace, stderr);
     fprintf(stderr, "Recorded %s", units_time(span_length_ns(trace->window)).text);
     if (strcmp(path, "-") != 0)
         fprintf(stderr, ". To see it, run: dstop open %s", text_clean(path, clean, sizeof clean));
     fputc('\n', stderr);
 }
 
-static bool wait_out(const struct recording *recording, int64_t delay_ns, struct error *error)
+static bool wait_out(const struct record_job *recording, int64_t delay_ns, struct error *error)
 {
     for (int64_t until_ns = clock_now_ns() + delay_ns;
          clock_now_ns() < until_ns && !stop_signal && session_running(recording->session);)
@@ -100,7 +100,7 @@ static bool wait_out(const struct recording *recording, int64_t delay_ns, struct
     return !stop_signal || error_set(error, "stopped before the window opened");
 }
 
-static bool run_window(const struct recording *recording, struct error *error)
+static bool run_window(const struct record_job *recording, struct error *error)
 {
     struct trace *trace = recording->trace;
     if (!recording->on_terminal)
@@ -125,7 +125,7 @@ static bool run_window(const struct recording *recording, struct error *error)
     return true;
 }
 
-static bool record(const struct recording *recording, const struct options *options,
+static bool record(const struct record_job *recording, const struct options *options,
                    const char *path, struct error *error)
 {
     if (!wait_out(recording, options->delay_ns, error) ||
@@ -141,7 +141,7 @@ static bool record(const struct recording *recording, const struct options *opti
                        "the recording was cut short (%s); all before that is whole",
                        strsignal(stop_signal));
     if (!ok || !store_finish(recording->store, recording->trace, error)) {
-        warnings_print_lasting(recording->trace, stderr);
+        notes_print_lasting(recording->trace, stderr);
         return false;
     }
     show_result(recording, path);
@@ -156,17 +156,17 @@ static enum status run(const struct options *options, struct error *error)
         error_set(error, "a capture is not text: send standard output to a file");
         return STATUS_USAGE;
     }
-    struct recording recording = {.length_ns = options->duration_ns > 0 ? options->duration_ns
-                                               : options->command       ? TIME_MAX
-                                                                        : DEFAULT_S * SECOND_NS,
-                                  .on_terminal = isatty(STDERR_FILENO)};
+    struct record_job recording = {.length_ns = options->duration_ns > 0 ? options->duration_ns
+                                                : options->command       ? TIME_MAX
+                                                                         : DEFAULT_S * SECOND_NS,
+                                   .on_terminal = isatty(STDERR_FILENO)};
     launch_keep_signals();
     catch_signals();
     struct session_options base = {.output_fd = to_stdout ? STDERR_FILENO : -1};
     if (!(recording.trace = trace_open()))
         error_set(error, "out of memory");
     bool ok = recording.trace && (recording.store = store_open(path, options->force, error)) &&
-              (recording.session = target_open(options, 0, base, error)) &&
+              (recording.session = target_args_open(options, 0, base, error)) &&
               record(&recording, options, path, error);
     if (recording.store)
         store_close(recording.store);

@@ -10,7 +10,7 @@
 static bool color_wanted(const struct options *options)
 {
     const char *forced = getenv("CLICOLOR_FORCE"), *terminal = getenv("TERM");
-    return ink_wanted(options->no_color) &&
+    return style_wanted(options->no_color) &&
            ((forced && forced[0] && strcmp(forced, "0") != 0) ||
             (isatty(STDOUT_FILENO) && terminal && strstr(terminal, "256color")));
 }
@@ -36,9 +36,9 @@ static enum status print_screen(struct viewer *viewer, const struct options *opt
         viewer_draw(viewer, &grid);
         if (!*keys)
             break;
-        viewer_press(viewer, press_parse(&keys));
+        viewer_press(viewer, key_event_parse(&keys));
     }
-    grid_print(&grid, ink_light(options->theme), stdout);
+    grid_print(&grid, style_light(options->theme), stdout);
     grid_release(&grid);
     return STATUS_DONE;
 }

@@ -4,10 +4,10 @@
 
 #include <stdlib.h>
 
-#include "model/base/clock.h"
-#include "capture/process/discover.h"
 #include "capture/meters/meters.h"
+#include "capture/process/discover.h"
 #include "model/analysis/summary/board.h"
+#include "model/base/clock.h"
 #include "tui/screen/page.h"
 
 #define REFRESH_NS (2 * SECOND_NS)
@@ -42,21 +42,21 @@ static bool refresh(struct picker *picker)
     return chosen_pid(picker) == pid;
 }
 
-static void write_row(struct pen *pen, enum ink ink, const char *const cells[6])
+static void write_row(struct pen *pen, enum style style, const char *const cells[6])
 {
     int wide = pen->grid->columns >= 110;
     const int widths[] = {8, 10, 6, 20, wide ? 18 : 10, pen->end};
     for (size_t i = 0; i < COUNT_OF(widths); i++) {
         struct pen field = grid_field(pen, widths[i]);
         field.end -= i + 1 < COUNT_OF(widths);
-        grid_text(&field, ink, cells[i]);
+        grid_text(&field, style, cells[i]);
     }
 }
 
 static void write_list(struct page *page, void *context)
 {
     const struct picker *picker = context;
-    write_row(page_header(page), INK_DIM,
+    write_row(page_header(page), STYLE_DIM,
               (const char *[]){"pid", "user", "procs", "uses", "container", "command"});
     for (size_t i = 0; i < picker->pipelines.count; i++) {
         const struct pipeline *pipeline = &picker->pipelines.items[i];
@@ -66,7 +66,7 @@ static void write_list(struct page *page, void *context)
         snprintf(uses, sizeof uses, "%s%s%s", pipeline->uses & USES_CUDA ? "CUDA " : "",
                  pipeline->uses & USES_NVTX ? "NVTX " : "",
                  pipeline->uses & USES_GSTREAMER ? "GStreamer" : "");
-        write_row(page_item(page, (struct placed){.lane = NO_ID}), INK_PLAIN,
+        write_row(page_item(page, (struct placed){.lane = NO_ID}), STYLE_PLAIN,
                   (const char *[]){pid, pipeline->user, count, uses,
                                    pipeline->container[0] ? pipeline->container : "–",
                                    pipeline->command});
@@ -74,14 +74,14 @@ static void write_list(struct page *page, void *context)
     page_line(page);
     if (picker->pipelines.count == 0) {
         page_line(page);
-        page_wrap_text(page, INK_PLAIN,
+        page_wrap_text(page, STYLE_PLAIN,
                        "No pipeline is running: no process uses CUDA, NVTX or GStreamer. One that "
                        "starts will appear here. dstop -p PID enters any process, and dstop -- "
                        "COMMAND starts one.");
     }
     if (picker->hidden > 0) {
         page_line(page);
-        page_wrap(page, INK_DIM,
+        page_wrap(page, STYLE_DIM,
                   "%zu process%s of other users cannot be looked into. sudo dstop sees them.",
                   picker->hidden, picker->hidden == 1 ? "" : "es");
     }
@@ -93,51 +93,51 @@ static void draw_load(const struct picker *picker, struct pen *pen)
     int64_t now_ns = clock_now_ns();
     if (!picker->trace || !board_read(picker->trace, board_meter(picker->trace, "gpu.load"),
                                       (struct span){now_ns - SECOND_NS, now_ns}, &reading)) {
-        grid_right(pen, INK_DIM, "GPU load not known");
+        grid_right(pen, STYLE_DIM, "GPU load not known");
         return;
     }
     struct pen load = {pen->grid, pen->end - 30 > pen->x ? pen->end - 30 : pen->x, 0, pen->end};
-    grid_text(&load, INK_DIM, "GPU load ");
-    page_bar(&load, 16, INK_GOOD, reading.mean / 100);
-    page_figure(&load, 5, INK_STRONG, page_percent(reading.mean / 100).text);
+    grid_text(&load, STYLE_DIM, "GPU load ");
+    page_bar(&load, 16, STYLE_GOOD, reading.mean / 100);
+    page_figure(&load, 5, STYLE_STRONG, page_percent(reading.mean / 100).text);
 }
 
 static void draw(struct picker *picker, struct grid *grid)
 {
     static const char *const keys[][2] = {{"Enter", "Attach"}, {"k/j", "Move"}, {"q", "Quit"}};
     struct pen pen = {grid, 1, 0, grid->columns - 1};
-    grid_text(&pen, INK_KEY, "dstop  ");
-    grid_text(&pen, INK_STRONG, "Choose a pipeline  ");
+    grid_text(&pen, STYLE_KEY, "dstop  ");
+    grid_text(&pen, STYLE_STRONG, "Choose a pipeline  ");
     draw_load(picker, &pen);
     int y = 1;
     for (const char *text = picker->error.text[0] ? picker->error.text : picker->complaint;
          *text && y < grid->rows / 2; y++)
-        text = grid_words(&(struct pen){grid, 1, y, grid->columns - 1}, INK_WARN, text);
-    grid_fill(grid, 0, y++, grid->columns, U'─', INK_RULE);
+        text = grid_words(&(struct pen){grid, 1, y, grid->columns - 1}, STYLE_WARN, text);
+    grid_fill(grid, 0, y++, grid->columns, U'─', STYLE_RULE);
     page_draw(grid, y, grid->rows - y > 1 ? grid->rows - y - 1 : 0, &picker->scroll, write_list,
               picker);
     pen = (struct pen){grid, 1, grid->rows - 1, grid->columns};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        grid_text(&pen, INK_KEY, keys[i][0]);
-        grid_format(&pen, INK_DIM, " %s  ", keys[i][1]);
+        grid_text(&pen, STYLE_KEY, keys[i][0]);
+        grid_format(&pen, STYLE_DIM, " %s  ", keys[i][1]);
     }
 }
 
 /* -1 to stay. */
 static int32_t take_keys(struct picker *picker, struct terminal *terminal, bool seen, bool *asked)
 {
-    for (struct press press; (press = terminal_next(terminal)).code != PRESS_NONE;) {
+    for (struct key_event event; (event = terminal_next(terminal)).code != INPUT_NONE;) {
         *asked = true;
-        if (press.code == 'q' || press.code == PRESS_INTERRUPT)
+        if (event.code == 'q' || event.code == INPUT_INTERRUPT)
             return 0;
-        if (press.code == PRESS_ENTER && seen && chosen_pid(picker))
+        if (event.code == INPUT_ENTER && seen && chosen_pid(picker))
             return chosen_pid(picker);
-        if (press.code == 'j' || press.code == PRESS_DOWN || press.code == PRESS_WHEEL_DOWN)
+        if (event.code == 'j' || event.code == INPUT_DOWN || event.code == INPUT_WHEEL_DOWN)
             page_move(&picker->scroll, 1);
-        if (press.code == 'k' || press.code == PRESS_UP || press.code == PRESS_WHEEL_UP)
+        if (event.code == 'k' || event.code == INPUT_UP || event.code == INPUT_WHEEL_UP)
             page_move(&picker->scroll, -1);
-        if (press.code == PRESS_CLICK)
-            picker->scroll.click_row = press.y;
+        if (event.code == INPUT_CLICK)
+            picker->scroll.click_row = event.y;
     }
     return -1;
 }

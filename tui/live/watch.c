@@ -5,13 +5,13 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "model/base/clock.h"
 #include "capture/process/proc.h"
-#include "model/naming/caption.h"
-#include "model/formats/capture/store.h"
+#include "model/base/clock.h"
 #include "model/base/units.h"
-#include "tui/viewer/viewer.h"
+#include "model/formats/capture/store.h"
+#include "model/naming/caption.h"
 #include "tui/cli/notes.h"
+#include "tui/viewer/viewer.h"
 
 #define PUMP_NS (50 * MS_NS)
 #define FRAME_NS (200 * MS_NS)
@@ -113,7 +113,7 @@ static void save(struct watch *watch)
     snprintf(path, sizeof path, "dstop%s.db", stamp);
     for (int copy = 2; access(path, F_OK) == 0; copy++)
         snprintf(path, sizeof path, "dstop%s-%d.db", stamp, copy);
-    struct span span = viewer_keepsake(watch->viewer);
+    struct span span = viewer_span_to_save(watch->viewer);
     struct error error;
     if (span_length_ns(span) == 0)
         viewer_say(watch->viewer, "Not saved: none of this time is in memory");
@@ -127,8 +127,8 @@ static void save(struct watch *watch)
 /* False when the user leaves. */
 static bool take_keys(struct watch *watch, bool *asked)
 {
-    for (struct press press; (press = terminal_next(watch->terminal)).code != PRESS_NONE;) {
-        enum viewer_request request = viewer_press(watch->viewer, press);
+    for (struct key_event event; (event = terminal_next(watch->terminal)).code != INPUT_NONE;) {
+        enum viewer_request request = viewer_press(watch->viewer, event);
         *asked = true;
         if (request == REQUEST_QUIT)
             return false;
@@ -174,8 +174,8 @@ static void draw_notice(struct terminal *terminal, const char *text)
     if (!grid)
         return;
     struct pen pen = {grid, 1, 0, grid->columns};
-    grid_text(&pen, INK_KEY, "dstop  ");
-    grid_text(&pen, INK_PLAIN, text);
+    grid_text(&pen, STYLE_KEY, "dstop  ");
+    grid_text(&pen, STYLE_PLAIN, text);
     terminal_show(terminal);
 }
 
@@ -194,7 +194,7 @@ bool watch_run(struct terminal *terminal, struct session *session, struct consol
             draw_notice(terminal, "Stopping the recording…");
             session_stop(session);
         }
-        warnings_print_lasting(watch.trace, parting);
+        notes_print_lasting(watch.trace, parting);
     }
     viewer_close(watch.viewer);
     trace_close(watch.trace);

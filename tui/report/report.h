@@ -2,8 +2,8 @@
 #ifndef DSTOP_TUI_REPORT_REPORT_H
 #define DSTOP_TUI_REPORT_REPORT_H
 
-#include "model/analysis/verdict/analysis.h"
 #include "model/analysis/stages/stages.h"
+#include "model/analysis/verdict/analysis.h"
 #include "tui/cli/command.h"
 
 /* Analyses the trace's window and prints it. Honours --model, --json and --expect. */

@@ -1,7 +1,7 @@
 /* The report for scripts. Its fields are promises, listed in docs/report.md: add, never rename. */
 #include "model/analysis/verdict/counts.h"
-#include "model/trace/correlation.h"
 #include "model/io/json.h"
+#include "model/trace/correlation.h"
 #include "tui/report/report.h"
 
 enum {
@@ -39,12 +39,12 @@ static void put_warnings(struct json *json, const struct report *report)
 static void put_process(struct json *json, const struct trace *trace, uint32_t process,
                         struct span span)
 {
-    struct census census = census_of(trace, process, span);
+    struct counts counts = counts_of(trace, process, span);
     json_open(json, NULL, '{');
     put_pid(json, trace, process);
     json_text(json, "name", trace_text(trace, trace->processes.items[process].name));
-    json_measured(json, "kernels", census.kernels);
-    json_measured(json, "ranges", census.ranges);
+    json_measured(json, "kernels", counts.kernels);
+    json_measured(json, "ranges", counts.ranges);
     json_open(json, "threads", '[');
     for (uint32_t id = 0; id < trace->threads.count; id++) {
         const struct thread *thread = &trace->threads.items[id];
@@ -53,7 +53,7 @@ static void put_process(struct json *json, const struct trace *trace, uint32_t p
         json_open_flat(json, NULL, '{');
         json_integer(json, "tid", thread->tid);
         json_text(json, "name", trace_text(trace, thread->name));
-        json_measured(json, "cpu_ns", links_cpu_ns(trace, id, span));
+        json_measured(json, "cpu_ns", correlation_cpu_ns(trace, id, span));
         json_close(json, '}');
     }
     json_close(json, ']');
@@ -113,11 +113,12 @@ static void put_causes(struct json *json, const struct trace *trace, const struc
     json_close(json, ']');
 }
 
-static void put_kernels(struct json *json, const struct trace *trace, const struct gpu_use *use)
+static void put_kernels(struct json *json, const struct trace *trace,
+                        const struct gpu_utilization *use)
 {
     json_open(json, "kernels", '[');
     for (size_t i = 0; i < use->kernels.count; i++) {
-        const struct kernel_use *kernel = &use->kernels.items[i];
+        const struct kernel_figures *kernel = &use->kernels.items[i];
         json_open_flat(json, NULL, '{');
         json_text(json, "name", trace_text(trace, kernel->name));
         put_pid(json, trace, kernel->process);
@@ -132,7 +133,7 @@ static void put_kernels(struct json *json, const struct trace *trace, const stru
     json_close(json, ']');
 }
 
-static void put_use(struct json *json, const struct trace *trace, const struct gpu_use *use)
+static void put_use(struct json *json, const struct trace *trace, const struct gpu_utilization *use)
 {
     json_open(json, "use", '{');
     json_real(json, "busy_share", use->busy_share);

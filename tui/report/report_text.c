@@ -5,8 +5,8 @@
 #include <stdio.h>
 
 #include "model/analysis/verdict/counts.h"
-#include "model/trace/correlation.h"
 #include "model/naming/symbol.h"
+#include "model/trace/correlation.h"
 #include "tui/report/prose.h"
 #include "tui/report/report.h"
 
@@ -134,7 +134,7 @@ static void print_idle(const struct gpu_result *gpu)
 
 static void print_use(const struct trace *trace, const struct gpu_result *gpu)
 {
-    const struct gpu_use *use = &gpu->use;
+    const struct gpu_utilization *use = &gpu->use;
     if (use->busy_share < 0)
         return;
     putchar('\n');
@@ -157,13 +157,13 @@ static void print_use(const struct trace *trace, const struct gpu_result *gpu)
         prose_paragraph("  Bound     ", "%s", analysis_gain_text(use->gain_bound).text);
 }
 
-static void print_kernels(const struct trace *trace, const struct gpu_use *use)
+static void print_kernels(const struct trace *trace, const struct gpu_utilization *use)
 {
     if (use->kernels.count > 0)
         printf("\n  %-24s %7s %9s %9s %5s %9s %9s\n", "Kernel", "count", "sum", "median", "fills",
                "queued", "p99");
     for (size_t i = 0; i < use->kernels.count && i < MOST_KERNELS; i++) {
-        const struct kernel_use *kernel = &use->kernels.items[i];
+        const struct kernel_figures *kernel = &use->kernels.items[i];
         char name[128];
         putchar(' ');
         prose_cell(-24, "%s", symbol_short(trace_text(trace, kernel->name), name, sizeof name));
@@ -242,12 +242,12 @@ static void print_stages(const struct report *report)
 
 static void print_process(const struct trace *trace, uint32_t process, struct span span)
 {
-    struct census census = census_of(trace, process, span);
+    struct counts counts = counts_of(trace, process, span);
     int64_t threads = 0, cpu_ns = UNMEASURED;
     for (uint32_t id = 0; id < trace->threads.count; id++) {
         if (trace->threads.items[id].process != process)
             continue;
-        int64_t own_ns = links_cpu_ns(trace, id, span);
+        int64_t own_ns = correlation_cpu_ns(trace, id, span);
         cpu_ns = own_ns < 0 ? cpu_ns : max_ns(cpu_ns, 0) + own_ns;
         threads++;
     }
@@ -255,8 +255,8 @@ static void print_process(const struct trace *trace, uint32_t process, struct sp
     prose_cell(-21, "%s", trace_text(trace, trace->processes.items[process].name));
     prose_cell(8, "%d", trace->processes.items[process].pid);
     prose_cell(7, "%s", prose_count(threads).text);
-    prose_cell(8, "%s", prose_count(census.kernels).text);
-    prose_cell(9, "%s", prose_count(census.ranges).text);
+    prose_cell(8, "%s", prose_count(counts.kernels).text);
+    prose_cell(9, "%s", prose_count(counts.ranges).text);
     prose_cell(9, "%s", prose_time(cpu_ns).text);
     putchar('\n');
 }

@@ -23,7 +23,7 @@ static const struct {
     {U'×', 'x'}, {U'●', '*'}, {U'←', '<'}, {U'→', '>'}, {U'↑', '^'}, {U'↓', 'v'}, {U'–', '-'},
 };
 
-static const struct grid_cell blank = {' ', INK_PLAIN};
+static const struct grid_cell blank = {' ', STYLE_PLAIN};
 
 bool grid_find_utf8(void)
 {
@@ -75,7 +75,7 @@ static uint32_t twin_of(uint32_t character)
     return '?';
 }
 
-void grid_put(struct grid *grid, int x, int y, uint32_t character, enum ink ink)
+void grid_put(struct grid *grid, int x, int y, uint32_t character, enum style style)
 {
     if (!holds(grid, x, y))
         return;
@@ -85,20 +85,20 @@ void grid_put(struct grid *grid, int x, int y, uint32_t character, enum ink ink)
     if (x + 1 < grid->columns && cell[1].character == 0)
         cell[1].character = ' ';
     *cell =
-        (struct grid_cell){grid->ascii && character > '~' ? twin_of(character) : character, ink};
+        (struct grid_cell){grid->ascii && character > '~' ? twin_of(character) : character, style};
 }
 
-void grid_fill(struct grid *grid, int x, int y, int end, uint32_t character, enum ink ink)
+void grid_fill(struct grid *grid, int x, int y, int end, uint32_t character, enum style style)
 {
     for (; x < end; x++)
-        grid_put(grid, x, y, character, ink);
+        grid_put(grid, x, y, character, style);
 }
 
-void grid_tint(struct grid *grid, int x, int y, int end, enum ink ink)
+void grid_tint(struct grid *grid, int x, int y, int end, enum style style)
 {
     for (; x < end; x++)
         if (holds(grid, x, y))
-            grid->cells[y * grid->columns + x].ink = ink;
+            grid->cells[y * grid->columns + x].style = style;
 }
 
 struct grid_cell grid_at(const struct grid *grid, int x, int y)
@@ -145,7 +145,7 @@ size_t grid_text_break(const struct grid *grid, const char *text, int width)
 }
 
 /* Writes the text up to `stop`, or to its end if that is NULL. */
-static void write_text(struct pen *pen, enum ink ink, const char *text, const char *stop)
+static void write_text(struct pen *pen, enum style style, const char *text, const char *stop)
 {
     struct grid *grid = pen->grid;
     int end = pen->end < grid->columns ? pen->end : grid->columns, first = pen->x, width;
@@ -153,40 +153,40 @@ static void write_text(struct pen *pen, enum ink ink, const char *text, const ch
          (!stop || text < stop) && (character = next_drawn(grid, &text, &width));) {
         if (pen->x + width > end) {
             if (end > first && character != ' ')
-                grid_put(grid, end - 1, pen->y, U'…', ink);
+                grid_put(grid, end - 1, pen->y, U'…', style);
             pen->x = end > pen->x ? end : pen->x;
             return;
         }
         if (width == 2)
-            grid_put(grid, pen->x + 1, pen->y, ' ', ink);
-        grid_put(grid, pen->x, pen->y, character, ink);
+            grid_put(grid, pen->x + 1, pen->y, ' ', style);
+        grid_put(grid, pen->x, pen->y, character, style);
         if (width == 2 && holds(grid, pen->x, pen->y))
             grid->cells[pen->y * grid->columns + pen->x + 1].character = 0;
         pen->x += width;
     }
 }
 
-void grid_text(struct pen *pen, enum ink ink, const char *text)
+void grid_text(struct pen *pen, enum style style, const char *text)
 {
-    write_text(pen, ink, text, NULL);
+    write_text(pen, style, text, NULL);
 }
 
-void grid_format(struct pen *pen, enum ink ink, const char *format, ...)
+void grid_format(struct pen *pen, enum style style, const char *format, ...)
 {
     char text[2048];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    grid_text(pen, ink, text);
+    grid_text(pen, style, text);
 }
 
-void grid_right(struct pen *pen, enum ink ink, const char *text)
+void grid_right(struct pen *pen, enum style style, const char *text)
 {
     int x = pen->end - grid_text_width(pen->grid, text);
     struct pen right = {pen->grid, x > pen->x ? x : pen->x, pen->y, pen->end};
     pen->end = right.x;
-    grid_text(&right, ink, text);
+    grid_text(&right, style, text);
 }
 
 struct pen grid_field(struct pen *pen, int width)
@@ -198,16 +198,16 @@ struct pen grid_field(struct pen *pen, int width)
     return field;
 }
 
-const char *grid_words(struct pen *pen, enum ink ink, const char *text)
+const char *grid_words(struct pen *pen, enum style style, const char *text)
 {
     const char *rest = text + grid_text_break(pen->grid, text, pen->end - pen->x);
-    write_text(pen, ink, text, rest);
+    write_text(pen, style, text, rest);
     return rest + strspn(rest, " ");
 }
 
-static void print_ink(enum ink ink, bool light, FILE *file)
+static void print_style(enum style style, bool light, FILE *file)
 {
-    struct ink_look look = ink_look(ink, 256, light);
+    struct style_colors look = style_colors(style, 256, light);
     fprintf(file, "\033[0%s%s", look.bold ? ";1" : "", look.reverse ? ";7" : "");
     if (look.foreground >= 0)
         fprintf(file, ";38;5;%d", look.foreground);
@@ -222,16 +222,16 @@ void grid_print(const struct grid *grid, bool light, FILE *file)
         const struct grid_cell *cells = &grid->cells[y * grid->columns];
         int end = grid->columns;
         while (end > 0 && cells[end - 1].character == ' ' &&
-               (!grid->color || cells[end - 1].ink == INK_PLAIN))
+               (!grid->color || cells[end - 1].style == STYLE_PLAIN))
             end--;
-        uint32_t ink = INK_PLAIN;
+        uint32_t style = STYLE_PLAIN;
         for (int x = 0; x < end; x++) {
             char bytes[4];
-            if (grid->color && cells[x].ink != ink)
-                print_ink(ink = cells[x].ink, light, file);
+            if (grid->color && cells[x].style != style)
+                print_style(style = cells[x].style, light, file);
             if (cells[x].character)
                 fwrite(bytes, 1, text_encode(cells[x].character, bytes), file);
         }
-        fputs(ink == INK_PLAIN ? "\n" : "\033[0m\n", file);
+        fputs(style == STYLE_PLAIN ? "\n" : "\033[0m\n", file);
     }
 }

@@ -10,7 +10,7 @@
 
 struct grid_cell {
     uint32_t character; /* 0 in the right half of a wide one */
-    uint32_t ink;
+    uint32_t style;
 };
 
 struct grid {
@@ -32,9 +32,9 @@ bool grid_find_utf8(void);
 bool grid_resize(struct grid *grid, int columns, int rows);
 void grid_release(struct grid *grid);
 /* The character must be one column wide. */
-void grid_put(struct grid *grid, int x, int y, uint32_t character, enum ink ink);
-void grid_fill(struct grid *grid, int x, int y, int end, uint32_t character, enum ink ink);
-void grid_tint(struct grid *grid, int x, int y, int end, enum ink ink);
+void grid_put(struct grid *grid, int x, int y, uint32_t character, enum style style);
+void grid_fill(struct grid *grid, int x, int y, int end, uint32_t character, enum style style);
+void grid_tint(struct grid *grid, int x, int y, int end, enum style style);
 struct grid_cell grid_at(const struct grid *grid, int x, int y);
 int grid_text_width(const struct grid *grid, const char *text);
 /* How many bytes of the text fit in `width`, broken after a word where one ends; at least one
@@ -44,14 +44,14 @@ size_t grid_text_break(const struct grid *grid, const char *text, int width);
 void grid_print(const struct grid *grid, bool light, FILE *file);
 
 /* Text that does not fit ends in an ellipsis. */
-void grid_text(struct pen *pen, enum ink ink, const char *text);
-void grid_format(struct pen *pen, enum ink ink, const char *format, ...)
+void grid_text(struct pen *pen, enum style style, const char *text);
+void grid_format(struct pen *pen, enum style style, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 /* Writes against the pen's end, and moves the end to before it. */
-void grid_right(struct pen *pen, enum ink ink, const char *text);
+void grid_right(struct pen *pen, enum style style, const char *text);
 /* Takes the next `width` columns from the pen as a pen of their own. */
 struct pen grid_field(struct pen *pen, int width);
 /* Writes as many words as fit, and returns the rest. */
-const char *grid_words(struct pen *pen, enum ink ink, const char *text);
+const char *grid_words(struct pen *pen, enum style style, const char *text);
 
 #endif

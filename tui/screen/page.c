@@ -18,7 +18,7 @@ static int within(int value, int low, int high)
 static void end_line(struct page *page)
 {
     if (page->in_chosen && page->scroll->chosen_line == page->scroll->lines - 1)
-        grid_tint(page->grid, 0, page->pen.y, page->grid->columns, INK_CHOSEN);
+        grid_tint(page->grid, 0, page->pen.y, page->grid->columns, STYLE_CHOSEN);
 }
 
 /* Returns whether the page must be written again. */
@@ -47,7 +47,7 @@ void page_draw(struct grid *grid, int y, int height, struct scroll *scroll,
         scroll->lines = scroll->items = 0;
         scroll->target.lane = NO_ID;
         for (int row = y; row < y + height; row++)
-            grid_fill(grid, 0, row, grid->columns, ' ', INK_PLAIN);
+            grid_fill(grid, 0, row, grid->columns, ' ', STYLE_PLAIN);
         write(&page, context);
         end_line(&page);
         scroll->click_row = 0;
@@ -55,9 +55,9 @@ void page_draw(struct grid *grid, int y, int height, struct scroll *scroll,
             break;
     }
     if (scroll->top + height < scroll->lines && height > 0)
-        grid_put(grid, grid->columns - 1, y + height - 1, U'↓', INK_KEY);
+        grid_put(grid, grid->columns - 1, y + height - 1, U'↓', STYLE_KEY);
     if (scroll->top > 0 && height > 0)
-        grid_put(grid, grid->columns - 1, y, U'↑', INK_KEY);
+        grid_put(grid, grid->columns - 1, y, U'↑', STYLE_KEY);
 }
 
 void page_move(struct scroll *scroll, int lines)
@@ -110,7 +110,7 @@ struct pen *page_item(struct page *page, struct placed target)
         scroll->chosen_line = scroll->lines - 1;
         scroll->chosen_end = scroll->lines;
         scroll->target = target;
-        grid_put(page->grid, 0, page->pen.y, '>', INK_KEY);
+        grid_put(page->grid, 0, page->pen.y, '>', STYLE_KEY);
     }
     return &page->pen;
 }
@@ -122,54 +122,54 @@ void page_heading(struct page *page, const char *title)
     if (page->scroll->lines > 0)
         page_line(page);
     struct pen *pen = page_line(page);
-    grid_fill(page->grid, 0, pen->y, page->grid->columns, U'─', INK_RULE);
+    grid_fill(page->grid, 0, pen->y, page->grid->columns, U'─', STYLE_RULE);
     pen->x = 1;
-    grid_format(pen, INK_STRONG, " %s ", title);
+    grid_format(pen, STYLE_STRONG, " %s ", title);
 }
 
-void page_wrap_text(struct page *page, enum ink ink, const char *text)
+void page_wrap_text(struct page *page, enum style style, const char *text)
 {
     int indent = page->pen.x < page->grid->columns * 2 / 3 ? page->pen.x : 2;
     for (;;) {
         page->pen.end = within(page->pen.end, 0, indent + WIDEST_TEXT);
-        text = grid_words(&page->pen, ink, text);
+        text = grid_words(&page->pen, style, text);
         if (!*text)
             return;
         page_line(page)->x = indent;
     }
 }
 
-void page_wrap(struct page *page, enum ink ink, const char *format, ...)
+void page_wrap(struct page *page, enum style style, const char *format, ...)
 {
     char text[4096];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    page_wrap_text(page, ink, text);
+    page_wrap_text(page, style, text);
 }
 
 struct page *page_label(struct page *page, const char *label)
 {
     struct pen field = grid_field(page_line(page), LABEL_WIDTH);
     field.end--;
-    grid_text(&field, INK_DIM, label);
+    grid_text(&field, STYLE_DIM, label);
     return page;
 }
 
-void page_figure(struct pen *pen, int width, enum ink ink, const char *text)
+void page_figure(struct pen *pen, int width, enum style style, const char *text)
 {
     struct pen field = grid_field(pen, width);
-    grid_right(&field, ink, text);
+    grid_right(&field, style, text);
 }
 
-void page_bar(struct pen *pen, int width, enum ink ink, double share)
+void page_bar(struct pen *pen, int width, enum style style, double share)
 {
     struct pen field = grid_field(pen, width);
     int filled = share > 0 ? within((int)((share < 1 ? share : 1) * width + 0.5), 1, width) : 0;
     for (int x = field.x; x < field.end; x++)
         grid_put(pen->grid, x, pen->y, x - field.x < filled ? U'━' : U'─',
-                 x - field.x < filled ? ink : INK_RULE);
+                 x - field.x < filled ? style : STYLE_RULE);
 }
 
 struct units_text page_percent(double share)

@@ -3,8 +3,8 @@
 #ifndef DSTOP_TUI_SCREEN_PAGE_H
 #define DSTOP_TUI_SCREEN_PAGE_H
 
-#include "model/trace/correlation.h"
 #include "model/base/units.h"
+#include "model/trace/correlation.h"
 #include "tui/screen/grid.h"
 
 /* What stays between frames. */
@@ -38,15 +38,15 @@ bool page_in_sight(const struct page *page);
 struct pen *page_item(struct page *page, struct placed target);
 void page_heading(struct page *page, const char *title);
 /* Goes on from the pen, over as many lines as it takes, each indented to where it began. */
-void page_wrap(struct page *page, enum ink ink, const char *format, ...)
+void page_wrap(struct page *page, enum style style, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
-void page_wrap_text(struct page *page, enum ink ink, const char *text);
+void page_wrap_text(struct page *page, enum style style, const char *text);
 /* A line with a dim label, and the pen after it. */
 struct page *page_label(struct page *page, const char *label);
 /* Right-aligned in the next `width` columns. */
-void page_figure(struct pen *pen, int width, enum ink ink, const char *text);
+void page_figure(struct pen *pen, int width, enum style style, const char *text);
 /* A bar of `width` columns, filled by the share. */
-void page_bar(struct pen *pen, int width, enum ink ink, double share);
+void page_bar(struct pen *pen, int width, enum style style, double share);
 
 /* "58%"; never 0% for something or 100% for less than all; a dash for a negative share. */
 struct units_text page_percent(double share);

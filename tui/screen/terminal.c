@@ -19,14 +19,14 @@
 #include "model/base/clock.h"
 
 #define ESCAPE_WAIT_NS (50 * MS_NS)
-#define ANSWER_WAIT_NS (5 * SECOND_NS)
+#define ANALYSIS_WAIT_NS (5 * SECOND_NS)
 #define MOUSE_ON "\033[?1002h\033[?1006h"
 #define MOUSE_OFF "\033[?1006l\033[?1002l"
 
 enum {
     BYTES_A_SECOND = 24000,
     MAX_SIDE = 2000,
-    INK_BYTES = 16, /* what a change of ink and a move of the cursor cost, about */
+    STYLE_BYTES = 16, /* what a change of style and a move of the cursor cost, about */
     MOVE_BYTES = 6,
     BRIDGED_COLUMNS = 30,
 };
@@ -34,13 +34,13 @@ enum {
 struct terminal {
     SCREEN *screen;
     struct grid grid, shown;
-    attr_t attributes[INK_COUNT];
-    bool filled[INK_COUNT]; /* it shows on a blank */
+    attr_t attributes[STYLE_COUNT];
+    bool filled[STYLE_COUNT]; /* it shows on a blank */
     bool mouse, may_suspend, hung_up, refused;
     char input[256];
     size_t input_count;
     int64_t input_ns;
-    bool may_ask, answers;
+    bool may_ask, cache;
     int unanswered;
     int64_t asked_ns, paid_ns; /* paid_ns: when the budget has caught up with what was sent */
 };
@@ -85,22 +85,22 @@ static SCREEN *open_screen(void)
 
 static void set_inks(struct terminal *terminal, const struct options *options)
 {
-    bool color = ink_wanted(options->no_color) && has_colors() && start_color() == OK &&
-                 COLORS >= 8 && COLOR_PAIRS > INK_COUNT;
+    bool color = style_wanted(options->no_color) && has_colors() && start_color() == OK &&
+                 COLORS >= 8 && COLOR_PAIRS > STYLE_COUNT;
     bool own = color && use_default_colors() == OK;
     /* A direct-colour terminal takes numbers past 7 as red, green and blue. */
     int colors = !color ? 0 : COLORS > 256 ? 8 : COLORS;
     terminal->grid.color = color;
-    for (enum ink ink = 0; ink < INK_COUNT; ink++) {
-        struct ink_look look = ink_look(ink, colors, ink_light(options->theme));
+    for (enum style style = 0; style < STYLE_COUNT; style++) {
+        struct style_colors look = style_colors(style, colors, style_light(options->theme));
         attr_t attributes = (look.bold ? A_BOLD : 0) | (look.reverse ? A_REVERSE : 0);
         if (look.foreground >= 0) {
-            init_pair((short)ink, look.foreground,
+            init_pair((short)style, look.foreground,
                       (short)(look.background < 0 && !own ? COLOR_BLACK : look.background));
-            attributes |= (attr_t)COLOR_PAIR(ink);
+            attributes |= (attr_t)COLOR_PAIR(style);
         }
-        terminal->attributes[ink] = attributes;
-        terminal->filled[ink] = look.reverse || look.background >= 0;
+        terminal->attributes[style] = attributes;
+        terminal->filled[style] = look.reverse || look.background >= 0;
     }
 }
 
@@ -147,11 +147,11 @@ struct terminal *terminal_open(const struct options *options, bool may_suspend, 
 /* An answer that came after dstop had left would be typed into the shell. */
 static void collect_answers(struct terminal *terminal)
 {
-    int64_t until_ns = terminal->asked_ns + (terminal->answers ? 2 * SECOND_NS : 500 * MS_NS);
+    int64_t until_ns = terminal->asked_ns + (terminal->cache ? 2 * SECOND_NS : 500 * MS_NS);
     terminal->may_suspend = terminal->refused = false;
     while (terminal->unanswered > 0 && !terminal->hung_up && clock_now_ns() < until_ns) {
         terminal_wait(terminal, until_ns - clock_now_ns());
-        while (terminal_next(terminal).code != PRESS_NONE)
+        while (terminal_next(terminal).code != INPUT_NONE)
             continue;
     }
 }
@@ -187,9 +187,9 @@ static int64_t free_at_ns(const struct terminal *terminal, bool asked)
 {
     int64_t at_ns = terminal->paid_ns;
     if (asked)
-        at_ns = terminal->answers ? 0 : at_ns - 250 * MS_NS;
-    if (terminal->answers && terminal->unanswered > 0)
-        at_ns = max_ns(at_ns, terminal->asked_ns + ANSWER_WAIT_NS);
+        at_ns = terminal->cache ? 0 : at_ns - 250 * MS_NS;
+    if (terminal->cache && terminal->unanswered > 0)
+        at_ns = max_ns(at_ns, terminal->asked_ns + ANALYSIS_WAIT_NS);
     return at_ns;
 }
 
@@ -215,7 +215,7 @@ void terminal_wait(struct terminal *terminal, int64_t timeout_ns)
     }
 }
 
-static struct press start_afresh(struct terminal *terminal)
+static struct key_event start_afresh(struct terminal *terminal)
 {
     struct winsize size;
     resized = 0;
@@ -224,31 +224,31 @@ static struct press start_afresh(struct terminal *terminal)
                     size.ws_col < MAX_SIDE ? size.ws_col : MAX_SIDE);
     clearok(curscr, TRUE);
     grid_release(&terminal->shown);
-    return (struct press){.code = PRESS_REDRAW};
+    return (struct key_event){.code = INPUT_REDRAW};
 }
 
-static struct press decode(struct terminal *terminal)
+static struct key_event decode(struct terminal *terminal)
 {
     bool ended = clock_now_ns() >= terminal->input_ns + ESCAPE_WAIT_NS;
-    struct press press;
+    struct key_event event;
     size_t used;
-    while ((used = press_decode(terminal->input, terminal->input_count, ended, &press)) > 0) {
+    while ((used = key_event_decode(terminal->input, terminal->input_count, ended, &event)) > 0) {
         terminal->input_count -= used;
         memmove(terminal->input, terminal->input + used, terminal->input_count);
-        if (press.code == PRESS_ANSWER) {
-            terminal->answers = true;
+        if (event.code == INPUT_ANSWER) {
+            terminal->cache = true;
             terminal->unanswered = 0;
-        } else if (press.code != PRESS_NONE) {
-            return press;
+        } else if (event.code != INPUT_NONE) {
+            return event;
         }
     }
-    return press;
+    return event;
 }
 
-struct press terminal_next(struct terminal *terminal)
+struct key_event terminal_next(struct terminal *terminal)
 {
-    struct press press = resized ? (struct press){.code = PRESS_REDRAW} : decode(terminal);
-    if (press.code == PRESS_SUSPEND && terminal->may_suspend) {
+    struct key_event event = resized ? (struct key_event){.code = INPUT_REDRAW} : decode(terminal);
+    if (event.code == INPUT_SUSPEND && terminal->may_suspend) {
         leave(terminal);
         raise(SIGTSTP);
         terminal->may_suspend = true;
@@ -256,7 +256,7 @@ struct press terminal_next(struct terminal *terminal)
             send_text(MOUSE_ON);
         return start_afresh(terminal);
     }
-    return press.code == PRESS_REDRAW ? start_afresh(terminal) : press;
+    return event.code == INPUT_REDRAW ? start_afresh(terminal) : event;
 }
 
 bool terminal_ended(const struct terminal *terminal)
@@ -274,7 +274,7 @@ static void ask_status(struct terminal *terminal)
 struct grid *terminal_begin(struct terminal *terminal, bool asked)
 {
     bool busy = clock_now_ns() < free_at_ns(terminal, asked);
-    if (!busy && !asked && terminal->answers && terminal->unanswered > 0) {
+    if (!busy && !asked && terminal->cache && terminal->unanswered > 0) {
         ask_status(terminal);
         busy = true;
     }
@@ -282,18 +282,19 @@ struct grid *terminal_begin(struct terminal *terminal, bool asked)
     return !busy && grid_resize(&terminal->grid, COLS, LINES) ? &terminal->grid : NULL;
 }
 
-/* A change of ink costs more than a short gap, so a gap takes a neighbour's if it will not show. */
+/* A change of style costs more than a short gap, so a gap takes a neighbour's if it will not show.
+ */
 static void bridge_gaps(struct terminal *terminal, int y)
 {
     struct grid *grid = &terminal->grid;
     for (int x = 0, first = 0; x < grid->columns; x++) {
         struct grid_cell cell = grid_at(grid, x, y);
-        if (cell.character == ' ' && !terminal->filled[cell.ink])
+        if (cell.character == ' ' && !terminal->filled[cell.style])
             continue;
-        uint32_t before = first > 0 ? grid_at(grid, first - 1, y).ink : cell.ink;
-        uint32_t ink = terminal->filled[before] ? cell.ink : before;
-        if (x - first <= BRIDGED_COLUMNS && !terminal->filled[ink])
-            grid_tint(grid, first, y, x, ink);
+        uint32_t before = first > 0 ? grid_at(grid, first - 1, y).style : cell.style;
+        uint32_t style = terminal->filled[before] ? cell.style : before;
+        if (x - first <= BRIDGED_COLUMNS && !terminal->filled[style])
+            grid_tint(grid, first, y, x, style);
         first = x + 1;
     }
 }
@@ -302,20 +303,20 @@ static void bridge_gaps(struct terminal *terminal, int y)
 static int64_t hand_over(struct terminal *terminal, int y)
 {
     int64_t bytes = 0;
-    uint32_t ink = INK_PLAIN;
+    uint32_t style = STYLE_PLAIN;
     for (int x = 0, next = -1; x < terminal->grid.columns; x++) {
         struct grid_cell cell = grid_at(&terminal->grid, x, y);
         struct grid_cell old = grid_at(&terminal->shown, x, y);
-        if (cell.character == 0 || (cell.character == old.character && cell.ink == old.ink))
+        if (cell.character == 0 || (cell.character == old.character && cell.style == old.style))
             continue;
         wchar_t text[] = {(wchar_t)cell.character, 0};
-        attr_t attributes = terminal->attributes[cell.ink];
+        attr_t attributes = terminal->attributes[cell.style];
         cchar_t wide;
         setcchar(&wide, text, attributes & ~A_COLOR, (short)PAIR_NUMBER(attributes), NULL);
         mvadd_wch(y, x, &wide);
-        bytes += (cell.character > '~' ? 3 : 1) + (cell.ink != ink ? INK_BYTES : 0) +
+        bytes += (cell.character > '~' ? 3 : 1) + (cell.style != style ? STYLE_BYTES : 0) +
                  (x != next ? MOVE_BYTES : 0);
-        ink = cell.ink;
+        style = cell.style;
         next = x + 1;
     }
     return bytes;
@@ -340,11 +341,11 @@ void terminal_show(struct terminal *terminal)
         return;
     refresh();
     /* Frames that the terminal has confirmed leave no debt to hold back later ones for long. */
-    int64_t owed_ns = terminal->answers ? now_ns : max_ns(terminal->paid_ns, now_ns);
+    int64_t owed_ns = terminal->cache ? now_ns : max_ns(terminal->paid_ns, now_ns);
     terminal->paid_ns = owed_ns + bytes * SECOND_NS / BYTES_A_SECOND;
-    if (terminal->may_ask && (terminal->answers || terminal->asked_ns == 0)) {
+    if (terminal->may_ask && (terminal->cache || terminal->asked_ns == 0)) {
         /* After one answer went missing, the next shows whether the terminal still gives any. */
-        terminal->answers = terminal->answers && terminal->unanswered == 0;
+        terminal->cache = terminal->cache && terminal->unanswered == 0;
         ask_status(terminal);
     }
 }

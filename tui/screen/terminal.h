@@ -18,8 +18,8 @@ void terminal_close(struct terminal *terminal);
 /* Waits until there is input, a new size, an ending signal, or room for a frame that
  * terminal_begin refused; but no longer than `timeout_ns`. */
 void terminal_wait(struct terminal *terminal, int64_t timeout_ns);
-/* The next press that has arrived, or PRESS_NONE. After a resize it gives PRESS_REDRAW. */
-struct press terminal_next(struct terminal *terminal);
+/* The next key event that has arrived, or INPUT_NONE. After a resize it gives INPUT_REDRAW. */
+struct key_event terminal_next(struct terminal *terminal);
 /* It hung up, or a signal asked dstop to end. */
 bool terminal_ended(const struct terminal *terminal);
 

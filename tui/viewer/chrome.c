@@ -35,25 +35,25 @@ static void draw_tabs(struct viewer *viewer, struct pen *pen)
         const char *name = named ? chrome_view_name((enum view)view) : "";
         if (view == (int)chosen) {
             snprintf(text, sizeof text, bare ? "[%d %s]" : " %d %s ", view + 1, name);
-            grid_right(pen, INK_CHOSEN, text);
+            grid_right(pen, STYLE_CHOSEN, text);
         } else {
             snprintf(text, sizeof text, "%s%s ", named ? " " : "", name);
-            grid_right(pen, INK_DIM, text);
+            grid_right(pen, STYLE_DIM, text);
             snprintf(text, sizeof text, wide || view == (int)chosen + 1 ? " %d" : "%d", view + 1);
-            grid_right(pen, INK_KEY, text);
+            grid_right(pen, STYLE_KEY, text);
         }
         tab_x[view] = pen->end;
     }
 }
 
 /* Writes it whole or not at all. */
-static void draw_fact(struct pen *pen, enum ink ink, const char *label, const char *value)
+static void draw_fact(struct pen *pen, enum style style, const char *label, const char *value)
 {
     if (grid_text_width(pen->grid, label) + grid_text_width(pen->grid, value) + 1 >
         pen->end - pen->x)
         return;
-    grid_text(pen, INK_DIM, label);
-    grid_text(pen, ink, value);
+    grid_text(pen, STYLE_DIM, label);
+    grid_text(pen, style, value);
     pen->x += 2;
 }
 
@@ -62,20 +62,20 @@ static void draw_state(const struct viewer *viewer, struct pen *pen)
     char text[CAPTION_BYTES + 16], buffer[CAPTION_BYTES];
     if (viewer->news.loading) {
         snprintf(text, sizeof text, " loading %d%% ", (int)(viewer->news.progress * 100));
-        grid_text(pen, INK_BADGE_WARN, text);
+        grid_text(pen, STYLE_BADGE_WARN, text);
     } else if (viewer->mode != VIEWER_LIVE) {
         return;
     } else if (!state_running(viewer)) {
-        grid_text(pen, INK_BADGE_WARN, viewer->news.ended ? " ENDED " : " FROZEN ");
+        grid_text(pen, STYLE_BADGE_WARN, viewer->news.ended ? " ENDED " : " FROZEN ");
     } else if (viewer->trigger.mode == TRIGGER_OFF) {
-        grid_text(pen, INK_GOOD, "● LIVE");
+        grid_text(pen, STYLE_GOOD, "● LIVE");
     } else {
         snprintf(text, sizeof text, "● %s %s",
                  viewer->trigger.mode == TRIGGER_LATEST ? "LATEST" : "SLOWEST",
                  caption_family(viewer->trace, viewer->trigger.held.slice, buffer));
         struct pen field = {pen->grid, pen->x, pen->y,
                             pen->x + 24 < pen->end ? pen->x + 24 : pen->end};
-        grid_text(&field, INK_GOOD, text);
+        grid_text(&field, STYLE_GOOD, text);
         pen->x = field.x;
     }
     pen->x += 2;
@@ -86,83 +86,84 @@ void chrome_title(struct viewer *viewer, struct grid *grid)
     const struct trace *trace = viewer->trace;
     struct pen pen = {grid, 1, 0, grid->columns};
     char text[64];
-    grid_text(&pen, INK_KEY, "dstop  ");
+    grid_text(&pen, STYLE_KEY, "dstop  ");
     draw_state(viewer, &pen);
     draw_tabs(viewer, &pen);
     uint64_t lost = coverage_lost(trace, viewer->extent);
     if (lost > 0)
-        draw_fact(&pen, INK_BAD, "lost ", page_count(lost).text);
-    const struct answer *answer =
-        viewer->at.view <= VIEW_VERDICT ? state_answer(viewer, ANSWER_VERDICT) : NULL;
-    if (answer && answer->analysis)
-        viewer->cost = answer->analysis->cost;
+        draw_fact(&pen, STYLE_BAD, "lost ", page_count(lost).text);
+    const struct cached_analysis *cached =
+        viewer->at.view <= VIEW_VERDICT ? state_analysis(viewer, ANALYSIS_VERDICT) : NULL;
+    if (cached && cached->analysis)
+        viewer->cost = cached->analysis->cost;
     bool costed = viewer->cost.added_ns >= 0;
     struct pen name = {grid, pen.x, 0, pen.end - (costed ? 12 : 1)};
     name.end = name.end > name.x + 32 ? name.x + 32 : name.end;
-    grid_text(&name, INK_STRONG, viewer->title);
+    grid_text(&name, STYLE_STRONG, viewer->title);
     pen.x = name.x + (name.x > pen.x ? 2 : 0);
     snprintf(text, sizeof text, "%s%s", viewer->cost.share >= 0.005 ? "~" : "",
              page_percent(viewer->cost.share > 0.001 ? viewer->cost.share : 0.001).text);
     if (costed)
-        draw_fact(&pen, viewer->cost.share >= 0.1 ? INK_WARN : INK_PLAIN, "cost ", text);
+        draw_fact(&pen, viewer->cost.share >= 0.1 ? STYLE_WARN : STYLE_PLAIN, "cost ", text);
     size_t alive = 0;
     for (size_t i = 0; i < trace->processes.count; i++)
         alive +=
             !state_running(viewer) || trace->processes.items[i].life.to_ns >= viewer->extent.to_ns;
     snprintf(text, sizeof text, "%zu process%s", alive, alive == 1 ? "" : "es");
-    draw_fact(&pen, INK_PLAIN, "", text);
+    draw_fact(&pen, STYLE_PLAIN, "", text);
     if (lost == 0 && trace->origin == ORIGIN_DSTOP)
-        draw_fact(&pen, INK_PLAIN, "lost ", "0");
+        draw_fact(&pen, STYLE_PLAIN, "lost ", "0");
 }
 
 /* Wraps the text over at most `rows` rows, and ends it with the key that tells more. */
-static int draw_paragraph(struct pen pen, int rows, enum ink ink, const char *text, const char *key,
-                          const char *more)
+static int draw_paragraph(struct pen pen, int rows, enum style style, const char *text,
+                          const char *key, const char *more)
 {
     int indent = pen.x, hint = (int)(strlen(key) + strlen(more)) + 1;
     for (; rows > 1 && grid_text_width(pen.grid, text) > pen.end - pen.x - hint; rows--) {
         struct pen line = pen;
-        text = grid_words(&line, ink, text);
+        text = grid_words(&line, style, text);
         if (!*text)
             return pen.y + 1;
         pen = (struct pen){pen.grid, indent, pen.y + 1, pen.end};
     }
     if (pen.end - pen.x > 3 * hint) {
-        grid_right(&pen, INK_DIM, more);
-        grid_right(&pen, INK_KEY, key);
+        grid_right(&pen, STYLE_DIM, more);
+        grid_right(&pen, STYLE_KEY, key);
         pen.end--;
     }
-    grid_text(&pen, ink, text);
+    grid_text(&pen, style, text);
     return pen.y + 1;
 }
 
 static int draw_sentence(struct viewer *viewer, struct grid *grid, int y,
-                         const struct answer *answer)
+                         const struct cached_analysis *cached)
 {
     struct pen pen = {grid, 1, y, grid->columns - 1};
     int rows = grid->rows >= 20 ? SENTENCE_ROWS : 1;
-    if (!answer || answer->failed) {
-        grid_text(&pen, INK_DIM,
-                  answer ? "Memory ran out for the verdict. Mark a shorter time with m."
+    if (!cached || cached->failed) {
+        grid_text(&pen, STYLE_DIM,
+                  cached ? "Memory ran out for the verdict. Mark a shorter time with m."
                   : viewer->news.loading
                       ? "The verdict follows when the file has loaded. q cancels."
                       : "Working out the verdict…");
         return y + 1;
     }
-    const struct analysis *analysis = answer->analysis;
-    const struct answer *staged =
-        analysis->gpus.count == 0 ? state_answer(viewer, ANSWER_STAGES) : NULL;
+    const struct analysis *analysis = cached->analysis;
+    const struct cached_analysis *staged =
+        analysis->gpus.count == 0 ? state_analysis(viewer, ANALYSIS_STAGES) : NULL;
     if (staged && !staged->failed && staged->stages.bottleneck.kind != BOTTLENECK_UNKNOWN) {
-        grid_text(&pen, INK_BADGE, " NO GPU WORK SEEN ");
+        grid_text(&pen, STYLE_BADGE, " NO GPU WORK SEEN ");
         pen.x++;
-        return draw_paragraph(pen, rows, INK_PLAIN, staged->stages.bottleneck.sentence, "3",
+        return draw_paragraph(pen, rows, STYLE_PLAIN, staged->stages.bottleneck.sentence, "3",
                               " stages");
     }
     pages_badge(&pen, analysis->verdict);
     if (viewer->mark.state == MARK_SET)
-        grid_text(&pen, INK_WARN, "marked: ");
+        grid_text(&pen, STYLE_WARN, "marked: ");
     bool caused = analysis->gpus.count > 0 && analysis->gpus.items[analysis->lead].causes.count > 0;
-    return draw_paragraph(pen, rows, INK_PLAIN, analysis->sentence, "2", caused ? " why" : " more");
+    return draw_paragraph(pen, rows, STYLE_PLAIN, analysis->sentence, "2",
+                          caused ? " why" : " more");
 }
 
 /* The first of each kind, and how many there are in all. */
@@ -205,15 +206,15 @@ static struct warnings gather_warnings(const struct viewer *viewer, const struct
 
 int chrome_banner(struct viewer *viewer, struct grid *grid, int y)
 {
-    const struct answer *answer = state_answer(viewer, ANSWER_VERDICT);
-    struct warnings warnings = gather_warnings(viewer, answer ? answer->analysis : NULL);
+    const struct cached_analysis *cached = state_analysis(viewer, ANALYSIS_VERDICT);
+    struct warnings warnings = gather_warnings(viewer, cached ? cached->analysis : NULL);
     int first = y;
-    y = draw_sentence(viewer, grid, y, answer);
+    y = draw_sentence(viewer, grid, y, cached);
     int end = y + (grid->rows >= 12 ? (grid->rows < 36 ? grid->rows : 36) / 6 : grid->rows >= 8);
     for (size_t i = 0; i < warnings.kinds && y < end; i++) {
         struct pen pen = {grid, 1, y, grid->columns - 1};
         char more[32];
-        grid_text(&pen, INK_WARN, "! ");
+        grid_text(&pen, STYLE_WARN, "! ");
         /* A second warning is shown only if it has room. */
         int rows = grid_text_width(grid, warnings.texts[i]) /
                        (grid->columns > 24 ? grid->columns - 12 : 12) +
@@ -223,7 +224,7 @@ int chrome_banner(struct viewer *viewer, struct grid *grid, int y)
             snprintf(more, sizeof more, " info (+%zu)", warnings.count - i - 1);
         else
             snprintf(more, sizeof more, "%s", last ? " info" : "");
-        y = draw_paragraph(pen, end - y - !last, INK_WARN, warnings.texts[i], last ? "5" : "",
+        y = draw_paragraph(pen, end - y - !last, STYLE_WARN, warnings.texts[i], last ? "5" : "",
                            more);
         if (last)
             break;
@@ -240,19 +241,19 @@ void chrome_last_row(const struct viewer *viewer, struct grid *grid)
                          : viewer->at.view == VIEW_STAGES || viewer->at.view == VIEW_TOP
                              ? viewer->table_filter
                              : "";
-    grid_fill(grid, 0, pen.y, grid->columns, ' ', INK_PLAIN);
+    grid_fill(grid, 0, pen.y, grid->columns, ' ', STYLE_PLAIN);
     if (viewer->prompt.text) {
-        grid_format(&pen, INK_KEY, "%s ", viewer->prompt.label);
-        grid_text(&pen, INK_PLAIN, viewer->prompt.text);
-        grid_text(&pen, INK_SELECTED, " ");
+        grid_format(&pen, STYLE_KEY, "%s ", viewer->prompt.label);
+        grid_text(&pen, STYLE_PLAIN, viewer->prompt.text);
+        grid_text(&pen, STYLE_SELECTED, " ");
     } else if (viewer->message[0] || viewer->failed) {
-        grid_text(&pen, INK_WARN,
+        grid_text(&pen, STYLE_WARN,
                   viewer->failed ? "Memory ran out: some rows are missing" : viewer->message);
     } else {
         if (filter[0])
-            grid_format(&pen, INK_WARN, "only '%s' (Esc)  ", filter);
+            grid_format(&pen, STYLE_WARN, "only '%s' (Esc)  ", filter);
         else if (viewer->query[0] && viewer->at.view == VIEW_TIMELINE)
-            grid_format(&pen, INK_WARN, "'%s' (n N Esc)  ", viewer->query);
+            grid_format(&pen, STYLE_WARN, "'%s' (n N Esc)  ", viewer->query);
         keys_draw_bar(viewer, &pen);
     }
 }

@@ -6,13 +6,13 @@
 #include <strings.h>
 
 #include "model/trace/coverage.h"
-#include "tui/viewer/actions/trigger.h"
-#include "tui/viewer/chrome.h"
-#include "tui/viewer/timeline/details.h"
 #include "tui/viewer/actions/keys.h"
 #include "tui/viewer/actions/move.h"
-#include "tui/viewer/pages/pages.h"
 #include "tui/viewer/actions/search.h"
+#include "tui/viewer/actions/trigger.h"
+#include "tui/viewer/chrome.h"
+#include "tui/viewer/pages/pages.h"
+#include "tui/viewer/timeline/details.h"
 #include "tui/viewer/timeline/timeline.h"
 
 /* A live screen waits this long for a late source; after that its time is drawn as unknown. */
@@ -36,9 +36,9 @@ struct viewer *viewer_open(const struct trace *trace, const char *title, enum vi
         .title = title,
         .mode = mode,
         .options = options,
-        .activity = activity_open(),
-        .feeds = feeds_open(trace),
-        .answers = answers_open(trace, options->models.items, options->models.count),
+        .gpu_state = gpu_state_open(),
+        .projection = projection_open(trace),
+        .cache = analysis_cache_open(trace, options->models.items, options->models.count),
         .hues = intern_open(),
         .cost = {UNMEASURED, UNMEASURED, UNMEASURED},
         .rolling_ns = SECOND_NS,
@@ -46,7 +46,7 @@ struct viewer *viewer_open(const struct trace *trace, const char *title, enum vi
         .top_figure = TOP_TOTAL,
         .top_kind = TOP_KINDS,
     };
-    if (viewer->activity && viewer->feeds && viewer->answers && viewer->hues)
+    if (viewer->gpu_state && viewer->projection && viewer->cache && viewer->hues)
         return viewer;
     viewer_close(viewer);
     return NULL;
@@ -56,10 +56,10 @@ bool viewer_close(struct viewer *viewer)
 {
     if (!viewer)
         return true;
-    bool released = answers_close(viewer->answers);
+    bool released = analysis_cache_close(viewer->cache);
     search_drop(viewer);
-    activity_close(viewer->activity);
-    feeds_close(viewer->feeds);
+    gpu_state_close(viewer->gpu_state);
+    projection_close(viewer->projection);
     intern_close(viewer->hues);
     tracks_release(&viewer->tracks);
     free(viewer);
@@ -109,11 +109,11 @@ static bool name_streams(struct viewer *viewer, bool was_loading)
         return true;
     viewer->named_streams = working;
     viewer->named_ns = trace->window.to_ns;
-    if (!feeds_update(viewer->feeds))
+    if (!projection_update(viewer->projection))
         return false;
     for (uint32_t s = 0; s < trace->streams.count; s++)
-        if (feeds_of(viewer->feeds, s)->name[0])
-            state_hue(viewer, feeds_of(viewer->feeds, s)->name);
+        if (projection_of_stream(viewer->projection, s)->name[0])
+            state_hue(viewer, projection_of_stream(viewer->projection, s)->name);
     return true;
 }
 
@@ -129,7 +129,7 @@ static bool holds_work(const struct trace *trace)
 
 static void come_to_rest(struct viewer *viewer)
 {
-    struct place *at = &viewer->at;
+    struct position *at = &viewer->at;
     if (state_running(viewer)) {
         at->axis = axis_within(at->axis, viewer->extent);
         at->cursor_ns = max_ns(at->cursor_ns, at->axis.from_ns);
@@ -147,20 +147,21 @@ bool viewer_update(struct viewer *viewer, struct viewer_news news)
     struct viewer_news before = viewer->news;
     viewer->news = news;
     viewer->slices = trace_slice_count(viewer->trace);
-    if (!activity_update(viewer->activity, viewer->trace) || !name_streams(viewer, before.loading))
+    if (!gpu_state_update(viewer->gpu_state, viewer->trace) ||
+        !name_streams(viewer, before.loading))
         return false;
     set_extent(viewer, before.ended);
     state_rebuild(viewer);
     beat_follow(viewer);
-    viewer->survey.valid = false;
+    viewer->gaps.valid = false;
     if (viewer->mode == VIEWER_FILE && !news.loading)
-        move_survey(viewer);
+        move_scan_gaps(viewer);
     if (news.ended && !before.ended)
         come_to_rest(viewer);
     return !viewer->failed;
 }
 
-static void renumber_place(struct place *place, const struct renumbering *renumbering)
+static void renumber_place(struct position *place, const struct renumbering *renumbering)
 {
     tracks_renumber_one(&place->track, renumbering);
     place->selected.lane = forget_index(&renumbering->lanes, place->selected.lane);
@@ -185,24 +186,24 @@ bool viewer_renumber(struct viewer *viewer, const struct renumbering *renumberin
     if (viewer->trigger.held.lane == NO_ID)
         viewer->trigger.mode = TRIGGER_OFF;
     if (trace->streams.count < renumbering->streams.count) {
-        activity_close(viewer->activity);
-        viewer->activity = activity_open();
+        gpu_state_close(viewer->gpu_state);
+        viewer->gpu_state = gpu_state_open();
     }
-    feeds_close(viewer->feeds);
-    viewer->feeds = feeds_open(trace);
+    projection_close(viewer->projection);
+    viewer->projection = projection_open(trace);
     viewer->named_streams = SIZE_MAX;
-    answers_close(viewer->answers);
-    viewer->answers =
-        answers_open(trace, viewer->options->models.items, viewer->options->models.count);
-    return viewer->activity && viewer->feeds && viewer->answers;
+    analysis_cache_close(viewer->cache);
+    viewer->cache =
+        analysis_cache_open(trace, viewer->options->models.items, viewer->options->models.count);
+    return viewer->gpu_state && viewer->projection && viewer->cache;
 }
 
 static void fit_to(struct viewer *viewer, const struct grid *grid)
 {
-    struct layout *layout = &viewer->layout;
-    struct place *at = &viewer->at;
+    struct screen_layout *layout = &viewer->layout;
+    struct position *at = &viewer->at;
     if (layout->columns != grid->columns || layout->rows != grid->rows) {
-        *layout = (struct layout){
+        *layout = (struct screen_layout){
             .columns = grid->columns, .rows = grid->rows, .gutter = timeline_gutter(grid->columns)};
         int columns = grid->columns - layout->gutter;
         at->axis =
@@ -239,33 +240,33 @@ void viewer_draw(struct viewer *viewer, struct grid *grid)
 
 bool viewer_waiting(const struct viewer *viewer)
 {
-    return answers_pending(viewer->answers);
+    return analysis_cache_pending(viewer->cache);
 }
 
 bool viewer_work(struct viewer *viewer)
 {
-    bool working = viewer->hunt != NULL;
+    bool working = viewer->search != NULL;
     search_go_on(viewer);
     return working;
 }
 
-static void use_mouse(struct viewer *viewer, struct press press)
+static void use_mouse(struct viewer *viewer, struct key_event event)
 {
-    if (press.y > 0 || press.code != PRESS_CLICK) {
-        move_mouse(viewer, press);
+    if (event.y > 0 || event.code != INPUT_CLICK) {
+        move_mouse(viewer, event);
         return;
     }
     for (enum view view = 0; view < VIEW_TABS; view++)
-        if (press.x >= viewer->layout.tab_x[view] && press.x < viewer->layout.tab_x[view + 1])
+        if (event.x >= viewer->layout.tab_x[view] && event.x < viewer->layout.tab_x[view + 1])
             keys_show_view(viewer, view);
 }
 
-enum viewer_request viewer_press(struct viewer *viewer, struct press press)
+enum viewer_request viewer_press(struct viewer *viewer, struct key_event event)
 {
-    if (press.code == PRESS_REDRAW)
+    if (event.code == INPUT_REDRAW)
         return REQUEST_NONE;
-    bool stops = viewer->hunt && press.code == PRESS_ESCAPE;
-    if (stops || press.code == 'q' || press.code == PRESS_INTERRUPT)
+    bool stops = viewer->search && event.code == INPUT_ESCAPE;
+    if (stops || event.code == 'q' || event.code == INPUT_INTERRUPT)
         search_drop(viewer);
     /* A key that was typed ahead is meant for what the search finds. */
     while (search_go_on(viewer))
@@ -279,12 +280,12 @@ enum viewer_request viewer_press(struct viewer *viewer, struct press press)
         draw_page(viewer,
                   &(struct grid){.columns = viewer->layout.columns, .ascii = viewer->layout.ascii});
     viewer->page_drawn = false;
-    if (press.code >= PRESS_CLICK)
-        use_mouse(viewer, press);
+    if (event.code >= INPUT_CLICK)
+        use_mouse(viewer, event);
     else if (viewer->prompt.text)
-        search_type(viewer, press);
+        search_type(viewer, event);
     else
-        keys_press(viewer, press);
+        keys_press(viewer, event);
     return viewer->request;
 }
 
@@ -307,7 +308,7 @@ void viewer_say(struct viewer *viewer, const char *format, ...)
     va_end(arguments);
 }
 
-struct span viewer_keepsake(const struct viewer *viewer)
+struct span viewer_span_to_save(const struct viewer *viewer)
 {
     return span_clip(viewer->mark.state == MARK_SET ? viewer->mark.span : viewer->extent,
                      viewer->trace->window);
@@ -320,6 +321,6 @@ bool viewer_frozen(const struct viewer *viewer)
 
 size_t viewer_memory_bytes(const struct viewer *viewer)
 {
-    return trace_memory_bytes(viewer->trace) + activity_memory_bytes(viewer->activity) +
+    return trace_memory_bytes(viewer->trace) + gpu_state_memory_bytes(viewer->gpu_state) +
            intern_memory_bytes(viewer->hues);
 }

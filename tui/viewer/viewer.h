@@ -45,14 +45,14 @@ bool viewer_waiting(const struct viewer *viewer);
 /* Takes a short step of a long search, and says whether it took one. If so, call it again soon. */
 bool viewer_work(struct viewer *viewer);
 /* Keys work on the screen last drawn. */
-enum viewer_request viewer_press(struct viewer *viewer, struct press press);
+enum viewer_request viewer_press(struct viewer *viewer, struct key_event event);
 /* False when there is no view of that name. */
 bool viewer_choose(struct viewer *viewer, const char *name);
 /* Shown in place of the key bar until the next key. */
 void viewer_say(struct viewer *viewer, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 /* What the save key means: the marked time, or else all that can be looked at. */
-struct span viewer_keepsake(const struct viewer *viewer);
+struct span viewer_span_to_save(const struct viewer *viewer);
 bool viewer_frozen(const struct viewer *viewer);
 size_t viewer_memory_bytes(const struct viewer *viewer);
 

@@ -22,6 +22,6 @@ void gate_reset(int32_t pid)
 {
     gate.bits = 0;
     gate.pool = NULL;
-    gate.door = NULL;
+    gate.mailbox = NULL;
     gate.pid = pid;
 }

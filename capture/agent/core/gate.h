@@ -9,8 +9,8 @@
 
 /* Beside the wire_source bits of the open window. */
 enum gate_flag {
-    GATE_UNUSED = 1 << 24, /* the process has made no range or mark since it was born */
-    GATE_DOOR = 1 << 25,   /* `door` is set */
+    GATE_UNUSED = 1 << 24,  /* the process has made no range or mark since it was born */
+    GATE_MAILBOX = 1 << 25, /* `mailbox` is set */
 };
 
 #ifdef __x86_64__
@@ -22,7 +22,7 @@ enum gate_flag {
 struct gate {
     _Alignas(GATE_PAGE_BYTES) _Atomic uint32_t bits;
     struct wire_memory *_Atomic pool;
-    struct door *_Atomic door;
+    struct mailbox *_Atomic mailbox;
     _Atomic int32_t pid; /* 0 until the agent knows that it is in this process */
 };
 
@@ -39,10 +39,10 @@ static inline bool gate_on(uint32_t source)
     return gate_bits() & source;
 }
 
-/* For hooks. It is not NULL once the bits have shown GATE_DOOR. */
-static inline struct door *gate_door(void)
+/* For hooks. It is not NULL once the bits have shown GATE_MAILBOX. */
+static inline struct mailbox *gate_mailbox(void)
 {
-    return atomic_load_explicit(&gate.door, memory_order_relaxed);
+    return atomic_load_explicit(&gate.mailbox, memory_order_relaxed);
 }
 
 /* Keeps the flags. */

@@ -70,7 +70,7 @@ static bool visit(source_list table, const struct link_map *map, struct known *k
         return true;
     bool again = false;
     for (size_t row = 0; table[row]; row++) {
-        const struct source *source = table[row];
+        const struct agent_source *source = table[row];
         if (rows >> row & 1 && !hooking && source->look)
             source->look(&module);
         unsigned findings = rows >> row & 1 && hooking && source->hook ? source->hook(&module) : 0;

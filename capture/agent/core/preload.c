@@ -15,7 +15,7 @@
 static char windows_path[512];
 static int32_t tree;
 static uint32_t harmless_filters;
-static struct door *made;
+static struct mailbox *made;
 static bool preloaded;
 static atomic_bool injected, sealed;
 
@@ -28,7 +28,7 @@ static uint32_t read_number(const char *variable)
 static void map_stand_in(void)
 {
     void *memory =
-        mmap(NULL, DOOR_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+        mmap(NULL, MAILBOX_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     made = memory == MAP_FAILED ? NULL : memory;
 }
 
@@ -50,15 +50,15 @@ static void leave_environment(void)
     injected = false;
 }
 
-void doorway_init(const char *agent_path, bool able)
+void preload_init(const char *agent_path, bool able)
 {
     const char *slash = strrchr(agent_path, '/'), *injection = getenv(INJECTION_VARIABLE);
     size_t folder_bytes = slash ? (size_t)(slash + 1 - agent_path) : 0;
-    if (folder_bytes + sizeof DOOR_WINDOWS_NAME <= sizeof windows_path)
-        memcpy(mempcpy(windows_path, agent_path, folder_bytes), DOOR_WINDOWS_NAME,
-               sizeof DOOR_WINDOWS_NAME);
-    tree = (int32_t)read_number(DOOR_TREE_VARIABLE);
-    harmless_filters = read_number(DOOR_FILTERS_VARIABLE);
+    if (folder_bytes + sizeof MAILBOX_WINDOWS_NAME <= sizeof windows_path)
+        memcpy(mempcpy(windows_path, agent_path, folder_bytes), MAILBOX_WINDOWS_NAME,
+               sizeof MAILBOX_WINDOWS_NAME);
+    tree = (int32_t)read_number(MAILBOX_TREE_VARIABLE);
+    harmless_filters = read_number(MAILBOX_FILTERS_VARIABLE);
     preloaded = true;
     injected = able && injection && strstr(injection, AGENT_NAME);
     struct self_status status;
@@ -69,14 +69,14 @@ void doorway_init(const char *agent_path, bool able)
         map_stand_in();
 }
 
-bool doorway_injected(void)
+bool preload_injected(void)
 {
     return injected;
 }
 
 static void map_segment(void)
 {
-    int id = shmget(IPC_PRIVATE, DOOR_BYTES, SHM_NORESERVE | 0600);
+    int id = shmget(IPC_PRIVATE, MAILBOX_BYTES, SHM_NORESERVE | 0600);
     if (id < 0)
         return;
     void *memory = shmat(id, NULL, 0);
@@ -84,12 +84,12 @@ static void map_segment(void)
     made = (intptr_t)memory == -1 ? NULL : memory;
 }
 
-bool doorway_open(void)
+bool preload_open(void)
 {
     struct self_status status;
     if (!sealed && preloaded)
         sealed = !self_read_thread(&status) || status.filters > harmless_filters;
-    if (!preloaded || gate.door)
+    if (!preloaded || gate.mailbox)
         return !sealed;
     if (!sealed && injected) {
         gate_protect();
@@ -100,22 +100,22 @@ bool doorway_open(void)
     if (made && injected) {
         made->pid = gate.pid;
         made->filters = harmless_filters;
-        gate.door = made;
-        gate.bits |= GATE_DOOR;
+        gate.mailbox = made;
+        gate.bits |= GATE_MAILBOX;
     }
     return !sealed;
 }
 
 static uint32_t locked_sources(int fd, int32_t pid)
 {
-    struct flock lock = {.l_type = F_RDLCK, .l_start = door_lock_start(pid), .l_len = 1};
+    struct flock lock = {.l_type = F_RDLCK, .l_start = mailbox_lock_start(pid), .l_len = 1};
     bool held = fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_WRLCK;
     return held ? (uint32_t)lock.l_len & WIRE_SOURCES_ALL : 0;
 }
 
-uint32_t doorway_wanted_sources(void)
+uint32_t preload_wanted_sources(void)
 {
-    int fd = gate.door ? self_open(windows_path) : -1;
+    int fd = gate.mailbox ? self_open(windows_path) : -1;
     if (fd < 0)
         return 0;
     uint32_t sources = locked_sources(fd, gate.pid) | locked_sources(fd, tree);
@@ -123,14 +123,14 @@ uint32_t doorway_wanted_sources(void)
     return sources;
 }
 
-void doorway_publish(void)
+void preload_publish(void)
 {
-    struct door *door = gate.door;
-    if (door && !door->magic && !sealed)
-        door->magic = DOOR_MAGIC;
+    struct mailbox *mailbox = gate.mailbox;
+    if (mailbox && !mailbox->magic && !sealed)
+        mailbox->magic = MAILBOX_MAGIC;
 }
 
-void doorway_seal(void)
+void preload_seal(void)
 {
     if (preloaded && !made && !sealed)
         map_stand_in();
@@ -141,18 +141,18 @@ void doorway_seal(void)
     sealed = true;
 }
 
-bool doorway_sealed(void)
+bool preload_sealed(void)
 {
     return sealed;
 }
 
-bool doorway_after_fork(void)
+bool preload_after_fork(void)
 {
     /* What stays mapped tells dstop that this child will not call it. */
     if (sealed || (preloaded && !injected))
         return false;
     if (made)
-        munmap(made, DOOR_BYTES);
+        munmap(made, MAILBOX_BYTES);
     made = NULL;
     return true;
 }

@@ -47,25 +47,25 @@ static bool pass_token(enum token from, enum token to)
 
 static _Atomic uint32_t *bell(void)
 {
-    struct door *door = gate.door;
-    return door ? &door->bell : &own_bell;
+    struct mailbox *mailbox = gate.mailbox;
+    return mailbox ? &mailbox->bell : &own_bell;
 }
 
-/* A knock from before a filter may still stand. */
-static uint32_t knocked_sources(void)
+/* A request from before a filter may still stand. */
+static uint32_t requested_sources(void)
 {
-    const struct door *door = gate.door;
-    return door && !doorway_sealed() ? door->knock & WIRE_SOURCES_ALL : 0;
+    const struct mailbox *mailbox = gate.mailbox;
+    return mailbox && !preload_sealed() ? mailbox->request & WIRE_SOURCES_ALL : 0;
 }
 
 static int open_window(uint32_t sources, uint32_t flags)
 {
-    struct door *door = gate.door;
+    struct mailbox *mailbox = gate.mailbox;
     int failure = window_open(sources, flags);
-    if (door) {
-        door->failure = failure;
-        door->missed += failure && flags;
-        door->knock = 0;
+    if (mailbox) {
+        mailbox->failure = failure;
+        mailbox->missed += failure && flags;
+        mailbox->request = 0;
     }
     return failure;
 }
@@ -85,17 +85,17 @@ static void check_company(void)
 /* Returns how long the thread may sleep, or 0 when it is no longer needed. */
 static int64_t serve(int64_t *checked_ns)
 {
-    struct door *door = gate.door;
+    struct mailbox *mailbox = gate.mailbox;
     if (timing_now_ns() - *checked_ns >= COMPANY_CHECK_MS * TIMING_MS_NS) {
         *checked_ns = timing_now_ns();
         check_company();
     }
-    if (!window_exists() && (atomic_exchange(&wanted, false) || knocked_sources()))
+    if (!window_exists() && (atomic_exchange(&wanted, false) || requested_sources()))
         open_window(0, 0);
-    if (door) {
-        door->attended = attending;
-        if (window_exists() && door->knock)
-            door->knock = 0;
+    if (mailbox) {
+        mailbox->attended = attending;
+        if (window_exists() && mailbox->request)
+            mailbox->request = 0;
     }
     int64_t sleep_ns = window_exists() ? window_step() : COMPANY_CHECK_MS * TIMING_MS_NS;
     return window_exists() || attending || wanted ? sleep_ns : 0;
@@ -147,7 +147,7 @@ static int start_thread(void)
 /* The caller holds the token. It goes to a new thread if there is work for one. */
 static int hand_on(void)
 {
-    struct door *door = gate.door;
+    struct mailbox *mailbox = gate.mailbox;
     int failure = 0;
     if (window_exists() || attending) {
         token = RUNNING;
@@ -158,11 +158,11 @@ static int hand_on(void)
             window_close(SOURCE_AT_ONCE);
         }
     }
-    if (door) {
-        door->attended = attending;
-        door->failure = failure ? failure : door->failure;
+    if (mailbox) {
+        mailbox->attended = attending;
+        mailbox->failure = failure ? failure : mailbox->failure;
     }
-    doorway_publish();
+    preload_publish();
     pass_token(HELD, FREE);
     return failure;
 }
@@ -195,11 +195,11 @@ static bool take_token_or_ring(void)
 static bool begin_use(void)
 {
     bool inherits = timing_now_ns() < inherited_until_ns;
-    bool allowed = doorway_open();
+    bool allowed = preload_open();
     if (begun || window_exists())
         return allowed;
     begun = true;
-    uint32_t sources = inherits ? inherited_sources : allowed ? doorway_wanted_sources() : 0;
+    uint32_t sources = inherits ? inherited_sources : allowed ? preload_wanted_sources() : 0;
     if (sources) {
         gate_protect();
         open_window(sources, WIRE_FLAG_FROM_BIRTH);
@@ -225,7 +225,7 @@ static void adopt_child(int32_t pid)
     thread_id = 0;
     wanted = attending = uses_cuda = false;
     begun = false;
-    if (doorway_after_fork() || inherited_sources)
+    if (preload_after_fork() || inherited_sources)
         gate.bits = GATE_UNUSED;
     else
         window_note_unrecorded();
@@ -257,15 +257,15 @@ void service_notice_range(void)
     bool taken = take_token();
     if (taken && (gate.bits & GATE_UNUSED))
         begin_use();
-    struct door *door = gate.door;
-    uint32_t knock = knocked_sources();
-    if (taken && knock && !window_exists())
-        open_window(knock, WIRE_FLAG_FROM_KNOCK);
+    struct mailbox *mailbox = gate.mailbox;
+    uint32_t request = requested_sources();
+    if (taken && request && !window_exists())
+        open_window(request, WIRE_FLAG_FROM_REQUEST);
     if (!window_sources())
         window_note_unrecorded();
-    if (door) {
-        door->used = true;
-        door->missed += !taken && token == HELD && !window_sources();
+    if (mailbox) {
+        mailbox->used = true;
+        mailbox->missed += !taken && token == HELD && !window_sources();
     }
     gate.bits &= ~(uint32_t)GATE_UNUSED;
     if (taken)
@@ -277,10 +277,10 @@ void service_attend(bool for_cuda)
 {
     int saved = errno;
     uses_cuda |= for_cuda;
-    if (gate.pid && !doorway_sealed()) {
+    if (gate.pid && !preload_sealed()) {
         attending = true;
         if (take_token_or_ring()) {
-            attending = begin_use() && gate.door;
+            attending = begin_use() && gate.mailbox;
             hand_on();
         }
     }
@@ -338,9 +338,9 @@ void service_withdraw(void)
 {
     int saved = errno;
     /* A filter that is in place already may forbid even getpid. */
-    if ((token != FREE || !doorway_sealed()) && is_targets_thread()) {
+    if ((token != FREE || !preload_sealed()) && is_targets_thread()) {
         bool taken = end_thread() || take_token();
-        doorway_seal();
+        preload_seal();
         attending = wanted = false;
         inherited_until_ns = 0;
         if (taken) {
@@ -354,7 +354,7 @@ void service_withdraw(void)
 void service_exit(void)
 {
     /* Where there is nothing to do, there is not even a system call. */
-    if (token == FREE && (!thread_id || doorway_sealed()))
+    if (token == FREE && (!thread_id || preload_sealed()))
         return;
     int saved = errno;
     int64_t most_ms = is_targets_thread() ? window_exit() : 0, since_ns = timing_now_ns();

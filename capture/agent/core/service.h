@@ -16,7 +16,7 @@ typedef int service_thread_maker(pthread_t *, const pthread_attr_t *, void *(*)(
 void service_init(service_thread_maker *make_thread, bool preloaded);
 /* dstop asks for a window. Returns an errno: EBUSY while another dstop records. */
 int service_wake(void);
-/* The first range or mark, or the first after a knock. */
+/* The first range or mark, or the first after a request. */
 void service_notice_range(void);
 /* CUDA or GStreamer is in use, whose work the agent sees only once its thread has acted. */
 void service_attend(bool for_cuda);
@@ -36,8 +36,8 @@ void service_after_fork(void);
 static inline uint32_t service_gate(void)
 {
     uint32_t bits = gate_bits();
-    if (bits & GATE_UNUSED ||
-        (bits & GATE_DOOR && atomic_load_explicit(&gate_door()->knock, memory_order_relaxed))) {
+    if (bits & GATE_UNUSED || (bits & GATE_MAILBOX && atomic_load_explicit(&gate_mailbox()->request,
+                                                                           memory_order_relaxed))) {
         service_notice_range();
         return gate_bits();
     }

@@ -19,7 +19,7 @@ enum source_ending {
     SOURCE_EXITING,
 };
 
-struct source {
+struct agent_source {
     /* wire_source bits. Its hooks go in once a window wants any of them; with none, always. */
     uint32_t gives;
     /* With the loader's lock held: first `look` for each new module, then `hook` for each. A module
@@ -39,6 +39,6 @@ struct source {
 };
 
 /* It ends with NULL. */
-typedef const struct source *const *source_list;
+typedef const struct agent_source *const *source_list;
 
 #endif

@@ -22,7 +22,7 @@ struct thread_state {
     _Alignas(64) _Atomic int32_t tid; /* 0 when free */
     uint32_t about_to_load;           /* cupti/barrier.c's */
     uint32_t top, unkept;             /* these three are nvtx/open.c's */
-    struct door_stack *stack;
+    struct mailbox_stack *stack;
     void *caller; /* cupti/calls.c's; it passes to the next thread that has this state */
     struct writer host, gpu;
 };

@@ -5,8 +5,8 @@
 #include <errno.h>
 
 #include "capture/agent/core/channel.h"
-#include "capture/agent/core/preload.h"
 #include "capture/agent/core/hooks.h"
+#include "capture/agent/core/preload.h"
 #include "capture/agent/core/writer.h"
 
 enum {
@@ -41,9 +41,9 @@ void window_init(source_list all)
 
 static void start_recording(uint32_t wanted)
 {
-    struct door *door = gate.door;
-    if (door)
-        door->epoch = writer_epoch();
+    struct mailbox *mailbox = gate.mailbox;
+    if (mailbox)
+        mailbox->epoch = writer_epoch();
     sources = wanted & control->abilities;
     gate_set_sources(sources);
     if ((injected || control->status.flags & WIRE_FLAG_FROM_BIRTH) &&
@@ -59,7 +59,7 @@ int window_open(uint32_t wanted, uint32_t flags)
     struct wire_control *made = channel_open(abilities);
     if (!made)
         return errno;
-    injected = doorway_injected();
+    injected = preload_injected();
     made->status.flags = flags | (injected ? WIRE_FLAG_INJECTED : 0U);
     heartbeat = 0;
     heartbeat_ns = timing_now_ns();
@@ -112,13 +112,13 @@ static void write_earlier(const struct wire_range *record, void *unused)
 
 static void claim(void)
 {
-    const struct door *door = gate.door;
+    const struct mailbox *mailbox = gate.mailbox;
     start_recording(control->request.sources);
     heartbeat_ns = timing_now_ns();
-    if (door && (sources & WIRE_SOURCE_RANGES)) {
-        door_visit_open(door, write_earlier, NULL);
+    if (mailbox && (sources & WIRE_SOURCE_RANGES)) {
+        mailbox_visit_open(mailbox, write_earlier, NULL);
         write_missed(WIRE_MISS_UNKEPT, WIRE_SOURCE_RANGES,
-                     control->status.flags & WIRE_FLAG_FROM_BIRTH ? 0 : door->unkept);
+                     control->status.flags & WIRE_FLAG_FROM_BIRTH ? 0 : mailbox->unkept);
     }
     for (source_list source = table; *source; source++)
         if ((*source)->begin)
@@ -129,12 +129,12 @@ static void claim(void)
 
 static void stop_recording(uint32_t flags)
 {
-    struct door *door = gate.door;
+    struct mailbox *mailbox = gate.mailbox;
     struct wire_status *status = &control->status;
     if (phase == ENDING)
         return;
-    if (phase == WAITING && sources && door)
-        door->missed++;
+    if (phase == WAITING && sources && mailbox)
+        mailbox->missed++;
     if (hooked_ns && behind && !injected && !exiting)
         write_missed(WIRE_MISS_UNSEEN, HOST_SOURCES, 1);
     status->flags |= flags;
@@ -159,10 +159,10 @@ static bool end_sources(enum source_ending ending)
 
 static void let_go(void)
 {
-    struct door *door = gate.door;
+    struct mailbox *mailbox = gate.mailbox;
     bool lapsed = control->status.flags & WIRE_FLAG_LEASE_LAPSED;
-    if (door)
-        door->epoch = door->knock = 0;
+    if (mailbox)
+        mailbox->epoch = mailbox->request = 0;
     sources = 0;
     control = NULL;
     /* An exiting thread may be marking the page, which will go with the process. */

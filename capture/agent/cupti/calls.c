@@ -63,7 +63,7 @@ static size_t index_of(uint32_t domain, uint32_t id)
 static bool is_wanted(uint32_t domain, const char *name)
 {
     /* The driver's own launch follows, and one callback is cheaper than two. */
-    return calls_kind(name) != CALL_IGNORED &&
+    return cuda_calls_kind(name) != CALL_IGNORED &&
            !(domain == ABI_DOMAIN_RUNTIME && strstr(name, "LaunchKernel"));
 }
 

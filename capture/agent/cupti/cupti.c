@@ -8,8 +8,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "capture/agent/core/preload.h"
 #include "capture/agent/core/loader.h"
+#include "capture/agent/core/preload.h"
 #include "capture/agent/core/service.h"
 #include "capture/agent/core/timing.h"
 #include "capture/agent/core/window.h"
@@ -50,7 +50,7 @@ enum {
     KINDS = sizeof kinds / sizeof *kinds
 };
 
-enum state {
+enum cupti_state {
     OFF,
     STARTING,
     TRACING,
@@ -60,7 +60,7 @@ enum state {
 
 static pthread_mutex_t lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 static const struct abi_functions *api;
-static _Atomic enum state state;
+static _Atomic enum cupti_state state;
 static struct wire_control *control; /* of the claimed window, if that wants CUPTI */
 static uint32_t version, sources;
 static bool inherited, given_away, asked_mps, watching_exit, enabled[KINDS];
@@ -310,13 +310,13 @@ static void after_fork(void)
     driver_after_fork();
 }
 
-const struct source cupti_source = {.gives = WIRE_SOURCES_CUPTI,
-                                    .look = driver_look,
-                                    .begin = begin,
-                                    .step = step,
-                                    .end = end,
-                                    .at_exit = at_exit,
-                                    .after_fork = after_fork};
+const struct agent_source cupti_source = {.gives = WIRE_SOURCES_CUPTI,
+                                          .look = driver_look,
+                                          .begin = begin,
+                                          .step = step,
+                                          .end = end,
+                                          .at_exit = at_exit,
+                                          .after_fork = after_fork};
 
 static bool lock_within(int64_t most_ms)
 {
@@ -351,7 +351,7 @@ void cupti_init(bool preloaded)
 
 void cupti_driver_starting(void)
 {
-    if (doorway_sealed())
+    if (preload_sealed())
         return;
     in_cuinit = true;
     driver_announce();

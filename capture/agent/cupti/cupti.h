@@ -4,7 +4,7 @@
 
 #include "capture/agent/core/source.h"
 
-extern const struct source cupti_source;
+extern const struct agent_source cupti_source;
 
 void cupti_init(bool preloaded);
 /* From inside cuInit: during a window, gives dstop a moment to have CUPTI on before any launch. */

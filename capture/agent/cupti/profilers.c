@@ -62,7 +62,7 @@ static unsigned hook(struct module *module)
     return 0;
 }
 
-const struct source profilers_source = {.look = look, .hook = hook};
+const struct agent_source profilers_source = {.look = look, .hook = hook};
 
 void *profilers_original(void *function)
 {

@@ -4,7 +4,7 @@
 
 #include "capture/agent/core/source.h"
 
-extern const struct source profilers_source;
+extern const struct agent_source profilers_source;
 
 /* `give_way` runs on the target's thread, before its call reaches CUPTI. */
 void profilers_init(void (*give_way)(void));

@@ -301,4 +301,5 @@ static unsigned hook(struct module *module)
     return place == PLACE_ELEMENTS && module->witness ? SOURCE_IN_USE : 0;
 }
 
-const struct source gstreamer_source = {.gives = WIRE_SOURCE_ELEMENTS, .look = look, .hook = hook};
+const struct agent_source gstreamer_source = {
+    .gives = WIRE_SOURCE_ELEMENTS, .look = look, .hook = hook};

@@ -4,6 +4,6 @@
 
 #include "capture/agent/core/source.h"
 
-extern const struct source gstreamer_source;
+extern const struct agent_source gstreamer_source;
 
 #endif

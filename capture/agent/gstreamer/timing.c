@@ -12,22 +12,22 @@ enum {
     MAX_NAME_BYTES = 1000
 };
 
-struct state {
+struct element_timing {
     uint32_t epoch;
     int innermost;     /* a wire_range_kind, or NO_FRAME */
     const void *owner; /* the element that made the last outermost push; only ever compared */
     int64_t left_ns, left_cpu_ns; /* when that push returned; 0 before it has */
 };
 
-static _Thread_local struct state own_state;
+static _Thread_local struct element_timing own_state;
 
-static struct state *state_now(void)
+static struct element_timing *state_now(void)
 {
-    struct state *state = &own_state;
+    struct element_timing *state = &own_state;
     uint32_t epoch = writer_epoch();
     /* A new thread's zeros must not pass for a state. */
     if (state->epoch != epoch + 1)
-        *state = (struct state){.epoch = epoch + 1, .innermost = NO_FRAME};
+        *state = (struct element_timing){.epoch = epoch + 1, .innermost = NO_FRAME};
     return state;
 }
 
@@ -48,7 +48,7 @@ static uint32_t between_us(int64_t from_ns, int64_t to_ns)
 void gstreamer_timing_enter(struct gstreamer_frame *frame, enum wire_range_kind kind,
                             struct gstreamer_names names)
 {
-    struct state *state = state_now();
+    struct element_timing *state = state_now();
     *frame = (struct gstreamer_frame){state->epoch, kind, state->innermost, 0};
     state->innermost = (int)kind;
     ranges_element_push(kind, names.name, names.factory);
@@ -57,7 +57,7 @@ void gstreamer_timing_enter(struct gstreamer_frame *frame, enum wire_range_kind 
 
 void gstreamer_timing_leave(const struct gstreamer_frame *frame)
 {
-    struct state *state = state_now();
+    struct element_timing *state = state_now();
     if (state->epoch != frame->epoch)
         return;
     state->innermost = frame->outer;
@@ -78,7 +78,7 @@ bool gstreamer_timing_is_outermost(void)
 
 bool gstreamer_timing_may_wait(void)
 {
-    const struct state *state = state_now();
+    const struct element_timing *state = state_now();
     return state->innermost == WIRE_RANGE_ELEMENT ||
            (state->innermost == NO_FRAME && state->left_ns != 0);
 }
@@ -109,7 +109,7 @@ static bool push_earlier(struct gstreamer_names names, int64_t start_ns)
 
 void gstreamer_timing_turn(const void *element, struct gstreamer_names names)
 {
-    struct state *state = state_now();
+    struct element_timing *state = state_now();
     if (element && element == state->owner && state->left_ns != 0 &&
         push_earlier(names, state->left_ns))
         ranges_element_pop(between_us(state->left_cpu_ns, cpu_now_ns()));

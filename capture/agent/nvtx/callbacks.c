@@ -1,6 +1,6 @@
 /* NVTX's calls, on the target's own threads. Outside a window each costs a load and a branch,
- * unless the process has a door, in which open ranges are kept. A handle is a registry number and
- * is never dereferenced. */
+ * unless the process has a mailbox, in which open ranges are kept. A handle is a registry number
+ * and is never dereferenced. */
 #include "capture/agent/nvtx/callbacks.h"
 
 #include <errno.h>
@@ -119,8 +119,8 @@ static ALWAYS_INLINE uint64_t begin(uint32_t bits, enum wire_type type, uintptr_
     uint64_t id = 0;
     if (type == WIRE_START) {
         id = atomic_fetch_add_explicit(&last_serial, 1, memory_order_relaxed) + 1;
-        id = bits & GATE_DOOR ? open_start(id, &texts, epoch_of(bits)) : id;
-    } else if (type == WIRE_PUSH && bits & GATE_DOOR && state) {
+        id = bits & GATE_MAILBOX ? open_start(id, &texts, epoch_of(bits)) : id;
+    } else if (type == WIRE_PUSH && bits & GATE_MAILBOX && state) {
         open_push(state, (uint32_t)domain, &texts, epoch_of(bits));
     }
     if (bits & WIRE_SOURCE_RANGES)
@@ -154,7 +154,7 @@ static ALWAYS_INLINE uint64_t begin_if(uint32_t wanted, enum wire_type type, uin
         body(0, PLAIN(WIDE, text));                                                                \
     }
 
-#define KEPT (WIRE_SOURCE_RANGES | GATE_DOOR)
+#define KEPT (WIRE_SOURCE_RANGES | GATE_MAILBOX)
 #define MARK(domain, attributes) begin_if(WIRE_SOURCE_RANGES, WIRE_MARK, domain, attributes, CALLER)
 #define START(domain, attributes) return begin_if(KEPT, WIRE_START, domain, attributes, CALLER)
 #define PUSH(domain, attributes)                                                                   \
@@ -168,7 +168,7 @@ FORMS(int, push, PUSH)
 static void end(uint64_t id)
 {
     uint32_t bits = service_gate();
-    bool written = bits & GATE_DOOR && open_end(id, epoch_of(bits));
+    bool written = bits & GATE_MAILBOX && open_end(id, epoch_of(bits));
     if (!written && bits & WIRE_SOURCE_RANGES)
         ranges_end(id);
 }
@@ -185,7 +185,8 @@ static int pop_domain(uintptr_t domain)
     if (!(bits & KEPT))
         return NO_DEPTH;
     struct thread_state *state = threads_own();
-    bool written = bits & GATE_DOOR && state && open_pop(state, (uint32_t)domain, epoch_of(bits));
+    bool written =
+        bits & GATE_MAILBOX && state && open_pop(state, (uint32_t)domain, epoch_of(bits));
     if (!written && bits & WIRE_SOURCE_RANGES)
         ranges_write_head(state ? &state->host : NULL, WIRE_POP, (uint32_t)domain);
     return NO_DEPTH;

@@ -1,6 +1,6 @@
-/* A thread's pushes lie end to end in its own stack of the door. A start takes any free place,
- * whose number goes into its id. dstop can write to the door, so each size is checked before it is
- * used. */
+/* A thread's pushes lie end to end in its own stack of the mailbox. A start takes any free place,
+ * whose number goes into its id. dstop can write to the mailbox, so each size is checked before it
+ * is used. */
 #include "capture/agent/nvtx/open.h"
 
 #define SPAN_ID (UINT64_C(1) << 63)
@@ -13,9 +13,9 @@ enum {
 
 bool open_take_stack(struct thread_state *state)
 {
-    struct door *door = gate_door();
-    for (uint64_t i = 0; i < DOOR_STACKS; i++) {
-        struct door_stack *stack = &door->stacks[i];
+    struct mailbox *mailbox = gate_mailbox();
+    for (uint64_t i = 0; i < MAILBOX_STACKS; i++) {
+        struct mailbox_stack *stack = &mailbox->ranges[i];
         int32_t nobody = 0;
         if (!stack->tid && atomic_compare_exchange_strong(&stack->tid, &nobody, state->tid)) {
             stack->last_id |= i << STACK_ID_BITS;
@@ -27,8 +27,8 @@ bool open_take_stack(struct thread_state *state)
     return false;
 }
 
-void open_write_end(const struct door_range *range, enum wire_type type, uint32_t tid, uint64_t id,
-                    size_t room_bytes)
+void open_write_end(const struct mailbox_range *range, enum wire_type type, uint32_t tid,
+                    uint64_t id, size_t room_bytes)
 {
     size_t size_bytes = range->size_bytes;
     if (size_bytes <= OPEN_HEAD_BYTES || size_bytes > room_bytes)
@@ -48,31 +48,31 @@ void open_write_end(const struct door_range *range, enum wire_type type, uint32_
 
 uint64_t open_start(uint64_t serial, const struct range_texts *texts, uint32_t epoch)
 {
-    struct door *door = gate_door();
+    struct mailbox *mailbox = gate_mailbox();
     const struct thread_state *state = threads_own();
-    bool fits = state && open_size(texts) <= sizeof door->spans->range;
-    for (uint64_t place = 0; fits && place < DOOR_SPANS; place++) {
-        struct door_span *span = &door->spans[place];
+    bool fits = state && open_size(texts) <= sizeof mailbox->spans->range;
+    for (uint64_t place = 0; fits && place < MAILBOX_SPANS; place++) {
+        struct mailbox_span *span = &mailbox->spans[place];
         if (span->taken || atomic_exchange(&span->taken, 1))
             continue;
         uint64_t id = SPAN_ID | serial << PLACE_BITS | place;
-        open_fill((struct door_range *)span->range, id, (uint32_t)state->tid, texts, epoch);
+        open_fill((struct mailbox_range *)span->range, id, (uint32_t)state->tid, texts, epoch);
         return id;
     }
-    door->unkept++;
+    mailbox->unkept++;
     return SPAN_ID | serial << PLACE_BITS | NO_PLACE;
 }
 
 bool open_end(uint64_t id, uint32_t epoch)
 {
-    struct door *door = gate_door();
+    struct mailbox *mailbox = gate_mailbox();
     uint64_t place = id & NO_PLACE;
-    if (id & SPAN_ID && place == NO_PLACE && door->unkept > 0)
-        door->unkept--;
-    if (!(id & SPAN_ID) || place >= DOOR_SPANS)
+    if (id & SPAN_ID && place == NO_PLACE && mailbox->unkept > 0)
+        mailbox->unkept--;
+    if (!(id & SPAN_ID) || place >= MAILBOX_SPANS)
         return false;
-    struct door_span *span = &door->spans[place];
-    struct door_range *range = (struct door_range *)span->range;
+    struct mailbox_span *span = &mailbox->spans[place];
+    struct mailbox_range *range = (struct mailbox_range *)span->range;
     if (range->id != id)
         return false;
     bool earlier = epoch && range->epoch != epoch;
@@ -85,10 +85,10 @@ bool open_end(uint64_t id, uint32_t epoch)
 
 void open_end_thread(struct thread_state *state)
 {
-    struct door *door = gate_door();
-    if (!door)
+    struct mailbox *mailbox = gate_mailbox();
+    if (!mailbox)
         return;
-    door->unkept -= state->unkept;
+    mailbox->unkept -= state->unkept;
     if (state->stack) {
         state->stack->used = 0;
         state->stack->tid = 0;

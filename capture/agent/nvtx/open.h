@@ -1,5 +1,5 @@
-/* Keeps the ranges that are open in the door, in and out of windows, so that a window can show one
- * that began before it. For a process that has a door. Any thread; it never waits.
+/* Keeps the ranges that are open in the mailbox, in and out of windows, so that a window can show
+ * one that began before it. For a process that has a mailbox. Any thread; it never waits.
  *
  * `epoch` is the open window's if that records the call, and otherwise 0. */
 #ifndef DSTOP_CAPTURE_AGENT_NVTX_OPEN_H
@@ -7,7 +7,7 @@
 
 #include "capture/agent/core/ranges.h"
 
-#define OPEN_HEAD_BYTES offsetof(struct door_range, texts)
+#define OPEN_HEAD_BYTES offsetof(struct mailbox_range, texts)
 
 /* Returns the range's id. `serial` is unique. */
 uint64_t open_start(uint64_t serial, const struct range_texts *texts, uint32_t epoch);
@@ -17,15 +17,15 @@ void open_end_thread(struct thread_state *state);
 
 /* These two are the rare paths of open_push and open_pop. */
 bool open_take_stack(struct thread_state *state);
-void open_write_end(const struct door_range *range, enum wire_type type, uint32_t tid, uint64_t id,
-                    size_t room_bytes);
+void open_write_end(const struct mailbox_range *range, enum wire_type type, uint32_t tid,
+                    uint64_t id, size_t room_bytes);
 
 static inline size_t open_size(const struct range_texts *texts)
 {
     return (OPEN_HEAD_BYTES + texts->size_bytes + 7) & ~(size_t)7;
 }
 
-static inline void open_fill(struct door_range *range, uint64_t id, uint32_t stack,
+static inline void open_fill(struct mailbox_range *range, uint64_t id, uint32_t stack,
                              const struct range_texts *texts, uint32_t epoch)
 {
     atomic_store_explicit(&range->id, 0, memory_order_relaxed);
@@ -43,33 +43,33 @@ static inline __attribute__((always_inline)) void open_push(struct thread_state 
                                                             const struct range_texts *texts,
                                                             uint32_t epoch)
 {
-    struct door_stack *stack =
+    struct mailbox_stack *stack =
         state->unkept || !(state->stack || open_take_stack(state)) ? NULL : state->stack;
     size_t used = stack ? atomic_load_explicit(&stack->used, memory_order_relaxed) & ~7U : 0;
-    if (!stack || used + open_size(texts) > DOOR_STACK_BYTES) {
+    if (!stack || used + open_size(texts) > MAILBOX_STACK_BYTES) {
         state->unkept++;
-        gate_door()->unkept++;
+        gate_mailbox()->unkept++;
         return;
     }
-    struct door_range *range = (struct door_range *)(stack->ranges + used);
+    struct mailbox_range *range = (struct mailbox_range *)(stack->ranges + used);
     range->outer = (uint16_t)state->top;
     state->top = (uint32_t)used;
     open_fill(range, ++stack->last_id, domain, texts, epoch);
     atomic_store_explicit(&stack->used, (uint32_t)(used + open_size(texts)), memory_order_release);
 }
 
-static inline struct door_range *open_range_at(struct door_stack *stack, uint32_t offset)
+static inline struct mailbox_range *open_range_at(struct mailbox_stack *stack, uint32_t offset)
 {
-    return (struct door_range *)(stack->ranges + offset);
+    return (struct mailbox_range *)(stack->ranges + offset);
 }
 
-static inline uint32_t open_outer(struct door_stack *stack, uint32_t offset)
+static inline uint32_t open_outer(struct mailbox_stack *stack, uint32_t offset)
 {
     uint32_t outer = open_range_at(stack, offset)->outer & ~7U;
     return outer < offset ? outer : 0;
 }
 
-static inline uint64_t open_id_at(struct door_stack *stack, uint32_t offset)
+static inline uint64_t open_id_at(struct mailbox_stack *stack, uint32_t offset)
 {
     return atomic_load_explicit(&open_range_at(stack, offset)->id, memory_order_relaxed);
 }
@@ -77,10 +77,10 @@ static inline uint64_t open_id_at(struct door_stack *stack, uint32_t offset)
 /* Each domain has its own order, so a range can end below the top. Its room is then freed later. */
 static inline bool open_pop(struct thread_state *state, uint32_t domain, uint32_t epoch)
 {
-    struct door_stack *stack = state->stack;
+    struct mailbox_stack *stack = state->stack;
     if (state->unkept) {
         state->unkept--;
-        gate_door()->unkept--;
+        gate_mailbox()->unkept--;
         return false;
     }
     if (!stack || atomic_load_explicit(&stack->used, memory_order_relaxed) == 0)
@@ -90,12 +90,13 @@ static inline bool open_pop(struct thread_state *state, uint32_t domain, uint32_
          at = open_outer(stack, at))
         if (at == 0)
             return false;
-    struct door_range *range = open_range_at(stack, at);
+    struct mailbox_range *range = open_range_at(stack, at);
     uint64_t id = open_id_at(stack, at);
     bool earlier = epoch && range->epoch != epoch;
     atomic_store_explicit(&range->id, 0, memory_order_relaxed);
     if (earlier)
-        open_write_end(range, WIRE_EARLIER_PUSH, (uint32_t)state->tid, id, DOOR_STACK_BYTES - at);
+        open_write_end(range, WIRE_EARLIER_PUSH, (uint32_t)state->tid, id,
+                       MAILBOX_STACK_BYTES - at);
     for (at = state->top; !open_id_at(stack, at); at = state->top) {
         atomic_store_explicit(&stack->used, at, memory_order_release);
         if (at == 0)

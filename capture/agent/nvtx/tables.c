@@ -218,7 +218,7 @@ static void begin(struct wire_control *control, uint32_t sources)
     registry_announce();
 }
 
-const struct source tables_source = {
+const struct agent_source tables_source = {
     .gives = WIRE_SOURCE_RANGES, .hook = hook, .begin = begin, .after_fork = registry_after_fork};
 
 bool tables_inject(const void *(*get_export_table)(uint32_t id))

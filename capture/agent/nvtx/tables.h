@@ -5,7 +5,7 @@
 #include "capture/agent/core/source.h"
 
 /* It finds and fills the tables of modules that started with no tool. */
-extern const struct source tables_source;
+extern const struct agent_source tables_source;
 
 /* These fill the table of a module that is starting and has asked for a tool. */
 bool tables_inject(const void *(*get_export_table)(uint32_t id));

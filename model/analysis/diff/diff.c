@@ -32,11 +32,11 @@ static double ratio(double part, double whole)
     return whole > 0 ? part / whole : UNMEASURED;
 }
 
-static double value_of(const struct diff *diff, enum side side, const struct entry *entry,
+static double value_of(const struct diff *diff, enum side side, const struct profile_entry *entry,
                        enum figure figure, size_t piece)
 {
     const struct reading *reading = &entry->readings[piece];
-    const struct entry *frames = diff->frames[side];
+    const struct profile_entry *frames = diff->frames[side];
     switch (figure) {
     case FIGURE_PARALLEL_SHARE:
         return reading->parallel_share;
@@ -50,8 +50,8 @@ static double value_of(const struct diff *diff, enum side side, const struct ent
 }
 
 /* The variance of the mean of the pieces; negative when too few have the figure. */
-static double variance_of(const struct diff *diff, enum side side, const struct entry *entry,
-                          enum figure figure)
+static double variance_of(const struct diff *diff, enum side side,
+                          const struct profile_entry *entry, enum figure figure)
 {
     double count = 0, sum = 0, squares = 0;
     for (size_t piece = 0; piece < PROFILE_PIECES; piece++) {
@@ -98,7 +98,7 @@ static bool goes_by_share(enum verdict verdict)
 /* A share that wavers about a threshold changes the verdict's name and nothing else. */
 static void compare_verdicts(struct diff_row *row)
 {
-    const struct entry *before = row->entries[BEFORE], *after = row->entries[AFTER];
+    const struct profile_entry *before = row->entries[BEFORE], *after = row->entries[AFTER];
     const struct comparison *share = &row->figures[FIGURE_PARALLEL_SHARE];
     bool wavers = (goes_by_share(before->verdict) || goes_by_share(after->verdict)) &&
                   share->values[BEFORE] >= 0 && share->values[AFTER] >= 0 &&
@@ -111,7 +111,7 @@ static void compare_verdicts(struct diff_row *row)
 }
 
 /* The share of the time that it takes. */
-static double load_of(const struct diff *diff, enum side side, const struct entry *entry)
+static double load_of(const struct diff *diff, enum side side, const struct profile_entry *entry)
 {
     return entry ? fmax(0, ratio(entry->readings[PROFILE_WHOLE].time_ns,
                                  diff->profiles[side]->seconds[PROFILE_WHOLE] * 1e9))
@@ -119,7 +119,7 @@ static double load_of(const struct diff *diff, enum side side, const struct entr
 }
 
 /* Whether the side that lacks the entry would have shown it, had it gone on at the other's rate. */
-static bool is_missed(const struct diff *diff, enum side side, const struct entry *entry)
+static bool is_missed(const struct diff *diff, enum side side, const struct profile_entry *entry)
 {
     const struct profile *own = diff->profiles[side], *other = diff->profiles[!side];
     return (entry->subject == SUBJECT_STAGE || own->sees_gpus) &&
@@ -127,7 +127,8 @@ static bool is_missed(const struct diff *diff, enum side side, const struct entr
                FEWEST_MISSED * other->seconds[PROFILE_WHOLE];
 }
 
-static bool add_row(struct diff *diff, const struct entry *before, const struct entry *after)
+static bool add_row(struct diff *diff, const struct profile_entry *before,
+                    const struct profile_entry *after)
 {
     struct diff_row row = {{before, after}, before ? before : after, .changed = false};
     row.weight = fmax(load_of(diff, BEFORE, before), load_of(diff, AFTER, after));
@@ -147,10 +148,11 @@ static bool add_row(struct diff *diff, const struct entry *before, const struct 
 }
 
 /* On one GPU each, the two are the same GPU whatever their ids. */
-static const struct entry *counterpart(const struct profile *own, const struct profile *other,
-                                       const struct entry *entry)
+static const struct profile_entry *counterpart(const struct profile *own,
+                                               const struct profile *other,
+                                               const struct profile_entry *entry)
 {
-    const struct entry *only[SIDES] = {NULL, NULL};
+    const struct profile_entry *only[SIDES] = {NULL, NULL};
     size_t gpus = 0;
     for (size_t side = 0; entry->subject == SUBJECT_GPU && side < SIDES; side++) {
         const struct profile *profile = side ? other : own;
@@ -165,7 +167,7 @@ static const struct entry *counterpart(const struct profile *own, const struct p
 
 /* A frame is the stage that launches most GPU work; with no stages, the rarest kernel that recurs
  * throughout. Higher is better, and 0 will not do. */
-static double fitness_as_frame(const struct entry *entry)
+static double fitness_as_frame(const struct profile_entry *entry)
 {
     const struct reading *whole = &entry->readings[PROFILE_WHOLE];
     size_t pieces = 0;
@@ -182,8 +184,8 @@ static void choose_frames(struct diff *diff)
     const struct profile *before = diff->profiles[BEFORE], *after = diff->profiles[AFTER];
     double best = 0;
     for (size_t i = 0; i < before->entries.count; i++) {
-        const struct entry *entry = &before->entries.items[i];
-        const struct entry *other =
+        const struct profile_entry *entry = &before->entries.items[i];
+        const struct profile_entry *other =
             fitness_as_frame(entry) > best ? counterpart(before, after, entry) : NULL;
         if (!other || fitness_as_frame(other) == 0)
             continue;

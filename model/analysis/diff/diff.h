@@ -28,8 +28,8 @@ struct comparison {
 };
 
 struct diff_row {
-    const struct entry *entries[SIDES]; /* one may be NULL */
-    const struct entry *either;
+    const struct profile_entry *entries[SIDES]; /* one may be NULL */
+    const struct profile_entry *either;
     struct comparison figures[FIGURES];
     bool verdict_changed, cause_changed; /* a GPU's */
     bool came_or_went;                   /* one side lacks it, and would have recorded it */
@@ -39,8 +39,9 @@ struct diff_row {
 
 struct diff {
     const struct profile *profiles[SIDES];
-    const struct entry *frames[SIDES]; /* what happens once a frame; NULL if nothing is known to */
-    ARRAY(struct diff_row) rows;       /* GPUs, stages, kernels; the weightiest first in each */
+    const struct profile_entry
+        *frames[SIDES];          /* what happens once a frame; NULL if nothing is known to */
+    ARRAY(struct diff_row) rows; /* GPUs, stages, kernels; the weightiest first in each */
     size_t changes;
 };
 

@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "model/analysis/stages/stages.h"
 #include "model/analysis/verdict/spans.h"
 #include "model/trace/coverage.h"
-#include "model/analysis/stages/stages.h"
 
 /* A key is the subject's digit and then the name. The caller frees it. */
 static char *key_of(enum subject subject, const char *name)
@@ -17,8 +17,8 @@ static char *key_of(enum subject subject, const char *name)
     return asprintf(&key, "%d%s", subject, name) < 0 ? NULL : key;
 }
 
-const struct entry *profile_find(const struct profile *profile, enum subject subject,
-                                 const char *name)
+const struct profile_entry *profile_find(const struct profile *profile, enum subject subject,
+                                         const char *name)
 {
     char *key = key_of(subject, name);
     uint32_t id = key ? intern_find(profile->keys, key, strlen(key)) : NO_ID;
@@ -26,16 +26,17 @@ const struct entry *profile_find(const struct profile *profile, enum subject sub
     return id < profile->entries.count ? &profile->entries.items[id] : NULL;
 }
 
-static struct entry *entry_for(struct profile *profile, enum subject subject, const char *name)
+static struct profile_entry *entry_for(struct profile *profile, enum subject subject,
+                                       const char *name)
 {
     char *key = key_of(subject, name);
     uint32_t id = key ? intern_add(profile->keys, key, strlen(key)) : NO_ID;
     free(key);
     if (id == NO_ID)
         return NULL;
-    struct entry entry = {.subject = subject,
-                          .name = (const char *)intern_key(profile->keys, id) + 1,
-                          .cause = CAUSES};
+    struct profile_entry entry = {.subject = subject,
+                                  .name = (const char *)intern_key(profile->keys, id) + 1,
+                                  .cause = CAUSES};
     for (size_t piece = 0; piece <= PROFILE_WHOLE; piece++)
         entry.readings[piece].parallel_share = UNMEASURED;
     return id < profile->entries.count || ARRAY_PUSH(profile->entries, entry)
@@ -48,7 +49,7 @@ static bool add_gpu(struct profile *profile, const struct trace *trace,
 {
     char id[16];
     snprintf(id, sizeof id, "%d", trace->gpus.items[gpu->gpu].id);
-    struct entry *entry = entry_for(profile, SUBJECT_GPU, id);
+    struct profile_entry *entry = entry_for(profile, SUBJECT_GPU, id);
     if (!entry)
         return false;
     double judged_ns = (double)gpu->judged_ns;
@@ -60,7 +61,7 @@ static bool add_gpu(struct profile *profile, const struct trace *trace,
         entry->cause_share = gpu->causes.count ? gpu->causes.items[0].share : 0;
     }
     for (size_t i = 0; i < gpu->use.kernels.count; i++) {
-        const struct kernel_use *kernel = &gpu->use.kernels.items[i];
+        const struct kernel_figures *kernel = &gpu->use.kernels.items[i];
         if (!(entry = entry_for(profile, SUBJECT_KERNEL, trace_text(trace, kernel->name))))
             return false;
         /* What was judged stands for the whole piece. */
@@ -78,7 +79,7 @@ static bool add_stages(struct profile *profile, const struct trace *trace, struc
     bool ok = stages_find(trace, span, &stages);
     for (size_t i = 0; ok && i < stages.count; i++) {
         const struct stage *stage = &stages.items[i];
-        struct entry *entry = entry_for(profile, SUBJECT_STAGE, stage->name);
+        struct profile_entry *entry = entry_for(profile, SUBJECT_STAGE, stage->name);
         if (!(ok = entry != NULL))
             break;
         /* An element's length holds those of all the elements after it. */

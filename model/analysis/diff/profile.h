@@ -24,7 +24,7 @@ struct reading {
 };
 
 /* Things of one name count together, whatever their process. A GPU is named by its id. */
-struct entry {
+struct profile_entry {
     enum subject subject;
     const char *name;
     struct reading readings[PROFILE_PIECES + 1];
@@ -38,7 +38,7 @@ struct profile {
     double seconds[PROFILE_PIECES + 1];
     bool complete;
     bool sees_gpus; /* kernels were recorded, so those that are absent did not run */
-    ARRAY(struct entry) entries;
+    ARRAY(struct profile_entry) entries;
     struct intern *keys; /* private */
 };
 
@@ -46,7 +46,7 @@ struct profile *profile_open(const struct trace *trace, struct analysis_options 
                              struct error *error);
 void profile_close(struct profile *profile);
 /* NULL when there is none. */
-const struct entry *profile_find(const struct profile *profile, enum subject subject,
-                                 const char *name);
+const struct profile_entry *profile_find(const struct profile *profile, enum subject subject,
+                                         const char *name);
 
 #endif

@@ -7,7 +7,7 @@
 #define HELD_AT_ALL 0.05
 #define NEVER_IDLE 0.9
 
-static double busy_part(const struct tally *tally, uint32_t thread)
+static double busy_part(const struct stage_tally *tally, uint32_t thread)
 {
     int64_t busy_ns = 0;
     for (size_t i = 0; i < tally->shares.count; i++) {
@@ -20,7 +20,7 @@ static double busy_part(const struct tally *tally, uint32_t thread)
 }
 
 /* A muxer holds up a fast camera while it waits for a slow one, so every input must be held. */
-static bool holds_up_inputs(const struct tally *tally, uint32_t stage, size_t *inputs)
+static bool holds_up_inputs(const struct stage_tally *tally, uint32_t stage, size_t *inputs)
 {
     bool all = true;
     for (size_t i = 0; i < tally->shares.count; i++) {
@@ -35,14 +35,14 @@ static bool holds_up_inputs(const struct tally *tally, uint32_t stage, size_t *i
     return all;
 }
 
-static bool latency_grows(const struct tally *tally, const struct tally_stage *stage)
+static bool latency_grows(const struct stage_tally *tally, const struct tally_stage *stage)
 {
     struct slice first = stage->first_transit.slice, last = stage->last_transit.slice;
     int64_t growth_ns = (last.end_ns - last.start_ns) - (first.end_ns - first.start_ns);
     return stage->latencies.count > 1 && tally_part(tally, growth_ns) >= HELD_AT_ALL;
 }
 
-enum tally_backlog backlog_find(const struct tally *tally, uint32_t id)
+enum tally_backlog backlog_find(const struct stage_tally *tally, uint32_t id)
 {
     const struct tally_stage *stage = &tally->stages.items[id];
     const struct tally_share *in = &stage->sums[SIDE_CALLED], *out = &stage->sums[SIDE_OWN];

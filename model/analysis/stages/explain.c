@@ -3,22 +3,22 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "model/naming/frameworks.h"
 #include "model/analysis/stages/limit.h"
 #include "model/base/units.h"
+#include "model/naming/frameworks.h"
 
 /* Long names are cut, so that the figures after them still fit. */
 #define NAME "%.80s"
 
-struct telling {
-    const struct tally *tally;
+struct explanation {
+    const struct stage_tally *tally;
     const struct limit *limit;
     const struct tally_stage *stage;
     const char *name;
     struct bottleneck *out;
 };
 
-__attribute__((format(printf, 2, 3))) static void say(const struct telling *telling,
+__attribute__((format(printf, 2, 3))) static void say(const struct explanation *telling,
                                                       const char *format, ...)
 {
     va_list arguments;
@@ -27,7 +27,7 @@ __attribute__((format(printf, 2, 3))) static void say(const struct telling *tell
     va_end(arguments);
 }
 
-__attribute__((format(printf, 2, 3))) static void show(const struct telling *telling,
+__attribute__((format(printf, 2, 3))) static void show(const struct explanation *telling,
                                                        const char *format, ...)
 {
     char *text = telling->out->evidence;
@@ -54,7 +54,7 @@ static struct units_text rate(double rate_hz)
 }
 
 /* What leaves an element may be less than what enters it. */
-static struct units_text throughput(const struct telling *telling)
+static struct units_text throughput(const struct explanation *telling)
 {
     const struct tally_share *own = &telling->stage->sums[SIDE_OWN];
     return rate(own->begun ? tally_part(telling->tally, SECOND_NS) * (double)own->begun
@@ -68,7 +68,7 @@ static struct units_text each(const struct tally_stage *stage, int64_t sum_ns)
     return units_time(sum_ns / (int64_t)(count ? count : 1));
 }
 
-static void show_costs(const struct telling *telling)
+static void show_costs(const struct explanation *telling)
 {
     const struct tally_stage *stage = telling->stage;
     const struct stage *figures = &stage->figures;
@@ -83,7 +83,7 @@ static void show_costs(const struct telling *telling)
         show(telling, "It launches %s of GPU work a call.", each(stage, figures->gpu_ns).text);
 }
 
-static void show_thread(const struct telling *telling)
+static void show_thread(const struct explanation *telling)
 {
     const struct limit *limit = telling->limit;
     if (limit->thread == NO_ID || (telling->stage->traits & RANGE_SCHEDULED))
@@ -92,7 +92,7 @@ static void show_thread(const struct telling *telling)
          telling->tally->trace->threads.items[limit->thread].tid, percent(limit->busy));
 }
 
-static void show_runner_up(const struct telling *telling)
+static void show_runner_up(const struct explanation *telling)
 {
     if (telling->limit->runner_up == NO_ID)
         return;
@@ -101,7 +101,7 @@ static void show_runner_up(const struct telling *telling)
          each(next, next->figures.self_ns).text);
 }
 
-static void tell_thread(const struct telling *telling)
+static void tell_thread(const struct explanation *telling)
 {
     say(telling, NAME " limits throughput to %s: it takes %.0f%% of its thread's time.",
         telling->name, throughput(telling).text, percent(telling->limit->part));
@@ -110,13 +110,13 @@ static void tell_thread(const struct telling *telling)
     show_runner_up(telling);
 }
 
-static void tell_asleep(const struct telling *telling)
+static void tell_asleep(const struct explanation *telling)
 {
     tell_thread(telling);
     show(telling, "If it only waits for input, the input's own rate is the limit.");
 }
 
-static void tell_gpu(const struct telling *telling)
+static void tell_gpu(const struct explanation *telling)
 {
     say(telling, NAME " limits throughput to %s: its GPU work takes %s a call.", telling->name,
         throughput(telling).text, units_time(telling->limit->each_ns).text);
@@ -125,7 +125,7 @@ static void tell_gpu(const struct telling *telling)
     show_costs(telling);
 }
 
-static void tell_backlog(const struct telling *telling)
+static void tell_backlog(const struct explanation *telling)
 {
     static const char *const signs[] = {
         [BACKLOG_NONE] = "Its thread never runs out of input.",
@@ -142,7 +142,7 @@ static void tell_backlog(const struct telling *telling)
     show_costs(telling);
 }
 
-static void tell_blocks(const struct telling *telling)
+static void tell_blocks(const struct explanation *telling)
 {
     say(telling, NAME " limits throughput to %s: it blocks its thread %.0f%% of the time.",
         telling->name, throughput(telling).text, percent(telling->limit->part));
@@ -150,7 +150,7 @@ static void tell_blocks(const struct telling *telling)
                   "Look at what takes its buffers, such as the code that pulls from an appsink.");
 }
 
-static void show_busiest(const struct telling *telling)
+static void show_busiest(const struct explanation *telling)
 {
     const struct tally_stage *busiest = NULL;
     for (size_t id = 0; id < telling->tally->stages.count; id++) {
@@ -164,7 +164,7 @@ static void show_busiest(const struct telling *telling)
              percent(busiest->figures.load));
 }
 
-static void tell_clock(const struct telling *telling)
+static void tell_clock(const struct explanation *telling)
 {
     say(telling, "No stage limits throughput: the source plays at its own rate, %s, by the clock.",
         throughput(telling).text);
@@ -173,7 +173,7 @@ static void tell_clock(const struct telling *telling)
     show_busiest(telling);
 }
 
-static void tell_source(const struct telling *telling)
+static void tell_source(const struct explanation *telling)
 {
     say(telling, "No stage limits throughput: the source's own rate, %s, is the limit.",
         throughput(telling).text);
@@ -182,27 +182,27 @@ static void tell_source(const struct telling *telling)
     show_busiest(telling);
 }
 
-static void tell_outside(const struct telling *telling)
+static void tell_outside(const struct explanation *telling)
 {
     say(telling, "No stage can be named: a thread is always on a CPU, but mostly outside ranges.");
     show_thread(telling);
     show(telling, "Put a range around the rest of its loop.");
 }
 
-static void tell_lost(const struct telling *telling)
+static void tell_lost(const struct explanation *telling)
 {
     say(telling, "No stage can be named: none fills its thread, but records were lost.");
     show_busiest(telling);
 }
 
-static void tell_unseen(const struct telling *telling)
+static void tell_unseen(const struct explanation *telling)
 {
     say(telling, "No stage fills its thread. The limit is the source's own rate, or code outside "
                  "the ranges: CPU time was not recorded.");
     show_busiest(telling);
 }
 
-static void tell_too_few(const struct telling *telling)
+static void tell_too_few(const struct explanation *telling)
 {
     say(telling, "No stage can be named: none ran often enough on a thread of its own.");
     show(telling, "Record for longer, or put a push/pop range around each step of the loop.");
@@ -210,7 +210,7 @@ static void tell_too_few(const struct telling *telling)
 
 static const struct {
     enum bottleneck_kind kind;
-    void (*tell)(const struct telling *telling);
+    void (*tell)(const struct explanation *telling);
 } reasons[] = {
     [LIMIT_TOO_FEW] = {BOTTLENECK_UNKNOWN, tell_too_few},
     [LIMIT_UNSEEN] = {BOTTLENECK_UNKNOWN, tell_unseen},
@@ -225,9 +225,9 @@ static const struct {
     [LIMIT_GPU] = {BOTTLENECK_STAGE, tell_gpu},
 };
 
-static void show_scheduler(const struct telling *telling)
+static void show_scheduler(const struct explanation *telling)
 {
-    const struct tally *tally = telling->tally;
+    const struct stage_tally *tally = telling->tally;
     uint32_t operators = 0, workers = 0, last = NO_ID;
     for (size_t id = 0; id < tally->stages.count; id++)
         operators += (tally->stages.items[id].traits & RANGE_SCHEDULED) != 0;
@@ -248,7 +248,7 @@ static void show_scheduler(const struct telling *telling)
              operators, workers);
 }
 
-void explain_limit(const struct tally *tally, const struct limit *limit,
+void explain_limit(const struct stage_tally *tally, const struct limit *limit,
                    struct bottleneck *bottleneck)
 {
     enum bottleneck_kind kind = reasons[limit->reason].kind;
@@ -259,7 +259,7 @@ void explain_limit(const struct tally *tally, const struct limit *limit,
     };
     const struct tally_stage *stage =
         &tally->stages.items[limit->stage == NO_ID ? 0 : limit->stage];
-    struct telling telling = {tally, limit, stage, stage->figures.name, bottleneck};
+    struct explanation telling = {tally, limit, stage, stage->figures.name, bottleneck};
     reasons[limit->reason].tell(&telling);
     show_scheduler(&telling);
 }

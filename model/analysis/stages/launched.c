@@ -9,13 +9,13 @@
 #define EARLY_NS MS_NS
 #define LATE_NS (30 * SECOND_NS)
 
-struct launched {
+struct launched_time {
     size_t slots;
     uint32_t *ids; /* 0 is an empty slot */
     int64_t *lengths_ns;
 };
 
-static size_t slot_of(const struct launched *launched, uint32_t id)
+static size_t slot_of(const struct launched_time *launched, uint32_t id)
 {
     uint32_t mixed = (id >> 3) * UINT32_C(2654435761);
     size_t slot = (size_t)((uint64_t)mixed * (launched->slots - 8) >> 32) + (id & 7);
@@ -26,7 +26,7 @@ static size_t slot_of(const struct launched *launched, uint32_t id)
 
 /* Counts the work; with a table, also enters it. */
 static size_t visit(const struct trace *trace, uint32_t process, struct span span,
-                    struct launched *launched)
+                    struct launched_time *launched)
 {
     size_t count = 0;
     for (size_t id = 0; id < trace->lanes.count; id++) {
@@ -52,9 +52,9 @@ static size_t visit(const struct trace *trace, uint32_t process, struct span spa
     return count;
 }
 
-struct launched *launched_open(const struct trace *trace, uint32_t process, struct span span)
+struct launched_time *launched_open(const struct trace *trace, uint32_t process, struct span span)
 {
-    struct launched *launched = calloc(1, sizeof *launched);
+    struct launched_time *launched = calloc(1, sizeof *launched);
     if (!launched)
         return NULL;
     launched->slots = visit(trace, process, span, NULL) / 2 * 3 + 16;
@@ -68,7 +68,7 @@ struct launched *launched_open(const struct trace *trace, uint32_t process, stru
     return launched;
 }
 
-void launched_close(struct launched *launched)
+void launched_close(struct launched_time *launched)
 {
     if (!launched)
         return;
@@ -77,7 +77,7 @@ void launched_close(struct launched *launched)
     free(launched);
 }
 
-int64_t launched_take_ns(struct launched *launched, uint32_t correlation)
+int64_t launched_take_ns(struct launched_time *launched, uint32_t correlation)
 {
     size_t slot = slot_of(launched, correlation);
     int64_t length_ns = launched->lengths_ns[slot];

@@ -18,7 +18,7 @@ enum {
 };
 
 /* One thread's shares. Where it has elements, its ranges are only detail within them. */
-struct view {
+struct thread_shares {
     const struct tally_share *shares;
     size_t count;
     bool elements;
@@ -26,7 +26,7 @@ struct view {
     const struct tally_share *backed_up; /* the thread's owner, if buffers pile up before it */
 };
 
-static const struct tally_stage *stage_of(const struct tally *tally,
+static const struct tally_stage *stage_of(const struct stage_tally *tally,
                                           const struct tally_share *share)
 {
     return &tally->stages.items[share->stage];
@@ -39,23 +39,23 @@ static bool can_limit(const struct tally_stage *stage)
             !(stage->traits & (RANGE_IN_TO_OUT | RANGE_ENVELOPE | RANGE_WAITS)));
 }
 
-static bool counts(const struct tally *tally, const struct view *view,
+static bool counts(const struct stage_tally *tally, const struct thread_shares *view,
                    const struct tally_share *share)
 {
     const struct tally_stage *stage = stage_of(tally, share);
     return tally_is_element(stage) == view->elements && can_limit(stage);
 }
 
-static int64_t blocked_ns(const struct tally *tally, const struct tally_share *share)
+static int64_t blocked_ns(const struct stage_tally *tally, const struct tally_share *share)
 {
     if (share->side == SIDE_OWN)
         return 0;
     return share->wait_ns - share->clock_ns + share->self_ns - tally_work_ns(tally, share);
 }
 
-static struct view view_from(const struct tally *tally, size_t first)
+static struct thread_shares view_from(const struct stage_tally *tally, size_t first)
 {
-    struct view view = {.shares = &tally->shares.items[first]};
+    struct thread_shares view = {.shares = &tally->shares.items[first]};
     for (; first + view.count < tally->shares.count &&
            view.shares[view.count].thread == view.shares[0].thread;
          view.count++)
@@ -75,11 +75,12 @@ static struct view view_from(const struct tally *tally, size_t first)
     return view;
 }
 
-typedef int64_t measure(const struct tally *, const struct view *, const struct tally_share *);
+typedef int64_t measure(const struct stage_tally *, const struct thread_shares *,
+                        const struct tally_share *);
 
 /* A wait for the GPU is the cost of the stages that launched the work, not of the one that waits.
  */
-static int64_t by_cost(const struct tally *tally, const struct view *view,
+static int64_t by_cost(const struct stage_tally *tally, const struct thread_shares *view,
                        const struct tally_share *share)
 {
     if (view->gpu_ns == 0)
@@ -90,21 +91,21 @@ static int64_t by_cost(const struct tally *tally, const struct view *view,
     return tally_work_ns(tally, share) + (int64_t)(taken - given);
 }
 
-static int64_t by_blocking(const struct tally *tally, const struct view *view,
+static int64_t by_blocking(const struct stage_tally *tally, const struct thread_shares *view,
                            const struct tally_share *share)
 {
     (void)view;
     return blocked_ns(tally, share);
 }
 
-static int64_t by_clock(const struct tally *tally, const struct view *view,
+static int64_t by_clock(const struct stage_tally *tally, const struct thread_shares *view,
                         const struct tally_share *share)
 {
     (void)tally, (void)view;
     return share->side == SIDE_CALLED ? share->clock_ns : 0;
 }
 
-static struct limit blame(const struct tally *tally, const struct view *view,
+static struct limit blame(const struct stage_tally *tally, const struct thread_shares *view,
                           enum limit_reason reason, measure *measure_ns)
 {
     struct limit limit = {
@@ -128,12 +129,13 @@ static struct limit blame(const struct tally *tally, const struct view *view,
 }
 
 /* Negative when the thread's CPU time was not recorded. */
-static double cpu_part(const struct tally *tally, uint32_t thread)
+static double cpu_part(const struct stage_tally *tally, uint32_t thread)
 {
-    return tally_part(tally, links_cpu_ns(tally->trace, thread, tally->span));
+    return tally_part(tally, correlation_cpu_ns(tally->trace, thread, tally->span));
 }
 
-static struct limit judge_elements(const struct tally *tally, const struct view *view)
+static struct limit judge_elements(const struct stage_tally *tally,
+                                   const struct thread_shares *view)
 {
     double work = tally_part(tally, view->work_ns), blocked = tally_part(tally, view->blocked_ns);
     double clock = tally_part(tally, view->clock_ns);
@@ -157,7 +159,7 @@ static struct limit judge_elements(const struct tally *tally, const struct view 
     return blame(tally, view, LIMIT_SOURCE, by_cost);
 }
 
-static bool is_awake(const struct tally *tally, const struct limit *limit)
+static bool is_awake(const struct stage_tally *tally, const struct limit *limit)
 {
     const struct tally_stage *stage = &tally->stages.items[limit->stage];
     const struct tally_share *sum = &stage->sums[SIDE_CALLED];
@@ -166,7 +168,7 @@ static bool is_awake(const struct tally *tally, const struct limit *limit)
            (stage->cpu_unknown && cpu_part(tally, limit->thread) >= MOSTLY);
 }
 
-static struct limit judge_ranges(const struct tally *tally, const struct view *view)
+static struct limit judge_ranges(const struct stage_tally *tally, const struct thread_shares *view)
 {
     struct limit limit = blame(tally, view, LIMIT_TOO_FEW, by_cost);
     if (limit.stage == NO_ID)
@@ -189,7 +191,7 @@ static struct limit judge_ranges(const struct tally *tally, const struct view *v
     return limit;
 }
 
-static double busiest_stream_part(const struct tally *tally)
+static double busiest_stream_part(const struct stage_tally *tally)
 {
     int64_t most_ns = 0;
     for (size_t id = 0; id < tally->trace->lanes.count; id++) {
@@ -200,7 +202,7 @@ static double busiest_stream_part(const struct tally *tally)
     return tally_part(tally, most_ns);
 }
 
-static struct limit judge_gpu(const struct tally *tally)
+static struct limit judge_gpu(const struct stage_tally *tally)
 {
     struct limit limit = {LIMIT_TOO_FEW, NO_ID, NO_ID, NO_ID, 0, busiest_stream_part(tally), 0};
     int64_t most_ns = 0, all_ns = 0;
@@ -233,7 +235,7 @@ bool limit_is_before(const struct limit *a, const struct limit *b)
 }
 
 /* Spare time everywhere shows that the source is the limit only if all of it was seen. */
-static enum limit_reason doubt_source(const struct tally *tally)
+static enum limit_reason doubt_source(const struct stage_tally *tally)
 {
     uint64_t most = 0;
     for (size_t id = 0; id < tally->stages.count; id++) {
@@ -245,14 +247,14 @@ static enum limit_reason doubt_source(const struct tally *tally)
                                                   : LIMIT_SOURCE;
 }
 
-struct limit limit_find(const struct tally *tally)
+struct limit limit_find(const struct stage_tally *tally)
 {
     struct limit none = {LIMIT_TOO_FEW, NO_ID, NO_ID, NO_ID, 0, 0, 0};
     struct limit of_elements = none, of_ranges = none, of_gpu = judge_gpu(tally);
     if (of_gpu.reason == LIMIT_GPU)
         return of_gpu;
     for (size_t first = 0; first < tally->shares.count;) {
-        struct view view = view_from(tally, first);
+        struct thread_shares view = view_from(tally, first);
         struct limit limit = (view.elements ? judge_elements : judge_ranges)(tally, &view);
         struct limit *best = view.elements ? &of_elements : &of_ranges;
         if (limit_is_before(&limit, best))

@@ -29,11 +29,11 @@ struct limit {
     int64_t each_ns;    /* the stage's mean time an instance */
 };
 
-struct limit limit_find(const struct tally *tally);
+struct limit limit_find(const struct stage_tally *tally);
 bool limit_is_before(const struct limit *a, const struct limit *b);
 
 /* explain.c. The bottleneck's `stage` is the tally's index. */
-void explain_limit(const struct tally *tally, const struct limit *limit,
+void explain_limit(const struct stage_tally *tally, const struct limit *limit,
                    struct bottleneck *bottleneck);
 
 #endif

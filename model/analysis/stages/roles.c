@@ -76,7 +76,7 @@ struct role *roles_of(struct roles *roles, const struct trace *trace, struct sli
     return &roles->items.items[id];
 }
 
-static bool add_stage(struct tally *tally, enum stage_kind kind, const char *name)
+static bool add_stage(struct stage_tally *tally, enum stage_kind kind, const char *name)
 {
     struct tally_stage stage = {
         .figures = {.name = strdup(name), .process = tally->process, .kind = kind},
@@ -90,7 +90,7 @@ static bool add_stage(struct tally *tally, enum stage_kind kind, const char *nam
     return false;
 }
 
-uint32_t roles_stage(struct roles *roles, struct tally *tally, struct role *role,
+uint32_t roles_stage(struct roles *roles, struct stage_tally *tally, struct role *role,
                      struct slice slice)
 {
     if (role->stage != NO_ID)

@@ -38,7 +38,7 @@ struct roles {
 /* Good until the next call. NULL when memory runs out. */
 struct role *roles_of(struct roles *roles, const struct trace *trace, struct slice slice);
 /* Finds the role's stage, or adds it to the tally. NO_ID when memory runs out. */
-uint32_t roles_stage(struct roles *roles, struct tally *tally, struct role *role,
+uint32_t roles_stage(struct roles *roles, struct stage_tally *tally, struct role *role,
                      struct slice slice);
 void roles_release(struct roles *roles);
 

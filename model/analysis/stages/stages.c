@@ -31,7 +31,7 @@ static int compare_stages(const void *left, const void *right)
 }
 
 /* The names move from the tally to the result. */
-static bool gather(struct gathered *all, struct tally *tally, struct bottleneck *worst)
+static bool gather(struct gathered *all, struct stage_tally *tally, struct bottleneck *worst)
 {
     struct bottleneck finding;
     struct limit limit = limit_find(tally);
@@ -73,7 +73,7 @@ bool stages_find(const struct trace *trace, struct span span, struct stages *sta
     span.to_ns = max_ns(span.from_ns, min_ns(span.to_ns, trace->loaded_ns));
     bool ok = true;
     for (uint32_t process = 0; ok && process < trace->processes.count; process++) {
-        struct tally tally = {
+        struct stage_tally tally = {
             .trace = trace,
             .process = process,
             .span = span,

@@ -4,10 +4,10 @@
  * Ranges and elements nest separately: an element keeps the time of the ranges inside it. */
 #include <stdlib.h>
 
-#include "model/naming/frameworks.h"
 #include "model/analysis/stages/launched.h"
-#include "model/trace/merge.h"
 #include "model/analysis/stages/roles.h"
+#include "model/naming/frameworks.h"
+#include "model/trace/merge.h"
 
 enum {
     TURNS_STEPPED = 8
@@ -25,9 +25,9 @@ struct instance {
 };
 
 struct sweep {
-    struct tally *tally;
+    struct stage_tally *tally;
     struct roles roles;
-    struct launched *launched;
+    struct launched_time *launched;
     merge_heap merge;
     ARRAY(struct instance) open;
     ARRAY(uint32_t) share_of; /* by stage and side: the latest share, plus one */
@@ -163,7 +163,7 @@ static int64_t cpu_of(struct sweep *sweep, const struct instance *instance)
         return exact_cpu_ns(sweep, instance->clipped);
     if (instance->whole && slice.end_ns - slice.start_ns < sweep->cpu_grain_ns)
         return STAGE_UNKNOWN;
-    return links_cpu_ns(sweep->tally->trace, sweep->thread, instance->clipped);
+    return correlation_cpu_ns(sweep->tally->trace, sweep->thread, instance->clipped);
 }
 
 static uint32_t find_share(struct sweep *sweep, uint32_t stage, enum tally_side side)
@@ -366,7 +366,7 @@ static bool sweep_thread(struct sweep *sweep, uint32_t id)
     return ok && finish_until(sweep, INT64_MAX);
 }
 
-bool sweep_process(struct tally *tally)
+bool sweep_process(struct stage_tally *tally)
 {
     struct sweep sweep = {.tally = tally};
     bool ok = true;

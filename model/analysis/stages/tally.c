@@ -7,9 +7,9 @@
 
 #include <stdlib.h>
 
-#include "model/trace/coverage.h"
-#include "model/naming/frameworks.h"
 #include "model/base/quantile.h"
+#include "model/naming/frameworks.h"
+#include "model/trace/coverage.h"
 
 void tally_add(struct tally_share *sum, const struct tally_share *share)
 {
@@ -31,14 +31,14 @@ static int64_t percentile_ns(tally_samples *samples, size_t percent)
     return samples->count ? quantile_of(samples->items, samples->count, percent) : STAGE_UNKNOWN;
 }
 
-static bool gpu_is_known(const struct tally *tally)
+static bool gpu_is_known(const struct stage_tally *tally)
 {
     return (tally->trace->processes.items[tally->process].flags & PROCESS_NO_CUDA) ||
            (coverage_recorded(tally->trace, tally->process, SOURCE_KERNELS) &&
             coverage_recorded(tally->trace, tally->process, SOURCE_CALLS));
 }
 
-static bool has_losses(const struct tally *tally)
+static bool has_losses(const struct stage_tally *tally)
 {
     for (enum source source = SOURCE_RANGES; source <= SOURCE_MEMSETS; source++)
         if (coverage_of(tally->trace, tally->process, NO_ID, source, tally->span) == COVERAGE_LOST)
@@ -46,7 +46,7 @@ static bool has_losses(const struct tally *tally)
     return false;
 }
 
-static void set_samples(const struct tally *tally, struct tally_stage *stage)
+static void set_samples(const struct stage_tally *tally, struct tally_stage *stage)
 {
     struct stage *figures = &stage->figures;
     const struct tally_share *called = &stage->sums[SIDE_CALLED], *own = &stage->sums[SIDE_OWN];
@@ -64,7 +64,7 @@ static void set_samples(const struct tally *tally, struct tally_stage *stage)
         figures->slowest = stage->first_transit;
 }
 
-static void set_figures(const struct tally *tally, struct tally_stage *stage)
+static void set_figures(const struct stage_tally *tally, struct tally_stage *stage)
 {
     struct stage *figures = &stage->figures;
     const struct tally_share *called = &stage->sums[SIDE_CALLED], *own = &stage->sums[SIDE_OWN];
@@ -94,7 +94,7 @@ static void set_figures(const struct tally *tally, struct tally_stage *stage)
 }
 
 /* An element may be on both sides of one thread; other stages have one share there. */
-static bool is_first_on_thread(const struct tally *tally, size_t at)
+static bool is_first_on_thread(const struct stage_tally *tally, size_t at)
 {
     const struct tally_share *shares = tally->shares.items;
     if (!tally->stages.items[shares[at].stage].sums[SIDE_OWN].count)
@@ -105,7 +105,7 @@ static bool is_first_on_thread(const struct tally *tally, size_t at)
     return true;
 }
 
-static void judge_sleep(struct tally *tally, uint32_t id)
+static void judge_sleep(struct stage_tally *tally, uint32_t id)
 {
     struct tally_stage *stage = &tally->stages.items[id];
     struct tally_share *called = &stage->sums[SIDE_CALLED], *own = &stage->sums[SIDE_OWN];
@@ -120,7 +120,7 @@ static void judge_sleep(struct tally *tally, uint32_t id)
     stage->sleeps_at_work[SIDE_CALLED] = waits_for_input || stage->backlog != BACKLOG_BLOCKS;
 }
 
-void tally_settle(struct tally *tally)
+void tally_settle(struct stage_tally *tally)
 {
     for (size_t i = 0; i < tally->shares.count; i++) {
         const struct tally_share *share = &tally->shares.items[i];
@@ -142,7 +142,7 @@ void tally_settle(struct tally *tally)
     }
 }
 
-void tally_release(struct tally *tally)
+void tally_release(struct stage_tally *tally)
 {
     for (size_t id = 0; id < tally->stages.count; id++) {
         struct tally_stage *stage = &tally->stages.items[id];

@@ -1,5 +1,6 @@
 /* What one process's stages add up to, thread by thread. sweep.c fills a tally, tally.c turns
- * it into figures, and limit.c reads both. Private to model/analysis/stages/stages.c and this folder. */
+ * it into figures, and limit.c reads both. Private to model/analysis/stages/stages.c and this
+ * folder. */
 #ifndef DSTOP_MODEL_ANALYSIS_STAGES_TALLY_H
 #define DSTOP_MODEL_ANALYSIS_STAGES_TALLY_H
 
@@ -50,7 +51,7 @@ struct tally_stage {
     enum tally_backlog backlog;
 };
 
-struct tally {
+struct stage_tally {
     const struct trace *trace;
     uint32_t process;
     struct span span;
@@ -62,15 +63,15 @@ struct tally {
 /* tally.c */
 
 /* Sums the shares, and sets every stage's figures. Reorders the samples. */
-void tally_settle(struct tally *tally);
+void tally_settle(struct stage_tally *tally);
 void tally_add(struct tally_share *sum, const struct tally_share *share);
-void tally_release(struct tally *tally);
+void tally_release(struct stage_tally *tally);
 
 /* backlog.c. Needs the sums. */
-enum tally_backlog backlog_find(const struct tally *tally, uint32_t stage);
+enum tally_backlog backlog_find(const struct stage_tally *tally, uint32_t stage);
 
 /* sweep.c. False when memory runs out. */
-bool sweep_process(struct tally *tally);
+bool sweep_process(struct stage_tally *tally);
 
 /* A damaged file can hold lengths of a century; sums stop short of overflowing. */
 static inline int64_t tally_plus_ns(int64_t sum_ns, int64_t more_ns)
@@ -85,13 +86,14 @@ static inline bool tally_is_element(const struct tally_stage *stage)
 }
 
 /* As a share of the time seen. */
-static inline double tally_part(const struct tally *tally, int64_t length_ns)
+static inline double tally_part(const struct stage_tally *tally, int64_t length_ns)
 {
     return (double)length_ns / (double)max_ns(tally->seen_ns, 1);
 }
 
 /* A share's time that is the stage's own doing. */
-static inline int64_t tally_work_ns(const struct tally *tally, const struct tally_share *share)
+static inline int64_t tally_work_ns(const struct stage_tally *tally,
+                                    const struct tally_share *share)
 {
     if (tally->stages.items[share->stage].sleeps_at_work[share->side])
         return share->self_ns;

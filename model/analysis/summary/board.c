@@ -36,7 +36,7 @@ struct judge {
 };
 
 /* The time in which the clock was low for one reason, and the clock summed over that time. */
-struct held {
+struct clock_sum {
     double time_ns, megahertz_ns;
 };
 
@@ -127,8 +127,8 @@ __attribute__((format(printf, 3, 4))) static void warn(struct judge *judge, cons
 
 /* An idle GPU lowers its clock by itself, so a low clock counts only while a limit holds it: one
  * that the driver reports, or one that the clock sits at. Returns the time that has samples. */
-static double sum_held(const struct judge *judge, uint32_t clock, struct held *heat,
-                       struct held *power)
+static double sum_held(const struct judge *judge, uint32_t clock, struct clock_sum *heat,
+                       struct clock_sum *power)
 {
     const struct row *row = samples_of(judge->trace, clock);
     uint32_t limit = meter_of(judge, "gpu", "clock_limit");
@@ -143,7 +143,7 @@ static double sum_held(const struct judge *judge, uint32_t clock, struct held *h
         double length_ns = (double)span_length_ns(span), most = mean_of(judge, limit, span);
         double hot = mean_of(judge, by_heat, span);
         bool at_limit = most > 0 && megahertz >= AT_LIMIT_SHARE * most;
-        struct held *held = NULL;
+        struct clock_sum *held = NULL;
         if (hot >= 0.5 ? most < 0 || at_limit
                        : hot < 0 && at_limit && mean_of(judge, temperature, span) >= HOT_DEGREES)
             held = heat;
@@ -158,7 +158,7 @@ static double sum_held(const struct judge *judge, uint32_t clock, struct held *h
     return read_ns;
 }
 
-static void describe_hold(const struct judge *judge, uint32_t clock, struct held held,
+static void describe_hold(const struct judge *judge, uint32_t clock, struct clock_sum held,
                           double read_ns, char *text, size_t size)
 {
     snprintf(text, size, "GPU %d's clock was held at %.0f of %.0f MHz for %.0f%% of the time",
@@ -170,7 +170,7 @@ static void judge_clock(struct judge *judge)
 {
     const struct trace *trace = judge->trace;
     uint32_t clock = meter_of(judge, "gpu", "clock"), mode = board_meter(trace, "power.mode");
-    struct held heat = {0}, power = {0};
+    struct clock_sum heat = {0}, power = {0};
     struct board_reading reading;
     char hold[128], detail[160] = "";
     if (!samples_of(trace, clock))

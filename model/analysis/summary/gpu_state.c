@@ -14,7 +14,7 @@ enum {
 
 struct block {
     int64_t start_ns;
-    struct activity_sum before;
+    struct gpu_state_sum before;
     uint32_t offsets_ns[BLOCK_STEPS]; /* from start_ns; the first is 0 */
     uint8_t states[BLOCK_STEPS], count;
 };
@@ -41,33 +41,33 @@ struct edge {
     bool closes;
 };
 
-struct activity {
+struct gpu_state {
     ARRAY(struct history) gpus;
     ARRAY(struct follower) streams;
     ARRAY(struct edge) heap;
     int64_t loaded_ns;
 };
 
-struct activity *activity_open(void)
+struct gpu_state *gpu_state_open(void)
 {
-    struct activity *activity = calloc(1, sizeof *activity);
-    if (activity)
-        activity->loaded_ns = TIME_MIN;
-    return activity;
+    struct gpu_state *gpu_state = calloc(1, sizeof *gpu_state);
+    if (gpu_state)
+        gpu_state->loaded_ns = TIME_MIN;
+    return gpu_state;
 }
 
-void activity_close(struct activity *activity)
+void gpu_state_close(struct gpu_state *gpu_state)
 {
-    if (!activity)
+    if (!gpu_state)
         return;
-    for (size_t i = 0; i < activity->gpus.count; i++) {
-        free(activity->gpus.items[i].blocks.items);
-        free(activity->gpus.items[i].groups.items);
+    for (size_t i = 0; i < gpu_state->gpus.count; i++) {
+        free(gpu_state->gpus.items[i].blocks.items);
+        free(gpu_state->gpus.items[i].groups.items);
     }
-    free(activity->gpus.items);
-    free(activity->streams.items);
-    free(activity->heap.items);
-    free(activity);
+    free(gpu_state->gpus.items);
+    free(gpu_state->streams.items);
+    free(gpu_state->heap.items);
+    free(gpu_state);
 }
 
 /* How many blocks start at or before the time. */
@@ -84,9 +84,9 @@ static size_t blocks_until(const struct history *history, int64_t time_ns)
     return low;
 }
 
-static struct activity_sum sum_until(const struct block *block, int64_t time_ns)
+static struct gpu_state_sum sum_until(const struct block *block, int64_t time_ns)
 {
-    struct activity_sum sum = block->before;
+    struct gpu_state_sum sum = block->before;
     int64_t until_ns = time_ns - block->start_ns;
     for (size_t i = 0; i < block->count && block->offsets_ns[i] < until_ns; i++) {
         int64_t end_ns = i + 1 < block->count ? block->offsets_ns[i + 1] : until_ns;
@@ -102,7 +102,7 @@ static struct activity_sum sum_until(const struct block *block, int64_t time_ns)
 
 static bool change_state(struct history *history, int64_t time_ns, uint8_t state)
 {
-    struct activity_sum before = {0};
+    struct gpu_state_sum before = {0};
     if (history->blocks.count > 0) {
         struct block *last = &history->blocks.items[history->blocks.count - 1];
         int64_t offset_ns = time_ns - last->start_ns;
@@ -148,12 +148,12 @@ static void sift_down(struct edge *heap, size_t count, size_t at)
     heap[at] = edge;
 }
 
-static bool start_edges(struct activity *activity, const struct trace *trace, uint32_t gpu,
+static bool start_edges(struct gpu_state *gpu_state, const struct trace *trace, uint32_t gpu,
                         int64_t from_ns)
 {
-    activity->heap.count = 0;
+    gpu_state->heap.count = 0;
     for (uint32_t s = 0; s < trace->streams.count; s++) {
-        struct follower *follower = &activity->streams.items[s];
+        struct follower *follower = &gpu_state->streams.items[s];
         if (follower->group == NO_ID || trace->streams.items[s].gpu != gpu)
             continue;
         follower->open = follower->open_in_group = 0;
@@ -161,24 +161,25 @@ static bool start_edges(struct activity *activity, const struct trace *trace, ui
         for (size_t r = 0; r < lane->rows.count; r++) {
             const struct row *row = lane->rows.items[r];
             struct edge edge = {from_ns, row, row_open_from(row, from_ns), s, false};
-            if (find_kernel(trace, &edge) && !ARRAY_PUSH(activity->heap, edge))
+            if (find_kernel(trace, &edge) && !ARRAY_PUSH(gpu_state->heap, edge))
                 return false;
         }
     }
-    for (size_t at = activity->heap.count / 2; at-- > 0;)
-        sift_down(activity->heap.items, activity->heap.count, at);
+    for (size_t at = gpu_state->heap.count / 2; at-- > 0;)
+        sift_down(gpu_state->heap.items, gpu_state->heap.count, at);
     return true;
 }
 
-struct tally {
+struct open_counts {
     uint32_t streams, groups;
 };
 
-static void take_edge(struct activity *activity, const struct trace *trace, struct tally *open)
+static void take_edge(struct gpu_state *gpu_state, const struct trace *trace,
+                      struct open_counts *open)
 {
-    struct edge *edge = activity->heap.items;
-    struct follower *stream = &activity->streams.items[edge->stream];
-    struct follower *group = &activity->streams.items[stream->group];
+    struct edge *edge = gpu_state->heap.items;
+    struct follower *stream = &gpu_state->streams.items[edge->stream];
+    struct follower *group = &gpu_state->streams.items[stream->group];
     if (!edge->closes) {
         if (stream->open++ == 0) {
             open->streams++;
@@ -192,14 +193,14 @@ static void take_edge(struct activity *activity, const struct trace *trace, stru
             open->groups -= --group->open_in_group == 0;
         }
         if (!find_kernel(trace, edge))
-            *edge = activity->heap.items[--activity->heap.count];
+            *edge = gpu_state->heap.items[--gpu_state->heap.count];
     }
-    sift_down(activity->heap.items, activity->heap.count, 0);
+    sift_down(gpu_state->heap.items, gpu_state->heap.count, 0);
 }
 
-static bool redo(struct activity *activity, const struct trace *trace, uint32_t gpu)
+static bool redo(struct gpu_state *gpu_state, const struct trace *trace, uint32_t gpu)
 {
-    struct history *history = &activity->gpus.items[gpu];
+    struct history *history = &gpu_state->gpus.items[gpu];
     int64_t from_ns = TIME_MIN;
     history->blocks.count = blocks_until(history, history->changed_ns);
     if (history->blocks.count > 0) {
@@ -208,13 +209,13 @@ static bool redo(struct activity *activity, const struct trace *trace, uint32_t 
         last->count = 1;
         last->states[0] = 0;
     }
-    if (!start_edges(activity, trace, gpu, from_ns))
+    if (!start_edges(gpu_state, trace, gpu, from_ns))
         return false;
-    struct tally open = {0};
-    while (activity->heap.count > 0 && activity->heap.items[0].time_ns <= trace->loaded_ns) {
-        int64_t time_ns = activity->heap.items[0].time_ns;
-        while (activity->heap.count > 0 && activity->heap.items[0].time_ns == time_ns)
-            take_edge(activity, trace, &open);
+    struct open_counts open = {0};
+    while (gpu_state->heap.count > 0 && gpu_state->heap.items[0].time_ns <= trace->loaded_ns) {
+        int64_t time_ns = gpu_state->heap.items[0].time_ns;
+        while (gpu_state->heap.count > 0 && gpu_state->heap.items[0].time_ns == time_ns)
+            take_edge(gpu_state, trace, &open);
         uint32_t running = open.streams < STATE_TURNS ? open.streams : STATE_TURNS - 1;
         if (!change_state(history, time_ns, open.groups > 1 ? STATE_TURNS : (uint8_t)running))
             return false;
@@ -229,35 +230,35 @@ static uint32_t facts_of(const struct trace *trace, const struct stream *stream)
 }
 
 /* A fact that comes late, such as MPS, changes who can run with whom for all the past. */
-static void forget_stale_groups(struct activity *activity, const struct trace *trace)
+static void forget_stale_groups(struct gpu_state *gpu_state, const struct trace *trace)
 {
     bool stale = false;
-    for (size_t s = 0; s < activity->streams.count; s++)
-        stale |= activity->streams.items[s].group != NO_ID &&
-                 activity->streams.items[s].facts != facts_of(trace, &trace->streams.items[s]);
-    for (size_t s = 0; stale && s < activity->streams.count; s++)
-        activity->streams.items[s].group = NO_ID;
-    for (size_t g = 0; stale && g < activity->gpus.count; g++) {
-        activity->gpus.items[g].groups.count = 0;
-        activity->gpus.items[g].changed_ns = TIME_MIN;
+    for (size_t s = 0; s < gpu_state->streams.count; s++)
+        stale |= gpu_state->streams.items[s].group != NO_ID &&
+                 gpu_state->streams.items[s].facts != facts_of(trace, &trace->streams.items[s]);
+    for (size_t s = 0; stale && s < gpu_state->streams.count; s++)
+        gpu_state->streams.items[s].group = NO_ID;
+    for (size_t g = 0; stale && g < gpu_state->gpus.count; g++) {
+        gpu_state->gpus.items[g].groups.count = 0;
+        gpu_state->gpus.items[g].changed_ns = TIME_MIN;
     }
 }
 
-static bool follow(struct activity *activity, const struct trace *trace, uint32_t id)
+static bool follow(struct gpu_state *gpu_state, const struct trace *trace, uint32_t id)
 {
     const struct stream *stream = &trace->streams.items[id];
     if (stream->lane == NO_ID || stream->gpu == NO_ID)
         return true;
     const struct lane *lane = &trace->lanes.items[stream->lane];
-    struct history *history = &activity->gpus.items[stream->gpu];
-    struct follower *follower = &activity->streams.items[id];
+    struct history *history = &gpu_state->gpus.items[stream->gpu];
+    struct follower *follower = &gpu_state->streams.items[id];
     for (size_t i = 0; follower->group == NO_ID && i < history->groups.count; i++)
         if (analysis_streams_share(trace, history->groups.items[i], id))
             follower->group = history->groups.items[i];
     if (follower->group == NO_ID && !ARRAY_PUSH(history->groups, follower->group = id))
         return false;
     follower->facts = facts_of(trace, stream);
-    if (activity->loaded_ns == TIME_MAX && lane->commits != follower->commits)
+    if (gpu_state->loaded_ns == TIME_MAX && lane->commits != follower->commits)
         history->changed_ns = lane->commits == follower->commits + 1
                                   ? min_ns(history->changed_ns, lane->changed_from_ns)
                                   : TIME_MIN;
@@ -275,62 +276,63 @@ static void trim(struct history *history, int64_t time_ns)
             history->blocks.count * sizeof(struct block));
 }
 
-bool activity_update(struct activity *activity, const struct trace *trace)
+bool gpu_state_update(struct gpu_state *gpu_state, const struct trace *trace)
 {
-    while (activity->gpus.count < trace->gpus.count)
-        if (!ARRAY_PUSH(activity->gpus, (struct history){0}))
+    while (gpu_state->gpus.count < trace->gpus.count)
+        if (!ARRAY_PUSH(gpu_state->gpus, (struct history){0}))
             return false;
-    while (activity->streams.count < trace->streams.count)
-        if (!ARRAY_PUSH(activity->streams, (struct follower){.group = NO_ID}))
+    while (gpu_state->streams.count < trace->streams.count)
+        if (!ARRAY_PUSH(gpu_state->streams, (struct follower){.group = NO_ID}))
             return false;
     /* A file that is loading was whole up to loaded_ns, however many commits came since. */
-    for (size_t g = 0; g < activity->gpus.count; g++)
-        activity->gpus.items[g].changed_ns = activity->loaded_ns;
-    forget_stale_groups(activity, trace);
+    for (size_t g = 0; g < gpu_state->gpus.count; g++)
+        gpu_state->gpus.items[g].changed_ns = gpu_state->loaded_ns;
+    forget_stale_groups(gpu_state, trace);
     for (uint32_t s = 0; s < trace->streams.count; s++)
-        if (!follow(activity, trace, s))
+        if (!follow(gpu_state, trace, s))
             return false;
-    for (uint32_t g = 0; g < activity->gpus.count; g++) {
-        if (activity->gpus.items[g].changed_ns != TIME_MAX && !redo(activity, trace, g))
+    for (uint32_t g = 0; g < gpu_state->gpus.count; g++) {
+        if (gpu_state->gpus.items[g].changed_ns != TIME_MAX && !redo(gpu_state, trace, g))
             return false;
-        trim(&activity->gpus.items[g], trace->window.from_ns);
+        trim(&gpu_state->gpus.items[g], trace->window.from_ns);
     }
-    activity->loaded_ns = trace->loaded_ns;
+    gpu_state->loaded_ns = trace->loaded_ns;
     return true;
 }
 
-bool activity_seen(const struct activity *activity, uint32_t gpu)
+bool gpu_state_seen(const struct gpu_state *gpu_state, uint32_t gpu)
 {
-    return gpu < activity->gpus.count && activity->gpus.items[gpu].seen;
+    return gpu < gpu_state->gpus.count && gpu_state->gpus.items[gpu].seen;
 }
 
-bool activity_contended(const struct activity *activity, uint32_t gpu)
+bool gpu_state_contended(const struct gpu_state *gpu_state, uint32_t gpu)
 {
-    return gpu < activity->gpus.count && activity->gpus.items[gpu].groups.count > 1;
+    return gpu < gpu_state->gpus.count && gpu_state->gpus.items[gpu].groups.count > 1;
 }
 
-static struct activity_sum sum_at(const struct history *history, int64_t time_ns)
+static struct gpu_state_sum sum_at(const struct history *history, int64_t time_ns)
 {
     size_t count = blocks_until(history, time_ns);
     return count ? sum_until(&history->blocks.items[count - 1], time_ns)
                  : history->blocks.items[0].before;
 }
 
-struct activity_sum activity_sum(const struct activity *activity, uint32_t gpu, struct span span)
+struct gpu_state_sum gpu_state_sum(const struct gpu_state *gpu_state, uint32_t gpu,
+                                   struct span span)
 {
-    if (gpu >= activity->gpus.count || activity->gpus.items[gpu].blocks.count == 0 ||
+    if (gpu >= gpu_state->gpus.count || gpu_state->gpus.items[gpu].blocks.count == 0 ||
         span.to_ns <= span.from_ns)
-        return (struct activity_sum){0};
-    struct activity_sum from = sum_at(&activity->gpus.items[gpu], span.from_ns);
-    struct activity_sum to = sum_at(&activity->gpus.items[gpu], span.to_ns);
-    return (struct activity_sum){to.busy_ns - from.busy_ns, to.turns_ns - from.turns_ns,
-                                 to.stream_ns - from.stream_ns};
+        return (struct gpu_state_sum){0};
+    struct gpu_state_sum from = sum_at(&gpu_state->gpus.items[gpu], span.from_ns);
+    struct gpu_state_sum to = sum_at(&gpu_state->gpus.items[gpu], span.to_ns);
+    return (struct gpu_state_sum){to.busy_ns - from.busy_ns, to.turns_ns - from.turns_ns,
+                                  to.stream_ns - from.stream_ns};
 }
 
-struct span activity_gap(const struct activity *activity, uint32_t gpu, int64_t time_ns,
-                         int64_t least_ns, int direction)
+struct span gpu_state_gap(const struct gpu_state *gpu_state, uint32_t gpu, int64_t time_ns,
+                          int64_t least_ns, int direction)
 {
-    const struct history *history = &activity->gpus.items[gpu];
+    const struct history *history = &gpu_state->gpus.items[gpu];
     size_t at = blocks_until(history, time_ns), count = history->blocks.count;
     for (at -= at > 0; at < count; at += (size_t)direction) {
         const struct block *block = &history->blocks.items[at];
@@ -355,10 +357,10 @@ struct span activity_gap(const struct activity *activity, uint32_t gpu, int64_t 
     return (struct span){0};
 }
 
-size_t activity_memory_bytes(const struct activity *activity)
+size_t gpu_state_memory_bytes(const struct gpu_state *gpu_state)
 {
     size_t bytes = 0;
-    for (size_t i = 0; i < activity->gpus.count; i++)
-        bytes += activity->gpus.items[i].blocks.count * sizeof(struct block);
+    for (size_t i = 0; i < gpu_state->gpus.count; i++)
+        bytes += gpu_state->gpus.items[i].blocks.count * sizeof(struct block);
     return bytes;
 }

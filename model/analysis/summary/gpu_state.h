@@ -6,28 +6,29 @@
 
 #include "model/trace/trace.h"
 
-struct activity_sum {
+struct gpu_state_sum {
     int64_t busy_ns;    /* a kernel or whole graph was open */
     int64_t turns_ns;   /* the part of that in which open kernels only looked simultaneous */
     uint64_t stream_ns; /* the rest of it, times the streams that ran; wraps on absurd spans */
 };
 
-struct activity;
+struct gpu_state;
 
-struct activity *activity_open(void);
-void activity_close(struct activity *activity);
+struct gpu_state *gpu_state_open(void);
+void gpu_state_close(struct gpu_state *gpu_state);
 /* Catches up with the trace. Called after every commit, it redoes only what changed. */
-bool activity_update(struct activity *activity, const struct trace *trace);
+bool gpu_state_update(struct gpu_state *gpu_state, const struct trace *trace);
 
 /* Whether the GPU has had any kernel. */
-bool activity_seen(const struct activity *activity, uint32_t gpu);
+bool gpu_state_seen(const struct gpu_state *gpu_state, uint32_t gpu);
 /* Whether it has had streams that cannot run at once. */
-bool activity_contended(const struct activity *activity, uint32_t gpu);
-struct activity_sum activity_sum(const struct activity *activity, uint32_t gpu, struct span span);
+bool gpu_state_contended(const struct gpu_state *gpu_state, uint32_t gpu);
+struct gpu_state_sum gpu_state_sum(const struct gpu_state *gpu_state, uint32_t gpu,
+                                   struct span span);
 /* The nearest gap between kernels, of at least `least_ns`, that starts after `time_ns` (direction
  * 1) or ends before it (-1). Empty when there is none. */
-struct span activity_gap(const struct activity *activity, uint32_t gpu, int64_t time_ns,
-                         int64_t least_ns, int direction);
-size_t activity_memory_bytes(const struct activity *activity);
+struct span gpu_state_gap(const struct gpu_state *gpu_state, uint32_t gpu, int64_t time_ns,
+                          int64_t least_ns, int direction);
+size_t gpu_state_memory_bytes(const struct gpu_state *gpu_state);
 
 #endif

@@ -24,102 +24,104 @@ struct offer {
     bool counted;  /* its ranges carry a counter, as frames do */
 };
 
-struct entry {
-    struct feed feed;
+struct stream_projection {
+    struct stream_caption caption;
     uint32_t hint;
-    struct offer offers[FEEDS_DEPTH];
+    struct offer offers[PROJECTION_DEPTH];
     size_t offer_count;
 };
 
-struct feeds {
+struct projection {
     const struct trace *trace;
-    ARRAY(struct entry) streams;
+    ARRAY(struct stream_projection) streams;
     ARRAY(uint8_t) traits;
 };
 
-struct feeds *feeds_open(const struct trace *trace)
+struct projection *projection_open(const struct trace *trace)
 {
-    struct feeds *feeds = calloc(1, sizeof *feeds);
-    if (feeds)
-        feeds->trace = trace;
-    return feeds;
+    struct projection *projection = calloc(1, sizeof *projection);
+    if (projection)
+        projection->trace = trace;
+    return projection;
 }
 
-void feeds_close(struct feeds *feeds)
+void projection_close(struct projection *projection)
 {
-    if (!feeds)
+    if (!projection)
         return;
-    free(feeds->streams.items);
-    free(feeds->traits.items);
-    free(feeds);
+    free(projection->streams.items);
+    free(projection->traits.items);
+    free(projection);
 }
 
-const struct feed *feeds_of(const struct feeds *feeds, uint32_t stream)
+const struct stream_caption *projection_of_stream(const struct projection *projection,
+                                                  uint32_t stream)
 {
-    static const struct feed none;
-    return stream < feeds->streams.count ? &feeds->streams.items[stream].feed : &none;
+    static const struct stream_caption none;
+    return stream < projection->streams.count ? &projection->streams.items[stream].caption : &none;
 }
 
-unsigned feeds_traits(struct feeds *feeds, uint32_t label)
+unsigned projection_traits(struct projection *projection, uint32_t label)
 {
-    while (feeds->traits.count <= label)
-        if (!ARRAY_PUSH(feeds->traits, 0))
-            return frameworks_traits(feeds->trace, label);
-    if (!feeds->traits.items[label])
-        feeds->traits.items[label] =
-            (uint8_t)(frameworks_traits(feeds->trace, label) | TRAITS_KNOWN);
-    return feeds->traits.items[label] & ~(unsigned)TRAITS_KNOWN;
+    while (projection->traits.count <= label)
+        if (!ARRAY_PUSH(projection->traits, 0))
+            return frameworks_traits(projection->trace, label);
+    if (!projection->traits.items[label])
+        projection->traits.items[label] =
+            (uint8_t)(frameworks_traits(projection->trace, label) | TRAITS_KNOWN);
+    return projection->traits.items[label] & ~(unsigned)TRAITS_KNOWN;
 }
 
-size_t feeds_ranges(struct feeds *feeds, uint32_t stream, struct slice work,
-                    struct placed ranges[FEEDS_DEPTH])
+size_t projection_ranges(struct projection *projection, uint32_t stream, struct slice work,
+                         struct placed ranges[PROJECTION_DEPTH])
 {
-    const struct trace *trace = feeds->trace;
-    if (stream >= feeds->streams.count)
+    const struct trace *trace = projection->trace;
+    if (stream >= projection->streams.count)
         return 0;
-    uint32_t *hint = &feeds->streams.items[stream].hint;
-    struct placed call = links_launch(trace, trace->streams.items[stream].process, work, *hint);
+    uint32_t *hint = &projection->streams.items[stream].hint;
+    struct placed call =
+        correlation_launch(trace, trace->streams.items[stream].process, work, *hint);
     if (call.lane == NO_ID)
         return 0;
     *hint = call.lane;
     struct placed around[AROUND];
-    size_t count = 0, found = links_around(trace, trace->lanes.items[call.lane].owner,
-                                           (struct span){call.slice.start_ns, call.slice.start_ns},
-                                           around, AROUND);
+    size_t count = 0, found = correlation_around(
+                          trace, trace->lanes.items[call.lane].owner,
+                          (struct span){call.slice.start_ns, call.slice.start_ns}, around, AROUND);
     for (size_t i = 0; i < found; i++) {
         unsigned kind = trace_label(trace, around[i].slice.label)->kind;
-        if (kind == SLICE_TRANSIT || (feeds_traits(feeds, around[i].slice.label) &
+        if (kind == SLICE_TRANSIT || (projection_traits(projection, around[i].slice.label) &
                                       (RANGE_NOT_WORK | RANGE_IN_TO_OUT | RANGE_ENVELOPE)))
             continue;
         if (kind == SLICE_ELEMENT)
             count = 0;
-        if (count < FEEDS_DEPTH)
+        if (count < PROJECTION_DEPTH)
             ranges[count++] = around[i];
     }
     return count;
 }
 
-struct samples {
-    struct offer at[FEEDS_DEPTH][SAMPLES];
-    size_t counts[FEEDS_DEPTH];
+struct range_samples {
+    struct offer at[PROJECTION_DEPTH][SAMPLES];
+    size_t counts[PROJECTION_DEPTH];
 };
 
-static void take_sample(struct feeds *feeds, const struct placed *ranges, size_t count,
-                        struct intern *names, struct samples *samples)
+static void take_sample(struct projection *projection, const struct placed *ranges, size_t count,
+                        struct intern *names, struct range_samples *samples)
 {
     for (size_t depth = 0; depth < count; depth++) {
-        const struct label *label = trace_label(feeds->trace, ranges[depth].slice.label);
-        char buffer[sizeof(struct feed){0}.name];
+        const struct label *label = trace_label(projection->trace, ranges[depth].slice.label);
+        char buffer[sizeof(struct stream_caption){0}.name];
         if (label->kind == SLICE_OPERATOR)
             return;
         const char *name =
-            frameworks_model(feeds->trace, ranges[depth].slice, buffer, sizeof buffer);
+            frameworks_model(projection->trace, ranges[depth].slice, buffer, sizeof buffer);
         struct offer offer = {intern_add(names, name, strlen(name)),
                               (label->flags & LABEL_NUMBERED) && !strpbrk(name, "0123456789")};
         if (offer.name == NO_ID)
             return;
         samples->at[depth][samples->counts[depth]++] = offer;
-        if (feeds_traits(feeds, ranges[depth].slice.label) & RANGE_FOLDS)
+        if (projection_traits(projection, ranges[depth].slice.label) & RANGE_FOLDS)
             return;
     }
 }
@@ -162,33 +164,33 @@ static struct offer offer_of(struct offer *offers, size_t count, size_t total, s
     if (used == 0 || covered * 5 < total * 4)
         return (struct offer){NO_ID, false};
     qsort(parts, used, sizeof *parts, compare_names);
-    char joined[sizeof(struct feed){0}.name] = "";
+    char joined[sizeof(struct stream_caption){0}.name] = "";
     for (size_t i = 0, length = 0; i < used; i++, length = strlen(joined))
         snprintf(joined + length, sizeof joined - length, "%s%s", i ? "+" : "", parts[i]);
     return (struct offer){intern_add(names, joined, strlen(joined)), best.counted};
 }
 
-static void gather_offers(struct feeds *feeds, uint32_t stream, struct intern *names)
+static void gather_offers(struct projection *projection, uint32_t stream, struct intern *names)
 {
-    struct entry *entry = &feeds->streams.items[stream];
-    uint32_t lane = feeds->trace->streams.items[stream].lane;
+    struct stream_projection *entry = &projection->streams.items[stream];
+    uint32_t lane = projection->trace->streams.items[stream].lane;
     entry->offer_count = 0;
-    if (lane == NO_ID || feeds->trace->lanes.items[lane].rows.count == 0)
+    if (lane == NO_ID || projection->trace->lanes.items[lane].rows.count == 0)
         return;
-    const struct row *row = feeds->trace->lanes.items[lane].rows.items[0];
-    struct samples samples = {.counts = {0}};
+    const struct row *row = projection->trace->lanes.items[lane].rows.items[0];
+    struct range_samples samples = {.counts = {0}};
     size_t count = row_count(row), taken = count < SAMPLES ? count : SAMPLES;
     for (size_t i = 0, misses = 0; i < taken && misses < MISSES_ALLOWED; i++) {
         /* Steps of the golden ratio fall in with no pipeline's rhythm. */
         size_t index = count <= SAMPLES ? i : (size_t)((i + 1) * 40503 % 65536 * count >> 16);
-        struct placed ranges[FEEDS_DEPTH];
-        size_t depths = feeds_ranges(feeds, stream, row_slice(row, index), ranges);
+        struct placed ranges[PROJECTION_DEPTH];
+        size_t depths = projection_ranges(projection, stream, row_slice(row, index), ranges);
         misses = depths ? 0 : misses + 1;
-        if (depths > entry->feed.depths)
-            entry->feed.depths = (uint32_t)depths;
-        take_sample(feeds, ranges, depths, names, &samples);
+        if (depths > entry->caption.depths)
+            entry->caption.depths = (uint32_t)depths;
+        take_sample(projection, ranges, depths, names, &samples);
     }
-    for (size_t depth = 0; depth < FEEDS_DEPTH; depth++) {
+    for (size_t depth = 0; depth < PROJECTION_DEPTH; depth++) {
         struct offer offer =
             offer_of(samples.at[depth], samples.counts[depth], samples.counts[0], names);
         if (offer.name == NO_ID)
@@ -197,44 +199,44 @@ static void gather_offers(struct feeds *feeds, uint32_t stream, struct intern *n
     }
 }
 
-static void choose_name(struct feeds *feeds, uint32_t stream, const struct intern *names,
+static void choose_name(struct projection *projection, uint32_t stream, const struct intern *names,
                         const uint32_t *offered)
 {
-    struct entry *entry = &feeds->streams.items[stream];
-    char buffer[sizeof entry->feed.name];
+    struct stream_projection *entry = &projection->streams.items[stream];
+    char buffer[sizeof entry->caption.name];
     const char *name = "";
     uint32_t least = UINT32_MAX;
     for (uint32_t depth = 0; depth < entry->offer_count; depth++) {
         uint32_t score = offered[entry->offers[depth].name] * 2 + entry->offers[depth].counted;
         if (score < least) {
             least = score;
-            entry->feed.depth = depth;
+            entry->caption.depth = depth;
             name = intern_key(names, entry->offers[depth].name);
         }
     }
-    const char *given = frameworks_stream(feeds->trace, stream, buffer, sizeof buffer);
+    const char *given = frameworks_stream(projection->trace, stream, buffer, sizeof buffer);
     /* A stream whose work has been trimmed away keeps the name that it had. */
     if (given[0] || name[0])
-        snprintf(entry->feed.name, sizeof entry->feed.name, "%s", given[0] ? given : name);
+        snprintf(entry->caption.name, sizeof entry->caption.name, "%s", given[0] ? given : name);
 }
 
-bool feeds_update(struct feeds *feeds)
+bool projection_update(struct projection *projection)
 {
-    while (feeds->streams.count < feeds->trace->streams.count)
-        if (!ARRAY_PUSH(feeds->streams, (struct entry){.hint = NO_ID}))
+    while (projection->streams.count < projection->trace->streams.count)
+        if (!ARRAY_PUSH(projection->streams, (struct stream_projection){.hint = NO_ID}))
             return false;
     struct intern *names = intern_open();
-    for (uint32_t s = 0; names && s < feeds->streams.count; s++)
-        gather_offers(feeds, s, names);
+    for (uint32_t s = 0; names && s < projection->streams.count; s++)
+        gather_offers(projection, s, names);
     uint32_t *offered = names ? calloc(intern_count(names) + 1, sizeof *offered) : NULL;
-    for (uint32_t s = 0; offered && s < feeds->streams.count; s++) {
-        const struct entry *entry = &feeds->streams.items[s];
+    for (uint32_t s = 0; offered && s < projection->streams.count; s++) {
+        const struct stream_projection *entry = &projection->streams.items[s];
         for (size_t i = 0; i < entry->offer_count; i++)
             offered[entry->offers[i].name] +=
                 i == 0 || entry->offers[i].name != entry->offers[i - 1].name;
     }
-    for (uint32_t s = 0; offered && s < feeds->streams.count; s++)
-        choose_name(feeds, s, names, offered);
+    for (uint32_t s = 0; offered && s < projection->streams.count; s++)
+        choose_name(projection, s, names, offered);
     bool done = offered != NULL;
     free(offered);
     intern_close(names);
@@ -245,7 +247,7 @@ bool feeds_update(struct feeds *feeds)
  * launch, so the search ends at work whose call came after the span. */
 static bool add_launched(const struct trace *trace, struct placed at, uint32_t calls,
                          struct span span, uint32_t first_id, uint32_t last_id, size_t *budget,
-                         struct launched *launched)
+                         struct launched_work *launched)
 {
     const struct lane *lane = &trace->lanes.items[at.lane];
     const struct row *row = lane->rows.items[at.row];
@@ -260,7 +262,7 @@ static bool add_launched(const struct trace *trace, struct placed at, uint32_t c
                 break;
             continue;
         }
-        if (links_launch(trace, lane->process, at.slice, calls).lane != calls)
+        if (correlation_launch(trace, lane->process, at.slice, calls).lane != calls)
             continue;
         if (launched->count++ == 0 || at.slice.start_ns < launched->first.slice.start_ns)
             launched->first = at;
@@ -269,10 +271,10 @@ static bool add_launched(const struct trace *trace, struct placed at, uint32_t c
     return true;
 }
 
-bool feeds_launched(const struct trace *trace, uint32_t thread, struct span span,
-                    struct launched *launched)
+bool projection_launched(const struct trace *trace, uint32_t thread, struct span span,
+                         struct launched_work *launched)
 {
-    *launched = (struct launched){.first = {.lane = NO_ID}};
+    *launched = (struct launched_work){.first = {.lane = NO_ID}};
     uint32_t calls = trace->threads.items[thread].lanes[LANE_CALLS];
     if (calls == NO_ID || trace->lanes.items[calls].rows.count == 0)
         return true;

@@ -6,11 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "model/base/quantile.h"
 #include "model/naming/caption.h"
 #include "model/naming/names.h"
-#include "model/base/quantile.h"
 
-struct known {
+struct label_entry {
     uint64_t key;
     uint32_t entry; /* plus one */
 };
@@ -19,7 +19,7 @@ struct pass {
     const struct trace *trace;
     struct span span;
     struct top *top;
-    struct known *labels;
+    struct label_entry *labels;
     int64_t *lengths_ns; /* NULL in the first pass */
     size_t *ends;        /* of each entry's lengths */
 };
@@ -46,7 +46,7 @@ static enum top_kind kind_of(enum slice_kind kind)
 static struct top_entry *entry_of(struct pass *pass, struct slice slice, const struct label *label)
 {
     struct top *top = pass->top;
-    struct known *known = &pass->labels[slice.label];
+    struct label_entry *known = &pass->labels[slice.label];
     uint64_t key = label->flags & LABEL_NUMBERED ? names_stem_key(pass->trace, slice) : 0;
     if (known->entry && known->key == key)
         return &top->entries.items[known->entry - 1];
@@ -65,7 +65,7 @@ static struct top_entry *entry_of(struct pass *pass, struct slice slice, const s
                               .longest = {.lane = NO_ID}};
     if (id == top->entries.count && !ARRAY_PUSH(top->entries, entry))
         return NULL;
-    *known = (struct known){key, id + 1};
+    *known = (struct label_entry){key, id + 1};
     return &top->entries.items[id];
 }
 
@@ -142,7 +142,7 @@ bool top_find(const struct trace *trace, struct span span, struct top *top)
     struct pass pass = {.trace = trace,
                         .span = span,
                         .top = top,
-                        .labels = calloc(trace_label_count(trace) + 1, sizeof(struct known))};
+                        .labels = calloc(trace_label_count(trace) + 1, sizeof(struct label_entry))};
     bool done = top->names && pass.labels && visit_all(&pass) && find_quantiles(&pass);
     free(pass.labels);
     free(pass.lengths_ns);

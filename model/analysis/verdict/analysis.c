@@ -7,10 +7,10 @@
 
 #include "model/analysis/verdict/causes.h"
 #include "model/analysis/verdict/cost.h"
-#include "model/analysis/verdict/warnings.h"
 #include "model/analysis/verdict/figures.h"
 #include "model/analysis/verdict/forks.h"
 #include "model/analysis/verdict/utilization.h"
+#include "model/analysis/verdict/warnings.h"
 #include "model/trace/coverage.h"
 
 enum {
@@ -20,7 +20,7 @@ enum {
 struct run {
     const struct trace *trace;
     struct analysis_options options;
-    struct doubts doubts;
+    struct warning_list warnings;
     bool *matched; /* by --model */
 };
 
@@ -34,7 +34,7 @@ static void give_up(struct gpu_result *result, const char *sentence)
 
 static void give_up_and_warn(struct run *run, struct gpu_result *result, const char *sentence)
 {
-    give_up(result, doubts_add(run->doubts, "too-little", NO_ID, sentence));
+    give_up(result, warnings_add(run->warnings, "too-little", NO_ID, sentence));
 }
 
 /* A process that may use CUDA and whose kernels were not recorded, or NO_ID. */
@@ -49,7 +49,7 @@ static uint32_t untraced_process(const struct trace *trace)
 
 static bool judge_work(struct run *run, const struct judged *judged, struct gpu_result *result)
 {
-    struct texts *texts = run->doubts.texts;
+    struct texts *texts = run->warnings.texts;
     struct workload load;
     struct lineup lineup = {0};
     struct samples samples = {0};
@@ -57,12 +57,12 @@ static bool judge_work(struct run *run, const struct judged *judged, struct gpu_
     bool ok = workload_open(&load, run->trace, result->gpu, &judged->spans) &&
               forks_follow(&load) &&
               lineup_open(&lineup, &load, &run->options, run->matched, texts, result) &&
-              use_measure(&load, result, &stalled_ns);
+              utilization_measure(&load, result, &stalled_ns);
     result->verdict = lineup.count == 1 ? VERDICT_SINGLE : VERDICT_UNKNOWN;
     ok = ok && (lineup.count < 2 || pairs_judge(&load, &lineup, &samples, result));
     ok = ok && (lineup.count == 0 || causes_explain(&load, &lineup, &samples, texts, result));
     if (ok)
-        doubts_of_gpu(run->doubts, &load, judged, &lineup, result, stalled_ns);
+        warnings_of_gpu(run->warnings, &load, judged, &lineup, result, stalled_ns);
     ok = ok && !waits_failed(load.waits);
     free(samples.items);
     lineup_close(&lineup);
@@ -73,7 +73,7 @@ static bool judge_work(struct run *run, const struct judged *judged, struct gpu_
 static bool judge(struct run *run, struct span active, struct gpu_result *result)
 {
     struct judged judged;
-    bool ok = judged_find(run->trace, result->gpu, run->doubts.analysis->span, active,
+    bool ok = judged_find(run->trace, result->gpu, run->warnings.analysis->span, active,
                           run->options.work_limit, &judged);
     result->judged_ns = spans_length_ns(&judged.spans);
     if (judged.spans.count > 0)
@@ -93,16 +93,16 @@ static bool judge(struct run *run, struct span active, struct gpu_result *result
     else if (result->verdict == VERDICT_SINGLE && untraced != NO_ID)
         give_up_and_warn(
             run, result,
-            texts_format(run->doubts.texts,
+            texts_format(run->warnings.texts,
                          "%s is the only model seen, but the kernels of %s were not recorded",
                          result->models.items[0].name,
-                         texts_process(run->doubts.texts, run->trace, untraced)));
+                         texts_process(run->warnings.texts, run->trace, untraced)));
     return ok;
 }
 
 static bool add_gpu(struct run *run, uint32_t gpu)
 {
-    struct analysis *analysis = run->doubts.analysis;
+    struct analysis *analysis = run->warnings.analysis;
     struct gpu_result result = {.gpu = gpu,
                                 .parallel_share = UNMEASURED,
                                 .use = {.busy_share = UNMEASURED,
@@ -130,13 +130,13 @@ static bool add_gpu(struct run *run, uint32_t gpu)
 /* With a model missing, the rest would answer another question than the one that was asked. */
 static void check_named_models(struct run *run)
 {
-    struct analysis *analysis = run->doubts.analysis;
+    struct analysis *analysis = run->warnings.analysis;
     for (size_t i = 0; analysis->gpus.count > 0 && i < run->options.model_count; i++) {
         if (run->matched[i])
             continue;
-        const char *text = doubts_add(
-            run->doubts, "no-such-model", NO_ID,
-            texts_format(run->doubts.texts,
+        const char *text = warnings_add(
+            run->warnings, "no-such-model", NO_ID,
+            texts_format(run->warnings.texts,
                          "--model '%s' names no range, stream or thread that launched kernels here",
                          run->options.models[i]));
         for (size_t g = 0; g < analysis->gpus.count; g++)
@@ -152,7 +152,7 @@ static const char *explain_no_work(const struct run *run)
         recorded |= coverage_recorded(trace, id, SOURCE_KERNELS);
     if (untraced_process(trace) != NO_ID || (!recorded && trace->origin != ORIGIN_DSTOP))
         return "no GPU work was recorded";
-    if (run->doubts.analysis->lost > 0)
+    if (run->warnings.analysis->lost > 0)
         return "no GPU work arrived, and records were lost";
     return recorded ? "no GPU work is seen in this time" : "no traced process uses CUDA";
 }
@@ -170,11 +170,11 @@ static void choose_headline(struct run *run)
     static const int news[VERDICTS] = {
         [VERDICT_SINGLE] = 1,          [VERDICT_UNCONTENDED] = 2, [VERDICT_PARALLEL] = 3,
         [VERDICT_PARTLY_PARALLEL] = 4, [VERDICT_TIME_SLICED] = 5, [VERDICT_SERIAL] = 5};
-    struct analysis *analysis = run->doubts.analysis;
+    struct analysis *analysis = run->warnings.analysis;
     if (analysis->gpus.count == 0) {
         analysis->sentence = explain_no_work(run);
         if (!has_warning(analysis, "no-kernels"))
-            doubts_add(run->doubts, "no-kernels", NO_ID, analysis->sentence);
+            warnings_add(run->warnings, "no-kernels", NO_ID, analysis->sentence);
         return;
     }
     const struct gpu_result *gpus = analysis->gpus.items;
@@ -185,27 +185,27 @@ static void choose_headline(struct run *run)
     analysis->verdict = lead->verdict;
     analysis->sentence = analysis->gpus.count == 1
                              ? lead->sentence
-                             : texts_format(run->doubts.texts, "on GPU %d, %s",
+                             : texts_format(run->warnings.texts, "on GPU %d, %s",
                                             run->trace->gpus.items[lead->gpu].id, lead->sentence);
 }
 
 static bool analyse(struct run *run)
 {
     const struct trace *trace = run->trace;
-    struct analysis *analysis = run->doubts.analysis;
+    struct analysis *analysis = run->warnings.analysis;
     struct span span = span_clip(run->options.span, trace->window);
     span.to_ns = max_ns(span.from_ns, min_ns(span.to_ns, trace->loaded_ns));
     analysis->span = span;
     analysis->complete = coverage_complete(trace, span);
     analysis->lost = coverage_lost(trace, span);
     analysis->cost = cost_estimate(trace, span);
-    doubts_of_trace(run->doubts, trace);
+    warnings_of_trace(run->warnings, trace);
     for (uint32_t gpu = 0; gpu < trace->gpus.count; gpu++)
         if (!add_gpu(run, gpu))
             return false;
     check_named_models(run);
     choose_headline(run);
-    return !run->doubts.texts->failed;
+    return !run->warnings.texts->failed;
 }
 
 struct analysis *analysis_open(const struct trace *trace, struct analysis_options options,

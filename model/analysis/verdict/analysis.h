@@ -89,7 +89,7 @@ struct queue_wait {
 };
 
 /* The kernels of one name in one process. */
-struct kernel_use {
+struct kernel_figures {
     uint32_t name; /* text id of the whole name */
     uint32_t process;
     uint64_t count;
@@ -99,14 +99,14 @@ struct kernel_use {
 };
 
 /* Of the judged time. */
-struct gpu_use {
+struct gpu_utilization {
     double busy_share; /* a kernel or graph ran */
     int64_t idle_ns[IDLE_REASONS];
     int64_t copy_ns, copy_hidden_ns; /* copies ran; and a kernel ran meanwhile */
     double fill;                     /* the kernels' own, weighted by time */
     double gain_bound;               /* perfect overlap is at most this many times as fast */
     ARRAY(struct queue_wait) queue_waits;
-    ARRAY(struct kernel_use) kernels; /* most time first */
+    ARRAY(struct kernel_figures) kernels; /* most time first */
 };
 
 struct gpu_result {
@@ -124,7 +124,7 @@ struct gpu_result {
     ARRAY(struct model) models; /* busiest first */
     ARRAY(struct pair) pairs;   /* weightiest first */
     ARRAY(struct cause) causes; /* largest share first */
-    struct gpu_use use;
+    struct gpu_utilization use;
 };
 
 struct warning {

@@ -30,7 +30,7 @@ const struct work *blame_runner_before(const struct question *question, int64_t 
     return workload_at(question->load, works, workload_after(question->load, works, time_ns) - 1);
 }
 
-static const struct work *open_at(const struct workload *load, const struct track *track,
+static const struct work *open_at(const struct workload *load, const struct model_work *track,
                                   int64_t time_ns, size_t *position)
 {
     size_t after = workload_after(load, &track->works, time_ns);
@@ -91,8 +91,8 @@ static bool calls_were_lost(const struct question *question)
                        SOURCE_CALLS, before) == COVERAGE_LOST;
 }
 
-struct blame blame_at(const struct workload *load, const struct track *runner,
-                      const struct track *victim, int64_t time_ns)
+struct blame blame_at(const struct workload *load, const struct model_work *runner,
+                      const struct model_work *victim, int64_t time_ns)
 {
     struct question question = {.load = load, .runner = runner, .victim = victim};
     const struct work *running = open_at(load, runner, time_ns, &question.running_at);

@@ -27,14 +27,14 @@ struct blame {
 /* What the two halves of the answer share. */
 struct question {
     const struct workload *load;
-    const struct track *runner, *victim;
+    const struct model_work *runner, *victim;
     size_t running_at, next_at; /* positions in their works */
     const struct work *last;    /* the victim's, or NULL */
     struct blame answer;
 };
 
-struct blame blame_at(const struct workload *load, const struct track *runner,
-                      const struct track *victim, int64_t time_ns);
+struct blame blame_at(const struct workload *load, const struct model_work *runner,
+                      const struct model_work *victim, int64_t time_ns);
 
 /* For the two halves. */
 

@@ -109,7 +109,7 @@ static const char *name_models(const struct gpu_result *result, struct texts *te
 static const char *tell_single(const struct lineup *lineup, const struct gpu_result *result,
                                struct texts *texts)
 {
-    const struct track *track = lineup->items;
+    const struct model_work *track = lineup->items;
     return texts_format(texts, "%s is the only model%s", result->models.items[0].name,
                         track->has_parts     ? ", counting its stages as its parts (see --model)"
                         : track->has_helpers ? ", counting its helper streams with it (see --model)"

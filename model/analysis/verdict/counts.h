@@ -5,10 +5,10 @@
 #include "model/analysis/verdict/analysis.h"
 
 /* UNMEASURED where that source was not recorded. */
-struct census {
+struct counts {
     int64_t kernels, ranges;
 };
 
-struct census census_of(const struct trace *trace, uint32_t process, struct span span);
+struct counts counts_of(const struct trace *trace, uint32_t process, struct span span);
 
 #endif

@@ -109,7 +109,7 @@ static bool is_crowded_out(const struct question *question)
     const struct work *running = question->answer.running, *next = question->answer.next;
     const struct gpu *gpu = &trace->gpus.items[question->load->gpu];
     const struct label *kernel = trace_label(trace, running->label);
-    double fill = fill_share(gpu, kernel), blocks = fill_blocks(kernel);
+    double fill = occupancy_share(gpu, kernel), blocks = occupancy_blocks(kernel);
     /* Two green contexts have SMs of their own. */
     if (!next->computes ||
         (stream_of(question, next)->green_parent &&

@@ -2,10 +2,10 @@
 #include "model/analysis/verdict/evidence.h"
 
 #include "model/analysis/verdict/occupancy.h"
-#include "model/naming/frameworks.h"
-#include "model/trace/correlation.h"
-#include "model/naming/symbol.h"
 #include "model/base/units.h"
+#include "model/naming/frameworks.h"
+#include "model/naming/symbol.h"
+#include "model/trace/correlation.h"
 
 struct telling {
     const struct workload *load;
@@ -135,9 +135,9 @@ static const char *tell_wait(const struct telling *t)
 {
     uint32_t thread = lane_of(t)->owner;
     struct placed around[32];
-    size_t count = links_around(t->trace, thread,
-                                (struct span){t->blame->slice.start_ns, t->blame->slice.end_ns},
-                                around, COUNT_OF(around));
+    size_t count = correlation_around(
+        t->trace, thread, (struct span){t->blame->slice.start_ns, t->blame->slice.end_ns}, around,
+        COUNT_OF(around));
     const char *inside = count
                              ? texts_format(t->texts, " inside %s",
                                             name_slice(t->trace, around[count - 1].slice, t->texts))
@@ -172,7 +172,7 @@ static const char *state_of(const struct telling *t, uint32_t thread, struct spa
     if (thread == NO_ID || t->trace->threads.items[thread].lanes[LANE_CPU] == NO_ID)
         return "";
     span.to_ns = min_ns(span.to_ns, t->blame->next->call.from_ns);
-    int64_t cpu_ns = links_cpu_ns(t->trace, thread, span);
+    int64_t cpu_ns = correlation_cpu_ns(t->trace, thread, span);
     return cpu_ns < 0                              ? ""
            : cpu_ns * 4 < span_length_ns(span)     ? "asleep "
            : cpu_ns * 4 > span_length_ns(span) * 3 ? "busy "
@@ -214,7 +214,7 @@ static const char *tell_gpu_full(const struct telling *t)
         t->texts,
         "%s has work ready, but %s's kernels leave it no room: %s has %.0f blocks%s, "
         "runs %s and takes %s.",
-        t->victim, t->runner, t->name, fill_blocks(t->label),
+        t->victim, t->runner, t->name, occupancy_blocks(t->label),
         gpu->sm_count ? texts_format(t->texts, " for %u SMs", gpu->sm_count) : "",
         how_often(t, count_alike(t)), t->length.text);
 }

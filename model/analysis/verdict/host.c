@@ -55,7 +55,7 @@ static int64_t asleep_ns(const struct trace *trace, uint32_t thread, struct span
     if (waits)
         return min_ns(outside_ns, row_busy_ns(waits->rows.items[0], span));
     if (lane_of(trace, thread, LANE_CPU))
-        return min_ns(outside_ns, span_length_ns(span) - links_cpu_ns(trace, thread, span));
+        return min_ns(outside_ns, span_length_ns(span) - correlation_cpu_ns(trace, thread, span));
     return outside_ns / 2;
 }
 
@@ -77,7 +77,8 @@ static enum cause_id cause_of_wait(const struct question *question, const struct
 }
 
 /* Whether the works around this one mostly found their stream empty, though launched in a rush. */
-static bool is_launch_bound(const struct workload *load, const struct track *track, size_t position)
+static bool is_launch_bound(const struct workload *load, const struct model_work *track,
+                            size_t position)
 {
     size_t first = position > NEIGHBOURS ? position - NEIGHBOURS : 0, seen = 0, late = 0;
     for (size_t at = first; at <= position + NEIGHBOURS && at < track->works.count; at++) {
@@ -219,7 +220,7 @@ static void add_range_edges(struct moments *moments, const struct trace *trace,
                             const struct work *work, bool ends)
 {
     struct placed around[MAX_RANGES];
-    size_t count = links_around(trace, work->thread, work->call, around, MAX_RANGES);
+    size_t count = correlation_around(trace, work->thread, work->call, around, MAX_RANGES);
     for (size_t i = 0; i < count; i++)
         moments->at_ns[moments->count++] = ends ? around[i].slice.end_ns : around[i].slice.start_ns;
 }
@@ -274,7 +275,7 @@ static bool show_thread(struct question *question, enum cause_id id, enum hold h
     const char *name = waiting ? trace_text(trace, trace_label(trace, wait.label)->name) : "";
     bool locked = strstr(name, "_lock") || strstr(name, "rwlock");
     size_t count =
-        links_around(trace, thread, (struct span){time_ns, time_ns + 1}, around, MAX_RANGES);
+        correlation_around(trace, thread, (struct span){time_ns, time_ns + 1}, around, MAX_RANGES);
     while (count > 0 && frameworks_traits(trace, around[count - 1].slice.label) & RANGE_IN_TO_OUT)
         count--;
     if (count > 0 && !locked)

@@ -26,7 +26,7 @@ static bool fill_lineup(struct lineup *lineup, struct workload *load, const stru
         struct work *work = &load->works.items[i];
         if ((work->model = strands->all.items[work->model].group) == NO_ID)
             continue;
-        struct track *track = &lineup->items[work->model];
+        struct model_work *track = &lineup->items[work->model];
         /* A kernel that starts early, behind another in its stream, only waits for that one. */
         const struct work *previous = workload_previous(load, work);
         struct span run = {work->start_ns, work->end_ns};
@@ -42,7 +42,7 @@ static bool fill_lineup(struct lineup *lineup, struct workload *load, const stru
 /* Puts the busiest first. `order` says which group each track came from. */
 static bool rank_lineup(struct lineup *lineup, struct workload *load, struct ranked *order)
 {
-    struct track *sorted = calloc(lineup->count + 1, sizeof *sorted);
+    struct model_work *sorted = calloc(lineup->count + 1, sizeof *sorted);
     if (!sorted)
         return false;
     for (uint32_t i = 0; i < lineup->count; i++)
@@ -58,7 +58,7 @@ static bool rank_lineup(struct lineup *lineup, struct workload *load, struct ran
     return true;
 }
 
-static bool describe(struct track *track, struct model *model, const struct strands *strands,
+static bool describe(struct model_work *track, struct model *model, const struct strands *strands,
                      uint32_t group)
 {
     ARRAY(struct ranked) streams = {0};
@@ -186,7 +186,7 @@ static bool add_models(struct lineup *lineup, const struct strands *strands,
 {
     for (size_t i = 0; i < lineup->count; i++) {
         const struct group *group = &strands->groups.items[order[i].id];
-        struct track *track = &lineup->items[i];
+        struct model_work *track = &lineup->items[i];
         struct model model = {.process = group->busiest->process, .busy_ns = order[i].busy_ns};
         model.name = first_name(texts, strands, group, &model.grouping);
         track->stream = group->busiest->stream;

@@ -6,7 +6,7 @@
 #include "model/analysis/verdict/texts.h"
 #include "model/analysis/verdict/workload.h"
 
-struct track {
+struct model_work {
     struct work_list works; /* copies too */
     struct spans busy;
     struct span present; /* from its first launch of a kernel to its last kernel's end */
@@ -18,7 +18,7 @@ struct track {
 
 /* In the order of the result's models. */
 struct lineup {
-    struct track *items;
+    struct model_work *items;
     size_t count;
 };
 

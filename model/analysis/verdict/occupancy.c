@@ -15,7 +15,7 @@ static double product(const uint32_t sizes[3])
     return (double)sizes[0] * (sizes[1] ? sizes[1] : 1) * (sizes[2] ? sizes[2] : 1);
 }
 
-double fill_blocks(const struct label *kernel)
+double occupancy_blocks(const struct label *kernel)
 {
     return product(kernel->grid);
 }
@@ -25,10 +25,10 @@ static double limit(double blocks, uint32_t available, double each)
     return available && each > 0 ? fmin(blocks, floor(available / each)) : blocks;
 }
 
-double fill_share(const struct gpu *gpu, const struct label *kernel)
+double occupancy_share(const struct gpu *gpu, const struct label *kernel)
 {
     double warps = ceil(product(kernel->block) / WARP_THREADS);
-    if (gpu->sm_count == 0 || warps == 0 || fill_blocks(kernel) == 0)
+    if (gpu->sm_count == 0 || warps == 0 || occupancy_blocks(kernel) == 0)
         return -1;
     double registers = ceil((double)kernel->registers / REGISTER_STEP) * REGISTER_STEP;
     double resident =
@@ -36,5 +36,5 @@ double fill_share(const struct gpu *gpu, const struct label *kernel)
     resident = limit(resident, gpu->blocks_per_sm, 1);
     resident = limit(resident, gpu->registers_per_sm, registers * warps * WARP_THREADS);
     resident = limit(resident, gpu->shared_bytes_per_sm, kernel->shared_bytes);
-    return fmin(1, fill_blocks(kernel) / (fmax(resident, 1) * gpu->sm_count));
+    return fmin(1, occupancy_blocks(kernel) / (fmax(resident, 1) * gpu->sm_count));
 }

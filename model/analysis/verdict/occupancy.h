@@ -5,9 +5,9 @@
 #include "model/trace/trace.h"
 
 /* 0 when the grid was not recorded. */
-double fill_blocks(const struct label *kernel);
+double occupancy_blocks(const struct label *kernel);
 /* Its blocks over the most of them that the GPU can hold at once, up to 1; negative when the
  * trace lacks the grid or the GPU's size. */
-double fill_share(const struct gpu *gpu, const struct label *kernel);
+double occupancy_share(const struct gpu *gpu, const struct label *kernel);
 
 #endif

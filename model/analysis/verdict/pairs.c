@@ -33,14 +33,14 @@ struct totals {
     double ns[HOLDS];
 };
 
-bool pairs_never_met(const struct track *a, const struct track *b)
+bool pairs_never_met(const struct model_work *a, const struct model_work *b)
 {
     return a->present.to_ns <= b->present.from_ns || b->present.to_ns <= a->present.from_ns;
 }
 
 /* The offsets within the steps never repeat, so they cannot beat with the frames. */
-static void ask(struct judging *judging, const struct track *runner, const struct track *victim,
-                bool share)
+static void ask(struct judging *judging, const struct model_work *runner,
+                const struct model_work *victim, bool share)
 {
     struct spans alone = {0}, none = {0};
     judging->failed |= !spans_subtract(&alone, &runner->busy, share ? &victim->busy : &none);
@@ -89,7 +89,7 @@ static void settle_handoffs(struct samples *samples, size_t first, size_t end, b
 /* Two cameras of one rate can follow each other by chance for ever. A handoff is believed if it
  * goes both ways, leaves the GPU little rest, or keeps up with the leader's jitter. Gives whether
  * handoffs that were not believed remain the rule. */
-static bool ask_both_ways(struct judging *judging, const struct track *pair[2], bool share,
+static bool ask_both_ways(struct judging *judging, const struct model_work *pair[2], bool share,
                           double load, double lost_ns)
 {
     struct samples *samples = judging->samples;
@@ -126,7 +126,7 @@ static void apportion(struct samples *samples, size_t first, double lost_ns)
 static struct pair judge_pair(struct judging *judging, const struct lineup *lineup, uint32_t a,
                               uint32_t b, int64_t lesser_ns, double weight)
 {
-    const struct track *both[] = {&lineup->items[a], &lineup->items[b]};
+    const struct model_work *both[] = {&lineup->items[a], &lineup->items[b]};
     bool share = analysis_streams_share(judging->load->trace, both[0]->stream, both[1]->stream);
     struct pair pair = {a, b, VERDICT_PARALLEL, 0,
                         share ? spans_common_ns(&both[0]->busy, &both[1]->busy) : 0};

@@ -25,6 +25,6 @@ struct samples {
 bool pairs_judge(const struct workload *load, const struct lineup *lineup, struct samples *samples,
                  struct gpu_result *result);
 /* Whether one ended before the other began. */
-bool pairs_never_met(const struct track *a, const struct track *b);
+bool pairs_never_met(const struct model_work *a, const struct model_work *b);
 
 #endif

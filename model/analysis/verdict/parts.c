@@ -212,7 +212,7 @@ static void keep_survivors(const struct division *division)
         qsort(parts->items, kept, sizeof *parts->items, compare_parts);
 }
 
-static bool feeds(uint32_t thread, const struct part *line)
+static bool projection(uint32_t thread, const struct part *line)
 {
     int64_t busy_ns = 0;
     for (size_t i = 0; i < line->set.count; i++)
@@ -231,7 +231,7 @@ static bool are_a_pool(const struct part *feeders, size_t count, const struct pa
             continue;
         size_t shared = 0;
         for (size_t i = 0; i < count; i++)
-            shared += feeds(feeders[i].busiest->thread, other);
+            shared += projection(feeders[i].busiest->thread, other);
         if (shared >= 2)
             return true;
     }

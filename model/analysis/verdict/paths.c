@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "model/naming/frameworks.h"
-#include "model/trace/correlation.h"
 #include "model/naming/names.h"
+#include "model/trace/correlation.h"
 
 enum {
     MAX_DEPTH = 8,
@@ -145,7 +145,7 @@ static bool descend(struct paths *paths, const struct placed *ranges, size_t cou
 bool paths_find(struct paths *paths, uint32_t thread, struct span call, struct path_memo *memo)
 {
     struct placed around[MAX_AROUND];
-    size_t count = links_around(paths->trace, thread, call, around, MAX_AROUND);
+    size_t count = correlation_around(paths->trace, thread, call, around, MAX_AROUND);
     count = keep_ranges(paths->trace, around, count);
     struct placed inner = count ? around[count - 1] : (struct placed){0};
     if (count == memo->ranges && inner.lane == memo->lane && inner.slice.label == memo->label &&

@@ -28,7 +28,7 @@ static void keep_longest(int64_t longest_ns[LONGEST_KEPT], int64_t gap_ns)
 }
 
 /* The time by which the two are judged: that in which both are there, if there is enough of it. */
-static struct span company(const struct track *a, const struct track *b)
+static struct span company(const struct model_work *a, const struct model_work *b)
 {
     struct span both = span_clip(a->present, b->present);
     if (span_length_ns(both) * 2 <
@@ -70,7 +70,8 @@ static double occupied_share(struct occupancy *occupancy)
     return busy_ns > 0 ? (double)busy_ns / (double)(busy_ns + idle_ns) : 0;
 }
 
-struct loads rhythm_loads(const struct workload *load, const struct track *a, const struct track *b)
+struct loads rhythm_loads(const struct workload *load, const struct model_work *a,
+                          const struct model_work *b)
 {
     struct occupancy gpu = {load->judged, company(a, b), TURNOVER_NS, TIME_MIN, 0, {0}};
     struct occupancy own[] = {gpu, gpu};
@@ -105,7 +106,7 @@ static int64_t burst_end_ns(const struct spans *busy, size_t *at)
     return end_ns;
 }
 
-size_t rhythm_bursts(const struct track *model)
+size_t rhythm_bursts(const struct model_work *model)
 {
     size_t count = 0;
     for (size_t at = 0; at < model->busy.count; count++)
@@ -113,7 +114,7 @@ size_t rhythm_bursts(const struct track *model)
     return count;
 }
 
-bool rhythm_follows(const struct track *leader, const struct track *follower)
+bool rhythm_follows(const struct model_work *leader, const struct model_work *follower)
 {
     int64_t delays_ns[TURNS_KEPT], periods_ns[TURNS_KEPT], last_start_ns = TIME_MIN;
     size_t turns = 0, led = 0, out_of_turn = 0;
@@ -142,8 +143,8 @@ struct lengths {
 
 /* One kernel may do several jobs, so a job is known by the kernel before it too. Work that is
  * in no model may be this one's warm-up, which is often the only time that it runs alone. */
-double rhythm_stretch(const struct workload *load, const struct track *model,
-                      const struct track *other)
+double rhythm_stretch(const struct workload *load, const struct model_work *model,
+                      const struct model_work *other)
 {
     struct intern *keys = intern_open();
     ARRAY(struct lengths) jobs = {0};

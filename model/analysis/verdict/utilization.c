@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "model/analysis/verdict/occupancy.h"
-#include "model/trace/coverage.h"
 #include "model/base/quantile.h"
+#include "model/trace/coverage.h"
 
 /* Half of a context's time slice. */
 #define STALL_NS (500 * US_NS)
@@ -82,7 +82,7 @@ static bool any_launch_recorded(const struct workload *load)
 static bool measure_time(const struct workload *load, struct gpu_result *result,
                          int64_t *stalled_ns)
 {
-    struct gpu_use *use = &result->use;
+    struct gpu_utilization *use = &result->use;
     struct spans kernels = {0}, copies = {0}, anything = {0};
     struct idling idling = {.load = load, .idle_ns = use->idle_ns};
     int64_t reach_ns = TIME_MIN;
@@ -127,7 +127,7 @@ struct times {
 };
 
 struct kernel_tally {
-    struct kernel_use use;
+    struct kernel_figures use;
     struct times lengths, queues;
     double filled_ns, sized_ns;
 };
@@ -157,7 +157,7 @@ static bool count_kernel(struct tallies *tallies, const struct workload *load,
         if (id >= tallies->kernels.count && (id == NO_ID || !ARRAY_PUSH(tallies->kernels, fresh)))
             return false;
         *memo = (struct label_memo){process + 1, id + 1,
-                                    fill_share(&trace->gpus.items[load->gpu], label)};
+                                    occupancy_share(&trace->gpus.items[load->gpu], label)};
     }
     struct kernel_tally *tally = &tallies->kernels.items[memo->tally - 1];
     int64_t length_ns = work_length_ns(work),
@@ -178,7 +178,7 @@ static int64_t quantile_ns(struct times *times, size_t percent)
 
 static int compare_kernels(const void *left, const void *right)
 {
-    const struct kernel_use *a = left, *b = right;
+    const struct kernel_figures *a = left, *b = right;
     if (a->sum_ns != b->sum_ns)
         return a->sum_ns > b->sum_ns ? -1 : 1;
     return a->name != b->name ? (a->name > b->name) - (a->name < b->name)
@@ -202,7 +202,7 @@ static double gain_bound(const struct gpu_result *result, double filled_ns)
 
 static bool sum_up(struct tallies *tallies, const struct workload *load, struct gpu_result *result)
 {
-    struct gpu_use *use = &result->use;
+    struct gpu_utilization *use = &result->use;
     double filled_ns = 0, sized_ns = 0;
     for (size_t i = 0; i < tallies->kernels.count; i++) {
         struct kernel_tally *tally = &tallies->kernels.items[i];
@@ -254,7 +254,8 @@ static bool measure_kernels(const struct workload *load, struct gpu_result *resu
     return ok;
 }
 
-bool use_measure(const struct workload *load, struct gpu_result *result, int64_t *stalled_ns)
+bool utilization_measure(const struct workload *load, struct gpu_result *result,
+                         int64_t *stalled_ns)
 {
     for (enum idle_reason reason = 0; reason < IDLE_REASONS; reason++)
         result->use.idle_ns[reason] = 0;

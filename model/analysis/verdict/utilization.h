@@ -8,6 +8,7 @@
 
 /* Fills in result->use; the models must be there already. `stalled_ns` is the time in which the GPU
  * ran nothing that was traced, though work had long been ready. False when memory runs out. */
-bool use_measure(const struct workload *load, struct gpu_result *result, int64_t *stalled_ns);
+bool utilization_measure(const struct workload *load, struct gpu_result *result,
+                         int64_t *stalled_ns);
 
 #endif

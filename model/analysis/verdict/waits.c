@@ -55,7 +55,7 @@ enum call_kind waits_kind(struct waits *waits, uint32_t label)
 {
     if (waits->kinds[label] == 0) {
         const char *name = trace_text(waits->trace, trace_label(waits->trace, label)->name);
-        waits->kinds[label] = (uint8_t)calls_kind(name);
+        waits->kinds[label] = (uint8_t)cuda_calls_kind(name);
     }
     return waits->kinds[label];
 }

@@ -1,11 +1,11 @@
 /* One function a warning. Their ids are promises, listed in docs/report.md. */
 #include "model/analysis/verdict/warnings.h"
 
+#include "model/analysis/summary/board.h"
 #include "model/analysis/verdict/pairs.h"
 #include "model/analysis/verdict/rhythm.h"
-#include "model/analysis/summary/board.h"
-#include "model/trace/coverage.h"
 #include "model/base/units.h"
+#include "model/trace/coverage.h"
 
 #define STRETCHED 1.3
 
@@ -14,38 +14,39 @@ enum {
     THIN_BURSTS = 4,
 };
 
-const char *doubts_add(struct doubts doubts, const char *id, uint32_t process, const char *text)
+const char *warnings_add(struct warning_list warnings, const char *id, uint32_t process,
+                         const char *text)
 {
-    struct warning warning = {texts_format(doubts.texts, "%s", id),
-                              texts_format(doubts.texts, "%s", text), process};
-    doubts.texts->failed |= !ARRAY_PUSH(doubts.analysis->warnings, warning);
+    struct warning warning = {texts_format(warnings.texts, "%s", id),
+                              texts_format(warnings.texts, "%s", text), process};
+    warnings.texts->failed |= !ARRAY_PUSH(warnings.analysis->warnings, warning);
     return warning.text;
 }
 
-void doubts_of_trace(struct doubts doubts, const struct trace *trace)
+void warnings_of_trace(struct warning_list warnings, const struct trace *trace)
 {
-    const struct analysis *analysis = doubts.analysis;
+    const struct analysis *analysis = warnings.analysis;
     if (analysis->lost > 0)
-        doubts_add(
-            doubts, "lost", NO_ID,
-            texts_format(doubts.texts,
+        warnings_add(
+            warnings, "lost", NO_ID,
+            texts_format(warnings.texts,
                          "%llu records were lost. The counts are too low, and time in which "
                          "kernels were lost is not judged. Record with --light, or for less long.",
                          (unsigned long long)analysis->lost));
     for (size_t i = 0; i < trace->notes.count; i++) {
         const struct note *note = &trace->notes.items[i];
         if (note->level != NOTE_INFO)
-            doubts_add(doubts, trace_text(trace, note->id), note->process,
-                       trace_text(trace, note->text));
+            warnings_add(warnings, trace_text(trace, note->id), note->process,
+                         trace_text(trace, note->text));
     }
     struct board_warning board[BOARD_WARNINGS_MOST];
     size_t count = board_warnings(trace, analysis->span, board);
     for (size_t i = 0; i < count; i++)
-        doubts_add(doubts, board[i].id, NO_ID, board[i].text);
+        warnings_add(warnings, board[i].id, NO_ID, board[i].text);
 }
 
 struct review {
-    struct doubts doubts;
+    struct warning_list warnings;
     struct texts *texts;
     const struct workload *load;
     const struct lineup *lineup;
@@ -58,7 +59,7 @@ static void warn(const struct review *review, const char *id, const char *text)
     if (trace->gpus.count > 1)
         text = texts_format(review->texts, "GPU %d: %s", trace->gpus.items[review->load->gpu].id,
                             text);
-    doubts_add(review->doubts, id, NO_ID, text);
+    warnings_add(review->warnings, id, NO_ID, text);
 }
 
 static const char *ours_only(const struct review *review, const char *advice)
@@ -161,24 +162,25 @@ static void review_pairs(const struct review *review)
     review_stretch(review);
 }
 
-void doubts_of_gpu(struct doubts doubts, const struct workload *load, const struct judged *judged,
-                   const struct lineup *lineup, const struct gpu_result *result, int64_t stalled_ns)
+void warnings_of_gpu(struct warning_list warnings, const struct workload *load,
+                     const struct judged *judged, const struct lineup *lineup,
+                     const struct gpu_result *result, int64_t stalled_ns)
 {
-    struct review review = {doubts, doubts.texts, load, lineup, result};
+    struct review review = {warnings, warnings.texts, load, lineup, result};
     review_records(&review);
     review_launch_bound(&review);
     if (result->pairs.count > 0)
         review_pairs(&review);
     if (stalled_ns > result->judged_ns / 10)
         warn(&review, "untraced-work",
-             texts_format(doubts.texts,
+             texts_format(warnings.texts,
                           "For %.0f%% of the time, kernels were ready and the GPU ran nothing that "
                           "was traced. Another process, a display or a host callback is likely "
                           "holding it, and stretches long kernels too. Record with --all.",
                           100 * (double)stalled_ns / (double)result->judged_ns));
     if (judged->sampled)
         warn(&review, "sampled",
-             texts_format(doubts.texts,
+             texts_format(warnings.texts,
                           "There is so much work that the verdict and the use of the GPU come from "
                           "%s, in evenly spread stretches. The kernel figures are of the whole.",
                           units_time(result->judged_ns).text));

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "model/analysis/verdict/sweep.h"
-#include "model/trace/coverage.h"
 #include "model/trace/correlation.h"
+#include "model/trace/coverage.h"
 
 /* A launch may seem to follow its work by this much, as the two clocks differ. */
 #define CLOCK_SLACK_NS MS_NS
@@ -37,7 +37,7 @@ static bool find_launch(struct workload *load, struct work *work, struct slice s
     }
     if (!coverage_recorded(trace, process, SOURCE_CALLS))
         return true;
-    struct placed call = links_launch(trace, process, slice, memo->call_lane - 1);
+    struct placed call = correlation_launch(trace, process, slice, memo->call_lane - 1);
     if (call.lane == NO_ID || call.slice.start_ns > slice.start_ns + CLOCK_SLACK_NS)
         return true;
     memo->call_lane = call.lane + 1;

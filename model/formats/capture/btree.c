@@ -22,8 +22,8 @@ enum {
     SLACK_BYTES = 128
 };
 
-struct walk {
-    const struct leaves *leaves;
+struct btree_walk {
+    const struct btree *btree;
     uint64_t next, end; /* ids */
     int64_t *values;
 };
@@ -37,16 +37,16 @@ static uint32_t ask(sqlite3 *database, const char *sql)
     return (uint32_t)answer;
 }
 
-struct leaves leaves_find(struct pages *pages)
+struct btree btree_find(struct vfs *vfs)
 {
-    sqlite3 *database = pages_database(pages);
-    struct leaves leaves = {
-        pages,
+    sqlite3 *database = vfs_database(vfs);
+    struct btree btree = {
+        vfs,
         ask(database, "SELECT rootpage FROM sqlite_master WHERE sql = '" SCHEMA_SLICE_TABLE "'"),
         ask(database, "PRAGMA page_size")};
-    if (leaves.page_bytes < INTERIOR_CELLS_AT || leaves.page_bytes > PAGE_BYTES)
-        leaves.root = 0;
-    return leaves;
+    if (btree.page_bytes < INTERIOR_CELLS_AT || btree.page_bytes > PAGE_BYTES)
+        btree.root = 0;
+    return btree;
 }
 
 static uint32_t read_16(const unsigned char *at)
@@ -94,9 +94,9 @@ static const unsigned char *read_record(const unsigned char *header, int64_t *va
     return at;
 }
 
-static bool read_leaf(struct walk *walk, const unsigned char *page)
+static bool read_leaf(struct btree_walk *walk, const unsigned char *page)
 {
-    size_t page_bytes = walk->leaves->page_bytes, count = read_16(page + CELL_COUNT_AT);
+    size_t page_bytes = walk->btree->page_bytes, count = read_16(page + CELL_COUNT_AT);
     uint64_t next = walk->next, first = next, end = walk->end;
     int64_t *values = walk->values;
     if (LEAF_CELLS_AT + 2 * count > page_bytes)
@@ -120,13 +120,13 @@ static bool read_leaf(struct walk *walk, const unsigned char *page)
     return next > first;
 }
 
-static bool read_page(struct walk *walk, uint32_t number, unsigned depth)
+static bool read_page(struct btree_walk *walk, uint32_t number, unsigned depth)
 {
-    const struct leaves *leaves = walk->leaves;
+    const struct btree *btree = walk->btree;
     unsigned char page[PAGE_BYTES + SLACK_BYTES];
-    size_t page_bytes = leaves->page_bytes;
+    size_t page_bytes = btree->page_bytes;
     if (number < 2 || depth == MAX_DEPTH ||
-        !pages_read(leaves->pages, page, page_bytes, (number - 1) * (int64_t)page_bytes))
+        !vfs_read(btree->vfs, page, page_bytes, (number - 1) * (int64_t)page_bytes))
         return false;
     memset(page + page_bytes, 0, SLACK_BYTES);
     if (page[0] == PAGE_LEAF)
@@ -145,9 +145,9 @@ static bool read_page(struct walk *walk, uint32_t number, unsigned depth)
     return walk->next == walk->end || read_page(walk, read_32(page + LAST_CHILD_AT), depth + 1);
 }
 
-bool leaves_read(const struct leaves *leaves, int64_t first, size_t count, int64_t *values)
+bool btree_read(const struct btree *btree, int64_t first, size_t count, int64_t *values)
 {
-    struct walk walk = {leaves, (uint64_t)first, (uint64_t)first + count, NULL};
+    struct btree_walk walk = {btree, (uint64_t)first, (uint64_t)first + count, NULL};
     walk.values = values;
-    return read_page(&walk, leaves->root, 0) && walk.next == walk.end;
+    return read_page(&walk, btree->root, 0) && walk.next == walk.end;
 }

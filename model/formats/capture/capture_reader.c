@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "model/formats/capture/catalog.h"
 #include "model/formats/capture/btree.h"
-#include "model/formats/import/reader.h"
+#include "model/formats/capture/catalog.h"
 #include "model/formats/capture/vfs.h"
+#include "model/formats/import/reader.h"
 
 enum {
     /* Few enough to be laid into rows while they are still in the processor's cache. */
@@ -14,8 +14,8 @@ enum {
 };
 
 struct capture {
-    struct intake *intake;
-    struct pages *pages;
+    struct ingest *ingest;
+    struct vfs *vfs;
     struct catalog catalog;
     sqlite3_stmt *query;
     size_t batch;
@@ -23,7 +23,7 @@ struct capture {
     int64_t taken;         /* by the latest query */
     double wanted, passed; /* slices, in this pass */
     uint64_t unread;       /* slices */
-    struct leaves leaves;
+    struct btree btree;
     int64_t values[SLICES_A_STEP * SCHEMA_SLICE_FIELDS];
 };
 
@@ -56,7 +56,7 @@ static sqlite3_stmt *select_all(const struct capture *capture, const char *colum
     char sql[sizeof(struct schema_sql) + 64];
     sqlite3_snprintf(sizeof sql, sql, "SELECT id, %s FROM %s", columns, table);
     sqlite3_stmt *query = NULL;
-    sqlite3_prepare_v2(pages_database(capture->pages), sql, -1, &query, NULL);
+    sqlite3_prepare_v2(vfs_database(capture->vfs), sql, -1, &query, NULL);
     return query;
 }
 
@@ -92,7 +92,7 @@ static bool read_table(struct capture *capture, enum schema_table_id id)
            read_row(&capture->catalog, id, query))
         continue;
     sqlite3_finalize(query);
-    return result == SQLITE_DONE && capture->intake->framed;
+    return result == SQLITE_DONE && capture->ingest->framed;
 }
 
 static int64_t read_format(sqlite3 *database)
@@ -104,33 +104,33 @@ static int64_t read_format(sqlite3 *database)
     return format;
 }
 
-static bool damaged(const struct intake *intake, const char *part, struct error *error)
+static bool damaged(const struct ingest *ingest, const char *part, struct error *error)
 {
-    return intake_fits(intake, 0, error) &&
+    return ingest_fits(ingest, 0, error) &&
            error_set(error, "%s is damaged: its %s cannot be read. Copy or record it again",
-                     intake->path, part);
+                     ingest->path, part);
 }
 
 static bool read_tables(struct capture *capture, struct error *error)
 {
-    const struct intake *intake = capture->intake;
-    int64_t format = read_format(pages_database(capture->pages));
+    const struct ingest *ingest = capture->ingest;
+    int64_t format = read_format(vfs_database(capture->vfs));
     if (format > SCHEMA_FORMAT)
         return error_set(error,
                          "%s is in capture format %" PRId64 ", and dstop " DSTOP_VERSION
                          " reads up to format %d. Open it with a newer dstop",
-                         intake->path, format, SCHEMA_FORMAT);
+                         ingest->path, format, SCHEMA_FORMAT);
     if (format != SCHEMA_FORMAT)
-        return damaged(intake, "header", error);
+        return damaged(ingest, "header", error);
     if (!read_texts(capture))
-        return damaged(intake, "raw_text", error);
+        return damaged(ingest, "raw_text", error);
     for (enum schema_table_id id = 0; id < TABLE_COUNT; id++) {
         if (read_table(capture, id))
             continue;
         /* Nothing refers to these two, so the rest is still worth having. */
         if (id != TABLE_LOSS && id != TABLE_NOTE)
-            return damaged(intake, schema_tables[id].name, error);
-        trace_add_note(intake->trace, NOTE_INCOMPLETE, "damaged", NO_ID,
+            return damaged(ingest, schema_tables[id].name, error);
+        trace_add_note(ingest->trace, NOTE_INCOMPLETE, "damaged", NO_ID,
                        "the file is damaged: part of its %s cannot be read. Copy it again",
                        schema_tables[id].name);
     }
@@ -143,10 +143,10 @@ static void describe(struct capture *capture)
     if (catalog->batches.count) {
         qsort(catalog->batches.items, catalog->batches.count, sizeof *catalog->batches.items,
               compare_batches);
-        capture->intake->extent.from_ns = catalog->batches.items[0].times.from_ns;
+        capture->ingest->extent.from_ns = catalog->batches.items[0].times.from_ns;
     }
     if (!catalog->capture.finished)
-        trace_add_note(capture->intake->trace, NOTE_INCOMPLETE, "cut-short", NO_ID,
+        trace_add_note(capture->ingest->trace, NOTE_INCOMPLETE, "cut-short", NO_ID,
                        "the recording was cut short: dstop was still running, was killed or ran "
                        "out of disk space. Its last moments, and ranges that were open then, are "
                        "missing");
@@ -156,14 +156,14 @@ static void close_capture(void *state)
 {
     struct capture *capture = state;
     sqlite3_finalize(capture->query);
-    pages_close(capture->pages);
+    vfs_close(capture->vfs);
     catalog_release(&capture->catalog);
     free(capture);
 }
 
 static bool prepare(struct capture *capture, struct error *error)
 {
-    sqlite3 *database = pages_database(capture->pages);
+    sqlite3 *database = vfs_database(capture->vfs);
     if (sqlite3_create_function(database, "take", SCHEMA_SLICE_FIELDS,
                                 SQLITE_UTF8 | SQLITE_DIRECTONLY, capture, NULL, take_slice,
                                 took_slices) == SQLITE_OK &&
@@ -172,24 +172,24 @@ static bool prepare(struct capture *capture, struct error *error)
                            "WHERE rowid BETWEEN ? AND ?",
                            -1, &capture->query, NULL) == SQLITE_OK)
         return true;
-    return error_set(error, "%s is damaged: %s. Copy or record it again", capture->intake->path,
-                     pages_failure(capture->pages));
+    return error_set(error, "%s is damaged: %s. Copy or record it again", capture->ingest->path,
+                     vfs_failure(capture->vfs));
 }
 
-static void *open_capture(struct intake *intake, int fd, struct error *error)
+static void *open_capture(struct ingest *ingest, int fd, struct error *error)
 {
     struct capture *capture = calloc(1, sizeof *capture);
-    if (!capture || !(capture->pages = pages_open(fd, false))) {
+    if (!capture || !(capture->vfs = vfs_open(fd, false))) {
         free(capture);
         error_set(error, "out of memory");
         return NULL;
     }
-    capture->intake = capture->catalog.intake = intake;
+    capture->ingest = capture->catalog.ingest = ingest;
     if (!read_tables(capture, error) || !prepare(capture, error)) {
         close_capture(capture);
         return NULL;
     }
-    capture->leaves = leaves_find(capture->pages);
+    capture->btree = btree_find(capture->vfs);
     describe(capture);
     return capture;
 }
@@ -202,25 +202,25 @@ static int64_t batch_count(const struct schema_batch *batch)
 static bool begin_pass(void *state, struct error *error)
 {
     struct capture *capture = state;
-    const struct intake *intake = capture->intake;
+    const struct ingest *ingest = capture->ingest;
     uint64_t certain = 0;
     capture->batch = 0;
     capture->wanted = capture->passed = 0;
     for (size_t i = 0; i < capture->catalog.batches.count; i++) {
         const struct schema_batch *batch = &capture->catalog.batches.items[i];
-        if (intake_wants(intake, batch->times))
+        if (ingest_wants(ingest, batch->times))
             capture->wanted += (double)batch_count(batch);
-        if (intake->wants_span && batch->times.from_ns >= intake->span.from_ns &&
-            batch->times.to_ns <= intake->span.to_ns)
+        if (ingest->wants_span && batch->times.from_ns >= ingest->span.from_ns &&
+            batch->times.to_ns <= ingest->span.to_ns)
             certain += (uint64_t)batch_count(batch);
     }
-    return intake_fits(intake, certain, error);
+    return ingest_fits(ingest, certain, error);
 }
 
 /* Whose slices they were is unknown, so every process has lost some. */
 static void lose(struct capture *capture, struct span times, uint64_t count)
 {
-    struct trace *trace = capture->intake->trace;
+    struct trace *trace = capture->ingest->trace;
     capture->unread += count;
     for (uint32_t process = 0; process < trace->processes.count; process++) {
         uint64_t share = count / (trace->processes.count - process);
@@ -233,7 +233,7 @@ static void lose(struct capture *capture, struct span times, uint64_t count)
 static void take_slices(struct capture *capture, int64_t first, int64_t count)
 {
     capture->taken = 0;
-    if (leaves_read(&capture->leaves, first, (size_t)count, capture->values)) {
+    if (btree_read(&capture->btree, first, (size_t)count, capture->values)) {
         capture->taken =
             (int64_t)catalog_add_slices(&capture->catalog, capture->values, (size_t)count);
         return;
@@ -248,35 +248,35 @@ static enum reader_state step(void *state, struct error *error)
 {
     (void)error;
     struct capture *capture = state;
-    struct intake *intake = capture->intake;
+    struct ingest *ingest = capture->ingest;
     const struct schema_batch *batches = capture->catalog.batches.items;
     size_t count = capture->catalog.batches.count;
-    while (capture->batch < count && !intake_wants(intake, batches[capture->batch].times))
+    while (capture->batch < count && !ingest_wants(ingest, batches[capture->batch].times))
         capture->batch++;
     if (capture->batch == count)
         return READER_END;
     const struct schema_batch *batch = &batches[capture->batch];
     int64_t slices = min_ns(batch_count(batch) - capture->offset, SLICES_A_STEP);
     take_slices(capture, batch->first + capture->offset, slices);
-    if (capture->taken < slices && intake->wants_span)
+    if (capture->taken < slices && ingest->wants_span)
         lose(capture, batch->times, (uint64_t)(slices - capture->taken));
-    intake->uncommitted += (uint64_t)slices;
+    ingest->uncommitted += (uint64_t)slices;
     capture->offset += slices;
     if (capture->offset == batch_count(batch)) {
         capture->offset = 0;
         capture->batch++;
     }
     capture->passed += (double)slices;
-    intake->progress = capture->passed / capture->wanted;
+    ingest->progress = capture->passed / capture->wanted;
     if (capture->batch < count)
-        intake->whole_ns = batches[capture->batch].times.from_ns;
+        ingest->whole_ns = batches[capture->batch].times.from_ns;
     return READER_MORE;
 }
 
 static void finish(void *state)
 {
     struct capture *capture = state;
-    struct trace *trace = capture->intake->trace;
+    struct trace *trace = capture->ingest->trace;
     if (capture->unread)
         trace_add_note(trace, NOTE_INCOMPLETE, "damaged", NO_ID,
                        "the file is damaged. Events that cannot be read, counted as lost: %" PRIu64

@@ -21,10 +21,10 @@ union item {
 
 static bool add_capture(struct catalog *catalog, union item *item)
 {
-    struct trace *trace = catalog->intake->trace;
+    struct trace *trace = catalog->ingest->trace;
     const struct schema_capture *capture = &item->capture;
     catalog->capture = *capture;
-    catalog->intake->framed = true;
+    catalog->ingest->framed = true;
     trace->window = capture->window;
     trace->window.to_ns = max_ns(capture->window.from_ns, capture->window.to_ns);
     trace->zero_ns = capture->zero_ns;
@@ -35,27 +35,27 @@ static bool add_capture(struct catalog *catalog, union item *item)
 
 static bool add_process(struct catalog *catalog, union item *item)
 {
-    uint32_t id = trace_add_process(catalog->intake->trace, item->process.pid);
+    uint32_t id = trace_add_process(catalog->ingest->trace, item->process.pid);
     item->process.sync_lane = NO_ID;
     if (id != NO_ID)
-        catalog->intake->trace->processes.items[id] = item->process;
+        catalog->ingest->trace->processes.items[id] = item->process;
     return id != NO_ID;
 }
 
 static bool add_thread(struct catalog *catalog, union item *item)
 {
-    uint32_t id = trace_thread(catalog->intake->trace, item->thread.process, item->thread.tid);
+    uint32_t id = trace_thread(catalog->ingest->trace, item->thread.process, item->thread.tid);
     if (id != catalog->counts[TABLE_THREAD])
         return false;
-    catalog->intake->trace->threads.items[id].name = item->thread.name;
+    catalog->ingest->trace->threads.items[id].name = item->thread.name;
     return true;
 }
 
 static bool add_gpu(struct catalog *catalog, union item *item)
 {
-    uint32_t id = trace_add_gpu(catalog->intake->trace, item->gpu.id);
+    uint32_t id = trace_add_gpu(catalog->ingest->trace, item->gpu.id);
     if (id != NO_ID)
-        catalog->intake->trace->gpus.items[id] = item->gpu;
+        catalog->ingest->trace->gpus.items[id] = item->gpu;
     return id != NO_ID;
 }
 
@@ -63,26 +63,26 @@ static bool add_stream(struct catalog *catalog, union item *item)
 {
     struct stream *stream = &item->stream;
     uint32_t id =
-        trace_stream(catalog->intake->trace, stream->process, stream->context, stream->number);
+        trace_stream(catalog->ingest->trace, stream->process, stream->context, stream->number);
     if (id != catalog->counts[TABLE_STREAM])
         return false;
     stream->lane = NO_ID;
-    catalog->intake->trace->streams.items[id] = *stream;
+    catalog->ingest->trace->streams.items[id] = *stream;
     return true;
 }
 
 static bool add_meter(struct catalog *catalog, union item *item)
 {
-    uint32_t id = trace_add_meter(catalog->intake->trace, "");
+    uint32_t id = trace_add_meter(catalog->ingest->trace, "");
     item->meter.lane = NO_ID;
     if (id != NO_ID)
-        catalog->intake->trace->meters.items[id] = item->meter;
+        catalog->ingest->trace->meters.items[id] = item->meter;
     return id != NO_ID && item->meter.divisor > 0;
 }
 
 static bool fitted(struct catalog *catalog, bool pushed)
 {
-    catalog->intake->trace->failed |= !pushed;
+    catalog->ingest->trace->failed |= !pushed;
     return pushed;
 }
 
@@ -96,8 +96,8 @@ static bool add_lane(struct catalog *catalog, union item *item)
     if (kind < LANE_KINDS && owner >= catalog->counts[owners])
         return false;
     bool usable = kind < LANE_KINDS && (kind != LANE_STREAM ||
-                                        catalog->intake->trace->streams.items[owner].gpu != NO_ID);
-    uint32_t id = usable ? trace_lane(catalog->intake->trace, kind, owner) : NO_ID;
+                                        catalog->ingest->trace->streams.items[owner].gpu != NO_ID);
+    uint32_t id = usable ? trace_lane(catalog->ingest->trace, kind, owner) : NO_ID;
     return fitted(catalog,
                   ARRAY_PUSH(catalog->lanes, (struct catalog_entry){id, usable ? 1U << kind : 0}));
 }
@@ -116,7 +116,7 @@ static bool add_label(struct catalog *catalog, union item *item)
     if (item->label.stream > catalog->counts[TABLE_STREAM])
         return false;
     uint32_t id = item->label.kind < SLICE_KINDS
-                      ? trace_add_label(catalog->intake->trace, &item->label)
+                      ? trace_add_label(catalog->ingest->trace, &item->label)
                       : NO_ID;
     return fitted(catalog, ARRAY_PUSH(catalog->labels,
                                       (struct catalog_entry){id, lane_kinds_of(item->label.kind)}));
@@ -125,14 +125,14 @@ static bool add_label(struct catalog *catalog, union item *item)
 static bool add_loss(struct catalog *catalog, union item *item)
 {
     return item->loss.count > 0 &&
-           fitted(catalog, ARRAY_PUSH(catalog->intake->trace->losses, item->loss));
+           fitted(catalog, ARRAY_PUSH(catalog->ingest->trace->losses, item->loss));
 }
 
 static bool add_note(struct catalog *catalog, union item *item)
 {
     if ((uint32_t)item->note.level > NOTE_INCOMPLETE)
         item->note.level = NOTE_INCOMPLETE;
-    return fitted(catalog, ARRAY_PUSH(catalog->intake->trace->notes, item->note));
+    return fitted(catalog, ARRAY_PUSH(catalog->ingest->trace->notes, item->note));
 }
 
 static bool add_batch(struct catalog *catalog, union item *item)
@@ -140,7 +140,7 @@ static bool add_batch(struct catalog *catalog, union item *item)
     size_t count = catalog->batches.count;
     int64_t previous = count ? catalog->batches.items[count - 1].last : 0;
     return previous < item->batch.first && item->batch.first <= item->batch.last &&
-           (uint64_t)item->batch.last < catalog->intake->size_bytes &&
+           (uint64_t)item->batch.last < catalog->ingest->size_bytes &&
            fitted(catalog, ARRAY_PUSH(catalog->batches, item->batch));
 }
 
@@ -186,7 +186,7 @@ bool catalog_add_row(struct catalog *catalog, enum schema_table_id id, const int
 bool catalog_add_text(struct catalog *catalog, const char *text)
 {
     return fitted(catalog,
-                  ARRAY_PUSH(catalog->texts, trace_add_text(catalog->intake->trace, text)));
+                  ARRAY_PUSH(catalog->texts, trace_add_text(catalog->ingest->trace, text)));
 }
 
 static bool add_slice(struct catalog *catalog, const int64_t *values)
@@ -201,9 +201,9 @@ static bool add_slice(struct catalog *catalog, const int64_t *values)
                          label = catalog->labels.items[values[3]];
     slice.label = label.id;
     if (lane.id == NO_ID || label.id == NO_ID)
-        catalog->newer += catalog->intake->pass == 0;
+        catalog->newer += catalog->ingest->pass == 0;
     else if (lane.lane_kinds & label.lane_kinds)
-        intake_add(catalog->intake, lane.id, slice);
+        ingest_add(catalog->ingest, lane.id, slice);
     else
         return false;
     return true;
@@ -220,7 +220,7 @@ size_t catalog_add_slices(struct catalog *catalog, const int64_t *values, size_t
 void catalog_finish(struct catalog *catalog)
 {
     if (catalog->newer)
-        trace_add_note(catalog->intake->trace, NOTE_INCOMPLETE, "newer-events", NO_ID,
+        trace_add_note(catalog->ingest->trace, NOTE_INCOMPLETE, "newer-events", NO_ID,
                        "events of a kind that this dstop does not know are left out: %" PRIu64
                        ". Open the file with a newer dstop",
                        catalog->newer);

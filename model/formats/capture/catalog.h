@@ -3,8 +3,8 @@
 #ifndef DSTOP_MODEL_FORMATS_CAPTURE_CATALOG_H
 #define DSTOP_MODEL_FORMATS_CAPTURE_CATALOG_H
 
-#include "model/formats/import/ingest.h"
 #include "model/formats/capture/schema.h"
+#include "model/formats/import/ingest.h"
 
 /* A lane or label of the file. A slice's two must have a kind of lane in common. */
 struct catalog_entry {
@@ -12,9 +12,9 @@ struct catalog_entry {
     uint32_t lane_kinds; /* bits */
 };
 
-/* Starts as zeros, but for the intake. */
+/* Starts as zeros, but for the ingest. */
 struct catalog {
-    struct intake *intake;
+    struct ingest *ingest;
     struct schema_capture capture;
     ARRAY(struct schema_batch) batches;
     ARRAY(uint32_t) texts; /* the trace's ids by the file's */

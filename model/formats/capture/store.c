@@ -4,9 +4,9 @@
 
 #include <stdlib.h>
 
-#include "model/io/output.h"
-#include "model/formats/capture/vfs.h"
 #include "model/formats/capture/table_writer.h"
+#include "model/formats/capture/vfs.h"
+#include "model/io/output.h"
 
 #define LONG_NS (250 * MS_NS)
 
@@ -16,8 +16,8 @@ enum {
 
 struct store {
     struct output *output;
-    struct pages *pages;
-    struct tables *tables;
+    struct vfs *vfs;
+    struct table_writer *writer;
     bool appended, finished;
     struct error failure; /* empty until a commit fails; then the file stays as it is */
 };
@@ -25,8 +25,8 @@ struct store {
 static bool commit(struct store *store, struct schema_capture capture, struct error *error)
 {
     if (!store->failure.text[0] &&
-        !(tables_commit(store->tables, capture) && pages_commit(store->pages))) {
-        output_fail(store->output, pages_failure(store->pages), &store->failure);
+        !(table_writer_commit(store->writer, capture) && vfs_commit(store->vfs))) {
+        output_fail(store->output, vfs_failure(store->vfs), &store->failure);
         if (store->appended)
             error_set(&store->failure, "%s. What was recorded until then is kept",
                       store->failure.text);
@@ -43,10 +43,10 @@ struct store *store_open(const char *path, bool replace, struct error *error)
     }
     unsigned flags = OUTPUT_BINARY | OUTPUT_SEEKABLE | (replace ? OUTPUT_REPLACE : 0);
     if ((store->output = output_open(path, flags, error))) {
-        store->pages = pages_open(output_fd(store->output), true);
-        store->tables = store->pages ? tables_open(pages_database(store->pages)) : NULL;
-        if (!store->tables)
-            output_fail(store->output, store->pages ? pages_failure(store->pages) : "out of memory",
+        store->vfs = vfs_open(output_fd(store->output), true);
+        store->writer = store->vfs ? table_writer_open(vfs_database(store->vfs)) : NULL;
+        if (!store->writer)
+            output_fail(store->output, store->vfs ? vfs_failure(store->vfs) : "out of memory",
                         error);
         else if (commit(store, (struct schema_capture){0}, error))
             return store;
@@ -59,8 +59,8 @@ void store_close(struct store *store)
 {
     if (!store)
         return;
-    tables_close(store->tables);
-    pages_close(store->pages);
+    table_writer_close(store->writer);
+    vfs_close(store->vfs);
     if (store->appended && !store->finished)
         output_finish(store->output, &store->failure);
     output_close(store->output);
@@ -81,15 +81,15 @@ static void add_pending(struct store *store, struct trace *trace)
             if (is_long(lane->pending.items[i]))
                 lane->pending.items[kept++] = lane->pending.items[i];
             else
-                tables_add_slice(store->tables, id, lane->pending.items[i]);
+                table_writer_add_slice(store->writer, id, lane->pending.items[i]);
         }
         lane->pending.count = kept;
     }
-    tables_end_batch(store->tables);
+    table_writer_end_batch(store->writer);
     for (uint32_t id = 0; id < trace->lanes.count; id++) {
         struct lane *lane = &trace->lanes.items[id];
         for (size_t i = 0; i < lane->pending.count; i++)
-            tables_add_slice(store->tables, id, lane->pending.items[i]);
+            table_writer_add_slice(store->writer, id, lane->pending.items[i]);
         lane->pending.count = 0;
     }
 }
@@ -98,7 +98,7 @@ static bool append(struct store *store, struct trace *trace, bool last, struct e
 {
     if (store->failure.text[0])
         return error_set(error, "%s", store->failure.text);
-    tables_update(store->tables, trace);
+    table_writer_update(store->writer, trace);
     add_pending(store, trace);
     struct schema_capture capture = schema_capture_of(trace, SPAN_ALL);
     capture.finished = last;
@@ -134,11 +134,11 @@ static void add_committed(struct store *store, const struct trace *trace, struct
                 if (slice.start_ns >= starts.to_ns)
                     break;
                 if (is_long(slice) == long_ones)
-                    tables_add_slice(store->tables, id, slice);
+                    table_writer_add_slice(store->writer, id, slice);
             }
         }
     }
-    tables_end_batch(store->tables);
+    table_writer_end_batch(store->writer);
 }
 
 static void add_open(struct store *store, const struct trace *trace, struct span span)
@@ -150,8 +150,8 @@ static void add_open(struct store *store, const struct trace *trace, struct span
                 continue;
             struct label label = *trace_label(trace, slice.label);
             label.flags |= LABEL_CUT_END;
-            slice.label = tables_add_label(store->tables, &label);
-            tables_add_slice(store->tables, id, slice);
+            slice.label = table_writer_add_label(store->writer, &label);
+            table_writer_add_slice(store->writer, id, slice);
         }
     }
 }
@@ -163,7 +163,7 @@ bool store_save(const struct trace *trace, struct span span, const char *path, b
     if (!store)
         return false;
     struct schema_capture capture = schema_capture_of(trace, span);
-    tables_update(store->tables, trace);
+    table_writer_update(store->writer, trace);
     int64_t stretches = (int64_t)(trace_slice_count(trace) / SLICES_A_STRETCH) + 1;
     int64_t stretch_ns = span_length_ns(capture.window) / stretches;
     struct span starts = {TIME_MIN - 1, capture.window.from_ns};

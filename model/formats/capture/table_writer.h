@@ -4,21 +4,21 @@
 
 #include "model/formats/capture/schema.h"
 
-struct tables;
+struct table_writer;
 
 /* Makes the schema in an empty database, and leaves a transaction open. */
-struct tables *tables_open(sqlite3 *database);
-void tables_close(struct tables *tables);
+struct table_writer *table_writer_open(sqlite3 *database);
+void table_writer_close(struct table_writer *writer);
 
 /* Writes the trace's texts, labels and entities that are new or have changed. */
-void tables_update(struct tables *tables, const struct trace *trace);
-/* A label that the trace does not have. Returns its id. No tables_update may follow. */
-uint32_t tables_add_label(struct tables *tables, const struct label *label);
-void tables_add_slice(struct tables *tables, uint32_t lane, struct slice slice);
+void table_writer_update(struct table_writer *writer, const struct trace *trace);
+/* A label that the trace does not have. Returns its id. No table_writer_update may follow. */
+uint32_t table_writer_add_label(struct table_writer *writer, const struct label *label);
+void table_writer_add_slice(struct table_writer *writer, uint32_t lane, struct slice slice);
 /* Slices that are added between two calls are loaded together, so they should be close in time. */
-void tables_end_batch(struct tables *tables);
+void table_writer_end_batch(struct table_writer *writer);
 /* Writes the capture's own row, commits, and opens the next transaction. False if anything has
  * failed. */
-bool tables_commit(struct tables *tables, struct schema_capture capture);
+bool table_writer_commit(struct table_writer *writer, struct schema_capture capture);
 
 #endif

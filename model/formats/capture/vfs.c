@@ -32,7 +32,7 @@ struct trailer_end {
     char magic[8];
 };
 
-struct pages {
+struct vfs {
     sqlite3_vfs vfs;
     char name[32];
     sqlite3 *database;
@@ -44,32 +44,32 @@ struct pages {
 
 struct file {
     sqlite3_file base;
-    struct pages *pages;
+    struct vfs *vfs;
 };
 
-static struct pages *pages_of(sqlite3_file *file)
+static struct vfs *vfs_of(sqlite3_file *file)
 {
-    return ((struct file *)file)->pages;
+    return ((struct file *)file)->vfs;
 }
 
-static struct held_page *find_held(const struct pages *pages, int64_t offset)
+static struct held_page *find_held(const struct vfs *vfs, int64_t offset)
 {
     uint64_t wanted = htole64((uint64_t)(offset - offset % PAGE_BYTES));
-    for (size_t i = 0; i < pages->held.count; i++)
-        if (pages->held.items[i].offset == wanted)
-            return &pages->held.items[i];
+    for (size_t i = 0; i < vfs->held.count; i++)
+        if (vfs->held.items[i].offset == wanted)
+            return &vfs->held.items[i];
     return NULL;
 }
 
-static bool write_all(struct pages *pages, const void *bytes, size_t size_bytes, int64_t offset)
+static bool write_all(struct vfs *vfs, const void *bytes, size_t size_bytes, int64_t offset)
 {
     for (size_t done = 0; done < size_bytes;) {
-        ssize_t count = pwrite(pages->fd, (const char *)bytes + done, size_bytes - done,
-                               offset + (int64_t)done);
+        ssize_t count =
+            pwrite(vfs->fd, (const char *)bytes + done, size_bytes - done, offset + (int64_t)done);
         if (count < 0 && errno == EINTR)
             continue;
         if (count <= 0) {
-            pages->failure = count < 0 ? errno : ENOSPC;
+            vfs->failure = count < 0 ? errno : ENOSPC;
             return false;
         }
         done += (size_t)count;
@@ -77,46 +77,46 @@ static bool write_all(struct pages *pages, const void *bytes, size_t size_bytes,
     return true;
 }
 
-static int read_bytes(struct pages *pages, void *bytes, int size, int64_t offset)
+static int read_bytes(struct vfs *vfs, void *bytes, int size, int64_t offset)
 {
-    const struct held_page *held = find_held(pages, offset);
+    const struct held_page *held = find_held(vfs, offset);
     if (held && offset % PAGE_BYTES + size <= PAGE_BYTES) {
         memcpy(bytes, held->bytes + offset % PAGE_BYTES, (size_t)size);
         return SQLITE_OK;
     }
-    ssize_t count = pread(pages->fd, bytes, (size_t)size, offset);
+    ssize_t count = pread(vfs->fd, bytes, (size_t)size, offset);
     if (count < 0) {
-        pages->failure = errno;
+        vfs->failure = errno;
         return SQLITE_IOERR_READ;
     }
     memset((char *)bytes + count, 0, (size_t)(size - count));
     return count == size ? SQLITE_OK : SQLITE_IOERR_SHORT_READ;
 }
 
-bool pages_read(struct pages *pages, void *bytes, size_t size_bytes, int64_t offset)
+bool vfs_read(struct vfs *vfs, void *bytes, size_t size_bytes, int64_t offset)
 {
-    return read_bytes(pages, bytes, (int)size_bytes, offset) == SQLITE_OK;
+    return read_bytes(vfs, bytes, (int)size_bytes, offset) == SQLITE_OK;
 }
 
 static int file_read(sqlite3_file *file, void *bytes, int size, sqlite3_int64 offset)
 {
-    return read_bytes(pages_of(file), bytes, size, offset);
+    return read_bytes(vfs_of(file), bytes, size, offset);
 }
 
 static int file_write(sqlite3_file *file, const void *bytes, int size, sqlite3_int64 offset)
 {
-    struct pages *pages = pages_of(file);
+    struct vfs *vfs = vfs_of(file);
     if (size != PAGE_BYTES || offset % PAGE_BYTES != 0)
         return SQLITE_IOERR_WRITE;
-    if (offset + size > pages->size_bytes)
-        pages->size_bytes = offset + size;
-    if (offset >= pages->committed_bytes)
-        return write_all(pages, bytes, PAGE_BYTES, offset) ? SQLITE_OK : SQLITE_IOERR_WRITE;
-    struct held_page *held = find_held(pages, offset);
+    if (offset + size > vfs->size_bytes)
+        vfs->size_bytes = offset + size;
+    if (offset >= vfs->committed_bytes)
+        return write_all(vfs, bytes, PAGE_BYTES, offset) ? SQLITE_OK : SQLITE_IOERR_WRITE;
+    struct held_page *held = find_held(vfs, offset);
     if (!held) {
-        if (!ARRAY_RESERVE(pages->held, pages->held.count + 1))
+        if (!ARRAY_RESERVE(vfs->held, vfs->held.count + 1))
             return SQLITE_IOERR_NOMEM;
-        held = &pages->held.items[pages->held.count++];
+        held = &vfs->held.items[vfs->held.count++];
         held->offset = htole64((uint64_t)offset);
     }
     memcpy(held->bytes, bytes, PAGE_BYTES);
@@ -125,13 +125,13 @@ static int file_write(sqlite3_file *file, const void *bytes, int size, sqlite3_i
 
 static int file_size(sqlite3_file *file, sqlite3_int64 *size_bytes)
 {
-    *size_bytes = pages_of(file)->size_bytes;
+    *size_bytes = vfs_of(file)->size_bytes;
     return SQLITE_OK;
 }
 
 static int file_traits(sqlite3_file *file)
 {
-    return pages_of(file)->writing ? SQLITE_IOCAP_POWERSAFE_OVERWRITE : SQLITE_IOCAP_IMMUTABLE;
+    return vfs_of(file)->writing ? SQLITE_IOCAP_POWERSAFE_OVERWRITE : SQLITE_IOCAP_IMMUTABLE;
 }
 
 #define UNUSED __attribute__((unused))
@@ -167,8 +167,8 @@ static int file_sector_bytes(sqlite3_file *file UNUSED)
     return PAGE_BYTES;
 }
 
-static int vfs_open(sqlite3_vfs *vfs, const char *name UNUSED, sqlite3_file *file, int flags,
-                    int *granted)
+static int open_file(sqlite3_vfs *vfs, const char *name UNUSED, sqlite3_file *file, int flags,
+                     int *granted)
 {
     static const sqlite3_io_methods methods = {
         .iVersion = 1,
@@ -210,26 +210,25 @@ static int vfs_full_path(sqlite3_vfs *vfs UNUSED, const char *name, int size, ch
     return SQLITE_OK;
 }
 
-static uint32_t held_checksum(const struct pages *pages, size_t count)
+static uint32_t held_checksum(const struct vfs *vfs, size_t count)
 {
     return htole32(
-        (uint32_t)crc32_z(0, (const void *)pages->held.items, count * sizeof(struct held_page)));
+        (uint32_t)crc32_z(0, (const void *)vfs->held.items, count * sizeof(struct held_page)));
 }
 
-static void read_trailer(struct pages *pages)
+static void read_trailer(struct vfs *vfs)
 {
     struct trailer_end end;
-    int64_t end_at = pages->size_bytes - (int64_t)sizeof end;
-    if (end_at < 0 || pread(pages->fd, &end, sizeof end, end_at) != sizeof end ||
+    int64_t end_at = vfs->size_bytes - (int64_t)sizeof end;
+    if (end_at < 0 || pread(vfs->fd, &end, sizeof end, end_at) != sizeof end ||
         memcmp(end.magic, TRAILER_MAGIC, sizeof end.magic) != 0)
         return;
     size_t count = le32toh(end.count);
     int64_t size_bytes = (int64_t)(count * sizeof(struct held_page));
-    if (count <= MAX_HELD_PAGES && size_bytes <= end_at && ARRAY_RESERVE(pages->held, count) &&
-        pread(pages->fd, pages->held.items, (size_t)size_bytes, end_at - size_bytes) ==
-            size_bytes &&
-        held_checksum(pages, count) == end.checksum)
-        pages->held.count = count;
+    if (count <= MAX_HELD_PAGES && size_bytes <= end_at && ARRAY_RESERVE(vfs->held, count) &&
+        pread(vfs->fd, vfs->held.items, (size_t)size_bytes, end_at - size_bytes) == size_bytes &&
+        held_checksum(vfs, count) == end.checksum)
+        vfs->held.count = count;
 }
 
 static void distrust(sqlite3 *database)
@@ -245,83 +244,83 @@ static void distrust(sqlite3 *database)
     sqlite3_exec(database, "PRAGMA cell_size_check = ON", NULL, NULL, NULL);
 }
 
-struct pages *pages_open(int fd, bool writing)
+struct vfs *vfs_open(int fd, bool writing)
 {
     struct stat status;
     const sqlite3_vfs *usual = sqlite3_vfs_find(NULL);
-    struct pages *pages = usual && fstat(fd, &status) == 0 ? calloc(1, sizeof *pages) : NULL;
-    if (!pages)
+    struct vfs *vfs = usual && fstat(fd, &status) == 0 ? calloc(1, sizeof *vfs) : NULL;
+    if (!vfs)
         return NULL;
-    *pages = (struct pages){.vfs = *usual, .fd = fd, .writing = writing};
-    pages->committed_bytes = pages->size_bytes = status.st_size;
-    snprintf(pages->name, sizeof pages->name, "dstop-%p", (void *)pages);
-    pages->vfs.zName = pages->name;
-    pages->vfs.pAppData = pages;
-    pages->vfs.szOsFile = sizeof(struct file);
-    pages->vfs.xOpen = vfs_open;
-    pages->vfs.xDelete = vfs_delete;
-    pages->vfs.xAccess = vfs_access;
-    pages->vfs.xFullPathname = vfs_full_path;
+    *vfs = (struct vfs){.vfs = *usual, .fd = fd, .writing = writing};
+    vfs->committed_bytes = vfs->size_bytes = status.st_size;
+    snprintf(vfs->name, sizeof vfs->name, "dstop-%p", (void *)vfs);
+    vfs->vfs.zName = vfs->name;
+    vfs->vfs.pAppData = vfs;
+    vfs->vfs.szOsFile = sizeof(struct file);
+    vfs->vfs.xOpen = open_file;
+    vfs->vfs.xDelete = vfs_delete;
+    vfs->vfs.xAccess = vfs_access;
+    vfs->vfs.xFullPathname = vfs_full_path;
     if (!writing)
-        read_trailer(pages);
+        read_trailer(vfs);
     int flags = SQLITE_OPEN_NOMUTEX | (writing ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY);
-    if (sqlite3_vfs_register(&pages->vfs, 0) != SQLITE_OK ||
-        sqlite3_open_v2("file", &pages->database, flags, pages->name) != SQLITE_OK) {
-        pages_close(pages);
+    if (sqlite3_vfs_register(&vfs->vfs, 0) != SQLITE_OK ||
+        sqlite3_open_v2("file", &vfs->database, flags, vfs->name) != SQLITE_OK) {
+        vfs_close(vfs);
         return NULL;
     }
     if (!writing)
-        distrust(pages->database);
-    sqlite3_exec(pages->database, "PRAGMA temp_store = MEMORY", NULL, NULL, NULL);
-    return pages;
+        distrust(vfs->database);
+    sqlite3_exec(vfs->database, "PRAGMA temp_store = MEMORY", NULL, NULL, NULL);
+    return vfs;
 }
 
-static void cut_to_committed(struct pages *pages)
+static void cut_to_committed(struct vfs *vfs)
 {
     /* What lies beyond is harmless, so a failure is only noted. */
-    if (ftruncate(pages->fd, pages->committed_bytes) != 0)
-        pages->failure = errno;
+    if (ftruncate(vfs->fd, vfs->committed_bytes) != 0)
+        vfs->failure = errno;
 }
 
-void pages_close(struct pages *pages)
+void vfs_close(struct vfs *vfs)
 {
-    if (!pages)
+    if (!vfs)
         return;
-    sqlite3_close(pages->database);
-    sqlite3_vfs_unregister(&pages->vfs);
-    if (pages->writing && pages->size_bytes > pages->committed_bytes)
-        cut_to_committed(pages);
-    free(pages->held.items);
-    free(pages);
+    sqlite3_close(vfs->database);
+    sqlite3_vfs_unregister(&vfs->vfs);
+    if (vfs->writing && vfs->size_bytes > vfs->committed_bytes)
+        cut_to_committed(vfs);
+    free(vfs->held.items);
+    free(vfs);
 }
 
-sqlite3 *pages_database(const struct pages *pages)
+sqlite3 *vfs_database(const struct vfs *vfs)
 {
-    return pages->database;
+    return vfs->database;
 }
 
-bool pages_commit(struct pages *pages)
+bool vfs_commit(struct vfs *vfs)
 {
-    size_t count = pages->held.count, held_bytes = count * sizeof(struct held_page);
-    struct trailer_end end = {htole32((uint32_t)count), held_checksum(pages, count), {0}};
+    size_t count = vfs->held.count, held_bytes = count * sizeof(struct held_page);
+    struct trailer_end end = {htole32((uint32_t)count), held_checksum(vfs, count), {0}};
     memcpy(end.magic, TRAILER_MAGIC, sizeof end.magic);
-    if (!write_all(pages, pages->held.items, held_bytes, pages->size_bytes) ||
-        !write_all(pages, &end, sizeof end, pages->size_bytes + (int64_t)held_bytes)) {
-        cut_to_committed(pages);
+    if (!write_all(vfs, vfs->held.items, held_bytes, vfs->size_bytes) ||
+        !write_all(vfs, &end, sizeof end, vfs->size_bytes + (int64_t)held_bytes)) {
+        cut_to_committed(vfs);
         return false;
     }
-    pages->committed_bytes = pages->size_bytes;
+    vfs->committed_bytes = vfs->size_bytes;
     for (size_t i = 0; i < count; i++) {
-        const struct held_page *held = &pages->held.items[i];
-        if (!write_all(pages, held->bytes, PAGE_BYTES, (int64_t)le64toh(held->offset)))
+        const struct held_page *held = &vfs->held.items[i];
+        if (!write_all(vfs, held->bytes, PAGE_BYTES, (int64_t)le64toh(held->offset)))
             return false;
     }
-    pages->held.count = 0;
-    cut_to_committed(pages);
+    vfs->held.count = 0;
+    cut_to_committed(vfs);
     return true;
 }
 
-const char *pages_failure(const struct pages *pages)
+const char *vfs_failure(const struct vfs *vfs)
 {
-    return pages->failure ? strerror(pages->failure) : sqlite3_errmsg(pages->database);
+    return vfs->failure ? strerror(vfs->failure) : sqlite3_errmsg(vfs->database);
 }

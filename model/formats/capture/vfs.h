@@ -12,19 +12,19 @@ enum {
     PAGE_BYTES = 4096
 };
 
-struct pages;
+struct vfs;
 
 /* Borrows `fd`. A file that is only read is not trusted: none of its views, triggers or virtual
  * tables run. NULL when memory runs out. */
-struct pages *pages_open(int fd, bool writing);
-/* Drops whatever was written since the last pages_commit. */
-void pages_close(struct pages *pages);
-sqlite3 *pages_database(const struct pages *pages);
+struct vfs *vfs_open(int fd, bool writing);
+/* Drops whatever was written since the last vfs_commit. */
+void vfs_close(struct vfs *vfs);
+sqlite3 *vfs_database(const struct vfs *vfs);
 /* Part or all of one page, as SQLite would see it. */
-bool pages_read(struct pages *pages, void *bytes, size_t size_bytes, int64_t offset);
+bool vfs_read(struct vfs *vfs, void *bytes, size_t size_bytes, int64_t offset);
 /* Makes the transactions that SQLite has committed part of the file. */
-bool pages_commit(struct pages *pages);
+bool vfs_commit(struct vfs *vfs);
 /* Why the latest operation failed, in the system's words where it was the system that failed. */
-const char *pages_failure(const struct pages *pages);
+const char *vfs_failure(const struct vfs *vfs);
 
 #endif

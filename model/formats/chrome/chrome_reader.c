@@ -3,12 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "model/formats/capture/catalog.h"
 #include "model/formats/chrome/kineto.h"
 #include "model/formats/import/process_table.h"
-#include "model/formats/capture/catalog.h"
 
 struct chrome {
-    struct intake *intake;
+    struct ingest *ingest;
     int fd;
     struct records *records;
     struct kineto *kineto;
@@ -27,7 +27,7 @@ static bool take_row(struct chrome *chrome, const struct record *record)
         return catalog_add_slices(&chrome->catalog, values, 1);
     if (strcmp(table, "format") == 0)
         chrome->newer = values[0] > SCHEMA_FORMAT;
-    if (chrome->intake->pass > 0)
+    if (chrome->ingest->pass > 0)
         return true;
     if (strcmp(table, "raw_text") == 0)
         return catalog_add_text(&chrome->catalog, record->texts[KEY_TEXT]);
@@ -51,7 +51,7 @@ static void take(void *context, const struct record *record)
         const int64_t row[] = {numbers[KEY_OWN], numbers[KEY_TIME], numbers[KEY_DURATION],
                                numbers[KEY_OWN + 1], numbers[KEY_OWN + 2]};
         if (!catalog_add_slices(&chrome->catalog, row, 1))
-            chrome->intake->refused += chrome->intake->pass == 0;
+            chrome->ingest->refused += chrome->ingest->pass == 0;
     }
 }
 
@@ -64,15 +64,15 @@ static void close_trace(void *state)
     free(chrome);
 }
 
-static void *open_trace(struct intake *intake, int fd, struct error *error)
+static void *open_trace(struct ingest *ingest, int fd, struct error *error)
 {
     struct chrome *chrome = calloc(1, sizeof *chrome);
-    if (!chrome || !(chrome->kineto = kineto_open(intake))) {
+    if (!chrome || !(chrome->kineto = kineto_open(ingest))) {
         free(chrome);
         error_set(error, "out of memory");
         return NULL;
     }
-    chrome->intake = chrome->catalog.intake = intake;
+    chrome->ingest = chrome->catalog.ingest = ingest;
     chrome->fd = fd;
     return chrome;
 }
@@ -81,7 +81,7 @@ static bool begin_pass(void *state, struct error *error)
 {
     struct chrome *chrome = state;
     records_close(chrome->records);
-    chrome->records = records_open(chrome->intake, chrome->fd, take, chrome);
+    chrome->records = records_open(chrome->ingest, chrome->fd, take, chrome);
     return chrome->records || error_set(error, "out of memory");
 }
 
@@ -89,8 +89,8 @@ static enum reader_state step(void *state, struct error *error)
 {
     struct chrome *chrome = state;
     enum reader_state result = records_step(chrome->records, error);
-    if ((chrome->newer || chrome->inconsistent) && !chrome->intake->trace->failed) {
-        error_set(error, "%s %s", chrome->intake->path,
+    if ((chrome->newer || chrome->inconsistent) && !chrome->ingest->trace->failed) {
+        error_set(error, "%s %s", chrome->ingest->path,
                   chrome->newer ? "was exported in a newer format. Open it with a newer dstop"
                                 : "is damaged: its \"dstop\" tables do not agree. Export it again");
         return READER_FAILED;
@@ -108,7 +108,7 @@ static void finish(void *state)
     else
         kineto_finish(chrome->kineto, records_base_ns(chrome->records));
     if (records_finish(chrome->records))
-        roster_cut_coverage(chrome->intake->trace);
+        process_table_cut_coverage(chrome->ingest->trace);
 }
 
 const struct reader chrome_reader = {false, open_trace, begin_pass, step, finish, close_trace};

@@ -31,15 +31,15 @@ static size_t escape_bytes(const char *at)
 }
 
 /* strchr finds the NUL too, which is wanted: the text may have been cut anywhere. */
-static bool could_close(const char *quote, enum mend_place place)
+static bool could_close(const char *quote, enum json_repair_place place)
 {
     const char *next = skip_blanks(quote + 1);
-    if (place == MEND_KEY || *next == '\0')
+    if (place == JSON_REPAIR_KEY || *next == '\0')
         return true;
     const char *after = skip_blanks(next + 1);
     if (*next == ',')
-        return strchr(place == MEND_ITEM ? "\"{[]-0123456789tfn" : "\"}", *after);
-    return *next == (place == MEND_ITEM ? ']' : '}') && strchr(",]}", *after);
+        return strchr(place == JSON_REPAIR_ITEM ? "\"{[]-0123456789tfn" : "\"}", *after);
+    return *next == (place == JSON_REPAIR_ITEM ? ']' : '}') && strchr(",]}", *after);
 }
 
 static bool closes_name(const char *quote)
@@ -67,13 +67,14 @@ static const char *find_name_end(const char *at, const char *end)
 
 /* Whether a quote that seemed escaped was the closing one, after a bare backslash. It was if JSON
  * goes on from it, with nothing but punctuation before `next`, where reading on went wrong. */
-static bool closed_before(const char *quote, const char *next, enum mend_place place)
+static bool closed_before(const char *quote, const char *next, enum json_repair_place place)
 {
     return quote && could_close(quote, place) && quote + 1 < next &&
            quote + 1 + strspn(quote + 1, " \t\r\n,{}[]") == next;
 }
 
-const char *mend_find_end(const char *text, const char *end, enum mend_place place, bool *valid)
+const char *json_repair_find_end(const char *text, const char *end, enum json_repair_place place,
+                                 bool *valid)
 {
     const char *escaped = NULL;
     *valid = true;
@@ -91,10 +92,10 @@ const char *mend_find_end(const char *text, const char *end, enum mend_place pla
             *valid = false;
             if (closed_before(escaped, at, place))
                 return escaped;
-            const char *name_end = place == MEND_NAME ? find_name_end(at, end) : NULL;
+            const char *name_end = place == JSON_REPAIR_NAME ? find_name_end(at, end) : NULL;
             if (name_end)
                 return name_end;
-            place = place == MEND_NAME ? MEND_MEMBER : place;
+            place = place == JSON_REPAIR_NAME ? JSON_REPAIR_MEMBER : place;
         } else if ((unsigned char)*at < ' ') {
             *valid = false;
         }
@@ -102,23 +103,23 @@ const char *mend_find_end(const char *text, const char *end, enum mend_place pla
     return !*valid && closed_before(escaped, end, place) ? escaped : NULL;
 }
 
-size_t mend_escape(const char *text, const char *end, char *mended)
+size_t json_repair_escape(const char *text, const char *end, char *repaired)
 {
     /* Where one backslash is bare, all are: C:\new\work has no line break in it. */
     bool bare = false;
     for (const char *at = text; at < end && !bare; at++)
         if (*at == '\\')
             bare = escape_bytes(at) == 0 || ++at == end;
-    char *out = mended;
+    char *out = repaired;
     *out++ = '"';
     for (const char *at = text; at < end; at++) {
         if (*at == '\\' && !bare)
             out = mempcpy(out, at++, 2);
         else if (*at == '\\' || *at == '"' || (unsigned char)*at < ' ')
-            out += snprintf(out, MEND_GROWTH + 1, "\\u%04x", *at ? (unsigned)*at : 0xFFFDU);
+            out += snprintf(out, JSON_REPAIR_GROWTH + 1, "\\u%04x", *at ? (unsigned)*at : 0xFFFDU);
         else
             *out++ = *at;
     }
     *out++ = '"';
-    return (size_t)(out - mended);
+    return (size_t)(out - repaired);
 }

@@ -7,19 +7,20 @@
 #include <stddef.h>
 
 enum {
-    MEND_GROWTH = 6 /* the most bytes that one can become */
+    JSON_REPAIR_GROWTH = 6 /* the most bytes that one can become */
 };
 
-enum mend_place {
-    MEND_KEY,
-    MEND_MEMBER, /* a value in an object */
-    MEND_NAME,   /* the value of an event's name */
-    MEND_ITEM,   /* a value in an array */
+enum json_repair_place {
+    JSON_REPAIR_KEY,
+    JSON_REPAIR_MEMBER, /* a value in an object */
+    JSON_REPAIR_NAME,   /* the value of an event's name */
+    JSON_REPAIR_ITEM,   /* a value in an array */
 };
 
 /* `text` follows the opening quote. Gives the closing one, or NULL if none lies before `end`. */
-const char *mend_find_end(const char *text, const char *end, enum mend_place place, bool *valid);
+const char *json_repair_find_end(const char *text, const char *end, enum json_repair_place place,
+                                 bool *valid);
 /* Writes the string, with its quotes, as valid JSON. Returns how many bytes that took. */
-size_t mend_escape(const char *text, const char *end, char *mended);
+size_t json_repair_escape(const char *text, const char *end, char *repaired);
 
 #endif

@@ -18,10 +18,10 @@ enum {
     BUFFER_BYTES = 3 * AHEAD_BYTES
 };
 
-struct scan {
+struct json_scan {
     gzFile file;
     bool ended, skipping;
-    struct scan_position start; /* of the buffer */
+    struct json_scan_position start; /* of the buffer */
     size_t count, at, piece_at;
     bool standing_in;
 
@@ -30,18 +30,18 @@ struct scan {
     char previous; /* the latest token's first byte */
     bool after_name;
 
-    uint64_t mended_count;
-    struct scan_position first_mended;
+    uint64_t repaired_count;
+    struct json_scan_position first_repaired;
     char buffer[BUFFER_BYTES + 1];
-    char mended[SCAN_MAX_STRING_BYTES * MEND_GROWTH + 16];
+    char repaired[SCAN_MAX_STRING_BYTES * JSON_REPAIR_GROWTH + 16];
 };
 
-struct scan *scan_open(int fd)
+struct json_scan *json_scan_open(int fd)
 {
     /* The buffers are megabytes long, and a small file touches little of them. */
-    struct scan *scan = malloc(sizeof *scan);
+    struct json_scan *scan = malloc(sizeof *scan);
     if (scan)
-        memset(scan, 0, offsetof(struct scan, buffer));
+        memset(scan, 0, offsetof(struct json_scan, buffer));
     int own = scan && lseek(fd, 0, SEEK_SET) == 0 ? fcntl(fd, F_DUPFD_CLOEXEC, 3) : -1;
     if (own >= 0 && (scan->file = gzdopen(own, "rb"))) {
         gzbuffer(scan->file, 1 << 16);
@@ -54,34 +54,34 @@ struct scan *scan_open(int fd)
     return NULL;
 }
 
-void scan_close(struct scan *scan)
+void json_scan_close(struct json_scan *scan)
 {
     if (scan)
         gzclose(scan->file);
     free(scan);
 }
 
-static struct scan_position position_at(const struct scan *scan, size_t at)
+static struct json_scan_position position_at(const struct json_scan *scan, size_t at)
 {
-    struct scan_position position = {scan->start.line, scan->start.byte + at};
+    struct json_scan_position position = {scan->start.line, scan->start.byte + at};
     const char *end = scan->buffer + at;
     for (const char *line = scan->buffer; (line = memchr(line, '\n', (size_t)(end - line))); line++)
         position.line++;
     return position;
 }
 
-static size_t index_of(const struct scan *scan, size_t offset)
+static size_t index_of(const struct json_scan *scan, size_t offset)
 {
     size_t at = scan->piece_at + (scan->standing_in ? 0 : offset);
     return at < scan->at ? at : scan->at;
 }
 
-struct scan_position scan_position(const struct scan *scan, size_t offset)
+struct json_scan_position json_scan_position(const struct json_scan *scan, size_t offset)
 {
     return position_at(scan, index_of(scan, offset));
 }
 
-static void refill(struct scan *scan)
+static void refill(struct json_scan *scan)
 {
     if (scan->ended || scan->count - scan->at >= AHEAD_BYTES)
         return;
@@ -113,33 +113,33 @@ static bool is_word(char c)
 }
 
 /* What scanning one token found. */
-struct token {
-    enum scan_state state;
+struct json_token {
+    enum json_scan_state state;
     size_t count;
-    const char *stand_in; /* or NULL; for a string it is `mended`, not yet written */
+    const char *stand_in; /* or NULL; for a string it is `repaired`, not yet written */
 };
 
-static struct token read_string(struct scan *scan, const char *at)
+static struct json_token read_string(struct json_scan *scan, const char *at)
 {
     bool in_object = scan->open[scan->depth] == '{';
     bool in_event = scan->depth >= 2 && scan->open[scan->depth - 1] == '[';
-    enum mend_place place = !in_object                     ? MEND_ITEM
-                            : scan->previous != ':'        ? MEND_KEY
-                            : scan->after_name && in_event ? MEND_NAME
-                                                           : MEND_MEMBER;
+    enum json_repair_place place = !in_object                     ? JSON_REPAIR_ITEM
+                                   : scan->previous != ':'        ? JSON_REPAIR_KEY
+                                   : scan->after_name && in_event ? JSON_REPAIR_NAME
+                                                                  : JSON_REPAIR_MEMBER;
     size_t left = scan->count - scan->at - 1;
     bool valid, limited = left > SCAN_MAX_STRING_BYTES;
-    const char *end =
-        mend_find_end(at + 1, at + 1 + (limited ? SCAN_MAX_STRING_BYTES + 1 : left), place, &valid);
+    const char *end = json_repair_find_end(
+        at + 1, at + 1 + (limited ? SCAN_MAX_STRING_BYTES + 1 : left), place, &valid);
     if (!end)
-        return (struct token){.state = limited ? SCAN_LONG_STRING : SCAN_END};
-    if (place == MEND_KEY)
+        return (struct json_token){.state = limited ? SCAN_LONG_STRING : SCAN_END};
+    if (place == JSON_REPAIR_KEY)
         scan->after_name = end - at == 5 && memcmp(at, "\"name", 5) == 0;
-    return (struct token){SCAN_PIECE, (size_t)(end - at) + 1, valid ? NULL : scan->mended};
+    return (struct json_token){SCAN_PIECE, (size_t)(end - at) + 1, valid ? NULL : scan->repaired};
 }
 
 /* C's printf writes inf and nan where a rate or share has no value. */
-static struct token read_word(const char *at)
+static struct json_token read_word(const char *at)
 {
     size_t count = 1;
     while (count <= SCAN_MAX_NUMBER_BYTES && is_word(at[count]))
@@ -147,24 +147,25 @@ static struct token read_word(const char *at)
     const char *word = at + (*at == '-');
     bool unnumbered = isalpha((unsigned char)*word) &&
                       (strncasecmp(word, "inf", 3) == 0 || strncasecmp(word, "nan", 3) == 0);
-    return (struct token){count > SCAN_MAX_NUMBER_BYTES ? SCAN_LONG_NUMBER : SCAN_PIECE, count,
-                          unnumbered ? "null" : NULL};
+    return (struct json_token){count > SCAN_MAX_NUMBER_BYTES ? SCAN_LONG_NUMBER : SCAN_PIECE, count,
+                               unnumbered ? "null" : NULL};
 }
 
-static struct token read_token(struct scan *scan)
+static struct json_token read_token(struct json_scan *scan)
 {
     const char *at = scan->buffer + scan->at;
     if (*at == '"')
         return read_string(scan, at);
     if (*at == '{' || *at == '[')
-        return (struct token){scan->depth == SCAN_MAX_DEPTH ? SCAN_TOO_DEEP : SCAN_PIECE, 1, NULL};
+        return (struct json_token){scan->depth == SCAN_MAX_DEPTH ? SCAN_TOO_DEEP : SCAN_PIECE, 1,
+                                   NULL};
     if ((*at == '}' || *at == ']') && scan->previous == ',')
-        return (struct token){SCAN_PIECE, 1, *at == '}' ? "\"\":null}" : "null]"};
+        return (struct json_token){SCAN_PIECE, 1, *at == '}' ? "\"\":null}" : "null]"};
     return *at != ',' && *at != ':' && is_word(*at) ? read_word(at)
-                                                    : (struct token){SCAN_PIECE, 1, NULL};
+                                                    : (struct json_token){SCAN_PIECE, 1, NULL};
 }
 
-static void pass_over(struct scan *scan, struct token token)
+static void pass_over(struct json_scan *scan, struct json_token token)
 {
     char first = scan->previous = scan->buffer[scan->at];
     if (first == '{' || first == '[')
@@ -174,15 +175,16 @@ static void pass_over(struct scan *scan, struct token token)
     scan->at += token.count;
 }
 
-static struct scan_piece stand_in(struct scan *scan, struct token token)
+static struct json_scan_piece stand_in(struct json_scan *scan, struct json_token token)
 {
     const char *at = scan->buffer + scan->at;
-    if (token.stand_in != scan->mended)
-        return (struct scan_piece){(const void *)token.stand_in, strlen(token.stand_in)};
-    if (scan->mended_count++ == 0)
-        scan->first_mended = position_at(scan, scan->at);
-    return (struct scan_piece){(const void *)scan->mended,
-                               mend_escape(at + 1, at + token.count - 1, scan->mended)};
+    if (token.stand_in != scan->repaired)
+        return (struct json_scan_piece){(const void *)token.stand_in, strlen(token.stand_in)};
+    if (scan->repaired_count++ == 0)
+        scan->first_repaired = position_at(scan, scan->at);
+    return (struct json_scan_piece){
+        (const void *)scan->repaired,
+        json_repair_escape(at + 1, at + token.count - 1, scan->repaired)};
 }
 
 static bool starts_event(const char *at, char previous)
@@ -193,7 +195,7 @@ static bool starts_event(const char *at, char previous)
     return strncmp(at, "\"ph\"", 4) == 0 || strncmp(at, "\"name\"", 6) == 0;
 }
 
-static void skip(struct scan *scan, size_t end)
+static void skip(struct json_scan *scan, size_t end)
 {
     for (; scan->at < end && !starts_event(scan->buffer + scan->at, scan->previous); scan->at++)
         if (!is_blank(scan->buffer[scan->at]))
@@ -201,7 +203,7 @@ static void skip(struct scan *scan, size_t end)
     scan->skipping = scan->at == end;
 }
 
-static enum scan_state end_state(struct scan *scan)
+static enum json_scan_state end_state(struct json_scan *scan)
 {
     int code;
     gzerror(scan->file, &code);
@@ -211,7 +213,7 @@ static enum scan_state end_state(struct scan *scan)
     return code == Z_OK || code == Z_BUF_ERROR ? SCAN_END : SCAN_BROKEN;
 }
 
-enum scan_state scan_next(struct scan *scan, struct scan_piece *piece)
+enum json_scan_state json_scan_next(struct json_scan *scan, struct json_scan_piece *piece)
 {
     refill(scan);
     if (scan->at == scan->count)
@@ -226,7 +228,7 @@ enum scan_state scan_next(struct scan *scan, struct scan_piece *piece)
             scan->at++;
             continue;
         }
-        struct token token = read_token(scan);
+        struct json_token token = read_token(scan);
         if ((token.state != SCAN_PIECE || token.stand_in) && scan->at > scan->piece_at)
             break;
         if (token.state != SCAN_PIECE)
@@ -238,12 +240,12 @@ enum scan_state scan_next(struct scan *scan, struct scan_piece *piece)
         if (token.stand_in)
             return SCAN_PIECE;
     }
-    *piece = (struct scan_piece){(const void *)(scan->buffer + scan->piece_at),
-                                 scan->at - scan->piece_at};
+    *piece = (struct json_scan_piece){(const void *)(scan->buffer + scan->piece_at),
+                                      scan->at - scan->piece_at};
     return SCAN_PIECE;
 }
 
-void scan_skip_to_event(struct scan *scan, size_t offset, const char *open)
+void json_scan_skip_to_event(struct json_scan *scan, size_t offset, const char *open)
 {
     scan->at = index_of(scan, offset);
     scan->skipping = true;
@@ -252,13 +254,13 @@ void scan_skip_to_event(struct scan *scan, size_t offset, const char *open)
     memcpy(scan->open + 1, open, scan->depth);
 }
 
-uint64_t scan_mended(const struct scan *scan, struct scan_position *first)
+uint64_t scan_repaired(const struct json_scan *scan, struct json_scan_position *first)
 {
-    *first = scan->first_mended;
-    return scan->mended_count;
+    *first = scan->first_repaired;
+    return scan->repaired_count;
 }
 
-uint64_t scan_read_bytes(const struct scan *scan)
+uint64_t json_scan_read_bytes(const struct json_scan *scan)
 {
     return (uint64_t)gzoffset(scan->file);
 }

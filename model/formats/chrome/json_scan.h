@@ -1,4 +1,4 @@
-/* Hands a JSON file, plain or gzipped, to a strict parser in pieces, and mends on the way what
+/* Hands a JSON file, plain or gzipped, to a strict parser in pieces, and repairs on the way what
  * PyTorch is known to write wrongly. Valid JSON passes unchanged. */
 #ifndef DSTOP_MODEL_FORMATS_CHROME_JSON_SCAN_H
 #define DSTOP_MODEL_FORMATS_CHROME_JSON_SCAN_H
@@ -13,7 +13,7 @@ enum {
     SCAN_MAX_STRING_BYTES = 1 << 20
 };
 
-enum scan_state {
+enum json_scan_state {
     SCAN_PIECE,
     SCAN_END,
     SCAN_BROKEN, /* the end, because the file could not be read or unpacked any further */
@@ -24,30 +24,30 @@ enum scan_state {
 };
 
 /* Lent until the next call. */
-struct scan_piece {
+struct json_scan_piece {
     const unsigned char *bytes;
     size_t count;
 };
 
 /* In the unpacked text. Lines count from 1, bytes from 0. */
-struct scan_position {
+struct json_scan_position {
     uint64_t line, byte;
 };
 
-struct scan;
+struct json_scan;
 
 /* Reads `fd` from its start, and borrows it. NULL when memory runs out. */
-struct scan *scan_open(int fd);
-void scan_close(struct scan *scan);
-enum scan_state scan_next(struct scan *scan, struct scan_piece *piece);
+struct json_scan *json_scan_open(int fd);
+void json_scan_close(struct json_scan *scan);
+enum json_scan_state json_scan_next(struct json_scan *scan, struct json_scan_piece *piece);
 /* Of a byte of the latest piece; once there are no more pieces, of where they stopped. */
-struct scan_position scan_position(const struct scan *scan, size_t offset);
+struct json_scan_position json_scan_position(const struct json_scan *scan, size_t offset);
 /* After the parser failed at this byte: goes on from the next thing that looks like an event, as if
  * only the brackets in `open` had come before it. */
-void scan_skip_to_event(struct scan *scan, size_t offset, const char *open);
-/* How many strings were mended, and where the first one was. */
-uint64_t scan_mended(const struct scan *scan, struct scan_position *first);
+void json_scan_skip_to_event(struct json_scan *scan, size_t offset, const char *open);
+/* How many strings were repaired, and where the first one was. */
+uint64_t scan_repaired(const struct json_scan *scan, struct json_scan_position *first);
 /* Of the file as it is stored. */
-uint64_t scan_read_bytes(const struct scan *scan);
+uint64_t json_scan_read_bytes(const struct json_scan *scan);
 
 #endif

@@ -7,11 +7,11 @@
 #include <string.h>
 #include <strings.h>
 
-#include "model/naming/copies.h"
 #include "model/formats/import/process_table.h"
-#include "model/trace/correlation.h"
+#include "model/naming/copies.h"
 #include "model/naming/names.h"
 #include "model/naming/symbol.h"
+#include "model/trace/correlation.h"
 
 /* Old traces count from the epoch; this is 1973. */
 #define EPOCH_TIMES_NS (INT64_C(100000000) * SECOND_NS)
@@ -54,29 +54,29 @@ enum fact {
     FACT_KERNEL_NAME,  /* text id as written: as shown */
 };
 
-struct held {
+struct held_slice {
     uint32_t lane;
     struct slice slice;
 };
 
 struct kineto {
-    struct intake *intake;
+    struct ingest *ingest;
     struct trace *trace;
-    struct roster *roster;
+    struct process_table *table;
     int64_t first_pid; /* of the process that stands in until a pid is seen */
     uint32_t latest;   /* process */
-    ARRAY(struct held) at_zero, event_records;
+    ARRAY(struct held_slice) at_zero, event_records;
     struct {
         uint32_t correlation, process;
     } recent[RECENT_CALLS];
 };
 
-struct kineto *kineto_open(struct intake *intake)
+struct kineto *kineto_open(struct ingest *ingest)
 {
     struct kineto *kineto = calloc(1, sizeof *kineto);
-    if (kineto && (kineto->roster = roster_open(intake))) {
-        kineto->intake = intake;
-        kineto->trace = intake->trace;
+    if (kineto && (kineto->table = process_table_open(ingest))) {
+        kineto->ingest = ingest;
+        kineto->trace = ingest->trace;
         kineto->latest = NO_ID;
         return kineto;
     }
@@ -88,7 +88,7 @@ void kineto_close(struct kineto *kineto)
 {
     if (!kineto)
         return;
-    roster_close(kineto->roster);
+    process_table_close(kineto->table);
     free(kineto->at_zero.items);
     free(kineto->event_records.items);
     free(kineto);
@@ -101,7 +101,7 @@ static uint32_t id_at(const struct record *record, enum record_key key)
 
 static uint32_t latest_process(struct kineto *kineto)
 {
-    return kineto->latest != NO_ID ? kineto->latest : roster_process(kineto->roster, 0, 0);
+    return kineto->latest != NO_ID ? kineto->latest : process_table_process(kineto->table, 0, 0);
 }
 
 static uint32_t host_process(struct kineto *kineto, const struct record *record)
@@ -111,7 +111,7 @@ static uint32_t host_process(struct kineto *kineto, const struct record *record)
         return latest_process(kineto);
     if (kineto->first_pid == 0)
         kineto->first_pid = pid;
-    kineto->latest = roster_process(kineto->roster, pid == kineto->first_pid ? 0 : pid, 0);
+    kineto->latest = process_table_process(kineto->table, pid == kineto->first_pid ? 0 : pid, 0);
     if (kineto->latest != NO_ID)
         kineto->trace->processes.items[kineto->latest].pid = (int32_t)pid;
     return kineto->latest;
@@ -146,13 +146,13 @@ static uint32_t work_stream(struct kineto *kineto, const struct record *record)
                           ? id_at(record, KEY_TID)
                           : (uint32_t)strtoul(tid + strcspn(tid, "0123456789"), NULL, 10);
     int32_t device = (int32_t)id_at(record, record_has(record, KEY_DEVICE) ? KEY_DEVICE : KEY_PID);
-    uint32_t gpu = roster_recall(kineto->roster, FACT_GPU, device, 0, NO_ID);
+    uint32_t gpu = process_table_recall(kineto->table, FACT_GPU, device, 0, NO_ID);
     if (gpu == NO_ID) {
         gpu = trace_add_gpu(kineto->trace, device);
-        roster_learn(kineto->roster, FACT_GPU, device, 0, gpu);
+        process_table_learn(kineto->table, FACT_GPU, device, 0, gpu);
     }
-    return roster_stream(kineto->roster, gpu_process(kineto, record), id_at(record, KEY_CONTEXT),
-                         number, gpu);
+    return process_table_stream(kineto->table, gpu_process(kineto, record),
+                                id_at(record, KEY_CONTEXT), number, gpu);
 }
 
 /* "Memcpy HtoD (Pageable -> Device)". An array, A, is memory on the device. */
@@ -186,10 +186,10 @@ static uint16_t memory_after(const char *name, const char *mark)
 static uint32_t kernel_name(struct kineto *kineto, const char *name)
 {
     uint32_t written = trace_add_text(kineto->trace, name);
-    uint32_t shown = roster_recall(kineto->roster, FACT_KERNEL_NAME, written, 0, NO_ID);
+    uint32_t shown = process_table_recall(kineto->table, FACT_KERNEL_NAME, written, 0, NO_ID);
     if (shown == NO_ID) {
         shown = symbol_add_kernel(kineto->trace, name);
-        roster_learn(kineto->roster, FACT_KERNEL_NAME, written, 0, shown);
+        process_table_learn(kineto->table, FACT_KERNEL_NAME, written, 0, shown);
     }
     return shown;
 }
@@ -234,16 +234,17 @@ static uint32_t describe_sync(struct kineto *kineto, const struct record *record
     uint32_t lane = trace_lane(kineto->trace, LANE_SYNCS, process);
     const char *name = record->texts[KEY_NAME];
     bool on_stream = strstr(name, "Stream"), on_event = strstr(name, "Event");
-    label->kind = roster_sync_kind(on_stream, on_event);
+    label->kind = process_table_sync_kind(on_stream, on_event);
     label->stream = on_stream ? stream_label(kineto, record, process, KEY_STREAM) : 0;
     label->event = id_at(record, KEY_WAITED_EVENT);
-    if (on_event && record->numbers[KEY_WAITED_RECORD] > 0 && kineto->intake->pass == 0) {
+    if (on_event && record->numbers[KEY_WAITED_RECORD] > 0 && kineto->ingest->pass == 0) {
         struct label recorded = {.kind = SLICE_SYNC_RECORD,
                                  .stream = stream_label(kineto, record, process, KEY_WAITED_STREAM),
                                  .event = label->event};
         struct slice slice = {.label = trace_add_label(kineto->trace, &recorded),
                               .arg = id_at(record, KEY_WAITED_RECORD)};
-        kineto->trace->failed |= !ARRAY_PUSH(kineto->event_records, (struct held){lane, slice});
+        kineto->trace->failed |=
+            !ARRAY_PUSH(kineto->event_records, (struct held_slice){lane, slice});
     }
     return lane;
 }
@@ -276,11 +277,11 @@ static uint32_t describe(struct kineto *kineto, const struct record *record, str
 static void offer(struct kineto *kineto, uint32_t lane, struct slice slice, bool timed)
 {
     if (kineto->trace->lanes.items[lane].kind == LANE_STREAM)
-        roster_add_work(kineto->roster, lane, slice, timed);
+        process_table_add_work(kineto->table, lane, slice, timed);
     else if (timed)
-        intake_add(kineto->intake, lane, slice);
+        ingest_add(kineto->ingest, lane, slice);
     else
-        kineto->intake->refused += kineto->intake->pass == 0;
+        kineto->ingest->refused += kineto->ingest->pass == 0;
 }
 
 static void take_complete(struct kineto *kineto, const struct record *record)
@@ -303,7 +304,7 @@ static void take_complete(struct kineto *kineto, const struct record *record)
     if (lane == NO_ID)
         return;
     if (timed && slice.start_ns == 0)
-        kineto->trace->failed |= !ARRAY_PUSH(kineto->at_zero, (struct held){lane, slice});
+        kineto->trace->failed |= !ARRAY_PUSH(kineto->at_zero, (struct held_slice){lane, slice});
     else
         offer(kineto, lane, slice, timed);
 }
@@ -322,20 +323,21 @@ static void take_metadata(struct kineto *kineto, const struct record *record)
     const char *what = record->texts[KEY_NAME], *text = record->texts[KEY_TEXT];
     int32_t pid = (int32_t)record->numbers[KEY_PID], tid = (int32_t)record->numbers[KEY_TID];
     if (strcmp(what, "process_name") == 0)
-        roster_learn(kineto->roster, FACT_PROCESS_NAME, pid, 0,
-                     trace_add_text(kineto->trace, text));
+        process_table_learn(kineto->table, FACT_PROCESS_NAME, pid, 0,
+                            trace_add_text(kineto->trace, text));
     else if (strcmp(what, "thread_name") == 0)
-        roster_learn(kineto->roster, FACT_THREAD_NAME, pid, tid, thread_name(kineto->trace, text));
+        process_table_learn(kineto->table, FACT_THREAD_NAME, pid, tid,
+                            thread_name(kineto->trace, text));
 }
 
 void kineto_take(struct kineto *kineto, const struct record *record)
 {
     if (record->kind == RECORD_DEVICE) {
         int64_t device = record->numbers[KEY_ID];
-        roster_learn(kineto->roster, FACT_DEVICE, device, KEY_NAME,
-                     trace_add_text(kineto->trace, record->texts[KEY_NAME]));
+        process_table_learn(kineto->table, FACT_DEVICE, device, KEY_NAME,
+                            trace_add_text(kineto->trace, record->texts[KEY_NAME]));
         for (enum record_key key = KEY_SM_COUNT; key <= KEY_SM_SHARED; key++)
-            roster_learn(kineto->roster, FACT_DEVICE, device, key, id_at(record, key));
+            process_table_learn(kineto->table, FACT_DEVICE, device, key, id_at(record, key));
     } else if (strcmp(record->texts[KEY_PHASE], "X") == 0) {
         take_complete(kineto, record);
     } else if (strcmp(record->texts[KEY_PHASE], "M") == 0) {
@@ -346,10 +348,10 @@ void kineto_take(struct kineto *kineto, const struct record *record)
 /* A time of 0 is a missing one, unless the trace really does begin there. */
 void kineto_end_pass(struct kineto *kineto)
 {
-    struct span others = kineto->intake->extent;
+    struct span others = kineto->ingest->extent;
     bool begins_at_zero = others.from_ns < SECOND_NS || others.from_ns > others.to_ns;
     for (size_t i = 0; i < kineto->at_zero.count; i++) {
-        const struct held *held = &kineto->at_zero.items[i];
+        const struct held_slice *held = &kineto->at_zero.items[i];
         offer(kineto, held->lane, held->slice, begins_at_zero && held->slice.end_ns > 0);
     }
     kineto->at_zero.count = 0;
@@ -362,9 +364,9 @@ static void add_event_records(struct kineto *kineto)
     struct trace *trace = kineto->trace;
     uint32_t hint = NO_ID;
     for (size_t i = 0; i < kineto->event_records.count && !trace->failed; i++) {
-        struct held held = kineto->event_records.items[i];
+        struct held_slice held = kineto->event_records.items[i];
         struct placed call =
-            links_launch(trace, trace->lanes.items[held.lane].process, held.slice, hint);
+            correlation_launch(trace, trace->lanes.items[held.lane].process, held.slice, hint);
         held.slice.start_ns = held.slice.end_ns = call.slice.end_ns;
         if ((hint = call.lane) != NO_ID)
             trace_add_slice(trace, held.lane, held.slice);
@@ -374,26 +376,29 @@ static void add_event_records(struct kineto *kineto)
 
 static void name_everything(const struct kineto *kineto)
 {
-    const struct roster *roster = kineto->roster;
+    const struct process_table *table = kineto->table;
     struct trace *trace = kineto->trace;
     for (size_t i = 0; i < trace->processes.count; i++) {
         struct process *process = &trace->processes.items[i];
-        process->name = roster_recall(roster, FACT_PROCESS_NAME, process->pid, 0, 0);
+        process->name = process_table_recall(table, FACT_PROCESS_NAME, process->pid, 0, 0);
         process->flags |= PROCESS_PYTORCH;
     }
     for (size_t i = 0; i < trace->threads.count; i++) {
         struct thread *thread = &trace->threads.items[i];
         int32_t pid = trace->processes.items[thread->process].pid;
-        thread->name = roster_recall(roster, FACT_THREAD_NAME, pid, thread->tid, thread->name);
+        thread->name =
+            process_table_recall(table, FACT_THREAD_NAME, pid, thread->tid, thread->name);
     }
     for (size_t i = 0; i < trace->gpus.count; i++) {
         struct gpu *gpu = &trace->gpus.items[i];
-        gpu->name = roster_recall(roster, FACT_DEVICE, gpu->id, KEY_NAME, 0);
-        gpu->sm_count = roster_recall(roster, FACT_DEVICE, gpu->id, KEY_SM_COUNT, 0);
+        gpu->name = process_table_recall(table, FACT_DEVICE, gpu->id, KEY_NAME, 0);
+        gpu->sm_count = process_table_recall(table, FACT_DEVICE, gpu->id, KEY_SM_COUNT, 0);
         gpu->warps_per_sm =
-            roster_recall(roster, FACT_DEVICE, gpu->id, KEY_SM_THREADS, 0) / WARP_THREADS;
-        gpu->registers_per_sm = roster_recall(roster, FACT_DEVICE, gpu->id, KEY_SM_REGISTERS, 0);
-        gpu->shared_bytes_per_sm = roster_recall(roster, FACT_DEVICE, gpu->id, KEY_SM_SHARED, 0);
+            process_table_recall(table, FACT_DEVICE, gpu->id, KEY_SM_THREADS, 0) / WARP_THREADS;
+        gpu->registers_per_sm =
+            process_table_recall(table, FACT_DEVICE, gpu->id, KEY_SM_REGISTERS, 0);
+        gpu->shared_bytes_per_sm =
+            process_table_recall(table, FACT_DEVICE, gpu->id, KEY_SM_SHARED, 0);
     }
 }
 
@@ -403,7 +408,8 @@ void kineto_finish(struct kineto *kineto, int64_t base_ns)
     trace->origin = ORIGIN_PYTORCH;
     add_event_records(kineto);
     name_everything(kineto);
-    roster_finish(kineto->roster, 0, "Profile with ProfilerActivity.CUDA among the activities");
+    process_table_finish(kineto->table, 0,
+                         "Profile with ProfilerActivity.CUDA among the activities");
     if (trace->processes.count > 1 && trace->gpus.count > 0)
         trace_add_note(trace, NOTE_WARNING, "merged-trace", NO_ID,
                        "the trace holds several processes and does not say whose each kernel is, "

@@ -6,7 +6,7 @@
 
 struct kineto;
 
-struct kineto *kineto_open(struct intake *intake);
+struct kineto *kineto_open(struct ingest *ingest);
 void kineto_close(struct kineto *kineto);
 void kineto_take(struct kineto *kineto, const struct record *record);
 void kineto_end_pass(struct kineto *kineto);

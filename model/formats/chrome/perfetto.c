@@ -5,10 +5,10 @@
 
 #include <stdio.h>
 
+#include "model/base/text.h"
+#include "model/formats/capture/schema.h"
 #include "model/formats/chrome/perfetto_tracks.h"
 #include "model/naming/names.h"
-#include "model/formats/capture/schema.h"
-#include "model/base/text.h"
 
 static const char *const categories[SLICE_KINDS] = {
     [SLICE_RANGE] = "user_annotation",
@@ -30,10 +30,10 @@ static const char *const categories[SLICE_KINDS] = {
     [SLICE_SAMPLE] = "meter",
 };
 
-struct writer {
+struct perfetto_writer {
     const struct trace *trace;
     struct sink *sink;
-    struct tracks *tracks;
+    struct perfetto_tracks *tracks;
     int64_t base_ns; /* written as time 0; Perfetto drops what is earlier */
     int64_t ids;     /* of arrows and losses */
     uint32_t hint;
@@ -89,7 +89,7 @@ static void write_rows(struct sink *sink, enum schema_table_id id, const void *i
     }
 }
 
-static void write_tables(const struct writer *writer)
+static void write_tables(const struct perfetto_writer *writer)
 {
     const struct trace *trace = writer->trace;
     struct sink *sink = writer->sink;
@@ -114,7 +114,7 @@ static void write_tables(const struct writer *writer)
     write_rows(sink, TABLE_NOTE, trace->notes.items, trace->notes.count);
 }
 
-static bool write_undrawn(struct writer *writer, struct placed placed)
+static bool write_undrawn(struct perfetto_writer *writer, struct placed placed)
 {
     sink_number(writer->sink, ",\n[\"raw_slice\",", placed.lane);
     sink_number(writer->sink, ",", placed.slice.start_ns - writer->base_ns);
@@ -126,8 +126,9 @@ static bool write_undrawn(struct writer *writer, struct placed placed)
 }
 
 /* Leaves the event's object open. */
-static void begin_event(const struct writer *writer, const char *phase, const char *category,
-                        const char *name, struct track track, int64_t time_ns)
+static void begin_event(const struct perfetto_writer *writer, const char *phase,
+                        const char *category, const char *name, struct perfetto_track track,
+                        int64_t time_ns)
 {
     write_text(writer->sink, ",\n{\"ph\":", phase);
     write_text(writer->sink, ",\"cat\":", category);
@@ -137,18 +138,19 @@ static void begin_event(const struct writer *writer, const char *phase, const ch
     write_microseconds(writer->sink, ",\"ts\":", max_ns(0, time_ns - writer->base_ns));
 }
 
-static void write_name(const struct writer *writer, const char *what, struct track track,
-                       const char *name)
+static void write_name(const struct perfetto_writer *writer, const char *what,
+                       struct perfetto_track track, const char *name)
 {
     begin_event(writer, "M", "__metadata", what, track, writer->base_ns);
     write_text(writer->sink, ",\"args\":{\"name\":", name);
     sink_text(writer->sink, "}}");
 }
 
-static bool find_track(const struct writer *writer, struct placed placed, struct track *track)
+static bool find_track(const struct perfetto_writer *writer, struct placed placed,
+                       struct perfetto_track *track)
 {
     char name[256];
-    if (!tracks_find(writer->tracks, placed, track, name, sizeof name))
+    if (!perfetto_tracks_find(writer->tracks, placed, track, name, sizeof name))
         return false;
     if (name[0])
         write_name(writer, "thread_name", *track, name);
@@ -162,7 +164,7 @@ static void write_triple(struct sink *sink, const char *before, const uint32_t *
     sink_text(sink, "]");
 }
 
-static void write_work_arguments(const struct writer *writer, const struct stream *stream,
+static void write_work_arguments(const struct perfetto_writer *writer, const struct stream *stream,
                                  const struct label *label)
 {
     struct sink *sink = writer->sink;
@@ -179,7 +181,7 @@ static void write_work_arguments(const struct writer *writer, const struct strea
     }
 }
 
-static void write_arguments(const struct writer *writer, const struct lane *lane,
+static void write_arguments(const struct perfetto_writer *writer, const struct lane *lane,
                             struct slice slice)
 {
     const struct trace *trace = writer->trace;
@@ -200,7 +202,7 @@ static void write_arguments(const struct writer *writer, const struct lane *lane
     sink_text(sink, label->flags & (LABEL_CUT_START | LABEL_CUT_END) ? ",\"cut\":true}" : "}");
 }
 
-static void end_slice(const struct writer *writer, struct placed placed)
+static void end_slice(const struct perfetto_writer *writer, struct placed placed)
 {
     sink_number(writer->sink, ",\"dstop\":[", placed.lane);
     sink_number(writer->sink, ",", placed.slice.label);
@@ -208,10 +210,11 @@ static void end_slice(const struct writer *writer, struct placed placed)
     sink_text(writer->sink, "]}");
 }
 
-static bool write_arrow(struct writer *writer, uint32_t process, struct slice work, struct track to)
+static bool write_arrow(struct perfetto_writer *writer, uint32_t process, struct slice work,
+                        struct perfetto_track to)
 {
-    struct placed call = links_launch(writer->trace, process, work, writer->hint);
-    struct track from;
+    struct placed call = correlation_launch(writer->trace, process, work, writer->hint);
+    struct perfetto_track from;
     if (call.lane == NO_ID)
         return true;
     if (!find_track(writer, call, &from))
@@ -226,12 +229,13 @@ static bool write_arrow(struct writer *writer, uint32_t process, struct slice wo
     return true;
 }
 
-static void write_sample(const struct writer *writer, const struct meter *meter,
+static void write_sample(const struct perfetto_writer *writer, const struct meter *meter,
                          struct placed placed)
 {
     const struct trace *trace = writer->trace;
     begin_event(writer, "C", categories[SLICE_SAMPLE], trace_text(trace, meter->key),
-                (struct track){tracks_pid(writer->tracks, NO_ID), 0}, placed.slice.start_ns);
+                (struct perfetto_track){perfetto_tracks_pid(writer->tracks, NO_ID), 0},
+                placed.slice.start_ns);
     if (placed.slice.end_ns > placed.slice.start_ns)
         write_microseconds(writer->sink, ",\"dur\":", placed.slice.end_ns - placed.slice.start_ns);
     write_text(writer->sink, ",\"args\":{", meter->unit ? trace_text(trace, meter->unit) : "value");
@@ -241,13 +245,13 @@ static void write_sample(const struct writer *writer, const struct meter *meter,
     end_slice(writer, placed);
 }
 
-static bool write_drawn(struct writer *writer, struct placed placed)
+static bool write_drawn(struct perfetto_writer *writer, struct placed placed)
 {
     const struct trace *trace = writer->trace;
     const struct lane *lane = &trace->lanes.items[placed.lane];
     struct slice slice = placed.slice;
     uint16_t kind = trace_label(trace, slice.label)->kind;
-    struct track track;
+    struct perfetto_track track;
     if (lane->kind == LANE_METER) {
         write_sample(writer, &trace->meters.items[lane->owner], placed);
         return true;
@@ -269,8 +273,8 @@ static bool write_drawn(struct writer *writer, struct placed placed)
 }
 
 /* Outer rows come first, which settles the nesting of slices that start together. */
-static bool write_lanes(struct writer *writer, enum lane_kind kind,
-                        bool (*write)(struct writer *writer, struct placed placed))
+static bool write_lanes(struct perfetto_writer *writer, enum lane_kind kind,
+                        bool (*write)(struct perfetto_writer *writer, struct placed placed))
 {
     for (uint32_t id = 0; id < writer->trace->lanes.count; id++) {
         const struct lane *lane = &writer->trace->lanes.items[id];
@@ -284,9 +288,9 @@ static bool write_lanes(struct writer *writer, enum lane_kind kind,
     return true;
 }
 
-static void write_loss(struct writer *writer, const struct loss *loss)
+static void write_loss(struct perfetto_writer *writer, const struct loss *loss)
 {
-    struct track track = {tracks_pid(writer->tracks, loss->process), 0};
+    struct perfetto_track track = {perfetto_tracks_pid(writer->tracks, loss->process), 0};
     struct span span = span_clip(loss->span, writer->trace->window);
     writer->ids++;
     for (int end = 0; end < 2 && span.from_ns <= span.to_ns; end++) {
@@ -298,17 +302,18 @@ static void write_loss(struct writer *writer, const struct loss *loss)
     }
 }
 
-static bool write_events(struct writer *writer)
+static bool write_events(struct perfetto_writer *writer)
 {
     const struct trace *trace = writer->trace;
     sink_number(writer->sink,
                 "{\"ph\":\"M\",\"name\":\"process_name\",\"args\":{\"name\":\"board\"},\"tid\":0,"
                 "\"ts\":0,\"pid\":",
-                tracks_pid(writer->tracks, NO_ID));
+                perfetto_tracks_pid(writer->tracks, NO_ID));
     sink_text(writer->sink, "}");
     for (uint32_t id = 0; id < trace->processes.count; id++)
         if (trace->processes.items[id].name)
-            write_name(writer, "process_name", (struct track){tracks_pid(writer->tracks, id), 0},
+            write_name(writer, "process_name",
+                       (struct perfetto_track){perfetto_tracks_pid(writer->tracks, id), 0},
                        trace_text(trace, trace->processes.items[id].name));
     for (enum lane_kind kind = 0; kind < LANE_KINDS; kind++)
         if (kind != LANE_SYNCS && !write_lanes(writer, kind, write_drawn))
@@ -331,7 +336,8 @@ static int64_t earliest_ns(const struct trace *trace)
 
 bool perfetto_write(const struct trace *trace, struct sink *sink)
 {
-    struct writer writer = {trace, sink, tracks_open(trace), earliest_ns(trace), 0, NO_ID};
+    struct perfetto_writer writer = {trace, sink, perfetto_tracks_open(trace), earliest_ns(trace),
+                                     0,     NO_ID};
     if (!writer.tracks)
         return false;
     sink_text(sink, "{\"displayTimeUnit\":\"ns\",\n\"dstop\":[\n");
@@ -340,6 +346,6 @@ bool perfetto_write(const struct trace *trace, struct sink *sink)
     sink_text(sink, "\n],\n\"traceEvents\":[\n");
     bool ok = write_events(&writer);
     sink_text(sink, "\n]}\n");
-    tracks_close(writer.tracks);
+    perfetto_tracks_close(writer.tracks);
     return ok;
 }

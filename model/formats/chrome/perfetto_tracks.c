@@ -9,7 +9,7 @@ enum {
     FIRST_MADE_UP = 1 << 30
 };
 
-struct tracks {
+struct perfetto_tracks {
     const struct trace *trace;
     struct intern *keys, *used_pids, *used_tids;
     ARRAY(int32_t) pids; /* by process */
@@ -17,7 +17,7 @@ struct tracks {
     int32_t made_up;
 };
 
-static int32_t claim(struct tracks *tracks, struct intern *used, int32_t wanted)
+static int32_t claim(struct perfetto_tracks *tracks, struct intern *used, int32_t wanted)
 {
     uint32_t count = intern_count(used);
     return wanted > 0 && wanted < FIRST_MADE_UP && intern_add(used, &wanted, sizeof wanted) == count
@@ -25,24 +25,24 @@ static int32_t claim(struct tracks *tracks, struct intern *used, int32_t wanted)
                : ++tracks->made_up;
 }
 
-struct tracks *tracks_open(const struct trace *trace)
+struct perfetto_tracks *perfetto_tracks_open(const struct trace *trace)
 {
-    struct tracks *tracks = calloc(1, sizeof *tracks);
+    struct perfetto_tracks *tracks = calloc(1, sizeof *tracks);
     if (!tracks)
         return NULL;
-    *tracks = (struct tracks){trace, intern_open(), intern_open(), intern_open(),
-                              .made_up = FIRST_MADE_UP};
+    *tracks = (struct perfetto_tracks){trace, intern_open(), intern_open(), intern_open(),
+                                       .made_up = FIRST_MADE_UP};
     bool ok = tracks->keys && tracks->used_pids && tracks->used_tids;
     for (size_t i = 0; ok && i < trace->processes.count; i++)
         ok = ARRAY_PUSH(tracks->pids,
                         claim(tracks, tracks->used_pids, trace->processes.items[i].pid));
     if (ok)
         return tracks;
-    tracks_close(tracks);
+    perfetto_tracks_close(tracks);
     return NULL;
 }
 
-void tracks_close(struct tracks *tracks)
+void perfetto_tracks_close(struct perfetto_tracks *tracks)
 {
     if (!tracks)
         return;
@@ -54,7 +54,7 @@ void tracks_close(struct tracks *tracks)
     free(tracks);
 }
 
-int32_t tracks_pid(const struct tracks *tracks, uint32_t process)
+int32_t perfetto_tracks_pid(const struct perfetto_tracks *tracks, uint32_t process)
 {
     return process == NO_ID ? FIRST_MADE_UP : tracks->pids.items[process];
 }
@@ -101,8 +101,8 @@ static void name_track(const struct trace *trace, const struct lane *lane, bool 
         snprintf(name, size, "%s %d%s%s", own, thread->tid, parts[lane->kind], more);
 }
 
-bool tracks_find(struct tracks *tracks, struct placed placed, struct track *track, char *name,
-                 size_t size)
+bool perfetto_tracks_find(struct perfetto_tracks *tracks, struct placed placed,
+                          struct perfetto_track *track, char *name, size_t size)
 {
     const struct trace *trace = tracks->trace;
     const struct lane *lane = &trace->lanes.items[placed.lane];
@@ -126,6 +126,7 @@ bool tracks_find(struct tracks *tracks, struct placed placed, struct track *trac
     }
     if (id == NO_ID)
         return false;
-    *track = (struct track){tracks_pid(tracks, lane->process), tracks->tids.items[id]};
+    *track =
+        (struct perfetto_track){perfetto_tracks_pid(tracks, lane->process), tracks->tids.items[id]};
     return true;
 }

@@ -5,18 +5,18 @@
 
 #include "model/trace/correlation.h"
 
-struct track {
+struct perfetto_track {
     int32_t pid, tid;
 };
 
-struct tracks;
+struct perfetto_tracks;
 
-struct tracks *tracks_open(const struct trace *trace);
-void tracks_close(struct tracks *tracks);
+struct perfetto_tracks *perfetto_tracks_open(const struct trace *trace);
+void perfetto_tracks_close(struct perfetto_tracks *tracks);
 /* NO_ID is the board, which owns the meters. */
-int32_t tracks_pid(const struct tracks *tracks, uint32_t process);
+int32_t perfetto_tracks_pid(const struct perfetto_tracks *tracks, uint32_t process);
 /* If this is the track's first use, writes its name; otherwise "". False when memory runs out. */
-bool tracks_find(struct tracks *tracks, struct placed placed, struct track *track, char *name,
-                 size_t size);
+bool perfetto_tracks_find(struct perfetto_tracks *tracks, struct placed placed,
+                          struct perfetto_track *track, char *name, size_t size);
 
 #endif

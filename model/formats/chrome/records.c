@@ -65,8 +65,8 @@ static const struct key {
 };
 
 struct records {
-    struct intake *intake;
-    struct scan *scan;
+    struct ingest *ingest;
+    struct json_scan *scan;
     yajl_handle parser;
     struct intern *key_names; /* numbered as `keys` */
     void (*take)(void *context, const struct record *record);
@@ -81,7 +81,7 @@ struct records {
 
     int64_t base_ns;
     uint64_t events, skips;
-    struct scan_position first_skip, end;
+    struct json_scan_position first_skip, end;
     bool broken;
 };
 
@@ -123,7 +123,7 @@ static void set_number(struct record *record, int key, const char *text, size_t 
 static bool set_text(struct records *records, int key, const char *text, size_t count)
 {
     if (!ARRAY_RESERVE(records->texts[key], count + 1)) {
-        records->intake->trace->failed = true;
+        records->ingest->trace->failed = true;
         return false;
     }
     *(char *)mempcpy(records->texts[key].items, text, count) = '\0';
@@ -230,7 +230,7 @@ static bool start_parser(struct records *records, const char *opening)
            yajl_parse(records->parser, (const void *)opening, strlen(opening)) == yajl_status_ok;
 }
 
-struct records *records_open(struct intake *intake, int fd,
+struct records *records_open(struct ingest *ingest, int fd,
                              void (*take)(void *context, const struct record *record),
                              void *context)
 {
@@ -238,7 +238,7 @@ struct records *records_open(struct intake *intake, int fd,
     if (!records)
         return NULL;
     *records =
-        (struct records){intake, scan_open(fd), NULL, intern_open(), take, .context = context};
+        (struct records){ingest, json_scan_open(fd), NULL, intern_open(), take, .context = context};
     bool ok = records->scan && records->key_names && start_parser(records, "");
     for (size_t i = 0; ok && i < COUNT_OF(keys); i++)
         ok = intern_add(records->key_names, keys[i].name, strlen(keys[i].name)) == i;
@@ -254,7 +254,7 @@ void records_close(struct records *records)
         return;
     if (records->parser)
         yajl_free(records->parser);
-    scan_close(records->scan);
+    json_scan_close(records->scan);
     intern_close(records->key_names);
     for (size_t i = 0; i < TEXT_KEYS; i++)
         free(records->texts[i].items);
@@ -263,8 +263,8 @@ void records_close(struct records *records)
 
 static enum reader_state reach_end(struct records *records, size_t offset, struct error *error)
 {
-    const char *path = records->intake->path;
-    records->end = scan_position(records->scan, offset);
+    const char *path = records->ingest->path;
+    records->end = json_scan_position(records->scan, offset);
     if (records->events > 0)
         return READER_END;
     if (records->closed)
@@ -288,13 +288,13 @@ static enum reader_state recover(struct records *records, struct error *error)
         return reach_end(records, offset, error);
     }
     if (records->skips++ == 0)
-        records->first_skip = scan_position(records->scan, offset);
-    scan_skip_to_event(records->scan, offset, bare ? "[" : "{[");
-    records->intake->trace->failed |= !start_parser(records, bare ? "[" : "{\"traceEvents\":[");
+        records->first_skip = json_scan_position(records->scan, offset);
+    json_scan_skip_to_event(records->scan, offset, bare ? "[" : "{[");
+    records->ingest->trace->failed |= !start_parser(records, bare ? "[" : "{\"traceEvents\":[");
     return READER_MORE;
 }
 
-static enum reader_state refuse(const struct records *records, enum scan_state state,
+static enum reader_state refuse(const struct records *records, enum json_scan_state state,
                                 struct error *error)
 {
     static const struct {
@@ -305,27 +305,28 @@ static enum reader_state refuse(const struct records *records, enum scan_state s
         [SCAN_LONG_STRING] = {"a string longer", "bytes", SCAN_MAX_STRING_BYTES},
         [SCAN_LONG_NUMBER] = {"a number longer", "bytes", SCAN_MAX_NUMBER_BYTES},
     };
-    struct scan_position at = scan_position(records->scan, 0);
+    struct json_scan_position at = json_scan_position(records->scan, 0);
     error_set(error, "%s has %s than the limit of %d %s, at " POSITION ". Remove that value",
-              records->intake->path, limits[state].what, limits[state].most, limits[state].unit,
+              records->ingest->path, limits[state].what, limits[state].most, limits[state].unit,
               at.line, at.byte);
     return READER_FAILED;
 }
 
 enum reader_state records_step(struct records *records, struct error *error)
 {
-    struct intake *intake = records->intake;
-    struct scan_piece piece;
-    enum scan_state state = scan_next(records->scan, &piece);
+    struct ingest *ingest = records->ingest;
+    struct json_scan_piece piece;
+    enum json_scan_state state = json_scan_next(records->scan, &piece);
     if (state == SCAN_PIECE) {
         if (piece.count > 64)
-            intake->progress = (double)scan_read_bytes(records->scan) / (double)intake->size_bytes;
+            ingest->progress =
+                (double)json_scan_read_bytes(records->scan) / (double)ingest->size_bytes;
         return yajl_parse(records->parser, piece.bytes, piece.count) == yajl_status_ok
                    ? READER_MORE
                    : recover(records, error);
     }
     if (state == SCAN_NO_MEMORY) {
-        intake->trace->failed = true;
+        ingest->trace->failed = true;
         return READER_MORE;
     }
     records->broken = state == SCAN_BROKEN;
@@ -336,14 +337,14 @@ enum reader_state records_step(struct records *records, struct error *error)
 
 bool records_finish(struct records *records)
 {
-    struct trace *trace = records->intake->trace;
-    struct scan_position at;
-    uint64_t mended = scan_mended(records->scan, &at);
-    if (mended)
+    struct trace *trace = records->ingest->trace;
+    struct json_scan_position at;
+    uint64_t repaired = scan_repaired(records->scan, &at);
+    if (repaired)
         trace_add_note(trace, NOTE_WARNING, "unescaped-text", NO_ID,
                        "strings with unescaped quotes, backslashes or control characters were read "
                        "as they stand: %" PRIu64 ", the first at " POSITION,
-                       mended, at.line, at.byte);
+                       repaired, at.line, at.byte);
     if (records->skips)
         trace_add_note(trace, NOTE_INCOMPLETE, "bad-json", NO_ID,
                        "stretches that are not JSON were skipped: %" PRIu64

@@ -61,9 +61,9 @@ static inline bool record_has(const struct record *record, enum record_key key)
 
 struct records;
 
-/* Adds notes about a rough file to the intake's trace, and sets its progress. `take` gets what it
+/* Adds notes about a rough file to the ingest's trace, and sets its progress. `take` gets what it
  * is lent only for the call. NULL when memory runs out. */
-struct records *records_open(struct intake *intake, int fd,
+struct records *records_open(struct ingest *ingest, int fd,
                              void (*take)(void *context, const struct record *record),
                              void *context);
 void records_close(struct records *records);

@@ -4,9 +4,9 @@
 
 #include <string.h>
 
-#include "model/trace/correlation.h"
-#include "model/naming/names.h"
 #include "model/base/text.h"
+#include "model/naming/names.h"
+#include "model/trace/correlation.h"
 
 static const char header[] = "kind,pid,process,tid,thread,gpu,context,stream,name,start_ns,"
                              "duration_ns,correlation,queue_ns,size_bytes,value\r\n";
@@ -85,7 +85,7 @@ static void write_slice(const struct trace *trace, struct sink *sink, const stru
     uint32_t thread = lane->owner;
     if (lane->kind == LANE_STREAM) {
         stream = &trace->streams.items[lane->owner];
-        call = links_launch(trace, lane->process, slice, *hint);
+        call = correlation_launch(trace, lane->process, slice, *hint);
         thread = call.lane == NO_ID ? NO_ID : trace->lanes.items[ *hint = call.lane].owner;
     }
     char name[4200];

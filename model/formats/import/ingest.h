@@ -7,10 +7,10 @@
 
 /* A longer slice is a misread clock. The second limit keeps every sum of lengths from overflowing.
  */
-#define INTAKE_LONGEST_NS (SECOND_NS * 3600 * 24 * 365)
-#define INTAKE_TOTAL_NS (INTAKE_LONGEST_NS * 64)
+#define INGEST_LONGEST_NS (SECOND_NS * 3600 * 24 * 365)
+#define INGEST_TOTAL_NS (INGEST_LONGEST_NS * 64)
 
-struct intake {
+struct ingest {
     struct trace *trace;
     const char *path;
     uint64_t size_bytes;   /* of the file */
@@ -30,35 +30,35 @@ struct intake {
     uint64_t uncommitted; /* slices that such a reader has gone through since the last commit */
 };
 
-static inline bool intake_leads(enum lane_kind kind)
+static inline bool ingest_leads(enum lane_kind kind)
 {
     return kind == LANE_RANGES || kind == LANE_SPANS || kind == LANE_CALLS || kind == LANE_SYNCS ||
            kind == LANE_METER;
 }
 
-static inline void intake_add(struct intake *intake, uint32_t lane, struct slice slice)
+static inline void ingest_add(struct ingest *ingest, uint32_t lane, struct slice slice)
 {
     if (lane == NO_ID)
         return;
     if (slice.start_ns < TIME_MIN || slice.end_ns < slice.start_ns || slice.end_ns > TIME_MAX ||
         slice.end_ns - slice.start_ns >
-            min_ns(INTAKE_LONGEST_NS, INTAKE_TOTAL_NS - intake->total_ns)) {
-        intake->refused += intake->pass == 0;
+            min_ns(INGEST_LONGEST_NS, INGEST_TOTAL_NS - ingest->total_ns)) {
+        ingest->refused += ingest->pass == 0;
         return;
     }
-    intake->extent.from_ns = min_ns(intake->extent.from_ns, slice.start_ns);
-    intake->extent.to_ns = max_ns(intake->extent.to_ns, slice.end_ns);
-    bool wanted = slice.end_ns >= intake->span.from_ns
-                      ? intake->wants_span && slice.start_ns <= intake->span.to_ns
-                      : slice.end_ns >= intake->lead.from_ns && slice.end_ns < intake->lead.to_ns &&
-                            intake_leads(intake->trace->lanes.items[lane].kind);
-    if (wanted && trace_add_slice(intake->trace, lane, slice))
-        intake->total_ns += slice.end_ns - slice.start_ns;
+    ingest->extent.from_ns = min_ns(ingest->extent.from_ns, slice.start_ns);
+    ingest->extent.to_ns = max_ns(ingest->extent.to_ns, slice.end_ns);
+    bool wanted = slice.end_ns >= ingest->span.from_ns
+                      ? ingest->wants_span && slice.start_ns <= ingest->span.to_ns
+                      : slice.end_ns >= ingest->lead.from_ns && slice.end_ns < ingest->lead.to_ns &&
+                            ingest_leads(ingest->trace->lanes.items[lane].kind);
+    if (wanted && trace_add_slice(ingest->trace, lane, slice))
+        ingest->total_ns += slice.end_ns - slice.start_ns;
 }
 
 /* Whether any slice within these times could be kept. */
-bool intake_wants(const struct intake *intake, struct span times);
+bool ingest_wants(const struct ingest *ingest, struct span times);
 /* False, with the message, if the trace would outgrow its memory with `coming` more slices. */
-bool intake_fits(const struct intake *intake, uint64_t coming, struct error *error);
+bool ingest_fits(const struct ingest *ingest, uint64_t coming, struct error *error);
 
 #endif

@@ -12,8 +12,8 @@ struct untimed {
     uint32_t first, last; /* correlation ids */
 };
 
-struct roster {
-    struct intake *intake;
+struct process_table {
+    struct ingest *ingest;
     struct intern *keys;           /* numbered as the trace's processes are */
     ARRAY(struct untimed) untimed; /* by process */
     struct intern *fact_keys;
@@ -28,50 +28,50 @@ static const uint32_t signs[LANE_KINDS] = {
     [LANE_CPU] = 1 << SOURCE_CPU,       [LANE_STREAM] = GPU_SOURCES,
 };
 
-struct roster *roster_open(struct intake *intake)
+struct process_table *process_table_open(struct ingest *ingest)
 {
-    struct roster *roster = calloc(1, sizeof *roster);
-    if (roster && (roster->keys = intern_open()) && (roster->fact_keys = intern_open())) {
-        roster->intake = intake;
-        return roster;
+    struct process_table *table = calloc(1, sizeof *table);
+    if (table && (table->keys = intern_open()) && (table->fact_keys = intern_open())) {
+        table->ingest = ingest;
+        return table;
     }
-    roster_close(roster);
+    process_table_close(table);
     return NULL;
 }
 
-void roster_close(struct roster *roster)
+void process_table_close(struct process_table *table)
 {
-    if (!roster)
+    if (!table)
         return;
-    intern_close(roster->keys);
-    intern_close(roster->fact_keys);
-    free(roster->facts.items);
-    free(roster->untimed.items);
-    free(roster);
+    intern_close(table->keys);
+    intern_close(table->fact_keys);
+    free(table->facts.items);
+    free(table->untimed.items);
+    free(table);
 }
 
-uint32_t roster_process(struct roster *roster, int64_t key, int32_t pid)
+uint32_t process_table_process(struct process_table *table, int64_t key, int32_t pid)
 {
-    struct trace *trace = roster->intake->trace;
-    uint32_t process = trace->failed ? NO_ID : intern_add(roster->keys, &key, sizeof key);
+    struct trace *trace = table->ingest->trace;
+    uint32_t process = trace->failed ? NO_ID : intern_add(table->keys, &key, sizeof key);
     if (process < trace->processes.count)
         return process;
-    if (process != NO_ID && ARRAY_PUSH(roster->untimed, (struct untimed){0}))
+    if (process != NO_ID && ARRAY_PUSH(table->untimed, (struct untimed){0}))
         return trace_add_process(trace, pid);
     trace->failed = true;
     return NO_ID;
 }
 
-uint32_t roster_find(const struct roster *roster, int64_t key)
+uint32_t process_table_find(const struct process_table *table, int64_t key)
 {
-    uint32_t process = intern_find(roster->keys, &key, sizeof key);
-    return process < roster->intake->trace->processes.count ? process : NO_ID;
+    uint32_t process = intern_find(table->keys, &key, sizeof key);
+    return process < table->ingest->trace->processes.count ? process : NO_ID;
 }
 
-uint32_t roster_stream(struct roster *roster, uint32_t process, uint32_t context, uint32_t number,
-                       uint32_t gpu)
+uint32_t process_table_stream(struct process_table *table, uint32_t process, uint32_t context,
+                              uint32_t number, uint32_t gpu)
 {
-    struct trace *trace = roster->intake->trace;
+    struct trace *trace = table->ingest->trace;
     uint32_t id = gpu == NO_ID ? NO_ID : trace_stream(trace, process, context, number);
     /* Where the file gives no contexts, two GPUs can use one stream number. */
     if (id != NO_ID && trace->streams.items[id].gpu != NO_ID && trace->streams.items[id].gpu != gpu)
@@ -81,40 +81,42 @@ uint32_t roster_stream(struct roster *roster, uint32_t process, uint32_t context
     return id;
 }
 
-void roster_learn(struct roster *roster, int fact, int64_t a, int64_t b, uint32_t value)
+void process_table_learn(struct process_table *table, int fact, int64_t a, int64_t b,
+                         uint32_t value)
 {
     const int64_t key[] = {fact, a, b};
-    uint32_t id = ARRAY_RESERVE(roster->facts, roster->facts.count + 1)
-                      ? intern_add(roster->fact_keys, key, sizeof key)
+    uint32_t id = ARRAY_RESERVE(table->facts, table->facts.count + 1)
+                      ? intern_add(table->fact_keys, key, sizeof key)
                       : NO_ID;
     if (id == NO_ID) {
-        roster->intake->trace->failed = true;
+        table->ingest->trace->failed = true;
         return;
     }
-    roster->facts.items[id] = value;
-    roster->facts.count += id == roster->facts.count;
+    table->facts.items[id] = value;
+    table->facts.count += id == table->facts.count;
 }
 
-uint32_t roster_recall(const struct roster *roster, int fact, int64_t a, int64_t b,
-                       uint32_t otherwise)
+uint32_t process_table_recall(const struct process_table *table, int fact, int64_t a, int64_t b,
+                              uint32_t otherwise)
 {
     const int64_t key[] = {fact, a, b};
-    uint32_t id = intern_find(roster->fact_keys, key, sizeof key);
-    return id == NO_ID ? otherwise : roster->facts.items[id];
+    uint32_t id = intern_find(table->fact_keys, key, sizeof key);
+    return id == NO_ID ? otherwise : table->facts.items[id];
 }
 
-void roster_add_work(struct roster *roster, uint32_t lane, struct slice work, bool timed)
+void process_table_add_work(struct process_table *table, uint32_t lane, struct slice work,
+                            bool timed)
 {
-    struct trace *trace = roster->intake->trace;
+    struct trace *trace = table->ingest->trace;
     if (lane == NO_ID || work.label == NO_ID)
         return;
     uint16_t kind = trace_label(trace, work.label)->kind;
-    roster->has_work = true;
-    roster->has_kernels |= kind == SLICE_KERNEL || kind == SLICE_GRAPH;
+    table->has_work = true;
+    table->has_kernels |= kind == SLICE_KERNEL || kind == SLICE_GRAPH;
     if (timed && work.end_ns >= work.start_ns) {
-        intake_add(roster->intake, lane, work);
-    } else if (roster->intake->pass == 0) {
-        struct untimed *untimed = &roster->untimed.items[trace->lanes.items[lane].process];
+        ingest_add(table->ingest, lane, work);
+    } else if (table->ingest->pass == 0) {
+        struct untimed *untimed = &table->untimed.items[trace->lanes.items[lane].process];
         if (untimed->count++ == 0 || work.arg < untimed->first)
             untimed->first = work.arg;
         if (work.arg > untimed->last)
@@ -122,7 +124,7 @@ void roster_add_work(struct roster *roster, uint32_t lane, struct slice work, bo
     }
 }
 
-uint16_t roster_sync_kind(bool on_stream, bool on_event)
+uint16_t process_table_sync_kind(bool on_stream, bool on_event)
 {
     static const uint16_t kinds[2][2] = {{SLICE_SYNC_CONTEXT, SLICE_SYNC_EVENT},
                                          {SLICE_SYNC_STREAM, SLICE_SYNC_WAIT}};
@@ -130,14 +132,15 @@ uint16_t roster_sync_kind(bool on_stream, bool on_event)
 }
 
 /* The work ran somewhere after its launch; with no launch to go by, anywhere. */
-static void add_untimed(struct roster *roster, uint32_t process)
+static void add_untimed(struct process_table *table, uint32_t process)
 {
-    struct trace *trace = roster->intake->trace;
-    const struct untimed *untimed = &roster->untimed.items[process];
+    struct trace *trace = table->ingest->trace;
+    const struct untimed *untimed = &table->untimed.items[process];
     struct placed first =
-        links_launch(trace, process, (struct slice){.arg = untimed->first}, NO_ID);
-    struct placed last = links_launch(trace, process, (struct slice){.arg = untimed->last}, NO_ID);
-    struct span span = roster->intake->extent;
+        correlation_launch(trace, process, (struct slice){.arg = untimed->first}, NO_ID);
+    struct placed last =
+        correlation_launch(trace, process, (struct slice){.arg = untimed->last}, NO_ID);
+    struct span span = table->ingest->extent;
     if (first.lane != NO_ID)
         span.from_ns = first.slice.start_ns;
     if (last.lane != NO_ID)
@@ -149,25 +152,25 @@ static void add_untimed(struct roster *roster, uint32_t process)
                    untimed->count);
 }
 
-void roster_finish(struct roster *roster, uint32_t missing, const char *fix)
+void process_table_finish(struct process_table *table, uint32_t missing, const char *fix)
 {
-    struct trace *trace = roster->intake->trace;
-    missing |= !roster->has_work ? GPU_SOURCES : !roster->has_kernels ? 1 << SOURCE_KERNELS : 0;
+    struct trace *trace = table->ingest->trace;
+    missing |= !table->has_work ? GPU_SOURCES : !table->has_kernels ? 1 << SOURCE_KERNELS : 0;
     for (size_t i = 0; i < trace->lanes.count; i++) {
         const struct lane *lane = &trace->lanes.items[i];
         for (size_t source = 0; source < SOURCE_COUNT; source++)
             if ((signs[lane->kind] & ~missing) >> source & 1)
-                trace->processes.items[lane->process].covered[source] = roster->intake->extent;
+                trace->processes.items[lane->process].covered[source] = table->ingest->extent;
     }
     for (uint32_t process = 0; process < trace->processes.count; process++)
-        if (roster->untimed.items[process].count)
-            add_untimed(roster, process);
-    if (!roster->has_kernels)
+        if (table->untimed.items[process].count)
+            add_untimed(table, process);
+    if (!table->has_kernels)
         trace_add_note(trace, NOTE_WARNING, "no-kernels", NO_ID,
                        "the file has no CUDA kernels: none ran, or they were not traced. %s", fix);
 }
 
-void roster_cut_coverage(struct trace *trace)
+void process_table_cut_coverage(struct trace *trace)
 {
     int64_t(*last_ns)[SOURCE_COUNT] = calloc(trace->processes.count + 1, sizeof *last_ns);
     trace->failed |= !last_ns;

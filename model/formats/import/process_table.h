@@ -9,29 +9,31 @@ enum {
     GPU_SOURCES = 1 << SOURCE_KERNELS | 1 << SOURCE_COPIES | 1 << SOURCE_MEMSETS
 };
 
-struct roster;
+struct process_table;
 
-struct roster *roster_open(struct intake *intake);
-void roster_close(struct roster *roster);
+struct process_table *process_table_open(struct ingest *ingest);
+void process_table_close(struct process_table *table);
 /* Finds, or else adds. `key` tells processes apart where pids alone do not. */
-uint32_t roster_process(struct roster *roster, int64_t key, int32_t pid);
-uint32_t roster_find(const struct roster *roster, int64_t key);
+uint32_t process_table_process(struct process_table *table, int64_t key, int32_t pid);
+uint32_t process_table_find(const struct process_table *table, int64_t key);
 /* Finds, or else adds, a stream on this GPU. */
-uint32_t roster_stream(struct roster *roster, uint32_t process, uint32_t context, uint32_t number,
-                       uint32_t gpu);
+uint32_t process_table_stream(struct process_table *table, uint32_t process, uint32_t context,
+                              uint32_t number, uint32_t gpu);
 /* A map from a kind of fact, of the importer's choosing, and two numbers. */
-void roster_learn(struct roster *roster, int fact, int64_t a, int64_t b, uint32_t value);
-uint32_t roster_recall(const struct roster *roster, int fact, int64_t a, int64_t b,
-                       uint32_t otherwise);
+void process_table_learn(struct process_table *table, int fact, int64_t a, int64_t b,
+                         uint32_t value);
+uint32_t process_table_recall(const struct process_table *table, int fact, int64_t a, int64_t b,
+                              uint32_t otherwise);
 
-/* Offers GPU work to the intake. Work with no time is counted as lost. */
-void roster_add_work(struct roster *roster, uint32_t lane, struct slice work, bool timed);
-uint16_t roster_sync_kind(bool on_stream, bool on_event);
+/* Offers GPU work to the ingest. Work with no time is counted as lost. */
+void process_table_add_work(struct process_table *table, uint32_t lane, struct slice work,
+                            bool timed);
+uint16_t process_table_sync_kind(bool on_stream, bool on_event);
 /* Marks as covered, over the whole file, each source of which a process shows any sign, but for the
  * `missing` ones (bits). Adds the losses, and a note if there is no GPU work, which ends in `fix`.
  */
-void roster_finish(struct roster *roster, uint32_t missing, const char *fix);
+void process_table_finish(struct process_table *table, uint32_t missing, const char *fix);
 /* For a file that is cut off: each source is known only up to its last slice. */
-void roster_cut_coverage(struct trace *trace);
+void process_table_cut_coverage(struct trace *trace);
 
 #endif

@@ -1,5 +1,5 @@
 /* One kind of file. The loader may go over a file several times, so a reader adds each process,
- * thread and stream only once, and offers the same slices to the intake on every pass. */
+ * thread and stream only once, and offers the same slices to the ingest on every pass. */
 #ifndef DSTOP_MODEL_FORMATS_IMPORT_READER_H
 #define DSTOP_MODEL_FORMATS_IMPORT_READER_H
 
@@ -12,10 +12,10 @@ enum reader_state {
 };
 
 struct reader {
-    /* `open` sets the trace's window and zero, and steps keep the intake's whole_ns. */
+    /* `open` sets the trace's window and zero, and steps keep the ingest's whole_ns. */
     bool indexed;
     /* Borrows both arguments. */
-    void *(*open)(struct intake *intake, int fd, struct error *error);
+    void *(*open)(struct ingest *ingest, int fd, struct error *error);
     bool (*begin_pass)(void *state, struct error *error);
     /* Works for a few milliseconds. */
     enum reader_state (*step)(void *state, struct error *error);

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/formats/import/reader.h"
 #include "model/formats/capture/vfs.h"
+#include "model/formats/import/reader.h"
 
 enum {
     ROWS_A_STEP = 2048,
@@ -25,9 +25,9 @@ static const struct nsys_table *const tables[] = {
     &nsys_processes, &nsys_gpus,
 };
 
-struct reading {
+struct nsys_pass {
     struct nsys nsys;
-    struct pages *pages;
+    struct vfs *vfs;
     sqlite3_stmt *queries[COUNT_OF(tables)]; /* NULL for a table that is absent */
     size_t table;
     double rows, rows_read;
@@ -41,7 +41,7 @@ int32_t nsys_pid(int64_t global_id)
 
 uint32_t nsys_process(struct nsys *nsys, int64_t global_id)
 {
-    return roster_process(nsys->roster, nsys_pid(global_id), nsys_pid(global_id));
+    return process_table_process(nsys->table, nsys_pid(global_id), nsys_pid(global_id));
 }
 
 uint32_t nsys_thread(struct nsys *nsys, int64_t global_id)
@@ -57,18 +57,18 @@ uint32_t nsys_thread(struct nsys *nsys, int64_t global_id)
     return thread;
 }
 
-static sqlite3_stmt *prepare(const struct reading *reading, const char *what, const char *table,
+static sqlite3_stmt *prepare(const struct nsys_pass *reading, const char *what, const char *table,
                              const char *where)
 {
     char sql[1024];
     snprintf(sql, sizeof sql, "SELECT %s FROM %s WHERE %s", what, table, where ? where : "1");
     sqlite3_stmt *query = NULL;
-    sqlite3_prepare_v2(pages_database(reading->pages), sql, -1, &query, NULL);
+    sqlite3_prepare_v2(vfs_database(reading->vfs), sql, -1, &query, NULL);
     return query;
 }
 
 /* The first value that the query gives, or -1 if it cannot be made. */
-static double probe(const struct reading *reading, const char *what, const char *table)
+static double probe(const struct nsys_pass *reading, const char *what, const char *table)
 {
     sqlite3_stmt *query = prepare(reading, what, table, NULL);
     if (!query)
@@ -78,7 +78,7 @@ static double probe(const struct reading *reading, const char *what, const char 
     return value > 0 ? value : 0;
 }
 
-static void give_up_on(struct reading *reading, const struct nsys_table *table, const char *why)
+static void give_up_on(struct nsys_pass *reading, const struct nsys_table *table, const char *why)
 {
     struct trace *trace = reading->nsys.trace;
     char id[80];
@@ -90,7 +90,7 @@ static void give_up_on(struct reading *reading, const struct nsys_table *table, 
                    table->name, why);
 }
 
-static sqlite3_stmt *prepare_table(struct reading *reading, const struct nsys_table *table)
+static sqlite3_stmt *prepare_table(struct nsys_pass *reading, const struct nsys_table *table)
 {
     if (probe(reading, "1", table->name) < 0)
         return NULL;
@@ -103,7 +103,7 @@ static sqlite3_stmt *prepare_table(struct reading *reading, const struct nsys_ta
         at += length + (at[length] == ' ');
         bool present = probe(reading, column, table->name) >= 0;
         if (!present && index < table->required) {
-            give_up_on(reading, table, pages_failure(reading->pages));
+            give_up_on(reading, table, vfs_failure(reading->vfs));
             return NULL;
         }
         end = stpcpy(stpcpy(end, index ? "," : ""), present ? column : "NULL");
@@ -115,21 +115,21 @@ static sqlite3_stmt *prepare_table(struct reading *reading, const struct nsys_ta
 
 static void close_export(void *state)
 {
-    struct reading *reading = state;
+    struct nsys_pass *reading = state;
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         sqlite3_finalize(reading->queries[i]);
-    pages_close(reading->pages);
-    roster_close(reading->nsys.roster);
+    vfs_close(reading->vfs);
+    process_table_close(reading->nsys.table);
     free(reading->nsys.threads.items);
     free(reading);
 }
 
-static bool prepare_tables(struct reading *reading, struct error *error)
+static bool prepare_tables(struct nsys_pass *reading, struct error *error)
 {
-    const char *path = reading->nsys.intake->path;
+    const char *path = reading->nsys.ingest->path;
     if (probe(reading, "1", "sqlite_master") < 0)
         return error_set(error, "%s is damaged: %s. Copy or export it again", path,
-                         pages_failure(reading->pages));
+                         vfs_failure(reading->vfs));
     bool known = false;
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         reading->queries[i] = prepare_table(reading, tables[i]);
@@ -145,20 +145,20 @@ static bool prepare_tables(struct reading *reading, struct error *error)
     return true;
 }
 
-static void *open_export(struct intake *intake, int fd, struct error *error)
+static void *open_export(struct ingest *ingest, int fd, struct error *error)
 {
-    struct reading *reading = calloc(1, sizeof *reading);
+    struct nsys_pass *reading = calloc(1, sizeof *reading);
     error_set(error, "out of memory");
     if (!reading)
         return NULL;
-    reading->nsys = (struct nsys){.intake = intake,
-                                  .trace = intake->trace,
-                                  .roster = roster_open(intake),
+    reading->nsys = (struct nsys){.ingest = ingest,
+                                  .trace = ingest->trace,
+                                  .table = process_table_open(ingest),
 
                                   .call_hint = NO_ID};
-    reading->pages = pages_open(fd, false);
-    intake->trace->origin = ORIGIN_NSYS;
-    if (reading->pages && reading->nsys.roster && prepare_tables(reading, error)) {
+    reading->vfs = vfs_open(fd, false);
+    ingest->trace->origin = ORIGIN_NSYS;
+    if (reading->vfs && reading->nsys.table && prepare_tables(reading, error)) {
         error->text[0] = '\0';
         return reading;
     }
@@ -169,7 +169,7 @@ static void *open_export(struct intake *intake, int fd, struct error *error)
 static bool begin_pass(void *state, struct error *error)
 {
     (void)error;
-    struct reading *reading = state;
+    struct nsys_pass *reading = state;
     reading->table = 0;
     reading->rows_read = 0;
     return true;
@@ -178,7 +178,7 @@ static bool begin_pass(void *state, struct error *error)
 static enum reader_state step(void *state, struct error *error)
 {
     (void)error;
-    struct reading *reading = state;
+    struct nsys_pass *reading = state;
     if (reading->table == COUNT_OF(tables))
         return READER_END;
     const struct nsys_table *table = tables[reading->table];
@@ -188,12 +188,12 @@ static enum reader_state step(void *state, struct error *error)
         table->take(&reading->nsys, query);
         reading->rows_read++;
     }
-    reading->nsys.intake->progress =
+    reading->nsys.ingest->progress =
         reading->rows_read < reading->rows ? reading->rows_read / reading->rows : 1;
     if (result == SQLITE_ROW)
         return READER_MORE;
     if (result != SQLITE_DONE)
-        give_up_on(reading, table, pages_failure(reading->pages));
+        give_up_on(reading, table, vfs_failure(reading->vfs));
     if (query && table->end)
         table->end(&reading->nsys);
     sqlite3_reset(query);
@@ -203,10 +203,10 @@ static enum reader_state step(void *state, struct error *error)
 
 static void finish(void *state)
 {
-    struct reading *reading = state;
+    struct nsys_pass *reading = state;
     struct nsys *nsys = &reading->nsys;
     struct trace *trace = nsys->trace;
-    roster_finish(nsys->roster, reading->missing, "Record with: nsys profile -t cuda,nvtx");
+    process_table_finish(nsys->table, reading->missing, "Record with: nsys profile -t cuda,nvtx");
     for (size_t i = 0; nsys->mps && i < trace->streams.count; i++)
         trace->processes.items[trace->streams.items[i].process].flags |= PROCESS_MPS;
     if (nsys->epoch_ns > 0 && nsys->epoch_ns < TIME_MAX)

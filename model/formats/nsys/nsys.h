@@ -31,9 +31,9 @@ struct nsys_thread {
 };
 
 struct nsys {
-    struct intake *intake;
+    struct ingest *ingest;
     struct trace *trace;
-    struct roster *roster;
+    struct process_table *table;
     ARRAY(struct nsys_thread) threads; /* as the trace's */
     uint32_t call_hint;
     int64_t epoch_ns;

@@ -1,15 +1,15 @@
 /* The tables of an Nsight Systems export that tell what GPUs did. */
 #include <string.h>
 
-#include "model/naming/copies.h"
 #include "model/formats/nsys/nsys.h"
-#include "model/trace/correlation.h"
+#include "model/naming/copies.h"
 #include "model/naming/symbol.h"
+#include "model/trace/correlation.h"
 
 /* Every table of GPU work, and both tables of synchronisation, start with these. */
 #define PLACE_COLUMNS "globalPid streamId start end deviceId contextId greenContextId correlationId"
 
-enum column {
+enum gpu_column {
     PROCESS,
     STREAM,
     START,
@@ -26,11 +26,11 @@ static void take_device(struct nsys *nsys, sqlite3_stmt *row)
 {
     uint32_t system = nsys_id(row, 0), number = nsys_id(row, 1);
     nsys->numbers_clash |=
-        roster_recall(nsys->roster, FACT_NUMBER_OF, system, 0, number) != number ||
-        roster_recall(nsys->roster, FACT_NUMBERED, number, 0, system) != system;
-    roster_learn(nsys->roster, FACT_NUMBER_OF, system, 0, number);
-    roster_learn(nsys->roster, FACT_NUMBERED, number, 0, system);
-    roster_learn(nsys->roster, FACT_GPU_OF, nsys_number(row, 2), number, system);
+        process_table_recall(nsys->table, FACT_NUMBER_OF, system, 0, number) != number ||
+        process_table_recall(nsys->table, FACT_NUMBERED, number, 0, system) != system;
+    process_table_learn(nsys->table, FACT_NUMBER_OF, system, 0, number);
+    process_table_learn(nsys->table, FACT_NUMBERED, number, 0, system);
+    process_table_learn(nsys->table, FACT_GPU_OF, nsys_number(row, 2), number, system);
 }
 
 const struct nsys_table nsys_devices = {"TARGET_INFO_CUDA_DEVICE", "gpuId cudaId pid", 3,
@@ -42,9 +42,9 @@ static void take_stream(struct nsys *nsys, sqlite3_stmt *row)
                                              STREAM_DEFAULT};
     int64_t pid = nsys_number(row, 0), stream = nsys_number(row, 1);
     uint32_t flag = nsys_id(row, 2);
-    roster_learn(nsys->roster, FACT_STREAM_KIND, pid, stream,
-                 kinds[flag < COUNT_OF(kinds) ? flag : 0]);
-    roster_learn(nsys->roster, FACT_PRIORITY, pid, stream, nsys_id(row, 3));
+    process_table_learn(nsys->table, FACT_STREAM_KIND, pid, stream,
+                        kinds[flag < COUNT_OF(kinds) ? flag : 0]);
+    process_table_learn(nsys->table, FACT_PRIORITY, pid, stream, nsys_id(row, 3));
 }
 
 const struct nsys_table nsys_streams = {"TARGET_INFO_CUDA_STREAM",
@@ -52,8 +52,8 @@ const struct nsys_table nsys_streams = {"TARGET_INFO_CUDA_STREAM",
 
 static void take_null_stream(struct nsys *nsys, sqlite3_stmt *row)
 {
-    roster_learn(nsys->roster, FACT_STREAM_KIND, nsys_number(row, 0), nsys_number(row, 1),
-                 STREAM_DEFAULT);
+    process_table_learn(nsys->table, FACT_STREAM_KIND, nsys_number(row, 0), nsys_number(row, 1),
+                        STREAM_DEFAULT);
 }
 
 const struct nsys_table nsys_null_streams = {"TARGET_INFO_CUDA_NULL_STREAM", "processId streamId",
@@ -64,8 +64,8 @@ static void take_context(struct nsys *nsys, sqlite3_stmt *row)
     if (nsys_has(row, 1))
         take_null_stream(nsys, row);
     if (nsys_number(row, 3))
-        roster_learn(nsys->roster, FACT_GREEN_PARENT, nsys_number(row, 0), nsys_number(row, 2),
-                     nsys_id(row, 4));
+        process_table_learn(nsys->table, FACT_GREEN_PARENT, nsys_number(row, 0),
+                            nsys_number(row, 2), nsys_id(row, 4));
 }
 
 const struct nsys_table nsys_contexts = {
@@ -75,9 +75,9 @@ const struct nsys_table nsys_contexts = {
 static void take_stream_name(struct nsys *nsys, sqlite3_stmt *row)
 {
     int64_t pid = nsys_number(row, 0), stream = nsys_number(row, 1);
-    if (roster_recall(nsys->roster, FACT_STREAM_NAME, pid, stream, 0) == 0)
-        roster_learn(nsys->roster, FACT_STREAM_NAME, pid, stream,
-                     trace_add_text(nsys->trace, nsys_text(row, 2)));
+    if (process_table_recall(nsys->table, FACT_STREAM_NAME, pid, stream, 0) == 0)
+        process_table_learn(nsys->table, FACT_STREAM_NAME, pid, stream,
+                            trace_add_text(nsys->trace, nsys_text(row, 2)));
 }
 
 const struct nsys_table nsys_stream_names = {
@@ -88,12 +88,12 @@ static uint32_t gpu_of(struct nsys *nsys, int32_t pid, uint32_t number)
 {
     uint32_t usual = nsys->numbers_clash
                          ? number
-                         : roster_recall(nsys->roster, FACT_NUMBERED, number, 0, number);
-    uint32_t system = roster_recall(nsys->roster, FACT_GPU_OF, pid, number, usual);
-    uint32_t gpu = roster_recall(nsys->roster, FACT_GPU, system, 0, NO_ID);
+                         : process_table_recall(nsys->table, FACT_NUMBERED, number, 0, number);
+    uint32_t system = process_table_recall(nsys->table, FACT_GPU_OF, pid, number, usual);
+    uint32_t gpu = process_table_recall(nsys->table, FACT_GPU, system, 0, NO_ID);
     if (gpu == NO_ID) {
         gpu = trace_add_gpu(nsys->trace, (int32_t)(nsys->numbers_clash ? system : number));
-        roster_learn(nsys->roster, FACT_GPU, system, 0, gpu);
+        process_table_learn(nsys->table, FACT_GPU, system, 0, gpu);
     }
     return gpu;
 }
@@ -105,17 +105,18 @@ static uint32_t stream_of(struct nsys *nsys, sqlite3_stmt *row, bool has_work)
     uint32_t green = nsys_id(row, GREEN_CONTEXT);
     uint32_t process = nsys_process(nsys, nsys_number(row, PROCESS));
     size_t known = nsys->trace->streams.count;
-    uint32_t id = has_work ? roster_stream(nsys->roster, process, green ? green : context, number,
-                                           gpu_of(nsys, pid, nsys_id(row, DEVICE)))
+    uint32_t id = has_work ? process_table_stream(nsys->table, process, green ? green : context,
+                                                  number, gpu_of(nsys, pid, nsys_id(row, DEVICE)))
                            : trace_stream(nsys->trace, process, green ? green : context, number);
     if (id != known)
         return id;
     struct stream *stream = &nsys->trace->streams.items[id];
-    stream->kind = roster_recall(nsys->roster, FACT_STREAM_KIND, pid, number, STREAM_UNKNOWN);
-    stream->priority = (int32_t)roster_recall(nsys->roster, FACT_PRIORITY, pid, number, 0);
-    stream->name = roster_recall(nsys->roster, FACT_STREAM_NAME, pid, number, 0);
-    stream->green_parent = roster_recall(nsys->roster, FACT_GREEN_PARENT, pid, stream->context,
-                                         green && green != context ? context : 0);
+    stream->kind = process_table_recall(nsys->table, FACT_STREAM_KIND, pid, number, STREAM_UNKNOWN);
+    stream->priority = (int32_t)process_table_recall(nsys->table, FACT_PRIORITY, pid, number, 0);
+    stream->name = process_table_recall(nsys->table, FACT_STREAM_NAME, pid, number, 0);
+    stream->green_parent =
+        process_table_recall(nsys->table, FACT_GREEN_PARENT, pid, stream->context,
+                             green && green != context ? context : 0);
     return id;
 }
 
@@ -124,7 +125,7 @@ static void add_work(struct nsys *nsys, sqlite3_stmt *row, const struct label *l
     struct slice work = {nsys_number(row, START), nsys_number(row, END),
                          trace_add_label(nsys->trace, label), nsys_id(row, CORRELATION)};
     uint32_t lane = trace_lane(nsys->trace, LANE_STREAM, stream_of(nsys, row, true));
-    roster_add_work(nsys->roster, lane, work, work.start_ns != 0);
+    process_table_add_work(nsys->table, lane, work, work.start_ns != 0);
 }
 
 static uint16_t graph_flag(sqlite3_stmt *row)
@@ -134,12 +135,12 @@ static uint16_t graph_flag(sqlite3_stmt *row)
 
 static uint32_t kernel_name(struct nsys *nsys, int64_t id)
 {
-    uint32_t name = roster_recall(nsys->roster, FACT_KERNEL_NAME, id, 0, NO_ID);
+    uint32_t name = process_table_recall(nsys->table, FACT_KERNEL_NAME, id, 0, NO_ID);
     if (name == NO_ID) {
-        uint32_t written = roster_recall(nsys->roster, FACT_STRING, id, 0, 0);
+        uint32_t written = process_table_recall(nsys->table, FACT_STRING, id, 0, 0);
         name =
             symbol_add_kernel(nsys->trace, written ? trace_text(nsys->trace, written) : "kernel");
-        roster_learn(nsys->roster, FACT_KERNEL_NAME, id, 0, name);
+        process_table_learn(nsys->table, FACT_KERNEL_NAME, id, 0, name);
     }
     return name;
 }
@@ -233,7 +234,7 @@ static void add_sync(struct nsys *nsys, sqlite3_stmt *row, uint16_t kind, int64_
                           .stream = has_stream ? stream_of(nsys, row, false) + 1 : 0,
                           .event = has_event ? nsys_id(row, OWN) : 0};
     uint32_t process = nsys_process(nsys, nsys_number(row, PROCESS));
-    intake_add(nsys->intake, trace_lane(nsys->trace, LANE_SYNCS, process),
+    ingest_add(nsys->ingest, trace_lane(nsys->trace, LANE_SYNCS, process),
                (struct slice){time_ns, time_ns, trace_add_label(nsys->trace, &label),
                               nsys_id(row, CORRELATION)});
 }
@@ -244,7 +245,8 @@ static void take_sync(struct nsys *nsys, sqlite3_stmt *row)
     bool has_stream = nsys_has(row, STREAM) && nsys_id(row, STREAM) != UINT32_MAX;
     bool has_event = nsys_has(row, OWN) && nsys_id(row, OWN) != UINT32_MAX;
     if (nsys_number(row, START) != 0)
-        add_sync(nsys, row, roster_sync_kind(has_stream, has_event), nsys_number(row, START));
+        add_sync(nsys, row, process_table_sync_kind(has_stream, has_event),
+                 nsys_number(row, START));
 }
 
 const struct nsys_table nsys_syncs = {"CUPTI_ACTIVITY_KIND_SYNCHRONIZATION",
@@ -254,7 +256,7 @@ static void take_event_record(struct nsys *nsys, sqlite3_stmt *row)
 {
     uint32_t process = nsys_process(nsys, nsys_number(row, PROCESS));
     struct slice record = {.arg = nsys_id(row, CORRELATION)};
-    struct placed call = links_launch(nsys->trace, process, record, nsys->call_hint);
+    struct placed call = correlation_launch(nsys->trace, process, record, nsys->call_hint);
     if (call.lane == NO_ID)
         return;
     nsys->call_hint = call.lane;
@@ -268,8 +270,9 @@ static void take_gpu(struct nsys *nsys, sqlite3_stmt *row)
 {
     /* Without the table of devices, work carries CUDA's number. */
     bool mapped =
-        roster_recall(nsys->roster, FACT_NUMBERED, 0, 0, NO_ID) != NO_ID || !nsys_has(row, 1);
-    uint32_t id = roster_recall(nsys->roster, FACT_GPU, nsys_id(row, mapped ? 0 : 1), 0, NO_ID);
+        process_table_recall(nsys->table, FACT_NUMBERED, 0, 0, NO_ID) != NO_ID || !nsys_has(row, 1);
+    uint32_t id =
+        process_table_recall(nsys->table, FACT_GPU, nsys_id(row, mapped ? 0 : 1), 0, NO_ID);
     if (id == NO_ID)
         return;
     const char *uuid = nsys_text(row, 3);

@@ -17,7 +17,7 @@ enum nvtx_type {
 #define NVTX_COLUMNS "start end globalTid eventType text textId domainId category"
 
 /* Every table of events here starts with the first three. */
-enum column {
+enum host_column {
     START,
     END,
     THREAD,
@@ -33,19 +33,19 @@ enum column {
 static uint32_t string_at(const struct nsys *nsys, sqlite3_stmt *row, int column)
 {
     return nsys_has(row, column)
-               ? roster_recall(nsys->roster, FACT_STRING, nsys_number(row, column), 0, 0)
+               ? process_table_recall(nsys->table, FACT_STRING, nsys_number(row, column), 0, 0)
                : 0;
 }
 
 static void add(struct nsys *nsys, enum lane_kind kind, uint32_t thread, struct slice slice)
 {
-    intake_add(nsys->intake, trace_lane(nsys->trace, kind, thread), slice);
+    ingest_add(nsys->ingest, trace_lane(nsys->trace, kind, thread), slice);
 }
 
 static void take_string(struct nsys *nsys, sqlite3_stmt *row)
 {
-    roster_learn(nsys->roster, FACT_STRING, nsys_number(row, 0), 0,
-                 trace_add_text(nsys->trace, nsys_text(row, 1)));
+    process_table_learn(nsys->table, FACT_STRING, nsys_number(row, 0), 0,
+                        trace_add_text(nsys->trace, nsys_text(row, 1)));
 }
 
 const struct nsys_table nsys_strings = {"StringIds", "id value", 2, .take = take_string};
@@ -75,9 +75,9 @@ static void take_nvtx_name(struct nsys *nsys, sqlite3_stmt *row)
     uint32_t name = trace_add_text(nsys->trace, nvtx_text(nsys, row));
     int64_t type = nsys_number(row, NVTX_TYPE);
     if (type == NVTX_DOMAIN)
-        roster_learn(nsys->roster, FACT_DOMAIN, pid, nsys_number(row, NVTX_DOMAIN_ID), name);
+        process_table_learn(nsys->table, FACT_DOMAIN, pid, nsys_number(row, NVTX_DOMAIN_ID), name);
     if (type == NVTX_CATEGORY)
-        roster_learn(nsys->roster, FACT_CATEGORY, pid, category_key(row), name);
+        process_table_learn(nsys->table, FACT_CATEGORY, pid, category_key(row), name);
     uint32_t thread =
         type == NVTX_THREAD_NAME ? nsys_thread(nsys, nsys_number(row, THREAD)) : NO_ID;
     if (thread != NO_ID)
@@ -96,9 +96,9 @@ static void add_nvtx(struct nsys *nsys, sqlite3_stmt *row, int64_t end_ns, uint1
                 : type == NVTX_PUSH_POP ? SLICE_RANGE
                                         : SLICE_SPAN,
         .flags = flags,
-        .domain =
-            roster_recall(nsys->roster, FACT_DOMAIN, pid, nsys_number(row, NVTX_DOMAIN_ID), 0),
-        .category = roster_recall(nsys->roster, FACT_CATEGORY, pid, category_key(row), 0),
+        .domain = process_table_recall(nsys->table, FACT_DOMAIN, pid,
+                                       nsys_number(row, NVTX_DOMAIN_ID), 0),
+        .category = process_table_recall(nsys->table, FACT_CATEGORY, pid, category_key(row), 0),
     };
     enum lane_kind lane = type == NVTX_MARK       ? LANE_MARKS
                           : type == NVTX_PUSH_POP ? LANE_RANGES
@@ -122,7 +122,7 @@ const struct nsys_table nsys_nvtx = {"NVTX_EVENTS", NVTX_COLUMNS, 4, 1 << SOURCE
 
 static void take_unended(struct nsys *nsys, sqlite3_stmt *row)
 {
-    add_nvtx(nsys, row, max_ns(nsys->intake->extent.to_ns, nsys_number(row, START)), LABEL_CUT_END);
+    add_nvtx(nsys, row, max_ns(nsys->ingest->extent.to_ns, nsys_number(row, START)), LABEL_CUT_END);
 }
 
 const struct nsys_table nsys_nvtx_unended = {
@@ -133,11 +133,11 @@ const struct nsys_table nsys_nvtx_unended = {
 static uint32_t call_name(struct nsys *nsys, sqlite3_stmt *row)
 {
     int64_t id = nsys_number(row, CALL_NAME);
-    uint32_t name = roster_recall(nsys->roster, FACT_CALL_NAME, id, 0, NO_ID);
+    uint32_t name = process_table_recall(nsys->table, FACT_CALL_NAME, id, 0, NO_ID);
     if (name == NO_ID) {
         name =
             symbol_add_call(nsys->trace, trace_text(nsys->trace, string_at(nsys, row, CALL_NAME)));
-        roster_learn(nsys->roster, FACT_CALL_NAME, id, 0, name);
+        process_table_learn(nsys->table, FACT_CALL_NAME, id, 0, name);
     }
     return name;
 }
@@ -233,7 +233,7 @@ const struct nsys_table nsys_scheduling = {
 static void take_thread_name(struct nsys *nsys, sqlite3_stmt *row)
 {
     int64_t global_id = nsys_number(row, 0);
-    if (roster_find(nsys->roster, nsys_pid(global_id)) == NO_ID)
+    if (process_table_find(nsys->table, nsys_pid(global_id)) == NO_ID)
         return;
     uint32_t id = nsys_thread(nsys, global_id);
     if (id == NO_ID)
@@ -254,7 +254,7 @@ static void take_process(struct nsys *nsys, sqlite3_stmt *row)
     const char *command = nsys_text(row, 1), *slash = strrchr(command, '/');
     const char *name = slash ? slash + 1 : command;
     nsys->mps |= strstr(name, "nvidia-cuda-mps") == name;
-    uint32_t id = roster_find(nsys->roster, nsys_pid(nsys_number(row, 0)));
+    uint32_t id = process_table_find(nsys->table, nsys_pid(nsys_number(row, 0)));
     if (id == NO_ID || !*name)
         return;
     nsys->trace->processes.items[id].name = trace_add_text(nsys->trace, name);

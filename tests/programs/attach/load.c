@@ -11,8 +11,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "capture/protocol/wire.h"
 #include "capture/attach/attach.h"
+#include "capture/protocol/wire.h"
 #include "model/base/clock.h"
 
 static char image[4 << 20];

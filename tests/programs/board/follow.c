@@ -19,8 +19,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "model/base/clock.h"
 #include "capture/sched/cpu.h"
+#include "model/base/clock.h"
 
 #define BURN_NS (60 * MS_NS)
 

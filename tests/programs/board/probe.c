@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/base/clock.h"
-#include "capture/process/discover.h"
-#include "capture/platform/libcupti.h"
 #include "capture/meters/meters.h"
+#include "capture/platform/libcupti.h"
+#include "capture/process/discover.h"
 #include "model/analysis/summary/board.h"
+#include "model/base/clock.h"
 
 static int32_t number(const char *text)
 {

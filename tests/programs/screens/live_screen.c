@@ -35,7 +35,7 @@ int main(int count, char **arguments)
     }
     draw(viewer, &grid);
     for (const char *keys = arguments[4]; *keys; draw(viewer, &grid))
-        viewer_press(viewer, press_parse(&keys));
+        viewer_press(viewer, key_event_parse(&keys));
     grid_print(&grid, false, stdout);
     grid_release(&grid);
     viewer_close(viewer);

@@ -4,9 +4,9 @@
 
 #include <string.h>
 
-#include "tui/viewer/actions/trigger.h"
 #include "tui/viewer/actions/move.h"
 #include "tui/viewer/actions/search.h"
+#include "tui/viewer/actions/trigger.h"
 
 enum {
     TIMELINE = 1 << VIEW_TIMELINE,
@@ -149,10 +149,10 @@ static void quit(struct viewer *viewer, int key)
 const struct key_binding key_bindings[] = {
     {{'w', 's', '+', '-', '='}, move_zoom, TIMELINE, "zoom in, out"},
     {{'a', 'd'}, move_pan, MOVING, "pan left, right"},
-    {{'h', 'l', PRESS_LEFT, PRESS_RIGHT}, move_cursor, MOVING, "move the cursor"},
-    {{'k', 'j', PRESS_UP, PRESS_DOWN}, move_row, EVERYWHERE, "go up, down a row"},
-    {{PRESS_PAGE_UP, PRESS_PAGE_DOWN}, move_rows, EVERYWHERE, "go up, down half a screen"},
-    {{'g', 'G', PRESS_HOME, PRESS_END}, move_to_end, EVERYWHERE, "go to the first, last row"},
+    {{'h', 'l', INPUT_LEFT, INPUT_RIGHT}, move_cursor, MOVING, "move the cursor"},
+    {{'k', 'j', INPUT_UP, INPUT_DOWN}, move_row, EVERYWHERE, "go up, down a row"},
+    {{INPUT_PAGE_UP, INPUT_PAGE_DOWN}, move_rows, EVERYWHERE, "go up, down half a screen"},
+    {{'g', 'G', INPUT_HOME, INPUT_END}, move_to_end, EVERYWHERE, "go to the first, last row"},
     {{',', '.'}, move_step, MOVING, "step to the previous, next slice"},
     {{'f'}, move_fit, MOVING, "fit the selection or the marked time"},
     {{'0'}, move_all, MOVING | TOP, "show all the time"},
@@ -160,19 +160,19 @@ const struct key_binding key_bindings[] = {
     {{'i', 'I'}, move_gap, MOVING, "go to the next, previous idle gap"},
     {{'m'}, move_mark, MOVING, "measure: start, end, clear"},
     {{'t'}, beat_trigger, TIMELINE, "slowest instance; live: the trigger"},
-    {{'b', PRESS_BACKSPACE}, move_back, EVERYWHERE, "go back after a jump"},
+    {{'b', INPUT_BACKSPACE}, move_back, EVERYWHERE, "go back after a jump"},
     {{'/', '\\'}, search_ask, TIMELINE | TABLES, "find a name, filter the rows"},
     {{'n', 'N'}, search_next, MOVING, "go to the next, previous match"},
     {{'z', 'Z'}, fold, TIMELINE, "fold or unfold this, all processes"},
     {{'H'}, show_quiet, TIMELINE, "show or hide quiet threads"},
-    {{PRESS_ENTER}, enter, EVERYWHERE, "details; in a table, go to an instance"},
+    {{INPUT_ENTER}, enter, EVERYWHERE, "details; in a table, go to an instance"},
     {{'1', '2', '3', '4', '5'}, choose_view, EVERYWHERE, "Timeline, Verdict, Stages, Top, Info"},
-    {{PRESS_TAB, PRESS_BACK_TAB}, turn_view, EVERYWHERE, "next, previous view"},
-    {{'h', 'l', PRESS_LEFT, PRESS_RIGHT}, sort_top, TOP, "Top: sort by another column"},
+    {{INPUT_TAB, INPUT_BACK_TAB}, turn_view, EVERYWHERE, "next, previous view"},
+    {{'h', 'l', INPUT_LEFT, INPUT_RIGHT}, sort_top, TOP, "Top: sort by another column"},
     {{'c'}, choose_kind, TOP, "Top: only one kind"},
-    {{PRESS_ESCAPE}, escape, EVERYWHERE, "close; clear the mark, search or filter"},
-    {{'?', PRESS_F1}, show_help, EVERYWHERE, "this help"},
-    {{'q', PRESS_INTERRUPT}, quit, EVERYWHERE, "quit; q closes help and details first"},
+    {{INPUT_ESCAPE}, escape, EVERYWHERE, "close; clear the mark, search or filter"},
+    {{'?', INPUT_F1}, show_help, EVERYWHERE, "this help"},
+    {{'q', INPUT_INTERRUPT}, quit, EVERYWHERE, "quit; q closes help and details first"},
     {{' '}, freeze, LIVE, "live: freeze, or run on"},
     {{'S'}, save, LIVE, "live: save the last 30 s, or the mark"},
     {{'o'}, show_output, LIVE, "live: a started command's output"},
@@ -231,12 +231,12 @@ static bool applies(const struct viewer *viewer, const struct key_binding *bindi
            (viewer->mode == VIEWER_LIVE || !(binding->scope & SCOPE_LIVE_ONLY));
 }
 
-void keys_press(struct viewer *viewer, struct press press)
+void keys_press(struct viewer *viewer, struct key_event event)
 {
     for (size_t i = 0; i < COUNT_OF(key_bindings); i++) {
         const struct key_binding *binding = &key_bindings[i];
         for (int key = 0; key < (int)COUNT_OF(binding->codes) && binding->codes[key]; key++) {
-            if (binding->codes[key] != press.code || !applies(viewer, binding))
+            if (binding->codes[key] != event.code || !applies(viewer, binding))
                 continue;
             if (binding->scope & SCOPE_FREEZES)
                 state_freeze(viewer);
@@ -253,7 +253,7 @@ const char *keys_text(const struct key_binding *binding, size_t most, char buffe
     for (size_t i = 0, used = 0; i < most && i < COUNT_OF(binding->codes) && binding->codes[i];
          i++, used = strlen(buffer))
         snprintf(buffer + used, KEYS_TEXT_BYTES - used, "%s%s", i ? " " : "",
-                 press_name(binding->codes[i], name));
+                 key_event_name(binding->codes[i], name));
     return buffer;
 }
 
@@ -273,8 +273,8 @@ static bool is_moment(const struct viewer *viewer, enum moment moment)
 void keys_draw_bar(const struct viewer *viewer, struct pen *pen)
 {
     if (viewer->at.view < VIEW_TABS) {
-        grid_right(pen, INK_DIM, " Quit");
-        grid_right(pen, INK_KEY, "q");
+        grid_right(pen, STYLE_DIM, " Quit");
+        grid_right(pen, STYLE_KEY, "q");
     }
     for (size_t i = 0; i < COUNT_OF(offers); i++) {
         const struct key_binding *binding = key_bindings;
@@ -289,7 +289,7 @@ void keys_draw_bar(const struct viewer *viewer, struct pen *pen)
             *strchr(keys, ' ') = '/';
         if ((int)(strlen(keys) + strlen(offers[i].label)) + 3 > pen->end - pen->x)
             return;
-        grid_text(pen, INK_KEY, keys);
-        grid_format(pen, INK_DIM, " %s  ", offers[i].label);
+        grid_text(pen, STYLE_KEY, keys);
+        grid_format(pen, STYLE_DIM, " %s  ", offers[i].label);
     }
 }

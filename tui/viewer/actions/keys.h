@@ -22,7 +22,7 @@ struct key_binding {
 extern const struct key_binding key_bindings[];
 extern const size_t key_binding_count;
 
-void keys_press(struct viewer *viewer, struct press press);
+void keys_press(struct viewer *viewer, struct key_event event);
 /* The first `most` of its keys, such as "w s + -". Returns `buffer`. */
 const char *keys_text(const struct key_binding *binding, size_t most, char buffer[KEYS_TEXT_BYTES]);
 void keys_draw_bar(const struct viewer *viewer, struct pen *pen);

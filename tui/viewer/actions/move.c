@@ -28,7 +28,7 @@ static int64_t middle_ns(struct span span)
 }
 
 /* What a mark takes in at the cursor: a slice or gap that was gone to, or else one instant. */
-static struct span cursor_span(const struct place *at)
+static struct span cursor_span(const struct position *at)
 {
     if (span_length_ns(at->gap) > 0)
         return at->gap;
@@ -39,7 +39,7 @@ static struct span cursor_span(const struct place *at)
 
 static void settle(struct viewer *viewer)
 {
-    struct place *at = &viewer->at;
+    struct position *at = &viewer->at;
     at->axis = axis_within(at->axis, viewer->extent);
     struct span visible = axis_span(at->axis), here = cursor_span(at);
     at->cursor_ns = max_ns(visible.from_ns, min_ns(at->cursor_ns, visible.to_ns - 1));
@@ -50,7 +50,7 @@ static void settle(struct viewer *viewer)
 
 void move_pick(struct viewer *viewer)
 {
-    struct place *at = &viewer->at;
+    struct position *at = &viewer->at;
     if (state_running(viewer))
         return;
     at->on_purpose = viewer->mark.fresh = false;
@@ -64,7 +64,7 @@ void move_pick(struct viewer *viewer)
 
 void move_select(struct viewer *viewer, struct placed slice)
 {
-    struct place *at = &viewer->at;
+    struct position *at = &viewer->at;
     uint32_t lift = tracks_lift(&viewer->trace->lanes.items[slice.lane], slice.slice.start_ns);
     struct track track = {.kind = TRACK_LANE, .owner = slice.lane, .depth = slice.row + lift};
     while (tracks_index(&viewer->tracks, track) == SIZE_MAX &&
@@ -112,7 +112,7 @@ static void remember(struct viewer *viewer)
     state_freeze(viewer);
     if (viewer->earlier_count == PLACES_KEPT)
         memmove(viewer->earlier, viewer->earlier + 1,
-                --viewer->earlier_count * sizeof(struct place));
+                --viewer->earlier_count * sizeof(struct position));
     viewer->earlier[viewer->earlier_count++] = viewer->at;
     viewer->at.view = VIEW_TIMELINE;
 }
@@ -153,7 +153,7 @@ void move_back(struct viewer *viewer, int key)
 
 void move_cursor(struct viewer *viewer, int key)
 {
-    struct place *at = &viewer->at;
+    struct position *at = &viewer->at;
     int column = axis_column(at->axis, at->cursor_ns) + direction_of(key);
     at->cursor_ns = middle_ns(axis_columns(at->axis, column, column + 1));
     if (column < 0 || column >= at->axis.columns)
@@ -169,7 +169,7 @@ static void choose_track(struct viewer *viewer, int64_t index, int direction)
         return;
     index = max_ns(0, min_ns(index, last));
     /* A stream's ranges are only a caption to the work under them. */
-    while (tracks->list.items[index].kind == TRACK_FEED && (index > 0 || direction > 0)) {
+    while (tracks->list.items[index].kind == TRACK_PROJECTION && (index > 0 || direction > 0)) {
         index += index < last ? direction : -1;
         direction = index == 0 ? 1 : direction;
     }
@@ -222,7 +222,7 @@ void move_zoom(struct viewer *viewer, int key)
 
 void move_pan(struct viewer *viewer, int key)
 {
-    struct place *at = &viewer->at;
+    struct position *at = &viewer->at;
     int64_t step_ns = direction_of(key) * at->axis.column_ns * (at->axis.columns / 5 + 1);
     at->axis.from_ns += step_ns;
     at->cursor_ns += step_ns;
@@ -231,7 +231,7 @@ void move_pan(struct viewer *viewer, int key)
 
 void move_step(struct viewer *viewer, int key)
 {
-    struct place *at = &viewer->at;
+    struct position *at = &viewer->at;
     const struct lane *lane =
         at->track.kind == TRACK_LANE ? &viewer->trace->lanes.items[at->track.owner] : NULL;
     uint32_t r = lane ? at->track.depth - tracks_lift(lane, at->cursor_ns) : 0;
@@ -266,7 +266,7 @@ void move_step(struct viewer *viewer, int key)
 void move_fit(struct viewer *viewer, int key)
 {
     (void)key;
-    struct place *at = &viewer->at;
+    struct position *at = &viewer->at;
     struct span span = viewer->mark.state != MARK_NONE ? viewer->mark.span : at->gap;
     if (span_length_ns(span) == 0 && at->selected.lane != NO_ID)
         span = span_of(at->selected.slice);
@@ -292,17 +292,17 @@ void move_link(struct viewer *viewer, int key)
     const struct trace *trace = viewer->trace;
     struct placed from = viewer->at.selected, to = {.lane = NO_ID};
     const struct lane *lane = from.lane == NO_ID ? NULL : &trace->lanes.items[from.lane];
-    struct launched launched;
+    struct launched_work launched;
     (void)key;
     if (!lane || lane->kind == LANE_METER) {
         viewer_say(viewer, "Select a kernel, a call or a range first");
         return;
     }
     if (lane->kind == LANE_STREAM)
-        to = links_launch(trace, lane->process, from.slice, NO_ID);
+        to = correlation_launch(trace, lane->process, from.slice, NO_ID);
     else if (lane->kind == LANE_CALLS)
-        to = links_work(trace, lane->process, from.slice);
-    else if (feeds_launched(trace, lane->owner, span_of(from.slice), &launched))
+        to = correlation_work(trace, lane->process, from.slice);
+    else if (projection_launched(trace, lane->owner, span_of(from.slice), &launched))
         to = launched.first;
     if (to.lane == NO_ID) {
         viewer_say(viewer, lane->kind == LANE_STREAM ? "Its launch was not recorded"
@@ -322,28 +322,28 @@ static struct span known_gap(const struct viewer *viewer, uint32_t gpu, int64_t 
                              int64_t least_ns, int direction)
 {
     for (int tried = 0; tried < GAPS_TRIED; tried++) {
-        struct span gap = activity_gap(viewer->activity, gpu, from_ns, least_ns, direction);
+        struct span gap = gpu_state_gap(viewer->gpu_state, gpu, from_ns, least_ns, direction);
         if (span_length_ns(gap) == 0 || gap.to_ns > viewer->extent.to_ns)
             break;
-        if (strip_gpu_coverage(viewer->trace, gap) == COVERAGE_KNOWN)
+        if (draw_row_gpu_coverage(viewer->trace, gap) == COVERAGE_KNOWN)
             return gap;
         from_ns = gap.from_ns;
     }
     return (struct span){0};
 }
 
-void move_survey(struct viewer *viewer)
+void move_scan_gaps(struct viewer *viewer)
 {
-    struct survey *survey = &viewer->survey;
+    struct gap_scan *gaps = &viewer->gaps;
     uint32_t gpu = state_gpu(viewer);
-    if (gpu == NO_ID || (survey->valid && survey->gpu == gpu))
+    if (gpu == NO_ID || (gaps->valid && gaps->gpu == gpu))
         return;
-    *survey = (struct survey){true, gpu, 0};
+    *gaps = (struct gap_scan){true, gpu, 0};
     for (struct span gap = {viewer->extent.from_ns, 0};;) {
-        gap = known_gap(viewer, gpu, gap.from_ns, max_ns(US_NS, survey->gap_ns * 2), 1);
+        gap = known_gap(viewer, gpu, gap.from_ns, max_ns(US_NS, gaps->gap_ns * 2), 1);
         if (span_length_ns(gap) == 0)
             return;
-        survey->gap_ns = span_length_ns(gap);
+        gaps->gap_ns = span_length_ns(gap);
     }
 }
 
@@ -356,9 +356,9 @@ void move_gap(struct viewer *viewer, int key)
     }
     int direction = -direction_of(key);
     int64_t least_ns = viewer->at.axis.column_ns * GAP_COLUMNS;
-    move_survey(viewer);
-    if (least_ns > max_ns(US_NS, viewer->survey.gap_ns))
-        least_ns = max_ns(US_NS, viewer->survey.gap_ns / 2);
+    move_scan_gaps(viewer);
+    if (least_ns > max_ns(US_NS, viewer->gaps.gap_ns))
+        least_ns = max_ns(US_NS, viewer->gaps.gap_ns / 2);
     struct span gap = known_gap(viewer, gpu, viewer->at.cursor_ns, least_ns, direction);
     if (span_length_ns(gap) == 0) {
         viewer_say(viewer, "No %s idle gap of %s or more", direction > 0 ? "later" : "earlier",
@@ -385,12 +385,12 @@ void move_mark(struct viewer *viewer, int key)
     mark->fresh = true;
 }
 
-void move_mouse(struct viewer *viewer, struct press press)
+void move_mouse(struct viewer *viewer, struct key_event event)
 {
-    struct place *at = &viewer->at;
-    int column = press.x - viewer->layout.gutter;
-    bool wheel = press.code == PRESS_WHEEL_UP || press.code == PRESS_WHEEL_DOWN;
-    int direction = press.code == PRESS_WHEEL_UP ? -1 : 1;
+    struct position *at = &viewer->at;
+    int column = event.x - viewer->layout.gutter;
+    bool wheel = event.code == INPUT_WHEEL_UP || event.code == INPUT_WHEEL_DOWN;
+    int direction = event.code == INPUT_WHEEL_UP ? -1 : 1;
     bool in_time = at->view == VIEW_TIMELINE && column >= 0 && column < at->axis.columns;
     int64_t time_ns = in_time ? middle_ns(axis_columns(at->axis, column, column + 1)) : 0;
     if (wheel && in_time) {
@@ -398,20 +398,20 @@ void move_mouse(struct viewer *viewer, struct press press)
     } else if (wheel) {
         move_by(viewer, direction * 3);
     } else if (at->view != VIEW_TIMELINE) {
-        viewer->scrolls[at->view].click_row = press.y;
-    } else if (in_time && press.y == viewer->layout.ruler_y - 1) {
+        viewer->scrolls[at->view].click_row = event.y;
+    } else if (in_time && event.y == viewer->layout.ruler_y - 1) {
         time_ns = middle_ns(
             axis_columns(axis_over(viewer->extent, at->axis.columns), column, column + 1));
         state_freeze(viewer);
         pan_to(viewer, (struct span){time_ns, time_ns});
         move_pick(viewer);
-    } else if (in_time && press.code == PRESS_DRAG && time_ns != at->cursor_ns) {
+    } else if (in_time && event.code == INPUT_DRAG && time_ns != at->cursor_ns) {
         viewer->mark =
             (struct mark){.state = MARK_SET,
                           .fresh = true,
                           .span = {min_ns(time_ns, at->cursor_ns), max_ns(time_ns, at->cursor_ns)}};
-    } else if (press.code == PRESS_CLICK && press.y >= viewer->layout.ruler_y) {
-        size_t index = timeline_track_at(viewer, press.y);
+    } else if (event.code == INPUT_CLICK && event.y >= viewer->layout.ruler_y) {
+        size_t index = timeline_track_at(viewer, event.y);
         if (in_time)
             state_freeze(viewer);
         at->cursor_ns = in_time ? time_ns : at->cursor_ns;

@@ -12,7 +12,7 @@ void move_select(struct viewer *viewer, struct placed slice);
 void move_jump(struct viewer *viewer, struct placed slice);
 /* Selects what is under the cursor. */
 void move_pick(struct viewer *viewer);
-void move_mouse(struct viewer *viewer, struct press press);
+void move_mouse(struct viewer *viewer, struct key_event event);
 
 void move_cursor(struct viewer *viewer, int key);
 void move_row(struct viewer *viewer, int key);
@@ -28,6 +28,6 @@ void move_gap(struct viewer *viewer, int key);
 void move_mark(struct viewer *viewer, int key);
 void move_back(struct viewer *viewer, int key);
 /* Works out what move_gap needs, in one pass over the GPU's history, unless that is known. */
-void move_survey(struct viewer *viewer);
+void move_scan_gaps(struct viewer *viewer);
 
 #endif

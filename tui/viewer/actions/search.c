@@ -4,20 +4,20 @@
 #include <string.h>
 
 #include "model/base/text.h"
-#include "tui/viewer/state/slice_search.h"
 #include "tui/viewer/actions/move.h"
+#include "tui/viewer/state/slice_search.h"
 
 void search_drop(struct viewer *viewer)
 {
-    hunt_close(viewer->hunt);
-    viewer->hunt = NULL;
+    slice_search_close(viewer->search);
+    viewer->search = NULL;
 }
 
 bool search_go_on(struct viewer *viewer)
 {
-    struct hunt_result result;
-    if (!viewer->hunt || !hunt_step(viewer->hunt, &result))
-        return viewer->hunt != NULL;
+    struct slice_search_result result;
+    if (!viewer->search || !slice_search_step(viewer->search, &result))
+        return viewer->search != NULL;
     search_drop(viewer);
     viewer->message[0] = '\0';
     if (result.found.lane == NO_ID) {
@@ -31,31 +31,31 @@ bool search_go_on(struct viewer *viewer)
     return false;
 }
 
-static void begin(struct viewer *viewer, struct hunt *hunt)
+static void begin(struct viewer *viewer, struct slice_search *search)
 {
     bool steady = viewer->mode == VIEWER_FILE && !viewer->news.loading;
-    viewer->hunt = hunt;
-    viewer_say(viewer, hunt ? "Searching… Esc stops it" : "Memory ran out for the search");
+    viewer->search = search;
+    viewer_say(viewer, search ? "Searching… Esc stops it" : "Memory ran out for the search");
     while (search_go_on(viewer) && !steady)
         continue;
 }
 
 void search_next(struct viewer *viewer, int key)
 {
-    const struct place *at = &viewer->at;
+    const struct position *at = &viewer->at;
     struct placed from = {.slice = {.start_ns = at->cursor_ns}};
     if (at->on_purpose && at->selected.lane != NO_ID)
         from = at->selected;
     if (viewer->query[0])
-        begin(viewer,
-              hunt_open_named(viewer->trace, viewer->extent, viewer->query, from, key ? -1 : 1));
+        begin(viewer, slice_search_open_named(viewer->trace, viewer->extent, viewer->query, from,
+                                              key ? -1 : 1));
     else
         viewer_say(viewer, "Press / and type a name first");
 }
 
 void search_slowest(struct viewer *viewer, struct placed like)
 {
-    begin(viewer, hunt_open_slowest(viewer->trace, viewer->extent, like));
+    begin(viewer, slice_search_open_slowest(viewer->trace, viewer->extent, like));
 }
 
 void search_ask(struct viewer *viewer, int key)
@@ -71,24 +71,24 @@ void search_ask(struct viewer *viewer, int key)
         state_rebuild(viewer);
 }
 
-void search_type(struct viewer *viewer, struct press press)
+void search_type(struct viewer *viewer, struct key_event event)
 {
     char *text = viewer->prompt.text;
     size_t length = strlen(text);
-    bool cancelled = press.code == PRESS_ESCAPE || press.code == PRESS_INTERRUPT;
-    if (press.code == PRESS_BACKSPACE) {
+    bool cancelled = event.code == INPUT_ESCAPE || event.code == INPUT_INTERRUPT;
+    if (event.code == INPUT_BACKSPACE) {
         while (length > 0 && (text[--length] & 0xC0) == 0x80)
             continue;
-    } else if (cancelled || press.code == PRESS_ERASE_LINE) {
+    } else if (cancelled || event.code == INPUT_ERASE_LINE) {
         length = 0;
-    } else if (press.code >= ' ' && press.code < PRESS_UP && length + 4 < PROMPT_BYTES) {
-        length += text_encode(press.code, text + length);
+    } else if (event.code >= ' ' && event.code < INPUT_UP && length + 4 < PROMPT_BYTES) {
+        length += text_encode(event.code, text + length);
     }
     text[length] = '\0';
-    if (cancelled || press.code == PRESS_ENTER)
+    if (cancelled || event.code == INPUT_ENTER)
         viewer->prompt.text = NULL;
     if (text == viewer->tracks.filter)
         state_rebuild(viewer);
-    if (text == viewer->query && press.code == PRESS_ENTER && length > 0)
+    if (text == viewer->query && event.code == INPUT_ENTER && length > 0)
         search_next(viewer, 0);
 }

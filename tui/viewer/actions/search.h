@@ -6,7 +6,7 @@
 
 /* Key 0 asks for a name to find, and key 1 for a filter. In a table both filter. */
 void search_ask(struct viewer *viewer, int key);
-void search_type(struct viewer *viewer, struct press press);
+void search_type(struct viewer *viewer, struct key_event event);
 /* Key 0 goes to the next match, and key 1 to the one before. It wraps round. */
 void search_next(struct viewer *viewer, int key);
 void search_slowest(struct viewer *viewer, struct placed like);

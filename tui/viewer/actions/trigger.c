@@ -2,9 +2,9 @@
 #include "tui/viewer/actions/trigger.h"
 
 #include "model/naming/caption.h"
-#include "tui/viewer/state/slice_search.h"
 #include "tui/viewer/actions/move.h"
 #include "tui/viewer/actions/search.h"
+#include "tui/viewer/state/slice_search.h"
 
 enum {
     PERIODS_TAKEN = 9,
@@ -56,7 +56,7 @@ static int64_t period_ns(const struct trace *trace, struct placed at)
     size_t count = 0, index = row_starting_from(row, later_ns);
     for (size_t n = 0; index > 0 && n < SLICES_SEARCHED && count < PERIODS_TAKEN; n++) {
         struct slice slice = row_slice(row, --index);
-        if (!hunt_is_like(trace, slice, at.slice))
+        if (!slice_search_is_like(trace, slice, at.slice))
             continue;
         size_t to = count++;
         for (; to > 0 && periods_ns[to - 1] > later_ns - slice.start_ns; to--)
@@ -73,9 +73,9 @@ static struct placed find_beat(struct viewer *viewer, struct placed work)
     const struct trace *trace = viewer->trace;
     if (work.lane == NO_ID)
         return beat_busiest(trace);
-    struct placed ranges[FEEDS_DEPTH];
-    size_t count =
-        feeds_ranges(viewer->feeds, trace->lanes.items[work.lane].owner, work.slice, ranges);
+    struct placed ranges[PROJECTION_DEPTH];
+    size_t count = projection_ranges(viewer->projection, trace->lanes.items[work.lane].owner,
+                                     work.slice, ranges);
     for (size_t i = 0; i < count; i++)
         if (trace_label(trace, ranges[i].slice.label)->kind != SLICE_OPERATOR &&
             period_ns(trace, ranges[i]) > 0)
@@ -111,7 +111,7 @@ static struct placed longest_in_sight(const struct trace *trace, struct placed a
 bool beat_first_view(struct viewer *viewer)
 {
     const struct trace *trace = viewer->trace;
-    struct place *at = &viewer->at;
+    struct position *at = &viewer->at;
     struct placed work = busiest_of(trace, 1 << LANE_STREAM), beat = find_beat(viewer, work);
     at->axis = axis_over(viewer->extent, at->axis.columns);
     at->cursor_ns = viewer->extent.from_ns;
@@ -149,7 +149,7 @@ static struct placed latest_before(const struct trace *trace, struct placed like
             struct slice slice = row_slice(row, --index);
             if (slice.start_ns <= best_ns)
                 break;
-            if (hunt_is_like(trace, slice, like.slice)) {
+            if (slice_search_is_like(trace, slice, like.slice)) {
                 best = (struct placed){like.lane, r, slice};
                 best_ns = slice.start_ns;
             }
@@ -214,8 +214,8 @@ static void hold(struct viewer *viewer)
         bool gone = trigger->held.slice.start_ns < viewer->extent.from_ns;
         struct span fresh = {gone ? TIME_MIN : max_ns(TIME_MIN, trigger->checked_ns - SECOND_NS),
                              edge_ns};
-        trigger->held =
-            hunt_slowest_in(viewer->trace, trigger->held, gone ? nothing : trigger->held, fresh);
+        trigger->held = slice_search_slowest_in(viewer->trace, trigger->held,
+                                                gone ? nothing : trigger->held, fresh);
         trigger->checked_ns = edge_ns;
     }
     struct slice slice = trigger->held.slice;

@@ -19,7 +19,7 @@ static void write_notes(struct page *page, const struct trace *trace, uint32_t p
         const struct note *note = &trace->notes.items[i];
         if (note->process == process)
             page_wrap_text(page_label(page, note->level == NOTE_INFO ? "note" : "warning"),
-                           note->level == NOTE_INFO ? INK_PLAIN : INK_WARN,
+                           note->level == NOTE_INFO ? STYLE_PLAIN : STYLE_WARN,
                            trace_text(trace, note->text));
     }
 }
@@ -34,33 +34,34 @@ static void write_capture(struct page *page, struct viewer *viewer)
     if (trace->zero_unix_ns && gmtime_r(&seconds, &parts))
         strftime(date, sizeof date, ", from %Y-%m-%d %H:%M:%S UTC", &parts);
     page_heading(page, viewer->title);
-    page_wrap(page_label(page, "recorded"), INK_PLAIN, "by %s%s",
+    page_wrap(page_label(page, "recorded"), STYLE_PLAIN, "by %s%s",
               origins[trace->origin < COUNT_OF(origins) ? trace->origin : 0], date);
-    page_wrap(page_label(page, "holds"), INK_PLAIN, "%s events in %s, from %s",
+    page_wrap(page_label(page, "holds"), STYLE_PLAIN, "%s events in %s, from %s",
               page_count(viewer->slices).text, units_time(span_length_ns(trace->window)).text,
               axis_seconds(trace->window.from_ns - trace->zero_ns, MS_NS).text);
     if (viewer->mode == VIEWER_LIVE)
-        page_wrap_text(page_label(page, "memory"), INK_PLAIN,
+        page_wrap_text(page_label(page, "memory"), STYLE_PLAIN,
                        units_bytes(viewer_memory_bytes(viewer)).text);
     for (size_t i = 0; i < trace->gpus.count; i++) {
         const struct gpu *gpu = &trace->gpus.items[i];
         snprintf(date, sizeof date, "GPU %d", gpu->id);
         struct pen *pen = &page_label(page, date)->pen;
-        grid_text(pen, INK_PLAIN,
+        grid_text(pen, STYLE_PLAIN,
                   gpu->name ? trace_text(trace, gpu->name) : "its name was not recorded");
         if (gpu->sm_count)
-            grid_format(pen, INK_PLAIN, ", %u SMs", gpu->sm_count);
+            grid_format(pen, STYLE_PLAIN, ", %u SMs", gpu->sm_count);
     }
-    const struct answer *answer = state_answer(viewer, ANSWER_VERDICT);
-    const struct analysis *analysis = answer ? answer->analysis : NULL;
+    const struct cached_analysis *cached = state_analysis(viewer, ANALYSIS_VERDICT);
+    const struct analysis *analysis = cached ? cached->analysis : NULL;
     if (analysis && analysis->cost.added_ns >= 0)
-        page_wrap(page_label(page, "dstop's cost"), INK_PLAIN,
+        page_wrap(page_label(page, "dstop's cost"), STYLE_PLAIN,
                   "%s of the time of the thread that paid most, by the higher estimate",
                   page_percent(analysis->cost.share).text);
     write_notes(page, trace, NO_ID);
     for (size_t i = 0; analysis && i < analysis->warnings.count; i++)
         if (!state_is_note(viewer, analysis->warnings.items[i].id))
-            page_wrap_text(page_label(page, "warning"), INK_WARN, analysis->warnings.items[i].text);
+            page_wrap_text(page_label(page, "warning"), STYLE_WARN,
+                           analysis->warnings.items[i].text);
 }
 
 static void write_sources(struct page *page, const struct viewer *viewer, uint32_t id)
@@ -74,15 +75,15 @@ static void write_sources(struct page *page, const struct viewer *viewer, uint32
         snprintf(list + strlen(list), sizeof lists[0] - strlen(list), "%s%s", list[0] ? ", " : "",
                  coverage_source_name(source));
     }
-    page_wrap_text(page_label(page, "recorded"), INK_GOOD, lists[0][0] ? lists[0] : "nothing");
+    page_wrap_text(page_label(page, "recorded"), STYLE_GOOD, lists[0][0] ? lists[0] : "nothing");
     if (lists[1][0])
-        page_wrap(page_label(page, "not recorded"), INK_PLAIN, "%s%s", lists[1],
+        page_wrap(page_label(page, "not recorded"), STYLE_PLAIN, "%s%s", lists[1],
                   process->flags & PROCESS_NO_CUDA ? " (it does not use CUDA)" : "");
     for (enum source source = 0; source < SOURCE_COUNT; source++) {
         struct span covered = span_clip(process->covered[source], alive);
         if (coverage_recorded(trace, id, source) &&
             span_length_ns(alive) - span_length_ns(covered) > span_length_ns(alive) / 10)
-            page_wrap(page_label(page, coverage_source_name(source)), INK_PLAIN,
+            page_wrap(page_label(page, coverage_source_name(source)), STYLE_PLAIN,
                       "only from %s to %s",
                       axis_seconds(covered.from_ns - trace->zero_ns, MS_NS).text,
                       axis_seconds(covered.to_ns - trace->zero_ns, MS_NS).text);
@@ -91,7 +92,8 @@ static void write_sources(struct page *page, const struct viewer *viewer, uint32
     for (size_t i = 0; i < trace->losses.count; i++)
         lost += trace->losses.items[i].process == id ? trace->losses.items[i].count : 0;
     if (lost > 0)
-        page_wrap(page_label(page, "lost"), INK_BAD, "%s records, marked ╳", page_count(lost).text);
+        page_wrap(page_label(page, "lost"), STYLE_BAD, "%s records, marked ╳",
+                  page_count(lost).text);
 }
 
 static void write_process(struct page *page, const struct viewer *viewer, uint32_t id)
@@ -101,7 +103,7 @@ static void write_process(struct page *page, const struct viewer *viewer, uint32
     char buffer[CAPTION_BYTES];
     page_heading(page, caption_process(trace, id, buffer));
     if (process->command)
-        grid_text(&page_label(page, "command")->pen, INK_PLAIN,
+        grid_text(&page_label(page, "command")->pen, STYLE_PLAIN,
                   trace_text(trace, process->command));
     struct pen *pen = &page_label(page, "holds")->pen;
     if (page_in_sight(page)) {
@@ -114,11 +116,11 @@ static void write_process(struct page *page, const struct viewer *viewer, uint32
             events += lane_count(&trace->lanes.items[i]);
             streams += trace->lanes.items[i].kind == LANE_STREAM;
         }
-        grid_format(pen, INK_PLAIN, "%s events of %zu thread%s and %zu stream%s",
+        grid_format(pen, STYLE_PLAIN, "%s events of %zu thread%s and %zu stream%s",
                     page_count(events).text, threads, threads == 1 ? "" : "s", streams,
                     streams == 1 ? "" : "s");
         const char *framework = frameworks_name(frameworks_of(trace, id));
-        grid_format(pen, INK_PLAIN, "%s%s%s%s", framework[0] ? "; " : "", framework,
+        grid_format(pen, STYLE_PLAIN, "%s%s%s%s", framework[0] ? "; " : "", framework,
                     process->flags & PROCESS_MPS ? "; under MPS" : "",
                     process->flags & PROCESS_LAUNCH_BLOCKING ? "; CUDA_LAUNCH_BLOCKING is on" : "");
     }
@@ -139,34 +141,34 @@ void pages_info(struct page *page, void *context)
     for (uint32_t id = 0; id < trace->meters.count; id++) {
         const struct meter *meter = &trace->meters.items[id];
         struct pen name = grid_field(page_line(page), 24);
-        grid_text(&name, INK_DIM, trace_text(trace, meter->name));
+        grid_text(&name, STYLE_DIM, trace_text(trace, meter->name));
         if (meter->absent)
-            page_wrap(page, INK_PLAIN, "absent: %s", trace_text(trace, meter->absent));
+            page_wrap(page, STYLE_PLAIN, "absent: %s", trace_text(trace, meter->absent));
         else
-            page_wrap(page, INK_GOOD, "%s at the cursor",
-                      strip_reading(trace, id, viewer->at.cursor_ns).text);
+            page_wrap(page, STYLE_GOOD, "%s at the cursor",
+                      draw_row_reading(trace, id, viewer->at.cursor_ns).text);
     }
 }
 
 static void write_legend(struct page *page)
 {
     static const struct {
-        enum ink ink;
+        enum style style;
         const char *glyphs, *meaning;
     } marks[] = {
-        {INK_GOOD, "▁▃▅▇█", "how much of the column is busy; only a full one is solid"},
-        {INK_BADGE_GOOD, "2", "how many streams really ran at once, on average"},
-        {INK_WARN, "▒░", "the bars overlap, but their contexts take turns on the GPU"},
-        {INK_DIM, "·····", "not recorded, or not here yet: never idle"},
-        {INK_BAD, "╳╳╳", "records were lost"},
+        {STYLE_GOOD, "▁▃▅▇█", "how much of the column is busy; only a full one is solid"},
+        {STYLE_BADGE_GOOD, "2", "how many streams really ran at once, on average"},
+        {STYLE_WARN, "▒░", "the bars overlap, but their contexts take turns on the GPU"},
+        {STYLE_DIM, "·····", "not recorded, or not here yet: never idle"},
+        {STYLE_BAD, "╳╳╳", "records were lost"},
     };
     page_heading(page, "Marks");
     for (size_t i = 0; i < COUNT_OF(marks); i++) {
         struct pen field = grid_field(page_line(page), HELP_KEYS);
-        grid_text(&field, marks[i].ink, marks[i].glyphs);
-        page_wrap_text(page, INK_PLAIN, marks[i].meaning);
+        grid_text(&field, marks[i].style, marks[i].glyphs);
+        page_wrap_text(page, STYLE_PLAIN, marks[i].meaning);
     }
-    grid_text(&page_label(page, "mouse")->pen, INK_PLAIN,
+    grid_text(&page_label(page, "mouse")->pen, STYLE_PLAIN,
               " click selects, drag marks, the wheel zooms or scrolls");
 }
 
@@ -185,8 +187,8 @@ void pages_help(struct page *page, void *context)
             char keys[KEYS_TEXT_BYTES];
             struct pen side = grid_field(pen, sides == 2 ? HELP_COLUMN : pen->end);
             struct pen field = grid_field(&side, HELP_KEYS);
-            grid_text(&field, INK_KEY, keys_text(&key_bindings[i], SIZE_MAX, keys));
-            grid_text(&side, INK_PLAIN, key_bindings[i].help);
+            grid_text(&field, STYLE_KEY, keys_text(&key_bindings[i], SIZE_MAX, keys));
+            grid_text(&side, STYLE_PLAIN, key_bindings[i].help);
         }
     }
     write_legend(page);
@@ -196,13 +198,13 @@ void pages_output(struct page *page, void *context)
 {
     const struct viewer *viewer = context;
     const char *text = viewer->news.output;
-    grid_text(page_header(page), INK_DIM,
+    grid_text(page_header(page), STYLE_DIM,
               !text   ? "dstop did not start this pipeline, so its output goes where it always did."
               : *text ? "The command's output, newest last:"
                       : "The command has written nothing yet.");
     for (size_t length; text && *text; text += length + (text[length] != '\0')) {
         length = strcspn(text, "\n");
         page_line(page);
-        page_wrap(page, INK_PLAIN, "%.*s", (int)length, text);
+        page_wrap(page, STYLE_PLAIN, "%.*s", (int)length, text);
     }
 }

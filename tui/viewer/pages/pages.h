@@ -12,7 +12,8 @@ void pages_help(struct page *page, void *context);
 void pages_output(struct page *page, void *context);
 
 /* The answer, or NULL after a line that says why it is not there. */
-struct answer *pages_answer(struct page *page, struct viewer *viewer, enum answer_kind kind);
+struct cached_analysis *pages_analysis(struct page *page, struct viewer *viewer,
+                                       enum analysis_kind kind);
 /* The verdict's name in capitals, on its colour. */
 void pages_badge(struct pen *pen, enum verdict verdict);
 

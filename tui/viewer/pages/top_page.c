@@ -43,10 +43,10 @@ static int within(int value, int low, int high)
     return value < low ? low : value > high ? high : value;
 }
 
-static void write_name(struct pen *pen, int width, enum ink ink, const char *name)
+static void write_name(struct pen *pen, int width, enum style style, const char *name)
 {
     struct pen field = grid_field(pen, width);
-    grid_text(&field, ink, name);
+    grid_text(&field, style, name);
 }
 
 static struct units_text stage_figure(const struct stage *stage, enum stage_column column)
@@ -86,17 +86,17 @@ static void write_stage(struct pen *pen, const struct stage *stage, bool blamed)
     struct pen name = grid_field(pen, within(columns - used, 10, MOST_NAME));
     name.end--;
     if (stage) {
-        grid_right(&name, INK_WARN, blamed ? " ← limit" : stage->partial ? " ╳" : "");
-        grid_text(&name, blamed ? INK_STRONG : INK_PLAIN, stage->name);
-        page_bar(pen, bar, blamed ? INK_WARN : INK_GOOD, stage->load);
-        page_figure(pen, 5, INK_PLAIN, page_percent(stage->load).text);
+        grid_right(&name, STYLE_WARN, blamed ? " ← limit" : stage->partial ? " ╳" : "");
+        grid_text(&name, blamed ? STYLE_STRONG : STYLE_PLAIN, stage->name);
+        page_bar(pen, bar, blamed ? STYLE_WARN : STYLE_GOOD, stage->load);
+        page_figure(pen, 5, STYLE_PLAIN, page_percent(stage->load).text);
     } else {
-        grid_text(&name, INK_DIM, "stage");
-        page_figure(pen, bar + 5, INK_DIM, bar ? "thread load" : "load");
+        grid_text(&name, STYLE_DIM, "stage");
+        page_figure(pen, bar + 5, STYLE_DIM, bar ? "thread load" : "load");
     }
     for (enum stage_column column = 0; column < STAGE_COLUMNS; column++)
         if (columns >= stage_columns[column].least_columns)
-            page_figure(pen, width_of(column), stage ? INK_PLAIN : INK_DIM,
+            page_figure(pen, width_of(column), stage ? STYLE_PLAIN : STYLE_DIM,
                         stage ? stage_figure(stage, column).text : stage_columns[column].title);
 }
 
@@ -110,7 +110,7 @@ static void write_process(struct page *page, const struct viewer *viewer,
             strcmp(stages->by_process[i].sentence, stages->bottleneck.sentence) == 0)
             continue;
         page_line(page);
-        page_wrap_text(page, INK_DIM, stages->by_process[i].sentence);
+        page_wrap_text(page, STYLE_DIM, stages->by_process[i].sentence);
     }
     write_stage(page_line(page), NULL, false);
 }
@@ -118,19 +118,19 @@ static void write_process(struct page *page, const struct viewer *viewer,
 void pages_stages(struct page *page, void *context)
 {
     struct viewer *viewer = context;
-    const struct answer *answer = pages_answer(page, viewer, ANSWER_STAGES);
-    if (!answer)
+    const struct cached_analysis *cached = pages_analysis(page, viewer, ANALYSIS_STAGES);
+    if (!cached)
         return;
-    const struct stages *stages = &answer->stages;
+    const struct stages *stages = &cached->stages;
     char scope[64], heading[128];
     snprintf(heading, sizeof heading, "What limits throughput, over %s",
-             state_scope(viewer, ANSWER_STAGES, answer->span, scope));
+             state_scope(viewer, ANALYSIS_STAGES, cached->span, scope));
     page_heading(page, heading);
     page_line(page);
-    page_wrap_text(page, INK_STRONG, stages->bottleneck.sentence);
+    page_wrap_text(page, STYLE_STRONG, stages->bottleneck.sentence);
     if (stages->bottleneck.evidence[0]) {
         page_line(page);
-        page_wrap_text(page, INK_PLAIN, stages->bottleneck.evidence);
+        page_wrap_text(page, STYLE_PLAIN, stages->bottleneck.evidence);
     }
     uint32_t process = NO_ID;
     for (size_t i = 0; i < stages->count; i++) {
@@ -147,7 +147,7 @@ void pages_stages(struct page *page, void *context)
         return;
     page_line(page);
     page_line(page);
-    page_wrap_text(page, INK_DIM,
+    page_wrap_text(page, STYLE_DIM,
                    "Times are for one call. Own time leaves out nested stages. Waiting is on a "
                    "queue, the clock, a lock, the GPU or a sleep. A dash was not measured.");
 }
@@ -159,48 +159,50 @@ void pages_top(struct page *page, void *context)
                                                        "Kernels, copies, calls and ranges"};
     static const char *const titles[TOP_FIGURES] = {"count", "total", "median", "p99", "max"};
     struct viewer *viewer = context;
-    struct answer *answer = pages_answer(page, viewer, ANSWER_TOP);
-    if (!answer)
+    struct cached_analysis *cached = pages_analysis(page, viewer, ANALYSIS_TOP);
+    if (!cached)
         return;
-    if (answer->sorted_by != viewer->top_figure)
-        top_sort(&answer->top, answer->sorted_by = viewer->top_figure);
+    if (cached->sorted_by != viewer->top_figure)
+        top_sort(&cached->top, cached->sorted_by = viewer->top_figure);
     char scope[64], title[16];
     struct pen *pen = page_header(page);
-    grid_fill(page->grid, 0, pen->y, page->grid->columns, U'─', INK_RULE);
+    grid_fill(page->grid, 0, pen->y, page->grid->columns, U'─', STYLE_RULE);
     pen->x = 1;
-    grid_format(pen, INK_STRONG, " %s in %s ", plurals[viewer->top_kind],
-                state_scope(viewer, ANSWER_TOP, answer->span, scope));
-    if (coverage_lost(viewer->trace, answer->span) > 0)
-        grid_text(pen, INK_BAD, "less those that were lost ");
+    grid_format(pen, STYLE_STRONG, " %s in %s ", plurals[viewer->top_kind],
+                state_scope(viewer, ANALYSIS_TOP, cached->span, scope));
+    if (coverage_lost(viewer->trace, cached->span) > 0)
+        grid_text(pen, STYLE_BAD, "less those that were lost ");
     int widths[TOP_FIGURES], width = page->grid->columns - 4 - 7;
     for (enum top_figure figure = 0; figure < TOP_FIGURES; figure++)
         width -= widths[figure] =
             FIGURE_WIDTH + (figure == TOP_COUNT || page->grid->columns >= 100);
     width = within(width, 8, 200);
     pen = page_header(page);
-    write_name(pen, 7, INK_DIM, "kind");
-    write_name(pen, width, viewer->top_figure == TOP_FIGURES ? INK_KEY : INK_DIM,
+    write_name(pen, 7, STYLE_DIM, "kind");
+    write_name(pen, width, viewer->top_figure == TOP_FIGURES ? STYLE_KEY : STYLE_DIM,
                viewer->top_figure == TOP_FIGURES ? "▾name" : "name");
     for (enum top_figure figure = 0; figure < TOP_FIGURES; figure++) {
         snprintf(title, sizeof title, "%s%s", figure == viewer->top_figure ? "▾" : "",
                  titles[figure]);
-        page_figure(pen, widths[figure], figure == viewer->top_figure ? INK_KEY : INK_DIM, title);
+        page_figure(pen, widths[figure], figure == viewer->top_figure ? STYLE_KEY : STYLE_DIM,
+                    title);
     }
-    for (size_t i = 0; i < answer->top.entries.count; i++) {
-        const struct top_entry *entry = &answer->top.entries.items[i];
+    for (size_t i = 0; i < cached->top.entries.count; i++) {
+        const struct top_entry *entry = &cached->top.entries.items[i];
         if ((viewer->top_kind != TOP_KINDS && entry->kind != viewer->top_kind) ||
             !passes(viewer, entry->name))
             continue;
         pen = page_item(page, entry->longest);
         if (!page_in_sight(page))
             continue;
-        write_name(pen, 7, INK_HUE + entry->kind, kinds[entry->kind]);
-        write_name(pen, width, INK_PLAIN, entry->name);
+        write_name(pen, 7, STYLE_HUE + entry->kind, kinds[entry->kind]);
+        write_name(pen, width, STYLE_PLAIN, entry->name);
         for (enum top_figure figure = 0; figure < TOP_FIGURES; figure++)
-            page_figure(pen, widths[figure], figure == viewer->top_figure ? INK_STRONG : INK_PLAIN,
+            page_figure(pen, widths[figure],
+                        figure == viewer->top_figure ? STYLE_STRONG : STYLE_PLAIN,
                         figure == TOP_COUNT ? page_count((uint64_t)entry->figures[figure]).text
                                             : page_time(entry->figures[figure]).text);
     }
     if (page->scroll->items == 0)
-        grid_text(page_line(page), INK_DIM, "There are none. 0 takes in all the time.");
+        grid_text(page_line(page), STYLE_DIM, "There are none. 0 takes in all the time.");
 }

@@ -11,11 +11,11 @@ enum {
     BAR_WIDTH = 12
 };
 
-static const enum ink badges[VERDICTS] = {
-    [VERDICT_UNKNOWN] = INK_BADGE,          [VERDICT_SINGLE] = INK_BADGE,
-    [VERDICT_PARALLEL] = INK_BADGE_GOOD,    [VERDICT_PARTLY_PARALLEL] = INK_BADGE_WARN,
-    [VERDICT_UNCONTENDED] = INK_BADGE_GOOD, [VERDICT_TIME_SLICED] = INK_BADGE_BAD,
-    [VERDICT_SERIAL] = INK_BADGE_BAD,
+static const enum style badges[VERDICTS] = {
+    [VERDICT_UNKNOWN] = STYLE_BADGE,          [VERDICT_SINGLE] = STYLE_BADGE,
+    [VERDICT_PARALLEL] = STYLE_BADGE_GOOD,    [VERDICT_PARTLY_PARALLEL] = STYLE_BADGE_WARN,
+    [VERDICT_UNCONTENDED] = STYLE_BADGE_GOOD, [VERDICT_TIME_SLICED] = STYLE_BADGE_BAD,
+    [VERDICT_SERIAL] = STYLE_BADGE_BAD,
 };
 
 void pages_badge(struct pen *pen, enum verdict verdict)
@@ -28,15 +28,16 @@ void pages_badge(struct pen *pen, enum verdict verdict)
     pen->x++;
 }
 
-struct answer *pages_answer(struct page *page, struct viewer *viewer, enum answer_kind kind)
+struct cached_analysis *pages_analysis(struct page *page, struct viewer *viewer,
+                                       enum analysis_kind kind)
 {
-    struct answer *answer = state_answer(viewer, kind);
-    if (answer && !answer->failed)
-        return answer;
+    struct cached_analysis *cached = state_analysis(viewer, kind);
+    if (cached && !cached->failed)
+        return cached;
     page_line(page);
     page_line(page);
-    page_wrap_text(page, INK_DIM,
-                   answer                 ? "Memory ran out. Mark a shorter time with m."
+    page_wrap_text(page, STYLE_DIM,
+                   cached                 ? "Memory ran out. Mark a shorter time with m."
                    : viewer->news.loading ? "This follows when the file has loaded."
                                           : "Working it out…");
     return NULL;
@@ -50,15 +51,15 @@ static void write_causes(struct page *page, const struct gpu_result *gpu)
         const struct cause *cause = &gpu->causes.items[i];
         struct placed target = {cause->lane, NO_ID, {cause->at.from_ns, cause->at.to_ns, 0, 0}};
         struct pen *pen = page_item(page, target), name = grid_field(pen, 16);
-        grid_text(&name, INK_STRONG, analysis_cause_name(cause->id));
-        page_bar(pen, BAR_WIDTH, INK_WARN, cause->share);
-        page_figure(pen, 5, INK_STRONG, page_percent(cause->share).text);
+        grid_text(&name, STYLE_STRONG, analysis_cause_name(cause->id));
+        page_bar(pen, BAR_WIDTH, STYLE_WARN, cause->share);
+        page_figure(pen, 5, STYLE_STRONG, page_percent(cause->share).text);
         if (page->in_chosen && cause->lane != NO_ID)
-            grid_right(pen, INK_DIM, "Enter shows an instance ");
-        grid_text(page_line(page), INK_DIM, "  seen  ");
-        page_wrap_text(page, INK_PLAIN, cause->evidence);
-        grid_text(page_line(page), INK_GOOD, "  fix   ");
-        page_wrap_text(page, INK_PLAIN, cause->fix);
+            grid_right(pen, STYLE_DIM, "Enter shows an instance ");
+        grid_text(page_line(page), STYLE_DIM, "  seen  ");
+        page_wrap_text(page, STYLE_PLAIN, cause->evidence);
+        grid_text(page_line(page), STYLE_GOOD, "  fix   ");
+        page_wrap_text(page, STYLE_PLAIN, cause->fix);
     }
 }
 
@@ -69,15 +70,16 @@ static void write_pairs(struct page *page, const struct gpu_result *gpu)
     for (size_t i = 0; i < gpu->pairs.count && i < PAIRS_LISTED; i++) {
         const struct pair *pair = &gpu->pairs.items[i];
         struct pen *pen = page_line(page), verdict = grid_field(pen, 16);
-        grid_text(&verdict, INK_PLAIN, analysis_verdict_name(pair->verdict));
-        page_bar(pen, BAR_WIDTH, INK_GOOD, pair->parallel_share);
-        page_figure(pen, 5, INK_STRONG, page_percent(pair->parallel_share).text);
-        grid_format(pen, INK_PLAIN, "  %s", gpu->models.items[pair->a].name);
-        grid_text(pen, INK_DIM, " and ");
-        grid_text(pen, INK_PLAIN, gpu->models.items[pair->b].name);
+        grid_text(&verdict, STYLE_PLAIN, analysis_verdict_name(pair->verdict));
+        page_bar(pen, BAR_WIDTH, STYLE_GOOD, pair->parallel_share);
+        page_figure(pen, 5, STYLE_STRONG, page_percent(pair->parallel_share).text);
+        grid_format(pen, STYLE_PLAIN, "  %s", gpu->models.items[pair->a].name);
+        grid_text(pen, STYLE_DIM, " and ");
+        grid_text(pen, STYLE_PLAIN, gpu->models.items[pair->b].name);
     }
     if (gpu->pairs.count > PAIRS_LISTED)
-        grid_format(page_line(page), INK_DIM, "and %zu lighter pairs: dstop report --json has all",
+        grid_format(page_line(page), STYLE_DIM,
+                    "and %zu lighter pairs: dstop report --json has all",
                     gpu->pairs.count - PAIRS_LISTED);
 }
 
@@ -88,30 +90,30 @@ static void write_models(struct page *page, struct viewer *viewer, const struct 
         page_heading(page, "Models: how the work was grouped, and how busy each kept the GPU");
     for (size_t i = 0; i < gpu->models.count; i++) {
         const struct model *model = &gpu->models.items[i];
-        enum ink ink = INK_HUE + state_hue(viewer, model->name);
+        enum style style = STYLE_HUE + state_hue(viewer, model->name);
         double share = gpu->judged_ns > 0 ? (double)model->busy_ns / (double)gpu->judged_ns : -1;
         struct pen *pen = page_line(page), grouping = grid_field(pen, 16);
-        grid_format(&grouping, INK_DIM, "by %s", analysis_grouping_name(model->grouping));
-        page_bar(pen, BAR_WIDTH, ink, share);
-        page_figure(pen, 5, INK_STRONG, page_percent(share).text);
-        grid_format(pen, ink, "  %s", model->name);
-        grid_format(pen, INK_DIM, "  %s kernels", page_count(model->kernels).text);
+        grid_format(&grouping, STYLE_DIM, "by %s", analysis_grouping_name(model->grouping));
+        page_bar(pen, BAR_WIDTH, style, share);
+        page_figure(pen, 5, STYLE_STRONG, page_percent(share).text);
+        grid_format(pen, style, "  %s", model->name);
+        grid_format(pen, STYLE_DIM, "  %s kernels", page_count(model->kernels).text);
         for (size_t s = 0; s < model->streams.count && pen->x < pen->end; s++)
-            grid_format(pen, INK_DIM, ", %s",
+            grid_format(pen, STYLE_DIM, ", %s",
                         caption_stream(viewer->trace, model->streams.items[s], buffer));
         if (model->process != NO_ID)
-            grid_format(pen, INK_DIM, ", %s",
+            grid_format(pen, STYLE_DIM, ", %s",
                         caption_process(viewer->trace, model->process, buffer));
     }
 }
 
-static void write_share(struct page *page, const char *label, enum ink ink, double share,
+static void write_share(struct page *page, const char *label, enum style style, double share,
                         const char *meaning)
 {
     struct pen *pen = &page_label(page, label)->pen;
-    page_bar(pen, BAR_WIDTH, ink, share);
-    page_figure(pen, 5, INK_STRONG, page_percent(share).text);
-    grid_format(pen, INK_DIM, "  %s", meaning);
+    page_bar(pen, BAR_WIDTH, style, share);
+    page_figure(pen, 5, STYLE_STRONG, page_percent(share).text);
+    grid_format(pen, STYLE_DIM, "  %s", meaning);
 }
 
 static void write_use(struct page *page, const struct trace *trace, const struct gpu_result *gpu)
@@ -124,43 +126,43 @@ static void write_use(struct page *page, const struct trace *trace, const struct
         [IDLE_HOST] = "the launcher was busy or asleep outside CUDA",
         [IDLE_UNKNOWN] = "for a reason that was not recorded",
     };
-    const struct gpu_use *use = &gpu->use;
+    const struct gpu_utilization *use = &gpu->use;
     char buffer[CAPTION_BYTES];
     page_heading(page, "Is the GPU used well?");
-    write_share(page, "busy", INK_GOOD, use->busy_share, "a kernel ran");
+    write_share(page, "busy", STYLE_GOOD, use->busy_share, "a kernel ran");
     for (int reason = 0; reason < IDLE_REASONS && gpu->judged_ns > 0; reason++)
         if (use->idle_ns[reason] > gpu->judged_ns / 200)
-            write_share(page, "idle", INK_WARN,
+            write_share(page, "idle", STYLE_WARN,
                         (double)use->idle_ns[reason] / (double)gpu->judged_ns, idles[reason]);
     if (use->fill >= 0)
-        write_share(page, "fill", INK_GOOD, use->fill,
+        write_share(page, "fill", STYLE_GOOD, use->fill,
                     "of the GPU is what a kernel's grid can use");
     if (use->copy_ns > 0 && use->copy_hidden_ns >= 0)
-        write_share(page, "copies hidden", INK_GOOD,
+        write_share(page, "copies hidden", STYLE_GOOD,
                     (double)use->copy_hidden_ns / (double)use->copy_ns,
                     "of copy time lay behind kernels");
     if (gpu->models.count > 1 && use->gain_bound >= 0)
-        page_wrap(page_label(page, "most to gain"), INK_PLAIN, "%s",
+        page_wrap(page_label(page, "most to gain"), STYLE_PLAIN, "%s",
                   analysis_gain_text(use->gain_bound).text);
     for (size_t i = 0; i < use->queue_waits.count; i++)
-        page_wrap(page_label(page, "queue wait"), INK_PLAIN, "median %s, p99 %s in %s",
+        page_wrap(page_label(page, "queue wait"), STYLE_PLAIN, "median %s, p99 %s in %s",
                   page_time(use->queue_waits.items[i].median_ns).text,
                   page_time(use->queue_waits.items[i].p99_ns).text,
                   caption_process(trace, use->queue_waits.items[i].process, buffer));
     if (use->kernels.count > 0) {
         page_line(page);
-        grid_format(page_line(page), INK_DIM, "%9s%10s%6s%10s%10s  %s", "total", "median", "fill",
+        grid_format(page_line(page), STYLE_DIM, "%9s%10s%6s%10s%10s  %s", "total", "median", "fill",
                     "queued", "its p99", "kernel");
     }
     for (size_t i = 0; i < use->kernels.count && i < KERNELS_LISTED; i++) {
-        const struct kernel_use *kernel = &use->kernels.items[i];
+        const struct kernel_figures *kernel = &use->kernels.items[i];
         struct pen *pen = page_line(page);
-        page_figure(pen, 9, INK_PLAIN, page_time(kernel->sum_ns).text);
-        page_figure(pen, 10, INK_PLAIN, page_time(kernel->median_ns).text);
-        page_figure(pen, 6, INK_PLAIN, page_percent(kernel->fill).text);
-        page_figure(pen, 10, INK_PLAIN, page_time(kernel->queue_median_ns).text);
-        page_figure(pen, 10, INK_PLAIN, page_time(kernel->queue_p99_ns).text);
-        grid_format(pen, INK_PLAIN, "  %s",
+        page_figure(pen, 9, STYLE_PLAIN, page_time(kernel->sum_ns).text);
+        page_figure(pen, 10, STYLE_PLAIN, page_time(kernel->median_ns).text);
+        page_figure(pen, 6, STYLE_PLAIN, page_percent(kernel->fill).text);
+        page_figure(pen, 10, STYLE_PLAIN, page_time(kernel->queue_median_ns).text);
+        page_figure(pen, 10, STYLE_PLAIN, page_time(kernel->queue_p99_ns).text);
+        grid_format(pen, STYLE_PLAIN, "  %s",
                     symbol_short(trace_text(trace, kernel->name), buffer, sizeof buffer));
     }
 }
@@ -168,16 +170,16 @@ static void write_use(struct page *page, const struct trace *trace, const struct
 void pages_verdict(struct page *page, void *context)
 {
     struct viewer *viewer = context;
-    const struct answer *answer = pages_answer(page, viewer, ANSWER_VERDICT);
-    if (!answer)
+    const struct cached_analysis *cached = pages_analysis(page, viewer, ANALYSIS_VERDICT);
+    if (!cached)
         return;
-    const struct analysis *analysis = answer->analysis;
+    const struct analysis *analysis = cached->analysis;
     char scope[64], heading[CAPTION_BYTES];
-    state_scope(viewer, ANSWER_VERDICT, answer->span, scope);
+    state_scope(viewer, ANALYSIS_VERDICT, cached->span, scope);
     if (analysis->gpus.count == 0) {
         page_heading(page, scope);
         pages_badge(page_line(page), analysis->verdict);
-        page_wrap_text(page, INK_PLAIN, analysis->sentence);
+        page_wrap_text(page, STYLE_PLAIN, analysis->sentence);
     }
     for (size_t i = 0; i < analysis->gpus.count; i++) {
         const struct gpu_result *gpu =
@@ -187,7 +189,7 @@ void pages_verdict(struct page *page, void *context)
                  trace_text(viewer->trace, facts->name), scope);
         page_heading(page, heading);
         pages_badge(page_line(page), gpu->verdict);
-        page_wrap_text(page, INK_STRONG, gpu->sentence);
+        page_wrap_text(page, STYLE_STRONG, gpu->sentence);
         write_causes(page, gpu);
         write_pairs(page, gpu);
         write_models(page, viewer, gpu);
@@ -196,7 +198,7 @@ void pages_verdict(struct page *page, void *context)
     if (analysis->warnings.count > 0)
         page_heading(page, "Warnings");
     for (size_t i = 0; i < analysis->warnings.count; i++) {
-        grid_text(page_line(page), INK_WARN, "! ");
-        page_wrap_text(page, INK_PLAIN, analysis->warnings.items[i].text);
+        grid_text(page_line(page), STYLE_WARN, "! ");
+        page_wrap_text(page, STYLE_PLAIN, analysis->warnings.items[i].text);
     }
 }

@@ -13,119 +13,118 @@ enum {
     REST_FACTOR = 100
 };
 
-struct answers {
+struct analysis_cache {
     const struct trace *trace;
     const char *const *models;
     size_t model_count;
-    struct answer kept[ANSWER_KINDS], next;
-    bool known[ANSWER_KINDS];
-    int64_t due_ns[ANSWER_KINDS];
-    enum answer_kind next_kind;
+    struct cached_analysis kept[ANALYSIS_KINDS], next;
+    bool known[ANALYSIS_KINDS];
+    int64_t due_ns[ANALYSIS_KINDS];
+    enum analysis_kind next_kind;
     bool working;
     atomic_bool done;
     pthread_t thread;
 };
 
-struct answers *answers_open(const struct trace *trace, const char *const *models,
-                             size_t model_count)
+struct analysis_cache *analysis_cache_open(const struct trace *trace, const char *const *models,
+                                           size_t model_count)
 {
-    struct answers *answers = calloc(1, sizeof *answers);
-    if (answers) {
-        answers->trace = trace;
-        answers->models = models;
-        answers->model_count = model_count;
+    struct analysis_cache *cache = calloc(1, sizeof *cache);
+    if (cache) {
+        cache->trace = trace;
+        cache->models = models;
+        cache->model_count = model_count;
     }
-    return answers;
+    return cache;
 }
 
-static void release(struct answer *answer)
+static void release(struct cached_analysis *cached)
 {
-    if (answer->analysis)
-        analysis_close(answer->analysis);
-    stages_release(&answer->stages);
-    top_release(&answer->top);
-    *answer = (struct answer){0};
+    if (cached->analysis)
+        analysis_close(cached->analysis);
+    stages_release(&cached->stages);
+    top_release(&cached->top);
+    *cached = (struct cached_analysis){0};
 }
 
 static void *work(void *context)
 {
-    struct answers *answers = context;
-    struct answer *next = &answers->next;
+    struct analysis_cache *cache = context;
+    struct cached_analysis *next = &cache->next;
     struct error error;
-    if (answers->next_kind == ANSWER_VERDICT) {
+    if (cache->next_kind == ANALYSIS_VERDICT) {
         struct analysis_options options = {.span = next->span,
-                                           .models = answers->models,
-                                           .model_count = answers->model_count,
+                                           .models = cache->models,
+                                           .model_count = cache->model_count,
                                            .work_limit = WORK_LIMIT};
-        next->analysis = analysis_open(answers->trace, options, &error);
+        next->analysis = analysis_open(cache->trace, options, &error);
         next->failed = !next->analysis;
-    } else if (answers->next_kind == ANSWER_STAGES) {
-        next->failed = !stages_find(answers->trace, next->span, &next->stages);
+    } else if (cache->next_kind == ANALYSIS_STAGES) {
+        next->failed = !stages_find(cache->trace, next->span, &next->stages);
     } else {
-        next->failed = !top_find(answers->trace, next->span, &next->top);
+        next->failed = !top_find(cache->trace, next->span, &next->top);
         top_sort(&next->top, next->sorted_by = TOP_TOTAL);
     }
-    atomic_store(&answers->done, true);
+    atomic_store(&cache->done, true);
     return NULL;
 }
 
-static void keep_next(struct answers *answers)
+static void keep_next(struct analysis_cache *cache)
 {
-    if (answers->working)
-        pthread_join(answers->thread, NULL);
-    answers->working = false;
-    release(&answers->kept[answers->next_kind]);
-    answers->kept[answers->next_kind] = answers->next;
-    answers->known[answers->next_kind] = true;
+    if (cache->working)
+        pthread_join(cache->thread, NULL);
+    cache->working = false;
+    release(&cache->kept[cache->next_kind]);
+    cache->kept[cache->next_kind] = cache->next;
+    cache->known[cache->next_kind] = true;
 }
 
-bool answers_close(struct answers *answers)
+bool analysis_cache_close(struct analysis_cache *cache)
 {
-    if (!answers)
+    if (!cache)
         return true;
-    if (answers->working && !atomic_load(&answers->done))
+    if (cache->working && !atomic_load(&cache->done))
         return false;
-    if (answers->working)
-        keep_next(answers);
-    for (int kind = 0; kind < ANSWER_KINDS; kind++)
-        release(&answers->kept[kind]);
-    free(answers);
+    if (cache->working)
+        keep_next(cache);
+    for (int kind = 0; kind < ANALYSIS_KINDS; kind++)
+        release(&cache->kept[kind]);
+    free(cache);
     return true;
 }
 
-struct answer *answers_get(struct answers *answers, enum answer_kind kind, struct span span,
-                           enum answer_pace pace)
+struct cached_analysis *analysis_cache_get(struct analysis_cache *cache, enum analysis_kind kind,
+                                           struct span span, enum analysis_pace pace)
 {
-    if (answers->working && atomic_load(&answers->done))
-        keep_next(answers);
-    struct answer *kept = &answers->kept[kind];
-    if (answers->known[kind] &&
+    if (cache->working && atomic_load(&cache->done))
+        keep_next(cache);
+    struct cached_analysis *kept = &cache->kept[kind];
+    if (cache->known[kind] &&
         ((kept->span.from_ns == span.from_ns && kept->span.to_ns == span.to_ns) ||
-         (pace == PACE_ROLLING && clock_now_ns() < answers->due_ns[kind])))
+         (pace == PACE_ROLLING && clock_now_ns() < cache->due_ns[kind])))
         return kept;
-    if (answers->working)
+    if (cache->working)
         return NULL;
-    answers->next = (struct answer){.span = span};
-    answers->next_kind = kind;
-    atomic_store(&answers->done, false);
-    answers->working =
-        pace == PACE_ASIDE && pthread_create(&answers->thread, NULL, work, answers) == 0;
-    if (answers->working)
+    cache->next = (struct cached_analysis){.span = span};
+    cache->next_kind = kind;
+    atomic_store(&cache->done, false);
+    cache->working = pace == PACE_ASIDE && pthread_create(&cache->thread, NULL, work, cache) == 0;
+    if (cache->working)
         return NULL;
     int64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    work(answers);
-    keep_next(answers);
+    work(cache);
+    keep_next(cache);
     int64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
-    answers->due_ns[kind] =
+    cache->due_ns[kind] =
         pace == PACE_ROLLING ? clock_now_ns() + max_ns(SECOND_NS, cost_ns * REST_FACTOR) : 0;
     return kept;
 }
 
-bool answers_pending(struct answers *answers)
+bool analysis_cache_pending(struct analysis_cache *cache)
 {
-    if (!answers->working)
+    if (!cache->working)
         return false;
-    if (atomic_load(&answers->done))
-        keep_next(answers);
+    if (atomic_load(&cache->done))
+        keep_next(cache);
     return true;
 }

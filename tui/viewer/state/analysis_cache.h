@@ -3,24 +3,24 @@
 #ifndef DSTOP_TUI_VIEWER_STATE_ANALYSIS_CACHE_H
 #define DSTOP_TUI_VIEWER_STATE_ANALYSIS_CACHE_H
 
-#include "model/analysis/verdict/analysis.h"
 #include "model/analysis/stages/stages.h"
 #include "model/analysis/summary/top.h"
+#include "model/analysis/verdict/analysis.h"
 
-enum answer_kind {
-    ANSWER_VERDICT,
-    ANSWER_STAGES,
-    ANSWER_TOP,
-    ANSWER_KINDS
+enum analysis_kind {
+    ANALYSIS_VERDICT,
+    ANALYSIS_STAGES,
+    ANALYSIS_TOP,
+    ANALYSIS_KINDS
 };
 
-enum answer_pace {
+enum analysis_pace {
     PACE_AT_ONCE,
     PACE_ASIDE,   /* on another thread: the trace must never change again */
     PACE_ROLLING, /* at once, but so seldom that it takes about a hundredth of a core */
 };
 
-struct answer {
+struct cached_analysis {
     struct span span;
     bool failed; /* memory ran out */
     struct analysis *analysis;
@@ -29,16 +29,16 @@ struct answer {
     enum top_figure sorted_by;
 };
 
-struct answers;
+struct analysis_cache;
 
-struct answers *answers_open(const struct trace *trace, const char *const *models,
-                             size_t model_count);
+struct analysis_cache *analysis_cache_open(const struct trace *trace, const char *const *models,
+                                           size_t model_count);
 /* False if a thread still reads the trace, which must then be left open. */
-bool answers_close(struct answers *answers);
+bool analysis_cache_close(struct analysis_cache *cache);
 /* NULL while it is being worked out. Good until the next call for its kind. */
-struct answer *answers_get(struct answers *answers, enum answer_kind kind, struct span span,
-                           enum answer_pace pace);
+struct cached_analysis *analysis_cache_get(struct analysis_cache *cache, enum analysis_kind kind,
+                                           struct span span, enum analysis_pace pace);
 /* Whether one is being worked out, or has been since the last call. */
-bool answers_pending(struct answers *answers);
+bool analysis_cache_pending(struct analysis_cache *cache);
 
 #endif

@@ -4,9 +4,9 @@
 
 #include "model/trace/correlation.h"
 
-struct hunt;
+struct slice_search;
 
-struct hunt_result {
+struct slice_search_result {
     struct placed found; /* its lane is NO_ID if there is none */
     bool went_round;
 };
@@ -14,17 +14,18 @@ struct hunt_result {
 /* Both give NULL when memory runs out. The trace and the query must not change while it is open. */
 
 /* The first slice past `from` whose name holds the query. `direction` is 1 or -1. */
-struct hunt *hunt_open_named(const struct trace *trace, struct span extent, const char *query,
-                             struct placed from, int direction);
-struct hunt *hunt_open_slowest(const struct trace *trace, struct span extent, struct placed like);
-void hunt_close(struct hunt *hunt);
+struct slice_search *slice_search_open_named(const struct trace *trace, struct span extent,
+                                             const char *query, struct placed from, int direction);
+struct slice_search *slice_search_open_slowest(const struct trace *trace, struct span extent,
+                                               struct placed like);
+void slice_search_close(struct slice_search *search);
 /* Works for about a millisecond. True once it has the result. */
-bool hunt_step(struct hunt *hunt, struct hunt_result *result);
+bool slice_search_step(struct slice_search *search, struct slice_search_result *result);
 
 /* Whether two slices of one lane are instances of one range or kernel. */
-bool hunt_is_like(const struct trace *trace, struct slice a, struct slice b);
+bool slice_search_is_like(const struct trace *trace, struct slice a, struct slice b);
 /* The longest instance that touches the span, or `best` if that is longer; all at once. */
-struct placed hunt_slowest_in(const struct trace *trace, struct placed like, struct placed best,
-                              struct span span);
+struct placed slice_search_slowest_in(const struct trace *trace, struct placed like,
+                                      struct placed best, struct span span);
 
 #endif

@@ -27,7 +27,7 @@ static struct span last_seconds(const struct viewer *viewer)
 
 void state_freeze(struct viewer *viewer)
 {
-    struct place *at = &viewer->at;
+    struct position *at = &viewer->at;
     if (!state_running(viewer))
         return;
     viewer->frozen = true;
@@ -54,14 +54,15 @@ void state_rebuild(struct viewer *viewer)
     struct span recent = viewer->extent;
     if (viewer->mode == VIEWER_LIVE)
         recent.from_ns = max_ns(recent.from_ns, recent.to_ns - RECENT_NS);
-    viewer->failed |= !tracks_build(tracks, viewer->trace, viewer->activity, viewer->feeds, recent);
+    viewer->failed |=
+        !tracks_build(tracks, viewer->trace, viewer->gpu_state, viewer->projection, recent);
     /* The first rows to arrive may end up far down, and would take the screen with them. */
     if (state_running(viewer) && !viewer->steered && tracks->list.count > 0)
         viewer->at.track = tracks->list.items[0];
     if (tracks->list.count == 0 || tracks_index(tracks, viewer->at.track) != SIZE_MAX)
         return;
     index = index < tracks->list.count ? index : tracks->list.count - 1;
-    while (tracks->list.items[index].kind == TRACK_FEED && index + 1 < tracks->list.count)
+    while (tracks->list.items[index].kind == TRACK_PROJECTION && index + 1 < tracks->list.count)
         index++;
     viewer->at.track = tracks->list.items[index];
     viewer->at.selected.lane = NO_ID;
@@ -81,40 +82,40 @@ uint32_t state_gpu(const struct viewer *viewer)
     uint32_t gpu = track.kind <= TRACK_AT_ONCE ? track.owner : NO_ID;
     if (track.kind == TRACK_LANE && viewer->trace->lanes.items[track.owner].kind == LANE_STREAM)
         gpu = viewer->trace->streams.items[viewer->trace->lanes.items[track.owner].owner].gpu;
-    return activity_seen(viewer->activity, gpu) ? gpu : viewer->tracks.list.items[0].owner;
+    return gpu_state_seen(viewer->gpu_state, gpu) ? gpu : viewer->tracks.list.items[0].owner;
 }
 
-struct answer *state_answer(struct viewer *viewer, enum answer_kind kind)
+struct cached_analysis *state_analysis(struct viewer *viewer, enum analysis_kind kind)
 {
     if (viewer->news.loading)
         return NULL;
     struct span span = viewer->extent;
-    enum answer_pace pace = PACE_AT_ONCE;
+    enum analysis_pace pace = PACE_AT_ONCE;
     if (viewer->mode == VIEWER_FILE && viewer->slices > QUICK_SLICES)
         pace = PACE_ASIDE;
     if (viewer->mark.state == MARK_SET) {
         span = viewer->mark.span;
-    } else if (kind == ANSWER_TOP && !state_running(viewer)) {
+    } else if (kind == ANALYSIS_TOP && !state_running(viewer)) {
         span = span_clip(span, axis_span(viewer->at.axis));
     } else if (viewer->mode == VIEWER_LIVE) {
         span = state_running(viewer) ? last_seconds(viewer) : viewer->frozen_span;
         pace = state_running(viewer) ? PACE_ROLLING : PACE_AT_ONCE;
     }
-    return answers_get(viewer->answers, kind, span, pace);
+    return analysis_cache_get(viewer->cache, kind, span, pace);
 }
 
-const char *state_scope(const struct viewer *viewer, enum answer_kind kind, struct span span,
+const char *state_scope(const struct viewer *viewer, enum analysis_kind kind, struct span span,
                         char buffer[64])
 {
-    const char *which = viewer->mark.state == MARK_SET                 ? "the marked"
-                        : kind == ANSWER_TOP && !state_running(viewer) ? "the visible"
-                        : viewer->mode == VIEWER_LIVE                  ? "the last"
-                                                                       : "all";
+    const char *which = viewer->mark.state == MARK_SET                   ? "the marked"
+                        : kind == ANALYSIS_TOP && !state_running(viewer) ? "the visible"
+                        : viewer->mode == VIEWER_LIVE                    ? "the last"
+                                                                         : "all";
     snprintf(buffer, 64, "%s %s", which, units_time(span_length_ns(span)).text);
     return buffer;
 }
 
 unsigned state_hue(struct viewer *viewer, const char *name)
 {
-    return intern_add(viewer->hues, name, strlen(name)) % INK_HUES;
+    return intern_add(viewer->hues, name, strlen(name)) % STYLE_HUES;
 }

@@ -2,9 +2,9 @@
 #ifndef DSTOP_TUI_VIEWER_STATE_STATE_H
 #define DSTOP_TUI_VIEWER_STATE_STATE_H
 
+#include "tui/screen/page.h"
 #include "tui/viewer/state/analysis_cache.h"
 #include "tui/viewer/state/axis.h"
-#include "tui/screen/page.h"
 #include "tui/viewer/state/tracks.h"
 #include "tui/viewer/viewer.h"
 
@@ -22,7 +22,7 @@ enum view {
 };
 
 /* Where the user is: what a jump leaves, and the way back restores. */
-struct place {
+struct position {
     enum view view;
     struct axis axis;
     int64_t cursor_ns;
@@ -52,7 +52,7 @@ struct trigger {
     int64_t checked_ns;
 };
 
-struct survey {
+struct gap_scan {
     bool valid;
     uint32_t gpu;
     int64_t gap_ns; /* the length of an idle gap that is over half as long as the longest */
@@ -69,7 +69,7 @@ enum {
 };
 
 /* Rows and columns of the last frame. */
-struct layout {
+struct screen_layout {
     int columns, rows, gutter;
     int banner_rows; /* it only grows, so that the lanes hold still */
     bool ascii;
@@ -83,12 +83,12 @@ struct viewer {
     enum viewer_mode mode;
     const struct options *options;
     struct viewer_news news;
-    struct activity *activity;
-    struct feeds *feeds;
-    struct answers *answers;
+    struct gpu_state *gpu_state;
+    struct projection *projection;
+    struct analysis_cache *cache;
     struct intern *hues;
     struct tracks tracks;
-    struct layout layout;
+    struct screen_layout layout;
     struct track overview; /* what the overview shows where there is no GPU */
 
     struct span extent;      /* the time that can be looked at */
@@ -100,19 +100,19 @@ struct viewer {
     struct tracing_cost cost;
     int64_t rolling_ns; /* how much a rolling timeline shows */
 
-    struct place at, earlier[PLACES_KEPT];
+    struct position at, earlier[PLACES_KEPT];
     size_t earlier_count;
     enum view under; /* the view that help, details and output return to */
     size_t first_track;
     struct scroll scrolls[VIEWS];
     struct mark mark;
     struct trigger trigger;
-    struct survey survey;
+    struct gap_scan gaps;
     enum top_figure top_figure;
     enum top_kind top_kind;
 
     struct prompt prompt;
-    struct hunt *hunt; /* a search that has not ended, or NULL */
+    struct slice_search *search; /* a search that has not ended, or NULL */
     char query[PROMPT_BYTES], table_filter[PROMPT_BYTES], message[512];
     enum viewer_request request;
 };
@@ -129,9 +129,9 @@ size_t state_track(const struct viewer *viewer);
 uint32_t state_gpu(const struct viewer *viewer);
 /* The marked time; otherwise the visible time for Top, and for the others all, or in live mode the
  * last seconds. NULL until it is there. */
-struct answer *state_answer(struct viewer *viewer, enum answer_kind kind);
-/* What `state_answer` was about: "the marked 12.0 ms". */
-const char *state_scope(const struct viewer *viewer, enum answer_kind kind, struct span span,
+struct cached_analysis *state_analysis(struct viewer *viewer, enum analysis_kind kind);
+/* What `state_analysis` was about: "the marked 12.0 ms". */
+const char *state_scope(const struct viewer *viewer, enum analysis_kind kind, struct span span,
                         char buffer[64]);
 /* A name keeps its hue, and names first seen together get different ones. */
 unsigned state_hue(struct viewer *viewer, const char *name);

@@ -17,7 +17,7 @@ enum {
 struct builder {
     struct tracks *tracks;
     const struct trace *trace;
-    struct feeds *feeds;
+    struct projection *projection;
     struct span recent;
     bool failed;
 };
@@ -72,24 +72,24 @@ static void name_group(struct builder *builder, size_t first, enum fold fold, bo
 static void add_stream(struct builder *builder, uint32_t id)
 {
     const struct stream *stream = &builder->trace->streams.items[id];
-    const struct feed *feed = feeds_of(builder->feeds, id);
+    const struct stream_caption *caption = projection_of_stream(builder->projection, id);
     char buffer[CAPTION_BYTES];
     if (stream->lane == NO_ID ||
         !(builder->tracks->show_quiet || is_stirring(builder, stream->lane)) ||
-        !(passes(builder, feed->name) ||
+        !(passes(builder, caption->name) ||
           passes(builder, caption_stream(builder->trace, id, buffer)) ||
           passes(builder, caption_process(builder->trace, stream->process, buffer))))
         return;
     enum fold fold = fold_of(&builder->tracks->streams, id);
     size_t first = builder->tracks->list.count;
-    for (uint32_t depth = 0; fold != FOLD_SHUT && depth < feed->depths; depth++)
-        if (fold == FOLD_OPEN || depth == feed->depth)
-            add(builder, TRACK_FEED, id, depth);
+    for (uint32_t depth = 0; fold != FOLD_SHUT && depth < caption->depths; depth++)
+        if (fold == FOLD_OPEN || depth == caption->depth)
+            add(builder, TRACK_PROJECTION, id, depth);
     size_t rows = builder->trace->lanes.items[stream->lane].rows.count;
     for (uint32_t r = 0; r < rows && (r < USUAL_DEPTH || fold == FOLD_OPEN); r++)
         add(builder, TRACK_LANE, stream->lane, r);
     name_group(builder, first, fold,
-               fold != FOLD_OPEN && (rows > USUAL_DEPTH || (fold == FOLD_SHUT && feed->depths)));
+               fold != FOLD_OPEN && (rows > USUAL_DEPTH || (fold == FOLD_SHUT && caption->depths)));
 }
 
 /* Whether what lies under this row is only its parts, as TensorRT's layers are. */
@@ -98,7 +98,7 @@ static bool row_folds(struct builder *builder, const struct row *row)
     size_t count = row_count(row);
     for (size_t i = 0; i < FOLD_SAMPLES && i < count; i++) {
         size_t index = count > FOLD_SAMPLES ? count / 2 + i - FOLD_SAMPLES / 2 : i;
-        if (feeds_traits(builder->feeds, row_slice(row, index).label) & RANGE_FOLDS)
+        if (projection_traits(builder->projection, row_slice(row, index).label) & RANGE_FOLDS)
             return true;
     }
     return false;
@@ -136,7 +136,7 @@ static bool is_quiet(const struct builder *builder, uint32_t id)
             return false;
     if (!is_stirring(builder, thread->lanes[LANE_CPU]))
         return true;
-    return links_cpu_ns(builder->trace, id, builder->recent) <
+    return correlation_cpu_ns(builder->trace, id, builder->recent) <
            span_length_ns(builder->recent) / 100 * QUIET_PERCENT;
 }
 
@@ -250,13 +250,14 @@ static void add_meters(struct builder *builder)
     name_group(builder, heading, fold, cut);
 }
 
-bool tracks_build(struct tracks *tracks, const struct trace *trace, const struct activity *activity,
-                  struct feeds *feeds, struct span recent)
+bool tracks_build(struct tracks *tracks, const struct trace *trace,
+                  const struct gpu_state *gpu_state, struct projection *projection,
+                  struct span recent)
 {
-    struct builder builder = {tracks, trace, feeds, recent, false};
+    struct builder builder = {tracks, trace, projection, recent, false};
     tracks->list.count = 0;
     for (uint32_t g = 0; g < trace->gpus.count; g++) {
-        if (!activity_seen(activity, g))
+        if (!gpu_state_seen(gpu_state, g))
             continue;
         size_t first = tracks->list.count;
         add(&builder, TRACK_BUSY, g, 0);
@@ -295,10 +296,10 @@ static void renumber_folds(fold_list *folds, const index_map *map)
 
 void tracks_renumber_one(struct track *track, const struct renumbering *renumbering)
 {
-    const index_map *owners = track->kind == TRACK_LANE      ? &renumbering->lanes
-                              : track->kind == TRACK_FEED    ? &renumbering->streams
-                              : track->kind == TRACK_PROCESS ? &renumbering->processes
-                                                             : NULL;
+    const index_map *owners = track->kind == TRACK_LANE         ? &renumbering->lanes
+                              : track->kind == TRACK_PROJECTION ? &renumbering->streams
+                              : track->kind == TRACK_PROCESS    ? &renumbering->processes
+                                                                : NULL;
     if (owners)
         track->owner = forget_index(owners, track->owner);
 }
@@ -332,12 +333,12 @@ struct track tracks_fold(struct tracks *tracks, const struct trace *trace, size_
                        : head.kind == TRACK_METERS  ? &tracks->meters
                                                     : &tracks->streams;
     uint32_t id = head.owner;
-    bool deeper = head.folded || head.kind == TRACK_FEED;
+    bool deeper = head.folded || head.kind == TRACK_PROJECTION;
     if (head.kind == TRACK_LANE) {
         const struct lane *lane = &trace->lanes.items[head.owner];
         folds = lane->kind == LANE_STREAM ? folds : &tracks->threads;
         id = lane->owner;
-    } else if (head.kind == TRACK_FEED) {
+    } else if (head.kind == TRACK_PROJECTION) {
         head = (struct track){.kind = TRACK_LANE, .owner = trace->streams.items[id].lane};
     }
     enum fold fold = fold_of(folds, id);

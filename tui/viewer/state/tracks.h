@@ -8,12 +8,12 @@
 #include "model/trace/forget.h"
 
 enum track_kind {
-    TRACK_BUSY,    /* of a GPU */
-    TRACK_AT_ONCE, /* of a GPU */
-    TRACK_FEED,    /* of a stream: ranges, on the GPU time of their work */
-    TRACK_LANE,    /* one row of a lane */
-    TRACK_PROCESS, /* a heading */
-    TRACK_METERS,  /* a heading */
+    TRACK_BUSY,       /* of a GPU */
+    TRACK_AT_ONCE,    /* of a GPU */
+    TRACK_PROJECTION, /* of a stream: ranges, on the GPU time of their work */
+    TRACK_LANE,       /* one row of a lane */
+    TRACK_PROCESS,    /* a heading */
+    TRACK_METERS,     /* a heading */
 };
 
 struct track {
@@ -41,8 +41,9 @@ struct tracks {
 };
 
 /* A thread or stream with nothing in `recent` is quiet. */
-bool tracks_build(struct tracks *tracks, const struct trace *trace, const struct activity *activity,
-                  struct feeds *feeds, struct span recent);
+bool tracks_build(struct tracks *tracks, const struct trace *trace,
+                  const struct gpu_state *gpu_state, struct projection *projection,
+                  struct span recent);
 void tracks_release(struct tracks *tracks);
 /* Moves the folds along. The list must then be rebuilt. */
 void tracks_renumber(struct tracks *tracks, const struct renumbering *renumbering);

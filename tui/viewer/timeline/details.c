@@ -41,7 +41,7 @@ static void fact(struct sheet *sheet, enum line line, const char *label, const c
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     if (sheet->page) {
-        page_wrap_text(page_label(sheet->page, label), INK_PLAIN, text);
+        page_wrap_text(page_label(sheet->page, label), STYLE_PLAIN, text);
         return;
     }
     if (line == PAGE_ONLY)
@@ -50,8 +50,8 @@ static void fact(struct sheet *sheet, enum line line, const char *label, const c
     int width = grid_text_width(pen->grid, label) + 1 + grid_text_width(pen->grid, text);
     if (pen->x > 1 && width > pen->end - pen->x)
         return;
-    grid_format(pen, INK_DIM, "%s ", label);
-    grid_text(pen, INK_PLAIN, text);
+    grid_format(pen, STYLE_DIM, "%s ", label);
+    grid_text(pen, STYLE_PLAIN, text);
     pen->x += 3;
 }
 
@@ -60,12 +60,12 @@ static void title(struct sheet *sheet, const char *kind, const char *name)
     if (sheet->page) {
         page_heading(sheet->page, kind);
         if (name[0])
-            page_wrap_text(page_label(sheet->page, "name"), INK_STRONG, name);
+            page_wrap_text(page_label(sheet->page, "name"), STYLE_STRONG, name);
         return;
     }
-    grid_format(&sheet->title, name[0] ? INK_DIM : INK_STRONG, " %s ", kind);
+    grid_format(&sheet->title, name[0] ? STYLE_DIM : STYLE_STRONG, " %s ", kind);
     if (name[0])
-        grid_format(&sheet->title, INK_STRONG, "%s ", name);
+        grid_format(&sheet->title, STYLE_STRONG, "%s ", name);
 }
 
 static void time_facts(struct sheet *sheet, struct span span, unsigned flags)
@@ -85,8 +85,8 @@ static void path_fact(struct sheet *sheet, const char *label, uint32_t thread, s
 {
     struct placed around[RANGES_LISTED];
     char text[FACT_BYTES], owner[CAPTION_BYTES], buffer[CAPTION_BYTES];
-    size_t count = links_around(sheet->trace, thread, (struct span){self.start_ns, self.end_ns},
-                                around, RANGES_LISTED);
+    size_t count = correlation_around(
+        sheet->trace, thread, (struct span){self.start_ns, self.end_ns}, around, RANGES_LISTED);
     count -= count > 0 && memcmp(&around[count - 1].slice, &self, sizeof self) == 0;
     int room = sheet->page ? FACT_BYTES - 2 * RANGES_LISTED : sheet->lines[SECOND_LINE].end;
     room -= (int)(strlen(label) + strlen(caption_thread(sheet->trace, thread, owner))) + 6;
@@ -128,7 +128,7 @@ static void work_facts(struct sheet *sheet, const struct lane *lane, struct slic
     const struct trace *trace = sheet->trace;
     const struct label *label = trace_label(trace, slice.label);
     const struct stream *stream = &trace->streams.items[lane->owner];
-    struct placed call = links_launch(trace, lane->process, slice, NO_ID);
+    struct placed call = correlation_launch(trace, lane->process, slice, NO_ID);
     char buffer[CAPTION_BYTES];
     if (call.lane != NO_ID)
         fact(sheet, FIRST_LINE, "queued", "%s",
@@ -137,8 +137,8 @@ static void work_facts(struct sheet *sheet, const struct lane *lane, struct slic
     if (label->size_bytes && slice.end_ns > slice.start_ns)
         fact(sheet, FIRST_LINE, "rate", "%.1f GB/s",
              (double)label->size_bytes / (double)(slice.end_ns - slice.start_ns));
-    struct activity_sum sum = activity_sum(sheet->viewer->activity, stream->gpu,
-                                           (struct span){slice.start_ns, slice.end_ns});
+    struct gpu_state_sum sum = gpu_state_sum(sheet->viewer->gpu_state, stream->gpu,
+                                             (struct span){slice.start_ns, slice.end_ns});
     if (call.lane == NO_ID) {
         fact(sheet, SECOND_LINE, "from", "a launch that was not recorded");
     } else {
@@ -160,8 +160,8 @@ static void host_facts(struct sheet *sheet, const struct lane *lane, struct slic
     const struct label *label = trace_label(trace, slice.label);
     struct span span = {slice.start_ns, slice.end_ns};
     char buffer[CAPTION_BYTES];
-    struct launched launched;
-    if (lane->kind <= LANE_CALLS && feeds_launched(trace, lane->owner, span, &launched) &&
+    struct launched_work launched;
+    if (lane->kind <= LANE_CALLS && projection_launched(trace, lane->owner, span, &launched) &&
         launched.count > 0) {
         if (launched.count == 1)
             fact(sheet, FIRST_LINE, "GPU time", "%s in %.40s", units_time(launched.sum_ns).text,
@@ -182,7 +182,7 @@ static void host_facts(struct sheet *sheet, const struct lane *lane, struct slic
     else if (exact && lane->kind != LANE_CPU && lane->kind != LANE_SPANS &&
              coverage_of(trace, lane->process, lane->owner, SOURCE_CPU, span) == COVERAGE_KNOWN)
         fact(sheet, FIRST_LINE, "on a CPU", "%s",
-             page_time(links_cpu_ns(trace, lane->owner, span)).text);
+             page_time(correlation_cpu_ns(trace, lane->owner, span)).text);
     path_fact(sheet, "in", lane->owner, slice);
     if (label->domain)
         fact(sheet, SECOND_LINE, label->kind == SLICE_ELEMENT ? "factory" : "domain", "%s",
@@ -202,7 +202,7 @@ static void slice_facts(struct sheet *sheet, struct placed at)
     if (lane->kind == LANE_METER) {
         title(sheet, "meter", trace_text(trace, trace->meters.items[lane->owner].name));
         fact(sheet, FIRST_LINE, "reading", "%s",
-             strip_reading(trace, lane->owner, at.slice.start_ns).text);
+             draw_row_reading(trace, lane->owner, at.slice.start_ns).text);
         time_facts(sheet, (struct span){at.slice.start_ns, at.slice.end_ns}, 0);
         return;
     }
@@ -289,17 +289,17 @@ static void thread_line(struct sheet *sheet, uint32_t thread, struct span span, 
         return;
     write_doing(trace, thread, span, text);
     struct pen field = grid_field(pen, 20);
-    grid_text(&field, INK_DIM, caption_process(trace, process, buffer));
+    grid_text(&field, STYLE_DIM, caption_process(trace, process, buffer));
     pen->x++;
     field = grid_field(pen, 22);
-    grid_text(&field, INK_PLAIN, caption_thread(trace, thread, buffer));
+    grid_text(&field, STYLE_PLAIN, caption_thread(trace, thread, buffer));
     bool known = coverage_of(trace, process, thread, SOURCE_CPU, span) == COVERAGE_KNOWN;
     double share =
-        known ? (double)links_cpu_ns(trace, thread, span) / (double)span_length_ns(span) : -1;
-    page_figure(pen, 5, INK_PLAIN, page_percent(share).text);
+        known ? (double)correlation_cpu_ns(trace, thread, span) / (double)span_length_ns(span) : -1;
+    page_figure(pen, 5, STYLE_PLAIN, page_percent(share).text);
     pen->x += 2;
     known = coverage_of(trace, process, thread, SOURCE_RANGES, span) == COVERAGE_KNOWN;
-    grid_text(pen, in_slice ? INK_PLAIN : INK_DIM,
+    grid_text(pen, in_slice ? STYLE_PLAIN : STYLE_DIM,
               in_slice ? text
               : known  ? "no range or call that long"
                        : "not recorded");
@@ -314,8 +314,8 @@ static void span_facts(struct sheet *sheet, const char *kind, struct span span)
 {
     const struct trace *trace = sheet->trace;
     uint32_t gpu = state_gpu(sheet->viewer);
-    enum coverage coverage = strip_gpu_coverage(trace, span);
-    struct activity_sum sum = activity_sum(sheet->viewer->activity, gpu, span);
+    enum coverage coverage = draw_row_gpu_coverage(trace, span);
+    struct gpu_state_sum sum = gpu_state_sum(sheet->viewer->gpu_state, gpu, span);
     double length_ns = (double)max_ns(1, span_length_ns(span));
     title(sheet, kind, "");
     time_facts(sheet, span, 0);
@@ -335,7 +335,7 @@ static void span_facts(struct sheet *sheet, const char *kind, struct span span)
         return;
     }
     page_heading(sheet->page, "What each thread was doing for most of it");
-    grid_format(page_line(sheet->page), INK_DIM, "%-21s%-22s%5s  %s", "process", "thread", "cpu",
+    grid_format(page_line(sheet->page), STYLE_DIM, "%-21s%-22s%5s  %s", "process", "thread", "cpu",
                 "in");
     /* Those in a slice, the pipeline's other threads, and last the libraries' helpers. */
     for (int pass = 0; pass < 3; pass++)
@@ -346,7 +346,7 @@ static void span_facts(struct sheet *sheet, const char *kind, struct span span)
 
 static void write_sheet(struct sheet *sheet)
 {
-    const struct place *at = &sheet->viewer->at;
+    const struct position *at = &sheet->viewer->at;
     const struct mark *mark = &sheet->viewer->mark;
     int column = axis_column(at->axis, at->cursor_ns);
     bool inside = mark->span.from_ns <= at->cursor_ns && at->cursor_ns <= mark->span.to_ns;
@@ -366,19 +366,19 @@ static void write_sheet(struct sheet *sheet)
 static void draw_legend(struct sheet *sheet)
 {
     static const struct {
-        enum ink ink;
+        enum style style;
         const char *glyph, *meaning;
     } marks[] = {
-        {INK_GOOD, "▂▅█", "how busy"},   {INK_BADGE_GOOD, "2", "really parallel"},
-        {INK_WARN, "▒", "taking turns"}, {INK_DIM, "·", "not known yet"},
-        {INK_BAD, "╳", "lost"},
+        {STYLE_GOOD, "▂▅█", "how busy"},   {STYLE_BADGE_GOOD, "2", "really parallel"},
+        {STYLE_WARN, "▒", "taking turns"}, {STYLE_DIM, "·", "not known yet"},
+        {STYLE_BAD, "╳", "lost"},
     };
     title(sheet, "rolling", "");
     for (size_t i = 0; i < COUNT_OF(marks); i++) {
-        grid_text(&sheet->lines[FIRST_LINE], marks[i].ink, marks[i].glyph);
-        grid_format(&sheet->lines[FIRST_LINE], INK_DIM, " %s   ", marks[i].meaning);
+        grid_text(&sheet->lines[FIRST_LINE], marks[i].style, marks[i].glyph);
+        grid_format(&sheet->lines[FIRST_LINE], STYLE_DIM, " %s   ", marks[i].meaning);
     }
-    grid_text(&sheet->lines[SECOND_LINE], INK_DIM,
+    grid_text(&sheet->lines[SECOND_LINE], STYLE_DIM,
               "t holds the screen still on each frame as it comes; Space freezes it");
 }
 
@@ -389,13 +389,13 @@ void details_draw(struct viewer *viewer, struct grid *grid, int y)
                           NULL,
                           {grid, 1, y, grid->columns - 1},
                           {{grid, 1, y + 1, grid->columns}, {grid, 1, y + 2, grid->columns}}};
-    grid_fill(grid, 0, y, grid->columns, U'─', INK_RULE);
+    grid_fill(grid, 0, y, grid->columns, U'─', STYLE_RULE);
     if (state_running(viewer) && viewer->trigger.mode == TRIGGER_OFF) {
         draw_legend(&sheet);
         return;
     }
-    grid_right(&sheet.title, INK_DIM, " details ");
-    grid_right(&sheet.title, INK_KEY, " Enter");
+    grid_right(&sheet.title, STYLE_DIM, " details ");
+    grid_right(&sheet.title, STYLE_KEY, " Enter");
     write_sheet(&sheet);
 }
 

@@ -8,21 +8,21 @@ enum {
     NAMED_COLUMNS = 5,
     READINGS_AVERAGED = 8,
     LEAST_KNOWN_PART = 3,
-    CALM_COLUMNS = 4, /* the least, on average, between two changes of ink */
+    CALM_COLUMNS = 4, /* the least, on average, between two changes of style */
     TYPICAL_SLICES = 48
 };
 
 struct canvas {
-    struct strip strip;
+    struct row_area area;
     const struct trace *trace;
     const struct lane *lane; /* NULL for a GPU */
-    enum ink ink;
+    enum style style;
     uint8_t coverage[AXIS_MAX_COLUMNS];
     bool turns[AXIS_MAX_COLUMNS]; /* this stream's GPU was switching between contexts */
     double busy_ns, known_ns;
 };
 
-enum coverage strip_gpu_coverage(const struct trace *trace, struct span span)
+enum coverage draw_row_gpu_coverage(const struct trace *trace, struct span span)
 {
     enum coverage worst = COVERAGE_KNOWN;
     for (uint32_t p = 0; p < trace->processes.count && worst != COVERAGE_LOST; p++) {
@@ -40,7 +40,7 @@ static enum coverage coverage_in(const struct canvas *canvas, struct span span)
     const struct trace *trace = canvas->trace;
     const struct lane *lane = canvas->lane;
     if (!lane)
-        return strip_gpu_coverage(trace, span);
+        return draw_row_gpu_coverage(trace, span);
     if (lane->kind == LANE_STREAM)
         return coverage_of(trace, lane->process, NO_ID, SOURCE_KERNELS, span);
     enum source source = lane->kind == LANE_CALLS ? SOURCE_CALLS
@@ -56,12 +56,12 @@ static enum coverage coverage_in(const struct canvas *canvas, struct span span)
 
 static struct span columns_of(const struct canvas *canvas, int first, int end)
 {
-    return span_clip(axis_columns(canvas->strip.axis, first, end), canvas->strip.viewer->extent);
+    return span_clip(axis_columns(canvas->area.axis, first, end), canvas->area.viewer->extent);
 }
 
-static void put(const struct canvas *canvas, int column, uint32_t glyph, enum ink ink)
+static void put(const struct canvas *canvas, int column, uint32_t glyph, enum style style)
 {
-    grid_put(canvas->strip.grid, canvas->strip.x + column, canvas->strip.y, glyph, ink);
+    grid_put(canvas->area.grid, canvas->area.x + column, canvas->area.y, glyph, style);
 }
 
 /* Halves its way to the columns in doubt, so that the usual row asks only once. */
@@ -80,7 +80,7 @@ static void paint_coverage(struct canvas *canvas, int first, int end)
     } else {
         canvas->coverage[first] = (uint8_t)coverage;
         put(canvas, first, coverage == COVERAGE_LOST ? U'╳' : U'·',
-            coverage == COVERAGE_LOST ? INK_BAD : INK_RULE);
+            coverage == COVERAGE_LOST ? STYLE_BAD : STYLE_RULE);
     }
 }
 
@@ -91,7 +91,7 @@ static uint32_t block_of(double share)
 }
 
 static void paint_column(struct canvas *canvas, int column, int64_t busy_ns, uint32_t glyph,
-                         enum ink ink)
+                         enum style style)
 {
     int64_t width_ns = max_ns(1, span_length_ns(columns_of(canvas, column, column + 1)));
     if (canvas->coverage[column] == COVERAGE_KNOWN)
@@ -100,38 +100,37 @@ static void paint_column(struct canvas *canvas, int column, int64_t busy_ns, uin
         return;
     if (canvas->turns[column] && busy_ns >= width_ns / 2)
         glyph = U'▒';
-    put(canvas, column, glyph ? glyph : block_of((double)busy_ns / (double)width_ns), ink);
+    put(canvas, column, glyph ? glyph : block_of((double)busy_ns / (double)width_ns), style);
 }
 
 struct look {
-    enum ink ink;
+    enum style style;
     bool selected, cut_start, cut_end;
 };
 
 static void paint_name(const struct canvas *canvas, int first, int end, const char *name,
                        struct look look)
 {
-    const struct strip *strip = &canvas->strip;
-    bool color = strip->grid->color;
-    enum ink ink = look.selected ? INK_SELECTED : look.ink;
+    const struct row_area *area = &canvas->area;
+    bool color = area->grid->color;
+    enum style style = look.selected ? STYLE_SELECTED : look.style;
     for (int column = first; column < end; column++)
-        put(canvas, column, canvas->turns[column] ? U'░' : ' ', ink);
+        put(canvas, column, canvas->turns[column] ? U'░' : ' ', style);
     if (!look.cut_start || !color)
         put(canvas, first, color ? U'▏' : (uint32_t)(look.cut_start ? '<' : "[{"[look.selected]),
-            ink);
+            style);
     if (!color)
-        put(canvas, end - 1, (uint32_t)(look.cut_end ? '>' : "]}"[look.selected]), ink);
+        put(canvas, end - 1, (uint32_t)(look.cut_end ? '>' : "]}"[look.selected]), style);
     /* Taking turns must show even where the name would fill the bar. */
     int hatched = canvas->turns[end - 1 - !color];
-    struct pen pen = {strip->grid, strip->x + first + 1, strip->y,
-                      strip->x + end - !color - hatched};
+    struct pen pen = {area->grid, area->x + first + 1, area->y, area->x + end - !color - hatched};
     if (strncmp(name, "cu", 2) == 0 && canvas->lane->kind == LANE_CALLS &&
         (int)strlen(name) > pen.end - pen.x)
         name += strncmp(name, "cuda", 4) == 0 ? 4 : 2;
-    grid_text(&pen, ink, name);
+    grid_text(&pen, style, name);
     for (int column = first; column < end; column++)
         if (canvas->coverage[column] == COVERAGE_LOST && column > first)
-            put(canvas, column, U'╳', INK_BAD);
+            put(canvas, column, U'╳', STYLE_BAD);
 }
 
 static bool is_waiting(const struct canvas *canvas, struct slice slice)
@@ -143,12 +142,12 @@ static bool is_waiting(const struct canvas *canvas, struct slice slice)
 static struct look look_of(const struct canvas *canvas, struct slice slice, struct span span,
                            const char *name)
 {
-    struct viewer *viewer = canvas->strip.viewer;
+    struct viewer *viewer = canvas->area.viewer;
     const struct placed *selected = &viewer->at.selected;
     const struct label *label = trace_label(canvas->trace, slice.label);
-    struct span visible = axis_span(canvas->strip.axis);
+    struct span visible = axis_span(canvas->area.axis);
     struct look look = {
-        INK_MUTED,
+        STYLE_MUTED,
         selected->lane != NO_ID && &canvas->trace->lanes.items[selected->lane] == canvas->lane &&
             memcmp(&selected->slice, &slice, sizeof slice) == 0,
         span.from_ns < visible.from_ns || (label->flags & LABEL_CUT_START),
@@ -157,14 +156,14 @@ static struct look look_of(const struct canvas *canvas, struct slice slice, stru
     char buffer[CAPTION_BYTES];
     if (viewer->query[0] ? strcasestr(name, viewer->query) != NULL
                          : label->kind != SLICE_CALL && !is_waiting(canvas, slice))
-        look.ink = INK_FILL + state_hue(viewer, caption_family(canvas->trace, slice, buffer));
+        look.style = STYLE_FILL + state_hue(viewer, caption_family(canvas->trace, slice, buffer));
     return look;
 }
 
 static void paint_if_wide(const struct canvas *canvas, struct slice slice)
 {
-    int first = axis_boundary(canvas->strip.axis, slice.start_ns);
-    int end = axis_boundary(canvas->strip.axis, slice.end_ns);
+    int first = axis_boundary(canvas->area.axis, slice.start_ns);
+    int end = axis_boundary(canvas->area.axis, slice.end_ns);
     if (end - first < NAMED_COLUMNS || canvas->lane->kind == LANE_CPU)
         return;
     char buffer[CAPTION_BYTES];
@@ -176,7 +175,7 @@ static void paint_if_wide(const struct canvas *canvas, struct slice slice)
 /* Paints the slices of a row that start in `part`. */
 static void paint_row(struct canvas *canvas, const struct row *row, struct span part)
 {
-    struct axis axis = canvas->strip.axis;
+    struct axis axis = canvas->area.axis;
     struct slice wide[AXIS_MAX_COLUMNS / (NAMED_COLUMNS - 2)];
     size_t wide_count = 0, count = row_count(row);
     for (int column = 0; column < axis.columns; column++) {
@@ -193,7 +192,7 @@ static void paint_row(struct canvas *canvas, const struct row *row, struct span 
         bool whole = slice.start_ns <= span.from_ns && slice.end_ns >= span.to_ns;
         paint_column(canvas, column, whole ? span_length_ns(span) : row_busy_ns(row, span),
                      canvas->lane->kind == LANE_MARKS ? U'◆' : 0,
-                     whole && is_waiting(canvas, slice) ? INK_RULE : canvas->ink);
+                     whole && is_waiting(canvas, slice) ? STYLE_RULE : canvas->style);
         if (whole && (slice.end_ns - slice.start_ns) / axis.column_ns >= NAMED_COLUMNS - 1 &&
             wide_count < COUNT_OF(wide) &&
             (wide_count == 0 || wide[wide_count - 1].start_ns != slice.start_ns))
@@ -205,12 +204,12 @@ static void paint_row(struct canvas *canvas, const struct row *row, struct span 
 
 static void paint_open(struct canvas *canvas, struct slice slice)
 {
-    slice.end_ns = min_ns(slice.end_ns, canvas->strip.viewer->extent.to_ns);
+    slice.end_ns = min_ns(slice.end_ns, canvas->area.viewer->extent.to_ns);
     struct span span = {slice.start_ns, slice.end_ns};
-    for (int column = 0; column < canvas->strip.axis.columns; column++) {
+    for (int column = 0; column < canvas->area.axis.columns; column++) {
         int64_t busy_ns = span_length_ns(span_clip(span, columns_of(canvas, column, column + 1)));
         if (busy_ns > 0)
-            paint_column(canvas, column, busy_ns, 0, canvas->ink);
+            paint_column(canvas, column, busy_ns, 0, canvas->style);
     }
     paint_if_wide(canvas, slice);
 }
@@ -232,93 +231,93 @@ static void paint_lane(struct canvas *canvas, uint32_t depth)
 
 static void paint_cpu(struct canvas *canvas)
 {
-    for (int column = 0; column < canvas->strip.axis.columns; column++) {
-        int64_t busy_ns = links_cpu_ns(canvas->trace, canvas->lane->owner,
-                                       columns_of(canvas, column, column + 1));
+    for (int column = 0; column < canvas->area.axis.columns; column++) {
+        int64_t busy_ns = correlation_cpu_ns(canvas->trace, canvas->lane->owner,
+                                             columns_of(canvas, column, column + 1));
         if (busy_ns > 0)
-            paint_column(canvas, column, busy_ns, 0, INK_RULE);
+            paint_column(canvas, column, busy_ns, 0, STYLE_RULE);
     }
 }
 
-static bool mostly_turns(struct activity_sum sum)
+static bool mostly_turns(struct gpu_state_sum sum)
 {
     return sum.turns_ns > 0 && sum.turns_ns >= sum.busy_ns - sum.turns_ns;
 }
 
 /* Many small patches of colour are hard to read, and each costs up to 50 bytes to send. */
-static void calm_counts(const struct strip *strip)
+static void calm_counts(const struct row_area *area)
 {
-    int changes = 0, end = strip->x + strip->axis.columns;
-    uint32_t last = INK_PLAIN;
-    for (int x = strip->x; x < end; x++) {
-        uint32_t ink = grid_at(strip->grid, x, strip->y).ink;
-        changes += ink != INK_PLAIN && ink != last;
-        last = ink == INK_PLAIN ? last : ink;
+    int changes = 0, end = area->x + area->axis.columns;
+    uint32_t last = STYLE_PLAIN;
+    for (int x = area->x; x < end; x++) {
+        uint32_t style = grid_at(area->grid, x, area->y).style;
+        changes += style != STYLE_PLAIN && style != last;
+        last = style == STYLE_PLAIN ? last : style;
     }
-    for (int x = strip->x; changes * CALM_COLUMNS > strip->axis.columns && x < end; x++) {
-        uint32_t ink = grid_at(strip->grid, x, strip->y).ink;
-        if (ink == INK_BADGE_GOOD || ink == INK_DIM)
-            grid_tint(strip->grid, x, strip->y, x + 1, INK_PLAIN);
+    for (int x = area->x; changes * CALM_COLUMNS > area->axis.columns && x < end; x++) {
+        uint32_t style = grid_at(area->grid, x, area->y).style;
+        if (style == STYLE_BADGE_GOOD || style == STYLE_DIM)
+            grid_tint(area->grid, x, area->y, x + 1, STYLE_PLAIN);
     }
 }
 
 static void paint_gpu(struct canvas *canvas, struct track track)
 {
-    for (int column = 0; column < canvas->strip.axis.columns; column++) {
-        struct activity_sum sum = activity_sum(canvas->strip.viewer->activity, track.owner,
-                                               columns_of(canvas, column, column + 1));
+    for (int column = 0; column < canvas->area.axis.columns; column++) {
+        struct gpu_state_sum sum = gpu_state_sum(canvas->area.viewer->gpu_state, track.owner,
+                                                 columns_of(canvas, column, column + 1));
         if (sum.busy_ns == 0)
             continue;
         if (track.kind == TRACK_BUSY) {
-            paint_column(canvas, column, sum.busy_ns, 0, INK_GOOD);
+            paint_column(canvas, column, sum.busy_ns, 0, STYLE_GOOD);
         } else if (mostly_turns(sum)) {
-            paint_column(canvas, column, 0, U'▒', INK_WARN);
+            paint_column(canvas, column, 0, U'▒', STYLE_WARN);
         } else if (canvas->coverage[column] != COVERAGE_LOST) {
             /* The mean: the most would call a column parallel for one instant of overlap. */
             long count =
                 lround(((double)sum.stream_ns + (double)sum.turns_ns) / (double)sum.busy_ns);
             put(canvas, column, count > 9 ? '+' : '0' + (uint32_t)count,
-                count > 1 ? INK_BADGE_GOOD : INK_DIM);
+                count > 1 ? STYLE_BADGE_GOOD : STYLE_DIM);
         }
     }
     if (track.kind == TRACK_AT_ONCE)
-        calm_counts(&canvas->strip);
+        calm_counts(&canvas->area);
 }
 
 static void find_turns(struct canvas *canvas)
 {
-    const struct activity *activity = canvas->strip.viewer->activity;
+    const struct gpu_state *gpu_state = canvas->area.viewer->gpu_state;
     uint32_t gpu = canvas->trace->streams.items[canvas->lane->owner].gpu;
-    for (int column = 0; activity_contended(activity, gpu) && column < canvas->strip.axis.columns;
+    for (int column = 0; gpu_state_contended(gpu_state, gpu) && column < canvas->area.axis.columns;
          column++)
         canvas->turns[column] =
-            mostly_turns(activity_sum(activity, gpu, columns_of(canvas, column, column + 1)));
+            mostly_turns(gpu_state_sum(gpu_state, gpu, columns_of(canvas, column, column + 1)));
 }
 
 /* The range behind a piece of work, at the track's depth. */
 static struct placed range_behind(const struct canvas *canvas, struct track track,
                                   struct slice work)
 {
-    struct feeds *feeds = canvas->strip.viewer->feeds;
-    struct placed ranges[FEEDS_DEPTH];
-    size_t count = feeds_ranges(feeds, track.owner, work, ranges);
+    struct projection *projection = canvas->area.viewer->projection;
+    struct placed ranges[PROJECTION_DEPTH];
+    size_t count = projection_ranges(projection, track.owner, work, ranges);
     if (track.depth < count)
         return ranges[track.depth];
-    bool only = track.named && track.depth == feeds_of(feeds, track.owner)->depth;
+    bool only = track.named && track.depth == projection_of_stream(projection, track.owner)->depth;
     return only && count > 0 ? ranges[count - 1] : (struct placed){.lane = NO_ID};
 }
 
-struct run {
+struct projected_range {
     struct placed range;
     struct span span; /* of its work */
     int column;       /* the first in which it had the longest */
 };
 
-static void paint_run(const struct canvas *canvas, struct run run)
+static void paint_run(const struct canvas *canvas, struct projected_range run)
 {
     if (run.range.lane == NO_ID)
         return;
-    struct axis axis = canvas->strip.axis;
+    struct axis axis = canvas->area.axis;
     int first = axis_boundary(axis, run.span.from_ns), end = axis_boundary(axis, run.span.to_ns);
     char buffer[CAPTION_BYTES];
     if (end - first >= NAMED_COLUMNS) {
@@ -326,23 +325,23 @@ static void paint_run(const struct canvas *canvas, struct run run)
         paint_name(canvas, first, end, name, look_of(canvas, run.range.slice, run.span, name));
         return;
     }
-    enum ink ink = canvas->ink;
+    enum style style = canvas->style;
     if (end - first > 1)
-        ink = INK_HUE + state_hue(canvas->strip.viewer,
-                                  caption_family(canvas->trace, run.range.slice, buffer));
+        style = STYLE_HUE + state_hue(canvas->area.viewer,
+                                      caption_family(canvas->trace, run.range.slice, buffer));
     for (int column = first < run.column ? first : run.column; column < end || column <= run.column;
          column++)
         if (canvas->coverage[column] != COVERAGE_LOST)
-            put(canvas, column, U'━', ink);
+            put(canvas, column, U'━', style);
 }
 
 /* Columns whose work came from one instance of a range make one bar, with the gaps between them. */
-static void paint_feed(struct canvas *canvas, struct track track)
+static void paint_projection(struct canvas *canvas, struct track track)
 {
     const struct row *row = canvas->lane->rows.items[0];
-    struct run run = {.range = {.lane = NO_ID}};
+    struct projected_range run = {.range = {.lane = NO_ID}};
     size_t last = SIZE_MAX;
-    for (int column = 0; column < canvas->strip.axis.columns; column++) {
+    for (int column = 0; column < canvas->area.axis.columns; column++) {
         struct span span = columns_of(canvas, column, column + 1);
         size_t first = row_open_from(row, span.from_ns), end = row_starting_from(row, span.to_ns);
         size_t index = first < end ? row_longest(row, first, end) : last;
@@ -353,7 +352,7 @@ static void paint_feed(struct canvas *canvas, struct track track)
         if (range.lane != run.range.lane ||
             memcmp(&range.slice, &run.range.slice, sizeof range.slice) != 0) {
             paint_run(canvas, run);
-            run = (struct run){range, {work.start_ns, 0}, column};
+            run = (struct projected_range){range, {work.start_ns, 0}, column};
         }
         run.span.to_ns = work.end_ns;
     }
@@ -386,7 +385,7 @@ static struct units_text reading_text(const struct trace *trace, const struct me
     return result;
 }
 
-struct units_text strip_reading(const struct trace *trace, uint32_t id, int64_t time_ns)
+struct units_text draw_row_reading(const struct trace *trace, uint32_t id, int64_t time_ns)
 {
     const struct meter *meter = &trace->meters.items[id];
     const struct lane *lane = meter->lane == NO_ID ? NULL : &trace->lanes.items[meter->lane];
@@ -400,7 +399,7 @@ static struct units_text paint_meter(struct canvas *canvas)
 {
     const struct meter *meter = &canvas->trace->meters.items[canvas->lane->owner];
     double readings[AXIS_MAX_COLUMNS], scale = meter->full_scale, sum = 0, count = 0;
-    int columns = canvas->strip.axis.columns;
+    int columns = canvas->area.axis.columns;
     for (int column = 0; column < columns; column++) {
         readings[column] =
             reading_in(canvas->lane->rows.items[0], columns_of(canvas, column, column + 1));
@@ -409,19 +408,19 @@ static struct units_text paint_meter(struct canvas *canvas)
     }
     for (int column = 0; column < columns; column++) {
         if (isnan(readings[column])) {
-            put(canvas, column, U'·', INK_RULE);
+            put(canvas, column, U'·', STYLE_RULE);
             continue;
         }
         sum += readings[column];
         count++;
         if (readings[column] > 0)
-            put(canvas, column, block_of(readings[column] / scale), canvas->ink);
+            put(canvas, column, block_of(readings[column] / scale), canvas->style);
     }
     return reading_text(canvas->trace, meter, count > 0 ? sum / count : NAN);
 }
 
-const char *strip_typical(const struct trace *trace, const struct lane *lane, uint32_t depth,
-                          struct span span, bool *varied, char buffer[CAPTION_BYTES])
+const char *draw_row_typical(const struct trace *trace, const struct lane *lane, uint32_t depth,
+                             struct span span, bool *varied, char buffer[CAPTION_BYTES])
 {
     uint32_t r = depth - tracks_lift(lane, span.from_ns + span_length_ns(span) / 2);
     *varied = false;
@@ -450,65 +449,65 @@ const char *strip_typical(const struct trace *trace, const struct lane *lane, ui
     return caption_family(trace, totals[best], buffer);
 }
 
-static enum ink ink_of(const struct canvas *canvas, uint32_t depth)
+static enum style style_of(const struct canvas *canvas, uint32_t depth)
 {
-    struct viewer *viewer = canvas->strip.viewer;
+    struct viewer *viewer = canvas->area.viewer;
     const struct lane *lane = canvas->lane;
     char buffer[CAPTION_BYTES];
     if (lane->kind == LANE_METER)
-        return INK_HUE + lane->owner % INK_HUES;
+        return STYLE_HUE + lane->owner % STYLE_HUES;
     if (lane->kind == LANE_STREAM) {
-        const char *name = feeds_of(viewer->feeds, lane->owner)->name;
-        return INK_HUE +
+        const char *name = projection_of_stream(viewer->projection, lane->owner)->name;
+        return STYLE_HUE +
                state_hue(viewer,
                          name[0] ? name : caption_stream(canvas->trace, lane->owner, buffer));
     }
     if (lane->kind > LANE_MARKS)
-        return lane->kind == LANE_OS ? INK_RULE : INK_DIM;
+        return lane->kind == LANE_OS ? STYLE_RULE : STYLE_DIM;
     bool varied;
-    return INK_HUE + state_hue(viewer, strip_typical(canvas->trace, lane, depth, viewer->extent,
-                                                     &varied, buffer));
+    return STYLE_HUE + state_hue(viewer, draw_row_typical(canvas->trace, lane, depth,
+                                                          viewer->extent, &varied, buffer));
 }
 
 static void paint_selected(const struct canvas *canvas, struct track track)
 {
-    const struct strip *strip = &canvas->strip;
-    const struct place *at = &strip->viewer->at;
+    const struct row_area *area = &canvas->area;
+    const struct position *at = &area->viewer->at;
     if (at->selected.lane != track.owner || at->track.depth != track.depth)
         return;
-    int first = axis_column(strip->axis, at->selected.slice.start_ns);
-    int last = axis_column(strip->axis,
-                           max_ns(at->selected.slice.start_ns, at->selected.slice.end_ns - 1));
-    int width = axis_boundary(strip->axis, at->selected.slice.end_ns) -
-                axis_boundary(strip->axis, at->selected.slice.start_ns);
-    for (int column = first < 0 ? 0 : first; column <= last && column < strip->axis.columns;
+    int first = axis_column(area->axis, at->selected.slice.start_ns);
+    int last =
+        axis_column(area->axis, max_ns(at->selected.slice.start_ns, at->selected.slice.end_ns - 1));
+    int width = axis_boundary(area->axis, at->selected.slice.end_ns) -
+                axis_boundary(area->axis, at->selected.slice.start_ns);
+    for (int column = first < 0 ? 0 : first; column <= last && column < area->axis.columns;
          column++) {
-        uint32_t ink = grid_at(strip->grid, strip->x + column, strip->y).ink;
-        if ((width < NAMED_COLUMNS || canvas->lane->kind == LANE_CPU) && ink < INK_FILL &&
-            ink != INK_MUTED && ink != INK_BAD)
-            grid_tint(strip->grid, strip->x + column, strip->y, strip->x + column + 1, INK_STRONG);
+        uint32_t style = grid_at(area->grid, area->x + column, area->y).style;
+        if ((width < NAMED_COLUMNS || canvas->lane->kind == LANE_CPU) && style < STYLE_FILL &&
+            style != STYLE_MUTED && style != STYLE_BAD)
+            grid_tint(area->grid, area->x + column, area->y, area->x + column + 1, STYLE_STRONG);
     }
 }
 
-struct units_text strip_paint(struct strip strip, struct track track)
+struct units_text draw_row(struct row_area area, struct track track)
 {
-    const struct trace *trace = strip.viewer->trace;
-    struct canvas canvas = {.strip = strip, .trace = trace};
-    if (track.kind == TRACK_FEED || track.kind == TRACK_LANE) {
+    const struct trace *trace = area.viewer->trace;
+    struct canvas canvas = {.area = area, .trace = trace};
+    if (track.kind == TRACK_PROJECTION || track.kind == TRACK_LANE) {
         canvas.lane =
             &trace->lanes.items[track.kind == TRACK_LANE ? track.owner
                                                          : trace->streams.items[track.owner].lane];
-        canvas.ink = ink_of(&canvas, track.depth);
+        canvas.style = style_of(&canvas, track.depth);
         if (canvas.lane->kind == LANE_METER)
             return paint_meter(&canvas);
     }
-    paint_coverage(&canvas, 0, strip.axis.columns);
+    paint_coverage(&canvas, 0, area.axis.columns);
     if (canvas.lane && canvas.lane->kind == LANE_STREAM)
         find_turns(&canvas);
     if (!canvas.lane) {
         paint_gpu(&canvas, track);
-    } else if (track.kind == TRACK_FEED) {
-        paint_feed(&canvas, track);
+    } else if (track.kind == TRACK_PROJECTION) {
+        paint_projection(&canvas, track);
     } else {
         if (canvas.lane->kind == LANE_CPU)
             paint_cpu(&canvas);
@@ -521,7 +520,7 @@ struct units_text strip_paint(struct strip strip, struct track track)
                    (canvas.lane->kind == LANE_STREAM || canvas.lane->kind == LANE_CPU));
     /* The share of a sliver would be read as that of the whole row. */
     bool telling = canvas.known_ns * LEAST_KNOWN_PART >
-                   (double)span_length_ns(columns_of(&canvas, 0, strip.axis.columns));
+                   (double)span_length_ns(columns_of(&canvas, 0, area.axis.columns));
     return shares ? page_percent(telling ? canvas.busy_ns / canvas.known_ns : -1)
                   : (struct units_text){""};
 }

@@ -7,7 +7,7 @@
 #include "model/trace/coverage.h"
 #include "tui/viewer/state/state.h"
 
-struct strip {
+struct row_area {
     struct viewer *viewer;
     struct grid *grid;
     int x, y;
@@ -15,13 +15,13 @@ struct strip {
 };
 
 /* Returns the figure for the gutter: a busy share of the known time, or a meter's reading. */
-struct units_text strip_paint(struct strip strip, struct track track);
+struct units_text draw_row(struct row_area area, struct track track);
 /* The name that a row mostly holds in the span, and whether it holds others. It may be "". */
-const char *strip_typical(const struct trace *trace, const struct lane *lane, uint32_t depth,
-                          struct span span, bool *varied, char buffer[CAPTION_BYTES]);
+const char *draw_row_typical(const struct trace *trace, const struct lane *lane, uint32_t depth,
+                             struct span span, bool *varied, char buffer[CAPTION_BYTES]);
 /* The worst over all processes that may use the GPU. */
-enum coverage strip_gpu_coverage(const struct trace *trace, struct span span);
+enum coverage draw_row_gpu_coverage(const struct trace *trace, struct span span);
 /* The meter's reading at that time, with its unit; a dash where it has none. */
-struct units_text strip_reading(const struct trace *trace, uint32_t meter, int64_t time_ns);
+struct units_text draw_row_reading(const struct trace *trace, uint32_t meter, int64_t time_ns);
 
 #endif

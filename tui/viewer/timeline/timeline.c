@@ -27,7 +27,7 @@ int timeline_gutter(int columns)
 
 static struct pen gutter_pen(const struct viewer *viewer, struct grid *grid, int y)
 {
-    grid_put(grid, viewer->layout.gutter - 1, y, U'│', INK_RULE);
+    grid_put(grid, viewer->layout.gutter - 1, y, U'│', STYLE_RULE);
     return (struct pen){grid, 1, y, viewer->layout.gutter - 1};
 }
 
@@ -50,25 +50,25 @@ static struct track overview_of_threads(struct viewer *viewer)
 static void draw_overview(struct viewer *viewer, struct grid *grid, int y)
 {
     struct pen pen = gutter_pen(viewer, grid, y);
-    struct strip strip = {viewer, grid, viewer->layout.gutter, y,
-                          axis_over(viewer->extent, viewer->at.axis.columns)};
+    struct row_area area = {viewer, grid, viewer->layout.gutter, y,
+                            axis_over(viewer->extent, viewer->at.axis.columns)};
     struct track track = {.kind = TRACK_BUSY, .owner = state_gpu(viewer)};
-    grid_format(&pen, INK_DIM, "all %s", units_time(span_length_ns(viewer->extent)).text);
+    grid_format(&pen, STYLE_DIM, "all %s", units_time(span_length_ns(viewer->extent)).text);
     if (track.owner == NO_ID)
         track = overview_of_threads(viewer);
     if (track.owner != NO_ID)
-        strip_paint(strip, track);
+        draw_row(area, track);
     struct span visible = axis_span(viewer->at.axis);
-    int first = axis_column(strip.axis, visible.from_ns);
-    int last = axis_column(strip.axis, visible.to_ns - 1);
-    for (int column = 0; column < strip.axis.columns; column++)
-        if (grid_at(grid, strip.x + column, y).ink != INK_BAD)
-            grid_tint(grid, strip.x + column, y, strip.x + column + 1,
-                      column >= first && column <= last ? INK_KEY : INK_RULE);
-    if (first <= 0 && last >= strip.axis.columns - 1)
+    int first = axis_column(area.axis, visible.from_ns);
+    int last = axis_column(area.axis, visible.to_ns - 1);
+    for (int column = 0; column < area.axis.columns; column++)
+        if (grid_at(grid, area.x + column, y).style != STYLE_BAD)
+            grid_tint(grid, area.x + column, y, area.x + column + 1,
+                      column >= first && column <= last ? STYLE_KEY : STYLE_RULE);
+    if (first <= 0 && last >= area.axis.columns - 1)
         return;
-    grid_put(grid, strip.x + (first > 0 ? first : 0) - 1, y, '[', INK_KEY);
-    grid_put(grid, strip.x + last + 1, y, ']', INK_KEY);
+    grid_put(grid, area.x + (first > 0 ? first : 0) - 1, y, '[', STYLE_KEY);
+    grid_put(grid, area.x + last + 1, y, ']', STYLE_KEY);
 }
 
 static int64_t tick_step_ns(struct axis axis)
@@ -92,14 +92,14 @@ static int64_t draw_origin(const struct viewer *viewer, struct pen *pen, int64_t
     int64_t zero_ns = viewer->trace->zero_ns, round_ns = 1;
     if (state_running(viewer)) {
         bool held = viewer->trigger.mode != TRIGGER_OFF;
-        grid_text(pen, INK_DIM, held ? "its start + " : "now + ");
+        grid_text(pen, STYLE_DIM, held ? "its start + " : "now + ");
         return held ? viewer->trigger.held.slice.start_ns : visible.to_ns;
     }
     while (round_ns < min_ns(span_length_ns(visible), SECOND_NS))
         round_ns *= 10;
     int64_t base_ns = step_ns < SECOND_NS ? floor_to(visible.from_ns - zero_ns, round_ns) : 0;
     if (base_ns != 0)
-        grid_format(pen, INK_DIM, "%s + ", axis_seconds(base_ns, round_ns).text);
+        grid_format(pen, STYLE_DIM, "%s + ", axis_seconds(base_ns, round_ns).text);
     return zero_ns + base_ns;
 }
 
@@ -113,9 +113,9 @@ static void draw_ruler(struct viewer *viewer, struct grid *grid, int y)
     size_t unit = 0;
     for (; unit + 1 < COUNT_OF(units) && unit_ns * 1000 <= step_ns; unit++)
         unit_ns *= 1000;
-    grid_text(&pen, INK_DIM, units[unit]);
+    grid_text(&pen, STYLE_DIM, units[unit]);
     int x = viewer->layout.gutter;
-    grid_fill(grid, x, y, grid->columns, U'─', INK_RULE);
+    grid_fill(grid, x, y, grid->columns, U'─', STYLE_RULE);
     for (int64_t tick_ns = floor_to(axis.from_ns - origin_ns, step_ns);
          tick_ns < axis_span(axis).to_ns - origin_ns; tick_ns += step_ns) {
         int column = axis_column(axis, origin_ns + tick_ns);
@@ -123,21 +123,21 @@ static void draw_ruler(struct viewer *viewer, struct grid *grid, int y)
             continue;
         char label[24];
         pen = (struct pen){grid, x + column, y, grid->columns};
-        grid_text(&pen, INK_RULE, "┬");
+        grid_text(&pen, STYLE_RULE, "┬");
         if (snprintf(label, sizeof label, "%" PRId64, tick_ns / unit_ns) <= pen.end - pen.x)
-            grid_text(&pen, INK_DIM, label);
+            grid_text(&pen, STYLE_DIM, label);
     }
 }
 
 static void draw_line(const struct viewer *viewer, struct grid *grid, int64_t time_ns, int end,
-                      enum ink ink)
+                      enum style style)
 {
     int column = axis_column(viewer->at.axis, time_ns), x = viewer->layout.gutter + column;
     for (int y = viewer->layout.ruler_y + 1; column >= 0 && y < end; y++) {
         size_t index = timeline_track_at(viewer, y);
         struct grid_cell cell = grid_at(grid, x, y);
-        if (cell.character == ' ' && cell.ink == INK_PLAIN && index != SIZE_MAX)
-            grid_put(grid, x, y, U'┊', ink);
+        if (cell.character == ' ' && cell.style == STYLE_PLAIN && index != SIZE_MAX)
+            grid_put(grid, x, y, U'┊', style);
     }
 }
 
@@ -149,21 +149,21 @@ static void draw_pointers(const struct viewer *viewer, struct grid *grid, int en
     if (span_length_ns(span) > 0) {
         int first = axis_column(axis, span.from_ns), last = axis_column(axis, span.to_ns - 1);
         for (int column = first < 0 ? 0 : first; column <= last; column++)
-            if (grid_at(grid, x + column, y).ink == INK_RULE)
-                grid_put(grid, x + column, y, U'━', INK_WARN);
-        draw_line(viewer, grid, span.from_ns, end, INK_WARN);
-        draw_line(viewer, grid, span.to_ns - 1, end, INK_WARN);
+            if (grid_at(grid, x + column, y).style == STYLE_RULE)
+                grid_put(grid, x + column, y, U'━', STYLE_WARN);
+        draw_line(viewer, grid, span.from_ns, end, STYLE_WARN);
+        draw_line(viewer, grid, span.to_ns - 1, end, STYLE_WARN);
     }
     int column = axis_column(axis, viewer->at.cursor_ns);
     if (state_running(viewer) || column < 0)
         return;
     /* Half of a number would read as another number. */
     for (int step = -1; step <= 1; step += 2)
-        for (int at = x + column; at >= x && grid_at(grid, x + column, y).ink == INK_DIM &&
-                                  grid_at(grid, at + step, y).ink == INK_DIM;)
-            grid_put(grid, at += step, y, U'─', INK_RULE);
-    grid_put(grid, x + column, y, U'▼', INK_KEY);
-    draw_line(viewer, grid, viewer->at.cursor_ns, end, INK_KEY);
+        for (int at = x + column; at >= x && grid_at(grid, x + column, y).style == STYLE_DIM &&
+                                  grid_at(grid, at + step, y).style == STYLE_DIM;)
+            grid_put(grid, at += step, y, U'─', STYLE_RULE);
+    grid_put(grid, x + column, y, U'▼', STYLE_KEY);
+    draw_line(viewer, grid, viewer->at.cursor_ns, end, STYLE_KEY);
 }
 
 static void draw_heading(struct viewer *viewer, struct pen *pen, struct track track)
@@ -171,45 +171,45 @@ static void draw_heading(struct viewer *viewer, struct pen *pen, struct track tr
     const struct trace *trace = viewer->trace;
     char buffer[CAPTION_BYTES];
     struct pen rest = {pen->grid, viewer->layout.gutter + 1, pen->y, pen->grid->columns};
-    grid_text(pen, INK_DIM, track.folded ? "▸ " : "▾ ");
+    grid_text(pen, STYLE_DIM, track.folded ? "▸ " : "▾ ");
     if (track.kind == TRACK_METERS) {
-        grid_text(pen, INK_STRONG, "meters");
-        grid_text(&rest, INK_RULE, track.folded ? "z shows more" : "");
+        grid_text(pen, STYLE_STRONG, "meters");
+        grid_text(&rest, STYLE_RULE, track.folded ? "z shows more" : "");
         return;
     }
     const struct process *process = &trace->processes.items[track.owner];
     snprintf(buffer, sizeof buffer, " %d", process->pid);
     struct pen name = *pen;
     name.end -= grid_text_width(pen->grid, buffer);
-    grid_text(&name, INK_STRONG, process->name ? trace_text(trace, process->name) : "process");
+    grid_text(&name, STYLE_STRONG, process->name ? trace_text(trace, process->name) : "process");
     pen->x = name.x;
-    grid_text(pen, INK_DIM, buffer);
+    grid_text(pen, STYLE_DIM, buffer);
     if (track.hidden > 0) {
         snprintf(buffer, sizeof buffer, "  %u quiet thread%s (H) ", track.hidden,
                  track.hidden == 1 ? "" : "s");
-        grid_right(&rest, INK_RULE, buffer);
+        grid_right(&rest, STYLE_RULE, buffer);
     }
     if (process->life.to_ns < viewer->extent.to_ns && viewer->mode == VIEWER_LIVE)
-        grid_text(&rest, INK_WARN, "ended  ");
-    grid_text(&rest, INK_RULE, trace_text(trace, process->command));
+        grid_text(&rest, STYLE_WARN, "ended  ");
+    grid_text(&rest, STYLE_RULE, trace_text(trace, process->command));
 }
 
 static void label_stream(struct viewer *viewer, struct pen *pen, struct track track, uint32_t id)
 {
     const struct trace *trace = viewer->trace;
     const struct stream *stream = &trace->streams.items[id];
-    const char *name = feeds_of(viewer->feeds, id)->name;
+    const char *name = projection_of_stream(viewer->projection, id)->name;
     char buffer[CAPTION_BYTES];
-    grid_text(pen, INK_DIM, track.named ? (track.folded ? " ▸" : "  ") : "   ");
+    grid_text(pen, STYLE_DIM, track.named ? (track.folded ? " ▸" : "  ") : "   ");
     if (track.named && name[0]) {
-        grid_text(pen, INK_HUE + state_hue(viewer, name), name);
+        grid_text(pen, STYLE_HUE + state_hue(viewer, name), name);
     } else if (track.named || (track.kind == TRACK_LANE && track.depth == 0)) {
         const char *caption = caption_stream(trace, id, buffer);
         if (!track.named && !name[0])
             caption = "its work";
         else if (stream->kind == STREAM_DEFAULT && pen->end - pen->x < (int)strlen(caption))
             caption = "default";
-        grid_text(pen, track.named ? INK_PLAIN : INK_DIM, caption);
+        grid_text(pen, track.named ? STYLE_PLAIN : STYLE_DIM, caption);
     }
     /* Which GPU or process, where that is in doubt and there is room. */
     if (!track.named || (trace->processes.count < 2 && viewer->tracks.gpu_count <= 2))
@@ -219,7 +219,7 @@ static void label_stream(struct viewer *viewer, struct pen *pen, struct track tr
     else
         snprintf(buffer, sizeof buffer, " %d", trace->processes.items[stream->process].pid);
     if (grid_text_width(pen->grid, buffer) <= pen->end - pen->x)
-        grid_text(pen, INK_DIM, buffer);
+        grid_text(pen, STYLE_DIM, buffer);
 }
 
 static void label_thread(const struct viewer *viewer, struct pen *pen, struct track track)
@@ -231,23 +231,23 @@ static void label_thread(const struct viewer *viewer, struct pen *pen, struct tr
     if (track.named) {
         const char *name = trace_text(trace, thread->name);
         const char *caption = caption_thread(trace, lane->owner, buffer);
-        grid_text(pen, INK_DIM, track.folded ? " ▸" : "  ");
-        grid_text(pen, INK_PLAIN, name[0] ? name : caption);
+        grid_text(pen, STYLE_DIM, track.folded ? " ▸" : "  ");
+        grid_text(pen, STYLE_PLAIN, name[0] ? name : caption);
         snprintf(buffer, sizeof buffer, " %d", thread->tid);
         if (name[0] && grid_text_width(pen->grid, buffer) <= pen->end - pen->x)
-            grid_text(pen, INK_RULE, buffer);
+            grid_text(pen, STYLE_RULE, buffer);
     } else if (lane->kind == LANE_RANGES) {
         bool varied;
         const char *name =
-            strip_typical(trace, lane, track.depth, axis_span(viewer->at.axis), &varied, buffer);
+            draw_row_typical(trace, lane, track.depth, axis_span(viewer->at.axis), &varied, buffer);
         if (!name[0])
-            name = strip_typical(trace, lane, track.depth, viewer->extent, &varied, buffer);
-        grid_format(pen, INK_DIM, "   %s%s", name, varied ? " …" : "");
+            name = draw_row_typical(trace, lane, track.depth, viewer->extent, &varied, buffer);
+        grid_format(pen, STYLE_DIM, "   %s%s", name, varied ? " …" : "");
     } else if (track.depth == 0) {
         const struct row *row = lane->rows.count ? lane->rows.items[0] : NULL;
         bool sampled = row && row_count(row) > 0 &&
                        trace_label(trace, row_slice(row, 0).label)->kind == SLICE_CPU_SAMPLED;
-        grid_format(pen, INK_DIM, "   %s%s", lane_labels[lane->kind], sampled ? " sampled" : "");
+        grid_format(pen, STYLE_DIM, "   %s%s", lane_labels[lane->kind], sampled ? " sampled" : "");
     }
 }
 
@@ -259,21 +259,21 @@ static void draw_track(struct viewer *viewer, struct grid *grid, int y, struct t
         draw_heading(viewer, &pen, track);
         return;
     }
-    struct strip strip = {viewer, grid, viewer->layout.gutter, y, viewer->at.axis};
-    struct units_text figure = strip_paint(strip, track);
-    grid_right(&pen, track.kind == TRACK_BUSY ? INK_STRONG : INK_DIM, figure.text);
+    struct row_area area = {viewer, grid, viewer->layout.gutter, y, viewer->at.axis};
+    struct units_text figure = draw_row(area, track);
+    grid_right(&pen, track.kind == TRACK_BUSY ? STYLE_STRONG : STYLE_DIM, figure.text);
     pen.end -= figure.text[0] != '\0';
     const struct lane *lane = track.kind == TRACK_LANE ? &trace->lanes.items[track.owner] : NULL;
     if (track.kind == TRACK_BUSY) {
-        grid_text(&pen, INK_DIM, track.folded ? "▸ " : "▾ ");
-        grid_format(&pen, INK_STRONG, "GPU %d", trace->gpus.items[track.owner].id);
-        grid_text(&pen, INK_DIM, " busy");
+        grid_text(&pen, STYLE_DIM, track.folded ? "▸ " : "▾ ");
+        grid_format(&pen, STYLE_STRONG, "GPU %d", trace->gpus.items[track.owner].id);
+        grid_text(&pen, STYLE_DIM, " busy");
     } else if (track.kind == TRACK_AT_ONCE) {
-        grid_text(&pen, INK_DIM, "  streams at once");
+        grid_text(&pen, STYLE_DIM, "  streams at once");
     } else if (!lane || lane->kind == LANE_STREAM) {
         label_stream(viewer, &pen, track, lane ? lane->owner : track.owner);
     } else if (lane->kind == LANE_METER) {
-        grid_format(&pen, INK_PLAIN, "  %s",
+        grid_format(&pen, STYLE_PLAIN, "  %s",
                     trace_text(trace, trace->meters.items[lane->owner].name));
     } else {
         label_thread(viewer, &pen, track);
@@ -291,7 +291,7 @@ size_t timeline_track_at(const struct viewer *viewer, int y)
 
 static void scroll_to_selection(struct viewer *viewer)
 {
-    struct layout *layout = &viewer->layout;
+    struct screen_layout *layout = &viewer->layout;
     int64_t count = (int64_t)viewer->tracks.list.count, chosen = (int64_t)state_track(viewer);
     layout->pinned = (int)min_ns((int64_t)viewer->tracks.gpu_count, layout->track_rows / 6 * 2);
     int64_t room = layout->track_rows - layout->pinned, first = (int64_t)viewer->first_track;
@@ -312,25 +312,25 @@ static void draw_tracks(struct viewer *viewer, struct grid *grid, int y, int end
         }
         draw_track(viewer, grid, row, viewer->tracks.list.items[index]);
         if (index == chosen) {
-            grid_put(grid, 0, row, '>', INK_CHOSEN);
-            grid_tint(grid, 0, row, viewer->layout.gutter - 1, INK_CHOSEN);
+            grid_put(grid, 0, row, '>', STYLE_CHOSEN);
+            grid_tint(grid, 0, row, viewer->layout.gutter - 1, STYLE_CHOSEN);
         }
     }
     size_t last = timeline_track_at(viewer, end - 1);
     if (last != SIZE_MAX && last + 1 < viewer->tracks.list.count)
-        grid_put(grid, viewer->layout.gutter - 1, end - 1, U'↓', INK_KEY);
+        grid_put(grid, viewer->layout.gutter - 1, end - 1, U'↓', STYLE_KEY);
     if (viewer->first_track > (size_t)viewer->layout.pinned && y + viewer->layout.pinned < end)
-        grid_put(grid, viewer->layout.gutter - 1, y + viewer->layout.pinned, U'↑', INK_KEY);
+        grid_put(grid, viewer->layout.gutter - 1, y + viewer->layout.pinned, U'↑', STYLE_KEY);
     struct pen pen = {grid, viewer->layout.gutter + 1, y < end ? y : -1, grid->columns};
     if (viewer->tracks.list.count == 0)
-        grid_text(&pen, INK_DIM,
+        grid_text(&pen, STYLE_DIM,
                   viewer->tracks.filter[0] ? "No row passes the filter. Esc clears it."
                                            : "Nothing has been recorded. 5 says why.");
 }
 
 void timeline_draw(struct viewer *viewer, struct grid *grid, int y, int end)
 {
-    struct layout *layout = &viewer->layout;
+    struct screen_layout *layout = &viewer->layout;
     bool roomy = end - y >= ROOMY_ROWS;
     layout->track_rows = 0;
     if (y >= end)
