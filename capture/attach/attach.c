@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "capture/attach/layout_scan.h"
 #include "capture/attach/permissions.h"
 #include "capture/attach/sandbox.h"
 #include "capture/attach/seccomp.h"

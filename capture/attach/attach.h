@@ -2,26 +2,10 @@
 #ifndef DSTOP_CAPTURE_ATTACH_ATTACH_H
 #define DSTOP_CAPTURE_ATTACH_ATTACH_H
 
-#include <stddef.h>
 #include <stdint.h>
 
+#include "capture/attach/result.h"
 #include "model/base/error.h"
-
-enum attach_result {
-    ATTACH_DONE,
-    ATTACH_GONE,        /* it exited, or called exec, meanwhile */
-    ATTACH_DENIED,      /* no right, or another tracer holds it */
-    ATTACH_UNSUPPORTED, /* static, musl, another architecture, a seccomp filter that would kill */
-    ATTACH_BUSY,        /* no safe point was found in time, or it is stopped */
-    ATTACH_FAILED,
-};
-
-struct attach_library {
-    const char *name;
-    const void *image;
-    size_t size_bytes;
-    const char *start; /* a function of it that takes nothing and returns an errno; or NULL */
-};
 
 /* The target puts the image in a memfd of that name and dlopens it, under a path that it has never
  * used, and closes the descriptor; unless an agent that it holds already exports `start`. That is

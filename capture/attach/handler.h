@@ -2,6 +2,7 @@
 #ifndef DSTOP_CAPTURE_ATTACH_HANDLER_H
 #define DSTOP_CAPTURE_ATTACH_HANDLER_H
 
+#include "capture/attach/layout.h"
 #include "capture/attach/wait_calls.h"
 
 /* By the signal frames between `sp` and `top`, and its mask. `patient` also counts a frame that is

@@ -173,7 +173,7 @@ bool image_install(struct image_paths *paths, struct error *error)
                              getenv("XDG_RUNTIME_DIR"), getenv("HOME")};
     uInt length = (uInt)image_size_bytes();
     char stem[48];
-    snprintf(stem, sizeof stem, IMAGE_NAME "-%08lx%08lx", crc32(0, image_start, length),
+    snprintf(stem, sizeof stem, WIRE_AGENT_NAME "-%08lx%08lx", crc32(0, image_start, length),
              adler32(1, image_start, length));
     for (size_t i = 0; i < COUNT_OF(parents); i++) {
         if (!make_folder(parents[i], paths->folder, sizeof paths->folder))

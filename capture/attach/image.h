@@ -6,9 +6,6 @@
 
 #include "model/base/error.h"
 
-/* Every mapping of an agent has this in its path. */
-#define IMAGE_NAME "dstop-agent"
-
 const void *image_bytes(void);
 size_t image_size_bytes(void);
 

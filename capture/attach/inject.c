@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "capture/attach/layout_scan.h"
 #include "model/base/clock.h"
 
 /* Asks for an executable memfd where vm.memfd_noexec is 1; kernels before 6.3 refuse the flag. */

@@ -1,9 +1,8 @@
 /* Where things are in the target: its threads, its mappings and the functions that attach calls.
- * It is a snapshot. Only layout_open and layout_close use the allocator. */
+ * It is a snapshot. Nothing here uses the allocator. */
 #ifndef DSTOP_CAPTURE_ATTACH_LAYOUT_H
 #define DSTOP_CAPTURE_ATTACH_LAYOUT_H
 
-#include "capture/attach/attach.h"
 #include "capture/process/proc.h"
 
 struct layout_mapping {
@@ -27,17 +26,11 @@ struct layout {
     bool filters_presumed;     /* harmless, should they be unreadable */
 };
 
-/* ATTACH_BUSY means that the program is still starting. Close it whatever the result. */
-enum attach_result layout_open(struct layout *layout, int32_t pid, struct error *error);
-void layout_close(struct layout *layout);
-
 bool layout_read(const struct layout *layout, uint64_t address, void *bytes, size_t size);
 bool layout_write(const struct layout *layout, uint64_t address, const void *bytes, size_t size);
 /* False once the program has exited or called exec. */
 bool layout_is_current(const struct layout *layout);
 const struct layout_mapping *layout_mapping_at(const struct layout *layout, uint64_t address);
-/* The address of a function in the first agent that the loader lists, or 0. */
-uint64_t layout_find_in_agent(const struct layout *layout, const char *function);
 /* The address of these bytes in a module's code, or 0. */
 uint64_t layout_find_code(const struct layout *layout, uint64_t module, const void *code,
                           size_t size);

@@ -2,8 +2,9 @@
 #ifndef DSTOP_CAPTURE_ATTACH_PERMISSIONS_H
 #define DSTOP_CAPTURE_ATTACH_PERMISSIONS_H
 
-#include "capture/attach/attach.h"
+#include "capture/attach/result.h"
 #include "capture/process/proc.h"
+#include "model/base/error.h"
 
 struct permissions_facts {
     int32_t pid;

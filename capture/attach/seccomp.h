@@ -5,6 +5,8 @@
 #include <linux/filter.h>
 
 #include "capture/attach/layout.h"
+#include "capture/attach/result.h"
+#include "model/base/error.h"
 
 /* Whether the program can end in a kill or a trap for this call, with any arguments. */
 bool seccomp_may_kill(const struct sock_filter *program, size_t count, uint32_t number);

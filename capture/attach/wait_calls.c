@@ -10,6 +10,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "capture/process/proc.h"
+
 /* Newer than glibc 2.31's headers; the same on every architecture. */
 enum {
     CALL_PIDFD_OPEN = 434,

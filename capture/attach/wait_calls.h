@@ -2,7 +2,8 @@
 #ifndef DSTOP_CAPTURE_ATTACH_WAIT_CALLS_H
 #define DSTOP_CAPTURE_ATTACH_WAIT_CALLS_H
 
-#include "capture/attach/layout.h"
+#include <stdbool.h>
+#include <stdint.h>
 
 struct wait_call {
     int64_t number; /* -1 when the thread is in none */

@@ -8,149 +8,91 @@
 #include "capture/decode/decode_ranges.h"
 #include "capture/process/proc.h"
 
-/* A call can have been blocked for this long when the window opens. */
-#define OLDEST_NS (-SECOND_NS * 86400 * 365)
-
-struct decode *decode_open(struct trace *trace, uint32_t process, int64_t shift_ns)
+struct decoder *decode_open(struct trace *trace, uint32_t process, int64_t shift_ns)
 {
-    struct decode *decode = calloc(1, sizeof *decode);
-    if (!decode)
+    struct decoder *decoder = calloc(1, sizeof *decoder);
+    if (!decoder)
         return NULL;
     int32_t pid = trace->processes.items[process].pid;
-    *decode = (struct decode){.trace = trace,
-                              .process = process,
-                              .shift_ns = shift_ns,
-                              .end_ns = TIME_MAX,
-                              .blind_until_ns = TIME_MIN,
-                              .nested_ids = proc_inner_id(pid, pid) != pid,
-                              .latest_thread = NO_ID,
-                              .tids = intern_open(),
-                              .ranges = decode_ranges_open(),
-                              .cuda = decode_cuda_open()};
-    if (decode->tids && decode->ranges && decode->cuda)
-        return decode;
-    decode_close(decode);
+    *decoder = (struct decoder){.trace = trace,
+                                .process = process,
+                                .shift_ns = shift_ns,
+                                .end_ns = TIME_MAX,
+                                .blind_until_ns = TIME_MIN,
+                                .nested_ids = proc_inner_id(pid, pid) != pid,
+                                .latest_thread = NO_ID,
+                                .tids = intern_open(),
+                                .ranges = decode_ranges_open(),
+                                .cuda = decode_cuda_open()};
+    if (decoder->tids && decoder->ranges && decoder->cuda)
+        return decoder;
+    decode_close(decoder);
     return NULL;
 }
 
-void decode_close(struct decode *decode)
+void decode_close(struct decoder *decoder)
 {
-    if (!decode)
+    if (!decoder)
         return;
-    intern_close(decode->tids);
-    free(decode->threads.items);
-    decode_ranges_close(decode->ranges);
-    decode_cuda_close(decode->cuda);
-    free(decode);
+    intern_close(decoder->tids);
+    free(decoder->threads.items);
+    decode_ranges_close(decoder->ranges);
+    decode_cuda_close(decoder->cuda);
+    free(decoder);
 }
 
-/* A thread that has already ended keeps the id that it had inside. */
-static int32_t outer_tid(int32_t pid, int32_t inner_tid)
-{
-    proc_ids tids = {0};
-    int32_t found = proc_inner_id(pid, pid) == inner_tid ? pid : 0;
-    proc_threads(pid, &tids);
-    for (size_t i = tids.count; !found && i-- > 0;)
-        if (proc_inner_id(pid, tids.items[i]) == inner_tid)
-            found = tids.items[i];
-    free(tids.items);
-    return found ? found : inner_tid;
-}
-
-static uint32_t find_thread(struct decode *decode, int32_t inner_tid)
-{
-    if (!ARRAY_RESERVE(decode->threads, decode->threads.count + 1))
-        return NO_ID;
-    uint32_t id = intern_add(decode->tids, &inner_tid, sizeof inner_tid);
-    if (id == decode->threads.count) {
-        int32_t pid = decode->trace->processes.items[decode->process].pid;
-        int32_t tid = decode->nested_ids ? outer_tid(pid, inner_tid) : inner_tid;
-        decode->threads.items[decode->threads.count++] =
-            trace_thread(decode->trace, decode->process, tid);
-    }
-    return id == NO_ID ? NO_ID : decode->threads.items[id];
-}
-
-uint32_t decode_thread(struct decode *decode, int32_t inner_tid)
-{
-    if (inner_tid != decode->latest_tid || decode->latest_thread == NO_ID) {
-        decode->latest_tid = inner_tid;
-        decode->latest_thread = find_thread(decode, inner_tid);
-    }
-    return decode->latest_thread;
-}
-
-void decode_renumber(struct decode *decode, const struct renumbering *renumbering)
+void decode_renumber(struct decoder *decoder, const struct renumbering *renumbering)
 {
     struct intern *tids = intern_open();
     size_t kept = 0;
-    decode->process = forget_index(&renumbering->processes, decode->process);
-    decode->latest_thread = NO_ID;
-    for (uint32_t i = 0; tids && i < decode->threads.count; i++) {
-        uint32_t thread = forget_index(&renumbering->threads, decode->threads.items[i]);
+    decoder->process = forget_index(&renumbering->processes, decoder->process);
+    decoder->latest_thread = NO_ID;
+    for (uint32_t i = 0; tids && i < decoder->threads.count; i++) {
+        uint32_t thread = forget_index(&renumbering->threads, decoder->threads.items[i]);
         if (thread != NO_ID &&
-            intern_add(tids, intern_key(decode->tids, i), sizeof(int32_t)) != NO_ID)
-            decode->threads.items[kept++] = thread;
+            intern_add(tids, intern_key(decoder->tids, i), sizeof(int32_t)) != NO_ID)
+            decoder->threads.items[kept++] = thread;
     }
-    decode->trace->failed |= !tids;
+    decoder->trace->failed |= !tids;
     if (tids) {
-        intern_close(decode->tids);
-        decode->tids = tids;
-        decode->threads.count = kept;
+        intern_close(decoder->tids);
+        decoder->tids = tids;
+        decoder->threads.count = kept;
     }
-    decode_ranges_renumber(decode->ranges, renumbering);
+    decode_ranges_renumber(decoder->ranges, renumbering);
 }
 
-bool decode_time(struct decode *decode, int64_t theirs_ns, int64_t *time_ns)
-{
-    if (!__builtin_add_overflow(theirs_ns, decode->shift_ns, time_ns) && *time_ns > OLDEST_NS &&
-        *time_ns < decode->now_ns + SECOND_NS)
-        return true;
-    decode->malformed++;
-    return false;
-}
-
-bool decode_slice(struct decode *decode, enum lane_kind kind, uint32_t owner, struct slice slice)
-{
-    if (slice.end_ns < slice.start_ns)
-        decode->malformed++;
-    if (slice.end_ns < slice.start_ns || slice.end_ns < 0 || slice.start_ns >= decode->end_ns)
-        return false;
-    decode->events += kind != LANE_SYNCS;
-    return trace_add_slice(decode->trace, trace_lane(decode->trace, kind, owner), slice);
-}
-
-static void take_thread_name(struct decode *decode, int32_t tid, const struct wire_head *head)
+static void take_thread_name(struct decoder *decoder, int32_t tid, const struct wire_head *head)
 {
     (void)tid;
-    uint32_t thread = decode_thread(decode, (int32_t)head->id);
-    uint32_t name = trace_add_text(decode->trace, ((const struct wire_text *)head)->text);
+    uint32_t thread = decoder_thread(decoder, (int32_t)head->id);
+    uint32_t name = trace_add_text(decoder->trace, ((const struct wire_text *)head)->text);
     if (thread != NO_ID)
-        decode->trace->threads.items[thread].name = name;
+        decoder->trace->threads.items[thread].name = name;
 }
 
-static void take_range(struct decode *decode, int32_t tid, const struct wire_head *head)
+static void take_range(struct decoder *decoder, int32_t tid, const struct wire_head *head)
 {
-    uint32_t thread = tid > 0 ? decode_thread(decode, tid) : NO_ID;
+    uint32_t thread = tid > 0 ? decoder_thread(decoder, tid) : NO_ID;
     if (thread != NO_ID)
-        decode_ranges_record(decode, thread, head);
+        decode_ranges_record(decoder, thread, head);
 }
 
-static void take_earlier(struct decode *decode, int32_t tid, const struct wire_head *head)
-{
-    (void)tid;
-    uint32_t thread = (int32_t)head->id > 0 ? decode_thread(decode, (int32_t)head->id) : NO_ID;
-    if (thread != NO_ID)
-        decode_ranges_earlier(decode, thread, (const struct wire_range *)head);
-}
-
-static void take_cuda(struct decode *decode, int32_t tid, const struct wire_head *head)
+static void take_earlier(struct decoder *decoder, int32_t tid, const struct wire_head *head)
 {
     (void)tid;
-    decode_cuda_record(decode, head);
+    uint32_t thread = (int32_t)head->id > 0 ? decoder_thread(decoder, (int32_t)head->id) : NO_ID;
+    if (thread != NO_ID)
+        decode_ranges_earlier(decoder, thread, (const struct wire_range *)head);
 }
 
-void decode_note_missed(struct decode *decode, bool exactly)
+static void take_cuda(struct decoder *decoder, int32_t tid, const struct wire_head *head)
+{
+    (void)tid;
+    decode_cuda_record(decoder, head);
+}
+
+void decode_note_missed(struct decoder *decoder, bool exactly)
 {
     static const struct {
         const char *id, *what, *fix;
@@ -170,36 +112,37 @@ void decode_note_missed(struct decode *decode, bool exactly)
                               "Check that the program ends each range that it begins"},
     };
     for (size_t miss = 0; miss < WIRE_MISSES; miss++) {
-        uint64_t count = decode->missed[miss], noted = decode->noted[miss];
+        uint64_t count = decoder->missed[miss], noted = decoder->noted[miss];
         if (exactly ? count == noted : !trace_recount_due(noted, count))
             continue;
-        decode->noted[miss] = count;
-        trace_add_note(decode->trace, NOTE_INCOMPLETE, kinds[miss].id, decode->process,
+        decoder->noted[miss] = count;
+        trace_add_note(decoder->trace, NOTE_INCOMPLETE, kinds[miss].id, decoder->process,
                        "in process %d, %llu %s. %s",
-                       decode->trace->processes.items[decode->process].pid,
+                       decoder->trace->processes.items[decoder->process].pid,
                        (unsigned long long)count, kinds[miss].what, kinds[miss].fix);
     }
 }
 
-static void take_missed(struct decode *decode, int32_t tid, const struct wire_head *head)
+static void take_missed(struct decoder *decoder, int32_t tid, const struct wire_head *head)
 {
     const struct wire_missed *record = (const struct wire_missed *)head;
     struct span span;
     (void)tid;
     if (head->id >= WIRE_MISSES || record->count == 0 ||
-        !decode_time(decode, head->time_ns, &span.to_ns) ||
+        !decoder_time(decoder, head->time_ns, &span.to_ns) ||
         (head->id != WIRE_MISS_UNKEPT && span.to_ns < 0))
         return;
-    decode->missed[head->id] += record->count;
-    decode_note_missed(decode, false);
-    if (head->id != WIRE_MISS_HOOKED_LATE || !decode_time(decode, record->since_ns, &span.from_ns))
+    decoder->missed[head->id] += record->count;
+    decode_note_missed(decoder, false);
+    if (head->id != WIRE_MISS_HOOKED_LATE ||
+        !decoder_time(decoder, record->since_ns, &span.from_ns))
         return;
-    span = span_clip(span, (struct span){0, decode->end_ns});
+    span = span_clip(span, (struct span){0, decoder->end_ns});
     uint32_t sources = (record->sources & WIRE_SOURCE_RANGES ? 1U << SOURCE_RANGES : 0) |
                        (record->sources & WIRE_SOURCE_ELEMENTS ? 1U << SOURCE_ELEMENTS : 0);
     if (span.from_ns <= span.to_ns)
-        trace_add_loss(decode->trace,
-                       (struct loss){decode->process, NO_ID, sources, span, record->count});
+        trace_add_loss(decoder->trace,
+                       (struct loss){decoder->process, NO_ID, sources, span, record->count});
 }
 
 #define HEAD sizeof(struct wire_head), 0
@@ -210,7 +153,7 @@ static void take_missed(struct decode *decode, int32_t tid, const struct wire_he
 static const struct record_type {
     size_t fixed_bytes;
     int texts;
-    void (*take)(struct decode *decode, int32_t tid, const struct wire_head *head);
+    void (*take)(struct decoder *decoder, int32_t tid, const struct wire_head *head);
 } shapes[WIRE_TYPES] = {
     [WIRE_GAP] = {HEAD, take_range},
     [WIRE_PUSH] = {RANGE, take_range},
@@ -249,39 +192,39 @@ static bool is_well_formed(const struct wire_head *head, const struct record_typ
     return true;
 }
 
-void decode_record(struct decode *decode, int32_t tid, const struct wire_head *head)
+void decode_record(struct decoder *decoder, int32_t tid, const struct wire_head *head)
 {
     if (head->type >= WIRE_TYPES)
         return;
     if (is_well_formed(head, &shapes[head->type]))
-        shapes[head->type].take(decode, tid, head);
+        shapes[head->type].take(decoder, tid, head);
     else
-        decode->malformed++;
+        decoder->malformed++;
 }
 
-static void decode_run(struct decode *decode, int32_t tid, const unsigned char *at, size_t left)
+static void decode_run(struct decoder *decoder, int32_t tid, const unsigned char *at, size_t left)
 {
     while (left > 0) {
         const struct wire_head *head = (const struct wire_head *)at;
         if (left < sizeof *head || head->size_bytes < sizeof *head || head->size_bytes > left ||
             head->size_bytes % 8 != 0) {
-            decode->malformed++;
+            decoder->malformed++;
             return;
         }
         at += head->size_bytes;
         left -= head->size_bytes;
-        decode_record(decode, tid, head);
+        decode_record(decoder, tid, head);
     }
 }
 
-void decode_runs(struct decode *decode, const unsigned char *bytes, size_t size_bytes)
+void decode_runs(struct decoder *decoder, const unsigned char *bytes, size_t size_bytes)
 {
     for (size_t at = 0; at < size_bytes;) {
         struct pool_run run;
         memcpy(&run, bytes + at, sizeof run);
-        decode_run(decode, run.tid, bytes + at + sizeof run, run.size_bytes);
+        decode_run(decoder, run.tid, bytes + at + sizeof run, run.size_bytes);
         at += sizeof run + run.size_bytes;
     }
-    decode_ranges_settle(decode);
-    decode_cuda_settle(decode);
+    decode_ranges_settle(decoder);
+    decode_cuda_settle(decoder);
 }

@@ -78,17 +78,17 @@ static uint32_t find_gpu(struct trace *trace, int32_t id, uint32_t uuid)
     return trace->gpus.count < MAX_DEVICES ? trace_add_gpu(trace, id) : NO_ID;
 }
 
-static void add_device(struct decode *decode, const struct wire_device *record)
+static void add_device(struct decoder *decoder, const struct wire_device *record)
 {
     char uuid[48] = "GPU-", name[sizeof record->name + 1] = "";
     for (size_t i = 0, at = 4; i < sizeof record->uuid; i++)
         at += (size_t)snprintf(uuid + at, sizeof uuid - at,
                                i >= 4 && i <= 10 && i % 2 == 0 ? "-%02x" : "%02x", record->uuid[i]);
     memcpy(name, record->name, sizeof record->name);
-    struct trace *trace = decode->trace;
+    struct trace *trace = decoder->trace;
     uint32_t device = record->head.id % MAX_DEVICES, uuid_id = trace_add_text(trace, uuid);
     uint32_t index = find_gpu(trace, (int32_t)device, uuid_id);
-    decode->cuda->gpus[device] = index + 1;
+    decoder->cuda->gpus[device] = index + 1;
     if (index != NO_ID)
         trace->gpus.items[index] =
             (struct gpu){trace->gpus.items[index].id, uuid_id,
@@ -112,37 +112,37 @@ static void apply_facts(const struct cuda_decoder *cuda, struct stream *stream)
             stream->name = cuda->stream_names.items[i].name;
 }
 
-static void apply_to_all(struct decode *decode)
+static void apply_to_all(struct decoder *decoder)
 {
-    for (size_t i = 0; i < decode->trace->streams.count; i++)
-        if (decode->trace->streams.items[i].process == decode->process)
-            apply_facts(decode->cuda, &decode->trace->streams.items[i]);
+    for (size_t i = 0; i < decoder->trace->streams.count; i++)
+        if (decoder->trace->streams.items[i].process == decoder->process)
+            apply_facts(decoder->cuda, &decoder->trace->streams.items[i]);
 }
 
-static uint32_t find_stream(struct decode *decode, uint32_t context, uint32_t number)
+static uint32_t find_stream(struct decoder *decoder, uint32_t context, uint32_t number)
 {
-    size_t known = decode->trace->streams.count;
-    uint32_t stream = trace_stream(decode->trace, decode->process, context, number);
+    size_t known = decoder->trace->streams.count;
+    uint32_t stream = trace_stream(decoder->trace, decoder->process, context, number);
     if (stream == known)
-        apply_facts(decode->cuda, &decode->trace->streams.items[stream]);
+        apply_facts(decoder->cuda, &decoder->trace->streams.items[stream]);
     return stream;
 }
 
-static void add_stream(struct decode *decode, const struct wire_stream *record)
+static void add_stream(struct decoder *decoder, const struct wire_stream *record)
 {
-    uint32_t index = find_stream(decode, record->context, record->head.id);
+    uint32_t index = find_stream(decoder, record->context, record->head.id);
     if (index == NO_ID)
         return;
-    struct stream *stream = &decode->trace->streams.items[index];
+    struct stream *stream = &decoder->trace->streams.items[index];
     stream->priority = record->priority;
     /* CUPTI's flags 1 to 3 are the model's kinds. */
     if (record->flag <= STREAM_DEFAULT && stream->kind != STREAM_DEFAULT)
         stream->kind = (enum stream_kind)record->flag;
 }
 
-static void add_fact(struct decode *decode, const struct wire_head *head)
+static void add_fact(struct decoder *decoder, const struct wire_head *head)
 {
-    struct cuda_decoder *cuda = decode->cuda;
+    struct cuda_decoder *cuda = decoder->cuda;
     if (cuda->contexts.count + cuda->stream_names.count == MAX_FACTS)
         return;
     bool kept;
@@ -151,11 +151,11 @@ static void add_fact(struct decode *decode, const struct wire_head *head)
         kept = ARRAY_PUSH(cuda->contexts,
                           (struct context){head->id, record->default_stream, record->green_parent});
     } else {
-        uint32_t name = trace_add_text(decode->trace, ((const struct wire_text *)head)->text);
+        uint32_t name = trace_add_text(decoder->trace, ((const struct wire_text *)head)->text);
         kept = ARRAY_PUSH(cuda->stream_names, (struct stream_name){head->id, name});
     }
-    decode->trace->failed |= !kept;
-    apply_to_all(decode);
+    decoder->trace->failed |= !kept;
+    apply_to_all(decoder);
 }
 
 static uint16_t convert(const uint16_t *table, size_t count, uint32_t theirs)
@@ -163,7 +163,7 @@ static uint16_t convert(const uint16_t *table, size_t count, uint32_t theirs)
     return theirs < count ? table[theirs] : 0;
 }
 
-static struct label work_label(struct decode *decode, const struct wire_work *record)
+static struct label work_label(struct decoder *decoder, const struct wire_work *record)
 {
     /* By CUPTI's numbers, in which an array is a kind of device memory. */
     static const uint16_t memories[] = {MEMORY_UNKNOWN, MEMORY_PAGEABLE, MEMORY_PINNED,
@@ -172,7 +172,7 @@ static struct label work_label(struct decode *decode, const struct wire_work *re
     struct label label = {.flags = record->in_graph ? LABEL_IN_GRAPH : 0};
     if (record->head.type == WIRE_KERNEL) {
         label.kind = SLICE_KERNEL;
-        label.name = decode->cuda->texts[record->kernel.name % WIRE_TEXT_SLOTS];
+        label.name = decoder->cuda->texts[record->kernel.name % WIRE_TEXT_SLOTS];
         memcpy(label.grid, record->kernel.grid, sizeof label.grid);
         memcpy(label.block, record->kernel.block, sizeof label.block);
         label.registers = record->kernel.registers;
@@ -184,54 +184,54 @@ static struct label work_label(struct decode *decode, const struct wire_work *re
     label.direction = copies_direction(record->copy.direction);
     label.from_memory = convert(memories, COUNT_OF(memories), record->copy.from_memory);
     label.to_memory = convert(memories, COUNT_OF(memories), record->copy.to_memory);
-    label.name = trace_add_text(decode->trace,
+    label.name = trace_add_text(decoder->trace,
                                 label.kind == SLICE_COPY ? copies_name(label.direction) : "memset");
     return label;
 }
 
-static void add_work(struct decode *decode, const struct wire_work *record)
+static void add_work(struct decoder *decoder, const struct wire_work *record)
 {
-    struct cuda_decoder *cuda = decode->cuda;
+    struct cuda_decoder *cuda = decoder->cuda;
     struct slice slice = {.arg = record->head.id};
-    if (!decode_time(decode, record->head.time_ns, &slice.start_ns) ||
-        !decode_time(decode, record->end_ns, &slice.end_ns))
+    if (!decoder_time(decoder, record->head.time_ns, &slice.start_ns) ||
+        !decoder_time(decoder, record->end_ns, &slice.end_ns))
         return;
     cuda->first_work_ns = min_ns(cuda->first_work_ns, slice.start_ns);
     uint32_t device = record->device % MAX_DEVICES;
     if (!cuda->gpus[device])
-        cuda->gpus[device] = find_gpu(decode->trace, (int32_t)device, 0) + 1;
-    uint32_t stream = find_stream(decode, record->context, record->stream);
+        cuda->gpus[device] = find_gpu(decoder->trace, (int32_t)device, 0) + 1;
+    uint32_t stream = find_stream(decoder, record->context, record->stream);
     if (stream == NO_ID || !cuda->gpus[device])
         return;
-    decode->trace->streams.items[stream].gpu = cuda->gpus[device] - 1;
-    struct label label = work_label(decode, record);
-    slice.label = trace_add_label(decode->trace, &label);
-    decode->kernels +=
-        decode_slice(decode, LANE_STREAM, stream, slice) && label.kind == SLICE_KERNEL;
+    decoder->trace->streams.items[stream].gpu = cuda->gpus[device] - 1;
+    struct label label = work_label(decoder, record);
+    slice.label = trace_add_label(decoder->trace, &label);
+    decoder->kernels +=
+        decoder_slice(decoder, LANE_STREAM, stream, slice) && label.kind == SLICE_KERNEL;
 }
 
-static void add_call(struct decode *decode, const struct wire_call *record)
+static void add_call(struct decoder *decoder, const struct wire_call *record)
 {
-    struct cuda_decoder *cuda = decode->cuda;
+    struct cuda_decoder *cuda = decoder->cuda;
     uint32_t slot = record->name % WIRE_TEXT_SLOTS;
     struct slice call = {.label = cuda->call_labels[slot] - 1, .arg = record->head.id};
-    if (call.label == NO_ID || !decode_time(decode, record->head.time_ns, &call.start_ns) ||
-        !decode_time(decode, record->end_ns, &call.end_ns))
+    if (call.label == NO_ID || !decoder_time(decoder, record->head.time_ns, &call.start_ns) ||
+        !decoder_time(decoder, record->end_ns, &call.end_ns))
         return;
-    if (!cuda->started && strstr(trace_text(decode->trace, cuda->texts[slot]), "Launch"))
+    if (!cuda->started && strstr(trace_text(decoder->trace, cuda->texts[slot]), "Launch"))
         cuda->first_launch_ns = min_ns(cuda->first_launch_ns, call.start_ns);
-    uint32_t thread = decode_thread(decode, record->tid);
+    uint32_t thread = decoder_thread(decoder, record->tid);
     if (thread != NO_ID)
-        decode_slice(decode, LANE_CALLS, thread, call);
+        decoder_slice(decoder, LANE_CALLS, thread, call);
 }
 
-static uint32_t waited_stream(struct decode *decode, const struct wire_sync *record)
+static uint32_t waited_stream(struct decoder *decoder, const struct wire_sync *record)
 {
     if (record->context)
-        return find_stream(decode, record->context, record->stream);
-    for (uint32_t i = 0; i < decode->trace->streams.count; i++) {
-        const struct stream *stream = &decode->trace->streams.items[i];
-        if (stream->process == decode->process && stream->number == record->stream)
+        return find_stream(decoder, record->context, record->stream);
+    for (uint32_t i = 0; i < decoder->trace->streams.count; i++) {
+        const struct stream *stream = &decoder->trace->streams.items[i];
+        if (stream->process == decoder->process && stream->number == record->stream)
             return i;
     }
     return NO_ID;
@@ -248,7 +248,7 @@ static uint32_t number_event(struct cuda_decoder *cuda, uint32_t address)
     return id == NO_ID ? 0 : id % EVENT_IDS + 1;
 }
 
-static void add_sync(struct decode *decode, const struct wire_sync *record)
+static void add_sync(struct decoder *decoder, const struct wire_sync *record)
 {
     static const uint16_t kinds[] = {0,
                                      SLICE_SYNC_EVENT,
@@ -258,65 +258,65 @@ static void add_sync(struct decode *decode, const struct wire_sync *record)
                                      SLICE_SYNC_RECORD};
     struct label label = {.kind = convert(kinds, COUNT_OF(kinds), record->kind)};
     struct slice slice = {.arg = record->head.id};
-    if (!label.kind || !decode_time(decode, record->head.time_ns, &slice.start_ns))
+    if (!label.kind || !decoder_time(decoder, record->head.time_ns, &slice.start_ns))
         return;
     if (label.kind != SLICE_SYNC_EVENT && label.kind != SLICE_SYNC_CONTEXT)
-        label.stream = waited_stream(decode, record) + 1;
+        label.stream = waited_stream(decoder, record) + 1;
     if (label.kind != SLICE_SYNC_STREAM && label.kind != SLICE_SYNC_CONTEXT)
-        label.event = number_event(decode->cuda, record->event);
+        label.event = number_event(decoder->cuda, record->event);
     slice.end_ns = slice.start_ns;
-    slice.label = trace_add_label(decode->trace, &label);
-    decode_slice(decode, LANE_SYNCS, decode->process, slice);
+    slice.label = trace_add_label(decoder->trace, &label);
+    decoder_slice(decoder, LANE_SYNCS, decoder->process, slice);
 }
 
-static void add_name(struct decode *decode, const struct wire_text *record)
+static void add_name(struct decoder *decoder, const struct wire_text *record)
 {
-    struct cuda_decoder *cuda = decode->cuda;
+    struct cuda_decoder *cuda = decoder->cuda;
     uint32_t slot = record->head.id % WIRE_TEXT_SLOTS;
     if (record->head.type == WIRE_KERNEL_NAME) {
-        cuda->texts[slot] = symbol_add_kernel(decode->trace, record->text);
+        cuda->texts[slot] = symbol_add_kernel(decoder->trace, record->text);
         return;
     }
-    cuda->texts[slot] = symbol_add_call(decode->trace, record->text);
+    cuda->texts[slot] = symbol_add_call(decoder->trace, record->text);
     struct label label = {.kind = SLICE_CALL, .name = cuda->texts[slot]};
-    cuda->call_labels[slot] = trace_add_label(decode->trace, &label) + 1;
+    cuda->call_labels[slot] = trace_add_label(decoder->trace, &label) + 1;
 }
 
-void decode_cuda_record(struct decode *decode, const struct wire_head *head)
+void decode_cuda_record(struct decoder *decoder, const struct wire_head *head)
 {
     switch (head->type) {
     case WIRE_KERNEL_NAME:
     case WIRE_CALL_NAME:
-        add_name(decode, (const struct wire_text *)head);
+        add_name(decoder, (const struct wire_text *)head);
         break;
     case WIRE_CALL:
-        add_call(decode, (const struct wire_call *)head);
+        add_call(decoder, (const struct wire_call *)head);
         break;
     case WIRE_SYNC:
-        add_sync(decode, (const struct wire_sync *)head);
+        add_sync(decoder, (const struct wire_sync *)head);
         break;
     case WIRE_DEVICE:
-        add_device(decode, (const struct wire_device *)head);
+        add_device(decoder, (const struct wire_device *)head);
         break;
     case WIRE_STREAM:
-        add_stream(decode, (const struct wire_stream *)head);
+        add_stream(decoder, (const struct wire_stream *)head);
         break;
     case WIRE_CONTEXT:
     case WIRE_STREAM_NAME:
-        add_fact(decode, head);
+        add_fact(decoder, head);
         break;
     default:
-        add_work(decode, (const struct wire_work *)head);
+        add_work(decoder, (const struct wire_work *)head);
     }
 }
 
-void decode_cuda_settle(struct decode *decode)
+void decode_cuda_settle(struct decoder *decoder)
 {
-    struct cuda_decoder *cuda = decode->cuda;
+    struct cuda_decoder *cuda = decoder->cuda;
     if (cuda->started || cuda->first_work_ns == TIME_MAX)
         return;
     /* If the first recorded launch had to queue, unrecorded work was running ahead of it. */
     cuda->started = true;
     if (cuda->first_work_ns - QUEUED_NS > cuda->first_launch_ns)
-        decode->blind_until_ns = cuda->first_work_ns;
+        decoder->blind_until_ns = cuda->first_work_ns;
 }

@@ -2,13 +2,13 @@
 #ifndef DSTOP_CAPTURE_DECODE_DECODE_CUDA_H
 #define DSTOP_CAPTURE_DECODE_DECODE_CUDA_H
 
-#include "capture/decode/decode.h"
+#include "capture/decode/decoder.h"
 
 struct cuda_decoder *decode_cuda_open(void);
 void decode_cuda_close(struct cuda_decoder *cuda);
 /* The record is well formed, and about CUDA. */
-void decode_cuda_record(struct decode *decode, const struct wire_head *head);
+void decode_cuda_record(struct decoder *decoder, const struct wire_head *head);
 /* After each batch. */
-void decode_cuda_settle(struct decode *decode);
+void decode_cuda_settle(struct decoder *decoder);
 
 #endif

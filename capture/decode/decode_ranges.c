@@ -117,25 +117,25 @@ static struct stack *stack_of(struct range_decoder *ranges, uint32_t thread)
     return &ranges->threads.items[ranges->latest = count];
 }
 
-static void finish(struct decode *decode, enum lane_kind lane, struct begun begun, int64_t end_ns,
+static void finish(struct decoder *decoder, enum lane_kind lane, struct begun begun, int64_t end_ns,
                    unsigned flags)
 {
     struct slice slice = begun.slice;
-    if (slice.label == NO_ID || end_ns < 0 || slice.start_ns >= decode->end_ns)
+    if (slice.label == NO_ID || end_ns < 0 || slice.start_ns >= decoder->end_ns)
         return;
     flags |= (slice.start_ns < 0 ? LABEL_CUT_START : 0U) |
-             (end_ns > decode->end_ns ? LABEL_CUT_END : 0U);
+             (end_ns > decoder->end_ns ? LABEL_CUT_END : 0U);
     slice.start_ns = max_ns(slice.start_ns, 0);
-    slice.end_ns = min_ns(end_ns, decode->end_ns);
+    slice.end_ns = min_ns(end_ns, decoder->end_ns);
     if (flags) {
-        struct label label = *trace_label(decode->trace, slice.label);
+        struct label label = *trace_label(decoder->trace, slice.label);
         label.flags |= (uint16_t)flags;
-        slice.label = trace_add_label(decode->trace, &label);
+        slice.label = trace_add_label(decoder->trace, &label);
     }
-    decode_slice(decode, lane, begun.thread, slice);
+    decoder_slice(decoder, lane, begun.thread, slice);
 }
 
-static void finish_unpaired(struct decode *decode, struct stack *stack, enum slice_kind kind,
+static void finish_unpaired(struct decoder *decoder, struct stack *stack, enum slice_kind kind,
                             int64_t end_ns)
 {
     if (!stack || stack->unpaired == MAX_UNPAIRED)
@@ -143,58 +143,59 @@ static void finish_unpaired(struct decode *decode, struct stack *stack, enum sli
     stack->unpaired++;
     struct label label = {.kind = (uint16_t)kind,
                           .flags = LABEL_CUT_START | LABEL_UNNAMED,
-                          .name = trace_add_text(decode->trace, "(began earlier)")};
-    struct slice slice = {.start_ns = min_ns(max_ns(decode->from_ns, stack->since_ns), end_ns),
-                          .label = trace_add_label(decode->trace, &label)};
-    finish(decode, kind == SLICE_SPAN ? LANE_SPANS : LANE_RANGES,
+                          .name = trace_add_text(decoder->trace, "(began earlier)")};
+    struct slice slice = {.start_ns = min_ns(max_ns(decoder->from_ns, stack->since_ns), end_ns),
+                          .label = trace_add_label(decoder->trace, &label)};
+    finish(decoder, kind == SLICE_SPAN ? LANE_SPANS : LANE_RANGES,
            (struct begun){.thread = stack->thread, .slice = slice}, end_ns, 0);
 }
 
-static void finish_earlier(struct decode *decode, struct earlier *earlier, int64_t end_ns,
+static void finish_earlier(struct decoder *decoder, struct earlier *earlier, int64_t end_ns,
                            unsigned flags)
 {
     if (!earlier->ended)
-        finish(decode, earlier->lane, earlier->begun, max_ns(end_ns, earlier->begun.slice.start_ns),
-               flags | LABEL_CUT_START);
+        finish(decoder, earlier->lane, earlier->begun,
+               max_ns(end_ns, earlier->begun.slice.start_ns), flags | LABEL_CUT_START);
     earlier->ended = true;
 }
 
 /* Those of one thread, or with NO_ID all. */
-static void cut_earlier(struct decode *decode, uint32_t thread, int64_t time_ns)
+static void cut_earlier(struct decoder *decoder, uint32_t thread, int64_t time_ns)
 {
-    for (size_t i = 0; i < decode->ranges->earlier.count; i++)
-        if (thread == NO_ID || decode->ranges->earlier.items[i].begun.thread == thread)
-            finish_earlier(decode, &decode->ranges->earlier.items[i], time_ns, LABEL_CUT_END);
+    for (size_t i = 0; i < decoder->ranges->earlier.count; i++)
+        if (thread == NO_ID || decoder->ranges->earlier.items[i].begun.thread == thread)
+            finish_earlier(decoder, &decoder->ranges->earlier.items[i], time_ns, LABEL_CUT_END);
 }
 
-void decode_ranges_earlier(struct decode *decode, uint32_t thread, const struct wire_range *record)
+void decode_ranges_earlier(struct decoder *decoder, uint32_t thread,
+                           const struct wire_range *record)
 {
-    struct range_decoder *ranges = decode->ranges;
+    struct range_decoder *ranges = decoder->ranges;
     size_t at = 0;
     while (at < ranges->earlier.count && ranges->earlier.items[at].begun.key != record->value)
         at++;
     if (at == ranges->earlier.count) {
         struct earlier earlier = {
             {record->value, thread,
-             range_labels_slice(ranges->labels, decode->trace, decode->process, record)},
+             range_labels_slice(ranges->labels, decoder->trace, decoder->process, record)},
             record->head.type == WIRE_EARLIER_PUSH ? LANE_RANGES : LANE_SPANS,
             false};
-        earlier.begun.slice.start_ns = decode->from_ns;
+        earlier.begun.slice.start_ns = decoder->from_ns;
         if (at == MAX_EARLIER || !ARRAY_PUSH(ranges->earlier, earlier)) {
-            decode->malformed++;
+            decoder->malformed++;
             return;
         }
     }
     int64_t end_ns;
-    if (record->head.time_ns && decode_time(decode, record->head.time_ns, &end_ns))
-        finish_earlier(decode, &ranges->earlier.items[at], end_ns, 0);
+    if (record->head.time_ns && decoder_time(decoder, record->head.time_ns, &end_ns))
+        finish_earlier(decoder, &ranges->earlier.items[at], end_ns, 0);
 }
 
-static void cut_stack(struct decode *decode, struct stack *stack, int64_t time_ns)
+static void cut_stack(struct decoder *decoder, struct stack *stack, int64_t time_ns)
 {
     for (; stack->open.count > 0; stack->open.count--) {
         struct begun begun = stack->open.items[stack->open.count - 1];
-        finish(decode, LANE_RANGES, begun, max_ns(time_ns, begun.slice.start_ns), LABEL_CUT_END);
+        finish(decoder, LANE_RANGES, begun, max_ns(time_ns, begun.slice.start_ns), LABEL_CUT_END);
     }
 }
 
@@ -202,7 +203,7 @@ static void cut_stack(struct decode *decode, struct stack *stack, int64_t time_n
     for (size_t moved = (index), kept = --(array).count; moved < kept; moved++)                    \
     (array).items[moved] = (array).items[moved + 1]
 
-static void pop(struct decode *decode, struct stack *stack, const struct wire_head *head,
+static void pop(struct decoder *decoder, struct stack *stack, const struct wire_head *head,
                 int64_t time_ns)
 {
     bool element = head->type == WIRE_ELEMENT_POP;
@@ -213,148 +214,148 @@ static void pop(struct decode *decode, struct stack *stack, const struct wire_he
         REMOVE(stack->open, i);
         if (element)
             begun.slice.arg = head->id;
-        finish(decode, LANE_RANGES, begun, time_ns, 0);
+        finish(decoder, LANE_RANGES, begun, time_ns, 0);
         return;
     }
     if (!element)
-        finish_unpaired(decode, stack, SLICE_RANGE, time_ns);
+        finish_unpaired(decoder, stack, SLICE_RANGE, time_ns);
 }
 
-static bool end_span(struct decode *decode, uint64_t key, int64_t time_ns)
+static bool end_span(struct decoder *decoder, uint64_t key, int64_t time_ns)
 {
-    struct range_decoder *ranges = decode->ranges;
+    struct range_decoder *ranges = decoder->ranges;
     for (size_t i = ranges->spans.count; i-- > 0;) {
         struct begun begun = ranges->spans.items[i];
         if (begun.key == key) {
             REMOVE(ranges->spans, i);
-            finish(decode, LANE_SPANS, begun, time_ns, 0);
+            finish(decoder, LANE_SPANS, begun, time_ns, 0);
             return true;
         }
     }
     return false;
 }
 
-static void begin(struct decode *decode, struct stack *stack, const struct wire_range *record,
+static void begin(struct decoder *decoder, struct stack *stack, const struct wire_range *record,
                   int64_t time_ns)
 {
-    struct range_decoder *ranges = decode->ranges;
+    struct range_decoder *ranges = decoder->ranges;
     struct begun begun = {.key = record->head.id, .thread = stack->thread};
-    begun.slice = range_labels_slice(ranges->labels, decode->trace, decode->process, record);
+    begun.slice = range_labels_slice(ranges->labels, decoder->trace, decoder->process, record);
     begun.slice.start_ns = time_ns;
     bool kept = true;
     if (record->head.type == WIRE_PUSH) {
         if (stack->open.count == MAX_DEPTH)
-            cut_stack(decode, stack, time_ns);
+            cut_stack(decoder, stack, time_ns);
         kept = ARRAY_PUSH(stack->open, begun);
     } else if (record->head.type == WIRE_START) {
         begun.key = record->value;
         kept = ARRAY_PUSH(ranges->spans, begun);
     } else if (record->head.type == WIRE_MARK) {
-        finish(decode, LANE_MARKS, begun, time_ns, 0);
-    } else if (decode_time(decode, (int64_t)record->value, &begun.slice.start_ns)) {
-        finish(decode, LANE_SPANS, begun, time_ns, 0);
+        finish(decoder, LANE_MARKS, begun, time_ns, 0);
+    } else if (decoder_time(decoder, (int64_t)record->value, &begun.slice.start_ns)) {
+        finish(decoder, LANE_SPANS, begun, time_ns, 0);
     }
-    decode->trace->failed |= !kept;
+    decoder->trace->failed |= !kept;
 }
 
-void decode_ranges_record(struct decode *decode, uint32_t thread, const struct wire_head *head)
+void decode_ranges_record(struct decoder *decoder, uint32_t thread, const struct wire_head *head)
 {
-    struct stack *stack = stack_of(decode->ranges, thread);
+    struct stack *stack = stack_of(decoder->ranges, thread);
     int64_t time_ns;
-    if (!stack || !decode_time(decode, head->time_ns, &time_ns))
+    if (!stack || !decoder_time(decoder, head->time_ns, &time_ns))
         return;
     if (head->type == WIRE_GAP) {
-        cut_stack(decode, stack, stack->last_ns);
-        cut_earlier(decode, thread, stack->last_ns);
+        cut_stack(decoder, stack, stack->last_ns);
+        cut_earlier(decoder, thread, stack->last_ns);
         stack->since_ns = time_ns;
     } else if (head->type == WIRE_POP || head->type == WIRE_ELEMENT_POP) {
-        pop(decode, stack, head, time_ns);
+        pop(decoder, stack, head, time_ns);
     } else if (head->type == WIRE_END) {
         struct early_end end = {((const struct wire_value *)head)->value, thread, 0, time_ns};
-        if (!end_span(decode, end.key, time_ns) && !ARRAY_PUSH(decode->ranges->early_ends, end))
-            decode->trace->failed = true;
+        if (!end_span(decoder, end.key, time_ns) && !ARRAY_PUSH(decoder->ranges->early_ends, end))
+            decoder->trace->failed = true;
     } else {
-        begin(decode, stack, (const struct wire_range *)head, time_ns);
+        begin(decoder, stack, (const struct wire_range *)head, time_ns);
     }
     stack->last_ns = time_ns;
 }
 
-static void settle_ends(struct decode *decode, uint32_t patience)
+static void settle_ends(struct decoder *decoder, uint32_t patience)
 {
-    struct range_decoder *ranges = decode->ranges;
+    struct range_decoder *ranges = decoder->ranges;
     size_t kept = 0;
     for (size_t i = 0; i < ranges->early_ends.count; i++) {
         struct early_end end = ranges->early_ends.items[i];
-        if (end_span(decode, end.key, end.time_ns))
+        if (end_span(decoder, end.key, end.time_ns))
             continue;
         if (end.batches++ < patience)
             ranges->early_ends.items[kept++] = end;
         else
-            finish_unpaired(decode, stack_of(ranges, end.thread), SLICE_SPAN, end.time_ns);
+            finish_unpaired(decoder, stack_of(ranges, end.thread), SLICE_SPAN, end.time_ns);
     }
     ranges->early_ends.count = kept;
 }
 
-static void cut_spans(struct decode *decode, size_t count, int64_t time_ns)
+static void cut_spans(struct decoder *decoder, size_t count, int64_t time_ns)
 {
-    struct range_decoder *ranges = decode->ranges;
+    struct range_decoder *ranges = decoder->ranges;
     for (size_t i = 0; i < count; i++) {
         struct begun begun = ranges->spans.items[i];
-        finish(decode, LANE_SPANS, begun, max_ns(time_ns, begun.slice.start_ns), LABEL_CUT_END);
+        finish(decoder, LANE_SPANS, begun, max_ns(time_ns, begun.slice.start_ns), LABEL_CUT_END);
     }
     ranges->spans.count -= count;
     for (size_t i = 0; i < ranges->spans.count; i++)
         ranges->spans.items[i] = ranges->spans.items[i + count];
 }
 
-void decode_ranges_settle(struct decode *decode)
+void decode_ranges_settle(struct decoder *decoder)
 {
-    settle_ends(decode, END_PATIENCE);
-    if (decode->ranges->spans.count > MAX_OPEN_SPANS)
-        cut_spans(decode, decode->ranges->spans.count - MAX_OPEN_SPANS, decode->now_ns);
+    settle_ends(decoder, END_PATIENCE);
+    if (decoder->ranges->spans.count > MAX_OPEN_SPANS)
+        cut_spans(decoder, decoder->ranges->spans.count - MAX_OPEN_SPANS, decoder->now_ns);
 }
 
-static void show(struct decode *decode, enum lane_kind kind, struct begun begun, int64_t time_ns)
+static void show(struct decoder *decoder, enum lane_kind kind, struct begun begun, int64_t time_ns)
 {
-    uint32_t id = trace_lane(decode->trace, kind, begun.thread);
+    uint32_t id = trace_lane(decoder->trace, kind, begun.thread);
     if (id == NO_ID || begun.slice.label == NO_ID)
         return;
-    struct lane *lane = &decode->trace->lanes.items[id];
+    struct lane *lane = &decoder->trace->lanes.items[id];
     begun.slice.start_ns = max_ns(begun.slice.start_ns, 0);
     begun.slice.end_ns = max_ns(time_ns, begun.slice.start_ns);
-    if ((lane->open.count == 0 && !ARRAY_PUSH(decode->ranges->shown_lanes, id)) ||
+    if ((lane->open.count == 0 && !ARRAY_PUSH(decoder->ranges->shown_lanes, id)) ||
         !ARRAY_PUSH(lane->open, begun.slice))
-        decode->trace->failed = true;
+        decoder->trace->failed = true;
 }
 
-void decode_ranges_hide_open(struct decode *decode)
+void decode_ranges_hide_open(struct decoder *decoder)
 {
-    struct range_decoder *ranges = decode->ranges;
+    struct range_decoder *ranges = decoder->ranges;
     for (; ranges->shown_lanes.count > 0; ranges->shown_lanes.count--)
-        decode->trace->lanes.items[ranges->shown_lanes.items[ranges->shown_lanes.count - 1]]
+        decoder->trace->lanes.items[ranges->shown_lanes.items[ranges->shown_lanes.count - 1]]
             .open.count = 0;
 }
 
-void decode_ranges_show_open(struct decode *decode, int64_t time_ns)
+void decode_ranges_show_open(struct decoder *decoder, int64_t time_ns)
 {
-    struct range_decoder *ranges = decode->ranges;
-    decode_ranges_hide_open(decode);
+    struct range_decoder *ranges = decoder->ranges;
+    decode_ranges_hide_open(decoder);
     for (size_t i = 0; i < ranges->earlier.count; i++)
         if (!ranges->earlier.items[i].ended)
-            show(decode, ranges->earlier.items[i].lane, ranges->earlier.items[i].begun, time_ns);
+            show(decoder, ranges->earlier.items[i].lane, ranges->earlier.items[i].begun, time_ns);
     for (size_t t = 0; t < ranges->threads.count; t++)
         for (size_t i = 0; i < ranges->threads.items[t].open.count; i++)
-            show(decode, LANE_RANGES, ranges->threads.items[t].open.items[i], time_ns);
+            show(decoder, LANE_RANGES, ranges->threads.items[t].open.items[i], time_ns);
     for (size_t i = 0; i < ranges->spans.count; i++)
-        show(decode, LANE_SPANS, ranges->spans.items[i], time_ns);
+        show(decoder, LANE_SPANS, ranges->spans.items[i], time_ns);
 }
 
-void decode_ranges_cut(struct decode *decode, int64_t time_ns)
+void decode_ranges_cut(struct decoder *decoder, int64_t time_ns)
 {
-    settle_ends(decode, 0);
-    cut_earlier(decode, NO_ID, time_ns);
-    for (size_t t = 0; t < decode->ranges->threads.count; t++)
-        cut_stack(decode, &decode->ranges->threads.items[t], time_ns);
-    cut_spans(decode, decode->ranges->spans.count, time_ns);
-    decode_ranges_show_open(decode, time_ns);
+    settle_ends(decoder, 0);
+    cut_earlier(decoder, NO_ID, time_ns);
+    for (size_t t = 0; t < decoder->ranges->threads.count; t++)
+        cut_stack(decoder, &decoder->ranges->threads.items[t], time_ns);
+    cut_spans(decoder, decoder->ranges->spans.count, time_ns);
+    decode_ranges_show_open(decoder, time_ns);
 }

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "capture/attach/image.h"
 #include "capture/process/proc.h"
 #include "capture/protocol/mailbox.h"
 
@@ -77,7 +76,7 @@ static bool read_file(const struct proc_mapping *mapping, void *context)
 {
     struct mapping_walk *walk = context;
     if (!strchr(mapping->permissions, 'x') || mapping->path[0] != '/' ||
-        strstr(mapping->path, IMAGE_NAME))
+        strstr(mapping->path, WIRE_AGENT_NAME))
         return true;
     /* This reaches one that has been deleted too, but only for root. */
     char path[96];

@@ -15,6 +15,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Every mapping of an agent has this in its path. */
+#define WIRE_AGENT_NAME "dstop-agent"
 /* An agent outlives the dstop that loaded it, so the contract grows by addition alone:
  * - A source gets a new bit. An agent lists the bits that it knows in `abilities`.
  * - A record gets a new type, or new fields at its end. A reader skips what it does not know.

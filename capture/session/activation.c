@@ -97,7 +97,7 @@ static void refuse(struct activation *activation, const char *id)
 static void *attach(void *context)
 {
     struct activation *activation = context;
-    const struct attach_library agent = {IMAGE_NAME ".so", image_bytes(), image_size_bytes(),
+    const struct attach_library agent = {WIRE_AGENT_NAME ".so", image_bytes(), image_size_bytes(),
                                          WIRE_WAKE_SYMBOL};
     activation->attach_result = attach_load(activation->pid, &agent, &activation->error);
     activation->attach_done = true;

@@ -64,7 +64,7 @@ static bool set_preload(const char *agent)
     FILE *text = others ? open_memstream(&list, &size) : NULL;
     if (text) {
         for (char *one = strtok_r(others, ": ", &rest); one; one = strtok_r(NULL, ": ", &rest))
-            if (!strstr(one, IMAGE_NAME))
+            if (!strstr(one, WIRE_AGENT_NAME))
                 fprintf(text, "%s:", one);
         fputs(agent, text);
         fclose(text);
@@ -79,7 +79,8 @@ static bool set_preload(const char *agent)
 static bool set_injection(const char *variable, const char *agent)
 {
     const char *before = getenv(variable);
-    return (before && before[0] && !strstr(before, IMAGE_NAME)) || setenv(variable, agent, 1) == 0;
+    return (before && before[0] && !strstr(before, WIRE_AGENT_NAME)) ||
+           setenv(variable, agent, 1) == 0;
 }
 
 static bool set_number(const char *variable, uint32_t number)

@@ -8,8 +8,8 @@
 
 /* Starts as all zeros. */
 struct quiet {
-    struct decode *decode; /* holds the open ranges */
-    int64_t until_ns;      /* in the trace */
+    struct decoder *decoder; /* holds the open ranges */
+    int64_t until_ns;        /* in the trace */
 };
 
 /* For an activation that is ACTIVATION_NEEDLESS or ACTIVATION_ASLEEP, as it was at `known_ns` on

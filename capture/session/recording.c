@@ -17,7 +17,7 @@ struct recording {
     struct connection *connection;
     int32_t pid;
     int64_t quiet_ns;
-    struct decode *decode;
+    struct decoder *decoder;
     struct connection_batch last; /* without its records */
     uint64_t lost, malformed;
     bool answered, lending;
@@ -43,13 +43,13 @@ struct recording *recording_open(const struct session_state *shared, struct conn
 
 void recording_renumber(struct recording *recording, const struct renumbering *renumbering)
 {
-    if (recording->decode)
-        decode_renumber(recording->decode, renumbering);
+    if (recording->decoder)
+        decode_renumber(recording->decoder, renumbering);
 }
 
 void recording_close(struct recording *recording)
 {
-    decode_close(recording->decode);
+    decode_close(recording->decoder);
     free(recording);
 }
 
@@ -83,7 +83,7 @@ static void note_cupti(const struct recording *recording, const struct connectio
 {
     struct trace *trace = recording->shared->trace;
     const struct wire_status *status = connection_status(recording->connection);
-    uint32_t process = recording->decode->process;
+    uint32_t process = recording->decoder->process;
     char problem[sizeof status->problem + 1] = "";
     memcpy(problem, status->problem, sizeof status->problem);
     if (batch->cupti == WIRE_CUPTI_REFUSED && recording->refusal_id)
@@ -124,7 +124,7 @@ static void note_cupti(const struct recording *recording, const struct connectio
 static void note_flags(const struct recording *recording, const struct connection_batch *batch)
 {
     struct trace *trace = recording->shared->trace;
-    uint32_t process = recording->decode->process, flags = batch->flags;
+    uint32_t process = recording->decoder->process, flags = batch->flags;
     trace->processes.items[process].flags |=
         (flags & WIRE_FLAG_MPS ? PROCESS_MPS : 0U) |
         (flags & WIRE_FLAG_LAUNCH_BLOCKING ? PROCESS_LAUNCH_BLOCKING : 0U);
@@ -155,7 +155,7 @@ static void note_abilities(const struct recording *recording, uint32_t sources)
         if (session_state_wire_sources(recording->shared->options->sources & ~sources &
                                        1U << source))
             trace_add_note(recording->shared->trace, NOTE_INCOMPLETE, "other-agent",
-                           recording->decode->process,
+                           recording->decoder->process,
                            "process %d holds the agent of an earlier dstop, which cannot record "
                            "%s. Restart the process to get them",
                            recording->pid, coverage_source_name(source));
@@ -176,12 +176,12 @@ static uint32_t able_sources(const struct recording *recording)
 static void lose(struct recording *recording, uint32_t sources, struct span span, uint64_t count)
 {
     recording->lost +=
-        session_state_lose(recording->shared, recording->decode->process, sources, span, count);
+        session_state_lose(recording->shared, recording->decoder->process, sources, span, count);
 }
 
 static void cover(struct recording *recording, uint32_t sources, struct span span)
 {
-    recording->lost += session_state_cover(recording->shared, recording->decode->process,
+    recording->lost += session_state_cover(recording->shared, recording->decoder->process,
                                            sources & able_sources(recording), span);
 }
 
@@ -205,7 +205,7 @@ static void cover_host(struct recording *recording, const struct connection_batc
         return;
     cover(recording, 1 << SOURCE_ELEMENTS, (struct span){elements_ns, until_ns});
     if (first)
-        session_state_note_late(recording->shared, recording->decode->process, ranges_ns);
+        session_state_note_late(recording->shared, recording->decoder->process, ranges_ns);
 }
 
 static void cover_gpu(struct recording *recording, const struct connection_batch *batch,
@@ -213,17 +213,17 @@ static void cover_gpu(struct recording *recording, const struct connection_batch
 {
     cover(recording, SESSION_GPU_SOURCES, (struct span){from_ns, batch->gpu_until_ns});
     struct span *covered =
-        recording->shared->trace->processes.items[recording->decode->process].covered;
+        recording->shared->trace->processes.items[recording->decoder->process].covered;
     for (size_t source = SOURCE_KERNELS;
          source <= SOURCE_MEMSETS && !(batch->flags & WIRE_FLAG_GPU_FROM_INIT); source++)
         covered[source].from_ns =
-            min_ns(max_ns(covered[source].from_ns, recording->decode->blind_until_ns),
+            min_ns(max_ns(covered[source].from_ns, recording->decoder->blind_until_ns),
                    covered[source].to_ns);
 }
 
 static void take_batch(struct recording *recording, const struct connection_batch *batch)
 {
-    struct decode *decode = recording->decode;
+    struct decoder *decoder = recording->decoder;
     struct connection_batch last = recording->last;
     if (batch->flags & WIRE_FLAG_LEASE_LAPSED)
         return;
@@ -231,11 +231,11 @@ static void take_batch(struct recording *recording, const struct connection_batc
     int64_t zero_ns = recording->shared->zero_ns;
     int64_t from_ns = whole_from_ns(recording, batch->flags, batch->ranges_from_ns);
     int64_t gpu_from_ns = batch->flags & WIRE_FLAG_GPU_FROM_INIT ? zero_ns : batch->gpu_from_ns;
-    decode->now_ns = clock_now_ns() - zero_ns;
-    decode->from_ns =
+    decoder->now_ns = clock_now_ns() - zero_ns;
+    decoder->from_ns =
         (batch->flags & WIRE_FLAG_FROM_BIRTH ? batch->ranges_from_ns : from_ns) - zero_ns;
-    decode->end_ns = recording->shared->end_ns;
-    decode_runs(decode, batch->records.items, batch->records.count);
+    decoder->end_ns = recording->shared->end_ns;
+    decode_runs(decoder, batch->records.items, batch->records.count);
 
     cover_host(recording, batch, !last.elements_from_ns);
     if (batch->gpu_from_ns)
@@ -247,12 +247,12 @@ static void take_batch(struct recording *recording, const struct connection_batc
          (struct span){max_ns(last.gpu_until_ns, gpu_from_ns), batch->read_ns},
          batch->gpu_dropped - last.gpu_dropped);
     lose(recording, SESSION_HOST_SOURCES | SESSION_GPU_SOURCES,
-         (struct span){since_ns, batch->read_ns}, decode->malformed - recording->malformed);
-    recording->malformed = decode->malformed;
+         (struct span){since_ns, batch->read_ns}, decoder->malformed - recording->malformed);
+    recording->malformed = decoder->malformed;
     if (last.read_ns == 0)
         note_abilities(recording, able_sources(recording));
 
-    uint32_t *flags = &decode->trace->processes.items[decode->process].flags;
+    uint32_t *flags = &decoder->trace->processes.items[decoder->process].flags;
     if (batch->cupti != WIRE_CUPTI_OFF || !(recording->shared->wire_sources & WIRE_SOURCES_CUPTI))
         *flags &= ~(uint32_t)PROCESS_NO_CUDA;
     if (batch->cupti == WIRE_CUPTI_NO_CUDA)
@@ -266,19 +266,19 @@ static void take_batch(struct recording *recording, const struct connection_batc
 static void take_batches(struct recording *recording, uint32_t process, bool last)
 {
     const struct session_state *shared = recording->shared;
-    if (!recording->decode && process != NO_ID) {
-        recording->decode =
+    if (!recording->decoder && process != NO_ID) {
+        recording->decoder =
             decode_open(shared->trace, process,
                         connection_clock_offset_ns(recording->connection) - shared->zero_ns);
-        shared->trace->failed |= !recording->decode;
+        shared->trace->failed |= !recording->decoder;
     }
-    if (!recording->decode && !last)
+    if (!recording->decoder && !last)
         return;
     for (struct connection_batch *batch = drain_take(shared->drain, recording->connection, last),
                                  *next;
          batch; batch = next) {
         next = batch->next;
-        if (recording->decode)
+        if (recording->decoder)
             take_batch(recording, batch);
         connection_free_batch(batch);
     }
@@ -295,17 +295,17 @@ void recording_poll(struct recording *recording, uint32_t process)
 {
     provide_cupti(recording);
     take_batches(recording, process, false);
-    if (recording->decode)
-        decode_ranges_show_open(recording->decode, known_until_ns(recording));
+    if (recording->decoder)
+        decode_ranges_show_open(recording->decoder, known_until_ns(recording));
 }
 
 void recording_finish(struct recording *recording, uint32_t process)
 {
     take_batches(recording, process, true);
-    if (!recording->decode)
+    if (!recording->decoder)
         return;
-    decode_ranges_cut(recording->decode, known_until_ns(recording));
-    decode_note_missed(recording->decode, true);
+    decode_ranges_cut(recording->decoder, known_until_ns(recording));
+    decode_note_missed(recording->decoder, true);
     struct trace *trace = recording->shared->trace;
     if (recording->last.unfinished)
         trace_add_note(trace, NOTE_WARNING, "unfinished-work", process,
@@ -348,6 +348,6 @@ bool recording_exit_time(const struct recording *recording, int64_t *time_ns)
 
 void recording_count(const struct recording *recording, struct session_status *status)
 {
-    status->events += recording->decode ? recording->decode->events : 0;
+    status->events += recording->decoder ? recording->decoder->events : 0;
     status->lost += recording->lost;
 }

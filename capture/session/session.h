@@ -4,27 +4,9 @@
 #ifndef DSTOP_CAPTURE_SESSION_SESSION_H
 #define DSTOP_CAPTURE_SESSION_SESSION_H
 
+#include "capture/session/session_options.h"
 #include "model/base/error.h"
 #include "model/trace/forget.h"
-
-struct session_options {
-    const int32_t *pids; /* each with its descendants; or else: */
-    size_t pid_count;
-    char **command;   /* started by session_open, under a sleeping agent */
-    int output_fd;    /* the command's output and errors, with input from /dev/null; -1 inherits */
-    bool keep;        /* leave the command running at session_close */
-    bool delayed;     /* session_start will not follow at once */
-    uint32_t sources; /* bits: 1 << enum source */
-    bool meters;
-    bool keep_cupti;
-    const char *cupti;          /* or NULL */
-    uint64_t name_budget_bytes; /* names past this are recorded as one; 0 is no limit */
-};
-
-struct session_status {
-    const char *state; /* "attaching", "recording", "ended", ... */
-    uint64_t events, lost;
-};
 
 struct session;
 

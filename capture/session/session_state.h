@@ -4,7 +4,8 @@
 
 #include "capture/session/drain.h"
 #include "capture/session/launch.h"
-#include "capture/session/session.h"
+#include "capture/session/session_options.h"
+#include "model/trace/forget.h"
 
 enum {
     SESSION_HOST_SOURCES = 1 << SOURCE_RANGES | 1 << SOURCE_ELEMENTS,

@@ -192,7 +192,7 @@ static void tell_missed(struct target *target)
 /* The same pid now runs another program. After a window, that is a new process in the trace. */
 static void start_again(struct target *target)
 {
-    bool had_window = target->connection || target->quiet.decode;
+    bool had_window = target->connection || target->quiet.decoder;
     struct activation *before = target->activation;
     drop_connection(target);
     quiet_end(&target->quiet, true);
@@ -399,8 +399,8 @@ void target_renumber(struct target *target, const struct renumbering *renumberin
         cpu_renumber(target->cpu, renumbering);
     if (target->recording)
         recording_renumber(target->recording, renumbering);
-    if (target->quiet.decode)
-        decode_renumber(target->quiet.decode, renumbering);
+    if (target->quiet.decoder)
+        decode_renumber(target->quiet.decoder, renumbering);
 }
 
 bool target_ready(const struct target *target)

@@ -315,3 +315,19 @@ size_t trace_memory_bytes(const struct trace *trace)
     }
     return bytes;
 }
+
+static uint32_t root_context(const struct stream *stream)
+{
+    return stream->green_parent ? stream->green_parent : stream->context;
+}
+
+bool trace_streams_share(const struct trace *trace, uint32_t a, uint32_t b)
+{
+    const struct stream *x = &trace->streams.items[a], *y = &trace->streams.items[b];
+    if (x->gpu != y->gpu)
+        return false;
+    if (x->process == y->process && root_context(x) == root_context(y))
+        return true;
+    return trace->processes.items[x->process].flags & trace->processes.items[y->process].flags &
+           PROCESS_MPS;
+}

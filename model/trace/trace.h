@@ -182,6 +182,10 @@ void trace_trim(struct trace *trace, int64_t time_ns);
 /* After threads or streams have been moved: lets trace_thread and trace_stream find them again. */
 void trace_make_keys(struct trace *trace);
 
+/* Whether open kernels of these two streams really run at once: one context, green contexts of one,
+ * or MPS. Otherwise they are on two GPUs, or take turns however their bars overlap. */
+bool trace_streams_share(const struct trace *trace, uint32_t a, uint32_t b);
+
 size_t trace_slice_count(const struct trace *trace);
 size_t trace_memory_bytes(const struct trace *trace);
 

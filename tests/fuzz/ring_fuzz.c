@@ -61,22 +61,22 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
     struct trace *trace = trace_open();
     assert(trace);
     trace->window = (struct span){0, SECOND_NS};
-    struct decode *decode = decode_open(trace, trace_add_process(trace, getpid()), 0);
-    assert(decode);
-    decode->now_ns = SECOND_NS;
+    struct decoder *decoder = decode_open(trace, trace_add_process(trace, getpid()), 0);
+    assert(decoder);
+    decoder->now_ns = SECOND_NS;
     for (int round = 0; round < 2; round++) {
         pool_bytes copy = {0};
         lay(memory, &bytes, &count);
         pool_read(&pool, memory, &copy);
-        decode_runs(decode, copy.items, copy.count);
+        decode_runs(decoder, copy.items, copy.count);
         free(copy.items);
-        decode_ranges_show_open(decode, SECOND_NS);
+        decode_ranges_show_open(decoder, SECOND_NS);
         assert(trace_commit(trace));
     }
-    decode_ranges_cut(decode, SECOND_NS);
+    decode_ranges_cut(decoder, SECOND_NS);
     assert(trace_commit(trace));
     check(trace);
-    decode_close(decode);
+    decode_close(decoder);
     trace_close(trace);
     return 0;
 }

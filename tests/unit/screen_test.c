@@ -8,7 +8,7 @@
 #include "tests/support/unit.h"
 #include "tui/viewer/actions/keys.h"
 
-static const char *const views[] = {"1", "2", "3", "4", "5", "?", "1<Enter>"};
+static const char *const view_keys[] = {"1", "2", "3", "4", "5", "?", "1<Enter>"};
 
 static void check_cells(const struct grid *grid)
 {
@@ -28,12 +28,12 @@ static void check_cells(const struct grid *grid)
 TEST(every_size_draws)
 {
     bool every = getenv("DSTOP_EVERY_SIZE") != NULL;
-    for (size_t view = 0; view < COUNT_OF(views); view++) {
+    for (size_t view = 0; view < COUNT_OF(view_keys); view++) {
         struct scene scene;
         scene_open(&scene, VIEWER_STILL, "検出器 detector", 12);
         trace_add_note(scene.trace, NOTE_WARNING, "w", 0,
                        "a warning that is long enough to be wrapped");
-        scene_press(&scene, views[view]);
+        scene_press(&scene, view_keys[view]);
         for (int columns = 1; columns <= 300; columns++) {
             for (int rows = 1; rows <= 100; rows++) {
                 bool sampled = (columns <= 12 && rows <= 14) ||
@@ -66,8 +66,8 @@ TEST(hostile_names_stay_in_their_cells)
         struct scene scene;
         scene_open(&scene, VIEWER_STILL, names[i / 2], 12);
         scene.grid.ascii = i % 2;
-        for (size_t view = 0; view < COUNT_OF(views); view++) {
-            assert_null(strstr(scene_press(&scene, views[view]), "\xe2\x80\xae"));
+        for (size_t view = 0; view < COUNT_OF(view_keys); view++) {
+            assert_null(strstr(scene_press(&scene, view_keys[view]), "\xe2\x80\xae"));
             check_cells(&scene.grid);
         }
         scene_press(&scene, "1");

@@ -25,10 +25,8 @@ static enum status print_screen(struct viewer *viewer, const struct options *opt
         error_set(error, "out of memory. Load less with --from and --to");
         return STATUS_FAILED;
     }
-    if (options->view && !viewer_choose(viewer, options->view)) {
+    if (options->view && !viewer_choose(viewer, options->view, error)) {
         grid_release(&grid);
-        error_set(error, "--view needs timeline, verdict, stages, top, info or help, not '%s'",
-                  options->view);
         return STATUS_USAGE;
     }
     for (const char *keys = options->keys ? options->keys : "";;) {

@@ -3,6 +3,9 @@
 
 #include <string.h>
 
+#include "tui/report/report_json.h"
+#include "tui/report/report_text.h"
+
 bool report_check_options(const struct options *options, struct error *error)
 {
     for (enum verdict verdict = 0; options->expect && verdict < VERDICTS; verdict++)

@@ -2,7 +2,6 @@
 #ifndef DSTOP_TUI_REPORT_REPORT_H
 #define DSTOP_TUI_REPORT_REPORT_H
 
-#include "model/analysis/stages/stages.h"
 #include "model/analysis/verdict/analysis.h"
 #include "tui/cli/command.h"
 
@@ -13,16 +12,5 @@ enum status report_print(const struct trace *trace, const struct options *option
 struct analysis_options report_options(const struct trace *trace, const struct options *options);
 /* False, with the error, when --expect names no verdict. */
 bool report_check_options(const struct options *options, struct error *error);
-
-/* Its two forms. */
-
-struct report {
-    const struct trace *trace;
-    const struct analysis *analysis;
-    const struct stages *stages;
-};
-
-void report_text(const struct report *report);
-void report_json(const struct report *report);
 
 #endif

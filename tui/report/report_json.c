@@ -1,8 +1,9 @@
 /* The report for scripts. Its fields are promises, listed in docs/report.md: add, never rename. */
+#include "tui/report/report_json.h"
+
 #include "model/analysis/verdict/counts.h"
 #include "model/io/json.h"
 #include "model/trace/correlation.h"
-#include "tui/report/report.h"
 
 enum {
     FORMAT = 1

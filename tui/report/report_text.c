@@ -1,5 +1,7 @@
 /* The report for people: the answer, then what to doubt, then the detail. It fits 80 columns, and
  * long tables keep their first rows and say how many more --json has. */
+#include "tui/report/report_text.h"
+
 #include <ctype.h>
 #include <math.h>
 #include <stdio.h>
@@ -8,7 +10,6 @@
 #include "model/naming/symbol.h"
 #include "model/trace/correlation.h"
 #include "tui/report/prose.h"
-#include "tui/report/report.h"
 
 enum {
     MOST_ROWS = 16,

@@ -10,7 +10,7 @@ enum {
     WIDEST_TEXT = 118
 };
 
-static int within(int value, int low, int high)
+int page_within(int value, int low, int high)
 {
     return value > high && high >= low ? high : value < low || high < low ? low : value;
 }
@@ -25,15 +25,15 @@ static void end_line(struct page *page)
 static bool settle(struct scroll *scroll, int fixed)
 {
     int top = scroll->top, chosen = scroll->chosen;
-    scroll->chosen = within(chosen, 0, scroll->items - 1);
+    scroll->chosen = page_within(chosen, 0, scroll->items - 1);
     if (scroll->chosen != chosen)
         return true;
     if (scroll->follow && scroll->items > 0) {
-        scroll->top = within(scroll->top, scroll->chosen_end - scroll->height, INT32_MAX);
-        scroll->top = within(scroll->top, 0, scroll->chosen_line - fixed);
+        scroll->top = page_within(scroll->top, scroll->chosen_end - scroll->height, INT32_MAX);
+        scroll->top = page_within(scroll->top, 0, scroll->chosen_line - fixed);
     }
     scroll->follow = false;
-    scroll->top = within(scroll->top, 0, scroll->lines - scroll->height);
+    scroll->top = page_within(scroll->top, 0, scroll->lines - scroll->height);
     return scroll->top != top;
 }
 
@@ -62,11 +62,11 @@ void page_draw(struct grid *grid, int y, int height, struct scroll *scroll,
 
 void page_move(struct scroll *scroll, int lines)
 {
-    int chosen = within(scroll->chosen + lines, 0, scroll->items - 1);
+    int chosen = page_within(scroll->chosen + lines, 0, scroll->items - 1);
     bool beyond = scroll->items == 0 || (lines < 0 && scroll->top > scroll->chosen_line) ||
                   (lines > 0 && scroll->top + scroll->height < scroll->chosen_end);
     if (beyond || chosen == scroll->chosen) {
-        scroll->top = within(scroll->top + lines, 0, scroll->lines - scroll->height);
+        scroll->top = page_within(scroll->top + lines, 0, scroll->lines - scroll->height);
         return;
     }
     scroll->chosen = chosen;
@@ -131,7 +131,7 @@ void page_wrap_text(struct page *page, enum style style, const char *text)
 {
     int indent = page->pen.x < page->grid->columns * 2 / 3 ? page->pen.x : 2;
     for (;;) {
-        page->pen.end = within(page->pen.end, 0, indent + WIDEST_TEXT);
+        page->pen.end = page_within(page->pen.end, 0, indent + WIDEST_TEXT);
         text = grid_words(&page->pen, style, text);
         if (!*text)
             return;
@@ -166,7 +166,8 @@ void page_figure(struct pen *pen, int width, enum style style, const char *text)
 void page_bar(struct pen *pen, int width, enum style style, double share)
 {
     struct pen field = grid_field(pen, width);
-    int filled = share > 0 ? within((int)((share < 1 ? share : 1) * width + 0.5), 1, width) : 0;
+    int filled =
+        share > 0 ? page_within((int)((share < 1 ? share : 1) * width + 0.5), 1, width) : 0;
     for (int x = field.x; x < field.end; x++)
         grid_put(pen->grid, x, pen->y, x - field.x < filled ? U'━' : U'─',
                  x - field.x < filled ? style : STYLE_RULE);

@@ -48,6 +48,8 @@ void page_figure(struct pen *pen, int width, enum style style, const char *text)
 /* A bar of `width` columns, filled by the share. */
 void page_bar(struct pen *pen, int width, enum style style, double share);
 
+/* The nearest from `low` to `high`; `low` if there is none. */
+int page_within(int value, int low, int high);
 /* "58%"; never 0% for something or 100% for less than all; a dash for a negative share. */
 struct units_text page_percent(double share);
 /* A dash for a negative time, which is one that was not measured. */

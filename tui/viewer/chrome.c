@@ -6,33 +6,23 @@
 #include "model/naming/caption.h"
 #include "model/trace/coverage.h"
 #include "tui/viewer/actions/keys.h"
-#include "tui/viewer/pages/pages.h"
 
 enum {
-    WIDE_COLUMNS = 110,
-    SENTENCE_ROWS = 2,
-    WARNINGS_SHOWN = 4
+    WIDE_COLUMNS = 110
 };
-
-const char *chrome_view_name(enum view view)
-{
-    static const char *const names[VIEWS] = {"Timeline", "Verdict", "Stages",  "Top",
-                                             "Info",     "Help",    "Details", "Output"};
-    return view < VIEWS ? names[view] : NULL;
-}
 
 static void draw_tabs(struct viewer *viewer, struct pen *pen)
 {
     int *tab_x = viewer->layout.tab_x;
-    enum view chosen = viewer->at.view < VIEW_TABS ? viewer->at.view : viewer->under;
+    enum view chosen = view_is_tab(viewer->at.view) ? viewer->at.view : viewer->under;
     bool wide = pen->grid->columns >= WIDE_COLUMNS, bare = !pen->grid->color;
     tab_x[VIEW_TABS] = pen->end;
     for (int view = VIEW_TABS; view-- > 0;) {
         char text[32];
         bool named = wide || view == (int)chosen ||
-                     (view < VIEW_TOP && pen->grid->columns >= 80 &&
+                     (pen->grid->columns >= 80 &&
                       view == (chosen == VIEW_VERDICT ? VIEW_STAGES : VIEW_VERDICT));
-        const char *name = named ? chrome_view_name((enum view)view) : "";
+        const char *name = named ? views[view].title : "";
         if (view == (int)chosen) {
             snprintf(text, sizeof text, bare ? "[%d %s]" : " %d %s ", view + 1, name);
             grid_right(pen, STYLE_CHOSEN, text);
@@ -92,8 +82,9 @@ void chrome_title(struct viewer *viewer, struct grid *grid)
     uint64_t lost = coverage_lost(trace, viewer->extent);
     if (lost > 0)
         draw_fact(&pen, STYLE_BAD, "lost ", page_count(lost).text);
-    const struct cached_analysis *cached =
-        viewer->at.view <= VIEW_VERDICT ? state_analysis(viewer, ANALYSIS_VERDICT) : NULL;
+    const struct cached_analysis *cached = view_has(viewer->at.view, VIEW_SHOWS_COST)
+                                               ? state_analysis(viewer, ANALYSIS_VERDICT)
+                                               : NULL;
     if (cached && cached->analysis)
         viewer->cost = cached->analysis->cost;
     bool costed = viewer->cost.added_ns >= 0;
@@ -115,132 +106,12 @@ void chrome_title(struct viewer *viewer, struct grid *grid)
         draw_fact(&pen, STYLE_PLAIN, "lost ", "0");
 }
 
-/* Wraps the text over at most `rows` rows, and ends it with the key that tells more. */
-static int draw_paragraph(struct pen pen, int rows, enum style style, const char *text,
-                          const char *key, const char *more)
-{
-    int indent = pen.x, hint = (int)(strlen(key) + strlen(more)) + 1;
-    for (; rows > 1 && grid_text_width(pen.grid, text) > pen.end - pen.x - hint; rows--) {
-        struct pen line = pen;
-        text = grid_words(&line, style, text);
-        if (!*text)
-            return pen.y + 1;
-        pen = (struct pen){pen.grid, indent, pen.y + 1, pen.end};
-    }
-    if (pen.end - pen.x > 3 * hint) {
-        grid_right(&pen, STYLE_DIM, more);
-        grid_right(&pen, STYLE_KEY, key);
-        pen.end--;
-    }
-    grid_text(&pen, style, text);
-    return pen.y + 1;
-}
-
-static int draw_sentence(struct viewer *viewer, struct grid *grid, int y,
-                         const struct cached_analysis *cached)
-{
-    struct pen pen = {grid, 1, y, grid->columns - 1};
-    int rows = grid->rows >= 20 ? SENTENCE_ROWS : 1;
-    if (!cached || cached->failed) {
-        grid_text(&pen, STYLE_DIM,
-                  cached ? "Memory ran out for the verdict. Mark a shorter time with m."
-                  : viewer->news.loading
-                      ? "The verdict follows when the file has loaded. q cancels."
-                      : "Working out the verdict…");
-        return y + 1;
-    }
-    const struct analysis *analysis = cached->analysis;
-    const struct cached_analysis *staged =
-        analysis->gpus.count == 0 ? state_analysis(viewer, ANALYSIS_STAGES) : NULL;
-    if (staged && !staged->failed && staged->stages.bottleneck.kind != BOTTLENECK_UNKNOWN) {
-        grid_text(&pen, STYLE_BADGE, " NO GPU WORK SEEN ");
-        pen.x++;
-        return draw_paragraph(pen, rows, STYLE_PLAIN, staged->stages.bottleneck.sentence, "3",
-                              " stages");
-    }
-    pages_badge(&pen, analysis->verdict);
-    if (viewer->mark.state == MARK_SET)
-        grid_text(&pen, STYLE_WARN, "marked: ");
-    bool caused = analysis->gpus.count > 0 && analysis->gpus.items[analysis->lead].causes.count > 0;
-    return draw_paragraph(pen, rows, STYLE_PLAIN, analysis->sentence, "2",
-                          caused ? " why" : " more");
-}
-
-/* The first of each kind, and how many there are in all. */
-struct warnings {
-    const char *ids[WARNINGS_SHOWN], *texts[WARNINGS_SHOWN];
-    size_t kinds, count;
-};
-
-static void add_warning(struct warnings *warnings, const char *id, const char *text)
-{
-    warnings->count++;
-    for (size_t i = 0; i < warnings->kinds; i++)
-        if (strcmp(warnings->ids[i], id) == 0)
-            return;
-    if (warnings->kinds < WARNINGS_SHOWN) {
-        warnings->ids[warnings->kinds] = id;
-        warnings->texts[warnings->kinds++] = text;
-    }
-}
-
-/* The gravest first. */
-static struct warnings gather_warnings(const struct viewer *viewer, const struct analysis *analysis)
-{
-    const struct trace *trace = viewer->trace;
-    struct warnings warnings = {.count = 0};
-    for (enum note_level level = NOTE_INCOMPLETE; level >= NOTE_WARNING; level--) {
-        for (size_t i = 0; i < trace->notes.count; i++) {
-            const struct note *note = &trace->notes.items[i];
-            if (note->level == level)
-                add_warning(&warnings, trace_text(trace, note->id), trace_text(trace, note->text));
-        }
-    }
-    for (size_t i = 0; analysis && i < analysis->warnings.count; i++)
-        if (!state_is_note(viewer, analysis->warnings.items[i].id) &&
-            strcmp(analysis->warnings.items[i].text, analysis->sentence) != 0)
-            add_warning(&warnings, analysis->warnings.items[i].id,
-                        analysis->warnings.items[i].text);
-    return warnings;
-}
-
-int chrome_banner(struct viewer *viewer, struct grid *grid, int y)
-{
-    const struct cached_analysis *cached = state_analysis(viewer, ANALYSIS_VERDICT);
-    struct warnings warnings = gather_warnings(viewer, cached ? cached->analysis : NULL);
-    int first = y;
-    y = draw_sentence(viewer, grid, y, cached);
-    int end = y + (grid->rows >= 12 ? (grid->rows < 36 ? grid->rows : 36) / 6 : grid->rows >= 8);
-    for (size_t i = 0; i < warnings.kinds && y < end; i++) {
-        struct pen pen = {grid, 1, y, grid->columns - 1};
-        char more[32];
-        grid_text(&pen, STYLE_WARN, "! ");
-        /* A second warning is shown only if it has room. */
-        int rows = grid_text_width(grid, warnings.texts[i]) /
-                       (grid->columns > 24 ? grid->columns - 12 : 12) +
-                   1;
-        bool last = y + rows >= end || i + 1 == warnings.kinds;
-        if (last && warnings.count > i + 1)
-            snprintf(more, sizeof more, " info (+%zu)", warnings.count - i - 1);
-        else
-            snprintf(more, sizeof more, "%s", last ? " info" : "");
-        y = draw_paragraph(pen, end - y - !last, STYLE_WARN, warnings.texts[i], last ? "5" : "",
-                           more);
-        if (last)
-            break;
-    }
-    if (y - first > viewer->layout.banner_rows || viewer->mode == VIEWER_STILL)
-        viewer->layout.banner_rows = y - first;
-    return first + viewer->layout.banner_rows;
-}
-
 void chrome_last_row(const struct viewer *viewer, struct grid *grid)
 {
     struct pen pen = {grid, 1, grid->rows - 1, grid->columns - 1};
-    const char *filter = viewer->at.view == VIEW_TIMELINE ? viewer->tracks.filter
-                         : viewer->at.view == VIEW_STAGES || viewer->at.view == VIEW_TOP
-                             ? viewer->table_filter
-                             : "";
+    const char *filter = viewer->at.view == VIEW_TIMELINE           ? viewer->tracks.filter
+                         : view_has(viewer->at.view, VIEW_IS_TABLE) ? viewer->table_filter
+                                                                    : "";
     grid_fill(grid, 0, pen.y, grid->columns, ' ', STYLE_PLAIN);
     if (viewer->prompt.text) {
         grid_format(&pen, STYLE_KEY, "%s ", viewer->prompt.label);

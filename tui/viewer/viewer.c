@@ -1,29 +1,27 @@
 /* Keeps the viewer in step with its trace, and puts a frame together. */
 #include "tui/viewer/viewer.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 
 #include "model/trace/coverage.h"
+#include "tui/viewer/actions/first_view.h"
 #include "tui/viewer/actions/keys.h"
 #include "tui/viewer/actions/move.h"
 #include "tui/viewer/actions/search.h"
 #include "tui/viewer/actions/trigger.h"
 #include "tui/viewer/chrome.h"
-#include "tui/viewer/pages/pages.h"
-#include "tui/viewer/timeline/details.h"
 #include "tui/viewer/timeline/timeline.h"
 
 /* A live screen waits this long for a late source; after that its time is drawn as unknown. */
 #define MOST_LAG_NS (250 * MS_NS)
 #define RENAME_NS (2 * SECOND_NS)
 
-static void (*const writers[VIEWS])(struct page *page, void *context) = {
-    [VIEW_VERDICT] = pages_verdict, [VIEW_STAGES] = pages_stages, [VIEW_TOP] = pages_top,
-    [VIEW_INFO] = pages_info,       [VIEW_HELP] = pages_help,     [VIEW_DETAILS] = details_page,
-    [VIEW_OUTPUT] = pages_output,
-};
+#define DRAWER(id, title, draw, traits) [id] = (draw),
+static void (*const drawers[VIEWS])(struct viewer *viewer, struct grid *grid) = {EACH_VIEW(DRAWER)};
 
 struct viewer *viewer_open(const struct trace *trace, const char *title, enum viewer_mode mode,
                            const struct options *options)
@@ -89,7 +87,7 @@ static void set_extent(struct viewer *viewer, bool was_ended)
         extent.to_ns = viewer->extent.to_ns;
     if (viewer->frozen && extent.from_ns > viewer->extent.from_ns &&
         extent.from_ns > viewer->at.axis.from_ns)
-        viewer_say(viewer, "Memory is full, and this time has been dropped. Space runs on");
+        state_say(viewer, "Memory is full, and this time has been dropped. Space runs on");
     if (viewer->mode == VIEWER_LIVE)
         extent.from_ns = max_ns(extent.from_ns, extent.to_ns - viewer->options->history_ns);
     /* A frozen view may have been trimmed away whole. */
@@ -146,13 +144,14 @@ bool viewer_update(struct viewer *viewer, struct viewer_news news)
 {
     struct viewer_news before = viewer->news;
     viewer->news = news;
+    viewer->stale = false;
     viewer->slices = trace_slice_count(viewer->trace);
     if (!gpu_state_update(viewer->gpu_state, viewer->trace) ||
         !name_streams(viewer, before.loading))
         return false;
     set_extent(viewer, before.ended);
     state_rebuild(viewer);
-    beat_follow(viewer);
+    trigger_follow(viewer);
     viewer->gaps.valid = false;
     if (viewer->mode == VIEWER_FILE && !news.loading)
         move_scan_gaps(viewer);
@@ -210,18 +209,8 @@ static void fit_to(struct viewer *viewer, const struct grid *grid)
             axis_over(axis_span(at->axis), (int)max_ns(1, min_ns(columns, AXIS_MAX_COLUMNS)));
     }
     if (!viewer->placed && viewer->mode != VIEWER_LIVE)
-        viewer->placed = beat_first_view(viewer) || !viewer->news.loading;
-    beat_follow(viewer);
-}
-
-static void draw_page(struct viewer *viewer, struct grid *grid)
-{
-    struct scroll *scroll = &viewer->scrolls[viewer->at.view];
-    /* Output that was read to its end stays at its end. */
-    if (viewer->at.view == VIEW_OUTPUT && scroll->top + scroll->height >= scroll->lines)
-        scroll->top = INT32_MAX / 2;
-    page_draw(grid, 1, viewer->layout.rows > 2 ? viewer->layout.rows - 2 : 0, scroll,
-              writers[viewer->at.view], viewer);
+        viewer->placed = first_view_place(viewer) || !viewer->news.loading;
+    trigger_follow(viewer);
 }
 
 void viewer_draw(struct viewer *viewer, struct grid *grid)
@@ -229,10 +218,7 @@ void viewer_draw(struct viewer *viewer, struct grid *grid)
     fit_to(viewer, grid);
     viewer->layout.ascii = grid->ascii;
     chrome_title(viewer, grid);
-    if (viewer->at.view == VIEW_TIMELINE)
-        timeline_draw(viewer, grid, chrome_banner(viewer, grid, 1), grid->rows - 1);
-    else
-        draw_page(viewer, grid);
+    drawers[viewer->at.view](viewer, grid);
     viewer->page_drawn = true;
     if (grid->rows > 1)
         chrome_last_row(viewer, grid);
@@ -256,7 +242,7 @@ static void use_mouse(struct viewer *viewer, struct key_event event)
         move_mouse(viewer, event);
         return;
     }
-    for (enum view view = 0; view < VIEW_TABS; view++)
+    for (enum view view = 0; view_is_tab(view); view++)
         if (event.x >= viewer->layout.tab_x[view] && event.x < viewer->layout.tab_x[view + 1])
             keys_show_view(viewer, view);
 }
@@ -277,8 +263,8 @@ enum viewer_request viewer_press(struct viewer *viewer, struct key_event event)
         return REQUEST_NONE;
     /* Several keys can come between two frames, and each needs the page as the last one left it. */
     if (viewer->at.view != VIEW_TIMELINE && !viewer->page_drawn)
-        draw_page(viewer,
-                  &(struct grid){.columns = viewer->layout.columns, .ascii = viewer->layout.ascii});
+        drawers[viewer->at.view](viewer, &(struct grid){.columns = viewer->layout.columns,
+                                                        .ascii = viewer->layout.ascii});
     viewer->page_drawn = false;
     if (event.code >= INPUT_CLICK)
         use_mouse(viewer, event);
@@ -286,26 +272,26 @@ enum viewer_request viewer_press(struct viewer *viewer, struct key_event event)
         search_type(viewer, event);
     else
         keys_press(viewer, event);
+    if (viewer->stale)
+        viewer_update(viewer, viewer->news);
     return viewer->request;
 }
 
-bool viewer_choose(struct viewer *viewer, const char *name)
+bool viewer_choose(struct viewer *viewer, const char *name, struct error *error)
 {
-    for (enum view view = 0; view <= VIEW_HELP; view++) {
-        if (strcasecmp(name, chrome_view_name(view)) == 0) {
+    char titles[256] = "";
+    for (enum view view = 0; view < VIEWS; view++) {
+        if (!view_is_tab(view) && !view_has(view, VIEW_STANDS_ALONE))
+            continue;
+        if (strcasecmp(name, views[view].title) == 0) {
             keys_show_view(viewer, view);
             return true;
         }
+        size_t used = strlen(titles);
+        snprintf(titles + used, sizeof titles - used, "%s%c%s", used ? ", " : "",
+                 tolower(views[view].title[0]), views[view].title + 1);
     }
-    return false;
-}
-
-void viewer_say(struct viewer *viewer, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(viewer->message, sizeof viewer->message, format, arguments);
-    va_end(arguments);
+    return error_set(error, "--view needs one of %s, not '%s'", titles, name);
 }
 
 struct span viewer_span_to_save(const struct viewer *viewer)
@@ -319,8 +305,15 @@ bool viewer_frozen(const struct viewer *viewer)
     return viewer->frozen;
 }
 
+void viewer_say(struct viewer *viewer, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(viewer->message, sizeof viewer->message, format, arguments);
+    va_end(arguments);
+}
+
 size_t viewer_memory_bytes(const struct viewer *viewer)
 {
-    return trace_memory_bytes(viewer->trace) + gpu_state_memory_bytes(viewer->gpu_state) +
-           intern_memory_bytes(viewer->hues);
+    return state_memory_bytes(viewer);
 }

@@ -6,27 +6,7 @@
 #include "tui/cli/options.h"
 #include "tui/screen/grid.h"
 #include "tui/screen/key_event.h"
-
-enum viewer_mode {
-    VIEWER_STILL, /* one screen: every answer is worked out at once */
-    VIEWER_FILE,
-    VIEWER_LIVE,
-};
-
-/* What a key asks of the viewer's owner. */
-enum viewer_request {
-    REQUEST_NONE,
-    REQUEST_QUIT,
-    REQUEST_SAVE,
-};
-
-/* Text is lent, and must stay until the next viewer_update. */
-struct viewer_news {
-    double progress;    /* of a file that is loading */
-    bool loading;       /* the trace will still change */
-    bool ended;         /* live: so has the pipeline */
-    const char *output; /* live: the last lines of a started command, or NULL */
-};
+#include "tui/viewer/state/mode.h"
 
 struct viewer;
 
@@ -47,7 +27,7 @@ bool viewer_work(struct viewer *viewer);
 /* Keys work on the screen last drawn. */
 enum viewer_request viewer_press(struct viewer *viewer, struct key_event event);
 /* False when there is no view of that name. */
-bool viewer_choose(struct viewer *viewer, const char *name);
+bool viewer_choose(struct viewer *viewer, const char *name, struct error *error);
 /* Shown in place of the key bar until the next key. */
 void viewer_say(struct viewer *viewer, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

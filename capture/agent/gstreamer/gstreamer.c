@@ -19,7 +19,6 @@ enum {
     MAX_GHOSTS = 64
 };
 
-struct abi_calls gstreamer_calls;
 static int (*libc_ppoll)(struct pollfd *, nfds_t, const struct timespec *, const sigset_t *);
 static struct abi_calls *const gst = &gstreamer_calls;
 

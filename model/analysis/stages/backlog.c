@@ -1,6 +1,6 @@
 /* Finds the signs that an element with a thread of its own is given more than leaves it. The cause
  * may be the element or anything after it; limit.c decides. */
-#include "model/analysis/stages/tally.h"
+#include "model/analysis/stages/backlog.h"
 
 /* Shares of a thread's time. */
 #define HELD_MOSTLY 0.5

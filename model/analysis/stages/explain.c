@@ -1,9 +1,10 @@
 /* Puts a finding into one sentence and its evidence. */
+#include "model/analysis/stages/explain.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "model/analysis/stages/limit.h"
 #include "model/base/units.h"
 #include "model/naming/frameworks.h"
 

@@ -1,4 +1,4 @@
-/* Decides what limits one process's throughput, and says so in words. */
+/* Decides what limits one process's throughput. */
 #ifndef DSTOP_MODEL_ANALYSIS_STAGES_LIMIT_H
 #define DSTOP_MODEL_ANALYSIS_STAGES_LIMIT_H
 
@@ -31,9 +31,5 @@ struct limit {
 
 struct limit limit_find(const struct stage_tally *tally);
 bool limit_is_before(const struct limit *a, const struct limit *b);
-
-/* explain.c. The bottleneck's `stage` is the tally's index. */
-void explain_limit(const struct stage_tally *tally, const struct limit *limit,
-                   struct bottleneck *bottleneck);
 
 #endif

@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/analysis/stages/limit.h"
+#include "model/analysis/stages/explain.h"
+#include "model/analysis/stages/settle.h"
+#include "model/analysis/stages/sweep.h"
 
 struct gathered {
     ARRAY(struct stage) stages;
@@ -81,7 +83,7 @@ bool stages_find(const struct trace *trace, struct span span, struct stages *sta
         };
         ok = sweep_process(&tally);
         if (ok && tally.stages.count > 0) {
-            tally_settle(&tally);
+            settle_tally(&tally);
             ok = gather(&all, &tally, &stages->bottleneck);
         }
         tally_release(&tally);

@@ -2,6 +2,8 @@
  * open at each moment on a stack. A parent is the latest open instance that wholly holds a child;
  * nothing else is assumed, because start/end ranges and damaged files need not nest.
  * Ranges and elements nest separately: an element keeps the time of the ranges inside it. */
+#include "model/analysis/stages/sweep.h"
+
 #include <stdlib.h>
 
 #include "model/analysis/stages/launched.h"

@@ -1,10 +1,9 @@
-/* What one process's stages add up to, thread by thread. sweep.c fills a tally, tally.c turns
- * it into figures, and limit.c reads both. Private to model/analysis/stages/stages.c and this
- * folder. */
+/* What one process's stages add up to, thread by thread. sweep.c fills a tally, settle.c turns it
+ * into figures, and limit.c reads both. Private to this folder. */
 #ifndef DSTOP_MODEL_ANALYSIS_STAGES_TALLY_H
 #define DSTOP_MODEL_ANALYSIS_STAGES_TALLY_H
 
-#include "model/analysis/stages/stages.h"
+#include "model/analysis/stages/stage.h"
 
 typedef ARRAY(int64_t) tally_samples;
 
@@ -60,18 +59,8 @@ struct stage_tally {
     ARRAY(struct tally_share) shares; /* a thread's are together */
 };
 
-/* tally.c */
-
-/* Sums the shares, and sets every stage's figures. Reorders the samples. */
-void tally_settle(struct stage_tally *tally);
 void tally_add(struct tally_share *sum, const struct tally_share *share);
 void tally_release(struct stage_tally *tally);
-
-/* backlog.c. Needs the sums. */
-enum tally_backlog backlog_find(const struct stage_tally *tally, uint32_t stage);
-
-/* sweep.c. False when memory runs out. */
-bool sweep_process(struct stage_tally *tally);
 
 /* A damaged file can hold lengths of a century; sums stop short of overflowing. */
 static inline int64_t tally_plus_ns(int64_t sum_ns, int64_t more_ns)

@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/analysis/verdict/analysis.h"
-
 enum {
     BLOCK_STEPS = 39,
     STATE_TURNS = UINT8_MAX /* any other state is the number of streams that run */
@@ -253,7 +251,7 @@ static bool follow(struct gpu_state *gpu_state, const struct trace *trace, uint3
     struct history *history = &gpu_state->gpus.items[stream->gpu];
     struct follower *follower = &gpu_state->streams.items[id];
     for (size_t i = 0; follower->group == NO_ID && i < history->groups.count; i++)
-        if (analysis_streams_share(trace, history->groups.items[i], id))
+        if (trace_streams_share(trace, history->groups.items[i], id))
             follower->group = history->groups.items[i];
     if (follower->group == NO_ID && !ARRAY_PUSH(history->groups, follower->group = id))
         return false;

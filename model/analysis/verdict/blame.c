@@ -69,7 +69,7 @@ static void blame_without_call(struct question *question)
     int64_t gap_ns = before ? next->start_ns - before->end_ns : TIME_MAX;
     bool launched_first = same_process(question->load->trace, running, next) && next->correlation &&
                           correlation_before(next->correlation, running->correlation);
-    bool share = analysis_streams_share(question->load->trace, running->stream, next->stream);
+    bool share = trace_streams_share(question->load->trace, running->stream, next->stream);
     if (launched_first || (gap_ns >= 0 && gap_ns <= (share ? BACK_TO_BACK_NS : SWITCH_NS)) ||
         (gap_ns < 0 && before == running && question->last &&
          running->start_ns < question->last->end_ns))

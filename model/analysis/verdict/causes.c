@@ -71,7 +71,7 @@ static const char *next_obstacle(const struct trace *trace, const struct blame *
         return "";
     if (blame->running->stream == blame->next->stream)
         return " They also share one stream, so each needs its own as well.";
-    if (!analysis_streams_share(trace, blame->running->stream, blame->next->stream))
+    if (!trace_streams_share(trace, blame->running->stream, blame->next->stream))
         return " They are also in separate contexts, which take turns unless MPS is on.";
     return "";
 }

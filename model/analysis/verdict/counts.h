@@ -2,7 +2,7 @@
 #ifndef DSTOP_MODEL_ANALYSIS_VERDICT_COUNTS_H
 #define DSTOP_MODEL_ANALYSIS_VERDICT_COUNTS_H
 
-#include "model/analysis/verdict/analysis.h"
+#include "model/analysis/verdict/results.h"
 
 /* UNMEASURED where that source was not recorded. */
 struct counts {

@@ -126,7 +126,7 @@ void blame_device(struct question *question)
 {
     const struct work *running = question->answer.running, *next = question->answer.next, *culprit;
     int64_t time_ns = question->answer.time_ns;
-    if (!analysis_streams_share(question->load->trace, running->stream, next->stream))
+    if (!trace_streams_share(question->load->trace, running->stream, next->stream))
         blame_on_work(question, CAUSE_TIME_SLICING, HOLD_CROWD, running);
     else if ((culprit = ahead_in_stream(question)))
         blame_on_work(question, CAUSE_SHARED_STREAM, HOLD_FIRM, culprit);

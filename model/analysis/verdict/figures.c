@@ -51,7 +51,7 @@ static bool add_kernel(struct kernel_tally *tally, const struct trace *trace,
     if (tally->domain_of[stream] == 0) {
         uint32_t at = 0;
         while (at < tally->domains.count &&
-               !analysis_streams_share(trace, stream, tally->domains.items[at].member))
+               !trace_streams_share(trace, stream, tally->domains.items[at].member))
             at++;
         if (at == tally->domains.count &&
             !ARRAY_PUSH(tally->domains, (struct domain){stream, no_reach}))

@@ -310,8 +310,8 @@ static bool blame_two_threads(struct question *question)
                      !workload_waited(question->load, last, next);
     if (mid_burst && next->stream == question->answer.running->stream) {
         blame_on_work(question, CAUSE_SHARED_STREAM, HOLD_FIRM, question->answer.running);
-    } else if (mid_burst && !analysis_streams_share(question->load->trace, next->stream,
-                                                    question->answer.running->stream)) {
+    } else if (mid_burst && !trace_streams_share(question->load->trace, next->stream,
+                                                 question->answer.running->stream)) {
         blame_on_work(question, CAUSE_TIME_SLICING, HOLD_CROWD, question->answer.running);
     } else if (mid_burst && is_launch_bound(question->load, question->victim, question->next_at)) {
         blame_on_work(question, CAUSE_LAUNCH_BOUND, HOLD_CROWD, next);

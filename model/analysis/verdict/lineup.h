@@ -2,7 +2,7 @@
 #ifndef DSTOP_MODEL_ANALYSIS_VERDICT_LINEUP_H
 #define DSTOP_MODEL_ANALYSIS_VERDICT_LINEUP_H
 
-#include "model/analysis/verdict/analysis.h"
+#include "model/analysis/verdict/results.h"
 #include "model/analysis/verdict/texts.h"
 #include "model/analysis/verdict/workload.h"
 

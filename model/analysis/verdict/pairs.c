@@ -127,7 +127,7 @@ static struct pair judge_pair(struct judging *judging, const struct lineup *line
                               uint32_t b, int64_t lesser_ns, double weight)
 {
     const struct model_work *both[] = {&lineup->items[a], &lineup->items[b]};
-    bool share = analysis_streams_share(judging->load->trace, both[0]->stream, both[1]->stream);
+    bool share = trace_streams_share(judging->load->trace, both[0]->stream, both[1]->stream);
     struct pair pair = {a, b, VERDICT_PARALLEL, 0,
                         share ? spans_common_ns(&both[0]->busy, &both[1]->busy) : 0};
     pair.parallel_share = lesser_ns > 0 ? (double)pair.together_ns / (double)lesser_ns : 0;

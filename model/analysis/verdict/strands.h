@@ -3,7 +3,7 @@
 #ifndef DSTOP_MODEL_ANALYSIS_VERDICT_STRANDS_H
 #define DSTOP_MODEL_ANALYSIS_VERDICT_STRANDS_H
 
-#include "model/analysis/verdict/analysis.h"
+#include "model/analysis/verdict/results.h"
 #include "model/analysis/verdict/workload.h"
 
 struct strand_sum {

@@ -3,7 +3,7 @@
 #ifndef DSTOP_MODEL_ANALYSIS_VERDICT_UTILIZATION_H
 #define DSTOP_MODEL_ANALYSIS_VERDICT_UTILIZATION_H
 
-#include "model/analysis/verdict/analysis.h"
+#include "model/analysis/verdict/results.h"
 #include "model/analysis/verdict/workload.h"
 
 /* Fills in result->use; the models must be there already. `stalled_ns` is the time in which the GPU

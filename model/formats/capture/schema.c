@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "model/formats/capture/sql_views.h"
+
 #define FIELD(name, member, type, bound)                                                           \
     {                                                                                              \
         name, offsetof(ITEM, member), sizeof(((ITEM *)0)->member), FIELD_##type, bound             \
@@ -212,9 +214,7 @@ bool schema_create(sqlite3 *database)
         ok = run(database, sqlite3_mprintf("CREATE TABLE %s (id INTEGER PRIMARY KEY, %s)",
                                            schema_tables[i].name,
                                            list(&schema_tables[i], true, " INTEGER").text));
-    for (size_t i = 0; ok && schema_views[i]; i++)
-        ok = run(database, sqlite3_mprintf("CREATE VIEW %s", schema_views[i]));
-    return ok;
+    return ok && sql_views_create(database);
 }
 
 int64_t schema_get(const struct schema_field *field, const void *item)

@@ -80,8 +80,6 @@ struct schema_sql {
 };
 
 extern const struct schema_table schema_tables[TABLE_COUNT];
-/* Ends in NULL. */
-extern const char *const schema_views[];
 
 /* The row of a whole capture of this part of a trace. Its time counts from its own start. */
 struct schema_capture schema_capture_of(const struct trace *trace, struct span span);

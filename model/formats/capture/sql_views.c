@@ -1,6 +1,8 @@
 /* The SQL views of a capture, for people with sqlite3. dstop itself never reads them. They need
  * nothing newer than SQLite 3.31, and count time from the capture's zero. */
-#include "model/formats/capture/schema.h"
+#include "model/formats/capture/sql_views.h"
+
+#include "model/trace/trace.h"
 
 #define TEXT(id) "(SELECT nullif(value, '') FROM raw_text WHERE id = " id ")"
 #define FROM_ZERO(time) time " - (SELECT zero_ns FROM raw_capture)"
@@ -14,7 +16,7 @@
                          "_from_ns"
 
 /* clang-format off */
-const char *const schema_views[] = {
+static const char *const definitions[] = {
     "capture AS SELECT format, version,\n"
     "  CASE origin WHEN 0 THEN 'dstop' WHEN 1 THEN 'nsys' WHEN 2 THEN 'pytorch' END AS origin,\n"
     "  nullif(zero_unix_ns, 0) AS zero_unix_ns, from_ns - zero_ns AS start_ns,\n"
@@ -121,7 +123,16 @@ const char *const schema_views[] = {
     "  CASE level WHEN 0 THEN 'info' WHEN 1 THEN 'warning' ELSE 'incomplete' END AS level,\n"
     "  " TEXT("n.text") " AS text\n"
     "FROM raw_note n LEFT JOIN raw_process p ON p.id = n.process",
-
-    NULL,
 };
 /* clang-format on */
+
+bool sql_views_create(sqlite3 *database)
+{
+    sqlite3_str *sql = sqlite3_str_new(NULL);
+    for (size_t i = 0; i < COUNT_OF(definitions); i++)
+        sqlite3_str_appendf(sql, "CREATE VIEW %s;", definitions[i]);
+    char *text = sqlite3_str_finish(sql);
+    bool ok = text && sqlite3_exec(database, text, NULL, NULL, NULL) == SQLITE_OK;
+    sqlite3_free(text);
+    return ok;
+}

@@ -1,5 +1,5 @@
 /* What the parts of the Nsight Systems importer share. Each table of an export has one function
- * that takes a row; nsys.c runs them in the order of its list. */
+ * that takes a row; nsys_reader.c runs them in the order of its list. */
 #ifndef DSTOP_MODEL_FORMATS_NSYS_NSYS_H
 #define DSTOP_MODEL_FORMATS_NSYS_NSYS_H
 

@@ -8,11 +8,15 @@
 #include "tui/viewer/actions/search.h"
 #include "tui/viewer/actions/trigger.h"
 
+#define IF_TABLE(id, title, draw, traits) | ((traits)&VIEW_IS_TABLE ? 1 << (id) : 0)
+#define DIGIT(id, ...) '1' + (id),
+#define COMMA_TITLE(id, title, ...) ", " title
+
 enum {
     TIMELINE = 1 << VIEW_TIMELINE,
     VERDICT = 1 << VIEW_VERDICT,
     TOP = 1 << VIEW_TOP,
-    TABLES = 1 << VIEW_STAGES | TOP,
+    TABLES = 0 EACH_VIEW(IF_TABLE),
     EVERYWHERE = (1 << VIEWS) - 1,
     PAGES = EVERYWHERE & ~TIMELINE,
     MOVING = TIMELINE | SCOPE_FREEZES,
@@ -21,11 +25,11 @@ enum {
 
 void keys_show_view(struct viewer *viewer, enum view view)
 {
-    if (viewer->at.view < VIEW_TABS)
+    if (view_is_tab(viewer->at.view))
         viewer->under = viewer->at.view;
-    if (view >= VIEW_TABS)
-        viewer->scrolls[view] = (struct scroll){.top = view == VIEW_OUTPUT ? INT32_MAX / 2 : 0};
-    viewer->at.view = view >= VIEW_TABS && view == viewer->at.view ? viewer->under : view;
+    if (!view_is_tab(view))
+        viewer->scrolls[view] = (struct scroll){0};
+    viewer->at.view = !view_is_tab(view) && view == viewer->at.view ? viewer->under : view;
 }
 
 static void choose_view(struct viewer *viewer, int key)
@@ -35,7 +39,7 @@ static void choose_view(struct viewer *viewer, int key)
 
 static void turn_view(struct viewer *viewer, int key)
 {
-    enum view view = viewer->at.view < VIEW_TABS ? viewer->at.view : viewer->under;
+    enum view view = view_is_tab(viewer->at.view) ? viewer->at.view : viewer->under;
     keys_show_view(viewer, (view + (key ? VIEW_TABS - 1 : 1)) % VIEW_TABS);
 }
 
@@ -65,21 +69,22 @@ static void show_quiet(struct viewer *viewer, int key)
 {
     (void)key;
     viewer->tracks.show_quiet = !viewer->tracks.show_quiet;
-    viewer_say(viewer, "Quiet threads are %s", viewer->tracks.show_quiet ? "shown" : "hidden");
+    state_say(viewer, "Quiet threads are %s", viewer->tracks.show_quiet ? "shown" : "hidden");
     state_rebuild(viewer);
 }
 
 static void enter(struct viewer *viewer, int key)
 {
     struct placed target = viewer->scrolls[viewer->at.view].target;
-    if (viewer->at.view == VIEW_TIMELINE && viewer->at.track.kind >= TRACK_PROCESS) {
+    if (viewer->at.view == VIEW_TIMELINE &&
+        (viewer->at.track.kind == TRACK_PROCESS || viewer->at.track.kind == TRACK_METERS)) {
         fold(viewer, key);
     } else if (viewer->at.view == VIEW_TIMELINE) {
         state_freeze(viewer);
         keys_show_view(viewer, VIEW_DETAILS);
     } else if (target.lane != NO_ID) {
         move_jump(viewer, target);
-    } else if (viewer->at.view >= VIEW_TABS) {
+    } else if (!view_is_tab(viewer->at.view)) {
         viewer->at.view = viewer->under;
     }
 }
@@ -88,10 +93,10 @@ static void enter(struct viewer *viewer, int key)
 static void escape(struct viewer *viewer, int key)
 {
     (void)key;
-    if ((TABLES >> viewer->at.view & 1) && viewer->table_filter[0])
+    if (view_has(viewer->at.view, VIEW_IS_TABLE) && viewer->table_filter[0])
         viewer->table_filter[0] = '\0';
     else if (viewer->at.view != VIEW_TIMELINE)
-        viewer->at.view = viewer->at.view >= VIEW_TABS ? viewer->under : VIEW_TIMELINE;
+        viewer->at.view = !view_is_tab(viewer->at.view) ? viewer->under : VIEW_TIMELINE;
     else if (viewer->mark.state != MARK_NONE)
         viewer->mark.state = MARK_NONE;
     else if (viewer->query[0])
@@ -101,7 +106,7 @@ static void escape(struct viewer *viewer, int key)
     else
         viewer->trigger.mode = TRIGGER_OFF;
     state_rebuild(viewer);
-    beat_follow(viewer);
+    trigger_follow(viewer);
 }
 
 static void sort_top(struct viewer *viewer, int key)
@@ -123,12 +128,12 @@ static void freeze(struct viewer *viewer, int key)
     if (!viewer->frozen) {
         state_freeze(viewer);
     } else if (viewer->news.ended) {
-        viewer_say(viewer, "The pipeline has ended");
+        state_say(viewer, "The pipeline has ended");
     } else {
         viewer->frozen = false;
         viewer->mark.state = MARK_NONE;
         viewer->at.view = viewer->at.view == VIEW_DETAILS ? VIEW_TIMELINE : viewer->at.view;
-        viewer_update(viewer, viewer->news);
+        viewer->stale = true;
     }
 }
 
@@ -140,7 +145,7 @@ static void save(struct viewer *viewer, int key)
 
 static void quit(struct viewer *viewer, int key)
 {
-    if (key == 0 && viewer->at.view >= VIEW_TABS)
+    if (key == 0 && !view_is_tab(viewer->at.view))
         viewer->at.view = viewer->under;
     else
         viewer->request = REQUEST_QUIT;
@@ -159,14 +164,14 @@ const struct key_binding key_bindings[] = {
     {{'[', ']'}, move_link, MOVING, "go between a launch and its GPU work"},
     {{'i', 'I'}, move_gap, MOVING, "go to the next, previous idle gap"},
     {{'m'}, move_mark, MOVING, "measure: start, end, clear"},
-    {{'t'}, beat_trigger, TIMELINE, "slowest instance; live: the trigger"},
+    {{'t'}, trigger_turn, TIMELINE, "slowest instance; live: the trigger"},
     {{'b', INPUT_BACKSPACE}, move_back, EVERYWHERE, "go back after a jump"},
     {{'/', '\\'}, search_ask, TIMELINE | TABLES, "find a name, filter the rows"},
     {{'n', 'N'}, search_next, MOVING, "go to the next, previous match"},
     {{'z', 'Z'}, fold, TIMELINE, "fold or unfold this, all processes"},
     {{'H'}, show_quiet, TIMELINE, "show or hide quiet threads"},
     {{INPUT_ENTER}, enter, EVERYWHERE, "details; in a table, go to an instance"},
-    {{'1', '2', '3', '4', '5'}, choose_view, EVERYWHERE, "Timeline, Verdict, Stages, Top, Info"},
+    {{EACH_TAB(DIGIT)}, choose_view, EVERYWHERE, &EACH_TAB(COMMA_TITLE)[2]},
     {{INPUT_TAB, INPUT_BACK_TAB}, turn_view, EVERYWHERE, "next, previous view"},
     {{'h', 'l', INPUT_LEFT, INPUT_RIGHT}, sort_top, TOP, "Top: sort by another column"},
     {{'c'}, choose_kind, TOP, "Top: only one kind"},
@@ -200,7 +205,7 @@ static const struct {
     {show_help, 1, EVERYWHERE & ~(1U << VIEW_HELP), ALWAYS, "Help"},
     {freeze, 1, EVERYWHERE, RUNNING, "Freeze"},
     {freeze, 1, EVERYWHERE, FROZEN, "Run"},
-    {beat_trigger, 1, TIMELINE, RUNNING, "Trigger"},
+    {trigger_turn, 1, TIMELINE, RUNNING, "Trigger"},
     {save, 1, EVERYWHERE, ALWAYS, "Save"},
     {move_back, 1, TIMELINE, JUMPED, "Back"},
     {move_zoom, 2, TIMELINE, ALWAYS, "Zoom"},
@@ -272,7 +277,7 @@ static bool is_moment(const struct viewer *viewer, enum moment moment)
 
 void keys_draw_bar(const struct viewer *viewer, struct pen *pen)
 {
-    if (viewer->at.view < VIEW_TABS) {
+    if (view_is_tab(viewer->at.view)) {
         grid_right(pen, STYLE_DIM, " Quit");
         grid_right(pen, STYLE_KEY, "q");
     }

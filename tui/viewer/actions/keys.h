@@ -12,7 +12,7 @@ enum {
 };
 
 struct key_binding {
-    uint32_t codes[6]; /* `act` is told which of them was pressed */
+    uint32_t codes[9]; /* `act` is told which of them was pressed */
     void (*act)(struct viewer *viewer, int key);
     unsigned scope;
     const char *help;

@@ -121,7 +121,7 @@ void move_jump(struct viewer *viewer, struct placed slice)
 {
     struct span span = span_of(slice.slice);
     if (span.to_ns < viewer->extent.from_ns || span.from_ns > viewer->extent.to_ns) {
-        viewer_say(viewer, "That lies outside the time that is loaded");
+        state_say(viewer, "That lies outside the time that is loaded");
         return;
     }
     remember(viewer);
@@ -140,7 +140,7 @@ void move_back(struct viewer *viewer, int key)
 {
     (void)key;
     if (viewer->earlier_count == 0) {
-        viewer_say(viewer, "There has been no jump to go back from");
+        state_say(viewer, "There has been no jump to go back from");
         return;
     }
     int columns = viewer->at.axis.columns;
@@ -236,7 +236,7 @@ void move_step(struct viewer *viewer, int key)
         at->track.kind == TRACK_LANE ? &viewer->trace->lanes.items[at->track.owner] : NULL;
     uint32_t r = lane ? at->track.depth - tracks_lift(lane, at->cursor_ns) : 0;
     if (!lane || r >= lane->rows.count) {
-        viewer_say(viewer, "This row has nothing to step through; j and k choose another");
+        state_say(viewer, "This row has nothing to step through; j and k choose another");
         return;
     }
     const struct row *row = lane->rows.items[r];
@@ -256,7 +256,7 @@ void move_step(struct viewer *viewer, int key)
     index = key % 2 ? index + held : index - 1;
     if (index >= row_count(row) || row_slice(row, index).start_ns > viewer->extent.to_ns ||
         row_slice(row, index).end_ns < viewer->extent.from_ns) {
-        viewer_say(viewer, "There is nothing %s on this row", key % 2 ? "later" : "earlier");
+        state_say(viewer, "There is nothing %s on this row", key % 2 ? "later" : "earlier");
         return;
     }
     move_select(viewer, (struct placed){at->track.owner, r, row_slice(row, index)});
@@ -271,7 +271,7 @@ void move_fit(struct viewer *viewer, int key)
     if (span_length_ns(span) == 0 && at->selected.lane != NO_ID)
         span = span_of(at->selected.slice);
     if (span_length_ns(span) == 0) {
-        viewer_say(viewer, "Select a slice or mark some time first");
+        state_say(viewer, "Select a slice or mark some time first");
         return;
     }
     remember(viewer);
@@ -295,7 +295,7 @@ void move_link(struct viewer *viewer, int key)
     struct launched_work launched;
     (void)key;
     if (!lane || lane->kind == LANE_METER) {
-        viewer_say(viewer, "Select a kernel, a call or a range first");
+        state_say(viewer, "Select a kernel, a call or a range first");
         return;
     }
     if (lane->kind == LANE_STREAM)
@@ -305,11 +305,11 @@ void move_link(struct viewer *viewer, int key)
     else if (projection_launched(trace, lane->owner, span_of(from.slice), &launched))
         to = launched.first;
     if (to.lane == NO_ID) {
-        viewer_say(viewer, lane->kind == LANE_STREAM ? "Its launch was not recorded"
-                                                     : "No GPU work of it was found");
+        state_say(viewer, lane->kind == LANE_STREAM ? "Its launch was not recorded"
+                                                    : "No GPU work of it was found");
     } else if (to.slice.end_ns < viewer->extent.from_ns ||
                to.slice.start_ns > viewer->extent.to_ns) {
-        viewer_say(viewer, "That lies outside the time that is loaded");
+        state_say(viewer, "That lies outside the time that is loaded");
     } else {
         remember(viewer);
         move_select(viewer, to);
@@ -351,7 +351,7 @@ void move_gap(struct viewer *viewer, int key)
 {
     uint32_t gpu = state_gpu(viewer);
     if (gpu == NO_ID) {
-        viewer_say(viewer, "No GPU work was recorded, so there are no gaps in it");
+        state_say(viewer, "No GPU work was recorded, so there are no gaps in it");
         return;
     }
     int direction = -direction_of(key);
@@ -361,8 +361,8 @@ void move_gap(struct viewer *viewer, int key)
         least_ns = max_ns(US_NS, viewer->gaps.gap_ns / 2);
     struct span gap = known_gap(viewer, gpu, viewer->at.cursor_ns, least_ns, direction);
     if (span_length_ns(gap) == 0) {
-        viewer_say(viewer, "No %s idle gap of %s or more", direction > 0 ? "later" : "earlier",
-                   units_time(least_ns).text);
+        state_say(viewer, "No %s idle gap of %s or more", direction > 0 ? "later" : "earlier",
+                  units_time(least_ns).text);
         return;
     }
     remember(viewer);

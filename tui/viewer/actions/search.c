@@ -21,12 +21,12 @@ bool search_go_on(struct viewer *viewer)
     search_drop(viewer);
     viewer->message[0] = '\0';
     if (result.found.lane == NO_ID) {
-        viewer_say(viewer, "Nothing is named '%s'", viewer->query);
+        state_say(viewer, "Nothing is named '%s'", viewer->query);
         viewer->query[0] = '\0';
         return false;
     }
     if (result.went_round)
-        viewer_say(viewer, "Went round to the other end");
+        state_say(viewer, "Went round to the other end");
     move_jump(viewer, result.found);
     return false;
 }
@@ -35,7 +35,7 @@ static void begin(struct viewer *viewer, struct slice_search *search)
 {
     bool steady = viewer->mode == VIEWER_FILE && !viewer->news.loading;
     viewer->search = search;
-    viewer_say(viewer, search ? "Searching… Esc stops it" : "Memory ran out for the search");
+    state_say(viewer, search ? "Searching… Esc stops it" : "Memory ran out for the search");
     while (search_go_on(viewer) && !steady)
         continue;
 }
@@ -50,7 +50,7 @@ void search_next(struct viewer *viewer, int key)
         begin(viewer, slice_search_open_named(viewer->trace, viewer->extent, viewer->query, from,
                                               key ? -1 : 1));
     else
-        viewer_say(viewer, "Press / and type a name first");
+        state_say(viewer, "Press / and type a name first");
 }
 
 void search_slowest(struct viewer *viewer, struct placed like)

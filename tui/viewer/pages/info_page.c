@@ -1,17 +1,11 @@
-/* The Info view: what was and was not recorded. Also help, and a started command's output. */
+/* The Info view: what was and was not recorded. */
 #include <string.h>
 #include <time.h>
 
 #include "model/naming/caption.h"
 #include "model/naming/frameworks.h"
-#include "tui/viewer/actions/keys.h"
 #include "tui/viewer/pages/pages.h"
 #include "tui/viewer/timeline/draw_row.h"
-
-enum {
-    HELP_KEYS = 17,
-    HELP_COLUMN = 58
-};
 
 static void write_notes(struct page *page, const struct trace *trace, uint32_t process)
 {
@@ -41,7 +35,7 @@ static void write_capture(struct page *page, struct viewer *viewer)
               axis_seconds(trace->window.from_ns - trace->zero_ns, MS_NS).text);
     if (viewer->mode == VIEWER_LIVE)
         page_wrap_text(page_label(page, "memory"), STYLE_PLAIN,
-                       units_bytes(viewer_memory_bytes(viewer)).text);
+                       units_bytes(state_memory_bytes(viewer)).text);
     for (size_t i = 0; i < trace->gpus.count; i++) {
         const struct gpu *gpu = &trace->gpus.items[i];
         snprintf(date, sizeof date, "GPU %d", gpu->id);
@@ -128,7 +122,7 @@ static void write_process(struct page *page, const struct viewer *viewer, uint32
     write_notes(page, trace, id);
 }
 
-void pages_info(struct page *page, void *context)
+static void write_page(struct page *page, void *context)
 {
     struct viewer *viewer = context;
     const struct trace *trace = viewer->trace;
@@ -150,61 +144,7 @@ void pages_info(struct page *page, void *context)
     }
 }
 
-static void write_legend(struct page *page)
+void info_page_draw(struct viewer *viewer, struct grid *grid)
 {
-    static const struct {
-        enum style style;
-        const char *glyphs, *meaning;
-    } marks[] = {
-        {STYLE_GOOD, "▁▃▅▇█", "how much of the column is busy; only a full one is solid"},
-        {STYLE_BADGE_GOOD, "2", "how many streams really ran at once, on average"},
-        {STYLE_WARN, "▒░", "the bars overlap, but their contexts take turns on the GPU"},
-        {STYLE_DIM, "·····", "not recorded, or not here yet: never idle"},
-        {STYLE_BAD, "╳╳╳", "records were lost"},
-    };
-    page_heading(page, "Marks");
-    for (size_t i = 0; i < COUNT_OF(marks); i++) {
-        struct pen field = grid_field(page_line(page), HELP_KEYS);
-        grid_text(&field, marks[i].style, marks[i].glyphs);
-        page_wrap_text(page, STYLE_PLAIN, marks[i].meaning);
-    }
-    grid_text(&page_label(page, "mouse")->pen, STYLE_PLAIN,
-              " click selects, drag marks, the wheel zooms or scrolls");
-}
-
-void pages_help(struct page *page, void *context)
-{
-    const struct viewer *viewer = context;
-    size_t count = 0, sides = page->grid->columns >= 2 * HELP_COLUMN + 2 ? 2 : 1;
-    while (count < key_binding_count &&
-           (viewer->mode == VIEWER_LIVE || !(key_bindings[count].scope & SCOPE_LIVE_ONLY)))
-        count++;
-    size_t lines = (count + sides - 1) / sides;
-    page_heading(page, "Keys");
-    for (size_t line = 0; line < lines; line++) {
-        struct pen *pen = page_line(page);
-        for (size_t i = line; i < count; i += lines) {
-            char keys[KEYS_TEXT_BYTES];
-            struct pen side = grid_field(pen, sides == 2 ? HELP_COLUMN : pen->end);
-            struct pen field = grid_field(&side, HELP_KEYS);
-            grid_text(&field, STYLE_KEY, keys_text(&key_bindings[i], SIZE_MAX, keys));
-            grid_text(&side, STYLE_PLAIN, key_bindings[i].help);
-        }
-    }
-    write_legend(page);
-}
-
-void pages_output(struct page *page, void *context)
-{
-    const struct viewer *viewer = context;
-    const char *text = viewer->news.output;
-    grid_text(page_header(page), STYLE_DIM,
-              !text   ? "dstop did not start this pipeline, so its output goes where it always did."
-              : *text ? "The command's output, newest last:"
-                      : "The command has written nothing yet.");
-    for (size_t length; text && *text; text += length + (text[length] != '\0')) {
-        length = strcspn(text, "\n");
-        page_line(page);
-        page_wrap(page, STYLE_PLAIN, "%.*s", (int)length, text);
-    }
+    pages_draw(viewer, grid, write_page);
 }

@@ -1,47 +1,15 @@
 /* The Verdict view: for each GPU its causes first, since they are what one can act on. */
-#include <ctype.h>
 
 #include "model/naming/caption.h"
 #include "model/naming/symbol.h"
 #include "tui/viewer/pages/pages.h"
+#include "tui/viewer/timeline/banner.h"
 
 enum {
     PAIRS_LISTED = 15,
     KERNELS_LISTED = 8,
     BAR_WIDTH = 12
 };
-
-static const enum style badges[VERDICTS] = {
-    [VERDICT_UNKNOWN] = STYLE_BADGE,          [VERDICT_SINGLE] = STYLE_BADGE,
-    [VERDICT_PARALLEL] = STYLE_BADGE_GOOD,    [VERDICT_PARTLY_PARALLEL] = STYLE_BADGE_WARN,
-    [VERDICT_UNCONTENDED] = STYLE_BADGE_GOOD, [VERDICT_TIME_SLICED] = STYLE_BADGE_BAD,
-    [VERDICT_SERIAL] = STYLE_BADGE_BAD,
-};
-
-void pages_badge(struct pen *pen, enum verdict verdict)
-{
-    char name[32];
-    snprintf(name, sizeof name, " %s ", analysis_verdict_name(verdict));
-    for (char *at = name; *at; at++)
-        *at = (char)toupper((unsigned char)*at);
-    grid_text(pen, badges[verdict], name);
-    pen->x++;
-}
-
-struct cached_analysis *pages_analysis(struct page *page, struct viewer *viewer,
-                                       enum analysis_kind kind)
-{
-    struct cached_analysis *cached = state_analysis(viewer, kind);
-    if (cached && !cached->failed)
-        return cached;
-    page_line(page);
-    page_line(page);
-    page_wrap_text(page, STYLE_DIM,
-                   cached                 ? "Memory ran out. Mark a shorter time with m."
-                   : viewer->news.loading ? "This follows when the file has loaded."
-                                          : "Working it out…");
-    return NULL;
-}
 
 static void write_causes(struct page *page, const struct gpu_result *gpu)
 {
@@ -167,7 +135,7 @@ static void write_use(struct page *page, const struct trace *trace, const struct
     }
 }
 
-void pages_verdict(struct page *page, void *context)
+static void write_page(struct page *page, void *context)
 {
     struct viewer *viewer = context;
     const struct cached_analysis *cached = pages_analysis(page, viewer, ANALYSIS_VERDICT);
@@ -178,7 +146,7 @@ void pages_verdict(struct page *page, void *context)
     state_scope(viewer, ANALYSIS_VERDICT, cached->span, scope);
     if (analysis->gpus.count == 0) {
         page_heading(page, scope);
-        pages_badge(page_line(page), analysis->verdict);
+        banner_badge(page_line(page), analysis->verdict);
         page_wrap_text(page, STYLE_PLAIN, analysis->sentence);
     }
     for (size_t i = 0; i < analysis->gpus.count; i++) {
@@ -188,7 +156,7 @@ void pages_verdict(struct page *page, void *context)
         snprintf(heading, sizeof heading, "GPU %d%s%.100s, %s", facts->id, facts->name ? ", " : "",
                  trace_text(viewer->trace, facts->name), scope);
         page_heading(page, heading);
-        pages_badge(page_line(page), gpu->verdict);
+        banner_badge(page_line(page), gpu->verdict);
         page_wrap_text(page, STYLE_STRONG, gpu->sentence);
         write_causes(page, gpu);
         write_pairs(page, gpu);
@@ -201,4 +169,9 @@ void pages_verdict(struct page *page, void *context)
         grid_text(page_line(page), STYLE_WARN, "! ");
         page_wrap_text(page, STYLE_PLAIN, analysis->warnings.items[i].text);
     }
+}
+
+void verdict_page_draw(struct viewer *viewer, struct grid *grid)
+{
+    pages_draw(viewer, grid, write_page);
 }

@@ -1,6 +1,7 @@
 /* Small questions about the viewer's state that several of its files ask. */
 #include "tui/viewer/state/state.h"
 
+#include <stdarg.h>
 #include <string.h>
 
 #define RECENT_NS (30 * SECOND_NS)
@@ -79,7 +80,7 @@ uint32_t state_gpu(const struct viewer *viewer)
     struct track track = viewer->at.track;
     if (viewer->tracks.gpu_count == 0)
         return NO_ID;
-    uint32_t gpu = track.kind <= TRACK_AT_ONCE ? track.owner : NO_ID;
+    uint32_t gpu = track.kind == TRACK_BUSY || track.kind == TRACK_AT_ONCE ? track.owner : NO_ID;
     if (track.kind == TRACK_LANE && viewer->trace->lanes.items[track.owner].kind == LANE_STREAM)
         gpu = viewer->trace->streams.items[viewer->trace->lanes.items[track.owner].owner].gpu;
     return gpu_state_seen(viewer->gpu_state, gpu) ? gpu : viewer->tracks.list.items[0].owner;
@@ -118,4 +119,18 @@ const char *state_scope(const struct viewer *viewer, enum analysis_kind kind, st
 unsigned state_hue(struct viewer *viewer, const char *name)
 {
     return intern_add(viewer->hues, name, strlen(name)) % STYLE_HUES;
+}
+
+void state_say(struct viewer *viewer, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(viewer->message, sizeof viewer->message, format, arguments);
+    va_end(arguments);
+}
+
+size_t state_memory_bytes(const struct viewer *viewer)
+{
+    return trace_memory_bytes(viewer->trace) + gpu_state_memory_bytes(viewer->gpu_state) +
+           intern_memory_bytes(viewer->hues);
 }

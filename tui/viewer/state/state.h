@@ -1,25 +1,15 @@
-/* The viewer's state, shared by the files of this folder and by no others. */
+/* The viewer's state, which only the files under tui/viewer see. */
 #ifndef DSTOP_TUI_VIEWER_STATE_STATE_H
 #define DSTOP_TUI_VIEWER_STATE_STATE_H
 
+#include "tui/cli/options.h"
+#include "tui/screen/key_event.h"
 #include "tui/screen/page.h"
 #include "tui/viewer/state/analysis_cache.h"
 #include "tui/viewer/state/axis.h"
+#include "tui/viewer/state/mode.h"
 #include "tui/viewer/state/tracks.h"
-#include "tui/viewer/viewer.h"
-
-enum view {
-    VIEW_TIMELINE,
-    VIEW_VERDICT,
-    VIEW_STAGES,
-    VIEW_TOP,
-    VIEW_INFO,
-    VIEW_TABS, /* those above have a tab and a number */
-    VIEW_HELP = VIEW_TABS,
-    VIEW_DETAILS,
-    VIEW_OUTPUT,
-    VIEWS
-};
+#include "tui/viewer/state/views.h"
 
 /* Where the user is: what a jump leaves, and the way back restores. */
 struct position {
@@ -96,6 +86,7 @@ struct viewer {
     size_t slices, named_streams;
     int64_t named_ns;
     bool placed, frozen, failed, page_drawn;
+    bool stale;   /* a key has asked for what has arrived since the last update */
     bool steered; /* a row has been chosen */
     struct tracing_cost cost;
     int64_t rolling_ns; /* how much a rolling timeline shows */
@@ -135,5 +126,9 @@ const char *state_scope(const struct viewer *viewer, enum analysis_kind kind, st
                         char buffer[64]);
 /* A name keeps its hue, and names first seen together get different ones. */
 unsigned state_hue(struct viewer *viewer, const char *name);
+/* Shown in place of the key bar until the next key. */
+void state_say(struct viewer *viewer, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+size_t state_memory_bytes(const struct viewer *viewer);
 
 #endif

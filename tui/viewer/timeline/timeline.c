@@ -5,7 +5,8 @@
 #include <string.h>
 
 #include "model/naming/caption.h"
-#include "tui/viewer/actions/trigger.h"
+#include "tui/viewer/state/frames.h"
+#include "tui/viewer/timeline/banner.h"
 #include "tui/viewer/timeline/details.h"
 #include "tui/viewer/timeline/draw_row.h"
 
@@ -41,8 +42,8 @@ static struct track overview_of_threads(struct viewer *viewer)
     if (!lane || lane->kind > LANE_SPANS ||
         (state_running(viewer) &&
          row_end_ns(lane->rows.items[kept->depth]) < viewer->extent.to_ns - 2 * SECOND_NS)) {
-        struct placed beat = beat_busiest(viewer->trace);
-        *kept = (struct track){.kind = TRACK_LANE, .owner = beat.lane, .depth = beat.row};
+        struct placed frame = frames_busiest(viewer->trace);
+        *kept = (struct track){.kind = TRACK_LANE, .owner = frame.lane, .depth = frame.row};
     }
     return *kept;
 }
@@ -328,8 +329,9 @@ static void draw_tracks(struct viewer *viewer, struct grid *grid, int y, int end
                                            : "Nothing has been recorded. 5 says why.");
 }
 
-void timeline_draw(struct viewer *viewer, struct grid *grid, int y, int end)
+void timeline_draw(struct viewer *viewer, struct grid *grid)
 {
+    int y = banner_draw(viewer, grid, 1), end = grid->rows - 1;
     struct screen_layout *layout = &viewer->layout;
     bool roomy = end - y >= ROOMY_ROWS;
     layout->track_rows = 0;

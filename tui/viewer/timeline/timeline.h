@@ -6,7 +6,6 @@
 
 /* How many columns the labels take, with the rule that ends them. */
 int timeline_gutter(int columns);
-void timeline_draw(struct viewer *viewer, struct grid *grid, int y, int end);
 /* The track on that row of the last frame, or SIZE_MAX. */
 size_t timeline_track_at(const struct viewer *viewer, int y);
 

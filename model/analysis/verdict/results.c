@@ -1,23 +1,7 @@
-/* The words of the report, which scripts rely on, and the rule for what can share a GPU. */
-#include "model/analysis/verdict/analysis.h"
+/* The words of the report, which scripts rely on. */
+#include "model/analysis/verdict/results.h"
 
 #include <stdio.h>
-
-static uint32_t root_context(const struct stream *stream)
-{
-    return stream->green_parent ? stream->green_parent : stream->context;
-}
-
-bool analysis_streams_share(const struct trace *trace, uint32_t a, uint32_t b)
-{
-    const struct stream *x = &trace->streams.items[a], *y = &trace->streams.items[b];
-    if (x->gpu != y->gpu)
-        return false;
-    if (x->process == y->process && root_context(x) == root_context(y))
-        return true;
-    return trace->processes.items[x->process].flags & trace->processes.items[y->process].flags &
-           PROCESS_MPS;
-}
 
 const char *analysis_verdict_name(enum verdict verdict)
 {

@@ -1,0 +1,11 @@
+/* Puts a limit into words. */
+#ifndef DSTOP_MODEL_ANALYSIS_STAGES_EXPLAIN_H
+#define DSTOP_MODEL_ANALYSIS_STAGES_EXPLAIN_H
+
+#include "model/analysis/stages/limit.h"
+
+/* The bottleneck's `stage` is the tally's index. */
+void explain_limit(const struct stage_tally *tally, const struct limit *limit,
+                   struct bottleneck *bottleneck);
+
+#endif

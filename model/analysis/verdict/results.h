@@ -1,0 +1,177 @@
+/* What an analysis is asked and what it finds, with the names that reports give to each.
+ *
+ * What was not measured is UNMEASURED, never 0: test with `< 0`. Text holds names from the trace
+ * and is not yet sanitised. Times are the trace's own, not counted from its zero_ns. */
+#ifndef DSTOP_MODEL_ANALYSIS_VERDICT_RESULTS_H
+#define DSTOP_MODEL_ANALYSIS_VERDICT_RESULTS_H
+
+#include "model/trace/trace.h"
+
+#define UNMEASURED (-1)
+
+enum verdict {
+    VERDICT_UNKNOWN,
+    VERDICT_SINGLE,
+    VERDICT_PARALLEL,
+    VERDICT_PARTLY_PARALLEL,
+    VERDICT_UNCONTENDED,
+    VERDICT_TIME_SLICED,
+    VERDICT_SERIAL,
+    VERDICTS
+};
+
+enum cause_id {
+    CAUSE_TIME_SLICING,
+    CAUSE_SHARED_STREAM,
+    CAUSE_DEFAULT_STREAM,
+    CAUSE_HOST_SYNC,
+    CAUSE_IMPLICIT_SYNC,
+    CAUSE_BLOCKING_COPY,
+    CAUSE_EVENT_WAIT,
+    CAUSE_HOST_SERIAL,
+    CAUSE_GPU_FULL,
+    CAUSE_LAUNCH_BOUND,
+    CAUSE_STARVED,
+    CAUSES
+};
+
+/* Why no kernel ran. */
+enum idle_reason {
+    IDLE_COPYING,   /* a copy or memset ran */
+    IDLE_QUEUED,    /* work was launched and had not begun */
+    IDLE_LAUNCHING, /* the next launch was under way, or close behind the last */
+    IDLE_WAITING,   /* the next launcher was in a CUDA call that waits, allocates or copies */
+    IDLE_HOST,      /* the next launcher was busy or asleep outside CUDA */
+    IDLE_UNKNOWN,   /* calls were not recorded, or nothing followed */
+    IDLE_REASONS
+};
+
+enum grouping {
+    GROUPED_BY_RANGE,
+    GROUPED_BY_STREAM,
+    GROUPED_BY_THREAD,
+    GROUPED_BY_PROCESS,
+    GROUPED_BY_USER, /* --model */
+    GROUPINGS
+};
+
+struct model {
+    const char *name; /* unique on its GPU */
+    uint32_t process;
+    enum grouping grouping;
+    ARRAY(uint32_t) streams; /* indexes into the trace, busiest first */
+    uint64_t kernels;
+    int64_t busy_ns;
+};
+
+struct pair {
+    uint32_t a, b; /* indexes into the GPU's models */
+    enum verdict verdict;
+    double parallel_share;
+    int64_t together_ns; /* in which both really ran */
+};
+
+struct cause {
+    enum cause_id id;
+    double share; /* of the lost overlap */
+    const char *evidence, *fix;
+    struct span at; /* a typical instance */
+    uint32_t lane;  /* where it is best seen; a slice of this lane touches `at` */
+};
+
+/* From the end of a launch call to the start of its kernel. */
+struct queue_wait {
+    uint32_t process;
+    uint64_t kernels;
+    int64_t median_ns, p99_ns;
+};
+
+/* The kernels of one name in one process. */
+struct kernel_figures {
+    uint32_t name; /* text id of the whole name */
+    uint32_t process;
+    uint64_t count;
+    int64_t sum_ns, median_ns;
+    int64_t queue_median_ns, queue_p99_ns;
+    double fill; /* how much of the GPU its grid can fill, 0 to 1, weighted by time */
+};
+
+/* Of the judged time. */
+struct gpu_utilization {
+    double busy_share; /* a kernel or graph ran */
+    int64_t idle_ns[IDLE_REASONS];
+    int64_t copy_ns, copy_hidden_ns; /* copies ran; and a kernel ran meanwhile */
+    double fill;                     /* the kernels' own, weighted by time */
+    double gain_bound;               /* perfect overlap is at most this many times as fast */
+    ARRAY(struct queue_wait) queue_waits;
+    ARRAY(struct kernel_figures) kernels; /* most time first */
+};
+
+struct gpu_result {
+    uint32_t gpu; /* index into the trace */
+    /* Over the whole span, exactly. */
+    uint64_t kernels, streams;
+    int64_t kernel_sum_ns, kernel_busy_ns, overlap_ns, parallel_ns;
+
+    /* The rest is of the judged time: the span less what is unknown or lost. */
+    int64_t judged_ns;
+    struct span judged; /* from its first instant to its last */
+    enum verdict verdict;
+    double parallel_share;
+    const char *sentence;       /* does not repeat the verdict's name; the main point comes first */
+    ARRAY(struct model) models; /* busiest first */
+    ARRAY(struct pair) pairs;   /* weightiest first */
+    ARRAY(struct cause) causes; /* largest share first */
+    struct gpu_utilization use;
+};
+
+struct warning {
+    const char *id, *text;
+    uint32_t process; /* or NO_ID */
+};
+
+/* An estimate: recorded events times what one was measured to cost, at the dear end. */
+struct tracing_cost {
+    int64_t added_ns;   /* to all traced threads; UNMEASURED unless dstop made the recording */
+    double share;       /* of the time of the thread that paid most */
+    double least_share; /* the same, at the cheap end */
+};
+
+struct analysis {
+    struct span span; /* what was asked for, within the window and what is loaded */
+    bool complete;
+    uint64_t lost;
+    ARRAY(struct gpu_result) gpus; /* those with work in the span, by id */
+    /* The headline: that of the GPU with most to say, which is gpus.items[lead] if there is one. */
+    enum verdict verdict;
+    const char *sentence;
+    size_t lead;
+    ARRAY(struct warning) warnings; /* the trace's notes, the board's and the analysis's own */
+    struct tracing_cost cost;
+
+    struct intern *texts; /* private */
+};
+
+struct analysis_options {
+    struct span span;          /* SPAN_ALL for everything */
+    const char *const *models; /* --model */
+    size_t model_count;
+    /* Past this many kernels and copies on one GPU, evenly spread stretches are judged in place of
+     * the whole, which bounds time and memory. 0 is a million; a screen wants about 100,000. */
+    size_t work_limit;
+};
+
+/* The names in reports: "partly-parallel", "host-sync", "launching", "range". */
+const char *analysis_verdict_name(enum verdict verdict);
+const char *analysis_cause_name(enum cause_id id);
+const char *analysis_idle_name(enum idle_reason reason);
+const char *analysis_grouping_name(enum grouping grouping);
+
+struct gain_text {
+    char text[80];
+};
+
+/* A measured gain_bound in words. */
+struct gain_text analysis_gain_text(double gain_bound);
+
+#endif

@@ -1,0 +1,10 @@
+/* The SQL views of a capture, for people with sqlite3. dstop itself never reads them. */
+#ifndef DSTOP_MODEL_FORMATS_CAPTURE_SQL_VIEWS_H
+#define DSTOP_MODEL_FORMATS_CAPTURE_SQL_VIEWS_H
+
+#include <sqlite3.h>
+#include <stdbool.h>
+
+bool sql_views_create(sqlite3 *database);
+
+#endif
