@@ -114,7 +114,7 @@ static struct slice make_slice(struct range_labels *labels, struct trace *trace,
                  category[0] ? ", category " : "", category);
         label.name = trace_add_text(trace, name);
         label.flags = LABEL_UNNAMED;
-    } else if (label.kind <= SLICE_MARK) {
+    } else if (slice_descriptors[label.kind].sources >> SOURCE_RANGES & 1) {
         slice.arg = names_set(trace, &label, record->texts);
     } else {
         label.name = trace_add_text(trace, record->texts);

@@ -164,7 +164,7 @@ static bool record(const struct selftest *selftest, struct error *error)
     struct session_options options = {.pids = &selftest->pid,
                                       .pid_count = 1,
                                       .output_fd = -1,
-                                      .sources = (1U << SOURCE_COUNT) - 1,
+                                      .sources = ALL_SOURCES,
                                       .meters = true,
                                       .cupti = selftest->cupti};
     struct trace *trace = trace_open();

@@ -35,7 +35,7 @@ void quiet_update(struct quiet *quiet, const struct session_state *shared, uint3
     /* Hooks on GStreamer need the agent's thread, which starts with the program's first one. */
     uint32_t sources = status->inspection->features & FEATURE_GSTREAMER && !status->watched
                            ? 1 << SOURCE_RANGES
-                           : SESSION_HOST_SOURCES;
+                           : kinds_sources_with(SOURCE_IS_HOOKED);
     shared->trace->processes.items[process].flags |= PROCESS_NO_CUDA;
     session_state_cover(shared, process, sources, (struct span){status->quiet_ns, known_ns});
     session_state_note_late(shared, process, status->quiet_ns);

@@ -158,7 +158,7 @@ static void note_abilities(const struct recording *recording, uint32_t sources)
                            recording->decoder->process,
                            "process %d holds the agent of an earlier dstop, which cannot record "
                            "%s. Restart the process to get them",
-                           recording->pid, coverage_source_name(source));
+                           recording->pid, source_descriptors[source].name);
 }
 
 /* The sources that the agent gives, as bits by enum source. */
@@ -211,14 +211,16 @@ static void cover_host(struct recording *recording, const struct connection_batc
 static void cover_gpu(struct recording *recording, const struct connection_batch *batch,
                       int64_t from_ns)
 {
-    cover(recording, SESSION_GPU_SOURCES, (struct span){from_ns, batch->gpu_until_ns});
+    cover(recording, kinds_sources_with(SOURCE_IS_CUDA),
+          (struct span){from_ns, batch->gpu_until_ns});
     struct span *covered =
         recording->shared->trace->processes.items[recording->decoder->process].covered;
-    for (size_t source = SOURCE_KERNELS;
-         source <= SOURCE_MEMSETS && !(batch->flags & WIRE_FLAG_GPU_FROM_INIT); source++)
-        covered[source].from_ns =
-            min_ns(max_ns(covered[source].from_ns, recording->decoder->blind_until_ns),
-                   covered[source].to_ns);
+    for (enum source source = 0; source < SOURCE_COUNT && !(batch->flags & WIRE_FLAG_GPU_FROM_INIT);
+         source++)
+        if (source_descriptors[source].traits & SOURCE_IS_GPU_WORK)
+            covered[source].from_ns =
+                min_ns(max_ns(covered[source].from_ns, recording->decoder->blind_until_ns),
+                       covered[source].to_ns);
 }
 
 static void take_batch(struct recording *recording, const struct connection_batch *batch)
@@ -241,12 +243,12 @@ static void take_batch(struct recording *recording, const struct connection_batc
     if (batch->gpu_from_ns)
         cover_gpu(recording, batch, gpu_from_ns);
     int64_t since_ns = max_ns(last.read_ns, from_ns);
-    lose(recording, SESSION_HOST_SOURCES, (struct span){since_ns, batch->read_ns + MS_NS},
-         batch->dropped - last.dropped);
-    lose(recording, SESSION_GPU_SOURCES,
+    lose(recording, kinds_sources_with(SOURCE_IS_HOOKED),
+         (struct span){since_ns, batch->read_ns + MS_NS}, batch->dropped - last.dropped);
+    lose(recording, kinds_sources_with(SOURCE_IS_CUDA),
          (struct span){max_ns(last.gpu_until_ns, gpu_from_ns), batch->read_ns},
          batch->gpu_dropped - last.gpu_dropped);
-    lose(recording, SESSION_HOST_SOURCES | SESSION_GPU_SOURCES,
+    lose(recording, kinds_sources_with(SOURCE_IS_HOOKED | SOURCE_IS_CUDA),
          (struct span){since_ns, batch->read_ns}, decoder->malformed - recording->malformed);
     recording->malformed = decoder->malformed;
     if (last.read_ns == 0)

@@ -58,7 +58,8 @@ uint64_t session_state_cover(const struct session_state *shared, uint32_t proces
 
 void session_state_note_late(const struct session_state *shared, uint32_t process, int64_t from_ns)
 {
-    if (from_ns > shared->zero_ns && (shared->options->sources & SESSION_HOST_SOURCES))
+    if (from_ns > shared->zero_ns &&
+        (shared->options->sources & kinds_sources_with(SOURCE_IS_HOOKED)))
         trace_add_note(
             shared->trace, NOTE_INCOMPLETE, "entered-late", process,
             "process %d was at work before dstop could record it, at %s. To record a "

@@ -7,12 +7,6 @@
 #include "capture/session/session_options.h"
 #include "model/trace/forget.h"
 
-enum {
-    SESSION_HOST_SOURCES = 1 << SOURCE_RANGES | 1 << SOURCE_ELEMENTS,
-    SESSION_GPU_SOURCES =
-        1 << SOURCE_CALLS | 1 << SOURCE_KERNELS | 1 << SOURCE_COPIES | 1 << SOURCE_MEMSETS,
-};
-
 struct session_state {
     const struct session_options *options;
     struct trace *trace;

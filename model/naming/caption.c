@@ -8,18 +8,6 @@
 #include "model/naming/names.h"
 #include "model/naming/symbol.h"
 
-static const char *const kinds[SLICE_KINDS] = {
-    [SLICE_RANGE] = "range",     [SLICE_SPAN] = "range",
-    [SLICE_MARK] = "mark",       [SLICE_OPERATOR] = "operator",
-    [SLICE_ELEMENT] = "element", [SLICE_ELEMENT_WAIT] = "wait",
-    [SLICE_PROBE] = "probe",     [SLICE_TRANSIT] = "transit",
-    [SLICE_CALL] = "call",       [SLICE_KERNEL] = "kernel",
-    [SLICE_COPY] = "copy",       [SLICE_MEMSET] = "memset",
-    [SLICE_GRAPH] = "graph",     [SLICE_OS] = "wait",
-    [SLICE_CPU] = "on a CPU",    [SLICE_CPU_SAMPLED] = "CPU sample",
-    [SLICE_SAMPLE] = "reading",
-};
-
 static const char *const directions[] = {
     [COPY_UNKNOWN] = "copy",        [COPY_HOST_TO_DEVICE] = "HtoD",
     [COPY_DEVICE_TO_HOST] = "DtoH", [COPY_DEVICE_TO_DEVICE] = "DtoD",
@@ -28,7 +16,8 @@ static const char *const directions[] = {
 
 const char *caption_kind(enum slice_kind kind)
 {
-    return kind < SLICE_KINDS && kinds[kind] ? kinds[kind] : "event";
+    const struct slice_descriptor *descriptor = &slice_descriptors[kind];
+    return descriptor->caption ? descriptor->caption : descriptor->name;
 }
 
 const char *caption_family(const struct trace *trace, struct slice slice,
@@ -40,7 +29,7 @@ const char *caption_family(const struct trace *trace, struct slice slice,
         return directions[label->direction < COUNT_OF(directions) ? label->direction : 0];
     if (label->kind == SLICE_KERNEL)
         name = symbol_short(name, buffer, CAPTION_BYTES);
-    else if (label->kind <= SLICE_TRANSIT)
+    else if (kinds_slice_is(label->kind, SLICE_IS_ANNOTATION))
         name = frameworks_stage(trace, slice, buffer, CAPTION_BYTES);
     return name[0] && label->kind != SLICE_MEMSET ? name : caption_kind(label->kind);
 }

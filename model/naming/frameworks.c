@@ -206,7 +206,7 @@ enum framework frameworks_of(const struct trace *trace, uint32_t process)
         first++;
     for (size_t id = 0; id < trace->lanes.count; id++) {
         const struct lane *lane = &trace->lanes.items[id];
-        if (lane->process != process || lane->kind > LANE_SPANS)
+        if (lane->process != process || !kinds_lane_is(lane->kind, LANE_HAS_RANGES))
             continue;
         for (size_t r = 0; r < lane->rows.count; r++) {
             enum framework shown = shown_by(trace, lane->rows.items[r]);

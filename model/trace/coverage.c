@@ -20,7 +20,7 @@ enum coverage coverage_of(const struct trace *trace, uint32_t process, uint32_t 
         return COVERAGE_UNKNOWN;
     const struct process *owner = &trace->processes.items[process];
     struct span alive = span_clip(span, owner->life), covered = owner->covered[source];
-    bool cuda = source >= SOURCE_CALLS && source <= SOURCE_MEMSETS;
+    bool cuda = source_descriptors[source].traits & SOURCE_IS_CUDA;
     if (alive.to_ns < alive.from_ns || (cuda && (owner->flags & PROCESS_NO_CUDA)))
         return COVERAGE_KNOWN;
     bool inside = span_length_ns(covered) > 0 && covered.from_ns <= alive.from_ns &&
@@ -50,14 +50,4 @@ bool coverage_complete(const struct trace *trace, struct span span)
         if (trace->notes.items[i].level == NOTE_INCOMPLETE)
             return false;
     return coverage_lost(trace, span) == 0;
-}
-
-const char *coverage_source_name(enum source source)
-{
-    static const char *const names[SOURCE_COUNT] = {
-        [SOURCE_RANGES] = "ranges",   [SOURCE_ELEMENTS] = "elements", [SOURCE_CALLS] = "calls",
-        [SOURCE_KERNELS] = "kernels", [SOURCE_COPIES] = "copies",     [SOURCE_MEMSETS] = "memsets",
-        [SOURCE_CPU] = "cpu",
-    };
-    return names[source];
 }

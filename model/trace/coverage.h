@@ -20,7 +20,5 @@ bool coverage_recorded(const struct trace *trace, uint32_t process, enum source 
 uint64_t coverage_lost(const struct trace *trace, struct span span);
 /* False when records in the span were lost or a NOTE_INCOMPLETE stands. */
 bool coverage_complete(const struct trace *trace, struct span span);
-/* The source's name for people: "kernels". */
-const char *coverage_source_name(enum source source);
 
 #endif

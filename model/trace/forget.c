@@ -12,7 +12,7 @@ static bool is_empty(const struct trace *trace, uint32_t id)
 static bool thread_stays(const struct trace *trace, const struct thread *thread,
                          forget_lives *lives)
 {
-    for (size_t kind = 0; kind < THREAD_LANE_KINDS; kind++)
+    for (size_t kind = 0; kind < LANE_KINDS; kind++)
         if (!is_empty(trace, thread->lanes[kind]))
             return true;
     const struct process *process = &trace->processes.items[thread->process];
@@ -21,10 +21,11 @@ static bool thread_stays(const struct trace *trace, const struct thread *thread,
 
 static const index_map *owners_of(const struct renumbering *maps, enum lane_kind kind)
 {
-    return kind == LANE_METER    ? NULL
-           : kind == LANE_SYNCS  ? &maps->processes
-           : kind == LANE_STREAM ? &maps->streams
-                                 : &maps->threads;
+    const index_map *owners[] = {[OWNER_THREAD] = &maps->threads,
+                                 [OWNER_STREAM] = &maps->streams,
+                                 [OWNER_PROCESS] = &maps->processes,
+                                 [OWNER_METER] = NULL};
+    return owners[lane_descriptors[kind].owner];
 }
 
 /* Adds the next old index. Room has been reserved. */
@@ -92,7 +93,7 @@ static void move_owners(struct trace *trace, const struct renumbering *maps)
     for (size_t i = 0; i < trace->threads.count; i++) {
         struct thread *thread = &trace->threads.items[i];
         thread->process = forget_index(&maps->processes, thread->process);
-        for (size_t kind = 0; kind < THREAD_LANE_KINDS; kind++)
+        for (size_t kind = 0; kind < LANE_KINDS; kind++)
             thread->lanes[kind] = forget_index(&maps->lanes, thread->lanes[kind]);
     }
     for (size_t i = 0; i < trace->streams.count; i++) {

@@ -7,36 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum slice_kind {
-    /* arg is the number taken out of the name, with LABEL_NUMBERED (see names.h) */
-    SLICE_RANGE = 0,    /* NVTX push/pop, or a PyTorch user annotation */
-    SLICE_SPAN = 1,     /* NVTX start/end */
-    SLICE_MARK = 2,     /* of no length */
-    SLICE_OPERATOR = 3, /* a PyTorch operator or Python function: drawn, but not a range */
-    /* GStreamer. The name is the element's and the domain its factory's. arg is the thread's CPU
-     * time inside the slice in microseconds, nested slices included. */
-    SLICE_ELEMENT = 4,      /* a push into, or a pull from, an element */
-    SLICE_ELEMENT_WAIT = 5, /* inside one: blocked on a full queue or on the clock */
-    SLICE_PROBE = 6,        /* a pad probe, named element.pad */
-    SLICE_TRANSIT = 7,      /* one buffer from in to out, across threads; arg is 0 */
-    /* arg is the correlation id, which is per process; 0 is none */
-    SLICE_CALL = 8,
-    SLICE_KERNEL = 9,
-    SLICE_COPY = 10,
-    SLICE_MEMSET = 11,
-    SLICE_GRAPH = 12, /* a whole graph run whose kernels were not recorded */
-    /* What the call with this correlation id acted on. Of no length, and only near the call. */
-    SLICE_SYNC_STREAM = 13,  /* the host waited for `stream` */
-    SLICE_SYNC_CONTEXT = 14, /* the host waited for a whole context */
-    SLICE_SYNC_EVENT = 15,   /* the host waited for `event` */
-    SLICE_SYNC_WAIT = 16,    /* `stream` was told to wait for `event` */
-    SLICE_SYNC_RECORD = 17,  /* `event` was recorded in `stream` */
-    SLICE_OS = 18,           /* arg is 0 */
-    SLICE_CPU = 19,          /* on a CPU throughout; arg is 0 */
-    SLICE_CPU_SAMPLED = 20,  /* a coarse bin; arg is its CPU time in microseconds */
-    SLICE_SAMPLE = 21,       /* a meter's reading; arg is an int32_t */
-    SLICE_KINDS
-};
+#include "model/trace/kinds.h"
 
 enum label_flag {
     LABEL_CUT_START = 1, /* began before the window: the start is the window's */
@@ -82,7 +53,7 @@ _Static_assert(sizeof(struct label) == 72, "a label has no padding");
 
 static inline bool label_is_range(const struct label *label)
 {
-    return label->kind == SLICE_RANGE || label->kind == SLICE_SPAN;
+    return kinds_slice_is(label->kind, SLICE_IS_RANGE);
 }
 
 #endif

@@ -5,24 +5,10 @@
 #define DSTOP_MODEL_TRACE_LANE_H
 
 #include "model/base/array.h"
+#include "model/trace/kinds.h"
 #include "model/trace/row.h"
 
-/* These numbers are stored in captures: add, never renumber. */
-enum lane_kind {
-    LANE_RANGES = 0, /* a thread's nested ranges: push/pop, operators, GStreamer elements */
-    LANE_SPANS = 1,  /* start/end ranges and transits, on the thread that started them */
-    LANE_MARKS = 2,  /* a thread's marks */
-    LANE_CALLS = 3,  /* a thread's CUDA calls */
-    LANE_OS = 4,     /* a thread's waits in the C library (Nsight exports only) */
-    LANE_CPU = 5,    /* when a thread was on a CPU */
-    LANE_STREAM = 6, /* a stream's kernels, copies, memsets and whole graphs */
-    LANE_SYNCS = 7,  /* a process's SLICE_SYNC_* facts; never drawn */
-    LANE_METER = 8,  /* a meter's samples */
-    LANE_KINDS
-};
-
 enum {
-    THREAD_LANE_KINDS = LANE_CPU + 1,
     LANE_MAX_ROWS = 1024
 };
 

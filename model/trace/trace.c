@@ -144,7 +144,7 @@ uint32_t trace_thread(struct trace *trace, uint32_t process, int32_t tid)
     if (id != trace->threads.count)
         return id;
     struct thread thread = {.process = process, .tid = tid};
-    for (size_t kind = 0; kind < THREAD_LANE_KINDS; kind++)
+    for (size_t kind = 0; kind < LANE_KINDS; kind++)
         thread.lanes[kind] = NO_ID;
     return ADD(trace, threads, thread);
 }
@@ -192,13 +192,14 @@ uint32_t trace_lane(struct trace *trace, enum lane_kind kind, uint32_t owner)
     if (owner == NO_ID)
         return NO_ID;
     struct lane lane = {.kind = kind, .owner = owner, .process = NO_ID};
+    enum lane_owner owned_by = lane_descriptors[kind].owner;
     uint32_t *slot;
-    if (kind == LANE_METER) {
+    if (owned_by == OWNER_METER) {
         slot = &trace->meters.items[owner].lane;
-    } else if (kind == LANE_SYNCS) {
+    } else if (owned_by == OWNER_PROCESS) {
         slot = &trace->processes.items[owner].sync_lane;
         lane.process = owner;
-    } else if (kind == LANE_STREAM) {
+    } else if (owned_by == OWNER_STREAM) {
         slot = &trace->streams.items[owner].lane;
         lane.process = trace->streams.items[owner].process;
     } else {

@@ -13,17 +13,6 @@
 #include "model/trace/lane.h"
 
 /* The numbers in these enums are stored in captures: add, never renumber. */
-enum source {
-    SOURCE_RANGES = 0,
-    SOURCE_ELEMENTS = 1,
-    SOURCE_CALLS = 2,
-    SOURCE_KERNELS = 3,
-    SOURCE_COPIES = 4,
-    SOURCE_MEMSETS = 5,
-    SOURCE_CPU = 6,
-    SOURCE_COUNT
-};
-
 enum process_flag {
     PROCESS_MPS = 1,
     PROCESS_LAUNCH_BLOCKING = 2, /* CUDA_LAUNCH_BLOCKING is on */
@@ -50,7 +39,7 @@ struct thread {
     uint32_t process;
     int32_t tid;
     uint32_t name;
-    uint32_t lanes[THREAD_LANE_KINDS]; /* by lane kind; NO_ID until used */
+    uint32_t lanes[LANE_KINDS]; /* NO_ID until used, and for kinds that are not a thread's */
 };
 
 /* Figures are 0 when unknown. */
@@ -107,12 +96,6 @@ struct note {
     uint32_t id, text; /* text ids: a stable word such as no-cupti, and the cause with its fix */
     uint32_t process;  /* or NO_ID */
     enum note_level level;
-};
-
-enum trace_origin {
-    ORIGIN_DSTOP = 0,
-    ORIGIN_NSYS = 1,
-    ORIGIN_PYTORCH = 2
 };
 
 struct trace {

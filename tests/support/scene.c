@@ -11,7 +11,7 @@
 static void add(struct trace *trace, enum lane_kind lane, uint32_t owner, struct label label,
                 const char *name, int64_t start_us, int64_t end_us, uint32_t arg)
 {
-    if (label.kind <= SLICE_MARK)
+    if (label_is_range(&label) || label.kind == SLICE_MARK)
         arg = names_set(trace, &label, name);
     else
         label.name = trace_add_text(trace, name);
@@ -85,7 +85,7 @@ void scene_grow(struct scene *scene, int frames)
         add_frame(scene, scene->frames);
     trace->window.to_ns = scene->frames * SCENE_FRAME_NS;
     for (size_t p = 0; p < trace->processes.count; p++)
-        for (int source = 0; source < SOURCE_COUNT; source++)
+        for (enum source source = 0; source < SOURCE_COUNT; source++)
             if (source != SOURCE_ELEMENTS)
                 trace->processes.items[p].covered[source] = (struct span){0, trace->window.to_ns};
     scene_update(scene);

@@ -42,7 +42,7 @@ static uint32_t owner_signature(struct trace *trace, uint32_t id, struct slice s
 {
     const struct lane *lane = &trace->lanes.items[id];
     assert_int_equal(trace_lane(trace, lane->kind, lane->owner), id);
-    if (lane->kind <= LANE_CPU) {
+    if (lane_descriptors[lane->kind].owner == OWNER_THREAD) {
         struct thread thread = trace->threads.items[lane->owner];
         assert_int_equal(trace_thread(trace, lane->process, thread.tid), lane->owner);
         return signature(trace, thread.process, (uint32_t)thread.tid);

@@ -64,7 +64,7 @@ static void add_entities(struct trace *trace, uint64_t *seed)
                                   n,
                                   {TIME_MIN, trace->window.to_ns},
                                   .sync_lane = owner->sync_lane};
-        for (int source = 0; source < SOURCE_COUNT; source++)
+        for (enum source source = 0; source < SOURCE_COUNT; source++)
             owner->covered[source] = (struct span){ZERO_NS - source, trace->window.to_ns + source};
     }
     trace_add_loss(trace, (struct loss){0, NO_ID, 3, {ZERO_NS, ZERO_NS + n}, n});

@@ -14,19 +14,13 @@ bool target_args_given(const struct options *options)
 
 static uint32_t chosen_sources(const struct options *options)
 {
-    const bool off[SOURCE_COUNT] = {
-        [SOURCE_RANGES] = options->light,
-        [SOURCE_ELEMENTS] = options->light || options->no_elements,
-        [SOURCE_CALLS] = options->no_cupti || options->light || options->no_calls,
-        [SOURCE_KERNELS] = options->no_cupti,
-        [SOURCE_COPIES] = options->no_cupti || options->no_copies,
-        [SOURCE_MEMSETS] = options->no_cupti || options->no_memsets,
-        [SOURCE_CPU] = options->light,
-    };
-    uint32_t sources = 0;
-    for (size_t source = 0; source < SOURCE_COUNT; source++)
-        sources |= off[source] ? 0 : 1U << source;
-    return sources;
+    uint32_t off = (options->light ? ~kinds_sources_with(SOURCE_IS_GPU_WORK) : 0) |
+                   (options->no_cupti ? kinds_sources_with(SOURCE_IS_CUDA) : 0) |
+                   (options->no_elements ? 1U << SOURCE_ELEMENTS : 0) |
+                   (options->no_calls ? 1U << SOURCE_CALLS : 0) |
+                   (options->no_copies ? 1U << SOURCE_COPIES : 0) |
+                   (options->no_memsets ? 1U << SOURCE_MEMSETS : 0);
+    return ALL_SOURCES & ~off;
 }
 
 static bool add_all(proc_ids *pids, const int32_t *more, size_t count, struct error *error)

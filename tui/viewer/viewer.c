@@ -119,7 +119,8 @@ static bool holds_work(const struct trace *trace)
 {
     for (size_t i = 0; i < trace->lanes.count; i++) {
         const struct lane *lane = &trace->lanes.items[i];
-        if ((lane->kind <= LANE_CALLS || lane->kind == LANE_STREAM) && lane_count(lane) > 0)
+        if ((kinds_lane_is(lane->kind, LANE_IS_ACTIVITY) || lane->kind == LANE_STREAM) &&
+            lane_count(lane) > 0)
             return true;
     }
     return false;

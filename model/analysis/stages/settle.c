@@ -24,8 +24,9 @@ static bool gpu_is_known(const struct stage_tally *tally)
 
 static bool has_losses(const struct stage_tally *tally)
 {
-    for (enum source source = SOURCE_RANGES; source <= SOURCE_MEMSETS; source++)
-        if (coverage_of(tally->trace, tally->process, NO_ID, source, tally->span) == COVERAGE_LOST)
+    for (enum source source = 0; source < SOURCE_COUNT; source++)
+        if ((source_descriptors[source].traits & (SOURCE_IS_HOOKED | SOURCE_IS_CUDA)) &&
+            coverage_of(tally->trace, tally->process, NO_ID, source, tally->span) == COVERAGE_LOST)
             return true;
     return false;
 }

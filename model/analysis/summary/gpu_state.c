@@ -125,7 +125,7 @@ static bool find_kernel(const struct trace *trace, struct edge *edge)
     for (size_t count = row_count(edge->row); edge->index < count; edge->index++) {
         struct slice slice = row_slice(edge->row, edge->index);
         unsigned kind = trace_label(trace, slice.label)->kind;
-        if (kind == SLICE_KERNEL || kind == SLICE_GRAPH) {
+        if (kinds_slice_is(kind, SLICE_COMPUTES)) {
             edge->time_ns = max_ns(edge->time_ns, slice.start_ns);
             edge->closes = false;
             return true;

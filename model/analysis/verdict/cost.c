@@ -92,8 +92,9 @@ static void charge_process(const struct trace *trace, uint32_t process, struct s
         charge(&paid, own, CALL_NS, CALL_NS);
         charge(&paid, own * launching, LEAST_WORK_NS,
                most_work_ns(trace, thread->lanes[LANE_CALLS], span));
-        for (enum lane_kind kind = LANE_RANGES; kind <= LANE_MARKS; kind++)
-            charge(&paid, count_slices(trace, thread->lanes[kind], span), RANGE_NS, RANGE_NS);
+        for (enum lane_kind kind = 0; kind < LANE_KINDS; kind++)
+            if (kinds_lane_is(kind, LANE_IS_ANNOTATION))
+                charge(&paid, count_slices(trace, thread->lanes[kind], span), RANGE_NS, RANGE_NS);
         add_thread(bill, paid);
     }
 }

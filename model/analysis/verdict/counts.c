@@ -20,7 +20,8 @@ struct counts counts_of(const struct trace *trace, uint32_t process, struct span
     struct counts counts = {0};
     for (size_t id = 0; id < trace->lanes.count; id++) {
         const struct lane *lane = &trace->lanes.items[id];
-        if (lane->process == process && (lane->kind <= LANE_SPANS || lane->kind == LANE_STREAM))
+        if (lane->process == process &&
+            (kinds_lane_is(lane->kind, LANE_HAS_RANGES) || lane->kind == LANE_STREAM))
             for (size_t r = 0; r < lane->rows.count; r++)
                 count_row(trace, lane->rows.items[r], span, &counts);
     }

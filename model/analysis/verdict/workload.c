@@ -78,7 +78,7 @@ static bool add_work(struct workload *load, struct gathering *gathering, struct 
                         .batch = NO_ID,
                         .line = stream,
                         .model = NO_ID,
-                        .computes = kind == SLICE_KERNEL || kind == SLICE_GRAPH};
+                        .computes = kinds_slice_is(kind, SLICE_COMPUTES)};
     return find_launch(load, &work, slice, &gathering->memos[stream]) &&
            find_batch(gathering, load->trace, &work) &&
            ARRAY_PUSH(*list, (uint32_t)load->works.count) && ARRAY_PUSH(load->works, work);

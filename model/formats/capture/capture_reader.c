@@ -225,8 +225,7 @@ static void lose(struct capture *capture, struct span times, uint64_t count)
     for (uint32_t process = 0; process < trace->processes.count; process++) {
         uint64_t share = count / (trace->processes.count - process);
         count -= share;
-        trace_add_loss(trace, (struct loss){process, NO_ID, (1U << SOURCE_COUNT) - 1, times,
-                                            share ? share : 1});
+        trace_add_loss(trace, (struct loss){process, NO_ID, ALL_SOURCES, times, share ? share : 1});
     }
 }
 

@@ -88,38 +88,32 @@ static bool fitted(struct catalog *catalog, bool pushed)
 
 static bool add_lane(struct catalog *catalog, union item *item)
 {
+    static const enum schema_table_id tables[] = {[OWNER_THREAD] = TABLE_THREAD,
+                                                  [OWNER_STREAM] = TABLE_STREAM,
+                                                  [OWNER_PROCESS] = TABLE_PROCESS,
+                                                  [OWNER_METER] = TABLE_METER};
     uint32_t kind = item->lane.kind, owner = item->lane.owner;
-    enum schema_table_id owners = kind == LANE_METER    ? TABLE_METER
-                                  : kind == LANE_SYNCS  ? TABLE_PROCESS
-                                  : kind == LANE_STREAM ? TABLE_STREAM
-                                                        : TABLE_THREAD;
-    if (kind < LANE_KINDS && owner >= catalog->counts[owners])
+    if (kind >= LANE_KINDS)
+        return fitted(catalog, ARRAY_PUSH(catalog->lanes, (struct catalog_entry){.id = NO_ID}));
+    enum lane_owner owned_by = lane_descriptors[kind].owner;
+    if (owner >= catalog->counts[tables[owned_by]])
         return false;
-    bool usable = kind < LANE_KINDS && (kind != LANE_STREAM ||
-                                        catalog->ingest->trace->streams.items[owner].gpu != NO_ID);
-    uint32_t id = usable ? trace_lane(catalog->ingest->trace, kind, owner) : NO_ID;
-    return fitted(catalog,
-                  ARRAY_PUSH(catalog->lanes, (struct catalog_entry){id, usable ? 1U << kind : 0}));
-}
-
-static uint32_t lane_kinds_of(enum slice_kind kind)
-{
-    if (kind >= SLICE_KERNEL && kind <= SLICE_GRAPH)
-        return 1U << LANE_STREAM;
-    if (kind >= SLICE_SYNC_STREAM && kind <= SLICE_SYNC_RECORD)
-        return 1U << LANE_SYNCS;
-    return kind == SLICE_SAMPLE ? 1U << LANE_METER : (1U << THREAD_LANE_KINDS) - 1;
+    struct trace *trace = catalog->ingest->trace;
+    bool usable = owned_by != OWNER_STREAM || trace->streams.items[owner].gpu != NO_ID;
+    uint32_t id = usable ? trace_lane(trace, kind, owner) : NO_ID;
+    return fitted(catalog, ARRAY_PUSH(catalog->lanes, (struct catalog_entry){id, owned_by}));
 }
 
 static bool add_label(struct catalog *catalog, union item *item)
 {
     if (item->label.stream > catalog->counts[TABLE_STREAM])
         return false;
-    uint32_t id = item->label.kind < SLICE_KINDS
-                      ? trace_add_label(catalog->ingest->trace, &item->label)
-                      : NO_ID;
-    return fitted(catalog, ARRAY_PUSH(catalog->labels,
-                                      (struct catalog_entry){id, lane_kinds_of(item->label.kind)}));
+    struct catalog_entry entry = {.id = NO_ID};
+    if (item->label.kind < SLICE_KINDS)
+        entry = (struct catalog_entry){
+            trace_add_label(catalog->ingest->trace, &item->label),
+            lane_descriptors[slice_descriptors[item->label.kind].lane].owner};
+    return fitted(catalog, ARRAY_PUSH(catalog->labels, entry));
 }
 
 static bool add_loss(struct catalog *catalog, union item *item)
@@ -202,7 +196,7 @@ static bool add_slice(struct catalog *catalog, const int64_t *values)
     slice.label = label.id;
     if (lane.id == NO_ID || label.id == NO_ID)
         catalog->newer += catalog->ingest->pass == 0;
-    else if (lane.lane_kinds & label.lane_kinds)
+    else if (lane.owner == label.owner)
         ingest_add(catalog->ingest, lane.id, slice);
     else
         return false;

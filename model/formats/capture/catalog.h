@@ -6,10 +6,10 @@
 #include "model/formats/capture/schema.h"
 #include "model/formats/import/ingest.h"
 
-/* A lane or label of the file. A slice's two must have a kind of lane in common. */
+/* A lane or label of the file. A slice's two must be for the same kind of owner. */
 struct catalog_entry {
-    uint32_t id;         /* in the trace; NO_ID for a kind that a later dstop added */
-    uint32_t lane_kinds; /* bits */
+    uint32_t id; /* in the trace; NO_ID for a kind that a later dstop added */
+    enum lane_owner owner;
 };
 
 /* Starts as zeros, but for the ingest. */

@@ -24,7 +24,7 @@ static const struct schema_field capture_fields[] = {
     PLAIN(zero_ns, TIME),
     PLAIN(zero_unix_ns, SIGNED),
     PLAIN(base_ns, TIME),
-    FIELD("origin", origin, ENUM, ORIGIN_PYTORCH + 1),
+    FIELD("origin", origin, ENUM, ORIGIN_COUNT),
     PLAIN(finished, UNSIGNED),
 };
 #undef ITEM

@@ -1,8 +1,11 @@
-/* The SQL views of a capture, for people with sqlite3. dstop itself never reads them. They need
- * nothing newer than SQLite 3.31, and count time from the capture's zero. */
+/* The views need nothing newer than SQLite 3.31, and count time from the capture's zero. Each name
+ * in braces stands for a list that is made from the descriptor tables. */
 #include "model/formats/capture/sql_views.h"
 
-#include "model/trace/trace.h"
+#include <string.h>
+
+#include "model/base/array.h"
+#include "model/trace/kinds.h"
 
 #define TEXT(id) "(SELECT nullif(value, '') FROM raw_text WHERE id = " id ")"
 #define FROM_ZERO(time) time " - (SELECT zero_ns FROM raw_capture)"
@@ -18,7 +21,7 @@
 /* clang-format off */
 static const char *const definitions[] = {
     "capture AS SELECT format, version,\n"
-    "  CASE origin WHEN 0 THEN 'dstop' WHEN 1 THEN 'nsys' WHEN 2 THEN 'pytorch' END AS origin,\n"
+    "  CASE origin{origin names} END AS origin,\n"
     "  nullif(zero_unix_ns, 0) AS zero_unix_ns, from_ns - zero_ns AS start_ns,\n"
     "  to_ns - zero_ns AS end_ns, NOT finished AS cut_short\n"
     "FROM raw_capture, writer",
@@ -42,11 +45,7 @@ static const char *const definitions[] = {
     "FROM raw_stream s JOIN raw_process p ON p.id = s.process LEFT JOIN raw_gpu g ON g.id = s.gpu",
 
     "events AS SELECT\n"
-    "  CASE b.kind WHEN 0 THEN 'range' WHEN 1 THEN 'span' WHEN 2 THEN 'mark'\n"
-    "    WHEN 3 THEN 'operator' WHEN 4 THEN 'element' WHEN 5 THEN 'element-wait'\n"
-    "    WHEN 6 THEN 'probe' WHEN 7 THEN 'transit' WHEN 8 THEN 'call' WHEN 9 THEN 'kernel'\n"
-    "    WHEN 10 THEN 'copy' WHEN 11 THEN 'memset' WHEN 12 THEN 'graph' WHEN 18 THEN 'os'\n"
-    "    WHEN 19 THEN 'cpu' WHEN 20 THEN 'cpu-sampled' END AS kind,\n"
+    "  CASE b.kind{kind names} END AS kind,\n"
     "  p.id AS process_id, p.pid, " TEXT("p.name") " AS process,\n"
     "  t.tid, " TEXT("t.name") " AS thread,\n"
     "  g.number AS gpu, m.context, m.number AS stream,\n"
@@ -57,16 +56,16 @@ static const char *const definitions[] = {
     "  s.start + (SELECT base_ns - zero_ns FROM raw_capture) AS start_ns,\n"
     "  s.start + s.length + (SELECT base_ns - zero_ns FROM raw_capture) AS end_ns,\n"
     "  s.length AS duration_ns,\n"
-    "  CASE WHEN b.kind BETWEEN 8 AND 12 THEN nullif(s.arg, 0) END AS correlation,\n"
-    "  CASE WHEN b.kind IN (4, 5, 6, 20) THEN s.arg * 1000 END AS cpu_ns,\n"
+    "  CASE WHEN b.kind IN ({correlated kinds}) THEN nullif(s.arg, 0) END AS correlation,\n"
+    "  CASE WHEN b.kind IN ({timed kinds}) THEN s.arg * 1000 END AS cpu_ns,\n"
     "  b.flags & 3 != 0 AS cut, s.label\n"
     "FROM raw_slice s CROSS JOIN raw_label b ON b.id = s.label\n"
     "  CROSS JOIN raw_lane l ON l.id = s.lane CROSS JOIN raw_process p ON p.id = l.process\n"
     "  CROSS JOIN raw_text n ON n.id = b.name\n"
-    "  LEFT JOIN raw_thread t ON l.kind < 6 AND t.id = l.owner\n"
-    "  LEFT JOIN raw_stream m ON l.kind = 6 AND m.id = l.owner\n"
+    "  LEFT JOIN raw_thread t ON l.kind IN ({thread lanes}) AND t.id = l.owner\n"
+    "  LEFT JOIN raw_stream m ON l.kind IN ({stream lanes}) AND m.id = l.owner\n"
     "  LEFT JOIN raw_gpu g ON g.id = m.gpu\n"
-    "WHERE l.kind <= 6",
+    "WHERE l.kind IN ({thread lanes}, {stream lanes})",
 
     "ranges AS SELECT e.kind, process_id, pid, process, tid, thread, e.name,\n"
     "  CASE WHEN b.flags & 4 THEN " TEXT("b.name") " ELSE e.name END AS pattern,\n"
@@ -107,7 +106,7 @@ static const char *const definitions[] = {
     "  s.start + (SELECT base_ns - zero_ns FROM raw_capture) AS time_ns,\n"
     "  (s.arg - (s.arg >> 31 << 32)) * 1.0 / divisor AS value, " TEXT("m.unit") " AS unit\n"
     "FROM raw_slice s CROSS JOIN raw_lane l ON l.id = s.lane\n"
-    "  CROSS JOIN raw_meter m ON m.id = l.owner WHERE l.kind = 8",
+    "  CROSS JOIN raw_meter m ON m.id = l.owner WHERE l.kind IN ({meter lanes})",
 
     "coverage AS " COVERAGE("ranges") "\nUNION ALL " COVERAGE("elements")
     "\nUNION ALL " COVERAGE("calls") "\nUNION ALL " COVERAGE("kernels")
@@ -126,11 +125,73 @@ static const char *const definitions[] = {
 };
 /* clang-format on */
 
+static void source_names(sqlite3_str *sql, unsigned unused)
+{
+    (void)unused;
+    for (unsigned id = 0; id < SOURCE_COUNT; id++)
+        sqlite3_str_appendf(sql, " WHEN %u THEN %Q", id, source_descriptors[id].name);
+}
+
+static void kind_names(sqlite3_str *sql, unsigned unused)
+{
+    (void)unused;
+    for (unsigned id = 0; id < SLICE_KINDS; id++)
+        sqlite3_str_appendf(sql, " WHEN %u THEN %Q", id, slice_descriptors[id].name);
+}
+
+static void origin_names(sqlite3_str *sql, unsigned unused)
+{
+    (void)unused;
+    for (unsigned id = 0; id < ORIGIN_COUNT; id++)
+        sqlite3_str_appendf(sql, " WHEN %u THEN %Q", id, origin_descriptors[id].name);
+}
+
+static void kinds_with(sqlite3_str *sql, unsigned trait)
+{
+    for (unsigned id = 0, count = 0; id < SLICE_KINDS; id++)
+        if (kinds_slice_is(id, trait))
+            sqlite3_str_appendf(sql, "%s%u", count++ ? ", " : "", id);
+}
+
+static void lanes_of(sqlite3_str *sql, unsigned owner)
+{
+    for (unsigned id = 0, count = 0; id < LANE_KINDS; id++)
+        if (lane_descriptors[id].owner == owner && !kinds_lane_is(id, LANE_IS_HIDDEN))
+            sqlite3_str_appendf(sql, "%s%u", count++ ? ", " : "", id);
+}
+
+static const struct {
+    const char *name;
+    void (*append)(sqlite3_str *sql, unsigned which);
+    unsigned which;
+} lists[] = {
+    {"{source names}", source_names, 0},
+    {"{kind names}", kind_names, 0},
+    {"{origin names}", origin_names, 0},
+    {"{correlated kinds}", kinds_with, SLICE_HAS_CORRELATION},
+    {"{timed kinds}", kinds_with, SLICE_HAS_CPU_TIME},
+    {"{thread lanes}", lanes_of, OWNER_THREAD},
+    {"{stream lanes}", lanes_of, OWNER_STREAM},
+    {"{meter lanes}", lanes_of, OWNER_METER},
+};
+
+static void append_view(sqlite3_str *sql, const char *text)
+{
+    sqlite3_str_appendall(sql, "CREATE VIEW ");
+    for (const char *brace; (brace = strchr(text, '{')); text = strchr(brace, '}') + 1) {
+        sqlite3_str_append(sql, text, (int)(brace - text));
+        for (size_t i = 0; i < COUNT_OF(lists); i++)
+            if (strncmp(brace, lists[i].name, strlen(lists[i].name)) == 0)
+                lists[i].append(sql, lists[i].which);
+    }
+    sqlite3_str_appendf(sql, "%s;", text);
+}
+
 bool sql_views_create(sqlite3 *database)
 {
     sqlite3_str *sql = sqlite3_str_new(NULL);
     for (size_t i = 0; i < COUNT_OF(definitions); i++)
-        sqlite3_str_appendf(sql, "CREATE VIEW %s;", definitions[i]);
+        append_view(sql, definitions[i]);
     char *text = sqlite3_str_finish(sql);
     bool ok = text && sqlite3_exec(database, text, NULL, NULL, NULL) == SQLITE_OK;
     sqlite3_free(text);

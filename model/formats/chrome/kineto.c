@@ -259,7 +259,7 @@ static uint32_t describe(struct kineto *kineto, const struct record *record, str
         slice->end_ns = slice->start_ns;
         return describe_sync(kineto, record, label);
     }
-    if (label->kind >= SLICE_KERNEL) {
+    if (slice_descriptors[label->kind].lane == LANE_STREAM) {
         describe_work(kineto, record, label);
         return trace_lane(trace, LANE_STREAM, work_stream(kineto, record));
     }

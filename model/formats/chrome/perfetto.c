@@ -10,26 +10,6 @@
 #include "model/formats/chrome/perfetto_tracks.h"
 #include "model/naming/names.h"
 
-static const char *const categories[SLICE_KINDS] = {
-    [SLICE_RANGE] = "user_annotation",
-    [SLICE_SPAN] = "user_annotation",
-    [SLICE_MARK] = "mark",
-    [SLICE_OPERATOR] = "cpu_op",
-    [SLICE_ELEMENT] = "element",
-    [SLICE_ELEMENT_WAIT] = "element_wait",
-    [SLICE_PROBE] = "probe",
-    [SLICE_TRANSIT] = "transit",
-    [SLICE_CALL] = "cuda_runtime",
-    [SLICE_KERNEL] = "kernel",
-    [SLICE_COPY] = "gpu_memcpy",
-    [SLICE_MEMSET] = "gpu_memset",
-    [SLICE_GRAPH] = "gpu_graph",
-    [SLICE_OS] = "os",
-    [SLICE_CPU] = "cpu",
-    [SLICE_CPU_SAMPLED] = "cpu_sampled",
-    [SLICE_SAMPLE] = "meter",
-};
-
 struct perfetto_writer {
     const struct trace *trace;
     struct sink *sink;
@@ -187,7 +167,7 @@ static void write_arguments(const struct perfetto_writer *writer, const struct l
     const struct trace *trace = writer->trace;
     const struct label *label = trace_label(trace, slice.label);
     struct sink *sink = writer->sink;
-    if (lane->kind == LANE_STREAM || label->kind == SLICE_CALL)
+    if (kinds_slice_is(label->kind, SLICE_HAS_CORRELATION))
         sink_number(sink, ",\"args\":{\"correlation\":", slice.arg);
     else if (label->kind == SLICE_CPU_SAMPLED)
         sink_number(sink, ",\"args\":{\"cpu us\":", slice.arg);
@@ -233,7 +213,8 @@ static void write_sample(const struct perfetto_writer *writer, const struct mete
                          struct placed placed)
 {
     const struct trace *trace = writer->trace;
-    begin_event(writer, "C", categories[SLICE_SAMPLE], trace_text(trace, meter->key),
+    begin_event(writer, "C", slice_descriptors[SLICE_SAMPLE].category,
+                trace_text(trace, meter->key),
                 (struct perfetto_track){perfetto_tracks_pid(writer->tracks, NO_ID), 0},
                 placed.slice.start_ns);
     if (placed.slice.end_ns > placed.slice.start_ns)
@@ -261,8 +242,8 @@ static bool write_drawn(struct perfetto_writer *writer, struct placed placed)
     char buffer[4200];
     const char *name = names_whole(trace, slice, buffer, sizeof buffer);
     bool instant = kind == SLICE_MARK && slice.start_ns == slice.end_ns;
-    begin_event(writer, instant ? "i" : "X", categories[kind], *name ? name : categories[kind],
-                track, slice.start_ns);
+    begin_event(writer, instant ? "i" : "X", slice_descriptors[kind].category,
+                *name ? name : slice_descriptors[kind].category, track, slice.start_ns);
     if (instant)
         sink_text(writer->sink, ",\"s\":\"t\"");
     else
@@ -315,8 +296,9 @@ static bool write_events(struct perfetto_writer *writer)
             write_name(writer, "process_name",
                        (struct perfetto_track){perfetto_tracks_pid(writer->tracks, id), 0},
                        trace_text(trace, trace->processes.items[id].name));
-    for (enum lane_kind kind = 0; kind < LANE_KINDS; kind++)
-        if (kind != LANE_SYNCS && !write_lanes(writer, kind, write_drawn))
+    for (size_t i = 0; i < LANE_KINDS; i++)
+        if (!kinds_lane_is(lane_order[i], LANE_IS_HIDDEN) &&
+            !write_lanes(writer, lane_order[i], write_drawn))
             return false;
     for (size_t i = 0; i < trace->losses.count; i++)
         write_loss(writer, &trace->losses.items[i]);

@@ -82,10 +82,6 @@ static bool nests(const struct lane *lane, size_t rows, struct slice slice)
 static void name_track(const struct trace *trace, const struct lane *lane, bool shared, bool spilt,
                        char *name, size_t size)
 {
-    static const char *const parts[THREAD_LANE_KINDS] = {
-        [LANE_RANGES] = " ranges", [LANE_SPANS] = " spans", [LANE_MARKS] = " marks",
-        [LANE_CALLS] = " calls",   [LANE_OS] = " waits",    [LANE_CPU] = " on CPU",
-    };
     const char *more = spilt ? " (overlapping)" : "";
     if (lane->kind == LANE_STREAM) {
         const struct stream *stream = &trace->streams.items[lane->owner];
@@ -98,7 +94,8 @@ static void name_track(const struct trace *trace, const struct lane *lane, bool 
     if (shared)
         snprintf(name, size, "%s", own);
     else
-        snprintf(name, size, "%s %d%s%s", own, thread->tid, parts[lane->kind], more);
+        snprintf(name, size, "%s %d %s%s", own, thread->tid, lane_descriptors[lane->kind].track,
+                 more);
 }
 
 bool perfetto_tracks_find(struct perfetto_tracks *tracks, struct placed placed,

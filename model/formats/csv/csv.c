@@ -11,18 +11,6 @@
 static const char header[] = "kind,pid,process,tid,thread,gpu,context,stream,name,start_ns,"
                              "duration_ns,correlation,queue_ns,size_bytes,value\r\n";
 
-static const char *const kinds[SLICE_KINDS] = {
-    [SLICE_RANGE] = "range",     [SLICE_SPAN] = "span",
-    [SLICE_MARK] = "mark",       [SLICE_OPERATOR] = "operator",
-    [SLICE_ELEMENT] = "element", [SLICE_ELEMENT_WAIT] = "element-wait",
-    [SLICE_PROBE] = "probe",     [SLICE_TRANSIT] = "transit",
-    [SLICE_CALL] = "call",       [SLICE_KERNEL] = "kernel",
-    [SLICE_COPY] = "copy",       [SLICE_MEMSET] = "memset",
-    [SLICE_GRAPH] = "graph",     [SLICE_OS] = "os",
-    [SLICE_CPU] = "cpu",         [SLICE_CPU_SAMPLED] = "cpu-sampled",
-    [SLICE_SAMPLE] = "sample",
-};
-
 /* These write a comma, and then the field. */
 
 static void text_field(struct sink *sink, const char *text)
@@ -66,7 +54,7 @@ static void owner_fields(const struct trace *trace, struct sink *sink, uint32_t 
 static void write_sample(const struct trace *trace, struct sink *sink, const struct meter *meter,
                          struct slice slice)
 {
-    sink_text(sink, kinds[SLICE_SAMPLE]);
+    sink_text(sink, slice_descriptors[SLICE_SAMPLE].name);
     owner_fields(trace, sink, NO_ID, NO_ID, NULL);
     text_field(sink, trace_text(trace, meter->key));
     sink_number(sink, ",", slice.start_ns - trace->zero_ns);
@@ -89,12 +77,12 @@ static void write_slice(const struct trace *trace, struct sink *sink, const stru
         thread = call.lane == NO_ID ? NO_ID : trace->lanes.items[ *hint = call.lane].owner;
     }
     char name[4200];
-    sink_text(sink, kinds[label->kind]);
+    sink_text(sink, slice_descriptors[label->kind].name);
     owner_fields(trace, sink, lane->process, thread, stream);
     text_field(sink, names_whole(trace, slice, name, sizeof name));
     sink_number(sink, ",", slice.start_ns - trace->zero_ns);
     sink_number(sink, ",", slice.end_ns - slice.start_ns);
-    number_field(sink, (stream || label->kind == SLICE_CALL) && slice.arg, slice.arg);
+    number_field(sink, kinds_slice_is(label->kind, SLICE_HAS_CORRELATION) && slice.arg, slice.arg);
     number_field(sink, call.lane != NO_ID, max_ns(0, slice.start_ns - call.slice.end_ns));
     number_field(sink, label->size_bytes, (int64_t)label->size_bytes);
     number_field(sink, label->kind == SLICE_CPU_SAMPLED, slice.arg * US_NS);
@@ -117,7 +105,8 @@ bool csv_write(const struct trace *trace, struct sink *sink)
     for (size_t id = 0; id < trace->lanes.count; id++) {
         const struct lane *lane = &trace->lanes.items[id];
         uint32_t hint = NO_ID;
-        for (size_t r = 0; lane->kind != LANE_SYNCS && r < lane->rows.count; r++) {
+        for (size_t r = 0; !kinds_lane_is(lane->kind, LANE_IS_HIDDEN) && r < lane->rows.count;
+             r++) {
             const struct row *row = lane->rows.items[r];
             for (size_t i = 0; i < row_count(row) && !sink_failed(sink); i++) {
                 if (lane->kind == LANE_METER)

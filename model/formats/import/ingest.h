@@ -30,12 +30,6 @@ struct ingest {
     uint64_t uncommitted; /* slices that such a reader has gone through since the last commit */
 };
 
-static inline bool ingest_leads(enum lane_kind kind)
-{
-    return kind == LANE_RANGES || kind == LANE_SPANS || kind == LANE_CALLS || kind == LANE_SYNCS ||
-           kind == LANE_METER;
-}
-
 static inline void ingest_add(struct ingest *ingest, uint32_t lane, struct slice slice)
 {
     if (lane == NO_ID)
@@ -48,10 +42,11 @@ static inline void ingest_add(struct ingest *ingest, uint32_t lane, struct slice
     }
     ingest->extent.from_ns = min_ns(ingest->extent.from_ns, slice.start_ns);
     ingest->extent.to_ns = max_ns(ingest->extent.to_ns, slice.end_ns);
-    bool wanted = slice.end_ns >= ingest->span.from_ns
-                      ? ingest->wants_span && slice.start_ns <= ingest->span.to_ns
-                      : slice.end_ns >= ingest->lead.from_ns && slice.end_ns < ingest->lead.to_ns &&
-                            ingest_leads(ingest->trace->lanes.items[lane].kind);
+    bool wanted =
+        slice.end_ns >= ingest->span.from_ns
+            ? ingest->wants_span && slice.start_ns <= ingest->span.to_ns
+            : slice.end_ns >= ingest->lead.from_ns && slice.end_ns < ingest->lead.to_ns &&
+                  kinds_lane_is(ingest->trace->lanes.items[lane].kind, LANE_EXPLAINS_WORK);
     if (wanted && trace_add_slice(ingest->trace, lane, slice))
         ingest->total_ns += slice.end_ns - slice.start_ns;
 }

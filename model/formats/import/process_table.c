@@ -21,12 +21,15 @@ struct process_table {
     bool has_work, has_kernels;
 };
 
-/* The sources, as bits, that must have been recorded if a lane of this kind exists. */
-static const uint32_t signs[LANE_KINDS] = {
-    [LANE_RANGES] = 1 << SOURCE_RANGES, [LANE_SPANS] = 1 << SOURCE_RANGES,
-    [LANE_MARKS] = 1 << SOURCE_RANGES,  [LANE_CALLS] = 1 << SOURCE_CALLS | GPU_SOURCES,
-    [LANE_CPU] = 1 << SOURCE_CPU,       [LANE_STREAM] = GPU_SOURCES,
-};
+/* The sources, as bits, that must have been recorded if a lane of this kind exists. No other
+ * tracer times GStreamer's elements. */
+static uint32_t sources_in(enum lane_kind kind)
+{
+    uint32_t sources = 0;
+    for (enum slice_kind slice = 0; slice < SLICE_KINDS; slice++)
+        sources |= slice_descriptors[slice].lane == kind ? slice_descriptors[slice].sources : 0;
+    return sources & ~(1U << SOURCE_ELEMENTS);
+}
 
 struct process_table *process_table_open(struct ingest *ingest)
 {
@@ -112,7 +115,7 @@ void process_table_add_work(struct process_table *table, uint32_t lane, struct s
         return;
     uint16_t kind = trace_label(trace, work.label)->kind;
     table->has_work = true;
-    table->has_kernels |= kind == SLICE_KERNEL || kind == SLICE_GRAPH;
+    table->has_kernels |= kinds_slice_is(kind, SLICE_COMPUTES);
     if (timed && work.end_ns >= work.start_ns) {
         ingest_add(table->ingest, lane, work);
     } else if (table->ingest->pass == 0) {
@@ -145,7 +148,8 @@ static void add_untimed(struct process_table *table, uint32_t process)
         span.from_ns = first.slice.start_ns;
     if (last.lane != NO_ID)
         span.to_ns = max_ns(last.slice.end_ns, span.from_ns);
-    trace_add_loss(trace, (struct loss){process, NO_ID, GPU_SOURCES, span, untimed->count});
+    trace_add_loss(trace, (struct loss){process, NO_ID, kinds_sources_with(SOURCE_IS_GPU_WORK),
+                                        span, untimed->count});
     trace_add_note(trace, NOTE_WARNING, "untimed-kernels", process,
                    "kernels or copies with no time in the file, counted as lost: %" PRIu64
                    ". Synchronize the GPU before the profiler stops",
@@ -155,11 +159,16 @@ static void add_untimed(struct process_table *table, uint32_t process)
 void process_table_finish(struct process_table *table, uint32_t missing, const char *fix)
 {
     struct trace *trace = table->ingest->trace;
-    missing |= !table->has_work ? GPU_SOURCES : !table->has_kernels ? 1 << SOURCE_KERNELS : 0;
+    missing |= !table->has_work      ? kinds_sources_with(SOURCE_IS_GPU_WORK)
+               : !table->has_kernels ? 1 << SOURCE_KERNELS
+                                     : 0;
     for (size_t i = 0; i < trace->lanes.count; i++) {
         const struct lane *lane = &trace->lanes.items[i];
+        /* Whoever traced calls traced their GPU work. */
+        uint32_t sources =
+            sources_in(lane->kind) | (lane->kind == LANE_CALLS ? sources_in(LANE_STREAM) : 0);
         for (size_t source = 0; source < SOURCE_COUNT; source++)
-            if ((signs[lane->kind] & ~missing) >> source & 1)
+            if ((sources & ~missing) >> source & 1)
                 trace->processes.items[lane->process].covered[source] = table->ingest->extent;
     }
     for (uint32_t process = 0; process < trace->processes.count; process++)
@@ -176,7 +185,7 @@ void process_table_cut_coverage(struct trace *trace)
     trace->failed |= !last_ns;
     for (size_t i = 0; last_ns && i < trace->lanes.count; i++) {
         const struct lane *lane = &trace->lanes.items[i];
-        uint32_t sources = lane->kind == LANE_CALLS ? 1 << SOURCE_CALLS : signs[lane->kind];
+        uint32_t sources = sources_in(lane->kind);
         for (size_t source = 0; lane->rows.count && source < SOURCE_COUNT; source++)
             if (sources >> source & 1)
                 last_ns[lane->process][source] =

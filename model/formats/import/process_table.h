@@ -5,10 +5,6 @@
 
 #include "model/formats/import/ingest.h"
 
-enum {
-    GPU_SOURCES = 1 << SOURCE_KERNELS | 1 << SOURCE_COPIES | 1 << SOURCE_MEMSETS
-};
-
 struct process_table;
 
 struct process_table *process_table_open(struct ingest *ingest);

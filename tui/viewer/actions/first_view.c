@@ -46,8 +46,9 @@ bool first_view_place(struct viewer *viewer)
     struct placed focus = work.lane != NO_ID ? work : frame;
     if (viewer->options->from_ns < 0 && viewer->options->to_ns < 0) {
         struct span span = around_slices(trace, focus);
-        int64_t frame_ns =
-            trace->lanes.items[frame.lane].kind <= LANE_SPANS ? frames_period_ns(trace, frame) : 0;
+        int64_t frame_ns = kinds_lane_is(trace->lanes.items[frame.lane].kind, LANE_HAS_RANGES)
+                               ? frames_period_ns(trace, frame)
+                               : 0;
         int64_t frames = max_ns(2, (at->axis.columns + COLUMNS_A_FRAME / 2) / COLUMNS_A_FRAME);
         if (frame_ns > 0 && frame_ns < -TIME_MIN / 128) {
             /* The launches may be frames ahead of their work. */

@@ -41,7 +41,8 @@ static struct placed trigger_subject(struct viewer *viewer)
     struct track track = viewer->at.track;
     if (viewer->at.selected.lane != NO_ID)
         return viewer->at.selected;
-    if (track.kind == TRACK_LANE && trace->lanes.items[track.owner].kind <= LANE_SPANS) {
+    if (track.kind == TRACK_LANE &&
+        kinds_lane_is(trace->lanes.items[track.owner].kind, LANE_HAS_RANGES)) {
         struct placed found =
             tracks_pick(trace, track, viewer->extent.to_ns, axis_span(viewer->at.axis));
         if (found.lane != NO_ID)

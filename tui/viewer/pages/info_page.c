@@ -20,7 +20,6 @@ static void write_notes(struct page *page, const struct trace *trace, uint32_t p
 
 static void write_capture(struct page *page, struct viewer *viewer)
 {
-    static const char *const origins[] = {"dstop", "Nsight Systems", "the PyTorch profiler"};
     const struct trace *trace = viewer->trace;
     char date[64] = "";
     struct tm parts;
@@ -29,7 +28,7 @@ static void write_capture(struct page *page, struct viewer *viewer)
         strftime(date, sizeof date, ", from %Y-%m-%d %H:%M:%S UTC", &parts);
     page_heading(page, viewer->title);
     page_wrap(page_label(page, "recorded"), STYLE_PLAIN, "by %s%s",
-              origins[trace->origin < COUNT_OF(origins) ? trace->origin : 0], date);
+              origin_descriptors[trace->origin].caption, date);
     page_wrap(page_label(page, "holds"), STYLE_PLAIN, "%s events in %s, from %s",
               page_count(viewer->slices).text, units_time(span_length_ns(trace->window)).text,
               axis_seconds(trace->window.from_ns - trace->zero_ns, MS_NS).text);
@@ -64,20 +63,22 @@ static void write_sources(struct page *page, const struct viewer *viewer, uint32
     const struct process *process = &trace->processes.items[id];
     struct span alive = span_clip(process->life, viewer->extent);
     char lists[2][128] = {"", ""};
-    for (enum source source = 0; source < SOURCE_COUNT; source++) {
+    for (size_t i = 0; i < SOURCE_COUNT; i++) {
+        enum source source = source_order[i];
         char *list = lists[!coverage_recorded(trace, id, source)];
         snprintf(list + strlen(list), sizeof lists[0] - strlen(list), "%s%s", list[0] ? ", " : "",
-                 coverage_source_name(source));
+                 source_descriptors[source].name);
     }
     page_wrap_text(page_label(page, "recorded"), STYLE_GOOD, lists[0][0] ? lists[0] : "nothing");
     if (lists[1][0])
         page_wrap(page_label(page, "not recorded"), STYLE_PLAIN, "%s%s", lists[1],
                   process->flags & PROCESS_NO_CUDA ? " (it does not use CUDA)" : "");
-    for (enum source source = 0; source < SOURCE_COUNT; source++) {
+    for (size_t i = 0; i < SOURCE_COUNT; i++) {
+        enum source source = source_order[i];
         struct span covered = span_clip(process->covered[source], alive);
         if (coverage_recorded(trace, id, source) &&
             span_length_ns(alive) - span_length_ns(covered) > span_length_ns(alive) / 10)
-            page_wrap(page_label(page, coverage_source_name(source)), STYLE_PLAIN,
+            page_wrap(page_label(page, source_descriptors[source].name), STYLE_PLAIN,
                       "only from %s to %s",
                       axis_seconds(covered.from_ns - trace->zero_ns, MS_NS).text,
                       axis_seconds(covered.to_ns - trace->zero_ns, MS_NS).text);

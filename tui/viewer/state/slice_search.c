@@ -41,7 +41,7 @@ static enum fit fit_of(const struct slice_search *search, uint32_t id)
     const struct label *label = trace_label(search->trace, id);
     const char *name = trace_text(search->trace, label->name);
     char buffer[CAPTION_BYTES], start[CAPTION_BYTES];
-    if (label->kind > SLICE_OS || (label->kind > SLICE_GRAPH && label->kind < SLICE_OS))
+    if (kinds_slice_is(label->kind, SLICE_IS_NAMELESS))
         return FIT_NONE;
     if (strcasestr(name, search->query) ||
         (!(label->flags & LABEL_NUMBERED) && label->kind != SLICE_KERNEL &&
@@ -50,20 +50,13 @@ static enum fit fit_of(const struct slice_search *search, uint32_t id)
         return FIT_ALWAYS;
     size_t length = strcspn(search->query, "0123456789");
     snprintf(start, sizeof start, "%.*s", (int)length, search->query);
-    if (label->kind <= SLICE_SPAN &&
+    if (label_is_range(label) &&
         strcasestr(caption_family(search->trace, (struct slice){.label = id}, buffer),
                    search->query))
         return label->flags & LABEL_NUMBERED && search->query[length] ? FIT_BY_NUMBER : FIT_ALWAYS;
     return label->flags & LABEL_NUMBERED && search->query[length] && strcasestr(name, start)
                ? FIT_BY_NUMBER
                : FIT_NONE;
-}
-
-static unsigned lanes_for(enum slice_kind kind)
-{
-    if (kind < SLICE_CALL)
-        return 1 << LANE_RANGES | 1 << LANE_SPANS | 1 << LANE_MARKS;
-    return 1U << (kind == SLICE_CALL ? LANE_CALLS : kind == SLICE_OS ? LANE_OS : LANE_STREAM);
 }
 
 struct slice_search *slice_search_open_named(const struct trace *trace, struct span extent,
@@ -83,7 +76,7 @@ struct slice_search *slice_search_open_named(const struct trace *trace, struct s
     search->behind = direction > 0 ? earlier : later;
     for (uint32_t id = 0; id < labels; id++)
         if ((search->fits[id] = (uint8_t)fit_of(search, id)) != FIT_NONE)
-            search->lane_kinds |= lanes_for(trace_label(trace, id)->kind);
+            search->lane_kinds |= 1U << slice_descriptors[trace_label(trace, id)->kind].lane;
     return search;
 }
 

@@ -8,7 +8,7 @@
 #include "model/naming/frameworks.h"
 
 enum {
-    USUAL_DEPTH = 4,
+    STREAM_ROWS = 4,
     FOLD_SAMPLES = 8,
     READINGS_CHECKED = 1000,
     QUIET_PERCENT = 2,
@@ -86,10 +86,10 @@ static void add_stream(struct builder *builder, uint32_t id)
         if (fold == FOLD_OPEN || depth == caption->depth)
             add(builder, TRACK_PROJECTION, id, depth);
     size_t rows = builder->trace->lanes.items[stream->lane].rows.count;
-    for (uint32_t r = 0; r < rows && (r < USUAL_DEPTH || fold == FOLD_OPEN); r++)
+    for (uint32_t r = 0; r < rows && (r < STREAM_ROWS || fold == FOLD_OPEN); r++)
         add(builder, TRACK_LANE, stream->lane, r);
     name_group(builder, first, fold,
-               fold != FOLD_OPEN && (rows > USUAL_DEPTH || (fold == FOLD_SHUT && caption->depths)));
+               fold != FOLD_OPEN && (rows > STREAM_ROWS || (fold == FOLD_SHUT && caption->depths)));
 }
 
 /* Whether what lies under this row is only its parts, as TensorRT's layers are. */
@@ -117,7 +117,7 @@ static bool add_lane(struct builder *builder, uint32_t id, enum fold fold)
         rows = lifted > rows ? lifted : rows;
     }
     rows = lane->open.count > rows ? lane->open.count : rows;
-    size_t usual = lane->kind == LANE_RANGES ? USUAL_DEPTH : lane->kind == LANE_SPANS ? 2 : 1;
+    size_t usual = lane_descriptors[lane->kind].rows;
     for (uint32_t r = 0; r < rows; r++) {
         if (fold != FOLD_OPEN &&
             (r == usual || (r > 0 && r <= lane->rows.count && lane->kind == LANE_RANGES &&
@@ -131,8 +131,8 @@ static bool add_lane(struct builder *builder, uint32_t id, enum fold fold)
 static bool is_quiet(const struct builder *builder, uint32_t id)
 {
     const struct thread *thread = &builder->trace->threads.items[id];
-    for (int kind = LANE_RANGES; kind <= LANE_CALLS; kind++)
-        if (is_stirring(builder, thread->lanes[kind]))
+    for (enum lane_kind kind = 0; kind < LANE_KINDS; kind++)
+        if (kinds_lane_is(kind, LANE_IS_ACTIVITY) && is_stirring(builder, thread->lanes[kind]))
             return false;
     if (!is_stirring(builder, thread->lanes[LANE_CPU]))
         return true;
@@ -146,10 +146,12 @@ static void add_thread(struct builder *builder, uint32_t id)
     enum fold fold = fold_of(&builder->tracks->threads, id);
     size_t first = builder->tracks->list.count;
     bool cut = false;
-    for (int kind = 0; kind < THREAD_LANE_KINDS; kind++) {
+    for (size_t i = 0; i < LANE_KINDS; i++) {
+        enum lane_kind kind = lane_order[i];
         if (thread->lanes[kind] == NO_ID)
             continue;
-        if (kind == LANE_OS && fold != FOLD_OPEN && builder->tracks->list.count > first)
+        if (kinds_lane_is(kind, LANE_IS_FOLDED) && fold != FOLD_OPEN &&
+            builder->tracks->list.count > first)
             cut = true;
         else
             cut |= add_lane(builder, thread->lanes[kind], fold);
@@ -195,7 +197,7 @@ static void add_processes(struct builder *builder)
     builder->failed |= !ranks;
     for (size_t i = 0; ranks && i < trace->lanes.count; i++) {
         const struct lane *lane = &trace->lanes.items[i];
-        uint8_t rank = lane->kind == LANE_STREAM ? 2 : lane->kind <= LANE_CALLS;
+        uint8_t rank = lane->kind == LANE_STREAM ? 2 : kinds_lane_is(lane->kind, LANE_IS_ACTIVITY);
         if (rank > 0 && rank > ranks[lane->process])
             ranks[lane->process] = rank;
     }
@@ -371,7 +373,7 @@ bool tracks_uncover(struct tracks *tracks, const struct trace *trace, uint32_t i
     const struct lane *lane = &trace->lanes.items[id];
     bool stream = lane->kind == LANE_STREAM, filtered = tracks->filter[0],
          quiet = tracks->show_quiet;
-    if (lane->kind > LANE_STREAM)
+    if (!stream && lane_descriptors[lane->kind].owner != OWNER_THREAD)
         return false;
     fold_list *folds = stream ? &tracks->streams : &tracks->threads;
     tracks->filter[0] = '\0';

@@ -161,8 +161,8 @@ static void host_facts(struct sheet *sheet, const struct lane *lane, struct slic
     struct span span = {slice.start_ns, slice.end_ns};
     char buffer[CAPTION_BYTES];
     struct launched_work launched;
-    if (lane->kind <= LANE_CALLS && projection_launched(trace, lane->owner, span, &launched) &&
-        launched.count > 0) {
+    if (kinds_lane_is(lane->kind, LANE_IS_ACTIVITY) &&
+        projection_launched(trace, lane->owner, span, &launched) && launched.count > 0) {
         if (launched.count == 1)
             fact(sheet, FIRST_LINE, "GPU time", "%s in %.40s", units_time(launched.sum_ns).text,
                  caption_slice(trace, launched.first.slice, buffer));
@@ -176,8 +176,8 @@ static void host_facts(struct sheet *sheet, const struct lane *lane, struct slic
         row_count(trace->lanes.items[cpu].rows.items[0]) > 0 &&
         trace_label(trace, row_slice(trace->lanes.items[cpu].rows.items[0], 0).label)->kind ==
             SLICE_CPU;
-    if (label->kind == SLICE_ELEMENT || label->kind == SLICE_PROBE ||
-        label->kind == SLICE_CPU_SAMPLED)
+    if (kinds_slice_is(label->kind, SLICE_HAS_CPU_TIME) &&
+        !kinds_slice_is(label->kind, SLICE_IS_WAIT))
         fact(sheet, FIRST_LINE, "on a CPU", "%s", units_time(slice.arg * US_NS).text);
     else if (exact && lane->kind != LANE_CPU && lane->kind != LANE_SPANS &&
              coverage_of(trace, lane->process, lane->owner, SOURCE_CPU, span) == COVERAGE_KNOWN)

@@ -41,12 +41,9 @@ static enum coverage coverage_in(const struct canvas *canvas, struct span span)
     const struct lane *lane = canvas->lane;
     if (!lane)
         return draw_row_gpu_coverage(trace, span);
-    if (lane->kind == LANE_STREAM)
-        return coverage_of(trace, lane->process, NO_ID, SOURCE_KERNELS, span);
-    enum source source = lane->kind == LANE_CALLS ? SOURCE_CALLS
-                         : lane->kind == LANE_CPU ? SOURCE_CPU
-                                                  : SOURCE_RANGES;
-    enum coverage coverage = coverage_of(trace, lane->process, lane->owner, source, span);
+    enum source source = lane_descriptors[lane->kind].source;
+    uint32_t thread = lane_descriptors[lane->kind].owner == OWNER_THREAD ? lane->owner : NO_ID;
+    enum coverage coverage = coverage_of(trace, lane->process, thread, source, span);
     if (source != SOURCE_RANGES || !coverage_recorded(trace, lane->process, SOURCE_ELEMENTS))
         return coverage;
     enum coverage elements = coverage_of(trace, lane->process, lane->owner, SOURCE_ELEMENTS, span);
@@ -135,8 +132,7 @@ static void paint_name(const struct canvas *canvas, int first, int end, const ch
 
 static bool is_waiting(const struct canvas *canvas, struct slice slice)
 {
-    unsigned kind = trace_label(canvas->trace, slice.label)->kind;
-    return kind == SLICE_ELEMENT_WAIT || kind == SLICE_OS;
+    return kinds_slice_is(trace_label(canvas->trace, slice.label)->kind, SLICE_IS_WAIT);
 }
 
 static struct look look_of(const struct canvas *canvas, struct slice slice, struct span span,
@@ -462,8 +458,8 @@ static enum style style_of(const struct canvas *canvas, uint32_t depth)
                state_hue(viewer,
                          name[0] ? name : caption_stream(canvas->trace, lane->owner, buffer));
     }
-    if (lane->kind > LANE_MARKS)
-        return lane->kind == LANE_OS ? STYLE_RULE : STYLE_DIM;
+    if (!kinds_lane_is(lane->kind, LANE_IS_ANNOTATION))
+        return kinds_lane_is(lane->kind, LANE_IS_FOLDED) ? STYLE_RULE : STYLE_DIM;
     bool varied;
     return STYLE_HUE + state_hue(viewer, draw_row_typical(canvas->trace, lane, depth,
                                                           viewer->extent, &varied, buffer));

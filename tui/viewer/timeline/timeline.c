@@ -16,11 +16,6 @@ enum {
     ROOMY_ROWS = 10
 };
 
-static const char *const lane_labels[LANE_KINDS] = {
-    [LANE_SPANS] = "start/end", [LANE_MARKS] = "marks", [LANE_CALLS] = "cuda",
-    [LANE_OS] = "waits",        [LANE_CPU] = "cpu",
-};
-
 int timeline_gutter(int columns)
 {
     return columns >= 160 ? 32 : columns >= 110 ? 26 : columns >= 80 ? 21 : columns / 4;
@@ -39,7 +34,7 @@ static struct track overview_of_threads(struct viewer *viewer)
     const struct lane *lane = kept->kind == TRACK_LANE && kept->owner != NO_ID
                                   ? &viewer->trace->lanes.items[kept->owner]
                                   : NULL;
-    if (!lane || lane->kind > LANE_SPANS ||
+    if (!lane || !kinds_lane_is(lane->kind, LANE_HAS_RANGES) ||
         (state_running(viewer) &&
          row_end_ns(lane->rows.items[kept->depth]) < viewer->extent.to_ns - 2 * SECOND_NS)) {
         struct placed frame = frames_busiest(viewer->trace);
@@ -248,7 +243,8 @@ static void label_thread(const struct viewer *viewer, struct pen *pen, struct tr
         const struct row *row = lane->rows.count ? lane->rows.items[0] : NULL;
         bool sampled = row && row_count(row) > 0 &&
                        trace_label(trace, row_slice(row, 0).label)->kind == SLICE_CPU_SAMPLED;
-        grid_format(pen, STYLE_DIM, "   %s%s", lane_labels[lane->kind], sampled ? " sampled" : "");
+        grid_format(pen, STYLE_DIM, "   %s%s", lane_descriptors[lane->kind].caption,
+                    sampled ? " sampled" : "");
     }
 }
 
