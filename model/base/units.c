@@ -67,3 +67,26 @@ struct units_text units_bytes(uint64_t size_bytes)
     static const char *const units[] = {"B", "KiB", "MiB", "GiB"};
     return scaled((double)size_bytes, 1024, units);
 }
+
+struct units_text units_decimal(int64_t number, int places)
+{
+    char reversed[24];
+    int count = 0, used = number < 0;
+    for (uint64_t left = number < 0 ? -(uint64_t)number : (uint64_t)number; left || count <= places;
+         left /= 10)
+        reversed[count++] = (char)('0' + left % 10);
+    struct units_text result = {"-"};
+    while (count > 0) {
+        if (count == places)
+            result.text[used++] = '.';
+        result.text[used++] = reversed[--count];
+    }
+    return result;
+}
+
+struct units_text units_ratio(int32_t dividend, int32_t divisor)
+{
+    struct units_text result;
+    snprintf(result.text, sizeof result.text, "%.10g", (double)dividend / divisor);
+    return result;
+}

@@ -15,5 +15,10 @@ bool units_parse_time(const char *text, int64_t *time_ns);
 struct units_text units_time(int64_t time_ns);
 /* Three figures: "512 B", "1.50 MiB". */
 struct units_text units_bytes(uint64_t size_bytes);
+/* Exactly, with the last `places` digits after a point: 1500 with 3 is "1.500". Faster than printf,
+ * for exports. */
+struct units_text units_decimal(int64_t number, int places);
+/* A meter's reading, to ten digits. */
+struct units_text units_ratio(int32_t dividend, int32_t divisor);
 
 #endif

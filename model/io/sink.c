@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -72,24 +71,4 @@ void sink_bytes(struct sink *sink, const char *bytes, size_t count)
 void sink_text(struct sink *sink, const char *text)
 {
     sink_bytes(sink, text, strlen(text));
-}
-
-void sink_number(struct sink *sink, const char *before, int64_t number)
-{
-    char digits[24], *end = digits + sizeof digits, *at = end;
-    uint64_t left = number < 0 ? -(uint64_t)number : (uint64_t)number;
-    do
-        *--at = (char)('0' + left % 10);
-    while (left /= 10);
-    if (number < 0)
-        *--at = '-';
-    sink_text(sink, before);
-    sink_bytes(sink, at, (size_t)(end - at));
-}
-
-void sink_ratio(struct sink *sink, int32_t dividend, int32_t divisor)
-{
-    char text[32];
-    snprintf(text, sizeof text, "%.10g", (double)dividend / divisor);
-    sink_text(sink, text);
 }

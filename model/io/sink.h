@@ -15,9 +15,5 @@ int sink_close(struct sink *sink);
 bool sink_failed(const struct sink *sink);
 void sink_bytes(struct sink *sink, const char *bytes, size_t count);
 void sink_text(struct sink *sink, const char *text);
-/* `before`, then the number. */
-void sink_number(struct sink *sink, const char *before, int64_t number);
-/* A meter's reading. */
-void sink_ratio(struct sink *sink, int32_t dividend, int32_t divisor);
 
 #endif

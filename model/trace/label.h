@@ -34,6 +34,22 @@ enum memory_kind {
     MEMORY_MANAGED = 4,
 };
 
+/* Stacks and lists of arguments are chains whose links are interned, so a tail is kept once. A link
+ * is known by its index plus one, and 0 ends a chain. */
+struct stack_frame {
+    uint32_t caller;
+    uint32_t function, file; /* text ids */
+    uint32_t line;           /* 0 when unknown */
+};
+
+/* A named value beside the slice's own `arg`. Each different list makes a label of its own. */
+struct argument {
+    int64_t number;     /* the value, unless there is a text */
+    uint32_t key, text; /* text ids */
+    uint32_t next;
+    uint32_t unused; /* 0: it is hashed whole */
+};
+
 /* Has no padding, because it is hashed whole. Fields that do not apply, or are unknown, are 0. */
 struct label {
     uint64_t size_bytes;             /* copies and memsets */
@@ -42,6 +58,8 @@ struct label {
     uint32_t registers, shared_bytes; /* a thread's registers; a block's shared memory */
     uint32_t stream;                  /* SLICE_SYNC_*: a stream's index plus one */
     uint32_t event;                   /* SLICE_SYNC_*: the process's id for it */
+    uint32_t stack;                   /* from trace_add_frame: the innermost frame */
+    uint32_t arguments;               /* from trace_add_argument: the first */
     uint16_t number_at;               /* a byte offset into the name */
     uint16_t flags;                   /* enum label_flag */
     uint16_t kind;                    /* enum slice_kind */
@@ -49,7 +67,7 @@ struct label {
     uint16_t from_memory, to_memory;  /* enum memory_kind */
 };
 
-_Static_assert(sizeof(struct label) == 72, "a label has no padding");
+_Static_assert(sizeof(struct label) == 80, "a label has no padding");
 
 static inline bool label_is_range(const struct label *label)
 {

@@ -22,11 +22,13 @@ struct trace *trace_open(void)
     trace->loaded_ns = TIME_MAX;
     trace->texts = intern_open();
     trace->labels = intern_open();
+    trace->frames = intern_open();
+    trace->arguments = intern_open();
     trace->thread_keys = intern_open();
     trace->stream_keys = intern_open();
     trace->numbers = numbers_open();
-    if (trace->texts && trace->labels && trace->thread_keys && trace->stream_keys &&
-        trace->numbers && intern_add(trace->texts, "", 0) == 0)
+    if (trace->texts && trace->labels && trace->frames && trace->arguments && trace->thread_keys &&
+        trace->stream_keys && trace->numbers && intern_add(trace->texts, "", 0) == 0)
         return trace;
     trace_close(trace);
     return NULL;
@@ -48,6 +50,8 @@ void trace_close(struct trace *trace)
     free(trace->notes.items);
     intern_close(trace->texts);
     intern_close(trace->labels);
+    intern_close(trace->frames);
+    intern_close(trace->arguments);
     intern_close(trace->thread_keys);
     intern_close(trace->stream_keys);
     numbers_close(trace->numbers);
@@ -70,11 +74,15 @@ static uint32_t add_text(struct trace *trace, const char *text)
     return id == NO_ID ? 0 : id;
 }
 
+static size_t interned_bytes(const struct trace *trace)
+{
+    return intern_memory_bytes(trace->texts) + intern_memory_bytes(trace->labels) +
+           intern_memory_bytes(trace->frames) + intern_memory_bytes(trace->arguments);
+}
+
 static bool over_budget(const struct trace *trace)
 {
-    return trace->name_budget_bytes &&
-           intern_memory_bytes(trace->texts) + intern_memory_bytes(trace->labels) >
-               trace->name_budget_bytes;
+    return trace->name_budget_bytes && interned_bytes(trace) > trace->name_budget_bytes;
 }
 
 uint32_t trace_add_text(struct trace *trace, const char *text)
@@ -97,7 +105,8 @@ uint32_t trace_text_count(const struct trace *trace)
 uint32_t trace_add_label(struct trace *trace, const struct label *label)
 {
     struct label plain;
-    if (over_budget(trace) && intern_find(trace->labels, label, sizeof *label) == NO_ID) {
+    if (label->stack == NO_ID || label->arguments == NO_ID ||
+        (over_budget(trace) && intern_find(trace->labels, label, sizeof *label) == NO_ID)) {
         plain = (struct label){.kind = label->kind,
                                .name = label->name,
                                .direction = label->direction,
@@ -115,6 +124,45 @@ const struct label *trace_label(const struct trace *trace, uint32_t id)
 uint32_t trace_label_count(const struct trace *trace)
 {
     return intern_count(trace->labels);
+}
+
+static uint32_t add_link(struct trace *trace, struct intern *links, const void *link,
+                         size_t size_bytes)
+{
+    uint32_t id = over_budget(trace) ? intern_find(links, link, size_bytes)
+                                     : checked(trace, intern_add(links, link, size_bytes));
+    return id == NO_ID ? NO_ID : id + 1;
+}
+
+uint32_t trace_add_frame(struct trace *trace, struct stack_frame frame)
+{
+    return frame.caller == NO_ID ? NO_ID : add_link(trace, trace->frames, &frame, sizeof frame);
+}
+
+uint32_t trace_add_argument(struct trace *trace, struct argument argument)
+{
+    return argument.next == NO_ID ? NO_ID
+                                  : add_link(trace, trace->arguments, &argument, sizeof argument);
+}
+
+const struct stack_frame *trace_frame(const struct trace *trace, uint32_t link)
+{
+    return link ? intern_key(trace->frames, link - 1) : NULL;
+}
+
+const struct argument *trace_argument(const struct trace *trace, uint32_t link)
+{
+    return link ? intern_key(trace->arguments, link - 1) : NULL;
+}
+
+uint32_t trace_frame_count(const struct trace *trace)
+{
+    return intern_count(trace->frames);
+}
+
+uint32_t trace_argument_count(const struct trace *trace)
+{
+    return intern_count(trace->arguments);
 }
 
 uint32_t trace_add_process(struct trace *trace, int32_t pid)
@@ -305,8 +353,7 @@ size_t trace_slice_count(const struct trace *trace)
 
 size_t trace_memory_bytes(const struct trace *trace)
 {
-    size_t bytes = intern_memory_bytes(trace->texts) + intern_memory_bytes(trace->labels) +
-                   trace->threads.count * sizeof(struct thread) +
+    size_t bytes = interned_bytes(trace) + trace->threads.count * sizeof(struct thread) +
                    trace->streams.count * sizeof(struct stream);
     for (size_t i = 0; i < trace->lanes.count; i++) {
         const struct lane *lane = &trace->lanes.items[i];

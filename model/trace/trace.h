@@ -120,8 +120,8 @@ struct trace {
     ARRAY(struct loss) losses;
     ARRAY(struct note) notes;
 
-    /* Private to model/trace/trace.c, model/trace/forget.c and model/naming/names.c. */
-    struct intern *texts, *labels, *thread_keys, *stream_keys;
+    /* Private to trace.c, forget.c and model/naming/names.c. */
+    struct intern *texts, *labels, *frames, *arguments, *thread_keys, *stream_keys;
     struct numbers *numbers;
 };
 
@@ -135,6 +135,15 @@ uint32_t trace_text_count(const struct trace *trace);
 uint32_t trace_add_label(struct trace *trace, const struct label *label);
 const struct label *trace_label(const struct trace *trace, uint32_t id);
 uint32_t trace_label_count(const struct trace *trace);
+/* Build a chain from its end: a stack from the outermost frame. NO_ID, past the budget for names,
+ * passes along the chain, and the label that gets it keeps neither chain. */
+uint32_t trace_add_frame(struct trace *trace, struct stack_frame frame);
+uint32_t trace_add_argument(struct trace *trace, struct argument argument);
+/* NULL for 0. */
+const struct stack_frame *trace_frame(const struct trace *trace, uint32_t link);
+const struct argument *trace_argument(const struct trace *trace, uint32_t link);
+uint32_t trace_frame_count(const struct trace *trace);
+uint32_t trace_argument_count(const struct trace *trace);
 
 /* Always a new one, since pids are reused. */
 uint32_t trace_add_process(struct trace *trace, int32_t pid);

@@ -36,7 +36,13 @@ static void check(const struct trace *trace)
     for (uint32_t id = 0; id < trace_label_count(trace); id++) {
         assert(trace_label(trace, id)->kind < SLICE_KINDS);
         assert(trace_label(trace, id)->stream <= trace->streams.count);
+        assert(trace_label(trace, id)->stack <= trace_frame_count(trace));
+        assert(trace_label(trace, id)->arguments <= trace_argument_count(trace));
     }
+    for (uint32_t link = 1; link <= trace_frame_count(trace); link++)
+        assert(trace_frame(trace, link)->caller < link);
+    for (uint32_t link = 1; link <= trace_argument_count(trace); link++)
+        assert(trace_argument(trace, link)->next < link);
     for (size_t i = 0; i < trace->losses.count; i++) {
         const struct loss *loss = &trace->losses.items[i];
         assert(loss->count > 0 && loss->process < trace->processes.count);

@@ -73,6 +73,24 @@ static void add_entities(struct trace *trace, uint64_t *seed)
     trace_add_note(trace, NOTE_INFO, "own", process, "%u", n);
 }
 
+static uint32_t add_stack(struct trace *trace, uint32_t line, uint32_t depth)
+{
+    uint32_t link = 0;
+    for (uint32_t i = 0; i < depth; i++)
+        link = trace_add_frame(trace, (struct stack_frame){link, 1, 2, line + i});
+    return link;
+}
+
+static uint32_t add_arguments(struct trace *trace, uint32_t round, uint32_t count)
+{
+    uint32_t link = 0;
+    for (uint32_t i = 0; i < count; i++)
+        link = trace_add_argument(
+            trace,
+            (struct argument){.number = INT64_MIN + round, .key = 3, .text = i, .next = link});
+    return link;
+}
+
 /* What a recorder gathers between two appends. Each kernel runs up to 3 s after its launch. */
 static void add_round(struct trace *trace, uint64_t *seed, uint32_t round, uint32_t launches)
 {
@@ -92,22 +110,23 @@ static void add_round(struct trace *trace, uint64_t *seed, uint32_t round, uint3
         add(trace, LANE_CALLS, 0, (struct label){.kind = SLICE_CALL},
             (struct slice){at_ns + 10, at_ns + 500, 0, id});
         add(trace, LANE_STREAM, 0,
-            (struct label){UINT64_C(1) << 40,
-                           1,
-                           2,
-                           3,
-                           {n, 5, 6},
-                           {7, 8, 9},
-                           10,
-                           11,
-                           1,
-                           13,
-                           0,
-                           LABEL_IN_GRAPH,
-                           SLICE_KERNEL,
-                           COPY_PEER,
-                           MEMORY_PINNED,
-                           MEMORY_MANAGED},
+            (struct label){.size_bytes = UINT64_C(1) << 40,
+                           .name = 1,
+                           .domain = 2,
+                           .category = 3,
+                           .grid = {n, 5, 6},
+                           .block = {7, 8, 9},
+                           .registers = 10,
+                           .shared_bytes = 11,
+                           .stream = 1,
+                           .event = 13,
+                           .stack = add_stack(trace, round, n),
+                           .arguments = add_arguments(trace, round, n),
+                           .flags = LABEL_IN_GRAPH,
+                           .kind = SLICE_KERNEL,
+                           .direction = COPY_PEER,
+                           .from_memory = MEMORY_PINNED,
+                           .to_memory = MEMORY_MANAGED},
             (struct slice){ran_ns, ran_ns + unit_random(seed, 5000), 0, id});
     }
     add(trace, LANE_SPANS, round, (struct label){.kind = SLICE_SPAN},
@@ -208,6 +227,13 @@ static void assert_same(const struct trace *a, const struct trace *b)
         assert_string_equal(trace_text(a, id), trace_text(b, id));
     for (uint32_t id = 0; id < trace_label_count(a); id++)
         assert_memory_equal(trace_label(a, id), trace_label(b, id), sizeof(struct label));
+    assert_int_equal(trace_frame_count(a), trace_frame_count(b));
+    for (uint32_t link = 1; link <= trace_frame_count(a); link++)
+        assert_memory_equal(trace_frame(a, link), trace_frame(b, link), sizeof(struct stack_frame));
+    assert_int_equal(trace_argument_count(a), trace_argument_count(b));
+    for (uint32_t link = 1; link <= trace_argument_count(a); link++)
+        assert_memory_equal(trace_argument(a, link), trace_argument(b, link),
+                            sizeof(struct argument));
     assert_same_slices(a, b);
 }
 
@@ -345,6 +371,21 @@ TEST(a_burst_of_nested_ranges_is_not_laid_again_and_again)
     trace_close(whole);
 }
 
+TEST(past_the_budget_a_stack_is_dropped_and_never_cut)
+{
+    struct trace *trace = trace_open();
+    uint32_t known = add_stack(trace, 1, 3), inner = add_stack(trace, 3, 1);
+    trace->name_budget_bytes = 1;
+    assert_int_equal(add_stack(trace, 1, 3), known);
+    /* Its second frame is like the one that stands alone in `inner`. */
+    struct label label = {.kind = SLICE_CALL, .stack = add_stack(trace, 2, 2)};
+    assert_int_not_equal(label.stack, inner);
+    assert_int_equal(trace_label(trace, trace_add_label(trace, &label))->stack, 0);
+    assert_int_equal(trace_frame_count(trace), 4);
+    assert_false(trace->failed);
+    trace_close(trace);
+}
+
 TEST(a_kill_before_any_write_keeps_every_append)
 {
     enum {
@@ -446,6 +487,7 @@ int main(void)
         cmocka_unit_test(a_saved_part_starts_at_zero_and_keeps_open_ranges),
         cmocka_unit_test(a_partial_load_is_whole_up_to_its_mark),
         cmocka_unit_test(a_burst_of_nested_ranges_is_not_laid_again_and_again),
+        cmocka_unit_test(past_the_budget_a_stack_is_dropped_and_never_cut),
         cmocka_unit_test(a_kill_before_any_write_keeps_every_append),
         cmocka_unit_test(a_file_that_cannot_grow_keeps_every_append),
         cmocka_unit_test(an_existing_file_is_lost_only_at_the_first_append),

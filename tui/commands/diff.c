@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "model/analysis/diff/diff.h"
-#include "model/io/json.h"
 #include "model/naming/symbol.h"
 #include "tui/cli/input.h"
+#include "tui/report/print_json.h"
 #include "tui/report/prose.h"
 #include "tui/report/report.h"
 
@@ -48,16 +48,16 @@ static const char *cause_of(const struct profile_entry *entry)
 static void put_words(struct json *json, const char *key, const struct diff_row *row,
                       const char *(*word_of)(const struct profile_entry *), bool changed)
 {
-    json_open_flat(json, key, '{');
+    json_begin_flat(json, key, '{');
     for (enum side side = 0; side < SIDES; side++)
         json_text(json, side_keys[side], word_of(row->entries[side]));
     json_bool(json, "changed", changed);
-    json_close(json, '}');
+    json_end(json, '}');
 }
 
 static void put_row(struct json *json, const struct diff_row *row)
 {
-    json_open(json, NULL, '{');
+    json_begin(json, NULL, '{');
     json_text(json, "name", row->either->name);
     json_bool(json, "changed", row->changed);
     if (row->either->subject == SUBJECT_GPU) {
@@ -68,41 +68,39 @@ static void put_row(struct json *json, const struct diff_row *row)
         const struct comparison *comparison = &row->figures[figure];
         if (!comparison->applies)
             continue;
-        json_open_flat(json, figure_names[figure].key, '{');
+        json_begin_flat(json, figure_names[figure].key, '{');
         for (enum side side = 0; side < SIDES; side++)
             json_real(json, side_keys[side], comparison->values[side]);
         json_real(json, "noise", comparison->noise);
         json_bool(json, "changed", comparison->changed);
-        json_close(json, '}');
+        json_end(json, '}');
     }
-    json_close(json, '}');
+    json_end(json, '}');
 }
 
-static void print_json(const struct diff *diff)
+static void put_diff(struct json *json, const void *context)
 {
-    struct json json = {0};
-    json_open(&json, NULL, '{');
-    json_integer(&json, "format", FORMAT);
-    json_bool(&json, "changed", diff->changes > 0);
-    json_text(&json, "frame", diff->frames[BEFORE] ? diff->frames[BEFORE]->name : NULL);
+    const struct diff *diff = context;
+    json_integer(json, "format", FORMAT);
+    json_bool(json, "changed", diff->changes > 0);
+    json_text(json, "frame", diff->frames[BEFORE] ? diff->frames[BEFORE]->name : NULL);
     for (enum side side = 0; side < SIDES; side++) {
-        json_open_flat(&json, side_keys[side], '{');
-        json_integer(&json, "window_ns",
+        json_begin_flat(json, side_keys[side], '{');
+        json_integer(json, "window_ns",
                      (int64_t)(diff->profiles[side]->seconds[PROFILE_WHOLE] * 1e9));
-        json_bool(&json, "complete", diff->profiles[side]->complete);
-        json_bool(&json, "gpu_recorded", diff->profiles[side]->sees_gpus);
-        json_real(&json, "frames",
+        json_bool(json, "complete", diff->profiles[side]->complete);
+        json_bool(json, "gpu_recorded", diff->profiles[side]->sees_gpus);
+        json_real(json, "frames",
                   diff->frames[side] ? diff->frames[side]->readings[PROFILE_WHOLE].count
                                      : UNMEASURED);
-        json_close(&json, '}');
+        json_end(json, '}');
     }
     for (size_t subject = 0, at = 0; subject < COUNT_OF(subject_names); subject++) {
-        json_open(&json, subject_names[subject].key, '[');
+        json_begin(json, subject_names[subject].key, '[');
         for (; at < diff->rows.count && diff->rows.items[at].either->subject == subject; at++)
-            put_row(&json, &diff->rows.items[at]);
-        json_close(&json, ']');
+            put_row(json, &diff->rows.items[at]);
+        json_end(json, ']');
     }
-    json_close(&json, '}');
 }
 
 static struct units_text show_value(enum figure figure, double value)
@@ -240,8 +238,10 @@ static enum status run(const struct options *options, struct error *error)
     struct diff diff = {0};
     bool ok = after && (diff_compare(&diff, before, after) ||
                         error_set(error, "out of memory in comparing"));
-    if (ok)
-        (options->json ? print_json : print_text)(&diff);
+    if (ok && options->json)
+        ok = print_json(put_diff, &diff, error);
+    else if (ok)
+        print_text(&diff);
     diff_release(&diff);
     profile_close(before);
     profile_close(after);

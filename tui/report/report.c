@@ -60,9 +60,11 @@ enum status report_print(const struct trace *trace, const struct options *option
     struct report report = {trace, analysis, &stages};
     enum status status = STATUS_FAILED;
     if (stages_find(trace, analysis->span, &stages)) {
-        (options->json ? report_json : report_text)(&report);
-        status = !options->expect || meets(&report, options->expect, error) ? STATUS_DONE
-                                                                            : STATUS_UNEXPECTED;
+        if (!options->json)
+            report_text(&report);
+        if (!options->json || report_json(&report, error))
+            status = !options->expect || meets(&report, options->expect, error) ? STATUS_DONE
+                                                                                : STATUS_UNEXPECTED;
     } else {
         error_set(error,
                   "out of memory in finding the stages. Take less time with --from and --to");

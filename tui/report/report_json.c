@@ -2,8 +2,8 @@
 #include "tui/report/report_json.h"
 
 #include "model/analysis/verdict/counts.h"
-#include "model/io/json.h"
 #include "model/trace/correlation.h"
+#include "tui/report/print_json.h"
 
 enum {
     FORMAT = 1
@@ -25,102 +25,102 @@ static void put_known_text(struct json *json, const char *key, const struct trac
 
 static void put_warnings(struct json *json, const struct report *report)
 {
-    json_open(json, "warnings", '[');
+    json_begin(json, "warnings", '[');
     for (size_t i = 0; i < report->analysis->warnings.count; i++) {
         const struct warning *warning = &report->analysis->warnings.items[i];
-        json_open_flat(json, NULL, '{');
+        json_begin_flat(json, NULL, '{');
         json_text(json, "id", warning->id);
         put_pid(json, report->trace, warning->process);
         json_text(json, "text", warning->text);
-        json_close(json, '}');
+        json_end(json, '}');
     }
-    json_close(json, ']');
+    json_end(json, ']');
 }
 
 static void put_process(struct json *json, const struct trace *trace, uint32_t process,
                         struct span span)
 {
     struct counts counts = counts_of(trace, process, span);
-    json_open(json, NULL, '{');
+    json_begin(json, NULL, '{');
     put_pid(json, trace, process);
     json_text(json, "name", trace_text(trace, trace->processes.items[process].name));
     json_measured(json, "kernels", counts.kernels);
     json_measured(json, "ranges", counts.ranges);
-    json_open(json, "threads", '[');
+    json_begin(json, "threads", '[');
     for (uint32_t id = 0; id < trace->threads.count; id++) {
         const struct thread *thread = &trace->threads.items[id];
         if (thread->process != process)
             continue;
-        json_open_flat(json, NULL, '{');
+        json_begin_flat(json, NULL, '{');
         json_integer(json, "tid", thread->tid);
         json_text(json, "name", trace_text(trace, thread->name));
         json_measured(json, "cpu_ns", correlation_cpu_ns(trace, id, span));
-        json_close(json, '}');
+        json_end(json, '}');
     }
-    json_close(json, ']');
-    json_close(json, '}');
+    json_end(json, ']');
+    json_end(json, '}');
 }
 
 static void put_models(struct json *json, const struct trace *trace, const struct gpu_result *gpu)
 {
-    json_open(json, "models", '[');
+    json_begin(json, "models", '[');
     for (size_t i = 0; i < gpu->models.count; i++) {
         const struct model *model = &gpu->models.items[i];
-        json_open_flat(json, NULL, '{');
+        json_begin_flat(json, NULL, '{');
         json_text(json, "name", model->name);
         put_pid(json, trace, model->process);
-        json_open(json, "streams", '[');
+        json_begin(json, "streams", '[');
         for (size_t s = 0; s < model->streams.count; s++)
             json_integer(json, NULL, trace->streams.items[model->streams.items[s]].number);
-        json_close(json, ']');
+        json_end(json, ']');
         json_integer(json, "busy_ns", model->busy_ns);
         json_integer(json, "kernels", (int64_t)model->kernels);
         json_text(json, "grouped_by", analysis_grouping_name(model->grouping));
-        json_close(json, '}');
+        json_end(json, '}');
     }
-    json_close(json, ']');
+    json_end(json, ']');
 }
 
 static void put_pairs(struct json *json, const struct gpu_result *gpu)
 {
-    json_open(json, "pairs", '[');
+    json_begin(json, "pairs", '[');
     for (size_t i = 0; i < gpu->pairs.count; i++) {
         const struct pair *pair = &gpu->pairs.items[i];
-        json_open_flat(json, NULL, '{');
+        json_begin_flat(json, NULL, '{');
         json_text(json, "a", gpu->models.items[pair->a].name);
         json_text(json, "b", gpu->models.items[pair->b].name);
         json_text(json, "verdict", analysis_verdict_name(pair->verdict));
         json_real(json, "parallel_share", pair->parallel_share);
         json_integer(json, "together_ns", pair->together_ns);
-        json_close(json, '}');
+        json_end(json, '}');
     }
-    json_close(json, ']');
+    json_end(json, ']');
 }
 
 static void put_causes(struct json *json, const struct trace *trace, const struct gpu_result *gpu)
 {
-    json_open(json, "causes", '[');
+    json_begin(json, "causes", '[');
     for (size_t i = 0; i < gpu->causes.count; i++) {
         const struct cause *cause = &gpu->causes.items[i];
-        json_open(json, NULL, '{');
+        json_begin(json, NULL, '{');
         json_text(json, "id", analysis_cause_name(cause->id));
         json_real(json, "share", cause->share);
         json_text(json, "evidence", cause->evidence);
         json_text(json, "fix", cause->fix);
         json_integer(json, "at_ns",
                      max_ns(cause->at.from_ns, trace->window.from_ns) - trace->zero_ns);
-        json_close(json, '}');
+        json_end(json, '}');
     }
-    json_close(json, ']');
+    json_end(json, ']');
 }
 
 static void put_kernels(struct json *json, const struct trace *trace,
                         const struct gpu_utilization *use)
 {
-    json_open(json, "kernels", '[');
+    json_begin(json, "kernels", '[');
     for (size_t i = 0; i < use->kernels.count; i++) {
         const struct kernel_figures *kernel = &use->kernels.items[i];
-        json_open_flat(json, NULL, '{');
+        json_begin_flat(json, NULL, '{');
         json_text(json, "name", trace_text(trace, kernel->name));
         put_pid(json, trace, kernel->process);
         json_integer(json, "count", (int64_t)kernel->count);
@@ -129,42 +129,42 @@ static void put_kernels(struct json *json, const struct trace *trace,
         json_measured(json, "queue_median_ns", kernel->queue_median_ns);
         json_measured(json, "queue_p99_ns", kernel->queue_p99_ns);
         json_real(json, "fill", kernel->fill);
-        json_close(json, '}');
+        json_end(json, '}');
     }
-    json_close(json, ']');
+    json_end(json, ']');
 }
 
 static void put_use(struct json *json, const struct trace *trace, const struct gpu_utilization *use)
 {
-    json_open(json, "use", '{');
+    json_begin(json, "use", '{');
     json_real(json, "busy_share", use->busy_share);
     json_real(json, "idle_share", use->busy_share < 0 ? UNMEASURED : 1 - use->busy_share);
-    json_open_flat(json, "idle_ns", '{');
+    json_begin_flat(json, "idle_ns", '{');
     for (enum idle_reason reason = 0; reason < IDLE_REASONS; reason++)
         json_measured(json, analysis_idle_name(reason), use->idle_ns[reason]);
-    json_close(json, '}');
+    json_end(json, '}');
     json_measured(json, "copy_ns", use->copy_ns);
     json_measured(json, "copy_hidden_ns", use->copy_hidden_ns);
     json_real(json, "fill", use->fill);
     json_real(json, "gain_bound", use->gain_bound);
-    json_open(json, "queue_waits", '[');
+    json_begin(json, "queue_waits", '[');
     for (size_t i = 0; i < use->queue_waits.count; i++) {
         const struct queue_wait *wait = &use->queue_waits.items[i];
-        json_open_flat(json, NULL, '{');
+        json_begin_flat(json, NULL, '{');
         put_pid(json, trace, wait->process);
         json_integer(json, "kernels", (int64_t)wait->kernels);
         json_integer(json, "median_ns", wait->median_ns);
         json_integer(json, "p99_ns", wait->p99_ns);
-        json_close(json, '}');
+        json_end(json, '}');
     }
-    json_close(json, ']');
+    json_end(json, ']');
     put_kernels(json, trace, use);
-    json_close(json, '}');
+    json_end(json, '}');
 }
 
 static void put_gpu(struct json *json, const struct trace *trace, const struct gpu_result *gpu)
 {
-    json_open(json, NULL, '{');
+    json_begin(json, NULL, '{');
     json_integer(json, "id", trace->gpus.items[gpu->gpu].id);
     put_known_text(json, "name", trace, trace->gpus.items[gpu->gpu].name);
     json_integer(json, "kernels", (int64_t)gpu->kernels);
@@ -181,12 +181,12 @@ static void put_gpu(struct json *json, const struct trace *trace, const struct g
     put_pairs(json, gpu);
     put_causes(json, trace, gpu);
     put_use(json, trace, &gpu->use);
-    json_close(json, '}');
+    json_end(json, '}');
 }
 
 static void put_stage(struct json *json, const struct trace *trace, const struct stage *stage)
 {
-    json_open_flat(json, NULL, '{');
+    json_begin_flat(json, NULL, '{');
     json_text(json, "name", stage->name);
     put_pid(json, trace, stage->process);
     json_text(json, "kind", stages_kind_name(stage->kind));
@@ -211,13 +211,13 @@ static void put_stage(struct json *json, const struct trace *trace, const struct
                             trace->zero_ns);
     json_bool(json, "partial", stage->partial);
     json_bool(json, "unnamed", stage->unnamed);
-    json_close(json, '}');
+    json_end(json, '}');
 }
 
 static void put_bottleneck(struct json *json, const char *key, const struct report *report,
                            const struct bottleneck *bottleneck)
 {
-    json_open(json, key, '{');
+    json_begin(json, key, '{');
     json_text(json, "name",
               bottleneck->stage == NO_ID ? NULL : report->stages->items[bottleneck->stage].name);
     put_pid(json, report->trace, bottleneck->process);
@@ -225,49 +225,52 @@ static void put_bottleneck(struct json *json, const char *key, const struct repo
     json_text(json, "sentence", bottleneck->sentence);
     json_text(json, "evidence", bottleneck->evidence);
     json_measured(json, "workers", bottleneck->workers ? (int64_t)bottleneck->workers : UNMEASURED);
-    json_close(json, '}');
+    json_end(json, '}');
 }
 
 static void put_stages(struct json *json, const struct report *report)
 {
     const struct stages *stages = report->stages;
-    json_open(json, "stages", '[');
+    json_begin(json, "stages", '[');
     for (size_t i = 0; i < stages->count; i++)
         put_stage(json, report->trace, &stages->items[i]);
-    json_close(json, ']');
+    json_end(json, ']');
     put_bottleneck(json, "bottleneck", report, &stages->bottleneck);
-    json_open(json, "bottlenecks", '[');
+    json_begin(json, "bottlenecks", '[');
     for (size_t i = 0; i < stages->process_count; i++)
         put_bottleneck(json, NULL, report, &stages->by_process[i]);
-    json_close(json, ']');
+    json_end(json, ']');
 }
 
-void report_json(const struct report *report)
+static void put_report(struct json *json, const void *context)
 {
+    const struct report *report = context;
     const struct trace *trace = report->trace;
     const struct analysis *analysis = report->analysis;
-    struct json json = {0};
-    json_open(&json, NULL, '{');
-    json_integer(&json, "format", FORMAT);
-    json_integer(&json, "window_ns", span_length_ns(analysis->span));
-    json_bool(&json, "complete", analysis->complete);
-    json_integer(&json, "lost", (int64_t)analysis->lost);
-    json_text(&json, "verdict", analysis_verdict_name(analysis->verdict));
-    json_text(&json, "sentence", analysis->sentence);
-    put_warnings(&json, report);
-    json_open_flat(&json, "tracing_cost", '{');
-    json_measured(&json, "added_ns", analysis->cost.added_ns);
-    json_real(&json, "share", analysis->cost.share);
-    json_real(&json, "least_share", analysis->cost.least_share);
-    json_close(&json, '}');
-    json_open(&json, "processes", '[');
+    json_integer(json, "format", FORMAT);
+    json_integer(json, "window_ns", span_length_ns(analysis->span));
+    json_bool(json, "complete", analysis->complete);
+    json_integer(json, "lost", (int64_t)analysis->lost);
+    json_text(json, "verdict", analysis_verdict_name(analysis->verdict));
+    json_text(json, "sentence", analysis->sentence);
+    put_warnings(json, report);
+    json_begin_flat(json, "tracing_cost", '{');
+    json_measured(json, "added_ns", analysis->cost.added_ns);
+    json_real(json, "share", analysis->cost.share);
+    json_real(json, "least_share", analysis->cost.least_share);
+    json_end(json, '}');
+    json_begin(json, "processes", '[');
     for (uint32_t process = 0; process < trace->processes.count; process++)
-        put_process(&json, trace, process, analysis->span);
-    json_close(&json, ']');
-    json_open(&json, "gpus", '[');
+        put_process(json, trace, process, analysis->span);
+    json_end(json, ']');
+    json_begin(json, "gpus", '[');
     for (size_t i = 0; i < analysis->gpus.count; i++)
-        put_gpu(&json, trace, &analysis->gpus.items[i]);
-    json_close(&json, ']');
-    put_stages(&json, report);
-    json_close(&json, '}');
+        put_gpu(json, trace, &analysis->gpus.items[i]);
+    json_end(json, ']');
+    put_stages(json, report);
+}
+
+bool report_json(const struct report *report, struct error *error)
+{
+    return print_json(put_report, report, error);
 }

@@ -4,6 +4,6 @@
 
 #include "tui/report/report_data.h"
 
-void report_json(const struct report *report);
+bool report_json(const struct report *report, struct error *error);
 
 #endif

@@ -2,6 +2,7 @@
  * the start of the next batch. Slices that cannot be read become a loss. */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "model/formats/capture/btree.h"
 #include "model/formats/capture/catalog.h"
@@ -10,7 +11,8 @@
 
 enum {
     /* Few enough to be laid into rows while they are still in the processor's cache. */
-    SLICES_A_STEP = 1 << 11
+    SLICES_A_STEP = 1 << 11,
+    COLUMNS_BYTES = 1024
 };
 
 struct capture {
@@ -53,11 +55,19 @@ static int compare_batches(const void *left, const void *right)
 static sqlite3_stmt *select_all(const struct capture *capture, const char *columns,
                                 const char *table)
 {
-    char sql[sizeof(struct schema_sql) + 64];
+    char sql[COLUMNS_BYTES + 64];
     sqlite3_snprintf(sizeof sql, sql, "SELECT id, %s FROM %s", columns, table);
     sqlite3_stmt *query = NULL;
     sqlite3_prepare_v2(vfs_database(capture->vfs), sql, -1, &query, NULL);
     return query;
+}
+
+static bool exists(const struct capture *capture, const char *column, const char *table)
+{
+    sqlite3_stmt *query = select_all(capture, column, table);
+    bool found = query != NULL;
+    sqlite3_finalize(query);
+    return found;
 }
 
 static bool read_texts(struct capture *capture)
@@ -86,7 +96,15 @@ static bool read_row(struct catalog *catalog, enum schema_table_id id, sqlite3_s
 static bool read_table(struct capture *capture, enum schema_table_id id)
 {
     const struct schema_table *table = &schema_tables[id];
-    sqlite3_stmt *query = select_all(capture, schema_columns(table, false).text, table->name);
+    if ((table->traits & TABLE_IS_OPTIONAL) && !exists(capture, "0", table->name))
+        return true;
+    char columns[COLUMNS_BYTES], *end = columns;
+    for (size_t i = 0; i < table->field_count; i++) {
+        const struct schema_field *field = &table->fields[i];
+        bool absent = field->optional && !exists(capture, field->name, table->name);
+        end = stpcpy(stpcpy(end, i ? ", " : ""), absent ? "0" : field->name);
+    }
+    sqlite3_stmt *query = select_all(capture, columns, table->name);
     int result = SQLITE_ERROR;
     while (query && (result = sqlite3_step(query)) == SQLITE_ROW &&
            read_row(&capture->catalog, id, query))

@@ -5,21 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-union item {
-    struct schema_capture capture;
-    struct process process;
-    struct thread thread;
-    struct gpu gpu;
-    struct stream stream;
-    struct meter meter;
-    struct lane lane;
-    struct label label;
-    struct loss loss;
-    struct note note;
-    struct schema_batch batch;
-};
-
-static bool add_capture(struct catalog *catalog, union item *item)
+static bool add_capture(struct catalog *catalog, union schema_item *item)
 {
     struct trace *trace = catalog->ingest->trace;
     const struct schema_capture *capture = &item->capture;
@@ -33,7 +19,7 @@ static bool add_capture(struct catalog *catalog, union item *item)
     return catalog->counts[TABLE_CAPTURE] == 0;
 }
 
-static bool add_process(struct catalog *catalog, union item *item)
+static bool add_process(struct catalog *catalog, union schema_item *item)
 {
     uint32_t id = trace_add_process(catalog->ingest->trace, item->process.pid);
     item->process.sync_lane = NO_ID;
@@ -42,7 +28,16 @@ static bool add_process(struct catalog *catalog, union item *item)
     return id != NO_ID;
 }
 
-static bool add_thread(struct catalog *catalog, union item *item)
+/* That of a source which a later dstop added is passed over. */
+static bool add_coverage(struct catalog *catalog, union schema_item *item)
+{
+    struct process *process = &catalog->ingest->trace->processes.items[item->coverage.process];
+    if (item->coverage.source < SOURCE_COUNT)
+        process->covered[item->coverage.source] = item->coverage.span;
+    return true;
+}
+
+static bool add_thread(struct catalog *catalog, union schema_item *item)
 {
     uint32_t id = trace_thread(catalog->ingest->trace, item->thread.process, item->thread.tid);
     if (id != catalog->counts[TABLE_THREAD])
@@ -51,7 +46,7 @@ static bool add_thread(struct catalog *catalog, union item *item)
     return true;
 }
 
-static bool add_gpu(struct catalog *catalog, union item *item)
+static bool add_gpu(struct catalog *catalog, union schema_item *item)
 {
     uint32_t id = trace_add_gpu(catalog->ingest->trace, item->gpu.id);
     if (id != NO_ID)
@@ -59,7 +54,7 @@ static bool add_gpu(struct catalog *catalog, union item *item)
     return id != NO_ID;
 }
 
-static bool add_stream(struct catalog *catalog, union item *item)
+static bool add_stream(struct catalog *catalog, union schema_item *item)
 {
     struct stream *stream = &item->stream;
     uint32_t id =
@@ -71,7 +66,7 @@ static bool add_stream(struct catalog *catalog, union item *item)
     return true;
 }
 
-static bool add_meter(struct catalog *catalog, union item *item)
+static bool add_meter(struct catalog *catalog, union schema_item *item)
 {
     uint32_t id = trace_add_meter(catalog->ingest->trace, "");
     item->meter.lane = NO_ID;
@@ -86,7 +81,7 @@ static bool fitted(struct catalog *catalog, bool pushed)
     return pushed;
 }
 
-static bool add_lane(struct catalog *catalog, union item *item)
+static bool add_lane(struct catalog *catalog, union schema_item *item)
 {
     static const enum schema_table_id tables[] = {[OWNER_THREAD] = TABLE_THREAD,
                                                   [OWNER_STREAM] = TABLE_STREAM,
@@ -104,7 +99,19 @@ static bool add_lane(struct catalog *catalog, union item *item)
     return fitted(catalog, ARRAY_PUSH(catalog->lanes, (struct catalog_entry){id, owned_by}));
 }
 
-static bool add_label(struct catalog *catalog, union item *item)
+static bool add_frame(struct catalog *catalog, union schema_item *item)
+{
+    return fitted(
+        catalog, ARRAY_PUSH(catalog->frames, trace_add_frame(catalog->ingest->trace, item->frame)));
+}
+
+static bool add_argument(struct catalog *catalog, union schema_item *item)
+{
+    return fitted(catalog, ARRAY_PUSH(catalog->arguments,
+                                      trace_add_argument(catalog->ingest->trace, item->argument)));
+}
+
+static bool add_label(struct catalog *catalog, union schema_item *item)
 {
     if (item->label.stream > catalog->counts[TABLE_STREAM])
         return false;
@@ -116,20 +123,20 @@ static bool add_label(struct catalog *catalog, union item *item)
     return fitted(catalog, ARRAY_PUSH(catalog->labels, entry));
 }
 
-static bool add_loss(struct catalog *catalog, union item *item)
+static bool add_loss(struct catalog *catalog, union schema_item *item)
 {
     return item->loss.count > 0 &&
            fitted(catalog, ARRAY_PUSH(catalog->ingest->trace->losses, item->loss));
 }
 
-static bool add_note(struct catalog *catalog, union item *item)
+static bool add_note(struct catalog *catalog, union schema_item *item)
 {
     if ((uint32_t)item->note.level > NOTE_INCOMPLETE)
         item->note.level = NOTE_INCOMPLETE;
     return fitted(catalog, ARRAY_PUSH(catalog->ingest->trace->notes, item->note));
 }
 
-static bool add_batch(struct catalog *catalog, union item *item)
+static bool add_batch(struct catalog *catalog, union schema_item *item)
 {
     size_t count = catalog->batches.count;
     int64_t previous = count ? catalog->batches.items[count - 1].last : 0;
@@ -138,23 +145,28 @@ static bool add_batch(struct catalog *catalog, union item *item)
            fitted(catalog, ARRAY_PUSH(catalog->batches, item->batch));
 }
 
-static bool (*const adders[TABLE_COUNT])(struct catalog *catalog, union item *item) = {
-    [TABLE_CAPTURE] = add_capture, [TABLE_PROCESS] = add_process, [TABLE_THREAD] = add_thread,
-    [TABLE_GPU] = add_gpu,         [TABLE_STREAM] = add_stream,   [TABLE_METER] = add_meter,
-    [TABLE_LANE] = add_lane,       [TABLE_LABEL] = add_label,     [TABLE_LOSS] = add_loss,
-    [TABLE_NOTE] = add_note,       [TABLE_BATCH] = add_batch,
+static bool (*const adders[TABLE_COUNT])(struct catalog *catalog, union schema_item *item) = {
+    [TABLE_CAPTURE] = add_capture,   [TABLE_PROCESS] = add_process, [TABLE_THREAD] = add_thread,
+    [TABLE_GPU] = add_gpu,           [TABLE_STREAM] = add_stream,   [TABLE_METER] = add_meter,
+    [TABLE_LANE] = add_lane,         [TABLE_LABEL] = add_label,     [TABLE_LOSS] = add_loss,
+    [TABLE_COVERAGE] = add_coverage, [TABLE_FRAME] = add_frame,     [TABLE_ARGUMENT] = add_argument,
+    [TABLE_NOTE] = add_note,         [TABLE_BATCH] = add_batch,
 };
 
 static bool set_field(const struct catalog *catalog, const struct schema_field *field,
-                      int64_t value, union item *item)
+                      int64_t value, union schema_item *item)
 {
     bool refers =
         field->type == FIELD_ROW || (field->type == FIELD_ROW_MAYBE && value != SCHEMA_NONE);
     if ((refers && (uint64_t)value >= catalog->counts[field->bound]) ||
+        (field->type == FIELD_LINK && (uint64_t)value > catalog->counts[field->bound]) ||
         (field->type == FIELD_TEXT && (uint64_t)value >= catalog->texts.count))
         return false;
     if (field->type == FIELD_TEXT)
         value = catalog->texts.items[value];
+    else if (field->type == FIELD_LINK && value != 0)
+        value = (field->bound == TABLE_FRAME ? catalog->frames.items
+                                             : catalog->arguments.items)[value - 1];
     else if (field->type == FIELD_ENUM && (uint64_t)value >= field->bound)
         value = 0;
     else if (field->type == FIELD_TIME)
@@ -166,7 +178,7 @@ static bool set_field(const struct catalog *catalog, const struct schema_field *
 bool catalog_add_row(struct catalog *catalog, enum schema_table_id id, const int64_t *values)
 {
     const struct schema_table *table = &schema_tables[id];
-    union item item;
+    union schema_item item;
     memset(&item, 0, sizeof item);
     for (size_t i = 0; i < table->field_count; i++)
         if (!set_field(catalog, &table->fields[i], values[i], &item))
@@ -224,6 +236,8 @@ void catalog_release(struct catalog *catalog)
 {
     free(catalog->batches.items);
     free(catalog->texts.items);
+    free(catalog->frames.items);
+    free(catalog->arguments.items);
     free(catalog->lanes.items);
     free(catalog->labels.items);
 }

@@ -17,7 +17,7 @@ struct catalog {
     struct ingest *ingest;
     struct schema_capture capture;
     ARRAY(struct schema_batch) batches;
-    ARRAY(uint32_t) texts; /* the trace's ids by the file's */
+    ARRAY(uint32_t) texts, frames, arguments; /* the trace's ids by the file's */
     ARRAY(struct catalog_entry) lanes, labels;
     uint32_t counts[TABLE_COUNT];
     uint64_t newer; /* slices of kinds that a later dstop added */

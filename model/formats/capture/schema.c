@@ -1,19 +1,21 @@
 /* The tables of a capture. Their names and meanings are fixed: see docs/format.md. */
 #include "model/formats/capture/schema.h"
 
-#include <stdio.h>
-#include <string.h>
-
 #include "model/formats/capture/sql_views.h"
 
 #define FIELD(name, member, type, bound)                                                           \
     {                                                                                              \
-        name, offsetof(ITEM, member), sizeof(((ITEM *)0)->member), FIELD_##type, bound             \
+        name, offsetof(ITEM, member), sizeof(((ITEM *)0)->member), FIELD_##type, bound, false      \
+    }
+#define ADDED(member, type, bound)                                                                 \
+    {                                                                                              \
+#member, offsetof(ITEM, member), sizeof(((ITEM *)0)->member), FIELD_##type, bound, true    \
     }
 #define PLAIN(member, type) FIELD(#member, member, type, 0)
 #define TIME_OF(name, member, end)                                                                 \
     {                                                                                              \
-        name, offsetof(ITEM, member) + offsetof(struct span, end), sizeof(int64_t), FIELD_TIME, 0  \
+        name, offsetof(ITEM, member) + offsetof(struct span, end), sizeof(int64_t), FIELD_TIME, 0, \
+            false                                                                                  \
     }
 #define TIMES(prefix, member)                                                                      \
     TIME_OF(prefix "from_ns", member, from_ns), TIME_OF(prefix "to_ns", member, to_ns)
@@ -37,6 +39,7 @@ static const struct schema_field process_fields[] = {
     PLAIN(command, TEXT),
     PLAIN(flags, UNSIGNED),
     TIMES("life_", life),
+    /* All the coverage of a file with no raw_coverage. A new source needs no columns here. */
     TIMES("ranges_", covered[SOURCE_RANGES]),
     TIMES("elements_", covered[SOURCE_ELEMENTS]),
     TIMES("calls_", covered[SOURCE_CALLS]),
@@ -44,6 +47,14 @@ static const struct schema_field process_fields[] = {
     TIMES("copies_", covered[SOURCE_COPIES]),
     TIMES("memsets_", covered[SOURCE_MEMSETS]),
     TIMES("cpu_", covered[SOURCE_CPU]),
+};
+#undef ITEM
+
+#define ITEM struct schema_coverage
+static const struct schema_field coverage_fields[] = {
+    FIELD("process", process, ROW, TABLE_PROCESS),
+    PLAIN(source, UNSIGNED),
+    TIMES("", span),
 };
 #undef ITEM
 
@@ -96,6 +107,24 @@ static const struct schema_field lane_fields[] = {
 };
 #undef ITEM
 
+#define ITEM struct stack_frame
+static const struct schema_field frame_fields[] = {
+    FIELD("caller", caller, LINK, TABLE_FRAME),
+    PLAIN(function, TEXT),
+    PLAIN(file, TEXT),
+    PLAIN(line, UNSIGNED),
+};
+#undef ITEM
+
+#define ITEM struct argument
+static const struct schema_field argument_fields[] = {
+    FIELD("next", next, LINK, TABLE_ARGUMENT),
+    PLAIN(key, TEXT),
+    PLAIN(text, TEXT),
+    PLAIN(number, SIGNED),
+};
+#undef ITEM
+
 #define ITEM struct label
 static const struct schema_field label_fields[] = {
     PLAIN(kind, UNSIGNED),
@@ -118,6 +147,8 @@ static const struct schema_field label_fields[] = {
     FIELD("to_memory", to_memory, ENUM, MEMORY_MANAGED + 1),
     PLAIN(stream, UNSIGNED),
     PLAIN(event, UNSIGNED),
+    ADDED(stack, LINK, TABLE_FRAME),
+    ADDED(arguments, LINK, TABLE_ARGUMENT),
 };
 #undef ITEM
 
@@ -148,23 +179,26 @@ static const struct schema_field batch_fields[] = {
 };
 #undef ITEM
 
-#define TABLE(name, item)                                                                          \
+#define TABLE(name, item, traits)                                                                  \
     {                                                                                              \
-        "raw_" #name, sizeof(item), name##_fields, COUNT_OF(name##_fields)                         \
+        "raw_" #name, sizeof(item), name##_fields, COUNT_OF(name##_fields), traits                 \
     }
 
 const struct schema_table schema_tables[TABLE_COUNT] = {
-    [TABLE_CAPTURE] = TABLE(capture, struct schema_capture),
-    [TABLE_PROCESS] = TABLE(process, struct process),
-    [TABLE_THREAD] = TABLE(thread, struct thread),
-    [TABLE_GPU] = TABLE(gpu, struct gpu),
-    [TABLE_STREAM] = TABLE(stream, struct stream),
-    [TABLE_METER] = TABLE(meter, struct meter),
-    [TABLE_LANE] = TABLE(lane, struct lane),
-    [TABLE_LABEL] = TABLE(label, struct label),
-    [TABLE_LOSS] = TABLE(loss, struct loss),
-    [TABLE_NOTE] = TABLE(note, struct note),
-    [TABLE_BATCH] = TABLE(batch, struct schema_batch),
+    [TABLE_CAPTURE] = TABLE(capture, struct schema_capture, 0),
+    [TABLE_PROCESS] = TABLE(process, struct process, 0),
+    [TABLE_COVERAGE] = TABLE(coverage, struct schema_coverage, TABLE_IS_OPTIONAL),
+    [TABLE_THREAD] = TABLE(thread, struct thread, 0),
+    [TABLE_GPU] = TABLE(gpu, struct gpu, 0),
+    [TABLE_STREAM] = TABLE(stream, struct stream, 0),
+    [TABLE_METER] = TABLE(meter, struct meter, 0),
+    [TABLE_LANE] = TABLE(lane, struct lane, TABLE_ONLY_GROWS),
+    [TABLE_FRAME] = TABLE(frame, struct stack_frame, TABLE_IS_OPTIONAL | TABLE_ONLY_GROWS),
+    [TABLE_ARGUMENT] = TABLE(argument, struct argument, TABLE_IS_OPTIONAL | TABLE_ONLY_GROWS),
+    [TABLE_LABEL] = TABLE(label, struct label, TABLE_ONLY_GROWS),
+    [TABLE_LOSS] = TABLE(loss, struct loss, 0),
+    [TABLE_NOTE] = TABLE(note, struct note, 0),
+    [TABLE_BATCH] = TABLE(batch, struct schema_batch, 0),
 };
 
 struct schema_capture schema_capture_of(const struct trace *trace, struct span span)
@@ -181,40 +215,72 @@ struct schema_capture schema_capture_of(const struct trace *trace, struct span s
     return capture;
 }
 
-static struct schema_sql list(const struct schema_table *table, bool named, const char *after)
+size_t schema_count(const struct trace *trace, enum schema_table_id id)
 {
-    struct schema_sql sql = {""};
-    char *end = sql.text;
-    for (size_t i = 0; i < table->field_count; i++)
-        end = stpcpy(stpcpy(stpcpy(end, i ? ", " : ""), named ? table->fields[i].name : ""), after);
-    return sql;
+    const size_t counts[TABLE_COUNT] = {
+        [TABLE_PROCESS] = trace->processes.count,
+        [TABLE_COVERAGE] = trace->processes.count * SOURCE_COUNT,
+        [TABLE_THREAD] = trace->threads.count,
+        [TABLE_GPU] = trace->gpus.count,
+        [TABLE_STREAM] = trace->streams.count,
+        [TABLE_METER] = trace->meters.count,
+        [TABLE_LANE] = trace->lanes.count,
+        [TABLE_FRAME] = trace_frame_count(trace),
+        [TABLE_ARGUMENT] = trace_argument_count(trace),
+        [TABLE_LABEL] = trace_label_count(trace),
+        [TABLE_LOSS] = trace->losses.count,
+        [TABLE_NOTE] = trace->notes.count,
+    };
+    return counts[id];
 }
 
-struct schema_sql schema_columns(const struct schema_table *table, bool placeholders)
+const void *schema_row(const struct trace *trace, enum schema_table_id id, uint32_t row,
+                       union schema_item *scratch)
 {
-    return list(table, !placeholders, placeholders ? "?" : "");
-}
-
-static bool run(sqlite3 *database, char *sql)
-{
-    bool ok = sql && sqlite3_exec(database, sql, NULL, NULL, NULL) == SQLITE_OK;
-    sqlite3_free(sql);
-    return ok;
+    const void *const arrays[TABLE_COUNT] = {
+        [TABLE_PROCESS] = trace->processes.items, [TABLE_THREAD] = trace->threads.items,
+        [TABLE_GPU] = trace->gpus.items,          [TABLE_STREAM] = trace->streams.items,
+        [TABLE_METER] = trace->meters.items,      [TABLE_LANE] = trace->lanes.items,
+        [TABLE_LOSS] = trace->losses.items,       [TABLE_NOTE] = trace->notes.items,
+    };
+    uint32_t process = row / SOURCE_COUNT, source = row % SOURCE_COUNT;
+    switch (id) {
+    case TABLE_COVERAGE:
+        scratch->coverage = (struct schema_coverage){
+            process, source, trace->processes.items[process].covered[source]};
+        return scratch;
+    case TABLE_FRAME:
+        return trace_frame(trace, row + 1);
+    case TABLE_ARGUMENT:
+        return trace_argument(trace, row + 1);
+    case TABLE_LABEL:
+        return trace_label(trace, row);
+    default:
+        return (const char *)arrays[id] + row * schema_tables[id].item_bytes;
+    }
 }
 
 bool schema_create(sqlite3 *database)
 {
-    bool ok = run(database,
-                  sqlite3_mprintf("PRAGMA application_id = %d; PRAGMA user_version = %d;"
-                                  "CREATE TABLE raw_text (id INTEGER PRIMARY KEY, value TEXT);"
-                                  "%s; CREATE VIEW writer AS SELECT %d AS format, %Q AS version",
-                                  SCHEMA_APPLICATION, SCHEMA_FORMAT, SCHEMA_SLICE_TABLE,
-                                  SCHEMA_FORMAT, DSTOP_VERSION));
-    for (size_t i = 0; ok && i < TABLE_COUNT; i++)
-        ok = run(database, sqlite3_mprintf("CREATE TABLE %s (id INTEGER PRIMARY KEY, %s)",
-                                           schema_tables[i].name,
-                                           list(&schema_tables[i], true, " INTEGER").text));
-    return ok && sql_views_create(database);
+    sqlite3_str *sql = sqlite3_str_new(NULL);
+    sqlite3_str_appendf(sql,
+                        "PRAGMA application_id = %d; PRAGMA user_version = %d;"
+                        "CREATE TABLE raw_text (id INTEGER PRIMARY KEY, value TEXT);"
+                        "%s; CREATE VIEW writer AS SELECT %d AS format, %Q AS version;",
+                        SCHEMA_APPLICATION, SCHEMA_FORMAT, SCHEMA_SLICE_TABLE, SCHEMA_FORMAT,
+                        DSTOP_VERSION);
+    for (size_t id = 0; id < TABLE_COUNT; id++) {
+        const struct schema_table *table = &schema_tables[id];
+        sqlite3_str_appendf(sql, "CREATE TABLE %s (id INTEGER PRIMARY KEY", table->name);
+        for (size_t i = 0; i < table->field_count; i++)
+            sqlite3_str_appendf(sql, ", %s INTEGER", table->fields[i].name);
+        sqlite3_str_appendall(sql, ");");
+    }
+    sql_views_append(sql);
+    char *text = sqlite3_str_finish(sql);
+    bool ok = text && sqlite3_exec(database, text, NULL, NULL, NULL) == SQLITE_OK;
+    sqlite3_free(text);
+    return ok;
 }
 
 int64_t schema_get(const struct schema_field *field, const void *item)

@@ -12,11 +12,6 @@
 #define MEMORY(kind)                                                                               \
     "CASE " kind " WHEN 1 THEN 'pageable' WHEN 2 THEN 'pinned' WHEN 3 THEN 'device'"               \
     " WHEN 4 THEN 'managed' END"
-#define COVERAGE(source)                                                                           \
-    "SELECT id AS process_id, pid, '" source                                                       \
-    "' AS source, " FROM_ZERO(source "_from_ns") " AS start_ns, " FROM_ZERO(                       \
-        source "_to_ns") " AS end_ns\n  FROM raw_process WHERE " source "_to_ns > " source         \
-                         "_from_ns"
 
 /* clang-format off */
 static const char *const definitions[] = {
@@ -108,10 +103,10 @@ static const char *const definitions[] = {
     "FROM raw_slice s CROSS JOIN raw_lane l ON l.id = s.lane\n"
     "  CROSS JOIN raw_meter m ON m.id = l.owner WHERE l.kind IN ({meter lanes})",
 
-    "coverage AS " COVERAGE("ranges") "\nUNION ALL " COVERAGE("elements")
-    "\nUNION ALL " COVERAGE("calls") "\nUNION ALL " COVERAGE("kernels")
-    "\nUNION ALL " COVERAGE("copies") "\nUNION ALL " COVERAGE("memsets")
-    "\nUNION ALL " COVERAGE("cpu"),
+    "coverage AS SELECT p.id AS process_id, pid, CASE source{source names} END AS source,\n"
+    "  " FROM_ZERO("from_ns") " AS start_ns,\n"
+    "  " FROM_ZERO("to_ns") " AS end_ns\n"
+    "FROM raw_coverage c JOIN raw_process p ON p.id = c.process WHERE to_ns > from_ns",
 
     "losses AS SELECT p.id AS process_id, pid, tid, " FROM_ZERO("from_ns") " AS start_ns,\n"
     "  " FROM_ZERO("to_ns") " AS end_ns, count\n"
@@ -187,13 +182,8 @@ static void append_view(sqlite3_str *sql, const char *text)
     sqlite3_str_appendf(sql, "%s;", text);
 }
 
-bool sql_views_create(sqlite3 *database)
+void sql_views_append(sqlite3_str *sql)
 {
-    sqlite3_str *sql = sqlite3_str_new(NULL);
     for (size_t i = 0; i < COUNT_OF(definitions); i++)
         append_view(sql, definitions[i]);
-    char *text = sqlite3_str_finish(sql);
-    bool ok = text && sqlite3_exec(database, text, NULL, NULL, NULL) == SQLITE_OK;
-    sqlite3_free(text);
-    return ok;
 }

@@ -3,8 +3,8 @@
 #define DSTOP_MODEL_FORMATS_CAPTURE_SQL_VIEWS_H
 
 #include <sqlite3.h>
-#include <stdbool.h>
 
-bool sql_views_create(sqlite3 *database);
+/* Appends the statements that create them. */
+void sql_views_append(sqlite3_str *sql);
 
 #endif

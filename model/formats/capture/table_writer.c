@@ -37,6 +37,16 @@ static sqlite3_stmt *prepare(struct table_writer *writer, char *sql)
     return statement;
 }
 
+static sqlite3_stmt *prepare_put(struct table_writer *writer, const struct schema_table *table)
+{
+    sqlite3_str *sql = sqlite3_str_new(NULL);
+    sqlite3_str_appendf(sql, "REPLACE INTO %s VALUES (?", table->name);
+    for (size_t i = 0; i < table->field_count; i++)
+        sqlite3_str_appendall(sql, ",?");
+    sqlite3_str_appendall(sql, ")");
+    return prepare(writer, sqlite3_str_finish(sql));
+}
+
 static sqlite3_stmt *prepare_slices(struct table_writer *writer, size_t count)
 {
     sqlite3_str *sql = sqlite3_str_new(NULL);
@@ -74,9 +84,7 @@ struct table_writer *table_writer_open(sqlite3 *database)
                     "PRAGMA locking_mode = EXCLUSIVE; PRAGMA secure_delete = OFF; BEGIN");
     writer->failed |= !schema_create(database);
     for (size_t i = 0; i < TABLE_COUNT; i++)
-        writer->of[i].put =
-            prepare(writer, sqlite3_mprintf("REPLACE INTO %s VALUES (?, %s)", schema_tables[i].name,
-                                            schema_columns(&schema_tables[i], true).text));
+        writer->of[i].put = prepare_put(writer, &schema_tables[i]);
     writer->put_text = prepare(writer, sqlite3_mprintf("INSERT INTO raw_text VALUES (?, ?)"));
     writer->put_slice = prepare_slices(writer, 1);
     writer->put_slices = prepare_slices(writer, SLICES_AN_INSERT);
@@ -110,9 +118,11 @@ static void put(struct table_writer *writer, enum schema_table_id id, size_t row
         table->count++;
 }
 
-static void put_changed(struct table_writer *writer, enum schema_table_id id, const void *items,
-                        size_t count)
+static void put_changed(struct table_writer *writer, const struct trace *trace,
+                        enum schema_table_id id)
 {
+    union schema_item scratch;
+    size_t count = schema_count(trace, id);
     struct table *table = &writer->of[id];
     size_t item_bytes = schema_tables[id].item_bytes;
     writer->failed |= !ARRAY_RESERVE(table->written, count * item_bytes);
@@ -123,13 +133,21 @@ static void put_changed(struct table_writer *writer, enum schema_table_id id, co
         table->count = count;
     }
     for (size_t row = 0; row < count && !writer->failed; row++) {
-        const char *item = (const char *)items + row * item_bytes;
+        const void *item = schema_row(trace, id, (uint32_t)row, &scratch);
         char *written = table->written.items + row * item_bytes;
         if (row < table->count && memcmp(item, written, item_bytes) == 0)
             continue;
         put(writer, id, row, item);
         memcpy(written, item, item_bytes);
     }
+}
+
+static void put_added(struct table_writer *writer, const struct trace *trace,
+                      enum schema_table_id id)
+{
+    union schema_item scratch;
+    for (size_t row = writer->of[id].count, count = schema_count(trace, id); row < count; row++)
+        put(writer, id, row, schema_row(trace, id, (uint32_t)row, &scratch));
 }
 
 void table_writer_update(struct table_writer *writer, const struct trace *trace)
@@ -139,17 +157,10 @@ void table_writer_update(struct table_writer *writer, const struct trace *trace)
         sqlite3_bind_text(writer->put_text, 2, trace_text(trace, writer->texts), -1, SQLITE_STATIC);
         run(writer, writer->put_text);
     }
-    for (size_t id = writer->of[TABLE_LABEL].count; id < trace_label_count(trace); id++)
-        put(writer, TABLE_LABEL, id, trace_label(trace, (uint32_t)id));
-    for (size_t id = writer->of[TABLE_LANE].count; id < trace->lanes.count; id++)
-        put(writer, TABLE_LANE, id, &trace->lanes.items[id]);
-    put_changed(writer, TABLE_PROCESS, trace->processes.items, trace->processes.count);
-    put_changed(writer, TABLE_THREAD, trace->threads.items, trace->threads.count);
-    put_changed(writer, TABLE_GPU, trace->gpus.items, trace->gpus.count);
-    put_changed(writer, TABLE_STREAM, trace->streams.items, trace->streams.count);
-    put_changed(writer, TABLE_METER, trace->meters.items, trace->meters.count);
-    put_changed(writer, TABLE_LOSS, trace->losses.items, trace->losses.count);
-    put_changed(writer, TABLE_NOTE, trace->notes.items, trace->notes.count);
+    for (enum schema_table_id id = 0; id < TABLE_COUNT; id++)
+        if (id != TABLE_CAPTURE && id != TABLE_BATCH)
+            (schema_tables[id].traits & TABLE_ONLY_GROWS ? put_added : put_changed)(writer, trace,
+                                                                                    id);
 }
 
 uint32_t table_writer_add_label(struct table_writer *writer, const struct label *label)

@@ -5,11 +5,18 @@
 #include <string.h>
 
 #include "model/base/text.h"
+#include "model/base/units.h"
 #include "model/naming/names.h"
 #include "model/trace/correlation.h"
 
 static const char header[] = "kind,pid,process,tid,thread,gpu,context,stream,name,start_ns,"
                              "duration_ns,correlation,queue_ns,size_bytes,value\r\n";
+
+static void put_number(struct sink *sink, const char *before, int64_t number)
+{
+    sink_text(sink, before);
+    sink_text(sink, units_decimal(number, 0).text);
+}
 
 /* These write a comma, and then the field. */
 
@@ -31,7 +38,7 @@ static void text_field(struct sink *sink, const char *text)
 static void number_field(struct sink *sink, bool known, int64_t number)
 {
     if (known)
-        sink_number(sink, ",", number);
+        put_number(sink, ",", number);
     else
         sink_text(sink, ",");
 }
@@ -57,9 +64,9 @@ static void write_sample(const struct trace *trace, struct sink *sink, const str
     sink_text(sink, slice_descriptors[SLICE_SAMPLE].name);
     owner_fields(trace, sink, NO_ID, NO_ID, NULL);
     text_field(sink, trace_text(trace, meter->key));
-    sink_number(sink, ",", slice.start_ns - trace->zero_ns);
+    put_number(sink, ",", slice.start_ns - trace->zero_ns);
     sink_text(sink, ",,,,,");
-    sink_ratio(sink, (int32_t)slice.arg, meter->divisor);
+    sink_text(sink, units_ratio((int32_t)slice.arg, meter->divisor).text);
     sink_text(sink, "\r\n");
 }
 
@@ -80,8 +87,8 @@ static void write_slice(const struct trace *trace, struct sink *sink, const stru
     sink_text(sink, slice_descriptors[label->kind].name);
     owner_fields(trace, sink, lane->process, thread, stream);
     text_field(sink, names_whole(trace, slice, name, sizeof name));
-    sink_number(sink, ",", slice.start_ns - trace->zero_ns);
-    sink_number(sink, ",", slice.end_ns - slice.start_ns);
+    put_number(sink, ",", slice.start_ns - trace->zero_ns);
+    put_number(sink, ",", slice.end_ns - slice.start_ns);
     number_field(sink, kinds_slice_is(label->kind, SLICE_HAS_CORRELATION) && slice.arg, slice.arg);
     number_field(sink, call.lane != NO_ID, max_ns(0, slice.start_ns - call.slice.end_ns));
     number_field(sink, label->size_bytes, (int64_t)label->size_bytes);
@@ -93,9 +100,9 @@ static void write_loss(const struct trace *trace, struct sink *sink, const struc
 {
     sink_text(sink, "lost");
     owner_fields(trace, sink, loss->process, loss->thread, NULL);
-    sink_number(sink, ",,", loss->span.from_ns - trace->zero_ns);
-    sink_number(sink, ",", span_length_ns(loss->span));
-    sink_number(sink, ",,,,", (int64_t)loss->count);
+    put_number(sink, ",,", loss->span.from_ns - trace->zero_ns);
+    put_number(sink, ",", span_length_ns(loss->span));
+    put_number(sink, ",,,,", (int64_t)loss->count);
     sink_text(sink, "\r\n");
 }
 

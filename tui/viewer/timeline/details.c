@@ -193,6 +193,28 @@ static void host_facts(struct sheet *sheet, const struct lane *lane, struct slic
         fact(sheet, SECOND_LINE, "its own name", "was given before the attach; dstop run gets it");
 }
 
+static void chain_facts(struct sheet *sheet, const struct label *label)
+{
+    const struct trace *trace = sheet->trace;
+    for (const struct argument *argument = trace_argument(trace, label->arguments); argument;
+         argument = trace_argument(trace, argument->next)) {
+        const char *key = trace_text(trace, argument->key);
+        if (argument->text)
+            fact(sheet, PAGE_ONLY, key, "%s", trace_text(trace, argument->text));
+        else
+            fact(sheet, PAGE_ONLY, key, "%lld", (long long)argument->number);
+    }
+    const char *lead = "stack";
+    for (const struct stack_frame *frame = trace_frame(trace, label->stack); frame;
+         frame = trace_frame(trace, frame->caller), lead = "") {
+        char line[16] = "";
+        if (frame->line)
+            snprintf(line, sizeof line, ":%u", frame->line);
+        fact(sheet, PAGE_ONLY, lead, "%s  %s%s", trace_text(trace, frame->function),
+             trace_text(trace, frame->file), line);
+    }
+}
+
 static void slice_facts(struct sheet *sheet, struct placed at)
 {
     const struct trace *trace = sheet->trace;
@@ -216,6 +238,8 @@ static void slice_facts(struct sheet *sheet, struct placed at)
     else
         host_facts(sheet, lane, at.slice);
     fact(sheet, PAGE_ONLY, "process", "%s", caption_process(trace, lane->process, buffer));
+    if (sheet->page)
+        chain_facts(sheet, label);
 }
 
 /* The innermost slice of the lane that fills half the span or more. */
