@@ -70,15 +70,16 @@ static enum status run(const struct command *command, char **arguments, struct e
     return status;
 }
 
+/* The first word is the program's name. */
 static enum status dispatch(char **arguments, struct error *error)
 {
-    const char *first = arguments[0] ? arguments[0] : "-";
+    const char *first = arguments[1] ? arguments[1] : "-";
     if (strcmp(first, "--version") == 0 || strcmp(first, "-V") == 0) {
         puts("dstop " DSTOP_VERSION);
         return STATUS_DONE;
     }
     if (strcmp(first, "--help") == 0 || strcmp(first, "-h") == 0 || strcmp(first, "help") == 0) {
-        const struct command *topic = arguments[1] ? find_command(arguments[1]) : NULL;
+        const struct command *topic = arguments[2] ? find_command(arguments[2]) : NULL;
         if (topic)
             print_help(topic);
         else
@@ -97,7 +98,7 @@ static enum status dispatch(char **arguments, struct error *error)
 int main(int count, char **arguments)
 {
     struct error error = {""};
-    enum status status = dispatch(arguments + (count > 0), &error);
+    enum status status = count > 0 ? dispatch(arguments, &error) : STATUS_USAGE;
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == STATUS_DONE) {
         error_set(&error, "cannot write to standard output: %s", strerror(errno));
         status = STATUS_FAILED;

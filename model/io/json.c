@@ -23,7 +23,8 @@ struct json {
 };
 
 /* YAJL cuts a text only at ASCII characters, so a piece ends with a whole one. */
-static void put_escaped(const struct json *json, const char *text, const char *end)
+static __attribute__((noinline)) void put_escaped(const struct json *json, const char *text,
+                                                  const char *end)
 {
     while (text < end) {
         const char *at = text, *again = text;
@@ -50,20 +51,26 @@ static void put_line(struct json *json)
     json->line_due = false;
 }
 
-/* A comma or colon comes as a piece of its own, before the quote that opens a text. */
+/* A comma or colon comes as a piece of its own, before the first of a token. */
+static __attribute__((noinline)) void put_first(struct json *json, const char *piece, size_t count)
+{
+    json->in_token = piece[0] != ',' && piece[0] != ':';
+    if (json->line_due && json->in_token)
+        put_line(json);
+    sink_bytes(json->sink, piece, count);
+    if (!json->in_token && !json->line_due && json->style == JSON_INDENTED)
+        sink_bytes(json->sink, " ", 1);
+}
+
 static void put(void *context, const char *piece, size_t count)
 {
     struct json *json = context;
-    bool separates = !json->in_token && (piece[0] == ',' || piece[0] == ':');
-    if (json->line_due && !separates)
-        put_line(json);
-    json->in_token |= !separates;
-    if (json->beyond_ascii)
+    if (!json->in_token)
+        put_first(json, piece, count);
+    else if (json->beyond_ascii)
         put_escaped(json, piece, piece + count);
     else
         sink_bytes(json->sink, piece, count);
-    if (separates && !json->line_due && json->style == JSON_INDENTED)
-        sink_bytes(json->sink, " ", 1);
 }
 
 struct json *json_open(struct sink *sink, enum json_style style)
@@ -122,6 +129,7 @@ void json_begin_flat(struct json *json, const char *key, char bracket)
 void json_end(struct json *json, char bracket)
 {
     json->line_due = json->has_items && !json->flat_from;
+    json->in_token = false;
     if (json->flat_from == json->depth--)
         json->flat_from = 0;
     (bracket == '}' ? yajl_gen_map_close : yajl_gen_array_close)(json->generator);

@@ -57,6 +57,11 @@ bool sink_failed(const struct sink *sink)
 
 void sink_bytes(struct sink *sink, const char *bytes, size_t count)
 {
+    /* Most pieces of JSON are one quote or comma. */
+    if (count == 1 && sink->count + 1 < sizeof sink->buffer) {
+        sink->buffer[sink->count++] = *bytes;
+        return;
+    }
     while (count > 0) {
         size_t room = sizeof sink->buffer - sink->count, part = count < room ? count : room;
         memcpy(sink->buffer + sink->count, bytes, part);

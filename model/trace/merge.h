@@ -1,21 +1,57 @@
-/* Reads several lanes as one, in order of start; of two that start together, the outer is first. */
+/* The one merge cursor: reads many rows as one, in order of start, with no copy of them. Of two
+ * slices that start together, the outer is first. */
 #ifndef DSTOP_MODEL_TRACE_MERGE_H
 #define DSTOP_MODEL_TRACE_MERGE_H
 
 #include "model/trace/correlation.h"
 
 struct merge_cursor {
-    struct placed next;
+    struct placed at;
     const struct row *row; /* NULL for a range that is still open */
     size_t index, end;
+    bool at_end; /* it has come up a second time: see merge_revisit */
 };
 
-/* A heap. Starts as all zeros; free(merge.items) ends it. */
-typedef ARRAY(struct merge_cursor) merge_heap;
+struct merge_key {
+    int64_t time_ns;
+    size_t cursor;
+};
 
-/* Adds a lane's slices that touch the span, open ones too. `lane` may be NO_ID. */
-bool merge_add(merge_heap *merge, const struct trace *trace, uint32_t lane, struct span span);
-/* False at the end. `*open` says that the slice has not ended yet. */
-bool merge_next(merge_heap *merge, struct placed *placed, bool *open);
+/* Starts as all zeros. */
+struct merge {
+    size_t total; /* how many slices have been added */
+    /* Private. */
+    ARRAY(struct merge_cursor) cursors;
+    ARRAY(struct merge_key) heap;
+};
+
+/* These add the slices that touch the span, and give false when memory runs out. */
+/* Open ranges too. `lane` may be NO_ID. */
+bool merge_add_lane(struct merge *merge, const struct trace *trace, uint32_t lane,
+                    struct span span);
+/* The work of every stream on the GPU. */
+bool merge_add_gpu(struct merge *merge, const struct trace *trace, uint32_t gpu, struct span span);
+/* Empties it, and keeps its memory. */
+void merge_clear(struct merge *merge);
+void merge_release(struct merge *merge);
+
+/* The next slice, until the merge changes; NULL at the end. */
+static inline const struct merge_cursor *merge_peek(const struct merge *merge)
+{
+    return merge->heap.count ? &merge->cursors.items[merge->heap.items[0].cursor] : NULL;
+}
+
+/* When that comes up. There must be one. */
+static inline int64_t merge_time_ns(const struct merge *merge)
+{
+    return merge->heap.items[0].time_ns;
+}
+
+/* Steps over the next slice. */
+void merge_advance(struct merge *merge);
+/* Has it come up once more, at its end, for a reader that counts what is open. */
+void merge_revisit(struct merge *merge);
+/* Takes the next slice. False at the end. */
+bool merge_next(struct merge *merge, struct placed *placed);
 
 #endif

@@ -133,6 +133,14 @@ static int64_t busy_before_ns(const struct row *row, int64_t time_ns)
     return row_sum_before_ns(row, index) - beyond_ns;
 }
 
+size_t row_past(const struct row *row, int64_t time_ns)
+{
+    size_t end = row_starting_from(row, time_ns);
+    while (end < row_count(row) && row_slice(row, end).end_ns == time_ns)
+        end++;
+    return end;
+}
+
 int64_t row_busy_ns(const struct row *row, struct span span)
 {
     if (span.to_ns <= span.from_ns)

@@ -76,6 +76,8 @@ size_t row_starting_from(const struct row *row, int64_t time_ns);
 /* As above, but one earlier if that slice is still open at `time_ns`. The slices that touch a span
  * are [row_open_from(from_ns), row_starting_from(to_ns)). */
 size_t row_open_from(const struct row *row, int64_t time_ns);
+/* As row_starting_from, but past the slices of no length at `time_ns`: one may end a window. */
+size_t row_past(const struct row *row, int64_t time_ns);
 /* Exactly how much of the span the slices cover. */
 int64_t row_busy_ns(const struct row *row, struct span span);
 /* The earliest longest slice of [first, end), which must not be empty. */

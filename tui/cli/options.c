@@ -2,6 +2,7 @@
 #include "tui/cli/options.h"
 
 #include <errno.h>
+#include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -144,39 +145,96 @@ const struct option_spec option_specs[] = {
 
 const size_t option_spec_count = COUNT_OF(option_specs);
 
-/* `*value` is set when the value is joined to the option, as in -d5 and --delay=5. */
-static const struct option_spec *find_spec(const char *word, unsigned groups, const char **value)
+/* What getopt_long needs to know of one command's options. It gives FIRST_CODE plus an index into
+ * the table, or else the letter. */
+enum {
+    FIRST_CODE = 256,
+    OPERAND = 1
+};
+
+struct getopt_tables {
+    struct option names[COUNT_OF(option_specs) + 1];
+    char letters[2 * COUNT_OF(option_specs) + 3];
+};
+
+static void make_tables(struct getopt_tables *tables, unsigned groups)
 {
-    size_t length = strcspn(word + 2, "=");
+    /* Operands come in their place, and a missing value is told from an unknown option. */
+    *tables = (struct getopt_tables){.letters = "-:"};
+    struct option *name = tables->names;
+    char *letter = strchr(tables->letters, '\0');
     for (size_t i = 0; i < option_spec_count; i++) {
         const struct option_spec *spec = &option_specs[i];
-        if (!(spec->group & groups) && spec->group != ~0U)
+        if (!(spec->group & groups))
             continue;
-        if (word[1] == spec->letter) {
-            *value = word[2] ? word + 2 : NULL;
+        *name++ = (struct option){spec->name, spec->value ? required_argument : no_argument, NULL,
+                                  FIRST_CODE + (int)i};
+        if (spec->letter)
+            *letter++ = spec->letter;
+        if (spec->letter && spec->value)
+            *letter++ = ':';
+    }
+}
+
+/* An abbreviation is no option: the next one that is added could take its meaning away. */
+static const struct option_spec *find_spec(int code, const char *word, unsigned groups)
+{
+    for (size_t i = 0; code != 0 && i < option_spec_count; i++) {
+        const struct option_spec *spec = &option_specs[i];
+        if ((spec->group & groups) &&
+            (code == spec->letter ||
+             (code == FIRST_CODE + (int)i && strcspn(word + 2, "=") == strlen(spec->name))))
             return spec;
-        }
-        if (word[1] == '-' && strlen(spec->name) == length &&
-            strncmp(word + 2, spec->name, length) == 0) {
-            *value = word[2 + length] ? word + 3 + length : NULL;
-            return spec;
-        }
     }
     return NULL;
 }
 
-static bool take_option(struct options *options, char ***at, unsigned groups, struct error *error)
+/* `code` is what getopt_long made of `word`. */
+static bool take_option(struct options *options, int code, const char *word, unsigned groups,
+                        struct error *error)
 {
-    const char *word = **at, *value = NULL;
-    const struct option_spec *spec = find_spec(word, groups, &value);
+    const struct option_spec *spec =
+        find_spec(code == '?' || code == ':' ? optopt : code, word, groups);
     if (!spec)
         return error_set(error, "%s is not an option of this command", word);
-    if (!spec->value && value)
+    if (code == '?')
         return error_set(error, "--%s takes no value", spec->name);
-    if (spec->value && !value && !(value = *++*at))
+    if (code == ':')
         return error_set(error, "%s needs %s", word, spec->wanted);
-    if (!spec->parse(value, (char *)options + spec->offset))
-        return error_set(error, "--%s needs %s, not '%s'", spec->name, spec->wanted, value);
+    if (!spec->parse(optarg, (char *)options + spec->offset))
+        return error_set(error, "--%s needs %s, not '%s'", spec->name, spec->wanted, optarg);
+    return true;
+}
+
+static bool take_file(struct options *options, const char *word, struct error *error)
+{
+    if (options->file_count == COUNT_OF(options->files))
+        return error_set(error, "did not expect '%s'", options->files[0]);
+    options->files[options->file_count++] = word;
+    return true;
+}
+
+static bool take_words(struct options *options, char **words, unsigned groups, struct error *error)
+{
+    struct getopt_tables tables;
+    int count = 0, at = 1;
+    while (words[count])
+        count++;
+    make_tables(&tables, groups);
+    optind = 0;
+    for (int code; (code = getopt_long(count, words, tables.letters, tables.names, NULL)) != -1;
+         at = optind)
+        if (!(code == OPERAND ? take_file(options, optarg, error)
+                              : take_option(options, code, words[at], groups, error)))
+            return false;
+    /* It has stopped at the end, or after "--". */
+    if (words[at] && (groups & OPTIONS_COMMAND)) {
+        options->command = words + optind;
+        return words[optind] || error_set(error, "-- needs a command after it");
+    }
+    for (at = optind; words[at]; at++)
+        if (!take_file(options, words[at], error))
+            return false;
     return true;
 }
 
@@ -189,26 +247,8 @@ bool options_parse(struct options *options, char **arguments, unsigned groups, s
                                 .columns = 120,
                                 .rows = 36,
                                 .history_ns = 30 * SECOND_NS};
-    bool only_files = false;
-    for (char **at = arguments; *at; at++) {
-        if (!only_files && strcmp(*at, "--") == 0) {
-            only_files = true;
-            if (!(groups & OPTIONS_COMMAND))
-                continue;
-            options->command = at + 1;
-            if (!at[1])
-                return error_set(error, "-- needs a command after it");
-            break;
-        }
-        if (!only_files && (*at)[0] == '-' && (*at)[1] != '\0') {
-            if (!take_option(options, &at, groups, error))
-                return false;
-        } else if (options->file_count < COUNT_OF(options->files)) {
-            options->files[options->file_count++] = *at;
-        } else {
-            return error_set(error, "did not expect '%s'", options->files[0]);
-        }
-    }
+    if (!take_words(options, arguments, groups, error))
+        return false;
     if (options->to_ns >= 0 && options->to_ns <= max_ns(options->from_ns, 0))
         return error_set(error, "--to must be later than --from");
     if (options->command && (options->pids.count || options->name || options->all))

@@ -70,7 +70,7 @@ struct option_spec {
 extern const struct option_spec option_specs[];
 extern const size_t option_spec_count;
 
-/* `arguments` ends in NULL. Call options_release whatever the result. */
+/* `arguments` is as argv: a name first, and NULL last. Call options_release whatever the result. */
 bool options_parse(struct options *options, char **arguments, unsigned groups, struct error *error);
 void options_release(struct options *options);
 /* --from and --to, counted from the trace's zero; SPAN_ALL where they were not given. */

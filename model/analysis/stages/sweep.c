@@ -30,7 +30,7 @@ struct sweep {
     struct stage_tally *tally;
     struct roles roles;
     struct launched_time *launched;
-    merge_heap merge;
+    struct merge merge;
     ARRAY(struct instance) open;
     ARRAY(uint32_t) share_of; /* by stage and side: the latest share, plus one */
 
@@ -351,10 +351,11 @@ static bool sweep_thread(struct sweep *sweep, uint32_t id)
     const struct trace *trace = sweep->tally->trace;
     const struct thread *thread = &trace->threads.items[id];
     struct span span = sweep->tally->span;
-    if (!merge_add(&sweep->merge, trace, thread->lanes[LANE_RANGES], span) ||
-        !merge_add(&sweep->merge, trace, thread->lanes[LANE_SPANS], span))
+    merge_clear(&sweep->merge);
+    if (!merge_add_lane(&sweep->merge, trace, thread->lanes[LANE_RANGES], span) ||
+        !merge_add_lane(&sweep->merge, trace, thread->lanes[LANE_SPANS], span))
         return false;
-    if (sweep->merge.count == 0)
+    if (!merge_peek(&sweep->merge))
         return true;
     if (!sweep->launched && !(sweep->launched = launched_open(trace, thread->process, span)))
         return false;
@@ -362,9 +363,10 @@ static bool sweep_thread(struct sweep *sweep, uint32_t id)
     sweep->first_share = sweep->tally->shares.count;
     look_at_cpu(sweep, thread->lanes[LANE_CPU]);
     sweep->blocked_to_ns = TIME_MIN;
-    bool ok = merge_add(&sweep->merge, trace, thread->lanes[LANE_CALLS], span), still_open;
-    for (struct placed placed; ok && merge_next(&sweep->merge, &placed, &still_open);)
-        ok = take(sweep, placed, still_open);
+    bool ok = merge_add_lane(&sweep->merge, trace, thread->lanes[LANE_CALLS], span);
+    for (const struct merge_cursor *next; ok && (next = merge_peek(&sweep->merge));
+         merge_advance(&sweep->merge))
+        ok = take(sweep, next->at, !next->row);
     return ok && finish_until(sweep, INT64_MAX);
 }
 
@@ -377,7 +379,7 @@ bool sweep_process(struct stage_tally *tally)
             ok = sweep_thread(&sweep, id);
     roles_release(&sweep.roles);
     launched_close(sweep.launched);
-    free(sweep.merge.items);
+    merge_release(&sweep.merge);
     free(sweep.open.items);
     free(sweep.share_of.items);
     return ok;

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "model/trace/merge.h"
+
 enum {
     BLOCK_STEPS = 39,
     STATE_TURNS = UINT8_MAX /* any other state is the number of streams that run */
@@ -31,18 +33,10 @@ struct follower {
     uint32_t open, open_in_group;
 };
 
-struct edge {
-    int64_t time_ns;
-    const struct row *row;
-    size_t index;
-    uint32_t stream;
-    bool closes;
-};
-
 struct gpu_state {
     ARRAY(struct history) gpus;
     ARRAY(struct follower) streams;
-    ARRAY(struct edge) heap;
+    struct merge merge;
     int64_t loaded_ns;
 };
 
@@ -64,7 +58,7 @@ void gpu_state_close(struct gpu_state *gpu_state)
     }
     free(gpu_state->gpus.items);
     free(gpu_state->streams.items);
-    free(gpu_state->heap.items);
+    merge_release(&gpu_state->merge);
     free(gpu_state);
 }
 
@@ -119,81 +113,30 @@ static bool change_state(struct history *history, int64_t time_ns, uint8_t state
     return ARRAY_PUSH(history->blocks, (struct block){time_ns, before, {0}, {state}, 1});
 }
 
-/* Moves the edge to the start of the next kernel, from its index on. */
-static bool find_kernel(const struct trace *trace, struct edge *edge)
-{
-    for (size_t count = row_count(edge->row); edge->index < count; edge->index++) {
-        struct slice slice = row_slice(edge->row, edge->index);
-        unsigned kind = trace_label(trace, slice.label)->kind;
-        if (kinds_slice_is(kind, SLICE_COMPUTES)) {
-            edge->time_ns = max_ns(edge->time_ns, slice.start_ns);
-            edge->closes = false;
-            return true;
-        }
-    }
-    return false;
-}
-
-static void sift_down(struct edge *heap, size_t count, size_t at)
-{
-    struct edge edge = heap[at];
-    for (size_t child; (child = at * 2 + 1) < count; at = child) {
-        child += child + 1 < count && heap[child + 1].time_ns < heap[child].time_ns;
-        if (heap[child].time_ns >= edge.time_ns)
-            break;
-        heap[at] = heap[child];
-    }
-    heap[at] = edge;
-}
-
-static bool start_edges(struct gpu_state *gpu_state, const struct trace *trace, uint32_t gpu,
-                        int64_t from_ns)
-{
-    gpu_state->heap.count = 0;
-    for (uint32_t s = 0; s < trace->streams.count; s++) {
-        struct follower *follower = &gpu_state->streams.items[s];
-        if (follower->group == NO_ID || trace->streams.items[s].gpu != gpu)
-            continue;
-        follower->open = follower->open_in_group = 0;
-        const struct lane *lane = &trace->lanes.items[trace->streams.items[s].lane];
-        for (size_t r = 0; r < lane->rows.count; r++) {
-            const struct row *row = lane->rows.items[r];
-            struct edge edge = {from_ns, row, row_open_from(row, from_ns), s, false};
-            if (find_kernel(trace, &edge) && !ARRAY_PUSH(gpu_state->heap, edge))
-                return false;
-        }
-    }
-    for (size_t at = gpu_state->heap.count / 2; at-- > 0;)
-        sift_down(gpu_state->heap.items, gpu_state->heap.count, at);
-    return true;
-}
-
 struct open_counts {
     uint32_t streams, groups;
 };
 
-static void take_edge(struct gpu_state *gpu_state, const struct trace *trace,
+/* A kernel comes up twice, at its start and at its end. False for other work, which is passed over.
+ */
+static bool take_edge(struct gpu_state *gpu_state, const struct trace *trace,
                       struct open_counts *open)
 {
-    struct edge *edge = gpu_state->heap.items;
-    struct follower *stream = &gpu_state->streams.items[edge->stream];
+    const struct merge_cursor *next = merge_peek(&gpu_state->merge);
+    struct follower *stream = &gpu_state->streams.items[trace->lanes.items[next->at.lane].owner];
     struct follower *group = &gpu_state->streams.items[stream->group];
-    if (!edge->closes) {
-        if (stream->open++ == 0) {
-            open->streams++;
-            open->groups += group->open_in_group++ == 0;
-        }
-        edge->time_ns = row_slice(edge->row, edge->index++).end_ns;
-        edge->closes = true;
-    } else {
-        if (--stream->open == 0) {
-            open->streams--;
-            open->groups -= --group->open_in_group == 0;
-        }
-        if (!find_kernel(trace, edge))
-            *edge = gpu_state->heap.items[--gpu_state->heap.count];
+    bool ends = next->at_end;
+    bool starts =
+        !ends && kinds_slice_is(trace_label(trace, next->at.slice.label)->kind, SLICE_COMPUTES);
+    if (starts && stream->open++ == 0) {
+        open->streams++;
+        open->groups += group->open_in_group++ == 0;
+    } else if (ends && --stream->open == 0) {
+        open->streams--;
+        open->groups -= --group->open_in_group == 0;
     }
-    sift_down(gpu_state->heap.items, gpu_state->heap.count, 0);
+    (starts ? merge_revisit : merge_advance)(&gpu_state->merge);
+    return starts || ends;
 }
 
 static bool redo(struct gpu_state *gpu_state, const struct trace *trace, uint32_t gpu)
@@ -207,15 +150,21 @@ static bool redo(struct gpu_state *gpu_state, const struct trace *trace, uint32_
         last->count = 1;
         last->states[0] = 0;
     }
-    if (!start_edges(gpu_state, trace, gpu, from_ns))
+    for (size_t s = 0; s < gpu_state->streams.count; s++)
+        gpu_state->streams.items[s].open = gpu_state->streams.items[s].open_in_group = 0;
+    struct merge *merge = &gpu_state->merge;
+    merge_clear(merge);
+    if (!merge_add_gpu(merge, trace, gpu, (struct span){from_ns, TIME_MAX}))
         return false;
     struct open_counts open = {0};
-    while (gpu_state->heap.count > 0 && gpu_state->heap.items[0].time_ns <= trace->loaded_ns) {
-        int64_t time_ns = gpu_state->heap.items[0].time_ns;
-        while (gpu_state->heap.count > 0 && gpu_state->heap.items[0].time_ns == time_ns)
-            take_edge(gpu_state, trace, &open);
+    while (merge_peek(merge) && max_ns(merge_time_ns(merge), from_ns) <= trace->loaded_ns) {
+        int64_t time_ns = max_ns(merge_time_ns(merge), from_ns);
+        bool changed = false;
+        while (merge_peek(merge) && merge_time_ns(merge) <= time_ns)
+            changed |= take_edge(gpu_state, trace, &open);
         uint32_t running = open.streams < STATE_TURNS ? open.streams : STATE_TURNS - 1;
-        if (!change_state(history, time_ns, open.groups > 1 ? STATE_TURNS : (uint8_t)running))
+        if (changed &&
+            !change_state(history, time_ns, open.groups > 1 ? STATE_TURNS : (uint8_t)running))
             return false;
     }
     return true;

@@ -1,13 +1,12 @@
 /* Counts what touches the span, as the GPU's figures do. */
 #include "model/analysis/verdict/counts.h"
 
-#include "model/analysis/verdict/sweep.h"
 #include "model/trace/coverage.h"
 
 static void count_row(const struct trace *trace, const struct row *row, struct span span,
                       struct counts *counts)
 {
-    for (size_t i = row_open_from(row, span.from_ns), end = sweep_row_end(row, span); i < end;
+    for (size_t i = row_open_from(row, span.from_ns), end = row_past(row, span.to_ns); i < end;
          i++) {
         const struct label *label = trace_label(trace, row_slice(row, i).label);
         counts->kernels += label->kind == SLICE_KERNEL;

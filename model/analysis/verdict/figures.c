@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "model/analysis/verdict/spans.h"
-#include "model/analysis/verdict/sweep.h"
+#include "model/trace/merge.h"
 
 struct reach {
     int64_t first_ns, second_ns; /* the latest ends of two different streams */
@@ -77,19 +77,19 @@ bool figures_find(const struct trace *trace, struct span span, struct gpu_result
                                  .all = no_reach,
                                  .now_ns = TIME_MIN,
                                  .parallel_until_ns = TIME_MIN};
-    struct sweep sweep;
-    struct slice slice;
-    bool ok = sweep_open(&sweep, trace, result->gpu, span) && tally.domain_of &&
+    struct merge merge = {0};
+    bool ok = merge_add_gpu(&merge, trace, result->gpu, span) && tally.domain_of &&
               ARRAY_RESERVE(tally.domains, 1);
     *active = SPAN_NONE;
-    for (uint32_t stream; ok && sweep_next(&sweep, &slice, &stream);) {
+    for (struct placed at; ok && merge_next(&merge, &at);) {
+        struct slice slice = at.slice;
         struct span run = span_clip(span, (struct span){slice.start_ns, slice.end_ns});
         *active = span_hull(*active, run);
         if (trace_label(trace, slice.label)->kind == SLICE_KERNEL)
-            ok = add_kernel(&tally, trace, result, stream, run);
+            ok = add_kernel(&tally, trace, result, trace->lanes.items[at.lane].owner, run);
     }
     advance(&tally, result, TIME_MAX);
-    sweep_close(&sweep);
+    merge_release(&merge);
     free(tally.domain_of);
     free(tally.domains.items);
     return ok;

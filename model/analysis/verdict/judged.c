@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "model/analysis/verdict/sweep.h"
+#include "model/trace/merge.h"
 
 enum {
     STRETCHES = 8
@@ -103,13 +103,13 @@ bool judged_find(const struct trace *trace, uint32_t gpu, struct span span, stru
     judged->mostly_lost =
         spans_length_ns(&judged->spans) < covered_ns - spans_length_ns(&judged->spans);
 
-    struct sweep sweep;
-    ok = sweep_open(&sweep, trace, gpu, span) && ok;
-    judged->sampled = sweep.total > work_limit;
+    struct merge merge = {0};
+    ok = merge_add_gpu(&merge, trace, gpu, span) && ok;
+    judged->sampled = merge.total > work_limit;
     if (ok && judged->sampled)
-        ok = add_unsampled(&holes, active, (double)work_limit / (double)sweep.total) &&
+        ok = add_unsampled(&holes, active, (double)work_limit / (double)merge.total) &&
              take_away(&judged->spans, &holes);
-    sweep_close(&sweep);
+    merge_release(&merge);
     free(holes.items);
     free(uses);
     return ok;

@@ -4,9 +4,9 @@
 
 #include <stdlib.h>
 
-#include "model/analysis/verdict/sweep.h"
 #include "model/trace/correlation.h"
 #include "model/trace/coverage.h"
+#include "model/trace/merge.h"
 
 /* A launch may seem to follow its work by this much, as the two clocks differ. */
 #define CLOCK_SLACK_NS MS_NS
@@ -91,13 +91,13 @@ static bool gather(struct workload *load, struct gathering *gathering)
         int64_t taken_ns = i ? load->judged->items[i - 1].to_ns : TIME_MIN;
         struct span called = load->judged->items[i];
         size_t first = load->works.count;
-        struct sweep sweep;
-        struct slice slice;
-        ok = sweep_open(&sweep, load->trace, load->gpu, load->judged->items[i]) &&
-             ARRAY_RESERVE(load->works, load->works.count + sweep.total);
-        for (uint32_t stream; ok && sweep_next(&sweep, &slice, &stream);)
-            ok = slice.start_ns < taken_ns || add_work(load, gathering, slice, stream);
-        sweep_close(&sweep);
+        struct merge merge = {0};
+        ok = merge_add_gpu(&merge, load->trace, load->gpu, load->judged->items[i]) &&
+             ARRAY_RESERVE(load->works, load->works.count + merge.total);
+        for (struct placed at; ok && merge_next(&merge, &at);)
+            ok = at.slice.start_ns < taken_ns ||
+                 add_work(load, gathering, at.slice, load->trace->lanes.items[at.lane].owner);
+        merge_release(&merge);
         for (size_t at = first; at < load->works.count; at++)
             called.from_ns = min_ns(called.from_ns, work_launched_ns(&load->works.items[at]));
         called.from_ns = max_ns(called.from_ns - LEAD_IN_NS, taken_ns);
