@@ -210,13 +210,6 @@ const struct nvml_gpu *nvml_gpu(const struct nvml *nvml, unsigned index)
     return &nvml->devices[index].gpu;
 }
 
-int nvml_cuda_version(const struct nvml *nvml)
-{
-    int version = 0;
-    return nvml && CALL(nvml, "nvmlSystemGetCudaDriverVersion", (int *), &version) == 0 ? version
-                                                                                        : 0;
-}
-
 /* The first form of this call is used, because every driver has it and its layout never changed. */
 bool nvml_processes(const struct nvml *nvml, unsigned index, proc_ids *pids)
 {

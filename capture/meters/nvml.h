@@ -16,8 +16,6 @@ struct nvml *nvml_open(struct error *error);
 void nvml_close(struct nvml *nvml);
 unsigned nvml_count(const struct nvml *nvml);
 const struct nvml_gpu *nvml_gpu(const struct nvml *nvml, unsigned index);
-/* As cuDriverGetVersion would give it, or 0. */
-int nvml_cuda_version(const struct nvml *nvml);
 /* Adds each GPU's gauges, which need `nvml` to stay open. One that is there already is replaced
  * only if it has no way to be read. */
 void nvml_find(struct nvml *nvml, gauge_list *gauges);

@@ -62,7 +62,8 @@ bool tegra_in_device_tree(void)
     return length > 0 && memmem(text, (size_t)length, "nvidia,tegra", strlen("nvidia,tegra"));
 }
 
-bool tegra_serves(int32_t pid)
+/* Whether the process would reach the GPU that is built into a Jetson. */
+static bool uses_builtin_gpu(int32_t pid)
 {
     struct tegra_release release;
     unsigned features;
@@ -89,7 +90,7 @@ static bool may_use_nodes(int32_t pid)
 bool tegra_allows_cupti(int32_t pid, int cuda, struct error *error)
 {
     bool by_group = cuda >= FIRST_CUDA_WITHOUT_ROOT;
-    if (container_user(pid) == 0 || !tegra_serves(pid) || (by_group && may_use_nodes(pid)))
+    if (container_user(pid) == 0 || !uses_builtin_gpu(pid) || (by_group && may_use_nodes(pid)))
         return true;
     return error_set(
         error,

@@ -19,8 +19,6 @@ const char *tegra_root(void);
 bool tegra_release(struct tegra_release *release);
 /* Whether the kernel calls the machine a Tegra. Docker hides this from a container. */
 bool tegra_in_device_tree(void);
-/* Whether the process would reach the GPU that is built into a Jetson. */
-bool tegra_serves(int32_t pid);
 /* Tegra's rule. `cuda` is the lower of the driver's and CUPTI's major versions, or 0. */
 bool tegra_allows_cupti(int32_t pid, int cuda, struct error *error);
 

@@ -236,11 +236,6 @@ void launch_end_window(struct launch *launch)
     launch->windows_fd = -1;
 }
 
-int32_t launch_pid(const struct launch *launch)
-{
-    return launch->command;
-}
-
 int32_t launch_keeper(const struct launch *launch)
 {
     return launch->keeper;

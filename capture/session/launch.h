@@ -21,7 +21,6 @@ struct launch *launch_open(char **command, int output_fd, bool keep, uint32_t ea
                            struct error *error);
 /* Processes that start from now on no longer record by themselves. */
 void launch_end_window(struct launch *launch);
-int32_t launch_pid(const struct launch *launch);
 /* The process that adopts the command's orphans: everything below it belongs to the command. */
 int32_t launch_keeper(const struct launch *launch);
 /* How a process that the keeper reaped ended, as wait gives it; -1 when that is not known. */

@@ -10,9 +10,9 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "model/base/clock.h"
 #include "model/base/units.h"
 #include "model/formats/sniff.h"
 #include "model/trace/correlation.h"
@@ -203,13 +203,6 @@ static bool end_pass(struct load *load, struct error *error)
     return true;
 }
 
-static int64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * SECOND_NS + now.tv_nsec;
-}
-
 /* Makes what was read drawable. A commit visits every lane and may lay slices again, so the next
  * waits until enough has been read to pay for as much. */
 static void commit(struct load *load)
@@ -234,10 +227,10 @@ enum load_state load_step(struct load *load, struct error *error)
 {
     struct ingest *ingest = &load->ingest;
     struct trace *trace = ingest->trace;
-    int64_t deadline_ns = now_ns() + STEP_NS;
+    int64_t deadline_ns = clock_now_ns() + STEP_NS;
     bool had_screen = has_screen(trace);
     while (!load->done && !trace->failed && had_screen == has_screen(trace) &&
-           now_ns() < deadline_ns) {
+           clock_now_ns() < deadline_ns) {
         enum reader_state state = load->reader->step(load->state, error);
         if (state == READER_FAILED || (state == READER_END && !end_pass(load, error)))
             return LOAD_FAILED;

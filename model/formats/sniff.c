@@ -9,10 +9,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "model/formats/capture/schema.h"
-
 enum {
-    HEAD_BYTES = 4096,
     /* Offsets into an SQLite header. */
     PAGE_SIZE_AT = 16,
     CHANGES_AT = 24,
@@ -22,16 +19,19 @@ enum {
     SQLITE_HEADER_BYTES = 100
 };
 
-struct head {
-    unsigned char bytes[HEAD_BYTES + 1]; /* zeros follow what was read */
-    size_t count;
-};
+/* The one table of readers. The first that accepts a file reads it. */
+#define EACH_READER(ROW) ROW(capture_reader) ROW(nsys_reader) ROW(chrome_reader)
+
+#define DECLARATION(name) extern const struct reader name;
+#define ADDRESS(name) &(name),
+EACH_READER(DECLARATION)
+static const struct reader *const readers[] = {EACH_READER(ADDRESS)};
 
 struct word {
     char text[400];
 };
 
-static bool starts_with(const struct head *head, const char *text)
+static bool starts_with(const struct file_head *head, const char *text)
 {
     return strncmp((const char *)head->bytes, text, strlen(text)) == 0;
 }
@@ -41,7 +41,7 @@ static bool ends_with(const char *text, const char *end)
     return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
 }
 
-static uint32_t number_at(const struct head *head, size_t at)
+static uint32_t number_at(const struct file_head *head, size_t at)
 {
     const unsigned char *bytes = head->bytes + at;
     return (uint32_t)bytes[0] << 24 | (uint32_t)bytes[1] << 16 | (uint32_t)bytes[2] << 8 | bytes[3];
@@ -62,29 +62,27 @@ static struct word shell_word(const char *path, const char *extension)
     return word;
 }
 
-static const struct reader *database_reader(const struct head *head, const char *path,
-                                            uint64_t size_bytes, struct error *error)
+static bool look_at_database(struct file_head *head, const char *path, uint64_t size_bytes,
+                             struct error *error)
 {
     uint64_t page_bytes = number_at(head, PAGE_SIZE_AT) >> 16;
     uint64_t whole_bytes = (page_bytes == 1 ? 65536 : page_bytes) * number_at(head, PAGE_COUNT_AT);
-    if (head->count < SQLITE_HEADER_BYTES) {
-        error_set(error, "%s is truncated: it ends inside its header. Copy it again", path);
-        return NULL;
-    }
+    if (head->count < SQLITE_HEADER_BYTES)
+        return error_set(error, "%s is truncated: it ends inside its header. Copy it again", path);
     if (number_at(head, CHANGES_AT) == number_at(head, PAGE_COUNT_VALID_AT) &&
-        size_bytes < whole_bytes) {
-        error_set(error,
-                  "%s is truncated: it has %" PRIu64 " of its %" PRIu64 " bytes. Copy it again",
-                  path, size_bytes, whole_bytes);
-        return NULL;
-    }
-    return number_at(head, APPLICATION_AT) == SCHEMA_APPLICATION ? &capture_reader : &nsys_reader;
+        size_bytes < whole_bytes)
+        return error_set(
+            error, "%s is truncated: it has %" PRIu64 " of its %" PRIu64 " bytes. Copy it again",
+            path, size_bytes, whole_bytes);
+    head->database = true;
+    head->application = number_at(head, APPLICATION_AT);
+    return true;
 }
 
-static void unpack(struct head *head)
+static void unpack(struct file_head *head)
 {
-    struct head packed = *head;
-    *head = (struct head){0};
+    struct file_head packed = *head;
+    *head = (struct file_head){0};
     z_stream stream = {.next_in = packed.bytes,
                        .avail_in = (uInt)packed.count,
                        .next_out = head->bytes,
@@ -96,14 +94,7 @@ static void unpack(struct head *head)
     inflateEnd(&stream);
 }
 
-static bool is_json(const struct head *head)
-{
-    const char *text = (const char *)head->bytes + (starts_with(head, "\xEF\xBB\xBF") ? 3 : 0);
-    size_t blank = strspn(text, " \t\r\n");
-    return text[blank] == '{' || text[blank] == '[' || blank > HEAD_BYTES / 2;
-}
-
-static void explain(const struct head *head, const char *path, struct error *error)
+static void explain(const struct file_head *head, const char *path, struct error *error)
 {
     struct word self = shell_word(path, NULL), report = shell_word(path, ".nsys-rep"),
                 exported = shell_word(path, ".sqlite");
@@ -132,7 +123,7 @@ const struct reader *sniff_reader(int fd, const char *path, uint64_t size_bytes,
                                   struct error *error)
 {
     static const char sqlite_magic[] = "SQLite format 3";
-    struct head head = {0};
+    struct file_head head = {0};
     ssize_t count = pread(fd, head.bytes, HEAD_BYTES, 0);
     if (count <= 0) {
         if (count < 0)
@@ -142,12 +133,13 @@ const struct reader *sniff_reader(int fd, const char *path, uint64_t size_bytes,
         return NULL;
     }
     head.count = (size_t)count;
-    if (starts_with(&head, sqlite_magic))
-        return database_reader(&head, path, size_bytes, error);
+    if (starts_with(&head, sqlite_magic) && !look_at_database(&head, path, size_bytes, error))
+        return NULL;
     if (starts_with(&head, "\x1F\x8B"))
         unpack(&head);
-    if (is_json(&head))
-        return &chrome_reader;
+    for (size_t i = 0; i < COUNT_OF(readers); i++)
+        if (readers[i]->accepts(&head))
+            return readers[i];
     if (starts_with(&head, sqlite_magic))
         error_set(error, "%s is a compressed database. Unpack it: gunzip < %s > %s", path,
                   shell_word(path, NULL).text, shell_word(path, ".unpacked.db").text);

@@ -129,7 +129,9 @@ int grid_text_width(const struct grid *grid, const char *text)
     return total;
 }
 
-size_t grid_text_break(const struct grid *grid, const char *text, int width)
+/* How many bytes of the text fit in `width`, broken after a word where one ends; at least one
+ * character of any text. */
+static size_t text_break(const struct grid *grid, const char *text, int width)
 {
     const char *at = text, *space = NULL;
     for (int used = 0, step;; used += step) {
@@ -200,7 +202,7 @@ struct pen grid_field(struct pen *pen, int width)
 
 const char *grid_words(struct pen *pen, enum style style, const char *text)
 {
-    const char *rest = text + grid_text_break(pen->grid, text, pen->end - pen->x);
+    const char *rest = text + text_break(pen->grid, text, pen->end - pen->x);
     write_text(pen, style, text, rest);
     return rest + strspn(rest, " ");
 }

@@ -37,9 +37,6 @@ void grid_fill(struct grid *grid, int x, int y, int end, uint32_t character, enu
 void grid_tint(struct grid *grid, int x, int y, int end, enum style style);
 struct grid_cell grid_at(const struct grid *grid, int x, int y);
 int grid_text_width(const struct grid *grid, const char *text);
-/* How many bytes of the text fit in `width`, broken after a word where one ends; at least one
- * character of any text. */
-size_t grid_text_break(const struct grid *grid, const char *text, int width);
 /* As lines of text, with colour codes if the grid has colour. */
 void grid_print(const struct grid *grid, bool light, FILE *file);
 

@@ -302,4 +302,17 @@ static void finish(void *state)
     catalog_finish(&capture->catalog);
 }
 
-const struct reader capture_reader = {true, open_capture, begin_pass, step, finish, close_capture};
+static bool accepts(const struct file_head *head)
+{
+    return head->database && head->application == SCHEMA_APPLICATION;
+}
+
+const struct reader capture_reader = {
+    .accepts = accepts,
+    .indexed = true,
+    .open = open_capture,
+    .begin_pass = begin_pass,
+    .step = step,
+    .finish = finish,
+    .close = close_capture,
+};

@@ -111,4 +111,19 @@ static void finish(void *state)
         process_table_cut_coverage(chrome->ingest->trace);
 }
 
-const struct reader chrome_reader = {false, open_trace, begin_pass, step, finish, close_trace};
+static bool accepts(const struct file_head *head)
+{
+    const char *text = (const char *)head->bytes;
+    text += strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    size_t blank = strspn(text, " \t\r\n");
+    return text[blank] == '{' || text[blank] == '[' || blank > HEAD_BYTES / 2;
+}
+
+const struct reader chrome_reader = {
+    .accepts = accepts,
+    .open = open_trace,
+    .begin_pass = begin_pass,
+    .step = step,
+    .finish = finish,
+    .close = close_trace,
+};

@@ -11,7 +11,20 @@ enum reader_state {
     READER_END
 };
 
+enum {
+    HEAD_BYTES = 4096
+};
+
+/* The start of a file, unpacked if it is gzipped. */
+struct file_head {
+    unsigned char bytes[HEAD_BYTES + 1]; /* zeros follow what was read */
+    size_t count;
+    bool database;        /* SQLite's, of its whole length, and not packed */
+    uint32_t application; /* that database's application_id */
+};
+
 struct reader {
+    bool (*accepts)(const struct file_head *head);
     /* `open` sets the trace's window and zero, and steps keep the ingest's whole_ns. */
     bool indexed;
     /* Borrows both arguments. */
@@ -23,7 +36,5 @@ struct reader {
     void (*finish)(void *state);
     void (*close)(void *state);
 };
-
-extern const struct reader capture_reader, nsys_reader, chrome_reader;
 
 #endif

@@ -187,4 +187,16 @@ static void finish(void *state)
         trace->zero_unix_ns = nsys->epoch_ns + trace->zero_ns;
 }
 
-const struct reader nsys_reader = {false, open_export, begin_pass, step, finish, close_export};
+static bool accepts(const struct file_head *head)
+{
+    return head->database;
+}
+
+const struct reader nsys_reader = {
+    .accepts = accepts,
+    .open = open_export,
+    .begin_pass = begin_pass,
+    .step = step,
+    .finish = finish,
+    .close = close_export,
+};
