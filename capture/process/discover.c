@@ -37,10 +37,10 @@ static const struct {
                   {FEATURE_DEEPSTREAM, PROCESS_DEEPSTREAM},
                   {FEATURE_GSTREAMER, PROCESS_GSTREAMER}};
 
-struct candidate {
+struct process_node {
     int32_t pid;
     struct proc_stat stat;
-    struct candidate *parent;
+    struct process_node *parent;
     struct stat program; /* all zeros when it may not be read */
     bool ours;           /* a dstop, or an ancestor of this one */
     bool top;
@@ -48,7 +48,7 @@ struct candidate {
     uint32_t branches; /* tops of pipelines that it started in its own process group */
 };
 
-typedef ARRAY(struct candidate) node_list;
+typedef ARRAY(struct process_node) node_list;
 
 static bool matches(const char *const *patterns, const char *name)
 {
@@ -64,19 +64,19 @@ static bool same_program(const struct stat *a, const struct stat *b)
 
 static int compare_nodes(const void *a, const void *b)
 {
-    return ((const struct candidate *)a)->pid - ((const struct candidate *)b)->pid;
+    return ((const struct process_node *)a)->pid - ((const struct process_node *)b)->pid;
 }
 
-static struct candidate *find_node(const node_list *nodes, int32_t pid)
+static struct process_node *find_node(const node_list *nodes, int32_t pid)
 {
-    struct candidate key = {.pid = pid};
+    struct process_node key = {.pid = pid};
     return nodes->count ? bsearch(&key, nodes->items, nodes->count, sizeof key, compare_nodes)
                         : NULL;
 }
 
 static bool add_node(node_list *nodes, int32_t pid, const struct stat *dstop)
 {
-    struct candidate node = {.pid = pid};
+    struct process_node node = {.pid = pid};
     char path[64];
     if (!proc_stat(pid, &node.stat) || (node.stat.state == 'Z' && node.stat.threads <= 1))
         return true;
@@ -101,14 +101,14 @@ static bool take_snapshot(node_list *nodes, struct error *error)
         qsort(nodes->items, nodes->count, sizeof *nodes->items, compare_nodes);
     for (size_t i = 0; i < nodes->count; i++)
         nodes->items[i].parent = find_node(nodes, nodes->items[i].stat.parent_pid);
-    struct candidate *node = find_node(nodes, getpid());
+    struct process_node *node = find_node(nodes, getpid());
     for (int depth = 0; node && depth < DEPTH_MOST; node = node->parent, depth++)
         node->ours = true;
     return ok;
 }
 
 /* A shell that runs a script is a launcher like any other; the rest are someone's shell. */
-static bool is_host(const struct candidate *node)
+static bool is_host(const struct process_node *node)
 {
     char arguments[256];
     if (!matches(shells, node->stat.name))
@@ -118,7 +118,7 @@ static bool is_host(const struct candidate *node)
     return node->ours || (ssize_t)second >= length || arguments[second] == '-';
 }
 
-static unsigned read_uses(const struct candidate *node, size_t *hidden)
+static unsigned read_uses(const struct process_node *node, size_t *hidden)
 {
     unsigned features;
     if (node->ours || matches(hosts, node->stat.name))
@@ -133,7 +133,7 @@ static unsigned read_uses(const struct candidate *node, size_t *hidden)
            ((features & FEATURE_AGENT) && !is_host(node) ? USES_AGENT : 0U);
 }
 
-static bool may_climb(const struct candidate *node)
+static bool may_climb(const struct process_node *node)
 {
     return node->parent && !is_host(node->parent) &&
            container_same_namespace(node->pid, node->parent->pid, "pid");
@@ -148,14 +148,14 @@ static bool same_command(int32_t pid, int32_t other_pid)
 }
 
 /* A fork, or a new interpreter in the parent's session, as Python's spawn and forkserver make. */
-static bool is_worker(const struct candidate *node)
+static bool is_worker(const struct process_node *node)
 {
     return may_climb(node) && same_program(&node->program, &node->parent->program) &&
            (getsid(node->pid) == getsid(node->parent->pid) ||
             same_command(node->pid, node->parent->pid));
 }
 
-static struct candidate *climb(struct candidate *node)
+static struct process_node *climb(struct process_node *node)
 {
     for (int depth = 0; depth < DEPTH_MOST && is_worker(node); depth++)
         node = node->parent;
@@ -166,7 +166,7 @@ static struct candidate *climb(struct candidate *node)
 static void join_under_launchers(node_list *nodes)
 {
     for (size_t i = 0; i < nodes->count; i++) {
-        struct candidate *node = &nodes->items[i];
+        struct process_node *node = &nodes->items[i];
         if (node->top && may_climb(node) && getpgid(node->pid) == getpgid(node->parent->pid))
             node->parent->branches++;
     }
@@ -174,16 +174,16 @@ static void join_under_launchers(node_list *nodes)
         nodes->items[i].top |= nodes->items[i].branches > 1;
 }
 
-static bool is_under(const struct candidate *node, const struct candidate *top)
+static bool is_under(const struct process_node *node, const struct process_node *top)
 {
     for (int depth = 0; node && node != top && depth < DEPTH_MOST; depth++)
         node = node->parent;
     return node == top;
 }
 
-static bool is_inside_another(const struct candidate *top)
+static bool is_inside_another(const struct process_node *top)
 {
-    const struct candidate *node = top;
+    const struct process_node *node = top;
     for (int depth = 0; (node = node->parent) && depth < DEPTH_MOST; depth++)
         if (node->top &&
             (getsid(node->pid) == getsid(top->pid) || (node == top->parent && may_climb(top))))
@@ -191,7 +191,7 @@ static bool is_inside_another(const struct candidate *top)
     return false;
 }
 
-static struct pipeline describe(const node_list *nodes, const struct candidate *top)
+static struct pipeline describe(const node_list *nodes, const struct process_node *top)
 {
     struct pipeline pipeline = {.pid = top->pid};
     for (size_t i = 0; i < nodes->count; i++) {
@@ -235,7 +235,7 @@ bool discover_pipelines(pipeline_list *pipelines, size_t *hidden, struct error *
     return ok;
 }
 
-static bool select_pids(bool (*chosen)(const struct candidate *node, const char *text),
+static bool select_pids(bool (*chosen)(const struct process_node *node, const char *text),
                         const char *text, proc_ids *pids, struct error *error)
 {
     node_list nodes = {0};
@@ -249,14 +249,14 @@ static bool select_pids(bool (*chosen)(const struct candidate *node, const char 
 }
 
 /* Kernel threads have no command. */
-static bool is_named(const struct candidate *node, const char *text)
+static bool is_named(const struct process_node *node, const char *text)
 {
     char command[16384];
     proc_command(node->pid, command, sizeof command);
     return command[0] && (strstr(node->stat.name, text) || strstr(command, text));
 }
 
-static bool has_cuda(const struct candidate *node, const char *text)
+static bool has_cuda(const struct process_node *node, const char *text)
 {
     unsigned features;
     (void)text;

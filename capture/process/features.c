@@ -143,7 +143,7 @@ static bool elf_has_nvtx(int fd)
 
 int features_file_has_nvtx(const char *path)
 {
-    static struct file {
+    static struct scanned_file {
         dev_t device;
         ino_t inode;
         struct timespec changed;
@@ -153,8 +153,8 @@ int features_file_has_nvtx(const char *path)
     struct stat now;
     if (stat(path, &now) != 0)
         return -1;
-    for (const struct file *file = files; file < files + seen && file < files + FILES_REMEMBERED;
-         file++)
+    for (const struct scanned_file *file = files;
+         file < files + seen && file < files + FILES_REMEMBERED; file++)
         if (file->inode == now.st_ino && file->device == now.st_dev &&
             file->changed.tv_sec == now.st_ctim.tv_sec &&
             file->changed.tv_nsec == now.st_ctim.tv_nsec)
@@ -162,7 +162,7 @@ int features_file_has_nvtx(const char *path)
     int fd = proc_open_regular(path, O_RDONLY);
     if (fd < 0)
         return S_ISREG(now.st_mode) ? -1 : 0;
-    struct file file = {now.st_dev, now.st_ino, now.st_ctim, elf_has_nvtx(fd)};
+    struct scanned_file file = {now.st_dev, now.st_ino, now.st_ctim, elf_has_nvtx(fd)};
     close(fd);
     files[seen++ % FILES_REMEMBERED] = file;
     return file.has_nvtx;

@@ -30,7 +30,7 @@ struct exit_report {
 };
 
 struct launch {
-    pid_t keeper, command;
+    pid_t keeper;
     int reports, windows_fd;
     bool keep;
     struct exit_report ended[REMEMBERED];
@@ -220,7 +220,6 @@ struct launch *launch_open(char **command, int output_fd, bool keep, uint32_t ea
     while (read(launch->reports, &first, sizeof first) < 0 && errno == EINTR) {
     }
     fcntl(launch->reports, F_SETFL, O_NONBLOCK);
-    launch->command = first.pid;
     launch->keep = keep;
     if (first.status == 0)
         return launch;

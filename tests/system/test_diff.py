@@ -73,7 +73,7 @@ class Diff(ExampleCase):
         self.assertEqual(list(marked), ["relu"])
         figure = marked["relu"]["mean_ns"]
         self.assertAlmostEqual(figure["after"] / figure["before"], 0.7, 2)
-        self.assertRegex(self.text(example("demo"), after), r"relu each [\d.]+ µs [\d.]+ µs -30%")
+        self.assertRegex(self.text(example("demo"), after), r"relu mean [\d.]+ µs [\d.]+ µs -30%")
 
     def test_a_kernel_that_went_has_no_figures_after(self):
         after = self.altered(self.events("demo"), lambda event: event["name"] != "relu" and event)

@@ -29,20 +29,19 @@ def includes():
             for name in re.findall(r'#include "(.*)"', (ROOT / path).read_text())}
 
 
-def symbols(path, option):
-    listed = subprocess.check_output(["nm", "-Pg", option, BUILD / path.with_suffix(".o")], text=True)
-    return {line.split()[0] for line in listed.splitlines()}
+def symbols(sources, option):
+    listed = subprocess.check_output(["nm", "-APg", option, *(path.with_suffix(".o") for path in sources)],
+                                     cwd=BUILD, text=True)
+    return [(module(path), name) for path, name in re.findall(r"^(\S+): (\S+)", listed, re.M)]
 
 
 def references():
     """A header can declare another file's functions, so the objects are asked too."""
     found = set()
     for in_agent in (True, False):
-        program = [path for path in FILES if path.suffix == ".c" and (AGENT in path.parents) == in_agent
-                   and (BUILD / path.with_suffix(".o")).exists()]
-        homes = {name: module(path) for path in program for name in symbols(path, "--defined-only")}
-        found |= {(module(path), homes[name]) for path in program
-                  for name in symbols(path, "--undefined-only") if name in homes}
+        program = [path for path in FILES if path.suffix == ".c" and (AGENT in path.parents) == in_agent]
+        homes = {name: home for home, name in symbols(program, "--defined-only")}
+        found |= {(user, homes[name]) for user, name in symbols(program, "--undefined-only") if name in homes}
     return found
 
 

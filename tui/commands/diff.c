@@ -22,9 +22,9 @@ static const struct {
 } figure_names[FIGURES] = {
     [FIGURE_PARALLEL_SHARE] = {"parallel_share", "parallel share"},
     [FIGURE_BUSY_SHARE] = {"busy_share", "busy share"},
-    [FIGURE_RATE] = {"rate_hz", "a second"},
-    [FIGURE_MEAN] = {"mean_ns", "each"},
-    [FIGURE_PER_FRAME] = {"per_frame_ns", "a frame"},
+    [FIGURE_RATE] = {"rate_hz", "calls/s"},
+    [FIGURE_MEAN] = {"mean_ns", "mean"},
+    [FIGURE_PER_FRAME] = {"per_frame_ns", "per frame"},
 };
 
 static const struct {
@@ -120,8 +120,8 @@ static void print_line(const char *name, const char *what, const char *before, c
 {
     putchar(' ');
     if (name)
-        prose_cell(-22, "%s", name);
-    prose_cell(name ? -8 : -31, "%s", what);
+        prose_cell(-21, "%s", name);
+    prose_cell(name ? -9 : -31, "%s", what);
     prose_cell(15, "%s", before ? before : "-");
     prose_cell(15, "%s", after ? after : "-");
     printf("%s%s\n", change[0] ? "  " : "", change);

@@ -104,7 +104,7 @@ static enum status run(const struct options *options, struct error *error)
 const struct command command_doctor = {
     .name = "doctor",
     .usage = "[-p PID] [--self-test]",
-    .summary = "what will and will not work here, and how to mend it",
+    .summary = "what will and will not work here, and how to fix it",
     .groups = OPTIONS_PID | OPTIONS_DOCTOR,
     .run = run,
 };

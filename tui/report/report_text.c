@@ -35,8 +35,7 @@ static void tell_cost(struct tracing_cost cost, char *text, size_t size)
         snprintf(amount, sizeof amount, "%.0f%% to %.0f%%", least, most);
     else if (most >= 1)
         snprintf(amount, sizeof amount, "%s %.0f%%", least < most ? "up to" : "about", most);
-    snprintf(text, size, " By estimate, tracing took %s of the time of the thread that paid most.",
-             amount);
+    snprintf(text, size, " The highest tracing overhead of a thread was %s, by estimate.", amount);
 }
 
 static void print_head(const struct report *report)
@@ -67,16 +66,16 @@ static void print_head(const struct report *report)
 static void print_models(const struct trace *trace, const struct gpu_result *gpu)
 {
     if (gpu->models.count > 0)
-        printf("\n  %-28s %8s %8s %9s  %-8s %s\n", "Model", "pid", "kernels", "busy", "told by",
+        printf("\n  %-26s %8s %8s %9s  %-10s %s\n", "Model", "pid", "kernels", "busy", "grouped by",
                "streams");
     for (size_t i = 0; i < gpu->models.count && i < MOST_ROWS; i++) {
         const struct model *model = &gpu->models.items[i];
         putchar(' ');
-        prose_cell(-28, "%s", model->name);
+        prose_cell(-26, "%s", model->name);
         prose_cell(8, "%d", trace->processes.items[model->process].pid);
         prose_cell(8, "%llu", (unsigned long long)model->kernels);
         prose_cell(9, "%s", units_time(model->busy_ns).text);
-        printf("  %-8s", analysis_grouping_name(model->grouping));
+        printf("  %-10s", analysis_grouping_name(model->grouping));
         for (size_t s = 0; s < model->streams.count && s < MOST_STREAMS; s++)
             printf(" %u", trace->streams.items[model->streams.items[s]].number);
         puts(model->streams.count > MOST_STREAMS ? " .." : "");
@@ -145,7 +144,7 @@ static void print_use(const struct trace *trace, const struct gpu_result *gpu)
                         units_time(use->copy_ns).text,
                         prose_percent((double)use->copy_hidden_ns / (double)use->copy_ns).text);
     if (use->fill >= 0)
-        prose_paragraph("  Grids     ", "can fill %s of the GPU, on average over kernel time",
+        prose_paragraph("  Occupancy ", "the grids allow %s, on average over kernel time",
                         prose_percent(use->fill).text);
     for (size_t i = 0; i < use->queue_waits.count && i < MOST_KERNELS; i++) {
         const struct queue_wait *wait = &use->queue_waits.items[i];
@@ -161,17 +160,17 @@ static void print_use(const struct trace *trace, const struct gpu_result *gpu)
 static void print_kernels(const struct trace *trace, const struct gpu_utilization *use)
 {
     if (use->kernels.count > 0)
-        printf("\n  %-24s %7s %9s %9s %5s %9s %9s\n", "Kernel", "count", "sum", "median", "fills",
-               "queued", "p99");
+        printf("\n  %-20s %7s %9s %9s %9s %9s %9s\n", "Kernel", "count", "sum", "median",
+               "occupancy", "queued", "p99");
     for (size_t i = 0; i < use->kernels.count && i < MOST_KERNELS; i++) {
         const struct kernel_figures *kernel = &use->kernels.items[i];
         char name[128];
         putchar(' ');
-        prose_cell(-24, "%s", symbol_short(trace_text(trace, kernel->name), name, sizeof name));
+        prose_cell(-20, "%s", symbol_short(trace_text(trace, kernel->name), name, sizeof name));
         prose_cell(7, "%llu", (unsigned long long)kernel->count);
         prose_cell(9, "%s", units_time(kernel->sum_ns).text);
         prose_cell(9, "%s", prose_time(kernel->median_ns).text);
-        prose_cell(5, "%s", prose_percent(kernel->fill).text);
+        prose_cell(9, "%s", prose_percent(kernel->fill).text);
         prose_cell(9, "%s", prose_time(kernel->queue_median_ns).text);
         prose_cell(9, "%s", prose_time(kernel->queue_p99_ns).text);
         putchar('\n');
@@ -227,8 +226,8 @@ static void print_stages(const struct report *report)
     prose_paragraph("  ", "%s", stages->bottleneck.sentence);
     if (stages->bottleneck.evidence[0])
         prose_paragraph("  ", "%s", stages->bottleneck.evidence);
-    printf("\n  %-21s %8s %7s %8s %9s %9s %9s\n", "Stage", "pid", "count", "a second", "median",
-           "own time", "GPU time");
+    printf("\n  %-21s %8s %7s %8s %9s %9s %9s\n", "Stage", "pid", "count", "calls/s", "median",
+           "self time", "GPU time");
     size_t shown = 0;
     for (size_t i = 0, in_process = 0; i < stages->count && shown < 3 * MOST_ROWS; i++) {
         bool same = i > 0 && stages->items[i - 1].process == stages->items[i].process;

@@ -49,8 +49,7 @@ static double percent(double part)
 static struct units_text rate(double rate_hz)
 {
     struct units_text text;
-    snprintf(text.text, sizeof text.text, rate_hz < 100 ? "%.1f a second" : "%.0f a second",
-             rate_hz);
+    snprintf(text.text, sizeof text.text, rate_hz < 100 ? "%.1f/s" : "%.0f/s", rate_hz);
     return text;
 }
 

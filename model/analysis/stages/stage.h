@@ -34,7 +34,7 @@ struct stage {
     int64_t off_cpu_ns;
     /* GPU work launched inside it. An element's leaves out the elements after it. */
     int64_t gpu_ns;
-    /* Of one whole instance: a range's length, or an element's own time. */
+    /* Of one whole instance: a range's length, or an element's self time. */
     int64_t median_ns, p99_ns;
     int64_t latency_ns; /* the median from in to out, where a buffer changes threads */
     double load;        /* the largest share of one thread's time that self_ns takes, 0 to 1 */

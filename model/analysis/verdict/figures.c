@@ -18,7 +18,7 @@ struct domain {
     struct reach reach;
 };
 
-struct kernel_tally {
+struct overlap_tally {
     uint32_t *domain_of; /* by stream: an index plus one, or 0 until it has run a kernel */
     ARRAY(struct domain) domains;
     struct reach all;
@@ -37,7 +37,7 @@ static void extend(struct reach *reach, uint32_t stream, int64_t end_ns)
     }
 }
 
-static void advance(struct kernel_tally *tally, struct gpu_result *result, int64_t to_ns)
+static void advance(struct overlap_tally *tally, struct gpu_result *result, int64_t to_ns)
 {
     result->kernel_busy_ns += max_ns(0, min_ns(to_ns, tally->all.first_ns) - tally->now_ns);
     result->overlap_ns += max_ns(0, min_ns(to_ns, tally->all.second_ns) - tally->now_ns);
@@ -45,7 +45,7 @@ static void advance(struct kernel_tally *tally, struct gpu_result *result, int64
     tally->now_ns = to_ns;
 }
 
-static bool add_kernel(struct kernel_tally *tally, const struct trace *trace,
+static bool add_kernel(struct overlap_tally *tally, const struct trace *trace,
                        struct gpu_result *result, uint32_t stream, struct span run)
 {
     if (tally->domain_of[stream] == 0) {
@@ -73,10 +73,10 @@ static bool add_kernel(struct kernel_tally *tally, const struct trace *trace,
 bool figures_find(const struct trace *trace, struct span span, struct gpu_result *result,
                   struct span *active)
 {
-    struct kernel_tally tally = {.domain_of = calloc(trace->streams.count + 1, sizeof(uint32_t)),
-                                 .all = no_reach,
-                                 .now_ns = TIME_MIN,
-                                 .parallel_until_ns = TIME_MIN};
+    struct overlap_tally tally = {.domain_of = calloc(trace->streams.count + 1, sizeof(uint32_t)),
+                                  .all = no_reach,
+                                  .now_ns = TIME_MIN,
+                                  .parallel_until_ns = TIME_MIN};
     struct merge merge = {0};
     bool ok = merge_add_gpu(&merge, trace, result->gpu, span) && tally.domain_of &&
               ARRAY_RESERVE(tally.domains, 1);

@@ -101,7 +101,7 @@ static const char *const fixes[CAUSES][FRAMEWORK_NONE + 1] = {
         [FRAMEWORK_TENSORRT] = "trtexec --useCudaGraph shows what that gains.",
     },
     [CAUSE_STARVED] = {
-        [FRAMEWORK_NONE] = "If the frame rate is enough, nothing needs mending. If not, speed up "
+        [FRAMEWORK_NONE] = "If the frame rate is enough, no fix is needed. If not, speed up "
             "what the threads do between launches, or move it to a thread of its own: see the "
             "stages.",
         [FRAMEWORK_DEEPSTREAM] = "In DeepStream, check the sources' rate, nvstreammux's "

@@ -42,14 +42,14 @@ struct vfs {
     ARRAY(struct held_page) held;
 };
 
-struct file {
+struct vfs_file {
     sqlite3_file base;
     struct vfs *vfs;
 };
 
 static struct vfs *vfs_of(sqlite3_file *file)
 {
-    return ((struct file *)file)->vfs;
+    return ((struct vfs_file *)file)->vfs;
 }
 
 static struct held_page *find_held(const struct vfs *vfs, int64_t offset)
@@ -186,7 +186,7 @@ static int open_file(sqlite3_vfs *vfs, const char *name UNUSED, sqlite3_file *fi
         .xDeviceCharacteristics = file_traits,
     };
     bool is_main = flags & SQLITE_OPEN_MAIN_DB;
-    *(struct file *)file = (struct file){{is_main ? &methods : NULL}, vfs->pAppData};
+    *(struct vfs_file *)file = (struct vfs_file){{is_main ? &methods : NULL}, vfs->pAppData};
     if (granted)
         *granted = flags;
     return is_main ? SQLITE_OK : SQLITE_CANTOPEN;
@@ -256,7 +256,7 @@ struct vfs *vfs_open(int fd, bool writing)
     snprintf(vfs->name, sizeof vfs->name, "dstop-%p", (void *)vfs);
     vfs->vfs.zName = vfs->name;
     vfs->vfs.pAppData = vfs;
-    vfs->vfs.szOsFile = sizeof(struct file);
+    vfs->vfs.szOsFile = sizeof(struct vfs_file);
     vfs->vfs.xOpen = open_file;
     vfs->vfs.xDelete = vfs_delete;
     vfs->vfs.xAccess = vfs_access;

@@ -47,8 +47,8 @@ static void write_capture(struct page *page, struct viewer *viewer)
     const struct cached_analysis *cached = state_analysis(viewer, ANALYSIS_VERDICT);
     const struct analysis *analysis = cached ? cached->analysis : NULL;
     if (analysis && analysis->cost.added_ns >= 0)
-        page_wrap(page_label(page, "dstop's cost"), STYLE_PLAIN,
-                  "%s of the time of the thread that paid most, by the higher estimate",
+        page_wrap(page_label(page, "overhead"), STYLE_PLAIN,
+                  "%s, the highest of any thread, by the higher estimate",
                   page_percent(analysis->cost.share).text);
     write_notes(page, trace, NO_ID);
     for (size_t i = 0; analysis && i < analysis->warnings.count; i++)

@@ -27,10 +27,10 @@ static const struct {
     const char *title;
     int least_columns;
 } stage_columns[STAGE_COLUMNS] = {
-    [STAGE_RATE] = {"calls/s", 0}, [STAGE_SELF] = {"own time", 100},
-    [STAGE_CPU] = {"own cpu", 60}, [STAGE_WAIT] = {"waiting", 70},
-    [STAGE_GPU] = {"GPU", 50},     [STAGE_MEDIAN] = {"median", 0},
-    [STAGE_P99] = {"p99", 80},     [STAGE_LATENCY] = {"in to out", 116},
+    [STAGE_RATE] = {"calls/s", 0},  [STAGE_SELF] = {"self time", 100},
+    [STAGE_CPU] = {"self cpu", 60}, [STAGE_WAIT] = {"waiting", 70},
+    [STAGE_GPU] = {"GPU", 50},      [STAGE_MEDIAN] = {"median", 0},
+    [STAGE_P99] = {"p99", 80},      [STAGE_LATENCY] = {"in to out", 116},
 };
 
 static struct units_text stage_figure(const struct stage *stage, enum stage_column column)
@@ -132,7 +132,7 @@ static void write_page(struct page *page, void *context)
     page_line(page);
     page_line(page);
     page_wrap_text(page, STYLE_DIM,
-                   "Times are for one call. Own time leaves out nested stages. Waiting is on a "
+                   "Times are for one call. Self time leaves out nested stages. Waiting is on a "
                    "queue, the clock, a lock, the GPU or a sleep. A dash was not measured.");
 }
 

@@ -96,15 +96,14 @@ static void write_use(struct page *page, const struct trace *trace, const struct
     };
     const struct gpu_utilization *use = &gpu->use;
     char buffer[CAPTION_BYTES];
-    page_heading(page, "Is the GPU used well?");
+    page_heading(page, "Utilization: is the GPU used well?");
     write_share(page, "busy", STYLE_GOOD, use->busy_share, "a kernel ran");
     for (int reason = 0; reason < IDLE_REASONS && gpu->judged_ns > 0; reason++)
         if (use->idle_ns[reason] > gpu->judged_ns / 200)
             write_share(page, "idle", STYLE_WARN,
                         (double)use->idle_ns[reason] / (double)gpu->judged_ns, idles[reason]);
     if (use->fill >= 0)
-        write_share(page, "fill", STYLE_GOOD, use->fill,
-                    "of the GPU is what a kernel's grid can use");
+        write_share(page, "occupancy", STYLE_GOOD, use->fill, "at most, by the kernels' grids");
     if (use->copy_ns > 0 && use->copy_hidden_ns >= 0)
         write_share(page, "copies hidden", STYLE_GOOD,
                     (double)use->copy_hidden_ns / (double)use->copy_ns,
@@ -119,15 +118,15 @@ static void write_use(struct page *page, const struct trace *trace, const struct
                   caption_process(trace, use->queue_waits.items[i].process, buffer));
     if (use->kernels.count > 0) {
         page_line(page);
-        grid_format(page_line(page), STYLE_DIM, "%9s%10s%6s%10s%10s  %s", "total", "median", "fill",
-                    "queued", "its p99", "kernel");
+        grid_format(page_line(page), STYLE_DIM, "%9s%10s%11s%10s%10s  %s", "total", "median",
+                    "occupancy", "queued", "its p99", "kernel");
     }
     for (size_t i = 0; i < use->kernels.count && i < KERNELS_LISTED; i++) {
         const struct kernel_figures *kernel = &use->kernels.items[i];
         struct pen *pen = page_line(page);
         page_figure(pen, 9, STYLE_PLAIN, page_time(kernel->sum_ns).text);
         page_figure(pen, 10, STYLE_PLAIN, page_time(kernel->median_ns).text);
-        page_figure(pen, 6, STYLE_PLAIN, page_percent(kernel->fill).text);
+        page_figure(pen, 11, STYLE_PLAIN, page_percent(kernel->fill).text);
         page_figure(pen, 10, STYLE_PLAIN, page_time(kernel->queue_median_ns).text);
         page_figure(pen, 10, STYLE_PLAIN, page_time(kernel->queue_p99_ns).text);
         grid_format(pen, STYLE_PLAIN, "  %s",
