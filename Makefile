@@ -1,4 +1,4 @@
-# make            build/dstop
+# make            build/dstop; V=1 shows the commands
 # make test       every test that needs no GPU
 # Further targets live in mk/, one topic a file. B names the build folder.
 
@@ -12,10 +12,15 @@ SANITIZE ?=
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WERROR)
 BASE_FLAGS := -std=c11 -D_GNU_SOURCE -DDSTOP_VERSION='"$(VERSION)"' -I. -pthread
 SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
-COMPILE = $(CC) $(BASE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+COMPILE = $(CC) $(BASE_FLAGS) $(FILE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(CFLAGS) $(SANITIZE_FLAGS) $(LDFLAGS) -pthread
 # YAJL and the demangler are linked in, because a bare board has neither.
 LIBS ?= -lncursesw -ltinfo -lsqlite3 -lyajl_s -liberty -lz -lm -ldl
+
+TRIPLET := $(shell $(CC) -dumpmachine 2>/dev/null)
+# Begins a recipe's line: prints a word and a file in place of the command, and nothing under -s.
+SILENT := $(findstring s,$(firstword -$(MAKEFLAGS)))
+say = $(if $(V),,@$(if $(SILENT),,printf '  %-3s %s\n' $(1) $(2);))
 
 AGENT_SOURCES := $(wildcard capture/agent/*.c capture/agent/*/*.c)
 SOURCES := $(filter-out $(AGENT_SOURCES) tui/main.c,$(sort $(shell find capture model tui -name '*.c')))
@@ -24,7 +29,7 @@ AGENT_OBJECTS := $(AGENT_SOURCES:%.c=$(B)/%.o) $(B)/capture/agent/model-cuda_cal
 
 # On aarch64 the default TLS model takes from a small reserve that the target's libraries need.
 AGENT_FLAGS := -fPIC -fvisibility=hidden \
-	$(if $(findstring aarch64,$(shell $(CC) -dumpmachine)),-mtls-dialect=trad)
+	$(if $(findstring aarch64,$(TRIPLET)),-mtls-dialect=trad)
 
 .PHONY: all clean
 .SECONDARY:
@@ -32,35 +37,40 @@ AGENT_FLAGS := -fPIC -fvisibility=hidden \
 all: $(B)/dstop
 
 $(B)/dstop: $(B)/tui/main.o $(B)/libdstop.a
-	$(LINK) -o $@ $^ $(LIBS)
+	$(call say,LD,$@) $(LINK) -o $@ $^ $(LIBS)
+
+$(B)/tui/main.o $(OBJECTS) $(AGENT_OBJECTS): | $(B)/packages-checked
+$(B)/packages-checked: scripts/packages/build
+	@scripts/check-packages $(CC) $(CPPFLAGS)
+	@mkdir -p $(@D) && touch $@
 
 $(B)/libdstop.a: $(OBJECTS)
 	@rm -f $@
-	@$(AR) qcs $@ $^
+	$(call say,AR,$@) $(AR) qcs $@ $^
 
 $(B)/agent.so: $(AGENT_OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -s -Wl,-z,nodelete,-z,now,-z,defs \
+	$(call say,LD,$@) $(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -s -Wl,-z,nodelete,-z,now,-z,defs \
 		-Wl,-Bsymbolic-functions -o $@ $^ -ldl
 
 COMMAND_FILES := $(sort $(wildcard tui/commands/*.c))
 COMMAND_FLAG := -DCOMMANDS='$(patsubst tui/commands/%.c,X(%),$(COMMAND_FILES))'
 $(B)/tui/main.o: $(COMMAND_FILES)
-$(B)/tui/main.o: private CPPFLAGS += $(COMMAND_FLAG)
+$(B)/tui/main.o: private FILE_FLAGS := $(COMMAND_FLAG)
 
 $(B)/capture/attach/image.o: $(B)/agent.so
-$(B)/capture/attach/image.o: private CPPFLAGS += -DAGENT_FILE='"$(B)/agent.so"'
+$(B)/capture/attach/image.o: private FILE_FLAGS := -DAGENT_FILE='"$(B)/agent.so"'
 
 $(B)/capture/agent/%.o: capture/agent/%.c
 	@mkdir -p $(@D)
-	$(COMPILE) $(AGENT_FLAGS) -c -o $@ $<
+	$(call say,CC,$<) $(COMPILE) $(AGENT_FLAGS) -c -o $@ $<
 
 $(B)/capture/agent/model-%.o: model/naming/%.c
 	@mkdir -p $(@D)
-	$(COMPILE) $(AGENT_FLAGS) -c -o $@ $<
+	$(call say,CC,$<) $(COMPILE) $(AGENT_FLAGS) -c -o $@ $<
 
 $(B)/%.o: %.c
 	@mkdir -p $(@D)
-	$(COMPILE) $(SANITIZE_FLAGS) -c -o $@ $<
+	$(call say,CC,$<) $(COMPILE) $(SANITIZE_FLAGS) -c -o $@ $<
 
 clean:
 	rm -rf $(B)

@@ -25,4 +25,4 @@ $(HARM_TESTS)/watch: $(HARM_SOURCES)/watch.c capture/attach/syscalls.c capture/a
 
 # With no network this fails, and the tests that need the packages say that they are skipped.
 $(B)/tests/pypi/fetched: scripts/fetch-nvtx-packages
-	-@$< $(@D) $(firstword $(subst -, ,$(shell $(CC) -dumpmachine))) && touch $@
+	-@$< $(@D) $(firstword $(subst -, ,$(TRIPLET))) && touch $@

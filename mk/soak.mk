@@ -6,7 +6,7 @@ ATTACH_TESTS := $(B)/tests/attach
 ATTACH_SOURCES := tests/programs/attach
 # Targets are never built with a sanitizer. On aarch64 they sign returns and mark branches.
 TARGET_CC = $(CC) $(BASE_FLAGS) $(WARNINGS) $(CFLAGS) $(LDFLAGS) \
-	$(if $(findstring aarch64,$(shell $(CC) -dumpmachine)),-mbranch-protection=standard)
+	$(if $(findstring aarch64,$(TRIPLET)),-mbranch-protection=standard)
 
 .PHONY: soak attach-programs
 soak: all test-programs

@@ -15,7 +15,7 @@ bench-programs: $(B)/tests/bench/stages
 $(B)/tests/bench/stages: $(B)/tests/bench/stages.o $(B)/libdstop.a
 	$(LINK) -o $@ $^ $(LIBS)
 
-$(B)/tests/unit/gstreamer_abi_test.o: private CPPFLAGS += $(GSTREAMER_FLAGS)
+$(B)/tests/unit/gstreamer_abi_test.o: private FILE_FLAGS = $(GSTREAMER_FLAGS)
 
 $(B)/tests/stages/libgstwork.so: tests/programs/stages/plugin.c $(SPEND_SOURCES)
 	@mkdir -p $(@D)
