@@ -8,3 +8,6 @@ test-programs: $(B)/tests/bench/make_capture
 
 $(FILE_PROGRAMS): %: %.o $(B)/libdstop.a
 	$(LINK) -o $@ $^ $(LIBS)
+
+$(B)/tests/programs/made_up_source: %: %.o $(B)/libdstop.a
+	$(LINK) -o $@ $^ $(LIBS)

@@ -35,6 +35,16 @@ class Captures(Case):
         self.assertEqual(len(ranges), 2)
         self.assertEqual(ranges, dict(query(FORMAT_1, "SELECT pid, count(*) FROM ranges GROUP BY 1")))
 
+    def test_the_first_releases_capture_and_export_keep_every_row_of_every_view(self):
+        views = query(FORMAT_1, "SELECT name FROM sqlite_master WHERE type = 'view' AND name != 'writer'")
+        for old in (FORMAT_1, FORMAT_1.with_suffix(".json.gz")):
+            self.dstop("export", old, "-f", "-o", "new.db")
+            for view, in views:
+                columns = ", ".join(name for name, in query(FORMAT_1, f"SELECT name FROM pragma_table_info('{view}')")
+                                    if name != "version")
+                self.assertCountEqual(query(self.tmp / "new.db", f"SELECT {columns} FROM {view}"),
+                                      query(FORMAT_1, f"SELECT {columns} FROM {view}"), view)
+
     def test_no_table_or_view_has_lost_a_column(self):
         def columns(path):
             return set(query(path, "SELECT m.name, c.name FROM sqlite_master m, "
@@ -116,6 +126,9 @@ class Captures(Case):
             ("DELETE FROM raw_capture", "raw_capture cannot be read"),
             ("UPDATE raw_thread SET process = 7", "raw_thread cannot be read"),
             ("UPDATE raw_label SET name = 9999", "raw_label cannot be read"),
+            ("UPDATE raw_label SET stack = 1", "raw_label cannot be read"),
+            ("INSERT INTO raw_frame VALUES (0, 1, 0, 0, 0)", "raw_frame cannot be read"),
+            ("UPDATE raw_coverage SET process = 7", "raw_coverage cannot be read"),
             ("UPDATE raw_lane SET owner = 9999", "raw_lane cannot be read"),
             ("UPDATE raw_batch SET last_slice = 1 << 60", "raw_batch cannot be read"),
         ]
