@@ -48,7 +48,7 @@ class Readme(Case):
         self.assertIn("detector", (self.tmp / "run.json").read_text())
 
     def test_links_lead_somewhere(self):
-        for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
             for path, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
                 with self.subTest(f"{page.name}: {path}#{heading}"):
                     target = page.parent / path if path else page

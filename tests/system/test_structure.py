@@ -84,10 +84,23 @@ class Dependencies(unittest.TestCase):
         folders = {str(used.parent) for user, used in self.uses if user.parent == AGENT / "core"}
         self.assertEqual(folders, {"capture/agent/core", "capture/protocol"})
 
+    def test_the_manual_lists_the_folders_in_an_order_that_holds(self):
+        manual = (ROOT / "docs/architecture.md").read_text().partition("## The folders")[2].partition("\n## ")[0]
+        listed = re.findall(r"^\| `(\w+/\w+)/` \|", manual, re.M)
+        pairs = {tuple("/".join(path.parts[:2]) for path in pair) for pair in self.uses if pair[0] != Path("tui/main")}
+        self.assertEqual({folder for pair in pairs for folder in pair}, set(listed))
+        self.assertEqual({(user, used) for user, used in pairs if listed.index(used) > listed.index(user)}, set())
+
 
 class Names(unittest.TestCase):
     def test_every_file_is_in_a_folder_of_its_layer(self):
         self.assertEqual([str(path) for path in FILES if len(path.parts) == 2], ["tui/main.c"])
+
+    def test_every_path_in_the_docs_exists(self):
+        for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")):
+            named = re.findall(r"`((?:capture|model|tui|tests|scripts|examples)/[\w./-]*)`", page.read_text())
+            # The recipes make up a source called locks.
+            self.assertEqual([name for name in named if "locks" not in name and not (ROOT / name).exists()], [])
 
     def test_no_two_modules_share_a_name(self):
         places = collections.defaultdict(list)
