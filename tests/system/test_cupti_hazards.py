@@ -99,6 +99,20 @@ class Hazards(Recording):
                         one(capture, "SELECT min(start_ns) FROM ranges WHERE name = 'after'"))
         self.assert_exits_cleanly(target)
 
+    def test_cupti_11_holds_such_a_graph_until_a_load_lets_tracing_stop(self):
+        target = self.python("""
+            import threading, time
+            gpu = cuda(); say("ready"); frames(gpu)
+            threading.Thread(target=gpu.cuLibraryLoadData, args=(1500000,)).start(); time.sleep(0.1)
+            gpu.cuGraphLaunch(9); say("launched"); frames(gpu)""", FAKE_HAZARDS=1, FAKE_CUPTI_VERSION=CUPTI_11_4)
+        recorder = self.begin(target)
+        self.await_capture("SELECT count(*) FROM kernels")
+        self.tell(target, "go")
+        self.assertEqual(target.stdout.readline(), "launched\n")
+        found = notes(self.finish(recorder))
+        self.assertEqual(("cupti-old-graph" in found, "cupti-still-on" in found), (True, False))
+        self.assert_exits_cleanly(target)
+
     def test_cupti_11_traces_graphs_in_a_command_that_dstop_starts(self):
         self.dstop("record", "-f", "--no-meters", "--",
                    *self.script("gpu = cuda(); gpu.cuGraphLaunch(9); gpu.cuCtxSynchronize()"),

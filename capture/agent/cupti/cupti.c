@@ -205,12 +205,17 @@ static bool switch_off(enum source_ending ending)
     return true;
 }
 
+static void mark_end(int64_t now_ns)
+{
+    ended_ns = control->status.until_ns ? control->status.until_ns : now_ns;
+}
+
 /* Work launched just after the window is waited for too: CUPTI is removed only when idle. */
 static void stop(enum source_ending ending)
 {
     struct wire_status *status = &control->status;
     if (state == TRACING) {
-        ended_ns = status->until_ns ? status->until_ns : timing_now_ns();
+        mark_end(timing_now_ns());
         if (ending != SOURCE_EXITING)
             note_facts();
         state = STOPPING;
@@ -236,6 +241,19 @@ static void stop(enum source_ending ending)
     state = OFF;
 }
 
+/* The graph's launch stays held while another thread's call keeps CUPTI from being switched off. */
+static void stop_for_graph(void)
+{
+    int64_t asked_ns = timing_now_ns();
+    if (!switch_off(SOURCE_IN_ORDER))
+        return;
+    mark_end(asked_ns);
+    note_facts();
+    state = FINISHING;
+    stop(SOURCE_AT_ONCE);
+    control->status.cupti = WIRE_CUPTI_EARLIER_GRAPH;
+}
+
 static bool is_due(void)
 {
     int64_t period_ms = state == TRACING                              ? FLUSH_MS
@@ -251,8 +269,7 @@ static void step(void)
         return;
     if (!in_cuinit && is_due() && loader_enter_library()) {
         if (state == TRACING && graphs_launch_is_held()) {
-            stop(SOURCE_AT_ONCE);
-            control->status.cupti = WIRE_CUPTI_EARLIER_GRAPH;
+            stop_for_graph();
         } else if (state == TRACING) {
             collect();
             note_facts();

@@ -8,7 +8,7 @@
 #include "capture/agent/core/timing.h"
 
 enum {
-    HOLD_MS = 1000
+    HOLD_MS = 10000 /* it must outlast a load, because to go on is to hang */
 };
 
 static atomic_bool seen, holding, held;
