@@ -15,7 +15,7 @@ enum {
 /* A frame that saved the present mask is as a rule a dead one, left in memory that a later function
  * has not filled: a running handler has its own signal blocked, unless it asked not to. */
 bool handler_on_stack(const struct layout *layout, uint64_t sp, uint64_t top, uint64_t mask,
-                      bool patient)
+                      bool strict)
 {
     static unsigned char stack[STACK_SEARCH_BYTES + FRAME_PROBE_BYTES];
     uint64_t from = (sp & ~UINT64_C(7)) - 8, saved;
@@ -26,7 +26,7 @@ bool handler_on_stack(const struct layout *layout, uint64_t sp, uint64_t top, ui
         return true;
     memset(stack + size, 0, FRAME_PROBE_BYTES);
     for (size_t at = 0; at < (size_t)size; at += 8)
-        if (machine_is_frame(stack + at, from + at, &saved) && (patient || mask & ~saved))
+        if (machine_is_frame(stack + at, from + at, &saved) && (strict || mask & ~saved))
             return true;
     return false;
 }

@@ -117,7 +117,7 @@ static bool wait_calls_for_libc_itself(const struct layout *layout,
            state->pc - layout->syscall >= SYSCALL_CODE_BYTES && in_runtime(layout, state->pc);
 }
 
-const char *safe_point_objection(const struct tracee *tracee, bool patient, bool loader_was_free)
+const char *safe_point_objection(const struct tracee *tracee, bool strict, bool loader_was_free)
 {
     const struct layout *layout = tracee->layout;
     const struct machine_state *state = &tracee->state;
@@ -135,6 +135,6 @@ const char *safe_point_objection(const struct tracee *tracee, bool patient, bool
     uint64_t top = stack_top(tracee);
     if (!top)
         return "on a stack that is too small, or is not its thread's own";
-    return handler_on_stack(layout, state->sp, top, tracee->mask, patient) ? "in a signal handler"
-                                                                           : NULL;
+    return handler_on_stack(layout, state->sp, top, tracee->mask, strict) ? "in a signal handler"
+                                                                          : NULL;
 }

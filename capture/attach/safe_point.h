@@ -8,10 +8,10 @@
 bool safe_point_loader_busy(const struct layout *layout);
 /* Changes whenever a library is loaded or unloaded. */
 uint64_t safe_point_loader_digest(const struct layout *layout);
-/* NULL at a safe point; else what the thread is doing, to follow "it was". `patient` also refuses
+/* NULL at a safe point; else what the thread is doing, to follow "it was". `strict` also refuses
  * a thread that is probably, but not surely, outside a signal handler. If the loader was free just
  * before the stop, another thread that has taken it since is no objection: it could as well do so
  * a moment later. */
-const char *safe_point_objection(const struct tracee *tracee, bool patient, bool loader_was_free);
+const char *safe_point_objection(const struct tracee *tracee, bool strict, bool loader_was_free);
 
 #endif

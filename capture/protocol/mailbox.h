@@ -72,7 +72,8 @@ struct mailbox {
     struct mailbox_span spans[MAILBOX_SPANS];
 };
 
-_Static_assert(sizeof(struct mailbox) <= MAILBOX_BYTES, "the size is what dstop knows a door by");
+_Static_assert(sizeof(struct mailbox) <= MAILBOX_BYTES,
+               "the size is what dstop knows a mailbox by");
 
 static inline int64_t mailbox_lock_start(int32_t pid)
 {

@@ -235,7 +235,7 @@ int64_t connection_clock_offset_ns(const struct connection *connection)
     return connection->offset_ns;
 }
 
-void connection_beat(struct connection *connection)
+void connection_renew_lease(struct connection *connection)
 {
     connection->memory->control.request.heartbeat++;
 }

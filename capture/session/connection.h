@@ -51,8 +51,8 @@ bool connection_lend(struct connection *connection, const char *path, struct err
 /* What to add to the target's times to get dstop's. */
 int64_t connection_clock_offset_ns(const struct connection *connection);
 
-/* Renews the lease. This and connection_read may be on another thread. */
-void connection_beat(struct connection *connection);
+/* This and connection_read may be on another thread. */
+void connection_renew_lease(struct connection *connection);
 /* NULL when memory runs out. */
 struct connection_batch *connection_read(struct connection *connection);
 void connection_free_batch(struct connection_batch *batch);

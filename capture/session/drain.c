@@ -47,7 +47,7 @@ static void *run(void *context)
     for (; !drain->stopping; clock_sleep_ns(PERIOD_MS * MS_NS)) {
         pthread_mutex_lock(&drain->lock);
         for (size_t i = 0; i < drain->queues.count; i++) {
-            connection_beat(drain->queues.items[i].connection);
+            connection_renew_lease(drain->queues.items[i].connection);
             if (drain->waiting_bytes < MAX_WAITING_BYTES)
                 read_queue(drain, &drain->queues.items[i]);
         }

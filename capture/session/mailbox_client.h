@@ -1,4 +1,4 @@
-/* dstop's side of agent/mailbox.h. Nothing in a mailbox can be trusted. */
+/* dstop's side of capture/protocol/mailbox.h. Nothing in a mailbox can be trusted. */
 #ifndef DSTOP_CAPTURE_SESSION_MAILBOX_CLIENT_H
 #define DSTOP_CAPTURE_SESSION_MAILBOX_CLIENT_H
 

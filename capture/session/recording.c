@@ -10,7 +10,6 @@
 #include "capture/decode/decode_ranges.h"
 #include "capture/platform/libcupti.h"
 #include "model/base/clock.h"
-#include "model/trace/coverage.h"
 
 struct recording {
     const struct session_state *shared;

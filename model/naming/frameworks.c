@@ -1,7 +1,6 @@
 /* The table of framework knowledge. The first rule that fits a label decides. */
 #include "model/naming/frameworks.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "model/naming/names.h"

@@ -10,7 +10,6 @@
 #include "model/base/text.h"
 #include "model/base/units.h"
 #include "model/formats/capture/store.h"
-#include "model/trace/coverage.h"
 #include "tui/cli/command.h"
 #include "tui/cli/notes.h"
 #include "tui/cli/target_args.h"

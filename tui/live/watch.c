@@ -1,7 +1,6 @@
 /* Events are taken twenty times a second and shown five times, or less on a slow link. */
 #include "tui/live/watch.h"
 
-#include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 

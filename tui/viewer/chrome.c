@@ -1,8 +1,6 @@
 /* On a narrow screen the title gives up its facts from the least to the most important. */
 #include "tui/viewer/chrome.h"
 
-#include <string.h>
-
 #include "model/naming/caption.h"
 #include "model/trace/coverage.h"
 #include "tui/viewer/actions/keys.h"

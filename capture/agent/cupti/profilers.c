@@ -3,8 +3,6 @@
  * and one that uses dlsym. A process can hold several copies of libcupti. */
 #include "capture/agent/cupti/profilers.h"
 
-#include <string.h>
-
 enum {
     COPIES = 3,
     CALLS = 3

@@ -235,7 +235,7 @@ bool limit_is_before(const struct limit *a, const struct limit *b)
 }
 
 /* Spare time everywhere shows that the source is the limit only if all of it was seen. */
-static enum limit_reason doubt_source(const struct stage_tally *tally)
+static enum limit_reason check_source(const struct stage_tally *tally)
 {
     uint64_t most = 0;
     for (size_t id = 0; id < tally->stages.count; id++) {
@@ -266,6 +266,6 @@ struct limit limit_find(const struct stage_tally *tally)
     struct limit limit =
         !idle_ranges && limit_is_before(&of_ranges, &of_elements) ? of_ranges : of_elements;
     if (limit.reason == LIMIT_SOURCE)
-        limit.reason = doubt_source(tally);
+        limit.reason = check_source(tally);
     return limit;
 }

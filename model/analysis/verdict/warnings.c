@@ -5,7 +5,6 @@
 #include "model/analysis/verdict/pairs.h"
 #include "model/analysis/verdict/rhythm.h"
 #include "model/base/units.h"
-#include "model/trace/coverage.h"
 
 #define STRETCHED 1.3
 

@@ -3,14 +3,12 @@
 
 #include "model/formats/capture/sql_views.h"
 
-#define FIELD(name, member, type, bound)                                                           \
+#define COLUMN(name, member, type, bound, optional)                                                \
     {                                                                                              \
-        name, offsetof(ITEM, member), sizeof(((ITEM *)0)->member), FIELD_##type, bound, false      \
+        name, offsetof(ITEM, member), sizeof(((ITEM *)0)->member), FIELD_##type, bound, optional   \
     }
-#define ADDED(member, type, bound)                                                                 \
-    {                                                                                              \
-#member, offsetof(ITEM, member), sizeof(((ITEM *)0)->member), FIELD_##type, bound, true    \
-    }
+#define FIELD(name, member, type, bound) COLUMN(name, member, type, bound, false)
+#define OPTIONAL(member, type, bound) COLUMN(#member, member, type, bound, true)
 #define PLAIN(member, type) FIELD(#member, member, type, 0)
 #define TIME_OF(name, member, end)                                                                 \
     {                                                                                              \
@@ -147,8 +145,8 @@ static const struct schema_field label_fields[] = {
     FIELD("to_memory", to_memory, ENUM, MEMORY_MANAGED + 1),
     PLAIN(stream, UNSIGNED),
     PLAIN(event, UNSIGNED),
-    ADDED(stack, LINK, TABLE_FRAME),
-    ADDED(arguments, LINK, TABLE_ARGUMENT),
+    OPTIONAL(stack, LINK, TABLE_FRAME),
+    OPTIONAL(arguments, LINK, TABLE_ARGUMENT),
 };
 #undef ITEM
 

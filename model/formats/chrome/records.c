@@ -3,7 +3,6 @@
 #include "model/formats/chrome/records.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <yajl/yajl_parse.h>

@@ -1,7 +1,6 @@
 /* Keeps a live screen rolling, or on the latest or the slowest instance of one range. */
 #include "tui/viewer/actions/trigger.h"
 
-#include "model/naming/caption.h"
 #include "tui/viewer/actions/move.h"
 #include "tui/viewer/actions/search.h"
 #include "tui/viewer/state/frames.h"
