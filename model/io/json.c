@@ -31,7 +31,7 @@ static __attribute__((noinline)) void put_escaped(const struct json *json, const
         uint32_t character = text_decode(&text);
         char escape[16];
         if (character == TEXT_REPLACEMENT && text - at == 1)
-            strcpy(escape, json->style == JSON_COMPACT ? "?" : "\xEF\xBF\xBD");
+            escape[text_encode(json->style == JSON_COMPACT ? '?' : character, escape)] = '\0';
         else if (text_next(&again) == character)
             escape[text_encode(character, escape)] = '\0';
         else if (character > 0xFFFF)
