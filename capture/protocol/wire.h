@@ -109,6 +109,7 @@ enum wire_flag {
     WIRE_FLAG_FROM_REQUEST = 512,   /* it has had none since dstop asked: see mailbox.h */
     WIRE_FLAG_INJECTED = 1024,      /* NVTX has had the agent as its tool from the start */
     WIRE_FLAG_STILL_TRACING = 2048, /* CUPTI could not be switched off safely */
+    WIRE_FLAG_THREADS = 4096,       /* more than one thread uses CUDA */
 };
 
 /* Written by the agent. */

@@ -145,6 +145,8 @@ static void note_flags(const struct recording *recording, const struct connectio
                        flags & WIRE_FLAG_GRAPHS ? "removing it breaks CUDA graphs"
                        : recording->shared->options->keep_cupti
                            ? "of --keep-cupti, which a Jetson always gets"
+                       : flags & WIRE_FLAG_THREADS
+                           ? "removing it can crash a process in which several threads use CUDA"
                            : "it cannot be removed safely here");
 }
 

@@ -15,7 +15,7 @@ enum {
     STEPS = 20,
 };
 
-static atomic_int under_way[FAKE_CALLS], table_writers;
+static atomic_int under_way[FAKE_CALLS], table_writers, subscribing_threads;
 static atomic_bool half_subscribed;
 static __thread enum fake_call entered;
 
@@ -66,9 +66,20 @@ void hazards_leave(enum fake_call call)
     entered = 0;
 }
 
+/* CUPTI has a destructor for each thread that has used it, which must not meet a removal. */
+static void end_thread(void *unused)
+{
+    (void)unused;
+    usleep(STEPS * STEP_US);
+    subscribing_threads--;
+}
+
 void hazards_subscribe(uint32_t version)
 {
     static bool has_tables;
+    pthread_key_t key;
+    if (are_on() && pthread_key_create(&key, end_thread) == 0)
+        subscribing_threads += pthread_setspecific(key, &has_tables) == 0;
     if (!are_on() || version >= VERSION_12_8 || has_tables)
         return;
     has_tables = true;
@@ -86,5 +97,6 @@ void hazards_disable(uint32_t version)
 void hazards_finalize(void)
 {
     for (int step = 0; are_on() && step < STEPS; step++, usleep(STEP_US))
-        forbid(under_way[FAKE_LOAD]);
+        forbid(subscribing_threads || under_way[FAKE_LOAD] ||
+               under_way[FAKE_LAUNCH] > (entered == FAKE_LAUNCH));
 }

@@ -20,12 +20,20 @@ class NoHarm(OnGpu):
         self.assert_exits_cleanly(target)
         return capture, sizes
 
-    def test_a_multi_threaded_process_survives_each_removal_of_cupti(self):
-        capture, _ = self.windows(self.ready(LAUNCHER, 4), "four launching threads")
+    def test_one_launching_thread_survives_each_removal_of_cupti(self):
+        capture, _ = self.windows(self.ready(LAUNCHER, 1), "one launching thread")
         self.assertNotIn("cupti-stays", notes(capture))
 
+    def test_several_launching_threads_keep_cupti_and_survive_on_a_shared_gpu(self):
+        rivals = [self.ready(LAUNCHER, 2) for _ in range(3)]
+        target = self.ready(LAUNCHER, 4, env={**os.environ, "MALLOC_PERTURB_": "165"})
+        capture, _ = self.windows(target, "four launching threads")
+        self.assertIn("several threads", notes(capture)["cupti-stays"])
+        for rival in rivals:
+            self.assert_exits_cleanly(rival)
+
     def test_a_graph_that_runs_only_between_windows(self):
-        target = self.ready(LAUNCHER, 2, "graph")
+        target = self.ready(LAUNCHER, 1, "graph")
         capture, _ = self.windows(target, "an idle graph", lambda: ask(target, "graph"))
         self.measured(f"with an idle graph: {notes(capture)}")
 

@@ -57,16 +57,32 @@ class Hazards(Recording):
         self.assertEqual(self.cupti_log()[-1], "disable")
         self.assert_exits_cleanly(target)
 
-    def test_a_removal_waits_until_a_run_of_loads_is_over(self):
+    def test_cupti_is_removed_only_where_one_thread_uses_cuda(self):
+        for flags in ([], ["--light"]):
+            with self.subTest(flags):
+                removals = self.cupti_log().count("finalize") if flags else 0
+                target = self.crowd(CUPTI_13_0_1, "gpu.cuLaunchKernel(1)", "gpu.cuLaunchKernel(1)")
+                self.assertIn("several threads", notes(self.record(target, *flags, seconds=0.2))["cupti-stays"])
+                self.assert_exits_cleanly(target)
+                self.assertEqual(self.cupti_log().count("finalize"), removals)
+                target = self.crowd(CUPTI_13_0_1, "gpu.cuLaunchKernel(1)")
+                self.assertNotIn("cupti-stays", notes(self.record(target, *flags, seconds=0.2)))
+                wait_for(lambda: self.cupti_log().count("finalize") == removals + 1, "CUPTI to be removed")
+                self.assert_exits_cleanly(target)
+
+    def test_a_second_thread_calls_a_pending_removal_off(self):
         target = self.python("""
-            import threading
+            import threading, time
             gpu = cuda(); say("ready"); input()
             loader = threading.Thread(target=gpu.cuLibraryLoadData, args=(300000,))
-            loader.start(); select.select([], [], [], 0.1); frames(gpu)""", FAKE_HAZARDS=1)
+            loader.start(); time.sleep(0.1)
+            for _ in range(150): gpu.cuLaunchKernel(1); time.sleep(0.01)
+            say("done"); frames(gpu)""", FAKE_HAZARDS=1)
         self.assertNotIn("cupti-stays", notes(self.record(target, seconds=0.1)))
         self.tell(target, "go")
-        wait_for(lambda: "finalize" in self.cupti_log(), "CUPTI to be removed")
+        self.assertEqual(target.stdout.readline(), "done\n")
         self.assert_exits_cleanly(target)
+        self.assertNotIn("finalize", self.cupti_log())
 
     def test_where_cupti_stays_the_next_window_uses_the_same_callbacks(self):
         target = self.crowd(CUPTI_12_6, "gpu.cuLaunchKernel(1000), gpu.cuCtxSynchronize()")

@@ -302,6 +302,19 @@ static bool is_targets_thread(void)
     return getpid() == gate.pid && threads_own_id() != thread_id;
 }
 
+static bool thread_exists(void)
+{
+    int saved = errno;
+    bool exists = syscall(SYS_tgkill, gate.pid, thread_id, 0) == 0;
+    errno = saved;
+    return exists;
+}
+
+bool service_thread_may_end(void)
+{
+    return !attending && thread_exists();
+}
+
 /* True when the caller has the token, and the kernel no longer knows the agent's thread. */
 static bool end_thread(void)
 {
@@ -313,8 +326,7 @@ static bool end_thread(void)
     while (!pass_token(GIVEN_UP, HELD))
         if (!timing_pause(since_ns, PAUSE_WAIT_MS) && pass_token(TO_GIVE_UP, RUN_AGAIN))
             return false;
-    while (syscall(SYS_tgkill, gate.pid, thread_id, 0) == 0 &&
-           timing_pause(since_ns, PAUSE_WAIT_MS))
+    while (thread_exists() && timing_pause(since_ns, PAUSE_WAIT_MS))
         continue;
     return true;
 }

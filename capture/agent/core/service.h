@@ -22,6 +22,8 @@ void service_notice_range(void);
 void service_attend(bool for_cuda);
 /* Has an open window look for new modules at once. Returns whether service_attend is in force. */
 bool service_nudge(void);
+/* Whether the agent's thread is there, and is not one that stays. It may make a system call. */
+bool service_thread_may_end(void);
 
 /* Around a call that another thread would make fail. True if service_resume has to follow. */
 bool service_pause(void);

@@ -90,11 +90,19 @@ static void disable_kinds(void)
     graphs_hold_launches(false);
 }
 
+static bool may_finalize(void)
+{
+    /* Only 13.0 has come through it. Never once a graph has run under CUPTI. */
+    return !control->request.keep_cupti && api->finalize && version >= ABI_VERSION_13_0 &&
+           version < ABI_VERSION_13_1 && !given_away && !graphs_seen() && !activity_saw_graph() &&
+           !subscriber_heard_threads();
+}
+
 static int start_tracing(bool in_init, const char **call)
 {
     /* Calls come before work, so that all recorded work has its launch. */
     *call = "cuptiSubscribe";
-    int code = subscriber_begin(api, version, sources & WIRE_SOURCE_CALLS);
+    int code = subscriber_begin(api, version, sources & WIRE_SOURCE_CALLS, may_finalize());
     if (code != 0)
         return code;
     *call = "cuptiActivityEnable";
@@ -132,14 +140,6 @@ static void start(bool in_init)
     watching_exit = watching_exit || atexit(service_exit) == 0;
 }
 
-static bool may_finalize(void)
-{
-    /* Before 13.0 it crashes other threads that are launching, and later versions are untried.
-     * Never once a graph has run under CUPTI. */
-    return !control->request.keep_cupti && api->finalize && version >= ABI_VERSION_13_0 &&
-           version < ABI_VERSION_13_1 && !given_away && !graphs_seen() && !activity_saw_graph();
-}
-
 /* True when CUPTI holds no record back. */
 static bool collect(void)
 {
@@ -158,6 +158,8 @@ static void note_facts(void)
     asked_mps = timing_now_ns() > control->status.gpu_from_ns + MPS_ASKED_MS * TIMING_MS_NS;
     if (graphs_seen() || activity_saw_graph())
         control->status.flags |= WIRE_FLAG_GRAPHS;
+    if (subscriber_heard_threads())
+        control->status.flags |= WIRE_FLAG_THREADS;
     if (!may_finalize())
         control->status.flags |= WIRE_FLAG_CUPTI_STAYS;
 }

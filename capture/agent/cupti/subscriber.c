@@ -1,6 +1,7 @@
 /* Disabling CUPTI leaves its cost on every launch. Only cuptiFinalize removes that, and only from
- * the exit of a CUDA call while no other thread is loading code. It destroys the context of a
- * process in which a graph has run under CUPTI.
+ * the exit of a CUDA call. It frees what any other thread's call is using, so it is only for a
+ * process in which one thread alone has been heard. It destroys the context of a process in which a
+ * graph has run under CUPTI.
  *
  * Where CUPTI stays, the subscription and its callbacks stay too, until another profiler needs
  * them. cuptiUnsubscribe frees what other threads may be reading. And if a callback is disabled
@@ -9,9 +10,11 @@
 #include "capture/agent/cupti/subscriber.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 
+#include "capture/agent/core/service.h"
 #include "capture/agent/core/timing.h"
 #include "capture/agent/cupti/barrier.h"
 #include "capture/agent/cupti/calls.h"
@@ -40,6 +43,8 @@ static const struct abi_functions *api;
 static void *handle; /* NULL with no subscription */
 static _Atomic enum removal removal;
 static atomic_int held_count;
+static _Atomic pthread_t first_caller; /* 0 until one has been heard */
+static atomic_bool heard_others;
 static uint8_t traits[2][ABI_MAX_CALLBACK_ID];
 
 static void enable_all_callbacks(bool on)
@@ -61,11 +66,9 @@ static void remove_cupti(void)
 {
     int saved = errno;
     api->flush(ABI_FLUSH_FORCED);
-    if (graphs_seen()) {
+    if (graphs_seen() || heard_others) {
         keep_chosen_callbacks();
     } else {
-        enable_all_callbacks(false);
-        timing_sleep(DRAIN_MS);
         api->unsubscribe(handle);
         handle = NULL;
         api->finalize();
@@ -98,6 +101,23 @@ static void hand_over(void)
     timing_sleep(DRAIN_MS);
 }
 
+static bool is_first_caller(void)
+{
+    pthread_t self = pthread_self(), first = first_caller;
+    return first ? first == self : atomic_compare_exchange_strong(&first_caller, &first, self);
+}
+
+/* A second thread calls the removal off. That disables callbacks, which a driver call must not do
+ * to a runtime call around it. CUPTI's destructor for the agent's thread must not meet a removal.
+ */
+static bool may_remove_here(uint32_t domain)
+{
+    if (heard_others)
+        return domain == ABI_DOMAIN_RUNTIME;
+    return !barrier_is_loading() && (!first_caller || first_caller == pthread_self()) &&
+           !service_thread_may_end();
+}
+
 /* On the target's threads. */
 static void on_call(void *user, uint32_t domain, uint32_t id, const void *data)
 {
@@ -107,6 +127,8 @@ static void on_call(void *user, uint32_t domain, uint32_t id, const void *data)
         return;
     /* Searching the name would cost each launch as much as recording it. */
     uint8_t known = id < ABI_MAX_CALLBACK_ID ? traits[domain - ABI_DOMAIN_DRIVER][id] : 0;
+    if ((known & CHOSEN) && !heard_others && !is_first_caller())
+        heard_others = true;
     calls_note(domain, id, call);
     if (!(known & WITHOUT_GRAPHS))
         graphs_note(call);
@@ -115,19 +137,19 @@ static void on_call(void *user, uint32_t domain, uint32_t id, const void *data)
     if (removal == HANDING_OVER)
         await_hand_over();
     enum removal armed = ARMED;
-    if (removal != ARMED || call->site != ABI_API_EXIT || barrier_is_loading() ||
+    if (removal != ARMED || call->site != ABI_API_EXIT || !may_remove_here(domain) ||
         !atomic_compare_exchange_strong(&removal, &armed, RUNNING))
         return;
     remove_cupti();
     removal = NONE;
 }
 
-static void choose_callback(uint32_t domain, uint32_t id, const char *name, bool with_calls)
+static void choose_callback(uint32_t domain, uint32_t id, const char *name, bool hear_calls)
 {
     uint8_t *known = &traits[domain - ABI_DOMAIN_DRIVER][id];
     bool at_barrier = domain == ABI_DOMAIN_DRIVER && barrier_learn(id, name);
     bool chosen =
-        (with_calls && calls_learn(domain, id, name)) || at_barrier || graphs_is_call(name);
+        (hear_calls && calls_learn(domain, id, name)) || at_barrier || graphs_is_call(name);
     *known |= (uint8_t)(EXISTS | (graphs_is_call(name) ? 0 : WITHOUT_GRAPHS) |
                         (at_barrier ? AT_BARRIER : 0));
     if (chosen && !(*known & CHOSEN) && api->enable_callback(1, handle, domain, id) == 0)
@@ -149,7 +171,8 @@ static int subscribe(uint32_t version)
     return code;
 }
 
-int subscriber_begin(const struct abi_functions *cupti, uint32_t version, bool with_calls)
+int subscriber_begin(const struct abi_functions *cupti, uint32_t version, bool with_calls,
+                     bool removable)
 {
     api = cupti;
     int code = handle ? 0 : subscribe(version);
@@ -159,12 +182,17 @@ int subscriber_begin(const struct abi_functions *cupti, uint32_t version, bool w
         for (uint32_t id = 1; id < ABI_MAX_CALLBACK_ID; id++) {
             const char *name = NULL;
             if (api->get_callback_name(domain, id, &name) == 0 && name)
-                choose_callback(domain, id, name, with_calls);
+                choose_callback(domain, id, name, with_calls || removable);
         }
     }
     if (with_calls)
         calls_begin(api);
     return 0;
+}
+
+bool subscriber_heard_threads(void)
+{
+    return heard_others;
 }
 
 void subscriber_remove_later(void)

@@ -6,10 +6,14 @@
 
 #include "capture/agent/cupti/abi.h"
 
-/* Gives CUPTI's result. */
-int subscriber_begin(const struct abi_functions *cupti, uint32_t version, bool with_calls);
-/* CUPTI is removed at the end of the target's next CUDA call that no load is near. The caller must
- * make no CUPTI call after this, until subscriber_cancel has given true. */
+/* Gives CUPTI's result. Where CUPTI is `removable`, calls are heard even if they are not recorded.
+ */
+int subscriber_begin(const struct abi_functions *cupti, uint32_t version, bool with_calls,
+                     bool removable);
+/* Whether more than one thread has ever been heard to use CUDA. */
+bool subscriber_heard_threads(void);
+/* CUPTI is removed at the end of that one thread's next CUDA call that no load is near. The caller
+ * must make no CUPTI call after this, until subscriber_cancel has given true. */
 void subscriber_remove_later(void);
 /* Calls a pending removal off. False while it is under way. */
 bool subscriber_cancel(void);
