@@ -223,6 +223,7 @@ void fake_cupti_step(int seconds)
 
 int cuptiGetVersion(uint32_t *number)
 {
+    hazards_ask();
     *number = version();
     return 0;
 }

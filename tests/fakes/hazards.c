@@ -16,7 +16,7 @@ enum {
 };
 
 static atomic_int under_way[FAKE_CALLS], table_writers, subscribing_threads;
-static atomic_bool half_subscribed;
+static atomic_bool half_subscribed, finalizing;
 static __thread enum fake_call entered;
 
 static bool are_on(void)
@@ -94,9 +94,18 @@ void hazards_disable(uint32_t version)
         forbid(under_way[FAKE_LOAD] || (under_way[FAKE_GRAPH_LAUNCH] && version < VERSION_13_0_1));
 }
 
+void hazards_ask(void)
+{
+    forbid(finalizing);
+}
+
 void hazards_finalize(void)
 {
+    finalizing = are_on();
+    if (getenv("FAKE_SLOW_FINALIZE"))
+        usleep(500000);
     for (int step = 0; are_on() && step < STEPS; step++, usleep(STEP_US))
         forbid(subscribing_threads || under_way[FAKE_LOAD] ||
                under_way[FAKE_LAUNCH] > (entered == FAKE_LAUNCH));
+    finalizing = false;
 }

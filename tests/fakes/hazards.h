@@ -11,6 +11,8 @@ void hazards_enter(enum fake_call call, uint32_t version, bool tracing);
 void hazards_leave(enum fake_call call);
 void hazards_subscribe(uint32_t version);
 void hazards_disable(uint32_t version);
+/* Any question to CUPTI. */
+void hazards_ask(void);
 void hazards_finalize(void);
 
 #endif

@@ -1,5 +1,7 @@
 """CUPTI starts and stops beside busy threads. The fake aborts where a real one has crashed or hung."""
 
+import time
+
 from harness import wait_for
 from recording import FAKES, Recording, notes, one
 
@@ -69,6 +71,14 @@ class Hazards(Recording):
                 self.assertNotIn("cupti-stays", notes(self.record(target, *flags, seconds=0.2)))
                 wait_for(lambda: self.cupti_log().count("finalize") == removals + 1, "CUPTI to be removed")
                 self.assert_exits_cleanly(target)
+
+    def test_the_next_window_keeps_out_of_a_removal_that_is_under_way(self):
+        target = self.python('gpu = cuda(); say("ready"); frames(gpu)', FAKE_HAZARDS=1, FAKE_SLOW_FINALIZE=1)
+        for _ in range(2):
+            self.assertGreater(one(self.record(target, seconds=0.2), "SELECT count(*) FROM kernels"), 0)
+            time.sleep(0.1)
+        self.assertIn("finalize", self.cupti_log())
+        self.assert_exits_cleanly(target)
 
     def test_a_second_thread_calls_a_pending_removal_off(self):
         target = self.python("""

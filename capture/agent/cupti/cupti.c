@@ -119,8 +119,6 @@ static void start(bool in_init)
     struct wire_status *status = &control->status;
     api->get_version(&version);
     status->cupti_version = (int32_t)version;
-    if (!subscriber_cancel())
-        return;
     const char *call, *blocking = getenv("CUDA_LAUNCH_BLOCKING");
     state = STARTING;
     graphs_hold_launches(library_is_11() && !in_init);
@@ -185,6 +183,9 @@ static void ask_driver(void)
 static void approach(bool in_init)
 {
     struct wire_status *status = &control->status;
+    /* Even a question to the driver must not meet a removal. */
+    if (!subscriber_cancel())
+        return;
     if (status->cupti <= WIRE_CUPTI_NO_CUDA)
         ask_driver();
     if ((status->cupti == WIRE_CUPTI_WANTED || status->cupti == WIRE_CUPTI_BORROWING) &&

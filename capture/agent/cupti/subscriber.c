@@ -31,6 +31,7 @@ enum {
     DRAIN_MS = 1, /* for a thread that is on its way to or from a callback */
     HAND_OVER_MS = 100,
     EXIT_WAIT_MS = 500,
+    LEAVING_MS = 50, /* for the thread that removed CUPTI to leave the call in which it did */
 };
 enum trait {
     EXISTS = 1,
@@ -42,6 +43,7 @@ enum trait {
 static const struct abi_functions *api;
 static void *handle; /* NULL with no subscription */
 static _Atomic enum removal removal;
+static _Atomic int64_t removed_ns;
 static atomic_int held_count;
 static _Atomic pthread_t first_caller; /* 0 until one has been heard */
 static atomic_bool heard_others;
@@ -72,6 +74,7 @@ static void remove_cupti(void)
         api->unsubscribe(handle);
         handle = NULL;
         api->finalize();
+        removed_ns = timing_now_ns();
     }
     errno = saved;
 }
@@ -206,7 +209,7 @@ bool subscriber_cancel(void)
     enum removal armed = ARMED;
     if (atomic_compare_exchange_strong(&removal, &armed, NONE))
         keep_chosen_callbacks();
-    return removal == NONE;
+    return removal == NONE && timing_now_ns() - removed_ns >= LEAVING_MS * TIMING_MS_NS;
 }
 
 bool subscriber_release(void)

@@ -15,7 +15,7 @@ bool subscriber_heard_threads(void);
 /* CUPTI is removed at the end of that one thread's next CUDA call that no load is near. The caller
  * must make no CUPTI call after this, until subscriber_cancel has given true. */
 void subscriber_remove_later(void);
-/* Calls a pending removal off. False while it is under way. */
+/* Calls a pending removal off. False while it is under way, and just after. */
 bool subscriber_cancel(void);
 /* The same, and it leaves CUPTI free for another profiler. */
 bool subscriber_release(void);
