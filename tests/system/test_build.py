@@ -44,6 +44,8 @@ class PythonChecks(Case):
         return self.tmp / "new.py"
 
     def test_a_new_file_is_linted_and_outside_tests_needs_types(self):
+        if make("-s", f"B={BUILD}", f"{BUILD}-checkers/installed").returncode != 0:
+            self.skipTest("ruff and mypy cannot be installed here")
         self.assertEqual(self.lint(self.script("def one() -> int:\n    return 1\n")), (True, ""))
         for text, finding in (("import os\n", "F401"), ("def one():\n    return 1\n", "no-untyped-def")):
             passed, said = self.lint(self.script(text))
