@@ -34,23 +34,22 @@ static bool is_named(const char *path, const char *start)
 
 static bool note_mapping(const struct proc_mapping *found, void *context)
 {
-    struct maps_scan *inspection = context;
-    struct layout *layout = inspection->layout;
-    if (found->path[0] &&
-        strncmp(found->path, inspection->path, sizeof inspection->path - 1) != 0) {
-        snprintf(inspection->path, sizeof inspection->path, "%s", found->path);
-        inspection->module = found->from;
+    struct maps_scan *scan = context;
+    struct layout *layout = scan->layout;
+    if (found->path[0] && strncmp(found->path, scan->path, sizeof scan->path - 1) != 0) {
+        snprintf(scan->path, sizeof scan->path, "%s", found->path);
+        scan->module = found->from;
     }
-    struct layout_mapping mapping = {
-        found->from, found->to, found->path[0] ? inspection->module : 0,
-        strchr(found->permissions, 'x') != NULL, strcmp(found->path, "[stack]") == 0};
+    struct layout_mapping mapping = {found->from, found->to, found->path[0] ? scan->module : 0,
+                                     strchr(found->permissions, 'x') != NULL,
+                                     strcmp(found->path, "[stack]") == 0};
     if (mapping.code && (is_named(found->path, "ld-linux") || is_named(found->path, "ld-2.")))
         layout->loader = mapping.module;
     if (strcmp(found->path, "[vdso]") == 0)
         layout->vdso = mapping.module;
-    inspection->musl |= is_named(found->path, "ld-musl") || strstr(found->path, "musl/libc.so");
-    inspection->out_of_memory = !ARRAY_PUSH(layout->mappings, mapping);
-    return !inspection->out_of_memory;
+    scan->musl |= is_named(found->path, "ld-musl") || strstr(found->path, "musl/libc.so");
+    scan->out_of_memory = !ARRAY_PUSH(layout->mappings, mapping);
+    return !scan->out_of_memory;
 }
 
 typedef uint64_t library_test(const struct layout *layout, const char *path, uint64_t module,
@@ -191,13 +190,13 @@ enum attach_result layout_open(struct layout *layout, int32_t pid, struct error 
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/mem", tid);
     layout->memory_fd = open(path, O_RDWR | O_CLOEXEC);
-    struct maps_scan inspection = {.layout = layout};
-    if (layout->memory_fd < 0 || !proc_mappings(tid, note_mapping, &inspection))
+    struct maps_scan scan = {.layout = layout};
+    if (layout->memory_fd < 0 || !proc_mappings(tid, note_mapping, &scan))
         return permissions_explain(pid, errno, error);
-    if (inspection.out_of_memory)
+    if (scan.out_of_memory)
         return permissions_explain(pid, ENOMEM, error);
     if (!loader_is_native(layout))
-        return explain_no_loader(tid, inspection.musl, error);
+        return explain_no_loader(tid, scan.musl, error);
     layout->main_stack_bytes = read_stack_limit(tid);
     return find_functions(layout, error);
 }

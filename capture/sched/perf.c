@@ -95,7 +95,7 @@ static void copy_out(const struct perf *perf, uint64_t at, void *to, size_t size
 }
 
 /* Every record ends with the running thread's ids and the time. */
-static bool decoder(const union raw_record *raw, struct perf_record *record)
+static bool decode(const union raw_record *raw, struct perf_record *record)
 {
     size_t size = raw->header.size;
     *record = (struct perf_record){.pid = raw->words[size / 4 - 4],
@@ -148,7 +148,7 @@ bool perf_drain(struct perf *perf, void (*visit)(const struct perf_record *recor
             size_t size = raw.header.size;
             if (size >= sizeof raw.header + 16 && size <= sizeof raw) {
                 copy_out(perf, tail, &raw, size);
-                if (decoder(&raw, &record)) {
+                if (decode(&raw, &record)) {
                     record.time_ns += perf->offset_ns;
                     visit(&record, context);
                 }
