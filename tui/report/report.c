@@ -60,9 +60,12 @@ enum status report_print(const struct trace *trace, const struct options *option
     struct report report = {trace, analysis, &stages};
     enum status status = STATUS_FAILED;
     if (stages_find(trace, analysis->span, &stages)) {
-        if (!options->json)
+        bool printed = true;
+        if (options->json)
+            printed = report_json(&report, error);
+        else
             report_text(&report);
-        if (!options->json || report_json(&report, error))
+        if (printed)
             status = !options->expect || meets(&report, options->expect, error) ? STATUS_DONE
                                                                                 : STATUS_UNEXPECTED;
     } else {

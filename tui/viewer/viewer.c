@@ -310,7 +310,7 @@ void viewer_say(struct viewer *viewer, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(viewer->message, sizeof viewer->message, format, arguments);
+    state_vsay(viewer, format, arguments);
     va_end(arguments);
 }
 

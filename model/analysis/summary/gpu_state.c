@@ -135,7 +135,10 @@ static bool take_edge(struct gpu_state *gpu_state, const struct trace *trace,
         open->streams--;
         open->groups -= --group->open_in_group == 0;
     }
-    (starts ? merge_revisit : merge_advance)(&gpu_state->merge);
+    if (starts)
+        merge_revisit(&gpu_state->merge);
+    else
+        merge_advance(&gpu_state->merge);
     return starts || ends;
 }
 

@@ -157,10 +157,14 @@ void table_writer_update(struct table_writer *writer, const struct trace *trace)
         sqlite3_bind_text(writer->put_text, 2, trace_text(trace, writer->texts), -1, SQLITE_STATIC);
         run(writer, writer->put_text);
     }
-    for (enum schema_table_id id = 0; id < TABLE_COUNT; id++)
-        if (id != TABLE_CAPTURE && id != TABLE_BATCH)
-            (schema_tables[id].traits & TABLE_ONLY_GROWS ? put_added : put_changed)(writer, trace,
-                                                                                    id);
+    for (enum schema_table_id id = 0; id < TABLE_COUNT; id++) {
+        if (id == TABLE_CAPTURE || id == TABLE_BATCH)
+            continue;
+        if (schema_tables[id].traits & TABLE_ONLY_GROWS)
+            put_added(writer, trace, id);
+        else
+            put_changed(writer, trace, id);
+    }
 }
 
 uint32_t table_writer_add_label(struct table_writer *writer, const struct label *label)

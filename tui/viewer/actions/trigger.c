@@ -6,10 +6,6 @@
 #include "tui/viewer/state/frames.h"
 #include "tui/viewer/state/slice_search.h"
 
-enum {
-    SLICES_SEARCHED = 5000,
-};
-
 static const struct placed nothing = {.lane = NO_ID};
 
 static struct placed latest_before(const struct trace *trace, struct placed like, int64_t time_ns)

@@ -4,6 +4,11 @@
 
 #include "tui/viewer/state/state.h"
 
+/* The least width of a column of figures. */
+enum {
+    FIGURE_WIDTH = 9
+};
+
 /* Scrolls the page that `write` gives. Its context is the viewer. */
 void pages_draw(struct viewer *viewer, struct grid *grid,
                 void (*write)(struct page *page, void *context));

@@ -6,7 +6,6 @@
 #include "tui/viewer/pages/pages.h"
 
 enum {
-    FIGURE_WIDTH = 9,
     MOST_NAME = 60,
     LOAD_BAR = 10
 };

@@ -4,10 +4,6 @@
 #include "model/trace/coverage.h"
 #include "tui/viewer/pages/pages.h"
 
-enum {
-    FIGURE_WIDTH = 9
-};
-
 static void write_name(struct pen *pen, int width, enum style style, const char *name)
 {
     struct pen field = grid_field(pen, width);

@@ -5,7 +5,6 @@
 
 enum {
     PERIODS_TAKEN = 9,
-    SLICES_SEARCHED = 5000,
 };
 
 static struct placed middle_of(const struct trace *trace, uint32_t id, uint32_t r)

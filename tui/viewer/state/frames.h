@@ -4,6 +4,11 @@
 
 #include "tui/viewer/state/state.h"
 
+/* How far back along a row another instance of a range is looked for. */
+enum {
+    SLICES_SEARCHED = 5000
+};
+
 /* The middle slice of the outermost row that repeats, in the lane of ranges that has most. */
 struct placed frames_busiest(const struct trace *trace);
 /* The same in the stream that has most work. */

@@ -121,11 +121,16 @@ unsigned state_hue(struct viewer *viewer, const char *name)
     return intern_add(viewer->hues, name, strlen(name)) % STYLE_HUES;
 }
 
+void state_vsay(struct viewer *viewer, const char *format, va_list arguments)
+{
+    vsnprintf(viewer->message, sizeof viewer->message, format, arguments);
+}
+
 void state_say(struct viewer *viewer, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(viewer->message, sizeof viewer->message, format, arguments);
+    state_vsay(viewer, format, arguments);
     va_end(arguments);
 }
 

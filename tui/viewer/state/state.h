@@ -2,6 +2,8 @@
 #ifndef DSTOP_TUI_VIEWER_STATE_STATE_H
 #define DSTOP_TUI_VIEWER_STATE_STATE_H
 
+#include <stdarg.h>
+
 #include "tui/cli/options.h"
 #include "tui/screen/key_event.h"
 #include "tui/screen/page.h"
@@ -129,6 +131,8 @@ unsigned state_hue(struct viewer *viewer, const char *name);
 /* Shown in place of the key bar until the next key. */
 void state_say(struct viewer *viewer, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+void state_vsay(struct viewer *viewer, const char *format, va_list arguments)
+    __attribute__((format(printf, 2, 0)));
 size_t state_memory_bytes(const struct viewer *viewer);
 
 #endif
