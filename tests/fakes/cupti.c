@@ -257,7 +257,7 @@ int cuptiSubscribe(void **handle, callback *listener)
         return error;
     *handle = &subscriber;
     fake_cuda_observer = observe;
-    hazards_subscribe(version());
+    hazards_subscribe();
     subscriber = listener;
     return note("subscribe");
 }

@@ -17,6 +17,7 @@ enum {
 
 static atomic_int under_way[FAKE_CALLS], table_writers, subscribing_threads;
 static atomic_bool half_subscribed, finalizing;
+static pthread_rwlock_t driver_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 static __thread enum fake_call entered;
 
 static bool are_on(void)
@@ -47,6 +48,18 @@ static void meet_kernel(bool tracing)
     pthread_mutex_unlock(&module);
 }
 
+/* The driver reports each part of what it loads, under a lock of its own and none of CUPTI's. */
+static void meet_resources(void)
+{
+    pthread_rwlock_rdlock(&driver_lock);
+    for (int step = 0; step < STEPS; step++, usleep(STEP_US)) {
+        void *volatile state = pthread_getspecific(0);
+        (void)state;
+        forbid(half_subscribed);
+    }
+    pthread_rwlock_unlock(&driver_lock);
+}
+
 void hazards_enter(enum fake_call call, uint32_t version, bool tracing)
 {
     if (!are_on())
@@ -55,6 +68,8 @@ void hazards_enter(enum fake_call call, uint32_t version, bool tracing)
     forbid(call == FAKE_GRAPH_LAUNCH && tracing && version < VERSION_12_0);
     if (call == FAKE_LAUNCH && version < VERSION_12_8)
         meet_kernel(tracing);
+    if (call == FAKE_LOAD)
+        meet_resources();
     if (call == FAKE_GRAPH_LAUNCH)
         usleep(STEP_US);
 }
@@ -74,18 +89,25 @@ static void end_thread(void *unused)
     subscribing_threads--;
 }
 
-void hazards_subscribe(uint32_t version)
+void hazards_subscribe(void)
 {
+    static pthread_mutex_t subscribers = PTHREAD_MUTEX_INITIALIZER;
     static bool has_tables;
     pthread_key_t key;
     if (are_on() && pthread_key_create(&key, end_thread) == 0)
         subscribing_threads += pthread_setspecific(key, &has_tables) == 0;
-    if (!are_on() || version >= VERSION_12_8 || has_tables)
+    if (!are_on() || has_tables)
         return;
     has_tables = true;
+    if (getenv("FAKE_SUBSCRIBE_NEEDS_DRIVER")) {
+        pthread_rwlock_wrlock(&driver_lock);
+        pthread_rwlock_unlock(&driver_lock);
+    }
+    pthread_mutex_lock(&subscribers);
     half_subscribed = true;
     usleep(STEPS * STEP_US);
     half_subscribed = false;
+    pthread_mutex_unlock(&subscribers);
 }
 
 void hazards_disable(uint32_t version)

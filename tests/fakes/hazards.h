@@ -9,7 +9,7 @@
 /* Both lie between the call's two callbacks. */
 void hazards_enter(enum fake_call call, uint32_t version, bool tracing);
 void hazards_leave(enum fake_call call);
-void hazards_subscribe(uint32_t version);
+void hazards_subscribe(void);
 void hazards_disable(uint32_t version);
 /* Any question to CUPTI. */
 void hazards_ask(void);

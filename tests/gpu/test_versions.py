@@ -50,6 +50,15 @@ class Versions(OnGpu):
         self.each(attach, cases)
         self.measured(f"{len(cases)} processes, {len(cases) * WINDOWS} windows, {1 + len(OTHERS)} libraries")
 
+    def test_threads_that_build_graphs_come_through_the_first_subscription(self):
+        """Only a process's first window has this race, and unguarded it kills about 3 in 100."""
+        def attach():
+            target = self.crowd("launch new-graph update-graph")
+            self.window(target, None)
+            self.assert_exits_cleanly(target)
+
+        self.each(attach, [()] * 100)
+
     def test_the_demo_is_whole_in_each_window(self):
         def attach(library):
             target = self.ready(DEMO, "--scenario", "parallel", "--seconds", "60")

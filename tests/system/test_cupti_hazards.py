@@ -9,7 +9,7 @@ CUPTI_11_4, CUPTI_12_6, CUPTI_13_0, CUPTI_13_0_1 = 14, 24, 130000, 130001
 
 
 class Hazards(Recording):
-    def crowd(self, version, *calls, then="pass"):
+    def crowd(self, version, *calls, then="pass", **variables):
         """A thread for each call, which makes it over and over."""
         return self.python(f"""
             import threading
@@ -19,7 +19,7 @@ class Hazards(Recording):
             threads = [threading.Thread(target=repeat, args=(call,)) for call in {calls}]
             [thread.start() for thread in threads]
             say("ready"); sys.stdin.readline(); {then}; stop.set()""",
-                           FAKE_HAZARDS=1, FAKE_CUPTI_VERSION=version)
+                           FAKE_HAZARDS=1, FAKE_CUPTI_VERSION=version, **variables)
 
     def test_an_old_cupti_starts_and_stops_while_threads_launch_new_kernels(self):
         target = self.crowd(CUPTI_12_6, *["gpu.cuLaunchKernel(1)"] * 3)
@@ -27,6 +27,14 @@ class Hazards(Recording):
             capture = self.record(target, seconds=0.2)
             self.assertEqual(one(capture, "SELECT count(DISTINCT tid) FROM calls"), 3)
         self.assert_exits_cleanly(target)
+
+    def test_any_cupti_starts_while_threads_load_code(self):
+        for version in (CUPTI_11_4, CUPTI_12_6, CUPTI_13_0_1):
+            for variables in ({}, {"FAKE_SUBSCRIBE_NEEDS_DRIVER": 1}):
+                with self.subTest(version=version, variables=variables):
+                    target = self.crowd(version, *["gpu.cuLibraryLoadData(1)"] * 3, **variables)
+                    self.assertEqual(one(self.record(target, seconds=0.2), "SELECT count(DISTINCT tid) FROM calls"), 3)
+                    self.assert_exits_cleanly(target)
 
     def test_tracing_is_never_switched_off_during_a_load_or_a_launch(self):
         for version, call in ((CUPTI_12_6, "gpu.cuGraphLaunch(1)"), (CUPTI_13_0, "gpu.cuGraphLaunch(1)"),

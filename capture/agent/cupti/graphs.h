@@ -11,7 +11,7 @@ bool graphs_is_call(const char *name);
 void graphs_note(const struct abi_callback_data *call);
 /* Whether one has been used under CUPTI. */
 bool graphs_seen(void);
-/* While this is on, the launch of a graph waits, for a second at most, until it is turned off. */
+/* While this is on, the launch of a graph waits, for 10 s at most, until it is turned off. */
 void graphs_hold_launches(bool on);
 bool graphs_launch_is_held(void);
 

@@ -1,4 +1,4 @@
-/* Supplies two locks that an older libcupti lacks, through its own imports from libc. */
+/* Supplies locks that libcupti lacks, through its own imports from libc. */
 #ifndef DSTOP_CAPTURE_AGENT_CUPTI_LOCKING_H
 #define DSTOP_CAPTURE_AGENT_CUPTI_LOCKING_H
 
@@ -6,7 +6,7 @@
 
 /* Once, before the agent starts this libcupti. */
 void locking_install(struct module *libcupti, uint32_t version);
-/* Between these two, for 20 ms at most, other threads stop at an older CUPTI's next mutex. */
+/* Between these two, other threads stop as they enter CUPTI, for 20 ms at a time. */
 void locking_exclude_others(void);
 void locking_admit_others(void);
 
