@@ -70,16 +70,18 @@ def launches():
         def start(*words, under=()):
             return stack.enter_context(running(*under, LAUNCHER, 0, *words))
 
-        each = {name: start() for name in ("none", "twin", "dstop", "light", "after", "bare", "bare-calls")}
+        each = {name: start() for name in ("none", "twin", "dstop", "light", "after", "thread after", "bare",
+                                           "bare-calls")}
         each.update({name: start("graph") for name in ("idle after", "loop", "loop after")})
         each["sleeping"] = start(under=(DSTOP, "run", "--"))
         if NSYS:
             each["nsys"] = stack.enter_context(under_nsys(LAUNCHER, 0))
         for name, process in each.items():
-            ask(process, name.split()[0])  # bare, bare-calls and loop are commands
+            ask(process, name.split()[0])  # bare, bare-calls, loop and thread are commands
             if "after" in name:
                 with recording(process):
                     ask(process, "burst")
+                    ask(process, name.split()[0])
                 ask(process, "burst")
         stack.enter_context(recording(each["dstop"]))
         stack.enter_context(recording(each["light"], "--light"))
@@ -127,7 +129,8 @@ def report_launches():
             f"{words} {figure(seen[f'{peer} adds'], 'µs')}", most, ratio <= most)
     for work, name, most in (("under a sleeping agent", "sleeping", 1), ("after a window", "after", 3),
                              ("after a window, graph idle", "idle after", None),
-                             ("after a window, graph running", "loop after", None)):
+                             ("after a window, graph running", "loop after", None),
+                             ("after a window, two threads", "thread after", None)):
         row(f"A launch {work}", figure(seen[f"{name} slower"], "%"), "untraced", f"{most}%" if most else "none",
             most is None or median(f"{name} slower") <= most)
 

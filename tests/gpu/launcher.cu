@@ -2,6 +2,7 @@
 // of input, and at the end checks that no launch was lost or repeated.
 //   launcher THREADS [graph]     `graph` instantiates one at the start
 //   burst   launches from the main thread for a moment, and answers the nanoseconds a launch
+//   thread  does that from a second thread, which then ends
 //   graph   runs the graph once, and checks its result
 //   loop    runs the graph with every batch from now on
 //   name    gives each thread's stream an NVTX name
@@ -164,6 +165,8 @@ int main(int count, char **arguments)
         naming = naming || line == "name";
         if (line == "graph")
             run_graph();
+        if (line == "thread")
+            std::thread(burst).join();
         if (line.rfind("bare", 0) == 0)
             start_bare_cupti(line != "bare");
         std::cout << (line == "burst" ? burst() : 0) << std::endl;
