@@ -136,8 +136,11 @@ void fake_cupti_call(uint32_t domain, uint32_t id, uint32_t site, uint32_t call_
     cuptiGetCallbackName(domain, id, &name);
     data[1] = (uintptr_t)name;
     callback *listener = watched[domain][id] ? subscriber : NULL;
-    if (listener)
-        listener(NULL, domain, id, data);
+    if (!listener)
+        return;
+    const void *subscription = hazards_before_callback();
+    listener(NULL, domain, id, data);
+    hazards_after_callback(subscription, version());
 }
 
 static void observe(enum fake_call call, int64_t start_ns, int64_t end_ns)
@@ -266,6 +269,7 @@ int cuptiUnsubscribe(void)
 {
     subscriber = NULL;
     memset(watched, 0, sizeof watched);
+    hazards_unsubscribe();
     return note("unsubscribe");
 }
 

@@ -11,6 +11,8 @@ enum {
     VERSION_12_0 = 19,
     VERSION_12_8 = 26,
     VERSION_13_0_1 = 130001,
+    VERSION_13_2 = 130200,
+    ALIVE = 0x600d,
     STEP_US = 100,
     STEPS = 20,
 };
@@ -18,6 +20,7 @@ enum {
 static atomic_int under_way[FAKE_CALLS], table_writers, subscribing_threads;
 static atomic_bool half_subscribed, finalizing;
 static pthread_rwlock_t driver_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+static uintptr_t *_Atomic list_entry; /* free overwrites its first word */
 static __thread enum fake_call entered;
 
 static bool are_on(void)
@@ -93,6 +96,10 @@ void hazards_subscribe(void)
 {
     static pthread_mutex_t subscribers = PTHREAD_MUTEX_INITIALIZER;
     static bool has_tables;
+    uintptr_t *made = malloc(sizeof *made);
+    forbid(!made);
+    *made = ALIVE;
+    list_entry = made;
     pthread_key_t key;
     if (are_on() && pthread_key_create(&key, end_thread) == 0)
         subscribing_threads += pthread_setspecific(key, &has_tables) == 0;
@@ -108,6 +115,23 @@ void hazards_subscribe(void)
     usleep(STEPS * STEP_US);
     half_subscribed = false;
     pthread_mutex_unlock(&subscribers);
+}
+
+const void *hazards_before_callback(void)
+{
+    return list_entry;
+}
+
+/* It goes on from this subscriber's entry to the next one. */
+void hazards_after_callback(const void *subscription, uint32_t version)
+{
+    const uintptr_t *entry = subscription;
+    forbid(are_on() && version >= VERSION_13_2 && entry && *entry != ALIVE);
+}
+
+void hazards_unsubscribe(void)
+{
+    free(atomic_exchange(&list_entry, NULL));
 }
 
 void hazards_disable(uint32_t version)

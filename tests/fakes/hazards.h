@@ -10,6 +10,10 @@
 void hazards_enter(enum fake_call call, uint32_t version, bool tracing);
 void hazards_leave(enum fake_call call);
 void hazards_subscribe(void);
+/* Around each callback. The second is given what the first returned. */
+const void *hazards_before_callback(void);
+void hazards_after_callback(const void *subscription, uint32_t version);
+void hazards_unsubscribe(void);
 void hazards_disable(uint32_t version);
 /* Any question to CUPTI. */
 void hazards_ask(void);

@@ -73,7 +73,7 @@ class Versions(OnGpu):
 
     def test_a_profiler_takes_a_cupti_that_has_stayed(self):
         def attach(library):
-            target = self.ready(CROWD, "launch", "launch", "other-launch")
+            target = self.crowd("launch launch other-launch")
             for _ in range(WINDOWS):
                 self.assertGreater(one(self.window(target, library, seconds=0.1), "SELECT count(*) FROM calls"), 0)
                 ask(target, library)

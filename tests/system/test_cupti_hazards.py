@@ -5,7 +5,7 @@ import time
 from harness import wait_for
 from recording import FAKES, Recording, notes, one
 
-CUPTI_11_4, CUPTI_12_6, CUPTI_13_0, CUPTI_13_0_1 = 14, 24, 130000, 130001
+CUPTI_11_4, CUPTI_12_6, CUPTI_13_0, CUPTI_13_0_1, CUPTI_13_2 = 14, 24, 130000, 130001, 130200
 
 
 class Hazards(Recording):
@@ -112,12 +112,14 @@ class Hazards(Recording):
         self.assert_exits_cleanly(target)
 
     def test_a_profiler_gets_a_cupti_that_has_stayed(self):
-        target = self.crowd(CUPTI_12_6, "gpu.cuLaunchKernel(1)",
-                            then=f"say(ctypes.CDLL('{FAKES}/libprofiler.so').start_profiler())")
-        self.assertIn("cupti-stays", notes(self.record(target, seconds=0.2)))
-        self.tell(target, "go")
-        self.assertEqual(target.stdout.readline(), "0\n")
-        self.assert_exits_cleanly(target)
+        for version in (CUPTI_12_6, CUPTI_13_2):
+            with self.subTest(version):
+                target = self.crowd(version, *["gpu.cuLaunchKernel(1)"] * 3,
+                                    then=f"say(ctypes.CDLL('{FAKES}/libprofiler.so').start_profiler())")
+                self.assertIn("cupti-stays", notes(self.record(target, seconds=0.2)))
+                self.tell(target, "go")
+                self.assertEqual(target.stdout.readline(), "0\n")
+                self.assert_exits_cleanly(target)
 
     def test_cupti_11_stops_before_a_graph_that_it_cannot_trace(self):
         target = self.python("""

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "capture/agent/core/loader.h"
+#include "capture/agent/cupti/leak.h"
 #include "capture/agent/cupti/locking.h"
 #include "capture/agent/cupti/profilers.h"
 
@@ -73,6 +74,7 @@ static void load(struct wire_status *status, const char *path)
     uint32_t version = 0;
     api.get_version(&version);
     locking_install(&module, version);
+    leak_install(&module);
     is_11 = version <= ABI_VERSION_11_8 && !dlvsym(library, "cuptiGetVersion", "libcupti.so.12");
     dlerror();
     loaded = true;

@@ -19,6 +19,7 @@
 #include "capture/agent/cupti/barrier.h"
 #include "capture/agent/cupti/calls.h"
 #include "capture/agent/cupti/graphs.h"
+#include "capture/agent/cupti/leak.h"
 #include "capture/agent/cupti/locking.h"
 
 enum removal {
@@ -90,13 +91,15 @@ static void await_hand_over(void)
     errno = saved;
 }
 
-/* Inside a callback is the one place where a thread reads nothing of the subscription. It must be
- * out again before the next one begins. */
+/* Inside a callback is the one place where a thread reads nothing of the subscription, so others
+ * wait there while it changes. They must be out again before the next one begins. */
 static void hand_over(void)
 {
     removal = HANDING_OVER;
     timing_sleep(DRAIN_MS);
+    leak_begin();
     api->unsubscribe(handle);
+    leak_end();
     handle = NULL;
     removal = NONE;
     for (int64_t since_ns = timing_now_ns(); held_count && timing_pause(since_ns, HAND_OVER_MS);)
