@@ -94,6 +94,8 @@ static uint32_t version(void)
     return setting("FAKE_CUPTI_VERSION", 130001);
 }
 
+static uint8_t *late_record;
+
 static void append(const uint8_t *record, uint32_t size_bytes)
 {
     if (!enabled[record[0] % KINDS] || size_bytes > SLOT_BYTES)
@@ -331,6 +333,15 @@ static bool is_finished(struct buffer *buffer, bool forced)
     return finished;
 }
 
+/* A launch has just been given its place in a new buffer, and gets no core for a long time. */
+static void take_from_a_launch(void)
+{
+    size_t size, most;
+    wanted(&late_record, &size, &most);
+    *late_record = UINT8_MAX;
+    done(NULL, 0, late_record, size, 0);
+}
+
 int cuptiActivityFlushAll(uint32_t forced)
 {
     pthread_mutex_lock(&lock);
@@ -345,6 +356,11 @@ int cuptiActivityFlushAll(uint32_t forced)
             buffers[kept++] = buffers[i];
     }
     buffer_count = kept;
+    if (late_record && *late_record != UINT8_MAX)
+        abort();
+    const char *late = getenv("FAKE_LATE_RECORD");
+    if (late && !enabled[KERNEL] && (forced != 0) == (strcmp(late, "forced") == 0))
+        take_from_a_launch();
     pthread_mutex_unlock(&lock);
     return 0;
 }

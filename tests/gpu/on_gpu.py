@@ -23,10 +23,6 @@ def ask(process, line):
     return float(process.stdout.readline())
 
 
-def resident_kib(pid):
-    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") // 1024
-
-
 def nsys_export(report):
     """Converts REPORT.nsys-rep, or the .qdstrm that an nsys with no libdw leaves, to SQLite."""
     if not report.with_suffix(".nsys-rep").exists():

@@ -2,8 +2,8 @@
 
 import os
 
-from on_gpu import LAUNCHER, OnGpu, ask, resident_kib
-from recording import notes, one
+from on_gpu import LAUNCHER, OnGpu, ask
+from recording import notes, one, resident_kib
 
 WINDOWS = int(os.environ.get("DSTOP_WINDOWS", 100))
 

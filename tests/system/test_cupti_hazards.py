@@ -3,7 +3,7 @@
 import time
 
 from harness import wait_for
-from recording import FAKES, Recording, notes, one
+from recording import FAKES, Recording, notes, one, resident_kib
 
 CUPTI_11_4, CUPTI_12_6, CUPTI_13_0, CUPTI_13_0_1, CUPTI_13_2 = 14, 24, 130000, 130001, 130200
 
@@ -45,6 +45,33 @@ class Hazards(Recording):
                     self.assertIn("cupti-stays", notes(self.record(target, *flags, seconds=0.2)))
                     self.assert_exits_cleanly(target)
                     self.assertEqual(self.cupti_log()[-1], "disable")
+
+    def test_a_buffer_that_was_taken_from_under_a_launch_lasts_through_the_next_window(self):
+        for flush in ("forced", "ordinary"):
+            with self.subTest(flush):
+                target = self.crowd(CUPTI_13_0_1, *["gpu.cuLaunchKernel(1)"] * 2, FAKE_LATE_RECORD=flush,
+                                    MALLOC_PERTURB_=165, MALLOC_MMAP_THRESHOLD_=1 << 17)
+                sizes = []
+                for _ in range(8):
+                    self.assertGreater(one(self.record(target, seconds=0.1), "SELECT count(*) FROM kernels"), 0)
+                    sizes.append(resident_kib(target.pid))
+                self.assertLess(sizes[-1] - sizes[1], 3 * 1024, "and no longer, since each takes 1 MiB")
+                self.assert_exits_cleanly(target)
+
+    def test_the_buffers_of_a_long_queue_do_not_stay_in_memory(self):
+        target = self.python("""
+            gpu = cuda(); say("ready"); frames(gpu); gpu.cuLaunchKernel(1000000)
+            for _ in range(150000): gpu.cuLaunchKernel(1)
+            gpu.cuCtxSynchronize(); say("done"); frames(gpu)""", MALLOC_PERTURB_=165)
+        recorder = self.begin(target)
+        self.await_capture("SELECT count(*) FROM kernels")
+        before = resident_kib(target.pid, "RssAnon")
+        self.tell(target, "go")
+        self.assertEqual(target.stdout.readline(), "done\n")
+        self.assertGreater(resident_kib(target.pid, "RssAnon") - before, 24 * 1024)
+        self.finish(recorder)
+        self.assertLess(resident_kib(target.pid, "RssAnon") - before, 12 * 1024)
+        self.assert_exits_cleanly(target)
 
     def test_a_long_load_leaves_tracing_on_until_the_next_window_ends(self):
         target = self.python("""

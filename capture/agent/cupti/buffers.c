@@ -8,6 +8,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "capture/agent/core/writer.h"
 #include "capture/agent/cupti/activity.h"
@@ -17,7 +19,7 @@ enum {
      * that fills them is lent whole ones. */
     BUFFER_BYTES = 1024 * 1024,
     PART_BYTES = BUFFER_BYTES / 4,
-    SPARES_KEPT = 4
+    RETIRED_WHOLE = 8 /* the newest; the others give their pages back */
 };
 
 struct buffer {
@@ -30,7 +32,9 @@ static const struct abi_functions *api;
 /* Apart, so that a launching thread never waits for a buffer to be read. */
 static pthread_mutex_t lists_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct buffer *lent, *spares;
-static size_t spare_count;
+/* A flush can take a buffer from under a launch that has its place there, and that launch still
+ * writes its record. So a window's buffers are freed only when the next window ends. */
+static struct buffer *retired;
 static pthread_mutex_t reading_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct wire_status *_Atomic window;
 static atomic_bool ending, busy;
@@ -40,12 +44,10 @@ static void lend(uint8_t **bytes, size_t *size, size_t *most_records)
     int saved = errno;
     pthread_mutex_lock(&lists_lock);
     struct buffer *buffer = spares;
-    if (buffer) {
+    if (buffer)
         spares = buffer->next;
-        spare_count--;
-    } else {
+    else
         buffer = malloc(sizeof *buffer);
-    }
     if (buffer) {
         memset(buffer->bytes, 0, sizeof(uint64_t));
         buffer->since_ns = timing_now_ns();
@@ -94,13 +96,8 @@ static void take_back(void *context, uint32_t stream, uint8_t *bytes, size_t siz
     read_records(bytes, used, since_ns);
     pthread_mutex_lock(&lists_lock);
     *find_lent(bytes) = buffer->next;
-    if (window && spare_count < SPARES_KEPT) {
-        buffer->next = spares;
-        spares = buffer;
-        spare_count++;
-    } else {
-        free(buffer);
-    }
+    buffer->next = spares;
+    spares = buffer;
     pthread_mutex_unlock(&lists_lock);
     errno = saved;
 }
@@ -140,6 +137,27 @@ int64_t buffers_flush(void)
     return until_ns;
 }
 
+static void release_pages(struct buffer *buffer)
+{
+    size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
+    size_t skipped = -(uintptr_t)buffer->bytes % page_bytes;
+    madvise(buffer->bytes + skipped, (BUFFER_BYTES - skipped) & -page_bytes, MADV_DONTNEED);
+}
+
+static void retire_spares(void)
+{
+    for (struct buffer *buffer; (buffer = retired); free(buffer))
+        retired = buffer->next;
+    pthread_mutex_lock(&lists_lock);
+    retired = spares;
+    spares = NULL;
+    pthread_mutex_unlock(&lists_lock);
+    size_t count = 0;
+    for (struct buffer *buffer = retired; buffer; buffer = buffer->next)
+        if (++count > RETIRED_WHOLE)
+            release_pages(buffer);
+}
+
 void buffers_end(void)
 {
     ending = true;
@@ -148,9 +166,5 @@ void buffers_end(void)
     pthread_mutex_lock(&reading_lock);
     window = NULL;
     pthread_mutex_unlock(&reading_lock);
-    pthread_mutex_lock(&lists_lock);
-    for (struct buffer *buffer; (buffer = spares); free(buffer))
-        spares = buffer->next;
-    spare_count = 0;
-    pthread_mutex_unlock(&lists_lock);
+    retire_spares();
 }
