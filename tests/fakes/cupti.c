@@ -69,6 +69,7 @@ static struct buffer {
     bool closed;
 } buffers[MAX_BUFFERS];
 static size_t buffer_count;
+static uint8_t *late_record;
 static int64_t clock_offset_ns = INT64_C(1700000000000000000);
 static uint32_t correlation;
 
@@ -93,8 +94,6 @@ static uint32_t version(void)
 {
     return setting("FAKE_CUPTI_VERSION", 130001);
 }
-
-static uint8_t *late_record;
 
 static void append(const uint8_t *record, uint32_t size_bytes)
 {

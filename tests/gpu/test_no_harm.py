@@ -3,7 +3,8 @@
 import os
 
 from on_gpu import LAUNCHER, OnGpu, ask
-from recording import notes, one, resident_kib
+from pane import resident_bytes
+from recording import notes, one
 
 WINDOWS = int(os.environ.get("DSTOP_WINDOWS", 100))
 
@@ -15,7 +16,7 @@ class NoHarm(OnGpu):
             capture = self.record(target, seconds=0.05)
             self.assertGreater(one(capture, "SELECT count(*) FROM kernels"), 0, notes(capture))
             between()
-            sizes.append(resident_kib(target.pid))
+            sizes.append(resident_bytes(target.pid) // 1024)
         self.measured(f"{what}: resident KiB after windows {sizes[::max(1, WINDOWS // 10)]} {sizes[-1]}")
         self.assert_exits_cleanly(target)
         return capture, sizes

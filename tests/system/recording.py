@@ -6,7 +6,6 @@ import subprocess
 import sys
 import textwrap
 from contextlib import closing
-from pathlib import Path
 
 from harness import BUILD, DSTOP, ROOT, SANITIZED, Case, wait_for
 
@@ -26,10 +25,6 @@ def one(path, query, *values):
 
 def notes(path):
     return dict(rows(path, "SELECT id, text FROM notes"))
-
-
-def resident_kib(pid, part="VmRSS"):
-    return int(Path(f"/proc/{pid}/status").read_text().split(part + ":")[1].split()[0])
 
 
 class Recording(Case):

@@ -3,7 +3,8 @@
 import time
 
 from harness import wait_for
-from recording import FAKES, Recording, notes, one, resident_kib
+from pane import resident_bytes
+from recording import FAKES, Recording, notes, one
 
 CUPTI_11_4, CUPTI_12_6, CUPTI_13_0, CUPTI_13_0_1, CUPTI_13_2 = 14, 24, 130000, 130001, 130200
 
@@ -54,8 +55,8 @@ class Hazards(Recording):
                 sizes = []
                 for _ in range(8):
                     self.assertGreater(one(self.record(target, seconds=0.1), "SELECT count(*) FROM kernels"), 0)
-                    sizes.append(resident_kib(target.pid))
-                self.assertLess(sizes[-1] - sizes[1], 3 * 1024, "and no longer, since each takes 1 MiB")
+                    sizes.append(resident_bytes(target.pid))
+                self.assertLess(sizes[-1] - sizes[1], 3 << 20, "and no longer, since each takes 1 MiB")
                 self.assert_exits_cleanly(target)
 
     def test_the_buffers_of_a_long_queue_do_not_stay_in_memory(self):
@@ -65,12 +66,12 @@ class Hazards(Recording):
             gpu.cuCtxSynchronize(); say("done"); frames(gpu)""", MALLOC_PERTURB_=165)
         recorder = self.begin(target)
         self.await_capture("SELECT count(*) FROM kernels")
-        before = resident_kib(target.pid, "RssAnon")
+        before = resident_bytes(target.pid, "RssAnon")
         self.tell(target, "go")
         self.assertEqual(target.stdout.readline(), "done\n")
-        self.assertGreater(resident_kib(target.pid, "RssAnon") - before, 24 * 1024)
+        self.assertGreater(resident_bytes(target.pid, "RssAnon") - before, 24 << 20)
         self.finish(recorder)
-        self.assertLess(resident_kib(target.pid, "RssAnon") - before, 12 * 1024)
+        self.assertLess(resident_bytes(target.pid, "RssAnon") - before, 12 << 20)
         self.assert_exits_cleanly(target)
 
     def test_a_long_load_leaves_tracing_on_until_the_next_window_ends(self):
