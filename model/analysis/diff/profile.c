@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "model/analysis/stages/stages.h"
-#include "model/analysis/verdict/spans.h"
+#include "model/analysis/work/spans.h"
 #include "model/trace/coverage.h"
 
 /* A key is the subject's digit and then the name. The caller frees it. */

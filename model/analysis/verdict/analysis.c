@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "model/analysis/models/forks.h"
 #include "model/analysis/verdict/causes.h"
 #include "model/analysis/verdict/cost.h"
 #include "model/analysis/verdict/figures.h"
-#include "model/analysis/verdict/forks.h"
 #include "model/analysis/verdict/utilization.h"
 #include "model/analysis/verdict/warnings.h"
 #include "model/trace/coverage.h"
@@ -105,6 +105,8 @@ static bool add_gpu(struct run *run, uint32_t gpu)
     struct analysis *analysis = run->warnings.analysis;
     struct gpu_result result = {.gpu = gpu,
                                 .parallel_share = UNMEASURED,
+                                .gain = UNMEASURED,
+                                .slowdown = UNMEASURED,
                                 .use = {.busy_share = UNMEASURED,
                                         .copy_ns = UNMEASURED,
                                         .copy_hidden_ns = UNMEASURED,

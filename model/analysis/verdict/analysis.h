@@ -3,7 +3,7 @@
 #ifndef DSTOP_MODEL_ANALYSIS_VERDICT_ANALYSIS_H
 #define DSTOP_MODEL_ANALYSIS_VERDICT_ANALYSIS_H
 
-#include "model/analysis/verdict/results.h"
+#include "model/analysis/results/results.h"
 #include "model/base/error.h"
 
 /* NULL only when memory runs out. */

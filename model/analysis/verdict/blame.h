@@ -2,7 +2,7 @@
 #ifndef DSTOP_MODEL_ANALYSIS_VERDICT_BLAME_H
 #define DSTOP_MODEL_ANALYSIS_VERDICT_BLAME_H
 
-#include "model/analysis/verdict/lineup.h"
+#include "model/analysis/models/lineup.h"
 
 /* How firmly the model was held back, in rising order. */
 enum hold {

@@ -102,11 +102,11 @@ static void charge_process(const struct trace *trace, uint32_t process, struct s
 struct tracing_cost cost_estimate(const struct trace *trace, struct span span)
 {
     if (trace->origin != ORIGIN_DSTOP || span_length_ns(span) == 0)
-        return (struct tracing_cost){UNMEASURED, UNMEASURED, UNMEASURED};
+        return (struct tracing_cost){UNMEASURED, UNMEASURED, UNMEASURED, UNMEASURED};
     struct bill bill = {0};
     for (uint32_t process = 0; process < trace->processes.count; process++)
         charge_process(trace, process, span, &bill);
     double length_ns = (double)span_length_ns(span);
     return (struct tracing_cost){(int64_t)bill.total_ns, fmin(1, bill.dearest.most_ns / length_ns),
-                                 fmin(1, bill.dearest.least_ns / length_ns)};
+                                 fmin(1, bill.dearest.least_ns / length_ns), UNMEASURED};
 }

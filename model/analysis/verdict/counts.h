@@ -2,7 +2,7 @@
 #ifndef DSTOP_MODEL_ANALYSIS_VERDICT_COUNTS_H
 #define DSTOP_MODEL_ANALYSIS_VERDICT_COUNTS_H
 
-#include "model/analysis/verdict/results.h"
+#include "model/analysis/results/results.h"
 
 /* UNMEASURED where that source was not recorded. */
 struct counts {

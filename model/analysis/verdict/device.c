@@ -1,6 +1,6 @@
 /* Why work that had been launched did not run. The reasons are tried from the surest down. */
 #include "model/analysis/verdict/blame.h"
-#include "model/analysis/verdict/occupancy.h"
+#include "model/analysis/work/occupancy.h"
 
 /* From a launch, or from the end of the kernel before it, to a start on a free GPU. */
 #define LATENCY_NS (30 * US_NS)

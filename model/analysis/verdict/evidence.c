@@ -1,7 +1,7 @@
 /* One function a cause, chosen from a table. */
 #include "model/analysis/verdict/evidence.h"
 
-#include "model/analysis/verdict/occupancy.h"
+#include "model/analysis/work/occupancy.h"
 #include "model/base/units.h"
 #include "model/naming/frameworks.h"
 #include "model/naming/symbol.h"

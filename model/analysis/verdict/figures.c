@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "model/analysis/verdict/spans.h"
+#include "model/analysis/work/spans.h"
 #include "model/trace/merge.h"
 
 struct reach {

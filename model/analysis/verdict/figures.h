@@ -2,7 +2,7 @@
 #ifndef DSTOP_MODEL_ANALYSIS_VERDICT_FIGURES_H
 #define DSTOP_MODEL_ANALYSIS_VERDICT_FIGURES_H
 
-#include "model/analysis/verdict/results.h"
+#include "model/analysis/results/results.h"
 
 /* Fills in `kernels` to `parallel_ns`, and gives the time from the first work of any kind to the
  * last. False when memory runs out. */

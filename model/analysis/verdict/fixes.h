@@ -2,7 +2,7 @@
 #ifndef DSTOP_MODEL_ANALYSIS_VERDICT_FIXES_H
 #define DSTOP_MODEL_ANALYSIS_VERDICT_FIXES_H
 
-#include "model/analysis/verdict/results.h"
+#include "model/analysis/results/results.h"
 #include "model/naming/frameworks.h"
 
 /* With FRAMEWORK_NONE, the fix in CUDA's terms. Otherwise the framework's own setting, or NULL. */

@@ -2,7 +2,7 @@
 #ifndef DSTOP_MODEL_ANALYSIS_VERDICT_RHYTHM_H
 #define DSTOP_MODEL_ANALYSIS_VERDICT_RHYTHM_H
 
-#include "model/analysis/verdict/lineup.h"
+#include "model/analysis/models/lineup.h"
 
 /* Shares of the time. The few long pauses of a program's start-up do not count at all. */
 struct loads {

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "model/analysis/verdict/occupancy.h"
+#include "model/analysis/work/occupancy.h"
 #include "model/base/quantile.h"
 #include "model/trace/coverage.h"
 

@@ -3,8 +3,8 @@
 #ifndef DSTOP_MODEL_ANALYSIS_VERDICT_UTILIZATION_H
 #define DSTOP_MODEL_ANALYSIS_VERDICT_UTILIZATION_H
 
-#include "model/analysis/verdict/results.h"
-#include "model/analysis/verdict/workload.h"
+#include "model/analysis/results/results.h"
+#include "model/analysis/work/workload.h"
 
 /* Fills in result->use; the models must be there already. `stalled_ns` is the time in which the GPU
  * ran nothing that was traced, though work had long been ready. False when memory runs out. */

@@ -2,8 +2,8 @@
 #ifndef DSTOP_MODEL_ANALYSIS_VERDICT_WARNINGS_H
 #define DSTOP_MODEL_ANALYSIS_VERDICT_WARNINGS_H
 
-#include "model/analysis/verdict/judged.h"
-#include "model/analysis/verdict/lineup.h"
+#include "model/analysis/models/lineup.h"
+#include "model/analysis/work/judged.h"
 
 /* Running out of memory here sets texts->failed. */
 struct warning_list {

@@ -1,10 +1,10 @@
 /* The models of one GPU: named for the user, and each with its work and its busy time. */
-#ifndef DSTOP_MODEL_ANALYSIS_VERDICT_LINEUP_H
-#define DSTOP_MODEL_ANALYSIS_VERDICT_LINEUP_H
+#ifndef DSTOP_MODEL_ANALYSIS_MODELS_LINEUP_H
+#define DSTOP_MODEL_ANALYSIS_MODELS_LINEUP_H
 
-#include "model/analysis/verdict/results.h"
-#include "model/analysis/verdict/texts.h"
-#include "model/analysis/verdict/workload.h"
+#include "model/analysis/results/results.h"
+#include "model/analysis/results/texts.h"
+#include "model/analysis/work/workload.h"
 
 struct model_work {
     struct work_list works; /* copies too */

@@ -1,8 +1,8 @@
 /* The time in which a GPU can be judged: every traced process that uses it is known there. */
-#ifndef DSTOP_MODEL_ANALYSIS_VERDICT_JUDGED_H
-#define DSTOP_MODEL_ANALYSIS_VERDICT_JUDGED_H
+#ifndef DSTOP_MODEL_ANALYSIS_WORK_JUDGED_H
+#define DSTOP_MODEL_ANALYSIS_WORK_JUDGED_H
 
-#include "model/analysis/verdict/spans.h"
+#include "model/analysis/work/spans.h"
 #include "model/trace/trace.h"
 
 struct judged {

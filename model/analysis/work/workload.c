@@ -1,6 +1,6 @@
 /* Neighbours in a stream mostly share a launching thread and a range, so each stream remembers its
  * last answers. */
-#include "model/analysis/verdict/workload.h"
+#include "model/analysis/work/workload.h"
 
 #include <stdlib.h>
 
@@ -78,6 +78,7 @@ static bool add_work(struct workload *load, struct gathering *gathering, struct 
                         .batch = NO_ID,
                         .line = stream,
                         .model = NO_ID,
+                        .frame = NO_ID,
                         .computes = kinds_slice_is(kind, SLICE_COMPUTES)};
     return find_launch(load, &work, slice, &gathering->memos[stream]) &&
            find_batch(gathering, load->trace, &work) &&

@@ -1,6 +1,6 @@
 /* Ranges come first. What no surviving range accounts for is then divided by stream, and within a
  * stream by thread. */
-#include "model/analysis/verdict/parts.h"
+#include "model/analysis/models/parts.h"
 
 #include <stdlib.h>
 

@@ -1,10 +1,10 @@
 /* One GPU's work in the judged time, each piece with the call, thread and ranges that launched it.
  * The rest of the analysis reads this. */
-#ifndef DSTOP_MODEL_ANALYSIS_VERDICT_WORKLOAD_H
-#define DSTOP_MODEL_ANALYSIS_VERDICT_WORKLOAD_H
+#ifndef DSTOP_MODEL_ANALYSIS_WORK_WORKLOAD_H
+#define DSTOP_MODEL_ANALYSIS_WORK_WORKLOAD_H
 
-#include "model/analysis/verdict/paths.h"
-#include "model/analysis/verdict/waits.h"
+#include "model/analysis/work/paths.h"
+#include "model/analysis/work/waits.h"
 
 /* The longest pause that still belongs to one burst of launches. */
 #define BURST_GAP_NS (200 * US_NS)
@@ -22,6 +22,7 @@ struct work {
     uint32_t batch; /* the graph launch or enqueue that it came with, or NO_ID */
     uint32_t line;  /* the stream that it counts with: its own, unless that is a helper */
     uint32_t model; /* or NO_ID */
+    uint32_t frame; /* of its model, from 0 in order of time; NO_ID outside the whole ones */
     bool computes;  /* a kernel or a graph, not a copy or a memset */
 };
 

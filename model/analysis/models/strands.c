@@ -1,5 +1,5 @@
 /* One pass over the works, which mostly repeat the strand of their stream's previous one. */
-#include "model/analysis/verdict/strands.h"
+#include "model/analysis/models/strands.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
 /* The CUDA calls in which a thread may have waited for the GPU. They are known by the API's own
  * names, runtime or driver, and a thread's are listed when it is first asked about. */
-#ifndef DSTOP_MODEL_ANALYSIS_VERDICT_WAITS_H
-#define DSTOP_MODEL_ANALYSIS_VERDICT_WAITS_H
+#ifndef DSTOP_MODEL_ANALYSIS_WORK_WAITS_H
+#define DSTOP_MODEL_ANALYSIS_WORK_WAITS_H
 
-#include "model/analysis/verdict/spans.h"
+#include "model/analysis/work/spans.h"
 #include "model/naming/cuda_calls.h"
 #include "model/trace/trace.h"
 

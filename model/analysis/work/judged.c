@@ -1,5 +1,5 @@
 /* Starts from the span and takes away start-up, what is not covered and what was lost. */
-#include "model/analysis/verdict/judged.h"
+#include "model/analysis/work/judged.h"
 
 #include <stdlib.h>
 

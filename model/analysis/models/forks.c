@@ -2,7 +2,7 @@
  * that waits for another has forked from it; when that one waits for it in turn, it has joined.
  * Two streams that only hand the GPU back and forth do the same, so a helper must also run beside
  * its parent or a sibling, or lie inside one of the parent's frames. */
-#include "model/analysis/verdict/forks.h"
+#include "model/analysis/models/forks.h"
 
 #include <stdlib.h>
 

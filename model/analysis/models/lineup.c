@@ -1,10 +1,10 @@
 /* A model takes the plainest name that no other has. */
-#include "model/analysis/verdict/lineup.h"
+#include "model/analysis/models/lineup.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/analysis/verdict/grouping.h"
+#include "model/analysis/models/grouping.h"
 #include "model/naming/frameworks.h"
 
 struct ranked {
@@ -187,7 +187,11 @@ static bool add_models(struct lineup *lineup, const struct strands *strands,
     for (size_t i = 0; i < lineup->count; i++) {
         const struct group *group = &strands->groups.items[order[i].id];
         struct model_work *track = &lineup->items[i];
-        struct model model = {.process = group->busiest->process, .busy_ns = order[i].busy_ns};
+        struct model model = {.process = group->busiest->process,
+                              .busy_ns = order[i].busy_ns,
+                              .rate_hz = UNMEASURED,
+                              .frame_gpu_ns = UNMEASURED,
+                              .alone_hz = UNMEASURED};
         model.name = first_name(texts, strands, group, &model.grouping);
         track->stream = group->busiest->stream;
         track->thread = group->busiest->thread;

@@ -1,6 +1,6 @@
 /* An SM holds as many blocks as its scarcest resource allows. A limit that is unknown is left out,
  * so the share errs low. */
-#include "model/analysis/verdict/occupancy.h"
+#include "model/analysis/work/occupancy.h"
 
 #include <math.h>
 

@@ -1,10 +1,10 @@
 /* Work with the same ranges, stream and thread always belongs to one model, so grouping deals in
  * these few strands and not in the many works. */
-#ifndef DSTOP_MODEL_ANALYSIS_VERDICT_STRANDS_H
-#define DSTOP_MODEL_ANALYSIS_VERDICT_STRANDS_H
+#ifndef DSTOP_MODEL_ANALYSIS_MODELS_STRANDS_H
+#define DSTOP_MODEL_ANALYSIS_MODELS_STRANDS_H
 
-#include "model/analysis/verdict/results.h"
-#include "model/analysis/verdict/workload.h"
+#include "model/analysis/results/results.h"
+#include "model/analysis/work/workload.h"
 
 struct strand_sum {
     int64_t busy_ns;

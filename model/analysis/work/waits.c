@@ -1,5 +1,5 @@
 /* Only a thread's outermost calls count: a driver call inside a runtime call is the same wait. */
-#include "model/analysis/verdict/waits.h"
+#include "model/analysis/work/waits.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 /* How much of a GPU a kernel's grid can fill. */
-#ifndef DSTOP_MODEL_ANALYSIS_VERDICT_OCCUPANCY_H
-#define DSTOP_MODEL_ANALYSIS_VERDICT_OCCUPANCY_H
+#ifndef DSTOP_MODEL_ANALYSIS_WORK_OCCUPANCY_H
+#define DSTOP_MODEL_ANALYSIS_WORK_OCCUPANCY_H
 
 #include "model/trace/trace.h"
 

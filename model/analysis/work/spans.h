@@ -1,6 +1,6 @@
 /* Sets of time: spans in order that neither touch nor overlap. */
-#ifndef DSTOP_MODEL_ANALYSIS_VERDICT_SPANS_H
-#define DSTOP_MODEL_ANALYSIS_VERDICT_SPANS_H
+#ifndef DSTOP_MODEL_ANALYSIS_WORK_SPANS_H
+#define DSTOP_MODEL_ANALYSIS_WORK_SPANS_H
 
 #include "model/base/array.h"
 #include "model/base/span.h"

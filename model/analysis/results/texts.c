@@ -1,5 +1,5 @@
 /* Interning gives each text a fixed address and one owner. */
-#include "model/analysis/verdict/texts.h"
+#include "model/analysis/results/texts.h"
 
 #include <stdarg.h>
 #include <stdio.h>

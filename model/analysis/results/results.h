@@ -2,8 +2,8 @@
  *
  * What was not measured is UNMEASURED, never 0: test with `< 0`. Text holds names from the trace
  * and is not yet sanitised. Times are the trace's own, not counted from its zero_ns. */
-#ifndef DSTOP_MODEL_ANALYSIS_VERDICT_RESULTS_H
-#define DSTOP_MODEL_ANALYSIS_VERDICT_RESULTS_H
+#ifndef DSTOP_MODEL_ANALYSIS_RESULTS_RESULTS_H
+#define DSTOP_MODEL_ANALYSIS_RESULTS_RESULTS_H
 
 #include "model/trace/trace.h"
 
@@ -32,6 +32,7 @@ enum cause_id {
     CAUSE_GPU_FULL,
     CAUSE_LAUNCH_BOUND,
     CAUSE_STARVED,
+    CAUSE_GIL,
     CAUSES
 };
 
@@ -52,6 +53,7 @@ enum grouping {
     GROUPED_BY_THREAD,
     GROUPED_BY_PROCESS,
     GROUPED_BY_USER, /* --model */
+    GROUPED_BY_WAIT, /* in one thread and stream, by the waits between them */
     GROUPINGS
 };
 
@@ -62,6 +64,30 @@ struct model {
     ARRAY(uint32_t) streams; /* indexes into the trace, busiest first */
     uint64_t kernels;
     int64_t busy_ns;
+    uint64_t frames; /* whole ones in the judged time */
+    double rate_hz;
+    int64_t frame_gpu_ns; /* its busy time for one frame */
+    double alone_hz;      /* predicted: without the others, under the same tracing */
+};
+
+/* What a change would do, in falling order of worth. */
+enum outlook {
+    OUTLOOK_FRAMES,   /* more frames: it is advised */
+    OUTLOOK_HEADROOM, /* the source sets the rate, but each frame would be done sooner */
+    OUTLOOK_NO_HELP,
+    OUTLOOK_HURTS,
+    OUTLOOKS
+};
+
+struct change {
+    const char *id;    /* "own-streams"; of two that pay only together, "own-streams+cuda-graphs" */
+    const char *brief; /* a few words, in the imperative: "launch both, then wait" */
+    const char *text;  /* how to make it, in the framework in use */
+    enum outlook outlook;
+    /* For the untraced program: the geometric mean over the models, and its range. */
+    double speedup, low, high;
+    double latency_ratio; /* the time from a frame's first call to its last, after over before */
+    double *rates_hz;     /* untraced, in the order of the GPU's models */
 };
 
 struct pair {
@@ -123,6 +149,13 @@ struct gpu_result {
     ARRAY(struct pair) pairs;   /* weightiest first */
     ARRAY(struct cause) causes; /* largest share first */
     struct gpu_utilization use;
+
+    double gain;                  /* the sum of rate_hz over alone_hz; 1 is taking turns */
+    double slowdown;              /* the share by which tracing lowered the rates */
+    double *untraced_hz;          /* predicted, in the order of the models; or NULL */
+    ARRAY(struct change) changes; /* best first; empty when nothing can be predicted */
+    /* The best change with its rates; or else why none is advised, or nothing is predicted. */
+    const char *advice;
 };
 
 struct warning {
@@ -135,6 +168,7 @@ struct tracing_cost {
     int64_t added_ns;   /* to all traced threads; UNMEASURED unless dstop made the recording */
     double share;       /* of the time of the thread that paid most */
     double least_share; /* the same, at the cheap end */
+    double slowdown;    /* the lead GPU's */
 };
 
 struct analysis {
@@ -145,6 +179,7 @@ struct analysis {
     /* The headline: that of the GPU with most to say, which is gpus.items[lead] if there is one. */
     enum verdict verdict;
     const char *sentence;
+    const char *advice; /* or NULL */
     size_t lead;
     ARRAY(struct warning) warnings; /* the trace's notes, the board's and the analysis's own */
     struct tracing_cost cost;
@@ -166,6 +201,7 @@ const char *analysis_verdict_name(enum verdict verdict);
 const char *analysis_cause_name(enum cause_id id);
 const char *analysis_idle_name(enum idle_reason reason);
 const char *analysis_grouping_name(enum grouping grouping);
+const char *analysis_outlook_name(enum outlook outlook);
 
 struct gain_text {
     char text[80];

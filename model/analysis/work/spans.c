@@ -1,5 +1,5 @@
 /* Each operation is one walk or one search. */
-#include "model/analysis/verdict/spans.h"
+#include "model/analysis/work/spans.h"
 
 bool spans_add(struct spans *spans, struct span span)
 {

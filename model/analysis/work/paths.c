@@ -1,6 +1,6 @@
 /* A framework's bookkeeping is no part of a path. GStreamer elements nest along the pipeline, so
  * only the innermost counts, and only for work that has no range inside it. */
-#include "model/analysis/verdict/paths.h"
+#include "model/analysis/work/paths.h"
 
 #include <stdlib.h>
 #include <string.h>

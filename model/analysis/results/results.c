@@ -1,5 +1,5 @@
 /* The words of the report, which scripts rely on. */
-#include "model/analysis/verdict/results.h"
+#include "model/analysis/results/results.h"
 
 #include <stdio.h>
 
@@ -28,6 +28,7 @@ const char *analysis_cause_name(enum cause_id id)
         [CAUSE_GPU_FULL] = "gpu-full",
         [CAUSE_LAUNCH_BOUND] = "launch-bound",
         [CAUSE_STARVED] = "starved",
+        [CAUSE_GIL] = "gil",
     };
     return names[id];
 }
@@ -46,9 +47,20 @@ const char *analysis_grouping_name(enum grouping grouping)
     static const char *const names[GROUPINGS] = {
         [GROUPED_BY_RANGE] = "range",   [GROUPED_BY_STREAM] = "stream",
         [GROUPED_BY_THREAD] = "thread", [GROUPED_BY_PROCESS] = "process",
-        [GROUPED_BY_USER] = "user",
+        [GROUPED_BY_USER] = "user",     [GROUPED_BY_WAIT] = "wait",
     };
     return names[grouping];
+}
+
+const char *analysis_outlook_name(enum outlook outlook)
+{
+    static const char *const names[OUTLOOKS] = {
+        [OUTLOOK_FRAMES] = "frames",
+        [OUTLOOK_HEADROOM] = "headroom",
+        [OUTLOOK_NO_HELP] = "no-help",
+        [OUTLOOK_HURTS] = "hurts",
+    };
+    return names[outlook];
 }
 
 struct gain_text analysis_gain_text(double gain_bound)

@@ -1,9 +1,9 @@
 /* The candidates for models at one depth of the ranges, and the rules that strike some of them
  * out. The rules look at shape and size only, never at a name. */
-#ifndef DSTOP_MODEL_ANALYSIS_VERDICT_PARTS_H
-#define DSTOP_MODEL_ANALYSIS_VERDICT_PARTS_H
+#ifndef DSTOP_MODEL_ANALYSIS_MODELS_PARTS_H
+#define DSTOP_MODEL_ANALYSIS_MODELS_PARTS_H
 
-#include "model/analysis/verdict/strands.h"
+#include "model/analysis/models/strands.h"
 
 /* A run of an array of strands that each function here may reorder. */
 struct strand_set {

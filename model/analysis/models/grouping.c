@@ -1,11 +1,11 @@
 /* Walks down the tree of ranges for as long as one range holds all the work that matters. */
-#include "model/analysis/verdict/grouping.h"
+#include "model/analysis/models/grouping.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/analysis/verdict/parts.h"
+#include "model/analysis/models/parts.h"
 #include "model/naming/frameworks.h"
 
 struct walk {

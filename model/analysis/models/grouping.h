@@ -1,8 +1,8 @@
 /* Decides which strands make one model. */
-#ifndef DSTOP_MODEL_ANALYSIS_VERDICT_GROUPING_H
-#define DSTOP_MODEL_ANALYSIS_VERDICT_GROUPING_H
+#ifndef DSTOP_MODEL_ANALYSIS_MODELS_GROUPING_H
+#define DSTOP_MODEL_ANALYSIS_MODELS_GROUPING_H
 
-#include "model/analysis/verdict/strands.h"
+#include "model/analysis/models/strands.h"
 
 /* Both fill in `groups` and each strand's `group`, and give false when memory runs out. */
 

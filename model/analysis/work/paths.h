@@ -1,6 +1,6 @@
 /* The ranges around a launch, outermost first, as a node of one tree that all threads share. */
-#ifndef DSTOP_MODEL_ANALYSIS_VERDICT_PATHS_H
-#define DSTOP_MODEL_ANALYSIS_VERDICT_PATHS_H
+#ifndef DSTOP_MODEL_ANALYSIS_WORK_PATHS_H
+#define DSTOP_MODEL_ANALYSIS_WORK_PATHS_H
 
 #include "model/trace/trace.h"
 

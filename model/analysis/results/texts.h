@@ -1,6 +1,6 @@
 /* The text that an analysis owns, and the names by which it calls the things of a trace. */
-#ifndef DSTOP_MODEL_ANALYSIS_VERDICT_TEXTS_H
-#define DSTOP_MODEL_ANALYSIS_VERDICT_TEXTS_H
+#ifndef DSTOP_MODEL_ANALYSIS_RESULTS_TEXTS_H
+#define DSTOP_MODEL_ANALYSIS_RESULTS_TEXTS_H
 
 #include "model/trace/trace.h"
 
