@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "model/analysis/models/framing.h"
 #include "model/analysis/models/grouping.h"
 #include "model/naming/frameworks.h"
 
@@ -217,6 +218,8 @@ bool lineup_open(struct lineup *lineup, struct workload *load,
     lineup->count = lineup->items ? strands.groups.count : 0;
     ok = ok && order && lineup->items && fill_lineup(lineup, load, &strands) &&
          rank_lineup(lineup, load, order) && add_models(lineup, &strands, order, texts, result);
+    for (size_t i = 0; ok && i < lineup->count; i++)
+        ok = framing_find(load, &lineup->items[i].works, &result->models.items[i]);
     free(order);
     strands_close(&strands);
     return ok;

@@ -119,7 +119,7 @@ static bool is_named(const struct paths *paths, uint32_t id, const char *name)
 }
 
 static bool descend(struct paths *paths, const struct placed *ranges, size_t count,
-                    struct path_memo *memo)
+                    int64_t earlier_ns, struct path_memo *memo)
 {
     for (size_t i = 0; i < count; i++) {
         struct meaning meaning = meaning_of(paths, ranges[i].slice);
@@ -136,6 +136,8 @@ static bool descend(struct paths *paths, const struct placed *ranges, size_t cou
         if ((memo->path = step(paths, memo->path, meaning)) == NO_ID)
             return false;
         struct path *node = &paths->nodes.items[memo->path];
+        if (memo->entered == 0 && ranges[i].slice.start_ns > earlier_ns)
+            memo->entered = (uint8_t)node->depth;
         node->instances += ranges[i].slice.start_ns > node->last_start_ns;
         node->last_start_ns = max_ns(node->last_start_ns, ranges[i].slice.start_ns);
     }
@@ -148,12 +150,19 @@ bool paths_find(struct paths *paths, uint32_t thread, struct span call, struct p
     size_t count = correlation_around(paths->trace, thread, call, around, MAX_AROUND);
     count = keep_ranges(paths->trace, around, count);
     struct placed inner = count ? around[count - 1] : (struct placed){0};
+    int64_t earlier_ns = memo->call_ns ? memo->call_ns : TIME_MIN;
+    memo->call_ns = call.from_ns;
+    memo->entered = 0;
     if (count == memo->ranges && inner.lane == memo->lane && inner.slice.label == memo->label &&
         inner.slice.start_ns == memo->start_ns)
         return true;
-    *memo = (struct path_memo){PATH_ROOT, inner.lane, inner.slice.label, inner.slice.start_ns,
-                               count,     0};
-    return descend(paths, around, count, memo);
+    *memo = (struct path_memo){.path = PATH_ROOT,
+                               .lane = inner.lane,
+                               .label = inner.slice.label,
+                               .start_ns = inner.slice.start_ns,
+                               .ranges = count,
+                               .call_ns = call.from_ns};
+    return descend(paths, around, count, earlier_ns, memo);
 }
 
 /* The name without its numbers. */
@@ -217,4 +226,13 @@ uint32_t paths_toward(const struct paths *paths, uint32_t ancestor, uint32_t id)
     while (id != NO_ID && paths->nodes.items[id].parent != ancestor)
         id = paths->nodes.items[id].parent;
     return id;
+}
+
+uint32_t paths_common(const struct paths *paths, uint32_t a, uint32_t b)
+{
+    while (a != b) {
+        uint32_t *deeper = paths->nodes.items[a].depth < paths->nodes.items[b].depth ? &b : &a;
+        *deeper = paths->nodes.items[*deeper].parent;
+    }
+    return a;
 }

@@ -17,7 +17,8 @@ struct path {
     int64_t last_start_ns;
 };
 
-/* One for each stream, all zeros at first: it spares most of the work of the next launch. */
+/* One for each thread in each stream, all zeros at first: it spares most of the work of the next
+ * launch. */
 struct path_memo {
     uint32_t path;
     uint32_t lane, label; /* the innermost range */
@@ -25,6 +26,8 @@ struct path_memo {
     size_t ranges;
     /* The start of a range whose work is all one model's, as a TensorRT enqueue's is; or 0. */
     int64_t whole_ns;
+    int64_t call_ns; /* the start of the latest launch */
+    uint8_t entered; /* the depth of the outermost range that began after the one before; or 0 */
 };
 
 struct paths;
@@ -39,5 +42,7 @@ uint32_t *paths_settle(struct paths *paths);
 const struct path *paths_get(const struct paths *paths, uint32_t id);
 /* The child of `ancestor` that leads to `id`, or NO_ID if they are the same. */
 uint32_t paths_toward(const struct paths *paths, uint32_t ancestor, uint32_t id);
+/* The innermost range that holds both. */
+uint32_t paths_common(const struct paths *paths, uint32_t a, uint32_t b);
 
 #endif

@@ -15,17 +15,36 @@
 
 struct stream_memo {
     uint32_t call_lane; /* plus one */
-    struct path_memo path;
+    uint32_t thread;    /* plus one */
+    uint32_t seat;
 };
 
 struct gathering {
     struct stream_memo *memos;
     struct intern *batches;
+    struct intern *seats;          /* a stream and a thread that feeds it */
+    ARRAY(struct path_memo) paths; /* by seat */
 };
 
-static bool find_launch(struct workload *load, struct work *work, struct slice slice,
-                        struct stream_memo *memo)
+/* NULL when memory runs out. */
+static struct path_memo *path_memo_of(struct gathering *gathering, const struct work *work)
 {
+    struct stream_memo *memo = &gathering->memos[work->stream];
+    if (memo->thread != work->thread + 1) {
+        uint32_t key[] = {work->stream, work->thread};
+        memo->thread = work->thread + 1;
+        memo->seat = intern_add(gathering->seats, key, sizeof key);
+        if (memo->seat == gathering->paths.count &&
+            !ARRAY_PUSH(gathering->paths, (struct path_memo){0}))
+            return NULL;
+    }
+    return memo->seat < gathering->paths.count ? &gathering->paths.items[memo->seat] : NULL;
+}
+
+static bool find_launch(struct workload *load, struct work *work, struct slice slice,
+                        struct gathering *gathering)
+{
+    struct stream_memo *memo = &gathering->memos[work->stream];
     const struct trace *trace = load->trace;
     uint32_t process = trace->streams.items[work->stream].process;
     const struct work *previous = workload_previous(load, work);
@@ -43,14 +62,18 @@ static bool find_launch(struct workload *load, struct work *work, struct slice s
     memo->call_lane = call.lane + 1;
     work->thread = trace->lanes.items[call.lane].owner;
     work->call = (struct span){call.slice.start_ns, call.slice.end_ns};
-    bool ok = paths_find(load->paths, work->thread, work->call, &memo->path);
-    work->path = memo->path.path;
-    return ok;
+    struct path_memo *found = path_memo_of(gathering, work);
+    if (!found || !paths_find(load->paths, work->thread, work->call, found))
+        return false;
+    work->path = found->path;
+    work->entered = found->entered;
+    return true;
 }
 
 static bool find_batch(struct gathering *gathering, const struct trace *trace, struct work *work)
 {
-    int64_t whole_ns = work->thread == NO_ID ? 0 : gathering->memos[work->stream].path.whole_ns;
+    const struct path_memo *found = work->thread == NO_ID ? NULL : path_memo_of(gathering, work);
+    int64_t whole_ns = found ? found->whole_ns : 0;
     int64_t key[] = {work->thread, whole_ns};
     if (whole_ns == 0) {
         if (!(trace_label(trace, work->label)->flags & LABEL_IN_GRAPH) || work->correlation == 0)
@@ -80,7 +103,7 @@ static bool add_work(struct workload *load, struct gathering *gathering, struct 
                         .model = NO_ID,
                         .frame = NO_ID,
                         .computes = kinds_slice_is(kind, SLICE_COMPUTES)};
-    return find_launch(load, &work, slice, &gathering->memos[stream]) &&
+    return find_launch(load, &work, slice, gathering) &&
            find_batch(gathering, load->trace, &work) &&
            ARRAY_PUSH(*list, (uint32_t)load->works.count) && ARRAY_PUSH(load->works, work);
 }
@@ -117,9 +140,11 @@ bool workload_open(struct workload *load, const struct trace *trace, uint32_t gp
                               .by_stream = calloc(streams, sizeof *load->by_stream),
                               .paths = paths_open(trace),
                               .waits = waits_open(trace, &load->called)};
-    struct gathering gathering = {calloc(streams, sizeof *gathering.memos), intern_open()};
+    struct gathering gathering = {.memos = calloc(streams, sizeof *gathering.memos),
+                                  .batches = intern_open(),
+                                  .seats = intern_open()};
     bool ok = load->by_stream && load->paths && load->waits && gathering.memos &&
-              gathering.batches && gather(load, &gathering);
+              gathering.batches && gathering.seats && gather(load, &gathering);
     uint32_t *settled = ok ? paths_settle(load->paths) : NULL;
     ok = settled != NULL;
     for (size_t i = 0; ok && i < load->works.count; i++)
@@ -127,6 +152,8 @@ bool workload_open(struct workload *load, const struct trace *trace, uint32_t gp
     load->batches = ok ? intern_count(gathering.batches) : 0;
     free(settled);
     free(gathering.memos);
+    free(gathering.paths.items);
+    intern_close(gathering.seats);
     intern_close(gathering.batches);
     return ok;
 }

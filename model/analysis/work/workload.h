@@ -23,7 +23,9 @@ struct work {
     uint32_t line;  /* the stream that it counts with: its own, unless that is a helper */
     uint32_t model; /* or NO_ID */
     uint32_t frame; /* of its model, from 0 in order of time; NO_ID outside the whole ones */
-    bool computes;  /* a kernel or a graph, not a copy or a memset */
+    uint8_t
+        entered; /* the depth of the outermost range whose first work in this stream it is; or 0 */
+    bool computes; /* a kernel or a graph, not a copy or a memset */
 };
 
 /* Indexes into `works`, in order of start. */

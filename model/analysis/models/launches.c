@@ -1,0 +1,145 @@
+/* The works come in order of start. In one stream that is the order of launch too, so most lists
+ * need no sort. */
+#include "model/analysis/models/launches.h"
+
+#include <stdlib.h>
+
+struct batches {
+    struct intern *ids;
+    ARRAY(uint32_t) launches; /* by id */
+};
+
+/* The launch that already holds the rest of the work's batch; else `fresh`. NO_ID when memory runs
+ * out. */
+static uint32_t batch_launch(struct batches *batches, const struct work *work, uint32_t fresh)
+{
+    if (!batches->ids && !(batches->ids = intern_open()))
+        return NO_ID;
+    uint32_t id = intern_add(batches->ids, &work->batch, sizeof work->batch);
+    if (id < batches->launches.count)
+        return batches->launches.items[id];
+    return id != NO_ID && ARRAY_PUSH(batches->launches, fresh) ? fresh : NO_ID;
+}
+
+static bool came_together(const struct work *a, const struct work *b)
+{
+    return a->batch == b->batch &&
+           (a->batch != NO_ID || (a->correlation == b->correlation && a->correlation != 0));
+}
+
+static struct submission begin_launch(const struct workload *load, const struct work *work,
+                                      uint32_t id)
+{
+    const struct label *label = trace_label(load->trace, work->label);
+    return (struct submission){
+        .call = work->thread == NO_ID ? (struct span){work->start_ns, work->start_ns} : work->call,
+        .run = {work->start_ns, work->end_ns},
+        .id = id,
+        .thread = work->thread,
+        .line = work->line,
+        .path = work->path,
+        .stretch = (uint32_t)spans_after(load->judged, work->start_ns),
+        .entered = work->entered,
+        .direction = (uint8_t)(work->computes ? COPY_UNKNOWN : label->direction),
+        .is_batch = work->batch != NO_ID || label->kind == SLICE_GRAPH};
+}
+
+static void add_work(struct submission *launch, const struct workload *load,
+                     const struct work *work)
+{
+    const struct label *label = trace_label(load->trace, work->label);
+    launch->sign +=
+        launches_mix((uint64_t)label->name << 32 | (uint64_t)label->kind << 16 | label->direction);
+    launch->works++;
+    launch->kernels += work->computes;
+    launch->busy_ns += work->computes ? work_length_ns(work) : 0;
+    launch->run.to_ns = max_ns(launch->run.to_ns, work->end_ns);
+    if (work->thread != NO_ID)
+        launch->call = span_hull(launch->call, work->call);
+    if (launch->works > 1) {
+        launch->is_batch = true;
+        launch->direction = COPY_UNKNOWN;
+    }
+}
+
+static int compare_launches(const void *left, const void *right)
+{
+    const struct submission *a = left, *b = right;
+    if (a->stretch != b->stretch)
+        return a->stretch < b->stretch ? -1 : 1;
+    if (a->call.from_ns != b->call.from_ns)
+        return a->call.from_ns < b->call.from_ns ? -1 : 1;
+    return (a->id > b->id) - (a->id < b->id);
+}
+
+/* Work whose call was not recorded was launched no later than what started after it. */
+static void put_in_order(struct launches *launches)
+{
+    bool sorted = true;
+    for (size_t i = launches->count; i-- > 1;) {
+        struct submission *earlier = &launches->items[i - 1], *later = earlier + 1;
+        if (earlier->thread == NO_ID && earlier->call.from_ns > later->call.from_ns)
+            earlier->call = (struct span){later->call.from_ns, later->call.from_ns};
+        sorted = sorted && compare_launches(earlier, later) < 0;
+    }
+    if (!sorted)
+        qsort(launches->items, launches->count, sizeof *launches->items, compare_launches);
+}
+
+bool launches_open(struct launches *launches, const struct workload *load,
+                   const struct work_list *works)
+{
+    *launches = (struct launches){.of_work = malloc((works->count + 1) * sizeof(uint32_t))};
+    struct batches batches = {0};
+    bool ok = launches->of_work && ARRAY_RESERVE(*launches, works->count + 1);
+    for (size_t i = 0; ok && i < works->count; i++) {
+        const struct work *work = workload_at(load, works, i);
+        uint32_t fresh = (uint32_t)launches->count, id = fresh;
+        if (i > 0 && came_together(workload_at(load, works, i - 1), work))
+            id = launches->of_work[i - 1];
+        else if (work->batch != NO_ID && !(ok = (id = batch_launch(&batches, work, id)) != NO_ID))
+            break;
+        if (id == fresh)
+            launches->items[launches->count++] = begin_launch(load, work, id);
+        add_work(&launches->items[id], load, work);
+        launches->of_work[i] = id;
+    }
+    intern_close(batches.ids);
+    free(batches.launches.items);
+    if (ok)
+        put_in_order(launches);
+    return ok;
+}
+
+void launches_close(struct launches *launches)
+{
+    free(launches->items);
+    free(launches->of_work);
+}
+
+/* A slow call that copies within the device, or to it, waited for no result. */
+static bool is_wait(const struct workload *load, const struct slice *wait,
+                    const struct submission *before)
+{
+    return waits_kind(load->waits, wait->label) != CALL_COPY ||
+           wait->start_ns > before->call.to_ns || before->direction == COPY_DEVICE_TO_HOST;
+}
+
+void launches_find_waits(const struct workload *load, struct submission *items, size_t count)
+{
+    const struct slice *next = NULL;
+    size_t left = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct submission *launch = &items[i];
+        if (i == 0 || launch->thread != launch[-1].thread) {
+            launch->after_wait = i > 0 && launch->thread != NO_ID && launch[-1].thread != NO_ID;
+            left = waits_within(load->waits, launch->thread,
+                                (struct span){launch->call.from_ns, TIME_MAX}, &next);
+            continue;
+        }
+        launch->after_wait = false;
+        for (; left > 0 && next->end_ns <= launch->call.from_ns; left--, next++)
+            launch->after_wait |=
+                next->end_ns >= launch[-1].call.to_ns && is_wait(load, next, launch - 1);
+    }
+}
