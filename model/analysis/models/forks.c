@@ -1,15 +1,17 @@
 /* Replays each process's event records and waits in the order of their correlation ids. A stream
  * that waits for another has forked from it; when that one waits for it in turn, it has joined.
  * Two streams that only hand the GPU back and forth do the same, so a helper must also run beside
- * its parent or a sibling, or lie inside one of the parent's frames. */
+ * its parent or a sibling, or lie inside one of the parent's frames. The library that runs a model
+ * launches into its helpers too, so they share its thread and its outermost range. */
 #include "model/analysis/models/forks.h"
 
 #include <stdlib.h>
 
+#include "model/analysis/models/batches.h"
+
 enum {
-    /* Guessing an event's stream, and finding the forks of a join, each look at every stream. */
-    SCAN_BUDGET = 20000000,
-    /* A parent with less than this part of its helper's work is only a meeting point. */
+    /* A parent with less than this part of its helper's work is only a meeting point, as the stream
+     * is from which an application forks its models. */
     HUB_DIVISOR = 10,
 };
 
@@ -20,6 +22,25 @@ struct stream_state {
     uint32_t parent;        /* of its open fork, or NO_ID */
     size_t forked_at, parent_at;
     size_t fan_at, fan; /* how many streams forked from it at that position */
+    /* Lists of ties: the streams that forked from it, and those of them that a sibling waited for.
+     */
+    uint32_t forks, passed_on;
+    uint32_t next; /* its process's next stream that has work, or NO_ID */
+};
+
+struct tie {
+    uint32_t stream, next;
+    size_t position;
+};
+
+struct joined {
+    uint32_t helper, parent;
+    size_t from, to, parent_end;
+};
+
+/* A thread's last launch into a stream before some record or wait. */
+struct last_launch {
+    uint32_t correlation, thread, stream;
 };
 
 struct event {
@@ -31,11 +52,14 @@ struct event {
 struct replay {
     struct workload *load;
     struct stream_state *streams;
-    ARRAY(uint32_t) busy; /* this process's streams that have work */
     ARRAY(struct slice) facts;
     struct intern *event_ids;
     ARRAY(struct event) events;
-    size_t budget;
+    ARRAY(struct tie) ties;
+    ARRAY(struct joined) joins;
+    ARRAY(struct last_launch) launches;
+    uint32_t *latest; /* by thread: the stream of its latest launch so far, plus one */
+    bool failed;
 };
 
 static struct work *work_at(const struct replay *replay, uint32_t stream, size_t position)
@@ -57,28 +81,20 @@ static size_t position_of(const struct replay *replay, uint32_t stream, uint32_t
     return low;
 }
 
-static bool may_scan(struct replay *replay)
+static void add_tie(struct replay *replay, uint32_t *list, uint32_t stream, size_t position)
 {
-    if (replay->budget < replay->busy.count)
-        return false;
-    replay->budget -= replay->busy.count;
-    return true;
+    if (ARRAY_PUSH(replay->ties, (struct tie){stream, *list, position}))
+        *list = (uint32_t)replay->ties.count - 1;
+    else
+        replay->failed = true;
 }
 
-/* With no record of the event, it is taken to follow the same thread's latest launch. */
-static uint32_t guess_source(struct replay *replay, const struct work *waiter, uint32_t correlation)
+static bool have_one_launcher(const struct paths *paths, const struct work *a, const struct work *b)
 {
-    const struct work *latest = NULL;
-    bool allowed = waiter && may_scan(replay);
-    for (size_t i = 0; allowed && i < replay->busy.count; i++) {
-        uint32_t stream = replay->busy.items[i];
-        const struct work *last =
-            work_at(replay, stream, position_of(replay, stream, correlation) - 1);
-        if (last && last->thread == waiter->thread &&
-            (!latest || correlation_before(latest->correlation, last->correlation)))
-            latest = last;
-    }
-    return latest ? latest->stream : NO_ID;
+    return a && b &&
+           (a->thread == NO_ID || b->thread == NO_ID ||
+            (a->thread == b->thread &&
+             paths_toward(paths, PATH_ROOT, a->path) == paths_toward(paths, PATH_ROOT, b->path)));
 }
 
 static bool is_helper(const struct replay *replay, uint32_t helper, size_t helper_end,
@@ -86,13 +102,17 @@ static bool is_helper(const struct replay *replay, uint32_t helper, size_t helpe
 {
     const struct stream_state *fork = &replay->streams[helper];
     const struct stream_state *parent = &replay->streams[fork->parent];
-    if (parent->busy_ns < fork->busy_ns / HUB_DIVISOR)
-        return false;
-    if (parent_end > fork->parent_at)
-        return true;
+    const struct work *first = work_at(replay, helper, fork->forked_at);
     const struct work *before = work_at(replay, fork->parent, fork->parent_at - 1);
     const struct work *after = work_at(replay, fork->parent, parent_end);
     const struct work *again = work_at(replay, helper, helper_end);
+    if (parent->busy_ns < fork->busy_ns / HUB_DIVISOR ||
+        !(have_one_launcher(replay->load->paths, first, before) ||
+          have_one_launcher(replay->load->paths, first,
+                            work_at(replay, fork->parent, fork->parent_at))))
+        return false;
+    if (parent_end > fork->parent_at)
+        return true;
     if (parent->fan > 1 && parent->fan_at == fork->parent_at)
         return true;
     return before && after && again && before->thread == after->thread &&
@@ -109,10 +129,20 @@ static bool join(struct replay *replay, uint32_t helper, size_t helper_end, uint
     if (fork->parent != parent || helper_end <= fork->forked_at)
         return false;
     bool helps = is_helper(replay, helper, helper_end, parent_end);
-    for (size_t at = fork->forked_at; helps && at < helper_end; at++)
-        work_at(replay, helper, at)->line = parent;
+    replay->failed |=
+        helps && !ARRAY_PUSH(replay->joins, (struct joined){helper, parent, fork->forked_at,
+                                                            helper_end, parent_end});
     fork->parent = NO_ID;
     return helps;
+}
+
+/* A helper that only a sibling waited for comes back with that one. */
+static void join_passed_on(struct replay *replay, uint32_t parent, size_t parent_end)
+{
+    uint32_t *list = &replay->streams[parent].passed_on;
+    for (; *list != NO_ID; *list = replay->ties.items[*list].next)
+        join(replay, replay->ties.items[*list].stream, replay->ties.items[*list].position, parent,
+             parent_end);
 }
 
 static void open_fork(struct replay *replay, uint32_t stream, size_t position, struct event source)
@@ -121,27 +151,39 @@ static void open_fork(struct replay *replay, uint32_t stream, size_t position, s
                         *parent = &replay->streams[source.stream];
     if (source.stream == stream || state->parent == source.stream)
         return;
+    if (state->parent != NO_ID && state->parent == parent->parent) {
+        add_tie(replay, &replay->streams[state->parent].passed_on, source.stream, source.position);
+        return;
+    }
     state->parent = source.stream;
     state->forked_at = position;
     state->parent_at = source.position;
     parent->fan = parent->fan_at == source.position ? parent->fan + 1 : 1;
     parent->fan_at = source.position;
+    add_tie(replay, &parent->forks, stream, position);
 }
 
+/* With no record of the event, the wait joins all of the stream's forks. If it has none, the event
+ * is taken to follow the same thread's latest launch. */
 static void wait_for_unknown(struct replay *replay, uint32_t stream, size_t position,
                              uint32_t correlation)
 {
-    bool joined = false, allowed = may_scan(replay);
-    for (size_t i = 0; allowed && i < replay->busy.count; i++) {
-        uint32_t helper = replay->busy.items[i];
+    struct stream_state *state = &replay->streams[stream];
+    bool joined = false;
+    for (; state->forks != NO_ID; state->forks = replay->ties.items[state->forks].next) {
+        uint32_t helper = replay->ties.items[state->forks].stream;
         if (replay->streams[helper].parent != stream)
             continue;
         joined |= join(replay, helper, position_of(replay, helper, correlation), stream, position);
         replay->streams[helper].parent = NO_ID;
     }
-    replay->streams[stream].parent = NO_ID;
+    if (joined)
+        return;
+    const struct work *waiter = work_at(replay, stream, position);
     uint32_t source =
-        joined ? NO_ID : guess_source(replay, work_at(replay, stream, position), correlation);
+        waiter && waiter->thread != NO_ID ? replay->latest[waiter->thread] - 1 : NO_ID;
+    if (source == NO_ID || source == stream || replay->streams[source].parent != state->parent)
+        state->parent = NO_ID;
     if (source != NO_ID)
         open_fork(replay, stream, position,
                   (struct event){source, position_of(replay, source, correlation), 0});
@@ -164,7 +206,9 @@ static void replay_wait(struct replay *replay, uint32_t stream, uint32_t event_i
         if (event.position < position_of(replay, event.stream, correlation) &&
             replay->streams[event.stream].parent == stream)
             replay->streams[event.stream].parent = NO_ID;
-        else if (!join(replay, event.stream, event.position, stream, position))
+        else if (join(replay, event.stream, event.position, stream, position))
+            join_passed_on(replay, stream, position);
+        else
             open_fork(replay, stream, position, event);
     }
     struct work *waiter = work_at(replay, stream, position);
@@ -214,71 +258,94 @@ static bool list_facts(struct replay *replay, const struct row *row)
     return true;
 }
 
-static bool replay_process(struct replay *replay, uint32_t process)
+static int compare_last_launches(const void *left, const void *right)
 {
-    const struct trace *trace = replay->load->trace;
-    const struct lane *lane = &trace->lanes.items[trace->processes.items[process].sync_lane];
-    replay->busy.count = replay->facts.count = replay->events.count = 0;
+    const struct last_launch *a = left, *b = right;
+    return correlation_before(b->correlation, a->correlation) -
+           correlation_before(a->correlation, b->correlation);
+}
+
+static size_t facts_after(const struct replay *replay, uint32_t correlation)
+{
+    size_t low = 0, high = replay->facts.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (correlation_before(correlation, replay->facts.items[middle].arg))
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+static bool list_last_launches(struct replay *replay, uint32_t stream)
+{
+    const struct work *work;
+    for (size_t at = 0; (work = work_at(replay, stream, at)) != NULL; at++) {
+        size_t fact = facts_after(replay, work->correlation);
+        if (fact == replay->facts.count || work->thread == NO_ID)
+            continue;
+        for (const struct work *next;
+             (next = work_at(replay, stream, at + 1)) != NULL && next->thread == work->thread &&
+             correlation_before(next->correlation, replay->facts.items[fact].arg);
+             at++)
+            work = next;
+        if (!ARRAY_PUSH(replay->launches,
+                        (struct last_launch){work->correlation, work->thread, stream}))
+            return false;
+    }
+    return true;
+}
+
+static bool replay_facts(struct replay *replay)
+{
     bool ok = (replay->event_ids = intern_open()) != NULL;
-    for (uint32_t id = 0; ok && id < trace->streams.count; id++)
-        if (trace->streams.items[id].process == process && replay->load->by_stream[id].count)
-            ok = ARRAY_PUSH(replay->busy, id);
-    for (size_t r = 0; ok && replay->busy.count > 1 && r < lane->rows.count; r++)
-        ok = list_facts(replay, lane->rows.items[r]);
-    if (replay->facts.count > 0)
-        qsort(replay->facts.items, replay->facts.count, sizeof(struct slice), compare_facts);
-    for (size_t i = 0; ok && i < replay->facts.count; i++) {
+    if (replay->launches.count > 0)
+        qsort(replay->launches.items, replay->launches.count, sizeof(struct last_launch),
+              compare_last_launches);
+    for (size_t i = 0, at = 0; ok && i < replay->facts.count; i++) {
         struct slice fact = replay->facts.items[i];
-        const struct label *label = trace_label(trace, fact.label);
+        const struct label *label = trace_label(replay->load->trace, fact.label);
+        for (; at < replay->launches.count &&
+               correlation_before(replay->launches.items[at].correlation, fact.arg);
+             at++)
+            replay->latest[replay->launches.items[at].thread] =
+                replay->launches.items[at].stream + 1;
         if (label->kind == SLICE_SYNC_WAIT)
             replay_wait(replay, label->stream - 1, label->event, fact.arg);
         else
             ok = replay_record(replay, label->stream - 1, label->event, fact.arg);
     }
     intern_close(replay->event_ids);
-    return ok;
+    return ok && !replay->failed;
 }
 
-struct batch_use {
-    uint32_t batches, last_batch; /* the last is plus one */
-    bool has_other_work;
-};
-
-/* The stream that a batch was launched into is not recorded. It is likely the one that has other
- * work too, or that fewest batches use, since branches may come from a pool. */
-static bool leads(const struct trace *trace, const struct batch_use *uses, uint32_t a, uint32_t b)
+/* `streams` is the first of the process's streams that have work. */
+static bool replay_process(struct replay *replay, uint32_t sync_lane, uint32_t streams)
 {
-    if (uses[a].has_other_work != uses[b].has_other_work)
-        return uses[a].has_other_work;
-    /* The window's edges cut a batch or two. */
-    if ((uses[a].batches + 1) * 3 < uses[b].batches * 2 ||
-        (uses[b].batches + 1) * 3 < uses[a].batches * 2)
-        return uses[a].batches < uses[b].batches;
-    return trace->streams.items[a].number < trace->streams.items[b].number;
+    const struct lane *lane = &replay->load->trace->lanes.items[sync_lane];
+    replay->launches.count = replay->facts.count = replay->events.count = 0;
+    bool ok = true;
+    for (size_t r = 0; ok && r < lane->rows.count; r++)
+        ok = list_facts(replay, lane->rows.items[r]);
+    if (replay->facts.count == 0)
+        return ok;
+    qsort(replay->facts.items, replay->facts.count, sizeof(struct slice), compare_facts);
+    for (; ok && streams != NO_ID; streams = replay->streams[streams].next)
+        ok = list_last_launches(replay, streams);
+    return ok && replay_facts(replay);
 }
 
-static bool unite_batches(struct workload *load)
+/* A helper may have helpers. Those join first, so from last to first each parent knows its line. */
+static void set_lines(struct replay *replay)
 {
-    struct batch_use *uses = calloc(load->trace->streams.count + 1, sizeof *uses);
-    uint32_t *leaders = calloc(load->batches + 1U, sizeof *leaders); /* plus one */
-    struct work *first = load->works.items, *end = first + load->works.count;
-    bool ok = uses && leaders;
-    for (struct work *work = first; ok && work < end; work++) {
-        struct batch_use *use = &uses[work->stream];
-        use->has_other_work |= work->batch == NO_ID && work->thread != NO_ID;
-        use->batches += work->batch != NO_ID && work->batch + 1 != use->last_batch;
-        use->last_batch = work->batch + 1;
+    for (size_t i = replay->joins.count; i-- > 0;) {
+        struct joined joined = replay->joins.items[i];
+        const struct work *host = work_at(replay, joined.parent, joined.parent_end - 1);
+        uint32_t line = host ? host->line : joined.parent;
+        for (size_t at = joined.from; at < joined.to; at++)
+            work_at(replay, joined.helper, at)->line = line;
     }
-    for (struct work *work = first; ok && work < end; work++)
-        if (work->batch != NO_ID && (!leaders[work->batch] || leads(load->trace, uses, work->stream,
-                                                                    leaders[work->batch] - 1)))
-            leaders[work->batch] = work->stream + 1;
-    for (struct work *work = first; ok && work < end; work++)
-        if (work->batch != NO_ID)
-            work->line = leaders[work->batch] - 1;
-    free(uses);
-    free(leaders);
-    return ok;
 }
 
 bool forks_follow(struct workload *load)
@@ -286,19 +353,34 @@ bool forks_follow(struct workload *load)
     const struct trace *trace = load->trace;
     struct replay replay = {.load = load,
                             .streams = calloc(trace->streams.count + 1, sizeof *replay.streams),
-                            .budget = SCAN_BUDGET};
-    bool ok = replay.streams != NULL;
-    for (size_t i = 0; ok && i < trace->streams.count; i++)
-        replay.streams[i] = (struct stream_state){.waits_until_ns = TIME_MIN, .parent = NO_ID};
+                            .latest = calloc(trace->threads.count + 1, sizeof *replay.latest)};
+    uint32_t *firsts = calloc(trace->processes.count + 1, sizeof *firsts); /* plus one */
+    bool ok = replay.streams && replay.latest && firsts;
+    for (uint32_t id = 0; ok && id < trace->streams.count; id++) {
+        uint32_t *first = &firsts[trace->streams.items[id].process];
+        replay.streams[id] = (struct stream_state){.waits_until_ns = TIME_MIN,
+                                                   .parent = NO_ID,
+                                                   .forks = NO_ID,
+                                                   .passed_on = NO_ID,
+                                                   .next = *first - 1};
+        *first = load->by_stream[id].count ? id + 1 : *first;
+    }
     for (const struct work *work = load->works.items;
          ok && work < load->works.items + load->works.count; work++)
         replay.streams[work->stream].busy_ns += work->computes ? work_length_ns(work) : 0;
-    for (uint32_t process = 0; ok && process < trace->processes.count; process++)
-        if (trace->processes.items[process].sync_lane != NO_ID)
-            ok = replay_process(&replay, process);
+    for (uint32_t process = 0; ok && process < trace->processes.count; process++) {
+        uint32_t lane = trace->processes.items[process].sync_lane, first = firsts[process] - 1;
+        if (lane != NO_ID && first != NO_ID && replay.streams[first].next != NO_ID)
+            ok = replay_process(&replay, lane, first);
+    }
+    set_lines(&replay);
+    free(firsts);
     free(replay.streams);
-    free(replay.busy.items);
+    free(replay.latest);
     free(replay.facts.items);
     free(replay.events.items);
-    return ok && (load->batches == 0 || unite_batches(load));
+    free(replay.ties.items);
+    free(replay.joins.items);
+    free(replay.launches.items);
+    return ok && batches_unite(load);
 }

@@ -8,9 +8,16 @@
 #include "model/analysis/models/parts.h"
 #include "model/naming/frameworks.h"
 
+struct process_parts {
+    int count;
+    size_t turn; /* of the part that was counted last */
+};
+
 struct walk {
     struct strands *strands;
     bool failed;
+    struct process_parts *processes;
+    size_t turn;
 };
 
 /* A group never crosses processes. */
@@ -25,21 +32,34 @@ static void add_group(struct walk *walk, struct strand_set set, struct group gro
 static bool divide(struct walk *walk, struct strand_set set, uint32_t path, bool strict,
                    struct group *whole);
 
-static size_t parts_in_process(const struct parts *parts, uint32_t process)
+/* Adds to each process's count the parts that have work in it, or takes them away again. */
+static void count_parts(struct walk *walk, const struct parts *parts, int step)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < parts->count; i++) {
-        const struct strand_set *set = &parts->items[i].set;
-        size_t at = 0;
-        while (at < set->count && set->items[at]->process != process)
-            at++;
-        count += at < set->count;
+    for (size_t p = 0; p < parts->count; p++) {
+        const struct strand_set *set = &parts->items[p].set;
+        walk->turn++;
+        for (size_t i = 0; i < set->count; i++) {
+            struct process_parts *own = &walk->processes[set->items[i]->process];
+            own->count += own->turn == walk->turn ? 0 : step;
+            own->turn = walk->turn;
+        }
     }
-    return count;
+}
+
+static void mark_alone(struct walk *walk, const struct parts *parts)
+{
+    count_parts(walk, parts, 1);
+    for (size_t p = 0; p < parts->count; p++)
+        for (size_t i = 0; i < parts->items[p].set.count; i++) {
+            struct strand *strand = parts->items[p].set.items[i];
+            strand->is_alone = walk->processes[strand->process].count == 1;
+        }
+    count_parts(walk, parts, -1);
 }
 
 /* A range that was told apart from others is one model in each process, unless it looks like a
- * bracket around several: it counts frames, or it is nearly all that there is. */
+ * bracket around several: it counts frames, it is an operator, or it is nearly all that there is.
+ */
 static void add_range(struct walk *walk, const struct parts *siblings, const struct part *range)
 {
     const struct path *path = paths_get(walk->strands->load->paths, range->path);
@@ -49,12 +69,20 @@ static void add_range(struct walk *walk, const struct parts *siblings, const str
     walk->failed |= !parts_by_key(range->set, GROUPED_BY_RANGE, &shares);
     for (size_t i = 0; i < shares.count && shares.items[i].sum.busy_ns > 0; i++) {
         const struct part *share = &shares.items[i];
-        struct group group = {GROUPED_BY_RANGE, path->name, share->busiest, false}, inner = group;
-        bool bracket = path->counted || share->sum.busy_ns > 4 * siblings->items[1].sum.busy_ns ||
-                       parts_in_process(siblings, share->busiest->process) == 1;
+        struct group group = {.grouping = GROUPED_BY_RANGE,
+                              .name = path->name,
+                              .busiest = share->busiest,
+                              .is_bracket = path->counted},
+                     inner = group;
+        bool bracket = path->counted || path->scheduled ||
+                       share->sum.busy_ns > 4 * siblings->items[1].sum.busy_ns ||
+                       share->busiest->is_alone;
         if (bracket && divide(walk, share->set, range->path, true, &inner))
             continue;
-        group.name = path->counted && !inner.has_parts ? inner.name : group.name;
+        if (path->counted && !inner.has_parts) {
+            group.name = inner.name;
+            group.is_bracket = inner.is_bracket;
+        }
         add_group(walk, share->set, group);
     }
     parts_release(&shares);
@@ -75,20 +103,26 @@ static bool divide(struct walk *walk, struct strand_set set, uint32_t path, bool
         const struct part *only = parts.items;
         whole->busiest = only->busiest;
         if (only->grouping == GROUPED_BY_RANGE) {
-            if (!whole->name || here->counted) {
+            const struct path *inner = paths_get(paths, only->path);
+            if (!whole->name || (here->counted && !inner->counted)) {
                 whole->grouping = GROUPED_BY_RANGE;
-                whole->name = paths_get(paths, only->path)->name;
+                whole->name = inner->name;
+                whole->is_bracket = inner->counted;
             }
             divided = divide(walk, only->set, only->path, strict, whole);
         }
     }
+    if (divided && parts.count > 1)
+        mark_alone(walk, &parts);
     for (size_t i = 0; ok && parts.count > 1 && i < parts.count; i++) {
         const struct part *part = &parts.items[i];
         const char *name = path == PATH_ROOT || here->counted ? NULL : here->name;
         if (part->grouping == GROUPED_BY_RANGE)
             add_range(walk, &parts, part);
         else
-            add_group(walk, part->set, (struct group){part->grouping, name, part->busiest, false});
+            add_group(
+                walk, part->set,
+                (struct group){.grouping = part->grouping, .name = name, .busiest = part->busiest});
     }
     parts_release(&parts);
     return divided;
@@ -105,11 +139,15 @@ static struct strand_set list_strands(struct strands *strands)
 bool grouping_find(struct strands *strands)
 {
     struct strand_set set = list_strands(strands);
-    struct walk walk = {strands, !set.items};
+    struct walk walk = {
+        .strands = strands,
+        .processes = calloc(strands->load->trace->processes.count + 1, sizeof *walk.processes)};
     struct group whole = {.grouping = GROUPED_BY_STREAM};
-    if (set.items && !divide(&walk, set, PATH_ROOT, false, &whole) && whole.busiest)
+    walk.failed = !set.items || !walk.processes;
+    if (!walk.failed && !divide(&walk, set, PATH_ROOT, false, &whole) && whole.busiest)
         add_group(&walk, set, whole);
     free(set.items);
+    free(walk.processes);
     return !walk.failed && strands_adopt(strands);
 }
 
@@ -167,7 +205,7 @@ static unsigned score(const struct workload *load, const struct strand *strand, 
 bool grouping_match(struct strands *strands, const char *const *texts, size_t count, bool *matched)
 {
     struct strand_set set = list_strands(strands), named = {set.items, 0};
-    struct walk walk = {strands, !set.items};
+    struct walk walk = {.strands = strands, .failed = !set.items};
     for (size_t i = 0; set.items && i < set.count; i++) {
         struct strand *strand = set.items[i];
         unsigned best = 0;
@@ -187,7 +225,8 @@ bool grouping_match(struct strands *strands, const char *const *texts, size_t co
         uint32_t text = (uint32_t)part->busiest->key;
         matched[text] = true;
         add_group(&walk, part->set,
-                  (struct group){GROUPED_BY_USER, texts[text], part->busiest, false});
+                  (struct group){
+                      .grouping = GROUPED_BY_USER, .name = texts[text], .busiest = part->busiest});
     }
     parts_release(&parts);
     free(set.items);

@@ -4,14 +4,15 @@
 
 #include <stdlib.h>
 
-struct batches {
+struct batch_launches {
     struct intern *ids;
     ARRAY(uint32_t) launches; /* by id */
 };
 
 /* The launch that already holds the rest of the work's batch; else `fresh`. NO_ID when memory runs
  * out. */
-static uint32_t batch_launch(struct batches *batches, const struct work *work, uint32_t fresh)
+static uint32_t batch_launch(struct batch_launches *batches, const struct work *work,
+                             uint32_t fresh)
 {
     if (!batches->ids && !(batches->ids = intern_open()))
         return NO_ID;
@@ -41,6 +42,7 @@ static struct submission begin_launch(const struct workload *load, const struct 
         .stretch = (uint32_t)spans_after(load->judged, work->start_ns),
         .entered = work->entered,
         .direction = (uint8_t)(work->computes ? COPY_UNKNOWN : label->direction),
+        .copies_a_number = label->size_bytes > 0 && label->size_bytes <= sizeof(int64_t),
         .is_batch = work->batch != NO_ID || label->kind == SLICE_GRAPH};
 }
 
@@ -51,13 +53,14 @@ static void add_work(struct submission *launch, const struct workload *load,
     launch->sign +=
         launches_mix((uint64_t)label->name << 32 | (uint64_t)label->kind << 16 | label->direction);
     launch->works++;
-    launch->kernels += work->computes;
+    launch->kernels += launches_kernels(label);
     launch->busy_ns += work->computes ? work_length_ns(work) : 0;
     launch->run.to_ns = max_ns(launch->run.to_ns, work->end_ns);
     if (work->thread != NO_ID)
         launch->call = span_hull(launch->call, work->call);
     if (launch->works > 1) {
         launch->is_batch = true;
+        launch->copies_a_number = false;
         launch->direction = COPY_UNKNOWN;
     }
 }
@@ -90,7 +93,7 @@ bool launches_open(struct launches *launches, const struct workload *load,
                    const struct work_list *works)
 {
     *launches = (struct launches){.of_work = malloc((works->count + 1) * sizeof(uint32_t))};
-    struct batches batches = {0};
+    struct batch_launches batches = {0};
     bool ok = launches->of_work && ARRAY_RESERVE(*launches, works->count + 1);
     for (size_t i = 0; ok && i < works->count; i++) {
         const struct work *work = workload_at(load, works, i);
@@ -137,7 +140,9 @@ void launches_find_waits(const struct workload *load, struct submission *items, 
                                 (struct span){launch->call.from_ns, TIME_MAX}, &next);
             continue;
         }
-        launch->after_wait = false;
+        launch->after_wait = launch->thread == NO_ID &&
+                             launch[-1].direction == COPY_DEVICE_TO_HOST &&
+                             launch->direction != COPY_DEVICE_TO_HOST;
         for (; left > 0 && next->end_ns <= launch->call.from_ns; left--, next++)
             launch->after_wait |=
                 next->end_ns >= launch[-1].call.to_ns && is_wait(load, next, launch - 1);

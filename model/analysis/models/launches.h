@@ -5,6 +5,12 @@
 
 #include "model/analysis/work/workload.h"
 
+enum {
+    /* So many kernels in a frame are a network, whatever runs beside it. ResNet-18 has more even
+     * when its layers are fused, and resizing or NMS has fewer. */
+    NETWORK_KERNELS = 24
+};
+
 struct submission {
     struct span call; /* with no record of it, the start of its work */
     struct span run;  /* from its first work's start to its last one's end */
@@ -13,11 +19,12 @@ struct submission {
     uint32_t id;      /* in order of start: what `of_work` holds */
     uint32_t thread, line, path;
     uint32_t works, kernels;
-    uint32_t stretch;  /* of the judged time */
-    uint8_t entered;   /* as in its first work */
-    uint8_t direction; /* enum copy_direction, of a lone copy */
-    bool is_batch;     /* a graph or an enqueue */
-    bool after_wait;   /* set by launches_find_waits */
+    uint32_t stretch;     /* of the judged time */
+    uint8_t entered;      /* as in its first work */
+    uint8_t direction;    /* enum copy_direction, of a lone copy */
+    bool copies_a_number; /* a lone copy of one scalar */
+    bool is_batch;        /* a graph or an enqueue */
+    bool after_wait;      /* set by launches_find_waits */
 };
 
 struct launches {
@@ -31,8 +38,15 @@ bool launches_open(struct launches *launches, const struct workload *load,
                    const struct work_list *works);
 void launches_close(struct launches *launches);
 /* Marks each launch whose thread waited for the GPU since the one before it in the array, or took
- * over from another thread. */
+ * over from another thread. With no record of calls, a copy to the host stands for a wait. */
 void launches_find_waits(const struct workload *load, struct submission *items, size_t count);
+
+/* A graph whose nodes were not recorded is taken for a network. */
+static inline uint32_t launches_kernels(const struct label *label)
+{
+    return label->kind == SLICE_GRAPH ? NETWORK_KERNELS
+                                      : kinds_slice_is(label->kind, SLICE_COMPUTES);
+}
 
 /* Spreads a number's bits, so that sums of these tell sets apart. */
 static inline uint64_t launches_mix(uint64_t value)

@@ -1,12 +1,22 @@
-/* A model takes the plainest name that no other has. */
+/* Groups the work by ranges, streams and threads; divides groups that hold several networks; finds
+ * the frames; and then folds in the groups that only serve another. */
 #include "model/analysis/models/lineup.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "model/analysis/models/framing.h"
 #include "model/analysis/models/grouping.h"
-#include "model/naming/frameworks.h"
+#include "model/analysis/models/satellites.h"
+#include "model/analysis/models/series.h"
+#include "model/analysis/models/titles.h"
+
+/* Until they are ranked, the lineup, the groups and `models` all go by each work's `model`. */
+struct casting {
+    struct workload *load;
+    struct strands strands;
+    struct lineup *lineup;
+    struct model *models;
+};
 
 struct ranked {
     uint32_t id;
@@ -21,207 +31,194 @@ static int compare_ranked(const void *left, const void *right)
     return (a->id > b->id) - (a->id < b->id);
 }
 
-static bool fill_lineup(struct lineup *lineup, struct workload *load, const struct strands *strands)
+static bool list_works(struct casting *casting)
 {
-    for (uint32_t i = 0; i < load->works.count; i++) {
-        struct work *work = &load->works.items[i];
-        if ((work->model = strands->all.items[work->model].group) == NO_ID)
+    struct lineup *lineup = casting->lineup;
+    size_t count = casting->strands.groups.count;
+    lineup_close(lineup);
+    lineup->items = calloc(count + 1, sizeof *lineup->items);
+    lineup->count = lineup->items ? count : 0;
+    bool ok = lineup->items != NULL;
+    for (uint32_t i = 0; ok && i < casting->load->works.count; i++) {
+        uint32_t model = casting->load->works.items[i].model;
+        ok = model == NO_ID || ARRAY_PUSH(lineup->items[model].works, i);
+    }
+    return ok;
+}
+
+/* A pool's threads run the same networks in one stream, so each network of a line is added once.
+ * Gives its group, or NO_ID when memory runs out. */
+static uint32_t add_network(struct casting *casting, struct intern *networks, struct group group,
+                            uint64_t sign)
+{
+    uint64_t key[] = {group.busiest->line, sign};
+    uint32_t known = intern_count(networks), id = intern_add(networks, key, sizeof key);
+    if (id == NO_ID || (id == known && !ARRAY_PUSH(casting->strands.groups, group)))
+        return NO_ID;
+    return (uint32_t)casting->lineup->count + id;
+}
+
+/* A range that names its work has said that it is one model. A divided group is left empty. */
+static bool divide_series(struct casting *casting)
+{
+    struct intern *networks = intern_open();
+    bool ok = networks != NULL;
+    for (size_t i = 0; ok && i < casting->lineup->count; i++) {
+        const struct work_list *works = &casting->lineup->items[i].works;
+        struct group group = casting->strands.groups.items[i];
+        struct series series;
+        uint32_t groups[SERIES_MOST];
+        if (group.name && !group.is_bracket)
             continue;
-        struct model_work *track = &lineup->items[work->model];
+        ok = series_find(&series, casting->load, works);
+        group.grouping = GROUPED_BY_WAIT;
+        for (uint32_t m = 0; ok && series.count > 1 && m < series.count; m++) {
+            group.ordinal = m + 1;
+            ok = (groups[m] = add_network(casting, networks, group, series.signs[m] + m)) != NO_ID;
+        }
+        for (size_t at = 0; ok && series.count > 1 && at < works->count; at++)
+            casting->load->works.items[works->items[at]].model = groups[series.of_work[at]];
+        free(series.of_work);
+    }
+    intern_close(networks);
+    return ok && (casting->strands.groups.count == casting->lineup->count || list_works(casting));
+}
+
+static bool find_frames(struct casting *casting)
+{
+    const struct lineup *lineup = casting->lineup;
+    bool ok = (casting->models = calloc(lineup->count + 1, sizeof *casting->models)) != NULL;
+    for (size_t i = 0; ok && i < lineup->count; i++) {
+        casting->models[i] = (struct model){
+            .process = casting->strands.groups.items[i].busiest->process, .alone_hz = UNMEASURED};
+        ok = framing_find(casting->load, &lineup->items[i].works, &casting->models[i]);
+    }
+    return ok;
+}
+
+/* A satellite's group is left empty. */
+static bool fold_satellites(struct casting *casting)
+{
+    struct lineup *lineup = casting->lineup;
+    size_t count = lineup->count;
+    uint32_t *owners = calloc(count + 1, sizeof *owners);
+    bool *grew = calloc(count + 1, sizeof *grew), folded = false;
+    bool ok = owners && grew && satellites_find(casting->load, casting->models, count, owners);
+    for (size_t i = 0; ok && i < count; i++) {
+        const struct work_list *works = &lineup->items[i].works;
+        for (size_t at = 0; owners[i] != i && at < works->count; at++) {
+            casting->load->works.items[works->items[at]].model = owners[i];
+            casting->load->works.items[works->items[at]].frame = NO_ID;
+            folded = true;
+        }
+        if (owners[i] != i && owners[i] != NO_ID && works->count > 0)
+            grew[owners[i]] = casting->strands.groups.items[owners[i]].has_parts = true;
+    }
+    ok = ok && (!folded || list_works(casting));
+    for (size_t i = 0; ok && i < count; i++)
+        ok = !grew[i] || framing_find(casting->load, &lineup->items[i].works, &casting->models[i]);
+    free(owners);
+    free(grew);
+    return ok;
+}
+
+/* `places` has each stream's place in `streams` plus one, and is left all zeros. */
+static bool describe(const struct workload *load, struct model_work *track, struct model *model,
+                     uint32_t *places)
+{
+    ARRAY(struct ranked) streams = {0};
+    bool ok = ARRAY_RESERVE(streams, 1);
+    track->present = SPAN_NONE;
+    for (size_t i = 0; ok && i < track->works.count; i++) {
+        const struct work *work = workload_at(load, &track->works, i);
+        if (!work->computes)
+            continue;
         /* A kernel that starts early, behind another in its stream, only waits for that one. */
         const struct work *previous = workload_previous(load, work);
         struct span run = {work->start_ns, work->end_ns};
         if (previous && previous->model != work->model)
             run.from_ns = max_ns(run.from_ns, previous->end_ns);
-        if (!ARRAY_PUSH(track->works, i) ||
-            (work->computes && !spans_add_within(&track->busy, run, load->judged)))
-            return false;
+        if (places[work->stream] == 0 && ARRAY_PUSH(streams, (struct ranked){work->stream, 0}))
+            places[work->stream] = (uint32_t)streams.count;
+        if ((ok = places[work->stream] > 0 && spans_add_within(&track->busy, run, load->judged)))
+            streams.items[places[work->stream] - 1].busy_ns += work_length_ns(work);
+        model->kernels++;
+        track->present =
+            span_hull(track->present, (struct span){work_launched_ns(work), work->end_ns});
+        track->has_helpers |= work->line != work->stream;
     }
-    return true;
-}
-
-/* Puts the busiest first. `order` says which group each track came from. */
-static bool rank_lineup(struct lineup *lineup, struct workload *load, struct ranked *order)
-{
-    struct model_work *sorted = calloc(lineup->count + 1, sizeof *sorted);
-    if (!sorted)
-        return false;
-    for (uint32_t i = 0; i < lineup->count; i++)
-        order[i] = (struct ranked){i, spans_length_ns(&lineup->items[i].busy)};
-    qsort(order, lineup->count, sizeof *order, compare_ranked);
-    for (uint32_t i = 0; i < lineup->count; i++) {
-        sorted[i] = lineup->items[order[i].id];
-        for (size_t at = 0; at < sorted[i].works.count; at++)
-            load->works.items[sorted[i].works.items[at]].model = i;
-    }
-    free(lineup->items);
-    lineup->items = sorted;
-    return true;
-}
-
-static bool describe(struct model_work *track, struct model *model, const struct strands *strands,
-                     uint32_t group)
-{
-    ARRAY(struct ranked) streams = {0};
-    bool ok = ARRAY_RESERVE(streams, 1);
-    track->present = SPAN_NONE;
-    for (size_t i = 0; ok && i < strands->all.count; i++) {
-        const struct strand *strand = &strands->all.items[i];
-        if (strand->group != group || strand->sum.kernels == 0)
-            continue;
-        model->kernels += strand->sum.kernels;
-        track->present = span_hull(track->present, strand->sum.present);
-        track->has_helpers |= strand->line != strand->stream;
-        size_t at = 0;
-        while (at < streams.count && streams.items[at].id != strand->stream)
-            at++;
-        if ((ok = at < streams.count || ARRAY_PUSH(streams, (struct ranked){strand->stream, 0})))
-            streams.items[at].busy_ns += strand->sum.busy_ns;
-    }
+    model->busy_ns = spans_length_ns(&track->busy);
     if (ok)
         qsort(streams.items, streams.count, sizeof *streams.items, compare_ranked);
-    for (size_t i = 0; ok && i < streams.count; i++)
-        ok = ARRAY_PUSH(model->streams, streams.items[i].id);
+    for (size_t i = 0; i < streams.count; i++) {
+        places[streams.items[i].id] = 0;
+        ok = ok && ARRAY_PUSH(model->streams, streams.items[i].id);
+    }
     free(streams.items);
     return ok;
 }
 
-struct company {
-    size_t in_process, on_thread; /* how many models, this one included */
-};
-
-static struct company company_of(const struct strands *strands, const struct strand *own)
+/* Moves the models that have work to the result, busiest first. */
+static bool rank_models(struct casting *casting, struct texts *texts, struct gpu_result *result)
 {
-    struct company company = {0};
-    for (size_t i = 0; i < strands->groups.count; i++) {
-        company.in_process += strands->groups.items[i].busiest->process == own->process;
-        company.on_thread += strands->groups.items[i].busiest->thread == own->thread;
+    struct lineup *lineup = casting->lineup;
+    size_t count = 0;
+    struct ranked *order = calloc(lineup->count + 1, sizeof *order);
+    struct model_work *sorted = calloc(lineup->count + 1, sizeof *sorted);
+    struct group *groups = calloc(lineup->count + 1, sizeof *groups);
+    uint32_t *places = calloc(casting->load->trace->streams.count + 1, sizeof *places);
+    bool ok =
+        order && sorted && groups && places && ARRAY_RESERVE(result->models, lineup->count + 1);
+    for (uint32_t i = 0; ok && i < lineup->count; i++) {
+        if (lineup->items[i].works.count == 0)
+            continue;
+        ok = describe(casting->load, &lineup->items[i], &casting->models[i], places);
+        order[count++] = (struct ranked){i, casting->models[i].busy_ns};
     }
-    return company;
-}
-
-static const char *first_name(struct texts *texts, const struct strands *strands,
-                              const struct group *group, enum grouping *grouping)
-{
-    const struct trace *trace = strands->load->trace;
-    const struct strand *strand = group->busiest;
-    const struct process *process = &trace->processes.items[strand->process];
-    const struct thread *thread =
-        strand->thread == NO_ID ? NULL : &trace->threads.items[strand->thread];
-    struct company company = company_of(strands, strand);
-    char buffer[200];
-    const char *stream_name = frameworks_stream(trace, strand->line, buffer, sizeof buffer);
-    bool by_thread = thread && group->grouping == GROUPED_BY_THREAD;
-    *grouping = group->grouping;
-    if (group->name && group->name[0])
-        return texts_brief(texts, group->name);
-    if (stream_name[0] && !by_thread)
-        return texts_brief(texts, stream_name);
-    if (company.in_process == 1 && strands->groups.count > 1) {
-        *grouping = GROUPED_BY_PROCESS;
-        return texts_process(texts, trace, strand->process);
-    }
-    /* A thread that was never named has the first letters of its process's name. */
-    const char *own_name = thread ? trace_text(trace, thread->name) : "";
-    if (company.on_thread == 1 &&
-        strncmp(own_name, trace_text(trace, process->name), strlen(own_name)) != 0)
-        return texts_brief(texts, own_name);
-    if (by_thread)
-        return texts_format(texts, "thread %d", thread->tid);
-    return texts_format(texts, "stream %u", trace->streams.items[strand->line].number);
-}
-
-enum suffix {
-    SUFFIX_PID,
-    SUFFIX_STREAM,
-    SUFFIX_THREAD,
-    SUFFIX_RANK,
-    SUFFIXES
-};
-
-static int64_t suffix_of(const struct trace *trace, const struct strand *strand, size_t rank,
-                         enum suffix suffix)
-{
-    const int64_t values[SUFFIXES] = {
-        trace->processes.items[strand->process].pid, trace->streams.items[strand->line].number,
-        strand->thread == NO_ID ? 0 : trace->threads.items[strand->thread].tid, (int64_t)rank + 1};
-    return values[suffix];
-}
-
-/* Names are interned, so equal ones have one address. */
-static bool tell_names_apart(struct texts *texts, const struct strands *strands,
-                             const struct ranked *order, struct gpu_result *result)
-{
-    static const char *const words[SUFFIXES] = {"pid", "stream", "thread", "number"};
-    const struct trace *trace = strands->load->trace;
-    size_t count = result->models.count;
-    struct {
-        const char *name;
-        int64_t value;
-    } *before = calloc(count + 1, sizeof *before);
-    if (!before)
-        return false;
-    for (enum suffix suffix = 0; suffix < SUFFIXES; suffix++) {
-        for (size_t i = 0; i < count; i++) {
-            before[i].name = result->models.items[i].name;
-            before[i].value =
-                suffix_of(trace, strands->groups.items[order[i].id].busiest, i, suffix);
+    if (ok) {
+        qsort(order, count, sizeof *order, compare_ranked);
+        for (uint32_t i = 0; i < count; i++) {
+            groups[i] = casting->strands.groups.items[order[i].id];
+            sorted[i] = lineup->items[order[i].id];
+            sorted[i].stream = groups[i].busiest->stream;
+            sorted[i].thread = groups[i].busiest->thread;
+            sorted[i].has_parts = groups[i].has_parts;
+            result->models.items[result->models.count++] = casting->models[order[i].id];
+            for (size_t at = 0; at < sorted[i].works.count; at++)
+                casting->load->works.items[sorted[i].works.items[at]].model = i;
         }
-        for (size_t i = 0; i < count; i++) {
-            size_t twin = 0;
-            while (twin < count &&
-                   (before[twin].name != before[i].name || before[twin].value == before[i].value))
-                twin++;
-            if (twin < count)
-                result->models.items[i].name =
-                    texts_format(texts, "%s (%s %lld)", before[i].name, words[suffix],
-                                 (long long)before[i].value);
-        }
+        free(lineup->items);
+        *lineup = (struct lineup){sorted, count};
+        ok = titles_give(casting->load->trace, groups, result->models.items, count, texts);
+    } else {
+        for (size_t i = 0; i < count; i++)
+            free(casting->models[order[i].id].streams.items);
+        free(sorted);
     }
-    free(before);
-    return true;
-}
-
-static bool add_models(struct lineup *lineup, const struct strands *strands,
-                       const struct ranked *order, struct texts *texts, struct gpu_result *result)
-{
-    for (size_t i = 0; i < lineup->count; i++) {
-        const struct group *group = &strands->groups.items[order[i].id];
-        struct model_work *track = &lineup->items[i];
-        struct model model = {.process = group->busiest->process,
-                              .busy_ns = order[i].busy_ns,
-                              .rate_hz = UNMEASURED,
-                              .frame_gpu_ns = UNMEASURED,
-                              .alone_hz = UNMEASURED};
-        model.name = first_name(texts, strands, group, &model.grouping);
-        track->stream = group->busiest->stream;
-        track->thread = group->busiest->thread;
-        track->has_parts = group->has_parts;
-        if (!ARRAY_PUSH(result->models, model) ||
-            !describe(track, &result->models.items[i], strands, order[i].id))
-            return false;
-    }
-    return tell_names_apart(texts, strands, order, result);
+    free(order);
+    free(groups);
+    free(places);
+    return ok;
 }
 
 bool lineup_open(struct lineup *lineup, struct workload *load,
                  const struct analysis_options *options, bool *matched, struct texts *texts,
                  struct gpu_result *result)
 {
-    struct strands strands;
-    bool ok = strands_open(&strands, load) &&
-              (options->model_count
-                   ? grouping_match(&strands, options->models, options->model_count, matched)
-                   : grouping_find(&strands));
-    struct ranked *order = calloc(strands.groups.count + 1, sizeof *order);
-    lineup->items = calloc(strands.groups.count + 1, sizeof *lineup->items);
-    lineup->count = lineup->items ? strands.groups.count : 0;
-    ok = ok && order && lineup->items && fill_lineup(lineup, load, &strands) &&
-         rank_lineup(lineup, load, order) && add_models(lineup, &strands, order, texts, result);
-    for (size_t i = 0; ok && i < lineup->count; i++)
-        ok = framing_find(load, &lineup->items[i].works, &result->models.items[i]);
-    free(order);
-    strands_close(&strands);
+    struct casting casting = {.load = load, .lineup = lineup};
+    bool by_user = options->model_count > 0;
+    *lineup = (struct lineup){0};
+    bool ok =
+        strands_open(&casting.strands, load) &&
+        (by_user ? grouping_match(&casting.strands, options->models, options->model_count, matched)
+                 : grouping_find(&casting.strands));
+    for (size_t i = 0; ok && i < load->works.count; i++)
+        load->works.items[i].model = casting.strands.all.items[load->works.items[i].model].group;
+    ok = ok && list_works(&casting) && divide_series(&casting) && find_frames(&casting) &&
+         (by_user || lineup->count < 2 || fold_satellites(&casting)) &&
+         rank_models(&casting, texts, result);
+    free(casting.models);
+    strands_close(&casting.strands);
     return ok;
 }
 

@@ -12,7 +12,7 @@ struct model_work {
     struct span present; /* from its first launch of a kernel to its last kernel's end */
     uint32_t stream;     /* the busiest */
     uint32_t thread;     /* that launched most of it, or NO_ID */
-    bool has_parts;      /* smaller ranges that launch work were counted with it */
+    bool has_parts;      /* its pre- or postprocessing, or its layers, were counted with it */
     bool has_helpers;    /* so were other streams */
 };
 

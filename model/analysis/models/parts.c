@@ -4,14 +4,20 @@
 
 #include <stdlib.h>
 
-/* As shares of the busiest part. */
+/* As shares of the busiest part's time. Less than a sliver is a stray conversion or a statistic. */
 #define SLIVER 0.02
-#define SIDE_STREAM_SLIVER 0.05 /* an unnamed stream that the same thread feeds */
+/* An unnamed stream that the same thread feeds, or a thread in another's stream, needs more. */
+#define SIDE_STREAM_SLIVER 0.05
+/* What repeats and has less does not say when the program is steady: it may be the warm-up. */
 #define START_UP 0.25
-#define LONGEST_WARM_UP 4 /* as a multiple of the busiest part */
+/* As a multiple of the busiest part. More work in no range is a model that has none. */
+#define LONGEST_WARM_UP 4
 
 enum {
-    MAX_THREADS_IN_STREAM = 8 /* more are a pool */
+    MAX_THREADS_IN_STREAM = 8, /* more are a pool */
+    /* So many ranges that count up are layers, even with a wait after each. Fewer may be cameras.
+     */
+    NUMBERED_LAYERS = 4,
 };
 
 struct division {
@@ -98,27 +104,22 @@ static struct span strike_start_up(const struct division *division)
 }
 
 /* Work in no range, in a stream that is later used only from ranges, warms up their models. */
-static bool strike_warm_up(const struct division *division, struct strand_set unranged,
+static void strike_warm_up(const struct division *division, struct strand_set unranged,
                            struct span steady)
 {
-    bool *ranged = calloc(division->strands->all.count + 1, sizeof *ranged);
-    if (!ranged)
-        return false;
     for (size_t p = 0; p < division->parts->count; p++) {
         const struct part *part = &division->parts->items[p];
         for (size_t i = 0; part->kept && i < part->set.count; i++)
-            ranged[part->set.items[i]->seats[SEAT_LINE]] = true;
+            strands_use(division->strands, part->set.items[i], SEAT_LINE)->is_ranged = true;
     }
     for (size_t i = 0; span_length_ns(steady) > 0 && i < unranged.count; i++) {
         struct strand *strand = unranged.items[i];
         strand->starts_up |=
-            ranged[strand->seats[SEAT_LINE]] &&
+            strands_use(division->strands, strand, SEAT_LINE)->is_ranged &&
             (double)strand->sum.busy_ns > SIDE_STREAM_SLIVER * (double)division->largest_ns &&
             strand->sum.busy_ns < division->largest_ns * LONGEST_WARM_UP &&
             strand->sum.present.to_ns <= steady.from_ns;
     }
-    free(ranged);
-    return true;
 }
 
 static bool is_awaited(const struct division *division, const struct part *part)
@@ -126,7 +127,9 @@ static bool is_awaited(const struct division *division, const struct part *part)
     return part->sum.waits * 2 >= instances(division, part);
 }
 
-/* Whether a range that follows a larger one in its stream prepares or finishes that one's work. */
+/* Whether a range that follows a larger one in its stream prepares or finishes that one's work. The
+ * more time it takes, the more else must say so: up to a twentieth, nothing; up to 15%, few kernels
+ * or no wait of its own; up to half, very few kernels, or the copies that the larger one lacks. */
 static bool is_stage(const struct division *division, const struct part *part)
 {
     const struct part *leader = part->leader;
@@ -140,32 +143,33 @@ static bool is_stage(const struct division *division, const struct part *part)
             (kernels * 8 <= led || (moves_the_data && !stands_alone)));
 }
 
-/* Whether the ranges that this one leads are the layers of one model. */
+/* Whether the ranges that this one leads are the layers of one model: they count up, or they are
+ * launched without waits and are more than a loop has models. A library's own ranges hold a kernel
+ * or two each, with other kernels between them. */
 static bool are_layers(const struct division *division, const struct part *leader)
 {
     bool in_a_model = division->above->depth > 0 && !division->above->counted;
     bool library_calls = leader->unranged_ns * 5 > leader->sum.busy_ns &&
                          leader->sum.kernels < 3 * instances(division, leader);
+    /* Gaps are allowed for, as a short window may hold only some of them. */
+    if (leader->numbered.count >= NUMBERED_LAYERS &&
+        leader->numbered.highest - leader->numbered.lowest < 2 * leader->numbered.count)
+        return true;
     return leader->awaited * 2 <= leader->survivors &&
            (leader->members > 6 || leader->survivors > (in_a_model ? 3 : 4) || library_calls);
 }
 
-struct seat_use {
-    struct part *owner;
-    int64_t unranged_ns;
-};
-
-static void find_leader(struct part *part, struct seat_use *uses, enum seat seat)
+static void find_leader(const struct strands *strands, struct part *part, enum seat seat)
 {
     int64_t taken_ns = 0;
     for (size_t i = 0; i < part->set.count; i++) {
         const struct strand *strand = part->set.items[i];
-        taken_ns += uses[strand->seats[seat]].owner ? strand->sum.busy_ns : 0;
+        taken_ns += strands_use(strands, strand, seat)->owner ? strand->sum.busy_ns : 0;
     }
-    struct seat_use *main = &uses[part->busiest->seats[seat]];
+    struct seat_use *main = strands_use(strands, part->busiest, seat);
     part->leader = main->owner && taken_ns * 5 >= part->sum.busy_ns * 4 ? main->owner : part;
     for (size_t i = 0; part->leader == part && i < part->set.count; i++) {
-        struct seat_use *use = &uses[part->set.items[i]->seats[seat]];
+        struct seat_use *use = strands_use(strands, part->set.items[i], seat);
         if (use->owner || part->set.items[i]->sum.busy_ns == 0)
             continue;
         use->owner = part;
@@ -173,22 +177,43 @@ static void find_leader(struct part *part, struct seat_use *uses, enum seat seat
     }
 }
 
-static void strike_stages(const struct division *division, struct strand_set unranged,
-                          struct seat_use *uses)
+static void count_numbered(struct part *leader, const struct path *path)
 {
+    if (path->number == NO_ID || path->scheduled)
+        return;
+    /* One range with a number of its own, such as a head, does not hide the rest. */
+    if (leader->numbered.count < 2 && leader->numbered.shape != path->shape) {
+        leader->numbered.shape = path->shape;
+        leader->numbered.count = 0;
+        leader->numbered.lowest = leader->numbered.highest = path->number;
+    }
+    if (leader->numbered.shape != path->shape)
+        return;
+    leader->numbered.count++;
+    if (path->number < leader->numbered.lowest)
+        leader->numbered.lowest = path->number;
+    if (path->number > leader->numbered.highest)
+        leader->numbered.highest = path->number;
+}
+
+static void strike_stages(const struct division *division, struct strand_set unranged)
+{
+    const struct strands *strands = division->strands;
     enum seat seat = division->strict ? SEAT_LINE : SEAT_STREAM_THREAD;
     struct part *first = division->parts->items, *end = first + division->parts->count;
     for (size_t i = 0; i < unranged.count; i++)
         if (unranged.items[i]->thread != NO_ID && !unranged.items[i]->starts_up)
-            uses[unranged.items[i]->seats[seat]].unranged_ns += unranged.items[i]->sum.busy_ns;
+            strands_use(strands, unranged.items[i], seat)->unranged_ns +=
+                unranged.items[i]->sum.busy_ns;
     for (struct part *part = first; part < end; part++) {
         if (!part->kept)
             continue;
-        find_leader(part, uses, seat);
+        find_leader(strands, part, seat);
         part->kept = part->leader == part || !(division->strict || is_stage(division, part));
         part->leader->members++;
         part->leader->survivors += part->kept;
         part->leader->awaited += part->kept && is_awaited(division, part);
+        count_numbered(part->leader, paths_get(strands->load->paths, part->path));
     }
     for (struct part *part = first; part < end; part++) {
         const struct part *leader = part->leader;
@@ -212,36 +237,46 @@ static void keep_survivors(const struct division *division)
         qsort(parts->items, kept, sizeof *parts->items, compare_parts);
 }
 
-static bool projection(uint32_t thread, const struct part *line)
+static bool feeds(const struct seat_use *thread, const struct part *line)
 {
-    int64_t busy_ns = 0;
-    for (size_t i = 0; i < line->set.count; i++)
-        busy_ns += line->set.items[i]->thread == thread ? line->set.items[i]->sum.busy_ns : 0;
-    return (double)busy_ns > SIDE_STREAM_SLIVER * (double)line->sum.busy_ns;
+    return (double)thread->line_ns > SIDE_STREAM_SLIVER * (double)line->sum.busy_ns;
+}
+
+static void note_shared_line(const struct strands *strands, const struct part *line)
+{
+    size_t feeders = 0;
+    for (size_t i = 0; i < line->set.count; i++) {
+        struct seat_use *use = strands_use(strands, line->set.items[i], SEAT_THREAD);
+        bool fed = feeds(use, line);
+        use->line_ns += line->set.items[i]->thread == NO_ID ? 0 : line->set.items[i]->sum.busy_ns;
+        feeders += !fed && feeds(use, line);
+    }
+    for (size_t i = 0; i < line->set.count; i++) {
+        struct seat_use *use = strands_use(strands, line->set.items[i], SEAT_THREAD);
+        if (feeders >= 2 && feeds(use, line) && !use->shared[1])
+            use->shared[use->shared[0] != NULL] = line;
+        use->line_ns = 0;
+    }
 }
 
 /* Threads that meet in another line too are a pool, whose jobs go by stream and not by thread. */
-static bool are_a_pool(const struct part *feeders, size_t count, const struct part *line,
-                       const struct parts *lines)
+static bool are_a_pool(const struct strands *strands, const struct part *feeders, size_t count,
+                       const struct part *line)
 {
-    for (const struct part *other = lines->items; other < lines->items + lines->count; other++) {
-        if (is_under(other, line->sum.busy_ns, SLIVER))
-            break;
-        if (other == line || span_length_ns(span_clip(other->sum.present, line->sum.present)) == 0)
-            continue;
-        size_t shared = 0;
-        for (size_t i = 0; i < count; i++)
-            shared += projection(feeders[i].busiest->thread, other);
-        if (shared >= 2)
-            return true;
+    size_t elsewhere = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct seat_use *use = strands_use(strands, feeders[i].busiest, SEAT_THREAD);
+        const struct part *other = use->shared[use->shared[0] == line];
+        elsewhere += other && !is_under(other, line->sum.busy_ns, SLIVER) &&
+                     span_length_ns(span_clip(other->sum.present, line->sum.present)) > 0;
     }
-    return false;
+    return elsewhere >= 2;
 }
 
 /* Adds the line as one part, or as one for each of the threads that feed it side by side. */
-static bool add_line(const struct division *division, const struct parts *lines, size_t index)
+static bool add_line(const struct division *division, const struct part *whole_line)
 {
-    struct part line = lines->items[index];
+    struct part line = *whole_line;
     struct parts threads = {0};
     for (size_t i = 0; i < line.set.count; i++)
         line.set.items[i]->key = line.set.items[i]->thread;
@@ -260,52 +295,52 @@ static bool add_line(const struct division *division, const struct parts *lines,
     }
     bool whole = division->strict || division->above->scheduled || feeders < 2 ||
                  feeders + others > MAX_THREADS_IN_STREAM ||
-                 are_a_pool(threads.items, feeders, &lines->items[index], lines);
+                 are_a_pool(division->strands, threads.items, feeders, whole_line);
     for (size_t i = 0; ok && i < (whole ? 1 : feeders); i++)
         ok = ARRAY_PUSH(*division->parts, whole ? line : threads.items[i]);
     free(threads.items);
     return ok;
 }
 
-static void take_seats(const struct part *part, bool *taken[SEATS])
+static void take_seats(const struct strands *strands, const struct part *part)
 {
     for (size_t i = 0; i < part->set.count; i++)
         for (enum seat seat = 0; seat < SEATS; seat++)
-            taken[seat][part->set.items[i]->seats[seat]] |= part->set.items[i]->sum.kernels > 0;
+            strands_use(strands, part->set.items[i], seat)->is_taken |=
+                part->set.items[i]->sum.kernels > 0;
 }
 
-/* `spare` has room for the whole set, and holds the new parts' strands. */
+/* `spare` has room for the whole set, and holds the new parts' strands. Inside a model, a thread's
+ * further streams are helpers; but an operator's may each run a network. */
 static bool add_lines(struct division *division, struct strand_set set, struct strand **spare)
 {
-    size_t count = division->strands->all.count;
-    bool *flags = calloc(count * SEATS + 1, sizeof *flags), *taken[SEATS];
-    if (!flags)
-        return false;
-    for (enum seat seat = 0; seat < SEATS; seat++)
-        taken[seat] = flags + count * seat;
+    const struct strands *strands = division->strands;
     for (size_t i = 0; i < division->parts->count; i++)
-        take_seats(&division->parts->items[i], taken);
+        take_seats(strands, &division->parts->items[i]);
     struct strand_set rest = {spare, 0};
     for (size_t i = 0; i < set.count; i++) {
         struct strand *strand = set.items[i];
         enum seat seat = strand->thread == NO_ID || division->strict ? SEAT_LINE : SEAT_LINE_THREAD;
         strand->key = strand->line;
-        if (!taken[seat][strand->seats[seat]] && strand->sum.kernels > 0 && !strand->starts_up)
+        if (!strands_use(strands, strand, seat)->is_taken && strand->sum.kernels > 0 &&
+            !strand->starts_up)
             rest.items[rest.count++] = strand;
     }
     struct parts lines = {0};
     bool ok = parts_by_key(rest, GROUPED_BY_STREAM, &lines);
+    for (size_t i = 0; ok && i < lines.count; i++)
+        note_shared_line(strands, &lines.items[i]);
     for (size_t i = 0; ok && i < lines.count; i++) {
         const struct part *line = &lines.items[i];
         division->largest_ns = max_ns(division->largest_ns, line->sum.busy_ns);
-        if (taken[SEAT_THREAD][line->busiest->seats[SEAT_THREAD]] &&
-            (division->strict || is_under(line, division->largest_ns, SIDE_STREAM_SLIVER)))
+        if (strands_use(strands, line->busiest, SEAT_THREAD)->is_taken &&
+            ((division->strict && !division->above->scheduled) ||
+             is_under(line, division->largest_ns, SIDE_STREAM_SLIVER)))
             continue;
-        take_seats(line, taken);
-        ok = add_line(division, &lines, i);
+        take_seats(strands, line);
+        ok = add_line(division, line);
     }
     free(lines.items);
-    free(flags);
     return ok;
 }
 
@@ -315,8 +350,7 @@ static bool add_ranges(struct division *division, struct strand_set set, uint32_
     struct strand_set unranged = {0};
     for (size_t i = 0; i < set.count; i++)
         set.items[i]->key = paths_toward(division->strands->load->paths, path, set.items[i]->path);
-    struct seat_use *uses = calloc(division->strands->all.count + 1, sizeof *uses);
-    bool ok = uses && parts_by_key(set, GROUPED_BY_RANGE, parts);
+    bool ok = parts_by_key(set, GROUPED_BY_RANGE, parts);
     for (size_t i = 0; ok && i < parts->count; i++) {
         struct part *part = &parts->items[i];
         part->kept = part->path != NO_ID && part->sum.busy_ns > 0;
@@ -327,11 +361,10 @@ static bool add_ranges(struct division *division, struct strand_set set, uint32_
         for (size_t i = parts->count; i-- > 0;)
             division->largest_ns =
                 parts->items[i].kept ? parts->items[i].sum.busy_ns : division->largest_ns;
-        ok = strike_warm_up(division, unranged, steady);
-        strike_stages(division, unranged, uses);
+        strike_warm_up(division, unranged, steady);
+        strike_stages(division, unranged);
         keep_survivors(division);
     }
-    free(uses);
     return ok;
 }
 
@@ -341,8 +374,12 @@ bool parts_find(const struct strands *strands, struct strand_set set, uint32_t p
     *parts = (struct parts){0};
     struct division division = {strands, paths_get(strands->load->paths, path), strict, 0, parts};
     parts->spare = malloc((set.count + 1) * sizeof *parts->spare);
-    if (!parts->spare || !add_ranges(&division, set, path) ||
-        !add_lines(&division, set, parts->spare))
+    bool ok =
+        parts->spare && add_ranges(&division, set, path) && add_lines(&division, set, parts->spare);
+    for (size_t i = 0; i < set.count; i++)
+        for (enum seat seat = 0; seat < SEATS; seat++)
+            *strands_use(strands, set.items[i], seat) = (struct seat_use){0};
+    if (!ok)
         return false;
     if (parts->count > 0)
         strike_start_up(&division);

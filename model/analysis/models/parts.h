@@ -22,6 +22,10 @@ struct part {
     struct part *leader;
     unsigned members, survivors, awaited;
     int64_t unranged_ns;
+    struct {
+        const char *shape;
+        uint32_t count, lowest, highest;
+    } numbered; /* those of them whose names differ only in a number */
 };
 
 struct parts {

@@ -75,13 +75,15 @@ bool strands_open(struct strands *strands, struct workload *load)
     intern_close(keys);
     for (enum seat seat = 0; ok && seat < SEATS; seat++)
         ok = number_seats(strands, seat);
-    return ok;
+    return ok &&
+           (strands->uses = calloc(strands->all.count * SEATS + 1, sizeof *strands->uses)) != NULL;
 }
 
 void strands_close(struct strands *strands)
 {
     free(strands->all.items);
     free(strands->groups.items);
+    free(strands->uses);
 }
 
 /* Work with no recorded launch follows its stream; other work follows its thread's use of it. */

@@ -29,6 +29,7 @@ struct strand {
     struct strand_sum sum;
     uint64_t key;   /* scratch, to sort by */
     uint32_t group; /* or NO_ID */
+    bool is_alone;  /* scratch: its part is the only one in its process */
     bool starts_up; /* it is warm-up or tear-down, and so part of no model */
 };
 
@@ -37,13 +38,25 @@ struct group {
     enum grouping grouping;
     const char *name; /* a range's, or the user's; else NULL */
     const struct strand *busiest;
-    bool has_parts; /* smaller ranges that launch work were counted with it */
+    bool has_parts;   /* its pre- or postprocessing, or its layers, were counted with it */
+    bool is_bracket;  /* its range counts frames, and does not say what is in them */
+    uint32_t ordinal; /* with GROUPED_BY_WAIT, from 1 */
+};
+
+/* What dividing a set of strands notes of a seat. It is all zeros in between. */
+struct seat_use {
+    struct part *owner;
+    int64_t unranged_ns;
+    bool is_ranged, is_taken;
+    int64_t line_ns;              /* of a thread: its time in the line at hand */
+    const struct part *shared[2]; /* of a thread: the busiest lines that it feeds with others */
 };
 
 struct strands {
     const struct workload *load;
     ARRAY(struct strand) all;
     ARRAY(struct group) groups;
+    struct seat_use *uses; /* SEATS for each strand */
 };
 
 /* Leaves each work's strand in its `model`. False when memory runs out. Close it either way. */
@@ -52,5 +65,11 @@ void strands_close(struct strands *strands);
 void strands_add_sum(struct strand_sum *total, const struct strand_sum *part);
 /* Gives each strand that has no group to the group that owns its line, if there is one. */
 bool strands_adopt(struct strands *strands);
+
+static inline struct seat_use *strands_use(const struct strands *strands,
+                                           const struct strand *strand, enum seat seat)
+{
+    return &strands->uses[(size_t)strand->seats[seat] * SEATS + seat];
+}
 
 #endif

@@ -30,6 +30,19 @@ struct paths {
     ARRAY(struct path) nodes;       /* by step */
 };
 
+/* The name without its numbers. */
+static uint32_t shape_of(struct paths *paths, const char *name)
+{
+    char shape[NAME_BYTES];
+    size_t length = 0;
+    for (; *name && length < sizeof shape; name++)
+        if (*name < '0' || *name > '9')
+            shape[length++] = *name;
+        else if (length == 0 || shape[length - 1] != 'N')
+            shape[length++] = 'N';
+    return intern_add(paths->names, shape, length);
+}
+
 static uint32_t step(struct paths *paths, uint32_t parent, struct meaning meaning)
 {
     uint32_t key[] = {parent, meaning.name};
@@ -37,7 +50,14 @@ static uint32_t step(struct paths *paths, uint32_t parent, struct meaning meanin
     if (id != paths->nodes.count)
         return id;
     struct path above = parent == NO_ID ? (struct path){0} : paths->nodes.items[parent];
-    struct path node = {.name = intern_key(paths->names, meaning.name),
+    const char *name = intern_key(paths->names, meaning.name),
+               *digits = strpbrk(name, "0123456789");
+    uint32_t shape = shape_of(paths, name);
+    if (shape == NO_ID)
+        return NO_ID;
+    struct path node = {.name = name,
+                        .shape = intern_key(paths->names, shape),
+                        .number = digits ? (uint32_t)strtoul(digits, NULL, 10) : NO_ID,
                         .parent = parent,
                         .depth = above.depth + (parent != NO_ID),
                         .counted = meaning.counted,
@@ -163,19 +183,6 @@ bool paths_find(struct paths *paths, uint32_t thread, struct span call, struct p
                                .ranges = count,
                                .call_ns = call.from_ns};
     return descend(paths, around, count, earlier_ns, memo);
-}
-
-/* The name without its numbers. */
-static uint32_t shape_of(struct paths *paths, const char *name)
-{
-    char shape[NAME_BYTES];
-    size_t length = 0;
-    for (; *name && length < sizeof shape; name++)
-        if (*name < '0' || *name > '9')
-            shape[length++] = *name;
-        else if (length == 0 || shape[length - 1] != 'N')
-            shape[length++] = 'N';
-    return intern_add(paths->names, shape, length);
 }
 
 struct shape_use {

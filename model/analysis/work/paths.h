@@ -10,6 +10,8 @@ enum {
 
 struct path {
     const char *name;
+    const char *shape; /* the name without its numbers; equal ones have one address */
+    uint32_t number;   /* the first of those, or NO_ID */
     uint32_t parent, depth;
     uint64_t instances; /* roughly: the times that it was entered and launched work */
     bool counted;       /* a counter was taken out of the name, as from "frame 41" */
