@@ -76,6 +76,36 @@ static void put_models(struct json *json, const struct trace *trace, const struc
         json_integer(json, "busy_ns", model->busy_ns);
         json_integer(json, "kernels", (int64_t)model->kernels);
         json_text(json, "grouped_by", analysis_grouping_name(model->grouping));
+        json_measured(json, "frames", model->rate_hz < 0 ? UNMEASURED : (int64_t)model->frames);
+        json_real(json, "rate_hz", model->rate_hz);
+        json_measured(json, "gpu_per_frame_ns", model->frame_gpu_ns);
+        json_real(json, "alone_hz", model->alone_hz);
+        json_real(json, "untraced_hz", gpu->untraced_hz ? gpu->untraced_hz[i] : UNMEASURED);
+        json_end(json, '}');
+    }
+    json_end(json, ']');
+}
+
+static void put_changes(struct json *json, const struct gpu_result *gpu)
+{
+    json_begin(json, "changes", '[');
+    for (size_t i = 0; i < gpu->changes.count; i++) {
+        const struct change *change = &gpu->changes.items[i];
+        json_begin(json, NULL, '{');
+        json_text(json, "id", change->id);
+        json_text(json, "brief", change->brief);
+        json_text(json, "text", change->text);
+        json_text(json, "site", NULL);
+        json_text(json, "outlook", analysis_outlook_name(change->outlook));
+        json_real(json, "speedup", change->speedup);
+        json_real(json, "low", change->low);
+        json_real(json, "high", change->high);
+        json_real(json, "latency_ratio", change->latency_ratio);
+        json_begin_flat(json, "rates_hz", '{');
+        for (size_t m = 0; m < gpu->models.count; m++)
+            json_real(json, gpu->models.items[m].name,
+                      change->rates_hz ? change->rates_hz[m] : UNMEASURED);
+        json_end(json, '}');
         json_end(json, '}');
     }
     json_end(json, ']');
@@ -177,7 +207,11 @@ static void put_gpu(struct json *json, const struct trace *trace, const struct g
     json_text(json, "verdict", analysis_verdict_name(gpu->verdict));
     json_real(json, "parallel_share", gpu->parallel_share);
     json_text(json, "sentence", gpu->sentence);
+    json_text(json, "advice", gpu->advice);
+    json_real(json, "gain", gpu->gain);
+    json_real(json, "slowdown", gpu->slowdown);
     put_models(json, trace, gpu);
+    put_changes(json, gpu);
     put_pairs(json, gpu);
     put_causes(json, trace, gpu);
     put_use(json, trace, &gpu->use);
@@ -253,11 +287,13 @@ static void put_report(struct json *json, const void *context)
     json_integer(json, "lost", (int64_t)analysis->lost);
     json_text(json, "verdict", analysis_verdict_name(analysis->verdict));
     json_text(json, "sentence", analysis->sentence);
+    json_text(json, "advice", analysis->advice);
     put_warnings(json, report);
     json_begin_flat(json, "tracing_cost", '{');
     json_measured(json, "added_ns", analysis->cost.added_ns);
     json_real(json, "share", analysis->cost.share);
     json_real(json, "least_share", analysis->cost.least_share);
+    json_real(json, "slowdown", analysis->cost.slowdown);
     json_end(json, '}');
     json_begin(json, "processes", '[');
     for (uint32_t process = 0; process < trace->processes.count; process++)
