@@ -3,13 +3,14 @@
 #include "tui/report/report_text.h"
 
 #include <ctype.h>
-#include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "model/analysis/verdict/counts.h"
 #include "model/naming/symbol.h"
 #include "model/trace/correlation.h"
 #include "tui/report/prose.h"
+#include "tui/report/wording.h"
 
 enum {
     MOST_ROWS = 16,
@@ -18,39 +19,30 @@ enum {
     MOST_STREAMS = 3,
 };
 
-static void print_verdict(enum verdict verdict, const char *sentence)
+static void print_verdict(const struct analysis *analysis)
 {
     char lead[32];
-    snprintf(lead, sizeof lead, "%s  ", analysis_verdict_name(verdict));
+    snprintf(lead, sizeof lead, "%s  ", analysis_verdict_name(analysis->verdict));
     for (char *letter = lead; *letter; letter++)
         *letter = (char)toupper((unsigned char)*letter);
-    prose_paragraph(lead, "%s", sentence);
-}
-
-static void tell_cost(struct tracing_cost cost, char *text, size_t size)
-{
-    double least = round(100 * cost.least_share), most = round(100 * cost.share);
-    char amount[48] = "under 1%";
-    if (most >= 1 && least >= 1 && least < most)
-        snprintf(amount, sizeof amount, "%.0f%% to %.0f%%", least, most);
-    else if (most >= 1)
-        snprintf(amount, sizeof amount, "%s %.0f%%", least < most ? "up to" : "about", most);
-    snprintf(text, size, " The highest tracing overhead of a thread was %s, by estimate.", amount);
+    prose_paragraph(lead, "%s", analysis->sentence);
+    memset(lead, ' ', strlen(lead));
+    if (analysis->advice)
+        prose_paragraph(lead, "→ %s", analysis->advice);
 }
 
 static void print_head(const struct report *report)
 {
     const struct analysis *analysis = report->analysis;
     const struct trace *trace = report->trace;
-    print_verdict(analysis->verdict, analysis->sentence);
-    char cost[160] = "";
-    if (analysis->cost.share >= 0)
-        tell_cost(analysis->cost, cost, sizeof cost);
+    print_verdict(analysis);
+    struct wording cost = wording_slowdown(analysis->cost.slowdown);
     putchar('\n');
-    prose_paragraph("", "%s of %zu process%s; %llu records lost%s.%s",
+    prose_paragraph("", "%s of %zu process%s; %llu records lost%s.%s%s%s",
                     units_time(span_length_ns(analysis->span)).text, trace->processes.count,
                     trace->processes.count == 1 ? "" : "es", (unsigned long long)analysis->lost,
-                    analysis->complete ? "" : "; NOT COMPLETE", cost);
+                    analysis->complete ? "" : "; NOT COMPLETE", cost.text[0] ? " Tracing " : "",
+                    cost.text, cost.text[0] ? "." : "");
     if (analysis->warnings.count > 0)
         puts("\nWarnings");
     for (size_t i = 0; i < analysis->warnings.count; i++) {
@@ -60,6 +52,60 @@ static void print_head(const struct report *report)
         else
             prose_paragraph("  ! ", "%s, pid %d: %s", warning->id,
                             trace->processes.items[warning->process].pid, warning->text);
+    }
+}
+
+static bool has_rates(const struct gpu_result *gpu)
+{
+    for (size_t i = 0; i < gpu->models.count; i++)
+        if (gpu->models.items[i].rate_hz >= 0)
+            return true;
+    return false;
+}
+
+static void print_rates(const struct gpu_result *gpu)
+{
+    if (!has_rates(gpu))
+        return;
+    printf("\n  %-30s %8s %8s %8s %10s %8s\n", "Model", "fps", "alone", "untraced", "GPU/frame",
+           "frames");
+    for (size_t i = 0; i < gpu->models.count && i < MOST_ROWS; i++) {
+        const struct model *model = &gpu->models.items[i];
+        putchar(' ');
+        prose_cell(-30, "%s", model->name);
+        prose_cell(8, "%s", wording_rate(model->rate_hz).text);
+        prose_cell(8, "%s", wording_rate(model->alone_hz).text);
+        prose_cell(8, "%s", wording_rate(gpu->untraced_hz ? gpu->untraced_hz[i] : UNMEASURED).text);
+        prose_cell(10, "%s", prose_time(model->frame_gpu_ns).text);
+        prose_cell(8, "%s",
+                   prose_count(model->rate_hz < 0 ? UNMEASURED : (int64_t)model->frames).text);
+        putchar('\n');
+    }
+    prose_rest(gpu->models.count, MOST_ROWS);
+}
+
+/* Prints nothing if there is nothing to say. */
+static void print_words(const char *label, struct wording words)
+{
+    char lead[32];
+    snprintf(lead, sizeof lead, "  %-16s", label);
+    if (words.text[0])
+        prose_paragraph(lead, "%s", words.text);
+}
+
+static void print_changes(const struct gpu_result *gpu)
+{
+    if (gpu->changes.count > 0)
+        puts("\n  Changes, best first, as predicted for the untraced program");
+    for (size_t i = 0; i < gpu->changes.count; i++) {
+        const struct change *change = &gpu->changes.items[i];
+        char lead[32];
+        snprintf(lead, sizeof lead, "  %-16s", wording_outlook(change->outlook));
+        prose_paragraph(lead, "%s: %s", change->brief,
+                        wording_speedup(change->speedup, change->low, change->high).text);
+        print_words("", wording_effect(gpu, change));
+        memset(lead, ' ', strlen(lead));
+        prose_paragraph(lead, "%s", change->text);
     }
 }
 
@@ -153,8 +199,6 @@ static void print_use(const struct trace *trace, const struct gpu_result *gpu)
                         trace->processes.items[wait->process].pid);
     }
     prose_rest(use->queue_waits.count, MOST_KERNELS);
-    if (gpu->models.count > 1 && use->gain_bound >= 0)
-        prose_paragraph("  Bound     ", "%s", analysis_gain_text(use->gain_bound).text);
 }
 
 static void print_kernels(const struct trace *trace, const struct gpu_utilization *use)
@@ -186,6 +230,14 @@ static void print_gpu(const struct report *report, const struct gpu_result *gpu)
     prose_paragraph("", "GPU %d  %s", about->id, trace_text(trace, about->name));
     if (report->analysis->gpus.count > 1)
         prose_paragraph("  ", "%s: %s", analysis_verdict_name(gpu->verdict), gpu->sentence);
+    if (report->analysis->gpus.count > 1 && gpu->advice)
+        prose_paragraph("  ", "→ %s", gpu->advice);
+    print_rates(gpu);
+    print_words("Gain", wording_gain(gpu));
+    print_words("Told apart", wording_proviso(gpu));
+    print_changes(gpu);
+    print_causes(trace, gpu);
+    putchar('\n');
     prose_paragraph("  Kernels   ", "%llu in %llu stream%s; they add up to %s and cover %s",
                     (unsigned long long)gpu->kernels, (unsigned long long)gpu->streams,
                     gpu->streams == 1 ? "" : "s", units_time(gpu->kernel_sum_ns).text,
@@ -199,7 +251,6 @@ static void print_gpu(const struct report *report, const struct gpu_result *gpu)
                         gpu->overlap_ns ? units_time(gpu->overlap_ns).text : "none");
     print_models(trace, gpu);
     print_pairs(gpu);
-    print_causes(trace, gpu);
     print_use(trace, gpu);
     print_kernels(trace, &gpu->use);
 }

@@ -23,6 +23,9 @@ static const struct {
     {U'×', 'x'}, {U'●', '*'}, {U'←', '<'}, {U'→', '>'}, {U'↑', '^'}, {U'↓', 'v'}, {U'–', '-'},
 };
 
+/* In text its twin is "->", since "61 > 88" would say something else. */
+#define ARROW U'→'
+
 static const struct grid_cell blank = {' ', STYLE_PLAIN};
 
 bool grid_find_utf8(void)
@@ -111,7 +114,9 @@ static uint32_t next_drawn(const struct grid *grid, const char **text, int *widt
 {
     for (;;) {
         uint32_t character = text_next(text);
-        *width = character <= '~' || grid->ascii ? 1 : wcwidth((wchar_t)character);
+        *width = character <= '~' ? 1
+                 : grid->ascii    ? 1 + (character == ARROW)
+                                  : wcwidth((wchar_t)character);
         if (*width > 0)
             return character;
         if (*width < 0) {
@@ -158,6 +163,10 @@ static void write_text(struct pen *pen, enum style style, const char *text, cons
                 grid_put(grid, end - 1, pen->y, U'…', style);
             pen->x = end > pen->x ? end : pen->x;
             return;
+        }
+        if (width == 2 && grid->ascii) {
+            grid_put(grid, pen->x++, pen->y, '-', style);
+            width = 1;
         }
         if (width == 2)
             grid_put(grid, pen->x + 1, pen->y, ' ', style);

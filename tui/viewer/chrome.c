@@ -84,16 +84,16 @@ void chrome_title(struct viewer *viewer, struct grid *grid)
                                                ? state_analysis(viewer, ANALYSIS_VERDICT)
                                                : NULL;
     if (cached && cached->analysis)
-        viewer->cost = cached->analysis->cost;
-    bool costed = viewer->cost.added_ns >= 0;
+        viewer->slowdown = cached->analysis->cost.slowdown;
+    bool costed = viewer->slowdown >= 0;
     struct pen name = {grid, pen.x, 0, pen.end - (costed ? 12 : 1)};
     name.end = name.end > name.x + 32 ? name.x + 32 : name.end;
     grid_text(&name, STYLE_STRONG, viewer->title);
     pen.x = name.x + (name.x > pen.x ? 2 : 0);
-    snprintf(text, sizeof text, "%s%s", viewer->cost.share >= 0.005 ? "~" : "",
-             page_percent(viewer->cost.share > 0.001 ? viewer->cost.share : 0.001).text);
+    snprintf(text, sizeof text, viewer->slowdown >= 0.01 ? "~%.0f%%" : "<1%%",
+             100 * viewer->slowdown);
     if (costed)
-        draw_fact(&pen, viewer->cost.share >= 0.1 ? STYLE_WARN : STYLE_PLAIN, "cost ", text);
+        draw_fact(&pen, viewer->slowdown >= 0.1 ? STYLE_WARN : STYLE_PLAIN, "cost ", text);
     size_t alive = 0;
     for (size_t i = 0; i < trace->processes.count; i++)
         alive +=

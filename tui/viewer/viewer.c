@@ -38,7 +38,7 @@ struct viewer *viewer_open(const struct trace *trace, const char *title, enum vi
         .projection = projection_open(trace),
         .cache = analysis_cache_open(trace, options->models.items, options->models.count),
         .hues = intern_open(),
-        .cost = {UNMEASURED, UNMEASURED, UNMEASURED},
+        .slowdown = UNMEASURED,
         .rolling_ns = SECOND_NS,
         .at = {.axis = {0, 1, 1}, .selected = {.lane = NO_ID}},
         .top_figure = TOP_TOTAL,

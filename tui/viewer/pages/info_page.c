@@ -4,6 +4,7 @@
 
 #include "model/naming/caption.h"
 #include "model/naming/frameworks.h"
+#include "tui/report/wording.h"
 #include "tui/viewer/pages/pages.h"
 #include "tui/viewer/timeline/draw_row.h"
 
@@ -46,10 +47,9 @@ static void write_capture(struct page *page, struct viewer *viewer)
     }
     const struct cached_analysis *cached = state_analysis(viewer, ANALYSIS_VERDICT);
     const struct analysis *analysis = cached ? cached->analysis : NULL;
-    if (analysis && analysis->cost.added_ns >= 0)
-        page_wrap(page_label(page, "overhead"), STYLE_PLAIN,
-                  "%s, the highest of any thread, by the higher estimate",
-                  page_percent(analysis->cost.share).text);
+    if (analysis && analysis->cost.slowdown >= 0)
+        page_wrap(page_label(page, "cost"), STYLE_PLAIN, "tracing %s",
+                  wording_slowdown(analysis->cost.slowdown).text);
     write_notes(page, trace, NO_ID);
     for (size_t i = 0; analysis && i < analysis->warnings.count; i++)
         if (!state_is_note(viewer, analysis->warnings.items[i].id))

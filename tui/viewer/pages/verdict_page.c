@@ -1,14 +1,18 @@
-/* The Verdict view: for each GPU its causes first, since they are what one can act on. */
+/* The Verdict view: for each GPU its rates, then the changes that pay and the causes, since those
+ * are what one can act on. */
 
 #include "model/naming/caption.h"
 #include "model/naming/symbol.h"
+#include "tui/report/wording.h"
 #include "tui/viewer/pages/pages.h"
 #include "tui/viewer/timeline/banner.h"
 
 enum {
+    MODELS_LISTED = 16,
     PAIRS_LISTED = 15,
     KERNELS_LISTED = 8,
-    BAR_WIDTH = 12
+    BAR_WIDTH = 12,
+    RATE_WIDTH = 7
 };
 
 static void write_causes(struct page *page, const struct gpu_result *gpu)
@@ -75,6 +79,70 @@ static void write_models(struct page *page, struct viewer *viewer, const struct 
     }
 }
 
+/* Writes nothing if there is nothing to say. */
+static void write_words(struct page *page, const char *label, enum style style,
+                        struct wording words)
+{
+    if (words.text[0])
+        page_wrap_text(page_label(page, label), style, words.text);
+}
+
+static struct units_text rate_text(double rate_hz)
+{
+    return rate_hz < 0 ? (struct units_text){"–"} : wording_rate(rate_hz);
+}
+
+static void write_rates(struct page *page, struct viewer *viewer, const struct gpu_result *gpu)
+{
+    if (gpu->models.count == 0)
+        return;
+    int name_width = page_within(page->grid->columns - 50, 10, 40);
+    page_line(page);
+    grid_format(page_line(page), STYLE_DIM, "%-*s%*s%*s%10s%11s", name_width, "model", RATE_WIDTH,
+                "fps", RATE_WIDTH + 1, "alone", "untraced", "GPU/frame");
+    for (size_t i = 0; i < gpu->models.count && i < MODELS_LISTED; i++) {
+        const struct model *model = &gpu->models.items[i];
+        struct pen *pen = page_line(page), name = grid_field(pen, name_width);
+        grid_text(&name, STYLE_HUE + state_hue(viewer, model->name), model->name);
+        page_figure(pen, RATE_WIDTH, STYLE_STRONG, rate_text(model->rate_hz).text);
+        page_figure(pen, RATE_WIDTH + 1, STYLE_PLAIN, rate_text(model->alone_hz).text);
+        page_figure(pen, 10, STYLE_PLAIN,
+                    rate_text(gpu->untraced_hz ? gpu->untraced_hz[i] : UNMEASURED).text);
+        page_figure(pen, 11, STYLE_PLAIN, page_time(model->frame_gpu_ns).text);
+    }
+    if (gpu->models.count > MODELS_LISTED)
+        grid_format(page_line(page), STYLE_DIM,
+                    "and %zu less busy models: dstop report --json has all",
+                    gpu->models.count - MODELS_LISTED);
+    write_words(page, "gain", STYLE_PLAIN, wording_gain(gpu));
+    write_words(page, "told apart", STYLE_PLAIN, wording_proviso(gpu));
+    write_words(page, "tracing", STYLE_PLAIN, wording_slowdown(gpu->slowdown));
+}
+
+/* Those that offer something, or else the others. */
+static void write_changes(struct page *page, const struct gpu_result *gpu, bool offering)
+{
+    static const enum style styles[OUTLOOKS] = {[OUTLOOK_FRAMES] = STYLE_GOOD,
+                                                [OUTLOOK_HEADROOM] = STYLE_GOOD,
+                                                [OUTLOOK_NO_HELP] = STYLE_PLAIN,
+                                                [OUTLOOK_HURTS] = STYLE_BAD};
+    for (size_t i = 0, written = 0; i < gpu->changes.count; i++) {
+        const struct change *change = &gpu->changes.items[i];
+        if ((change->outlook <= OUTLOOK_HEADROOM) != offering)
+            continue;
+        if (written++ == 0)
+            page_heading(page, offering ? "What to change: best first, as predicted without tracing"
+                                        : "What to leave: as predicted without tracing");
+        struct pen outlook = grid_field(page_line(page), 16);
+        grid_text(&outlook, styles[change->outlook], wording_outlook(change->outlook));
+        page_wrap(page, STYLE_STRONG, "%s: %s", change->brief,
+                  wording_speedup(change->speedup, change->low, change->high).text);
+        write_words(page, "", STYLE_PLAIN, wording_effect(gpu, change));
+        page_wrap_text(page_label(page, offering ? "  how" : ""),
+                       offering ? STYLE_PLAIN : STYLE_DIM, change->text);
+    }
+}
+
 static void write_share(struct page *page, const char *label, enum style style, double share,
                         const char *meaning)
 {
@@ -108,9 +176,6 @@ static void write_use(struct page *page, const struct trace *trace, const struct
         write_share(page, "copies hidden", STYLE_GOOD,
                     (double)use->copy_hidden_ns / (double)use->copy_ns,
                     "of copy time lay behind kernels");
-    if (gpu->models.count > 1 && use->gain_bound >= 0)
-        page_wrap(page_label(page, "most to gain"), STYLE_PLAIN, "%s",
-                  analysis_gain_text(use->gain_bound).text);
     for (size_t i = 0; i < use->queue_waits.count; i++)
         page_wrap(page_label(page, "queue wait"), STYLE_PLAIN, "median %s, p99 %s in %s",
                   page_time(use->queue_waits.items[i].median_ns).text,
@@ -145,7 +210,7 @@ static void write_page(struct page *page, void *context)
     state_scope(viewer, ANALYSIS_VERDICT, cached->span, scope);
     if (analysis->gpus.count == 0) {
         page_heading(page, scope);
-        banner_badge(page_line(page), analysis->verdict);
+        banner_badge(page_line(page), analysis->verdict, NULL);
         page_wrap_text(page, STYLE_PLAIN, analysis->sentence);
     }
     for (size_t i = 0; i < analysis->gpus.count; i++) {
@@ -155,9 +220,16 @@ static void write_page(struct page *page, void *context)
         snprintf(heading, sizeof heading, "GPU %d%s%.100s, %s", facts->id, facts->name ? ", " : "",
                  trace_text(viewer->trace, facts->name), scope);
         page_heading(page, heading);
-        banner_badge(page_line(page), gpu->verdict);
+        banner_badge(page_line(page), gpu->verdict, gpu);
         page_wrap_text(page, STYLE_STRONG, gpu->sentence);
+        if (gpu->advice) {
+            grid_text(page_line(page), STYLE_KEY, "→ ");
+            page_wrap_text(page, banner_advice_style(gpu), gpu->advice);
+        }
+        write_rates(page, viewer, gpu);
+        write_changes(page, gpu, true);
         write_causes(page, gpu);
+        write_changes(page, gpu, false);
         write_pairs(page, gpu);
         write_models(page, viewer, gpu);
         write_use(page, viewer->trace, gpu);

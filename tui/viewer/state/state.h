@@ -88,9 +88,9 @@ struct viewer {
     size_t slices, named_streams;
     int64_t named_ns;
     bool placed, frozen, failed, page_drawn;
-    bool stale;   /* a key has asked for what has arrived since the last update */
-    bool steered; /* a row has been chosen */
-    struct tracing_cost cost;
+    bool stale;         /* a key has asked for what has arrived since the last update */
+    bool steered;       /* a row has been chosen */
+    double slowdown;    /* by tracing, as last worked out */
     int64_t rolling_ns; /* how much a rolling timeline shows */
 
     struct position at, earlier[PLACES_KEPT];

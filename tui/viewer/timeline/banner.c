@@ -1,15 +1,19 @@
-/* Fits the verdict and the gravest warnings into a few rows. */
+/* Fits the verdict, the advice, the rates and the gravest warnings into a few rows. */
 #include "tui/viewer/timeline/banner.h"
 
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "tui/report/wording.h"
+
 enum {
     SENTENCE_ROWS = 2,
+    ROOMY_SCREEN_ROWS = 30, /* from here on, the rates need not make way for a warning */
     WARNINGS_SHOWN = 4
 };
 
+/* For where nothing could be predicted. */
 static const enum style badges[VERDICTS] = {
     [VERDICT_UNKNOWN] = STYLE_BADGE,          [VERDICT_SINGLE] = STYLE_BADGE,
     [VERDICT_PARALLEL] = STYLE_BADGE_GOOD,    [VERDICT_PARTLY_PARALLEL] = STYLE_BADGE_WARN,
@@ -17,13 +21,30 @@ static const enum style badges[VERDICTS] = {
     [VERDICT_SERIAL] = STYLE_BADGE_BAD,
 };
 
-void banner_badge(struct pen *pen, enum verdict verdict)
+static enum outlook best_outlook(const struct gpu_result *gpu)
+{
+    return gpu && gpu->changes.count > 0 ? gpu->changes.items[0].outlook : OUTLOOK_NO_HELP;
+}
+
+static enum style badge_style(enum verdict verdict, const struct gpu_result *gpu)
+{
+    if (verdict == VERDICT_UNKNOWN || !gpu || (gpu->gain < 0 && gpu->changes.count == 0))
+        return badges[verdict];
+    return best_outlook(gpu) == OUTLOOK_FRAMES ? STYLE_BADGE_BAD : STYLE_BADGE_GOOD;
+}
+
+enum style banner_advice_style(const struct gpu_result *gpu)
+{
+    return best_outlook(gpu) <= OUTLOOK_HEADROOM ? STYLE_STRONG : STYLE_PLAIN;
+}
+
+void banner_badge(struct pen *pen, enum verdict verdict, const struct gpu_result *gpu)
 {
     char name[32];
     snprintf(name, sizeof name, " %s ", analysis_verdict_name(verdict));
     for (char *at = name; *at; at++)
         *at = (char)toupper((unsigned char)*at);
-    grid_text(pen, badges[verdict], name);
+    grid_text(pen, badge_style(verdict, gpu), name);
     pen->x++;
 }
 
@@ -48,6 +69,11 @@ static int draw_paragraph(struct pen pen, int rows, enum style style, const char
     return pen.y + 1;
 }
 
+static const struct gpu_result *lead_of(const struct analysis *analysis)
+{
+    return analysis && analysis->gpus.count > 0 ? &analysis->gpus.items[analysis->lead] : NULL;
+}
+
 static int draw_sentence(struct viewer *viewer, struct grid *grid, int y,
                          const struct cached_analysis *cached)
 {
@@ -70,12 +96,66 @@ static int draw_sentence(struct viewer *viewer, struct grid *grid, int y,
         return draw_paragraph(pen, rows, STYLE_PLAIN, staged->stages.bottleneck.sentence, "3",
                               " stages");
     }
-    banner_badge(&pen, analysis->verdict);
+    const struct gpu_result *gpu = lead_of(analysis);
+    const char *more = gpu && gpu->causes.count > 0 ? " why" : " more";
+    banner_badge(&pen, analysis->verdict, gpu);
     if (viewer->mark.state == MARK_SET)
         grid_text(&pen, STYLE_WARN, "marked: ");
-    bool caused = analysis->gpus.count > 0 && analysis->gpus.items[analysis->lead].causes.count > 0;
-    return draw_paragraph(pen, rows, STYLE_PLAIN, analysis->sentence, "2",
-                          caused ? " why" : " more");
+    if (!analysis->advice || grid->rows < 12)
+        return draw_paragraph(pen, rows, STYLE_PLAIN, analysis->sentence, "2", more);
+    y = draw_paragraph(pen, rows, STYLE_PLAIN, analysis->sentence, "", "");
+    pen = (struct pen){grid, 1, y, grid->columns - 1};
+    grid_text(&pen, STYLE_KEY, "→ ");
+    return draw_paragraph(pen, rows, banner_advice_style(gpu), analysis->advice, "2",
+                          best_outlook(gpu) <= OUTLOOK_HEADROOM ? " how" : more);
+}
+
+/* Writes it whole or not at all. */
+static bool draw_rate(struct viewer *viewer, struct pen *pen, const struct model *model, bool alone)
+{
+    char rate[48], lone[48] = "";
+    snprintf(rate, sizeof rate, " %s fps", wording_rate(model->rate_hz).text);
+    if (alone && model->alone_hz >= 0)
+        snprintf(lone, sizeof lone, " (%s alone)", wording_rate(model->alone_hz).text);
+    int width = grid_text_width(pen->grid, model->name) + (int)(strlen(rate) + strlen(lone));
+    if (width > pen->end - pen->x)
+        return false;
+    grid_text(pen, STYLE_HUE + state_hue(viewer, model->name), model->name);
+    grid_text(pen, STYLE_PLAIN, rate);
+    grid_text(pen, STYLE_DIM, lone);
+    pen->x += 2;
+    return true;
+}
+
+/* Returns how many models had room. */
+static size_t draw_models(struct viewer *viewer, struct pen *pen, const struct gpu_result *gpu,
+                          bool alone)
+{
+    size_t drawn = 0;
+    while (drawn < gpu->models.count && draw_rate(viewer, pen, &gpu->models.items[drawn], alone))
+        drawn++;
+    return drawn;
+}
+
+/* One row, which gives up the gain, then the rates alone, and then the least busy models. */
+static int draw_rates(struct viewer *viewer, struct grid *grid, int y, const struct gpu_result *gpu)
+{
+    if (!gpu || gpu->models.count == 0 || gpu->models.items[0].rate_hz < 0)
+        return y;
+    size_t count = gpu->models.count;
+    struct pen pen = {grid, 1, y, grid->columns - 1}, trial = {grid, pen.x, -1, pen.end};
+    size_t drawn = draw_models(viewer, &pen, gpu,
+                               count > 1 && draw_models(viewer, &trial, gpu, true) == count);
+    if (drawn == 0)
+        return y;
+    char last[48] = "";
+    if (drawn < count)
+        snprintf(last, sizeof last, "+%zu", count - drawn);
+    else if (count > 1 && gpu->gain >= 0)
+        snprintf(last, sizeof last, "gain %.2fx", gpu->gain);
+    if ((int)strlen(last) <= pen.end - pen.x)
+        grid_text(&pen, STYLE_DIM, last);
+    return y + 1;
 }
 
 /* The first of each kind, and how many there are in all. */
@@ -122,7 +202,12 @@ int banner_draw(struct viewer *viewer, struct grid *grid, int y)
     struct warnings warnings = gather_warnings(viewer, cached ? cached->analysis : NULL);
     int first = y;
     y = draw_sentence(viewer, grid, y, cached);
+    if (grid->rows >= (warnings.count > 0 ? ROOMY_SCREEN_ROWS : 20))
+        y = draw_rates(viewer, grid, y, lead_of(cached ? cached->analysis : NULL));
     int end = y + (grid->rows >= 12 ? (grid->rows < 36 ? grid->rows : 36) / 6 : grid->rows >= 8);
+    /* Rows beyond the sentence's are taken from the warnings, and not from the timeline. */
+    if (y > first + SENTENCE_ROWS)
+        end = (int)max_ns(y + 1, end - (y - first - SENTENCE_ROWS));
     for (size_t i = 0; i < warnings.kinds && y < end; i++) {
         struct pen pen = {grid, 1, y, grid->columns - 1};
         char more[32];

@@ -1,4 +1,4 @@
-/* The verdict and the warnings above the timeline. */
+/* The verdict, the advice, the rates and the warnings above the timeline. */
 #ifndef DSTOP_TUI_VIEWER_TIMELINE_BANNER_H
 #define DSTOP_TUI_VIEWER_TIMELINE_BANNER_H
 
@@ -6,7 +6,9 @@
 
 /* From row `y`; returns the row after it. */
 int banner_draw(struct viewer *viewer, struct grid *grid, int y);
-/* The verdict's name in capitals, on its colour. */
-void banner_badge(struct pen *pen, enum verdict verdict);
+/* The verdict's name in capitals, on its colour. `gpu` is the one that it is about, or NULL. */
+void banner_badge(struct pen *pen, enum verdict verdict, const struct gpu_result *gpu);
+/* Advice stands out when it offers something. */
+enum style banner_advice_style(const struct gpu_result *gpu);
 
 #endif
