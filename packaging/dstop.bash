@@ -16,7 +16,7 @@ _dstop() {
         local help
         help=$("$program" "$command" --help 2>/dev/null)
         [[ $before != -* || $before == *[!a-z-]* ]] ||
-            value=$(sed -En "s/^ +($before, --[a-z-]+|(-., )?$before) ([A-Z][A-Zx]+) .*/\3/p" <<<"$help")
+            value=$(sed -En "s/^ +($before, --[a-z-]+|(-., )?$before) ([A-Z][A-Zx=]+) .*/\3/p" <<<"$help")
         case $value in
         PID) words=$(cd /proc && echo [0-9]*) ;;
         '') [[ $word != -* ]] || words=$(sed -En 's/^ +(-., )?(--[a-z-]+) .*/\2/p' <<<"$help") ;;

@@ -31,7 +31,7 @@ if [[ $words[2] != -* ]]; then
     ((CURRENT--))
 fi
 for line in ${(f)"$($program $command --help 2>/dev/null)"}; do
-    [[ $line == (#b)' '##((-?)', '|)(--[a-z-]##)(' '([A-Z][A-Zx]##)|)' '##(*) ]] || continue
+    [[ $line == (#b)' '##((-?)', '|)(--[a-z-]##)(' '([A-Z][A-Zx=]##)|)' '##(*) ]] || continue
     help=$match[6]
     case $match[5] in
     '') action= ;;

@@ -25,16 +25,25 @@ static void print_overview(void)
          "dstop COMMAND --help lists its options. dstop --version prints the version.");
 }
 
+static int write_form(const struct option_spec *spec, char *form, size_t size)
+{
+    return snprintf(form, size, "--%s %s", spec->name, spec->value ? spec->value : "");
+}
+
 static void print_help(const struct command *command)
 {
     printf("dstop %s %s\n  %s\n\n", command->name, command->usage, command->summary);
+    int width = 0;
+    for (size_t i = 0; i < option_spec_count; i++)
+        if (option_specs[i].group & command->groups)
+            width = (int)max_ns(width, write_form(&option_specs[i], NULL, 0));
     for (size_t i = 0; i < option_spec_count; i++) {
         const struct option_spec *spec = &option_specs[i];
         if (!(spec->group & command->groups))
             continue;
         char form[48], letter[] = {'-', spec->letter, ',', '\0'};
-        snprintf(form, sizeof form, "--%s %s", spec->name, spec->value ? spec->value : "");
-        printf("  %3s %-17s %s\n", spec->letter ? letter : "", form, spec->help);
+        write_form(spec, form, sizeof form);
+        printf("  %3s %-*s %s\n", spec->letter ? letter : "", width + 1, form, spec->help);
     }
 }
 

@@ -3,8 +3,10 @@
 
 #include <errno.h>
 #include <getopt.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "model/base/units.h"
 
@@ -58,6 +60,28 @@ static bool parse_model(const char *text, void *field)
 {
     struct options *options = field;
     return text[0] != '\0' && ARRAY_PUSH(options->models, text);
+}
+
+/* The name may hold '=', which the rate cannot. */
+static bool parse_rate(const char *text, void *field)
+{
+    static const char *const units[] = {"", "fps", "Hz", "/s"};
+    struct options *options = field;
+    const char *sign = strrchr(text, '=');
+    if (!sign)
+        return false;
+    const char *digits = sign + 1 + strspn(sign + 1, " ");
+    char *end;
+    struct expected_rate rate = {text, (int)(sign - text), strtod(digits, &end)};
+    while (rate.name_length > 0 && text[rate.name_length - 1] == ' ')
+        rate.name_length--;
+    if (rate.name_length == 0 || end != digits + strspn(digits, "0123456789.") ||
+        !isnormal(rate.rate_hz))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (strcasecmp(end + strspn(end, " "), units[i]) == 0)
+            return ARRAY_PUSH(options->rates, rate);
+    return false;
 }
 
 static bool parse_size(const char *text, void *field)
@@ -122,11 +146,13 @@ const struct option_spec option_specs[] = {
     {"from", 0, "TIME", OPTIONS_SPAN, "start here, counted from the start of the file",
      TIME(from_ns)},
     {"to", 0, "TIME", OPTIONS_SPAN, "end here", TIME(to_ns)},
-    {"model", 0, "TEXT", OPTIONS_MODEL, "name a model by its range, stream or thread; repeat it", 0,
+    {"model", 0, "TEXT", OPTIONS_MODEL, "name a model by range, stream or thread; repeat it", 0,
      parse_model, "some text"},
     {"json", 0, NULL, OPTIONS_JSON, "write JSON", SWITCH(json)},
     {"expect", 0, "VERDICT", OPTIONS_EXPECT, "exit with 3 unless this is the verdict",
      TEXT(expect)},
+    {"expect-rate", 0, "NAME=HZ", OPTIONS_EXPECT, "exit with 3 if that model or stage runs slower",
+     0, parse_rate, "a name and a rate above zero, such as detector=30 or 'stream 13=29.97fps'"},
     {"size", 0, "COLSxROWS", OPTIONS_SHOW, "the screen's size (120x36)", 0, parse_size,
      "columns and rows such as 120x36, up to 2000 each"},
     {"view", 0, "NAME", OPTIONS_SHOW, "the name on a tab, such as verdict or top; or help",
@@ -260,6 +286,7 @@ void options_release(struct options *options)
 {
     free(options->pids.items);
     free(options->models.items);
+    free(options->rates.items);
 }
 
 struct span options_span(const struct options *options, int64_t zero_ns)

@@ -24,6 +24,13 @@ enum option_group {
     OPTIONS_FORMAT = 1 << 14,
 };
 
+/* --expect-rate NAME=HZ */
+struct expected_rate {
+    const char *name; /* it does not end after its length */
+    int name_length;
+    double rate_hz;
+};
+
 /* Text is lent from argv. A time that was not given is -1. */
 struct options {
     const char *files[2];
@@ -45,6 +52,7 @@ struct options {
     ARRAY(const char *) models;
     bool json;
     const char *expect;
+    ARRAY(struct expected_rate) rates;
 
     bool ascii, no_mouse, no_color;
     const char *theme; /* NULL, "dark" or "light" */

@@ -251,7 +251,7 @@ static enum status run(const struct options *options, struct error *error)
 const struct command command_diff = {
     .name = "diff",
     .usage = "BEFORE AFTER [--json]",
-    .summary = "say whether a fix worked: the verdict, rates and kernel times side by side",
+    .summary = "say whether a fix worked: rates, the prediction, stages and kernel times",
     .groups = OPTIONS_SPAN | OPTIONS_MODEL | OPTIONS_JSON | OPTIONS_MEMORY,
     .files = 2,
     .run = run,

@@ -1,10 +1,11 @@
 /* dstop report */
 #include "tui/report/report.h"
 #include "tui/cli/input.h"
+#include "tui/report/expect.h"
 
 static enum status run(const struct options *options, struct error *error)
 {
-    if (!report_check_options(options, error))
+    if (!expect_check_options(options, error))
         return STATUS_USAGE;
     struct trace *trace = input_load(options->files[0], options, error);
     if (!trace)
@@ -16,8 +17,8 @@ static enum status run(const struct options *options, struct error *error)
 
 const struct command command_report = {
     .name = "report",
-    .usage = "FILE [--json] [--from T] [--to T] [--model TEXT]... [--expect VERDICT]",
-    .summary = "say whether the models run in parallel, why not, and which stage is the limit",
+    .usage = "FILE [--json] [--expect VERDICT] [--expect-rate NAME=HZ]...",
+    .summary = "say each model's rate, what holds it back, and what a change would give",
     .groups = OPTIONS_SPAN | OPTIONS_MODEL | OPTIONS_JSON | OPTIONS_EXPECT | OPTIONS_MEMORY,
     .files = 1,
     .run = run,

@@ -5,12 +5,10 @@
 #include "model/analysis/verdict/analysis.h"
 #include "tui/cli/command.h"
 
-/* Analyses the trace's window and prints it. Honours --model, --json and --expect. */
+/* Analyses the trace's window and prints it. Honours --model, --json and the expectations. */
 enum status report_print(const struct trace *trace, const struct options *options,
                          struct error *error);
 /* --from, --to and --model. */
 struct analysis_options report_options(const struct trace *trace, const struct options *options);
-/* False, with the error, when --expect names no verdict. */
-bool report_check_options(const struct options *options, struct error *error);
 
 #endif
