@@ -14,8 +14,7 @@ enum {
     MOST_NAMED = 4, /* models in one sentence */
 };
 
-static __attribute__((format(printf, 2, 3))) void append(struct wording *words, const char *format,
-                                                         ...)
+void wording_append(struct wording *words, const char *format, ...)
 {
     size_t used = strlen(words->text);
     va_list arguments;
@@ -37,9 +36,9 @@ struct wording wording_speedup(double speedup, double low, double high)
 {
     struct wording words = {""};
     if (speedup >= 0)
-        append(&words, "%.2fx", speedup);
+        wording_append(&words, "%.2fx", speedup);
     if (speedup >= 0 && low >= 0 && high >= 0)
-        append(&words, " (%.2f-%.2fx)", low, high);
+        wording_append(&words, " (%.2f-%.2fx)", low, high);
     return words;
 }
 
@@ -61,25 +60,25 @@ static void append_rates(struct wording *words, const struct gpu_result *gpu,
     for (size_t i = 0; change->rates_hz && i < gpu->models.count; i++) {
         if (change->rates_hz[i] < 0 || named++ >= MOST_NAMED)
             continue;
-        append(words, "%s%.100s ", named > 1 ? ", " : "", gpu->models.items[i].name);
+        wording_append(words, "%s%.100s ", named > 1 ? ", " : "", gpu->models.items[i].name);
         if (gpu->untraced_hz && gpu->untraced_hz[i] >= 0)
-            append(words, "%s ", wording_rate(gpu->untraced_hz[i]).text);
-        append(words, "→ %s fps", wording_rate(change->rates_hz[i]).text);
+            wording_append(words, "%s ", wording_rate(gpu->untraced_hz[i]).text);
+        wording_append(words, "→ %s fps", wording_rate(change->rates_hz[i]).text);
     }
     if (named > MOST_NAMED)
-        append(words, ", and %zu more", named - MOST_NAMED);
+        wording_append(words, ", and %zu more", named - MOST_NAMED);
 }
 
 struct wording wording_effect(const struct gpu_result *gpu, const struct change *change)
 {
     struct wording words = {""};
     if (change->outlook == OUTLOOK_HEADROOM)
-        append(&words, "no more frames, as the source sets the rate");
+        wording_append(&words, "no more frames, as the source sets the rate");
     else
         append_rates(&words, gpu, change);
     if (change->latency_ratio >= 0 && fabs(change->latency_ratio - 1) >= NOTABLE_LATENCY)
-        append(&words, "%slatency %+.0f%%", words.text[0] ? "; " : "",
-               100 * (change->latency_ratio - 1));
+        wording_append(&words, "%slatency %+.0f%%", words.text[0] ? "; " : "",
+                       100 * (change->latency_ratio - 1));
     return words;
 }
 
@@ -90,8 +89,8 @@ struct wording wording_gain(const struct gpu_result *gpu)
     for (size_t i = 0; i < gpu->models.count; i++)
         summed += gpu->models.items[i].alone_hz > 0;
     if (gpu->gain >= 0 && summed > 1)
-        append(&words, "%.2fx over taking turns; it is %zux if %s", gpu->gain, summed,
-               summed == 2 ? "neither slows the other" : "none slows another");
+        wording_append(&words, "%.2fx over taking turns; it is %zux if %s", gpu->gain, summed,
+                       summed == 2 ? "neither slows the other" : "none slows another");
     return words;
 }
 
@@ -100,7 +99,8 @@ struct wording wording_proviso(const struct gpu_result *gpu)
     struct wording words = {""};
     for (size_t i = 0; i < gpu->models.count && !words.text[0]; i++)
         if (gpu->models.items[i].grouping == GROUPED_BY_WAIT)
-            append(&words, "by the waits between them, in one thread and stream. One model that "
+            wording_append(&words,
+                           "by the waits between them, in one thread and stream. One model that "
                            "waits in its middle looks the same, so the gain and the changes hold "
                            "only if they are independent");
     return words;
@@ -110,8 +110,8 @@ struct wording wording_slowdown(double slowdown)
 {
     struct wording words = {""};
     if (slowdown >= 0.01)
-        append(&words, "lowered the rates by about %.0f%%", 100 * slowdown);
+        wording_append(&words, "lowered the rates by about %.0f%%", 100 * slowdown);
     else if (slowdown >= 0)
-        append(&words, "lowered the rates by under 1%%");
+        wording_append(&words, "lowered the rates by under 1%%");
     return words;
 }

@@ -10,6 +10,10 @@ struct wording {
     char text[768];
 };
 
+/* What does not fit is cut off. */
+void wording_append(struct wording *words, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
 /* At least three figures: "0.250", "61.0", "1240". A dash for one that was not measured. */
 struct units_text wording_rate(double rate_hz);
 /* "1.43x (1.30-1.55x)" */

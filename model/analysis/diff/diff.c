@@ -22,7 +22,7 @@ static const struct {
 } figures[FIGURES] = {
     [FIGURE_PARALLEL_SHARE] = {1U << SUBJECT_GPU, 0, 0.10},
     [FIGURE_BUSY_SHARE] = {1U << SUBJECT_GPU, 0, 0.05},
-    [FIGURE_RATE] = {1U << SUBJECT_STAGE, 0.10, 0},
+    [FIGURE_RATE] = {1U << SUBJECT_MODEL | 1U << SUBJECT_STAGE, 0.10, 0},
     [FIGURE_MEAN] = {1U << SUBJECT_STAGE | 1U << SUBJECT_KERNEL, 0.10, 1000},
     [FIGURE_PER_FRAME] = {1U << SUBJECT_KERNEL, 0.10, 1000},
 };
@@ -147,6 +147,38 @@ static bool add_row(struct diff *diff, const struct profile_entry *before,
     return ARRAY_PUSH(diff->rows, row);
 }
 
+static bool add_model_row(struct diff *diff, const struct profile_model *before,
+                          const struct profile_model *after)
+{
+    if (!add_row(diff, before ? &before->entry : NULL, after ? &after->entry : NULL))
+        return false;
+    struct diff_row *row = &diff->rows.items[diff->rows.count - 1];
+    row->models[BEFORE] = before;
+    row->models[AFTER] = after;
+    return true;
+}
+
+static bool add_models(struct diff *diff)
+{
+    const struct profile *before = diff->profiles[BEFORE], *after = diff->profiles[AFTER];
+    struct matching matching = matching_find(before, after);
+    bool matched[PROFILE_MOST_MODELS] = {false}, ok = true;
+    for (size_t i = 0; ok && i < before->models.count; i++) {
+        const struct profile_model *model = &before->models.items[i];
+        uint32_t partner = matching.partners[i];
+        if (partner != NO_ID)
+            matched[partner] = true;
+        ok = add_model_row(diff, model, partner == NO_ID ? NULL : &after->models.items[partner]);
+        struct outcome outcome;
+        if (ok && (i == 0 || model[-1].gpu != model->gpu) &&
+            outcome_find(&outcome, before, after, &matching, model->gpu))
+            ok = ARRAY_PUSH(diff->outcomes, outcome);
+    }
+    for (size_t i = 0; ok && i < after->models.count; i++)
+        ok = matched[i] || add_model_row(diff, NULL, &after->models.items[i]);
+    return ok;
+}
+
 /* On one GPU each, the two are the same GPU whatever their ids. */
 static const struct profile_entry *counterpart(const struct profile *own,
                                                const struct profile *other,
@@ -209,7 +241,7 @@ bool diff_compare(struct diff *diff, const struct profile *before, const struct 
 {
     *diff = (struct diff){.profiles = {before, after}};
     choose_frames(diff);
-    bool ok = ARRAY_RESERVE(diff->rows, 1);
+    bool ok = ARRAY_RESERVE(diff->rows, 1) && add_models(diff);
     for (size_t i = 0; ok && i < before->entries.count; i++)
         ok = add_row(diff, &before->entries.items[i],
                      counterpart(before, after, &before->entries.items[i]));
@@ -224,4 +256,20 @@ bool diff_compare(struct diff *diff, const struct profile *before, const struct 
 void diff_release(struct diff *diff)
 {
     free(diff->rows.items);
+    free(diff->outcomes.items);
+}
+
+const char *diff_side_name(enum side side)
+{
+    return side == BEFORE ? "before" : "after";
+}
+
+const char *diff_verdict_name(const struct profile_entry *entry)
+{
+    return entry ? analysis_verdict_name(entry->verdict) : NULL;
+}
+
+const char *diff_cause_name(const struct profile_entry *entry)
+{
+    return entry && entry->cause != CAUSES ? analysis_cause_name(entry->cause) : NULL;
 }

@@ -72,6 +72,62 @@ static bool add_gpu(struct profile *profile, const struct trace *trace,
     return true;
 }
 
+static struct span piece_of(struct span whole, size_t piece)
+{
+    int64_t step_ns = span_length_ns(whole) / PROFILE_PIECES;
+    int64_t from_ns = whole.from_ns + (int64_t)piece * step_ns;
+    return piece == PROFILE_WHOLE ? whole : (struct span){from_ns, from_ns + step_ns};
+}
+
+/* A piece may hold too few frames for a rate of its own, so the frames are shared out among the
+ * pieces as the work is. */
+static bool add_model(struct profile *profile, const struct trace *trace,
+                      const struct gpu_result *gpu, size_t index, struct span whole)
+{
+    const struct model *model = &gpu->models.items[index];
+    struct profile_model kept = {
+        .entry = {SUBJECT_MODEL, texts_format(&profile->texts, "%s", model->name), .cause = CAUSES},
+        .gpu = trace->gpus.items[gpu->gpu].id,
+        .untraced_hz = gpu->untraced_hz ? gpu->untraced_hz[index] : UNMEASURED,
+        .predicted = gpu->gain >= 0 || gpu->changes.count > 0};
+    double frames = model->rate_hz * profile->seconds[PROFILE_WHOLE];
+    double work = (double)footprint_work_begun(trace, model, whole);
+    for (size_t piece = 0; piece <= PROFILE_WHOLE; piece++)
+        kept.entry.readings[piece].count =
+            model->rate_hz < 0 || work == 0
+                ? UNMEASURED
+                : frames * (double)footprint_work_begun(trace, model, piece_of(whole, piece)) /
+                      work;
+    kept.entry.readings[PROFILE_WHOLE].time_ns = (double)model->busy_ns;
+    if (footprint_take(&kept.footprint, trace, model, gpu->judged) &&
+        ARRAY_PUSH(profile->models, kept))
+        return true;
+    footprint_release(&kept.footprint);
+    return false;
+}
+
+static bool add_models(struct profile *profile, const struct trace *trace,
+                       const struct gpu_result *gpu, struct span whole)
+{
+    for (size_t i = 0; i < gpu->models.count; i++) {
+        profile->has_more_models |= profile->models.count == PROFILE_MOST_MODELS;
+        if (!profile->has_more_models && !add_model(profile, trace, gpu, i, whole))
+            return false;
+    }
+    for (size_t i = 0; i < gpu->changes.count; i++) {
+        const struct change *change = &gpu->changes.items[i];
+        struct profile_change kept = {trace->gpus.items[gpu->gpu].id,
+                                      texts_format(&profile->texts, "%s", change->id),
+                                      texts_format(&profile->texts, "%s", change->brief),
+                                      change->speedup,
+                                      change->low,
+                                      change->high};
+        if (!ARRAY_PUSH(profile->changes, kept))
+            return false;
+    }
+    return !profile->texts.failed;
+}
+
 static bool add_stages(struct profile *profile, const struct trace *trace, struct span span,
                        size_t piece)
 {
@@ -115,7 +171,9 @@ static bool add_piece(struct profile *profile, const struct trace *trace,
     profile->seconds[piece] = (double)span_length_ns(options->span) / 1e9;
     bool ok = add_stages(profile, trace, options->span, piece);
     for (size_t i = 0; ok && i < analysis->gpus.count; i++)
-        ok = add_gpu(profile, trace, &analysis->gpus.items[i], piece);
+        ok = add_gpu(profile, trace, &analysis->gpus.items[i], piece) &&
+             (piece != PROFILE_WHOLE ||
+              add_models(profile, trace, &analysis->gpus.items[i], options->span));
     analysis_close(analysis);
     return ok;
 }
@@ -125,12 +183,11 @@ struct profile *profile_open(const struct trace *trace, struct analysis_options 
 {
     struct profile *profile = calloc(1, sizeof *profile);
     bool ok = profile && (profile->keys = intern_open()) &&
+              (profile->texts.table = intern_open()) &&
               add_piece(profile, trace, &options, PROFILE_WHOLE, error);
     struct span whole = options.span;
-    int64_t step_ns = span_length_ns(whole) / PROFILE_PIECES;
     for (size_t piece = 0; ok && piece < PROFILE_PIECES; piece++) {
-        int64_t from_ns = whole.from_ns + (int64_t)piece * step_ns;
-        options.span = (struct span){from_ns, from_ns + step_ns};
+        options.span = piece_of(whole, piece);
         ok = add_piece(profile, trace, &options, piece, error);
     }
     if (ok)
@@ -145,6 +202,11 @@ void profile_close(struct profile *profile)
     if (!profile)
         return;
     intern_close(profile->keys);
+    intern_close(profile->texts.table);
+    for (size_t i = 0; i < profile->models.count; i++)
+        footprint_release(&profile->models.items[i].footprint);
+    free(profile->models.items);
+    free(profile->changes.items);
     free(profile->entries.items);
     free(profile);
 }

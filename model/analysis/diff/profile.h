@@ -3,20 +3,25 @@
 #ifndef DSTOP_MODEL_ANALYSIS_DIFF_PROFILE_H
 #define DSTOP_MODEL_ANALYSIS_DIFF_PROFILE_H
 
+#include "model/analysis/diff/footprint.h"
+#include "model/analysis/results/texts.h"
 #include "model/analysis/verdict/analysis.h"
 
 enum {
     PROFILE_PIECES = 8,
     PROFILE_WHOLE = PROFILE_PIECES, /* the index of the whole, after the pieces */
+    PROFILE_MOST_MODELS = 64,       /* each is held against each of the other file's */
 };
 
 enum subject {
+    SUBJECT_MODEL,
     SUBJECT_GPU,
     SUBJECT_STAGE,
     SUBJECT_KERNEL,
 };
 
-/* Sums in one piece. A GPU's `count` is its judged time, and its `time_ns` its busy time. */
+/* Sums in one piece. A GPU's `count` is its judged time, and its `time_ns` its busy time. A
+ * model's `count` is its frames, and is negative when they are not known. */
 struct reading {
     double count, time_ns;
     double gpu_ns;         /* a stage's */
@@ -34,18 +39,36 @@ struct profile_entry {
     double cause_share;
 };
 
+struct profile_model {
+    struct profile_entry entry;
+    int32_t gpu; /* its id */
+    double untraced_hz;
+    bool predicted; /* the changes that apply to its GPU are known */
+    struct footprint footprint;
+};
+
+struct profile_change {
+    int32_t gpu;
+    const char *id, *brief;
+    double speedup, low, high;
+};
+
 struct profile {
     double seconds[PROFILE_PIECES + 1];
     bool complete;
     bool sees_gpus; /* kernels were recorded, so those that are absent did not run */
     ARRAY(struct profile_entry) entries;
-    struct intern *keys; /* private */
+    ARRAY(struct profile_model) models; /* by GPU, busiest first */
+    bool has_more_models;
+    ARRAY(struct profile_change) changes; /* by GPU, best first */
+    struct intern *keys;                  /* these two are private */
+    struct texts texts;
 };
 
 struct profile *profile_open(const struct trace *trace, struct analysis_options options,
                              struct error *error);
 void profile_close(struct profile *profile);
-/* NULL when there is none. */
+/* NULL when there is none. It is not for models, whose names say little. */
 const struct profile_entry *profile_find(const struct profile *profile, enum subject subject,
                                          const char *name);
 
