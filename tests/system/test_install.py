@@ -66,6 +66,7 @@ class Agreement(InstallCase):
         self.assertIn(str(os.getpid()), self.bash("record", "--pid", ""))
         self.assertIn("sleep", self.bash("record", "--", "slee"))
         self.assertEqual(self.bash("record", "-d", ""), [])
+        self.assertEqual(self.bash("report", "--expect-rate", "-"), [])
 
     @unittest.skipUnless(shutil.which("zsh"), "needs zsh")
     def test_zsh(self):

@@ -50,8 +50,9 @@ class Fields(ExampleCase):
 
     def test_every_field_is_documented(self):
         pages = "".join((ROOT / "docs" / name).read_text() for name in ("report.md", "stages.md"))
-        self.assertEqual(keys_of(self.report(example("pytorch"))) - set(re.findall(r"`(\w+)`", pages)),
-                         set())
+        report = self.report(example("pytorch"))
+        models = {model["name"] for model in report["gpus"][0]["models"]}
+        self.assertEqual(keys_of(report) - models - set(re.findall(r"`(\w+)`", pages)), set())
 
     def test_the_figures_agree_with_sql_over_the_capture(self):
         for name in ("pytorch", "parallel", "procs"):

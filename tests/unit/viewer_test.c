@@ -7,6 +7,7 @@
 #include "tests/support/scene.h"
 #include "tests/support/unit.h"
 #include "tui/viewer/actions/keys.h"
+#include "tui/viewer/timeline/banner.h"
 
 #define SHOWS(text, part)                                                                          \
     do {                                                                                           \
@@ -223,6 +224,49 @@ TEST(live_freezes_and_runs_on)
     SHOWS(scene_press(&scene, "a"), "FROZEN");
 }
 
+TEST(a_live_answer_that_is_kept_for_long_gives_its_age)
+{
+    char scope[64];
+    struct span span = scene.viewer->extent;
+    SHOWS(state_scope(scene.viewer, ANALYSIS_VERDICT, span, scope), "the last 2.00 s");
+    scene_grow(&scene, 600);
+    SHOWS(state_scope(scene.viewer, ANALYSIS_VERDICT, span, scope), "the 2.00 s up to 6 s ago");
+    LACKS(scene_press(&scene, "<Space>"), "s ago");
+}
+
+static enum style badge_of(enum verdict verdict, double gain, const enum outlook *best)
+{
+    struct change change = {.outlook = best ? *best : OUTLOOK_FRAMES};
+    struct gpu_result gpu = {.gain = gain, .changes = {&change, best != NULL, 1}};
+    scene_draw(&scene, 80, 24);
+    banner_badge(&(struct pen){&scene.grid, 0, 0, 80}, verdict, &gpu);
+    return grid_at(&scene.grid, 1, 0).style;
+}
+
+TEST(the_verdict_is_red_only_when_a_change_is_worth_making)
+{
+    for (enum verdict verdict = VERDICT_SINGLE; verdict < VERDICTS; verdict++) {
+        for (enum outlook best = 0; best < OUTLOOKS; best++)
+            assert_int_equal(badge_of(verdict, 1, &best),
+                             best == OUTLOOK_FRAMES ? STYLE_BADGE_BAD : STYLE_BADGE_GOOD);
+        assert_int_equal(badge_of(verdict, 1, NULL), STYLE_BADGE_GOOD);
+    }
+    assert_int_equal(badge_of(VERDICT_SERIAL, UNMEASURED, NULL), STYLE_BADGE_BAD);
+    assert_int_equal(badge_of(VERDICT_PARTLY_PARALLEL, UNMEASURED, NULL), STYLE_BADGE_WARN);
+    assert_int_equal(badge_of(VERDICT_UNKNOWN, 1, NULL), STYLE_BADGE);
+}
+
+TEST(an_arrow_in_ascii_is_not_a_greater_than_sign)
+{
+    scene_draw(&scene, 80, 24);
+    scene.grid.ascii = true;
+    struct pen pen = {&scene.grid, 0, 0, 80};
+    grid_text(&pen, STYLE_PLAIN, "61 → 88");
+    assert_int_equal(pen.x, grid_text_width(&scene.grid, "61 → 88"));
+    for (int x = 0; x < 8; x++)
+        assert_int_equal(grid_at(&scene.grid, x, 0).character, "61 -> 88"[x]);
+}
+
 TEST(a_trigger_holds_the_latest_or_the_slowest)
 {
     SHOWS(scene_press(&scene, "t"), "LATEST frame");
@@ -312,6 +356,9 @@ int main(void)
         ON_FILE(warnings_are_on_the_first_screen),
         ON_FILE(tensorrt_layers_start_folded),
         ON_LIVE(live_freezes_and_runs_on),
+        ON_LIVE(a_live_answer_that_is_kept_for_long_gives_its_age),
+        ON_FILE(the_verdict_is_red_only_when_a_change_is_worth_making),
+        ON_FILE(an_arrow_in_ascii_is_not_a_greater_than_sign),
         ON_LIVE(a_trigger_holds_the_latest_or_the_slowest),
         ON_LIVE(time_beyond_the_recording_is_not_idle),
         ON_LIVE(a_trigger_on_the_newest_instance_holds_a_whole_one),

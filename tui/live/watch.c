@@ -59,7 +59,7 @@ static bool forget(struct watch *watch)
 {
     struct trace *trace = watch->trace;
     struct renumbering renumbering;
-    if (trace->window.from_ns - watch->forgot_ns < SECOND_NS)
+    if (trace->window.from_ns - watch->forgot_ns < SECOND_NS || !viewer_can_renumber(watch->viewer))
         return true;
     watch->forgot_ns = trace->window.from_ns;
     bool ok = true;

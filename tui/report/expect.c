@@ -12,6 +12,7 @@
 #define RATE_TOLERANCE 0.01
 
 enum {
+    EDGE_FRAMES = 2,         /* a pause of one frame is usual, and the next may be late */
     MOST_LISTED_BYTES = 600, /* of names, in an error of 1024 */
 };
 
@@ -21,6 +22,8 @@ struct rated {
     uint32_t process;
     double rate_hz;
     uint64_t count;
+    const struct model *model; /* these two are NULL for a stage */
+    const struct gpu_result *gpu;
 };
 
 static bool is_verdict(const char *name, enum verdict verdict)
@@ -66,8 +69,8 @@ static bool rated_at(const struct report *report, size_t index, struct rated *ra
         const struct gpu_result *gpu = &report->analysis->gpus.items[i];
         if (index < gpu->models.count) {
             const struct model *model = &gpu->models.items[index];
-            *rated =
-                (struct rated){"model", model->name, model->process, model->rate_hz, model->frames};
+            *rated = (struct rated){
+                "model", model->name, model->process, model->rate_hz, model->frames, model, gpu};
             return true;
         }
         index -= gpu->models.count;
@@ -75,7 +78,8 @@ static bool rated_at(const struct report *report, size_t index, struct rated *ra
     if (index >= report->stages->count)
         return false;
     const struct stage *stage = &report->stages->items[index];
-    *rated = (struct rated){"stage", stage->name, stage->process, stage->rate_hz, stage->count};
+    *rated = (struct rated){"stage", stage->name, stage->process, stage->rate_hz, stage->count,
+                            NULL,    NULL};
     return true;
 }
 
@@ -117,18 +121,53 @@ static bool tell_names(const struct report *report, struct error *error)
                      more ? ", and more, which --json has" : "");
 }
 
-static bool is_fast_enough(const struct trace *trace, struct rated rated, double wanted_hz,
+/* From a model's last work to the end of what is known. A process that ended is allowed the time
+ * that it took to do so. */
+static int64_t silence_ns(const struct report *report, struct rated rated)
+{
+    const struct trace *trace = report->trace;
+    const struct process *process = &trace->processes.items[rated.process];
+    int64_t end_ns = min_ns(report->analysis->span.to_ns, process->covered[SOURCE_KERNELS].to_ns);
+    if (process->life.to_ns < report->analysis->span.to_ns)
+        end_ns = rated.gpu->judged.to_ns;
+    int64_t last_ns = rated.gpu->judged.from_ns;
+    for (size_t i = 0; i < rated.model->streams.count; i++) {
+        const struct lane *lane =
+            &trace->lanes.items[trace->streams.items[rated.model->streams.items[i]].lane];
+        for (size_t r = 0; r < lane->rows.count; r++) {
+            size_t begun = row_starting_from(lane->rows.items[r], end_ns);
+            if (begun > 0)
+                last_ns = max_ns(last_ns, row_slice(lane->rows.items[r], begun - 1).end_ns);
+        }
+    }
+    return end_ns - last_ns;
+}
+
+/* A model's rate is that of the frames that it ran, so the time after it has stopped is added. */
+static double rate_to_the_end_hz(const struct report *report, struct rated rated)
+{
+    double missed = rated.rate_hz * (double)silence_ns(report, rated) / 1e9 - EDGE_FRAMES;
+    return missed > 0 ? rated.rate_hz * (double)rated.count / ((double)rated.count + missed)
+                      : rated.rate_hz;
+}
+
+static bool is_fast_enough(const struct report *report, struct rated rated, double wanted_hz,
                            struct error *error)
 {
-    int pid = trace->processes.items[rated.process].pid;
+    int pid = report->trace->processes.items[rated.process].pid;
+    double least_hz = wanted_hz * (1 - RATE_TOLERANCE);
     if (rated.rate_hz < 0)
         return error_set(error, "the rate of that %s in pid %d is not known. Record for longer",
                          rated.kind, pid);
-    bool one_short = rated.count > 0 && rated.rate_hz * (1 + 1 / (double)rated.count) >= wanted_hz;
-    return rated.rate_hz >= wanted_hz * (1 - RATE_TOLERANCE) ||
-           error_set(error, "that %s runs at %s fps in pid %d%s", rated.kind,
-                     wording_rate(rated.rate_hz).text, pid,
-                     one_short ? ". That is one frame short at most: record for longer" : "");
+    bool one_short = !rated.model && rated.count > 0 &&
+                     rated.rate_hz * (1 + 1 / (double)rated.count) >= wanted_hz;
+    if (rated.rate_hz < least_hz)
+        return error_set(error, "that %s runs at %s fps in pid %d%s", rated.kind,
+                         wording_rate(rated.rate_hz).text, pid,
+                         one_short ? ". That is one call short at most: record for longer" : "");
+    return !rated.model || rate_to_the_end_hz(report, rated) >= least_hz ||
+           error_set(error, "that model in pid %d did no work in the last %s", pid,
+                     units_time(silence_ns(report, rated)).text);
 }
 
 /* Everything of that name must be fast enough. */
@@ -142,7 +181,7 @@ static bool meets_rate(const struct report *report, const struct expected_rate *
     for (size_t i = 0; rated_at(report, i, &rated); i++) {
         if (!is_named(rated.name, expected) || gives_way(report, i, rated))
             continue;
-        if (!is_fast_enough(report->trace, rated, expected->rate_hz, error))
+        if (!is_fast_enough(report, rated, expected->rate_hz, error))
             return false;
         found = true;
     }

@@ -167,6 +167,11 @@ static void renumber_place(struct position *place, const struct renumbering *ren
     place->selected.lane = forget_index(&renumbering->lanes, place->selected.lane);
 }
 
+bool viewer_can_renumber(const struct viewer *viewer)
+{
+    return !analysis_cache_resting(viewer->cache);
+}
+
 /* What has been worked out from the trace is worked out again. */
 bool viewer_renumber(struct viewer *viewer, const struct renumbering *renumbering)
 {

@@ -17,6 +17,8 @@ struct viewer *viewer_open(const struct trace *trace, const char *title, enum vi
 bool viewer_close(struct viewer *viewer);
 /* Call it at first, and after every commit or trim. False when memory runs out. */
 bool viewer_update(struct viewer *viewer, struct viewer_news news);
+/* Renumbering has the analysis run again. False while live mode cannot afford that. */
+bool viewer_can_renumber(const struct viewer *viewer);
 /* After forget_ended, and before viewer_update. False when memory runs out. */
 bool viewer_renumber(struct viewer *viewer, const struct renumbering *renumbering);
 void viewer_draw(struct viewer *viewer, struct grid *grid);

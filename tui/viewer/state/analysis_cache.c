@@ -10,6 +10,7 @@
 
 enum {
     WORK_LIMIT = 100000,
+    /* Two kinds can roll at once, and recording takes up to 3% of the 5% that live mode has. */
     REST_FACTOR = 100
 };
 
@@ -19,7 +20,8 @@ struct analysis_cache {
     size_t model_count;
     struct cached_analysis kept[ANALYSIS_KINDS], next;
     bool known[ANALYSIS_KINDS];
-    int64_t due_ns[ANALYSIS_KINDS];
+    /* Of a rolling result: when it was made, and the rest that its cost calls for. */
+    int64_t made_ns[ANALYSIS_KINDS], rest_ns[ANALYSIS_KINDS];
     enum analysis_kind next_kind;
     bool working;
     atomic_bool done;
@@ -101,7 +103,8 @@ struct cached_analysis *analysis_cache_get(struct analysis_cache *cache, enum an
     struct cached_analysis *kept = &cache->kept[kind];
     if (cache->known[kind] &&
         ((kept->span.from_ns == span.from_ns && kept->span.to_ns == span.to_ns) ||
-         (pace == PACE_ROLLING && clock_now_ns() < cache->due_ns[kind])))
+         (pace == PACE_ROLLING &&
+          clock_now_ns() < cache->made_ns[kind] + max_ns(SECOND_NS, cache->rest_ns[kind]))))
         return kept;
     if (cache->working)
         return NULL;
@@ -115,9 +118,18 @@ struct cached_analysis *analysis_cache_get(struct analysis_cache *cache, enum an
     work(cache);
     keep_next(cache);
     int64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
-    cache->due_ns[kind] =
-        pace == PACE_ROLLING ? clock_now_ns() + max_ns(SECOND_NS, cost_ns * REST_FACTOR) : 0;
+    cache->made_ns[kind] = pace == PACE_ROLLING ? clock_now_ns() : TIME_MIN;
+    cache->rest_ns[kind] = pace == PACE_ROLLING ? cost_ns * REST_FACTOR : 0;
     return kept;
+}
+
+/* Waiting for every kind could take for ever, as they fall due at different times. */
+bool analysis_cache_resting(const struct analysis_cache *cache)
+{
+    enum analysis_kind dearest = 0;
+    for (enum analysis_kind kind = 0; kind < ANALYSIS_KINDS; kind++)
+        dearest = cache->rest_ns[kind] > cache->rest_ns[dearest] ? kind : dearest;
+    return clock_now_ns() < cache->made_ns[dearest] + cache->rest_ns[dearest];
 }
 
 bool analysis_cache_pending(struct analysis_cache *cache)

@@ -38,6 +38,8 @@ bool analysis_cache_close(struct analysis_cache *cache);
 /* NULL while it is being worked out. Good until the next call for its kind. */
 struct cached_analysis *analysis_cache_get(struct analysis_cache *cache, enum analysis_kind kind,
                                            struct span span, enum analysis_pace pace);
+/* Whether working out the rolling results again now would take more than their share of a core. */
+bool analysis_cache_resting(const struct analysis_cache *cache);
 /* Whether one is being worked out, or has been since the last call. */
 bool analysis_cache_pending(struct analysis_cache *cache);
 

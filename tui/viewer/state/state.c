@@ -8,6 +8,7 @@
 
 enum {
     LIVE_SLICES = 50000,  /* about as many as a live answer looks at */
+    OLD_S = 5,            /* a dear answer is renewed seldom, and from this age on it says so */
     QUICK_SLICES = 20000, /* in a file of more, answers are worked out aside */
 };
 
@@ -105,6 +106,13 @@ struct cached_analysis *state_analysis(struct viewer *viewer, enum analysis_kind
     return analysis_cache_get(viewer->cache, kind, span, pace);
 }
 
+int state_age_s(const struct viewer *viewer, struct span span)
+{
+    int64_t age_s = (viewer->extent.to_ns - span.to_ns) / SECOND_NS;
+    return state_running(viewer) && viewer->mark.state != MARK_SET && age_s >= OLD_S ? (int)age_s
+                                                                                     : 0;
+}
+
 const char *state_scope(const struct viewer *viewer, enum analysis_kind kind, struct span span,
                         char buffer[64])
 {
@@ -112,7 +120,11 @@ const char *state_scope(const struct viewer *viewer, enum analysis_kind kind, st
                         : kind == ANALYSIS_TOP && !state_running(viewer) ? "the visible"
                         : viewer->mode == VIEWER_LIVE                    ? "the last"
                                                                          : "all";
-    snprintf(buffer, 64, "%s %s", which, units_time(span_length_ns(span)).text);
+    struct units_text length = units_time(span_length_ns(span));
+    if (state_age_s(viewer, span) > 0)
+        snprintf(buffer, 64, "the %s up to %d s ago", length.text, state_age_s(viewer, span));
+    else
+        snprintf(buffer, 64, "%s %s", which, length.text);
     return buffer;
 }
 

@@ -123,6 +123,9 @@ uint32_t state_gpu(const struct viewer *viewer);
 /* The marked time; otherwise the visible time for Top, and for the others all, or in live mode the
  * last seconds. NULL until it is there. */
 struct cached_analysis *state_analysis(struct viewer *viewer, enum analysis_kind kind);
+/* How many seconds ago a live result's span ended; 0 if it is recent enough to be called the last.
+ */
+int state_age_s(const struct viewer *viewer, struct span span);
 /* What `state_analysis` was about: "the marked 12.0 ms". */
 const char *state_scope(const struct viewer *viewer, enum analysis_kind kind, struct span span,
                         char buffer[64]);

@@ -101,6 +101,8 @@ static int draw_sentence(struct viewer *viewer, struct grid *grid, int y,
     banner_badge(&pen, analysis->verdict, gpu);
     if (viewer->mark.state == MARK_SET)
         grid_text(&pen, STYLE_WARN, "marked: ");
+    if (state_age_s(viewer, cached->span) > 0)
+        grid_format(&pen, STYLE_WARN, "%d s ago: ", state_age_s(viewer, cached->span));
     if (!analysis->advice || grid->rows < 12)
         return draw_paragraph(pen, rows, STYLE_PLAIN, analysis->sentence, "2", more);
     y = draw_paragraph(pen, rows, STYLE_PLAIN, analysis->sentence, "", "");
