@@ -1,10 +1,14 @@
 """dstop diff, on real captures and on copies with one known change."""
 
 import json
+import lzma
 import re
+import unittest
 
 from examples import ANSWERS, ExampleCase, example
-from harness import ROOT, TRACES, needs_traces
+from harness import DSTOP, ROOT, TRACES, needs_traces
+
+ZOO = TRACES.parent / "zoo"
 
 
 def changes(diff, subject):
@@ -33,6 +37,29 @@ class Diff(ExampleCase):
         self.assertEqual(changes(diff, "kernels"), {})
         self.assertTrue(self.text(*files).startswith("CHANGED from serial to parallel"))
         self.assertTrue(self.text(*files[::-1]).startswith("CHANGED from parallel to serial"))
+
+    def test_it_leads_with_each_models_rate(self):
+        files = example("device-sync"), example("parallel")
+        diff, text = self.diff(*files), self.text(*files)
+        self.assertEqual(set(changes(diff, "models")), {"detector", "classifier"})
+        rates = ", ".join(f"{model['name']} {model['rate_hz']['before']:.0f} → {model['rate_hz']['after']:.0f} fps"
+                          for model in diff["models"])
+        self.assertTrue(text.startswith(f"CHANGED from serial to parallel: {rates} Measured "), text)
+        self.assertAlmostEqual(diff["speedups"][0]["traced"], 2, delta=0.1)
+
+    def test_models_are_known_again_under_other_names(self):
+        after = self.altered(self.events("demo"), lambda event: event["cat"] == "kernel" and event)
+        was = {model["name"]: model["streams"] for model in self.report(example("demo"))["gpus"][0]["models"]}
+        now = {model["name"]: model["streams"] for model in self.report(after)["gpus"][0]["models"]}
+        names = {model["names"]["before"]: model["names"]["after"]
+                 for model in self.diff(example("demo"), after)["models"]}
+        for name in ("detector", "classifier"):
+            self.assertEqual(now[names[name]], was[name])
+
+    def test_there_is_no_speedup_when_a_model_has_gone(self):
+        files = example("parallel"), example("single")
+        self.assertEqual(self.diff(*files)["speedups"], [])
+        self.assertRegex(self.text(*files), r"no speed-up can be given.* classifier fps \d+ - \(gone\)")
 
     @needs_traces
     def test_nsight_exports_compare_too(self):
@@ -101,3 +128,31 @@ class Diff(ExampleCase):
         self.assertEqual(done.stdout, "")
         self.assertIn("absent.db", done.stderr)
         self.dstop("diff", example("demo"), status=2)
+
+
+@unittest.skipUnless(ZOO.is_dir(), "../shared/zoo is not here")
+class Zoo(ExampleCase):
+    def unpacked(self, name):
+        path = self.tmp / f"{name}.db"
+        if not path.exists():
+            path.write_bytes(lzma.decompress((ZOO / "captures" / f"{name}.db.xz").read_bytes()))
+        return path
+
+    def test_real_programs_before_and_after_one_change(self):
+        truth = json.loads((ZOO / "truth.json").read_text())
+        for name, case in truth.items():
+            for change, facts in case.get("changes", {}).items():
+                with self.subTest(f"{name} {change}"):
+                    files = self.unpacked(name), self.unpacked(facts["gives"])
+                    diff = json.loads(self.dstop("diff", *files, "--json", binary=DSTOP).stdout)
+                    (speedup,) = diff["speedups"]
+                    self.assertIn(change, speedup["prediction"]["id"].split("+"))
+                    self.assertTrue(speedup["prediction"]["made"])
+                    if case.get("unsteady"):
+                        continue
+                    # Each rate tells whether the right two models were matched.
+                    stopwatch = sorted(zip(case["traced_hz"], truth[facts["gives"]]["traced_hz"]),
+                                       key=lambda pair: pair[1] / pair[0])
+                    found = sorted(model["rate_hz"]["after"] / model["rate_hz"]["before"] for model in diff["models"])
+                    for ratio, (before, after) in zip(found, stopwatch, strict=True):
+                        self.assertAlmostEqual(ratio * before / after, 1, delta=0.2)

@@ -197,6 +197,37 @@ class Text(ExampleCase):
                     self.assertIn(warning["text"], text)
                 self.assertNotRegex(text, r"about <|1\.00 times|\bnan\b|\binf\b|\(null\)")
 
+    def test_it_leads_with_the_advice_and_gives_every_rate_and_change(self):
+        marks = {"frames": "more frames", "headroom": "headroom only", "no-help": "would not help",
+                 "hurts": "would hurt"}
+        for name in ("device-sync", "procs", "pytorch", "gpu-full"):
+            with self.subTest(name):
+                report = self.report(example(name))
+                (gpu,) = report["gpus"]
+                text = " ".join(self.dstop("report", example(name)).stdout.split())
+                self.assertTrue(text.startswith(
+                    f"{report['verdict'].upper()} {report['sentence']} → {report['advice']}"), text)
+                self.assertIn(f"Gain {gpu['gain']:.2f}x over taking turns", text)
+                for model in gpu["models"]:
+                    shown = re.search(rf"GPU/frame frames .*?{re.escape(model['name'])} (\S+) (\S+) (\S+)", text)
+                    for cell, key in zip(shown.groups(), ("rate_hz", "alone_hz", "untraced_hz")):
+                        self.assertAlmostEqual(float(cell) / model[key], 1, delta=0.006)
+                places = [text.index(f"{marks[change['outlook']]} {change['brief']}: {change['speedup']:.2f}x "
+                                     f"({change['low']:.2f}-{change['high']:.2f}x)") for change in gpu["changes"]]
+                self.assertEqual(places, sorted(places))
+                for change in gpu["changes"]:
+                    self.assertIn(change["text"], text)
+                    self.assertEqual(list(change["rates_hz"]), [model["name"] for model in gpu["models"]])
+
+    def test_the_first_screen_has_the_advice_and_the_rates(self):
+        report = self.report(example("device-sync"))
+        screen = self.dstop("show", example("device-sync"), "--size", "80x24", "--ascii").stdout
+        banner = screen.partition("\n all ")[0]
+        self.assertLessEqual(len(banner.splitlines()), 7)
+        self.assertIn(f"-> {report['advice']}".replace("→", "->"), " ".join(banner.split()))
+        for model in report["gpus"][0]["models"]:
+            self.assertIn(f"{model['name']} {model['rate_hz']:.0f} fps", banner)
+
     def test_overlap_that_is_only_turns_is_called_so(self):
         text = " ".join(self.dstop("report", example("procs")).stdout.split())
         self.assertRegex(text, r"Overlap \d+ ms in the picture, but .* taking turns")
