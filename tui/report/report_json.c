@@ -210,6 +210,7 @@ static void put_gpu(struct json *json, const struct trace *trace, const struct g
     json_text(json, "advice", gpu->advice);
     json_real(json, "gain", gpu->gain);
     json_real(json, "slowdown", gpu->slowdown);
+    json_real(json, "replay_error", gpu->replay_error);
     put_models(json, trace, gpu);
     put_changes(json, gpu);
     put_pairs(json, gpu);

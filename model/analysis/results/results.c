@@ -1,8 +1,6 @@
 /* The words of the report, which scripts rely on. */
 #include "model/analysis/results/results.h"
 
-#include <stdio.h>
-
 const char *analysis_verdict_name(enum verdict verdict)
 {
     static const char *const names[VERDICTS] = {
@@ -61,13 +59,4 @@ const char *analysis_outlook_name(enum outlook outlook)
         [OUTLOOK_HURTS] = "hurts",
     };
     return names[outlook];
-}
-
-struct gain_text analysis_gain_text(double gain_bound)
-{
-    struct gain_text words = {"more overlap would not get the GPU's work done sooner"};
-    if (gain_bound >= 1.005)
-        snprintf(words.text, sizeof words.text,
-                 "perfect overlap would do the GPU's work at most %.2f times as fast", gain_bound);
-    return words;
 }

@@ -57,6 +57,15 @@ enum grouping {
     GROUPINGS
 };
 
+/* What the chain of edges that were met last, back from a model's last frame, is made of. The
+ * shares sum to 1, or are all UNMEASURED. */
+struct critical_path {
+    double gpu;    /* work on the GPU, its own or others' */
+    double host;   /* threads at work */
+    double source; /* waiting for a source that keeps a beat */
+    double asleep; /* waiting for something that was not recorded */
+};
+
 struct model {
     const char *name; /* unique on its GPU */
     uint32_t process;
@@ -67,7 +76,8 @@ struct model {
     uint64_t frames; /* whole ones in the judged time */
     double rate_hz;
     int64_t frame_gpu_ns; /* its busy time for one frame */
-    double alone_hz;      /* predicted: without the others, under the same tracing */
+    double alone_hz;      /* predicted: without the others, and slowed as much by tracing */
+    struct critical_path path;
 };
 
 /* What a change would do, in falling order of worth. */
@@ -84,6 +94,8 @@ struct change {
     const char *brief; /* a few words, in the imperative: "launch both, then wait" */
     const char *text;  /* how to make it, in the framework in use */
     enum outlook outlook;
+    uint32_t mends;    /* bits by enum cause_id */
+    bool parts_models; /* it runs side by side what one thread ran in order */
     /* For the untraced program: the geometric mean over the models, and its range. */
     double speedup, low, high;
     double latency_ratio; /* the time from a frame's first call to its last, after over before */
@@ -152,6 +164,7 @@ struct gpu_result {
 
     double gain;                  /* the sum of rate_hz over alone_hz; 1 is taking turns */
     double slowdown;              /* the share by which tracing lowered the rates */
+    double replay_error;          /* how far the unedited replay is from the recorded rates */
     double *untraced_hz;          /* predicted, in the order of the models; or NULL */
     ARRAY(struct change) changes; /* best first; empty when nothing can be predicted */
     /* The best change with its rates; or else why none is advised, or nothing is predicted. */
@@ -202,12 +215,5 @@ const char *analysis_cause_name(enum cause_id id);
 const char *analysis_idle_name(enum idle_reason reason);
 const char *analysis_grouping_name(enum grouping grouping);
 const char *analysis_outlook_name(enum outlook outlook);
-
-struct gain_text {
-    char text[80];
-};
-
-/* A measured gain_bound in words. */
-struct gain_text analysis_gain_text(double gain_bound);
 
 #endif

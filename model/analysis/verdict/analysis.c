@@ -1,20 +1,29 @@
-/* Runs the steps for each GPU: figures, judged time, launches, forks, models, pairs, causes, use.
+/* Runs the steps for each GPU: figures, judged time, launches, forks, models, use, the graph,
+ * its replays, pairs and causes.
  * Each is linear in the work, but for a search of the index for each launch. */
 #include "model/analysis/verdict/analysis.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+#include "model/analysis/graph/critical.h"
+#include "model/analysis/graph/graph.h"
 #include "model/analysis/models/forks.h"
 #include "model/analysis/verdict/causes.h"
 #include "model/analysis/verdict/cost.h"
 #include "model/analysis/verdict/figures.h"
+#include "model/analysis/verdict/headline.h"
+#include "model/analysis/verdict/pairs.h"
 #include "model/analysis/verdict/utilization.h"
 #include "model/analysis/verdict/warnings.h"
 #include "model/trace/coverage.h"
 
 enum {
-    DEFAULT_WORK_LIMIT = 1000000
+    DEFAULT_WORK_LIMIT = 1000000,
+    /* A replay runs some dozens of times, so it gets this part of the limit: 40 frames of two
+     * networks in a report, and a dozen on a screen. */
+    REPLAYED_DIVISOR = 40,
+    FEWEST_REPLAYED = 8000,
 };
 
 struct run {
@@ -24,12 +33,23 @@ struct run {
     bool *matched; /* by --model */
 };
 
+static void drop_changes(struct gpu_result *result)
+{
+    while (result->changes.count > 0)
+        free(result->changes.items[--result->changes.count].rates_hz);
+}
+
 static void give_up(struct gpu_result *result, const char *sentence)
 {
     result->verdict = VERDICT_UNKNOWN;
     result->parallel_share = UNMEASURED;
     result->sentence = sentence;
     result->pairs.count = result->causes.count = 0;
+    result->advice = NULL;
+    result->gain = UNMEASURED;
+    drop_changes(result);
+    for (size_t m = 0; m < result->models.count; m++)
+        result->models.items[m].alone_hz = UNMEASURED;
 }
 
 static void give_up_and_warn(struct run *run, struct gpu_result *result, const char *sentence)
@@ -47,24 +67,47 @@ static uint32_t untraced_process(const struct trace *trace)
     return NO_ID;
 }
 
+static bool diagnose(struct run *run, struct diagnosis *found, struct gpu_result *result)
+{
+    const struct graph *graph = found->graph;
+    struct texts *texts = run->warnings.texts;
+    const char *reason = NULL;
+    for (size_t m = 0; m < result->models.count; m++)
+        result->models.items[m].path = m < HOLDS_MOST_MODELS
+                                           ? critical_path_of(graph, &graph->lineup->items[m])
+                                           : NO_CRITICAL_PATH;
+    found->setting = changes_setting(graph, result->models.items[0].process);
+    size_t replayed = run->options.work_limit / REPLAYED_DIVISOR;
+    if (!predict_all(graph, found->setting, replayed > FEWEST_REPLAYED ? replayed : FEWEST_REPLAYED,
+                     texts, result, &found->forecast))
+        return false;
+    if (result->models.count == 1)
+        result->verdict = VERDICT_SINGLE;
+    else if (!holds_find(graph, &found->holds) ||
+             !pairs_judge(graph, &found->holds, result, &found->lost_ns) ||
+             !causes_explain(found, texts, result, &reason))
+        return false;
+    headline_write(graph->lineup, &found->forecast, reason, texts, result);
+    return true;
+}
+
 static bool judge_work(struct run *run, const struct judged *judged, struct gpu_result *result)
 {
-    struct texts *texts = run->warnings.texts;
     struct workload load;
     struct lineup lineup = {0};
-    struct samples samples = {0};
+    struct graph graph = {0};
+    struct diagnosis found = {.graph = &graph};
     int64_t stalled_ns = 0;
-    bool ok = workload_open(&load, run->trace, result->gpu, &judged->spans) &&
-              forks_follow(&load) &&
-              lineup_open(&lineup, &load, &run->options, run->matched, texts, result) &&
-              utilization_measure(&load, result, &stalled_ns);
-    result->verdict = lineup.count == 1 ? VERDICT_SINGLE : VERDICT_UNKNOWN;
-    ok = ok && (lineup.count < 2 || pairs_judge(&load, &lineup, &samples, result));
-    ok = ok && (lineup.count == 0 || causes_explain(&load, &lineup, &samples, texts, result));
+    bool ok =
+        workload_open(&load, run->trace, result->gpu, &judged->spans) && forks_follow(&load) &&
+        lineup_open(&lineup, &load, &run->options, run->matched, run->warnings.texts, result) &&
+        utilization_measure(&load, result, &stalled_ns) &&
+        (lineup.count == 0 ||
+         (graph_open(&graph, &load, &lineup) && diagnose(run, &found, result)));
     if (ok)
-        warnings_of_gpu(run->warnings, &load, judged, &lineup, result, stalled_ns);
+        warnings_of_gpu(run->warnings, &load, judged, &found.forecast.sharing, result, stalled_ns);
     ok = ok && !waits_failed(load.waits);
-    free(samples.items);
+    graph_close(&graph);
     lineup_close(&lineup);
     workload_close(&load);
     return ok;
@@ -106,6 +149,7 @@ static bool add_gpu(struct run *run, uint32_t gpu)
     struct gpu_result result = {.gpu = gpu,
                                 .parallel_share = UNMEASURED,
                                 .gain = UNMEASURED,
+                                .replay_error = UNMEASURED,
                                 .slowdown = UNMEASURED,
                                 .use = {.busy_share = UNMEASURED,
                                         .copy_ns = UNMEASURED,
@@ -185,6 +229,8 @@ static void choose_headline(struct run *run)
             analysis->lead = i;
     const struct gpu_result *lead = &gpus[analysis->lead];
     analysis->verdict = lead->verdict;
+    analysis->advice = lead->advice;
+    analysis->cost.slowdown = lead->slowdown;
     analysis->sentence = analysis->gpus.count == 1
                              ? lead->sentence
                              : texts_format(run->warnings.texts, "on GPU %d, %s",
@@ -239,6 +285,9 @@ void analysis_close(struct analysis *analysis)
         for (size_t m = 0; m < gpu->models.count; m++)
             free(gpu->models.items[m].streams.items);
         free(gpu->models.items);
+        drop_changes(gpu);
+        free(gpu->changes.items);
+        free(gpu->untraced_hz);
         free(gpu->pairs.items);
         free(gpu->causes.items);
         free(gpu->use.queue_waits.items);

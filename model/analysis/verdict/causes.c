@@ -1,58 +1,154 @@
-/* A cause is told by its commonest form, and by an instance of that form of middling length. */
+/* Times that one model waited for another explain the lost overlap first, as far as they go. Only
+ * the rest is put down to having nothing to run. A cause's fix is the best change that mends it. */
 #include "model/analysis/verdict/causes.h"
 
+#include <math.h>
 #include <stdlib.h>
 
+#include "model/analysis/graph/sleeps.h"
 #include "model/analysis/verdict/evidence.h"
-#include "model/analysis/verdict/fixes.h"
+#include "model/analysis/verdict/pairs.h"
 #include "model/naming/frameworks.h"
+#include "model/trace/correlation.h"
 
-/* A smaller share is within the sampling's noise. */
+/* A smaller share is not worth a reader's time. */
 #define SMALLEST_SHARE 0.02
+/* What takes less of a model's time than this is not why it is slow. */
+#define SLOWS 0.1
 
-static int order(int64_t a, int64_t b)
-{
-    return (a > b) - (a < b);
-}
-
-static int compare_forms(const struct blame *a, const struct blame *b)
-{
-    int by = order(a->id, b->id);
-    by = by ? by : order(a->next->model, b->next->model);
-    by = by ? by : order(a->running->model, b->running->model);
-    return by ? by : order(a->slice.label, b->slice.label);
-}
-
-static int compare_samples(const void *left, const void *right)
-{
-    const struct blame *a = &((const struct sample *)left)->blame;
-    const struct blame *b = &((const struct sample *)right)->blame;
-    int by = compare_forms(a, b);
-    by = by ? by : order(a->slice.end_ns - a->slice.start_ns, b->slice.end_ns - b->slice.start_ns);
-    return by ? by : order(a->time_ns, b->time_ns);
-}
-
-struct tally {
-    double lost_ns, form_ns;
-    const struct blame *typical;
+enum {
+    MOST_RANGES = 32
 };
 
-static void add_up(struct samples *samples, struct tally tallies[CAUSES + 1])
+/* The causes that no change mends. */
+/* clang-format off */
+static const char *const remedies[CAUSES][FRAMEWORK_NONE + 1] = {
+    [CAUSE_GPU_FULL] = {
+        [FRAMEWORK_NONE] = "Nothing is wrong: running them together would be no faster. Only less "
+            "work helps: FP16 or INT8, a smaller input, or a DLA for one model on a Jetson.",
+        [FRAMEWORK_DEEPSTREAM] = "In DeepStream these are nvinfer's network-mode, interval and "
+            "enable-dla.",
+        [FRAMEWORK_HOLOSCAN] = "In Holoscan, see InferenceOp's enable_fp16.",
+        [FRAMEWORK_PYTORCH] = "In PyTorch, try model.half() or torch.autocast.",
+        [FRAMEWORK_TENSORRT] = "With trtexec these are --fp16, --int8 and --useDLACore.",
+    },
+    [CAUSE_STARVED] = {
+        [FRAMEWORK_NONE] = "If the frame rate is enough, no fix is needed. If not, speed up "
+            "what the threads do between launches, or move it to a thread of its own: see the "
+            "stages.",
+        [FRAMEWORK_DEEPSTREAM] = "In DeepStream, check the sources' rate, nvstreammux's "
+            "batched-push-timeout and the sink's sync.",
+        [FRAMEWORK_PYTORCH] = "In PyTorch, raise the DataLoader's num_workers.",
+    },
+};
+/* clang-format on */
+
+static const char *fix_of(const struct diagnosis *found, const struct gpu_result *result,
+                          enum cause_id id, const struct hold *hold, struct texts *texts)
 {
-    if (samples->count > 0)
-        qsort(samples->items, samples->count, sizeof *samples->items, compare_samples);
-    for (size_t first = 0, end; first < samples->count; first = end) {
-        const struct blame *form = &samples->items[first].blame;
-        double form_ns = 0;
-        for (end = first;
-             end < samples->count && compare_forms(form, &samples->items[end].blame) == 0;)
-            form_ns += samples->items[end++].lost_ns;
-        struct tally *tally = &tallies[form->id];
-        tally->lost_ns += form_ns;
-        if (form_ns > tally->form_ns) {
-            tally->form_ns = form_ns;
-            tally->typical = &samples->items[(first + end) / 2].blame;
-        }
+    struct setting setting = found->setting;
+    if (remedies[id][FRAMEWORK_NONE])
+        return changes_words(remedies[id], setting.framework, texts);
+    for (const struct change *change = result->changes.items;
+         change < result->changes.items + result->changes.count; change++) {
+        if (change->mends >> id & 1)
+            return change->outlook < OUTLOOK_NO_HELP
+                       ? change->text
+                       : texts_format(texts,
+                                      "Mending this alone would give no more frames (%.2fx). %s",
+                                      change->speedup, change->text);
+    }
+    /* With no prediction, the first that fits. */
+    bool one_thread = hold->holder->thread == hold->held->thread;
+    const struct change_kind *kind = change_kinds;
+    while (!(kind->mends >> id & 1) || (kind->needs_mps && !setting.has_mps) ||
+           kind->fits == (one_thread ? FITS_THREADS : FITS_ONE_THREAD) ||
+           kind->fits == FITS_IF_SEEN)
+        kind++;
+    return changes_text(kind, setting, texts);
+}
+
+/* A thread with nothing to launch is shown by its innermost range, or else its wait. */
+static void show_thread(const struct trace *trace, struct hold *hold)
+{
+    uint32_t thread = hold->held->thread;
+    int64_t time_ns =
+        max_ns(hold->span.from_ns, min_ns(hold->holder->start_ns, hold->span.to_ns - 1));
+    struct placed around[MOST_RANGES];
+    size_t count =
+        correlation_around(trace, thread, (struct span){time_ns, time_ns + 1}, around, MOST_RANGES);
+    while (count > 0 && frameworks_traits(trace, around[count - 1].slice.label) & RANGE_IN_TO_OUT)
+        count--;
+    uint32_t waits = trace->threads.items[thread].lanes[LANE_OS];
+    const struct row *row = waits == NO_ID || trace->lanes.items[waits].rows.count == 0
+                                ? NULL
+                                : trace->lanes.items[waits].rows.items[0];
+    size_t at = row ? row_open_from(row, time_ns) : 0;
+    hold->span.from_ns = time_ns;
+    if (count > 0 && !sleeps_on_lock(trace, thread, time_ns)) {
+        hold->slice = around[count - 1].slice;
+        hold->lane = around[count - 1].lane;
+    } else if (row && at < row_count(row) && row_slice(row, at).start_ns <= time_ns) {
+        hold->slice = row_slice(row, at);
+        hold->lane = waits;
+    }
+}
+
+static struct hold complete(const struct graph *graph, enum cause_id id, struct hold hold)
+{
+    if (!hold.holder) {
+        hold.holder = holds_other_at(graph, hold.model, hold.span.to_ns - 1);
+        hold.other = hold.other == NO_ID ? hold.holder->model : hold.other;
+    }
+    if ((id == CAUSE_STARVED || id == CAUSE_HOST_SERIAL) && hold.held->thread != NO_ID)
+        show_thread(graph->load->trace, &hold);
+    return hold;
+}
+
+/* The longest kernel of the middle of its run. */
+static const struct work *typical_kernel(const struct graph *graph, uint32_t model)
+{
+    const struct work_list *works = &graph->lineup->items[model].works;
+    const struct work *best = NULL;
+    for (size_t at = works->count / 2; at < works->count && at < works->count / 2 + 256; at++) {
+        const struct work *work = workload_at(graph->load, works, at);
+        best =
+            !best || (work->computes && work_length_ns(work) > work_length_ns(best)) ? work : best;
+    }
+    return best;
+}
+
+/* What slows a model without leaving a gap: the GIL, and kernels that stretch each other. */
+static void add_sharing(struct diagnosis *found, const struct gpu_result *result, uint32_t model)
+{
+    const struct graph *graph = found->graph;
+    const struct sharing *sharing = &found->forecast.sharing;
+    const struct work *held = typical_kernel(graph, model);
+    const struct work *holder = holds_other_at(graph, model, held->end_ns - 1);
+    bool share = trace_streams_share(graph->load->trace, held->stream, holder->stream);
+    const struct {
+        enum cause_id id;
+        double share;
+        const struct work *shown;
+    } kinds[] = {{CAUSE_GIL, sharing->gil[model], held},
+                 {share ? CAUSE_GPU_FULL : CAUSE_TIME_SLICING, sharing->crowding[model], holder}};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        struct hold_tally *tally = &found->holds.causes[kinds[i].id];
+        const struct work *shown = kinds[i].shown;
+        double length_ns = kinds[i].share * (double)result->judged_ns;
+        if (kinds[i].share < SLOWS)
+            continue;
+        tally->firm_ns += length_ns;
+        if (!tally->typical.held)
+            tally->typical =
+                (struct hold){held,
+                              holder,
+                              model,
+                              holder->model,
+                              {held->start_ns, held->start_ns + (int64_t)length_ns},
+                              {shown->start_ns, shown->end_ns, shown->label, shown->correlation},
+                              graph_stream(graph, shown)->lane,
+                              true};
     }
 }
 
@@ -60,122 +156,62 @@ static int compare_causes(const void *left, const void *right)
 {
     const struct cause *a = left, *b = right;
     return a->share != b->share ? (a->share < b->share) - (a->share > b->share)
-                                : order(a->id, b->id);
+                                : (int)a->id - (int)b->id;
 }
 
-/* What would still keep the two apart once a cause on the host is mended. */
-static const char *next_obstacle(const struct trace *trace, const struct blame *blame)
+/* Gives false if there is nothing to explain: they overlap, and no model is slowed by a hold. */
+static bool find_shares(const struct diagnosis *found, const struct gpu_result *result,
+                        double shares[CAUSES + 1])
 {
-    if (blame->id == CAUSE_SHARED_STREAM || blame->id == CAUSE_TIME_SLICING ||
-        blame->id == CAUSE_STARVED)
-        return "";
-    if (blame->running->stream == blame->next->stream)
-        return " They also share one stream, so each needs its own as well.";
-    if (!trace_streams_share(trace, blame->running->stream, blame->next->stream))
-        return " They are also in separate contexts, which take turns unless MPS is on.";
-    return "";
-}
-
-static struct cause tell(const struct workload *load, const struct gpu_result *result,
-                         const struct blame *blame, double share, struct texts *texts)
-{
-    const struct trace *trace = load->trace;
-    enum framework framework =
-        frameworks_of(trace, result->models.items[blame->next->model].process);
-    const char *special = fixes_for(blame->id, framework);
-    return (struct cause){.id = blame->id,
-                          .share = share < 1 ? share : 1,
-                          .evidence = evidence_tell(load, result, blame, texts),
-                          .fix =
-                              texts_format(texts, "%s%s%s%s", fixes_for(blame->id, FRAMEWORK_NONE),
-                                           special && framework != FRAMEWORK_NONE ? " " : "",
-                                           special && framework != FRAMEWORK_NONE ? special : "",
-                                           next_obstacle(trace, blame)),
-                          .at = {blame->slice.start_ns, blame->slice.end_ns},
-                          .lane = blame->lane};
-}
-
-static const char *name_models(const struct gpu_result *result, struct texts *texts)
-{
-    const struct model *models = result->models.items;
-    if (result->models.count == 2)
-        return texts_format(texts, "%s and %s", models[0].name, models[1].name);
-    if (result->models.count == 3)
-        return texts_format(texts, "%s, %s and %s", models[0].name, models[1].name, models[2].name);
-    return texts_format(texts, "%s, %s and %zu more", models[0].name, models[1].name,
-                        result->models.count - 2);
-}
-
-static const char *tell_single(const struct lineup *lineup, const struct gpu_result *result,
-                               struct texts *texts)
-{
-    const struct model_work *track = lineup->items;
-    return texts_format(texts, "%s is the only model%s", result->models.items[0].name,
-                        track->has_parts     ? ", counting its stages as its parts (see --model)"
-                        : track->has_helpers ? ", counting its helper streams with it (see --model)"
-                                             : ", so there is nothing to overlap");
-}
-
-static const char *tell_uncontended(const struct lineup *lineup, const struct gpu_result *result,
-                                    const char *models, struct texts *texts)
-{
-    if (lineup->count == 2 && pairs_never_met(&lineup->items[0], &lineup->items[1]))
-        return texts_format(texts, "%s ran at different times, and neither waited", models);
-    if (result->causes.count > 0 && result->causes.items[0].id != CAUSE_STARVED)
-        return texts_format(texts, "%s have time to spare, though they take turns when they meet",
-                            models);
-    return texts_format(texts, "%s have time to spare, and %s", models,
-                        lineup->count == 2 ? "neither waits for the other" : "seldom wait");
-}
-
-static const char *tell_verdict(const struct lineup *lineup, const struct gpu_result *result,
-                                const char *reason, struct texts *texts)
-{
-    const char *models = name_models(result, texts);
-    double percent = 100 * result->parallel_share;
-    switch (result->verdict) {
-    case VERDICT_PARALLEL:
-        return texts_format(texts, "%s run together for %.0f%% of the time that they could", models,
-                            percent);
-    case VERDICT_PARTLY_PARALLEL:
-        return texts_format(texts, "%s overlap only %.0f%%: %s", models, percent, reason);
-    case VERDICT_UNCONTENDED:
-        return tell_uncontended(lineup, result, models, texts);
-    case VERDICT_TIME_SLICED:
-        return texts_format(texts, "%s take turns: %s", models, reason);
-    case VERDICT_SERIAL:
-        return texts_format(texts, "%s %s overlap: %s", models, percent < 0.5 ? "never" : "hardly",
-                            reason);
-    default:
-        return texts_format(texts, "%s follow each other; without calls, chance looks the same",
-                            models);
-    }
-}
-
-bool causes_explain(const struct workload *load, const struct lineup *lineup,
-                    struct samples *samples, struct texts *texts, struct gpu_result *result)
-{
-    if (lineup->count == 1) {
-        result->sentence = tell_single(lineup, result, texts);
-        return true;
-    }
-    struct tally tallies[CAUSES + 1] = {{0}};
-    add_up(samples, tallies);
+    const struct holds *holds = &found->holds;
+    double firm_ns = 0, own_ns = holds->unseen_ns;
+    bool slowed = false;
+    for (size_t m = 0; m < result->models.count; m++)
+        slowed |= pairs_is_slowed(&result->models.items[m]);
     for (enum cause_id id = 0; id < CAUSES; id++) {
-        if (!tallies[id].typical)
+        firm_ns += holds->causes[id].firm_ns;
+        own_ns += holds->causes[id].own_ns;
+    }
+    if (found->lost_ns <= 0 && !(slowed && firm_ns >= SLOWS * (double)result->judged_ns))
+        return false;
+    double whole_ns = own_ns > 0 ? fmax(firm_ns, found->lost_ns) : firm_ns;
+    double own = own_ns > 0 ? (1 - firm_ns / whole_ns) / own_ns : 0;
+    for (enum cause_id id = 0; whole_ns > 0 && id < CAUSES; id++)
+        shares[id] = holds->causes[id].firm_ns / whole_ns + holds->causes[id].own_ns * own;
+    shares[CAUSES] = holds->unseen_ns * own;
+    return true;
+}
+
+bool causes_explain(struct diagnosis *found, struct texts *texts, struct gpu_result *result,
+                    const char **reason)
+{
+    const struct workload *load = found->graph->load;
+    double shares[CAUSES + 1] = {0};
+    struct hold holds[CAUSES];
+    *reason = NULL;
+    for (uint32_t m = 0; m < result->models.count && m < HOLDS_MOST_MODELS; m++)
+        add_sharing(found, result, m);
+    if (!find_shares(found, result, shares))
+        return true;
+    for (enum cause_id id = 0; id < CAUSES; id++) {
+        if (shares[id] < SMALLEST_SHARE || !found->holds.causes[id].typical.held)
             continue;
-        double share = tallies[id].lost_ns / samples->lost_ns;
-        if (share >= SMALLEST_SHARE &&
-            !ARRAY_PUSH(result->causes, tell(load, result, tallies[id].typical, share, texts)))
+        const struct hold *hold = &holds[id];
+        holds[id] = complete(found->graph, id, found->holds.causes[id].typical);
+        struct cause cause = {.id = id,
+                              .share = fmin(shares[id], 1),
+                              .evidence = evidence_tell(load, result, id, hold, texts),
+                              .fix = fix_of(found, result, id, hold, texts),
+                              .at = {hold->slice.start_ns, hold->slice.end_ns},
+                              .lane = hold->lane};
+        if (!ARRAY_PUSH(result->causes, cause))
             return false;
     }
-    const char *reason = "the trace does not show why";
-    if (result->causes.count > 0) {
-        qsort(result->causes.items, result->causes.count, sizeof(struct cause), compare_causes);
-        const struct tally *first = &tallies[result->causes.items[0].id];
-        if (first->lost_ns * 2 >= tallies[CAUSES].lost_ns)
-            reason = evidence_in_brief(load, first->typical, texts);
-    }
-    result->sentence = tell_verdict(lineup, result, reason, texts);
+    if (result->causes.count == 0)
+        return true;
+    qsort(result->causes.items, result->causes.count, sizeof(struct cause), compare_causes);
+    enum cause_id first = result->causes.items[0].id;
+    if (shares[first] * 2 >= shares[CAUSES])
+        *reason = evidence_in_brief(load, first, &holds[first], texts);
     return true;
 }

@@ -1,12 +1,22 @@
-/* Sums the samples of blame into causes, and puts the verdict into words. */
+/* The causes of a GPU's verdict: their shares, evidence and fixes. */
 #ifndef DSTOP_MODEL_ANALYSIS_VERDICT_CAUSES_H
 #define DSTOP_MODEL_ANALYSIS_VERDICT_CAUSES_H
 
-#include "model/analysis/verdict/pairs.h"
+#include "model/analysis/replay/predict.h"
+#include "model/analysis/verdict/holds.h"
 
-/* Fills in the result's causes and sentence. It reorders the samples. False when memory runs out.
- */
-bool causes_explain(const struct workload *load, const struct lineup *lineup,
-                    struct samples *samples, struct texts *texts, struct gpu_result *result);
+/* What a GPU's causes are made from. */
+struct diagnosis {
+    const struct graph *graph;
+    struct holds holds;
+    struct setting setting;
+    struct forecast forecast;
+    double lost_ns; /* from pairs_judge */
+};
+
+/* Fills in the result's causes, after its changes. `reason` is the first in a few words, or NULL.
+ * False when memory runs out. */
+bool causes_explain(struct diagnosis *found, struct texts *texts, struct gpu_result *result,
+                    const char **reason);
 
 #endif

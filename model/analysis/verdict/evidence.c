@@ -10,7 +10,7 @@
 struct telling {
     const struct workload *load;
     const struct trace *trace;
-    const struct blame *blame;
+    const struct hold *hold;
     struct texts *texts;
     const char *runner, *victim; /* the models */
     const struct label *label;   /* of the slice that shows it */
@@ -41,22 +41,22 @@ static const char *name_slice(const struct trace *trace, struct slice slice, str
 }
 
 static struct telling begin(const struct workload *load, const struct gpu_result *result,
-                            const struct blame *blame, struct texts *texts)
+                            const struct hold *hold, struct texts *texts)
 {
     return (struct telling){load,
                             load->trace,
-                            blame,
+                            hold,
                             texts,
-                            result->models.items[blame->running->model].name,
-                            result->models.items[blame->next->model].name,
-                            trace_label(load->trace, blame->slice.label),
-                            name_slice(load->trace, blame->slice, texts),
-                            units_time(blame->slice.end_ns - blame->slice.start_ns)};
+                            result->models.items[hold->other].name,
+                            result->models.items[hold->model].name,
+                            trace_label(load->trace, hold->slice.label),
+                            name_slice(load->trace, hold->slice, texts),
+                            units_time(hold->slice.end_ns - hold->slice.start_ns)};
 }
 
 static const struct lane *lane_of(const struct telling *t)
 {
-    return &t->trace->lanes.items[t->blame->lane];
+    return &t->trace->lanes.items[t->hold->lane];
 }
 
 /* How many slices like the one that shows it lie in the judged time. */
@@ -70,7 +70,7 @@ static size_t count_alike(const struct telling *t)
             for (size_t i = row_open_from(row, span.from_ns),
                         end = row_starting_from(row, span.to_ns);
                  i < end; i++)
-                count += row_slice(row, i).label == t->blame->slice.label;
+                count += row_slice(row, i).label == t->hold->slice.label;
         }
     }
     return count;
@@ -85,7 +85,7 @@ static const char *how_often(const struct telling *t, size_t count)
 
 static const char *queue_wait(const struct telling *t)
 {
-    const struct work *next = t->blame->next;
+    const struct work *next = t->hold->held;
     if (next->thread == NO_ID || next->start_ns <= next->call.to_ns)
         return "";
     return texts_format(t->texts, " In a typical case it is queued for %s.",
@@ -94,8 +94,8 @@ static const char *queue_wait(const struct telling *t)
 
 static const char *tell_time_slicing(const struct telling *t)
 {
-    const struct stream *a = &t->trace->streams.items[t->blame->running->stream];
-    const struct stream *b = &t->trace->streams.items[t->blame->next->stream];
+    const struct stream *a = &t->trace->streams.items[t->hold->holder->stream];
+    const struct stream *b = &t->trace->streams.items[t->hold->held->stream];
     const char *where =
         a->process == b->process
             ? texts_format(t->texts, "contexts %u and %u of %s", a->context, b->context,
@@ -113,9 +113,8 @@ static const char *tell_time_slicing(const struct telling *t)
 static const char *tell_shared_stream(const struct telling *t)
 {
     return texts_format(t->texts, "%s launches into %s behind %s, and a stream runs in order.%s",
-                        t->victim, texts_stream(t->texts, t->trace, t->blame->next->stream),
-                        lane_of(t)->owner == t->blame->running->stream ? t->runner
-                                                                       : "another model",
+                        t->victim, texts_stream(t->texts, t->trace, t->hold->held->stream),
+                        lane_of(t)->owner == t->hold->holder->stream ? t->runner : "another model",
                         queue_wait(t));
 }
 
@@ -135,33 +134,45 @@ static const char *tell_wait(const struct telling *t)
 {
     uint32_t thread = lane_of(t)->owner;
     struct placed around[32];
-    size_t count = correlation_around(
-        t->trace, thread, (struct span){t->blame->slice.start_ns, t->blame->slice.end_ns}, around,
-        COUNT_OF(around));
+    size_t count = correlation_around(t->trace, thread,
+                                      (struct span){t->hold->slice.start_ns, t->hold->slice.end_ns},
+                                      around, COUNT_OF(around));
     const char *inside = count
                              ? texts_format(t->texts, " inside %s",
                                             name_slice(t->trace, around[count - 1].slice, t->texts))
                              : "";
-    enum call_kind kind = waits_kind(t->load->waits, t->blame->slice.label);
+    enum call_kind kind = waits_kind(t->load->waits, t->hold->slice.label);
+    uint16_t direction = trace_label(t->trace, t->hold->holder->label)->direction;
     bool launch = kind == CALL_OTHER || kind == CALL_IGNORED;
+    if (t->hold->held->thread != thread && kind == CALL_COPY)
+        return texts_format(
+            t->texts,
+            "While %s runs, %s is blocked in %s%s, a copy with pageable memory, and "
+            "%s is stuck behind it, as the timing shows. It makes that call %s, "
+            "typically for %s.",
+            t->runner, texts_thread(t->texts, t->trace, thread), t->name, inside, t->victim,
+            how_often(t, count_alike(t)), t->length.text);
     return texts_format(t->texts,
                         "While %s runs, %s is blocked in %s%s, and only then launches %s. It makes "
                         "that call %s, typically for %s.%s",
                         t->runner, texts_thread(t->texts, t->trace, thread), t->name, inside,
                         t->victim, how_often(t, count_alike(t)), t->length.text,
-                        launch ? " A launch blocks like this under CUDA_LAUNCH_BLOCKING=1." : "");
+                        launch ? " A launch blocks like this under CUDA_LAUNCH_BLOCKING=1."
+                        : kind == CALL_COPY && direction == COPY_DEVICE_TO_DEVICE
+                            ? " The copy is from device to device."
+                            : "");
 }
 
 static const char *tell_event_wait(const struct telling *t)
 {
-    const struct work_list *works = &t->load->by_stream[t->blame->next->stream];
+    const struct work_list *works = &t->load->by_stream[t->hold->held->stream];
     size_t count = 0;
     for (size_t at = 0; at < works->count; at++)
         count += workload_at(t->load, works, at)->after_ns != TIME_MIN;
     return texts_format(t->texts,
                         "%s has work ready, but %s was told to wait for an event that fires only "
                         "after %s%s%s.%s",
-                        t->victim, texts_stream(t->texts, t->trace, t->blame->next->stream),
+                        t->victim, texts_stream(t->texts, t->trace, t->hold->held->stream),
                         t->runner, count ? ", " : "", count ? how_often(t, count) : "",
                         queue_wait(t));
 }
@@ -171,7 +182,7 @@ static const char *state_of(const struct telling *t, uint32_t thread, struct spa
 {
     if (thread == NO_ID || t->trace->threads.items[thread].lanes[LANE_CPU] == NO_ID)
         return "";
-    span.to_ns = min_ns(span.to_ns, t->blame->next->call.from_ns);
+    span.to_ns = min_ns(span.to_ns, t->hold->held->call.from_ns);
     int64_t cpu_ns = correlation_cpu_ns(t->trace, thread, span);
     return cpu_ns < 0                              ? ""
            : cpu_ns * 4 < span_length_ns(span)     ? "asleep "
@@ -183,12 +194,12 @@ static const char *state_of(const struct telling *t, uint32_t thread, struct spa
 static const char *doing(const struct telling *t)
 {
     if (lane_of(t)->kind == LANE_STREAM)
-        return t->label->kind == SLICE_COPY && t->blame->next->call.from_ns <= t->blame->time_ns
+        return t->label->kind == SLICE_COPY && t->hold->held->call.from_ns <= t->hold->span.from_ns
                    ? "waiting for its own copy"
                    : texts_format(t->texts, "%soutside CUDA and any range",
-                                  state_of(t, t->blame->next->thread,
-                                           (struct span){t->blame->time_ns, TIME_MAX}));
-    struct span span = {t->blame->slice.start_ns, t->blame->slice.end_ns};
+                                  state_of(t, t->hold->held->thread,
+                                           (struct span){t->hold->span.from_ns, TIME_MAX}));
+    struct span span = {t->hold->slice.start_ns, t->hold->slice.end_ns};
     return texts_format(t->texts, "%sin %s (%s, typically %s)",
                         state_of(t, lane_of(t)->owner, span), t->name, how_often(t, count_alike(t)),
                         t->length.text);
@@ -201,10 +212,10 @@ static const char *thread_of(const struct telling *t, const struct work *work)
 
 static const char *tell_host_serial(const struct telling *t)
 {
-    return texts_format(t->texts,
-                        "While %s runs, %s is %s. It launches %s only as soon as %s has finished.",
-                        t->runner, thread_of(t, t->blame->next), doing(t), t->victim,
-                        thread_of(t, t->blame->running));
+    return texts_format(
+        t->texts, "While %s runs, %s is %s. It launches %s only as soon as %s has finished%s.",
+        t->runner, thread_of(t, t->hold->held), doing(t), t->victim, thread_of(t, t->hold->holder),
+        t->hold->inferred ? ", too promptly for chance" : "");
 }
 
 static const char *tell_gpu_full(const struct telling *t)
@@ -212,7 +223,7 @@ static const char *tell_gpu_full(const struct telling *t)
     const struct gpu *gpu = &t->trace->gpus.items[t->load->gpu];
     return texts_format(
         t->texts,
-        "%s has work ready, but %s's kernels leave it no room: %s has %.0f blocks%s, "
+        "%s has work ready, but %s's kernels leave it little room: %s has %.0f blocks%s, "
         "runs %s and takes %s.",
         t->victim, t->runner, t->name, occupancy_blocks(t->label),
         gpu->sm_count ? texts_format(t->texts, " for %u SMs", gpu->sm_count) : "",
@@ -222,7 +233,7 @@ static const char *tell_gpu_full(const struct telling *t)
 static const char *tell_launch_bound(const struct telling *t)
 {
     const struct work *work =
-        t->blame->slice.start_ns == t->blame->next->start_ns ? t->blame->next : t->blame->running;
+        t->hold->slice.start_ns == t->hold->held->start_ns ? t->hold->held : t->hold->holder;
     const struct work_list *works = &t->load->by_stream[work->stream];
     size_t count = 0;
     int64_t run_ns = 0, step_ns = 0;
@@ -247,7 +258,17 @@ static const char *tell_launch_bound(const struct telling *t)
 static const char *tell_starved(const struct telling *t)
 {
     return texts_format(t->texts, "While %s runs, %s has no kernel ready: %s is %s.", t->runner,
-                        t->victim, thread_of(t, t->blame->next), doing(t));
+                        t->victim, thread_of(t, t->hold->held), doing(t));
+}
+
+static const char *tell_gil(const struct telling *t)
+{
+    return texts_format(t->texts,
+                        "%s and the thread of %s both run Python, which only one can do at a time. "
+                        "It waits for the interpreter's lock for about %.0f%% of its time.",
+                        thread_of(t, t->hold->held), t->runner,
+                        100 * (double)span_length_ns(t->hold->span) /
+                            (double)spans_length_ns(t->load->judged));
 }
 
 static const struct {
@@ -265,21 +286,22 @@ static const struct {
     [CAUSE_HOST_SERIAL] = {tell_host_serial, "their threads take turns", false},
     [CAUSE_GPU_FULL] = {tell_gpu_full, "one kernel fills the GPU, which is no fault", false},
     [CAUSE_LAUNCH_BOUND] = {tell_launch_bound, "kernels end faster than they are launched", false},
+    [CAUSE_GIL] = {tell_gil, "their threads share Python's GIL", false},
     [CAUSE_STARVED] = {tell_starved, "one has nothing queued while the other runs", false},
 };
 
 const char *evidence_tell(const struct workload *load, const struct gpu_result *result,
-                          const struct blame *blame, struct texts *texts)
+                          enum cause_id id, const struct hold *hold, struct texts *texts)
 {
-    struct telling telling = begin(load, result, blame, texts);
-    return forms[blame->id].tell(&telling);
+    struct telling telling = begin(load, result, hold, texts);
+    return forms[id].tell(&telling);
 }
 
-const char *evidence_in_brief(const struct workload *load, const struct blame *blame,
-                              struct texts *texts)
+const char *evidence_in_brief(const struct workload *load, enum cause_id id,
+                              const struct hold *hold, struct texts *texts)
 {
-    const char *brief = forms[blame->id].brief;
-    return forms[blame->id].named
-               ? texts_format(texts, "%s %s", name_slice(load->trace, blame->slice, texts), brief)
+    const char *brief = forms[id].brief;
+    return forms[id].named
+               ? texts_format(texts, "%s %s", name_slice(load->trace, hold->slice, texts), brief)
                : brief;
 }

@@ -2,15 +2,14 @@
 #include "model/analysis/verdict/warnings.h"
 
 #include "model/analysis/summary/board.h"
-#include "model/analysis/verdict/pairs.h"
-#include "model/analysis/verdict/rhythm.h"
+#include "model/analysis/verdict/holds.h"
 #include "model/base/units.h"
 
 #define STRETCHED 1.3
 
 enum {
     THIN_KERNELS = 10,
-    THIN_BURSTS = 4,
+    THIN_FRAMES = 4,
 };
 
 const char *warnings_add(struct warning_list warnings, const char *id, uint32_t process,
@@ -48,7 +47,7 @@ struct review {
     struct warning_list warnings;
     struct texts *texts;
     const struct workload *load;
-    const struct lineup *lineup;
+    const struct sharing *sharing;
     const struct gpu_result *result;
 };
 
@@ -99,7 +98,7 @@ static void review_records(const struct review *review)
                  "by stream alone, so a helper stream may pass for a model and a shared stream for "
                  "one model, and causes on the host cannot be seen.%s",
                  ours_only(review, " Record without --light and --no-calls.")));
-    if (graphs > 0 && review->lineup->count > 1)
+    if (graphs > 0 && review->result->models.count > 1)
         warn(review, "whole-graphs",
              "CUDA graphs were recorded whole, without their kernels, and two graphs can overlap "
              "while their kernels take turns. Record with nsys --cuda-graph-trace=node, or dstop.");
@@ -109,23 +108,16 @@ static void review_stretch(const struct review *review)
 {
     const struct gpu_result *result = review->result;
     const struct pair *pair = result->pairs.items;
-    if (pair->verdict != VERDICT_PARALLEL && pair->verdict != VERDICT_PARTLY_PARALLEL)
-        return;
-    const uint32_t models[] = {pair->a, pair->b};
-    double stretches[2];
-    for (size_t i = 0; i < 2; i++) {
-        stretches[i] = rhythm_stretch(review->load, &review->lineup->items[models[i]],
-                                      &review->lineup->items[models[1 - i]]);
-        review->texts->failed |= stretches[i] < 0;
-    }
-    size_t worse = stretches[1] > stretches[0];
-    if (stretches[worse] >= STRETCHED)
+    const double *stretch = review->sharing->stretch;
+    uint32_t worse = stretch[pair->b] > stretch[pair->a] ? pair->b : pair->a;
+    if ((pair->verdict == VERDICT_PARALLEL || pair->verdict == VERDICT_PARTLY_PARALLEL) &&
+        stretch[worse] >= STRETCHED)
         warn(review, "stretched",
              texts_format(review->texts,
                           "The kernels of %s take %.1f times as long beside %s as alone. They "
                           "share SMs or memory bandwidth, so the gain is less than the overlap.",
-                          result->models.items[models[worse]].name, stretches[worse],
-                          result->models.items[models[1 - worse]].name));
+                          result->models.items[worse].name, stretch[worse],
+                          result->models.items[pair->a + pair->b - worse].name));
 }
 
 /* Two causes rest on timing alone, which a few frames can show by chance. */
@@ -135,37 +127,37 @@ static void review_amount(const struct review *review)
     const struct model *lesser = &result->models.items[1];
     enum cause_id first = result->causes.count ? result->causes.items[0].id : CAUSES;
     bool few_kernels = lesser->kernels < THIN_KERNELS;
-    uint64_t count = few_kernels ? lesser->kernels : rhythm_bursts(&review->lineup->items[1]);
+    uint64_t count = few_kernels ? lesser->kernels : lesser->frames;
     if (few_kernels ||
-        (count < THIN_BURSTS && (first == CAUSE_STARVED || first == CAUSE_HOST_SERIAL)))
+        (count < THIN_FRAMES && (first == CAUSE_STARVED || first == CAUSE_HOST_SERIAL)))
         warn(review, "thin-evidence",
              texts_format(review->texts,
                           "%s %s only %llu %s%s here, which is little to judge by. Take a longer "
                           "time.",
                           lesser->name, few_kernels ? "ran" : "had", (unsigned long long)count,
-                          few_kernels ? "kernel" : "turn", count == 1 ? "" : "s"));
+                          few_kernels ? "kernel" : "whole frame", count == 1 ? "" : "s"));
 }
 
 static void review_pairs(const struct review *review)
 {
     const struct gpu_result *result = review->result;
     review_amount(review);
-    if (result->models.count > PAIRS_MOST_MODELS)
+    if (result->models.count > HOLDS_MOST_MODELS)
         warn(review, "many-models",
              texts_format(
                  review->texts,
                  "Of %zu models, only the %d busiest are paired. Choose others with --model.",
-                 result->models.count, PAIRS_MOST_MODELS));
+                 result->models.count, HOLDS_MOST_MODELS));
     if (result->verdict == VERDICT_UNKNOWN)
         warn(review, "too-little", result->sentence);
     review_stretch(review);
 }
 
 void warnings_of_gpu(struct warning_list warnings, const struct workload *load,
-                     const struct judged *judged, const struct lineup *lineup,
+                     const struct judged *judged, const struct sharing *sharing,
                      const struct gpu_result *result, int64_t stalled_ns)
 {
-    struct review review = {warnings, warnings.texts, load, lineup, result};
+    struct review review = {warnings, warnings.texts, load, sharing, result};
     review_records(&review);
     review_launch_bound(&review);
     if (result->pairs.count > 0)

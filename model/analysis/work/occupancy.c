@@ -8,6 +8,7 @@ enum {
     WARP_THREADS = 32,
     REGISTER_STEP = 8, /* a thread is given registers in such steps */
     MOST_WARPS_PER_SM = 64,
+    MOST_SMS = 160, /* stands in where a file does not say */
 };
 
 static double product(const uint32_t sizes[3])
@@ -25,7 +26,7 @@ static double limit(double blocks, uint32_t available, double each)
     return available && each > 0 ? fmin(blocks, floor(available / each)) : blocks;
 }
 
-double occupancy_share(const struct gpu *gpu, const struct label *kernel)
+double occupancy_waves(const struct gpu *gpu, const struct label *kernel)
 {
     double warps = ceil(product(kernel->block) / WARP_THREADS);
     if (gpu->sm_count == 0 || warps == 0 || occupancy_blocks(kernel) == 0)
@@ -36,5 +37,21 @@ double occupancy_share(const struct gpu *gpu, const struct label *kernel)
     resident = limit(resident, gpu->blocks_per_sm, 1);
     resident = limit(resident, gpu->registers_per_sm, registers * warps * WARP_THREADS);
     resident = limit(resident, gpu->shared_bytes_per_sm, kernel->shared_bytes);
-    return fmin(1, occupancy_blocks(kernel) / (fmax(resident, 1) * gpu->sm_count));
+    return occupancy_blocks(kernel) / (fmax(resident, 1) * gpu->sm_count);
+}
+
+double occupancy_share(const struct gpu *gpu, const struct label *kernel)
+{
+    return fmin(1, occupancy_waves(gpu, kernel));
+}
+
+double occupancy_demand(const struct gpu *gpu, const struct label *kernel)
+{
+    return fmin(1, occupancy_blocks(kernel) / (gpu->sm_count ? gpu->sm_count : MOST_SMS));
+}
+
+/* A block on most SMs can leave too little of any for a large block of another kernel. */
+bool occupancy_crowds(const struct gpu *gpu, const struct label *kernel)
+{
+    return occupancy_demand(gpu, kernel) >= 0.75;
 }

@@ -9,5 +9,11 @@ double occupancy_blocks(const struct label *kernel);
 /* Its blocks over the most of them that the GPU can hold at once, up to 1; negative when the
  * trace lacks the grid or the GPU's size. */
 double occupancy_share(const struct gpu *gpu, const struct label *kernel);
+/* Its blocks over the most that the GPU can hold at once; negative likewise. */
+double occupancy_waves(const struct gpu *gpu, const struct label *kernel);
+/* The share of the SMs that get a block of it, up to 1; 0 when the grid was not recorded. */
+double occupancy_demand(const struct gpu *gpu, const struct label *kernel);
+/* Whether it may leave another kernel no room. */
+bool occupancy_crowds(const struct gpu *gpu, const struct label *kernel);
 
 #endif

@@ -1,0 +1,58 @@
+/* An exact CPU lane gives a thread's sleeps as its holes. Nsight's files list the waits in the C
+ * library instead. */
+#include "model/analysis/graph/sleeps.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const struct row *row_of(const struct trace *trace, uint32_t thread, enum lane_kind kind)
+{
+    uint32_t id = trace->threads.items[thread].lanes[kind];
+    const struct lane *lane = id == NO_ID ? NULL : &trace->lanes.items[id];
+    return lane && lane->rows.count > 0 && row_count(lane->rows.items[0]) > 0 ? lane->rows.items[0]
+                                                                              : NULL;
+}
+
+static bool add_row(struct spans *spans, const struct row *row, const struct spans *within)
+{
+    for (size_t s = 0; s < within->count; s++)
+        for (size_t at = row_open_from(row, within->items[s].from_ns),
+                    end = row_starting_from(row, within->items[s].to_ns);
+             at < end; at++) {
+            struct slice slice = row_slice(row, at);
+            if (!spans_add(spans, (struct span){slice.start_ns, slice.end_ns}))
+                return false;
+        }
+    return true;
+}
+
+bool sleeps_of(const struct workload *load, uint32_t thread, struct sleeps *sleeps)
+{
+    const struct trace *trace = load->trace;
+    const struct row *cpu = row_of(trace, thread, LANE_CPU),
+                     *waits = row_of(trace, thread, LANE_OS);
+    *sleeps = (struct sleeps){.exact = true};
+    if (cpu && trace_label(trace, row_slice(cpu, 0).label)->kind == SLICE_CPU) {
+        const struct process *process =
+            &trace->processes.items[trace->threads.items[thread].process];
+        struct spans awake = {0}, covered = {0};
+        bool ok = spans_add_within(&covered, process->covered[SOURCE_CPU], &load->called) &&
+                  add_row(&awake, cpu, &covered) &&
+                  spans_subtract(&sleeps->asleep, &covered, &awake);
+        free(awake.items);
+        free(covered.items);
+        return ok;
+    }
+    sleeps->exact = waits != NULL;
+    return !waits || add_row(&sleeps->asleep, waits, &load->called);
+}
+
+bool sleeps_on_lock(const struct trace *trace, uint32_t thread, int64_t time_ns)
+{
+    const struct row *row = row_of(trace, thread, LANE_OS);
+    size_t at = row ? row_open_from(row, time_ns) : 0;
+    if (!row || at == row_count(row) || row_slice(row, at).start_ns > time_ns)
+        return false;
+    const char *name = trace_text(trace, trace_label(trace, row_slice(row, at).label)->name);
+    return strstr(name, "_lock") || strstr(name, "rwlock");
+}

@@ -1,0 +1,84 @@
+/* Each habit is a median over the excerpt. Where it shows none, an H100's stands in. */
+#include "model/analysis/replay/habits.h"
+
+#include <stdlib.h>
+
+#include "model/analysis/graph/work_edges.h"
+#include "model/base/quantile.h"
+
+enum figure {
+    FIGURE_LAUNCH,
+    FIGURE_LATENCY,
+    FIGURE_EAGER_TURNOVER,
+    FIGURE_GRAPH_TURNOVER,
+    FIGURE_GRAPH_THOUSANDTHS,
+    FIGURE_SWITCH, /* kept with the work in no model */
+    FIGURES
+};
+
+static const int64_t stand_ins[FIGURES] = {
+    [FIGURE_LAUNCH] = 6 * US_NS,      [FIGURE_LATENCY] = 2 * US_NS,
+    [FIGURE_EAGER_TURNOVER] = US_NS,  [FIGURE_GRAPH_TURNOVER] = 100,
+    [FIGURE_GRAPH_THOUSANDTHS] = 500, [FIGURE_SWITCH] = 140 * US_NS,
+};
+
+struct figures {
+    ARRAY(int64_t) of[SCRIPT_MODELS + 1][FIGURES];
+};
+
+static bool note_work(struct figures *figures, const struct graph *graph, uint32_t id)
+{
+    const struct work *work = graph_work(graph, id);
+    const struct work_node *node = &graph->nodes[id];
+    if (node->step == NO_ID)
+        return true;
+    const struct step *step = &graph->steps.items[node->step];
+    size_t model = work->model < SCRIPT_MODELS ? work->model : SCRIPT_NO_MODEL;
+    bool eager = graph_is_eager(graph, step);
+    int64_t waited_ns = work->start_ns - node->ready_ns, call_ns = span_length_ns(step->call);
+    if (eager && !ARRAY_PUSH(figures->of[model][FIGURE_LAUNCH], call_ns))
+        return false;
+    if (node->met.kind == EDGE_CONTEXT &&
+        graph_work(graph, node->met.from)->end_ns < work->start_ns)
+        return ARRAY_PUSH(figures->of[SCRIPT_NO_MODEL][FIGURE_SWITCH],
+                          work->start_ns - graph_work(graph, node->met.from)->end_ns);
+    if (node->met.kind == EDGE_STREAM && waited_ns <= TURNOVER_NS)
+        return ARRAY_PUSH(figures->of[model][eager ? FIGURE_EAGER_TURNOVER : FIGURE_GRAPH_TURNOVER],
+                          waited_ns);
+    if (node->met.kind != EDGE_LAUNCH || step->work != id || step->scope != SCOPE_NONE)
+        return true;
+    if (eager)
+        return ARRAY_PUSH(figures->of[model][FIGURE_LATENCY],
+                          max_ns(0, work->start_ns - step->call.to_ns));
+    double share = (double)(work->start_ns - step->call.from_ns) / (double)(call_ns + 1);
+    return ARRAY_PUSH(figures->of[model][FIGURE_GRAPH_THOUSANDTHS],
+                      (int64_t)(1000 * (share < 0   ? 0
+                                        : share < 1 ? share
+                                                    : 1)));
+}
+
+static int64_t median(struct figures *figures, size_t model, enum figure figure)
+{
+    size_t count = figures->of[model][figure].count;
+    return count ? quantile_of(figures->of[model][figure].items, count, 50) : stand_ins[figure];
+}
+
+bool habits_find(const struct graph *graph, struct excerpt excerpt, struct habits *habits)
+{
+    struct figures figures = {0};
+    bool ok = true;
+    for (uint32_t id = excerpt.first_work; ok && id < excerpt.end_work; id++)
+        ok = note_work(&figures, graph, id);
+    habits->switch_ns = median(&figures, SCRIPT_NO_MODEL, FIGURE_SWITCH);
+    for (size_t m = 0; m <= SCRIPT_MODELS; m++) {
+        habits->models[m] =
+            (struct habit){median(&figures, m, FIGURE_LAUNCH),
+                           median(&figures, m, FIGURE_LATENCY),
+                           {median(&figures, m, FIGURE_EAGER_TURNOVER),
+                            median(&figures, m, FIGURE_GRAPH_TURNOVER)},
+                           (double)median(&figures, m, FIGURE_GRAPH_THOUSANDTHS) / 1000};
+        for (enum figure figure = 0; figure < FIGURES; figure++)
+            free(figures.of[m][figure].items);
+    }
+    return ok;
+}

@@ -1,0 +1,209 @@
+/* Each pool has a clock that runs as slowly as its users do, so a claim's lone length is the time
+ * on that clock. Where a kernel is also seen with the GPU to itself, that length is taken. */
+#include "model/analysis/replay/lone.h"
+
+#include <stdlib.h>
+
+#include "model/analysis/replay/script.h"
+#include "model/analysis/work/occupancy.h"
+
+/* A context that shares the GPU loses a switch of about 0.14 ms in each turn of 2.1. */
+#define TURN_DEMAND 1.07F
+/* The demand of a kernel that kept its turn: the clock of those that wait stands still. */
+#define WHOLE_TURN 1024.0F
+
+enum {
+    FEWEST_ALONE = 2,
+    LOOK_AROUND = 64,
+};
+
+struct moment {
+    int64_t time_ns;
+    uint32_t claim;
+    bool begins;
+};
+
+struct pool {
+    int64_t now_ns;
+    double clock_ns, shared_ns, asked_ns, demand;
+    size_t users;
+};
+
+struct reading {
+    double clock_ns, shared_ns, asked_ns;
+};
+
+static int compare_moments(const void *left, const void *right)
+{
+    const struct moment *a = left, *b = right;
+    return a->time_ns != b->time_ns ? (a->time_ns < b->time_ns ? -1 : 1) : b->begins - a->begins;
+}
+
+static void pass(struct pool *pool, struct claim *claim, struct reading *reading,
+                 struct moment moment)
+{
+    double passed_ns = pool->users ? (double)(moment.time_ns - pool->now_ns) : 0;
+    pool->clock_ns += passed_ns / script_slowing(pool->users, pool->demand);
+    pool->shared_ns += pool->users > 1 ? passed_ns : 0;
+    pool->asked_ns += pool->users > 1 ? passed_ns * pool->demand : 0;
+    pool->now_ns = moment.time_ns;
+    pool->users += moment.begins ? 1 : SIZE_MAX;
+    pool->demand += moment.begins ? claim->demand : -claim->demand;
+    if (moment.begins)
+        *reading = (struct reading){pool->clock_ns, pool->shared_ns, pool->asked_ns};
+    claim->lone_ns = (float)(pool->clock_ns - reading->clock_ns);
+    claim->shared_ns = (float)(pool->shared_ns - reading->shared_ns);
+    if (claim->shared_ns > 0)
+        claim->others =
+            (float)(pool->asked_ns - reading->asked_ns) / claim->shared_ns - claim->demand;
+}
+
+bool lone_unshare(struct claims *claims, size_t pools)
+{
+    struct moment *moments = malloc((2 * claims->count + 1) * sizeof *moments);
+    struct reading *readings = calloc(claims->count + 1, sizeof *readings);
+    struct pool *states = calloc(pools + 1, sizeof *states);
+    bool ok = moments && readings && states;
+    for (uint32_t i = 0; ok && i < claims->count; i++) {
+        struct span span = claims->items[i].span;
+        moments[2 * i] = (struct moment){span.from_ns, i, true};
+        moments[2 * i + 1] = (struct moment){max_ns(span.from_ns, span.to_ns), i, false};
+    }
+    if (ok)
+        qsort(moments, 2 * claims->count, sizeof *moments, compare_moments);
+    for (size_t i = 0; ok && i < 2 * claims->count; i++) {
+        struct claim *claim = &claims->items[moments[i].claim];
+        pass(&states[claim->pool], claim, &readings[moments[i].claim], moments[i]);
+    }
+    free(moments);
+    free(readings);
+    free(states);
+    return ok;
+}
+
+static bool takes_turns(const struct graph *graph, struct excerpt excerpt)
+{
+    uint32_t first = NO_ID;
+    for (uint32_t id = excerpt.first_work; id < excerpt.end_work; id++) {
+        const struct work *work = graph_work(graph, id);
+        first = first == NO_ID && work->computes ? work->stream : first;
+        if (work->computes && !trace_streams_share(graph->load->trace, first, work->stream))
+            return true;
+    }
+    return false;
+}
+
+static bool is_foreign(const struct graph *graph, const struct work *work, uint32_t other)
+{
+    return graph_work(graph, other)->computes &&
+           !trace_streams_share(graph->load->trace, work->stream, graph_work(graph, other)->stream);
+}
+
+/* A kernel that lost its turn has the start or the end of another context's inside its record. */
+static bool was_preempted(const struct graph *graph, uint32_t id)
+{
+    const struct work *work = graph_work(graph, id);
+    for (uint32_t at = id + 1; at < graph->load->works.count && at - id <= LOOK_AROUND &&
+                               graph_work(graph, at)->start_ns < work->end_ns;
+         at++)
+        if (is_foreign(graph, work, at))
+            return true;
+    size_t ended = graph_ended_by(graph, work->end_ns - 1);
+    for (size_t at = ended; at-- > 0 && ended - at <= LOOK_AROUND &&
+                            graph_work(graph, graph->by_end[at])->end_ns > work->start_ns;)
+        if (is_foreign(graph, work, graph->by_end[at]))
+            return true;
+    return false;
+}
+
+static struct claim claim_of(const struct graph *graph, uint32_t id, bool turns)
+{
+    const struct work *work = graph_work(graph, id);
+    const struct trace *trace = graph->load->trace;
+    const struct label *label = trace_label(trace, work->label);
+    const struct work *previous = workload_previous(graph->load, work);
+    /* A kernel that starts early, behind another in its stream, only waits for that one. */
+    struct claim claim = {
+        .span = {previous ? max_ns(work->start_ns, previous->end_ns) : work->start_ns,
+                 work->end_ns},
+        .pool = script_engine(label),
+        .demand = label->kind == SLICE_COPY};
+    if (claim.pool == ENGINE_SMS)
+        claim.demand =
+            !turns ? script_demand(occupancy_demand(&trace->gpus.items[graph->load->gpu], label),
+                                   (double)span_length_ns(claim.span) / script_latency_slowing(0))
+            : was_preempted(graph, id) ? TURN_DEMAND
+                                       : WHOLE_TURN;
+    claim.demand = claim.pool == ENGINE_NONE ? 0 : claim.demand;
+    return claim;
+}
+
+/* The pool's clock is right for all of a kernel but its latency. */
+static float without_latency(const struct claim *claim)
+{
+    double length_ns = (double)span_length_ns(claim->span);
+    double slowing = 1 + (script_latency_slowing(claim->others) - 1) * claim->shared_ns / length_ns;
+    if (length_ns <= KERNEL_LATENCY_NS * slowing)
+        return (float)(length_ns / slowing);
+    return (float)(KERNEL_LATENCY_NS +
+                   (length_ns - KERNEL_LATENCY_NS * slowing) * claim->lone_ns / length_ns);
+}
+
+struct job {
+    double alone_ns;
+    uint32_t alone;
+};
+
+/* One kernel may do several jobs, so a job is known by the kernel before it too. */
+static bool take_seen_lengths(const struct graph *graph, struct excerpt excerpt,
+                              struct claims *claims)
+{
+    struct intern *keys = intern_open();
+    struct job *jobs = calloc(claims->count + 1, sizeof *jobs);
+    uint32_t *job_of = calloc(claims->count + 1, sizeof *job_of);
+    bool ok = keys && jobs && job_of;
+    for (uint32_t i = 0; ok && i < claims->count; i++) {
+        const struct work *work = graph_work(graph, excerpt.first_work + i);
+        const struct work *previous = workload_previous(graph->load, work);
+        uint32_t key[] = {work->label, work->model,
+                          previous && previous->model == work->model ? previous->label : NO_ID};
+        if (!(ok = (job_of[i] = intern_add(keys, key, sizeof key)) != NO_ID))
+            break;
+        /* The end of one kernel and the start of another often touch. */
+        if (claims->items[i].shared_ns * 20 <= claims->items[i].lone_ns) {
+            jobs[job_of[i]].alone_ns += claims->items[i].lone_ns;
+            jobs[job_of[i]].alone++;
+            claims->items[i].shared_ns = 0;
+        }
+    }
+    for (size_t i = 0; ok && i < claims->count; i++) {
+        struct claim *claim = &claims->items[i];
+        const struct job *job = &jobs[job_of[i]];
+        if (claim->shared_ns > 0 && claim->pool == ENGINE_SMS && job->alone >= FEWEST_ALONE &&
+            job->alone_ns / job->alone < (double)span_length_ns(claim->span))
+            claim->lone_ns = (float)(job->alone_ns / job->alone);
+    }
+    intern_close(keys);
+    free(jobs);
+    free(job_of);
+    return ok;
+}
+
+bool lone_works(const struct graph *graph, struct excerpt excerpt, struct claims *claims)
+{
+    bool turns = takes_turns(graph, excerpt);
+    if (!ARRAY_RESERVE(*claims, excerpt.end_work - excerpt.first_work + 1U))
+        return false;
+    for (uint32_t id = excerpt.first_work; id < excerpt.end_work; id++)
+        claims->items[claims->count++] = claim_of(graph, id, turns);
+    if (!lone_unshare(claims, ENGINES))
+        return false;
+    for (struct claim *claim = claims->items; claim < claims->items + claims->count; claim++)
+        if (claim->demand == WHOLE_TURN) {
+            claim->lone_ns = (float)span_length_ns(claim->span);
+            claim->shared_ns = 0;
+        } else if (!turns && claim->pool == ENGINE_SMS && claim->shared_ns > 0) {
+            claim->lone_ns = without_latency(claim);
+        }
+    return take_seen_lengths(graph, excerpt, claims);
+}

@@ -1,0 +1,350 @@
+/* Every figure is a ratio of two replays, laid on the recorded rates, so that what the replay gets
+ * wrong in both mostly cancels. */
+#include "model/analysis/replay/predict.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "model/analysis/replay/layouts.h"
+#include "model/analysis/replay/replay.h"
+#include "model/trace/coverage.h"
+
+/* A replay that is further than this from the recorded rates predicts nothing. */
+#define MOST_ERROR 0.4
+/* A change must give this much to be worth making; a stopwatch hardly sees less. */
+#define PAYS 1.1
+#define HURTS 0.95
+/* Every range is this wide, since the rates of one program vary so from run to run... */
+#define LEAST_DOUBT 0.04
+/* ...and grows by this share of the change itself, as logarithms. */
+#define DOUBT_OF_CHANGE 0.12
+/* A model that rests for this share of its time may be waiting for input. */
+#define RESTS 0.1
+/* With so much of the SMs' time asked for, no pair of changes can pay. */
+#define FULL (1 / PAYS)
+
+struct predicting {
+    const struct graph *graph;
+    struct setting setting;
+    struct texts *texts;
+    struct gpu_result *result;
+    struct forecast *forecast;
+    const struct cast_script *cast;
+    struct script untraced;
+    struct outcome as_recorded, baseline; /* the second is untraced */
+    double doubt;                         /* what every range has, as a logarithm */
+    bool gil_assumed;
+};
+
+static bool is_predicted(const struct predicting *predicting, size_t model)
+{
+    return predicting->cast->script.frames[model] >= EXCERPT_FEWEST_FRAMES &&
+           predicting->result->models.items[model].rate_hz > 0;
+}
+
+/* The geometric mean over the models; 0 if one of them is missing. */
+static double mean_ratio(const struct predicting *predicting, const double *after,
+                         const double *before)
+{
+    double sum = 0, count = 0;
+    for (size_t m = 0; m < predicting->cast->script.models; m++) {
+        if (!is_predicted(predicting, m))
+            continue;
+        if (!(after[m] > 0 && before[m] > 0))
+            return 0;
+        sum += log(after[m] / before[m]);
+        count++;
+    }
+    return exp(sum / count);
+}
+
+static enum refusal check_records(const struct graph *graph, struct excerpt excerpt)
+{
+    const struct trace *trace = graph->load->trace;
+    size_t uncalled = 0;
+    for (uint32_t id = excerpt.first_work; id < excerpt.end_work; id++)
+        uncalled += graph->nodes[id].step == NO_ID;
+    for (size_t i = 0; i < trace->losses.count; i++)
+        if (trace->losses.items[i].sources & kinds_sources_with(SOURCE_IS_CUDA) &&
+            span_length_ns(span_clip(trace->losses.items[i].span, excerpt.span)) > 0)
+            return REFUSAL_LOST;
+    /* A late attach misses the launches of what was already queued. */
+    return uncalled * 10 > excerpt.end_work - excerpt.first_work ? REFUSAL_NO_CALLS : REFUSAL_NONE;
+}
+
+/* The root mean square, over the models, of the logarithm of replayed over recorded. */
+static double measure_error(struct predicting *predicting)
+{
+    const struct script *script = &predicting->cast->script;
+    double squares = 0, count = 0, fewest = INFINITY;
+    for (size_t m = 0; m < script->models; m++) {
+        if (!is_predicted(predicting, m))
+            continue;
+        double ratio = predicting->as_recorded.rates_hz[m] / predicting->cast->rates_hz[m];
+        squares += ratio > 0 ? log(ratio) * log(ratio) : INFINITY;
+        fewest = fmin(fewest, script->frames[m]);
+        count++;
+    }
+    double error = sqrt(squares / count);
+    /* A lap's two ends are each uncertain by a fraction of a frame. */
+    predicting->doubt = LEAST_DOUBT + error + 0.25 / fewest;
+    return error;
+}
+
+/* Tracing stretches the host's part of a frame, which overlaps more easily than the GPU's and so
+ * flatters the gain. What sharing costs is therefore taken from the untraced replays. */
+static bool predict_alone(struct predicting *predicting)
+{
+    struct gpu_result *result = predicting->result;
+    double gain = 0;
+    for (size_t m = 0; m < result->models.count; m++) {
+        struct model *model = &result->models.items[m];
+        struct script alone = {0};
+        struct outcome outcome = predicting->baseline;
+        bool ok = !is_predicted(predicting, m) || result->models.count == 1 ||
+                  (script_copy(&alone, &predicting->untraced) &&
+                   layouts_alone(&alone, m) == EDIT_MADE && replay_run(&alone, &outcome));
+        script_release(&alone);
+        if (!ok)
+            return false;
+        if (is_predicted(predicting, m) && outcome.rates_hz[m] > 0) {
+            /* The lone replay has none of the error that sharing brought into the others. */
+            double together_hz = predicting->baseline.rates_hz[m] * predicting->cast->rates_hz[m] /
+                                 predicting->as_recorded.rates_hz[m];
+            model->alone_hz =
+                model->rate_hz *
+                (result->models.count == 1 ? 1 : fmax(1, outcome.rates_hz[m] / together_hz));
+        }
+        gain += model->alone_hz > 0 ? model->rate_hz / model->alone_hz : NAN;
+    }
+    result->gain = isnan(gain) ? UNMEASURED : gain;
+    return true;
+}
+
+/* For the caller to free. */
+static double *scale_rates(const struct predicting *predicting, const struct outcome *outcome)
+{
+    const struct gpu_result *result = predicting->result;
+    double *rates_hz = calloc(result->models.count, sizeof *rates_hz);
+    for (size_t m = 0; rates_hz && m < result->models.count; m++)
+        rates_hz[m] = m < SCRIPT_MODELS && is_predicted(predicting, m)
+                          ? result->models.items[m].rate_hz * outcome->rates_hz[m] /
+                                predicting->as_recorded.rates_hz[m]
+                          : UNMEASURED;
+    return rates_hz;
+}
+
+static void find_sources(const struct predicting *predicting)
+{
+    const struct script *script = &predicting->cast->script;
+    struct forecast *forecast = predicting->forecast;
+    forecast->paced = true;
+    for (size_t m = 0; m < script->models; m++)
+        forecast->paced &= !is_predicted(predicting, m) || predicting->baseline.paced[m];
+    for (size_t i = 0; i < script->player_count; i++) {
+        const struct player *player = &script->players[i];
+        double rested_ns = 0;
+        for (size_t at = 0; at < player->ops.count; at++) {
+            const struct op *op = &player->ops.items[at];
+            rested_ns += op->edge == EDGE_SLEEP && op->opens_frame ? op->rest_ns : 0;
+            predicting->forecast->may_be_paced |= rested_ns > RESTS * player->lap_ns;
+        }
+    }
+}
+
+static bool predict_untraced(struct predicting *predicting)
+{
+    struct gpu_result *result = predicting->result;
+    if (!script_copy(&predicting->untraced, &predicting->cast->script))
+        return false;
+    edits_untrace(&predicting->untraced);
+    if (!replay_run(&predicting->untraced, &predicting->baseline))
+        return false;
+    double kept =
+        mean_ratio(predicting, predicting->as_recorded.rates_hz, predicting->baseline.rates_hz);
+    result->slowdown = kept > 0 ? fmax(0, 1 - kept) : UNMEASURED;
+    predicting->forecast->gpu_load = predicting->baseline.gpu_load;
+    find_sources(predicting);
+    return (result->untraced_hz = scale_rates(predicting, &predicting->baseline)) != NULL;
+}
+
+/* One change, or two. */
+struct trial {
+    const struct change_kind *first, *second;
+};
+
+static enum edited try_edits(const struct predicting *predicting, struct trial trial,
+                             bool doubt_gil, struct outcome *outcome)
+{
+    struct script script;
+    enum edited edited = EDIT_FAILED;
+    if (script_copy(&script, &predicting->untraced)) {
+        if (doubt_gil)
+            edits_doubt_gil(&script);
+        edited = trial.first->edit(&script);
+    }
+    edited = edited == EDIT_MADE && trial.second ? trial.second->edit(&script) : edited;
+    edited = edited == EDIT_MADE && !replay_run(&script, outcome) ? EDIT_FAILED : edited;
+    script_release(&script);
+    return edited;
+}
+
+static bool find_range(const struct predicting *predicting, struct trial trial,
+                       struct change *change)
+{
+    double least = change->speedup, most = change->speedup;
+    if (predicting->gil_assumed &&
+        (trial.first->joins_threads || (trial.second && trial.second->joins_threads))) {
+        struct outcome outcome;
+        if (try_edits(predicting, trial, true, &outcome) == EDIT_FAILED)
+            return false;
+        double other = mean_ratio(predicting, outcome.rates_hz, predicting->baseline.rates_hz);
+        least = other > 0 ? fmin(least, other) : least;
+        most = fmax(most, other);
+    }
+    double doubt =
+        predicting->doubt + trial.first->doubt + (trial.second ? trial.second->doubt : 0);
+    change->low = least / exp(doubt + DOUBT_OF_CHANGE * fabs(log(least)));
+    change->high = most * exp(doubt + DOUBT_OF_CHANGE * fabs(log(most)));
+    /* No change outruns a source, and one that keeps up loses nothing. */
+    if (predicting->forecast->may_be_paced)
+        change->low = fmin(change->low, 1);
+    if (predicting->forecast->paced && change->speedup > HURTS)
+        change->low = change->high = change->speedup;
+    return true;
+}
+
+static double slowest_ns(const struct predicting *predicting, const struct outcome *outcome)
+{
+    double latency_ns = 0;
+    for (size_t m = 0; m < predicting->cast->script.models; m++)
+        latency_ns =
+            is_predicted(predicting, m) ? fmax(latency_ns, outcome->latency_ns[m]) : latency_ns;
+    return latency_ns;
+}
+
+static void name_change(const struct predicting *predicting, struct trial trial,
+                        struct change *change)
+{
+    struct texts *texts = predicting->texts;
+    change->id = trial.first->id;
+    change->brief = trial.first->brief;
+    change->text = changes_text(trial.first, predicting->setting, texts);
+    change->mends = trial.first->mends;
+    change->parts_models =
+        trial.first->parts_models || (trial.second && trial.second->parts_models);
+    if (!trial.second)
+        return;
+    change->id = texts_format(texts, "%s+%s", change->id, trial.second->id);
+    change->brief = texts_format(texts, "%s, and %s", change->brief, trial.second->brief);
+    change->text = texts_format(texts, "These pay only together. %s %s", change->text,
+                                changes_text(trial.second, predicting->setting, texts));
+    change->mends |= trial.second->mends;
+}
+
+/* A pair is listed only if it pays. `idle` is set for a change that applies and does not. */
+static bool try_change(const struct predicting *predicting, struct trial trial, bool *idle)
+{
+    struct outcome outcome;
+    enum edited edited = try_edits(predicting, trial, false, &outcome);
+    if (edited != EDIT_MADE)
+        return edited != EDIT_FAILED;
+    struct change change = {.speedup = round(100 * mean_ratio(predicting, outcome.rates_hz,
+                                                              predicting->baseline.rates_hz)) /
+                                       100,
+                            .latency_ratio = slowest_ns(predicting, &outcome) /
+                                             slowest_ns(predicting, &predicting->baseline)};
+    change.outlook = change.speedup >= PAYS    ? OUTLOOK_FRAMES
+                     : change.speedup <= HURTS ? OUTLOOK_HURTS
+                     : predicting->forecast->paced && change.latency_ratio * PAYS <= 1
+                         ? OUTLOOK_HEADROOM
+                         : OUTLOOK_NO_HELP;
+    *idle = change.outlook >= OUTLOOK_NO_HELP;
+    if (change.speedup <= 0 || (trial.second && *idle))
+        return true;
+    name_change(predicting, trial, &change);
+    if (find_range(predicting, trial, &change) &&
+        (change.rates_hz = scale_rates(predicting, &outcome)) &&
+        ARRAY_PUSH(predicting->result->changes, change))
+        return true;
+    free(change.rates_hz);
+    return false;
+}
+
+static bool is_better(const struct change *a, const struct change *b)
+{
+    if (a->outlook != b->outlook)
+        return a->outlook < b->outlook;
+    return a->outlook == OUTLOOK_HEADROOM ? a->latency_ratio < 0.99 * b->latency_ratio
+                                          : a->speedup > b->speedup;
+}
+
+/* Keeps the table's order among equals. */
+static void rank_changes(struct gpu_result *result)
+{
+    for (size_t i = 1; i < result->changes.count; i++) {
+        struct change change = result->changes.items[i];
+        size_t at = i;
+        for (; at > 0 && is_better(&change, &result->changes.items[at - 1]); at--)
+            result->changes.items[at] = result->changes.items[at - 1];
+        result->changes.items[at] = change;
+    }
+}
+
+static bool predict_changes(const struct predicting *predicting)
+{
+    bool idle[CHANGE_KINDS] = {false}, ok = true, any_pays = false, unused;
+    for (size_t i = 0; ok && i < CHANGE_KINDS; i++)
+        ok = (change_kinds[i].needs_mps && !predicting->setting.has_mps) ||
+             try_change(predicting, (struct trial){&change_kinds[i], NULL}, &idle[i]);
+    for (size_t i = 0; i < predicting->result->changes.count; i++)
+        any_pays |= predicting->result->changes.items[i].outlook < OUTLOOK_NO_HELP;
+    for (size_t a = 0; !any_pays && predicting->baseline.gpu_load < FULL && a < CHANGE_KINDS; a++)
+        for (size_t b = a + 1; ok && idle[a] && b < CHANGE_KINDS; b++)
+            ok =
+                !idle[b] ||
+                try_change(predicting, (struct trial){&change_kinds[a], &change_kinds[b]}, &unused);
+    rank_changes(predicting->result);
+    return ok;
+}
+
+static bool replay_all(struct predicting *predicting)
+{
+    const struct graph *graph = predicting->graph;
+    struct forecast *forecast = predicting->forecast;
+    if (predicting->cast->too_many || predicting->result->models.count > SCRIPT_MODELS)
+        forecast->refusal = REFUSAL_TOO_MANY;
+    else if (!is_predicted(predicting, 0))
+        forecast->refusal = REFUSAL_FEW_FRAMES;
+    if (forecast->refusal != REFUSAL_NONE)
+        return true;
+    if (!replay_run(&predicting->cast->script, &predicting->as_recorded))
+        return false;
+    double error = measure_error(predicting);
+    predicting->result->replay_error = isinf(error) ? UNMEASURED : error;
+    if (error > MOST_ERROR) {
+        forecast->refusal = REFUSAL_UNFAITHFUL;
+        return true;
+    }
+    for (size_t m = 0; m < predicting->result->models.count; m++)
+        predicting->gil_assumed |=
+            !graph->gil[predicting->result->models.items[m].process].bursts_seen;
+    return predict_untraced(predicting) &&
+           (predicting->result->slowdown < 0 ||
+            (predict_alone(predicting) && predict_changes(predicting)));
+}
+
+bool predict_all(const struct graph *graph, struct setting setting, size_t most_works,
+                 struct texts *texts, struct gpu_result *result, struct forecast *forecast)
+{
+    struct excerpt excerpt = excerpt_choose(graph, result, most_works);
+    struct cast_script cast;
+    struct predicting predicting = {graph, setting, texts, result, forecast, .cast = &cast};
+    bool ok = casting_open(&cast, graph, excerpt);
+    *forecast = (struct forecast){check_records(graph, excerpt), .sharing = cast.sharing};
+    ok = ok && (forecast->refusal != REFUSAL_NONE || replay_all(&predicting));
+    script_release(&predicting.untraced);
+    casting_close(&cast);
+    return ok;
+}
