@@ -5,6 +5,8 @@ from pathlib import Path
 
 from examples import ExampleCase, example
 
+GPU_WORK = ("kernel", "gpu_memcpy", "gpu_memset")
+
 
 class ExpectRate(ExampleCase):
     def expect(self, path: Path, *wishes: str, status: int) -> list[str]:
@@ -77,7 +79,7 @@ class ExpectRate(ExampleCase):
     def test_a_model_that_has_stopped_does_not_pass(self) -> None:
         trace = self.events("demo")
         stop = min(event["ts"] for event in trace["traceEvents"] if event["ph"] == "X") + 1e6
-        path = self.altered(trace, lambda event: (event["ts"] < stop or "stream" not in event.get("args", {})) and event)
+        path = self.altered(trace, lambda event: (event["ts"] < stop or event["cat"] not in GPU_WORK) and event)
         self.assertRegex(self.expect(path, "detector=30", status=3)[0], r"did no work in the last [\d.]+ m?s")
 
     def test_a_recording_that_is_not_complete_does_not_pass(self) -> None:

@@ -35,8 +35,7 @@ static struct profile_model *add(enum side side, const char *name, struct kernel
                                  size_t count, double per_frame, double rate_hz)
 {
     struct profile_model *model = &files[side].models[files[side].profile.models.count++];
-    *model = (struct profile_model){.entry = {SUBJECT_MODEL, name},
-                                    .untraced_hz = rate_hz,
+    *model = (struct profile_model){.entry = {SUBJECT_MODEL, name, .untraced_hz = rate_hz},
                                     .predicted = true,
                                     .footprint = {.kernels = {kernels, count, count},
                                                   .kernels_per_frame = per_frame,
@@ -153,16 +152,16 @@ TEST(the_prediction_is_held_against_untraced_rates_where_both_are_known)
 {
     add_a_mended_pair();
     offer(BEFORE, "own-streams", 1.8);
-    files[AFTER].models[0].untraced_hz *= 1.2;
-    files[AFTER].models[1].untraced_hz *= 1.2;
+    files[AFTER].models[0].entry.untraced_hz *= 1.2;
+    files[AFTER].models[1].entry.untraced_hz *= 1.2;
     struct outcome outcome = assert_credited("own-streams", true);
     assert_true(fabs(outcome.traced_speedup - 1.5) < 1e-9);
     assert_true(fabs(outcome.untraced_speedup - 1.8) < 1e-9);
     assert_int_equal(outcome_miss(&outcome), 0);
-    files[AFTER].models[1].untraced_hz *= 2;
+    files[AFTER].models[1].entry.untraced_hz *= 2;
     outcome = assert_credited("own-streams", true);
     assert_int_equal(outcome_miss(&outcome), 1);
-    files[BEFORE].models[1].untraced_hz = UNMEASURED;
+    files[BEFORE].models[1].entry.untraced_hz = UNMEASURED;
     outcome = assert_credited("own-streams", true);
     assert_true(outcome.untraced_speedup < 0);
     assert_int_equal(outcome_miss(&outcome), -1);

@@ -41,7 +41,7 @@ static void put_model(struct json *json, const struct diff_row *row)
     json_begin_flat(json, "untraced_hz", '{');
     for (enum side side = 0; side < SIDES; side++)
         json_real(json, diff_side_name(side),
-                  row->models[side] ? row->models[side]->untraced_hz : UNMEASURED);
+                  row->entries[side] ? row->entries[side]->untraced_hz : UNMEASURED);
     json_end(json, '}');
 }
 

@@ -113,9 +113,8 @@ static void compare_verdicts(struct diff_row *row)
 /* The share of the time that it takes. */
 static double load_of(const struct diff *diff, enum side side, const struct profile_entry *entry)
 {
-    return entry ? fmax(0, ratio(entry->readings[PROFILE_WHOLE].time_ns,
-                                 diff->profiles[side]->seconds[PROFILE_WHOLE] * 1e9))
-                 : 0;
+    return fmax(0, ratio(entry->readings[PROFILE_WHOLE].time_ns,
+                         diff->profiles[side]->seconds[PROFILE_WHOLE] * 1e9));
 }
 
 /* Whether the side that lacks the entry would have shown it, had it gone on at the other's rate. */
@@ -127,11 +126,14 @@ static bool is_missed(const struct diff *diff, enum side side, const struct prof
                FEWEST_MISSED * other->seconds[PROFILE_WHOLE];
 }
 
-static bool add_row(struct diff *diff, const struct profile_entry *before,
-                    const struct profile_entry *after)
+/* `other` is the entry's counterpart on the other side, or NULL. */
+static bool add_row(struct diff *diff, enum side side, const struct profile_entry *entry,
+                    const struct profile_entry *other)
 {
-    struct diff_row row = {{before, after}, before ? before : after, .changed = false};
-    row.weight = fmax(load_of(diff, BEFORE, before), load_of(diff, AFTER, after));
+    const struct profile_entry *before = side == BEFORE ? entry : other,
+                               *after = side == BEFORE ? other : entry;
+    struct diff_row row = {{before, after}, entry, .changed = false};
+    row.weight = fmax(load_of(diff, side, entry), other ? load_of(diff, !side, other) : 0);
     bool noticeable = row.weight >= NOTICEABLE;
     for (enum figure figure = 0; figure < FIGURES; figure++) {
         row.figures[figure] = compare(diff, &row, figure);
@@ -139,23 +141,12 @@ static bool add_row(struct diff *diff, const struct profile_entry *before,
         row.figures[figure].changed &= noticeable || figure < FIGURE_MEAN;
         row.changed |= row.figures[figure].changed;
     }
-    if (before && after && before->subject == SUBJECT_GPU)
+    if (other && entry->subject == SUBJECT_GPU)
         compare_verdicts(&row);
-    row.came_or_went = !(before && after) && is_missed(diff, before ? AFTER : BEFORE, row.either);
+    row.came_or_went = !other && is_missed(diff, !side, entry);
     row.changed |= row.verdict_changed || row.cause_changed || (noticeable && row.came_or_went);
     diff->changes += row.changed;
     return ARRAY_PUSH(diff->rows, row);
-}
-
-static bool add_model_row(struct diff *diff, const struct profile_model *before,
-                          const struct profile_model *after)
-{
-    if (!add_row(diff, before ? &before->entry : NULL, after ? &after->entry : NULL))
-        return false;
-    struct diff_row *row = &diff->rows.items[diff->rows.count - 1];
-    row->models[BEFORE] = before;
-    row->models[AFTER] = after;
-    return true;
 }
 
 static bool add_models(struct diff *diff)
@@ -168,14 +159,15 @@ static bool add_models(struct diff *diff)
         uint32_t partner = matching.partners[i];
         if (partner != NO_ID)
             matched[partner] = true;
-        ok = add_model_row(diff, model, partner == NO_ID ? NULL : &after->models.items[partner]);
+        ok = add_row(diff, BEFORE, &model->entry,
+                     partner == NO_ID ? NULL : &after->models.items[partner].entry);
         struct outcome outcome;
         if (ok && (i == 0 || model[-1].gpu != model->gpu) &&
             outcome_find(&outcome, before, after, &matching, model->gpu))
             ok = ARRAY_PUSH(diff->outcomes, outcome);
     }
     for (size_t i = 0; ok && i < after->models.count; i++)
-        ok = matched[i] || add_model_row(diff, NULL, &after->models.items[i]);
+        ok = matched[i] || add_row(diff, AFTER, &after->models.items[i].entry, NULL);
     return ok;
 }
 
@@ -243,11 +235,11 @@ bool diff_compare(struct diff *diff, const struct profile *before, const struct 
     choose_frames(diff);
     bool ok = ARRAY_RESERVE(diff->rows, 1) && add_models(diff);
     for (size_t i = 0; ok && i < before->entries.count; i++)
-        ok = add_row(diff, &before->entries.items[i],
+        ok = add_row(diff, BEFORE, &before->entries.items[i],
                      counterpart(before, after, &before->entries.items[i]));
     for (size_t i = 0; ok && i < after->entries.count; i++)
         ok = counterpart(after, before, &after->entries.items[i]) ||
-             add_row(diff, NULL, &after->entries.items[i]);
+             add_row(diff, AFTER, &after->entries.items[i], NULL);
     if (ok)
         qsort(diff->rows.items, diff->rows.count, sizeof *diff->rows.items, compare_rows);
     return ok;

@@ -30,7 +30,6 @@ struct comparison {
 struct diff_row {
     const struct profile_entry *entries[SIDES]; /* one may be NULL */
     const struct profile_entry *either;
-    const struct profile_model *models[SIDES]; /* those of the entries, in a row of models */
     struct comparison figures[FIGURES];
     bool verdict_changed, cause_changed; /* a GPU's */
     bool came_or_went;                   /* one side lacks it, and would have recorded it */

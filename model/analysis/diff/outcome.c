@@ -216,9 +216,9 @@ bool outcome_find(struct outcome *outcome, const struct profile *before,
     bool corrected = true;
     for (size_t i = 0; i < mending.old.count; i++) {
         const struct profile_model *old = mending.old.items[i], *new = mending.new.items[i];
-        corrected &= old->untraced_hz > 0 && new->untraced_hz > 0;
+        corrected &= old->entry.untraced_hz > 0 && new->entry.untraced_hz > 0;
         traced += log(new->footprint.rate_hz / old->footprint.rate_hz);
-        untraced += corrected ? log(new->untraced_hz / old->untraced_hz) : 0;
+        untraced += corrected ? log(new->entry.untraced_hz / old->entry.untraced_hz) : 0;
     }
     *outcome = (struct outcome){
         gpu,  exp(traced / count), corrected ? exp(untraced / count) : UNMEASURED, NULL, false,

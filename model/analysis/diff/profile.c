@@ -86,9 +86,10 @@ static bool add_model(struct profile *profile, const struct trace *trace,
 {
     const struct model *model = &gpu->models.items[index];
     struct profile_model kept = {
-        .entry = {SUBJECT_MODEL, texts_format(&profile->texts, "%s", model->name), .cause = CAUSES},
+        .entry = {SUBJECT_MODEL, texts_format(&profile->texts, "%s", model->name),
+                  .untraced_hz = gpu->untraced_hz ? gpu->untraced_hz[index] : UNMEASURED,
+                  .cause = CAUSES},
         .gpu = trace->gpus.items[gpu->gpu].id,
-        .untraced_hz = gpu->untraced_hz ? gpu->untraced_hz[index] : UNMEASURED,
         .predicted = gpu->gain >= 0 || gpu->changes.count > 0};
     double frames = model->rate_hz * profile->seconds[PROFILE_WHOLE];
     double work = (double)footprint_work_begun(trace, model, whole);

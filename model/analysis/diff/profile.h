@@ -33,6 +33,7 @@ struct profile_entry {
     enum subject subject;
     const char *name;
     struct reading readings[PROFILE_PIECES + 1];
+    double untraced_hz; /* a model's */
     /* A GPU's. */
     enum verdict verdict;
     enum cause_id cause; /* the first, or CAUSES */
@@ -41,8 +42,7 @@ struct profile_entry {
 
 struct profile_model {
     struct profile_entry entry;
-    int32_t gpu; /* its id */
-    double untraced_hz;
+    int32_t gpu;    /* its id */
     bool predicted; /* the changes that apply to its GPU are known */
     struct footprint footprint;
 };
