@@ -348,6 +348,23 @@ static void set_lines(struct replay *replay)
     }
 }
 
+/* An edge of the judged time cuts off a fork or a join. In a stream that mostly helps, such work
+ * counts with the line of its neighbours. */
+static void fill_edges(const struct replay *replay, uint32_t stream)
+{
+    size_t count = replay->load->by_stream[stream].count, helping = 0;
+    uint32_t line = stream;
+    for (size_t at = count; at-- > 0;) {
+        const struct work *work = work_at(replay, stream, at);
+        helping += work->line != stream;
+        line = work->line != stream ? work->line : line;
+    }
+    for (size_t at = 0; helping * 2 >= count && at < count; at++) {
+        struct work *work = work_at(replay, stream, at);
+        work->line = line = work->line == stream ? line : work->line;
+    }
+}
+
 bool forks_follow(struct workload *load)
 {
     const struct trace *trace = load->trace;
@@ -374,6 +391,8 @@ bool forks_follow(struct workload *load)
             ok = replay_process(&replay, lane, first);
     }
     set_lines(&replay);
+    for (uint32_t id = 0; replay.joins.count > 0 && id < trace->streams.count; id++)
+        fill_edges(&replay, id);
     free(firsts);
     free(replay.streams);
     free(replay.latest);

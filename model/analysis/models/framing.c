@@ -9,8 +9,6 @@
 #include "model/base/quantile.h"
 
 enum {
-    /* No network has more layers. Fewer turns that nothing marks may be those of one frame. */
-    MOST_LAYERS = 128,
     /* A frame of the warm-up, or the rest after it, takes this many times as long as others. */
     WARM_UP_FACTOR = 5,
 };
@@ -24,29 +22,9 @@ struct cutting {
     const struct workload *load;
     struct launches all; /* the main ones, and after them the others; each in order */
     size_t main;
+    bool may_start_up; /* the recording may hold the start of the program */
     ARRAY(struct frame) frames;
 };
-
-/* False when memory runs out. */
-static bool find_heaviest(const struct launches *all, uint64_t *sign)
-{
-    struct intern *signs = intern_open();
-    ARRAY(int64_t) sums = {0};
-    int64_t most_ns = -1;
-    bool ok = signs != NULL;
-    for (const struct submission *launch = all->items; ok && launch < all->items + all->count;
-         launch++) {
-        uint32_t id = intern_add(signs, &launch->sign, sizeof launch->sign);
-        ok = id < sums.count || (id == sums.count && ARRAY_PUSH(sums, 0));
-        if (ok && (sums.items[id] += launch->busy_ns) > most_ns) {
-            most_ns = sums.items[id];
-            *sign = launch->sign;
-        }
-    }
-    intern_close(signs);
-    free(sums.items);
-    return ok;
-}
 
 static bool put_main_first(struct cutting *cutting)
 {
@@ -59,7 +37,7 @@ static bool put_main_first(struct cutting *cutting)
     uint64_t heaviest = 0;
     struct intern *lines = intern_open();
     ARRAY(struct submission) others = {0};
-    bool ok = lines && find_heaviest(&cutting->all, &heaviest);
+    bool ok = lines && launches_heaviest(items, count, &heaviest);
     for (size_t i = 0; ok && i < count; i++)
         ok = items[i].sign != heaviest ||
              intern_add(lines, &items[i].line, sizeof(uint32_t)) != NO_ID;
@@ -85,12 +63,14 @@ static uint64_t works_in(const struct cutting *cutting, struct frame frame)
     return works;
 }
 
-/* For a frame at the edge of a stretch, where part of it may be missing. */
+/* For a frame at the edge of a stretch, where part of it may be missing. Of other lines, one cannot
+ * tell. */
 static bool is_whole(const struct cutting *cutting, struct frame frame, struct frame neighbour)
 {
     const struct spans *judged = cutting->load->judged;
     const struct submission *first = &cutting->all.items[frame.first];
-    return frame.first < frame.end && first->stretch < judged->count &&
+    return cutting->main == cutting->all.count && frame.first < frame.end &&
+           first->stretch < judged->count &&
            first->run.from_ns >= judged->items[first->stretch].from_ns &&
            cutting->all.items[frame.end - 1].run.to_ns <= judged->items[first->stretch].to_ns &&
            works_in(cutting, frame) == works_in(cutting, neighbour);
@@ -125,7 +105,8 @@ static bool add_stretch(struct cutting *cutting, const uint32_t *starts, size_t 
     return ok && (!is_whole(cutting, tail, last) || ARRAY_PUSH(cutting->frames, tail));
 }
 
-/* Layers have other kernels before or after them. False when memory runs out. */
+/* Layers have other kernels before or after them, though those before may be start-up. False when
+ * memory runs out. */
 static bool drop_layers(struct cutting *cutting)
 {
     struct frame *frames = cutting->frames.items;
@@ -135,7 +116,8 @@ static bool drop_layers(struct cutting *cutting)
     for (size_t i = 0; i < cutting->frames.count; i++)
         for (uint32_t at = frames[i].first; ok && at < frames[i].end; at++)
             ok = intern_add(signs, &items[at].sign, sizeof items[at].sign) != NO_ID;
-    for (size_t at = 0; ok && cutting->frames.count > 0 && at < cutting->main; at++)
+    size_t from = cutting->may_start_up && cutting->frames.count > 0 ? frames[0].first : 0;
+    for (size_t at = from; ok && cutting->frames.count > 0 && at < cutting->main; at++)
         if (items[at].kernels > 0 &&
             intern_find(signs, &items[at].sign, sizeof items[at].sign) == NO_ID)
             cutting->frames.count = 0;
@@ -161,14 +143,12 @@ static bool cut(struct cutting *cutting)
 
 /* How many frames come before the last hold-up in the first half, if the second half has none like
  * it. A program that was already running has no warm-up, and its hold-ups count. */
-static bool count_warm_up(const struct cutting *cutting, uint32_t process, size_t *warm_up)
+static bool count_warm_up(const struct cutting *cutting, size_t *warm_up)
 {
-    const struct trace *trace = cutting->load->trace;
     const struct frame *frames = cutting->frames.items;
     size_t count = cutting->frames.count, half = count / 2;
     *warm_up = 0;
-    if (count < 4 || (trace->origin == ORIGIN_DSTOP &&
-                      trace->processes.items[process].life.from_ns < trace->window.from_ns))
+    if (count < 4 || !cutting->may_start_up)
         return true;
     int64_t *periods = malloc(count * sizeof *periods);
     if (!periods)
@@ -259,11 +239,15 @@ static int64_t number_works(struct workload *load, const struct work_list *works
 
 bool framing_find(struct workload *load, const struct work_list *works, struct model *model)
 {
-    struct cutting cutting = {.load = load};
+    const struct trace *trace = load->trace;
+    struct cutting cutting = {.load = load,
+                              .may_start_up = trace->origin != ORIGIN_DSTOP ||
+                                              trace->processes.items[model->process].life.from_ns >=
+                                                  trace->window.from_ns};
     uint32_t *frame_of = NULL;
     size_t warm_up = 0;
     bool ok = launches_open(&cutting.all, load, works) && put_main_first(&cutting) &&
-              cut(&cutting) && count_warm_up(&cutting, model->process, &warm_up) &&
+              cut(&cutting) && count_warm_up(&cutting, &warm_up) &&
               (frame_of = malloc((cutting.all.count + 1) * sizeof *frame_of)) != NULL;
     if (ok) {
         size_t timed = 0;

@@ -148,3 +148,26 @@ void launches_find_waits(const struct workload *load, struct submission *items, 
                 next->end_ns >= launch[-1].call.to_ns && is_wait(load, next, launch - 1);
     }
 }
+
+bool launches_heaviest(const struct submission *items, size_t count, uint64_t *sign)
+{
+    struct intern *signs = intern_open();
+    ARRAY(double) sums = {0};
+    double most = -1, run_ns = 0;
+    bool ok = signs != NULL;
+    *sign = 0;
+    for (size_t at = 0, end = 0; ok && at < count; at++) {
+        if (at == end)
+            for (run_ns = 0; end < count && (end == at || !items[end].after_wait); end++)
+                run_ns += (double)items[end].busy_ns;
+        uint32_t id = intern_add(signs, &items[at].sign, sizeof items[at].sign);
+        ok = id < sums.count || (id == sums.count && ARRAY_PUSH(sums, 0));
+        if (ok && (sums.items[id] += (double)items[at].busy_ns * run_ns) > most) {
+            most = sums.items[id];
+            *sign = items[at].sign;
+        }
+    }
+    intern_close(signs);
+    free(sums.items);
+    return ok;
+}

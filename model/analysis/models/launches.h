@@ -40,6 +40,9 @@ void launches_close(struct launches *launches);
 /* Marks each launch whose thread waited for the GPU since the one before it in the array, or took
  * over from another thread. With no record of calls, a copy to the host stands for a wait. */
 void launches_find_waits(const struct workload *load, struct submission *items, size_t count);
+/* Finds the sign that has most GPU time, in which a long run between two waits counts for more than
+ * many short ones. False when memory runs out. */
+bool launches_heaviest(const struct submission *items, size_t count, uint64_t *sign);
 
 /* A graph whose nodes were not recorded is taken for a network. */
 static inline uint32_t launches_kernels(const struct label *label)

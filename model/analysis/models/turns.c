@@ -2,7 +2,10 @@
  * wait, the entry of a range, a graph, a pause. A cue that comes back after about the same number
  * of works all through the sequence is regular, and a turn is the longest such period. Shorter ones
  * are layers. But a wait or a graph ends a turn, unless a longer one has kernels of its own to
- * show. */
+ * show.
+ *
+ * Where postprocessing varies much, only the model's heaviest kernel is counted in place of works.
+ */
 #include "model/analysis/models/turns.h"
 
 #include <stdlib.h>
@@ -33,7 +36,7 @@ enum cue_type {
 
 /* Sums over the launches before some position. */
 struct mileage {
-    uint64_t works, sign;
+    uint64_t length, works, sign; /* the length is in what the search counts */
     int64_t busy_ns;
 };
 
@@ -42,12 +45,12 @@ struct cue {
     bool ends_turns;
     uint32_t stretch, position; /* where it was last seen */
     struct mileage seen;
-    uint64_t period; /* in works */
+    uint64_t period;
     uint32_t votes, works;
     /* Turns of that length, those like the one before, and other turns that lie between them. */
     uint32_t hits, twins, misses, pending;
     uint32_t stretches, first, last;
-    uint64_t last_sign;
+    uint64_t last_sign, covered_works;
     int64_t covered_ns, rank, pause_ns; /* sums over the hits */
 };
 
@@ -65,7 +68,13 @@ struct search {
     ARRAY(struct cue) cues;
     uint32_t range_depth; /* of the innermost range that holds all the others */
     int64_t pause_ns;
+    const uint64_t *ruler; /* the sign of the only launches that count; NULL for all works */
 };
+
+static uint64_t length_of(const struct search *search, const struct submission *launch)
+{
+    return search->ruler ? launch->sign == *search->ruler : launch->works;
+}
 
 int turns_rank(const struct submission *before, const struct submission *launch)
 {
@@ -90,7 +99,9 @@ static int64_t least_pause_ns(const struct submission *launches, size_t count)
     size_t taken = count - 1 < GAPS_SAMPLED ? count - 1 : GAPS_SAMPLED;
     const struct submission *from = launches + (count - 1 - taken) / 2;
     for (size_t i = 0; i < taken; i++)
-        gaps[i] = max_ns(0, from[i + 1].run.from_ns - from[i].run.to_ns);
+        gaps[i] = from[i].stretch != from[i + 1].stretch
+                      ? 0
+                      : max_ns(0, from[i + 1].run.from_ns - from[i].run.to_ns);
     return max_ns(max_ns(quantile_of(gaps, taken, 25), US_NS) * PAUSE_FACTOR,
                   quantile_of(gaps, taken, 99) / PAUSE_FACTOR);
 }
@@ -159,28 +170,30 @@ static size_t cues_at(const struct search *search, size_t at, uint32_t ids[CUE_P
         ids[count++] = CUE_RANGE;
     if (launch->is_batch)
         ids[count++] = CUE_BATCH;
-    if (at > 0 && launch->run.from_ns - launch[-1].run.to_ns >= search->pause_ns)
+    if (at > 0 && launch->stretch == launch[-1].stretch &&
+        launch->run.from_ns - launch[-1].run.to_ns >= search->pause_ns)
         ids[count++] = CUE_PAUSE;
     return count;
 }
 
-static bool is_near(uint64_t works, uint64_t period)
+static bool is_near(uint64_t length, uint64_t period)
 {
-    return (works > period ? works - period : period - works) * LEEWAY < period;
+    return (length > period ? length - period : period - length) * LEEWAY < period;
 }
 
 /* Boyer and Moore's vote: if most turns have about one length, that one is left standing. */
-static void vote(struct cue *cue, uint64_t works)
+static void vote(struct cue *cue, uint64_t length)
 {
-    if (cue->votes == 0)
-        cue->period = works;
-    cue->votes = is_near(works, cue->period) ? cue->votes + 1 : cue->votes - 1;
+    if (cue->votes > 0 && !is_near(length, cue->period))
+        cue->votes--;
+    else if (cue->votes++ == 0)
+        cue->period = length;
 }
 
 static void measure(struct cue *cue, const struct submission *launch, uint32_t at,
                     struct mileage now)
 {
-    if (!is_near(now.works - cue->seen.works, cue->period)) {
+    if (!is_near(now.length - cue->seen.length, cue->period)) {
         cue->pending += cue->hits > 0;
         return;
     }
@@ -191,6 +204,7 @@ static void measure(struct cue *cue, const struct submission *launch, uint32_t a
     cue->pending = 0;
     cue->twins += now.sign - cue->seen.sign == cue->last_sign;
     cue->last_sign = now.sign - cue->seen.sign;
+    cue->covered_works += now.works - cue->seen.works;
     cue->covered_ns += now.busy_ns - cue->seen.busy_ns;
     cue->rank += turns_rank(launch - 1, launch);
     cue->pause_ns += turns_pause_ns(launch - 1, launch);
@@ -198,8 +212,12 @@ static void measure(struct cue *cue, const struct submission *launch, uint32_t a
 
 static void walk(struct search *search, bool votes)
 {
-    for (size_t i = 0; i < search->cues.count; i++)
-        search->cues.items[i].stretch = NO_ID;
+    for (struct cue *cue = search->cues.items; cue < search->cues.items + search->cues.count;
+         cue++) {
+        if (votes)
+            *cue = (struct cue){cue->type, cue->ends_turns, .works = cue->works};
+        cue->stretch = NO_ID;
+    }
     struct mileage now = {0};
     for (uint32_t at = 0; at < search->count; at++) {
         const struct submission *launch = &search->launches[at];
@@ -209,13 +227,14 @@ static void walk(struct search *search, bool votes)
             if (cue->stretch != launch->stretch)
                 cue->stretches += votes;
             else if (votes)
-                vote(cue, now.works - cue->seen.works);
+                vote(cue, now.length - cue->seen.length);
             else
                 measure(cue, launch, at, now);
             cue->stretch = launch->stretch;
             cue->position = at;
             cue->seen = now;
         }
+        now.length += length_of(search, launch);
         now.works += launch->works;
         now.sign += launch->sign;
         now.busy_ns += launch->busy_ns;
@@ -292,14 +311,15 @@ static bool holds(const struct level *outer, const struct level *inner, bool end
 {
     if (outer->has_range)
         return true;
-    /* A pause alone groups only what is too plain to be a frame: a kernel, perhaps with a memset.
-     */
+    /* A pause alone may be another program's turn. It groups what is too plain to be a frame, a
+     * kernel and perhaps a memset; other turns, only if it never fails. */
     if (!ended && !outer->ends_turns && outer->patterns == 0)
-        return outer->is_exact && inner->kernels <= 2;
+        return outer->is_exact && (inner->kernels <= 2 || (outer->start->hits >= BEYOND_CHANCE &&
+                                                           outer->start->misses == 0));
     if (!ended)
         return outer->ends_turns || outer->is_exact || outer->has_pause ||
                outer->start->hits >= BEYOND_CHANCE;
-    return outer->own_works * LEEWAY >= outer->start->period ||
+    return outer->own_works * LEEWAY >= outer->start->covered_works / outer->start->hits ||
            (outer->is_exact && outer->patterns > 0 &&
             (outer->kernels >= PROLOGUE_KERNELS || inner->patterns == 0));
 }
@@ -320,22 +340,50 @@ static struct level choose_level(const struct cue *const *regular, size_t count)
 
 static bool list_turns(struct turns *turns, const struct search *search, const struct cue *cue)
 {
-    uint64_t works = cue->period;
+    uint64_t length = cue->period;
     for (uint32_t at = cue->first; at <= cue->last; at++) {
         const struct submission *launch = &search->launches[at];
         uint32_t ids[CUE_PAIR + 1];
-        works = at > 0 && launch->stretch != launch[-1].stretch ? cue->period : works;
+        length = at > 0 && launch->stretch != launch[-1].stretch ? cue->period : length;
         /* A cue that comes too early is a stray one. */
-        for (size_t i = works * 2 > cue->period ? cues_at(search, at, ids) : 0; i-- > 0;) {
+        for (size_t i = length * 2 > cue->period ? cues_at(search, at, ids) : 0; i-- > 0;) {
             if (&search->cues.items[ids[i]] != cue)
                 continue;
             if (!ARRAY_PUSH(*turns, at))
                 return false;
-            works = 0;
+            length = 0;
         }
-        works += launch->works;
+        length += length_of(search, launch);
     }
     return true;
+}
+
+static struct level search_level(struct search *search, const struct cue **regular)
+{
+    walk(search, true);
+    walk(search, false);
+    return choose_level(regular, list_regular(search, regular));
+}
+
+static bool is_marked(const struct level *level)
+{
+    return level->ends_turns || level->has_pause;
+}
+
+static bool search_turns(struct turns *turns, struct search *search, const struct cue **regular)
+{
+    struct level level = search_level(search, regular);
+    turns->are_marked = is_marked(&level);
+    if (level.start && (turns->are_marked || level.start->misses * MOST_LAYERS < level.start->hits))
+        return list_turns(turns, search, level.start);
+    uint64_t heaviest;
+    if (!launches_heaviest(search->launches, search->count, &heaviest))
+        return false;
+    struct search by_heaviest = *search;
+    by_heaviest.ruler = &heaviest;
+    level = search_level(&by_heaviest, regular);
+    turns->are_marked = is_marked(&level);
+    return !turns->are_marked || list_turns(turns, &by_heaviest, level.start);
 }
 
 bool turns_find(struct turns *turns, const struct workload *load, const struct submission *launches,
@@ -352,13 +400,7 @@ bool turns_find(struct turns *turns, const struct workload *load, const struct s
     const struct cue **regular = NULL;
     bool ok = search.step_at && list_cues(&search) &&
               (regular = malloc((search.cues.count + 1) * sizeof *regular)) != NULL;
-    if (ok) {
-        walk(&search, true);
-        walk(&search, false);
-        struct level level = choose_level(regular, list_regular(&search, regular));
-        turns->are_marked = level.ends_turns || level.has_pause;
-        ok = !level.start || list_turns(turns, &search, level.start);
-    }
+    ok = ok && search_turns(turns, &search, regular);
     free(regular);
     free(search.step_at);
     free(search.steps.items);

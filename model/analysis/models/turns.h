@@ -4,6 +4,12 @@
 
 #include "model/analysis/models/launches.h"
 
+enum {
+    /* No network has more layers. Fewer turns in a row that nothing marks may be those of one
+     * frame. */
+    MOST_LAYERS = 128
+};
+
 struct turns {
     uint32_t *items; /* the position at which each turn begins; none if nothing repeats */
     size_t count, capacity;

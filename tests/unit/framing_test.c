@@ -1,0 +1,583 @@
+/* Frames, rates and the models of one stream, on simulated networks, for many seeds. The seed
+ * chooses the kernels' names, the clock's zero, the jitter and where the window is cut. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "model/analysis/models/forks.h"
+#include "model/analysis/models/lineup.h"
+#include "tests/support/shapes_parts.h"
+#include "tests/support/unit.h"
+
+enum {
+    SEEDS = 8,
+    FRAMES = 48,
+    NO_CALLS = SIM_NO_CALLS,
+};
+
+/* The simulator's own launches have kernels at random; these have the ones that the test names. */
+static void call_launch(struct cast *c, int thread)
+{
+    sim_wait(c->sim, c->threads[thread], "cudaLaunchKernel", c->streams[5]);
+}
+
+static void run_kernel(struct cast *c, int thread, uint32_t stream, uint32_t kind, uint32_t blocks,
+                       uint16_t flags)
+{
+    struct sim *sim = c->sim;
+    char name[32];
+    snprintf(name, sizeof name, "k%x", kind * 7919 + sim->first_id);
+    struct label label = {.kind = SLICE_KERNEL,
+                          .name = trace_add_text(sim->trace, name),
+                          .grid = {blocks, 1, 1},
+                          .flags = flags};
+    int64_t start_ns = max_ns(sim->threads[c->threads[thread]].now_ns, sim->stream_free_ns[stream]);
+    int64_t end_ns = start_ns + 20 * US_NS + unit_random(&sim->seed, 1000);
+    struct slice slice = {start_ns, end_ns, trace_add_label(sim->trace, &label), sim->correlation};
+    assert_true(trace_add_slice(sim->trace, trace_lane(sim->trace, LANE_STREAM, stream), slice));
+    sim->stream_free_ns[stream] = end_ns + US_NS;
+}
+
+/* `count` kernels that go round `kinds` kinds, from the kind `first` on. */
+struct run {
+    uint32_t first, kinds, count, blocks;
+};
+
+static void kernels_in(struct cast *c, int thread, uint32_t stream, struct run run)
+{
+    for (uint32_t i = 0; i < run.count; i++) {
+        call_launch(c, thread);
+        run_kernel(c, thread, stream, run.first + i % run.kinds, run.blocks, 0);
+    }
+}
+
+static void kernels(struct cast *c, uint32_t first, uint32_t kinds, uint32_t count)
+{
+    kernels_in(c, 0, c->streams[0], (struct run){first, kinds, count, 1});
+}
+
+static void await_stream(struct cast *c)
+{
+    sim_wait(c->sim, c->threads[0], STREAM_SYNC, c->streams[0]);
+}
+
+static void copy(struct cast *c, enum copy_direction direction)
+{
+    sim_copy(c->sim, c->threads[0], c->streams[0], direction, MEMORY_PINNED);
+    await_stream(c);
+}
+
+/* A stem, layers of six kernels, and a head. */
+static void network(struct cast *c, uint32_t first, uint32_t layers, uint32_t blocks)
+{
+    kernels_in(c, 0, c->streams[0], (struct run){first, 2, 2, blocks});
+    kernels_in(c, 0, c->streams[0], (struct run){first + 2, 6, 6 * layers, blocks});
+    kernels_in(c, 0, c->streams[0], (struct run){first + 8, 2, 2, blocks});
+}
+
+static void inference(struct cast *c, uint32_t first, uint32_t layers, uint32_t blocks)
+{
+    copy(c, COPY_HOST_TO_DEVICE);
+    network(c, first, layers, blocks);
+    copy(c, COPY_DEVICE_TO_HOST);
+}
+
+static void one_kernel(struct cast *c)
+{
+    kernels(c, 0, 1, 1);
+    await_stream(c);
+}
+
+static void same_kernel_then_wait(struct cast *c)
+{
+    kernels(c, 0, 1, 5);
+    await_stream(c);
+    sim_compute(c->sim, c->threads[0], 20);
+}
+
+static void same_kernel_in_a_range(struct cast *c)
+{
+    sim_push(c->sim, c->threads[0], "infer", -1);
+    kernels(c, 0, 1, 5);
+    sim_pop(c->sim, c->threads[0]);
+}
+
+static void layers_with_copies(struct cast *c)
+{
+    inference(c, 0, 12, 1);
+}
+
+static void never_waits(struct cast *c)
+{
+    network(c, 0, 12, 1);
+}
+
+static void two_halves(struct cast *c)
+{
+    for (uint32_t half = 0; half < 2; half++) {
+        kernels(c, half, 1, 4);
+        await_stream(c);
+    }
+}
+
+static void tokens(struct cast *c)
+{
+    kernels(c, 20, 6, 6);
+    for (uint32_t token = 0; token < 4; token++) {
+        network(c, 0, 6, token ? 1 : 8);
+        copy(c, COPY_DEVICE_TO_HOST);
+    }
+}
+
+static void statistic_now_and_then(struct cast *c)
+{
+    layers_with_copies(c);
+    if (c->frame % 8 == 0) {
+        kernels(c, 20, 2, 2);
+        copy(c, COPY_DEVICE_TO_HOST);
+    }
+}
+
+/* Each size has its own grids, and its own choice of one layer's kernels. */
+static void dynamic_batch(struct cast *c)
+{
+    uint32_t size = 1 + unit_random(&c->sim->seed, 6);
+    copy(c, COPY_HOST_TO_DEVICE);
+    kernels(c, 20 + 3 * size, 3, 3);
+    network(c, 0, 12, size);
+    copy(c, COPY_DEVICE_TO_HOST);
+}
+
+static void suppresses_boxes(struct cast *c)
+{
+    layers_with_copies(c);
+    for (uint32_t left = unit_random(&c->sim->seed, 4); left > 0; left--) {
+        kernels(c, 20, 3, 3);
+        copy(c, COPY_DEVICE_TO_HOST);
+    }
+}
+
+/* The cameras see between one object and ten, and each takes as long as a layer. */
+static void many_boxes(struct cast *c)
+{
+    await_camera(c, 0);
+    inference(c, 0, 4, 1);
+    for (uint32_t left = 1 + unit_random(&c->sim->seed, 10); left > 0; left--) {
+        kernels(c, 20, 3, 3);
+        copy(c, COPY_DEVICE_TO_HOST);
+    }
+}
+
+static void graph(struct cast *c, uint32_t first)
+{
+    call_launch(c, 0);
+    uint32_t lead = unit_random(&c->sim->seed, 2);
+    c->sim->stream_free_ns[c->streams[1]] = c->sim->stream_free_ns[c->streams[0]];
+    c->sim->stream_free_ns[c->streams[lead]] += 3 * US_NS;
+    for (uint32_t i = 0; i < 20; i++)
+        run_kernel(c, 0, c->streams[i % 2], first + i % 4, 1, LABEL_IN_GRAPH);
+    c->sim->stream_free_ns[c->streams[0]] += 10 * US_NS;
+}
+
+static void graph_with_branches(struct cast *c)
+{
+    graph(c, 0);
+}
+
+static void two_graphs(struct cast *c)
+{
+    graph(c, 0);
+    graph(c, 10);
+    await_stream(c);
+}
+
+static void on_a_pool(struct cast *c)
+{
+    int thread = (int)unit_random(&c->sim->seed, 4);
+    await_camera(c, thread);
+    sim_push(c->sim, c->threads[thread], "=tick codelet: infer", -1);
+    kernels_in(c, thread, c->streams[0], (struct run){0, 3, 30, 1});
+    sim_pop(c->sim, c->threads[thread]);
+}
+
+static void two_in_a_loop(struct cast *c)
+{
+    inference(c, 0, 12, 1);
+    inference(c, 20, 5, 1);
+}
+
+static void two_depths_and_a_third(struct cast *c)
+{
+    inference(c, 0, 12, 1);
+    inference(c, 0, 6, 1);
+    inference(c, 20, 3, 1);
+}
+
+static void two_widths_in_a_counted_range(struct cast *c)
+{
+    sim_push(c->sim, c->threads[0], "frame", c->frame);
+    inference(c, 0, 8, 1);
+    inference(c, 0, 8, 2);
+    sim_pop(c->sim, c->threads[0]);
+}
+
+static void two_in_one_named_range(struct cast *c)
+{
+    sim_push(c->sim, c->threads[0], "detector", -1);
+    two_in_a_loop(c);
+    sim_pop(c->sim, c->threads[0]);
+}
+
+static void two_in_a_loop_on_each_thread(struct cast *c)
+{
+    uint32_t first = c->threads[0];
+    c->threads[0] = c->threads[c->frame % 2];
+    await_camera(c, 0);
+    two_in_a_loop(c);
+    c->threads[0] = first;
+}
+
+static void two_with_dynamic_batches(struct cast *c)
+{
+    inference(c, 0, 12, 1 + unit_random(&c->sim->seed, 3));
+    inference(c, 20, 5, 1 + unit_random(&c->sim->seed, 3));
+}
+
+static void prefetches(struct cast *c)
+{
+    sim_sleep_until(c->sim, c->threads[1], sim_now_ns(c->sim, c->threads[0]) + 300 * US_NS);
+    sim_copy(c->sim, c->threads[1], c->streams[1], COPY_HOST_TO_DEVICE, MEMORY_PINNED);
+    kernels_in(c, 1, c->streams[1], (struct run){20, 6, 6, 1});
+    sim_wait(c->sim, c->threads[1], STREAM_SYNC, c->streams[1]);
+    network(c, 0, 12, 1);
+    copy(c, COPY_DEVICE_TO_HOST);
+}
+
+static void small_model_beside(struct cast *c)
+{
+    prefetches(c);
+    sim_copy(c->sim, c->threads[1], c->streams[1], COPY_DEVICE_TO_HOST, MEMORY_PINNED);
+}
+
+/* One helper has a helper of its own, and another comes back only through its sibling. */
+static void nested_helpers(struct cast *c)
+{
+    static const uint32_t steps[][2] = {{0, 1}, {1, 3}, {3, 1}, {2, 1}, {1, 0}};
+    kernels(c, 0, 6, 12);
+    sim_order(c->sim, c->threads[0], c->streams[0], c->streams[2], 9);
+    kernels_in(c, 0, c->streams[2], (struct run){20, 4, 4, 1});
+    kernels(c, 0, 6, 6);
+    for (uint32_t i = 0; i < COUNT_OF(steps); i++) {
+        sim_order(c->sim, c->threads[0], c->streams[steps[i][0]], c->streams[steps[i][1]], i);
+        kernels_in(c, 0, c->streams[steps[i][1]], (struct run){30 + 4 * i, 4, 4, 1});
+        if (i < 2)
+            kernels_in(c, 0, c->streams[steps[i][0]], (struct run){60 + i, 1, 1, 1});
+    }
+    await_stream(c);
+}
+
+static void numbered_ranges(struct cast *c, int count, int step)
+{
+    for (int i = 0; i < count; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "block%d_body", i * step);
+        sim_push(c->sim, c->threads[0], name, -1);
+        kernels(c, 0, 3, 3);
+        await_stream(c);
+        sim_pop(c->sim, c->threads[0]);
+    }
+}
+
+static void numbered_layers(struct cast *c)
+{
+    numbered_ranges(c, 4, 1);
+}
+
+static void numbered_cameras(struct cast *c)
+{
+    numbered_ranges(c, 3, 1);
+}
+
+static void numbered_depths(struct cast *c)
+{
+    numbered_ranges(c, 4, 16);
+}
+
+/* Each model has one frame in each turn of the program. */
+static const struct program {
+    const char *name;
+    void (*frame)(struct cast *cast);
+    size_t models;
+    unsigned may_omit;
+} programs[] = {
+/* clang-format off */
+#define PROGRAM(frame, models, may_omit) {#frame, frame, models, may_omit}
+    /* clang-format on */
+    PROGRAM(one_kernel, 1, NO_CALLS),
+    PROGRAM(same_kernel_then_wait, 1, NO_CALLS),
+    PROGRAM(same_kernel_in_a_range, 1, 0),
+    PROGRAM(layers_with_copies, 1, NO_CALLS),
+    PROGRAM(never_waits, 1, NO_CALLS),
+    PROGRAM(two_halves, 1, NO_CALLS),
+    PROGRAM(tokens, 1, NO_CALLS),
+    PROGRAM(statistic_now_and_then, 1, NO_CALLS),
+    PROGRAM(dynamic_batch, 1, NO_CALLS),
+    PROGRAM(suppresses_boxes, 1, NO_CALLS),
+    PROGRAM(many_boxes, 1, NO_CALLS),
+    PROGRAM(graph_with_branches, 1, NO_CALLS),
+    PROGRAM(on_a_pool, 1, NO_CALLS),
+    PROGRAM(prefetches, 1, NO_CALLS),
+    PROGRAM(nested_helpers, 1, 0),
+    PROGRAM(numbered_layers, 1, 0),
+    PROGRAM(two_in_one_named_range, 1, 0),
+    PROGRAM(two_graphs, 2, NO_CALLS),
+    PROGRAM(two_in_a_loop, 2, NO_CALLS),
+    PROGRAM(two_widths_in_a_counted_range, 2, NO_CALLS),
+    PROGRAM(two_in_a_loop_on_each_thread, 2, NO_CALLS),
+    PROGRAM(two_with_dynamic_batches, 2, NO_CALLS),
+    PROGRAM(small_model_beside, 2, NO_CALLS),
+    PROGRAM(two_depths_and_a_third, 3, NO_CALLS),
+    PROGRAM(numbered_cameras, 3, 0),
+    PROGRAM(numbered_depths, 4, 0),
+};
+
+struct played {
+    struct trace *trace;
+    struct span steady;
+    double rate_hz;
+};
+
+/* Other kernels, a wait for a file, and a few frames with a long rest after them. */
+static void start_up(struct cast *c, void (*frame)(struct cast *cast))
+{
+    kernels(c, 100, 2, 7);
+    await_stream(c);
+    for (; c->frame < 3; c->frame++)
+        frame(c);
+    c->frame = 100;
+    for (int thread = 0; thread < 4; thread++)
+        await_camera(c, thread);
+}
+
+static struct played play(void (*frame)(struct cast *cast), uint64_t seed, unsigned omitted,
+                          bool starts, int frames)
+{
+    struct sim sim;
+    struct cast cast;
+    sim_open(&sim, seed, omitted);
+    shapes_begin(&cast, &sim);
+    if (starts)
+        start_up(&cast, frame);
+    int64_t first_ns = 0, last_ns = 0, from_ns = sim.threads[cast.threads[0]].now_ns;
+    for (int i = 0; i < frames; i++, cast.frame++) {
+        frame(&cast);
+        last_ns = sim.stream_free_ns[cast.streams[0]];
+        first_ns = i ? first_ns : last_ns;
+    }
+    struct trace *trace = sim_finish(&sim);
+    trace->processes.items[cast.process].life =
+        (struct span){starts ? sim.zero_ns : TIME_MIN, TIME_MAX};
+    return (struct played){
+        trace, {from_ns, last_ns}, (frames - 1) * 1e9 / (double)(last_ns - first_ns + 1)};
+}
+
+struct found {
+    struct workload load;
+    struct lineup lineup;
+    struct texts texts;
+    struct gpu_result gpu;
+};
+
+static void find(struct found *found, const struct trace *trace, const struct spans *judged)
+{
+    *found = (struct found){.texts.table = intern_open()};
+    assert_true(workload_open(&found->load, trace, 0, judged) && forks_follow(&found->load) &&
+                lineup_open(&found->lineup, &found->load, &(struct analysis_options){0}, NULL,
+                            &found->texts, &found->gpu));
+}
+
+static void release(struct found *found)
+{
+    for (size_t i = 0; i < found->gpu.models.count; i++)
+        free(found->gpu.models.items[i].streams.items);
+    free(found->gpu.models.items);
+    intern_close(found->texts.table);
+    lineup_close(&found->lineup);
+    workload_close(&found->load);
+}
+
+enum window {
+    WINDOW_WHOLE,
+    WINDOW_HALF,
+    WINDOW_WITH_HOLES,
+    WINDOW_WITH_START_UP,
+};
+
+static struct spans judged_of(const struct played *played, enum window window, uint64_t *seed)
+{
+    struct spans judged = {0};
+    int64_t step_ns = span_length_ns(played->steady) / 1000;
+    int64_t at_ns =
+        played->steady.from_ns + step_ns * unit_random(seed, window == WINDOW_HALF ? 500 : 50);
+    if (window == WINDOW_HALF)
+        assert_true(spans_add(&judged, (struct span){at_ns, at_ns + 500 * step_ns}));
+    else if (window != WINDOW_WITH_HOLES)
+        assert_true(spans_add(&judged, played->trace->window));
+    for (int i = 0; window == WINDOW_WITH_HOLES && i < 3; i++, at_ns += 330 * step_ns)
+        assert_true(spans_add(&judged, (struct span){at_ns, at_ns + 250 * step_ns}));
+    return judged;
+}
+
+static bool is_right(const struct program *program, uint64_t seed, unsigned omitted,
+                     enum window window)
+{
+    struct played played =
+        play(program->frame, seed, omitted, window == WINDOW_WITH_START_UP, FRAMES);
+    uint64_t dice = seed;
+    struct spans judged = judged_of(&played, window, &dice);
+    struct found found;
+    find(&found, played.trace, &judged);
+    bool right = found.gpu.models.count == program->models;
+    for (size_t i = 0; i < found.gpu.models.count; i++) {
+        const struct model *model = &found.gpu.models.items[i];
+        right = right && fabs(model->rate_hz / played.rate_hz - 1) <= 0.05 &&
+                model->frames <= FRAMES &&
+                (window == WINDOW_HALF || window == WINDOW_WITH_HOLES ||
+                 model->frames >= FRAMES * 7 / 8);
+    }
+    if (!right)
+        print_error("%s, seed %u, without %u, window %d: %zu models, %u frames at %.1f, not %.1f\n",
+                    program->name, (unsigned)seed, omitted, window, found.gpu.models.count,
+                    (unsigned)found.gpu.models.items[0].frames, found.gpu.models.items[0].rate_hz,
+                    played.rate_hz);
+    release(&found);
+    free(judged.items);
+    trace_close(played.trace);
+    return right;
+}
+
+static void assert_all_hold(enum window window)
+{
+    size_t wrong = 0;
+    for (const struct program *program = programs; program < programs + COUNT_OF(programs);
+         program++)
+        for (uint64_t seed = 1; seed <= SEEDS; seed++)
+            wrong += !is_right(program, seed, seed > SEEDS / 2 ? program->may_omit : 0, window);
+    assert_int_equal(wrong, 0);
+}
+
+TEST(each_program_has_its_models_and_rate_however_it_is_named_shifted_and_traced)
+{
+    assert_all_hold(WINDOW_WHOLE);
+}
+
+TEST(so_it_has_in_any_half)
+{
+    assert_all_hold(WINDOW_HALF);
+}
+
+TEST(so_it_has_when_time_is_left_out)
+{
+    assert_all_hold(WINDOW_WITH_HOLES);
+}
+
+TEST(so_it_has_after_its_start_up)
+{
+    assert_all_hold(WINDOW_WITH_START_UP);
+}
+
+static void copies_in_streams_of_their_own(struct cast *c)
+{
+    shapes_find("copies_in_streams_of_their_own")->frame(c);
+}
+
+static void assert_frames_run_from_copy_to_copy(const struct found *found, size_t index)
+{
+    const struct work_list *works = &found->lineup.items[index].works;
+    uint32_t next = 0;
+    for (size_t at = 0; at < works->count; at++) {
+        const struct work *work = workload_at(&found->load, works, at),
+                          *after = workload_at(&found->load, works, at + 1);
+        uint16_t direction = trace_label(found->load.trace, work->label)->direction;
+        if (work->frame == NO_ID)
+            continue;
+        assert_int_equal(work->frame == next, direction == COPY_HOST_TO_DEVICE);
+        next += work->frame == next;
+        assert_int_equal(work->frame, next - 1);
+        assert_int_equal(!after || after->frame != work->frame, direction == COPY_DEVICE_TO_HOST);
+    }
+    assert_int_equal(next, found->gpu.models.items[index].frames);
+    assert_true(next >= FRAMES / 2 - 3);
+}
+
+TEST(a_frame_runs_from_its_input_to_its_result_and_a_cut_one_has_no_number)
+{
+    void (*const frames[])(struct cast *) = {layers_with_copies, dynamic_batch, two_in_a_loop,
+                                             copies_in_streams_of_their_own};
+    for (uint64_t seed = 1; seed <= SEEDS * COUNT_OF(frames); seed++) {
+        struct played played = play(frames[seed % COUNT_OF(frames)], seed, 0, false, FRAMES);
+        uint64_t dice = seed;
+        struct spans judged = judged_of(&played, WINDOW_HALF, &dice);
+        struct found found;
+        find(&found, played.trace, &judged);
+        for (size_t i = 0; i < found.lineup.count; i++)
+            assert_frames_run_from_copy_to_copy(&found, i);
+        release(&found);
+        free(judged.items);
+        trace_close(played.trace);
+    }
+}
+
+static struct model first_model(void (*frame)(struct cast *cast), int frames)
+{
+    struct played played = play(frame, 1, 0, false, frames);
+    struct spans judged = {&played.trace->window, 1, 1};
+    struct found found;
+    find(&found, played.trace, &judged);
+    struct model model = found.gpu.models.items[0];
+    release(&found);
+    trace_close(played.trace);
+    return model;
+}
+
+TEST(the_gpu_time_of_a_frame_is_that_of_its_kernels)
+{
+    assert_in_range(first_model(layers_with_copies, FRAMES).frame_gpu_ns, 76 * 20 * US_NS,
+                    76 * 21 * US_NS);
+}
+
+TEST(the_layers_of_one_or_two_frames_are_not_taken_for_frames)
+{
+    for (int frames = 1; frames <= 2; frames++) {
+        struct model model = first_model(layers_with_copies, frames);
+        assert_true(model.frames == 0 && model.rate_hz < 0 && model.frame_gpu_ns < 0);
+    }
+}
+
+static void stalls_once(struct cast *c)
+{
+    c->frame += c->frame == 10 ? FRAMES - 1 : 0;
+    await_camera(c, 0);
+    one_kernel(c);
+}
+
+TEST(a_stall_of_a_running_program_lowers_its_rate)
+{
+    assert_in_range(lround(first_model(stalls_once, FRAMES).rate_hz * 10), 150, 153);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(
+            each_program_has_its_models_and_rate_however_it_is_named_shifted_and_traced),
+        cmocka_unit_test(so_it_has_in_any_half),
+        cmocka_unit_test(so_it_has_when_time_is_left_out),
+        cmocka_unit_test(so_it_has_after_its_start_up),
+        cmocka_unit_test(a_frame_runs_from_its_input_to_its_result_and_a_cut_one_has_no_number),
+        cmocka_unit_test(the_gpu_time_of_a_frame_is_that_of_its_kernels),
+        cmocka_unit_test(the_layers_of_one_or_two_frames_are_not_taken_for_frames),
+        cmocka_unit_test(a_stall_of_a_running_program_lowers_its_rate),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
