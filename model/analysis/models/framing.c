@@ -20,7 +20,7 @@ struct frame {
 
 struct cutting {
     const struct workload *load;
-    struct launches all; /* the main ones, and after them the others; each in order */
+    struct launches *all; /* the main ones, and after them the others; each in order */
     size_t main;
     bool may_start_up; /* the recording may hold the start of the program */
     ARRAY(struct frame) frames;
@@ -28,8 +28,8 @@ struct cutting {
 
 static bool put_main_first(struct cutting *cutting)
 {
-    struct submission *items = cutting->all.items;
-    size_t count = cutting->all.count;
+    struct submission *items = cutting->all->items;
+    size_t count = cutting->all->count;
     while (cutting->main < count && items[cutting->main].line == items[0].line)
         cutting->main++;
     if (cutting->main == count)
@@ -59,7 +59,7 @@ static uint64_t works_in(const struct cutting *cutting, struct frame frame)
 {
     uint64_t works = 0;
     for (uint32_t at = frame.first; at < frame.end; at++)
-        works += cutting->all.items[at].works;
+        works += cutting->all->items[at].works;
     return works;
 }
 
@@ -68,17 +68,17 @@ static uint64_t works_in(const struct cutting *cutting, struct frame frame)
 static bool is_whole(const struct cutting *cutting, struct frame frame, struct frame neighbour)
 {
     const struct spans *judged = cutting->load->judged;
-    const struct submission *first = &cutting->all.items[frame.first];
-    return cutting->main == cutting->all.count && frame.first < frame.end &&
+    const struct submission *first = &cutting->all->items[frame.first];
+    return cutting->main == cutting->all->count && frame.first < frame.end &&
            first->stretch < judged->count &&
            first->run.from_ns >= judged->items[first->stretch].from_ns &&
-           cutting->all.items[frame.end - 1].run.to_ns <= judged->items[first->stretch].to_ns &&
+           cutting->all->items[frame.end - 1].run.to_ns <= judged->items[first->stretch].to_ns &&
            works_in(cutting, frame) == works_in(cutting, neighbour);
 }
 
 static struct frame frame_between(const struct cutting *cutting, uint32_t first, uint32_t end)
 {
-    const struct submission *items = cutting->all.items;
+    const struct submission *items = cutting->all->items;
     return (struct frame){first, end, max_ns(1, items[end].run.from_ns - items[first].run.from_ns)};
 }
 
@@ -86,7 +86,7 @@ static struct frame frame_between(const struct cutting *cutting, uint32_t first,
  * before the first and after the last is a frame only if it is as long as its neighbour. */
 static bool add_stretch(struct cutting *cutting, const uint32_t *starts, size_t count)
 {
-    const struct submission *items = cutting->all.items;
+    const struct submission *items = cutting->all->items;
     uint32_t stretch = items[starts[0]].stretch, from = starts[0], to = starts[count - 1];
     while (from > 0 && items[from - 1].stretch == stretch)
         from--;
@@ -110,7 +110,7 @@ static bool add_stretch(struct cutting *cutting, const uint32_t *starts, size_t 
 static bool drop_layers(struct cutting *cutting)
 {
     struct frame *frames = cutting->frames.items;
-    const struct submission *items = cutting->all.items;
+    const struct submission *items = cutting->all->items;
     struct intern *signs = intern_open();
     bool ok = signs != NULL;
     for (size_t i = 0; i < cutting->frames.count; i++)
@@ -127,9 +127,9 @@ static bool drop_layers(struct cutting *cutting)
 
 static bool cut(struct cutting *cutting)
 {
-    const struct submission *items = cutting->all.items;
+    const struct submission *items = cutting->all->items;
     struct turns turns;
-    launches_find_waits(cutting->load, cutting->all.items, cutting->main);
+    launches_find_waits(cutting->load, cutting->all->items, cutting->main);
     bool ok = turns_find(&turns, cutting->load, items, cutting->main);
     for (size_t from = 0, to = 0; ok && from < turns.count; from = to) {
         while (to < turns.count &&
@@ -193,7 +193,7 @@ static const struct submission *divide_others(const struct submission *before,
 static const struct submission *others_before(const struct cutting *cutting,
                                               const struct submission *other, uint32_t position)
 {
-    const struct submission *items = cutting->all.items, *end = items + cutting->all.count;
+    const struct submission *items = cutting->all->items, *end = items + cutting->all->count;
     if (position == 0 || position == cutting->main)
         return position == 0 ? other : end;
     while (other < end && other->call.from_ns < items[position - 1].call.from_ns)
@@ -204,8 +204,8 @@ static const struct submission *others_before(const struct cutting *cutting,
 static void number_launches(const struct cutting *cutting, const struct frame *frames, size_t count,
                             uint32_t *frame_of)
 {
-    const struct submission *items = cutting->all.items, *other = items + cutting->main;
-    for (size_t i = 0; i < cutting->all.count; i++)
+    const struct submission *items = cutting->all->items, *other = items + cutting->main;
+    for (size_t i = 0; i < cutting->all->count; i++)
         frame_of[i] = NO_ID;
     for (uint32_t i = 0; i < count; i++) {
         for (uint32_t at = frames[i].first; at < frames[i].end; at++)
@@ -237,18 +237,20 @@ static int64_t number_works(struct workload *load, const struct work_list *works
     return busy_ns;
 }
 
-bool framing_find(struct workload *load, const struct work_list *works, struct model *model)
+bool framing_find(struct workload *load, const struct work_list *works, struct launches *launches,
+                  struct model *model)
 {
     const struct trace *trace = load->trace;
     struct cutting cutting = {.load = load,
+                              .all = launches,
                               .may_start_up = trace->origin != ORIGIN_DSTOP ||
                                               trace->processes.items[model->process].life.from_ns >=
                                                   trace->window.from_ns};
     uint32_t *frame_of = NULL;
     size_t warm_up = 0;
-    bool ok = launches_open(&cutting.all, load, works) && put_main_first(&cutting) &&
-              cut(&cutting) && count_warm_up(&cutting, &warm_up) &&
-              (frame_of = malloc((cutting.all.count + 1) * sizeof *frame_of)) != NULL;
+    bool ok = launches_list(launches, load, works) && put_main_first(&cutting) && cut(&cutting) &&
+              count_warm_up(&cutting, &warm_up) &&
+              (frame_of = malloc((launches->count + 1) * sizeof *frame_of)) != NULL;
     if (ok) {
         size_t timed = 0;
         int64_t time_ns = 0;
@@ -260,12 +262,11 @@ bool framing_find(struct workload *load, const struct work_list *works, struct m
         model->frames = timed < 2 ? 0 : cutting.frames.count - warm_up;
         number_launches(&cutting, model->frames ? cutting.frames.items + warm_up : NULL,
                         model->frames, frame_of);
-        int64_t busy_ns = number_works(load, works, cutting.all.of_work, frame_of);
+        int64_t busy_ns = number_works(load, works, launches->of_work.items, frame_of);
         model->rate_hz = model->frames ? (double)timed * 1e9 / (double)time_ns : UNMEASURED;
         model->frame_gpu_ns = model->frames ? busy_ns / (int64_t)model->frames : UNMEASURED;
     }
     free(frame_of);
     free(cutting.frames.items);
-    launches_close(&cutting.all);
     return ok;
 }

@@ -2,11 +2,12 @@
 #ifndef DSTOP_MODEL_ANALYSIS_MODELS_FRAMING_H
 #define DSTOP_MODEL_ANALYSIS_MODELS_FRAMING_H
 
+#include "model/analysis/models/launches.h"
 #include "model/analysis/results/results.h"
-#include "model/analysis/work/workload.h"
 
-/* Sets `frame` in each of the works, and the model's `frames`, `rate_hz` and `frame_gpu_ns`. False
- * when memory runs out. */
-bool framing_find(struct workload *load, const struct work_list *works, struct model *model);
+/* Sets `frame` in each of the works, and the model's `frames`, `rate_hz` and `frame_gpu_ns`.
+ * `launches` is scratch. False when memory runs out. */
+bool framing_find(struct workload *load, const struct work_list *works, struct launches *launches,
+                  struct model *model);
 
 #endif

@@ -29,7 +29,7 @@ static bool came_together(const struct work *a, const struct work *b)
 }
 
 static struct submission begin_launch(const struct workload *load, const struct work *work,
-                                      uint32_t id)
+                                      uint32_t id, uint32_t stretch)
 {
     const struct label *label = trace_label(load->trace, work->label);
     return (struct submission){
@@ -39,7 +39,7 @@ static struct submission begin_launch(const struct workload *load, const struct 
         .thread = work->thread,
         .line = work->line,
         .path = work->path,
-        .stretch = (uint32_t)spans_after(load->judged, work->start_ns),
+        .stretch = stretch,
         .entered = work->entered,
         .direction = (uint8_t)(work->computes ? COPY_UNKNOWN : label->direction),
         .copies_a_number = label->size_bytes > 0 && label->size_bytes <= sizeof(int64_t),
@@ -89,23 +89,28 @@ static void put_in_order(struct launches *launches)
         qsort(launches->items, launches->count, sizeof *launches->items, compare_launches);
 }
 
-bool launches_open(struct launches *launches, const struct workload *load,
+bool launches_list(struct launches *launches, const struct workload *load,
                    const struct work_list *works)
 {
-    *launches = (struct launches){.of_work = malloc((works->count + 1) * sizeof(uint32_t))};
+    launches->count = 0;
+    uint32_t stretch = 0;
     struct batch_launches batches = {0};
-    bool ok = launches->of_work && ARRAY_RESERVE(*launches, works->count + 1);
+    bool ok = ARRAY_RESERVE(launches->of_work, works->count + 1) &&
+              ARRAY_RESERVE(*launches, works->count + 1);
     for (size_t i = 0; ok && i < works->count; i++) {
         const struct work *work = workload_at(load, works, i);
         uint32_t fresh = (uint32_t)launches->count, id = fresh;
         if (i > 0 && came_together(workload_at(load, works, i - 1), work))
-            id = launches->of_work[i - 1];
+            id = launches->of_work.items[i - 1];
         else if (work->batch != NO_ID && !(ok = (id = batch_launch(&batches, work, id)) != NO_ID))
             break;
+        if (i == 0 ||
+            (stretch < load->judged->count && work->start_ns >= load->judged->items[stretch].to_ns))
+            stretch = (uint32_t)spans_after(load->judged, work->start_ns);
         if (id == fresh)
-            launches->items[launches->count++] = begin_launch(load, work, id);
+            launches->items[launches->count++] = begin_launch(load, work, id, stretch);
         add_work(&launches->items[id], load, work);
-        launches->of_work[i] = id;
+        launches->of_work.items[i] = id;
     }
     intern_close(batches.ids);
     free(batches.launches.items);
@@ -117,7 +122,7 @@ bool launches_open(struct launches *launches, const struct workload *load,
 void launches_close(struct launches *launches)
 {
     free(launches->items);
-    free(launches->of_work);
+    free(launches->of_work.items);
 }
 
 /* A slow call that copies within the device, or to it, waited for no result. */

@@ -27,14 +27,16 @@ struct submission {
     bool after_wait;      /* set by launches_find_waits */
 };
 
+/* Starts as all zeros. One serves every model in turn, as fresh memory costs more than filling it.
+ */
 struct launches {
     struct submission *items;
     size_t count, capacity;
-    uint32_t *of_work; /* by position in the list of works */
+    ARRAY(uint32_t) of_work; /* by position in the list of works */
 };
 
-/* False when memory runs out. Close it either way. */
-bool launches_open(struct launches *launches, const struct workload *load,
+/* False when memory runs out. */
+bool launches_list(struct launches *launches, const struct workload *load,
                    const struct work_list *works);
 void launches_close(struct launches *launches);
 /* Marks each launch whose thread waited for the GPU since the one before it in the array, or took

@@ -16,6 +16,7 @@ struct casting {
     struct strands strands;
     struct lineup *lineup;
     struct model *models;
+    struct launches launches;
 };
 
 struct ranked {
@@ -70,7 +71,7 @@ static bool divide_series(struct casting *casting)
         uint32_t groups[SERIES_MOST];
         if (group.name && !group.is_bracket)
             continue;
-        ok = series_find(&series, casting->load, works);
+        ok = series_find(&series, casting->load, works, &casting->launches);
         group.grouping = GROUPED_BY_WAIT;
         for (uint32_t m = 0; ok && series.count > 1 && m < series.count; m++) {
             group.ordinal = m + 1;
@@ -91,7 +92,8 @@ static bool find_frames(struct casting *casting)
     for (size_t i = 0; ok && i < lineup->count; i++) {
         casting->models[i] = (struct model){
             .process = casting->strands.groups.items[i].busiest->process, .alone_hz = UNMEASURED};
-        ok = framing_find(casting->load, &lineup->items[i].works, &casting->models[i]);
+        ok = framing_find(casting->load, &lineup->items[i].works, &casting->launches,
+                          &casting->models[i]);
     }
     return ok;
 }
@@ -116,7 +118,8 @@ static bool fold_satellites(struct casting *casting)
     }
     ok = ok && (!folded || list_works(casting));
     for (size_t i = 0; ok && i < count; i++)
-        ok = !grew[i] || framing_find(casting->load, &lineup->items[i].works, &casting->models[i]);
+        ok = !grew[i] || framing_find(casting->load, &lineup->items[i].works, &casting->launches,
+                                      &casting->models[i]);
     free(owners);
     free(grew);
     return ok;
@@ -218,6 +221,7 @@ bool lineup_open(struct lineup *lineup, struct workload *load,
          (by_user || lineup->count < 2 || fold_satellites(&casting)) &&
          rank_models(&casting, texts, result);
     free(casting.models);
+    launches_close(&casting.launches);
     strands_close(&casting.strands);
     return ok;
 }

@@ -5,8 +5,6 @@
 
 #include <stdlib.h>
 
-#include "model/analysis/models/launches.h"
-
 enum {
     /* A long piece has so many kernels, and this part of the kernels and of the time of the
      * largest. With twice a network's kernels it is long at any size. */
@@ -44,7 +42,7 @@ struct sort {
 
 struct sorting {
     const struct workload *load;
-    struct launches launches;
+    struct launches *launches;
     ARRAY(struct piece) pieces;
     uint32_t *kernels; /* labels, piece by piece; then their numbers in `ids` */
     uint32_t *names;   /* by those numbers: the first with the same kernel */
@@ -58,10 +56,10 @@ struct sorting {
 /* Threads that launch side by side leave no pieces to speak of. */
 static bool cut_pieces(struct sorting *sorting)
 {
-    const struct submission *items = sorting->launches.items;
-    size_t count = sorting->launches.count, handovers = 0;
+    const struct submission *items = sorting->launches->items;
+    size_t count = sorting->launches->count, handovers = 0;
     bool has_batch = false;
-    launches_find_waits(sorting->load, sorting->launches.items, count);
+    launches_find_waits(sorting->load, sorting->launches->items, count);
     for (uint32_t at = 0; at < count; at++) {
         bool edge = at == 0 || items[at].stretch != items[at - 1].stretch;
         if (edge || items[at].after_wait || (items[at].is_batch && has_batch)) {
@@ -89,29 +87,34 @@ static void place_launches(const struct sorting *sorting, uint32_t *piece_of)
 {
     for (uint32_t i = 0; i < sorting->pieces.count; i++)
         for (uint32_t at = sorting->pieces.items[i].first; at < sorting->pieces.items[i].end; at++)
-            piece_of[sorting->launches.items[at].id] = i;
+            piece_of[sorting->launches->items[at].id] = i;
 }
 
 /* Numbers the labels from 0, so that a piece's kernels can be counted in an array. */
 static bool list_kernels(struct sorting *sorting, const struct work_list *works,
                          const uint32_t *piece_of)
 {
-    uint32_t total = 0;
+    uint32_t total = 0, recent[512][2] = {0}; /* a label plus one, and its number */
     for (struct piece *piece = sorting->pieces.items;
          piece < sorting->pieces.items + sorting->pieces.count; piece++) {
         piece->from = piece->to = total;
         for (uint32_t at = piece->first; at < piece->end; at++)
-            total += sorting->launches.items[at].works;
+            total += sorting->launches->items[at].works;
     }
     struct intern *labels = intern_open(), *names = intern_open();
     bool ok =
         labels && names && (sorting->kernels = malloc((total + 1U) * sizeof(uint32_t))) != NULL;
     for (size_t i = 0; ok && i < works->count; i++) {
         const struct work *work = workload_at(sorting->load, works, i);
-        struct piece *piece = &sorting->pieces.items[piece_of[sorting->launches.of_work[i]]];
-        if (work->computes)
-            ok = (sorting->kernels[piece->to++] =
-                      intern_add(labels, &work->label, sizeof work->label)) != NO_ID;
+        struct piece *piece = &sorting->pieces.items[piece_of[sorting->launches->of_work.items[i]]];
+        uint32_t *known = recent[work->label % COUNT_OF(recent)];
+        if (!work->computes)
+            continue;
+        if (known[0] != work->label + 1) {
+            known[0] = work->label + 1;
+            known[1] = intern_add(labels, &work->label, sizeof work->label);
+        }
+        ok = (sorting->kernels[piece->to++] = known[1]) != NO_ID;
     }
     sorting->kinds = ok ? intern_count(labels) : 0;
     ok = ok && (sorting->names = calloc(3 * (sorting->kinds + 1UL), sizeof(uint32_t))) != NULL;
@@ -211,7 +214,7 @@ static bool is_long(const struct sorting *sorting, const struct piece *piece,
 {
     bool is_large = piece->weight * SHORT_DIVISOR >= main->weight &&
                     piece->busy_ns * SHORT_DIVISOR >= main->busy_ns;
-    if (sorting->launches.items[piece->end - 1].copies_a_number)
+    if (sorting->launches->items[piece->end - 1].copies_a_number)
         return piece == main || (is_large && piece->weight >= NETWORK_KERNELS);
     return is_large || piece->weight >= 2 * NETWORK_KERNELS;
 }
@@ -289,7 +292,7 @@ static void choose_models(struct sorting *sorting, size_t main, struct series *s
     for (size_t i = 0; series->count > 1 && i < series->count; i++) {
         const struct piece *example = sorting->sorts[models[i]].example;
         for (uint32_t at = example->first; at < example->end; at++)
-            series->signs[i] += sorting->launches.items[at].sign;
+            series->signs[i] += sorting->launches->items[at].sign;
     }
 }
 
@@ -297,9 +300,9 @@ static bool uploads(const struct sorting *sorting, const struct piece *piece)
 {
     bool found = false;
     for (uint32_t at = piece->first; at < piece->end; at++) {
-        if (sorting->launches.items[at].direction == COPY_DEVICE_TO_HOST)
+        if (sorting->launches->items[at].direction == COPY_DEVICE_TO_HOST)
             return false;
-        found |= sorting->launches.items[at].direction == COPY_HOST_TO_DEVICE;
+        found |= sorting->launches->items[at].direction == COPY_HOST_TO_DEVICE;
     }
     return found;
 }
@@ -327,7 +330,7 @@ static void give_out_pieces(struct sorting *sorting)
 static bool divide_works(struct sorting *sorting, const struct work_list *works,
                          struct series *series)
 {
-    uint32_t *piece_of = malloc((sorting->launches.count + 1) * sizeof *piece_of);
+    uint32_t *piece_of = malloc((sorting->launches->count + 1) * sizeof *piece_of);
     if (piece_of)
         place_launches(sorting, piece_of);
     bool ok = piece_of && list_kernels(sorting, works, piece_of);
@@ -345,19 +348,20 @@ static bool divide_works(struct sorting *sorting, const struct work_list *works,
     if (series->count > 1 && (ok = (series->of_work = malloc(works->count)) != NULL)) {
         give_out_pieces(sorting);
         for (size_t i = 0; i < works->count; i++)
-            series->of_work[i] = sorting->pieces.items[piece_of[sorting->launches.of_work[i]]].sort;
+            series->of_work[i] =
+                sorting->pieces.items[piece_of[sorting->launches->of_work.items[i]]].sort;
     }
     free(piece_of);
     return ok;
 }
 
-bool series_find(struct series *series, const struct workload *load, const struct work_list *works)
+bool series_find(struct series *series, const struct workload *load, const struct work_list *works,
+                 struct launches *launches)
 {
     *series = (struct series){.count = 1};
-    struct sorting sorting = {.load = load};
-    bool ok = launches_open(&sorting.launches, load, works) && cut_pieces(&sorting) &&
+    struct sorting sorting = {.load = load, .launches = launches};
+    bool ok = launches_list(launches, load, works) && cut_pieces(&sorting) &&
               (sorting.pieces.count < 2UL * LEAST_TURNS || divide_works(&sorting, works, series));
-    launches_close(&sorting.launches);
     free(sorting.pieces.items);
     free(sorting.kernels);
     free(sorting.names);

@@ -2,7 +2,7 @@
 #ifndef DSTOP_MODEL_ANALYSIS_MODELS_SERIES_H
 #define DSTOP_MODEL_ANALYSIS_MODELS_SERIES_H
 
-#include "model/analysis/work/workload.h"
+#include "model/analysis/models/launches.h"
 
 enum {
     SERIES_MOST = 8 /* more kinds of piece than this are one network that was cut up */
@@ -14,7 +14,8 @@ struct series {
     uint8_t *of_work;            /* with several: the model, by position in the list of works */
 };
 
-/* False when memory runs out. Free `of_work` either way. */
-bool series_find(struct series *series, const struct workload *load, const struct work_list *works);
+/* `launches` is scratch. False when memory runs out. Free `of_work` either way. */
+bool series_find(struct series *series, const struct workload *load, const struct work_list *works,
+                 struct launches *launches);
 
 #endif
