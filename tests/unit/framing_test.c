@@ -21,21 +21,26 @@ static void call_launch(struct cast *c, int thread)
     sim_wait(c->sim, c->threads[thread], "cudaLaunchKernel", c->streams[5]);
 }
 
-static void run_kernel(struct cast *c, int thread, uint32_t stream, uint32_t kind, uint32_t blocks,
-                       uint16_t flags)
+static void run_work(struct cast *c, int thread, uint32_t stream, struct label label)
 {
     struct sim *sim = c->sim;
-    char name[32];
-    snprintf(name, sizeof name, "k%x", kind * 7919 + sim->first_id);
-    struct label label = {.kind = SLICE_KERNEL,
-                          .name = trace_add_text(sim->trace, name),
-                          .grid = {blocks, 1, 1},
-                          .flags = flags};
     int64_t start_ns = max_ns(sim->threads[c->threads[thread]].now_ns, sim->stream_free_ns[stream]);
-    int64_t end_ns = start_ns + 20 * US_NS + unit_random(&sim->seed, 1000);
+    int64_t end_ns = start_ns + c->kernel_us * (US_NS + unit_random(&sim->seed, 50));
     struct slice slice = {start_ns, end_ns, trace_add_label(sim->trace, &label), sim->correlation};
     assert_true(trace_add_slice(sim->trace, trace_lane(sim->trace, LANE_STREAM, stream), slice));
     sim->stream_free_ns[stream] = end_ns + US_NS;
+}
+
+static void run_kernel(struct cast *c, int thread, uint32_t stream, uint32_t kind, uint32_t blocks,
+                       uint16_t flags)
+{
+    char name[32];
+    snprintf(name, sizeof name, "k%x", kind * 7919 + c->sim->first_id);
+    run_work(c, thread, stream,
+             (struct label){.kind = SLICE_KERNEL,
+                            .name = trace_add_text(c->sim->trace, name),
+                            .grid = {blocks, 1, 1},
+                            .flags = flags});
 }
 
 /* `count` kernels that go round `kinds` kinds, from the kind `first` on. */
@@ -259,6 +264,133 @@ static void small_model_beside(struct cast *c)
     sim_copy(c->sim, c->threads[1], c->streams[1], COPY_DEVICE_TO_HOST, MEMORY_PINNED);
 }
 
+static void prepares_on_the_gpu(struct cast *c)
+{
+    sim_sleep_until(c->sim, c->threads[1], sim_now_ns(c->sim, c->threads[0]) + 300 * US_NS);
+    kernels_in(c, 1, c->streams[1], (struct run){20, 2, 2, 1});
+    network(c, 0, 12, 1);
+    copy(c, COPY_DEVICE_TO_HOST);
+}
+
+static void prefetches_for_another(struct cast *c)
+{
+    if (c->frame % 2)
+        prefetches(c);
+    else {
+        network(c, 0, 12, 1);
+        copy(c, COPY_DEVICE_TO_HOST);
+    }
+}
+
+static void chained(struct cast *c, uint32_t layers, uint32_t count)
+{
+    network(c, 0, layers, 1);
+    sim_order(c->sim, c->threads[0], c->streams[0], c->streams[1], 0);
+    kernels_in(c, 0, c->streams[1], (struct run){20, 4, count, 1});
+    sim_wait(c->sim, c->threads[0], STREAM_SYNC, c->streams[1]);
+}
+
+static void finishes_after_an_event(struct cast *c)
+{
+    chained(c, 12, 6);
+}
+
+static void second_model_after_an_event(struct cast *c)
+{
+    chained(c, 12, 16);
+}
+
+static void small_network_after_an_event(struct cast *c)
+{
+    chained(c, 40, 28);
+}
+
+static void copy_a_number(struct cast *c, enum copy_direction direction)
+{
+    sim_wait(c->sim, c->threads[0], "cudaMemcpyAsync", c->streams[5]);
+    run_work(c, 0, c->streams[0],
+             (struct label){.kind = SLICE_COPY, .direction = (uint16_t)direction, .size_bytes = 8});
+    await_stream(c);
+}
+
+static void sends_a_number_midway(struct cast *c)
+{
+    network(c, 0, 8, 1);
+    copy_a_number(c, COPY_HOST_TO_DEVICE);
+    network(c, 20, 4, 1);
+    copy(c, COPY_DEVICE_TO_HOST);
+}
+
+static void counts_boxes(struct cast *c)
+{
+    layers_with_copies(c);
+    kernels(c, 20, 5, 15);
+    copy_a_number(c, COPY_DEVICE_TO_HOST);
+}
+
+static void finishes_after_a_wait(struct cast *c)
+{
+    inference(c, 0, 20, 1);
+    kernels(c, 20, 5, 10);
+    copy(c, COPY_DEVICE_TO_HOST);
+}
+
+static void one_network_in_many_graphs(struct cast *c)
+{
+    for (uint32_t i = 0; i < 9; i++)
+        graph(c, 10 * i);
+    await_stream(c);
+}
+
+static void two_depths_and_one_odd_batch(struct cast *c)
+{
+    inference(c, 0, 12, 1);
+    inference(c, 0, 6, c->frame == FRAMES / 2 ? 2 : 1);
+}
+
+static void small_share(struct cast *c, int thread, uint32_t stream, uint32_t kinds)
+{
+    int64_t usual_us = c->kernel_us;
+    sim_sleep_until(c->sim, c->threads[thread], sim_now_ns(c->sim, c->threads[0]));
+    c->kernel_us = 1;
+    kernels_in(c, thread, stream, (struct run){20, kinds, 30, 1});
+    c->kernel_us = usual_us;
+    sim_copy(c->sim, c->threads[thread], stream, COPY_DEVICE_TO_HOST, MEMORY_PAGEABLE);
+}
+
+static void network_with_a_sliver_of_the_time(struct cast *c)
+{
+    inference(c, 0, 20, 1);
+    small_share(c, 1, c->streams[1], 30);
+}
+
+static void conversions_in_a_side_stream(struct cast *c)
+{
+    inference(c, 0, 7, 1);
+    small_share(c, 0, c->streams[1], 2);
+}
+
+static void on_a_large_pool(struct cast *c)
+{
+    c->threads[1] =
+        c->frame % 100 < 10 ? sim_thread(c->sim, c->process) : 4 + (uint32_t)c->frame % 10;
+    await_camera(c, 1);
+    kernels_in(c, 1, c->streams[0], (struct run){0, 5, 5, 1});
+}
+
+/* The stream from which both are forked does a little work of its own. */
+static void forked_from_a_hub(struct cast *c)
+{
+    kernels(c, 20, 1, 1);
+    for (uint32_t i = 1; i < 3; i++)
+        sim_order(c->sim, c->threads[0], c->streams[0], c->streams[i], 0);
+    for (uint32_t i = 1; i < 3; i++)
+        kernels_in(c, 0, c->streams[i], (struct run){0, 6, 30, i});
+    for (uint32_t i = 1; i < 3; i++)
+        sim_order(c->sim, c->threads[0], c->streams[i], c->streams[0], 1);
+    await_stream(c);
+}
+
 /* One helper has a helper of its own, and another comes back only through its sibling. */
 static void nested_helpers(struct cast *c)
 {
@@ -327,6 +459,14 @@ static const struct program {
     PROGRAM(graph_with_branches, 1, NO_CALLS),
     PROGRAM(on_a_pool, 1, NO_CALLS),
     PROGRAM(prefetches, 1, NO_CALLS),
+    PROGRAM(prepares_on_the_gpu, 1, NO_CALLS),
+    PROGRAM(finishes_after_an_event, 1, 0),
+    PROGRAM(finishes_after_a_wait, 1, NO_CALLS),
+    PROGRAM(sends_a_number_midway, 1, NO_CALLS),
+    PROGRAM(counts_boxes, 1, NO_CALLS),
+    PROGRAM(one_network_in_many_graphs, 1, NO_CALLS),
+    PROGRAM(conversions_in_a_side_stream, 1, 0),
+    PROGRAM(on_a_large_pool, 1, NO_CALLS),
     PROGRAM(nested_helpers, 1, 0),
     PROGRAM(numbered_layers, 1, 0),
     PROGRAM(two_in_one_named_range, 1, 0),
@@ -336,6 +476,10 @@ static const struct program {
     PROGRAM(two_in_a_loop_on_each_thread, 2, NO_CALLS),
     PROGRAM(two_with_dynamic_batches, 2, NO_CALLS),
     PROGRAM(small_model_beside, 2, NO_CALLS),
+    PROGRAM(second_model_after_an_event, 2, 0),
+    PROGRAM(small_network_after_an_event, 2, 0),
+    PROGRAM(network_with_a_sliver_of_the_time, 2, NO_CALLS),
+    PROGRAM(forked_from_a_hub, 2, 0),
     PROGRAM(two_depths_and_a_third, 3, NO_CALLS),
     PROGRAM(numbered_cameras, 3, 0),
     PROGRAM(numbered_depths, 4, 0),
@@ -366,6 +510,7 @@ static struct played play(void (*frame)(struct cast *cast), uint64_t seed, unsig
     struct cast cast;
     sim_open(&sim, seed, omitted);
     shapes_begin(&cast, &sim);
+    cast.kernel_us = 20;
     if (starts)
         start_up(&cast, frame);
     int64_t first_ns = 0, last_ns = 0, from_ns = sim.threads[cast.threads[0]].now_ns;
@@ -528,12 +673,13 @@ TEST(a_frame_runs_from_its_input_to_its_result_and_a_cut_one_has_no_number)
     }
 }
 
-static struct model first_model(void (*frame)(struct cast *cast), int frames)
+static struct model first_model(void (*frame)(struct cast *cast), int frames, size_t models)
 {
     struct played played = play(frame, 1, 0, false, frames);
     struct spans judged = {&played.trace->window, 1, 1};
     struct found found;
     find(&found, played.trace, &judged);
+    assert_int_equal(found.gpu.models.count, models);
     struct model model = found.gpu.models.items[0];
     release(&found);
     trace_close(played.trace);
@@ -542,16 +688,64 @@ static struct model first_model(void (*frame)(struct cast *cast), int frames)
 
 TEST(the_gpu_time_of_a_frame_is_that_of_its_kernels)
 {
-    assert_in_range(first_model(layers_with_copies, FRAMES).frame_gpu_ns, 76 * 20 * US_NS,
+    assert_in_range(first_model(layers_with_copies, FRAMES, 1).frame_gpu_ns, 76 * 20 * US_NS,
                     76 * 21 * US_NS);
 }
 
 TEST(the_layers_of_one_or_two_frames_are_not_taken_for_frames)
 {
     for (int frames = 1; frames <= 2; frames++) {
-        struct model model = first_model(layers_with_copies, frames);
+        struct model model = first_model(layers_with_copies, frames, 1);
         assert_true(model.frames == 0 && model.rate_hz < 0 && model.frame_gpu_ns < 0);
     }
+}
+
+TEST(small_work_at_another_rate_is_a_model)
+{
+    assert_int_equal(first_model(prefetches_for_another, FRAMES, 2).grouping, GROUPED_BY_STREAM);
+}
+
+TEST(one_odd_batch_does_not_hide_that_two_take_turns)
+{
+    assert_int_equal(first_model(two_depths_and_one_odd_batch, FRAMES, 2).grouping,
+                     GROUPED_BY_WAIT);
+}
+
+/* In a short recording without waits, a rare kernel may come at even steps by chance. */
+static void uneven_with_a_rare_kernel(struct cast *c)
+{
+    kernels(c, 20, 1, (c->frame + 1) % 12 == 0);
+    kernels(c, 21, 1, (uint32_t)c->frame / 12);
+    never_waits(c);
+}
+
+TEST(a_few_unlike_turns_are_not_taken_for_frames)
+{
+    assert_in_range(first_model(uneven_with_a_rare_kernel, FRAMES + 3, 1).frames, FRAMES,
+                    FRAMES + 3);
+}
+
+static void warms_up_in_a_range(struct cast *c)
+{
+    sim_push(c->sim, c->threads[0], c->frame < 4 ? "warm" : "infer", -1);
+    kernels_in(c, 0, c->streams[c->frame < 4], (struct run){0, 6, 30, 1});
+    sim_wait(c->sim, c->threads[0], DEVICE_SYNC, NO_ID);
+    sim_pop(c->sim, c->threads[0]);
+}
+
+static void names_only_its_last_frames(struct cast *c)
+{
+    if (c->frame >= FRAMES - 4)
+        sim_push(c->sim, c->threads[0], "report", -1);
+    layers_with_copies(c);
+    if (c->frame >= FRAMES - 4)
+        sim_pop(c->sim, c->threads[0]);
+}
+
+TEST(a_short_warm_up_is_left_out_and_a_long_run_is_not)
+{
+    assert_int_equal(first_model(warms_up_in_a_range, FRAMES, 1).kernels, (FRAMES - 4) * 30);
+    assert_int_equal(first_model(names_only_its_last_frames, FRAMES, 1).kernels, FRAMES * 76);
 }
 
 static void stalls_once(struct cast *c)
@@ -563,7 +757,7 @@ static void stalls_once(struct cast *c)
 
 TEST(a_stall_of_a_running_program_lowers_its_rate)
 {
-    assert_in_range(lround(first_model(stalls_once, FRAMES).rate_hz * 10), 150, 153);
+    assert_in_range(lround(first_model(stalls_once, FRAMES, 1).rate_hz * 10), 150, 153);
 }
 
 int main(void)
@@ -577,6 +771,10 @@ int main(void)
         cmocka_unit_test(a_frame_runs_from_its_input_to_its_result_and_a_cut_one_has_no_number),
         cmocka_unit_test(the_gpu_time_of_a_frame_is_that_of_its_kernels),
         cmocka_unit_test(the_layers_of_one_or_two_frames_are_not_taken_for_frames),
+        cmocka_unit_test(small_work_at_another_rate_is_a_model),
+        cmocka_unit_test(one_odd_batch_does_not_hide_that_two_take_turns),
+        cmocka_unit_test(a_few_unlike_turns_are_not_taken_for_frames),
+        cmocka_unit_test(a_short_warm_up_is_left_out_and_a_long_run_is_not),
         cmocka_unit_test(a_stall_of_a_running_program_lowers_its_rate),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,6 +4,10 @@
 
 #include <stdlib.h>
 
+enum {
+    NUMBER_BYTES = 64 /* a count, or a tensor's shape */
+};
+
 struct batch_launches {
     struct intern *ids;
     ARRAY(uint32_t) launches; /* by id */
@@ -42,7 +46,7 @@ static struct submission begin_launch(const struct workload *load, const struct 
         .stretch = stretch,
         .entered = work->entered,
         .direction = (uint8_t)(work->computes ? COPY_UNKNOWN : label->direction),
-        .copies_a_number = label->size_bytes > 0 && label->size_bytes <= sizeof(int64_t),
+        .copies_a_number = label->size_bytes > 0 && label->size_bytes <= NUMBER_BYTES,
         .is_batch = work->batch != NO_ID || label->kind == SLICE_GRAPH};
 }
 

@@ -22,7 +22,7 @@ struct submission {
     uint32_t stretch;     /* of the judged time */
     uint8_t entered;      /* as in its first work */
     uint8_t direction;    /* enum copy_direction, of a lone copy */
-    bool copies_a_number; /* a lone copy of one scalar */
+    bool copies_a_number; /* a lone copy of a scalar or two */
     bool is_batch;        /* a graph or an enqueue */
     bool after_wait;      /* set by launches_find_waits */
 };

@@ -73,6 +73,13 @@ static bool is_under(const struct part *part, int64_t whole_ns, double share)
     return part->sum.busy_ns == 0 || (double)part->sum.busy_ns < share * (double)whole_ns;
 }
 
+/* A network is a model however little of the GPU it gets. */
+static bool is_sliver(const struct part *part, int64_t whole_ns, double share)
+{
+    return part->sum.busy_ns == 0 ||
+           (is_under(part, whole_ns, share) && part->sum.variety < NETWORK_KERNELS);
+}
+
 static uint64_t instances(const struct division *division, const struct part *part)
 {
     return part->grouping == GROUPED_BY_RANGE
@@ -230,7 +237,7 @@ static void keep_survivors(const struct division *division)
     struct parts *parts = division->parts;
     size_t kept = 0;
     for (size_t i = 0; i < parts->count; i++)
-        if (parts->items[i].kept && !is_under(&parts->items[i], division->largest_ns, SLIVER))
+        if (parts->items[i].kept && !is_sliver(&parts->items[i], division->largest_ns, SLIVER))
             parts->items[kept++] = parts->items[i];
     parts->count = kept;
     if (kept > 0)
@@ -285,7 +292,7 @@ static bool add_line(const struct division *division, const struct part *whole_l
     for (size_t i = 0; i < threads.count; i++) {
         const struct part *thread = &threads.items[i];
         if (thread->busiest->thread == NO_ID ||
-            is_under(thread, threads.items[0].sum.busy_ns, SIDE_STREAM_SLIVER))
+            is_sliver(thread, threads.items[0].sum.busy_ns, SIDE_STREAM_SLIVER))
             continue;
         if (feeders == 0 ||
             span_length_ns(span_clip(thread->sum.present, threads.items[0].sum.present)) > 0)
@@ -335,7 +342,7 @@ static bool add_lines(struct division *division, struct strand_set set, struct s
         division->largest_ns = max_ns(division->largest_ns, line->sum.busy_ns);
         if (strands_use(strands, line->busiest, SEAT_THREAD)->is_taken &&
             ((division->strict && !division->above->scheduled) ||
-             is_under(line, division->largest_ns, SIDE_STREAM_SLIVER)))
+             is_sliver(line, division->largest_ns, SIDE_STREAM_SLIVER)))
             continue;
         take_seats(strands, line);
         ok = add_line(division, line);

@@ -18,6 +18,10 @@ enum {
     NO_SORT = UINT8_MAX,
 };
 
+/* Pieces of one sort have this share of their kernels in common, grids and all. A cache that grows
+ * changes fewer, and two depths of one architecture differ in more. */
+#define ALIKE 0.9
+
 /* Kernels are told apart without their grids, or with them. */
 enum grain {
     GRAIN_KERNEL,
@@ -62,7 +66,11 @@ static bool cut_pieces(struct sorting *sorting)
     launches_find_waits(sorting->load, sorting->launches->items, count);
     for (uint32_t at = 0; at < count; at++) {
         bool edge = at == 0 || items[at].stretch != items[at - 1].stretch;
-        if (edge || items[at].after_wait || (items[at].is_batch && has_batch)) {
+        /* No model ends by sending a number to the GPU. */
+        bool ends =
+            !edge && items[at].after_wait &&
+            !(items[at - 1].copies_a_number && items[at - 1].direction == COPY_HOST_TO_DEVICE);
+        if (edge || ends || (items[at].is_batch && has_batch)) {
             if (edge && at > 0)
                 sorting->pieces.items[sorting->pieces.count - 1].is_cut = true;
             if (!ARRAY_PUSH(sorting->pieces,
@@ -159,9 +167,7 @@ static uint32_t larger(const struct piece *a, const struct piece *b)
     return a->to - a->from > b->to - b->from ? a->to - a->from : b->to - b->from;
 }
 
-/* Alike are pieces with three quarters of their kernels in common, grids and all: NMS changes
- * fewer, and two depths of one architecture differ in more. When there is no room for another sort,
- * a piece joins the nearest. */
+/* When there is no room for another sort, a piece joins the nearest. */
 static void sort_piece(struct sorting *sorting, uint32_t index)
 {
     struct piece *piece = &sorting->pieces.items[index];
@@ -171,14 +177,14 @@ static void sort_piece(struct sorting *sorting, uint32_t index)
         const struct piece *example = sorting->sorts[i].example;
         uint32_t size = piece->to - piece->from, most = larger(piece, example);
         /* Sizes far apart decide it, which keeps the time in step with the piece's own size. */
-        if (!piece->is_cut && size * 4 < most * 3)
+        if (!piece->is_cut && size < ALIKE * most)
             continue;
         double share =
             (double)common(sorting, piece, example, GRAIN_SHAPE) / (piece->is_cut ? size : most);
         best = share > best_share ? i : best;
         best_share = share > best_share ? share : best_share;
     }
-    if (best_share < 0.75 && !piece->is_cut && sorting->sort_count < MOST_SORTS)
+    if (best_share < ALIKE && !piece->is_cut && sorting->sort_count < MOST_SORTS)
         sorting->sorts[best = sorting->sort_count++] =
             (struct sort){.example = piece, .last = index};
     else if (best_share == 0)

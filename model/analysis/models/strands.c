@@ -9,6 +9,7 @@ void strands_add_sum(struct strand_sum *total, const struct strand_sum *part)
     total->kernels += part->kernels;
     total->waits += part->waits;
     total->host_copies += part->host_copies;
+    total->variety = total->variety > part->variety ? total->variety : part->variety;
     total->present = span_hull(total->present, part->present);
 }
 
@@ -30,6 +31,16 @@ static uint32_t strand_of(struct strands *strands, struct intern *keys, const st
     return id != strands->all.count || ARRAY_PUSH(strands->all, strand) ? id : NO_ID;
 }
 
+static void count_variety(struct strand *strand, uint32_t label)
+{
+    if (strand->sum.variety == NETWORK_KERNELS)
+        return;
+    for (uint32_t i = 0; i < strand->sum.variety; i++)
+        if (strand->labels[i] == label)
+            return;
+    strand->labels[strand->sum.variety++] = label;
+}
+
 static void count_work(struct strands *strands, const struct work *work)
 {
     const struct workload *load = strands->load;
@@ -38,6 +49,7 @@ static void count_work(struct strands *strands, const struct work *work)
     if (work->computes) {
         sum->busy_ns += spans_within_ns(load->judged, (struct span){work->start_ns, work->end_ns});
         sum->kernels++;
+        count_variety(&strands->all.items[work->model], work->label);
         sum->present = span_hull(sum->present, (struct span){work_launched_ns(work), work->end_ns});
     }
     sum->host_copies += direction == COPY_HOST_TO_DEVICE || direction == COPY_DEVICE_TO_HOST;

@@ -3,14 +3,15 @@
 #ifndef DSTOP_MODEL_ANALYSIS_MODELS_STRANDS_H
 #define DSTOP_MODEL_ANALYSIS_MODELS_STRANDS_H
 
+#include "model/analysis/models/launches.h"
 #include "model/analysis/results/results.h"
-#include "model/analysis/work/workload.h"
 
 struct strand_sum {
     int64_t busy_ns;
     uint64_t kernels;
     uint64_t waits;       /* the times that its thread waited for it before launching more */
     uint64_t host_copies; /* to or from the host */
+    uint32_t variety;     /* different kernels in one strand, up to NETWORK_KERNELS */
     struct span present;
 };
 
@@ -27,10 +28,11 @@ struct strand {
     uint32_t process, path, line, stream, thread;
     uint32_t seats[SEATS];
     struct strand_sum sum;
-    uint64_t key;   /* scratch, to sort by */
-    uint32_t group; /* or NO_ID */
-    bool is_alone;  /* scratch: its part is the only one in its process */
-    bool starts_up; /* it is warm-up or tear-down, and so part of no model */
+    uint32_t labels[NETWORK_KERNELS]; /* those that `variety` counts */
+    uint64_t key;                     /* scratch, to sort by */
+    uint32_t group;                   /* or NO_ID */
+    bool is_alone;                    /* scratch: its part is the only one in its process */
+    bool starts_up;                   /* it is warm-up or tear-down, and so part of no model */
 };
 
 /* A model before it has its name. */
