@@ -8,7 +8,9 @@
 enum {
     /* So many kernels in a frame are a network, whatever runs beside it. ResNet-18 has more even
      * when its layers are fused, and resizing or NMS has fewer. */
-    NETWORK_KERNELS = 24
+    NETWORK_KERNELS = 24,
+    /* Fewer turns that are not exactly alike may be evenly spaced by chance. */
+    BEYOND_CHANCE = 8,
 };
 
 struct submission {

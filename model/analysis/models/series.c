@@ -41,6 +41,7 @@ struct piece {
 struct sort {
     const struct piece *example;
     uint32_t count, first, last; /* pieces */
+    int64_t busy_ns;
     uint8_t model;
 };
 
@@ -172,19 +173,21 @@ static void sort_piece(struct sorting *sorting, uint32_t index)
 {
     struct piece *piece = &sorting->pieces.items[index];
     size_t best = 0;
-    double best_share = 0;
+    /* Without calls, a piece may be a mix of two threads' launches, and only exact twins count. */
+    double best_share = 0,
+           alike = sorting->launches->items[piece->first].thread == NO_ID ? 1 : ALIKE;
     for (size_t i = 0; i < sorting->sort_count && best_share < 1; i++) {
         const struct piece *example = sorting->sorts[i].example;
         uint32_t size = piece->to - piece->from, most = larger(piece, example);
         /* Sizes far apart decide it, which keeps the time in step with the piece's own size. */
-        if (!piece->is_cut && size < ALIKE * most)
+        if (!piece->is_cut && size < alike * most)
             continue;
         double share =
             (double)common(sorting, piece, example, GRAIN_SHAPE) / (piece->is_cut ? size : most);
         best = share > best_share ? i : best;
         best_share = share > best_share ? share : best_share;
     }
-    if (best_share < ALIKE && !piece->is_cut && sorting->sort_count < MOST_SORTS)
+    if (best_share < alike && !piece->is_cut && sorting->sort_count < MOST_SORTS)
         sorting->sorts[best = sorting->sort_count++] =
             (struct sort){.example = piece, .last = index};
     else if (best_share == 0)
@@ -193,6 +196,7 @@ static void sort_piece(struct sorting *sorting, uint32_t index)
     if (piece->is_cut)
         return;
     sorting->sorts[best].count++;
+    sorting->sorts[best].busy_ns += piece->busy_ns;
     sorting->sorts[best].first = index;
     for (uint32_t at = piece->from; at < piece->to; at++)
         sorting->users[kernel_at(sorting, at, GRAIN_KERNEL)] |= 1U << best;
@@ -202,14 +206,11 @@ static void sort_piece(struct sorting *sorting, uint32_t index)
  */
 static size_t find_main(const struct sorting *sorting)
 {
-    int64_t busy_ns[MOST_SORTS] = {0};
+    const struct sort *sorts = sorting->sorts;
     size_t main = NO_SORT;
-    for (size_t i = 0; i < sorting->pieces.count; i++)
-        if (sorting->pieces.items[i].sort != NO_SORT)
-            busy_ns[sorting->pieces.items[i].sort] += sorting->pieces.items[i].busy_ns;
     for (size_t i = 0; i < sorting->sort_count; i++)
-        if (sorting->sorts[i].count >= LEAST_TURNS &&
-            (main == NO_SORT || busy_ns[i] > busy_ns[main]))
+        if (sorts[i].count >= LEAST_TURNS &&
+            (main == NO_SORT || sorts[i].busy_ns > sorts[main].busy_ns))
             main = i;
     return main;
 }
@@ -243,7 +244,8 @@ static bool take_turns(const struct sorting *sorting, size_t a, size_t b)
             last = piece->sort;
         }
     }
-    return changes >= LEAST_TURNS && repeats * RARE_DIVISOR < changes && warm_ups * 2 <= changes;
+    return changes + 1 >= 2 * LEAST_TURNS && repeats * RARE_DIVISOR < changes &&
+           warm_ups * 2 <= changes;
 }
 
 static bool differ_in_kernels(const struct sorting *sorting, size_t a, size_t b)
@@ -271,18 +273,27 @@ static void choose_models(struct sorting *sorting, size_t main, struct series *s
     const struct sort *lead = &sorting->sorts[main];
     struct sort *chosen[MOST_SORTS];
     size_t count = 0, models[MOST_SORTS], model_count = 0, strays = 0;
+    int64_t balance_ns = 0;
     for (size_t i = 0; i < sorting->sort_count; i++) {
         struct sort *sort = &sorting->sorts[i];
         sort->model = NO_SORT;
-        if (!is_long(sorting, sort->example, lead->example) ||
-            sort->last + sorting->sort_count < lead->first ||
-            sort->first > lead->last + sorting->sort_count)
+        if (!is_long(sorting, sort->example, lead->example))
             continue;
-        if (i != main && !differ_in_kernels(sorting, i, main) && !take_turns(sorting, i, main))
+        bool starts_up = sort->last < lead->first && lead->count >= BEYOND_CHANCE;
+        if (i != main && !starts_up && !differ_in_kernels(sorting, i, main) &&
+            !take_turns(sorting, i, main))
             strays += sort->count;
-        if (sort->count >= LEAST_TURNS && sort->last > lead->first && sort->first < lead->last)
+        bool comes_back =
+            sort->count >= LEAST_TURNS && sort->last > lead->first && sort->first < lead->last;
+        if (comes_back)
             chosen[count++] = sort;
+        balance_ns += comes_back ? sort->busy_ns : starts_up ? 0 : -3 * sort->busy_ns;
     }
+    /* If a quarter of the pieces never come back, as when threads mix their launches, the rest do
+     * so by chance.
+     */
+    if (balance_ns <= 0)
+        return;
     bool is_steady = strays * RARE_DIVISOR < lead->count;
     qsort(chosen, count, sizeof *chosen, compare_sizes);
     for (size_t i = 0; i < count; i++) {

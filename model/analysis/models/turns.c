@@ -18,8 +18,6 @@ enum {
     /* An LLM's prompt adds this many kernels to its tokens. A statistic that is read every so many
      * frames adds fewer. */
     PROLOGUE_KERNELS = 5,
-    /* Fewer turns that are not exactly alike may be evenly spaced by chance. */
-    BEYOND_CHANCE = 8,
     /* A pause is this many times the usual gap between works. */
     PAUSE_FACTOR = 4,
     GAPS_SAMPLED = 2000,
@@ -311,6 +309,10 @@ static bool holds(const struct level *outer, const struct level *inner, bool end
 {
     if (outer->has_range)
         return true;
+    /* Threads that share a stream make many pairs, of which some come at even steps by chance. */
+    if (outer->patterns == outer->cues && outer->kernels == 0 && !outer->is_exact &&
+        outer->start->hits < BEYOND_CHANCE)
+        return false;
     /* A pause alone may be another program's turn. It groups what is too plain to be a frame, a
      * kernel and perhaps a memset; other turns, only if it never fails. */
     if (!ended && !outer->ends_turns && outer->patterns == 0)
