@@ -9,8 +9,6 @@
 #include "model/base/quantile.h"
 
 enum {
-    /* No network has more layers. Fewer turns that nothing marks may be those of one frame. */
-    MOST_LAYERS = 128,
     /* A frame of the warm-up, or the rest after it, takes this many times as long as others. */
     WARM_UP_FACTOR = 5,
 };
@@ -22,36 +20,16 @@ struct frame {
 
 struct cutting {
     const struct workload *load;
-    struct launches all; /* the main ones, and after them the others; each in order */
+    struct launches *all; /* the main ones, and after them the others; each in order */
     size_t main;
+    bool may_start_up; /* the recording may hold the start of the program */
     ARRAY(struct frame) frames;
 };
 
-/* False when memory runs out. */
-static bool find_heaviest(const struct launches *all, uint64_t *sign)
-{
-    struct intern *signs = intern_open();
-    ARRAY(int64_t) sums = {0};
-    int64_t most_ns = -1;
-    bool ok = signs != NULL;
-    for (const struct submission *launch = all->items; ok && launch < all->items + all->count;
-         launch++) {
-        uint32_t id = intern_add(signs, &launch->sign, sizeof launch->sign);
-        ok = id < sums.count || (id == sums.count && ARRAY_PUSH(sums, 0));
-        if (ok && (sums.items[id] += launch->busy_ns) > most_ns) {
-            most_ns = sums.items[id];
-            *sign = launch->sign;
-        }
-    }
-    intern_close(signs);
-    free(sums.items);
-    return ok;
-}
-
 static bool put_main_first(struct cutting *cutting)
 {
-    struct submission *items = cutting->all.items;
-    size_t count = cutting->all.count;
+    struct submission *items = cutting->all->items;
+    size_t count = cutting->all->count;
     while (cutting->main < count && items[cutting->main].line == items[0].line)
         cutting->main++;
     if (cutting->main == count)
@@ -59,7 +37,7 @@ static bool put_main_first(struct cutting *cutting)
     uint64_t heaviest = 0;
     struct intern *lines = intern_open();
     ARRAY(struct submission) others = {0};
-    bool ok = lines && find_heaviest(&cutting->all, &heaviest);
+    bool ok = lines && launches_heaviest(items, count, &heaviest);
     for (size_t i = 0; ok && i < count; i++)
         ok = items[i].sign != heaviest ||
              intern_add(lines, &items[i].line, sizeof(uint32_t)) != NO_ID;
@@ -81,24 +59,26 @@ static uint64_t works_in(const struct cutting *cutting, struct frame frame)
 {
     uint64_t works = 0;
     for (uint32_t at = frame.first; at < frame.end; at++)
-        works += cutting->all.items[at].works;
+        works += cutting->all->items[at].works;
     return works;
 }
 
-/* For a frame at the edge of a stretch, where part of it may be missing. */
+/* For a frame at the edge of a stretch, where part of it may be missing. Of other lines, one cannot
+ * tell. */
 static bool is_whole(const struct cutting *cutting, struct frame frame, struct frame neighbour)
 {
     const struct spans *judged = cutting->load->judged;
-    const struct submission *first = &cutting->all.items[frame.first];
-    return frame.first < frame.end && first->stretch < judged->count &&
+    const struct submission *first = &cutting->all->items[frame.first];
+    return cutting->main == cutting->all->count && frame.first < frame.end &&
+           first->stretch < judged->count &&
            first->run.from_ns >= judged->items[first->stretch].from_ns &&
-           cutting->all.items[frame.end - 1].run.to_ns <= judged->items[first->stretch].to_ns &&
+           cutting->all->items[frame.end - 1].run.to_ns <= judged->items[first->stretch].to_ns &&
            works_in(cutting, frame) == works_in(cutting, neighbour);
 }
 
 static struct frame frame_between(const struct cutting *cutting, uint32_t first, uint32_t end)
 {
-    const struct submission *items = cutting->all.items;
+    const struct submission *items = cutting->all->items;
     return (struct frame){first, end, max_ns(1, items[end].run.from_ns - items[first].run.from_ns)};
 }
 
@@ -106,7 +86,7 @@ static struct frame frame_between(const struct cutting *cutting, uint32_t first,
  * before the first and after the last is a frame only if it is as long as its neighbour. */
 static bool add_stretch(struct cutting *cutting, const uint32_t *starts, size_t count)
 {
-    const struct submission *items = cutting->all.items;
+    const struct submission *items = cutting->all->items;
     uint32_t stretch = items[starts[0]].stretch, from = starts[0], to = starts[count - 1];
     while (from > 0 && items[from - 1].stretch == stretch)
         from--;
@@ -125,17 +105,19 @@ static bool add_stretch(struct cutting *cutting, const uint32_t *starts, size_t 
     return ok && (!is_whole(cutting, tail, last) || ARRAY_PUSH(cutting->frames, tail));
 }
 
-/* Layers have other kernels before or after them. False when memory runs out. */
+/* Layers have other kernels before or after them, though those before may be start-up. False when
+ * memory runs out. */
 static bool drop_layers(struct cutting *cutting)
 {
     struct frame *frames = cutting->frames.items;
-    const struct submission *items = cutting->all.items;
+    const struct submission *items = cutting->all->items;
     struct intern *signs = intern_open();
     bool ok = signs != NULL;
     for (size_t i = 0; i < cutting->frames.count; i++)
         for (uint32_t at = frames[i].first; ok && at < frames[i].end; at++)
             ok = intern_add(signs, &items[at].sign, sizeof items[at].sign) != NO_ID;
-    for (size_t at = 0; ok && cutting->frames.count > 0 && at < cutting->main; at++)
+    size_t from = cutting->may_start_up && cutting->frames.count > 0 ? frames[0].first : 0;
+    for (size_t at = from; ok && cutting->frames.count > 0 && at < cutting->main; at++)
         if (items[at].kernels > 0 &&
             intern_find(signs, &items[at].sign, sizeof items[at].sign) == NO_ID)
             cutting->frames.count = 0;
@@ -145,9 +127,9 @@ static bool drop_layers(struct cutting *cutting)
 
 static bool cut(struct cutting *cutting)
 {
-    const struct submission *items = cutting->all.items;
+    const struct submission *items = cutting->all->items;
     struct turns turns;
-    launches_find_waits(cutting->load, cutting->all.items, cutting->main);
+    launches_find_waits(cutting->load, cutting->all->items, cutting->main);
     bool ok = turns_find(&turns, cutting->load, items, cutting->main);
     for (size_t from = 0, to = 0; ok && from < turns.count; from = to) {
         while (to < turns.count &&
@@ -161,14 +143,12 @@ static bool cut(struct cutting *cutting)
 
 /* How many frames come before the last hold-up in the first half, if the second half has none like
  * it. A program that was already running has no warm-up, and its hold-ups count. */
-static bool count_warm_up(const struct cutting *cutting, uint32_t process, size_t *warm_up)
+static bool count_warm_up(const struct cutting *cutting, size_t *warm_up)
 {
-    const struct trace *trace = cutting->load->trace;
     const struct frame *frames = cutting->frames.items;
     size_t count = cutting->frames.count, half = count / 2;
     *warm_up = 0;
-    if (count < 4 || (trace->origin == ORIGIN_DSTOP &&
-                      trace->processes.items[process].life.from_ns < trace->window.from_ns))
+    if (count < 4 || !cutting->may_start_up)
         return true;
     int64_t *periods = malloc(count * sizeof *periods);
     if (!periods)
@@ -213,7 +193,7 @@ static const struct submission *divide_others(const struct submission *before,
 static const struct submission *others_before(const struct cutting *cutting,
                                               const struct submission *other, uint32_t position)
 {
-    const struct submission *items = cutting->all.items, *end = items + cutting->all.count;
+    const struct submission *items = cutting->all->items, *end = items + cutting->all->count;
     if (position == 0 || position == cutting->main)
         return position == 0 ? other : end;
     while (other < end && other->call.from_ns < items[position - 1].call.from_ns)
@@ -224,8 +204,8 @@ static const struct submission *others_before(const struct cutting *cutting,
 static void number_launches(const struct cutting *cutting, const struct frame *frames, size_t count,
                             uint32_t *frame_of)
 {
-    const struct submission *items = cutting->all.items, *other = items + cutting->main;
-    for (size_t i = 0; i < cutting->all.count; i++)
+    const struct submission *items = cutting->all->items, *other = items + cutting->main;
+    for (size_t i = 0; i < cutting->all->count; i++)
         frame_of[i] = NO_ID;
     for (uint32_t i = 0; i < count; i++) {
         for (uint32_t at = frames[i].first; at < frames[i].end; at++)
@@ -257,14 +237,20 @@ static int64_t number_works(struct workload *load, const struct work_list *works
     return busy_ns;
 }
 
-bool framing_find(struct workload *load, const struct work_list *works, struct model *model)
+bool framing_find(struct workload *load, const struct work_list *works, struct launches *launches,
+                  struct model *model)
 {
-    struct cutting cutting = {.load = load};
+    const struct trace *trace = load->trace;
+    struct cutting cutting = {.load = load,
+                              .all = launches,
+                              .may_start_up = trace->origin != ORIGIN_DSTOP ||
+                                              trace->processes.items[model->process].life.from_ns >=
+                                                  trace->window.from_ns};
     uint32_t *frame_of = NULL;
     size_t warm_up = 0;
-    bool ok = launches_open(&cutting.all, load, works) && put_main_first(&cutting) &&
-              cut(&cutting) && count_warm_up(&cutting, model->process, &warm_up) &&
-              (frame_of = malloc((cutting.all.count + 1) * sizeof *frame_of)) != NULL;
+    bool ok = launches_list(launches, load, works) && put_main_first(&cutting) && cut(&cutting) &&
+              count_warm_up(&cutting, &warm_up) &&
+              (frame_of = malloc((launches->count + 1) * sizeof *frame_of)) != NULL;
     if (ok) {
         size_t timed = 0;
         int64_t time_ns = 0;
@@ -276,12 +262,11 @@ bool framing_find(struct workload *load, const struct work_list *works, struct m
         model->frames = timed < 2 ? 0 : cutting.frames.count - warm_up;
         number_launches(&cutting, model->frames ? cutting.frames.items + warm_up : NULL,
                         model->frames, frame_of);
-        int64_t busy_ns = number_works(load, works, cutting.all.of_work, frame_of);
+        int64_t busy_ns = number_works(load, works, launches->of_work.items, frame_of);
         model->rate_hz = model->frames ? (double)timed * 1e9 / (double)time_ns : UNMEASURED;
         model->frame_gpu_ns = model->frames ? busy_ns / (int64_t)model->frames : UNMEASURED;
     }
     free(frame_of);
     free(cutting.frames.items);
-    launches_close(&cutting.all);
     return ok;
 }

@@ -8,7 +8,9 @@
 enum {
     /* So many kernels in a frame are a network, whatever runs beside it. ResNet-18 has more even
      * when its layers are fused, and resizing or NMS has fewer. */
-    NETWORK_KERNELS = 24
+    NETWORK_KERNELS = 24,
+    /* Fewer turns that are not exactly alike may be evenly spaced by chance. */
+    BEYOND_CHANCE = 8,
 };
 
 struct submission {
@@ -22,24 +24,29 @@ struct submission {
     uint32_t stretch;     /* of the judged time */
     uint8_t entered;      /* as in its first work */
     uint8_t direction;    /* enum copy_direction, of a lone copy */
-    bool copies_a_number; /* a lone copy of one scalar */
+    bool copies_a_number; /* a lone copy of a scalar or two */
     bool is_batch;        /* a graph or an enqueue */
     bool after_wait;      /* set by launches_find_waits */
 };
 
+/* Starts as all zeros. One serves every model in turn, as fresh memory costs more than filling it.
+ */
 struct launches {
     struct submission *items;
     size_t count, capacity;
-    uint32_t *of_work; /* by position in the list of works */
+    ARRAY(uint32_t) of_work; /* by position in the list of works */
 };
 
-/* False when memory runs out. Close it either way. */
-bool launches_open(struct launches *launches, const struct workload *load,
+/* False when memory runs out. */
+bool launches_list(struct launches *launches, const struct workload *load,
                    const struct work_list *works);
 void launches_close(struct launches *launches);
 /* Marks each launch whose thread waited for the GPU since the one before it in the array, or took
  * over from another thread. With no record of calls, a copy to the host stands for a wait. */
 void launches_find_waits(const struct workload *load, struct submission *items, size_t count);
+/* Finds the sign that has most GPU time, in which a long run between two waits counts for more than
+ * many short ones. False when memory runs out. */
+bool launches_heaviest(const struct submission *items, size_t count, uint64_t *sign);
 
 /* A graph whose nodes were not recorded is taken for a network. */
 static inline uint32_t launches_kernels(const struct label *label)

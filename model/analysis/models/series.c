@@ -5,8 +5,6 @@
 
 #include <stdlib.h>
 
-#include "model/analysis/models/launches.h"
-
 enum {
     /* A long piece has so many kernels, and this part of the kernels and of the time of the
      * largest. With twice a network's kernels it is long at any size. */
@@ -19,6 +17,10 @@ enum {
     MOST_SORTS = 32, /* the bits of `users` */
     NO_SORT = UINT8_MAX,
 };
+
+/* Pieces of one sort have this share of their kernels in common, grids and all. A cache that grows
+ * changes fewer, and two depths of one architecture differ in more. */
+#define ALIKE 0.9
 
 /* Kernels are told apart without their grids, or with them. */
 enum grain {
@@ -39,12 +41,13 @@ struct piece {
 struct sort {
     const struct piece *example;
     uint32_t count, first, last; /* pieces */
+    int64_t busy_ns;
     uint8_t model;
 };
 
 struct sorting {
     const struct workload *load;
-    struct launches launches;
+    struct launches *launches;
     ARRAY(struct piece) pieces;
     uint32_t *kernels; /* labels, piece by piece; then their numbers in `ids` */
     uint32_t *names;   /* by those numbers: the first with the same kernel */
@@ -58,13 +61,17 @@ struct sorting {
 /* Threads that launch side by side leave no pieces to speak of. */
 static bool cut_pieces(struct sorting *sorting)
 {
-    const struct submission *items = sorting->launches.items;
-    size_t count = sorting->launches.count, handovers = 0;
+    const struct submission *items = sorting->launches->items;
+    size_t count = sorting->launches->count, handovers = 0;
     bool has_batch = false;
-    launches_find_waits(sorting->load, sorting->launches.items, count);
+    launches_find_waits(sorting->load, sorting->launches->items, count);
     for (uint32_t at = 0; at < count; at++) {
         bool edge = at == 0 || items[at].stretch != items[at - 1].stretch;
-        if (edge || items[at].after_wait || (items[at].is_batch && has_batch)) {
+        /* No model ends by sending a number to the GPU. */
+        bool ends =
+            !edge && items[at].after_wait &&
+            !(items[at - 1].copies_a_number && items[at - 1].direction == COPY_HOST_TO_DEVICE);
+        if (edge || ends || (items[at].is_batch && has_batch)) {
             if (edge && at > 0)
                 sorting->pieces.items[sorting->pieces.count - 1].is_cut = true;
             if (!ARRAY_PUSH(sorting->pieces,
@@ -89,29 +96,34 @@ static void place_launches(const struct sorting *sorting, uint32_t *piece_of)
 {
     for (uint32_t i = 0; i < sorting->pieces.count; i++)
         for (uint32_t at = sorting->pieces.items[i].first; at < sorting->pieces.items[i].end; at++)
-            piece_of[sorting->launches.items[at].id] = i;
+            piece_of[sorting->launches->items[at].id] = i;
 }
 
 /* Numbers the labels from 0, so that a piece's kernels can be counted in an array. */
 static bool list_kernels(struct sorting *sorting, const struct work_list *works,
                          const uint32_t *piece_of)
 {
-    uint32_t total = 0;
+    uint32_t total = 0, recent[512][2] = {0}; /* a label plus one, and its number */
     for (struct piece *piece = sorting->pieces.items;
          piece < sorting->pieces.items + sorting->pieces.count; piece++) {
         piece->from = piece->to = total;
         for (uint32_t at = piece->first; at < piece->end; at++)
-            total += sorting->launches.items[at].works;
+            total += sorting->launches->items[at].works;
     }
     struct intern *labels = intern_open(), *names = intern_open();
     bool ok =
         labels && names && (sorting->kernels = malloc((total + 1U) * sizeof(uint32_t))) != NULL;
     for (size_t i = 0; ok && i < works->count; i++) {
         const struct work *work = workload_at(sorting->load, works, i);
-        struct piece *piece = &sorting->pieces.items[piece_of[sorting->launches.of_work[i]]];
-        if (work->computes)
-            ok = (sorting->kernels[piece->to++] =
-                      intern_add(labels, &work->label, sizeof work->label)) != NO_ID;
+        struct piece *piece = &sorting->pieces.items[piece_of[sorting->launches->of_work.items[i]]];
+        uint32_t *known = recent[work->label % COUNT_OF(recent)];
+        if (!work->computes)
+            continue;
+        if (known[0] != work->label + 1) {
+            known[0] = work->label + 1;
+            known[1] = intern_add(labels, &work->label, sizeof work->label);
+        }
+        ok = (sorting->kernels[piece->to++] = known[1]) != NO_ID;
     }
     sorting->kinds = ok ? intern_count(labels) : 0;
     ok = ok && (sorting->names = calloc(3 * (sorting->kinds + 1UL), sizeof(uint32_t))) != NULL;
@@ -156,26 +168,26 @@ static uint32_t larger(const struct piece *a, const struct piece *b)
     return a->to - a->from > b->to - b->from ? a->to - a->from : b->to - b->from;
 }
 
-/* Alike are pieces with three quarters of their kernels in common, grids and all: NMS changes
- * fewer, and two depths of one architecture differ in more. When there is no room for another sort,
- * a piece joins the nearest. */
+/* When there is no room for another sort, a piece joins the nearest. */
 static void sort_piece(struct sorting *sorting, uint32_t index)
 {
     struct piece *piece = &sorting->pieces.items[index];
     size_t best = 0;
-    double best_share = 0;
+    /* Without calls, a piece may be a mix of two threads' launches, and only exact twins count. */
+    double best_share = 0,
+           alike = sorting->launches->items[piece->first].thread == NO_ID ? 1 : ALIKE;
     for (size_t i = 0; i < sorting->sort_count && best_share < 1; i++) {
         const struct piece *example = sorting->sorts[i].example;
         uint32_t size = piece->to - piece->from, most = larger(piece, example);
         /* Sizes far apart decide it, which keeps the time in step with the piece's own size. */
-        if (!piece->is_cut && size * 4 < most * 3)
+        if (!piece->is_cut && size < alike * most)
             continue;
         double share =
             (double)common(sorting, piece, example, GRAIN_SHAPE) / (piece->is_cut ? size : most);
         best = share > best_share ? i : best;
         best_share = share > best_share ? share : best_share;
     }
-    if (best_share < 0.75 && !piece->is_cut && sorting->sort_count < MOST_SORTS)
+    if (best_share < alike && !piece->is_cut && sorting->sort_count < MOST_SORTS)
         sorting->sorts[best = sorting->sort_count++] =
             (struct sort){.example = piece, .last = index};
     else if (best_share == 0)
@@ -184,6 +196,7 @@ static void sort_piece(struct sorting *sorting, uint32_t index)
     if (piece->is_cut)
         return;
     sorting->sorts[best].count++;
+    sorting->sorts[best].busy_ns += piece->busy_ns;
     sorting->sorts[best].first = index;
     for (uint32_t at = piece->from; at < piece->to; at++)
         sorting->users[kernel_at(sorting, at, GRAIN_KERNEL)] |= 1U << best;
@@ -193,14 +206,11 @@ static void sort_piece(struct sorting *sorting, uint32_t index)
  */
 static size_t find_main(const struct sorting *sorting)
 {
-    int64_t busy_ns[MOST_SORTS] = {0};
+    const struct sort *sorts = sorting->sorts;
     size_t main = NO_SORT;
-    for (size_t i = 0; i < sorting->pieces.count; i++)
-        if (sorting->pieces.items[i].sort != NO_SORT)
-            busy_ns[sorting->pieces.items[i].sort] += sorting->pieces.items[i].busy_ns;
     for (size_t i = 0; i < sorting->sort_count; i++)
-        if (sorting->sorts[i].count >= LEAST_TURNS &&
-            (main == NO_SORT || busy_ns[i] > busy_ns[main]))
+        if (sorts[i].count >= LEAST_TURNS &&
+            (main == NO_SORT || sorts[i].busy_ns > sorts[main].busy_ns))
             main = i;
     return main;
 }
@@ -211,7 +221,7 @@ static bool is_long(const struct sorting *sorting, const struct piece *piece,
 {
     bool is_large = piece->weight * SHORT_DIVISOR >= main->weight &&
                     piece->busy_ns * SHORT_DIVISOR >= main->busy_ns;
-    if (sorting->launches.items[piece->end - 1].copies_a_number)
+    if (sorting->launches->items[piece->end - 1].copies_a_number)
         return piece == main || (is_large && piece->weight >= NETWORK_KERNELS);
     return is_large || piece->weight >= 2 * NETWORK_KERNELS;
 }
@@ -234,7 +244,8 @@ static bool take_turns(const struct sorting *sorting, size_t a, size_t b)
             last = piece->sort;
         }
     }
-    return changes >= LEAST_TURNS && repeats * RARE_DIVISOR < changes && warm_ups * 2 <= changes;
+    return changes + 1 >= 2 * LEAST_TURNS && repeats * RARE_DIVISOR < changes &&
+           warm_ups * 2 <= changes;
 }
 
 static bool differ_in_kernels(const struct sorting *sorting, size_t a, size_t b)
@@ -262,18 +273,27 @@ static void choose_models(struct sorting *sorting, size_t main, struct series *s
     const struct sort *lead = &sorting->sorts[main];
     struct sort *chosen[MOST_SORTS];
     size_t count = 0, models[MOST_SORTS], model_count = 0, strays = 0;
+    int64_t balance_ns = 0;
     for (size_t i = 0; i < sorting->sort_count; i++) {
         struct sort *sort = &sorting->sorts[i];
         sort->model = NO_SORT;
-        if (!is_long(sorting, sort->example, lead->example) ||
-            sort->last + sorting->sort_count < lead->first ||
-            sort->first > lead->last + sorting->sort_count)
+        if (!is_long(sorting, sort->example, lead->example))
             continue;
-        if (i != main && !differ_in_kernels(sorting, i, main) && !take_turns(sorting, i, main))
+        bool starts_up = sort->last < lead->first && lead->count >= BEYOND_CHANCE;
+        if (i != main && !starts_up && !differ_in_kernels(sorting, i, main) &&
+            !take_turns(sorting, i, main))
             strays += sort->count;
-        if (sort->count >= LEAST_TURNS && sort->last > lead->first && sort->first < lead->last)
+        bool comes_back =
+            sort->count >= LEAST_TURNS && sort->last > lead->first && sort->first < lead->last;
+        if (comes_back)
             chosen[count++] = sort;
+        balance_ns += comes_back ? sort->busy_ns : starts_up ? 0 : -3 * sort->busy_ns;
     }
+    /* If a quarter of the pieces never come back, as when threads mix their launches, the rest do
+     * so by chance.
+     */
+    if (balance_ns <= 0)
+        return;
     bool is_steady = strays * RARE_DIVISOR < lead->count;
     qsort(chosen, count, sizeof *chosen, compare_sizes);
     for (size_t i = 0; i < count; i++) {
@@ -289,7 +309,7 @@ static void choose_models(struct sorting *sorting, size_t main, struct series *s
     for (size_t i = 0; series->count > 1 && i < series->count; i++) {
         const struct piece *example = sorting->sorts[models[i]].example;
         for (uint32_t at = example->first; at < example->end; at++)
-            series->signs[i] += sorting->launches.items[at].sign;
+            series->signs[i] += sorting->launches->items[at].sign;
     }
 }
 
@@ -297,9 +317,9 @@ static bool uploads(const struct sorting *sorting, const struct piece *piece)
 {
     bool found = false;
     for (uint32_t at = piece->first; at < piece->end; at++) {
-        if (sorting->launches.items[at].direction == COPY_DEVICE_TO_HOST)
+        if (sorting->launches->items[at].direction == COPY_DEVICE_TO_HOST)
             return false;
-        found |= sorting->launches.items[at].direction == COPY_HOST_TO_DEVICE;
+        found |= sorting->launches->items[at].direction == COPY_HOST_TO_DEVICE;
     }
     return found;
 }
@@ -327,7 +347,7 @@ static void give_out_pieces(struct sorting *sorting)
 static bool divide_works(struct sorting *sorting, const struct work_list *works,
                          struct series *series)
 {
-    uint32_t *piece_of = malloc((sorting->launches.count + 1) * sizeof *piece_of);
+    uint32_t *piece_of = malloc((sorting->launches->count + 1) * sizeof *piece_of);
     if (piece_of)
         place_launches(sorting, piece_of);
     bool ok = piece_of && list_kernels(sorting, works, piece_of);
@@ -345,19 +365,20 @@ static bool divide_works(struct sorting *sorting, const struct work_list *works,
     if (series->count > 1 && (ok = (series->of_work = malloc(works->count)) != NULL)) {
         give_out_pieces(sorting);
         for (size_t i = 0; i < works->count; i++)
-            series->of_work[i] = sorting->pieces.items[piece_of[sorting->launches.of_work[i]]].sort;
+            series->of_work[i] =
+                sorting->pieces.items[piece_of[sorting->launches->of_work.items[i]]].sort;
     }
     free(piece_of);
     return ok;
 }
 
-bool series_find(struct series *series, const struct workload *load, const struct work_list *works)
+bool series_find(struct series *series, const struct workload *load, const struct work_list *works,
+                 struct launches *launches)
 {
     *series = (struct series){.count = 1};
-    struct sorting sorting = {.load = load};
-    bool ok = launches_open(&sorting.launches, load, works) && cut_pieces(&sorting) &&
+    struct sorting sorting = {.load = load, .launches = launches};
+    bool ok = launches_list(launches, load, works) && cut_pieces(&sorting) &&
               (sorting.pieces.count < 2UL * LEAST_TURNS || divide_works(&sorting, works, series));
-    launches_close(&sorting.launches);
     free(sorting.pieces.items);
     free(sorting.kernels);
     free(sorting.names);
