@@ -53,9 +53,10 @@ bool graph_open(struct graph *graph, const struct workload *load, const struct l
                             .nodes = calloc(load->works.count + 1, sizeof *graph->nodes),
                             .by_end = calloc(load->works.count + 1, sizeof *graph->by_end),
                             .gil = calloc(load->trace->processes.count + 1, sizeof *graph->gil)};
-    return graph->nodes && graph->by_end && graph->gil && order_by_end(graph) &&
-           steps_list(graph) && returns_find(graph) && work_edges_find(graph) &&
-           actors_find(graph) && rests_find(graph) && handoffs_find(graph);
+    return graph->nodes && graph->by_end && graph->gil && ARRAY_RESERVE(graph->steps, 1) &&
+           order_by_end(graph) && steps_list(graph) && returns_find(graph) &&
+           work_edges_find(graph) && actors_find(graph) && rests_find(graph) &&
+           handoffs_find(graph);
 }
 
 void graph_close(struct graph *graph)

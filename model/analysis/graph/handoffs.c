@@ -59,7 +59,7 @@ static bool list_releases(struct inquiry *inquiry)
         uint32_t process = graph->actors.items[step->actor].process;
         if (step->scope != SCOPE_NONE)
             ok = ARRAY_PUSH(inquiry->releases, (struct release){process, id, step->call.to_ns});
-        if (ok && step->rest != NO_ID)
+        if (ok && step->rest != NO_ID && step->previous != NO_ID)
             ok = ARRAY_PUSH(inquiry->releases,
                             (struct release){process, step->previous,
                                              graph->rests.items[step->rest].asleep.from_ns});
@@ -119,8 +119,10 @@ static const struct release *find_waker(const struct inquiry *inquiry, const str
 /* The actor's last work, if the rest began before it ended and lasted until just after. */
 static uint32_t find_callback(const struct graph *graph, const struct rest *rest)
 {
-    const struct step *previous = &graph->steps.items[graph->steps.items[rest->step].previous];
-    uint32_t last = previous->scope == SCOPE_NONE ? previous->work : NO_ID;
+    uint32_t id = graph->steps.items[rest->step].previous;
+    uint32_t last = id != NO_ID && graph->steps.items[id].scope == SCOPE_NONE
+                        ? graph->steps.items[id].work
+                        : NO_ID;
     while (last != NO_ID && graph->nodes[last].next != NO_ID)
         last = graph->nodes[last].next;
     int64_t end_ns = last == NO_ID ? TIME_MIN : graph_work(graph, last)->end_ns;
@@ -181,6 +183,8 @@ static bool weigh_wakers(struct inquiry *inquiry, struct wakings *wakings)
 /* Whether the step launches the first work of a frame, or work that is in no model. */
 static bool opens_frame(const struct graph *graph, const struct step *step)
 {
+    if (step->previous == NO_ID)
+        return true;
     const struct step *launch = &graph->steps.items[step->previous];
     while (launch->work == NO_ID && launch->previous != NO_ID)
         launch = &graph->steps.items[launch->previous];

@@ -16,7 +16,7 @@ enum edge_kind {
     EDGE_EVENT,     /* its stream was told to wait for an event */
     EDGE_COPY_LOCK, /* a process makes one copy to or from pageable memory at a time */
     EDGE_CONTEXT,   /* contexts take turns */
-    EDGE_ROOM,      /* a kernel left no room on the SMs */
+    EDGE_ROOM,      /* a kernel left no room on the SMs, or a copy had the copy engine */
 
     /* Into the end of a rest. */
     EDGE_SLEEP,    /* from nothing that is seen: a fixed sleep, or input with no beat */

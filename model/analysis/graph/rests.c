@@ -138,17 +138,29 @@ static struct rest unseen_rest(const struct graph *graph, const struct step *ste
     return (struct rest){.asleep = rests ? gap : SPAN_NONE};
 }
 
+/* A mutex that is not fair can keep a thread out until the other has done all its frames. */
+static struct rest first_rest(const struct resting *resting, const struct step *step)
+{
+    const struct spans *asleep = &resting->sleeps[step->thread].asleep;
+    size_t after = spans_after(asleep, step->call.from_ns);
+    for (size_t at = after; at-- > 0 && step->call.from_ns - asleep->items[at].to_ns < MS_NS;)
+        if (sleeps_on_lock(resting->graph->load->trace, step->thread, asleep->items[at].to_ns - 1))
+            return (struct rest){.asleep = asleep->items[at], .seen = true, .on_lock = true};
+    return (struct rest){.asleep = SPAN_NONE};
+}
+
 static bool add_rest(struct resting *resting, uint32_t id)
 {
     struct graph *graph = resting->graph;
     struct step *step = &graph->steps.items[id];
     struct span gap = graph_gap(graph, step);
-    if (step->previous == NO_ID)
+    if (gap.to_ns < graph->load->judged->items[0].from_ns)
         return true;
-    struct rest rest = resting->sleeps[step->thread].exact ? seen_rest(resting, step, gap)
-                                                           : unseen_rest(graph, step, gap);
+    struct rest rest = step->previous == NO_ID               ? first_rest(resting, step)
+                       : resting->sleeps[step->thread].exact ? seen_rest(resting, step, gap)
+                                                             : unseen_rest(graph, step, gap);
     /* In a pool, the model rests until a thread takes it up. */
-    if (graph->steps.items[step->previous].thread != step->thread) {
+    if (step->previous != NO_ID && graph->steps.items[step->previous].thread != step->thread) {
         rest.asleep.to_ns = span_length_ns(rest.asleep) > 0 ? rest.asleep.to_ns : gap.to_ns;
         rest.asleep.from_ns = gap.from_ns;
         rest.tried = false;

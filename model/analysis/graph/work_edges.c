@@ -159,6 +159,18 @@ static void offer_copy_lock(const struct graph *graph, uint32_t id, struct conte
     context->pageable_copy = id;
 }
 
+/* A copy that starts just as another stream's ends was waiting for the copy engine. */
+static void find_busy_engine(const struct graph *graph, uint32_t id)
+{
+    const struct work *work = graph_work(graph, id);
+    size_t ended = graph_ended_by(graph, work->start_ns);
+    const struct work *other = ended ? graph_work(graph, graph->by_end[ended - 1]) : NULL;
+    if (other && other < work && other->stream != work->stream &&
+        other->end_ns + TURNOVER_NS >= work->start_ns &&
+        trace_label(graph->load->trace, other->label)->kind == SLICE_COPY)
+        graph->nodes[id].met = (struct edge){graph->by_end[ended - 1], EDGE_ROOM, true};
+}
+
 /* Whether the GPU held it back once it was ready, for another context's turn or for room. */
 static void find_crowding(const struct edging *edging, uint32_t id)
 {
@@ -184,6 +196,10 @@ static void find_crowding(const struct edging *edging, uint32_t id)
         graph_work(graph, turns.last)->end_ns + LONGEST_SWITCH_NS >
             (called ? max_ns(ready_ns, work->start_ns - LONGEST_SWITCH_NS) : work->start_ns)) {
         node->met = (struct edge){turns.last, EDGE_CONTEXT, false};
+        return;
+    }
+    if (trace_label(trace, work->label)->kind == SLICE_COPY) {
+        find_busy_engine(graph, id);
         return;
     }
     if (streams.last != NO_ID && graph_work(graph, streams.last)->stream == work->stream)

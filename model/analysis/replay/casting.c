@@ -235,7 +235,7 @@ static void resolve_wait(struct casting *casting, const struct step *step, struc
 static void resolve_waker(struct casting *casting, const struct step *step, struct op *op)
 {
     const struct graph *graph = casting->graph;
-    if (step->rest == NO_ID || graph->rests.items[step->rest].met.from == NO_ID ||
+    if (op->edge == EDGE_UNSEEN || graph->rests.items[step->rest].met.from == NO_ID ||
         op->edge == EDGE_SLEEP)
         return;
     const struct rest *rest = &graph->rests.items[step->rest];

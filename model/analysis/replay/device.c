@@ -237,8 +237,9 @@ static void end_frame(struct device *device, const struct launched_task *last, d
     uint8_t model = device->script->queues[device->script->tasks[last->task].queue].model;
     struct finished *finished = &device->models[model];
     /* Until every model has begun, those that have are spared its company. */
+    uint32_t unstarted = device->unstarted;
     device->unstarted &= ~(UINT32_C(1) << model);
-    if (device->unstarted)
+    if (unstarted)
         return;
     finished->first_ns = finished->frames ? finished->first_ns : now_ns;
     finished->last_ns = now_ns;

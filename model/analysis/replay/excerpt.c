@@ -32,7 +32,7 @@ static struct span framed_span(const struct graph *graph, const struct model_wor
     while (end > first && workload_at(graph->load, &model->works, end - 1)->frame == NO_ID)
         end--;
     if (first == end)
-        return SPAN_ALL;
+        return SPAN_NONE;
     end = end < model->works.count ? end : end - 1;
     return (struct span){workload_at(graph->load, &model->works, first)->start_ns,
                          workload_at(graph->load, &model->works, end)->end_ns};
@@ -42,13 +42,16 @@ struct excerpt excerpt_choose(const struct graph *graph, const struct gpu_result
                               size_t most_works)
 {
     const struct spans *judged = graph->load->judged;
-    struct span steady = SPAN_ALL, best = {0, 0};
+    struct span steady = span_hull(judged->items[0], judged->items[judged->count - 1]),
+                best = {0, 0};
     int64_t wanted_ns = 0;
     for (size_t m = 0; m < result->models.count; m++) {
         double rate_hz = result->models.items[m].rate_hz;
-        if (rate_hz <= 0)
+        struct span both = span_clip(steady, framed_span(graph, &graph->lineup->items[m]));
+        /* One that is there for only a short phase does not choose the time for the busier. */
+        if (rate_hz <= 0 || (wanted_ns > 0 && span_length_ns(both) < span_length_ns(steady) / 4))
             continue;
-        steady = span_clip(steady, framed_span(graph, &graph->lineup->items[m]));
+        steady = both;
         wanted_ns = max_ns(wanted_ns, (int64_t)((WANTED_FRAMES + 1) * SECOND_NS / rate_hz));
     }
     for (size_t i = 0; i < judged->count; i++)

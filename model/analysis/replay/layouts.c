@@ -225,6 +225,12 @@ static bool take_ops(const struct script *script, const struct player *from, uin
         if (!ARRAY_PUSH(to->ops, kept))
             return false;
     }
+    /* The lap is a loop, so its last input is for its first frame. */
+    if (input && to->ops.count > 0 && to->ops.items[0].edge == EDGE_UNSEEN) {
+        take_rest(to->ops.items, input);
+        to->ops.items[0].beat_ns -= from->lap_ns;
+        to->ops.items[0].waker_lags = true;
+    }
     return true;
 }
 

@@ -3,6 +3,7 @@
 #include "model/analysis/replay/predict.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -59,6 +60,20 @@ static double mean_ratio(const struct predicting *predicting, const double *afte
     return exp(sum / count);
 }
 
+/* A model that keeps up with its source in two replays has one rate in both. */
+static bool replay_beside(const struct script *script, const struct outcome *reference,
+                          struct outcome *outcome)
+{
+    if (!replay_run(script, outcome))
+        return false;
+    for (size_t m = 0; m < script->models; m++)
+        if (outcome->paced[m] && reference->paced[m] &&
+            fabs(outcome->rates_hz[m] - reference->rates_hz[m]) <
+                LEAST_DOUBT * reference->rates_hz[m])
+            outcome->rates_hz[m] = reference->rates_hz[m];
+    return true;
+}
+
 static enum refusal check_records(const struct graph *graph, struct excerpt excerpt)
 {
     const struct trace *trace = graph->load->trace;
@@ -73,6 +88,18 @@ static enum refusal check_records(const struct graph *graph, struct excerpt exce
     return uncalled * 10 > excerpt.end_work - excerpt.first_work ? REFUSAL_NO_CALLS : REFUSAL_NONE;
 }
 
+/* A model that is not replayed with the others must be too small to matter. */
+static enum refusal check_models(const struct predicting *predicting)
+{
+    const struct model *models = predicting->result->models.items;
+    for (size_t m = 0; m < predicting->result->models.count; m++)
+        if (!is_predicted(predicting, m) &&
+            (double)models[m].busy_ns > (PAYS - 1) * (double)models[0].busy_ns)
+            return models[m].frames > 2 * EXCERPT_FEWEST_FRAMES && m > 0 ? REFUSAL_APART
+                                                                         : REFUSAL_FEW_FRAMES;
+    return is_predicted(predicting, 0) ? REFUSAL_NONE : REFUSAL_FEW_FRAMES;
+}
+
 /* The root mean square, over the models, of the logarithm of replayed over recorded. */
 static double measure_error(struct predicting *predicting)
 {
@@ -82,6 +109,9 @@ static double measure_error(struct predicting *predicting)
         if (!is_predicted(predicting, m))
             continue;
         double ratio = predicting->as_recorded.rates_hz[m] / predicting->cast->rates_hz[m];
+        if (getenv("DBG"))
+            fprintf(stderr, "[%u f rec %.1f rep %.1f] ", script->frames[m],
+                    predicting->cast->rates_hz[m], predicting->as_recorded.rates_hz[m]);
         squares += ratio > 0 ? log(ratio) * log(ratio) : INFINITY;
         fewest = fmin(fewest, script->frames[m]);
         count++;
@@ -102,9 +132,10 @@ static bool predict_alone(struct predicting *predicting)
         struct model *model = &result->models.items[m];
         struct script alone = {0};
         struct outcome outcome = predicting->baseline;
-        bool ok = !is_predicted(predicting, m) || result->models.count == 1 ||
-                  (script_copy(&alone, &predicting->untraced) &&
-                   layouts_alone(&alone, m) == EDIT_MADE && replay_run(&alone, &outcome));
+        bool ok =
+            !is_predicted(predicting, m) || result->models.count == 1 ||
+            (script_copy(&alone, &predicting->untraced) && layouts_alone(&alone, m) == EDIT_MADE &&
+             replay_beside(&alone, &predicting->baseline, &outcome));
         script_release(&alone);
         if (!ok)
             return false;
@@ -159,7 +190,7 @@ static bool predict_untraced(struct predicting *predicting)
     if (!script_copy(&predicting->untraced, &predicting->cast->script))
         return false;
     edits_untrace(&predicting->untraced);
-    if (!replay_run(&predicting->untraced, &predicting->baseline))
+    if (!replay_beside(&predicting->untraced, &predicting->as_recorded, &predicting->baseline))
         return false;
     double kept =
         mean_ratio(predicting, predicting->as_recorded.rates_hz, predicting->baseline.rates_hz);
@@ -185,7 +216,9 @@ static enum edited try_edits(const struct predicting *predicting, struct trial t
         edited = trial.first->edit(&script);
     }
     edited = edited == EDIT_MADE && trial.second ? trial.second->edit(&script) : edited;
-    edited = edited == EDIT_MADE && !replay_run(&script, outcome) ? EDIT_FAILED : edited;
+    edited = edited == EDIT_MADE && !replay_beside(&script, &predicting->baseline, outcome)
+                 ? EDIT_FAILED
+                 : edited;
     script_release(&script);
     return edited;
 }
@@ -315,11 +348,16 @@ static bool replay_all(struct predicting *predicting)
     struct forecast *forecast = predicting->forecast;
     if (predicting->cast->too_many || predicting->result->models.count > SCRIPT_MODELS)
         forecast->refusal = REFUSAL_TOO_MANY;
-    else if (!is_predicted(predicting, 0))
-        forecast->refusal = REFUSAL_FEW_FRAMES;
+    else
+        forecast->refusal = check_models(predicting);
     if (forecast->refusal != REFUSAL_NONE)
         return true;
-    if (!replay_run(&predicting->cast->script, &predicting->as_recorded))
+    struct outcome recorded = {0};
+    for (size_t m = 0; m < SCRIPT_MODELS; m++) {
+        recorded.rates_hz[m] = predicting->cast->rates_hz[m];
+        recorded.paced[m] = true;
+    }
+    if (!replay_beside(&predicting->cast->script, &recorded, &predicting->as_recorded))
         return false;
     double error = measure_error(predicting);
     predicting->result->replay_error = isinf(error) ? UNMEASURED : error;

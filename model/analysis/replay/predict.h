@@ -9,6 +9,7 @@
 enum refusal {
     REFUSAL_NONE,
     REFUSAL_FEW_FRAMES,
+    REFUSAL_APART, /* the models ran at different times */
     REFUSAL_NO_CALLS,
     REFUSAL_LOST,
     REFUSAL_TOO_MANY,

@@ -26,7 +26,7 @@ static void cut_gap(const struct graph *graph, const struct step *step, int64_t 
 {
     struct span gap = graph_gap(graph, step);
     op->tail_ns = (float)span_length_ns(gap);
-    if (step->rest == NO_ID)
+    if (step->rest == NO_ID || step->previous == NO_ID)
         return;
     const struct rest *rest = &graph->rests.items[step->rest];
     int64_t from_ns = rest->asleep.from_ns, beat_ns = rest->asleep.to_ns;

@@ -221,6 +221,11 @@ static const char *tell_host_serial(const struct telling *t)
 static const char *tell_gpu_full(const struct telling *t)
 {
     const struct gpu *gpu = &t->trace->gpus.items[t->load->gpu];
+    if (t->label->kind == SLICE_COPY)
+        return texts_format(
+            t->texts,
+            "%s has a copy ready, but %s has the copy engine: its copy runs %s and takes %s.",
+            t->victim, t->runner, how_often(t, count_alike(t)), t->length.text);
     return texts_format(
         t->texts,
         "%s has work ready, but %s's kernels leave it little room: %s has %.0f blocks%s, "
@@ -284,7 +289,7 @@ static const struct {
     [CAUSE_BLOCKING_COPY] = {tell_wait, "blocks the thread", true},
     [CAUSE_EVENT_WAIT] = {tell_event_wait, "one waits for the other's event", false},
     [CAUSE_HOST_SERIAL] = {tell_host_serial, "their threads take turns", false},
-    [CAUSE_GPU_FULL] = {tell_gpu_full, "one kernel fills the GPU, which is no fault", false},
+    [CAUSE_GPU_FULL] = {tell_gpu_full, "they compete for the GPU itself, which is no fault", false},
     [CAUSE_LAUNCH_BOUND] = {tell_launch_bound, "kernels end faster than they are launched", false},
     [CAUSE_GIL] = {tell_gil, "their threads share Python's GIL", false},
     [CAUSE_STARVED] = {tell_starved, "one has nothing queued while the other runs", false},

@@ -128,6 +128,7 @@ static const char *tell_advice(const struct gpu_result *result, const struct for
 {
     static const char *const refusals[] = {
         [REFUSAL_FEW_FRAMES] = "too few frames. Take a longer time",
+        [REFUSAL_APART] = "the models ran at different times",
         [REFUSAL_NO_CALLS] = "the launch calls were not recorded",
         [REFUSAL_LOST] = "records were lost",
         [REFUSAL_TOO_MANY] = "too many models, streams or threads to replay",

@@ -151,7 +151,7 @@ static uint32_t cross_rest(struct hold_walk *walk, const struct step *step)
     const struct rest *rest = &graph->rests.items[step->rest];
     if (rest->met.from == NO_ID || rest->met.kind == EDGE_CALLBACK) {
         /* A long sleep may be a wait for input, which would have come no sooner. */
-        bool ends = rest->met.kind != EDGE_SLEEP ||
+        bool ends = rest->met.kind != EDGE_SLEEP || step->previous == NO_ID ||
                     (rest->seen && span_length_ns(rest->asleep) * 2 >
                                        span_length_ns(graph->steps.items[step->previous].call));
         put_down_own(walk, CAUSE_STARVED, ends ? TIME_MIN : rest->asleep.from_ns);

@@ -25,11 +25,17 @@ bool pairs_is_slowed(const struct model *model)
     return model->alone_hz > 0 && model->rate_hz < NEARLY_ALONE * model->alone_hz;
 }
 
-static bool list_rests(const struct model_work *model, struct spans *rests)
+/* Its long gaps, and those of them that come before a frame. */
+static bool list_rests(const struct workload *load, const struct model_work *model,
+                       struct spans *rests, struct spans *before_frames)
 {
-    for (size_t at = 1; at < model->busy.count; at++) {
-        struct span gap = {model->busy.items[at - 1].to_ns, model->busy.items[at].from_ns};
-        if (span_length_ns(gap) >= REST_NS && !spans_add(rests, gap))
+    for (size_t at = 1; at < model->works.count; at++) {
+        const struct work *before = workload_at(load, &model->works, at - 1);
+        const struct work *work = workload_at(load, &model->works, at);
+        struct span gap = {before->end_ns, work->start_ns};
+        if (span_length_ns(gap) >= REST_NS &&
+            !(spans_add(rests, gap) &&
+              (work->frame == before->frame || spans_add(before_frames, gap))))
             return false;
     }
     return true;
@@ -37,23 +43,23 @@ static bool list_rests(const struct model_work *model, struct spans *rests)
 
 /* Without calls the host is not seen. Models that leave the GPU no rest are in each other's way;
  * those that rest on a beat are not. Other rests may be waits for input, or for each other. */
-static bool judge_unseen(const struct model_work *a, const struct model_work *b,
-                         enum verdict contended, enum verdict *verdict)
+static bool judge_unseen(const struct workload *load, const struct model_work *a,
+                         const struct model_work *b, enum verdict contended, enum verdict *verdict)
 {
-    struct spans rests[2] = {{0}};
-    bool ok = list_rests(a, &rests[0]) && list_rests(b, &rests[1]);
-    if (beat_is_kept(rests[0].items, rests[0].count, true) &&
-        beat_is_kept(rests[1].items, rests[1].count, true) &&
-        spans_common_ns(&rests[0], &rests[1]) * 10 >
-            span_length_ns(span_clip(a->present, b->present)))
-        *verdict = VERDICT_UNCONTENDED;
-    else if (spans_common_ns(&rests[0], &rests[1]) * 2 >
-             span_length_ns(span_clip(a->present, b->present)))
-        *verdict = VERDICT_UNKNOWN;
-    else
-        *verdict = contended;
-    free(rests[0].items);
-    free(rests[1].items);
+    struct spans rests[2] = {{0}}, beats[2] = {{0}};
+    bool ok =
+        list_rests(load, a, &rests[0], &beats[0]) && list_rests(load, b, &rests[1], &beats[1]);
+    double rested = (double)spans_common_ns(&rests[0], &rests[1]) /
+                    (double)spans_within_ns(load->judged, span_clip(a->present, b->present));
+    bool paced = beat_is_kept(beats[0].items, beats[0].count, true) &&
+                 beat_is_kept(beats[1].items, beats[1].count, true);
+    *verdict = paced && rested > 1 - NEARLY_ALONE ? VERDICT_UNCONTENDED
+               : rested > 0.5                     ? VERDICT_UNKNOWN
+                                                  : contended;
+    for (size_t i = 0; i < 2; i++) {
+        free(rests[i].items);
+        free(beats[i].items);
+    }
     return ok;
 }
 
@@ -80,7 +86,7 @@ static bool judge_pair(const struct graph *graph, const struct holds *holds,
         pair->verdict =
             pairs_is_slowed(first) || pairs_is_slowed(lesser) ? contended : VERDICT_UNCONTENDED;
     else if ((a->thread == NO_ID || b->thread == NO_ID) && !pairs_never_met(a, b))
-        return judge_unseen(a, b, contended, &pair->verdict);
+        return judge_unseen(graph->load, a, b, contended, &pair->verdict);
     else
         pair->verdict = waits ? contended : VERDICT_UNCONTENDED;
     return true;
