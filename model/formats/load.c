@@ -21,6 +21,8 @@
 #define FIRST_SCREEN_NS (100 * MS_NS)
 #define FIRST_LEAD_NS (100 * MS_NS)
 #define LAST_LEAD_NS (50 * SECOND_NS)
+/* Weighing a trace visits every lane, so this much reading for each lies between two. */
+#define WEIGHING_A_LANE_NS US_NS
 
 enum {
     LEAD_GROWTH = 8,
@@ -36,6 +38,7 @@ struct load {
     char *path;
     bool surveyed, done;
     uint64_t commit_due; /* slices */
+    int64_t weighing_due_ns;
 };
 
 /* Rows grow by half, and analyses need room too, so events get only a share of any limit. */
@@ -223,6 +226,16 @@ static bool has_screen(const struct trace *trace)
     return trace->loaded_ns >= trace->window.from_ns + FIRST_SCREEN_NS;
 }
 
+static bool still_fits(struct load *load, struct error *error)
+{
+    const struct trace *trace = load->ingest.trace;
+    int64_t now_ns = clock_now_ns();
+    if (!load->done && !trace->failed && now_ns < load->weighing_due_ns)
+        return true;
+    load->weighing_due_ns = now_ns + (int64_t)trace->lanes.count * WEIGHING_A_LANE_NS;
+    return ingest_fits(&load->ingest, 0, error);
+}
+
 enum load_state load_step(struct load *load, struct error *error)
 {
     struct ingest *ingest = &load->ingest;
@@ -237,7 +250,7 @@ enum load_state load_step(struct load *load, struct error *error)
         if (!load->done && ingest->uncommitted > load->commit_due)
             commit(load);
     }
-    if (!ingest_fits(ingest, 0, error))
+    if (!still_fits(load, error))
         return LOAD_FAILED;
     if (load->done)
         return LOAD_DONE;

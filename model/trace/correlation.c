@@ -2,27 +2,45 @@
  * Calls that have no id are stepped over. */
 #include "model/trace/correlation.h"
 
+#include "model/trace/callers.h"
 #include "model/trace/coverage.h"
 
-/* A launch queue holds about a thousand entries, but each may be a graph. */
 enum {
+    /* A launch queue holds about a thousand entries, but each may be a graph. */
     WORK_SEARCHED = 200000,
-    UNNUMBERED_SKIPPED = 64
+    UNNUMBERED_SKIPPED = 64,
+    /* In a steady loop, a few guesses by proportion find an id. Halving bounds the other cases. */
+    GUESSES = 6,
+    /* So few are searched faster than a table is asked. */
+    FEW_LANES = 8
 };
 
 static const struct placed nothing = {.lane = NO_ID};
 
+/* Where the id would be in [low, high), if ids rose evenly. Differences are modulo 2^32, because
+ * the ids wrap. */
+static size_t guess_call(const struct row *row, size_t low, size_t high, uint32_t correlation)
+{
+    uint32_t first = row->cells.items[low].arg, last = row->cells.items[high - 1].arg;
+    if (first == 0 || last == 0 || first == last)
+        return low + (high - low) / 2;
+    if (correlation - first > last - first)
+        return correlation - first < UINT32_C(1) << 31 ? high - 1 : low;
+    return low + (size_t)((uint64_t)(correlation - first) * (high - 1 - low) / (last - first));
+}
+
 static size_t find_call(const struct row *row, uint32_t correlation)
 {
     size_t low = 0, high = row_count(row);
-    while (low < high) {
-        size_t middle = low + (high - low) / 2, at = middle;
+    for (int step = 0; low < high; step++) {
+        size_t middle =
+            step < GUESSES ? guess_call(row, low, high, correlation) : low + (high - low) / 2;
+        size_t at = middle;
         while (at + 1 < high && at - middle < UNNUMBERED_SKIPPED && row_slice(row, at).arg == 0)
             at++;
         uint32_t found = row_slice(row, at).arg;
         if (found == correlation)
             return at;
-        /* The difference is taken modulo 2^32, because the ids wrap. */
         if (found != 0 && correlation - found < UINT32_C(1) << 31)
             low = at + 1;
         else
@@ -51,18 +69,24 @@ struct placed correlation_launch(const struct trace *trace, uint32_t process, st
     if (work.arg == 0)
         return nothing;
     struct placed found = hint == NO_ID ? nothing : launch_in(trace, hint, process, work.arg);
-    for (uint32_t id = 0; found.lane == NO_ID && id < trace->lanes.count; id++)
+    size_t searched = 0;
+    for (uint32_t id = trace_first_lane(trace, process, LANE_CALLS), known;
+         found.lane == NO_ID && id != NO_ID; id = trace->lanes.items[id].next) {
+        if (searched++ == FEW_LANES && callers_find(trace, process, work.arg, &known))
+            return known == NO_ID ? nothing : launch_in(trace, known, process, work.arg);
         found = launch_in(trace, id, process, work.arg);
+    }
+    if (searched > FEW_LANES)
+        callers_searched(trace, searched);
     return found;
 }
 
 struct placed correlation_work(const struct trace *trace, uint32_t process, struct slice call)
 {
     struct placed first = nothing;
-    for (uint32_t id = 0; call.arg != 0 && id < trace->lanes.count; id++) {
+    for (uint32_t id = trace_first_lane(trace, process, LANE_STREAM); call.arg != 0 && id != NO_ID;
+         id = trace->lanes.items[id].next) {
         const struct lane *lane = &trace->lanes.items[id];
-        if (lane->kind != LANE_STREAM || lane->process != process)
-            continue;
         for (uint32_t r = 0; r < lane->rows.count; r++) {
             const struct row *row = lane->rows.items[r];
             /* Some tracers' GPU clocks run a little behind their calls'. */

@@ -1,5 +1,5 @@
 /* Follows GPU work back to the call that launched it and the ranges around that call, and forward
- * again. Nothing is stored: each answer is a few searches of the index. */
+ * again. Each answer is a few searches of the index. */
 #ifndef DSTOP_MODEL_TRACE_CORRELATION_H
 #define DSTOP_MODEL_TRACE_CORRELATION_H
 

@@ -16,6 +16,7 @@ struct lane {
     enum lane_kind kind;
     uint32_t owner;   /* the thread, stream, process or meter, by kind */
     uint32_t process; /* NO_ID for a meter */
+    uint32_t next;    /* see trace_first_lane */
     ARRAY(struct row *) rows;
     ARRAY(struct slice) pending;
     /* Live only: ranges that have begun and not ended, outermost first; end_ns is "so far". */

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "model/trace/callers.h"
 #include "model/trace/numbers.h"
 
 /* A loss is compared with this many of the latest, which covers threads that lose side by side. */
@@ -27,8 +28,10 @@ struct trace *trace_open(void)
     trace->thread_keys = intern_open();
     trace->stream_keys = intern_open();
     trace->numbers = numbers_open();
+    trace->callers = callers_open();
     if (trace->texts && trace->labels && trace->frames && trace->arguments && trace->thread_keys &&
-        trace->stream_keys && trace->numbers && intern_add(trace->texts, "", 0) == 0)
+        trace->stream_keys && trace->numbers && trace->callers &&
+        intern_add(trace->texts, "", 0) == 0)
         return trace;
     trace_close(trace);
     return NULL;
@@ -55,6 +58,7 @@ void trace_close(struct trace *trace)
     intern_close(trace->thread_keys);
     intern_close(trace->stream_keys);
     numbers_close(trace->numbers);
+    callers_close(trace->callers);
     free(trace);
 }
 
@@ -210,8 +214,35 @@ uint32_t trace_stream(struct trace *trace, uint32_t process, uint32_t context, u
     return ADD(trace, streams, stream);
 }
 
+static void chain_lane(struct trace *trace, uint32_t id)
+{
+    struct lane *lane = &trace->lanes.items[id];
+    lane->next = NO_ID;
+    if (lane->process == NO_ID)
+        return;
+    struct process *process = &trace->processes.items[lane->process];
+    if (process->last_lanes[lane->kind])
+        trace->lanes.items[process->last_lanes[lane->kind] - 1].next = id;
+    else
+        process->first_lanes[lane->kind] = id + 1;
+    process->last_lanes[lane->kind] = id + 1;
+}
+
+static void chain_lanes(struct trace *trace)
+{
+    for (size_t i = 0; i < trace->processes.count; i++) {
+        struct process *process = &trace->processes.items[i];
+        memset(process->first_lanes, 0, sizeof process->first_lanes);
+        memset(process->last_lanes, 0, sizeof process->last_lanes);
+    }
+    for (uint32_t id = 0; id < trace->lanes.count; id++)
+        chain_lane(trace, id);
+}
+
 void trace_make_keys(struct trace *trace)
 {
+    chain_lanes(trace);
+    callers_forget(trace->callers);
     struct intern *threads = intern_open(), *streams = intern_open();
     if (!threads || !streams) {
         intern_close(threads);
@@ -254,8 +285,8 @@ uint32_t trace_lane(struct trace *trace, enum lane_kind kind, uint32_t owner)
         slot = &trace->threads.items[owner].lanes[kind];
         lane.process = trace->threads.items[owner].process;
     }
-    if (*slot == NO_ID)
-        *slot = ADD(trace, lanes, lane);
+    if (*slot == NO_ID && (*slot = ADD(trace, lanes, lane)) != NO_ID)
+        chain_lane(trace, *slot);
     return *slot;
 }
 
@@ -319,6 +350,8 @@ bool trace_commit(struct trace *trace)
         struct lane_tally tally = {0};
         if (lane->pending.count == 0)
             continue;
+        if (lane->kind == LANE_CALLS)
+            callers_forget(trace->callers);
         trace->failed |= !lane_commit(lane, &tally);
         trace->moved += tally.moved;
         if (tally.dropped)
@@ -364,18 +397,17 @@ size_t trace_memory_bytes(const struct trace *trace)
     return bytes;
 }
 
-static uint32_t root_context(const struct stream *stream)
+uint64_t trace_sharing_key(const struct trace *trace, uint32_t id)
 {
-    return stream->green_parent ? stream->green_parent : stream->context;
+    const struct stream *stream = &trace->streams.items[id];
+    if (trace->processes.items[stream->process].flags & PROCESS_MPS)
+        return UINT64_MAX;
+    return (uint64_t)stream->process << 32 |
+           (stream->green_parent ? stream->green_parent : stream->context);
 }
 
 bool trace_streams_share(const struct trace *trace, uint32_t a, uint32_t b)
 {
-    const struct stream *x = &trace->streams.items[a], *y = &trace->streams.items[b];
-    if (x->gpu != y->gpu)
-        return false;
-    if (x->process == y->process && root_context(x) == root_context(y))
-        return true;
-    return trace->processes.items[x->process].flags & trace->processes.items[y->process].flags &
-           PROCESS_MPS;
+    return trace->streams.items[a].gpu == trace->streams.items[b].gpu &&
+           trace_sharing_key(trace, a) == trace_sharing_key(trace, b);
 }

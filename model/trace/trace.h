@@ -33,6 +33,8 @@ struct process {
      * recorded. Time outside it is unknown, never idle. */
     struct span covered[SOURCE_COUNT];
     uint32_t sync_lane;
+    /* Private: the ends of its chain of lanes of each kind, plus one. */
+    uint32_t first_lanes[LANE_KINDS], last_lanes[LANE_KINDS];
 };
 
 struct thread {
@@ -120,9 +122,10 @@ struct trace {
     ARRAY(struct loss) losses;
     ARRAY(struct note) notes;
 
-    /* Private to trace.c, forget.c and model/naming/names.c. */
+    /* Private to this folder and model/naming/names.c. */
     struct intern *texts, *labels, *frames, *arguments, *thread_keys, *stream_keys;
     struct numbers *numbers;
+    struct callers *callers;
 };
 
 struct trace *trace_open(void);
@@ -154,6 +157,13 @@ uint32_t trace_thread(struct trace *trace, uint32_t process, int32_t tid);
 uint32_t trace_stream(struct trace *trace, uint32_t process, uint32_t context, uint32_t number);
 uint32_t trace_lane(struct trace *trace, enum lane_kind kind, uint32_t owner);
 
+/* The process's first lane of a kind. Each lane's `next` leads to the others, and NO_ID ends it. */
+static inline uint32_t trace_first_lane(const struct trace *trace, uint32_t process,
+                                        enum lane_kind kind)
+{
+    return trace->processes.items[process].first_lanes[kind] - 1;
+}
+
 /* The slice is pending until trace_commit. One that ends before it starts, or lies outside
  * TIME_MIN and TIME_MAX, is refused with false. */
 bool trace_add_slice(struct trace *trace, uint32_t lane, struct slice slice);
@@ -171,12 +181,14 @@ static inline bool trace_recount_due(uint64_t noted, uint64_t count)
 bool trace_commit(struct trace *trace);
 /* Forgets slices and losses that end before `time_ns`, and starts the window there. */
 void trace_trim(struct trace *trace, int64_t time_ns);
-/* After threads or streams have been moved: lets trace_thread and trace_stream find them again. */
+/* After threads, streams or lanes have been moved: lets them be found again. */
 void trace_make_keys(struct trace *trace);
 
 /* Whether open kernels of these two streams really run at once: one context, green contexts of one,
  * or MPS. Otherwise they are on two GPUs, or take turns however their bars overlap. */
 bool trace_streams_share(const struct trace *trace, uint32_t a, uint32_t b);
+/* Streams of one GPU share it exactly when this is the same for them. */
+uint64_t trace_sharing_key(const struct trace *trace, uint32_t stream);
 
 size_t trace_slice_count(const struct trace *trace);
 size_t trace_memory_bytes(const struct trace *trace);

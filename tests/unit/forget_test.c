@@ -66,6 +66,18 @@ static void check_owners(struct trace *trace)
         }
 }
 
+static void check_chains(const struct trace *trace)
+{
+    size_t chained = 0;
+    for (uint32_t process = 0; process < trace->processes.count; process++)
+        for (enum lane_kind kind = 0; kind < LANE_KINDS; kind++)
+            for (uint32_t id = trace_first_lane(trace, process, kind); id != NO_ID;
+                 id = trace->lanes.items[id].next, chained++)
+                assert_true(trace->lanes.items[id].process == process &&
+                            trace->lanes.items[id].kind == kind);
+    assert_int_equal(chained, trace->lanes.count);
+}
+
 static uint32_t add_process(struct trace *trace, int32_t pid)
 {
     uint32_t process = trace_add_process(trace, pid);
@@ -103,6 +115,7 @@ TEST(what_stays_keeps_its_owner_and_the_rest_does_not_pile_up)
             forget_release(&renumbering);
             assert_int_equal(trace_slice_count(trace), slices);
             check_owners(trace);
+            check_chains(trace);
             for (size_t i = 0; i < trace->threads.count; i++)
                 lasting += trace->threads.items[i].tid == LASTING_TID;
             for (size_t i = 0; i < trace->processes.count; i++)

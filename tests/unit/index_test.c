@@ -1,5 +1,5 @@
 /* The index against brute force. */
-#include "model/trace/trace.h"
+#include "model/trace/correlation.h"
 #include "tests/support/unit.h"
 
 enum {
@@ -100,12 +100,54 @@ TEST(an_outer_range_that_ends_later_goes_on_top)
     trace_close(trace);
 }
 
+enum {
+    CALLING_THREADS = 40
+};
+
+/* Ids leap, wrap and are the same in both processes. Each round commits more of them. */
+TEST(every_launch_is_found_among_many_threads_as_calls_arrive)
+{
+    static uint32_t ids[SLICES], lanes[SLICES][2];
+    uint64_t seed = 1;
+    struct trace *trace = trace_open();
+    uint32_t label = trace_add_label(trace, &(struct label){.kind = SLICE_CALL});
+    trace_add_process(trace, 1);
+    trace_add_process(trace, 2);
+    uint32_t id = UINT32_MAX - 100000;
+    for (size_t count = 0; count < SLICES;) {
+        for (size_t end = count + SLICES / 4; count < end; count++) {
+            id += 2 + 2 * unit_random(&seed, unit_random(&seed, 50) ? 2 : 5000);
+            ids[count] = id;
+            for (uint32_t process = 0; process < 2; process++) {
+                int32_t tid = (int32_t)unit_random(&seed, CALLING_THREADS);
+                uint32_t lane = trace_lane(trace, LANE_CALLS, trace_thread(trace, process, tid));
+                int64_t at_ns = (int64_t)count * 10;
+                lanes[count][process] = lane;
+                trace_add_slice(trace, lane, (struct slice){at_ns, at_ns + 1, label, id});
+                if (unit_random(&seed, 3) == 0)
+                    trace_add_slice(trace, lane, (struct slice){at_ns + 2, at_ns + 3, label, 0});
+            }
+        }
+        assert_true(trace_commit(trace));
+        for (size_t i = 0; i < count; i++) {
+            uint32_t process = unit_random(&seed, 2);
+            struct slice work = {.arg = ids[i]}, stray = {.arg = ids[i] + 1};
+            struct placed call = correlation_launch(trace, process, work, NO_ID);
+            assert_int_equal(call.lane, lanes[i][process]);
+            assert_int_equal(call.slice.start_ns, i * 10);
+            assert_int_equal(correlation_launch(trace, process, stray, call.lane).lane, NO_ID);
+        }
+    }
+    trace_close(trace);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_row_agrees_with_a_scan_also_after_cuts),
         cmocka_unit_test(the_layout_does_not_depend_on_when_commits_fall),
         cmocka_unit_test(an_outer_range_that_ends_later_goes_on_top),
+        cmocka_unit_test(every_launch_is_found_among_many_threads_as_calls_arrive),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

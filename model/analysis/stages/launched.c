@@ -1,4 +1,5 @@
-/* An open-addressed table, at most two thirds full, in which neighbouring ids stay neighbours. */
+/* Ids mostly lie close together, and then index an array. Scattered ones go into an open-addressed
+ * table, at most two thirds full, in which neighbouring ids stay neighbours. */
 #include "model/analysis/stages/launched.h"
 
 #include <stdlib.h>
@@ -9,14 +10,23 @@
 #define EARLY_NS MS_NS
 #define LATE_NS (30 * SECOND_NS)
 
+enum {
+    /* PyTorch makes a few other calls for each launch. Up to this many, the array is no larger than
+     * twice the table. */
+    IDS_A_LAUNCH = 4
+};
+
 struct launched_time {
-    size_t slots;
-    uint32_t *ids; /* 0 is an empty slot */
+    size_t count, slots;
+    uint32_t least, most; /* of the ids */
+    uint32_t *ids;        /* 0 is an empty slot; NULL for an array */
     int64_t *lengths_ns;
 };
 
 static size_t slot_of(const struct launched_time *launched, uint32_t id)
 {
+    if (!launched->ids)
+        return id - launched->least;
     uint32_t mixed = (id >> 3) * UINT32_C(2654435761);
     size_t slot = (size_t)((uint64_t)mixed * (launched->slots - 8) >> 32) + (id & 7);
     while (launched->ids[slot] != 0 && launched->ids[slot] != id)
@@ -24,32 +34,36 @@ static size_t slot_of(const struct launched_time *launched, uint32_t id)
     return slot;
 }
 
-/* Counts the work; with a table, also enters it. */
-static size_t visit(const struct trace *trace, uint32_t process, struct span span,
-                    struct launched_time *launched)
+/* The first visit counts the work, and the second enters it. */
+static void take(struct launched_time *launched, struct slice work)
 {
-    size_t count = 0;
-    for (size_t id = 0; id < trace->lanes.count; id++) {
+    if (!launched->lengths_ns) {
+        launched->count++;
+        launched->least = work.arg < launched->least ? work.arg : launched->least;
+        launched->most = work.arg > launched->most ? work.arg : launched->most;
+        return;
+    }
+    size_t slot = slot_of(launched, work.arg);
+    if (launched->ids)
+        launched->ids[slot] = work.arg;
+    launched->lengths_ns[slot] =
+        tally_plus_ns(launched->lengths_ns[slot], work.end_ns - work.start_ns);
+}
+
+static void visit(const struct trace *trace, uint32_t process, struct span span,
+                  struct launched_time *launched)
+{
+    for (uint32_t id = trace_first_lane(trace, process, LANE_STREAM); id != NO_ID;
+         id = trace->lanes.items[id].next) {
         const struct lane *lane = &trace->lanes.items[id];
-        if (lane->kind != LANE_STREAM || lane->process != process)
-            continue;
         for (size_t r = 0; r < lane->rows.count; r++) {
             const struct row *row = lane->rows.items[r];
-            size_t first = row_starting_from(row, span.from_ns - EARLY_NS);
             size_t end = row_starting_from(row, span.to_ns + LATE_NS);
-            count += end - first;
-            for (size_t i = first; launched && i < end; i++) {
-                struct slice work = row_slice(row, i);
-                if (work.arg == 0)
-                    continue;
-                size_t slot = slot_of(launched, work.arg);
-                launched->ids[slot] = work.arg;
-                launched->lengths_ns[slot] =
-                    tally_plus_ns(launched->lengths_ns[slot], work.end_ns - work.start_ns);
-            }
+            for (size_t i = row_starting_from(row, span.from_ns - EARLY_NS); i < end; i++)
+                if (row_slice(row, i).arg != 0)
+                    take(launched, row_slice(row, i));
         }
     }
-    return count;
 }
 
 struct launched_time *launched_open(const struct trace *trace, uint32_t process, struct span span)
@@ -57,10 +71,18 @@ struct launched_time *launched_open(const struct trace *trace, uint32_t process,
     struct launched_time *launched = calloc(1, sizeof *launched);
     if (!launched)
         return NULL;
-    launched->slots = visit(trace, process, span, NULL) / 2 * 3 + 16;
-    launched->ids = calloc(launched->slots, sizeof *launched->ids);
+    launched->least = UINT32_MAX;
+    visit(trace, process, span, launched);
+    if (launched->count == 0)
+        return launched;
+    launched->slots = (size_t)(launched->most - launched->least) + 1;
+    bool scattered = launched->slots > IDS_A_LAUNCH * launched->count;
+    if (scattered) {
+        launched->slots = launched->count / 2 * 3 + 16;
+        launched->ids = calloc(launched->slots, sizeof *launched->ids);
+    }
     launched->lengths_ns = calloc(launched->slots, sizeof *launched->lengths_ns);
-    if (!launched->ids || !launched->lengths_ns) {
+    if ((scattered && !launched->ids) || !launched->lengths_ns) {
         launched_close(launched);
         return NULL;
     }
@@ -79,6 +101,8 @@ void launched_close(struct launched_time *launched)
 
 int64_t launched_take_ns(struct launched_time *launched, uint32_t correlation)
 {
+    if (correlation < launched->least || correlation > launched->most)
+        return 0;
     size_t slot = slot_of(launched, correlation);
     int64_t length_ns = launched->lengths_ns[slot];
     launched->lengths_ns[slot] = 0;

@@ -194,9 +194,10 @@ static struct limit judge_ranges(const struct stage_tally *tally, const struct t
 static double busiest_stream_part(const struct stage_tally *tally)
 {
     int64_t most_ns = 0;
-    for (size_t id = 0; id < tally->trace->lanes.count; id++) {
+    for (uint32_t id = trace_first_lane(tally->trace, tally->process, LANE_STREAM); id != NO_ID;
+         id = tally->trace->lanes.items[id].next) {
         const struct lane *lane = &tally->trace->lanes.items[id];
-        if (lane->kind == LANE_STREAM && lane->process == tally->process && lane->rows.count > 0)
+        if (lane->rows.count > 0)
             most_ns = max_ns(most_ns, row_busy_ns(lane->rows.items[0], tally->span));
     }
     return tally_part(tally, most_ns);

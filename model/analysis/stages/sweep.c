@@ -374,9 +374,14 @@ bool sweep_process(struct stage_tally *tally)
 {
     struct sweep sweep = {.tally = tally};
     bool ok = true;
-    for (uint32_t id = 0; ok && id < tally->trace->threads.count; id++)
-        if (tally->trace->threads.items[id].process == tally->process)
-            ok = sweep_thread(&sweep, id);
+    const struct trace *trace = tally->trace;
+    for (uint32_t id = trace_first_lane(trace, tally->process, LANE_RANGES); ok && id != NO_ID;
+         id = trace->lanes.items[id].next)
+        ok = sweep_thread(&sweep, trace->lanes.items[id].owner);
+    for (uint32_t id = trace_first_lane(trace, tally->process, LANE_SPANS); ok && id != NO_ID;
+         id = trace->lanes.items[id].next)
+        if (trace->threads.items[trace->lanes.items[id].owner].lanes[LANE_RANGES] == NO_ID)
+            ok = sweep_thread(&sweep, trace->lanes.items[id].owner);
     roles_release(&sweep.roles);
     launched_close(sweep.launched);
     merge_release(&sweep.merge);

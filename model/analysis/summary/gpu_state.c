@@ -22,6 +22,7 @@ struct block {
 struct history {
     ARRAY(struct block) blocks;
     ARRAY(uint32_t) groups; /* one stream for each set that can run at once */
+    struct intern *keys;    /* numbered as the groups are */
     int64_t changed_ns;
     bool seen;
 };
@@ -55,6 +56,7 @@ void gpu_state_close(struct gpu_state *gpu_state)
     for (size_t i = 0; i < gpu_state->gpus.count; i++) {
         free(gpu_state->gpus.items[i].blocks.items);
         free(gpu_state->gpus.items[i].groups.items);
+        intern_close(gpu_state->gpus.items[i].keys);
     }
     free(gpu_state->gpus.items);
     free(gpu_state->streams.items);
@@ -190,8 +192,23 @@ static void forget_stale_groups(struct gpu_state *gpu_state, const struct trace 
         gpu_state->streams.items[s].group = NO_ID;
     for (size_t g = 0; stale && g < gpu_state->gpus.count; g++) {
         gpu_state->gpus.items[g].groups.count = 0;
+        intern_close(gpu_state->gpus.items[g].keys);
+        gpu_state->gpus.items[g].keys = NULL;
         gpu_state->gpus.items[g].changed_ns = TIME_MIN;
     }
+}
+
+/* NO_ID when memory runs out. */
+static uint32_t join_group(struct history *history, const struct trace *trace, uint32_t stream)
+{
+    uint64_t key = trace_sharing_key(trace, stream);
+    if (!ARRAY_RESERVE(history->groups, history->groups.count + 1) ||
+        (!history->keys && !(history->keys = intern_open())))
+        return NO_ID;
+    uint32_t at = intern_add(history->keys, &key, sizeof key);
+    if (at == history->groups.count)
+        history->groups.items[history->groups.count++] = stream;
+    return at == NO_ID ? NO_ID : history->groups.items[at];
 }
 
 static bool follow(struct gpu_state *gpu_state, const struct trace *trace, uint32_t id)
@@ -202,10 +219,7 @@ static bool follow(struct gpu_state *gpu_state, const struct trace *trace, uint3
     const struct lane *lane = &trace->lanes.items[stream->lane];
     struct history *history = &gpu_state->gpus.items[stream->gpu];
     struct follower *follower = &gpu_state->streams.items[id];
-    for (size_t i = 0; follower->group == NO_ID && i < history->groups.count; i++)
-        if (trace_streams_share(trace, history->groups.items[i], id))
-            follower->group = history->groups.items[i];
-    if (follower->group == NO_ID && !ARRAY_PUSH(history->groups, follower->group = id))
+    if (follower->group == NO_ID && (follower->group = join_group(history, trace, id)) == NO_ID)
         return false;
     follower->facts = facts_of(trace, stream);
     if (gpu_state->loaded_ns == TIME_MAX && lane->commits != follower->commits)

@@ -287,10 +287,9 @@ bool projection_launched(const struct trace *trace, uint32_t thread, struct span
     while (first < end && row_slice(row, end - 1).arg == 0)
         end--;
     size_t budget = MOST_WORK;
-    for (uint32_t id = 0; first < end && id < trace->lanes.count; id++) {
+    for (uint32_t id = trace_first_lane(trace, trace->threads.items[thread].process, LANE_STREAM);
+         first < end && id != NO_ID; id = trace->lanes.items[id].next) {
         const struct lane *lane = &trace->lanes.items[id];
-        if (lane->kind != LANE_STREAM || lane->process != trace->threads.items[thread].process)
-            continue;
         for (uint32_t r = 0; r < lane->rows.count; r++)
             if (!add_launched(trace, (struct placed){.lane = id, .row = r}, calls, span,
                               row_slice(row, first).arg, row_slice(row, end - 1).arg, &budget,

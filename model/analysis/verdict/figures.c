@@ -12,15 +12,10 @@ struct reach {
     uint32_t stream;             /* that of the first */
 };
 
-/* Streams that can share the GPU with each other. */
-struct domain {
-    uint32_t member;
-    struct reach reach;
-};
-
 struct overlap_tally {
-    uint32_t *domain_of; /* by stream: an index plus one, or 0 until it has run a kernel */
-    ARRAY(struct domain) domains;
+    uint32_t *domain_of;         /* by stream: an index plus one, or 0 until it has run a kernel */
+    ARRAY(struct reach) domains; /* of streams that can share the GPU with each other */
+    struct intern *keys;         /* numbered as the domains are */
     struct reach all;
     int64_t now_ns, parallel_until_ns;
 };
@@ -49,17 +44,14 @@ static bool add_kernel(struct overlap_tally *tally, const struct trace *trace,
                        struct gpu_result *result, uint32_t stream, struct span run)
 {
     if (tally->domain_of[stream] == 0) {
-        uint32_t at = 0;
-        while (at < tally->domains.count &&
-               !trace_streams_share(trace, stream, tally->domains.items[at].member))
-            at++;
-        if (at == tally->domains.count &&
-            !ARRAY_PUSH(tally->domains, (struct domain){stream, no_reach}))
+        uint64_t key = trace_sharing_key(trace, stream);
+        uint32_t at = intern_add(tally->keys, &key, sizeof key);
+        if (at == NO_ID || (at == tally->domains.count && !ARRAY_PUSH(tally->domains, no_reach)))
             return false;
         tally->domain_of[stream] = at + 1;
         result->streams++;
     }
-    struct reach *own = &tally->domains.items[tally->domain_of[stream] - 1].reach;
+    struct reach *own = &tally->domains.items[tally->domain_of[stream] - 1];
     advance(tally, result, run.from_ns);
     extend(&tally->all, stream, run.to_ns);
     extend(own, stream, run.to_ns);
@@ -74,11 +66,12 @@ bool figures_find(const struct trace *trace, struct span span, struct gpu_result
                   struct span *active)
 {
     struct overlap_tally tally = {.domain_of = calloc(trace->streams.count + 1, sizeof(uint32_t)),
+                                  .keys = intern_open(),
                                   .all = no_reach,
                                   .now_ns = TIME_MIN,
                                   .parallel_until_ns = TIME_MIN};
     struct merge merge = {0};
-    bool ok = merge_add_gpu(&merge, trace, result->gpu, span) && tally.domain_of &&
+    bool ok = merge_add_gpu(&merge, trace, result->gpu, span) && tally.domain_of && tally.keys &&
               ARRAY_RESERVE(tally.domains, 1);
     *active = SPAN_NONE;
     for (struct placed at; ok && merge_next(&merge, &at);) {
@@ -92,5 +85,6 @@ bool figures_find(const struct trace *trace, struct span span, struct gpu_result
     merge_release(&merge);
     free(tally.domain_of);
     free(tally.domains.items);
+    intern_close(tally.keys);
     return ok;
 }
