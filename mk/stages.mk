@@ -24,7 +24,7 @@ $(B)/tests/stages/libgstwork.so: tests/programs/stages/plugin.c $(SPEND_SOURCES)
 
 $(B)/tests/stages-ranges: tests/programs/stages/ranges.c $(SPEND_SOURCES)
 	@mkdir -p $(@D)
-	$(CC) $(BASE_FLAGS) $(WARNINGS) $(NVTX_FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^) -ldl
+	$(CC) $(BASE_FLAGS) $(WARNINGS) $(NVTX_FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^) -ldl -pthread
 
 gstreamer-bundle: $(B)/tests/stages/libgstwork.so $(B)/tests/stages-ranges
 	scripts/bundle-gstreamer $(B)/tests/gstreamer

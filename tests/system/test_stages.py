@@ -1,16 +1,18 @@
-"""Stages and the bottleneck of real GStreamer pipelines, attached to late."""
+"""Stages and the bottleneck of real pipelines, attached to late, and of files."""
 
 import contextlib
 import os
 import shutil
 import subprocess
+import sys
 import unittest
 
-from harness import BUILD, DSTOP, PATIENCE, ROOT, Case
+from harness import BUILD, DSTOP, PATIENCE, ROOT, TRACES, Case, needs_traces
 
 MS = 1_000_000
 PYTHON = "/usr/bin/python3"  # the one that has Debian's gi
 CAMERAS = ROOT / "tests" / "programs" / "stages" / "cameras.py"
+QUEUES = CAMERAS.with_name("queues.py")
 FAST = "fakesrc name=src"
 SINK = "fakesink name=sink async=false"
 # What a loaded machine adds to a sleep is real, so a figure that is off is measured again.
@@ -33,22 +35,13 @@ def sleeper(name, length_ms):
     return f"identity name={name} sleep-time={length_ms * 1000}"
 
 
-@unittest.skipUnless(shutil.which("gst-launch-1.0"), "GStreamer is not installed")
-class GStreamerCase(Case):
+class StagesCase(Case):
     def spawn(self, *command):
-        environment = dict(os.environ, GST_PLUGIN_PATH=BUILD / "tests" / "stages",
+        environment = dict(os.environ, KIT_BUILT=BUILD / "tests",
+                           PYTHONPATH=ROOT / "tests" / "programs" / "record",
+                           GST_PLUGIN_PATH=BUILD / "tests" / "stages",
                            GST_REGISTRY=BUILD / "tests" / "gstreamer-registry.bin")
         return self.start(*command, env=environment, stderr=subprocess.PIPE, preexec_fn=go_first)
-
-    def launch(self, description):
-        """One element of the description must say when buffers flow."""
-        target = self.spawn("gst-launch-1.0", "-q", *description.split())
-        self.assertEqual(target.stdout.readline(), "flowing\n")
-        return target
-
-    def python(self, *words):
-        target = self.spawn(PYTHON, CAMERAS, *words)
-        return target, int(target.stdout.readline())
 
     def check(self, target, assertions, length="600ms"):
         """Records the target, and calls assertions() with self.stages and self.found set."""
@@ -80,6 +73,19 @@ class GStreamerCase(Case):
                 self.assert_costs(name, length_ms)
             self.assert_blames(blamed)
         self.check(target, assertions)
+
+
+@unittest.skipUnless(shutil.which("gst-launch-1.0"), "GStreamer is not installed")
+class GStreamerCase(StagesCase):
+    def launch(self, description):
+        """One element of the description must say when buffers flow."""
+        target = self.spawn("gst-launch-1.0", "-q", *description.split())
+        self.assertEqual(target.stdout.readline(), "flowing\n")
+        return target
+
+    def python(self, *words):
+        target = self.spawn(PYTHON, CAMERAS, *words)
+        return target, int(target.stdout.readline())
 
 
 class Placement(GStreamerCase):
@@ -166,6 +172,19 @@ class Kinds(GStreamerCase):
                 self.expect(self.launch(f"{live(30)} ! {middle} ! work say=1 ! {SINK}"), None, a=10)
                 self.assertEqual(self.found["bottleneck"]["kind"], "source")
 
+    def test_a_muxer_that_waits_for_cameras_is_not_blamed(self):
+        second = live(30).replace("name=src", "name=other")
+        target = self.launch(f"{live(30)} ! compositor name=mux ! {sleeper('a', 5)} ! work say=1 ! "
+                             f"{SINK} {second} ! mux.")
+        self.check(target, lambda: self.assertEqual(self.found["bottleneck"]["kind"], "source"))
+
+    def test_a_muxer_that_is_held_up_is_not_blamed(self):
+        source = "videotestsrc ! video/x-raw,width=64,height=48"
+        for muxer in "compositor", "funnel":
+            with self.subTest(muxer):
+                self.expect(self.launch(f"{source} ! {muxer} name=mux ! {sleeper('slow', 10)} ! "
+                                        f"work say=1 ! {SINK} {source} ! mux."), "slow", slow=10)
+
     def test_a_sinks_wait_for_the_clock_is_not_work(self):
         source = live(50).replace("is-live=true", "")
         self.expect(self.launch(f"{source} ! queue ! {sleeper('a', 5)} ! work say=1 ! "
@@ -203,6 +222,67 @@ class Kinds(GStreamerCase):
         self.assertEqual([(each.communicate()[1], each.returncode) for each in (plain, traced)],
                          [("", 0)] * 2)
         self.assertEqual((self.tmp / "plain").read_bytes(), (self.tmp / "traced").read_bytes())
+
+
+class Queues(StagesCase):
+    def flow(self, *command):
+        target = self.spawn(*command)
+        self.assertEqual(target.stdout.readline(), "flowing\n")
+        return target
+
+    def python(self, *words):
+        return self.flow(sys.executable, "-B", QUEUES, *words)
+
+    def expect_kind(self, target, kind):
+        self.check(target, lambda: self.assertEqual(self.found["bottleneck"]["kind"], kind,
+                                                    self.found["bottleneck"]), "1s")
+
+    def test_the_slower_end_of_a_queue_in_c(self):
+        for lengths_us, slower in ((4000, 10000), "consume"), ((10000, 4000), "produce"):
+            with self.subTest(slower):
+                self.expect(self.flow(BUILD / "tests" / "stages-ranges", "queue", *lengths_us),
+                            slower)
+
+    def test_a_python_producer_that_waits_for_room_is_not_blamed(self):
+        for steps in ("sleep:4", "sleep:10"), ("burn:7", "sleep:12"), ("sleep:2", "burn:10"):
+            with self.subTest(steps):
+                self.expect(self.python("thread", *steps), "consume")
+
+    def test_nor_is_one_whose_consumer_is_a_child_process(self):
+        def assertions():
+            self.assertEqual({each["pid"] == target.pid: each["name"]
+                              for each in self.found["bottlenecks"]}, {True: None, False: "consume"})
+            self.assert_blames("consume")
+        target = self.python("process", "sleep:4", "sleep:10")
+        self.check(target, assertions)
+
+    def test_a_camera_is_the_source(self):
+        self.expect_kind(self.python("thread", "tick:33", "sleep:10"), "source")
+
+    def test_requests_at_random_are_not_a_paced_source(self):
+        self.expect_kind(self.python("thread", "random:20", "sleep:2"), "unknown")
+
+
+@needs_traces
+class Files(Case):
+    def test_start_up_dilutes_no_rate(self):
+        found = self.report(TRACES / "faults" / "startup-dilutes.sqlite")
+        self.assertEqual(found["bottleneck"]["name"], "decode")
+        stages = {stage["name"]: stage for stage in found["stages"]}
+        for name, load in ("decode", 0.9), ("infer", 0.099):
+            self.assertEqual(stages[name]["count"], 100)
+            self.assertAlmostEqual(stages[name]["rate_hz"], 100, delta=0.5)
+            self.assertAlmostEqual(stages[name]["load"], load, delta=0.005)
+
+    def test_a_muxer_only_waits_for_its_source(self):
+        bottleneck = self.report(TRACES / "faults" / "deepstream-like.sqlite")["bottleneck"]
+        self.assertEqual((bottleneck["kind"], bottleneck["name"]), ("source", None))
+        self.assertIn("30.0/s", bottleneck["sentence"])
+
+    def test_loading_a_real_model_is_not_named(self):
+        bottleneck = self.report(TRACES / "public" / "nsys-orin-tensorrt-vlm.sqlite")["bottleneck"]
+        self.assertEqual(bottleneck["kind"], "unknown")
+        self.assertIn("end before most of the GPU's work", bottleneck["sentence"])
 
 
 class Counters(Case):

@@ -118,6 +118,12 @@ static void expect(enum bottleneck_kind kind, const char *name)
         assert_int_equal(stages.bottleneck.stage, NO_ID);
 }
 
+static void expect_said(const char *words)
+{
+    if (!strstr(stages.bottleneck.sentence, words))
+        fail_msg("%s", stages.bottleneck.sentence);
+}
+
 TEST(a_short_range_shows_its_long_kernel_and_is_blamed_for_the_wait)
 {
     for (int64_t at = 0; at < WINDOW_US; at += 12500) {
@@ -261,6 +267,293 @@ TEST(an_element_whose_threads_are_unseen_is_blamed_by_its_backlog)
     expect(BOTTLENECK_STAGE, "infer");
 }
 
+TEST(an_element_that_only_waits_for_room_is_not_named)
+{
+    for (int64_t at = 0; at < WINDOW_US; at += 10000) {
+        element(1, "appsink", 10, at, at + 10000);
+        waits(1, "blocked", at + 10, at + 10000);
+    }
+    expect(BOTTLENECK_UNKNOWN, NULL);
+    expect_said("appsink is held to 100/s");
+}
+
+TEST(a_funnel_that_waits_for_its_own_lock_is_not_named)
+{
+    for (int64_t at = 0; at < WINDOW_US; at += 5000) {
+        int32_t tid = at % 10000 ? 1 : 2;
+        element(tid, "funnel", 20, at, at + 10000);
+        element(tid, "slow", 10, at + 5100, at + 10000);
+    }
+    expect(BOTTLENECK_STAGE, "slow");
+}
+
+TEST(idle_elements_do_not_show_a_source_that_was_not_recorded)
+{
+    for (int64_t at = 0; at < WINDOW_US; at += 10000)
+        element(1, "filter", 100, at, at + 100);
+    expect(BOTTLENECK_UNKNOWN, NULL);
+    expect_said("no paced source");
+}
+
+TEST(a_muxers_range_waits_but_another_programs_may_work)
+{
+    for (int64_t at = 0; at < WINDOW_US; at += 20000) {
+        named(SLICE_SPAN, 1, "", "", "gather", at, at + 19900);
+        range(2, "infer", at, at + 5000);
+    }
+    expect(BOTTLENECK_STAGE, "gather");
+    trace->processes.items[0].flags = PROCESS_DEEPSTREAM;
+    expect(BOTTLENECK_SOURCE, NULL);
+    expect_said("50.0/s");
+}
+
+static void on_cpu(int32_t tid, int64_t from_us, int64_t to_us)
+{
+    plain(LANE_CPU, SLICE_CPU, tid, "", 0, from_us, to_us);
+}
+
+static void unrecord_cpu(void)
+{
+    trace->processes.items[0].covered[SOURCE_CPU] = (struct span){0, 0};
+}
+
+static void begin_anew(void)
+{
+    tear_down(NULL);
+    set_up(NULL);
+}
+
+/* A stage that runs for 1 ms in every 10, each up to `jitter_us` late. */
+static void paced(int32_t tid, const char *name, uint32_t jitter_us)
+{
+    uint64_t seed = 1;
+    for (int64_t at = 0; at < WINDOW_US; at += 10000) {
+        int64_t from = at + unit_random(&seed, jitter_us + 1);
+        range(tid, name, from, from + 1000);
+    }
+}
+
+TEST(a_beat_with_jitter_is_a_source_and_requests_at_random_are_not)
+{
+    paced(1, "step", 2000);
+    expect(BOTTLENECK_SOURCE, NULL);
+    for (uint64_t round = 1; round <= 50; round++) {
+        uint64_t seed = round;
+        begin_anew();
+        for (int64_t at = 0; at < WINDOW_US; at += 3000 + unit_random(&seed, 30000))
+            range(1, "step", at, at + 2900);
+        paced(2, "statistics", 0);
+        expect(BOTTLENECK_UNKNOWN, NULL);
+        expect_said("no paced source");
+    }
+}
+
+TEST(a_beat_is_found_in_bursts_and_in_a_pool_but_not_in_a_few_calls)
+{
+    for (int64_t at = 0; at < WINDOW_US; at += 40000)
+        for (int64_t i = 0; i < 8; i++)
+            range(1, "layer", at + i * 1000, at + i * 1000 + 900);
+    expect(BOTTLENECK_SOURCE, NULL);
+    expect_said("25.0/s");
+    begin_anew();
+    uint64_t seed = 1;
+    for (int64_t at = 0; at < WINDOW_US; at += 20000)
+        range((int32_t)unit_random(&seed, 3), "step", at, at + 1000);
+    expect(BOTTLENECK_SOURCE, NULL);
+    expect_said("50.0/s");
+    begin_anew();
+    for (int64_t at = 0; at < WINDOW_US; at += 200000)
+        range(1, "step", at, at + 1000);
+    expect(BOTTLENECK_UNKNOWN, NULL);
+}
+
+TEST(a_beat_that_follows_no_idle_wait_is_not_a_source)
+{
+    paced(1, "step", 0);
+    for (int64_t at = 0; at < WINDOW_US; at += 10000) {
+        on_cpu(1, at, at + 5000);
+        plain(LANE_CALLS, SLICE_CALL, 1, "cudaMemcpyAsync", 0, at + 5000, at + 9900);
+    }
+    expect(BOTTLENECK_UNKNOWN, NULL);
+    expect_said("thread 1 is always on a CPU or in a CUDA call");
+    begin_anew();
+    paced(1, "step", 0);
+    on_cpu(2, 0, WINDOW_US);
+    expect(BOTTLENECK_UNKNOWN, NULL);
+    expect_said("thread 2 is always");
+    begin_anew();
+    paced(1, "step", 0);
+    for (int64_t at = 0; at < WINDOW_US; at += 5000)
+        on_cpu(at % 10000 ? 2 : 1, at, at + 5000);
+    expect(BOTTLENECK_UNKNOWN, NULL);
+    expect_said("one core");
+    begin_anew();
+    paced(1, "step", 0);
+    plain(LANE_STREAM, SLICE_KERNEL, 0, "gemm", 0, 0, WINDOW_US);
+    find(SPAN_ALL);
+    assert_int_not_equal(stages.bottleneck.kind, BOTTLENECK_SOURCE);
+}
+
+TEST(without_cpu_time_only_a_recorded_wait_shows_a_source)
+{
+    unrecord_cpu();
+    paced(1, "step", 0);
+    expect(BOTTLENECK_UNKNOWN, NULL);
+    for (int64_t at = 0; at < WINDOW_US; at += 10000)
+        plain(LANE_OS, SLICE_OS, 1, "poll", 0, at + 1100, at + 9900);
+    expect(BOTTLENECK_SOURCE, NULL);
+}
+
+TEST(an_operator_that_rests_only_for_the_schedulers_recess_has_no_source)
+{
+    for (int64_t at = 0; at < WINDOW_US; at += 10000)
+        named(SLICE_SPAN, at % 20000 ? 1 : 2, "GXF", "", "tick codelet: a", at, at + 5000);
+    expect(BOTTLENECK_UNKNOWN, NULL);
+    begin_anew();
+    for (int64_t at = 0; at < WINDOW_US; at += 25000)
+        named(SLICE_SPAN, at % 50000 ? 1 : 2, "GXF", "", "tick codelet: a", at, at + 20000);
+    expect(BOTTLENECK_STAGE, "a");
+}
+
+TEST(a_range_that_takes_up_the_slack_waits_and_one_of_fixed_length_works)
+{
+    for (int fixed = 0; fixed < 2; fixed++) {
+        uint64_t seed = 1;
+        begin_anew();
+        for (int64_t at = 0; at < WINDOW_US;) {
+            int64_t done = at + 2000 + unit_random(&seed, 3000);
+            int64_t next = fixed ? done + 16000 : at + 20000;
+            range(1, "infer", at, done);
+            range(1, "read", done, at = next);
+        }
+        expect(fixed ? BOTTLENECK_STAGE : BOTTLENECK_SOURCE, fixed ? "read" : NULL);
+    }
+}
+
+/* Thread 2 takes an item every 10 ms and sleeps on it, which lets thread 1 put the next. */
+static void fill_a_queue(int64_t producer_cpu_us)
+{
+    for (int64_t at = 0; at < WINDOW_US; at += 10000) {
+        range(1, "produce", at + 100, at + 10100);
+        on_cpu(1, at + 80, at + 100 + producer_cpu_us);
+        range(2, "consume", at + 20, at + 9990);
+        on_cpu(2, at - 30, at + 50);
+    }
+}
+
+TEST(a_producer_that_waits_for_room_is_not_named)
+{
+    fill_a_queue(50);
+    expect(BOTTLENECK_STAGE, "consume");
+    begin_anew();
+    fill_a_queue(7000);
+    expect(BOTTLENECK_STAGE, "consume");
+}
+
+TEST(nor_is_it_where_cpu_time_was_not_recorded)
+{
+    unrecord_cpu();
+    for (int64_t at = 0; at < WINDOW_US; at += 10000) {
+        range(1, "produce", at + 100, at + 10100);
+        range(2, "consume", at + 20, at + 9900);
+    }
+    expect(BOTTLENECK_STAGE, "consume");
+}
+
+TEST(of_two_threads_in_step_the_one_that_never_sleeps_is_named)
+{
+    on_cpu(2, 0, WINDOW_US);
+    for (int64_t at = 0; at < WINDOW_US; at += 10000) {
+        range(1, "produce", at + 3000, at + 13000);
+        on_cpu(1, at + 3000, at + 10000);
+        range(2, "consume", at, at + 9900);
+    }
+    expect(BOTTLENECK_STAGE, "consume");
+}
+
+TEST(a_producer_whose_consumer_has_no_ranges_is_not_named)
+{
+    on_cpu(2, 0, WINDOW_US);
+    for (int64_t at = 0; at < WINDOW_US; at += 10000)
+        range(1, "put", at, at + 9990);
+    expect(BOTTLENECK_UNKNOWN, NULL);
+    expect_said("thread 2");
+}
+
+/* 100 a second, of which the first 90% is the stage. */
+static void loop(int32_t tid, const char *name, int64_t from_us, int64_t to_us)
+{
+    for (int64_t at = from_us; at < to_us; at += 10000)
+        range(tid, name, at, at + 9000);
+}
+
+static void expect_steady(const char *name)
+{
+    expect(BOTTLENECK_STAGE, name);
+    assert_float_equal(stage(name)->rate_hz, 100, 1);
+    assert_float_equal(stage(name)->load, 0.9, 0.01);
+}
+
+TEST(start_up_warm_up_and_tear_down_dilute_nothing_and_are_not_named)
+{
+    trace->origin = ORIGIN_NSYS;
+    for (int64_t at = 0; at < 500000; at += 5000)
+        range(1, "load layer", at, at + 5000);
+    range(1, "step", 500000, 650000);
+    loop(1, "step", 650000, 900000);
+    for (int64_t at = 900000; at < 950000; at += 500)
+        range(1, "free layer", at, at + 500);
+    expect_steady("step");
+    assert_int_equal(stage("step")->count, 26);
+    assert_int_equal(stage("load layer")->wall_ns, 500000 * US_NS);
+    assert_true(stage("load layer")->rate_hz == 0);
+    assert_non_null(strstr(stages.bottleneck.evidence, "650 ms to 890 ms"));
+}
+
+TEST(a_stall_at_the_edge_of_a_late_attach_is_not_start_up)
+{
+    loop(1, "step", 250000, 750000);
+    find(SPAN_ALL);
+    assert_true(stage("step")->rate_hz == 50);
+    trace->processes.items[0].life = trace->window;
+    expect_steady("step");
+}
+
+TEST(rates_are_of_the_time_in_which_both_models_run)
+{
+    trace->origin = ORIGIN_NSYS;
+    loop(1, "longer", 100000, 900000);
+    loop(2, "shorter", 200000, 700000);
+    find(SPAN_ALL);
+    assert_float_equal(stage("longer")->rate_hz, 100, 1);
+    assert_float_equal(stage("shorter")->rate_hz, 100, 1);
+}
+
+TEST(a_loop_that_runs_ahead_of_the_gpu_has_the_gpus_rate)
+{
+    trace->origin = ORIGIN_NSYS;
+    for (uint32_t i = 0; i < 50; i++) {
+        range(1, "infer", 100000 + i * 100, 100090 + i * 100);
+        plain(LANE_CALLS, SLICE_CALL, 1, "cudaLaunchKernel", i * 1000 + 1, 100010 + i * 100,
+              100020 + i * 100);
+        plain(LANE_STREAM, SLICE_KERNEL, 0, "gemm", i * 1000 + 1, 100050 + i * 10000,
+              110050 + i * 10000);
+    }
+    expect(BOTTLENECK_STAGE, "infer");
+    assert_float_equal(stage("infer")->rate_hz, 100, 1);
+    assert_int_equal(stage("infer")->gpu_ns, 500000 * US_NS);
+}
+
+TEST(ranges_that_end_before_the_gpu_works_are_not_named)
+{
+    trace->origin = ORIGIN_NSYS;
+    loop(1, "load layer", 0, 500000);
+    for (int64_t at = 600000; at < WINDOW_US; at += 10000)
+        launch(1, at, 5000);
+    expect(BOTTLENECK_UNKNOWN, NULL);
+    expect_said("end before");
+}
+
 TEST(frameworks_name_fold_and_drop_their_ranges)
 {
     for (int64_t at = 0; at < WINDOW_US; at += 10000) {
@@ -344,8 +637,7 @@ TEST(wall_and_self_agree_with_brute_force_in_any_span)
             assert_int_equal(stage(letters[i])->wall_ns, wall_us[i] * US_NS);
             assert_int_equal(stage(letters[i])->self_ns, self_us[i] * US_NS);
         }
-        tear_down(NULL);
-        set_up(NULL);
+        begin_anew();
     }
 }
 
@@ -355,7 +647,8 @@ TEST(slices_that_do_not_nest_still_give_sane_figures)
                                             SLICE_PROBE, SLICE_TRANSIT, SLICE_ELEMENT_WAIT};
     for (uint64_t round = 1; round <= 200; round++) {
         uint64_t seed = round;
-        for (uint32_t left = unit_random(&seed, 60); left > 0; left--) {
+        trace->origin = round % 2 ? ORIGIN_DSTOP : ORIGIN_NSYS;
+        for (uint32_t left = unit_random(&seed, round % 3 ? 60 : 600); left > 0; left--) {
             int64_t at = unit_random(&seed, WINDOW_US), to = at + unit_random(&seed, 300000);
             int32_t tid = (int32_t)unit_random(&seed, 3);
             const char *name = letters[unit_random(&seed, COUNT_OF(letters))];
@@ -373,8 +666,7 @@ TEST(slices_that_do_not_nest_still_give_sane_figures)
         assert_true(strlen(stages.bottleneck.sentence) > 0);
         assert_true(stages.bottleneck.kind != BOTTLENECK_STAGE ||
                     stages.bottleneck.stage < stages.count);
-        tear_down(NULL);
-        set_up(NULL);
+        begin_anew();
     }
 }
 
@@ -393,6 +685,25 @@ int main(void)
         CASE(of_two_full_threads_the_slower_is_blamed),
         CASE(a_muxer_that_waits_for_a_slow_camera_is_not_blamed),
         CASE(an_element_whose_threads_are_unseen_is_blamed_by_its_backlog),
+        CASE(an_element_that_only_waits_for_room_is_not_named),
+        CASE(a_funnel_that_waits_for_its_own_lock_is_not_named),
+        CASE(idle_elements_do_not_show_a_source_that_was_not_recorded),
+        CASE(a_muxers_range_waits_but_another_programs_may_work),
+        CASE(a_beat_with_jitter_is_a_source_and_requests_at_random_are_not),
+        CASE(a_beat_is_found_in_bursts_and_in_a_pool_but_not_in_a_few_calls),
+        CASE(a_beat_that_follows_no_idle_wait_is_not_a_source),
+        CASE(without_cpu_time_only_a_recorded_wait_shows_a_source),
+        CASE(an_operator_that_rests_only_for_the_schedulers_recess_has_no_source),
+        CASE(a_range_that_takes_up_the_slack_waits_and_one_of_fixed_length_works),
+        CASE(a_producer_that_waits_for_room_is_not_named),
+        CASE(nor_is_it_where_cpu_time_was_not_recorded),
+        CASE(of_two_threads_in_step_the_one_that_never_sleeps_is_named),
+        CASE(a_producer_whose_consumer_has_no_ranges_is_not_named),
+        CASE(start_up_warm_up_and_tear_down_dilute_nothing_and_are_not_named),
+        CASE(a_stall_at_the_edge_of_a_late_attach_is_not_start_up),
+        CASE(rates_are_of_the_time_in_which_both_models_run),
+        CASE(a_loop_that_runs_ahead_of_the_gpu_has_the_gpus_rate),
+        CASE(ranges_that_end_before_the_gpu_works_are_not_named),
         CASE(frameworks_name_fold_and_drop_their_ranges),
         CASE(a_million_batch_numbers_are_one_stage_and_one_name),
         CASE(wall_and_self_agree_with_brute_force_in_any_span),

@@ -2,37 +2,35 @@
  * may be the element or anything after it; limit.c decides. */
 #include "model/analysis/stages/backlog.h"
 
-/* Shares of a thread's time. */
-#define HELD_MOSTLY 0.5
+/* A share of a thread's time. A push into an element that has room costs less than this, so more is
+ * a wait; and a latency that grows by this much of the window has not merely jittered. */
 #define HELD_AT_ALL 0.05
-#define NEVER_IDLE 0.9
 
-static double busy_part(const struct stage_tally *tally, uint32_t thread)
+enum {
+    /* An element may drop or batch a few buffers, and the window's edges cut one at each end. */
+    LAG_PARTS = 10,
+    LAG_AT_EDGES = 2
+};
+
+/* A thread that feeds an element is held up if it mostly waits there, or if it waits there for all
+ * the time that it has to spare. */
+static void count_inputs(struct stage_tally *tally, size_t first, size_t end)
 {
+    const struct tally_share *shares = tally->shares.items;
     int64_t busy_ns = 0;
-    for (size_t i = 0; i < tally->shares.count; i++) {
-        const struct tally_share *share = &tally->shares.items[i];
-        if (share->thread == thread && tally_is_element(&tally->stages.items[share->stage]))
+    for (const struct tally_share *share = shares + first; share < shares + end; share++)
+        if (tally_is_element(&tally->stages.items[share->stage]))
             busy_ns = tally_plus_ns(
                 busy_ns, share->side == SIDE_OWN ? share->cpu_ns : share->self_ns + share->wait_ns);
-    }
-    return tally_part(tally, busy_ns);
-}
-
-/* A muxer holds up a fast camera while it waits for a slow one, so every input must be held. */
-static bool holds_up_inputs(const struct stage_tally *tally, uint32_t stage, size_t *inputs)
-{
-    bool all = true;
-    for (size_t i = 0; i < tally->shares.count; i++) {
-        const struct tally_share *share = &tally->shares.items[i];
-        if (share->stage != stage || share->side != SIDE_CALLED)
+    for (const struct tally_share *share = shares + first; share < shares + end; share++) {
+        if (share->side != SIDE_CALLED)
             continue;
-        ++*inputs;
+        struct tally_stage *stage = &tally->stages.items[share->stage];
         double held = tally_part(tally, share->wait_ns + share->self_ns - share->cpu_ns);
-        all = all && (held >= HELD_MOSTLY ||
-                      (held >= HELD_AT_ALL && busy_part(tally, share->thread) >= NEVER_IDLE));
+        stage->inputs++;
+        stage->held_inputs +=
+            held >= MOSTLY || (held >= HELD_AT_ALL && tally_part(tally, busy_ns) >= FULL);
     }
-    return all;
 }
 
 static bool latency_grows(const struct stage_tally *tally, const struct tally_stage *stage)
@@ -42,19 +40,35 @@ static bool latency_grows(const struct stage_tally *tally, const struct tally_st
     return stage->latencies.count > 1 && tally_part(tally, growth_ns) >= HELD_AT_ALL;
 }
 
-enum tally_backlog backlog_find(const struct stage_tally *tally, uint32_t id)
+bool backlog_waits_for_input(const struct tally_stage *stage)
 {
-    const struct tally_stage *stage = &tally->stages.items[id];
+    return (double)stage->sums[SIDE_OWN].waited >= MOSTLY * (double)stage->sums[SIDE_OWN].count;
+}
+
+static enum tally_backlog judge(const struct stage_tally *tally, const struct tally_stage *stage)
+{
     const struct tally_share *in = &stage->sums[SIDE_CALLED], *out = &stage->sums[SIDE_OWN];
-    size_t inputs = 0;
-    if (holds_up_inputs(tally, id, &inputs))
+    if (!in->count || !out->count)
+        return BACKLOG_NONE;
+    /* A muxer holds up a fast camera while it waits for a slow one, so every input must be held. */
+    if (stage->held_inputs == stage->inputs)
         return BACKLOG_BLOCKS;
-    if (2 * out->waited >= out->count)
+    if (backlog_waits_for_input(stage))
         return BACKLOG_NONE;
     if (latency_grows(tally, stage))
         return BACKLOG_GROWS;
     /* What comes out went in before the window, so no latency was measured. */
-    bool lags = inputs == 1 && stage->latencies.count == 0 && out->waited == 0 &&
-                in->count > out->count + out->count / 10 + 2;
+    bool lags = stage->inputs == 1 && stage->latencies.count == 0 && out->waited == 0 &&
+                in->count > out->count + out->count / LAG_PARTS + LAG_AT_EDGES;
     return lags ? BACKLOG_LAGS : BACKLOG_NONE;
+}
+
+void backlog_find(struct stage_tally *tally)
+{
+    for (size_t first = 0, end; first < tally->shares.count; first = end) {
+        end = tally_thread_end(tally, first);
+        count_inputs(tally, first, end);
+    }
+    for (size_t id = 0; id < tally->stages.count; id++)
+        tally->stages.items[id].backlog = judge(tally, &tally->stages.items[id]);
 }

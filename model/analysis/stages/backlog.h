@@ -4,7 +4,9 @@
 
 #include "model/analysis/stages/tally.h"
 
-/* Needs the stages' sums. */
-enum tally_backlog backlog_find(const struct stage_tally *tally, uint32_t stage);
+/* Sets every element's `backlog`. Needs the stages' sums. */
+void backlog_find(struct stage_tally *tally);
+/* Whether an element's own thread is seen to wait for input: in most of its turns. */
+bool backlog_waits_for_input(const struct tally_stage *stage);
 
 #endif

@@ -144,20 +144,31 @@ static void tell_backlog(const struct explanation *telling)
 
 static void tell_blocks(const struct explanation *telling)
 {
-    say(telling, NAME " limits throughput to %s: it blocks its thread %.0f%% of the time.",
-        telling->name, throughput(telling).text, percent(telling->limit->part));
-    show(telling, "It waits for room or for a free buffer, and no recorded stage after it is busy. "
-                  "Look at what takes its buffers, such as the code that pulls from an appsink.");
+    say(telling,
+        "No stage can be named: " NAME " is held to %s by something that was not recorded.",
+        telling->name, throughput(telling).text);
+    show(telling,
+         "It waits %.0f%% of the time for room or for a free buffer, and no recorded stage "
+         "after it is busy. Put a range around what takes its buffers, such as the code "
+         "that pulls from an appsink.",
+         percent(telling->limit->part));
+}
+
+static const struct tally_stage *find_busiest(const struct stage_tally *tally)
+{
+    const struct tally_stage *busiest = NULL;
+    for (size_t id = 0; id < tally->stages.count; id++) {
+        const struct tally_stage *stage = &tally->stages.items[id];
+        if (stage->figures.count > 1 && !stage->only_waits &&
+            (!busiest || stage->figures.load > busiest->figures.load))
+            busiest = stage;
+    }
+    return busiest;
 }
 
 static void show_busiest(const struct explanation *telling)
 {
-    const struct tally_stage *busiest = NULL;
-    for (size_t id = 0; id < telling->tally->stages.count; id++) {
-        const struct tally_stage *stage = &telling->tally->stages.items[id];
-        if (stage->figures.count > 1 && (!busiest || stage->figures.load > busiest->figures.load))
-            busiest = stage;
-    }
+    const struct tally_stage *busiest = find_busiest(telling->tally);
     if (busiest && busiest->figures.load >= 0)
         show(telling, "The busiest stage, " NAME ", takes %s a call and %.0f%% of its thread.",
              busiest->figures.name, each(busiest, busiest->figures.self_ns).text,
@@ -173,19 +184,84 @@ static void tell_clock(const struct explanation *telling)
     show_busiest(telling);
 }
 
-static void tell_source(const struct explanation *telling)
+static void show_spare(const struct explanation *telling)
 {
-    say(telling, "No stage limits throughput: the source's own rate, %s, is the limit.",
-        throughput(telling).text);
+    const struct tally_stage *busiest = find_busiest(telling->tally);
+    if (busiest && busiest->figures.load > telling->limit->busy + SPARE &&
+        !(busiest->traits & RANGE_SCHEDULED)) {
+        show(telling, NAME " takes %.0f%% of its thread, but waits for its input in that time.",
+             busiest->figures.name, percent(busiest->figures.load));
+        return;
+    }
     show(telling, "No thread is in its stages more than %.0f%% of the time.",
          percent(telling->limit->busy));
     show_busiest(telling);
 }
 
+static void tell_source(const struct explanation *telling)
+{
+    int64_t beat_ns = telling->limit->beat_ns;
+    say(telling, "No stage limits throughput: the source's own rate, %s, is the limit.",
+        (beat_ns ? rate((double)SECOND_NS / (double)beat_ns) : throughput(telling)).text);
+    show_spare(telling);
+    if (!tally_is_element(telling->stage))
+        show(telling, NAME " starts every %s, after a wait.", telling->name,
+             units_time(beat_ns).text);
+    else
+        show(telling, "The source, " NAME ", waits between its buffers.", telling->name);
+}
+
+static void tell_unpaced(const struct explanation *telling)
+{
+    say(telling,
+        "No stage can be named: every thread has time to spare, but no paced source is seen.");
+    show_spare(telling);
+    show(telling,
+         "A paced source shows as a steady beat of waits. Record for longer, or put a range "
+         "around what the threads wait for.");
+}
+
+static void tell_one_core(const struct explanation *telling)
+{
+    say(telling, "No stage can be named: no thread is full, but together they fill just one core.");
+    show(telling, "They may be taking turns on the GIL, a lock or that core.");
+    show_busiest(telling);
+}
+
+static void tell_gpu_busy(const struct explanation *telling)
+{
+    say(telling,
+        "No stage can be named: no thread is full, but the GPU has work %.0f%% of the time.",
+        percent(telling->limit->busy));
+    show_busiest(telling);
+}
+
+static void tell_held(const struct explanation *telling)
+{
+    const struct trace *trace = telling->tally->trace;
+    const struct thread *holder = &trace->threads.items[telling->limit->holder];
+    say(telling,
+        "No stage can be named here: the thread of " NAME " waits for thread %d of process %d.",
+        telling->name, holder->tid, trace->processes.items[holder->process].pid);
+    show(telling,
+         "It wakes just after that thread ends or begins a range, as at a queue. Look there.");
+}
+
+static void tell_start_up(const struct explanation *telling)
+{
+    say(telling, "No stage can be named: the ranges end before most of the GPU's work.");
+    show(telling,
+         "They cover only how the program starts. Put a range around each step of the loop.");
+}
+
 static void tell_outside(const struct explanation *telling)
 {
-    say(telling, "No stage can be named: a thread is always on a CPU, but mostly outside ranges.");
-    show_thread(telling);
+    say(telling,
+        "No stage can be named: thread %d is always on a CPU or in a CUDA call, but mostly "
+        "outside ranges.",
+        telling->tally->trace->threads.items[telling->limit->thread].tid);
+    if (telling->limit->stage != NO_ID)
+        show_thread(telling);
     show(telling, "Put a range around the rest of its loop.");
 }
 
@@ -197,8 +273,8 @@ static void tell_lost(const struct explanation *telling)
 
 static void tell_unseen(const struct explanation *telling)
 {
-    say(telling, "No stage fills its thread. The limit is the source's own rate, or code outside "
-                 "the ranges: CPU time was not recorded.");
+    say(telling, "No stage can be named: none fills its thread, and what the threads do outside "
+                 "their ranges is not known. CPU time was not recorded.");
     show_busiest(telling);
 }
 
@@ -213,11 +289,16 @@ static const struct {
     void (*tell)(const struct explanation *telling);
 } reasons[] = {
     [LIMIT_TOO_FEW] = {BOTTLENECK_UNKNOWN, tell_too_few},
+    [LIMIT_START_UP] = {BOTTLENECK_UNKNOWN, tell_start_up},
+    [LIMIT_HELD] = {BOTTLENECK_UNKNOWN, tell_held},
     [LIMIT_UNSEEN] = {BOTTLENECK_UNKNOWN, tell_unseen},
     [LIMIT_LOST] = {BOTTLENECK_UNKNOWN, tell_lost},
+    [LIMIT_UNPACED] = {BOTTLENECK_UNKNOWN, tell_unpaced},
     [LIMIT_SOURCE] = {BOTTLENECK_SOURCE, tell_source},
+    [LIMIT_ONE_CORE] = {BOTTLENECK_UNKNOWN, tell_one_core},
+    [LIMIT_GPU_BUSY] = {BOTTLENECK_UNKNOWN, tell_gpu_busy},
     [LIMIT_OUTSIDE] = {BOTTLENECK_UNKNOWN, tell_outside},
-    [LIMIT_BLOCKS] = {BOTTLENECK_STAGE, tell_blocks},
+    [LIMIT_BLOCKS] = {BOTTLENECK_UNKNOWN, tell_blocks},
     [LIMIT_ASLEEP] = {BOTTLENECK_STAGE, tell_asleep},
     [LIMIT_CLOCK] = {BOTTLENECK_CLOCK, tell_clock},
     [LIMIT_BACKLOG] = {BOTTLENECK_STAGE, tell_backlog},
@@ -262,4 +343,16 @@ void explain_limit(const struct stage_tally *tally, const struct limit *limit,
     struct explanation telling = {tally, limit, stage, stage->figures.name, bottleneck};
     reasons[limit->reason].tell(&telling);
     show_scheduler(&telling);
+}
+
+void explain_steady(const struct stage_tally *tally, struct span whole,
+                    struct bottleneck *bottleneck)
+{
+    if ((double)span_length_ns(tally->span) >= FULL * (double)span_length_ns(whole))
+        return;
+    int64_t zero_ns = tally->trace->zero_ns;
+    show(&(struct explanation){.out = bottleneck},
+         "Rates and loads leave out start-up and tear-down: they are of %s to %s.",
+         units_time(tally->span.from_ns - zero_ns).text,
+         units_time(tally->span.to_ns - zero_ns).text);
 }

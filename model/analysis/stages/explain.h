@@ -7,5 +7,8 @@
 /* The bottleneck's `stage` is the tally's index. */
 void explain_limit(const struct stage_tally *tally, const struct limit *limit,
                    struct bottleneck *bottleneck);
+/* Adds to the evidence which time the rates are of, if that is much less than `whole`. */
+void explain_steady(const struct stage_tally *tally, struct span whole,
+                    struct bottleneck *bottleneck);
 
 #endif

@@ -3,76 +3,21 @@
  * after the queue. Each thread offers one finding, and the surest wins. */
 #include "model/analysis/stages/limit.h"
 
-#include "model/naming/frameworks.h"
+#include "model/analysis/stages/held.h"
+#include "model/analysis/stages/pace.h"
+#include "model/analysis/stages/spare.h"
 
-/* Shares of the time seen. */
-#define FULL 0.9
+/* Threads that are fuller than this differ only by their upkeep, and so do periods that are closer
+ * than this to each other. */
 #define EQUALLY_FULL 0.95
-#define MOSTLY 0.5
-#define PACED 0.1
+/* GXF's recess of 5 ms takes a quarter of the time of an operator that runs for 15 ms. A shorter
+ * one cannot be told from one that waits for its source, and neither is named. */
 #define FULL_BUT_FOR_RECESS 0.75
 
-enum {
-    /* A range around the whole program is not a step of it. */
-    ENOUGH_INSTANCES = 3
-};
-
-/* One thread's shares. Where it has elements, its ranges are only detail within them. */
-struct thread_shares {
-    const struct tally_share *shares;
-    size_t count;
-    bool elements;
-    int64_t work_ns, blocked_ns, clock_ns, sync_ns, gpu_ns;
-    const struct tally_share *backed_up; /* the thread's owner, if buffers pile up before it */
-};
-
-static const struct tally_stage *stage_of(const struct stage_tally *tally,
-                                          const struct tally_share *share)
+struct limit limit_of(enum limit_reason reason)
 {
-    return &tally->stages.items[share->stage];
-}
-
-static bool can_limit(const struct tally_stage *stage)
-{
-    return tally_is_element(stage) ||
-           (stage->figures.count >= ENOUGH_INSTANCES && !stage->overlaps &&
-            !(stage->traits & (RANGE_IN_TO_OUT | RANGE_ENVELOPE | RANGE_WAITS)));
-}
-
-static bool counts(const struct stage_tally *tally, const struct thread_shares *view,
-                   const struct tally_share *share)
-{
-    const struct tally_stage *stage = stage_of(tally, share);
-    return tally_is_element(stage) == view->elements && can_limit(stage);
-}
-
-static int64_t blocked_ns(const struct stage_tally *tally, const struct tally_share *share)
-{
-    if (share->side == SIDE_OWN)
-        return 0;
-    return share->wait_ns - share->clock_ns + share->self_ns - tally_work_ns(tally, share);
-}
-
-static struct thread_shares view_from(const struct stage_tally *tally, size_t first)
-{
-    struct thread_shares view = {.shares = &tally->shares.items[first]};
-    for (; first + view.count < tally->shares.count &&
-           view.shares[view.count].thread == view.shares[0].thread;
-         view.count++)
-        view.elements |= tally_is_element(stage_of(tally, &view.shares[view.count]));
-    for (const struct tally_share *share = view.shares; share < view.shares + view.count; share++) {
-        if (!counts(tally, &view, share))
-            continue;
-        view.work_ns = tally_plus_ns(view.work_ns, tally_work_ns(tally, share));
-        view.blocked_ns = tally_plus_ns(view.blocked_ns, blocked_ns(tally, share));
-        view.sync_ns = tally_plus_ns(view.sync_ns, share->sync_ns);
-        view.gpu_ns = tally_plus_ns(view.gpu_ns, share->own_gpu_ns);
-        if (share->side == SIDE_CALLED)
-            view.clock_ns = tally_plus_ns(view.clock_ns, share->clock_ns);
-        else if (stage_of(tally, share)->backlog != BACKLOG_NONE)
-            view.backed_up = share;
-    }
-    return view;
+    return (struct limit){
+        .reason = reason, .stage = NO_ID, .runner_up = NO_ID, .thread = NO_ID, .holder = NO_ID};
 }
 
 typedef int64_t measure(const struct stage_tally *, const struct thread_shares *,
@@ -95,7 +40,7 @@ static int64_t by_blocking(const struct stage_tally *tally, const struct thread_
                            const struct tally_share *share)
 {
     (void)view;
-    return blocked_ns(tally, share);
+    return shares_blocked_ns(tally, share);
 }
 
 static int64_t by_clock(const struct stage_tally *tally, const struct thread_shares *view,
@@ -108,12 +53,14 @@ static int64_t by_clock(const struct stage_tally *tally, const struct thread_sha
 static struct limit blame(const struct stage_tally *tally, const struct thread_shares *view,
                           enum limit_reason reason, measure *measure_ns)
 {
-    struct limit limit = {
-        reason, NO_ID, NO_ID, view->shares[0].thread, 0, tally_part(tally, view->work_ns), 0};
+    struct limit limit = limit_of(reason);
+    limit.thread = view->thread;
+    limit.busy = tally_part(tally, view->work_ns);
+    limit.awake = tally_part(tally, view->awake_ns);
     int64_t most_ns = -1, next_ns = 0;
     for (const struct tally_share *share = view->shares; share < view->shares + view->count;
          share++) {
-        int64_t length_ns = counts(tally, view, share) ? measure_ns(tally, view, share) : -1;
+        int64_t length_ns = shares_count(tally, view, share) ? measure_ns(tally, view, share) : -1;
         if (length_ns > most_ns) {
             limit.runner_up = most_ns > 0 ? limit.stage : NO_ID;
             next_ns = max_ns(most_ns, 0);
@@ -128,12 +75,6 @@ static struct limit blame(const struct stage_tally *tally, const struct thread_s
     return limit;
 }
 
-/* Negative when the thread's CPU time was not recorded. */
-static double cpu_part(const struct stage_tally *tally, uint32_t thread)
-{
-    return tally_part(tally, correlation_cpu_ns(tally->trace, thread, tally->span));
-}
-
 static struct limit judge_elements(const struct stage_tally *tally,
                                    const struct thread_shares *view)
 {
@@ -141,18 +82,23 @@ static struct limit judge_elements(const struct stage_tally *tally,
     double clock = tally_part(tally, view->clock_ns);
     if (work >= FULL)
         return blame(tally, view, LIMIT_THREAD, by_cost);
-    if (view->backed_up && blocked + clock < PACED) {
+    if (view->backed_up && blocked + clock < SPARE) {
         struct limit limit = blame(tally, view, LIMIT_BACKLOG, by_cost);
         if (work >= MOSTLY)
             return limit;
         /* Its thread waits for a further one of the element's, or for hardware. */
-        return (struct limit){LIMIT_BACKLOG, view->backed_up->stage, NO_ID, NO_ID, 0, work, 0};
+        limit = limit_of(LIMIT_BACKLOG);
+        limit.stage = view->backed_up->stage;
+        limit.busy = work;
+        return limit;
     }
-    if (clock >= PACED)
+    if (clock >= SPARE)
         return blame(tally, view, LIMIT_CLOCK, by_clock);
-    if (blocked >= PACED && work + blocked >= FULL) {
+    if (blocked >= SPARE && work + blocked >= FULL) {
         struct limit limit = blame(tally, view, LIMIT_BLOCKS, by_blocking);
         const struct tally_stage *stage = &tally->stages.items[limit.stage];
+        if (stage->takes_turns && work * stage->inputs >= MOSTLY)
+            return blame(tally, view, LIMIT_BACKLOG, by_cost);
         if (!stage->sums[SIDE_OWN].count || stage->backlog != BACKLOG_NONE)
             return limit;
     }
@@ -162,32 +108,59 @@ static struct limit judge_elements(const struct stage_tally *tally,
 static bool is_awake(const struct stage_tally *tally, const struct limit *limit)
 {
     const struct tally_stage *stage = &tally->stages.items[limit->stage];
-    const struct tally_share *sum = &stage->sums[SIDE_CALLED];
-    int64_t awake_ns = sum->sync_ns + sum->own_gpu_ns + (stage->cpu_unknown ? 0 : sum->cpu_ns);
-    return awake_ns >= sum->self_ns / 2 ||
-           (stage->cpu_unknown && cpu_part(tally, limit->thread) >= MOSTLY);
+    uint32_t calls = tally->trace->threads.items[limit->thread].lanes[LANE_CALLS];
+    return tally_is_awake(stage) ||
+           (stage->cpu_unknown &&
+            (spare_cpu_part(tally, limit->thread) >= MOSTLY ||
+             tally_part(tally, tally_lane_ns(tally->trace, calls, tally->span)) >= MOSTLY));
 }
 
+/* Whether the time between an operator's turns is no more than its scheduler takes by itself. */
+static bool rests_in_recess(const struct stage_tally *tally, const struct limit *limit)
+{
+    const struct tally_stage *stage = &tally->stages.items[limit->stage];
+    return (stage->traits & RANGE_SCHEDULED) && stage->figures.threads > 1 &&
+           (double)limit->each_ns * (1 - limit->part) <= SCHEDULER_RECESS_NS * limit->part;
+}
+
+/* A stage that takes most of a full thread and sleeps may be working elsewhere, or waiting. */
+static struct limit judge_full(const struct stage_tally *tally, const struct thread_shares *view,
+                               struct limit limit)
+{
+    if ((tally->stages.items[limit.stage].traits & RANGE_SCHEDULED) || is_awake(tally, &limit)) {
+        limit.reason = LIMIT_THREAD;
+    } else if (limit.part >= SPARE && pace_is_absorbed(tally, view, limit.stage)) {
+        limit.reason = LIMIT_SOURCE;
+        limit.busy -= limit.part;
+    } else {
+        limit.reason = LIMIT_ASLEEP;
+    }
+    return limit;
+}
+
+/* LIMIT_SOURCE says only that the thread has time to spare: limit_find looks for the source. */
 static struct limit judge_ranges(const struct stage_tally *tally, const struct thread_shares *view)
 {
     struct limit limit = blame(tally, view, LIMIT_TOO_FEW, by_cost);
-    if (limit.stage == NO_ID)
+    if (limit.stage == NO_ID) {
+        limit.reason = tally_part(tally, view->waiting_ns) >= SPARE ? LIMIT_SOURCE : LIMIT_TOO_FEW;
         return limit;
+    }
     const struct tally_stage *stage = &tally->stages.items[limit.stage];
     bool scheduled = stage->traits & RANGE_SCHEDULED;
     if (scheduled && stage->figures.threads > 1 && stage->figures.load > limit.part) {
         limit.part = stage->figures.load;
         limit.busy = limit.busy > limit.part ? limit.busy : limit.part;
     }
-    double cpu = cpu_part(tally, limit.thread);
-    /* A scheduler's workers may spin while they have nothing to run. */
-    bool spins = cpu >= FULL && !scheduled;
-    bool recessed = scheduled && stage->figures.threads > 1 && limit.part >= FULL_BUT_FOR_RECESS &&
-                    (double)limit.each_ns * (1 - limit.part) <= SCHEDULER_RECESS_NS * limit.part;
-    if (limit.busy >= FULL || recessed || (spins && limit.part >= 1 - limit.busy))
-        limit.reason = scheduled || is_awake(tally, &limit) ? LIMIT_THREAD : LIMIT_ASLEEP;
-    else
-        limit.reason = spins ? LIMIT_OUTSIDE : cpu < 0 && !scheduled ? LIMIT_UNSEEN : LIMIT_SOURCE;
+    if (limit.busy >= FULL || (limit.part >= FULL_BUT_FOR_RECESS && rests_in_recess(tally, &limit)))
+        return judge_full(tally, view, limit);
+    double outside = spare_outside_part(tally, view, scheduled);
+    bool full = limit.busy + outside >= FULL;
+    if (full && limit.part >= 1 - limit.busy)
+        return judge_full(tally, view, limit);
+    bool idles = scheduled || spare_cpu_part(tally, limit.thread) >= 0 ||
+                 spare_waiting_part(tally, view) >= SPARE;
+    limit.reason = full ? LIMIT_OUTSIDE : idles ? LIMIT_SOURCE : LIMIT_UNSEEN;
     return limit;
 }
 
@@ -195,22 +168,20 @@ static double busiest_stream_part(const struct stage_tally *tally)
 {
     int64_t most_ns = 0;
     for (uint32_t id = trace_first_lane(tally->trace, tally->process, LANE_STREAM); id != NO_ID;
-         id = tally->trace->lanes.items[id].next) {
-        const struct lane *lane = &tally->trace->lanes.items[id];
-        if (lane->rows.count > 0)
-            most_ns = max_ns(most_ns, row_busy_ns(lane->rows.items[0], tally->span));
-    }
+         id = tally->trace->lanes.items[id].next)
+        most_ns = max_ns(most_ns, tally_lane_ns(tally->trace, id, tally->span));
     return tally_part(tally, most_ns);
 }
 
 static struct limit judge_gpu(const struct stage_tally *tally)
 {
-    struct limit limit = {LIMIT_TOO_FEW, NO_ID, NO_ID, NO_ID, 0, busiest_stream_part(tally), 0};
+    struct limit limit = limit_of(LIMIT_TOO_FEW);
+    limit.busy = busiest_stream_part(tally);
     int64_t most_ns = 0, all_ns = 0;
     for (uint32_t id = 0; id < tally->stages.count; id++) {
         const struct tally_stage *stage = &tally->stages.items[id];
         int64_t gpu_ns = stage->sums[SIDE_CALLED].own_gpu_ns + stage->sums[SIDE_OWN].own_gpu_ns;
-        if (!can_limit(stage))
+        if (!shares_can_limit(stage))
             continue;
         all_ns = tally_plus_ns(all_ns, gpu_ns);
         if (gpu_ns > most_ns) {
@@ -229,44 +200,158 @@ bool limit_is_before(const struct limit *a, const struct limit *b)
 {
     if (a->reason != b->reason)
         return a->reason > b->reason;
-    /* Before a queue that is still filling, a faster thread is as full as the slow one after it. */
-    if (a->busy >= EQUALLY_FULL && b->busy >= EQUALLY_FULL && a->part > 0 && b->part > 0)
-        return (double)a->each_ns / a->part > (double)b->each_ns / b->part;
-    return a->busy > b->busy;
+    if (a->busy < EQUALLY_FULL || b->busy < EQUALLY_FULL || a->part <= 0 || b->part <= 0)
+        return a->busy > b->busy;
+    /* Before a queue that is still filling, a faster thread is as full as the slow one after it.
+     * Once the queue is full they keep step, and the one that is held sleeps more. */
+    double a_ns = (double)a->each_ns / a->part, b_ns = (double)b->each_ns / b->part;
+    bool in_step = a_ns >= EQUALLY_FULL * b_ns && b_ns >= EQUALLY_FULL * a_ns;
+    return in_step && (a->awake - b->awake >= SPARE || b->awake - a->awake >= SPARE)
+               ? a->awake > b->awake
+               : a_ns > b_ns;
 }
 
-/* Spare time everywhere shows that the source is the limit only if all of it was seen. */
-static enum limit_reason check_source(const struct stage_tally *tally)
+/* What a process's threads offer. */
+struct offers {
+    struct limit of_elements, of_ranges;
+    struct limit abroad; /* a full thread that waits for another process */
+    /* The threads of ranges that have time to spare, or may have: the busiest, and the busiest that
+     * is seen to wait. */
+    struct thread_shares busiest, idle;
+    double most_busy;
+    struct thread_shares source; /* the thread of an element that is one, and waits */
+    bool scheduled;
+    struct held_search search;
+};
+
+static bool is_abroad(const struct stage_tally *tally, uint32_t thread)
+{
+    return thread != NO_ID && tally->trace->threads.items[thread].process != tally->process;
+}
+
+static void offer_elements(const struct stage_tally *tally, const struct thread_shares *view,
+                           struct offers *offers)
+{
+    struct limit limit = judge_elements(tally, view);
+    if (limit_is_before(&limit, &offers->of_elements))
+        offers->of_elements = limit;
+    const struct tally_share *source = view->source;
+    if (source && !offers->source.source &&
+        tally_part(tally, source->wall_ns - tally_work_ns(tally, source)) >= SPARE)
+        offers->source = *view;
+}
+
+static void offer_ranges(const struct stage_tally *tally, const struct thread_shares *view,
+                         struct offers *offers)
+{
+    struct limit limit = judge_ranges(tally, view);
+    bool scheduled =
+        limit.stage != NO_ID && (tally->stages.items[limit.stage].traits & RANGE_SCHEDULED);
+    offers->scheduled |= scheduled;
+    if ((limit.reason == LIMIT_SOURCE || limit.reason == LIMIT_UNSEEN) &&
+        limit.busy > offers->most_busy) {
+        offers->most_busy = limit.busy;
+        offers->busiest = *view;
+    }
+    if (!limit_is_before(&limit, &offers->of_ranges))
+        return;
+    if (limit.reason >= LIMIT_ASLEEP && !scheduled &&
+        (limit.holder = held_find(tally, view->thread, true, &offers->search)) != NO_ID) {
+        limit.reason = LIMIT_HELD;
+        if (is_abroad(tally, limit.holder))
+            offers->abroad = limit;
+        if (!limit_is_before(&limit, &offers->of_ranges))
+            return;
+    }
+    offers->of_ranges = limit;
+    offers->idle = *view;
+}
+
+/* A beat counts only if the busiest thread keeps it: a thread that prints statistics has one too.
+ */
+static struct limit find_beat(const struct stage_tally *tally, struct offers *offers,
+                              struct limit limit)
+{
+    struct pace pace = pace_find(tally, &offers->idle);
+    if (offers->busiest.thread != limit.thread &&
+        !pace_agrees(pace.beat_ns, pace_find(tally, &offers->busiest).beat_ns))
+        pace.stage = NO_ID;
+    limit.busy = offers->most_busy;
+    limit.holder = held_find(tally, limit.thread, false, &offers->search);
+    if (limit.stage != NO_ID && is_abroad(tally, limit.holder)) {
+        limit.reason = LIMIT_HELD;
+    } else if (pace.stage == NO_ID || (limit.stage != NO_ID && rests_in_recess(tally, &limit))) {
+        limit.reason = LIMIT_UNPACED;
+    } else {
+        limit.stage = pace.stage;
+        limit.beat_ns = pace.beat_ns;
+    }
+    return limit;
+}
+
+/* Spare time everywhere shows that the source is the limit only if all of it was seen, and the
+ * source too. */
+static struct limit find_source(const struct stage_tally *tally, struct offers *offers,
+                                struct limit limit)
 {
     uint64_t most = 0;
     for (size_t id = 0; id < tally->stages.count; id++) {
         const struct stage *figures = &tally->stages.items[id].figures;
         most = figures->count > most ? figures->count : most;
     }
-    return tally->stages.items[0].figures.partial ? LIMIT_LOST
-           : most < ENOUGH_INSTANCES              ? LIMIT_TOO_FEW
-                                                  : LIMIT_SOURCE;
+    double gpu = spare_gpu_part(tally);
+    if (tally->partial || most < ENOUGH_INSTANCES) {
+        limit.reason = tally->partial ? LIMIT_LOST : LIMIT_TOO_FEW;
+    } else if (gpu >= FULL) {
+        limit.reason = LIMIT_GPU_BUSY;
+        limit.busy = gpu;
+    } else if (offers->source.source) {
+        limit.stage = offers->source.source->stage;
+        limit.beat_ns = pace_find(tally, &offers->source).beat_ns;
+    } else if (offers->of_ranges.reason == LIMIT_SOURCE) {
+        limit = find_beat(tally, offers, offers->of_ranges);
+    } else {
+        limit.reason = LIMIT_UNPACED;
+    }
+    return limit;
+}
+
+/* Threads that sleep may wait for one that has no ranges, or for each other's hold on the GIL. */
+static struct limit look_beside(const struct stage_tally *tally, struct limit limit)
+{
+    struct cpu_use use = spare_cpu_use(tally);
+    if (use.most >= FULL && use.busiest != limit.thread) {
+        limit = limit_of(LIMIT_OUTSIDE);
+        limit.thread = use.busiest;
+    } else if (limit.reason == LIMIT_SOURCE && use.sum >= FULL && use.sum <= 1 + SPARE) {
+        limit.reason = LIMIT_ONE_CORE;
+        limit.busy = use.sum;
+    }
+    return limit;
 }
 
 struct limit limit_find(const struct stage_tally *tally)
 {
-    struct limit none = {LIMIT_TOO_FEW, NO_ID, NO_ID, NO_ID, 0, 0, 0};
-    struct limit of_elements = none, of_ranges = none, of_gpu = judge_gpu(tally);
+    struct limit none = limit_of(LIMIT_TOO_FEW), of_gpu = judge_gpu(tally);
     if (of_gpu.reason == LIMIT_GPU)
         return of_gpu;
+    struct offers offers = {
+        .of_elements = none, .of_ranges = none, .abroad = none, .most_busy = -1, .search = {NO_ID}};
     for (size_t first = 0; first < tally->shares.count;) {
-        struct thread_shares view = view_from(tally, first);
-        struct limit limit = (view.elements ? judge_elements : judge_ranges)(tally, &view);
-        struct limit *best = view.elements ? &of_elements : &of_ranges;
-        if (limit_is_before(&limit, best))
-            *best = limit;
+        struct thread_shares view = shares_from(tally, first);
+        (view.elements ? offer_elements : offer_ranges)(tally, &view, &offers);
         first += view.count;
     }
     /* Beside a pipeline that has time to spare, a sleeping range is waiting for it. */
-    bool idle_ranges = of_ranges.reason == LIMIT_ASLEEP && of_elements.reason == LIMIT_SOURCE;
-    struct limit limit =
-        !idle_ranges && limit_is_before(&of_ranges, &of_elements) ? of_ranges : of_elements;
-    if (limit.reason == LIMIT_SOURCE)
-        limit.reason = check_source(tally);
-    return limit;
+    bool idle_ranges =
+        offers.of_ranges.reason == LIMIT_ASLEEP && offers.of_elements.reason == LIMIT_SOURCE;
+    struct limit limit = !idle_ranges && limit_is_before(&offers.of_ranges, &offers.of_elements)
+                             ? offers.of_ranges
+                             : offers.of_elements;
+    if (limit.reason <= LIMIT_SOURCE && offers.abroad.reason == LIMIT_HELD)
+        return offers.abroad;
+    if ((limit.reason == LIMIT_SOURCE || limit.reason == LIMIT_ASLEEP) && !offers.scheduled &&
+        offers.of_elements.reason == LIMIT_TOO_FEW)
+        limit = look_beside(tally, limit);
+    return limit.reason == LIMIT_SOURCE ? find_source(tally, &offers, limit) : limit;
 }

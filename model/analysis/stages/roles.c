@@ -78,12 +78,7 @@ struct role *roles_of(struct roles *roles, const struct trace *trace, struct sli
 
 static bool add_stage(struct stage_tally *tally, enum stage_kind kind, const char *name)
 {
-    struct tally_stage stage = {
-        .figures = {.name = strdup(name), .process = tally->process, .kind = kind},
-        .slowest = {{.lane = NO_ID}, {.lane = NO_ID}},
-        .slowest_ns = {-1, -1},
-        .first_transit = {.lane = NO_ID},
-    };
+    struct tally_stage stage = tally_new_stage(strdup(name), tally->process, kind);
     if (stage.figures.name && ARRAY_PUSH(tally->stages, stage))
         return true;
     free(stage.figures.name);
@@ -110,6 +105,7 @@ uint32_t roles_stage(struct roles *roles, struct stage_tally *tally, struct role
         return NO_ID;
     struct tally_stage *stage = &tally->stages.items[id];
     stage->traits |= role->traits;
+    stage->is_span |= role->is_span;
     stage->figures.unnamed |= role->unnamed;
     if (label->kind == SLICE_ELEMENT)
         stage->figures.factory = label->domain;

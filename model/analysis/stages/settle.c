@@ -5,6 +5,8 @@
  * element that never waits for input holds up a push, the time is a wait for room. */
 #include "model/analysis/stages/settle.h"
 
+#include <stdlib.h>
+
 #include "model/analysis/stages/backlog.h"
 #include "model/base/quantile.h"
 #include "model/naming/frameworks.h"
@@ -22,24 +24,32 @@ static bool gpu_is_known(const struct stage_tally *tally)
             coverage_recorded(tally->trace, tally->process, SOURCE_CALLS));
 }
 
-static bool has_losses(const struct stage_tally *tally)
+/* A range's lengths, or an element's self times. */
+static bool list_lengths(const struct tally_stage *stage, enum tally_side side,
+                         tally_samples *lengths)
 {
-    for (enum source source = 0; source < SOURCE_COUNT; source++)
-        if ((source_descriptors[source].traits & (SOURCE_IS_HOOKED | SOURCE_IS_CUDA)) &&
-            coverage_of(tally->trace, tally->process, NO_ID, source, tally->span) == COVERAGE_LOST)
-            return true;
-    return false;
+    const tally_calls *calls = &stage->calls[side];
+    if (!ARRAY_RESERVE(*lengths, calls->count))
+        return false;
+    for (size_t i = 0; i < calls->count; i++) {
+        const struct tally_call *call = &calls->items[i];
+        lengths->items[i] = tally_is_element(stage) ? call->self_ns : call->to_ns - call->from_ns;
+    }
+    lengths->count = calls->count;
+    return true;
 }
 
-static void set_samples(const struct stage_tally *tally, struct tally_stage *stage)
+static bool set_samples(const struct stage_tally *tally, struct tally_stage *stage,
+                        tally_samples *lengths)
 {
     struct stage *figures = &stage->figures;
     const struct tally_share *called = &stage->sums[SIDE_CALLED], *own = &stage->sums[SIDE_OWN];
     bool mainly_own =
         tally_work_ns(tally, own) > tally_work_ns(tally, called) || (own->count && !called->count);
     enum tally_side side = mainly_own ? SIDE_OWN : SIDE_CALLED;
-    tally_samples *samples =
-        stage->sleeps_at_work[side] ? &stage->lengths[side] : &stage->cpu_times[side];
+    if (!list_lengths(stage, side, lengths))
+        return false;
+    tally_samples *samples = stage->sleeps_at_work[side] ? lengths : &stage->cpu_times[side];
     figures->median_ns = percentile_ns(samples, 50);
     figures->p99_ns = percentile_ns(samples, 99);
     figures->slowest = stage->slowest[side];
@@ -47,6 +57,7 @@ static void set_samples(const struct stage_tally *tally, struct tally_stage *sta
         stage->traits & RANGE_IN_TO_OUT ? figures->median_ns : percentile_ns(&stage->latencies, 50);
     if (figures->slowest.lane == NO_ID)
         figures->slowest = stage->first_transit;
+    return true;
 }
 
 static void set_figures(const struct stage_tally *tally, struct tally_stage *stage)
@@ -75,19 +86,36 @@ static void set_figures(const struct stage_tally *tally, struct tally_stage *sta
     if (stage->traits & RANGE_SCHEDULED)
         figures->load = tally_part(tally, figures->self_ns);
     figures->load = holds_no_thread ? STAGE_UNKNOWN : figures->load > 1 ? 1 : figures->load;
-    set_samples(tally, stage);
+    figures->partial = tally->partial;
 }
 
-/* An element may be on both sides of one thread; other stages have one share there. */
-static bool is_first_on_thread(const struct stage_tally *tally, size_t at)
+static bool is_gstreamer(const struct stage_tally *tally)
 {
-    const struct tally_share *shares = tally->shares.items;
-    if (!tally->stages.items[shares[at].stage].sums[SIDE_OWN].count)
-        return true;
-    for (size_t i = at; i-- > 0 && shares[i].thread == shares[at].thread;)
-        if (shares[i].stage == shares[at].stage)
-            return false;
-    return true;
+    uint32_t flags = tally->trace->processes.items[tally->process].flags;
+    bool shown = flags & (PROCESS_GSTREAMER | PROCESS_DEEPSTREAM);
+    for (size_t id = 0; id < tally->stages.count; id++)
+        shown |= tally_is_element(&tally->stages.items[id]) ||
+                 (tally->stages.items[id].traits & RANGE_IN_TO_OUT);
+    return shown;
+}
+
+/* GStreamer's plugins put a start/end range around a buffer's stay, as a muxer does while it
+ * collects a batch. Unless work is seen in it, it is a wait for input. */
+static bool only_waits(const struct tally_stage *stage, bool gstreamer)
+{
+    return (stage->traits & RANGE_WAITS) ||
+           (gstreamer && stage->is_span && !tally_is_awake(stage) &&
+            !(stage->traits & (RANGE_SCHEDULED | RANGE_IN_TO_OUT)));
+}
+
+/* A funnel holds a lock while it pushes. What follows it then runs all the time, but never twice at
+ * once, and the other inputs sleep at the lock. */
+static bool takes_turns(const struct stage_tally *tally, const struct tally_stage *stage)
+{
+    const struct tally_share *called = &stage->sums[SIDE_CALLED];
+    double through = tally_part(tally, called->wall_ns - called->self_ns + called->cpu_ns);
+    return tally_is_element(stage) && stage->inputs > 1 && !stage->sums[SIDE_OWN].count &&
+           through >= FULL && through <= 1 + SPARE;
 }
 
 static void judge_sleep(struct stage_tally *tally, uint32_t id)
@@ -96,33 +124,42 @@ static void judge_sleep(struct stage_tally *tally, uint32_t id)
     struct tally_share *called = &stage->sums[SIDE_CALLED], *own = &stage->sums[SIDE_OWN];
     called->stage = own->stage = id;
     own->side = SIDE_OWN;
-    stage->sleeps_at_work[SIDE_CALLED] = true;
+    stage->takes_turns = takes_turns(tally, stage);
+    stage->sleeps_at_work[SIDE_CALLED] = !stage->takes_turns;
     if (!own->count || !called->count)
         return;
-    stage->backlog = backlog_find(tally, id);
-    bool waits_for_input = 2 * own->waited >= own->count;
+    bool waits_for_input = backlog_waits_for_input(stage);
     stage->sleeps_at_work[SIDE_OWN] = waits_for_input || stage->backlog != BACKLOG_NONE;
     stage->sleeps_at_work[SIDE_CALLED] = waits_for_input || stage->backlog != BACKLOG_BLOCKS;
 }
 
-void settle_tally(struct stage_tally *tally)
+bool settle_tally(struct stage_tally *tally)
 {
     for (size_t i = 0; i < tally->shares.count; i++) {
         const struct tally_share *share = &tally->shares.items[i];
         tally_add(&tally->stages.items[share->stage].sums[share->side], share);
     }
-    for (uint32_t id = 0; id < tally->stages.count; id++)
+    backlog_find(tally);
+    bool gstreamer = is_gstreamer(tally);
+    for (uint32_t id = 0; id < tally->stages.count; id++) {
         judge_sleep(tally, id);
+        tally->stages.items[id].only_waits = only_waits(&tally->stages.items[id], gstreamer);
+    }
     for (size_t i = 0; i < tally->shares.count; i++) {
         const struct tally_share *share = &tally->shares.items[i];
-        struct stage *figures = &tally->stages.items[share->stage].figures;
+        struct tally_stage *stage = &tally->stages.items[share->stage];
         double load = tally_part(tally, tally_work_ns(tally, share));
-        figures->load = load > figures->load ? load : figures->load;
-        figures->threads += is_first_on_thread(tally, i);
+        stage->figures.load = load > stage->figures.load ? load : stage->figures.load;
+        /* An element may be on both sides of one thread. */
+        stage->figures.threads += stage->last_thread != share->thread + 1;
+        stage->last_thread = share->thread + 1;
     }
-    bool partial = has_losses(tally);
-    for (size_t id = 0; id < tally->stages.count; id++) {
-        tally->stages.items[id].figures.partial = partial;
+    tally_samples lengths = {0};
+    bool ok = true;
+    for (size_t id = 0; ok && id < tally->stages.count; id++) {
         set_figures(tally, &tally->stages.items[id]);
+        ok = set_samples(tally, &tally->stages.items[id], &lengths);
     }
+    free(lengths.items);
+    return ok;
 }

@@ -4,7 +4,7 @@
 
 #include "model/analysis/stages/tally.h"
 
-/* Reorders the samples. */
-void settle_tally(struct stage_tally *tally);
+/* False when memory runs out. */
+bool settle_tally(struct stage_tally *tally);
 
 #endif

@@ -23,7 +23,7 @@ struct stage {
     bool partial;     /* some of its process's records were lost: the sums are lower bounds */
     uint64_t count;
     uint32_t threads; /* on how many it ran */
-    double rate_hz;
+    double rate_hz;   /* this and `load` leave out start-up and tear-down */
     int64_t wall_ns;
     /* Less what is nested in it, and less wait_ns. An element keeps the ranges inside it. */
     int64_t self_ns;
@@ -44,7 +44,7 @@ struct stage {
 enum bottleneck_kind {
     BOTTLENECK_UNKNOWN, /* too little was recorded; the sentence says what is missing */
     BOTTLENECK_STAGE,
-    BOTTLENECK_SOURCE, /* every stage has time to spare: the input's own rate is the limit */
+    BOTTLENECK_SOURCE, /* every stage has time to spare, and the input is paced */
     BOTTLENECK_CLOCK,  /* a sink plays in real time */
 };
 
@@ -54,7 +54,7 @@ struct bottleneck {
     uint32_t process;   /* or NO_ID */
     uint32_t workers;   /* threads on which a scheduler ran operators; 0 with no scheduler */
     char sentence[320]; /* these two are not yet sanitised */
-    char evidence[512];
+    char evidence[640];
 };
 
 #endif

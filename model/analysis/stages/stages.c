@@ -1,4 +1,5 @@
-/* Tallies each process in turn, and gathers the stages and the findings. */
+/* Tallies each process in turn, and gathers the stages and the findings. A process with start-up or
+ * tear-down in the span is tallied again without them, for its rates, its loads and its finding. */
 #include "model/analysis/stages/stages.h"
 
 #include <stdio.h>
@@ -7,6 +8,7 @@
 
 #include "model/analysis/stages/explain.h"
 #include "model/analysis/stages/settle.h"
+#include "model/analysis/stages/steady.h"
 #include "model/analysis/stages/sweep.h"
 
 struct gathered {
@@ -32,22 +34,52 @@ static int compare_stages(const void *left, const void *right)
     return order ? order : (int)a->kind - (int)b->kind;
 }
 
-/* The names move from the tally to the result. */
-static bool gather(struct gathered *all, struct stage_tally *tally, struct bottleneck *worst)
+static bool tally_span(struct stage_tally *tally, struct roles *roles, struct span span)
 {
+    tally_clear(tally);
+    tally->span = span;
+    tally->seen_ns = find_seen_ns(&tally->trace->processes.items[tally->process], span);
+    return sweep_process(tally, roles) && settle_tally(tally);
+}
+
+/* The names are shared with the tally, until gather takes them from it. */
+static bool add_figures(struct gathered *all, struct stage_tally *tally, struct roles *roles)
+{
+    size_t first = all->stages.count, count = tally->stages.count;
+    if (!ARRAY_RESERVE(all->stages, first + count))
+        return false;
+    struct stage *stages = all->stages.items + first;
+    for (size_t i = 0; i < count; i++)
+        stages[i] = tally->stages.items[i].figures;
+    struct span steady = steady_find(tally);
+    if (span_length_ns(steady) < span_length_ns(tally->span) && !tally_span(tally, roles, steady))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        stages[i].rate_hz = tally->stages.items[i].figures.rate_hz;
+        stages[i].load = tally->stages.items[i].figures.load;
+    }
+    all->stages.count += count;
+    return true;
+}
+
+static bool gather(struct gathered *all, struct stage_tally *tally, struct roles *roles,
+                   struct bottleneck *worst)
+{
+    struct span whole = tally->span;
+    size_t first = all->stages.count;
+    if (!add_figures(all, tally, roles))
+        return false;
     struct bottleneck finding;
-    struct limit limit = limit_find(tally);
+    bool start_up = steady_is_start_up(tally, whole.to_ns);
+    struct limit limit = start_up ? limit_of(LIMIT_START_UP) : limit_find(tally);
     explain_limit(tally, &limit, &finding);
+    explain_steady(tally, whole, &finding);
     const char *blamed =
         finding.stage == NO_ID ? NULL : tally->stages.items[finding.stage].figures.name;
-    size_t first = all->stages.count;
-    for (size_t i = 0; i < tally->stages.count; i++) {
-        if (!ARRAY_PUSH(all->stages, tally->stages.items[i].figures))
-            return false;
-        tally->stages.items[i].figures.name = NULL;
-    }
-    if (all->stages.count > first)
-        qsort(all->stages.items + first, tally->stages.count, sizeof(struct stage), compare_stages);
+    for (size_t i = first; i < all->stages.count; i++)
+        tally->stages.items[i - first].figures.name = NULL;
+    qsort(all->stages.items + first, all->stages.count - first, sizeof(struct stage),
+          compare_stages);
     for (size_t i = first; i < all->stages.count; i++)
         if (all->stages.items[i].name == blamed)
             finding.stage = (uint32_t)i;
@@ -67,27 +99,37 @@ static void explain_none(struct bottleneck *bottleneck)
              "Stages are GStreamer elements and NVTX ranges. Put a range around each step.");
 }
 
+/* By process: whether it lost records that stages are made from. NULL when memory runs out. */
+static bool *find_partial(const struct trace *trace, struct span span)
+{
+    bool *partial = calloc(trace->processes.count + 1, sizeof *partial);
+    uint32_t sources = kinds_sources_with(SOURCE_IS_HOOKED) | kinds_sources_with(SOURCE_IS_CUDA);
+    for (size_t i = 0; partial && i < trace->losses.count; i++) {
+        const struct loss *loss = &trace->losses.items[i];
+        if (loss->process < trace->processes.count && (loss->sources & sources) &&
+            loss->span.from_ns < span.to_ns && loss->span.to_ns >= span.from_ns)
+            partial[loss->process] = true;
+    }
+    return partial;
+}
+
 bool stages_find(const struct trace *trace, struct span span, struct stages *stages)
 {
     struct gathered all = {0};
     explain_none(&stages->bottleneck);
     span = span_clip(span, trace->window);
     span.to_ns = max_ns(span.from_ns, min_ns(span.to_ns, trace->loaded_ns));
-    bool ok = true;
+    bool *partial = find_partial(trace, span), ok = partial != NULL;
     for (uint32_t process = 0; ok && process < trace->processes.count; process++) {
         struct stage_tally tally = {
-            .trace = trace,
-            .process = process,
-            .span = span,
-            .seen_ns = find_seen_ns(&trace->processes.items[process], span),
-        };
-        ok = sweep_process(&tally);
-        if (ok && tally.stages.count > 0) {
-            settle_tally(&tally);
-            ok = gather(&all, &tally, &stages->bottleneck);
-        }
+            .trace = trace, .process = process, .partial = partial[process]};
+        struct roles roles = {0};
+        ok = tally_span(&tally, &roles, span) &&
+             (tally.stages.count == 0 || gather(&all, &tally, &roles, &stages->bottleneck));
+        roles_release(&roles);
         tally_release(&tally);
     }
+    free(partial);
     stages->items = all.stages.items;
     stages->count = all.stages.count;
     stages->by_process = all.findings.items;

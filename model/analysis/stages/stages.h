@@ -1,6 +1,6 @@
 /* The stages of a pipeline, and the one that limits its throughput. A stage is a range name, a
- * GStreamer element or a pad probe in one process. One pass over the span's ranges and GPU work;
- * the result holds copies, so it stays good when the trace grows or is trimmed. */
+ * GStreamer element or a pad probe in one process. One or two passes over the span's ranges and GPU
+ * work; the result holds copies, so it stays good when the trace grows or is trimmed. */
 #ifndef DSTOP_MODEL_ANALYSIS_STAGES_STAGES_H
 #define DSTOP_MODEL_ANALYSIS_STAGES_STAGES_H
 

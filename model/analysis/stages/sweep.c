@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "model/analysis/stages/launched.h"
-#include "model/analysis/stages/roles.h"
+#include "model/analysis/work/spans.h"
 #include "model/naming/frameworks.h"
 #include "model/trace/merge.h"
 
@@ -28,7 +28,7 @@ struct instance {
 
 struct sweep {
     struct stage_tally *tally;
-    struct roles roles;
+    struct roles *roles;
     struct launched_time *launched;
     struct merge merge;
     ARRAY(struct instance) open;
@@ -67,9 +67,12 @@ static bool sample(struct tally_stage *stage, const struct instance *instance, i
         stage->slowest_ns[side] = length_ns;
         stage->slowest[side] = instance->placed;
     }
-    return !instance->whole ||
-           (ARRAY_PUSH(stage->lengths[side], length_ns) &&
-            (!is_element(instance) || ARRAY_PUSH(stage->cpu_times[side], cpu_ns)));
+    if (!instance->whole)
+        return true;
+    struct tally_call call = {instance->clipped.from_ns, instance->clipped.to_ns, self_ns};
+    stage->extent = span_hull(stage->extent, instance->clipped);
+    return ARRAY_PUSH(stage->calls[side], call) &&
+           (!is_element(instance) || ARRAY_PUSH(stage->cpu_times[side], cpu_ns));
 }
 
 static bool finish(struct sweep *sweep, const struct instance *instance)
@@ -91,6 +94,7 @@ static bool finish(struct sweep *sweep, const struct instance *instance)
                          .clock_ns = instance->clock_ns,
                          .sync_ns = min_ns(instance->sync_ns, self_ns),
                      });
+    share->calls += instance->whole;
     return sample(stage, instance, self_ns, cpu_ns);
 }
 
@@ -175,7 +179,11 @@ static uint32_t find_share(struct sweep *sweep, uint32_t stage, enum tally_side 
         if (!ARRAY_PUSH(sweep->share_of, 0))
             return NO_ID;
     if (sweep->share_of.items[key] <= sweep->first_share) {
-        struct tally_share share = {.stage = stage, .thread = sweep->thread, .side = side};
+        struct tally_share share = {.stage = stage,
+                                    .thread = sweep->thread,
+                                    .side = side,
+                                    .first_call =
+                                        sweep->tally->stages.items[stage].calls[side].count};
         if (!ARRAY_PUSH(sweep->tally->shares, share))
             return NO_ID;
         sweep->share_of.items[key] = (uint32_t)sweep->tally->shares.count;
@@ -216,7 +224,7 @@ static bool begin(struct sweep *sweep, struct role *role, struct placed placed, 
     unsigned folding = RANGE_FOLDS | (role->unnamed ? RANGE_SCHEDULED : 0);
     if (role->kind == ROLE_RANGE && parent && (parent->role.traits & folding))
         return true;
-    uint32_t stage = roles_stage(&sweep->roles, sweep->tally, role, placed.slice);
+    uint32_t stage = roles_stage(sweep->roles, sweep->tally, role, placed.slice);
     if (stage == NO_ID)
         return false;
     /* GXF and Holoscan each put a range around the same turn of an operator. */
@@ -280,6 +288,9 @@ static void charge_call(struct sweep *sweep, struct slice call, bool blocks)
         if (!*outer) {
             instance->sync_ns += sync_ns;
             share->own_gpu_ns = tally_plus_ns(share->own_gpu_ns, gpu_ns);
+            struct slice *last = &sweep->tally->stages.items[share->stage].last_launch;
+            if (gpu_ns && (last->arg == 0 || call.start_ns > last->start_ns))
+                *last = call;
         }
         if (!*outer || (!is_element(instance) && !is_repeated(sweep, i)))
             share->gpu_ns = tally_plus_ns(share->gpu_ns, gpu_ns);
@@ -289,7 +300,7 @@ static void charge_call(struct sweep *sweep, struct slice call, bool blocks)
 
 static bool add_transit(struct sweep *sweep, struct role *role, struct placed placed)
 {
-    uint32_t id = roles_stage(&sweep->roles, sweep->tally, role, placed.slice);
+    uint32_t id = roles_stage(sweep->roles, sweep->tally, role, placed.slice);
     if (id == NO_ID)
         return false;
     struct tally_stage *stage = &sweep->tally->stages.items[id];
@@ -303,7 +314,7 @@ static bool add_transit(struct sweep *sweep, struct role *role, struct placed pl
 
 static bool take(struct sweep *sweep, struct placed placed, bool still_open)
 {
-    struct role *role = roles_of(&sweep->roles, sweep->tally->trace, placed.slice);
+    struct role *role = roles_of(sweep->roles, sweep->tally->trace, placed.slice);
     if (!role || (role->kind != ROLE_NONE && !finish_until(sweep, placed.slice.start_ns)))
         return false;
     switch (role->kind) {
@@ -338,11 +349,11 @@ static void look_at_cpu(struct sweep *sweep, uint32_t id)
     if (row_count(row) == 0)
         return;
     struct slice bin = row_slice(row, row_count(row) / 2);
-    if (trace_label(trace, bin.label)->kind == SLICE_CPU_SAMPLED) {
-        sweep->cpu_grain_ns = 4 * min_ns(bin.end_ns - bin.start_ns, SECOND_NS);
-    } else if (lane->rows.count == 1) {
+    if (tally_cpu_is_exact(trace, lane)) {
         sweep->exact_cpu = row;
         sweep->cpu_at = row_open_from(row, sweep->tally->span.from_ns);
+    } else if (trace_label(trace, bin.label)->kind == SLICE_CPU_SAMPLED) {
+        sweep->cpu_grain_ns = 4 * min_ns(bin.end_ns - bin.start_ns, SECOND_NS);
     }
 }
 
@@ -370,9 +381,9 @@ static bool sweep_thread(struct sweep *sweep, uint32_t id)
     return ok && finish_until(sweep, INT64_MAX);
 }
 
-bool sweep_process(struct stage_tally *tally)
+bool sweep_process(struct stage_tally *tally, struct roles *roles)
 {
-    struct sweep sweep = {.tally = tally};
+    struct sweep sweep = {.tally = tally, .roles = roles};
     bool ok = true;
     const struct trace *trace = tally->trace;
     for (uint32_t id = trace_first_lane(trace, tally->process, LANE_RANGES); ok && id != NO_ID;
@@ -382,7 +393,6 @@ bool sweep_process(struct stage_tally *tally)
          id = trace->lanes.items[id].next)
         if (trace->threads.items[trace->lanes.items[id].owner].lanes[LANE_RANGES] == NO_ID)
             ok = sweep_thread(&sweep, trace->lanes.items[id].owner);
-    roles_release(&sweep.roles);
     launched_close(sweep.launched);
     merge_release(&sweep.merge);
     free(sweep.open.items);

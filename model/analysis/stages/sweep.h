@@ -2,9 +2,9 @@
 #ifndef DSTOP_MODEL_ANALYSIS_STAGES_SWEEP_H
 #define DSTOP_MODEL_ANALYSIS_STAGES_SWEEP_H
 
-#include "model/analysis/stages/tally.h"
+#include "model/analysis/stages/roles.h"
 
-/* False when memory runs out. */
-bool sweep_process(struct stage_tally *tally);
+/* A second sweep of a cleared tally needs the roles of the first. False when memory runs out. */
+bool sweep_process(struct stage_tally *tally, struct roles *roles);
 
 #endif
