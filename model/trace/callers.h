@@ -3,7 +3,7 @@
 #ifndef DSTOP_MODEL_TRACE_CALLERS_H
 #define DSTOP_MODEL_TRACE_CALLERS_H
 
-#include "model/trace/trace.h"
+#include "model/trace/lane.h"
 
 struct callers *callers_open(void);
 void callers_close(struct callers *callers);
@@ -13,8 +13,10 @@ void callers_forget(struct callers *callers);
 /* False while there is no table: search the lanes, and say how many with callers_searched.
  * Otherwise `lane` is set, to NO_ID if no call has the id. Readers on two threads may ask at once.
  */
-bool callers_find(const struct trace *trace, uint32_t process, uint32_t correlation,
-                  uint32_t *lane);
-void callers_searched(const struct trace *trace, size_t lanes);
+bool callers_find(struct callers *callers, const struct lane *lanes, uint32_t process,
+                  uint32_t correlation, uint32_t *lane);
+/* `lanes` and `count` are all the trace's. */
+void callers_searched(struct callers *callers, const struct lane *lanes, size_t count,
+                      size_t searched);
 
 #endif

@@ -72,12 +72,13 @@ struct placed correlation_launch(const struct trace *trace, uint32_t process, st
     size_t searched = 0;
     for (uint32_t id = trace_first_lane(trace, process, LANE_CALLS), known;
          found.lane == NO_ID && id != NO_ID; id = trace->lanes.items[id].next) {
-        if (searched++ == FEW_LANES && callers_find(trace, process, work.arg, &known))
+        if (searched++ == FEW_LANES &&
+            callers_find(trace->callers, trace->lanes.items, process, work.arg, &known))
             return known == NO_ID ? nothing : launch_in(trace, known, process, work.arg);
         found = launch_in(trace, id, process, work.arg);
     }
     if (searched > FEW_LANES)
-        callers_searched(trace, searched);
+        callers_searched(trace->callers, trace->lanes.items, trace->lanes.count, searched);
     return found;
 }
 
