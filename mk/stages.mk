@@ -10,7 +10,10 @@ HOLOSCAN := $(B)/holoscan-$(HOLOSCAN_VERSION)
 
 .PHONY: gstreamer-bundle test-holoscan
 test-programs: $(B)/tests/stages/libgstwork.so $(B)/tests/stages-ranges
-bench-programs: $(B)/tests/bench/stages
+bench-programs: $(B)/tests/bench/stages $(B)/tests/bench/make_models
+
+$(B)/tests/bench/make_models: %: %.o $(B)/tests/libsupport.a $(B)/libdstop.a
+	$(LINK) -o $@ $^ $(LIBS) -lcmocka
 
 $(B)/tests/bench/stages: $(B)/tests/bench/stages.o $(B)/libdstop.a
 	$(LINK) -o $@ $^ $(LIBS)

@@ -4,7 +4,8 @@
  *   make_capture OUT EVENTS [PROCESSES THREADS STREAMS]
  *
  * Each thread runs frames of one model: two nested ranges, 8 launches, their kernels and a wait.
- * With 0 streams there are ranges only. All threads together make a million events a second. */
+ * With 0 streams there are ranges only. With more streams than threads, each frame takes the next
+ * of its thread's streams. All threads together make a million events a second. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -86,13 +87,16 @@ static void add(struct pipeline *pipeline, enum lane_kind kind, uint32_t owner, 
 static void add_frame(struct pipeline *pipeline, uint32_t thread, uint32_t frame, int64_t tick_ns)
 {
     int64_t at = ZERO_NS + (frame * INT64_C(100) + thread % 10) * tick_ns;
-    if (thread < pipeline->trace->streams.count) {
+    size_t threads = pipeline->trace->threads.count, streams = pipeline->trace->streams.count;
+    if (thread < streams) {
+        uint32_t stream =
+            streams > threads ? (uint32_t)((thread + frame * threads) % streams) : thread;
         for (int64_t i = 0; i < LAUNCHES; i++) {
             uint32_t id = ++pipeline->correlation;
             int64_t call = at + (2 + 2 * i) * tick_ns, run = at + (4 + 9 * i) * tick_ns;
             add(pipeline, LANE_CALLS, thread,
                 (struct slice){call, call + tick_ns, pipeline->launch, id});
-            add(pipeline, LANE_STREAM, thread,
+            add(pipeline, LANE_STREAM, stream,
                 (struct slice){run, run + 8 * tick_ns + id % tick_ns, pipeline->kernels[i], id});
         }
         add(pipeline, LANE_CALLS, thread,
@@ -119,8 +123,8 @@ static bool record(struct pipeline *pipeline, struct store *store, uint64_t even
                    struct error *error)
 {
     struct trace *trace = pipeline->trace;
-    int64_t frame_ns =
-        (int64_t)(trace->threads.count * 2 + trace->streams.count * (2 * LAUNCHES + 2)) * US_NS;
+    int64_t threads = (int64_t)trace->threads.count, streams = (int64_t)trace->streams.count;
+    int64_t frame_ns = (threads * 2 + min_ns(threads, streams) * (2 * LAUNCHES + 2)) * US_NS;
     int64_t due_ns = APPEND_NS, spent_ns = 0;
     for (uint32_t frame = 0; pipeline->events < events; frame++) {
         for (uint32_t thread = 0; thread < trace->threads.count; thread++)
@@ -145,7 +149,8 @@ int main(int count, char **arguments)
     uint32_t shape[] = {1, 2, 2};
     for (int i = 3; i < count && i < 6; i++)
         shape[i - 3] = (uint32_t)strtoul(arguments[i], NULL, 10);
-    if (count < 3 || shape[0] == 0 || shape[1] < shape[0] || shape[2] > shape[1]) {
+    if (count < 3 || shape[0] == 0 || shape[1] < shape[0] ||
+        (shape[2] > shape[1] && (shape[2] % shape[1] || shape[1] % shape[0]))) {
         fputs("usage: make_capture OUT EVENTS [PROCESSES THREADS STREAMS]\n", stderr);
         return 2;
     }
