@@ -10,7 +10,10 @@ HOLOSCAN := $(B)/holoscan-$(HOLOSCAN_VERSION)
 
 .PHONY: gstreamer-bundle test-holoscan
 test-programs: $(B)/tests/stages/libgstwork.so $(B)/tests/stages-ranges
-bench-programs: $(B)/tests/bench/stages
+bench-programs: $(B)/tests/bench/stages $(B)/tests/bench/make_models
+
+$(B)/tests/bench/make_models: %: %.o $(B)/tests/libsupport.a $(B)/libdstop.a
+	$(LINK) -o $@ $^ $(LIBS) -lcmocka
 
 $(B)/tests/bench/stages: $(B)/tests/bench/stages.o $(B)/libdstop.a
 	$(LINK) -o $@ $^ $(LIBS)
@@ -24,7 +27,7 @@ $(B)/tests/stages/libgstwork.so: tests/programs/stages/plugin.c $(SPEND_SOURCES)
 
 $(B)/tests/stages-ranges: tests/programs/stages/ranges.c $(SPEND_SOURCES)
 	@mkdir -p $(@D)
-	$(CC) $(BASE_FLAGS) $(WARNINGS) $(NVTX_FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^) -ldl
+	$(CC) $(BASE_FLAGS) $(WARNINGS) $(NVTX_FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^) -ldl -pthread
 
 gstreamer-bundle: $(B)/tests/stages/libgstwork.so $(B)/tests/stages-ranges
 	scripts/bundle-gstreamer $(B)/tests/gstreamer
