@@ -64,7 +64,7 @@ int main(void)
     for (int round = 0; round < 5; round++) {
         struct stages stages;
         int64_t began_ns = clock_now_ns();
-        bool ok = stages_find(trace, SPAN_ALL, &stages) && stages.count == 1 + STEPS;
+        bool ok = stages_find(trace, SPAN_ALL, NULL, &stages) && stages.count == 1 + STEPS;
         int64_t found_ns = clock_now_ns();
         if (!ok || scan_ns(trace) < 0)
             return 1;

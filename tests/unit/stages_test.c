@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "model/analysis/stages/stages.h"
+#include "model/analysis/verdict/analysis.h"
 #include "model/naming/frameworks.h"
 #include "model/naming/names.h"
 #include "tests/support/unit.h"
@@ -95,7 +96,11 @@ static void find(struct span span)
 {
     stages_release(&stages);
     assert_true(trace_commit(trace));
-    assert_true(stages_find(trace, span, &stages));
+    struct error error;
+    struct analysis *analysis =
+        analysis_open(trace, (struct analysis_options){.span = span}, &error);
+    assert_true(analysis && stages_find(trace, span, analysis, &stages));
+    analysis_close(analysis);
 }
 
 static const struct stage *stage(const char *name)

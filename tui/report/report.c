@@ -21,7 +21,7 @@ enum status report_print(const struct trace *trace, const struct options *option
     struct stages stages;
     struct report report = {trace, analysis, &stages};
     enum status status = STATUS_FAILED;
-    if (stages_find(trace, analysis->span, &stages)) {
+    if (stages_find(trace, analysis->span, analysis, &stages)) {
         bool printed = true;
         if (options->json)
             printed = report_json(&report, error);

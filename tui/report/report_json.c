@@ -81,6 +81,12 @@ static void put_models(struct json *json, const struct trace *trace, const struc
         json_measured(json, "gpu_per_frame_ns", model->frame_gpu_ns);
         json_real(json, "alone_hz", model->alone_hz);
         json_real(json, "untraced_hz", gpu->untraced_hz ? gpu->untraced_hz[i] : UNMEASURED);
+        json_begin(json, "critical_path", '{');
+        json_real(json, "gpu", model->path.gpu);
+        json_real(json, "host", model->path.host);
+        json_real(json, "source", model->path.source);
+        json_real(json, "asleep", model->path.asleep);
+        json_end(json, '}');
         json_end(json, '}');
     }
     json_end(json, ']');

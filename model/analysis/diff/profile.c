@@ -133,7 +133,7 @@ static bool add_stages(struct profile *profile, const struct trace *trace, struc
                        size_t piece)
 {
     struct stages stages;
-    bool ok = stages_find(trace, span, &stages);
+    bool ok = stages_find(trace, span, NULL, &stages);
     for (size_t i = 0; ok && i < stages.count; i++) {
         const struct stage *stage = &stages.items[i];
         struct profile_entry *entry = entry_for(profile, SUBJECT_STAGE, stage->name);

@@ -1,5 +1,6 @@
-/* Walks back from the model's last whole frame to its first, along the edges that were met last. A
- * source's beat does not end the walk: the rest is put down to it, and the frame before is next. */
+/* Walks back from the model's last whole frame to its first, or through all of its work if it has
+ * no frames, along the edges that were met last. A source's beat does not end the walk: the rest is
+ * put down to it, and the frame before is next. */
 #include "model/analysis/graph/critical.h"
 
 enum spent {
@@ -69,9 +70,12 @@ struct critical_path critical_path_of(const struct graph *graph, const struct mo
 {
     struct path_walk walk = {graph, NO_ID, NO_ID, 0, {0}};
     int64_t first_ns = TIME_MAX;
+    bool framed = false;
+    for (size_t at = 0; at < model->works.count && !framed; at++)
+        framed = workload_at(graph->load, &model->works, at)->frame != NO_ID;
     for (size_t at = 0; at < model->works.count; at++) {
         const struct work *work = workload_at(graph->load, &model->works, at);
-        if (work->frame == NO_ID)
+        if (framed && work->frame == NO_ID)
             continue;
         first_ns = min_ns(first_ns, work->start_ns);
         walk.work = model->works.items[at];

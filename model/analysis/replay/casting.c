@@ -235,8 +235,7 @@ static void resolve_wait(struct casting *casting, const struct step *step, struc
 static void resolve_waker(struct casting *casting, const struct step *step, struct op *op)
 {
     const struct graph *graph = casting->graph;
-    if (op->edge == EDGE_UNSEEN || graph->rests.items[step->rest].met.from == NO_ID ||
-        op->edge == EDGE_SLEEP)
+    if (op->edge == EDGE_UNSEEN || op->edge == EDGE_SLEEP || op->edge == EDGE_PACE)
         return;
     const struct rest *rest = &graph->rests.items[step->rest];
     op->waker = (op->edge == EDGE_CALLBACK ? casting->task_of : casting->op_of)[rest->met.from] - 1;

@@ -120,7 +120,7 @@ static void tell_gpu(const struct explanation *telling)
 {
     say(telling, NAME " limits throughput to %s: its GPU work takes %s a call.", telling->name,
         throughput(telling).text, units_time(telling->limit->each_ns).text);
-    show(telling, "The busiest stream has work %.0f%% of the time, and this stage launches most.",
+    show(telling, "Work on the GPU is %.0f%% of the critical path, and this stage launches most.",
          percent(telling->limit->busy));
     show_costs(telling);
 }
@@ -355,4 +355,28 @@ void explain_steady(const struct stage_tally *tally, struct span whole,
          "Rates and loads leave out start-up and tear-down: they are of %s to %s.",
          units_time(tally->span.from_ns - zero_ns).text,
          units_time(tally->span.to_ns - zero_ns).text);
+}
+
+void explain_no_stages(const struct analysis *analysis, struct bottleneck *bottleneck)
+{
+    const struct gpu_result *gpu =
+        analysis && analysis->gpus.count ? &analysis->gpus.items[analysis->lead] : NULL;
+    const struct model *model =
+        gpu && gpu->models.count && gpu->models.items[0].path.gpu >= 0 ? gpu->models.items : NULL;
+    struct explanation telling = {.out = bottleneck};
+    *bottleneck = (struct bottleneck){.stage = NO_ID, .process = NO_ID};
+    say(&telling, "No stages were recorded, so no bottleneck can be named.");
+    if (model && model->path.source >= SPARE) {
+        *bottleneck = (struct bottleneck){
+            .kind = BOTTLENECK_SOURCE, .stage = NO_ID, .process = model->process};
+        say(&telling, "No stage limits throughput: the source's own rate, %s, is the limit.",
+            rate(model->rate_hz).text);
+    }
+    if (model)
+        show(&telling,
+             "The critical path of " NAME
+             " is %.0f%% work on the GPU, %.0f%% work on the host and %.0f%% waiting.",
+             model->name, percent(model->path.gpu), percent(model->path.host),
+             percent(model->path.source + model->path.asleep));
+    show(&telling, "Stages are GStreamer elements and NVTX ranges. Put a range around each step.");
 }

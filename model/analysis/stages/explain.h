@@ -10,5 +10,7 @@ void explain_limit(const struct stage_tally *tally, const struct limit *limit,
 /* Adds to the evidence which time the rates are of, if that is much less than `whole`. */
 void explain_steady(const struct stage_tally *tally, struct span whole,
                     struct bottleneck *bottleneck);
+/* The finding where no process has stages. The analysis may be NULL. */
+void explain_no_stages(const struct analysis *analysis, struct bottleneck *bottleneck);
 
 #endif

@@ -164,19 +164,10 @@ static struct limit judge_ranges(const struct stage_tally *tally, const struct t
     return limit;
 }
 
-static double busiest_stream_part(const struct stage_tally *tally)
-{
-    int64_t most_ns = 0;
-    for (uint32_t id = trace_first_lane(tally->trace, tally->process, LANE_STREAM); id != NO_ID;
-         id = tally->trace->lanes.items[id].next)
-        most_ns = max_ns(most_ns, tally_lane_ns(tally->trace, id, tally->span));
-    return tally_part(tally, most_ns);
-}
-
 static struct limit judge_gpu(const struct stage_tally *tally)
 {
     struct limit limit = limit_of(LIMIT_TOO_FEW);
-    limit.busy = busiest_stream_part(tally);
+    limit.busy = tally->path ? tally->path->gpu : 0;
     int64_t most_ns = 0, all_ns = 0;
     for (uint32_t id = 0; id < tally->stages.count; id++) {
         const struct tally_stage *stage = &tally->stages.items[id];
@@ -191,7 +182,7 @@ static struct limit judge_gpu(const struct stage_tally *tally)
         }
     }
     limit.part = tally_part(tally, most_ns);
-    if (limit.busy >= FULL && tally_part(tally, all_ns) >= MOSTLY)
+    if (limit.busy >= FULL && tally_part(tally, all_ns) >= SPARE)
         limit.reason = LIMIT_GPU;
     return limit;
 }
@@ -275,6 +266,9 @@ static struct limit find_beat(const struct stage_tally *tally, struct offers *of
     struct pace pace = pace_find(tally, &offers->idle);
     if (offers->busiest.thread != limit.thread &&
         !pace_agrees(pace.beat_ns, pace_find(tally, &offers->busiest).beat_ns))
+        pace.stage = NO_ID;
+    /* The graph tells a beat from a sleep of a fixed length. */
+    if (tally->path && tally->path->source == 0)
         pace.stage = NO_ID;
     limit.busy = offers->most_busy;
     limit.holder = held_find(tally, limit.thread, false, &offers->search);

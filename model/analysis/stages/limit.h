@@ -21,7 +21,7 @@ enum limit_reason {
     LIMIT_CLOCK,    /* a thread's spare time goes to a sink's wait for the clock */
     LIMIT_BACKLOG,  /* buffers pile up before it, and nothing after it holds them */
     LIMIT_THREAD,   /* it takes the most of a thread that has no time to spare */
-    LIMIT_GPU,      /* it launches the most of a stream that has no time to spare */
+    LIMIT_GPU,      /* it launches most, and the critical path runs on the GPU */
 };
 
 struct limit {

@@ -2,7 +2,6 @@
  * tear-down in the span is tallied again without them, for its rates, its loads and its finding. */
 #include "model/analysis/stages/stages.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -90,13 +89,19 @@ static bool gather(struct gathered *all, struct stage_tally *tally, struct roles
     return ARRAY_PUSH(all->findings, finding);
 }
 
-static void explain_none(struct bottleneck *bottleneck)
+/* By process: its busiest model that has a critical path, or NULL. NULL when memory runs out. */
+static const struct model **find_busiest(const struct trace *trace, const struct analysis *analysis)
 {
-    *bottleneck = (struct bottleneck){.stage = NO_ID, .process = NO_ID};
-    snprintf(bottleneck->sentence, sizeof bottleneck->sentence,
-             "No stages were recorded, so no bottleneck can be named.");
-    snprintf(bottleneck->evidence, sizeof bottleneck->evidence,
-             "Stages are GStreamer elements and NVTX ranges. Put a range around each step.");
+    const struct model **busiest = calloc(trace->processes.count + 1, sizeof *busiest);
+    for (size_t g = 0; busiest && analysis && g < analysis->gpus.count; g++) {
+        const struct gpu_result *gpu = &analysis->gpus.items[g];
+        for (const struct model *model = gpu->models.items;
+             model < gpu->models.items + gpu->models.count; model++)
+            if (model->path.gpu >= 0 && model->process < trace->processes.count &&
+                (!busiest[model->process] || model->busy_ns > busiest[model->process]->busy_ns))
+                busiest[model->process] = model;
+    }
+    return busiest;
 }
 
 /* By process: whether it lost records that stages are made from. NULL when memory runs out. */
@@ -113,16 +118,20 @@ static bool *find_partial(const struct trace *trace, struct span span)
     return partial;
 }
 
-bool stages_find(const struct trace *trace, struct span span, struct stages *stages)
+bool stages_find(const struct trace *trace, struct span span, const struct analysis *analysis,
+                 struct stages *stages)
 {
     struct gathered all = {0};
-    explain_none(&stages->bottleneck);
     span = span_clip(span, trace->window);
     span.to_ns = max_ns(span.from_ns, min_ns(span.to_ns, trace->loaded_ns));
-    bool *partial = find_partial(trace, span), ok = partial != NULL;
+    explain_no_stages(analysis, &stages->bottleneck);
+    const struct model **busiest = find_busiest(trace, analysis);
+    bool *partial = find_partial(trace, span), ok = partial && busiest;
     for (uint32_t process = 0; ok && process < trace->processes.count; process++) {
-        struct stage_tally tally = {
-            .trace = trace, .process = process, .partial = partial[process]};
+        struct stage_tally tally = {.trace = trace,
+                                    .process = process,
+                                    .path = busiest[process] ? &busiest[process]->path : NULL,
+                                    .partial = partial[process]};
         struct roles roles = {0};
         ok = tally_span(&tally, &roles, span) &&
              (tally.stages.count == 0 || gather(&all, &tally, &roles, &stages->bottleneck));
@@ -130,6 +139,7 @@ bool stages_find(const struct trace *trace, struct span span, struct stages *sta
         tally_release(&tally);
     }
     free(partial);
+    free(busiest);
     stages->items = all.stages.items;
     stages->count = all.stages.count;
     stages->by_process = all.findings.items;

@@ -4,6 +4,7 @@
 #ifndef DSTOP_MODEL_ANALYSIS_STAGES_STAGES_H
 #define DSTOP_MODEL_ANALYSIS_STAGES_STAGES_H
 
+#include "model/analysis/results/results.h"
 #include "model/analysis/stages/stage.h"
 
 struct stages {
@@ -16,8 +17,11 @@ struct stages {
     size_t process_count;
 };
 
-/* The trace must be committed. False when memory runs out. Release the result either way. */
-bool stages_find(const struct trace *trace, struct span span, struct stages *stages);
+/* The trace must be committed. The analysis of the same time gives the critical paths, without
+ * which the GPU is never named; it may be NULL where only the figures matter. False when memory
+ * runs out. Release the result either way. */
+bool stages_find(const struct trace *trace, struct span span, const struct analysis *analysis,
+                 struct stages *stages);
 void stages_release(struct stages *stages);
 /* Stable words for the report: "range", "element", "probe"; "unknown", "stage", "source", "clock".
  */

@@ -3,6 +3,7 @@
 #ifndef DSTOP_MODEL_ANALYSIS_STAGES_TALLY_H
 #define DSTOP_MODEL_ANALYSIS_STAGES_TALLY_H
 
+#include "model/analysis/results/results.h"
 #include "model/analysis/stages/stage.h"
 #include "model/naming/frameworks.h"
 
@@ -87,7 +88,8 @@ struct stage_tally {
     uint32_t process;
     struct span span;
     int64_t seen_ns; /* how much of the span the process's ranges or elements were recorded for */
-    bool partial;    /* some of its records were lost */
+    const struct critical_path *path; /* of its busiest model; NULL if none is known */
+    bool partial;                     /* some of its records were lost */
     ARRAY(struct tally_stage) stages;
     ARRAY(struct tally_share) shares; /* a thread's are together */
 };

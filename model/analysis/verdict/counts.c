@@ -17,12 +17,13 @@ static void count_row(const struct trace *trace, const struct row *row, struct s
 struct counts counts_of(const struct trace *trace, uint32_t process, struct span span)
 {
     struct counts counts = {0};
-    for (size_t id = 0; id < trace->lanes.count; id++) {
-        const struct lane *lane = &trace->lanes.items[id];
-        if (lane->process == process &&
-            (kinds_lane_is(lane->kind, LANE_HAS_RANGES) || lane->kind == LANE_STREAM))
-            for (size_t r = 0; r < lane->rows.count; r++)
-                count_row(trace, lane->rows.items[r], span, &counts);
+    for (enum lane_kind kind = 0; kind < LANE_KINDS; kind++) {
+        if (!kinds_lane_is(kind, LANE_HAS_RANGES) && kind != LANE_STREAM)
+            continue;
+        for (uint32_t id = trace_first_lane(trace, process, kind); id != NO_ID;
+             id = trace->lanes.items[id].next)
+            for (size_t r = 0; r < trace->lanes.items[id].rows.count; r++)
+                count_row(trace, trace->lanes.items[id].rows.items[r], span, &counts);
     }
     if (counts.kernels == 0 && !coverage_recorded(trace, process, SOURCE_KERNELS) &&
         !(trace->processes.items[process].flags & PROCESS_NO_CUDA))

@@ -49,20 +49,41 @@ static void release(struct cached_analysis *cached)
     *cached = (struct cached_analysis){0};
 }
 
+static struct analysis *analyse(const struct analysis_cache *cache)
+{
+    struct error error;
+    struct analysis_options options = {.span = cache->next.span,
+                                       .models = cache->models,
+                                       .model_count = cache->model_count,
+                                       .work_limit = WORK_LIMIT};
+    return analysis_open(cache->trace, options, &error);
+}
+
+/* The bottleneck needs the critical paths. A verdict that is kept has them, if it is of the same
+ * time or rolls on with it. */
+static bool find_stages(struct analysis_cache *cache)
+{
+    const struct cached_analysis *kept = &cache->kept[ANALYSIS_VERDICT];
+    struct span span = cache->next.span;
+    bool fits =
+        kept->analysis && (cache->rest_ns[ANALYSIS_VERDICT] > 0 ||
+                           (kept->span.from_ns == span.from_ns && kept->span.to_ns == span.to_ns));
+    struct analysis *own = fits ? NULL : analyse(cache);
+    bool ok = (fits || own) &&
+              stages_find(cache->trace, span, fits ? kept->analysis : own, &cache->next.stages);
+    analysis_close(own);
+    return ok;
+}
+
 static void *work(void *context)
 {
     struct analysis_cache *cache = context;
     struct cached_analysis *next = &cache->next;
-    struct error error;
     if (cache->next_kind == ANALYSIS_VERDICT) {
-        struct analysis_options options = {.span = next->span,
-                                           .models = cache->models,
-                                           .model_count = cache->model_count,
-                                           .work_limit = WORK_LIMIT};
-        next->analysis = analysis_open(cache->trace, options, &error);
+        next->analysis = analyse(cache);
         next->failed = !next->analysis;
     } else if (cache->next_kind == ANALYSIS_STAGES) {
-        next->failed = !stages_find(cache->trace, next->span, &next->stages);
+        next->failed = !find_stages(cache);
     } else {
         next->failed = !top_find(cache->trace, next->span, &next->top);
         top_sort(&next->top, next->sorted_by = TOP_TOTAL);
