@@ -5,8 +5,9 @@ import lzma
 import shutil
 
 import foreign
-from examples import example
 from harness import TRACES, Case, needs_traces
+
+from examples import example
 
 ZOO = TRACES.parent / "zoo"
 # Each half and each third, as shares of the window.

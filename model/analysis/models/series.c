@@ -18,9 +18,12 @@ enum {
     NO_SORT = UINT8_MAX,
 };
 
-/* Pieces of one sort have this share of their kernels in common, grids and all. A cache that grows
- * changes fewer, and two depths of one architecture differ in more. */
+/* Pieces of one sort have this share of their kernels in common. Two depths of one architecture
+ * have fewer. */
 #define ALIKE 0.9
+/* And this share with the same grids: a cache that grows with each token changes some of them, but
+ * another width of the network changes most. */
+#define SAME_GRIDS 0.5
 
 /* Kernels are told apart without their grids, or with them. */
 enum grain {
@@ -168,26 +171,32 @@ static uint32_t larger(const struct piece *a, const struct piece *b)
     return a->to - a->from > b->to - b->from ? a->to - a->from : b->to - b->from;
 }
 
+/* From 0 to 1, and at least ALIKE for pieces of one sort. */
+static double likeness(const struct sorting *sorting, const struct piece *piece,
+                       const struct piece *example)
+{
+    double size = piece->to - piece->from, whole = piece->is_cut ? size : larger(piece, example);
+    /* Sizes far apart decide it, which keeps the time in step with the piece's own size. */
+    if (size < ALIKE * whole)
+        return 0;
+    double grids = common(sorting, piece, example, GRAIN_SHAPE) / whole;
+    return grids < SAME_GRIDS || grids >= ALIKE || piece->is_cut
+               ? grids
+               : common(sorting, piece, example, GRAIN_KERNEL) / whole;
+}
+
 /* When there is no room for another sort, a piece joins the nearest. */
 static void sort_piece(struct sorting *sorting, uint32_t index)
 {
     struct piece *piece = &sorting->pieces.items[index];
     size_t best = 0;
-    /* Without calls, a piece may be a mix of two threads' launches, and only exact twins count. */
-    double best_share = 0,
-           alike = sorting->launches->items[piece->first].thread == NO_ID ? 1 : ALIKE;
+    double best_share = 0;
     for (size_t i = 0; i < sorting->sort_count && best_share < 1; i++) {
-        const struct piece *example = sorting->sorts[i].example;
-        uint32_t size = piece->to - piece->from, most = larger(piece, example);
-        /* Sizes far apart decide it, which keeps the time in step with the piece's own size. */
-        if (!piece->is_cut && size < alike * most)
-            continue;
-        double share =
-            (double)common(sorting, piece, example, GRAIN_SHAPE) / (piece->is_cut ? size : most);
+        double share = likeness(sorting, piece, sorting->sorts[i].example);
         best = share > best_share ? i : best;
         best_share = share > best_share ? share : best_share;
     }
-    if (best_share < alike && !piece->is_cut && sorting->sort_count < MOST_SORTS)
+    if (best_share < ALIKE && !piece->is_cut && sorting->sort_count < MOST_SORTS)
         sorting->sorts[best = sorting->sort_count++] =
             (struct sort){.example = piece, .last = index};
     else if (best_share == 0)
@@ -362,7 +371,7 @@ static bool divide_works(struct sorting *sorting, const struct work_list *works,
     size_t main = find_main(sorting);
     if (main != NO_SORT)
         choose_models(sorting, main, series);
-    if (series->count > 1 && (ok = (series->of_work = malloc(works->count)) != NULL)) {
+    if (ok && series->count > 1 && (ok = (series->of_work = malloc(works->count)) != NULL)) {
         give_out_pieces(sorting);
         for (size_t i = 0; i < works->count; i++)
             series->of_work[i] =

@@ -93,13 +93,13 @@ static bool add_suffix(const struct trace *trace, const struct group *groups, st
     static const char *const words[SUFFIXES] = {"pid", "stream", "thread", "number"};
     struct intern *names = intern_open();
     ARRAY(struct namesakes) all = {0};
-    bool ok = names && ARRAY_RESERVE(all, count + 1);
+    bool ok = names != NULL;
     for (size_t i = 0; ok && i < count; i++) {
         int64_t value = suffix_of(trace, groups[i].busiest, i, suffix);
         uint32_t id = intern_add(names, &models[i].name, sizeof models[i].name);
-        if (id == all.count)
-            all.items[all.count++] = (struct namesakes){value, false};
-        if ((ok = id < all.count))
+        ok = id < all.count ||
+             (id == all.count && ARRAY_PUSH(all, (struct namesakes){value, false}));
+        if (ok)
             all.items[id].differ |= all.items[id].value != value;
     }
     for (size_t i = 0; ok && i < count; i++)
