@@ -21,6 +21,7 @@ static int set_up(void **state)
     trace = trace_open();
     trace->window = (struct span){0, WINDOW_US * US_NS};
     trace_add_process(trace, 100);
+    trace_add_gpu(trace, 0);
     for (enum source source = 0; source < SOURCE_COUNT; source++)
         trace->processes.items[0].covered[source] = trace->window;
     return 0;
@@ -39,6 +40,8 @@ static struct slice put(enum lane_kind kind, int32_t tid, struct label label, ui
 {
     uint32_t owner =
         kind == LANE_STREAM ? trace_stream(trace, 0, 1, 7) : trace_thread(trace, 0, tid);
+    if (kind == LANE_STREAM)
+        trace->streams.items[owner].gpu = 0;
     struct slice slice = {from_us * US_NS, to_us * US_NS, trace_add_label(trace, &label), arg};
     assert_true(trace_add_slice(trace, trace_lane(trace, kind, owner), slice));
     return slice;

@@ -23,8 +23,7 @@ struct model_steps {
 
 static bool is_kept(const struct step *step)
 {
-    return step->work != NO_ID || step->scope != SCOPE_NONE ||
-           (step->listed && step->kind == CALL_MEMORY);
+    return step->work != NO_ID || step->listed;
 }
 
 /* Up to its next wait, what a thread does belongs to the model that it launched last. What comes

@@ -48,8 +48,9 @@ static bool is_round(double period_ns, double doubt_ns, bool seen)
     return seen && fabs(remainder(period_ns, MS_NS)) <= fmin(doubt_ns, MS_NS / 40);
 }
 
-bool beat_is_kept(const struct span *rests, size_t count, bool seen)
+bool beat_is_kept(const struct span *rests, size_t count, enum beat_sign sign)
 {
+    bool seen = sign == SIGN_SLEEPS;
     int64_t values[MOST_RESTS];
     if (count < FEWEST_RESTS)
         return false;
@@ -66,6 +67,8 @@ bool beat_is_kept(const struct span *rests, size_t count, bool seen)
         return false;
     if (count >= FEWEST_FOR_SPREADS && beat_spread_ns(values, count) > 3 * (jitter_ns + US_NS))
         return true;
+    if (sign == SIGN_NONE)
+        return false;
     if (seen && count >= 4 * DRIFT_FRAMES &&
         beat_spread_ns(values, list_periods(rests, count, DRIFT_FRAMES, values)) * 2 <=
             jitter_ns * 3)

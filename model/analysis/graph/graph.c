@@ -10,6 +10,7 @@
 #include "model/analysis/graph/returns.h"
 #include "model/analysis/graph/steps.h"
 #include "model/analysis/graph/work_edges.h"
+#include "model/analysis/work/occupancy.h"
 
 struct ending {
     int64_t end_ns;
@@ -46,10 +47,27 @@ static bool order_by_end(struct graph *graph)
     return ok;
 }
 
+/* From its first work to its last. A twentieth goes to the gaps between kernels. */
+static bool is_saturated(const struct workload *load)
+{
+    const struct gpu *gpu = &load->trace->gpus.items[load->gpu];
+    struct span all = SPAN_NONE;
+    int64_t crowded_ns = 0;
+    for (const struct work *work = load->works.items; work < load->works.items + load->works.count;
+         work++) {
+        if (occupancy_crowds(gpu, trace_label(load->trace, work->label)))
+            crowded_ns +=
+                span_length_ns((struct span){max_ns(work->start_ns, all.to_ns), work->end_ns});
+        all = span_hull(all, (struct span){work->start_ns, work->end_ns});
+    }
+    return crowded_ns > spans_within_ns(load->judged, all) / 20 * 19;
+}
+
 bool graph_open(struct graph *graph, const struct workload *load, const struct lineup *lineup)
 {
     *graph = (struct graph){.load = load,
                             .lineup = lineup,
+                            .saturated = is_saturated(load),
                             .nodes = calloc(load->works.count + 1, sizeof *graph->nodes),
                             .by_end = calloc(load->works.count + 1, sizeof *graph->by_end),
                             .gil = calloc(load->trace->processes.count + 1, sizeof *graph->gil)};

@@ -57,7 +57,7 @@ static bool list_releases(struct inquiry *inquiry)
         if (step->actor == NO_ID)
             continue;
         uint32_t process = graph->actors.items[step->actor].process;
-        if (step->scope != SCOPE_NONE)
+        if (step->scope != SCOPE_NONE || step->listed)
             ok = ARRAY_PUSH(inquiry->releases, (struct release){process, id, step->call.to_ns});
         if (ok && step->rest != NO_ID && step->previous != NO_ID)
             ok = ARRAY_PUSH(inquiry->releases,
@@ -193,30 +193,56 @@ static bool opens_frame(const struct graph *graph, const struct step *step)
            graph_work(graph, launch->work)->frame != graph_work(graph, step->work)->frame;
 }
 
-static bool is_before_frame(const struct graph *graph, const struct rest *rest, uint32_t model)
+/* A loop waits for input before a frame, or else where it rests longest: preprocessing that several
+ * models share can put that in the middle of one's frame. */
+static bool may_await_input(const struct graph *graph, const struct rest *rest, uint32_t model,
+                            int64_t mean_ns)
 {
     const struct step *step = &graph->steps.items[rest->step];
-    return step->model == model && rest->met.kind != EDGE_CALLBACK && opens_frame(graph, step);
+    return step->model == model && rest->met.kind != EDGE_CALLBACK &&
+           (span_length_ns(rest->asleep) * 2 >= mean_ns ||
+            (span_length_ns(rest->asleep) * 20 >= mean_ns && opens_frame(graph, step)));
+}
+
+/* The length of the model's rest at a random moment of its resting. */
+static int64_t mean_rest_ns(const struct graph *graph, const struct wakings *wakings,
+                            uint32_t model)
+{
+    double sum_ns = 0, logs = 0;
+    for (size_t i = wakings->first; i < wakings->end; i++) {
+        const struct rest *rest = &graph->rests.items[i];
+        double length_ns = (double)span_length_ns(rest->asleep);
+        if (graph->steps.items[rest->step].model != model)
+            continue;
+        sum_ns += length_ns;
+        logs += length_ns * log(length_ns);
+    }
+    return (int64_t)exp(logs / sum_ns);
 }
 
 static bool mark_beat(struct inquiry *inquiry, struct wakings *wakings, uint32_t model)
 {
     struct graph *graph = inquiry->graph;
+    int64_t mean_ns = mean_rest_ns(graph, wakings, model);
     size_t seen = 0;
     inquiry->spans.count = 0;
     for (size_t i = wakings->first; i < wakings->end; i++) {
         const struct rest *rest = &graph->rests.items[i];
-        if (!is_before_frame(graph, rest, model))
+        if (!may_await_input(graph, rest, model, mean_ns))
             continue;
         seen += rest->seen;
         if (!ARRAY_PUSH(inquiry->spans, rest->asleep))
             return false;
     }
-    if (!beat_is_kept(inquiry->spans.items, inquiry->spans.count, seen * 2 > inquiry->spans.count))
+    enum beat_sign sign = graph->saturated                  ? SIGN_NONE
+                          : seen * 2 > inquiry->spans.count ? SIGN_SLEEPS
+                                                            : SIGN_GAPS;
+    if (!beat_is_kept(inquiry->spans.items, inquiry->spans.count, sign))
         return true;
     wakings->paced = true;
     for (size_t i = wakings->first; i < wakings->end; i++)
-        graph->rests.items[i].on_beat |= is_before_frame(graph, &graph->rests.items[i], model);
+        graph->rests.items[i].on_beat |=
+            may_await_input(graph, &graph->rests.items[i], model, mean_ns);
     return true;
 }
 
@@ -248,13 +274,13 @@ static void settle(struct inquiry *inquiry, struct rest *rest, const bool *has_s
     const struct graph *graph = inquiry->graph;
     const struct step *step = &graph->steps.items[rest->step];
     const struct wakings *own = &inquiry->actors[step->actor];
+    rest->on_beat &= has_source[graph->actors.items[step->actor].process];
     if (rest->met.kind != EDGE_QUEUE) {
         rest->met.kind = rest->on_beat ? EDGE_PACE : rest->met.kind;
         return;
     }
     const struct step *waker = &graph->steps.items[rest->met.from];
     bool one_line = waker->model == step->model || waker->model == NO_ID || step->model == NO_ID;
-    rest->on_beat &= has_source[graph->actors.items[step->actor].process];
     if (rest->on_beat && !own->locked && !own->follows && !one_line && rest->met.inferred)
         rest->met = (struct edge){NO_ID, EDGE_PACE, true};
     else if (!one_line && !opens_frame(graph, step) && ends_pageable_copy(graph, waker))

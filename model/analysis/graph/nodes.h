@@ -96,6 +96,7 @@ struct graph {
     const struct lineup *lineup;
     struct work_node *nodes;
     uint32_t *by_end; /* the works in order of their ends */
+    bool saturated;   /* kernels that crowd others out run nearly all the time */
     ARRAY(struct step) steps;
     ARRAY(struct rest) rests;
     ARRAY(struct actor) actors;

@@ -12,8 +12,6 @@
 #define SHORTEST_REST_NS (100 * US_NS)
 /* CPython wakes a thread that wants the GIL every 5 ms. */
 #define LONGEST_GIL_SLEEP_NS (5500 * US_NS)
-/* Where sleeps were not recorded, an interpreter can take this long from one launch to the next. */
-#define LONGEST_UNSEEN_STEP_NS MS_NS
 
 enum {
     /* Only so many of a process's actors are asked whether they hold the GIL. */
@@ -121,7 +119,7 @@ static struct rest seen_rest(struct resting *resting, const struct step *step, s
     if (graph_in_burst(graph, step)) {
         contest->burst_gaps += beside_ns > 0;
         contest->burst_sleeps += beside_ns > 0 && slept;
-    } else if (span_length_ns(gap) >= LONGEST_UNSEEN_STEP_NS) {
+    } else if (span_length_ns(gap) >= LONGEST_STEP_NS) {
         contest->asleep_ns += gil_ns;
         contest->awake_ns += max_ns(0, beside_ns - gil_ns);
     }
@@ -132,9 +130,8 @@ static struct rest seen_rest(struct resting *resting, const struct step *step, s
 static struct rest unseen_rest(const struct graph *graph, const struct step *step, struct span gap)
 {
     int64_t length_ns = span_length_ns(gap);
-    bool rests =
-        length_ns >= (graph_in_burst(graph, step) ? LONGEST_UNSEEN_STEP_NS : BURST_GAP_NS) &&
-        correlation_cpu_ns(graph->load->trace, step->thread, gap) * 3 < length_ns;
+    bool rests = length_ns >= (graph_in_burst(graph, step) ? LONGEST_STEP_NS : BURST_GAP_NS) &&
+                 correlation_cpu_ns(graph->load->trace, step->thread, gap) * 3 < length_ns;
     return (struct rest){.asleep = rests ? gap : SPAN_NONE};
 }
 

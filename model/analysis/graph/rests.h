@@ -4,6 +4,9 @@
 
 #include "model/analysis/graph/nodes.h"
 
+/* An interpreter can take this long from one launch to the next. */
+#define LONGEST_STEP_NS MS_NS
+
 /* Fills in `rests`, each with EDGE_SLEEP, and `gil`. False when memory runs out. */
 bool rests_find(struct graph *graph);
 

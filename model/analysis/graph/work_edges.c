@@ -8,6 +8,8 @@
 
 /* A GPU takes up to this long to change from one context to another. */
 #define LONGEST_SWITCH_NS (300 * US_NS)
+/* From the end of a kernel that filled the GPU to the start of one that waited for it. */
+#define DRAIN_NS (20 * US_NS)
 
 enum {
     /* So many works can end, or events be used, between an edge's source and the work. */
@@ -210,7 +212,7 @@ static void find_crowding(const struct edging *edging, uint32_t id)
     /* Two green contexts have SMs of their own. */
     bool apart = graph_stream(graph, work)->green_parent &&
                  !streams_in_one_context(graph_stream(graph, work), graph_stream(graph, other));
-    if (!apart && other->end_ns + TURNOVER_NS >= work->start_ns &&
+    if (!apart && other->end_ns > ready_ns && other->end_ns + DRAIN_NS >= work->start_ns &&
         occupancy_crowds(&trace->gpus.items[graph->load->gpu], trace_label(trace, other->label)))
         node->met = (struct edge){streams.last, EDGE_ROOM, true};
 }

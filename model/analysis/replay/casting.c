@@ -97,7 +97,8 @@ static bool add_task(struct casting *casting, uint32_t id, const struct step *st
                                          ? casting->lone.items[claim].lone_ns
                                          : (float)work_length_ns(work),
                         .queue = queue_of(casting, work, model_of(step->model)),
-                        .engine = (uint8_t)script_engine(label)};
+                        .engine = (uint8_t)script_engine(label),
+                        .computes = work->computes};
     task.demand = task.engine == ENGINE_SMS
                       ? script_demand(occupancy_demand(gpu, label), task.length_ns)
                       : task.engine != ENGINE_NONE;

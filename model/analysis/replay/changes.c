@@ -15,7 +15,7 @@ enum {
 /* clang-format off */
 const struct change_kind change_kinds[CHANGE_KINDS] = {
     {"own-streams", "give each model a stream", layouts_own_streams, 1 << CAUSE_SHARED_STREAM,
-     .words = {
+     .parts_models = true, .words = {
         [FRAMEWORK_NONE] = "Give each model its own stream, made with cudaStreamNonBlocking. "
             "If one only uses the other's output, as a backward pass does, they are one model.",
         [FRAMEWORK_HOLOSCAN] = "In Holoscan, give each operator a CudaStreamPool "
@@ -59,7 +59,7 @@ const struct change_kind change_kinds[CHANGE_KINDS] = {
             "both models to the source, not one to the other.",
         [FRAMEWORK_PYTORCH] = "In PyTorch, look for wait_stream and wait_event."}},
     {"drop-lock", "hold no lock over a launch and its wait", layouts_drop_lock,
-     1 << CAUSE_HOST_SERIAL, .doubt = 0.05, .words = {
+     1 << CAUSE_HOST_SERIAL, .doubt = 0.05, .parts_models = true, .words = {
         [FRAMEWORK_NONE] = "Do not hold a lock across a launch and its wait. If one thread feeds "
             "the other, put a queue between them, so that the first can start on the next frame.",
         [FRAMEWORK_DEEPSTREAM] = "In DeepStream, add a queue before each nvinfer, or put them on "

@@ -30,7 +30,7 @@ struct change_kind {
     double doubt;
     enum fit fits;
     bool needs_mps;
-    bool parts_models;  /* it runs side by side what one thread ran in order */
+    bool parts_models;  /* it runs side by side what ran in order */
     bool joins_threads; /* it puts models that launched apart into threads of one process */
     const char *words[FRAMEWORK_NONE + 1];
     const char *for_uploads, *for_downloads; /* in place of a framework's words */

@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A context's turn while another waits. */
-#define TURN_NS 2.1e6
 /* Less than this of a task is nothing; it keeps rounding from stopping the clock. */
 #define NOTHING_NS 0.01
 

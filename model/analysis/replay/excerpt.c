@@ -49,7 +49,7 @@ struct excerpt excerpt_choose(const struct graph *graph, const struct gpu_result
         double rate_hz = result->models.items[m].rate_hz;
         struct span both = span_clip(steady, framed_span(graph, &graph->lineup->items[m]));
         /* One that is there for only a short phase does not choose the time for the busier. */
-        if (rate_hz <= 0 || (wanted_ns > 0 && span_length_ns(both) < span_length_ns(steady) / 4))
+        if (rate_hz <= 0 || (wanted_ns > 0 && span_length_ns(both) < span_length_ns(steady) / 2))
             continue;
         steady = both;
         wanted_ns = max_ns(wanted_ns, (int64_t)((WANTED_FRAMES + 1) * SECOND_NS / rate_hz));

@@ -75,7 +75,7 @@ static bool share_a_stream(const struct script *script)
 {
     uint64_t computing = 0;
     for (size_t id = 0; id < script->task_count; id++)
-        computing |= (uint64_t)(script->tasks[id].engine == ENGINE_SMS) << script->tasks[id].queue;
+        computing |= (uint64_t)script->tasks[id].computes << script->tasks[id].queue;
     computing &= ~queues_of(script, SCRIPT_NO_MODEL);
     for (size_t id = 0; id < script->queue_count; id++)
         if (are_several(script->queues[id].siblings & computing))
@@ -129,7 +129,7 @@ enum edited layouts_drop_lock(struct script *script)
 static bool computes(const struct script *script, const struct op *op)
 {
     for (uint32_t task = 0; task < op->tasks; task++)
-        if (script->tasks[op->first_task + task].engine == ENGINE_SMS)
+        if (script->tasks[op->first_task + task].computes)
             return true;
     return false;
 }
@@ -184,14 +184,21 @@ enum edited layouts_launch_together(struct script *script)
     return made_if(waited);
 }
 
-static void take_rest(struct op *op, const struct op *from)
+/* A pause of its own becomes host time, unless it is the model's own wait for input. */
+static bool take_rest(struct op *op, const struct op *from)
 {
+    if (op->paced ||
+        (op->edge != EDGE_UNSEEN &&
+         (op->edge != EDGE_SLEEP || (!from->paced && op->rest_ns * 2 > from->rest_ns))))
+        return false;
+    op->tail_ns += op->rest_ns;
     op->paced = from->paced;
     op->beat_ns = from->beat_ns;
     op->rest_ns = from->rest_ns;
     op->edge = from->edge;
     op->waker = from->waker;
     op->waker_lags = from->waker_lags;
+    return true;
 }
 
 /* The ops of the models, which are bits. They keep a wait that was for others too, and the loop's
@@ -206,8 +213,8 @@ static bool take_ops(const struct script *script, const struct player *from, uin
     for (const struct op *op = first; op < first + from->ops.count; op++) {
         struct op kept = *op;
         if (!(models >> op->model & 1)) {
-            if (op->paced ||
-                (op->edge != EDGE_UNSEEN && op->opens_frame && op->model == first->model))
+            if (op->paced || (op->edge != EDGE_UNSEEN && op->edge != EDGE_CALLBACK &&
+                              (!input || (!input->paced && op->rest_ns > input->rest_ns))))
                 input = op;
             if (!(op->queues & pending))
                 continue;
@@ -217,7 +224,7 @@ static bool take_ops(const struct script *script, const struct player *from, uin
             kept.model = to->ops.items[to->ops.count - 1].model;
         } else if (op->tasks > 0) {
             pending |= UINT64_C(1) << script->tasks[op->first_task].queue;
-            if (input && op->edge == EDGE_UNSEEN)
+            if (input)
                 take_rest(&kept, input);
             input = NULL;
         }
@@ -226,8 +233,7 @@ static bool take_ops(const struct script *script, const struct player *from, uin
             return false;
     }
     /* The lap is a loop, so its last input is for its first frame. */
-    if (input && to->ops.count > 0 && to->ops.items[0].edge == EDGE_UNSEEN) {
-        take_rest(to->ops.items, input);
+    if (input && to->ops.count > 0 && take_rest(to->ops.items, input)) {
         to->ops.items[0].beat_ns -= from->lap_ns;
         to->ops.items[0].waker_lags = true;
     }

@@ -99,10 +99,13 @@ static bool is_foreign(const struct graph *graph, const struct work *work, uint3
            !trace_streams_share(graph->load->trace, work->stream, graph_work(graph, other)->stream);
 }
 
-/* A kernel that lost its turn has the start or the end of another context's inside its record. */
+/* A kernel that lost its turn has a whole turn of another context inside its record, or the start
+ * or the end of one of its kernels. */
 static bool was_preempted(const struct graph *graph, uint32_t id)
 {
     const struct work *work = graph_work(graph, id);
+    if ((double)work_length_ns(work) > TURN_NS)
+        return true;
     for (uint32_t at = id + 1; at < graph->load->works.count && at - id <= LOOK_AROUND &&
                                graph_work(graph, at)->start_ns < work->end_ns;
          at++)
@@ -154,19 +157,22 @@ struct job {
     uint32_t alone;
 };
 
-/* One kernel may do several jobs, so a job is known by the kernel before it too. */
+/* One kernel may do several jobs, so a job is known by its place in the frame too. */
 static bool take_seen_lengths(const struct graph *graph, struct excerpt excerpt,
                               struct claims *claims)
 {
     struct intern *keys = intern_open();
+    struct place {
+        uint32_t frame, count;
+    } places[SCRIPT_MODELS + 1] = {{0}};
     struct job *jobs = calloc(claims->count + 1, sizeof *jobs);
     uint32_t *job_of = calloc(claims->count + 1, sizeof *job_of);
     bool ok = keys && jobs && job_of;
     for (uint32_t i = 0; ok && i < claims->count; i++) {
         const struct work *work = graph_work(graph, excerpt.first_work + i);
-        const struct work *previous = workload_previous(graph->load, work);
-        uint32_t key[] = {work->label, work->model,
-                          previous && previous->model == work->model ? previous->label : NO_ID};
+        struct place *place = &places[work->model < SCRIPT_MODELS ? work->model : SCRIPT_NO_MODEL];
+        *place = (struct place){work->frame, work->frame == place->frame ? place->count + 1 : 0};
+        uint32_t key[] = {work->label, work->model, work->frame == NO_ID ? NO_ID : place->count};
         if (!(ok = (job_of[i] = intern_add(keys, key, sizeof key)) != NO_ID))
             break;
         /* The end of one kernel and the start of another often touch. */

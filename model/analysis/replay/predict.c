@@ -3,7 +3,6 @@
 #include "model/analysis/replay/predict.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -60,16 +59,16 @@ static double mean_ratio(const struct predicting *predicting, const double *afte
     return exp(sum / count);
 }
 
-/* A model that keeps up with its source in two replays has one rate in both. */
+/* A model that keeps up with its source in two replays has one rate in both, and none outruns it.
+ */
 static bool replay_beside(const struct script *script, const struct outcome *reference,
                           struct outcome *outcome)
 {
     if (!replay_run(script, outcome))
         return false;
     for (size_t m = 0; m < script->models; m++)
-        if (outcome->paced[m] && reference->paced[m] &&
-            fabs(outcome->rates_hz[m] - reference->rates_hz[m]) <
-                LEAST_DOUBT * reference->rates_hz[m])
+        if (reference->paced[m] &&
+            outcome->rates_hz[m] > (1 - LEAST_DOUBT) * reference->rates_hz[m])
             outcome->rates_hz[m] = reference->rates_hz[m];
     return true;
 }
@@ -109,9 +108,6 @@ static double measure_error(struct predicting *predicting)
         if (!is_predicted(predicting, m))
             continue;
         double ratio = predicting->as_recorded.rates_hz[m] / predicting->cast->rates_hz[m];
-        if (getenv("DBG"))
-            fprintf(stderr, "[%u f rec %.1f rep %.1f] ", script->frames[m],
-                    predicting->cast->rates_hz[m], predicting->as_recorded.rates_hz[m]);
         squares += ratio > 0 ? log(ratio) * log(ratio) : INFINITY;
         fewest = fmin(fewest, script->frames[m]);
         count++;
@@ -178,7 +174,7 @@ static void find_sources(const struct predicting *predicting)
         double rested_ns = 0;
         for (size_t at = 0; at < player->ops.count; at++) {
             const struct op *op = &player->ops.items[at];
-            rested_ns += op->edge == EDGE_SLEEP && op->opens_frame ? op->rest_ns : 0;
+            rested_ns += op->edge == EDGE_SLEEP ? op->rest_ns : 0;
             predicting->forecast->may_be_paced |= rested_ns > RESTS * player->lap_ns;
         }
     }
@@ -352,12 +348,7 @@ static bool replay_all(struct predicting *predicting)
         forecast->refusal = check_models(predicting);
     if (forecast->refusal != REFUSAL_NONE)
         return true;
-    struct outcome recorded = {0};
-    for (size_t m = 0; m < SCRIPT_MODELS; m++) {
-        recorded.rates_hz[m] = predicting->cast->rates_hz[m];
-        recorded.paced[m] = true;
-    }
-    if (!replay_beside(&predicting->cast->script, &recorded, &predicting->as_recorded))
+    if (!replay_run(&predicting->cast->script, &predicting->as_recorded))
         return false;
     double error = measure_error(predicting);
     predicting->result->replay_error = isinf(error) ? UNMEASURED : error;

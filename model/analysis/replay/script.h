@@ -40,7 +40,7 @@ struct task {
     float tail_ns;  /* only for this last part of it can a later kernel find room */
     uint32_t after; /* a task in another queue, or NO_ID */
     uint8_t queue, engine;
-    bool ends_frame;
+    bool computes, ends_frame;
     uint8_t after_edge; /* enum edge_kind; EDGE_STREAM within one model */
 };
 
@@ -109,6 +109,8 @@ static inline double script_slowing(size_t count, double demand)
     return count > 1 && demand > 1 ? demand : 1;
 }
 
+/* A context's turn while another waits. */
+#define TURN_NS 2.1e6
 /* So much of a kernel is latency: its start, its first loads and its end. That suffers from any
  * company. */
 #define KERNEL_LATENCY_NS 2500.0
@@ -124,7 +126,7 @@ static inline float script_demand(double reached, double length_ns)
  * of 2 µs take 1.35 times as long beside their like, and twice as long beside one that fills it. */
 static inline double script_latency_slowing(double others)
 {
-    return 1.3 + (others < 1 ? others : 1);
+    return 1.3 + (others < 1 ? others * others : 1);
 }
 
 /* Two eager PyTorch threads make about 0.9 of the launches that one makes. */

@@ -95,7 +95,7 @@ struct change {
     const char *text;  /* how to make it, in the framework in use */
     enum outlook outlook;
     uint32_t mends;    /* bits by enum cause_id */
-    bool parts_models; /* it runs side by side what one thread ran in order */
+    bool parts_models; /* it runs side by side what ran in order */
     /* For the untraced program: the geometric mean over the models, and its range. */
     double speedup, low, high;
     double latency_ratio; /* the time from a frame's first call to its last, after over before */

@@ -81,6 +81,8 @@ static bool diagnose(struct run *run, struct diagnosis *found, struct gpu_result
     if (!predict_all(graph, found->setting, replayed > FEWEST_REPLAYED ? replayed : FEWEST_REPLAYED,
                      texts, result, &found->forecast))
         return false;
+    if (found->forecast.refusal == REFUSAL_NO_CALLS && run->trace->origin == ORIGIN_DSTOP)
+        result->slowdown = cost_unreplayed_slowdown(graph);
     if (result->models.count == 1)
         result->verdict = VERDICT_SINGLE;
     else if (!holds_find(graph, &found->holds) ||
@@ -246,7 +248,8 @@ static bool analyse(struct run *run)
     analysis->span = span;
     analysis->complete = coverage_complete(trace, span);
     analysis->lost = coverage_lost(trace, span);
-    analysis->cost = cost_estimate(trace, span);
+    if (!cost_estimate(trace, span, &analysis->cost))
+        return false;
     warnings_of_trace(run->warnings, trace);
     for (uint32_t gpu = 0; gpu < trace->gpus.count; gpu++)
         if (!add_gpu(run, gpu))

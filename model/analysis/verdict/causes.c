@@ -182,6 +182,19 @@ static bool find_shares(const struct diagnosis *found, const struct gpu_result *
     return true;
 }
 
+/* The one that the advised change mends, if that is among those that matter; else the largest. */
+static enum cause_id leading_cause(const struct gpu_result *result)
+{
+    const struct change *best = result->changes.count ? result->changes.items : NULL;
+    for (const struct cause *cause = result->causes.items;
+         best && best->outlook < OUTLOOK_NO_HELP &&
+         cause < result->causes.items + result->causes.count;
+         cause++)
+        if (best->mends >> cause->id & 1 && cause->share >= SLOWS)
+            return cause->id;
+    return result->causes.items[0].id;
+}
+
 bool causes_explain(struct diagnosis *found, struct texts *texts, struct gpu_result *result,
                     const char **reason)
 {
@@ -210,7 +223,7 @@ bool causes_explain(struct diagnosis *found, struct texts *texts, struct gpu_res
     if (result->causes.count == 0)
         return true;
     qsort(result->causes.items, result->causes.count, sizeof(struct cause), compare_causes);
-    enum cause_id first = result->causes.items[0].id;
+    enum cause_id first = leading_cause(result);
     if (shares[first] * 2 >= shares[CAUSES])
         *reason = evidence_in_brief(load, first, &holds[first], texts);
     return true;

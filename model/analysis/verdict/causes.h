@@ -14,8 +14,8 @@ struct diagnosis {
     double lost_ns; /* from pairs_judge */
 };
 
-/* Fills in the result's causes, after its changes. `reason` is the first in a few words, or NULL.
- * False when memory runs out. */
+/* Fills in the result's causes, after its changes. `reason` is the leading one in a few words, or
+ * NULL. False when memory runs out. */
 bool causes_explain(struct diagnosis *found, struct texts *texts, struct gpu_result *result,
                     const char **reason);
 

@@ -4,7 +4,9 @@
 #include "model/analysis/verdict/cost.h"
 
 #include <math.h>
+#include <stdlib.h>
 
+#include "model/analysis/graph/rests.h"
 #include "model/trace/coverage.h"
 
 /* CUPTI's record of one kernel, copy or memset, paid in its launch. */
@@ -12,6 +14,11 @@
 #define MOST_WORK_NS 16000.0
 #define CALL_NS 600.0
 #define RANGE_NS 130.0
+/* Of the time in which the GPU waits for eager launches, --light is about this share. */
+#define LIGHT_SHARE 0.13
+/* Longer gaps may be a source's, which tracing does not slow, or a graph's launch, which it does.
+ */
+#define MOST_UNEXPLAINED 0.1
 
 enum {
     STEPS_SAMPLED = 256
@@ -64,49 +71,82 @@ static void add_thread(struct bill *bill, struct price paid)
         bill->dearest = paid;
 }
 
-static void charge_process(const struct trace *trace, uint32_t process, struct span span,
-                           struct bill *bill)
+static struct price price_of_thread(const struct trace *trace, const struct thread *thread,
+                                    struct span span, double works_per_call)
+{
+    struct price paid = {0};
+    double own = count_slices(trace, thread->lanes[LANE_CALLS], span);
+    charge(&paid, own, CALL_NS, CALL_NS);
+    charge(&paid, own * fmin(1, works_per_call), LEAST_WORK_NS,
+           most_work_ns(trace, thread->lanes[LANE_CALLS], span));
+    /* The further nodes of its graphs. */
+    charge(&paid, own * fmax(0, works_per_call - 1), LEAST_WORK_NS, LEAST_WORK_NS);
+    for (enum lane_kind kind = 0; kind < LANE_KINDS; kind++)
+        if (kinds_lane_is(kind, LANE_IS_ANNOTATION))
+            charge(&paid, count_slices(trace, thread->lanes[kind], span), RANGE_NS, RANGE_NS);
+    return paid;
+}
+
+/* Gives how many works a call of the process launches. With no calls, one thread launches all. */
+static double charge_launches(const struct trace *trace, uint32_t process, struct span span,
+                              struct bill *bill)
 {
     double works = 0, calls = 0;
     struct price launches = {0};
-    for (uint32_t id = 0; id < trace->lanes.count; id++) {
-        const struct lane *lane = &trace->lanes.items[id];
-        if (lane->process != process || (lane->kind != LANE_STREAM && lane->kind != LANE_CALLS))
-            continue;
-        double count = count_slices(trace, id, span);
-        *(lane->kind == LANE_STREAM ? &works : &calls) += count;
-        if (lane->kind == LANE_STREAM)
-            charge(&launches, count, LEAST_WORK_NS, most_work_ns(trace, id, span));
+    for (uint32_t id = trace_first_lane(trace, process, LANE_CALLS); id != NO_ID;
+         id = trace->lanes.items[id].next)
+        calls += count_slices(trace, id, span);
+    for (uint32_t id = trace_first_lane(trace, process, LANE_STREAM); id != NO_ID;
+         id = trace->lanes.items[id].next) {
+        works += count_slices(trace, id, span);
+        charge(&launches, count_slices(trace, id, span), LEAST_WORK_NS,
+               most_work_ns(trace, id, span));
     }
-    /* With no calls, one thread is taken to launch it all. */
     if (!coverage_recorded(trace, process, SOURCE_CALLS))
         add_thread(bill, launches);
-    /* A graph's kernels share one launch. */
-    double launching = calls > 0 ? fmin(1, works / calls) : 0;
-    for (size_t i = 0; i < trace->threads.count; i++) {
-        const struct thread *thread = &trace->threads.items[i];
-        if (thread->process != process)
-            continue;
-        struct price paid = {0};
-        double own = count_slices(trace, thread->lanes[LANE_CALLS], span);
-        charge(&paid, own, CALL_NS, CALL_NS);
-        charge(&paid, own * launching, LEAST_WORK_NS,
-               most_work_ns(trace, thread->lanes[LANE_CALLS], span));
-        for (enum lane_kind kind = 0; kind < LANE_KINDS; kind++)
-            if (kinds_lane_is(kind, LANE_IS_ANNOTATION))
-                charge(&paid, count_slices(trace, thread->lanes[kind], span), RANGE_NS, RANGE_NS);
-        add_thread(bill, paid);
-    }
+    return calls > 0 ? works / calls : 0;
 }
 
-struct tracing_cost cost_estimate(const struct trace *trace, struct span span)
+bool cost_estimate(const struct trace *trace, struct span span, struct tracing_cost *cost)
 {
+    *cost = (struct tracing_cost){UNMEASURED, UNMEASURED, UNMEASURED, UNMEASURED};
     if (trace->origin != ORIGIN_DSTOP || span_length_ns(span) == 0)
-        return (struct tracing_cost){UNMEASURED, UNMEASURED, UNMEASURED, UNMEASURED};
+        return true;
     struct bill bill = {0};
+    double *works_per_call = calloc(trace->processes.count + 1, sizeof *works_per_call);
+    if (!works_per_call)
+        return false;
     for (uint32_t process = 0; process < trace->processes.count; process++)
-        charge_process(trace, process, span, &bill);
+        works_per_call[process] = charge_launches(trace, process, span, &bill);
+    for (const struct thread *thread = trace->threads.items;
+         thread < trace->threads.items + trace->threads.count; thread++)
+        add_thread(&bill, price_of_thread(trace, thread, span, works_per_call[thread->process]));
+    free(works_per_call);
     double length_ns = (double)span_length_ns(span);
-    return (struct tracing_cost){(int64_t)bill.total_ns, fmin(1, bill.dearest.most_ns / length_ns),
-                                 fmin(1, bill.dearest.least_ns / length_ns), UNMEASURED};
+    *cost = (struct tracing_cost){(int64_t)bill.total_ns, fmin(1, bill.dearest.most_ns / length_ns),
+                                  fmin(1, bill.dearest.least_ns / length_ns), UNMEASURED};
+    return true;
+}
+
+double cost_unreplayed_slowdown(const struct graph *graph)
+{
+    const struct workload *load = graph->load;
+    double sum = 0;
+    for (size_t m = 0; m < graph->lineup->count; m++) {
+        const struct model_work *model = &graph->lineup->items[m];
+        int64_t waited_ns = 0, rested_ns = 0;
+        for (size_t at = 1; at < model->works.count; at++) {
+            const struct work *work = workload_at(load, &model->works, at);
+            struct span gap = {workload_at(load, &model->works, at - 1)->end_ns, work->start_ns};
+            if (graph->nodes[model->works.items[at]].met.kind != EDGE_UNSEEN)
+                continue;
+            bool eager = work->batch == NO_ID && span_length_ns(gap) < LONGEST_STEP_NS;
+            *(eager ? &waited_ns : &rested_ns) += spans_within_ns(load->judged, gap);
+        }
+        double length_ns = (double)spans_within_ns(load->judged, model->present);
+        if (!((double)rested_ns < MOST_UNEXPLAINED * length_ns))
+            return UNMEASURED;
+        sum += LIGHT_SHARE * (double)waited_ns / length_ns;
+    }
+    return sum / (double)graph->lineup->count;
 }

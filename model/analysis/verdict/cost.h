@@ -2,9 +2,12 @@
 #ifndef DSTOP_MODEL_ANALYSIS_VERDICT_COST_H
 #define DSTOP_MODEL_ANALYSIS_VERDICT_COST_H
 
-#include "model/analysis/results/results.h"
+#include "model/analysis/graph/nodes.h"
 
-/* Counts events through the index, so its time does not depend on how many there are. */
-struct tracing_cost cost_estimate(const struct trace *trace, struct span span);
+/* Leaves `slowdown` unmeasured. False when memory runs out. */
+bool cost_estimate(const struct trace *trace, struct span span, struct tracing_cost *cost);
+/* The slowdown where there are no calls to replay; UNMEASURED unless the gaps between kernels show
+ * it. There must be a model. */
+double cost_unreplayed_slowdown(const struct graph *graph);
 
 #endif

@@ -111,8 +111,11 @@ static const char *tell_change(const struct gpu_result *result, const struct for
 {
     const struct change *best = result->changes.items;
     const char *condition = forecast->may_be_paced ? ", if the input keeps up" : "";
-    for (size_t m = 0; m < result->models.count; m++)
-        if (result->models.items[m].grouping == GROUPED_BY_WAIT && best->parts_models)
+    /* What shares a stream may be two halves of one model, as a forward and a backward pass are. */
+    const struct model *models = result->models.items;
+    for (size_t m = 1; best->parts_models && m < result->models.count; m++)
+        if (models[m].grouping == GROUPED_BY_WAIT ||
+            models[m].streams.items[0] == models[0].streams.items[0])
             condition = ", if independent";
     if (best->outlook == OUTLOOK_HEADROOM)
         return texts_format(texts, "%s: no more frames, but %.0f%% less latency", best->brief,

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "model/analysis/graph/beat.h"
+#include "model/analysis/graph/rests.h"
 
 #define PARALLEL 0.6
 #define PARTLY_PARALLEL 0.25
@@ -12,8 +13,6 @@
 #define NEARLY_ALONE 0.87
 /* With no rates: a pair that is held for less of the overlap that it lacks does not wait. */
 #define WAITS 0.25
-/* Without calls: a longer gap between kernels is no pause between two launches. */
-#define REST_NS MS_NS
 
 bool pairs_never_met(const struct model_work *a, const struct model_work *b)
 {
@@ -33,7 +32,7 @@ static bool list_rests(const struct workload *load, const struct model_work *mod
         const struct work *before = workload_at(load, &model->works, at - 1);
         const struct work *work = workload_at(load, &model->works, at);
         struct span gap = {before->end_ns, work->start_ns};
-        if (span_length_ns(gap) >= REST_NS &&
+        if (span_length_ns(gap) >= LONGEST_STEP_NS &&
             !(spans_add(rests, gap) &&
               (work->frame == before->frame || spans_add(before_frames, gap))))
             return false;
@@ -51,8 +50,8 @@ static bool judge_unseen(const struct workload *load, const struct model_work *a
         list_rests(load, a, &rests[0], &beats[0]) && list_rests(load, b, &rests[1], &beats[1]);
     double rested = (double)spans_common_ns(&rests[0], &rests[1]) /
                     (double)spans_within_ns(load->judged, span_clip(a->present, b->present));
-    bool paced = beat_is_kept(beats[0].items, beats[0].count, true) &&
-                 beat_is_kept(beats[1].items, beats[1].count, true);
+    bool paced = beat_is_kept(beats[0].items, beats[0].count, SIGN_SLEEPS) &&
+                 beat_is_kept(beats[1].items, beats[1].count, SIGN_SLEEPS);
     *verdict = paced && rested > 1 - NEARLY_ALONE ? VERDICT_UNCONTENDED
                : rested > 0.5                     ? VERDICT_UNKNOWN
                                                   : contended;
