@@ -105,7 +105,8 @@ static void print_changes(const struct gpu_result *gpu)
                         wording_speedup(change->speedup, change->low, change->high).text);
         print_words("", wording_effect(gpu, change));
         memset(lead, ' ', strlen(lead));
-        prose_paragraph(lead, "%s", change->text);
+        if (change->outlook <= OUTLOOK_HEADROOM)
+            prose_paragraph(lead, "%s", change->text);
     }
 }
 

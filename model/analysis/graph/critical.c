@@ -40,11 +40,21 @@ static void return_from(struct path_walk *walk, uint32_t id)
 
 static void leave_work(struct path_walk *walk)
 {
-    const struct work_node *node = &walk->graph->nodes[walk->work];
-    spend(walk, SPENT_GPU, graph_work(walk->graph, walk->work)->start_ns);
-    bool from_work = node->met.kind != EDGE_LAUNCH && node->met.kind != EDGE_UNSEEN;
-    walk->work = from_work ? node->met.from : NO_ID;
-    walk->step = node->met.kind == EDGE_LAUNCH ? node->step : NO_ID;
+    const struct graph *graph = walk->graph;
+    const struct work *work = graph_work(graph, walk->work);
+    const struct work_node *node = &graph->nodes[walk->work];
+    spend(walk, SPENT_GPU, work->start_ns);
+    struct edge edge = node->met;
+    /* A turn ends when its context runs out of launches, so the path stays with its own. */
+    if (edge.kind == EDGE_CONTEXT && node->step != NO_ID) {
+        const struct work *previous = workload_previous(graph->load, work);
+        spend(walk, SPENT_GPU, node->ready_ns);
+        edge = previous && previous->end_ns >= node->ready_ns
+                   ? (struct edge){work->previous, EDGE_STREAM, false}
+                   : (struct edge){node->step, EDGE_LAUNCH, false};
+    }
+    walk->work = edge.kind == EDGE_LAUNCH ? NO_ID : edge.from;
+    walk->step = edge.kind == EDGE_LAUNCH ? edge.from : NO_ID;
 }
 
 static void leave_step(struct path_walk *walk)

@@ -212,7 +212,9 @@ static void find_crowding(const struct edging *edging, uint32_t id)
     /* Two green contexts have SMs of their own. */
     bool apart = graph_stream(graph, work)->green_parent &&
                  !streams_in_one_context(graph_stream(graph, work), graph_stream(graph, other));
-    if (!apart && other->end_ns > ready_ns && other->end_ns + DRAIN_NS >= work->start_ns &&
+    /* With no launch to say since when it was ready, the other must span most of its gap. */
+    bool spans = called || work_length_ns(other) > (work->start_ns - ready_ns) / 2;
+    if (!apart && spans && other->end_ns > ready_ns && other->end_ns + DRAIN_NS >= work->start_ns &&
         occupancy_crowds(&trace->gpus.items[graph->load->gpu], trace_label(trace, other->label)))
         node->met = (struct edge){streams.last, EDGE_ROOM, true};
 }

@@ -19,6 +19,8 @@
 #define LEAST_DOUBT 0.04
 /* ...and grows by this share of the change itself, as logarithms. */
 #define DOUBT_OF_CHANGE 0.12
+/* The PyTorch profiler also slows each operator, by an amount that its files do not show. */
+#define PROFILER_DOUBT 0.1
 /* A model that rests for this share of its time may be waiting for input. */
 #define RESTS 0.1
 /* With so much of the SMs' time asked for, no pair of changes can pay. */
@@ -115,6 +117,8 @@ static double measure_error(struct predicting *predicting)
     double error = sqrt(squares / count);
     /* A lap's two ends are each uncertain by a fraction of a frame. */
     predicting->doubt = LEAST_DOUBT + error + 0.25 / fewest;
+    if (predicting->graph->load->trace->origin == ORIGIN_PYTORCH)
+        predicting->doubt += PROFILER_DOUBT;
     return error;
 }
 

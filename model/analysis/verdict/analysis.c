@@ -83,6 +83,9 @@ static bool diagnose(struct run *run, struct diagnosis *found, struct gpu_result
         return false;
     if (found->forecast.refusal == REFUSAL_NO_CALLS && run->trace->origin == ORIGIN_DSTOP)
         result->slowdown = cost_unreplayed_slowdown(graph);
+    /* What that profiler adds to each operator is not known. */
+    if (run->trace->origin == ORIGIN_PYTORCH)
+        result->slowdown = UNMEASURED;
     if (result->models.count == 1)
         result->verdict = VERDICT_SINGLE;
     else if (!holds_find(graph, &found->holds) ||

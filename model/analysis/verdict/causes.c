@@ -54,8 +54,7 @@ static const char *fix_of(const struct diagnosis *found, const struct gpu_result
         if (change->mends >> id & 1)
             return change->outlook < OUTLOOK_NO_HELP
                        ? change->text
-                       : texts_format(texts,
-                                      "Mending this alone would give no more frames (%.2fx). %s",
+                       : texts_format(texts, "Mending this alone would not pay (%.2fx). %s",
                                       change->speedup, change->text);
     }
     /* With no prediction, the first that fits. */

@@ -138,8 +138,8 @@ static void write_changes(struct page *page, const struct gpu_result *gpu, bool 
         page_wrap(page, STYLE_STRONG, "%s: %s", change->brief,
                   wording_speedup(change->speedup, change->low, change->high).text);
         write_words(page, "", STYLE_PLAIN, wording_effect(gpu, change));
-        page_wrap_text(page_label(page, offering ? "  how" : ""),
-                       offering ? STYLE_PLAIN : STYLE_DIM, change->text);
+        if (offering)
+            page_wrap_text(page_label(page, "  how"), STYLE_PLAIN, change->text);
     }
 }
 
