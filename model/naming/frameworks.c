@@ -68,27 +68,27 @@ enum {
     SLICES_SAMPLED = 64
 };
 
-struct excerpt {
+struct captured {
     const char *text;
     size_t length;
 };
 
 struct match {
-    struct excerpt domain, name, category;
+    struct captured domain, name, category;
 };
 
-static bool fits(const char *pattern, const char *text, struct excerpt *rest)
+static bool fits(const char *pattern, const char *text, struct captured *rest)
 {
     const char *star = strchr(pattern, '*');
     size_t length = strlen(text);
-    *rest = (struct excerpt){text, length};
+    *rest = (struct captured){text, length};
     if (!star)
         return strcmp(pattern, text) == 0;
     size_t before = (size_t)(star - pattern), after = strlen(star + 1);
     if (length < before + after || strncmp(pattern, text, before) != 0 ||
         strcmp(star + 1, text + length - after) != 0)
         return false;
-    *rest = (struct excerpt){text + before, length - before - after};
+    *rest = (struct captured){text + before, length - before - after};
     return true;
 }
 
@@ -98,7 +98,7 @@ static const struct rule *find_rule(const struct trace *trace, const struct labe
     if (!label_is_range(label))
         return NULL;
     const char *category = trace_text(trace, label->category);
-    match->category = (struct excerpt){category, strlen(category)};
+    match->category = (struct captured){category, strlen(category)};
     for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++)
         if (fits(rule->domain, trace_text(trace, label->domain), &match->domain) &&
             fits(rule->name, stem, &match->name))
@@ -119,7 +119,7 @@ static bool fill(const char *form, const struct match *match, char *buffer, size
 {
     size_t used = 0;
     for (; *form; form++) {
-        struct excerpt piece = {form, 1};
+        struct captured piece = {form, 1};
         if (*form == '$') {
             form++;
             piece = *form == 'd' ? match->domain : *form == 'n' ? match->name : match->category;

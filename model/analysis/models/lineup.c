@@ -11,7 +11,7 @@
 #include "model/analysis/models/titles.h"
 
 /* Until they are ranked, the lineup, the groups and `models` all go by each work's `model`. */
-struct casting {
+struct roster {
     struct workload *load;
     struct strands strands;
     struct lineup *lineup;
@@ -32,94 +32,98 @@ static int compare_ranked(const void *left, const void *right)
     return (a->id > b->id) - (a->id < b->id);
 }
 
-static bool list_works(struct casting *casting)
+/* With `by_strand`, each work's `model` is still its strand. */
+static bool list_works(struct roster *roster, bool by_strand)
 {
-    struct lineup *lineup = casting->lineup;
-    size_t count = casting->strands.groups.count;
+    struct lineup *lineup = roster->lineup;
+    size_t count = roster->strands.groups.count;
     lineup_close(lineup);
     lineup->items = calloc(count + 1, sizeof *lineup->items);
     lineup->count = lineup->items ? count : 0;
     bool ok = lineup->items != NULL;
-    for (uint32_t i = 0; ok && i < casting->load->works.count; i++) {
-        uint32_t model = casting->load->works.items[i].model;
-        ok = model == NO_ID || ARRAY_PUSH(lineup->items[model].works, i);
+    for (uint32_t i = 0; ok && i < roster->load->works.count; i++) {
+        struct work *work = &roster->load->works.items[i];
+        if (by_strand)
+            work->model = roster->strands.all.items[work->model].group;
+        ok = work->model == NO_ID || ARRAY_PUSH(lineup->items[work->model].works, i);
     }
     return ok;
 }
 
 /* A pool's threads run the same networks in one stream, so each network of a line is added once.
  * Gives its group, or NO_ID when memory runs out. */
-static uint32_t add_network(struct casting *casting, struct intern *networks, struct group group,
+static uint32_t add_network(struct roster *roster, struct intern *networks, struct group group,
                             uint64_t sign)
 {
     uint64_t key[] = {group.busiest->line, sign};
     uint32_t known = intern_count(networks), id = intern_add(networks, key, sizeof key);
-    if (id == NO_ID || (id == known && !ARRAY_PUSH(casting->strands.groups, group)))
+    if (id == NO_ID || (id == known && !ARRAY_PUSH(roster->strands.groups, group)))
         return NO_ID;
-    return (uint32_t)casting->lineup->count + id;
+    return (uint32_t)roster->lineup->count + id;
 }
 
 /* A range that names its work has said that it is one model. A divided group is left empty. */
-static bool divide_series(struct casting *casting)
+static bool divide_series(struct roster *roster)
 {
     struct intern *networks = intern_open();
     bool ok = networks != NULL;
-    for (size_t i = 0; ok && i < casting->lineup->count; i++) {
-        const struct work_list *works = &casting->lineup->items[i].works;
-        struct group group = casting->strands.groups.items[i];
+    for (size_t i = 0; ok && i < roster->lineup->count; i++) {
+        const struct work_list *works = &roster->lineup->items[i].works;
+        struct group group = roster->strands.groups.items[i];
         struct series series;
         uint32_t groups[SERIES_MOST];
         if (group.name && !group.is_bracket)
             continue;
-        ok = series_find(&series, casting->load, works, &casting->launches);
+        ok = series_find(&series, roster->load, works, &roster->launches);
         group.grouping = GROUPED_BY_WAIT;
         for (uint32_t m = 0; ok && series.count > 1 && m < series.count; m++) {
             group.ordinal = m + 1;
-            ok = (groups[m] = add_network(casting, networks, group, series.signs[m] + m)) != NO_ID;
+            ok = (groups[m] = add_network(roster, networks, group, series.signs[m] + m)) != NO_ID;
         }
         for (size_t at = 0; ok && series.count > 1 && at < works->count; at++)
-            casting->load->works.items[works->items[at]].model = groups[series.of_work[at]];
+            roster->load->works.items[works->items[at]].model = groups[series.of_work[at]];
         free(series.of_work);
     }
     intern_close(networks);
-    return ok && (casting->strands.groups.count == casting->lineup->count || list_works(casting));
+    return ok &&
+           (roster->strands.groups.count == roster->lineup->count || list_works(roster, false));
 }
 
-static bool find_frames(struct casting *casting)
+static bool find_frames(struct roster *roster)
 {
-    const struct lineup *lineup = casting->lineup;
-    bool ok = (casting->models = calloc(lineup->count + 1, sizeof *casting->models)) != NULL;
+    const struct lineup *lineup = roster->lineup;
+    bool ok = (roster->models = calloc(lineup->count + 1, sizeof *roster->models)) != NULL;
     for (size_t i = 0; ok && i < lineup->count; i++) {
-        casting->models[i] = (struct model){
-            .process = casting->strands.groups.items[i].busiest->process, .alone_hz = UNMEASURED};
-        ok = framing_find(casting->load, &lineup->items[i].works, &casting->launches,
-                          &casting->models[i]);
+        roster->models[i] = (struct model){
+            .process = roster->strands.groups.items[i].busiest->process, .alone_hz = UNMEASURED};
+        ok = framing_find(roster->load, &lineup->items[i].works, &roster->launches,
+                          &roster->models[i]);
     }
     return ok;
 }
 
 /* A satellite's group is left empty. */
-static bool fold_satellites(struct casting *casting)
+static bool fold_satellites(struct roster *roster)
 {
-    struct lineup *lineup = casting->lineup;
+    struct lineup *lineup = roster->lineup;
     size_t count = lineup->count;
     uint32_t *owners = calloc(count + 1, sizeof *owners);
     bool *grew = calloc(count + 1, sizeof *grew), folded = false;
-    bool ok = owners && grew && satellites_find(casting->load, casting->models, count, owners);
+    bool ok = owners && grew && satellites_find(roster->load, roster->models, count, owners);
     for (size_t i = 0; ok && i < count; i++) {
         const struct work_list *works = &lineup->items[i].works;
         for (size_t at = 0; owners[i] != i && at < works->count; at++) {
-            casting->load->works.items[works->items[at]].model = owners[i];
-            casting->load->works.items[works->items[at]].frame = NO_ID;
+            roster->load->works.items[works->items[at]].model = owners[i];
+            roster->load->works.items[works->items[at]].frame = NO_ID;
             folded = true;
         }
         if (owners[i] != i && owners[i] != NO_ID && works->count > 0)
-            grew[owners[i]] = casting->strands.groups.items[owners[i]].has_parts = true;
+            grew[owners[i]] = roster->strands.groups.items[owners[i]].has_parts = true;
     }
-    ok = ok && (!folded || list_works(casting));
+    ok = ok && (!folded || list_works(roster, false));
     for (size_t i = 0; ok && i < count; i++)
-        ok = !grew[i] || framing_find(casting->load, &lineup->items[i].works, &casting->launches,
-                                      &casting->models[i]);
+        ok = !grew[i] || framing_find(roster->load, &lineup->items[i].works, &roster->launches,
+                                      &roster->models[i]);
     free(owners);
     free(grew);
     return ok;
@@ -162,40 +166,40 @@ static bool describe(const struct workload *load, struct model_work *track, stru
 }
 
 /* Moves the models that have work to the result, busiest first. */
-static bool rank_models(struct casting *casting, struct texts *texts, struct gpu_result *result)
+static bool rank_models(struct roster *roster, struct texts *texts, struct gpu_result *result)
 {
-    struct lineup *lineup = casting->lineup;
+    struct lineup *lineup = roster->lineup;
     size_t count = 0;
     struct ranked *order = calloc(lineup->count + 1, sizeof *order);
     struct model_work *sorted = calloc(lineup->count + 1, sizeof *sorted);
     struct group *groups = calloc(lineup->count + 1, sizeof *groups);
-    uint32_t *places = calloc(casting->load->trace->streams.count + 1, sizeof *places);
+    uint32_t *places = calloc(roster->load->trace->streams.count + 1, sizeof *places);
     bool ok =
         order && sorted && groups && places && ARRAY_RESERVE(result->models, lineup->count + 1);
     for (uint32_t i = 0; ok && i < lineup->count; i++) {
         if (lineup->items[i].works.count == 0)
             continue;
-        ok = describe(casting->load, &lineup->items[i], &casting->models[i], places);
-        order[count++] = (struct ranked){i, casting->models[i].busy_ns};
+        ok = describe(roster->load, &lineup->items[i], &roster->models[i], places);
+        order[count++] = (struct ranked){i, roster->models[i].busy_ns};
     }
     if (ok) {
         qsort(order, count, sizeof *order, compare_ranked);
         for (uint32_t i = 0; i < count; i++) {
-            groups[i] = casting->strands.groups.items[order[i].id];
+            groups[i] = roster->strands.groups.items[order[i].id];
             sorted[i] = lineup->items[order[i].id];
             sorted[i].stream = groups[i].busiest->stream;
             sorted[i].thread = groups[i].busiest->thread;
             sorted[i].has_parts = groups[i].has_parts;
-            result->models.items[result->models.count++] = casting->models[order[i].id];
-            for (size_t at = 0; at < sorted[i].works.count; at++)
-                casting->load->works.items[sorted[i].works.items[at]].model = i;
+            result->models.items[result->models.count++] = roster->models[order[i].id];
+            for (size_t at = 0; order[i].id != i && at < sorted[i].works.count; at++)
+                roster->load->works.items[sorted[i].works.items[at]].model = i;
         }
         free(lineup->items);
         *lineup = (struct lineup){sorted, count};
-        ok = titles_give(casting->load->trace, groups, result->models.items, count, texts);
+        ok = titles_give(roster->load->trace, groups, result->models.items, count, texts);
     } else {
         for (size_t i = 0; i < count; i++)
-            free(casting->models[order[i].id].streams.items);
+            free(roster->models[order[i].id].streams.items);
         free(sorted);
     }
     free(order);
@@ -208,21 +212,19 @@ bool lineup_open(struct lineup *lineup, struct workload *load,
                  const struct analysis_options *options, bool *matched, struct texts *texts,
                  struct gpu_result *result)
 {
-    struct casting casting = {.load = load, .lineup = lineup};
+    struct roster roster = {.load = load, .lineup = lineup};
     bool by_user = options->model_count > 0;
     *lineup = (struct lineup){0};
     bool ok =
-        strands_open(&casting.strands, load) &&
-        (by_user ? grouping_match(&casting.strands, options->models, options->model_count, matched)
-                 : grouping_find(&casting.strands));
-    for (size_t i = 0; ok && i < load->works.count; i++)
-        load->works.items[i].model = casting.strands.all.items[load->works.items[i].model].group;
-    ok = ok && list_works(&casting) && divide_series(&casting) && find_frames(&casting) &&
-         (by_user || lineup->count < 2 || fold_satellites(&casting)) &&
-         rank_models(&casting, texts, result);
-    free(casting.models);
-    launches_close(&casting.launches);
-    strands_close(&casting.strands);
+        strands_open(&roster.strands, load) &&
+        (by_user ? grouping_match(&roster.strands, options->models, options->model_count, matched)
+                 : grouping_find(&roster.strands));
+    ok = ok && list_works(&roster, true) && divide_series(&roster) && find_frames(&roster) &&
+         (by_user || lineup->count < 2 || fold_satellites(&roster)) &&
+         rank_models(&roster, texts, result);
+    free(roster.models);
+    launches_close(&roster.launches);
+    strands_close(&roster.strands);
     return ok;
 }
 

@@ -126,7 +126,10 @@ bool satellites_find(const struct workload *load, const struct model *models, si
          work++)
         if (work->model != NO_ID)
             count_traffic(&all[work->model], trace_label(load->trace, work->label), work);
-    bool ok = find_awaited(load, all);
+    bool has_events = false;
+    for (size_t i = 0; i < count; i++)
+        has_events |= all[i].waits;
+    bool ok = !has_events || find_awaited(load, all);
     qsort(all, count, sizeof *all, compare_traffic);
     for (size_t i = 0, busiest = 0; ok && i < count; i++) {
         busiest = all[i].process == all[busiest].process ? busiest : i;

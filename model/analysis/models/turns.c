@@ -53,7 +53,7 @@ struct cue {
 };
 
 /* The two cues of a launch that need a search, and the step that followed it last time. */
-struct step {
+struct transition {
     uint64_t key;
     uint32_t kernel, pair, next;
 };
@@ -62,7 +62,7 @@ struct search {
     const struct submission *launches;
     size_t count;
     uint32_t *step_at;
-    ARRAY(struct step) steps;
+    ARRAY(struct transition) steps;
     ARRAY(struct cue) cues;
     uint32_t range_depth; /* of the innermost range that holds all the others */
     int64_t pause_ns;
@@ -139,7 +139,7 @@ static bool list_cues(struct search *search)
             id = intern_add(steps, &key, sizeof key);
         if (id == search->steps.count) {
             struct cue own = {CUE_KERNEL, launch->is_batch, .works = launch->works};
-            struct step step = {key, add_cue(search, keys, kernel, own), NO_ID, NO_ID};
+            struct transition step = {key, add_cue(search, keys, kernel, own), NO_ID, NO_ID};
             step.pair = add_cue(search, keys, key,
                                 (struct cue){.type = CUE_PAIR, .ends_turns = launch->after_wait});
             ok = step.kernel != NO_ID && step.pair != NO_ID && ARRAY_PUSH(search->steps, step);
@@ -158,7 +158,7 @@ static bool list_cues(struct search *search)
 static size_t cues_at(const struct search *search, size_t at, uint32_t ids[CUE_PAIR + 1])
 {
     const struct submission *launch = &search->launches[at];
-    const struct step *step = &search->steps.items[search->step_at[at]];
+    const struct transition *step = &search->steps.items[search->step_at[at]];
     size_t count = 0;
     ids[count++] = step->kernel;
     ids[count++] = step->pair;
