@@ -40,8 +40,10 @@ static void launch_bound_threads_one_stream(struct cast *c)
         sim_compute(c->sim, c->threads[thread], 20 + unit_random(&c->sim->seed, 20));
         sim_launch(c->sim, c->threads[thread], c->default_stream, 1, 5, SIM_SMALL_GRID);
     }
-    for (int i = 0; i < 2; i++)
+    for (int i = 0; i < 2; i++) {
         sim_pop(c->sim, c->threads[i]);
+        sim_wait(c->sim, c->threads[i], STREAM_SYNC, c->default_stream);
+    }
 }
 
 static void one_thread_one_stream(struct cast *c)
@@ -441,27 +443,27 @@ static const struct shape basics[] = {
     SHAPE(two_processes, TIME_SLICED, CAUSE_TIME_SLICING, 2, ALL),
     SHAPE(two_contexts, TIME_SLICED, CAUSE_TIME_SLICING, 2, ALL),
     SHAPE(two_threads_one_stream, SERIAL, CAUSE_SHARED_STREAM, 2, NAMES),
-    SHAPE(paced_threads_one_stream, SERIAL, CAUSE_SHARED_STREAM, 2, NAMES),
-    SHAPE(launch_bound_threads_one_stream, SERIAL, CAUSE_SHARED_STREAM, 2, NAMES),
+    SHAPE(paced_threads_one_stream, UNCONTENDED, CAUSE_SHARED_STREAM, 2, NAMES),
+    SHAPE(launch_bound_threads_one_stream, UNCONTENDED, CAUSE_SHARED_STREAM, 2, NAMES),
     SHAPE(one_thread_one_stream, SERIAL, CAUSE_SHARED_STREAM, 2, 0),
     SHAPE(one_on_the_default_stream, SERIAL, CAUSE_DEFAULT_STREAM, 2, NAMES),
     SHAPE(item_on_default_stream, SERIAL, CAUSE_BLOCKING_COPY, 2, 0),
     SHAPE(pinned_item_on_default_stream, SERIAL, CAUSE_HOST_SYNC, 2, 0),
     SHAPE(item_on_own_streams, SERIAL, CAUSE_BLOCKING_COPY, 2, NAMES),
-    SHAPE(paced_syncs_with_cpu_work, SERIAL, CAUSE_HOST_SYNC, 2, NAMES),
-    SHAPE(paced_with_one_wait_only, SERIAL, CAUSE_IMPLICIT_SYNC, 2, NAMES),
+    SHAPE(paced_syncs_with_cpu_work, UNCONTENDED, CAUSE_HOST_SYNC, 2, NAMES),
+    SHAPE(paced_with_one_wait_only, UNCONTENDED, CAUSE_IMPLICIT_SYNC, 2, NAMES),
     SHAPE(counters_left_in_names, SERIAL, CAUSE_HOST_SYNC, 2, NAMES),
     SHAPE(three_in_turn, SERIAL, CAUSE_HOST_SYNC, 3, NAMES),
     SHAPE(graphs_in_turn, SERIAL, CAUSE_HOST_SYNC, 2, NAMES),
     SHAPE(serial_with_helpers, SERIAL, CAUSE_HOST_SYNC, 2, NAMES | SIM_NO_RECORDS),
     SHAPE(tensorrt_with_helpers, SERIAL, CAUSE_HOST_SYNC, 2, EVENTS),
     SHAPE(launch_blocking, SERIAL, CAUSE_HOST_SYNC, 2, NAMES),
-    SHAPE(event_then_wait, SERIAL, CAUSE_EVENT_WAIT, 2, NAMES | EVENTS),
+    SHAPE(event_then_wait, UNCONTENDED, CAUSE_EVENT_WAIT, 2, NAMES | EVENTS),
     SHAPE(event_chain, SERIAL, CAUSE_EVENT_WAIT, 2, NAMES | EVENTS),
     SHAPE(full_grids_then_wait, SERIAL, CAUSE_GPU_FULL, 2, NAMES),
-    SHAPE(launch_bound, SERIAL, CAUSE_LAUNCH_BOUND, 2, NAMES),
+    SHAPE(launch_bound, UNCONTENDED, CAUSE_LAUNCH_BOUND, 2, NAMES),
     SHAPE(lock_around_everything, SERIAL, CAUSE_HOST_SERIAL, 2, NAMES),
-    SHAPE(paced_lock, SERIAL, CAUSE_HOST_SERIAL, 2, 0),
+    SHAPE(paced_lock, UNCONTENDED, CAUSE_HOST_SERIAL, 2, 0),
     SHAPE(one_with_a_tiny_helper, SINGLE, CAUSES, 1, ALL),
     SHAPE(one_with_a_large_helper, SINGLE, CAUSES, 1, NAMES | SIM_NO_RECORDS),
     SHAPE(one_with_two_branches, SINGLE, CAUSES, 1, NAMES | SIM_NO_RECORDS),

@@ -8,7 +8,7 @@
 
 #define STREAM_SYNC "cudaStreamSynchronize"
 #define DEVICE_SYNC "cudaDeviceSynchronize"
-#define FRAME_NS (33 * MS_NS)
+#define FRAME_NS (SECOND_NS / 30)
 
 enum {
     EVENTS = SIM_NO_RECORDS | SIM_NO_FACTS,

@@ -27,9 +27,8 @@ static void eager_bursts(struct cast *c, int first_count, int second_count)
                     unit_random(&c->sim->seed, 40)
                         ? c->kernel_us / 10 + unit_random(&c->sim->seed, 40)
                         : 300);
-        left[i]--;
-    }
-    for (int i = 0; i < 2; i++) {
+        if (--left[i] > 0)
+            continue;
         sim_pop(c->sim, c->threads[i]);
         sim_copy(c->sim, c->threads[i], c->streams[i], COPY_DEVICE_TO_HOST, MEMORY_PAGEABLE);
         sim_wait(c->sim, c->threads[i], STREAM_SYNC, c->streams[i]);
@@ -46,7 +45,7 @@ static void eager_cameras(struct cast *c)
 static void take_turns_in_processes(struct cast *c)
 {
     move_to_own_process(c, 1);
-    c->sim->switch_ns = 25 * US_NS;
+    c->sim->switch_ns = 35 * US_NS;
 }
 
 static void eager_workers(struct cast *c)
@@ -62,6 +61,7 @@ static void eager_threads_flat_out(struct cast *c)
 
 static void eager_workers_flat_out(struct cast *c)
 {
+    c->sim->trace->processes.items[c->process].flags |= PROCESS_PYTORCH;
     take_turns_in_processes(c);
     eager_bursts(c, 100, 100);
 }
@@ -375,14 +375,14 @@ static const struct shape pipelines[] = {
     SHAPE(eager_workers_flat_out, TIME_SLICED, CAUSE_TIME_SLICING, 2, NAMES),
     SHAPE(workers_with_short_kernels, TIME_SLICED, CAUSE_TIME_SLICING, 2, ALL),
     SHAPE(three_processes, TIME_SLICED, CAUSE_TIME_SLICING, 3, ALL),
-    SHAPE(eager_threads_flat_out, SERIAL, CAUSE_LAUNCH_BOUND, 2, NAMES),
+    SHAPE(eager_threads_flat_out, UNCONTENDED, CAUSE_LAUNCH_BOUND, 2, NAMES),
     SHAPE(full_grids_on_two_threads, SERIAL, CAUSE_GPU_FULL, 2, NAMES),
     SHAPE(full_grids_under_mps, SERIAL, CAUSE_GPU_FULL, 2, NAMES),
     SHAPE(plain_copies_on_two_threads, SERIAL, CAUSE_DEFAULT_STREAM, 2, NAMES | EVENTS),
     SHAPE(plain_copies_on_one_thread, SERIAL, CAUSE_BLOCKING_COPY, 2, NAMES | EVENTS),
     SHAPE(pool_in_turn, SERIAL, CAUSE_HOST_SERIAL, 2, NAMES),
     SHAPE(scheduler_with_a_chain, SERIAL, CAUSE_HOST_SERIAL, 2, NAMES),
-    SHAPE(greedy_scheduler, SERIAL, CAUSE_HOST_SYNC, 2, NAMES | EVENTS),
+    SHAPE(greedy_scheduler, UNCONTENDED, CAUSE_HOST_SYNC, 2, NAMES | EVENTS),
     SHAPE(polls_between_models, SERIAL, CAUSE_HOST_SYNC, 2, NAMES),
     SHAPE(three_in_a_chain_of_events, SERIAL, CAUSE_EVENT_WAIT, 3, NAMES | EVENTS),
     SHAPE(events_queued_far_ahead, SERIAL, CAUSE_EVENT_WAIT, 2, NAMES | EVENTS),
@@ -390,7 +390,7 @@ static const struct shape pipelines[] = {
     SHAPE(three_threads_one_stream, SERIAL, CAUSE_SHARED_STREAM, 3, NAMES),
     SHAPE(unfair_lock, SERIAL, CAUSE_HOST_SERIAL, 2, NAMES),
     SHAPE(large_then_small, SERIAL, CAUSE_HOST_SYNC, 2, NAMES),
-    SHAPE(second_model_on_some_frames, SERIAL, CAUSE_HOST_SYNC, 2, NAMES),
+    SHAPE(second_model_on_some_frames, UNCONTENDED, CAUSE_HOST_SYNC, 2, NAMES),
     SHAPE(waits_before_each_model, SERIAL, CAUSE_HOST_SYNC, 2, NAMES),
     SHAPE(graphs_in_one_stream, SERIAL, CAUSE_SHARED_STREAM, 2, EVENTS),
     SHAPE(copies_in_streams_of_their_own, SINGLE, CAUSES, 1, ALL),

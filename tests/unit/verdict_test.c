@@ -327,8 +327,17 @@ static void stalled_by_a_stranger(struct cast *cast)
 
 static void stretched_when_together(struct cast *cast)
 {
-    cast->kernel_us = cast->frame < 5 ? 100 : 180;
-    shapes_find(cast->frame < 5 ? "three_in_turn" : "launch_both_then_wait")->frame(cast);
+    bool apart = cast->frame % 6 == 3;
+    cast->kernel_us = apart ? 100 : 180;
+    shapes_find(apart ? "waits_before_each_model" : "launch_both_then_wait")->frame(cast);
+    sim_wait(cast->sim, cast->threads[0], "cudaDeviceSynchronize", NO_ID);
+}
+
+static void stops_halfway(struct cast *cast)
+{
+    sim_sleep_until(cast->sim, cast->threads[2], (cast->frame + 1) * 4 * MS_NS);
+    if (cast->frame < 15)
+        shapes_find("own_threads")->frame(cast);
 }
 
 TEST(each_warning_comes_only_when_it_should)
@@ -339,6 +348,7 @@ TEST(each_warning_comes_only_when_it_should)
     } cases[] = {
         {{.frame = stalled_by_a_stranger}, "untraced-work"},
         {{.frame = stretched_when_together}, "stretched"},
+        {{.frame = stops_halfway}, "part-time"},
         {*shapes_find("launch_bound"), "launch-bound"},
         {*shapes_find("own_threads"), NULL},
         {*shapes_find("event_then_wait"), NULL},

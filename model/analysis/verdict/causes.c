@@ -125,12 +125,18 @@ static void add_sharing(struct diagnosis *found, const struct gpu_result *result
     const struct work *held = typical_kernel(graph, model);
     const struct work *holder = holds_other_at(graph, model, held->end_ns - 1);
     bool share = trace_streams_share(graph->load->trace, held->stream, holder->stream);
+    /* Records of two contexts that overlap only seem to: one of them is waiting. */
+    const struct model_work *models = graph->lineup->items;
+    double crowding =
+        share ? sharing->crowding[model]
+              : (double)spans_common_ns(&models[model].busy, &models[holder->model].busy) /
+                    (double)result->judged_ns;
     const struct {
         enum cause_id id;
         double share;
         const struct work *shown;
     } kinds[] = {{CAUSE_GIL, sharing->gil[model], held},
-                 {share ? CAUSE_GPU_FULL : CAUSE_TIME_SLICING, sharing->crowding[model], holder}};
+                 {share ? CAUSE_GPU_FULL : CAUSE_TIME_SLICING, crowding, holder}};
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         struct hold_tally *tally = &found->holds.causes[kinds[i].id];
         const struct work *shown = kinds[i].shown;

@@ -1,11 +1,14 @@
 /* One function a warning. Their ids are promises, listed in docs/report.md. */
 #include "model/analysis/verdict/warnings.h"
 
+#include <math.h>
+
 #include "model/analysis/summary/board.h"
 #include "model/analysis/verdict/holds.h"
 #include "model/base/units.h"
 
 #define STRETCHED 1.3
+#define PART_TIME 0.75
 
 enum {
     THIN_KERNELS = 10,
@@ -138,6 +141,29 @@ static void review_amount(const struct review *review)
                           few_kernels ? "kernel" : "whole frame", count == 1 ? "" : "s"));
 }
 
+/* A rate is of the time in which its model ran. Another tool's file also holds the start-up. */
+static void review_presence(const struct review *review)
+{
+    const struct model *models = review->result->models.items;
+    double all_s = review->load->trace->origin == ORIGIN_DSTOP
+                       ? (double)review->result->judged_ns / SECOND_NS
+                       : 0;
+    for (size_t m = 0; m < review->result->models.count; m++)
+        all_s = fmax(all_s, (double)models[m].frames / models[m].rate_hz);
+    for (size_t m = 0; m < review->result->models.count; m++) {
+        /* The window's edges cut a frame each, and hide the start of the next. */
+        double share = (double)(models[m].frames + 3) / models[m].rate_hz / all_s;
+        if (models[m].rate_hz > 0 && share < PART_TIME) {
+            warn(review, "part-time",
+                 texts_format(review->texts,
+                              "%s made frames for only about %.0f%% of this time, and its rate is "
+                              "of that part.",
+                              models[m].name, 100 * share));
+            return;
+        }
+    }
+}
+
 static void review_pairs(const struct review *review)
 {
     const struct gpu_result *result = review->result;
@@ -160,6 +186,7 @@ void warnings_of_gpu(struct warning_list warnings, const struct workload *load,
     struct review review = {warnings, warnings.texts, load, sharing, result};
     review_records(&review);
     review_launch_bound(&review);
+    review_presence(&review);
     if (result->pairs.count > 0)
         review_pairs(&review);
     if (stalled_ns > result->judged_ns / 10)
