@@ -70,10 +70,14 @@ bool device_launch(struct device *device, const struct op *op, double now_ns, do
     return true;
 }
 
-bool device_is_full(const struct device *device, const struct op *op)
+bool device_holds_launch(const struct device *device, const struct op *op)
 {
-    const struct queue_state *queue = &device->queues[device->script->tasks[op->first_task].queue];
-    return queue->tasks.count - queue->head >= QUEUE_DEPTH;
+    const struct task *task = &device->script->tasks[op->first_task];
+    const struct queue_state *queue = &device->queues[task->queue];
+    bool follows = task->after != NO_ID && task->after_edge == EDGE_EVENT &&
+                   !(device->script->dropped >> EDGE_EVENT & 1);
+    return queue->tasks.count - queue->head >= QUEUE_DEPTH ||
+           (follows && device->launched[task->after] <= device->launched[op->first_task]);
 }
 
 bool device_is_past(const struct device *device, uint64_t queues, uint64_t serial)

@@ -55,8 +55,9 @@ struct device {
 bool device_open(struct device *device, const struct script *script);
 void device_close(struct device *device);
 bool device_launch(struct device *device, const struct op *op, double now_ns, double origin_ns);
-/* Whether a launch of the op would have to wait for room in a queue. */
-bool device_is_full(const struct device *device, const struct op *op);
+/* Whether a launch of the op must wait: for room in its queue, or for another model's thread to
+ * launch the work whose event it follows. */
+bool device_holds_launch(const struct device *device, const struct op *op);
 /* Whether the queues hold nothing that was launched before the serial. */
 bool device_is_past(const struct device *device, uint64_t queues, uint64_t serial);
 /* Starts what can start. Returns when something will next change by itself, or INFINITY. */

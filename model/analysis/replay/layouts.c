@@ -257,6 +257,7 @@ enum edited layouts_alone(struct script *script, size_t model)
         kept += to->ops.items != NULL;
     }
     script->player_count = kept;
+    script->dropped |= 1U << EDGE_EVENT;
     for (size_t m = 0; m < script->models; m++)
         script->frames[m] = m == model ? script->frames[m] : 0;
     return ok ? EDIT_MADE : EDIT_FAILED;

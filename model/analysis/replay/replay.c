@@ -110,7 +110,7 @@ static bool enter(struct replaying *replay, struct player_state *state)
     if (op->pageable && state->ticket == 0)
         state->ticket = ++line->given;
     if ((op->pageable && state->ticket != line->served + 1) ||
-        (op->tasks > 0 && device_is_full(&replay->device, op)))
+        (op->tasks > 0 && device_holds_launch(&replay->device, op)))
         return false;
     if (op->opens_frame) {
         replay->opened_ns[op->model] = replay->now_ns;
