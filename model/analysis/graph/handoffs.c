@@ -111,6 +111,9 @@ static const struct release *find_waker(const struct inquiry *inquiry, const str
     /* Without sleeps, what the thread did on waking is part of the delay. */
     if (delay_ns > (rest->seen ? HANDOFF_NS : max_ns(HANDOFF_NS, span_length_ns(rest->asleep) / 4)))
         return NULL;
+    /* The end of a wait and the sleep that follows it are one release. */
+    if (after && after->step == before->step)
+        after = next_to(inquiry, (size_t)(after - inquiry->releases.items) + 1, 1, step->actor);
     int64_t between_ns = after ? after->time_ns - before->time_ns : span_length_ns(rest->asleep);
     *surprise = fmin(log((double)(between_ns + 1) / (double)(delay_ns + 1)), MOST_SURPRISE);
     return before;

@@ -10,9 +10,13 @@
  * pays 2.7 µs of 17. Only so many launches' worth of that time is taken for the framework's. */
 #define TRACED_GAP_SHARE 0.12
 #define FRAMEWORK_LAUNCHES 6
-/* Two queued kernels are 1.3 µs apart under tracing, half that without, and 0.1 µs in a graph. */
+/* Tracing makes the gap between two queued kernels 1.3 µs, and 0.1 to 0.4 µs in a graph. Without it
+ * about half is left of the first, and next to nothing of the second. */
 #define UNTRACED_TURNOVER 0.5F
-#define GRAPH_TURNOVER 0.15F
+#define GRAPH_TURNOVER 0.1F
+/* A model alone keeps its caches, on both sides. Two that only take turns lose about this share of
+ * the time of their launches and of their kernels' latency. */
+#define CACHE_SHARE 0.05F
 /* An untraced graph launch takes as long as tracing adds for so many nodes. */
 #define GRAPH_LAUNCH_NODES 20.0F
 /* And as long as so many plain launches. */
@@ -42,7 +46,22 @@ void edits_untrace(struct script *script)
             float kept = GRAPH_LAUNCH_NODES / (GRAPH_LAUNCH_NODES + (float)op->tasks);
             op->before_ns *= kept;
             op->after_ns *= kept;
+            op->turnover_ns *= GRAPH_TURNOVER;
         }
+    }
+}
+
+void edits_warm_caches(struct script *script)
+{
+    EACH_OP(op, script) {
+        double length_ns = 0, latency_ns = 0;
+        for (uint32_t id = op->first_task; id < op->first_task + op->tasks; id++) {
+            length_ns += script->tasks[id].length_ns;
+            latency_ns += fmin(script->tasks[id].length_ns, KERNEL_LATENCY_NS);
+        }
+        op->speed /= 1 - (length_ns > 0 ? CACHE_SHARE * (float)(latency_ns / length_ns) : 0);
+        op->before_ns *= 1 - CACHE_SHARE;
+        op->tail_ns *= op->in_burst ? 1 - CACHE_SHARE : 1;
     }
 }
 

@@ -13,6 +13,8 @@ enum edited {
 
 /* Takes out what tracing added. */
 void edits_untrace(struct script *script);
+/* For a model that has the machine to itself. */
+void edits_warm_caches(struct script *script);
 /* Gives the GIL to eager launches that lack it, and takes it from those that have it. */
 void edits_doubt_gil(struct script *script);
 enum edited edits_cuda_graphs(struct script *script);

@@ -258,6 +258,7 @@ enum edited layouts_alone(struct script *script, size_t model)
     }
     script->player_count = kept;
     script->dropped |= 1U << EDGE_EVENT;
+    edits_warm_caches(script);
     for (size_t m = 0; m < script->models; m++)
         script->frames[m] = m == model ? script->frames[m] : 0;
     return ok ? EDIT_MADE : EDIT_FAILED;

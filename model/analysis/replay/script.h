@@ -135,11 +135,11 @@ static inline double script_lock_demand(enum host_lock lock)
     return lock == LOCK_GIL_EAGER ? 1.1 : 1;
 }
 
-/* How many times as long eager launches take while another process makes them too. Two PyTorch
- * processes gain 1.8 under MPS, and 1.6 to 1.7 without. */
+/* How many times as long eager launches take while another process makes them too. With their
+ * colder caches, two PyTorch processes then gain 1.8 under MPS, and 1.6 without. */
 static inline double script_neighbour_slowing(const struct script *script)
 {
-    return script_takes_turns(script) ? 1.2 : 1.1;
+    return script_takes_turns(script) ? 1.17 : 1.07;
 }
 
 /* Whether it is the GIL or the driver's lock, as an index below 2. */

@@ -10,7 +10,7 @@
 #define PARALLEL 0.6
 #define PARTLY_PARALLEL 0.25
 /* Of its rate alone: two PyTorch processes under MPS keep 0.9, and need no mending. */
-#define NEARLY_ALONE 0.87
+#define NEARLY_ALONE 0.85
 /* With no rates: a pair that is held for less of the overlap that it lacks does not wait. */
 #define WAITS 0.25
 
