@@ -212,9 +212,11 @@ static void find_crowding(const struct edging *edging, uint32_t id)
     /* Two green contexts have SMs of their own. */
     bool apart = graph_stream(graph, work)->green_parent &&
                  !streams_in_one_context(graph_stream(graph, work), graph_stream(graph, other));
-    /* With no launch to say since when it was ready, the other must span most of its gap. */
-    bool spans = called || work_length_ns(other) > (work->start_ns - ready_ns) / 2;
-    if (!apart && spans && other->end_ns > ready_ns && other->end_ns + DRAIN_NS >= work->start_ns &&
+    /* With no call to go by, the ids still show which of a process's launches came first. */
+    bool queued = called || (graph_stream(graph, work)->process == graph_stream(graph, other)->process
+                                 ? correlation_before(work->correlation, other->correlation)
+                                 : work_length_ns(other) > (work->start_ns - ready_ns) / 2);
+    if (!apart && queued && other->end_ns > ready_ns && other->end_ns + DRAIN_NS >= work->start_ns &&
         occupancy_crowds(&trace->gpus.items[graph->load->gpu], trace_label(trace, other->label)))
         node->met = (struct edge){streams.last, EDGE_ROOM, true};
 }

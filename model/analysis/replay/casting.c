@@ -252,6 +252,11 @@ static void resolve_waker(struct casting *casting, const struct step *step, stru
         op->rest_ns = (float)span_length_ns(rest->asleep);
 }
 
+static bool shares_stream(const struct script *script, size_t queue)
+{
+    return script->queues[queue].siblings != UINT64_C(1) << queue;
+}
+
 static void resolve(struct casting *casting)
 {
     struct script *script = casting->script;
@@ -264,6 +269,8 @@ static void resolve(struct casting *casting)
             if (step->scope != SCOPE_NONE)
                 resolve_wait(casting, step, op);
             resolve_waker(casting, step, op);
+            if (op->eager && shares_stream(script, casting->tasks.items[op->first_task].queue))
+                script_relock(op, LOCK_GIL_STREAM);
         }
 }
 

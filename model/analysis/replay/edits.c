@@ -71,7 +71,7 @@ void edits_doubt_gil(struct script *script)
     {
         if (!op->eager)
             continue;
-        op->call_lock = op->call_lock == LOCK_GIL_EAGER ? LOCK_DRIVER : LOCK_GIL_EAGER;
+        op->call_lock = op->call_lock != LOCK_DRIVER ? LOCK_DRIVER : LOCK_GIL_EAGER;
         if (op->in_burst)
             op->gap_lock = op->call_lock == LOCK_DRIVER ? LOCK_NONE : LOCK_GIL_EAGER;
     }

@@ -66,6 +66,9 @@ static void part_streams(struct script *script)
         script->queues[id].siblings &= own;
         script->queues[id].fences &= own;
     }
+    for (size_t i = 0; i < script->player_count; i++)
+        for (size_t at = 0; at < script->players[i].ops.count; at++)
+            script_relock(&script->players[i].ops.items[at], LOCK_GIL_EAGER);
     script->dropped |= 1U << EDGE_FENCE;
     narrow_waits(script, SCOPE_STREAM, false);
 }

@@ -29,7 +29,8 @@ enum host_lock {
     LOCK_NONE,
     LOCK_DRIVER,
     LOCK_GIL,
-    LOCK_GIL_EAGER, /* the GIL, handed over at each operator */
+    LOCK_GIL_EAGER,  /* the GIL, handed over at each operator */
+    LOCK_GIL_STREAM, /* and the launches go into a stream that another thread feeds too */
     HOST_LOCKS
 };
 
@@ -91,6 +92,13 @@ struct script {
     unsigned dropped; /* bits by enum edge_kind: such edges between two models are ignored */
 };
 
+/* Gives the op's eager host time, if it has any, this lock in place of its own. */
+static inline void script_relock(struct op *op, enum host_lock lock)
+{
+    op->gap_lock = op->gap_lock >= LOCK_GIL_EAGER ? (uint8_t)lock : op->gap_lock;
+    op->call_lock = op->call_lock >= LOCK_GIL_EAGER ? (uint8_t)lock : op->call_lock;
+}
+
 /* Whether there are several contexts. */
 bool script_takes_turns(const struct script *script);
 
@@ -129,10 +137,11 @@ static inline double script_latency_slowing(double others)
     return 1.3 + (others < 1 ? others * others : 1);
 }
 
-/* Two eager PyTorch threads make about 0.9 of the launches that one makes. */
+/* Two eager PyTorch threads make about 0.9 of the launches that one makes, and a tenth fewer
+ * again if they share a stream. */
 static inline double script_lock_demand(enum host_lock lock)
 {
-    return lock == LOCK_GIL_EAGER ? 1.1 : 1;
+    return lock == LOCK_GIL_STREAM ? 1.22 : lock == LOCK_GIL_EAGER ? 1.1 : 1;
 }
 
 /* How many times as long eager launches take while another process makes them too. With their

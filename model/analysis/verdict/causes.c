@@ -179,7 +179,7 @@ static bool find_shares(const struct diagnosis *found, const struct gpu_result *
     }
     if (found->lost_ns <= 0 && !(slowed && firm_ns >= SLOWS * (double)result->judged_ns))
         return false;
-    double whole_ns = own_ns > 0 ? fmax(firm_ns, found->lost_ns) : firm_ns;
+    double whole_ns = own_ns > 0 ? fmax(firm_ns + holds->unseen_ns, found->lost_ns) : firm_ns;
     double own = own_ns > 0 ? (1 - firm_ns / whole_ns) / own_ns : 0;
     for (enum cause_id id = 0; whole_ns > 0 && id < CAUSES; id++)
         shares[id] = holds->causes[id].firm_ns / whole_ns + holds->causes[id].own_ns * own;
