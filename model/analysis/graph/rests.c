@@ -21,8 +21,9 @@ enum {
 };
 
 struct actor_time {
-    struct spans running; /* on a CPU, and not in a call that waits or launches a graph */
-    uint32_t next_peer;   /* in its process, or NO_ID */
+    struct spans running;  /* on a CPU, and not in a call that waits or launches a graph */
+    struct spans bursting; /* the part of that in bursts of launches */
+    uint32_t next_peer;    /* in its process, or NO_ID */
 };
 
 /* What a process's threads did while another was running too. */
@@ -66,21 +67,28 @@ static bool list_running(struct resting *resting, uint32_t id)
         const struct step *step = &graph->steps.items[actor->steps.items[i]];
         struct span span = graph_gap(graph, step);
         span.to_ns = graph_is_eager(graph, step) ? step->call.to_ns : span.to_ns;
-        if (resting->sleeps[step->thread].exact &&
-            !add_running(&resting->actors[id].running, &resting->sleeps[step->thread], span))
+        const struct sleeps *sleeps = &resting->sleeps[step->thread];
+        if (sleeps->exact &&
+            !(add_running(&resting->actors[id].running, sleeps, span) &&
+              (!graph_in_burst(graph, step) || span_length_ns(span) >= BURST_GAP_NS ||
+               add_running(&resting->actors[id].bursting, sleeps, span))))
             return false;
     }
     return true;
 }
 
-static int64_t peers_ran_ns(const struct resting *resting, uint32_t actor, struct span span)
+static int64_t peers_ran_ns(const struct resting *resting, uint32_t actor, struct span span,
+                            bool in_bursts)
 {
     const struct contest *contest = &resting->contests[resting->graph->actors.items[actor].process];
     int64_t ran_ns = 0;
     size_t asked = 0;
     for (uint32_t peer = contest->first_actor; peer != NO_ID && asked++ < MOST_PEERS;
-         peer = resting->actors[peer].next_peer)
-        ran_ns += peer == actor ? 0 : spans_within_ns(&resting->actors[peer].running, span);
+         peer = resting->actors[peer].next_peer) {
+        const struct actor_time *time = &resting->actors[peer];
+        ran_ns +=
+            peer == actor ? 0 : spans_within_ns(in_bursts ? &time->bursting : &time->running, span);
+    }
     return min_ns(ran_ns, span_length_ns(span));
 }
 
@@ -90,7 +98,7 @@ static bool waits_for_gil(const struct resting *resting, const struct step *step
     /* A fifth of such a sleep can go to the waking itself. */
     return resting->contests[resting->graph->actors.items[step->actor].process].python &&
            length_ns <= LONGEST_GIL_SLEEP_NS &&
-           peers_ran_ns(resting, step->actor, sleep) * 5 >= length_ns * 4;
+           peers_ran_ns(resting, step->actor, sleep, false) * 5 >= length_ns * 4;
 }
 
 static struct rest seen_rest(struct resting *resting, const struct step *step, struct span gap)
@@ -115,8 +123,9 @@ static struct rest seen_rest(struct resting *resting, const struct step *step, s
     }
     if (!contest->python || span_length_ns(rest.asleep) > 0)
         return rest;
-    int64_t beside_ns = peers_ran_ns(resting, step->actor, gap);
-    if (graph_in_burst(graph, step)) {
+    bool burst = graph_in_burst(graph, step);
+    int64_t beside_ns = peers_ran_ns(resting, step->actor, gap, burst);
+    if (burst) {
         contest->burst_gaps += beside_ns > 0;
         contest->burst_sleeps += beside_ns > 0 && slept;
     } else if (span_length_ns(gap) >= LONGEST_STEP_NS) {
@@ -220,8 +229,10 @@ bool rests_find(struct graph *graph)
         graph->gil[i] = judge(&resting.contests[i], &trace->processes.items[i]);
     for (size_t i = 0; resting.sleeps && i < trace->threads.count; i++)
         free(resting.sleeps[i].asleep.items);
-    for (size_t i = 0; resting.actors && i < graph->actors.count; i++)
+    for (size_t i = 0; resting.actors && i < graph->actors.count; i++) {
         free(resting.actors[i].running.items);
+        free(resting.actors[i].bursting.items);
+    }
     free(resting.sleeps);
     free(resting.actors);
     free(resting.contests);

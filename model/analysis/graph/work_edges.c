@@ -146,19 +146,28 @@ static void offer_fence(const struct graph *graph, uint32_t id, const struct con
         offer_work(graph, id, (struct edge){from, EDGE_FENCE, guessed});
 }
 
+/* A pageable copy holds up the next one, and some launches too, which then take very long. */
 static void offer_copy_lock(const struct graph *graph, uint32_t id, struct context_state *context)
 {
     struct work_node *node = &graph->nodes[id];
-    if (node->step == NO_ID || !graph_copies_pageable(graph, &graph->steps.items[node->step]))
+    if (node->step == NO_ID)
         return;
+    const struct step *step = &graph->steps.items[node->step];
     const struct work *work = graph_work(graph, id);
-    const struct work *holder =
-        context->pageable_copy == NO_ID ? NULL : graph_work(graph, context->pageable_copy);
-    if (holder && holder->thread != work->thread && holder->end_ns <= work->start_ns &&
-        holder->call.from_ns <= work->call.from_ns)
-        offer(node, (struct edge){context->pageable_copy, EDGE_COPY_LOCK, true},
-              min_ns(holder->call.to_ns, work->start_ns));
-    context->pageable_copy = id;
+    uint32_t from = context->pageable_copy;
+    const struct work *holder = from == NO_ID ? NULL : graph_work(graph, from);
+    bool copies = graph_copies_pageable(graph, step);
+    context->pageable_copy = copies ? id : from;
+    if (!holder || holder->thread == work->thread || holder->end_ns > work->start_ns ||
+        holder->call.from_ns > work->call.from_ns)
+        return;
+    struct edge edge = {from, EDGE_COPY_LOCK, true};
+    if (copies)
+        offer(node, edge, min_ns(holder->call.to_ns, work->start_ns));
+    else if (graph_is_eager(graph, step) &&
+             holder->call.to_ns - work->call.from_ns > BURST_GAP_NS &&
+             holder->call.to_ns <= work->call.to_ns)
+        offer(node, edge, min_ns(work->call.to_ns + 1, work->start_ns));
 }
 
 /* A copy that starts just as another stream's ends was waiting for the copy engine. */
@@ -213,10 +222,12 @@ static void find_crowding(const struct edging *edging, uint32_t id)
     bool apart = graph_stream(graph, work)->green_parent &&
                  !streams_in_one_context(graph_stream(graph, work), graph_stream(graph, other));
     /* With no call to go by, the ids still show which of a process's launches came first. */
-    bool queued = called || (graph_stream(graph, work)->process == graph_stream(graph, other)->process
-                                 ? correlation_before(work->correlation, other->correlation)
-                                 : work_length_ns(other) > (work->start_ns - ready_ns) / 2);
-    if (!apart && queued && other->end_ns > ready_ns && other->end_ns + DRAIN_NS >= work->start_ns &&
+    bool queued =
+        called || (graph_stream(graph, work)->process == graph_stream(graph, other)->process
+                       ? correlation_before(work->correlation, other->correlation)
+                       : work_length_ns(other) > (work->start_ns - ready_ns) / 2);
+    if (!apart && queued && other->end_ns > ready_ns &&
+        other->end_ns + DRAIN_NS >= work->start_ns &&
         occupancy_crowds(&trace->gpus.items[graph->load->gpu], trace_label(trace, other->label)))
         node->met = (struct edge){streams.last, EDGE_ROOM, true};
 }

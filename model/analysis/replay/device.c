@@ -74,8 +74,8 @@ bool device_holds_launch(const struct device *device, const struct op *op)
 {
     const struct task *task = &device->script->tasks[op->first_task];
     const struct queue_state *queue = &device->queues[task->queue];
-    bool follows = task->after != NO_ID && task->after_edge == EDGE_EVENT &&
-                   !(device->script->dropped >> EDGE_EVENT & 1);
+    bool follows = device->script->keeps_event_order && task->after != NO_ID &&
+                   task->after_edge == EDGE_EVENT && !(device->script->dropped >> EDGE_EVENT & 1);
     return queue->tasks.count - queue->head >= QUEUE_DEPTH ||
            (follows && device->launched[task->after] <= device->launched[op->first_task]);
 }

@@ -53,7 +53,8 @@ void edits_untrace(struct script *script)
 
 void edits_warm_caches(struct script *script)
 {
-    EACH_OP(op, script) {
+    EACH_OP(op, script)
+    {
         double length_ns = 0, latency_ns = 0;
         for (uint32_t id = op->first_task; id < op->first_task + op->tasks; id++) {
             length_ns += script->tasks[id].length_ns;
@@ -144,6 +145,7 @@ enum edited edits_pinned_copies(struct script *script)
     size_t count = 0;
     EACH_OP(op, script)
     {
+        op->in_copy_line = false;
         if (!op->pageable)
             continue;
         const struct task *copy = &script->tasks[op->first_task];

@@ -285,6 +285,7 @@ static enum edited part_players(struct script *script)
         if (!ok)
             return EDIT_FAILED;
         edited = EDIT_MADE;
+        script->keeps_event_order = true;
     }
     return edited;
 }

@@ -107,9 +107,9 @@ static bool enter(struct replaying *replay, struct player_state *state)
 {
     const struct op *op = state->op;
     struct copy_line *line = &replay->copy_lines[state->player->process];
-    if (op->pageable && state->ticket == 0)
+    if (op->in_copy_line && state->ticket == 0)
         state->ticket = ++line->given;
-    if ((op->pageable && state->ticket != line->served + 1) ||
+    if ((op->in_copy_line && state->ticket != line->served + 1) ||
         (op->tasks > 0 && device_holds_launch(&replay->device, op)))
         return false;
     if (op->opens_frame) {
@@ -135,7 +135,7 @@ static void leave(struct replaying *replay, struct player_state *state)
     const struct player *player = state->player;
     replay->returned[state->op->id] =
         (struct returned){replay->now_ns, state->input_ns, state->lap + 1, true};
-    replay->copy_lines[player->process].served += state->op->pageable;
+    replay->copy_lines[player->process].served += state->op->in_copy_line;
     state->ticket = 0;
     if (++state->op == player->ops.items + player->ops.count) {
         state->op = player->ops.items;

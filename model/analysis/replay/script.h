@@ -61,6 +61,7 @@ struct op {
     uint8_t model, edge, scope, kind; /* enum edge_kind of its rest, enum scope, enum call_kind */
     uint8_t gap_lock, call_lock;      /* enum host_lock */
     bool paced, waker_lags;           /* the second: it follows the waker's last lap */
+    bool in_copy_line; /* it waits for other threads' pageable copies, and they for it */
     bool opens_frame, eager, in_burst, pageable;
 };
 
@@ -89,6 +90,9 @@ struct script {
     /* By model, and last for work in none. */
     double launch_ns[SCRIPT_MODELS + 1]; /* the usual length of an eager launch */
     uint32_t frames[SCRIPT_MODELS + 1];  /* in one lap */
+    /* An edit has parted the models of one thread, so the host must now keep each record of an
+     * event before the wait for it. Otherwise a wait is for the latest record, as in CUDA. */
+    bool keeps_event_order;
     unsigned dropped; /* bits by enum edge_kind: such edges between two models are ignored */
 };
 

@@ -57,6 +57,7 @@ static void cut_launch(const struct graph *graph, const struct step *step,
     int64_t start_ns = span_length_ns((struct span){step->call.from_ns, work->start_ns});
     op->turnover_ns = (float)habit->turnover_ns[!op->eager];
     if (step->scope == SCOPE_OWN) {
+        op->in_copy_line = op->pageable;
         op->before_ns = (float)(free_gpu || node->met.kind == EDGE_COPY_LOCK
                                     ? work->start_ns - node->ready_ns
                                     : min_ns(start_ns, COPY_SET_UP_LAUNCHES * habit->launch_ns));
@@ -64,7 +65,9 @@ static void cut_launch(const struct graph *graph, const struct step *step,
     }
     op->latency_ns = (float)(free_gpu ? max_ns(0, start_ns - call_ns) : habit->latency_ns);
     if (op->eager) {
-        bool held = call_ns > HELD_LAUNCH * habit->launch_ns && start_ns > 2 * call_ns;
+        op->in_copy_line = node->met.kind == EDGE_COPY_LOCK;
+        bool held = op->in_copy_line ||
+                    (call_ns > HELD_LAUNCH * habit->launch_ns && start_ns > 2 * call_ns);
         op->before_ns = (float)(held ? habit->launch_ns : call_ns);
         return;
     }
@@ -88,7 +91,7 @@ void timing_cut(const struct graph *graph, const struct step *step, const struct
     }
     op->gap_lock = op->in_burst ? (gil->in_bursts ? LOCK_GIL_EAGER : LOCK_NONE)
                                 : (gil->elsewhere ? LOCK_GIL : LOCK_NONE);
-    if (step->work != NO_ID && step->scope == SCOPE_NONE)
+    if (step->work != NO_ID ? step->scope == SCOPE_NONE || op->pageable : step->kind == CALL_MEMORY)
         op->call_lock = op->eager && gil->in_bursts ? LOCK_GIL_EAGER : LOCK_DRIVER;
 }
 
@@ -113,8 +116,11 @@ static void list_pieces(const struct graph *graph, const struct step *step, stru
     pieces[1] =
         (struct host_piece){&op->tail_ns, call_ns - (int64_t)op->tail_ns, op->gap_lock, op->model};
     pieces[2] = (struct host_piece){&op->before_ns, call_ns, op->call_lock, op->model};
-    pieces[3] = (struct host_piece){&op->after_ns, call_ns + (int64_t)op->before_ns, op->call_lock,
-                                    op->model};
+    pieces[3] =
+        (struct host_piece){&op->after_ns,
+                            step->scope == SCOPE_NONE ? call_ns + (int64_t)op->before_ns
+                                                      : step->call.to_ns - (int64_t)op->after_ns,
+                            op->call_lock, op->model};
 }
 
 struct unsharing {
