@@ -1,14 +1,12 @@
 """dstop diff, on real captures and on copies with one known change."""
 
 import json
-import lzma
 import re
-import unittest
 
+import zoo
 from examples import ANSWERS, ExampleCase, example
 from harness import DSTOP, ROOT, TRACES, needs_traces
-
-ZOO = TRACES.parent / "zoo"
+from zoo import needs_zoo
 
 
 def changes(diff, subject):
@@ -130,20 +128,14 @@ class Diff(ExampleCase):
         self.dstop("diff", example("demo"), status=2)
 
 
-@unittest.skipUnless(ZOO.is_dir(), "../shared/zoo is not here")
+@needs_zoo
 class Zoo(ExampleCase):
-    def unpacked(self, name):
-        path = self.tmp / f"{name}.db"
-        if not path.exists():
-            path.write_bytes(lzma.decompress((ZOO / "captures" / f"{name}.db.xz").read_bytes()))
-        return path
-
     def test_real_programs_before_and_after_one_change(self):
-        truth = json.loads((ZOO / "truth.json").read_text())
+        truth = zoo.truth()
         for name, case in truth.items():
             for change, facts in case.get("changes", {}).items():
                 with self.subTest(f"{name} {change}"):
-                    files = self.unpacked(name), self.unpacked(facts["gives"])
+                    files = zoo.capture(name), zoo.capture(facts["gives"])
                     diff = json.loads(self.dstop("diff", *files, "--json", binary=DSTOP).stdout)
                     (speedup,) = diff["speedups"]
                     self.assertIn(change, speedup["prediction"]["id"].split("+"))

@@ -1,15 +1,14 @@
 """Which models a recording has, and their rates, against a stopwatch or how the file was built."""
 
-import json
-import lzma
 import shutil
 
 import foreign
+import zoo
 from harness import TRACES, Case, needs_traces
+from zoo import needs_zoo
 
 from examples import example
 
-ZOO = TRACES.parent / "zoo"
 # Each half and each third, as shares of the window.
 PARTS = [(0, 1 / 2), (1 / 2, 1), (0, 1 / 3), (1 / 3, 2 / 3), (2 / 3, 1)]
 
@@ -33,32 +32,21 @@ class ModelsCase(Case):
             self.assertAlmostEqual(rate / right, 1, delta=tolerance, msg=found)
 
 
-@needs_traces
+@needs_zoo
 class Zoo(ModelsCase):
-    def setUp(self):
-        super().setUp()
-        if not ZOO.is_dir():
-            self.skipTest("needs ../shared/zoo")
-
-    def unpack(self, name):
-        path = self.tmp / "capture.db"
-        path.write_bytes(lzma.decompress((ZOO / "captures" / f"{name}.db.xz").read_bytes()))
-        return path
-
     def test_each_part_of_each_capture_has_the_stopwatchs_models_and_rates(self):
-        truth = json.loads((ZOO / "truth.json").read_text())
-        self.assertGreaterEqual(len(truth), 45)
-        for name, facts in truth.items():
-            names = set()
-            for part, models in self.parts(self.unpack(name)):
+        self.assertGreaterEqual(len(zoo.truth()), 45)
+        for name, facts in zoo.truth().items():
+            names = {model["name"] for model in zoo.gpu(name)["models"]}
+            for part in [(), *PARTS]:
                 with self.subTest(name, part=part):
+                    models = zoo.gpu(name, *part)["models"]
                     self.assert_rates(models, facts["traced_hz"], 0.2)
-                    names.add(frozenset(model["name"] for model in models))
-                    self.assertEqual(len(names), 1)
+                    self.assertEqual({model["name"] for model in models}, names)
 
     def test_a_plain_loop_has_the_models_that_ranges_show(self):
-        named = self.models(self.unpack("loop-default-named"))
-        plain = self.models(self.unpack("loop-default-b64"))
+        named = self.models(zoo.capture("loop-default-named"))
+        plain = self.models(zoo.capture("loop-default-b64"))
         self.assertEqual([(model["name"], model["grouped_by"]) for model in plain],
                          [("model 1", "wait"), ("model 2", "wait")])
         for one, other in zip(plain, named, strict=True):
@@ -66,7 +54,7 @@ class Zoo(ModelsCase):
             self.assertAlmostEqual(ratio, 1, delta=0.02)
 
     def test_a_prefetching_stream_counts_with_its_model(self):
-        (model,) = self.models(self.unpack("one-model-prefetch"))
+        (model,) = self.models(zoo.capture("one-model-prefetch"))
         self.assertEqual(model["streams"], [7, 13])
 
 

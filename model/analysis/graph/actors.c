@@ -48,7 +48,10 @@ static void give_models(struct graph *graph)
     launch = NULL;
     for (struct step *step = end; step-- > first;) {
         launch = launch && launch->thread == step->thread ? launch : NULL;
-        if (step->model == NO_ID && (launch || step->awaited != NO_ID))
+        /* What came before the judged time was for frames whose work is not here. */
+        bool early =
+            step->work == NO_ID && step->call.to_ns < graph->load->judged->items[0].from_ns;
+        if (step->model == NO_ID && !early && (launch || step->awaited != NO_ID))
             step->model = launch ? launch->model : graph_work(graph, step->awaited)->model;
         else if (step->work != NO_ID && step->model != NO_ID)
             launch = step;
@@ -78,16 +81,15 @@ static int compare_timed(const void *left, const void *right)
 static bool is_pooled(const struct graph *graph, struct model_steps *model)
 {
     size_t overlaps = 0;
+    uint32_t latest = 0; /* a thread that goes back to an earlier frame was in it all along */
     qsort(model->steps.items, model->steps.count, sizeof *model->steps.items, compare_timed);
     for (size_t i = 1; i < model->steps.count; i++) {
         const struct step *step = &graph->steps.items[model->steps.items[i].step];
         const struct step *before = &graph->steps.items[model->steps.items[i - 1].step];
-        /* A thread that comes back to a frame was in it all along. */
-        overlaps +=
-            step->thread != before->thread &&
-            (before->call.to_ns > step->call.from_ns ||
-             (step->work != NO_ID && before->work != NO_ID &&
-              graph_work(graph, step->work)->frame < graph_work(graph, before->work)->frame));
+        uint32_t frame = step->work == NO_ID ? NO_ID : graph_work(graph, step->work)->frame;
+        overlaps += step->thread != before->thread &&
+                    (before->call.to_ns > step->call.from_ns || frame < latest);
+        latest = frame == NO_ID ? latest : frame;
     }
     return overlaps * OVERLAPS_DIVISOR <= model->moves;
 }

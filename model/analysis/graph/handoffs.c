@@ -27,6 +27,7 @@ struct wakings {
     bool handed;       /* others wake it */
     bool locked;       /* and it is seen to wait on a lock, or to try one */
     bool follows;      /* it keeps to their timing better than to a beat */
+    bool sits_out;     /* it mostly rests through their turns */
     bool paced;
 };
 
@@ -135,11 +136,27 @@ static uint32_t find_callback(const struct graph *graph, const struct rest *rest
                : NO_ID;
 }
 
+int64_t handoffs_turn_began_ns(const struct graph *graph, const struct step *step)
+{
+    while (step->rest == NO_ID && step->previous != NO_ID)
+        step = &graph->steps.items[step->previous];
+    return step->rest == NO_ID ? step->call.from_ns : graph->rests.items[step->rest].asleep.to_ns;
+}
+
+/* At a barrier actors also wake each other, but after running side by side. */
+static bool sat_out(const struct graph *graph, const struct rest *rest, const struct step *waker)
+{
+    return (waker->scope != SCOPE_NONE || waker->listed) &&
+           span_length_ns(rest->asleep) * 2 >
+               waker->call.to_ns - handoffs_turn_began_ns(graph, waker);
+}
+
 /* Leaves the candidate edge in each rest. */
 static bool weigh_wakers(struct inquiry *inquiry, struct wakings *wakings)
 {
     struct graph *graph = inquiry->graph;
-    int64_t all_ns = 0, handed_ns = 0, locked_ns = 0, called_back_ns = 0, last_ns = TIME_MIN;
+    int64_t all_ns = 0, handed_ns = 0, locked_ns = 0, sat_out_ns = 0, called_back_ns = 0,
+            last_ns = TIME_MIN;
     double surprise = 0, count = 0;
     inquiry->delays.count = inquiry->periods.count = 0;
     for (size_t i = wakings->first; i < wakings->end; i++) {
@@ -160,6 +177,7 @@ static bool weigh_wakers(struct inquiry *inquiry, struct wakings *wakings)
             continue;
         rest->met = (struct edge){waker->step, EDGE_QUEUE, !rest->on_lock};
         handed_ns += length_ns;
+        sat_out_ns += sat_out(graph, rest, &graph->steps.items[waker->step]) ? length_ns : 0;
         locked_ns += rest->on_lock || rest->tried ? length_ns : 0;
         if (last_ns != TIME_MIN &&
             !(ARRAY_PUSH(inquiry->delays, rest->asleep.to_ns - waker->time_ns) &&
@@ -168,6 +186,7 @@ static bool weigh_wakers(struct inquiry *inquiry, struct wakings *wakings)
         last_ns = rest->asleep.to_ns;
     }
     /* By chance each waking gives a surprise of 1, give or take 1. */
+    wakings->sits_out = sat_out_ns * 2 > all_ns;
     wakings->locked = locked_ns * 2 > all_ns;
     wakings->handed = handed_ns * 2 > all_ns - called_back_ns &&
                       (wakings->locked || surprise >= count + 3 * sqrt(count) + 1);
@@ -288,7 +307,9 @@ static void settle(struct inquiry *inquiry, struct rest *rest, const bool *has_s
         rest->met = (struct edge){NO_ID, EDGE_PACE, true};
     else if (!one_line && !opens_frame(graph, step) && ends_pageable_copy(graph, waker))
         rest->met.kind = EDGE_COPY_LOCK;
-    else if (!one_line && (own->locked || rest->on_lock || inquiry->actors[waker->actor].handed))
+    else if (!one_line &&
+             (rest->on_lock ||
+              ((own->locked || inquiry->actors[waker->actor].handed) && own->sits_out)))
         rest->met.kind = EDGE_LOCK;
 }
 

@@ -9,5 +9,7 @@
 
 /* Sets each rest's `met`. False when memory runs out. */
 bool handoffs_find(struct graph *graph);
+/* When the step's actor last woke from a rest. */
+int64_t handoffs_turn_began_ns(const struct graph *graph, const struct step *step);
 
 #endif

@@ -56,12 +56,11 @@ bool device_launch(struct device *device, const struct op *op, double now_ns, do
     for (uint32_t id = op->first_task; id < op->first_task + op->tasks; id++) {
         const struct task *task = &script->tasks[id];
         bool waits = task->after != NO_ID && !(script->dropped >> task->after_edge & 1);
-        struct launched_task launched = {now_ns + op->latency_ns,
-                                         origin_ns,
-                                         device->serial++,
-                                         op,
-                                         id,
-                                         waits ? device->launched[task->after] : 0};
+        uint32_t count = waits ? device->launched[task->after] : 0;
+        if (script->keeps_event_order && count > device->launched[id])
+            count = device->launched[id] + 1;
+        struct launched_task launched = {
+            now_ns + op->latency_ns, origin_ns, device->serial++, op, id, count};
         if (!ARRAY_PUSH(device->queues[task->queue].tasks, launched))
             return false;
         device->launched[id]++;

@@ -172,19 +172,22 @@ static size_t turn_length(const struct op *ops, size_t count)
 enum edited layouts_launch_together(struct script *script)
 {
     struct op *spare = malloc((script->op_ids + 1) * sizeof *spare);
-    bool waited = false;
+    size_t turns = 0, waited = 0;
     if (!spare)
         return EDIT_FAILED;
     for (size_t i = 0; i < script->player_count; i++) {
         struct player *player = &script->players[i];
+        bool several = are_several(models_fed(player));
         for (size_t at = 0, length; at < player->ops.count; at += length) {
             length = turn_length(player->ops.items + at, player->ops.count - at);
-            waited |= defer_tails(script, player->ops.items + at, length, spare);
+            waited += defer_tails(script, player->ops.items + at, length, spare);
+            turns += several;
         }
     }
     free(spare);
     part_streams(script);
-    return made_if(waited);
+    /* The ends of a lap can cut a turn of another order. */
+    return made_if(waited > 0 && waited * 5 >= turns);
 }
 
 /* A pause of its own becomes host time, unless it is the model's own wait for input. */

@@ -75,7 +75,7 @@ static bool replay_beside(const struct script *script, const struct outcome *ref
     return true;
 }
 
-static enum refusal check_records(const struct graph *graph, struct excerpt excerpt)
+static enum refusal check_records(const struct graph *graph, struct excerpt excerpt, bool has_rate)
 {
     const struct trace *trace = graph->load->trace;
     size_t uncalled = 0;
@@ -85,8 +85,12 @@ static enum refusal check_records(const struct graph *graph, struct excerpt exce
         if (trace->losses.items[i].sources & kinds_sources_with(SOURCE_IS_CUDA) &&
             span_length_ns(span_clip(trace->losses.items[i].span, excerpt.span)) > 0)
             return REFUSAL_LOST;
-    /* A late attach misses the launches of what was already queued. */
-    return uncalled * 10 > excerpt.end_work - excerpt.first_work ? REFUSAL_NO_CALLS : REFUSAL_NONE;
+    /* A late attach misses the launches of what was already queued, which shows in a short window.
+     */
+    size_t works = excerpt.end_work - excerpt.first_work;
+    return uncalled * 10 <= works                    ? REFUSAL_NONE
+           : uncalled * 10 <= works * 9 && !has_rate ? REFUSAL_FEW_FRAMES
+                                                     : REFUSAL_NO_CALLS;
 }
 
 /* A model that is not replayed with the others must be too small to matter. */
@@ -375,7 +379,9 @@ bool predict_all(const struct graph *graph, struct setting setting, size_t most_
     struct cast_script cast;
     struct predicting predicting = {graph, setting, texts, result, forecast, .cast = &cast};
     bool ok = casting_open(&cast, graph, excerpt);
-    *forecast = (struct forecast){check_records(graph, excerpt), .sharing = cast.sharing};
+    *forecast =
+        (struct forecast){check_records(graph, excerpt, result->models.items[0].rate_hz > 0),
+                          .sharing = cast.sharing};
     ok = ok && (forecast->refusal != REFUSAL_NONE || replay_all(&predicting));
     script_release(&predicting.untraced);
     casting_close(&cast);

@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+#include "model/analysis/graph/handoffs.h"
+
 /* Of a blocking copy's call, so much comes before the copy is queued. */
 #define COPY_SET_UP_LAUNCHES 3
 
@@ -11,15 +13,6 @@ enum {
     /* A launch that takes so many times the usual was held by a full queue. */
     HELD_LAUNCH = 20
 };
-
-/* When the turn of the waker began: where one that follows it would start with no lock. */
-static int64_t turn_began_ns(const struct graph *graph, const struct step *waker)
-{
-    while (waker->rest == NO_ID && waker->previous != NO_ID)
-        waker = &graph->steps.items[waker->previous];
-    return waker->rest == NO_ID ? waker->call.from_ns
-                                : graph->rests.items[waker->rest].asleep.to_ns;
-}
 
 static void cut_gap(const struct graph *graph, const struct step *step, int64_t zero_ns,
                     struct op *op)
@@ -39,7 +32,8 @@ static void cut_gap(const struct graph *graph, const struct step *step, int64_t 
     } else if (op->edge != EDGE_SLEEP) {
         const struct step *waker = &graph->steps.items[rest->met.from];
         from_ns = waker->call.to_ns;
-        beat_ns = op->paced ? max_ns(turn_began_ns(graph, waker), rest->asleep.from_ns) : beat_ns;
+        beat_ns = op->paced ? max_ns(handoffs_turn_began_ns(graph, waker), rest->asleep.from_ns)
+                            : beat_ns;
     }
     op->beat_ns = (double)(beat_ns - zero_ns);
     op->lead_ns = (float)(rest->asleep.from_ns - gap.from_ns);
