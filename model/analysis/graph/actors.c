@@ -1,12 +1,10 @@
 /* A thread's steps run in order, so a thread is an actor. In a pool that order is chance: a model
- * that keeps changing threads, and is never in two at once, is an actor of its own. */
+ * that changes threads, and is never in two at once, is an actor of its own. */
 #include "model/analysis/graph/actors.h"
 
 #include <stdlib.h>
 
 enum {
-    /* Fewer changes of thread are a warm-up on another one, or a restart. */
-    FEWEST_MOVES = 3,
     /* One move in so many may overlap, since a thread can be slow to leave its last call. */
     OVERLAPS_DIVISOR = 20,
 };
@@ -58,12 +56,14 @@ static void give_models(struct graph *graph)
     }
 }
 
+/* Only in its frames: a warm-up is often on another thread. */
 static size_t count_moves(const struct graph *graph, const struct model_work *model)
 {
     size_t moves = 0;
     uint32_t last = NO_ID;
     for (size_t at = 0; at < model->works.count; at++) {
-        uint32_t thread = workload_at(graph->load, &model->works, at)->thread;
+        const struct work *work = workload_at(graph->load, &model->works, at);
+        uint32_t thread = work->frame == NO_ID ? NO_ID : work->thread;
         moves += thread != NO_ID && last != NO_ID && thread != last;
         last = thread == NO_ID ? last : thread;
     }
@@ -118,7 +118,7 @@ static bool add_pooled(struct graph *graph, struct model_steps *models)
         models[m].moves = count_moves(graph, &graph->lineup->items[m]);
     for (uint32_t id = 0; ok && id < graph->steps.count; id++) {
         const struct step *step = &graph->steps.items[id];
-        if (is_kept(step) && step->model != NO_ID && models[step->model].moves >= FEWEST_MOVES)
+        if (is_kept(step) && step->model != NO_ID && models[step->model].moves > 0)
             ok = ARRAY_PUSH(models[step->model].steps, (struct timed_step){step->call.from_ns, id});
     }
     for (size_t m = 0; ok && m < graph->lineup->count; m++) {
