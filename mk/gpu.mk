@@ -20,6 +20,7 @@ gpu-test: need-gpu gpu-programs
 
 gpu-bench: need-gpu gpu-programs
 	DSTOP_BUILD=$(B) PYTHONPATH=tests/system $(PYTHON) tests/gpu/bench_overhead.py
+	DSTOP_BUILD=$(B) PYTHONPATH=tests/system $(PYTHON) tests/gpu/bench_predictions.py
 
 examples: need-gpu gpu-programs
 	DSTOP_BUILD=$(B) PYTHONPATH=tests/system $(PYTHON) tests/gpu/record_examples.py examples

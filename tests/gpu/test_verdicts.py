@@ -57,20 +57,22 @@ class Verdicts(Case):
         (gpu,) = report["gpus"]
         first = gpu["causes"][0]["id"] if gpu["causes"] else None
         print(f"  {path.stem:22} {gpu['verdict']:12} share {gpu['parallel_share'] or 0:.2f}  "
-              f"gain {'-' if gain is None else round(gain, 2):<5} {first or ''}", flush=True)
+              f"gain {'-' if gain is None else round(gain, 2):<5} predicted {gpu['gain'] or 0:.2f}  {first or ''}", flush=True)
         self.assertTrue(report["complete"], report["warnings"])
         self.assertEqual(gpu["verdict"], verdict, gpu["sentence"])
         self.assertIn(first, causes, gpu["causes"])
         if gain is not None:
             self.assertEqual({model["name"] for model in gpu["models"]}, {"detector", "classifier"})
             self.assertTrue(GAINS[verdict][0] <= gain <= GAINS[verdict][1], f"gain {gain:.2f}")
+        return gpu["gain"]
 
     def test_each_scenario(self):
         for scenario, (verdict, cause) in SCENARIOS.items():
             with self.subTest(scenario):
                 length = "200ms" if scenario == "launch-bound" else "1s"
                 path = self.record_demo(scenario, scenario, length=length)
-                self.check(path, verdict, [cause], self.gain(scenario))
+                gain = self.gain(scenario)
+                self.assertAlmostEqual(self.check(path, verdict, [cause], gain), gain, delta=0.15)
 
     def test_the_default_pipeline_is_parallel(self):
         self.check(self.record_demo("pipeline", "pipeline"), "parallel", [None])

@@ -14,14 +14,11 @@ LAYERS = ("model", "capture", "tui")
 FILES = sorted(path.relative_to(ROOT) for layer in LAYERS for pattern in ("*.[ch]", "*.def")
                for path in (ROOT / layer).rglob(pattern))
 AGENT = Path("capture/agent")
-# One module in three files.
-BLAME = Path("model/analysis/verdict/blame")
 
 
 def module(path):
     """A .c file and its header are one module."""
-    name = Path(path).with_suffix("")
-    return BLAME if name in (BLAME.with_name("device"), BLAME.with_name("host")) else name
+    return Path(path).with_suffix("")
 
 
 def includes():

@@ -36,7 +36,7 @@ struct contest {
 
 struct resting {
     struct graph *graph;
-    struct sleeps *sleeps; /* by thread */
+    struct thread_sleeps *sleeps; /* by thread */
     struct actor_time *actors;
     struct contest *contests; /* by process */
 };
@@ -47,7 +47,7 @@ static bool is_python(const struct trace *trace, const struct process *process)
            strstr(trace_text(trace, process->command), "python");
 }
 
-static bool add_running(struct spans *running, const struct sleeps *sleeps, struct span span)
+static bool add_running(struct spans *running, const struct thread_sleeps *sleeps, struct span span)
 {
     const struct spans *asleep = &sleeps->asleep;
     for (size_t at = spans_after(asleep, span.from_ns);
@@ -67,7 +67,7 @@ static bool list_running(struct resting *resting, uint32_t id)
         const struct step *step = &graph->steps.items[actor->steps.items[i]];
         struct span span = graph_gap(graph, step);
         span.to_ns = graph_is_eager(graph, step) ? step->call.to_ns : span.to_ns;
-        const struct sleeps *sleeps = &resting->sleeps[step->thread];
+        const struct thread_sleeps *sleeps = &resting->sleeps[step->thread];
         if (sleeps->exact &&
             !(add_running(&resting->actors[id].running, sleeps, span) &&
               (!graph_in_burst(graph, step) || span_length_ns(span) >= BURST_GAP_NS ||

@@ -15,7 +15,7 @@ enum {
     STAGED_BYTES = 64 * 1024,
 };
 
-struct target {
+struct wait_target {
     enum scope scope;
     uint32_t stream; /* or NO_ID */
 };
@@ -23,7 +23,7 @@ struct target {
 /* By process and correlation id. */
 struct targets {
     struct intern *calls, *events;
-    ARRAY(struct target) items;
+    ARRAY(struct wait_target) items;
     ARRAY(uint32_t) event_streams;
 };
 
@@ -32,8 +32,8 @@ static bool note_fact(struct targets *targets, const struct trace *trace, uint32
 {
     const struct label *label = trace_label(trace, fact.label);
     uint32_t event[] = {process, label->event}, call[] = {process, fact.arg};
-    struct target target = {SCOPE_STREAM,
-                            label->stream - 1 < trace->streams.count ? label->stream - 1 : NO_ID};
+    struct wait_target target = {
+        SCOPE_STREAM, label->stream - 1 < trace->streams.count ? label->stream - 1 : NO_ID};
     if (label->kind == SLICE_SYNC_WAIT)
         return true;
     if (label->kind == SLICE_SYNC_RECORD) {
@@ -44,11 +44,11 @@ static bool note_fact(struct targets *targets, const struct trace *trace, uint32
         return true;
     }
     if (label->kind == SLICE_SYNC_CONTEXT) {
-        target = (struct target){SCOPE_CONTEXT, NO_ID};
+        target = (struct wait_target){SCOPE_CONTEXT, NO_ID};
     } else if (label->kind == SLICE_SYNC_EVENT) {
         uint32_t id = intern_find(targets->events, event, sizeof event);
-        target =
-            (struct target){SCOPE_WORK, id == NO_ID ? NO_ID : targets->event_streams.items[id]};
+        target = (struct wait_target){SCOPE_WORK,
+                                      id == NO_ID ? NO_ID : targets->event_streams.items[id]};
     }
     uint32_t id = intern_add(targets->calls, call, sizeof call);
     return id < targets->items.count || (id != NO_ID && ARRAY_PUSH(targets->items, target));
@@ -123,8 +123,9 @@ static void resolve_wait(const struct graph *graph, const struct targets *target
     const struct trace *trace = graph->load->trace;
     uint32_t call[] = {trace->threads.items[step->thread].process, step->correlation};
     uint32_t id = intern_find(targets->calls, call, sizeof call);
-    struct target target =
-        id == NO_ID ? (struct target){scope_by_name(trace, step), NO_ID} : targets->items.items[id];
+    struct wait_target target = id == NO_ID
+                                    ? (struct wait_target){scope_by_name(trace, step), NO_ID}
+                                    : targets->items.items[id];
     step->scope = (uint8_t)target.scope;
     if (target.scope == SCOPE_NONE)
         return;

@@ -26,12 +26,12 @@ static bool add_row(struct spans *spans, const struct row *row, const struct spa
     return true;
 }
 
-bool sleeps_of(const struct workload *load, uint32_t thread, struct sleeps *sleeps)
+bool sleeps_of(const struct workload *load, uint32_t thread, struct thread_sleeps *sleeps)
 {
     const struct trace *trace = load->trace;
     const struct row *cpu = row_of(trace, thread, LANE_CPU),
                      *waits = row_of(trace, thread, LANE_OS);
-    *sleeps = (struct sleeps){.exact = true};
+    *sleeps = (struct thread_sleeps){.exact = true};
     if (cpu && trace_label(trace, row_slice(cpu, 0).label)->kind == SLICE_CPU) {
         const struct process *process =
             &trace->processes.items[trace->threads.items[thread].process];

@@ -4,13 +4,13 @@
 
 #include "model/analysis/work/workload.h"
 
-struct sleeps {
+struct thread_sleeps {
     struct spans asleep;
     bool exact; /* without this, `asleep` is empty and says nothing */
 };
 
 /* Of the workload's called time. False when memory runs out; free asleep.items either way. */
-bool sleeps_of(const struct workload *load, uint32_t thread, struct sleeps *sleeps);
+bool sleeps_of(const struct workload *load, uint32_t thread, struct thread_sleeps *sleeps);
 /* Whether the thread was in a call of the C library that takes a lock. */
 bool sleeps_on_lock(const struct trace *trace, uint32_t thread, int64_t time_ns);
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "model/analysis/graph/work_edges.h"
-#include "model/analysis/replay/timing.h"
+#include "model/analysis/replay/op_times.h"
 #include "model/analysis/work/occupancy.h"
 
 struct casting {
@@ -16,7 +16,7 @@ struct casting {
     struct excerpt excerpt;
     struct habits habits;
     struct claims lone;
-    ARRAY(struct task) tasks;
+    ARRAY(struct gpu_task) tasks;
     ARRAY(uint32_t) steps, works; /* by op, and by task */
     uint32_t *op_of, *task_of;    /* by step and by work, plus one */
     uint32_t *player_of;          /* by actor, plus one */
@@ -39,9 +39,9 @@ static uint32_t number_process(struct casting *casting, uint32_t process)
     return at;
 }
 
-static void relate(const struct trace *trace, struct queue *queues, uint32_t id)
+static void relate(const struct trace *trace, struct task_queue *queues, uint32_t id)
 {
-    struct queue *own = &queues[id];
+    struct task_queue *own = &queues[id];
     const struct stream *a = &trace->streams.items[own->stream];
     for (uint32_t other = id + 1; other-- > 0;) {
         const struct stream *b = &trace->streams.items[queues[other].stream];
@@ -69,10 +69,10 @@ static uint8_t queue_of(struct casting *casting, const struct work *work, uint8_
     if (id < script->queue_count || id == SCRIPT_QUEUES)
         return (uint8_t)(id % SCRIPT_QUEUES);
     script->queues[script->queue_count++] =
-        (struct queue){.stream = work->stream,
-                       .process = number_process(casting, stream->process),
-                       .priority = stream->priority,
-                       .model = model};
+        (struct task_queue){.stream = work->stream,
+                            .process = number_process(casting, stream->process),
+                            .priority = stream->priority,
+                            .model = model};
     relate(casting->graph->load->trace, script->queues, id);
     return (uint8_t)id;
 }
@@ -93,12 +93,12 @@ static bool add_task(struct casting *casting, uint32_t id, const struct step *st
     const struct gpu *gpu = &graph->load->trace->gpus.items[graph->load->gpu];
     const struct label *label = trace_label(graph->load->trace, work->label);
     uint32_t claim = id - casting->excerpt.first_work;
-    struct task task = {.length_ns = claim < casting->lone.count
-                                         ? casting->lone.items[claim].lone_ns
-                                         : (float)work_length_ns(work),
-                        .queue = queue_of(casting, work, model_of(step->model)),
-                        .engine = (uint8_t)script_engine(label),
-                        .computes = work->computes};
+    struct gpu_task task = {.length_ns = claim < casting->lone.count
+                                             ? casting->lone.items[claim].lone_ns
+                                             : (float)work_length_ns(work),
+                            .queue = queue_of(casting, work, model_of(step->model)),
+                            .engine = (uint8_t)script_engine(label),
+                            .computes = work->computes};
     task.demand = task.engine == ENGINE_SMS
                       ? script_demand(occupancy_demand(gpu, label), task.length_ns)
                       : task.engine != ENGINE_NONE;
@@ -127,7 +127,7 @@ static bool add_op(struct casting *casting, struct player *player, uint32_t id)
                     .eager = graph_is_eager(graph, step),
                     .in_burst = graph_in_burst(graph, step),
                     .pageable = graph_copies_pageable(graph, step)};
-    timing_cut(graph, step, &casting->habits.models[op.model], casting->zero_ns, &op);
+    op_times_cut(graph, step, &casting->habits.models[op.model], casting->zero_ns, &op);
     for (uint32_t work = step->work; work != NO_ID; work = graph->nodes[work].next, op.tasks++)
         if (!add_task(casting, work, step))
             return false;
@@ -200,11 +200,11 @@ static void resolve_task(struct casting *casting, size_t id)
     const struct graph *graph = casting->graph;
     const struct work *work = graph_work(graph, casting->works.items[id]);
     struct edge edge = graph->nodes[casting->works.items[id]].after;
-    struct task *task = &casting->tasks.items[id];
+    struct gpu_task *task = &casting->tasks.items[id];
     task->after = edge.from == NO_ID ? NO_ID : casting->task_of[edge.from] - 1;
     if (task->after == NO_ID)
         return;
-    const struct queue *queues = casting->script->queues;
+    const struct task_queue *queues = casting->script->queues;
     uint8_t own = queues[task->queue].model;
     uint8_t other = queues[casting->tasks.items[task->after].queue].model;
     bool crosses =
@@ -219,7 +219,7 @@ static void resolve_wait(struct casting *casting, const struct step *step, struc
     if (step->scope == SCOPE_OWN || step->scope == SCOPE_WORK)
         op->until = casting->task_of[step->awaited] - 1;
     for (size_t id = 0; id < script->queue_count; id++) {
-        const struct queue *queue = &script->queues[id];
+        const struct task_queue *queue = &script->queues[id];
         const struct stream *stream = &trace->streams.items[queue->stream];
         bool in_context = step->stream == NO_ID
                               ? stream->process == trace->threads.items[step->thread].process
@@ -314,7 +314,7 @@ static bool cast_all(struct casting *casting)
     script->switch_ns = (double)casting->habits.switch_ns;
     for (size_t m = 0; m <= SCRIPT_MODELS; m++)
         script->launch_ns[m] = (double)casting->habits.models[m].launch_ns;
-    if (!timing_unshare(graph, casting->steps.items, script, casting->cast->sharing.gil))
+    if (!op_times_unshare(graph, casting->steps.items, script, casting->cast->sharing.gil))
         return false;
     measure_crowding(casting, &casting->cast->sharing);
     return true;

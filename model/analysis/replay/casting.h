@@ -16,7 +16,7 @@ struct sharing {
 struct cast_script {
     struct script script;
     struct sharing sharing;
-    struct task *tasks;
+    struct gpu_task *tasks;
     double rates_hz[SCRIPT_MODELS + 1]; /* as recorded, in the lap */
     bool too_many;                      /* streams or threads: there is no script */
 };

@@ -15,7 +15,7 @@ struct setting {
 };
 
 /* Whether a change can be a cause's fix where nothing is replayed to show that it applies. */
-enum fit {
+enum change_fit {
     FITS_ANY,
     FITS_ONE_THREAD,
     FITS_THREADS,
@@ -28,7 +28,7 @@ struct change_kind {
     uint32_t mends; /* bits by enum cause_id */
     /* Its effect rests on more than the recording shows, which widens its range by this share. */
     double doubt;
-    enum fit fits;
+    enum change_fit fits;
     bool needs_mps;
     bool parts_models;  /* it runs side by side what ran in order */
     bool joins_threads; /* it puts models that launched apart into threads of one process */

@@ -18,9 +18,10 @@ enum {
     for (uint64_t rest_ = (set), id; rest_ && (id = (uint64_t)__builtin_ctzll(rest_), true);       \
          rest_ &= rest_ - 1)
 
-bool device_open(struct device *device, const struct script *script)
+bool device_open(struct replayed_gpu *device, const struct script *script)
 {
-    *device = (struct device){.script = script,
+    *device =
+        (struct replayed_gpu){.script = script,
                               .takes_turns = script_takes_turns(script),
                               .launched = calloc(script->task_count + 1, sizeof *device->launched),
                               .ended = calloc(script->task_count + 1, sizeof *device->ended),
@@ -32,7 +33,7 @@ bool device_open(struct device *device, const struct script *script)
     return device->launched && device->ended;
 }
 
-void device_close(struct device *device)
+void device_close(struct replayed_gpu *device)
 {
     for (size_t i = 0; i < SCRIPT_QUEUES; i++)
         free(device->queues[i].tasks.items);
@@ -40,21 +41,22 @@ void device_close(struct device *device)
     free(device->ended);
 }
 
-static const struct launched_task *head_of(const struct device *device, uint64_t id)
+static const struct launched_task *head_of(const struct replayed_gpu *device, uint64_t id)
 {
     return &device->queues[id].tasks.items[device->queues[id].head];
 }
 
-static const struct task *task_of(const struct device *device, uint64_t id)
+static const struct gpu_task *task_of(const struct replayed_gpu *device, uint64_t id)
 {
     return &device->script->tasks[head_of(device, id)->task];
 }
 
-bool device_launch(struct device *device, const struct op *op, double now_ns, double origin_ns)
+bool device_launch(struct replayed_gpu *device, const struct op *op, double now_ns,
+                   double origin_ns)
 {
     const struct script *script = device->script;
     for (uint32_t id = op->first_task; id < op->first_task + op->tasks; id++) {
-        const struct task *task = &script->tasks[id];
+        const struct gpu_task *task = &script->tasks[id];
         bool waits = task->after != NO_ID && !(script->dropped >> task->after_edge & 1);
         uint32_t count = waits ? device->launched[task->after] : 0;
         if (script->keeps_event_order && count > device->launched[id])
@@ -69,9 +71,9 @@ bool device_launch(struct device *device, const struct op *op, double now_ns, do
     return true;
 }
 
-bool device_holds_launch(const struct device *device, const struct op *op)
+bool device_holds_launch(const struct replayed_gpu *device, const struct op *op)
 {
-    const struct task *task = &device->script->tasks[op->first_task];
+    const struct gpu_task *task = &device->script->tasks[op->first_task];
     const struct queue_state *queue = &device->queues[task->queue];
     bool follows = device->script->keeps_event_order && task->after != NO_ID &&
                    task->after_edge == EDGE_EVENT && !(device->script->dropped >> EDGE_EVENT & 1);
@@ -79,7 +81,7 @@ bool device_holds_launch(const struct device *device, const struct op *op)
            (follows && device->launched[task->after] <= device->launched[op->first_task]);
 }
 
-bool device_is_past(const struct device *device, uint64_t queues, uint64_t serial)
+bool device_is_past(const struct replayed_gpu *device, uint64_t queues, uint64_t serial)
 {
     EACH_QUEUE(id, queues & device->busy)
     if (head_of(device, id)->serial < serial)
@@ -88,12 +90,12 @@ bool device_is_past(const struct device *device, uint64_t queues, uint64_t seria
 }
 
 /* Moves the head of a queue on as far as it can go without the SMs. */
-static void prepare(struct device *device, uint64_t id, double now_ns)
+static void prepare(struct replayed_gpu *device, uint64_t id, double now_ns)
 {
     struct queue_state *state = &device->queues[id];
-    const struct queue *queue = &device->script->queues[id];
+    const struct task_queue *queue = &device->script->queues[id];
     const struct launched_task *head = head_of(device, id);
-    const struct task *task = task_of(device, id);
+    const struct gpu_task *task = task_of(device, id);
     if (state->state == HEAD_HELD &&
         (head->after_count == 0 || device->ended[task->after] >= head->after_count) &&
         device_is_past(device, queue->siblings | queue->fences, head->serial)) {
@@ -106,13 +108,13 @@ static void prepare(struct device *device, uint64_t id, double now_ns)
         state->state = task->engine == ENGINE_SMS ? HEAD_READY : HEAD_RUNNING;
 }
 
-static bool has_turn(const struct device *device, uint64_t id)
+static bool has_turn(const struct replayed_gpu *device, uint64_t id)
 {
     return device->script->queues[id].context == device->context;
 }
 
 /* Gives when the turn will change or the switch end, or INFINITY. */
-static double take_turns(struct device *device, double now_ns)
+static double take_turns(struct replayed_gpu *device, double now_ns)
 {
     uint32_t next = NO_ID;
     bool at_work = false;
@@ -142,7 +144,7 @@ static double take_turns(struct device *device, double now_ns)
 }
 
 /* Whether its head uses its engine now. */
-static bool runs(const struct device *device, uint64_t id, double now_ns)
+static bool runs(const struct replayed_gpu *device, uint64_t id, double now_ns)
 {
     return device->queues[id].state == HEAD_RUNNING &&
            (task_of(device, id)->engine != ENGINE_SMS ||
@@ -150,9 +152,9 @@ static bool runs(const struct device *device, uint64_t id, double now_ns)
 }
 
 /* The ready kernel that is next in line, or -1. A lower number is a higher priority. */
-static int next_in_line(const struct device *device)
+static int next_in_line(const struct replayed_gpu *device)
 {
-    const struct queue *queues = device->script->queues;
+    const struct task_queue *queues = device->script->queues;
     int best = -1;
     EACH_QUEUE(id, device->busy)
     if (device->queues[id].state == HEAD_READY && has_turn(device, id) &&
@@ -164,9 +166,9 @@ static int next_in_line(const struct device *device)
 }
 
 /* Starts the ready kernels that find room, and notes the running ones that keep the next out. */
-static void admit(struct device *device, double now_ns)
+static void admit(struct replayed_gpu *device, double now_ns)
 {
-    const struct queue *queues = device->script->queues;
+    const struct task_queue *queues = device->script->queues;
     device->in_the_way = 0;
     for (int next; now_ns >= device->turn_begins_ns && (next = next_in_line(device)) >= 0;) {
         EACH_QUEUE(id, device->busy)
@@ -180,7 +182,7 @@ static void admit(struct device *device, double now_ns)
     }
 }
 
-static double slowing_of(const struct task *task, size_t users, double demand)
+static double slowing_of(const struct gpu_task *task, size_t users, double demand)
 {
     double slowing = script_slowing(users, demand);
     if (users < 2 || task->engine != ENGINE_SMS)
@@ -190,7 +192,7 @@ static double slowing_of(const struct task *task, size_t users, double demand)
 }
 
 /* Sets how fast each running task goes. Gives when one will next end, or let a later one in. */
-static double share_engines(struct device *device, double now_ns)
+static double share_engines(struct replayed_gpu *device, double now_ns)
 {
     double demand[ENGINES] = {0}, next_ns = INFINITY;
     size_t users[ENGINES] = {0};
@@ -206,7 +208,7 @@ static double share_engines(struct device *device, double now_ns)
     EACH_QUEUE(id, device->running)
     {
         struct queue_state *state = &device->queues[id];
-        const struct task *task = task_of(device, id);
+        const struct gpu_task *task = task_of(device, id);
         double left_ns = state->left_ns - (device->in_the_way >> id & 1 ? task->tail_ns : 0);
         state->slowing = slowing_of(task, users[task->engine], demand[task->engine]);
         double ends_ns = now_ns + left_ns * state->slowing;
@@ -215,7 +217,7 @@ static double share_engines(struct device *device, double now_ns)
     return next_ns;
 }
 
-double device_dispatch(struct device *device, double now_ns)
+double device_dispatch(struct replayed_gpu *device, double now_ns)
 {
     double next_ns = INFINITY;
     EACH_QUEUE(id, device->busy)
@@ -233,7 +235,7 @@ double device_dispatch(struct device *device, double now_ns)
     return ends_ns < next_ns ? ends_ns : next_ns;
 }
 
-static void end_frame(struct device *device, const struct launched_task *last, double now_ns)
+static void end_frame(struct replayed_gpu *device, const struct launched_task *last, double now_ns)
 {
     uint8_t model = device->script->queues[device->script->tasks[last->task].queue].model;
     struct finished *finished = &device->models[model];
@@ -249,7 +251,7 @@ static void end_frame(struct device *device, const struct launched_task *last, d
     finished->latency_ns += now_ns - last->origin_ns;
 }
 
-static void finish(struct device *device, uint64_t id, double now_ns)
+static void finish(struct replayed_gpu *device, uint64_t id, double now_ns)
 {
     struct queue_state *state = &device->queues[id];
     const struct launched_task *head = head_of(device, id);
@@ -266,12 +268,12 @@ static void finish(struct device *device, uint64_t id, double now_ns)
     device->busy &= ~((uint64_t)(state->tasks.count == 0) << id);
 }
 
-bool device_advance(struct device *device, double now_ns, double to_ns)
+bool device_advance(struct replayed_gpu *device, double now_ns, double to_ns)
 {
     bool ended = false;
     EACH_QUEUE(id, device->running)
     {
-        const struct task *task = task_of(device, id);
+        const struct gpu_task *task = task_of(device, id);
         double done_ns = (to_ns - now_ns) / device->queues[id].slowing;
         device->computed_ns += task->engine == ENGINE_SMS ? done_ns * task->demand : 0;
         if ((device->queues[id].left_ns -= done_ns) <= NOTHING_NS) {

@@ -35,7 +35,7 @@ struct finished {
     double latency_ns;                   /* summed */
 };
 
-struct device {
+struct replayed_gpu {
     const struct script *script;
     struct queue_state queues[SCRIPT_QUEUES];
     /* Sets of queues: that hold tasks; whose head runs; and whose head keeps a ready one out. */
@@ -52,17 +52,18 @@ struct device {
 };
 
 /* False when memory runs out. Close it either way. */
-bool device_open(struct device *device, const struct script *script);
-void device_close(struct device *device);
-bool device_launch(struct device *device, const struct op *op, double now_ns, double origin_ns);
+bool device_open(struct replayed_gpu *device, const struct script *script);
+void device_close(struct replayed_gpu *device);
+bool device_launch(struct replayed_gpu *device, const struct op *op, double now_ns,
+                   double origin_ns);
 /* Whether a launch of the op must wait: for room in its queue, or for another model's thread to
  * launch the work whose event it follows. */
-bool device_holds_launch(const struct device *device, const struct op *op);
+bool device_holds_launch(const struct replayed_gpu *device, const struct op *op);
 /* Whether the queues hold nothing that was launched before the serial. */
-bool device_is_past(const struct device *device, uint64_t queues, uint64_t serial);
+bool device_is_past(const struct replayed_gpu *device, uint64_t queues, uint64_t serial);
 /* Starts what can start. Returns when something will next change by itself, or INFINITY. */
-double device_dispatch(struct device *device, double now_ns);
+double device_dispatch(struct replayed_gpu *device, double now_ns);
 /* Lets the time pass, which must be no further than that. Gives whether a task ended. */
-bool device_advance(struct device *device, double now_ns, double to_ns);
+bool device_advance(struct replayed_gpu *device, double now_ns, double to_ns);
 
 #endif

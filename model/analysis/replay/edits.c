@@ -148,7 +148,7 @@ enum edited edits_pinned_copies(struct script *script)
         op->in_copy_line = false;
         if (!op->pageable)
             continue;
-        const struct task *copy = &script->tasks[op->first_task];
+        const struct gpu_task *copy = &script->tasks[op->first_task];
         count++;
         op->pageable = false;
         op->before_ns = (float)fmin(op->before_ns, script->launch_ns[op->model]);

@@ -6,7 +6,7 @@
 #include "model/analysis/graph/work_edges.h"
 #include "model/base/quantile.h"
 
-enum figure {
+enum habit_figure {
     FIGURE_LAUNCH,
     FIGURE_LATENCY,
     FIGURE_EAGER_TURNOVER,
@@ -57,7 +57,7 @@ static bool note_work(struct figures *figures, const struct graph *graph, uint32
                                                     : 1)));
 }
 
-static int64_t median(struct figures *figures, size_t model, enum figure figure)
+static int64_t median(struct figures *figures, size_t model, enum habit_figure figure)
 {
     size_t count = figures->of[model][figure].count;
     return count ? quantile_of(figures->of[model][figure].items, count, 50) : stand_ins[figure];
@@ -77,7 +77,7 @@ bool habits_find(const struct graph *graph, struct excerpt excerpt, struct habit
                            {median(&figures, m, FIGURE_EAGER_TURNOVER),
                             median(&figures, m, FIGURE_GRAPH_TURNOVER)},
                            (double)median(&figures, m, FIGURE_GRAPH_THOUSANDTHS) / 1000};
-        for (enum figure figure = 0; figure < FIGURES; figure++)
+        for (enum habit_figure figure = 0; figure < FIGURES; figure++)
             free(figures.of[m][figure].items);
     }
     return ok;

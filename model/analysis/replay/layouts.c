@@ -306,8 +306,8 @@ static size_t count_distinct(const struct script *script, bool contexts)
 {
     bool seen[SCRIPT_GROUPS] = {false};
     size_t count = 0;
-    for (const struct queue *queue = script->queues; queue < script->queues + script->queue_count;
-         queue++) {
+    for (const struct task_queue *queue = script->queues;
+         queue < script->queues + script->queue_count; queue++) {
         bool *own = &seen[contexts ? queue->context : queue->process];
         count += queue->model != SCRIPT_NO_MODEL && !*own;
         *own |= queue->model != SCRIPT_NO_MODEL;
@@ -329,7 +329,7 @@ enum edited layouts_processes(struct script *script)
         uint32_t fed = models_fed(player);
         player->process = first_new + (fed ? (uint32_t)__builtin_ctz(fed) : 0);
     }
-    for (struct queue *queue = script->queues; queue < script->queues + script->queue_count;
+    for (struct task_queue *queue = script->queues; queue < script->queues + script->queue_count;
          queue++)
         queue->process = queue->context = first_new + queue->model % SCRIPT_MODELS;
     return EDIT_MADE;

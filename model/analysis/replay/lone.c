@@ -17,30 +17,30 @@ enum {
     LOOK_AROUND = 64,
 };
 
-struct moment {
+struct claim_edge {
     int64_t time_ns;
     uint32_t claim;
     bool begins;
 };
 
-struct pool {
+struct shared_pool {
     int64_t now_ns;
     double clock_ns, shared_ns, asked_ns, demand;
     size_t users;
 };
 
-struct reading {
+struct clock_reading {
     double clock_ns, shared_ns, asked_ns;
 };
 
 static int compare_moments(const void *left, const void *right)
 {
-    const struct moment *a = left, *b = right;
+    const struct claim_edge *a = left, *b = right;
     return a->time_ns != b->time_ns ? (a->time_ns < b->time_ns ? -1 : 1) : b->begins - a->begins;
 }
 
-static void pass(struct pool *pool, struct claim *claim, struct reading *reading,
-                 struct moment moment)
+static void pass(struct shared_pool *pool, struct claim *claim, struct clock_reading *reading,
+                 struct claim_edge moment)
 {
     double passed_ns = pool->users ? (double)(moment.time_ns - pool->now_ns) : 0;
     pool->clock_ns += passed_ns / script_slowing(pool->users, pool->demand);
@@ -50,7 +50,7 @@ static void pass(struct pool *pool, struct claim *claim, struct reading *reading
     pool->users += moment.begins ? 1 : SIZE_MAX;
     pool->demand += moment.begins ? claim->demand : -claim->demand;
     if (moment.begins)
-        *reading = (struct reading){pool->clock_ns, pool->shared_ns, pool->asked_ns};
+        *reading = (struct clock_reading){pool->clock_ns, pool->shared_ns, pool->asked_ns};
     claim->lone_ns = (float)(pool->clock_ns - reading->clock_ns);
     claim->shared_ns = (float)(pool->shared_ns - reading->shared_ns);
     if (claim->shared_ns > 0)
@@ -60,14 +60,14 @@ static void pass(struct pool *pool, struct claim *claim, struct reading *reading
 
 bool lone_unshare(struct claims *claims, size_t pools)
 {
-    struct moment *moments = malloc((2 * claims->count + 1) * sizeof *moments);
-    struct reading *readings = calloc(claims->count + 1, sizeof *readings);
-    struct pool *states = calloc(pools + 1, sizeof *states);
+    struct claim_edge *moments = malloc((2 * claims->count + 1) * sizeof *moments);
+    struct clock_reading *readings = calloc(claims->count + 1, sizeof *readings);
+    struct shared_pool *states = calloc(pools + 1, sizeof *states);
     bool ok = moments && readings && states;
     for (uint32_t i = 0; ok && i < claims->count; i++) {
         struct span span = claims->items[i].span;
-        moments[2 * i] = (struct moment){span.from_ns, i, true};
-        moments[2 * i + 1] = (struct moment){max_ns(span.from_ns, span.to_ns), i, false};
+        moments[2 * i] = (struct claim_edge){span.from_ns, i, true};
+        moments[2 * i + 1] = (struct claim_edge){max_ns(span.from_ns, span.to_ns), i, false};
     }
     if (ok)
         qsort(moments, 2 * claims->count, sizeof *moments, compare_moments);
@@ -162,7 +162,7 @@ static bool take_seen_lengths(const struct graph *graph, struct excerpt excerpt,
                               struct claims *claims)
 {
     struct intern *keys = intern_open();
-    struct place {
+    struct frame_place {
         uint32_t frame, count;
     } places[SCRIPT_MODELS + 1] = {{0}};
     struct job *jobs = calloc(claims->count + 1, sizeof *jobs);
@@ -170,8 +170,10 @@ static bool take_seen_lengths(const struct graph *graph, struct excerpt excerpt,
     bool ok = keys && jobs && job_of;
     for (uint32_t i = 0; ok && i < claims->count; i++) {
         const struct work *work = graph_work(graph, excerpt.first_work + i);
-        struct place *place = &places[work->model < SCRIPT_MODELS ? work->model : SCRIPT_NO_MODEL];
-        *place = (struct place){work->frame, work->frame == place->frame ? place->count + 1 : 0};
+        struct frame_place *place =
+            &places[work->model < SCRIPT_MODELS ? work->model : SCRIPT_NO_MODEL];
+        *place =
+            (struct frame_place){work->frame, work->frame == place->frame ? place->count + 1 : 0};
         uint32_t key[] = {work->label, work->model, work->frame == NO_ID ? NO_ID : place->count};
         if (!(ok = (job_of[i] = intern_add(keys, key, sizeof key)) != NO_ID))
             break;

@@ -34,8 +34,8 @@ struct predicting {
     struct forecast *forecast;
     const struct cast_script *cast;
     struct script untraced;
-    struct outcome as_recorded, baseline; /* the second is untraced */
-    double doubt;                         /* what every range has, as a logarithm */
+    struct replay_result as_recorded, baseline; /* the second is untraced */
+    double doubt;                               /* what every range has, as a logarithm */
     bool gil_assumed;
 };
 
@@ -63,8 +63,8 @@ static double mean_ratio(const struct predicting *predicting, const double *afte
 
 /* A model that keeps up with its source in two replays has one rate in both, and none outruns it.
  */
-static bool replay_beside(const struct script *script, const struct outcome *reference,
-                          struct outcome *outcome)
+static bool replay_beside(const struct script *script, const struct replay_result *reference,
+                          struct replay_result *outcome)
 {
     if (!replay_run(script, outcome))
         return false;
@@ -135,7 +135,7 @@ static bool predict_alone(struct predicting *predicting)
     for (size_t m = 0; m < result->models.count; m++) {
         struct model *model = &result->models.items[m];
         struct script alone = {0};
-        struct outcome outcome = predicting->baseline;
+        struct replay_result outcome = predicting->baseline;
         bool ok =
             !is_predicted(predicting, m) || result->models.count == 1 ||
             (script_copy(&alone, &predicting->untraced) && layouts_alone(&alone, m) == EDIT_MADE &&
@@ -158,7 +158,7 @@ static bool predict_alone(struct predicting *predicting)
 }
 
 /* For the caller to free. */
-static double *scale_rates(const struct predicting *predicting, const struct outcome *outcome)
+static double *scale_rates(const struct predicting *predicting, const struct replay_result *outcome)
 {
     const struct gpu_result *result = predicting->result;
     double *rates_hz = calloc(result->models.count, sizeof *rates_hz);
@@ -210,7 +210,7 @@ struct trial {
 };
 
 static enum edited try_edits(const struct predicting *predicting, struct trial trial,
-                             bool doubt_gil, struct outcome *outcome)
+                             bool doubt_gil, struct replay_result *outcome)
 {
     struct script script;
     enum edited edited = EDIT_FAILED;
@@ -233,7 +233,7 @@ static bool find_range(const struct predicting *predicting, struct trial trial,
     double least = change->speedup, most = change->speedup;
     if (predicting->gil_assumed &&
         (trial.first->joins_threads || (trial.second && trial.second->joins_threads))) {
-        struct outcome outcome;
+        struct replay_result outcome;
         if (try_edits(predicting, trial, true, &outcome) == EDIT_FAILED)
             return false;
         double other = mean_ratio(predicting, outcome.rates_hz, predicting->baseline.rates_hz);
@@ -252,7 +252,7 @@ static bool find_range(const struct predicting *predicting, struct trial trial,
     return true;
 }
 
-static double slowest_ns(const struct predicting *predicting, const struct outcome *outcome)
+static double slowest_ns(const struct predicting *predicting, const struct replay_result *outcome)
 {
     double latency_ns = 0;
     for (size_t m = 0; m < predicting->cast->script.models; m++)
@@ -283,7 +283,7 @@ static void name_change(const struct predicting *predicting, struct trial trial,
 /* A pair is listed only if it pays. `idle` is set for a change that applies and does not. */
 static bool try_change(const struct predicting *predicting, struct trial trial, bool *idle)
 {
-    struct outcome outcome;
+    struct replay_result outcome;
     enum edited edited = try_edits(predicting, trial, false, &outcome);
     if (edited != EDIT_MADE)
         return edited != EDIT_FAILED;

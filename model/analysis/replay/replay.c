@@ -18,7 +18,7 @@ enum {
 };
 
 /* What comes next of an op. */
-enum phase {
+enum op_phase {
     PHASE_LEAD,
     PHASE_WAKER,
     PHASE_BEAT,
@@ -32,7 +32,7 @@ enum phase {
 struct player_state {
     const struct player *player;
     const struct op *op;
-    enum phase phase;
+    enum op_phase phase;
     uint32_t lap;
     double wakes_ns;     /* it sleeps until then */
     double left_ns;      /* of host work under `lock` */
@@ -57,7 +57,7 @@ struct copy_line {
 
 struct replaying {
     const struct script *script;
-    struct device device;
+    struct replayed_gpu device;
     struct player_state players[SCRIPT_PLAYERS];
     struct returned *returned;
     struct copy_line copy_lines[SCRIPT_GROUPS];
@@ -303,13 +303,13 @@ static void begin(struct replaying *replay)
     }
 }
 
-bool replay_run(const struct script *script, struct outcome *outcome)
+bool replay_run(const struct script *script, struct replay_result *outcome)
 {
     struct replaying replay = {.script = script,
                                .neighbour_slowing = script_neighbour_slowing(script),
                                .returned = calloc(script->op_ids + 1, sizeof *replay.returned)};
     bool ok = device_open(&replay.device, script) && replay.returned;
-    *outcome = (struct outcome){0};
+    *outcome = (struct replay_result){0};
     if (ok && script->player_count > 0) {
         begin(&replay);
         double began_ns = replay.now_ns;

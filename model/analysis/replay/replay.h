@@ -6,7 +6,7 @@
 #include "model/analysis/replay/script.h"
 
 /* By model; 0 for one that finished too few frames. */
-struct outcome {
+struct replay_result {
     double rates_hz[SCRIPT_MODELS];
     double
         latency_ns[SCRIPT_MODELS]; /* from a frame's input, or its first call, to its last work */
@@ -15,6 +15,6 @@ struct outcome {
 };
 
 /* False when memory runs out. */
-bool replay_run(const struct script *script, struct outcome *outcome);
+bool replay_run(const struct script *script, struct replay_result *outcome);
 
 #endif

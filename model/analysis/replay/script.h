@@ -34,7 +34,7 @@ enum host_lock {
     HOST_LOCKS
 };
 
-struct task {
+struct gpu_task {
     float length_ns;
     float stall_ns; /* it waited this long in its queue for something that was not recorded */
     float demand;   /* the share of its engine that it asks for */
@@ -72,7 +72,7 @@ struct player {
 };
 
 /* One model's work in one stream. */
-struct queue {
+struct task_queue {
     uint64_t siblings;                 /* the queues of its stream, itself too */
     uint64_t fences;                   /* those that the default stream orders it with */
     uint32_t stream, process, context; /* the stream is the trace's; contexts take turns */
@@ -81,10 +81,10 @@ struct queue {
 };
 
 struct script {
-    const struct task *tasks; /* lent to every copy */
+    const struct gpu_task *tasks; /* lent to every copy */
     size_t task_count, op_ids;
     struct player players[SCRIPT_PLAYERS];
-    struct queue queues[SCRIPT_QUEUES];
+    struct task_queue queues[SCRIPT_QUEUES];
     size_t player_count, queue_count, models;
     double switch_ns; /* from one context to another */
     /* By model, and last for work in none. */

@@ -1,6 +1,6 @@
 /* An op keeps only the time that is its own. What it spent waiting for an edge comes back in the
  * replay if the edge is still there. */
-#include "model/analysis/replay/timing.h"
+#include "model/analysis/replay/op_times.h"
 
 #include <stdlib.h>
 
@@ -70,8 +70,8 @@ static void cut_launch(const struct graph *graph, const struct step *step,
     op->after_ns = (float)call_ns - op->before_ns;
 }
 
-void timing_cut(const struct graph *graph, const struct step *step, const struct habit *habit,
-                int64_t zero_ns, struct op *op)
+void op_times_cut(const struct graph *graph, const struct step *step, const struct habit *habit,
+                  int64_t zero_ns, struct op *op)
 {
     const struct gil_use *gil = &graph->gil[graph->actors.items[step->actor].process];
     cut_gap(graph, step, zero_ns, op);
@@ -160,8 +160,8 @@ static bool claim_player(struct unsharing *unsharing, const struct graph *graph,
     return true;
 }
 
-bool timing_unshare(const struct graph *graph, const uint32_t *steps, struct script *script,
-                    double *gil_ns)
+bool op_times_unshare(const struct graph *graph, const uint32_t *steps, struct script *script,
+                      double *gil_ns)
 {
     struct unsharing unsharing = {0};
     double saved = 1 - 1 / script_neighbour_slowing(script);
