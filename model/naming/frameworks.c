@@ -203,13 +203,16 @@ enum framework frameworks_of(const struct trace *trace, uint32_t process)
     while (first < FRAMEWORK_NONE &&
            !(trace->processes.items[process].flags & frameworks[first].flag))
         first++;
-    for (size_t id = 0; id < trace->lanes.count; id++) {
-        const struct lane *lane = &trace->lanes.items[id];
-        if (lane->process != process || !kinds_lane_is(lane->kind, LANE_HAS_RANGES))
+    for (enum lane_kind kind = 0; kind < LANE_KINDS; kind++) {
+        if (!kinds_lane_is(kind, LANE_HAS_RANGES))
             continue;
-        for (size_t r = 0; r < lane->rows.count; r++) {
-            enum framework shown = shown_by(trace, lane->rows.items[r]);
-            first = shown < first ? shown : first;
+        for (uint32_t id = trace_first_lane(trace, process, kind); id != NO_ID;
+             id = trace->lanes.items[id].next) {
+            const struct lane *lane = &trace->lanes.items[id];
+            for (size_t r = 0; r < lane->rows.count; r++) {
+                enum framework shown = shown_by(trace, lane->rows.items[r]);
+                first = shown < first ? shown : first;
+            }
         }
     }
     return first;

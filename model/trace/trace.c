@@ -187,6 +187,17 @@ uint32_t trace_add_meter(struct trace *trace, const char *key)
     return ADD(trace, meters, meter);
 }
 
+static void chain_thread(struct trace *trace, uint32_t id)
+{
+    struct process *process = &trace->processes.items[trace->threads.items[id].process];
+    trace->threads.items[id].next = NO_ID;
+    if (process->last_thread)
+        trace->threads.items[process->last_thread - 1].next = id;
+    else
+        process->first_thread = id + 1;
+    process->last_thread = id + 1;
+}
+
 uint32_t trace_thread(struct trace *trace, uint32_t process, int32_t tid)
 {
     if (process == NO_ID || !ARRAY_RESERVE(trace->threads, trace->threads.count + 1))
@@ -198,7 +209,10 @@ uint32_t trace_thread(struct trace *trace, uint32_t process, int32_t tid)
     struct thread thread = {.process = process, .tid = tid};
     for (size_t kind = 0; kind < LANE_KINDS; kind++)
         thread.lanes[kind] = NO_ID;
-    return ADD(trace, threads, thread);
+    id = ADD(trace, threads, thread);
+    if (id != NO_ID)
+        chain_thread(trace, id);
+    return id;
 }
 
 uint32_t trace_stream(struct trace *trace, uint32_t process, uint32_t context, uint32_t number)
@@ -228,20 +242,23 @@ static void chain_lane(struct trace *trace, uint32_t id)
     process->last_lanes[lane->kind] = id + 1;
 }
 
-static void chain_lanes(struct trace *trace)
+static void chain_anew(struct trace *trace)
 {
     for (size_t i = 0; i < trace->processes.count; i++) {
         struct process *process = &trace->processes.items[i];
         memset(process->first_lanes, 0, sizeof process->first_lanes);
         memset(process->last_lanes, 0, sizeof process->last_lanes);
+        process->first_thread = process->last_thread = 0;
     }
+    for (uint32_t id = 0; id < trace->threads.count; id++)
+        chain_thread(trace, id);
     for (uint32_t id = 0; id < trace->lanes.count; id++)
         chain_lane(trace, id);
 }
 
 void trace_make_keys(struct trace *trace)
 {
-    chain_lanes(trace);
+    chain_anew(trace);
     callers_forget(trace->callers);
     struct intern *threads = intern_open(), *streams = intern_open();
     if (!threads || !streams) {

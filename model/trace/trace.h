@@ -33,8 +33,9 @@ struct process {
      * recorded. Time outside it is unknown, never idle. */
     struct span covered[SOURCE_COUNT];
     uint32_t sync_lane;
-    /* Private: the ends of its chain of lanes of each kind, plus one. */
+    /* Private: the ends of its chain of lanes of each kind, and of its threads, plus one. */
     uint32_t first_lanes[LANE_KINDS], last_lanes[LANE_KINDS];
+    uint32_t first_thread, last_thread;
 };
 
 struct thread {
@@ -42,6 +43,7 @@ struct thread {
     int32_t tid;
     uint32_t name;
     uint32_t lanes[LANE_KINDS]; /* NO_ID until used, and for kinds that are not a thread's */
+    uint32_t next;              /* see trace_first_thread */
 };
 
 /* Figures are 0 when unknown. */
@@ -162,6 +164,12 @@ static inline uint32_t trace_first_lane(const struct trace *trace, uint32_t proc
                                         enum lane_kind kind)
 {
     return trace->processes.items[process].first_lanes[kind] - 1;
+}
+
+/* The process's first thread. The others follow as its lanes do. */
+static inline uint32_t trace_first_thread(const struct trace *trace, uint32_t process)
+{
+    return trace->processes.items[process].first_thread - 1;
 }
 
 /* The slice is pending until trace_commit. One that ends before it starts, or lies outside

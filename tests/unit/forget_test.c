@@ -76,6 +76,12 @@ static void check_chains(const struct trace *trace)
                 assert_true(trace->lanes.items[id].process == process &&
                             trace->lanes.items[id].kind == kind);
     assert_int_equal(chained, trace->lanes.count);
+    chained = 0;
+    for (uint32_t process = 0; process < trace->processes.count; process++)
+        for (uint32_t id = trace_first_thread(trace, process); id != NO_ID;
+             id = trace->threads.items[id].next, chained++)
+            assert_int_equal(trace->threads.items[id].process, process);
+    assert_int_equal(chained, trace->threads.count);
 }
 
 static uint32_t add_process(struct trace *trace, int32_t pid)

@@ -47,10 +47,9 @@ static void put_process(struct json *json, const struct trace *trace, uint32_t p
     json_measured(json, "kernels", counts.kernels);
     json_measured(json, "ranges", counts.ranges);
     json_begin(json, "threads", '[');
-    for (uint32_t id = 0; id < trace->threads.count; id++) {
+    for (uint32_t id = trace_first_thread(trace, process); id != NO_ID;
+         id = trace->threads.items[id].next) {
         const struct thread *thread = &trace->threads.items[id];
-        if (thread->process != process)
-            continue;
         json_begin_flat(json, NULL, '{');
         json_integer(json, "tid", thread->tid);
         json_text(json, "name", trace_text(trace, thread->name));

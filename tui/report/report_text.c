@@ -296,9 +296,8 @@ static void print_process(const struct trace *trace, uint32_t process, struct sp
 {
     struct counts counts = counts_of(trace, process, span);
     int64_t threads = 0, cpu_ns = UNMEASURED;
-    for (uint32_t id = 0; id < trace->threads.count; id++) {
-        if (trace->threads.items[id].process != process)
-            continue;
+    for (uint32_t id = trace_first_thread(trace, process); id != NO_ID;
+         id = trace->threads.items[id].next) {
         int64_t own_ns = correlation_cpu_ns(trace, id, span);
         cpu_ns = own_ns < 0 ? cpu_ns : max_ns(cpu_ns, 0) + own_ns;
         threads++;
