@@ -24,8 +24,9 @@ enum {
 /* clang-format off */
 static const char *const remedies[CAUSES][FRAMEWORK_NONE + 1] = {
     [CAUSE_GPU_FULL] = {
-        [FRAMEWORK_NONE] = "Nothing is wrong: running them together would be no faster. Only less "
-            "work helps: FP16 or INT8, a smaller input, or a DLA for one model on a Jetson.",
+        [FRAMEWORK_NONE] = "While the GPU is full, running them together is no faster. Only less "
+            "work shortens that part: FP16 or INT8, a smaller input, or a DLA for one model on a "
+            "Jetson.",
         [FRAMEWORK_DEEPSTREAM] = "In DeepStream these are nvinfer's network-mode, interval and "
             "enable-dla.",
         [FRAMEWORK_HOLOSCAN] = "In Holoscan, see InferenceOp's enable_fp16.",
