@@ -149,10 +149,10 @@ static inline double script_lock_demand(enum host_lock lock)
 }
 
 /* How many times as long eager launches take while another process makes them too. With their
- * colder caches, two PyTorch processes then gain 1.8 under MPS, and 1.6 without. */
+ * colder caches, two PyTorch processes then gain 1.75 under MPS, and 1.55 without. */
 static inline double script_neighbour_slowing(const struct script *script)
 {
-    return script_takes_turns(script) ? 1.17 : 1.07;
+    return script_takes_turns(script) ? 1.22 : 1.09;
 }
 
 /* Whether it is the GIL or the driver's lock, as an index below 2. */
