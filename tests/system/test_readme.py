@@ -32,6 +32,7 @@ class Readme(Case):
         said = self.make("demo")
         self.assertRegex(said, r"detector +\d+ +\d+ ")
         self.assertRegex(said, "PARALLEL|dstop open examples/demo.db")
+        self.assertRegex(said, r"a thread and a stream: \d+ (→|->) \d+ fps")
 
     @needs_root
     def test_the_dstop_commands(self):
