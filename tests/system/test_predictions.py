@@ -157,7 +157,8 @@ class Altered(Case):
 
     def test_lost_calls_give_no_prediction(self):
         gpu = self.altered("loop-graphs-sync-b16", """
-            INSERT INTO raw_loss SELECT 0, (SELECT process FROM raw_stream), NULL, 4, from_ns, to_ns, 9 FROM raw_capture""")
+            INSERT INTO raw_loss
+            SELECT 0, (SELECT process FROM raw_stream), NULL, 4, from_ns, to_ns, 9 FROM raw_capture""")
         self.assertEqual((gpu["gain"], gpu["changes"], gpu["advice"]), (None, [], "no prediction: records were lost"))
 
 

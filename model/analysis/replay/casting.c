@@ -101,7 +101,7 @@ static bool add_task(struct casting *casting, uint32_t id, const struct step *st
                             .computes = work->computes};
     task.demand = task.engine == ENGINE_SMS
                       ? script_demand(occupancy_demand(gpu, label), task.length_ns)
-                      : task.engine != ENGINE_NONE;
+                      : (float)(task.engine != ENGINE_NONE);
     task.tail_ns = task.length_ns * (float)open_share(occupancy_waves(gpu, label));
     bool queued = node->met.kind == EDGE_STREAM || node->met.kind == EDGE_EVENT ||
                   node->met.kind == EDGE_FENCE;
@@ -142,7 +142,7 @@ static bool add_player(struct casting *casting, uint32_t id)
     struct lap lap = excerpt_lap(graph, actor, casting->excerpt.span);
     casting->cast->too_many |=
         lap.first < lap.end && casting->script->player_count == SCRIPT_PLAYERS;
-    if (lap.first == lap.end || casting->cast->too_many)
+    if (lap.first >= lap.end || casting->cast->too_many)
         return true;
     const struct step *steps = graph->steps.items, *first = &steps[actor->steps.items[lap.first]];
     struct player *player = &casting->script->players[casting->script->player_count++];

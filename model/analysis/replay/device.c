@@ -15,7 +15,7 @@ enum {
 };
 
 #define EACH_QUEUE(id, set)                                                                        \
-    for (uint64_t rest_ = (set), id; rest_ && (id = (uint64_t)__builtin_ctzll(rest_), true);       \
+    for (uint64_t rest_ = (set), id; rest_ && ((id) = (uint64_t)__builtin_ctzll(rest_), true);     \
          rest_ &= rest_ - 1)
 
 bool device_open(struct replayed_gpu *device, const struct script *script)

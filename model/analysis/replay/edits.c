@@ -31,7 +31,8 @@
 #define EACH_OP(op, script)                                                                        \
     for (struct player *player_ = (script)->players;                                               \
          player_ < (script)->players + (script)->player_count; player_++)                          \
-        for (struct op *op = player_->ops.items; op < player_->ops.items + player_->ops.count; op++)
+        for (struct op * (op) = player_->ops.items;                                                \
+             (op) < player_->ops.items + player_->ops.count; (op)++)
 
 void edits_untrace(struct script *script)
 {

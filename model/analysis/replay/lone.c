@@ -130,7 +130,7 @@ static struct claim claim_of(const struct graph *graph, uint32_t id, bool turns)
         .span = {previous ? max_ns(work->start_ns, previous->end_ns) : work->start_ns,
                  work->end_ns},
         .pool = script_engine(label),
-        .demand = label->kind == SLICE_COPY};
+        .demand = (float)(label->kind == SLICE_COPY)};
     if (claim.pool == ENGINE_SMS)
         claim.demand =
             !turns ? script_demand(occupancy_demand(&trace->gpus.items[graph->load->gpu], label),
