@@ -42,6 +42,8 @@ static bool add_work(struct footprint_pass *pass, struct slice work)
     const struct label *label = trace_label(pass->trace, work.label);
     footprint->pageable_copies |=
         label->from_memory == MEMORY_PAGEABLE || label->to_memory == MEMORY_PAGEABLE;
+    footprint->pinned_copies |=
+        label->from_memory == MEMORY_PINNED || label->to_memory == MEMORY_PINNED;
     if (!kinds_slice_is(label->kind, SLICE_COMPUTES))
         return true;
     const char *name = trace_text(pass->trace, label->name);

@@ -17,10 +17,10 @@ struct footprint {
     bool named; /* by the program's ranges or by the user, and not by an id */
     uint32_t process;
     bool mps;
-    bool graphs;             /* most of its kernel time came in graphs */
-    bool pageable_copies;    /* it makes some */
-    ARRAY(uint32_t) threads; /* that were seen to launch its kernels */
-    struct intern *names;    /* private */
+    bool graphs;                         /* most of its kernel time came in graphs */
+    bool pageable_copies, pinned_copies; /* it makes some */
+    ARRAY(uint32_t) threads;             /* that were seen to launch its kernels */
+    struct intern *names;                /* private */
 };
 
 /* False when memory runs out. Release it either way. */

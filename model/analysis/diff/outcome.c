@@ -89,11 +89,12 @@ static bool took_up_graphs(const struct mending *mending)
     return false;
 }
 
-static bool gave_up_pageable_copies(const struct mending *mending)
+static bool took_up_pinned_copies(const struct mending *mending)
 {
     for (size_t i = 0; i < mending->old.count; i++)
         if (mending->old.items[i]->footprint.pageable_copies &&
-            !mending->new.items[i]->footprint.pageable_copies)
+            !mending->new.items[i]->footprint.pageable_copies &&
+            mending->new.items[i]->footprint.pinned_copies)
             return true;
     return false;
 }
@@ -110,7 +111,7 @@ static const struct change_sign {
     {"mps", took_up_mps, true},
     {"threads", has_more_threads, true},
     {"cuda-graphs", took_up_graphs, false},
-    {"pinned-copies", gave_up_pageable_copies, false},
+    {"pinned-copies", took_up_pinned_copies, false},
 };
 
 /* An id is one part, or several with '+' between. These take a part by where it begins. */
@@ -157,7 +158,9 @@ static size_t credit_of(const struct mending *mending, const char *id)
     for (const char *part = id; part; part = next_part(part)) {
         if (!was_made(mending, part))
             return 0;
-        credit += sign_of(part) && sign_of(part)->rearranges ? 3 : 2;
+        /* To launch together is also to give each model a stream. */
+        bool includes_another = has_part("launch-together", part);
+        credit += sign_of(part) && sign_of(part)->rearranges ? 6 : includes_another ? 5 : 4;
     }
     return credit;
 }
