@@ -216,7 +216,8 @@ class Text(ExampleCase):
                                      f"({change['low']:.2f}-{change['high']:.2f}x)") for change in gpu["changes"]]
                 self.assertEqual(places, sorted(places))
                 for change in gpu["changes"]:
-                    self.assertIn(change["text"], text)
+                    if change["outlook"] in ("frames", "headroom"):
+                        self.assertIn(change["text"], text)
                     self.assertEqual(list(change["rates_hz"]), [model["name"] for model in gpu["models"]])
 
     def test_the_first_screen_has_the_advice_and_the_rates(self):

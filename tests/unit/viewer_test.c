@@ -59,7 +59,7 @@ TEST(streams_are_named_by_the_ranges_that_feed_them)
     SHOWS(scene_row(&scene, "streams at once"), "1111");
     LACKS(scene_row(&scene, "streams at once"), "2");
     SHOWS(scene_press(&scene, "0"), "GPU 0 busy    60%");
-    SHOWS(scene.text, "SERIAL");
+    SHOWS(scene.text, "UNCONTENDED");
 }
 
 TEST(details_tell_where_a_kernel_came_from)

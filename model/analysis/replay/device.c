@@ -28,7 +28,7 @@ bool device_open(struct replayed_gpu *device, const struct script *script)
                               .context = script->queues[0].context,
                               .turn_begins_ns = -INFINITY,
                               .turn_ends_ns = -INFINITY};
-    for (size_t m = 0; m < script->models; m++)
+    for (size_t m = 0; m < script->models && m < SCRIPT_MODELS; m++)
         device->unstarted |= (uint32_t)(script->frames[m] > 0) << m;
     return device->launched && device->ended;
 }
