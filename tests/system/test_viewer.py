@@ -104,7 +104,7 @@ class Keys(Viewing):
 
     def test_every_view_opens_and_escape_never_quits(self):
         pane = self.view()
-        for key, wanted in [("2", "classifier has no kernel ready"), ("Tab", r"classifier .* 3\.45 ms"),
+        for key, wanted in [("2", "cudaDeviceSynchronize"), ("Tab", r"classifier .* 3\.45 ms"),
                             ("5", r"(?s)by the PyTorch profiler.*GPU 0 +Orin.*not recorded +.*cpu"),
                             ("BTab", "Kernels, copies, calls and ranges"), ("F1", "zoom in, out"),
                             ("q", "Kernels, copies"), ("Escape", "streams at once")]:

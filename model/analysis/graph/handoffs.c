@@ -226,15 +226,15 @@ static bool may_await_input(const struct graph *graph, const struct rest *rest, 
             (span_length_ns(rest->asleep) * 20 >= mean_ns && opens_frame(graph, step)));
 }
 
-/* The length of the model's rest at a random moment of its resting. */
+/* The length of a rest at a random moment of resting: of one model, or with NULL of all. */
 static int64_t mean_rest_ns(const struct graph *graph, const struct wakings *wakings,
-                            uint32_t model)
+                            const uint32_t *model)
 {
     double sum_ns = 0, logs = 0;
     for (size_t i = wakings->first; i < wakings->end; i++) {
         const struct rest *rest = &graph->rests.items[i];
         double length_ns = (double)span_length_ns(rest->asleep);
-        if (graph->steps.items[rest->step].model != model)
+        if (model && graph->steps.items[rest->step].model != *model)
             continue;
         sum_ns += length_ns;
         logs += length_ns * log(length_ns);
@@ -245,7 +245,7 @@ static int64_t mean_rest_ns(const struct graph *graph, const struct wakings *wak
 static bool mark_beat(struct inquiry *inquiry, struct wakings *wakings, uint32_t model)
 {
     struct graph *graph = inquiry->graph;
-    int64_t mean_ns = mean_rest_ns(graph, wakings, model);
+    int64_t mean_ns = mean_rest_ns(graph, wakings, &model);
     size_t seen = 0;
     inquiry->spans.count = 0;
     for (size_t i = wakings->first; i < wakings->end; i++) {
@@ -259,7 +259,10 @@ static bool mark_beat(struct inquiry *inquiry, struct wakings *wakings, uint32_t
     enum beat_sign sign = graph->saturated                  ? SIGN_NONE
                           : seen * 2 > inquiry->spans.count ? SIGN_SLEEPS
                                                             : SIGN_GAPS;
-    if (!beat_is_kept(inquiry->spans.items, inquiry->spans.count, sign))
+    /* Host work between two models of one loop keeps the loop's beat, and is no second source. */
+    bool may_be_work =
+        seen * 2 <= inquiry->spans.count && mean_ns * 2 < mean_rest_ns(graph, wakings, NULL);
+    if (may_be_work || !beat_is_kept(inquiry->spans.items, inquiry->spans.count, sign))
         return true;
     wakings->paced = true;
     for (size_t i = wakings->first; i < wakings->end; i++)
