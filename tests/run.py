@@ -9,22 +9,34 @@ import sys
 import time
 import unittest
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent
+# These start no target and watch no clock, so they run side by side, as the unit tests do.
+READ_FILES_ONLY = {"test_diff", "test_models", "test_predictions", "test_report", "test_tables", "test_verdicts"}
 
 
-def run_unit(program, launcher, totals):
+def run_unit(program, launcher):
     done = subprocess.run([*launcher, str(program)], cwd=TESTS.parent, stdout=subprocess.PIPE,
                           stderr=subprocess.STDOUT, text=True, errors="replace")
     seen = {mark: set(re.findall(rf"^\[ *{mark} *\] (\w+)$", done.stdout, re.M))
             for mark in ("OK", "FAILED", "SKIPPED")}
     failed = len(seen["FAILED"]) or int(done.returncode != 0 or not any(seen.values()))
-    totals.update(passed=len(seen["OK"]), failed=failed, skipped=len(seen["SKIPPED"]))
     for name in seen["SKIPPED"]:
         print(f"skipped {program.name} {name}")
     if failed:
         print(f"FAILED {program}\n{done.stdout}")
+    return Counter(passed=len(seen["OK"]), failed=failed, skipped=len(seen["SKIPPED"]))
+
+
+def run_apart(path, builds):
+    done = subprocess.run([sys.executable, __file__, "--only", "system", "--build", builds[0],
+                           "--sanitized", builds[-1], path.name], stdout=subprocess.PIPE, text=True)
+    totals = re.search(r"^(\d+) passed, (\d+) failed(?:, (\d+) skipped)?\n\Z", done.stdout, re.M)
+    print(done.stdout[:totals.start()] if totals else f"FAILED {path.name}\n{done.stdout}\n", end="", flush=True)
+    passed, failed, skipped = map(int, totals.groups(0)) if totals else (0, 1, 0)
+    return Counter(passed=passed, failed=failed, skipped=skipped)
 
 
 def run_system(path, totals):
@@ -63,12 +75,16 @@ def main():
         return [path for path in sorted((TESTS / folder).glob(pattern))
                 if not options.names or any(name in path.name for name in options.names)]
 
-    totals = Counter()
-    for source in chosen("unit", "*_test.c"):
-        for build in builds:
-            run_unit(build / "tests" / "unit" / source.stem, shlex.split(options.launcher), totals)
-    for path in chosen("system", "test_*.py") + chosen("gpu", "test_*.py"):
-        run_system(path, totals)
+    system = chosen("system", "test_*.py")
+    apart = [path for path in system if path.stem in READ_FILES_ONLY and len(system) > 1]
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        runs = [pool.submit(run_unit, build / "tests" / "unit" / source.stem, shlex.split(options.launcher))
+                for source in chosen("unit", "*_test.c") for build in builds]
+        runs += [pool.submit(run_apart, path, builds) for path in apart]
+    totals = sum((run.result() for run in runs), Counter())
+    for path in system + chosen("gpu", "test_*.py"):
+        if path not in apart:
+            run_system(path, totals)
     skipped = f", {totals['skipped']} skipped" if totals["skipped"] else ""
     print(f"{totals['passed']} passed, {totals['failed']} failed{skipped}")
     return 1 if totals["failed"] or not totals["passed"] else 0
