@@ -337,6 +337,11 @@ void cpu_poll(struct cpu *cpu)
         advance(cpu, false);
 }
 
+void cpu_set_gil(struct cpu *cpu, uint64_t address, uint64_t size_bytes)
+{
+    (void)cpu, (void)address, (void)size_bytes;
+}
+
 void cpu_renumber(struct cpu *cpu, const struct renumbering *renumbering)
 {
     struct intern *ids = intern_open();

@@ -14,8 +14,10 @@ struct cpu *cpu_open(struct trace *trace, uint32_t process, int64_t zero_ns);
 /* Adds slices, losses and new threads, and moves covered[SOURCE_CPU]. Called every 10 to 50 ms; it
  * paces its own reading of /proc. */
 void cpu_poll(struct cpu *cpu);
-/* Adds what is left, also when the process has ended. */
+/* A wait on a futex in these bytes of the process is a wait for the GIL. */
+void cpu_set_gil(struct cpu *cpu, uint64_t address, uint64_t size_bytes);
 void cpu_renumber(struct cpu *cpu, const struct renumbering *renumbering);
+/* Adds what is left, also when the process has ended. */
 void cpu_close(struct cpu *cpu);
 /* Why perf_event_open failed with this errno, and the fix. */
 const char *cpu_refusal(int cause);

@@ -9,8 +9,8 @@
 
 #include "capture/decode/decode.h"
 #include "capture/process/discover.h"
-#include "capture/sched/cpu.h"
 #include "capture/session/missed.h"
+#include "capture/session/observers.h"
 #include "capture/session/quiet.h"
 #include "capture/session/recording.h"
 #include "model/base/clock.h"
@@ -36,7 +36,7 @@ struct target {
     struct connection *connection;
     struct recording *recording;
     struct error silence; /* set when its agent does not answer */
-    struct cpu *cpu;
+    struct observers *observers;
     struct session_status totals; /* of recordings that have closed */
 };
 
@@ -132,8 +132,8 @@ static void join_trace(struct target *target)
     if (target->born_ns > shared->zero_ns)
         own_process(target)->life.from_ns = target->born_ns - shared->zero_ns;
     read_facts(target);
-    if (shared->options->sources >> SOURCE_CPU & 1 && !closing(target))
-        target->cpu = cpu_open(shared->trace, target->process, shared->zero_ns);
+    if (!closing(target))
+        target->observers = observers_open(shared, target->process);
 }
 
 static void drop_connection(struct target *target)
@@ -198,8 +198,8 @@ static void start_again(struct target *target)
     quiet_end(&target->quiet, true);
     target->image_ns = clock_now_ns();
     if (had_window && target->process != NO_ID) {
-        cpu_close(target->cpu);
-        target->cpu = NULL;
+        observers_close(target->observers);
+        target->observers = NULL;
         own_process(target)->life.to_ns = target->image_ns - target->shared->zero_ns;
         target->process = NO_ID;
         target->born_ns = target->image_ns;
@@ -331,7 +331,7 @@ static void update_trace(struct target *target)
     /* Libraries are loaded early in a life, so an old process is looked at ever less often. */
     if (now_ns - target->facts_ns > max_ns(FACTS_MS * MS_NS, (now_ns - target->image_ns) / 4))
         read_facts(target);
-    cpu_poll(target->cpu);
+    observers_poll(target->observers);
     if (is_quiet(target) && !target->done) {
         quiet_update(&target->quiet, target->shared, target->process, status,
                      status->watched || status->mailbox ? target->checked_ns
@@ -361,8 +361,8 @@ void target_poll(struct target *target)
 
 void target_end(struct target *target)
 {
-    cpu_close(target->cpu);
-    target->cpu = NULL;
+    observers_close(target->observers);
+    target->observers = NULL;
     activation_end(target->activation);
     if (target->connection)
         connection_end(target->connection);
@@ -380,8 +380,8 @@ void target_finish(struct target *target)
                        target->pid);
     drop_connection(target);
     quiet_end(&target->quiet, true);
-    cpu_close(target->cpu);
-    target->cpu = NULL;
+    observers_close(target->observers);
+    target->observers = NULL;
     target->done = true;
 }
 
@@ -395,8 +395,8 @@ void target_close(struct target *target)
 void target_renumber(struct target *target, const struct renumbering *renumbering)
 {
     target->process = forget_index(&renumbering->processes, target->process);
-    if (target->cpu)
-        cpu_renumber(target->cpu, renumbering);
+    if (target->observers)
+        observers_renumber(target->observers, renumbering);
     if (target->recording)
         recording_renumber(target->recording, renumbering);
     if (target->quiet.decoder)

@@ -3,6 +3,9 @@
 #ifndef DSTOP_MODEL_NAMING_CUDA_CALLS_H
 #define DSTOP_MODEL_NAMING_CUDA_CALLS_H
 
+/* A call that only sometimes waits is taken to have waited if it took this long. */
+#define CUDA_CALLS_BLOCKED_NS 25000
+
 enum call_kind {
     CALL_IGNORED = 1,
     CALL_OTHER, /* shown, but not taken for a wait of the thread */

@@ -59,6 +59,7 @@ enum source_trait {
     SOURCE_IS_HOOKED = 1,   /* the agent's hooks give it, on the target's own threads */
     SOURCE_IS_CUDA = 2,     /* a process with no CUDA has none, and --no-cupti leaves it out */
     SOURCE_IS_GPU_WORK = 4, /* --light keeps it */
+    SOURCE_HAS_STACKS = 8,  /* --no-stacks leaves it out */
 };
 
 /* What is recorded, or not, as one: a process has a span of coverage for each. */
@@ -104,6 +105,26 @@ enum slice_trait {
     SLICE_HAS_CPU_TIME = 64,    /* arg is the thread's CPU time inside it, in microseconds */
 };
 
+/* What a thread does at one time. All but the first are waits. */
+enum run_state {
+    STATE_RUNNING,
+    STATE_CORE, /* it could run, and has no core */
+    STATE_GIL,
+    STATE_LOCK, /* a mutex, semaphore or condition, and so most queues */
+    STATE_IO,   /* a file, pipe, socket or device */
+    STATE_SLEEP,
+    STATE_GPU,
+    STATE_OTHER,
+    RUN_STATES
+};
+
+/* What ended a wait, if it was no recorded thread. Captures store these numbers. */
+enum waker {
+    WAKER_UNKNOWN = 0,
+    WAKER_OUTSIDE = 0x7ffffffe,   /* a thread of a process that was not recorded */
+    WAKER_INTERRUPT = 0x7fffffff, /* a timer or a device */
+};
+
 struct slice_descriptor {
     const char *name;     /* `kind` in SQL and CSV */
     const char *caption;  /* on the screen, where that is not the name */
@@ -111,6 +132,7 @@ struct slice_descriptor {
     enum lane_kind lane;
     uint32_t sources; /* bits: those that give it */
     unsigned traits;
+    enum run_state state; /* in LANE_STATE */
 };
 
 struct origin_descriptor {

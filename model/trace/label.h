@@ -15,6 +15,7 @@ enum label_flag {
     LABEL_NUMBERED = 4,  /* the slice's arg belongs in the name at `number_at` */
     LABEL_IN_GRAPH = 8,  /* a node of a CUDA graph */
     LABEL_UNNAMED = 16,  /* its name was registered before the attach; this one stands in */
+    LABEL_SAMPLED = 32,  /* a state that samples suggest, where the kernel gave no record of it */
 };
 
 enum copy_direction {
@@ -40,6 +41,9 @@ struct stack_frame {
     uint32_t caller;
     uint32_t function, file; /* text ids */
     uint32_t line;           /* 0 when unknown */
+    /* The text id of the program or library that holds native code; 0 for Python. With no line
+     * table it is the `file` too, and with no symbol `function` is 0. */
+    uint32_t module;
 };
 
 /* A named value beside the slice's own `arg`. Each different list makes a label of its own. */

@@ -215,6 +215,12 @@ uint32_t trace_thread(struct trace *trace, uint32_t process, int32_t tid)
     return id;
 }
 
+uint32_t trace_find_thread(const struct trace *trace, uint32_t process, int32_t tid)
+{
+    const uint32_t key[] = {process, (uint32_t)tid};
+    return intern_find(trace->thread_keys, key, sizeof key);
+}
+
 uint32_t trace_stream(struct trace *trace, uint32_t process, uint32_t context, uint32_t number)
 {
     if (process == NO_ID || !ARRAY_RESERVE(trace->streams, trace->streams.count + 1))

@@ -21,6 +21,7 @@ enum process_flag {
     PROCESS_HOLOSCAN = 16,
     PROCESS_DEEPSTREAM = 32,
     PROCESS_GSTREAMER = 64,
+    PROCESS_PYTHON = 128, /* it runs CPython */
 };
 
 struct process {
@@ -159,6 +160,9 @@ uint32_t trace_thread(struct trace *trace, uint32_t process, int32_t tid);
 uint32_t trace_stream(struct trace *trace, uint32_t process, uint32_t context, uint32_t number);
 uint32_t trace_lane(struct trace *trace, enum lane_kind kind, uint32_t owner);
 
+/* NO_ID where the process has no such thread. */
+uint32_t trace_find_thread(const struct trace *trace, uint32_t process, int32_t tid);
+
 /* The process's first lane of a kind. Each lane's `next` leads to the others, and NO_ID ends it. */
 static inline uint32_t trace_first_lane(const struct trace *trace, uint32_t process,
                                         enum lane_kind kind)
@@ -170,6 +174,16 @@ static inline uint32_t trace_first_lane(const struct trace *trace, uint32_t proc
 static inline uint32_t trace_first_thread(const struct trace *trace, uint32_t process)
 {
     return trace->processes.items[process].first_thread - 1;
+}
+
+/* The outermost row of one of a thread's lanes; NULL where it has no slices. */
+static inline const struct row *trace_thread_row(const struct trace *trace, uint32_t thread,
+                                                 enum lane_kind kind)
+{
+    uint32_t id = trace->threads.items[thread].lanes[kind];
+    const struct lane *lane = id == NO_ID ? NULL : &trace->lanes.items[id];
+    return lane && lane->rows.count > 0 && row_count(lane->rows.items[0]) > 0 ? lane->rows.items[0]
+                                                                              : NULL;
 }
 
 /* The slice is pending until trace_commit. One that ends before it starts, or lies outside

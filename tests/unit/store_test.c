@@ -77,7 +77,7 @@ static uint32_t add_stack(struct trace *trace, uint32_t line, uint32_t depth)
 {
     uint32_t link = 0;
     for (uint32_t i = 0; i < depth; i++)
-        link = trace_add_frame(trace, (struct stack_frame){link, 1, 2, line + i});
+        link = trace_add_frame(trace, (struct stack_frame){link, 1, 2, line + i, i % 2});
     return link;
 }
 

@@ -135,6 +135,8 @@ const struct option_spec option_specs[] = {
     {"no-calls", 0, NULL, OPTIONS_TARGET, "do not record CUDA calls", SWITCH(no_calls)},
     {"no-cupti", 0, NULL, OPTIONS_TARGET, "do not load CUPTI: no GPU lanes", SWITCH(no_cupti)},
     {"no-elements", 0, NULL, OPTIONS_TARGET, "do not time GStreamer elements", SWITCH(no_elements)},
+    {"no-stacks", 0, NULL, OPTIONS_TARGET, "do not record call sites or stack samples",
+     SWITCH(no_stacks)},
     {"no-meters", 0, NULL, OPTIONS_TARGET, "do not read the board's meters", SWITCH(no_meters)},
     {"keep-cupti", 0, NULL, OPTIONS_TARGET, "leave CUPTI attached after the window",
      SWITCH(keep_cupti)},

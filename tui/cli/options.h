@@ -41,7 +41,8 @@ struct options {
     char **command; /* NULL, or ends in NULL */
     bool keep;
 
-    bool light, no_copies, no_memsets, no_calls, no_cupti, no_elements, no_meters, keep_cupti;
+    bool light, no_copies, no_memsets, no_calls, no_cupti, no_elements, no_stacks, no_meters;
+    bool keep_cupti;
     const char *cupti;
 
     int64_t duration_ns, delay_ns;

@@ -17,6 +17,8 @@ static uint32_t chosen_sources(const struct options *options)
     uint32_t off = (options->light ? ~kinds_sources_with(SOURCE_IS_GPU_WORK) : 0) |
                    (options->no_cupti ? kinds_sources_with(SOURCE_IS_CUDA) : 0) |
                    (options->no_elements ? 1U << SOURCE_ELEMENTS : 0) |
+                   (options->no_stacks ? kinds_sources_with(SOURCE_HAS_STACKS) : 0) |
+                   (options->no_cupti || options->no_calls ? 1U << SOURCE_SITES : 0) |
                    (options->no_calls ? 1U << SOURCE_CALLS : 0) |
                    (options->no_copies ? 1U << SOURCE_COPIES : 0) |
                    (options->no_memsets ? 1U << SOURCE_MEMSETS : 0);

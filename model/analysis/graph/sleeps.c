@@ -5,14 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const struct row *row_of(const struct trace *trace, uint32_t thread, enum lane_kind kind)
-{
-    uint32_t id = trace->threads.items[thread].lanes[kind];
-    const struct lane *lane = id == NO_ID ? NULL : &trace->lanes.items[id];
-    return lane && lane->rows.count > 0 && row_count(lane->rows.items[0]) > 0 ? lane->rows.items[0]
-                                                                              : NULL;
-}
-
 static bool add_row(struct spans *spans, const struct row *row, const struct spans *within)
 {
     for (size_t s = 0; s < within->count; s++)
@@ -29,8 +21,8 @@ static bool add_row(struct spans *spans, const struct row *row, const struct spa
 bool sleeps_of(const struct workload *load, uint32_t thread, struct thread_sleeps *sleeps)
 {
     const struct trace *trace = load->trace;
-    const struct row *cpu = row_of(trace, thread, LANE_CPU),
-                     *waits = row_of(trace, thread, LANE_OS);
+    const struct row *cpu = trace_thread_row(trace, thread, LANE_CPU),
+                     *waits = trace_thread_row(trace, thread, LANE_OS);
     *sleeps = (struct thread_sleeps){.exact = true};
     if (cpu && trace_label(trace, row_slice(cpu, 0).label)->kind == SLICE_CPU) {
         const struct process *process =
@@ -49,7 +41,7 @@ bool sleeps_of(const struct workload *load, uint32_t thread, struct thread_sleep
 
 bool sleeps_on_lock(const struct trace *trace, uint32_t thread, int64_t time_ns)
 {
-    const struct row *row = row_of(trace, thread, LANE_OS);
+    const struct row *row = trace_thread_row(trace, thread, LANE_OS);
     size_t at = row ? row_open_from(row, time_ns) : 0;
     if (!row || at == row_count(row) || row_slice(row, at).start_ns > time_ns)
         return false;

@@ -70,6 +70,7 @@ struct model {
     const char *name; /* unique on its GPU */
     uint32_t process;
     enum grouping grouping;
+    uint32_t site;           /* where it is launched. This and every site: a frame, or 0 */
     ARRAY(uint32_t) streams; /* indexes into the trace, busiest first */
     uint64_t kernels;
     int64_t busy_ns;
@@ -93,6 +94,7 @@ struct change {
     const char *id;    /* "own-streams"; of two that pay only together, "own-streams+cuda-graphs" */
     const char *brief; /* a few words, in the imperative: "launch both, then wait" */
     const char *text;  /* how to make it, in the framework in use */
+    uint32_t site;
     enum outlook outlook;
     uint32_t mends;    /* bits by enum cause_id */
     bool parts_models; /* it runs side by side what ran in order */
@@ -113,6 +115,7 @@ struct cause {
     enum cause_id id;
     double share; /* of the lost overlap */
     const char *evidence, *fix;
+    uint32_t site;
     struct span at; /* a typical instance */
     uint32_t lane;  /* where it is best seen; a slice of this lane touches `at` */
 };

@@ -3,9 +3,6 @@
 
 #include <stdlib.h>
 
-/* A call that only sometimes waits is taken to have waited if it took this long. */
-#define BLOCKED_NS (25 * US_NS)
-
 struct listed {
     bool ready;
     ARRAY(struct slice) blocking;
@@ -69,7 +66,7 @@ static bool list_calls(struct waits *waits, struct listed *listed, const struct 
         size_t began = i;
         while (kind == CALL_QUERY && i + 1 < end && row_slice(row, i + 1).label == call.label)
             call.end_ns = row_slice(row, ++i).end_ns;
-        bool long_enough = call.end_ns - call.start_ns >= BLOCKED_NS;
+        bool long_enough = call.end_ns - call.start_ns >= CUDA_CALLS_BLOCKED_NS;
         bool blocked = kind == CALL_SYNC || (kind == CALL_QUERY && i > began + 1 && long_enough) ||
                        ((kind == CALL_MEMORY || kind == CALL_COPY) && long_enough);
         if (blocked && !ARRAY_PUSH(listed->blocking, call))

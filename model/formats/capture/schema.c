@@ -111,6 +111,7 @@ static const struct schema_field frame_fields[] = {
     PLAIN(function, TEXT),
     PLAIN(file, TEXT),
     PLAIN(line, UNSIGNED),
+    OPTIONAL(module, TEXT, 0),
 };
 #undef ITEM
 

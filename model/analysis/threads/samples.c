@@ -1,0 +1,88 @@
+/* A slice stands for a row of samples, of which the first and the last have known times. */
+#include "model/analysis/threads/samples.h"
+
+#include <stdlib.h>
+
+#include "model/naming/sites.h"
+
+uint32_t samples_within(const struct trace *trace, uint32_t thread, struct span span)
+{
+    const struct row *row = trace_thread_row(trace, thread, LANE_STACKS);
+    size_t end = row ? row_starting_from(row, span.to_ns) : 0;
+    if (end == 0)
+        return 0;
+    struct slice slice = row_slice(row, end - 1);
+    int64_t last_ns = min_ns(slice.start_ns + slice.arg * US_NS, slice.end_ns);
+    /* Between the two, a span with no room for a sample may have had another stack. */
+    bool seen = slice.start_ns >= span.from_ns ||
+                (last_ns >= span.from_ns &&
+                 (last_ns < span.to_ns || span_length_ns(span) >= slice.end_ns - last_ns));
+    return seen ? trace_label(trace, slice.label)->stack : 0;
+}
+
+void samples_tally_add(struct site_tally *tally, uint32_t stack, int64_t time_ns)
+{
+    if (stack == 0 || time_ns <= 0)
+        return;
+    tally->ids = tally->ids ? tally->ids : intern_open();
+    uint32_t id = tally->ids ? intern_add(tally->ids, &stack, sizeof stack) : NO_ID;
+    if (id < tally->stacks.count)
+        tally->stacks.items[id].time_ns += time_ns;
+    else if (id != tally->stacks.count ||
+             !ARRAY_PUSH(tally->stacks, (struct site_time){0, stack, time_ns}))
+        tally->failed = true;
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    const struct site_time *a = left, *b = right;
+    if (a->time_ns != b->time_ns)
+        return a->time_ns > b->time_ns ? -1 : 1;
+    return (a->stack > b->stack) - (a->stack < b->stack);
+}
+
+static void sort_by_time(site_times *times)
+{
+    if (times->count > 1)
+        qsort(times->items, times->count, sizeof *times->items, compare_times);
+}
+
+bool samples_tally_finish(struct site_tally *tally, const struct trace *trace, site_times *sites)
+{
+    struct intern *places = intern_open();
+    bool ok = places && !tally->failed;
+    sites->count = 0;
+    sort_by_time(&tally->stacks);
+    for (size_t i = 0; ok && i < tally->stacks.count; i++) {
+        struct site_time time = tally->stacks.items[i];
+        time.site = sites_or_library(trace, time.stack);
+        struct stack_frame place = *trace_frame(trace, time.site);
+        place.caller = 0;
+        uint32_t id = intern_add(places, &place, sizeof place);
+        if (id < sites->count)
+            sites->items[id].time_ns += time.time_ns;
+        else
+            ok = id == sites->count && ARRAY_PUSH(*sites, time);
+    }
+    sort_by_time(sites);
+    intern_close(places);
+    intern_close(tally->ids);
+    free(tally->stacks.items);
+    *tally = (struct site_tally){0};
+    return ok;
+}
+
+bool samples_sites(const struct trace *trace, uint32_t thread, struct span span, site_times *sites)
+{
+    const struct row *row = trace_thread_row(trace, thread, LANE_STACKS);
+    struct site_tally tally = {0};
+    for (size_t at = row ? row_open_from(row, span.from_ns) : 0,
+                end = row ? row_starting_from(row, span.to_ns) : 0;
+         at < end; at++) {
+        struct slice slice = row_slice(row, at);
+        samples_tally_add(
+            &tally, trace_label(trace, slice.label)->stack,
+            span_length_ns(span_clip((struct span){slice.start_ns, slice.end_ns}, span)));
+    }
+    return samples_tally_finish(&tally, trace, sites);
+}
