@@ -127,7 +127,7 @@ class Captures(Case):
             ("UPDATE raw_thread SET process = 7", "raw_thread cannot be read"),
             ("UPDATE raw_label SET name = 9999", "raw_label cannot be read"),
             ("UPDATE raw_label SET stack = 1", "raw_label cannot be read"),
-            ("INSERT INTO raw_frame VALUES (0, 1, 0, 0, 0)", "raw_frame cannot be read"),
+            ("INSERT INTO raw_frame VALUES (0, 1, 0, 0, 0, 0)", "raw_frame cannot be read"),
             ("UPDATE raw_coverage SET process = 7", "raw_coverage cannot be read"),
             ("UPDATE raw_lane SET owner = 9999", "raw_lane cannot be read"),
             ("UPDATE raw_batch SET last_slice = 1 << 60", "raw_batch cannot be read"),

@@ -7,13 +7,28 @@
 #include "model/base/array.h"
 #include "model/trace/kinds.h"
 
+/* clang-format off */
 #define TEXT(id) "(SELECT nullif(value, '') FROM raw_text WHERE id = " id ")"
 #define FROM_ZERO(time) time " - (SELECT zero_ns FROM raw_capture)"
+#define TIMES                                                                                      \
+    "  s.start + (SELECT base_ns - zero_ns FROM raw_capture) AS start_ns,\n"                       \
+    "  s.start + s.length + (SELECT base_ns - zero_ns FROM raw_capture) AS end_ns,\n"              \
+    "  s.length AS duration_ns"
+/* The first columns, and the tables, of a view of one kind of lane. */
+#define THREAD                                                                                     \
+    "p.id AS process_id, p.pid, " TEXT("p.name") " AS process,\n  t.tid, " TEXT("t.name") " AS thread"
+#define FROM_THREADS                                                                               \
+    "FROM raw_slice s CROSS JOIN raw_lane l ON l.id = s.lane\n"                                    \
+    "  CROSS JOIN raw_label b ON b.id = s.label CROSS JOIN raw_thread t ON t.id = l.owner\n"       \
+    "  CROSS JOIN raw_process p ON p.id = t.process\n"
+#define FRAME                                                                                      \
+    "  " TEXT("f.function") " AS function,\n"                                                      \
+    "  " TEXT("f.file") " AS file, nullif(f.line, 0) AS line,\n"                                   \
+    "  " TEXT("f.module") " AS module"
 #define MEMORY(kind)                                                                               \
     "CASE " kind " WHEN 1 THEN 'pageable' WHEN 2 THEN 'pinned' WHEN 3 THEN 'device'"               \
     " WHEN 4 THEN 'managed' END"
 
-/* clang-format off */
 static const char *const definitions[] = {
     "capture AS SELECT format, version,\n"
     "  CASE origin{origin names} END AS origin,\n"
@@ -48,9 +63,7 @@ static const char *const definitions[] = {
     "    THEN ifnull(CAST(substr(CAST(n.value AS BLOB), 1, number_at) AS TEXT), '') || s.arg ||\n"
     "      ifnull(CAST(substr(CAST(n.value AS BLOB), number_at + 1) AS TEXT), '')\n"
     "    ELSE n.value END AS name,\n"
-    "  s.start + (SELECT base_ns - zero_ns FROM raw_capture) AS start_ns,\n"
-    "  s.start + s.length + (SELECT base_ns - zero_ns FROM raw_capture) AS end_ns,\n"
-    "  s.length AS duration_ns,\n"
+    TIMES ",\n"
     "  CASE WHEN b.kind IN ({correlated kinds}) THEN nullif(s.arg, 0) END AS correlation,\n"
     "  CASE WHEN b.kind IN ({timed kinds}) THEN s.arg * 1000 END AS cpu_ns,\n"
     "  b.flags & 3 != 0 AS cut, s.label\n"
@@ -70,7 +83,7 @@ static const char *const definitions[] = {
     "FROM events e CROSS JOIN raw_label b ON b.id = e.label WHERE e.kind IN ('range', 'span')",
 
     "calls AS SELECT process_id, pid, process, tid, thread, name, start_ns, end_ns, duration_ns,\n"
-    "  correlation\n"
+    "  correlation, (SELECT nullif(stack, 0) FROM raw_label WHERE id = label) AS stack\n"
     "FROM events WHERE kind = 'call'",
 
     /* With min(), the other columns come from the same row: the outermost call. */
@@ -96,6 +109,50 @@ static const char *const definitions[] = {
     "  " MEMORY("from_memory") " AS from_memory,\n"
     "  " MEMORY("to_memory") " AS to_memory\n"
     "FROM work w CROSS JOIN raw_label b ON b.id = w.label WHERE w.kind = 'copy'",
+
+    "frames AS SELECT f.id + 1 AS id, nullif(caller, 0) AS caller,\n"
+    FRAME "\n"
+    "FROM raw_frame f",
+
+    /* A caller is stored before what it calls, so this ends even in a damaged file. */
+    "stack_frames AS WITH RECURSIVE chain(stack, depth, link) AS (\n"
+    "  SELECT DISTINCT stack, 0, stack FROM raw_label WHERE stack > 0\n"
+    "  UNION ALL SELECT stack, depth + 1, caller FROM chain JOIN raw_frame f ON f.id = link - 1\n"
+    "  WHERE caller BETWEEN 1 AND f.id\n"
+    ") SELECT stack, depth,\n"
+    FRAME "\n"
+    "FROM chain JOIN raw_frame f ON f.id = link - 1",
+
+    "stacks AS SELECT " THREAD ",\n"
+    TIMES ", b.stack,\n"
+    FRAME "\n"
+    FROM_THREADS
+    "  CROSS JOIN raw_frame f ON f.id = b.stack - 1\n"
+    "WHERE l.kind = {stack lane}",
+
+    /* The waker is found as in model/analysis/threads/states.c. */
+    "states AS SELECT " THREAD ",\n"
+    "  CASE b.kind{state names} END AS state,\n"
+    "  " TEXT("b.name") " AS call,\n"
+    TIMES ",\n"
+    "  b.flags & 32 != 0 AS sampled, b.flags & 3 != 0 AS cut, nullif(b.event, 0) AS futex,\n"
+    "  CASE s.arg WHEN 0 THEN NULL WHEN 2147483646 THEN 'outside' WHEN 2147483647 THEN 'interrupt'\n"
+    "    ELSE 'thread' END AS woken_by,\n"
+    "  CASE WHEN w.id NOTNULL THEN p.pid WHEN s.arg BETWEEN 1 AND 2147483645 THEN (\n"
+    "    SELECT q.pid FROM raw_thread o CROSS JOIN raw_process q ON q.id = o.process\n"
+    "    WHERE o.tid = s.arg\n"
+    "      AND q.life_from_ns <= s.start + s.length + (SELECT base_ns FROM raw_capture)\n"
+    "    ORDER BY q.id DESC) END AS waker_pid,\n"
+    "  CASE WHEN s.arg BETWEEN 1 AND 2147483645 THEN s.arg END AS waker_tid\n"
+    FROM_THREADS
+    "  LEFT JOIN raw_thread w ON w.process = p.id AND w.tid = s.arg\n"
+    "WHERE l.kind = {state lane}",
+
+    "gil AS SELECT CASE b.kind{kind names} END AS kind,\n"
+    "  " THREAD ",\n"
+    TIMES "\n"
+    FROM_THREADS
+    "WHERE l.kind = {gil lane}",
 
     "samples AS SELECT " TEXT("m.key") " AS meter,\n"
     "  s.start + (SELECT base_ns - zero_ns FROM raw_capture) AS time_ns,\n"
@@ -134,6 +191,22 @@ static void kind_names(sqlite3_str *sql, unsigned unused)
         sqlite3_str_appendf(sql, " WHEN %u THEN %Q", id, slice_descriptors[id].name);
 }
 
+/* A wait's word is its kind's, without "wait-". */
+static void state_names(sqlite3_str *sql, unsigned unused)
+{
+    (void)unused;
+    for (unsigned id = 0; id < SLICE_KINDS; id++) {
+        const char *name = slice_descriptors[id].name, *dash = strchr(name, '-');
+        if (slice_descriptors[id].lane == LANE_STATE)
+            sqlite3_str_appendf(sql, " WHEN %u THEN %Q", id, dash ? dash + 1 : name);
+    }
+}
+
+static void plain_number(sqlite3_str *sql, unsigned number)
+{
+    sqlite3_str_appendf(sql, "%u", number);
+}
+
 static void origin_names(sqlite3_str *sql, unsigned unused)
 {
     (void)unused;
@@ -162,12 +235,16 @@ static const struct {
 } lists[] = {
     {"{source names}", source_names, 0},
     {"{kind names}", kind_names, 0},
+    {"{state names}", state_names, 0},
     {"{origin names}", origin_names, 0},
     {"{correlated kinds}", kinds_with, SLICE_HAS_CORRELATION},
     {"{timed kinds}", kinds_with, SLICE_HAS_CPU_TIME},
     {"{thread lanes}", lanes_of, OWNER_THREAD},
     {"{stream lanes}", lanes_of, OWNER_STREAM},
     {"{meter lanes}", lanes_of, OWNER_METER},
+    {"{stack lane}", plain_number, LANE_STACKS},
+    {"{state lane}", plain_number, LANE_STATE},
+    {"{gil lane}", plain_number, LANE_GIL},
 };
 
 static void append_view(sqlite3_str *sql, const char *text)
