@@ -8,7 +8,7 @@ JOBS ?= $(shell nproc)
 .PHONY: test unit-tests test-programs
 test:
 	@scripts/install-packages build test test-on-$(HOST)
-	@$(MAKE) -s -j$(JOBS) all unit-tests test-programs $(B)/tests/pool-races
+	@$(MAKE) -s -j$(JOBS) pythons all unit-tests test-programs $(B)/tests/pool-races
 	@$(MAKE) -s -j$(JOBS) B=$(B)-asan SANITIZE=address,undefined CFLAGS='-O1 -g' all unit-tests
 	@python3 tests/run.py --build $(B) --sanitized $(B)-asan
 
