@@ -1,0 +1,62 @@
+/* The offsets of each version of CPython that dstop reads. They are the same on x86-64 and aarch64,
+ * and tests/abi/ holds them against the real headers. */
+#ifndef DSTOP_CAPTURE_PYTHON_PYTHON_VERSIONS_H
+#define DSTOP_CAPTURE_PYTHON_PYTHON_VERSIONS_H
+
+#include <pthread.h>
+
+#include "capture/protocol/python_layout.h"
+
+enum {
+    PYTHON_OLDEST_MINOR = 8,
+    PYTHON_NEWEST_MINOR = 14
+};
+
+/* The same in every version that has the field. */
+enum {
+    PYTHON_THREAD_NEXT = 8,
+    PYTHON_THREAD_INTERPRETER = 16,
+    PYTHON_GIL_HOLDER = 8, /* the last one, once it is unlocked */
+    PYTHON_GIL_LOCKED = 16,
+    PYTHON_GIL_SWITCHES = 24,
+    PYTHON_GIL_BYTES = 32 + 2 * (sizeof(pthread_cond_t) + sizeof(pthread_mutex_t)),
+    PYTHON_TYPE_NAME = 24,
+    PYTHON_TYPE_BASIC_SIZE = 32,
+    PYTHON_TYPE_FLAGS = 168,
+    PYTHON_TYPE_DICT_OFFSET = 288,
+    PYTHON_MODULE_DICT = 16,
+    PYTHON_DICT_KEYS = 32,
+    PYTHON_DICT_VALUES = 40,
+    PYTHON_LONG_DIGITS = 24
+};
+
+struct python_version {
+    struct python_layout layout;
+
+    uint16_t runtime_interpreter; /* _PyRuntime.interpreters.main */
+    uint16_t runtime_main_thread; /* its pthread_t */
+    /* Of each pair, one is 0. The GIL lies within either, and `collecting` is an int. */
+    uint16_t runtime_gil, interpreter_gil;
+    uint16_t runtime_collecting, interpreter_collecting;
+    uint16_t interpreter_threads, interpreter_modules, interpreter_sys;
+    uint16_t thread_pthread;   /* thread_id */
+    uint16_t thread_native_id; /* 0 where there is none */
+    uint16_t type_cached_keys; /* ht_cached_keys, where objects keep values without a dict */
+    uint16_t values_items;     /* PyDictValues.values */
+    uint8_t return_opcodes[2]; /* RETURN_VALUE, and RETURN_CONST or the same again */
+};
+
+/* NULL for a version that dstop does not know. */
+const struct python_version *python_versions_find(unsigned minor);
+
+enum {
+    PYTHON_PUBLISHED_BYTES = 1024
+};
+
+/* From 3.13 the runtime begins with its own offsets, which follow a patch release or a build that
+ * moves a field. This takes them over. False if they are not there, or are not of a build with a
+ * GIL. */
+bool python_versions_adopt(struct python_version *version,
+                           const uint64_t runtime[PYTHON_PUBLISHED_BYTES / 8]);
+
+#endif
