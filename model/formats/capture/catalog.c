@@ -5,6 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Every screen and export walks a slice's chains, so this bounds their work. */
+enum {
+    LONGEST_CHAIN = 1024
+};
+
 static bool add_capture(struct catalog *catalog, union schema_item *item)
 {
     struct trace *trace = catalog->ingest->trace;
@@ -81,6 +86,13 @@ static bool fitted(struct catalog *catalog, bool pushed)
     return pushed;
 }
 
+/* These lanes give their slices' arg and label a meaning of their own, and take no other kind. */
+static uint32_t family_of(enum lane_kind kind)
+{
+    bool exclusive = kind == LANE_STACKS || kind == LANE_STATE || kind == LANE_GIL;
+    return exclusive ? kind : LANE_KINDS + lane_descriptors[kind].owner;
+}
+
 static bool add_lane(struct catalog *catalog, union schema_item *item)
 {
     static const enum schema_table_id tables[] = {[OWNER_THREAD] = TABLE_THREAD,
@@ -96,30 +108,51 @@ static bool add_lane(struct catalog *catalog, union schema_item *item)
     struct trace *trace = catalog->ingest->trace;
     bool usable = owned_by != OWNER_STREAM || trace->streams.items[owner].gpu != NO_ID;
     uint32_t id = usable ? trace_lane(trace, kind, owner) : NO_ID;
-    return fitted(catalog, ARRAY_PUSH(catalog->lanes, (struct catalog_entry){id, owned_by}));
+    return fitted(catalog, ARRAY_PUSH(catalog->lanes, (struct catalog_entry){id, family_of(kind)}));
+}
+
+/* Turns the file's link into the trace's, and gives the length of its chain. */
+static uint32_t follow(const catalog_links *links, uint32_t *link)
+{
+    struct catalog_link found = *link ? links->items[*link - 1] : (struct catalog_link){0};
+    *link = found.link;
+    return found.length;
 }
 
 static bool add_frame(struct catalog *catalog, union schema_item *item)
 {
-    return fitted(
-        catalog, ARRAY_PUSH(catalog->frames, trace_add_frame(catalog->ingest->trace, item->frame)));
+    struct catalog_link added = {NO_ID, follow(&catalog->frames, &item->frame.caller) + 1};
+    if (added.length <= LONGEST_CHAIN)
+        added.link = trace_add_frame(catalog->ingest->trace, item->frame);
+    return fitted(catalog, ARRAY_PUSH(catalog->frames, added));
 }
 
 static bool add_argument(struct catalog *catalog, union schema_item *item)
 {
-    return fitted(catalog, ARRAY_PUSH(catalog->arguments,
-                                      trace_add_argument(catalog->ingest->trace, item->argument)));
+    struct catalog_link added = {NO_ID, follow(&catalog->arguments, &item->argument.next) + 1};
+    if (added.length <= LONGEST_CHAIN)
+        added.link = trace_add_argument(catalog->ingest->trace, item->argument);
+    return fitted(catalog, ARRAY_PUSH(catalog->arguments, added));
+}
+
+static void attach_chain(struct catalog *catalog, const catalog_links *links, uint32_t *link)
+{
+    if (follow(links, link) > LONGEST_CHAIN) {
+        *link = 0;
+        catalog->too_long++;
+    }
 }
 
 static bool add_label(struct catalog *catalog, union schema_item *item)
 {
     if (item->label.stream > catalog->counts[TABLE_STREAM])
         return false;
+    attach_chain(catalog, &catalog->frames, &item->label.stack);
+    attach_chain(catalog, &catalog->arguments, &item->label.arguments);
     struct catalog_entry entry = {.id = NO_ID};
     if (item->label.kind < SLICE_KINDS)
-        entry = (struct catalog_entry){
-            trace_add_label(catalog->ingest->trace, &item->label),
-            lane_descriptors[slice_descriptors[item->label.kind].lane].owner};
+        entry = (struct catalog_entry){trace_add_label(catalog->ingest->trace, &item->label),
+                                       family_of(slice_descriptors[item->label.kind].lane)};
     return fitted(catalog, ARRAY_PUSH(catalog->labels, entry));
 }
 
@@ -164,9 +197,6 @@ static bool set_field(const struct catalog *catalog, const struct schema_field *
         return false;
     if (field->type == FIELD_TEXT)
         value = catalog->texts.items[value];
-    else if (field->type == FIELD_LINK && value != 0)
-        value = (field->bound == TABLE_FRAME ? catalog->frames.items
-                                             : catalog->arguments.items)[value - 1];
     else if (field->type == FIELD_ENUM && (uint64_t)value >= field->bound)
         value = 0;
     else if (field->type == FIELD_TIME)
@@ -208,7 +238,7 @@ static bool add_slice(struct catalog *catalog, const int64_t *values)
     slice.label = label.id;
     if (lane.id == NO_ID || label.id == NO_ID)
         catalog->newer += catalog->ingest->pass == 0;
-    else if (lane.owner == label.owner)
+    else if (lane.family == label.family)
         ingest_add(catalog->ingest, lane.id, slice);
     else
         return false;
@@ -225,6 +255,11 @@ size_t catalog_add_slices(struct catalog *catalog, const int64_t *values, size_t
 
 void catalog_finish(struct catalog *catalog)
 {
+    if (catalog->too_long)
+        trace_add_note(catalog->ingest->trace, NOTE_WARNING, "long-stacks", NO_ID,
+                       "stacks or lists of arguments with more than %d entries are left out: "
+                       "%" PRIu32 ". The file may be damaged: copy it again",
+                       LONGEST_CHAIN, catalog->too_long);
     if (catalog->newer)
         trace_add_note(catalog->ingest->trace, NOTE_INCOMPLETE, "newer-events", NO_ID,
                        "events of a kind that this dstop does not know are left out: %" PRIu64

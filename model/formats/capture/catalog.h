@@ -6,21 +6,31 @@
 #include "model/formats/capture/schema.h"
 #include "model/formats/import/ingest.h"
 
-/* A lane or label of the file. A slice's two must be for the same kind of owner. */
+/* A lane or label of the file. A slice's two must be of one family. */
 struct catalog_entry {
     uint32_t id; /* in the trace; NO_ID for a kind that a later dstop added */
-    enum lane_owner owner;
+    uint32_t family;
 };
+
+/* A frame or an argument of the file. */
+struct catalog_link {
+    uint32_t link;   /* in the trace; NO_ID where the chain is too long */
+    uint32_t length; /* of the chain that it begins */
+};
+
+typedef ARRAY(struct catalog_link) catalog_links;
 
 /* Starts as zeros, but for the ingest. */
 struct catalog {
     struct ingest *ingest;
     struct schema_capture capture;
     ARRAY(struct schema_batch) batches;
-    ARRAY(uint32_t) texts, frames, arguments; /* the trace's ids by the file's */
+    ARRAY(uint32_t) texts; /* the trace's ids by the file's */
+    catalog_links frames, arguments;
     ARRAY(struct catalog_entry) lanes, labels;
     uint32_t counts[TABLE_COUNT];
-    uint64_t newer; /* slices of kinds that a later dstop added */
+    uint32_t too_long; /* chains that labels lost */
+    uint64_t newer;    /* slices of kinds that a later dstop added */
 };
 
 bool catalog_add_text(struct catalog *catalog, const char *text);
