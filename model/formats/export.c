@@ -7,19 +7,22 @@
 #include "model/formats/capture/store.h"
 #include "model/formats/chrome/perfetto.h"
 #include "model/formats/csv/csv.h"
+#include "model/formats/folded/folded.h"
 #include "model/io/output.h"
 
 struct export_format {
     const char *name;
     bool (*write)(const struct trace *trace, struct sink *sink); /* NULL for a capture */
     bool packed;
+    bool (*check)(const struct trace *trace, struct error *error); /* NULL if any trace will do */
 };
 
 static const struct export_format formats[] = {
-    {"json", perfetto_write, false},
-    {"json.gz", perfetto_write, true},
-    {"csv", csv_write, false},
-    {"db", NULL, false},
+    {"json", perfetto_write, false, NULL},
+    {"json.gz", perfetto_write, true, NULL},
+    {"csv", csv_write, false, NULL},
+    {"folded", folded_write, false, folded_check},
+    {"db", NULL, false, NULL},
 };
 
 const struct export_format *export_format_named(const char *name)
@@ -41,6 +44,8 @@ const struct export_format *export_format_of(const char *path)
 bool export_trace(const struct trace *trace, const struct export_format *format, const char *path,
                   bool replace, struct error *error)
 {
+    if (format->check && !format->check(trace, error))
+        return false;
     if (!format->write)
         return store_save(trace, SPAN_ALL, path, replace, error);
     unsigned flags = (replace ? OUTPUT_REPLACE : 0U) | (format->packed ? OUTPUT_BINARY : 0U);

@@ -11,6 +11,7 @@
 
 #include "model/formats/chrome/perfetto.h"
 #include "model/formats/csv/csv.h"
+#include "model/formats/folded/folded.h"
 #include "model/formats/load.h"
 
 static struct trace *load(int fd, struct span span)
@@ -63,6 +64,7 @@ static int export(const struct trace *trace, bool (*write)(const struct trace *,
 static void check_exports(const struct trace *trace)
 {
     close(export(trace, csv_write));
+    close(export(trace, folded_write));
     int fd = export(trace, perfetto_write);
     struct trace *again = load(fd, SPAN_ALL);
     assert(again && trace_slice_count(again) == trace_slice_count(trace));
@@ -81,6 +83,8 @@ static void try_file(int fd)
         trace_close(trace);
         if ((trace = load(fd, (struct span){third_ns, 2 * third_ns + 1})))
             check(trace);
+        if (trace)
+            close(export(trace, folded_write));
     }
     trace_close(trace);
     close(fd);

@@ -9,6 +9,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
 import foreign
+import threaded
 from harness import DSTOP
 
 
@@ -46,11 +47,13 @@ def seeds(folder):
         INSERT INTO raw_meter VALUES (0, 1, 2, 3, 10, 1000, 0);
         UPDATE raw_lane SET kind = 8, owner = 0, process = NULL WHERE kind = 4;
         UPDATE raw_label SET kind = 21 WHERE kind = 18""")
+    threads = threaded.pipeline().write(folder / "threads.db")
     return {
         "chrome": [foreign.kineto().encode(), rough.encode(), gzip.compress(rough.encode()),
                    ("\ufeff[" + ",".join(foreign.kineto_events()) + ",]").encode(),
-                   export(metered, folder / "own.json").read_bytes()],
-        "capture": [shrink(metered), shrink(export(folder / "rough.json", folder / "rough.db"))],
+                   export(metered, folder / "own.json").read_bytes(),
+                   export(threads, folder / "threads.json").read_bytes()],
+        "capture": [shrink(metered), shrink(export(folder / "rough.json", folder / "rough.db")), shrink(threads)],
         "ring": [ring(*range(9)) + ring(*range(9, 20)), ring(1, 1, 4) * 4 + ring(2, 0, 5, 2)],
         "nsys": [shrink(nsys)],
     }

@@ -18,7 +18,7 @@ ROWS = (ROOT / TABLES).read_text()
 
 
 def count(table):
-    return len(re.findall(rf"^{table}\(", ROWS, re.M))
+    return len(re.findall(rf"^\w+\({table}_", ROWS, re.M))
 
 
 @can_build
@@ -104,8 +104,8 @@ class MadeUpSource(Rebuilt):
 class OtherNumbers(Rebuilt):
     """Every source, lane and event has its number counted from the other end."""
 
-    rows = re.sub(r"^(SOURCE|LANE|SLICE)\((\w+), (\d+)",
-                  lambda row: f"{row[1]}({row[2]}, {count(row[1]) - 1 - int(row[3])}", ROWS, flags=re.M)
+    rows = re.sub(r"^(\w+\((SOURCE|LANE|SLICE)_\w+), (\d+)",
+                  lambda row: f"{row[1]}, {count(row[2]) - 1 - int(row[3])}", ROWS, flags=re.M)
 
     def renumbered(self, capture):
         """The capture as the rebuilt dstop would have written it."""

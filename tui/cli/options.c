@@ -127,7 +127,7 @@ const struct option_spec option_specs[] = {
     {"delay", 0, "TIME", OPTIONS_RECORD, "wait this long first", TIME(delay_ns)},
     {"output", 'o', "FILE", OPTIONS_OUTPUT, "where to write; - is standard output", TEXT(output)},
     {"force", 'f', NULL, OPTIONS_OUTPUT, "replace an existing output", SWITCH(force)},
-    {"format", 0, "KIND", OPTIONS_FORMAT, "json, json.gz, csv or db, if the name does not say",
+    {"format", 0, "KIND", OPTIONS_FORMAT, "json, json.gz, csv, folded or db; else by the name",
      TEXT(format)},
     {"light", 0, NULL, OPTIONS_TARGET, "record GPU work only, at the least cost", SWITCH(light)},
     {"no-copies", 0, NULL, OPTIONS_TARGET, "do not record copies", SWITCH(no_copies)},

@@ -10,7 +10,7 @@
 #include "tui/cli/command.h"
 #include "tui/cli/input.h"
 
-#define FORMATS "json, json.gz, csv or db"
+#define FORMATS "json, json.gz, csv, folded or db"
 
 static const struct export_format *choose_format(const struct options *options, struct error *error)
 {
@@ -89,7 +89,7 @@ static enum status run(const struct options *options, struct error *error)
 const struct command command_export = {
     .name = "export",
     .usage = "FILE -o OUT [--from T] [--to T]",
-    .summary = "write .json or .json.gz for Perfetto, .csv, or a capture (.db)",
+    .summary = "write .json[.gz] for Perfetto, .folded for flame graphs, .csv or .db",
     .groups = OPTIONS_OUTPUT | OPTIONS_FORMAT | OPTIONS_SPAN | OPTIONS_MEMORY,
     .files = 1,
     .run = run,

@@ -4,8 +4,7 @@
 
 #include <string.h>
 
-#include "model/base/array.h"
-#include "model/trace/kinds.h"
+#include "model/analysis/threads/states.h"
 
 /* clang-format off */
 #define TEXT(id) "(SELECT nullif(value, '') FROM raw_text WHERE id = " id ")"
@@ -124,10 +123,10 @@ static const char *const definitions[] = {
     "FROM chain JOIN raw_frame f ON f.id = link - 1",
 
     "stacks AS SELECT " THREAD ",\n"
-    TIMES ", b.stack,\n"
+    TIMES ", nullif(b.stack, 0) AS stack,\n"
     FRAME "\n"
     FROM_THREADS
-    "  CROSS JOIN raw_frame f ON f.id = b.stack - 1\n"
+    "  LEFT JOIN raw_frame f ON f.id = b.stack - 1\n"
     "WHERE l.kind = {stack lane}",
 
     /* The waker is found as in model/analysis/threads/states.c. */
@@ -177,6 +176,9 @@ static const char *const definitions[] = {
 };
 /* clang-format on */
 
+_Static_assert(LABEL_SAMPLED == 32 && WAKER_OUTSIDE == 2147483646 && WAKER_INTERRUPT == 2147483647,
+               "the view of states has these numbers");
+
 static void source_names(sqlite3_str *sql, unsigned unused)
 {
     (void)unused;
@@ -191,15 +193,13 @@ static void kind_names(sqlite3_str *sql, unsigned unused)
         sqlite3_str_appendf(sql, " WHEN %u THEN %Q", id, slice_descriptors[id].name);
 }
 
-/* A wait's word is its kind's, without "wait-". */
 static void state_names(sqlite3_str *sql, unsigned unused)
 {
     (void)unused;
-    for (unsigned id = 0; id < SLICE_KINDS; id++) {
-        const char *name = slice_descriptors[id].name, *dash = strchr(name, '-');
+    for (unsigned id = 0; id < SLICE_KINDS; id++)
         if (slice_descriptors[id].lane == LANE_STATE)
-            sqlite3_str_appendf(sql, " WHEN %u THEN %Q", id, dash ? dash + 1 : name);
-    }
+            sqlite3_str_appendf(sql, " WHEN %u THEN %Q", id,
+                                states_name(slice_descriptors[id].state));
 }
 
 static void plain_number(sqlite3_str *sql, unsigned number)

@@ -5,24 +5,8 @@
 
 #include "model/base/units.h"
 #include "model/formats/capture/schema.h"
-#include "model/formats/chrome/perfetto_tracks.h"
-#include "model/io/json.h"
+#include "model/formats/chrome/perfetto_threads.h"
 #include "model/naming/names.h"
-
-struct perfetto_writer {
-    const struct trace *trace;
-    struct sink *sink;
-    struct json *json;
-    struct perfetto_tracks *tracks;
-    int64_t base_ns; /* written as time 0; Perfetto drops what is earlier */
-    int64_t ids;     /* of arrows and losses */
-    uint32_t hint;
-};
-
-static void write_microseconds(struct json *json, const char *key, int64_t time_ns)
-{
-    json_number(json, key, units_decimal(time_ns, 3).text);
-}
 
 static void write_numbers(struct json *json, const char *key, const uint32_t numbers[3])
 {
@@ -67,7 +51,7 @@ static void write_tables(const struct perfetto_writer *writer)
             write_row(json, id, schema_row(trace, id, row, &item));
 }
 
-static bool write_hidden(struct perfetto_writer *writer, struct placed placed)
+static bool write_tabled(struct perfetto_writer *writer, struct placed placed)
 {
     const int64_t values[SCHEMA_SLICE_FIELDS] = {
         placed.lane, placed.slice.start_ns - writer->base_ns,
@@ -76,42 +60,6 @@ static bool write_hidden(struct perfetto_writer *writer, struct placed placed)
     for (size_t i = 0; i < COUNT_OF(values); i++)
         json_integer(writer->json, NULL, values[i]);
     json_end(writer->json, ']');
-    return true;
-}
-
-/* Leaves the event's object open. */
-static void begin_event(const struct perfetto_writer *writer, const char *phase,
-                        const char *category, const char *name, struct perfetto_track track,
-                        int64_t time_ns)
-{
-    struct json *json = writer->json;
-    json_begin_flat(json, NULL, '{');
-    json_text(json, "ph", phase);
-    json_text(json, "cat", category);
-    json_text(json, "name", name);
-    json_integer(json, "pid", track.pid);
-    json_integer(json, "tid", track.tid);
-    write_microseconds(json, "ts", max_ns(0, time_ns - writer->base_ns));
-}
-
-static void write_name(const struct perfetto_writer *writer, const char *what,
-                       struct perfetto_track track, const char *name)
-{
-    begin_event(writer, "M", "__metadata", what, track, writer->base_ns);
-    json_begin(writer->json, "args", '{');
-    json_text(writer->json, "name", name);
-    json_end(writer->json, '}');
-    json_end(writer->json, '}');
-}
-
-static bool find_track(const struct perfetto_writer *writer, struct placed placed,
-                       struct perfetto_track *track)
-{
-    char name[256];
-    if (!perfetto_tracks_find(writer->tracks, placed, track, name, sizeof name))
-        return false;
-    if (name[0])
-        write_name(writer, "thread_name", *track, name);
     return true;
 }
 
@@ -139,14 +87,18 @@ static void write_arguments(const struct perfetto_writer *writer, const struct l
     const struct label *label = trace_label(trace, slice.label);
     struct json *json = writer->json;
     bool correlated = kinds_slice_is(label->kind, SLICE_HAS_CORRELATION),
-         sampled = label->kind == SLICE_CPU_SAMPLED;
-    bool cut = label->flags & (LABEL_CUT_START | LABEL_CUT_END);
-    if (!correlated && !sampled && !cut && !label->domain && !label->category && !label->arguments)
+         binned = label->kind == SLICE_CPU_SAMPLED, state = lane->kind == LANE_STATE;
+    bool cut = label->flags & (LABEL_CUT_START | LABEL_CUT_END),
+         sampled = (label->flags & LABEL_SAMPLED) || lane->kind == LANE_GIL;
+    if (!correlated && !binned && !state && !cut && !sampled && !label->domain &&
+        !label->category && !label->arguments && !label->stack)
         return;
     json_begin(json, "args", '{');
-    if (correlated || sampled)
+    if (correlated || binned)
         json_integer(json, correlated ? "correlation" : "cpu us", slice.arg);
-    else
+    else if (state)
+        perfetto_threads_state_arguments(writer, lane->owner, slice);
+    else if (!sampled)
         json_text(json, "domain", trace_text(trace, label->domain));
     if (lane->kind == LANE_STREAM)
         write_work_arguments(writer, &trace->streams.items[lane->owner], label);
@@ -154,6 +106,10 @@ static void write_arguments(const struct perfetto_writer *writer, const struct l
         json_text(json, "category", trace_text(trace, label->category));
     if (cut)
         json_bool(json, "cut", true);
+    if (sampled)
+        json_bool(json, "sampled", true);
+    if (label->stack)
+        perfetto_threads_stack_arguments(writer, label->stack);
     for (const struct argument *argument = trace_argument(trace, label->arguments); argument;
          argument = trace_argument(trace, argument->next)) {
         if (argument->text)
@@ -178,16 +134,12 @@ static bool write_arrow(struct perfetto_writer *writer, uint32_t process, struct
     struct perfetto_track from;
     if (call.lane == NO_ID)
         return true;
-    if (!find_track(writer, call, &from))
+    if (!perfetto_events_track(writer, call, &from))
         return false;
     writer->hint = call.lane;
-    begin_event(writer, "s", "ac2g", "launch", from, call.slice.start_ns);
-    json_integer(writer->json, "id", ++writer->ids);
-    json_end(writer->json, '}');
-    begin_event(writer, "f", "ac2g", "launch", to, work.start_ns);
-    json_text(writer->json, "bp", "e");
-    json_integer(writer->json, "id", writer->ids);
-    json_end(writer->json, '}');
+    perfetto_events_arrow(writer, "ac2g", "launch",
+                          (struct perfetto_point){from, call.slice.start_ns},
+                          (struct perfetto_point){to, work.start_ns});
     return true;
 }
 
@@ -201,10 +153,11 @@ static void write_sample(const struct perfetto_writer *writer, const struct mete
 {
     const struct trace *trace = writer->trace;
     struct json *json = writer->json;
-    begin_event(writer, "C", slice_descriptors[SLICE_SAMPLE].category,
-                trace_text(trace, meter->key), process_track(writer, NO_ID), placed.slice.start_ns);
+    perfetto_events_begin(writer, "C", slice_descriptors[SLICE_SAMPLE].category,
+                          trace_text(trace, meter->key), process_track(writer, NO_ID),
+                          placed.slice.start_ns);
     if (placed.slice.end_ns > placed.slice.start_ns)
-        write_microseconds(json, "dur", placed.slice.end_ns - placed.slice.start_ns);
+        perfetto_events_duration(writer, placed.slice.end_ns - placed.slice.start_ns);
     json_begin(json, "args", '{');
     json_number(json, meter->unit ? trace_text(trace, meter->unit) : "value",
                 units_ratio((int32_t)placed.slice.arg, meter->divisor).text);
@@ -223,18 +176,20 @@ static bool write_drawn(struct perfetto_writer *writer, struct placed placed)
         write_sample(writer, &trace->meters.items[lane->owner], placed);
         return true;
     }
-    if (!find_track(writer, placed, &track))
+    if (!perfetto_events_track(writer, placed, &track))
         return false;
     char buffer[4200];
     const char *name = names_whole(trace, slice, buffer, sizeof buffer),
                *category = slice_descriptors[kind].category;
+    if (lane->kind == LANE_STATE || lane->kind == LANE_GIL)
+        name = slice_descriptors[kind].caption;
     bool instant = kind == SLICE_MARK && slice.start_ns == slice.end_ns;
-    begin_event(writer, instant ? "i" : "X", category, *name ? name : category, track,
-                slice.start_ns);
+    perfetto_events_begin(writer, instant ? "i" : "X", category, *name ? name : category, track,
+                          slice.start_ns);
     if (instant)
         json_text(writer->json, "s", "t");
     else
-        write_microseconds(writer->json, "dur", slice.end_ns - slice.start_ns);
+        perfetto_events_duration(writer, slice.end_ns - slice.start_ns);
     write_arguments(writer, lane, slice);
     end_slice(writer->json, placed);
     return lane->kind != LANE_STREAM || write_arrow(writer, lane->process, slice, track);
@@ -262,8 +217,9 @@ static void write_loss(struct perfetto_writer *writer, const struct loss *loss)
     struct span span = span_clip(loss->span, writer->trace->window);
     writer->ids++;
     for (int end = 0; end < 2 && span.from_ns <= span.to_ns; end++) {
-        begin_event(writer, end ? "e" : "b", "lost", "records lost",
-                    process_track(writer, loss->process), end ? span.to_ns : span.from_ns);
+        perfetto_events_begin(writer, end ? "e" : "b", "lost", "records lost",
+                              process_track(writer, loss->process),
+                              end ? span.to_ns : span.from_ns);
         json_begin(json, "id2", '{');
         json_integer(json, "local", writer->ids);
         json_end(json, '}');
@@ -274,18 +230,26 @@ static void write_loss(struct perfetto_writer *writer, const struct loss *loss)
     }
 }
 
+/* Such a lane's slices are rows of the export's tables, and no events. */
+static bool is_tabled(enum lane_kind kind)
+{
+    return kinds_lane_is(kind, LANE_IS_HIDDEN) || kind == LANE_STACKS;
+}
+
 static bool write_events(struct perfetto_writer *writer)
 {
     const struct trace *trace = writer->trace;
-    write_name(writer, "process_name", process_track(writer, NO_ID), "board");
+    perfetto_events_name(writer, "process_name", process_track(writer, NO_ID), "board");
     for (uint32_t id = 0; id < trace->processes.count; id++)
         if (trace->processes.items[id].name)
-            write_name(writer, "process_name", process_track(writer, id),
-                       trace_text(trace, trace->processes.items[id].name));
+            perfetto_events_name(writer, "process_name", process_track(writer, id),
+                                 trace_text(trace, trace->processes.items[id].name));
     for (size_t i = 0; i < LANE_KINDS; i++)
-        if (!kinds_lane_is(lane_order[i], LANE_IS_HIDDEN) &&
-            !write_lanes(writer, lane_order[i], write_drawn))
+        if (!is_tabled(lane_order[i]) && !write_lanes(writer, lane_order[i], write_drawn))
             return false;
+    if (!perfetto_threads_stacks(writer) ||
+        !write_lanes(writer, LANE_STATE, perfetto_threads_wakeup))
+        return false;
     for (size_t i = 0; i < trace->losses.count; i++)
         write_loss(writer, &trace->losses.items[i]);
     return true;
@@ -310,8 +274,8 @@ static bool write_trace(struct perfetto_writer *writer)
     json_begin(json, "dstop", '[');
     write_tables(writer);
     for (size_t i = 0; i < LANE_KINDS; i++)
-        if (kinds_lane_is(lane_order[i], LANE_IS_HIDDEN))
-            write_lanes(writer, lane_order[i], write_hidden);
+        if (is_tabled(lane_order[i]))
+            write_lanes(writer, lane_order[i], write_tabled);
     json_end(json, ']');
     json_begin(json, "traceEvents", '[');
     bool ok = write_events(writer);

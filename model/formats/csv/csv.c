@@ -7,6 +7,7 @@
 #include "model/base/text.h"
 #include "model/base/units.h"
 #include "model/naming/names.h"
+#include "model/naming/sites.h"
 #include "model/trace/correlation.h"
 
 static const char header[] = "kind,pid,process,tid,thread,gpu,context,stream,name,start_ns,"
@@ -86,7 +87,10 @@ static void write_slice(const struct trace *trace, struct sink *sink, const stru
     char name[4200];
     sink_text(sink, slice_descriptors[label->kind].name);
     owner_fields(trace, sink, lane->process, thread, stream);
-    text_field(sink, names_whole(trace, slice, name, sizeof name));
+    if (label->kind == SLICE_STACK)
+        text_field(sink, sites_describe(trace, sites_or_library(trace, label->stack)).text);
+    else
+        text_field(sink, names_whole(trace, slice, name, sizeof name));
     put_number(sink, ",", slice.start_ns - trace->zero_ns);
     put_number(sink, ",", slice.end_ns - slice.start_ns);
     number_field(sink, kinds_slice_is(label->kind, SLICE_HAS_CORRELATION) && slice.arg, slice.arg);
