@@ -9,7 +9,9 @@
 #include <unistd.h>
 
 #include "capture/process/proc.h"
+#include "capture/sched/state_tracker.h"
 #include "capture/sched/switches.h"
+#include "capture/sched/wakeups.h"
 #include "model/base/clock.h"
 #include "model/base/units.h"
 
@@ -19,6 +21,7 @@
 #define CHECK_NS SECOND_NS
 
 enum {
+    LOST_SOURCES = 1 << SOURCE_CPU | 1 << SOURCE_STATES | 1 << SOURCE_WAKEUPS,
     SWEEP_COST_FACTOR = 50 /* sweeps are spaced to take a fiftieth of a CPU */
 };
 
@@ -45,10 +48,11 @@ struct cpu {
     int64_t zero_ns, from_ns, swept_ns, checked_ns, bin_ns;
     struct switches *switches; /* NULL once perf is known to be of no use */
     switch_events events;
+    struct state_tracker *states;
     struct intern *ids; /* tid to task */
     ARRAY(struct task) tasks;
     proc_ids tids;
-    bool sampling, births;
+    bool sampling, births, noted_pause;
     char online[128]; /* the CPUs that were online at the start */
 };
 
@@ -109,8 +113,7 @@ static void add_loss(struct cpu *cpu, uint32_t thread, struct span span, uint64_
 {
     span = in_trace(cpu, span);
     if (span.from_ns <= span.to_ns)
-        trace_add_loss(cpu->trace,
-                       (struct loss){cpu->process, thread, 1U << SOURCE_CPU, span, count});
+        trace_add_loss(cpu->trace, (struct loss){cpu->process, thread, LOST_SOURCES, span, count});
 }
 
 /* CPU time that does not fit in the bin, because a tick came late, goes into the next. */
@@ -179,6 +182,8 @@ static void meet(struct cpu *cpu, struct task *task)
         add_bin(cpu, task, clock_now_ns());
     }
     task->watch = start_watching(cpu, task->tid);
+    if (task->watch != WATCH_NONE)
+        state_tracker_watch(cpu->states, task->tid, task->watch == WATCH_EXACT);
     cpu->births |= task->watch == WATCH_EXACT; /* it may have started one just before */
 }
 
@@ -239,7 +244,7 @@ static void take_event(struct cpu *cpu, const struct switch_event *event)
 static int64_t take_events(struct cpu *cpu)
 {
     if (!cpu->switches)
-        return TIME_MAX;
+        return clock_now_ns();
     int64_t complete_ns = switches_take(cpu->switches, &cpu->events);
     bool lost = false;
     for (size_t i = 0; i < cpu->events.count; i++) {
@@ -269,6 +274,7 @@ static void check_cpus(struct cpu *cpu, int64_t now_ns)
     note_sampling(cpu, "its threads", "the set of online CPUs changed. Record again");
     switches_close(cpu->switches);
     cpu->switches = NULL;
+    cpu->events.count = 0;
     for (size_t i = 0; i < cpu->tasks.count; i++) {
         cpu->tasks.items[i].watch = WATCH_NONE;
         cpu->tasks.items[i].counted_ns = -1;
@@ -276,9 +282,38 @@ static void check_cpus(struct cpu *cpu, int64_t now_ns)
     sweep(cpu);
 }
 
+static bool has_wakeups(const struct cpu *cpu)
+{
+    return cpu->switches && switches_wakeup_refusal() == 0;
+}
+
+static void note_no_wakeups(struct cpu *cpu)
+{
+    trace_add_note(cpu->trace, NOTE_INFO, "no-wakeups", NO_ID,
+                   "who woke each thread is not recorded, and what it waited for is sampled: %s",
+                   wakeups_refusal(switches_wakeup_refusal()));
+}
+
+static void advance_states(struct cpu *cpu, int64_t complete_ns, bool last)
+{
+    state_tracker_advance(cpu->states, &cpu->events, complete_ns, last);
+    if (!has_wakeups(cpu))
+        return;
+    struct span *covered = cpu->trace->processes.items[cpu->process].covered;
+    covered[SOURCE_WAKEUPS] = covered[SOURCE_STATES];
+    if (cpu->noted_pause || !switches_wakeups_have_paused())
+        return;
+    cpu->noted_pause = true;
+    trace_add_note(cpu->trace, NOTE_INFO, "wakeups-paused", NO_ID,
+                   "threads waited more than 20,000 times a second on one CPU, so dstop paused its "
+                   "tracepoints there to keep them fast. Some waits have no waker, and a sampled "
+                   "reason");
+}
+
 static void advance(struct cpu *cpu, bool last)
 {
     int64_t complete_ns = take_events(cpu), now_ns = clock_now_ns();
+    advance_states(cpu, complete_ns, last);
     bool check = last || now_ns - cpu->checked_ns >= CHECK_NS;
     bool bin_due = cpu->sampling && now_ns - cpu->swept_ns >= cpu->bin_ns;
     if (!switches_see_all(cpu->switches) && (check || bin_due || cpu->births))
@@ -299,6 +334,7 @@ static void advance(struct cpu *cpu, bool last)
 static void release(struct cpu *cpu)
 {
     switches_close(cpu->switches);
+    state_tracker_close(cpu->states);
     intern_close(cpu->ids);
     free(cpu->events.items);
     free(cpu->tasks.items);
@@ -322,10 +358,13 @@ struct cpu *cpu_open(struct trace *trace, uint32_t process, int64_t zero_ns)
     };
     read_online(cpu->online, sizeof cpu->online);
     cpu->switches = switches_open(cpu->pid);
-    if (!cpu->ids || !cpu->switches) {
+    cpu->states = state_tracker_open(trace, process, zero_ns, switches_see_all(cpu->switches));
+    if (!cpu->ids || !cpu->switches || !cpu->states) {
         release(cpu);
         return NULL;
     }
+    if (!has_wakeups(cpu))
+        note_no_wakeups(cpu);
     sweep(cpu);
     cpu->from_ns = cpu->checked_ns = clock_now_ns();
     return cpu;
@@ -339,13 +378,14 @@ void cpu_poll(struct cpu *cpu)
 
 void cpu_set_gil(struct cpu *cpu, uint64_t address, uint64_t size_bytes)
 {
-    (void)cpu, (void)address, (void)size_bytes;
+    state_tracker_set_gil(cpu->states, address, size_bytes);
 }
 
 void cpu_renumber(struct cpu *cpu, const struct renumbering *renumbering)
 {
     struct intern *ids = intern_open();
     size_t kept = 0;
+    state_tracker_renumber(cpu->states, renumbering);
     cpu->process = forget_index(&renumbering->processes, cpu->process);
     for (size_t i = 0; ids && i < cpu->tasks.count; i++) {
         struct task task = cpu->tasks.items[i];

@@ -1,6 +1,5 @@
-/* Follows one process's threads: their names, and when each was on a CPU. Exact from perf's
- * context-switch records where those are allowed; otherwise coarse bins, with a note that says so.
- */
+/* Follows one process's threads: their names, when each was on a CPU, and their states. Exact from
+ * perf's records where those are allowed; otherwise sampled, with a note that says so. */
 #ifndef DSTOP_CAPTURE_SCHED_CPU_H
 #define DSTOP_CAPTURE_SCHED_CPU_H
 
@@ -11,7 +10,7 @@ struct cpu;
 /* Trace times are clock_now_ns() less `zero_ns`. Threads are added under the ids that the user
  * sees. NULL only when memory runs out. */
 struct cpu *cpu_open(struct trace *trace, uint32_t process, int64_t zero_ns);
-/* Adds slices, losses and new threads, and moves covered[SOURCE_CPU]. Called every 10 to 50 ms; it
+/* Adds slices, losses and new threads, and moves the coverage. Called every 10 to 50 ms; it
  * paces its own reading of /proc. */
 void cpu_poll(struct cpu *cpu);
 /* A wait on a futex in these bytes of the process is a wait for the GIL. */

@@ -1,11 +1,13 @@
-/* Opens and decodes perf's side-band records. The event counts and samples nothing, so it adds no
- * interrupts to the machine. One thread at a time for each ring. */
+/* Opens and decodes perf's side-band records and tracepoints. Neither adds interrupts to the
+ * machine. One thread at a time for each ring. */
 #include "capture/sched/perf.h"
 
+#include <asm/perf_regs.h>
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -15,14 +17,36 @@
 
 enum {
     LONGEST_SWITCH_BYTES = 64,
+    LONGEST_SAMPLE_BYTES = 512,
+    CHAIN_MOST = 16,
     LONGEST_RECORD_BYTES = 4096 + 64,
     PATH_OFFSET = 40
 };
+
+/* The registers that a sample has, and where each is among them. */
+#ifdef __aarch64__
+enum {
+    REGISTERS = 1 << PERF_REG_ARM64_X0 | 1 << PERF_REG_ARM64_X1 | 1 << PERF_REG_ARM64_X8,
+    AT_FIRST = 0,
+    AT_SECOND = 1,
+    AT_NUMBER = 2,
+    REGISTER_COUNT = 3
+};
+#else
+enum {
+    REGISTERS = 1 << PERF_REG_X86_SI | 1 << PERF_REG_X86_DI,
+    AT_FIRST = 1,
+    AT_SECOND = 0,
+    AT_NUMBER = 0,
+    REGISTER_COUNT = 2
+};
+#endif
 
 union raw_record {
     struct perf_event_header header;
     int32_t words[LONGEST_RECORD_BYTES / 4];
     int64_t longs[LONGEST_RECORD_BYTES / 8];
+    uint64_t addresses[LONGEST_RECORD_BYTES / 8];
 };
 
 static int open_event(enum perf_ring ring, int32_t tid, int cpu, size_t wake_bytes)
@@ -66,7 +90,9 @@ bool perf_open(struct perf *perf, enum perf_ring ring, int32_t tid, int cpu, siz
     size_t page_bytes = (size_t)getpagesize();
     perf->size_bytes = size_bytes > page_bytes ? size_bytes : page_bytes;
     perf->offset_ns = namespace_offset_ns();
-    perf->longest_bytes = ring == PERF_SWITCHES ? LONGEST_SWITCH_BYTES : LONGEST_RECORD_BYTES;
+    perf->longest_bytes = ring == PERF_MAPPINGS ? LONGEST_RECORD_BYTES
+                          : cpu >= 0            ? LONGEST_SAMPLE_BYTES
+                                                : LONGEST_SWITCH_BYTES;
     perf->fd = open_event(ring, tid, cpu, perf->size_bytes / 4);
     if (perf->fd < 0)
         return false;
@@ -85,6 +111,42 @@ void perf_close(struct perf *perf)
     close(perf->fd);
 }
 
+/* All have one layout, so that one ring can hold several. */
+int perf_add_tracepoint(const struct perf *ring, int cpu, uint16_t id, const char *filter,
+                        bool with_chain)
+{
+    struct perf_event_attr attributes = {
+        .size = sizeof attributes,
+        .type = PERF_TYPE_TRACEPOINT,
+        .config = id,
+        .sample_period = 1,
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN |
+                       PERF_SAMPLE_RAW | PERF_SAMPLE_REGS_USER,
+        .sample_regs_user = REGISTERS,
+        .sample_max_stack = CHAIN_MOST,
+        .exclude_callchain_kernel = !with_chain,
+        .exclude_callchain_user = 1,
+        .disabled = 1,
+        .sample_id_all = 1,
+        .use_clockid = 1,
+        .clockid = CLOCK_MONOTONIC,
+    };
+    int fd = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    if (fd < 0 || (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0 &&
+                   (!filter || ioctl(fd, PERF_EVENT_IOC_SET_FILTER, filter) == 0) &&
+                   ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) == 0))
+        return fd;
+    int cause = errno;
+    close(fd);
+    errno = cause;
+    return -1;
+}
+
+void perf_enable(int tracepoint_fd, bool enabled)
+{
+    ioctl(tracepoint_fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
 static void copy_out(const struct perf *perf, uint64_t at, void *to, size_t size_bytes)
 {
     const char *data = (const char *)perf->pages + getpagesize();
@@ -94,7 +156,41 @@ static void copy_out(const struct perf *perf, uint64_t at, void *to, size_t size
     memcpy((char *)to + first, data, size_bytes - first);
 }
 
-/* Every record ends with the running thread's ids and the time. */
+/* In words of 8 bytes: the header, ids, time, chain, data and registers. */
+static bool decode_sample(const union raw_record *raw, struct perf_record *record,
+                          struct perf_sample *sample)
+{
+    size_t count = raw->header.size / 8, chain_count = raw->addresses[3];
+    if (count < 6 || chain_count > count - 6)
+        return false;
+    size_t data_at = 4 + chain_count, data_bytes = (uint32_t)raw->words[data_at * 2];
+    size_t abi_at = data_at + (data_bytes + 4) / 8;
+    if (abi_at >= count)
+        return false;
+    *sample = (struct perf_sample){
+        .data = &raw->words[data_at * 2 + 1],
+        .size_bytes = data_bytes,
+        .chain = &raw->addresses[4],
+        .chain_count = chain_count,
+        .kernel_thread = raw->longs[abi_at] == PERF_SAMPLE_REGS_ABI_NONE,
+        .has_registers =
+            raw->longs[abi_at] == PERF_SAMPLE_REGS_ABI_64 && abi_at + REGISTER_COUNT < count,
+    };
+    if (sample->has_registers) {
+        const uint64_t *registers = &raw->addresses[abi_at + 1];
+        sample->arguments[0] = registers[AT_FIRST];
+        sample->arguments[1] = registers[AT_SECOND];
+        sample->call_number = registers[AT_NUMBER];
+    }
+    *record = (struct perf_record){.kind = PERF_TRACED,
+                                   .pid = raw->words[2],
+                                   .tid = raw->words[3],
+                                   .time_ns = raw->longs[2],
+                                   .sample = sample};
+    return true;
+}
+
+/* Every other record ends with the running thread's ids and the time. */
 static bool decode(const union raw_record *raw, struct perf_record *record)
 {
     size_t size = raw->header.size;
@@ -105,6 +201,7 @@ static bool decode(const union raw_record *raw, struct perf_record *record)
     case PERF_RECORD_SWITCH:
     case PERF_RECORD_SWITCH_CPU_WIDE:
         record->kind = raw->header.misc & PERF_RECORD_MISC_SWITCH_OUT ? PERF_OUT : PERF_IN;
+        record->preempted = raw->header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
         return true;
     case PERF_RECORD_FORK:
     case PERF_RECORD_EXIT:
@@ -144,11 +241,13 @@ bool perf_drain(struct perf *perf, void (*visit)(const struct perf_record *recor
     while ((head = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE)) != tail) {
         while (tail != head) {
             struct perf_record record;
+            struct perf_sample sample;
             copy_out(perf, tail, &raw, sizeof raw.header);
             size_t size = raw.header.size;
             if (size >= sizeof raw.header + 16 && size <= sizeof raw) {
                 copy_out(perf, tail, &raw, size);
-                if (decode(&raw, &record)) {
+                if (raw.header.type == PERF_RECORD_SAMPLE ? decode_sample(&raw, &record, &sample)
+                                                          : decode(&raw, &record)) {
                     record.time_ns += perf->offset_ns;
                     visit(&record, context);
                 }

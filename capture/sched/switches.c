@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "capture/sched/perf.h"
+#include "capture/sched/wakeups.h"
 #include "model/base/clock.h"
 
 enum {
@@ -47,6 +48,8 @@ static struct {
     pthread_mutex_t lock;
     ARRAY(struct switches *) followers;
     ARRAY(struct ring) rings;
+    struct wakeups *wakeups; /* or NULL, and then: */
+    int refusal;
     bool whole, reading, stopping;
     int epoll_fd, stop_fd;
     pthread_t reader;
@@ -70,6 +73,24 @@ static void deliver(int32_t pid, struct switch_event event)
             enqueue(hub.followers.items[i], event);
 }
 
+static bool is_followed(int32_t pid)
+{
+    for (size_t i = 0; i < hub.followers.count; i++)
+        if (hub.followers.items[i]->pid == pid)
+            return true;
+    return false;
+}
+
+static void deliver_wakeup(int32_t pid, int32_t tid, const struct wakeup *wakeup)
+{
+    uint32_t waker = wakeup->by_interrupt             ? WAKER_INTERRUPT
+                     : wakeup->waker_tid < 0          ? WAKER_UNKNOWN
+                     : is_followed(wakeup->waker_pid) ? (uint32_t)wakeup->waker_tid
+                                                      : WAKER_OUTSIDE;
+    deliver(pid, (struct switch_event){
+                     SWITCH_WOKEN, tid, {wakeup->time_ns, wakeup->time_ns}, .waker = waker});
+}
+
 static void deliver_loss(const struct ring *ring, struct span span, uint64_t count)
 {
     struct switch_event event = {SWITCH_LOST, ring->owner_tid, span, .lost = count};
@@ -78,15 +99,13 @@ static void deliver_loss(const struct ring *ring, struct span span, uint64_t cou
             enqueue(hub.followers.items[i], event);
 }
 
-static void cut_run(struct ring *ring, int64_t time_ns)
+static void end_run(struct ring *ring, int64_t time_ns, enum run_end end, struct blocking blocking)
 {
-    if (time_ns <= ring->since_ns)
-        return;
-    if (ring->tid > 0)
-        deliver(ring->pid, (struct switch_event){.kind = SWITCH_RUN,
-                                                 .tid = ring->tid,
-                                                 .span = {ring->since_ns, time_ns}});
-    ring->since_ns = time_ns;
+    struct span span = {ring->since_ns, max_ns(time_ns, ring->since_ns)};
+    if (ring->tid > 0 && (end != RUN_GOES_ON || span_length_ns(span) > 0))
+        deliver(ring->pid, (struct switch_event){SWITCH_RUN, ring->tid, span, .blocking = blocking,
+                                                 .end = end});
+    ring->since_ns = span.to_ns;
 }
 
 static void set_runner(struct ring *ring, int32_t pid, int32_t tid)
@@ -100,7 +119,10 @@ static void leave(struct ring *ring, const struct perf_record *record)
 {
     if (!ring->known)
         set_runner(ring, record->pid, record->tid);
-    cut_run(ring, record->time_ns);
+    struct blocking blocking =
+        hub.wakeups ? wakeups_blocking(hub.wakeups, ring->cpu) : (struct blocking){0};
+    bool preempted = record->preempted && blocking.state == BLOCKING_UNKNOWN;
+    end_run(ring, record->time_ns, preempted ? RUN_PREEMPTED : RUN_BLOCKED, blocking);
     set_runner(ring, 0, 0);
 }
 
@@ -121,6 +143,8 @@ static void take_record(const struct perf_record *record, void *context)
             leave(ring, record);
             ring->ended = true;
         }
+        event.kind = SWITCH_EXITED;
+        deliver(record->pid, event);
         break;
     case PERF_BORN:
         event.kind = SWITCH_BORN;
@@ -137,8 +161,11 @@ static void take_record(const struct perf_record *record, void *context)
             deliver_loss(ring, (struct span){ring->drained_ns, ring->drained_ns}, record->lost - 1);
         break;
     case PERF_MAPPED:
+    case PERF_TRACED:
         break;
     }
+    if (hub.wakeups)
+        wakeups_take(hub.wakeups, ring->cpu, record, is_followed(record->pid));
 }
 
 static void drain(struct ring *ring)
@@ -148,6 +175,8 @@ static void drain(struct ring *ring)
     ring->drained_ns = clock_now_ns();
     deliver_loss(ring, (struct span){ring->since_ns, ring->drained_ns}, 1);
     set_runner(ring, 0, 0);
+    if (hub.wakeups)
+        wakeups_forget(hub.wakeups, ring->cpu);
     ring->known = false;
     ring->since_ns = ring->drained_ns;
 }
@@ -156,6 +185,8 @@ static void drain_all(void)
 {
     for (size_t i = 0; i < hub.rings.count; i++)
         drain(&hub.rings.items[i]);
+    if (hub.wakeups)
+        wakeups_deliver(hub.wakeups, deliver_wakeup);
 }
 
 static void *read_rings(void *unused)
@@ -221,9 +252,23 @@ static bool add_cpu_rings(void)
         cpu++;
     if (errno == EINVAL && hub.rings.count > 0)
         return true;
+    hub.refusal = errno;
     while (hub.rings.count > 0)
         remove_ring(0);
     return false;
+}
+
+static void add_wakeups(void)
+{
+    hub.wakeups = wakeups_open();
+    bool added = hub.wakeups != NULL;
+    for (size_t i = 0; added && i < hub.rings.count; i++)
+        added = wakeups_add_cpu(hub.wakeups, &hub.rings.items[i].perf, hub.rings.items[i].cpu);
+    hub.refusal = added ? 0 : errno;
+    if (!added) {
+        wakeups_close(hub.wakeups);
+        hub.wakeups = NULL;
+    }
 }
 
 struct switches *switches_open(int32_t pid)
@@ -240,6 +285,8 @@ struct switches *switches_open(int32_t pid)
     } else if (hub.followers.count == 1) {
         start_reader();
         hub.whole = add_cpu_rings();
+        if (hub.whole)
+            add_wakeups();
     }
     pthread_mutex_unlock(&hub.lock);
     return switches;
@@ -249,6 +296,8 @@ static void stop_hub(void)
 {
     if (hub.reading && eventfd_write(hub.stop_fd, 1) == 0)
         pthread_join(hub.reader, NULL);
+    wakeups_close(hub.wakeups);
+    hub.wakeups = NULL;
     close(hub.epoll_fd);
     close(hub.stop_fd);
     free(hub.rings.items);
@@ -279,6 +328,19 @@ void switches_close(struct switches *switches)
 bool switches_see_all(const struct switches *switches)
 {
     return switches && hub.whole;
+}
+
+int switches_wakeup_refusal(void)
+{
+    return hub.refusal;
+}
+
+bool switches_wakeups_have_paused(void)
+{
+    pthread_mutex_lock(&hub.lock);
+    bool paused = hub.wakeups && wakeups_have_paused(hub.wakeups);
+    pthread_mutex_unlock(&hub.lock);
+    return paused;
 }
 
 bool switches_add(struct switches *switches, int32_t tid)
@@ -322,7 +384,7 @@ int64_t switches_take(struct switches *switches, switch_events *events)
             continue;
         drain(ring);
         if (ring->pid == switches->pid)
-            cut_run(ring, complete_ns);
+            end_run(ring, complete_ns, RUN_GOES_ON, (struct blocking){0});
         if (ring->ended) {
             enqueue(switches, (struct switch_event){.kind = SWITCH_ENDED,
                                                     .tid = ring->owner_tid,
@@ -330,6 +392,8 @@ int64_t switches_take(struct switches *switches, switch_events *events)
             remove_ring(i);
         }
     }
+    if (hub.wakeups)
+        wakeups_deliver(hub.wakeups, deliver_wakeup);
     if (switches->dropped.lost && ARRAY_PUSH(switches->queue, switches->dropped))
         switches->dropped.lost = 0;
     switch_events taken = switches->queue;

@@ -3,29 +3,7 @@
 #ifndef DSTOP_CAPTURE_SCHED_SWITCHES_H
 #define DSTOP_CAPTURE_SCHED_SWITCHES_H
 
-#include "model/base/array.h"
-#include "model/base/span.h"
-
-enum switch_kind {
-    SWITCH_RUN,
-    SWITCH_LOST,  /* tid is 0 when it may be any thread's */
-    SWITCH_BORN,  /* at span.from_ns */
-    SWITCH_NAMED, /* likewise */
-    SWITCH_ENDED, /* an added thread gives no more */
-};
-
-struct switch_event {
-    enum switch_kind kind;
-    int32_t tid;
-    struct span span; /* on clock_now_ns()'s clock */
-    union {
-        uint64_t lost;
-        int32_t parent_tid;
-        char name[16];
-    };
-};
-
-typedef ARRAY(struct switch_event) switch_events;
+#include "capture/sched/switch_event.h"
 
 struct switches;
 
@@ -33,6 +11,9 @@ struct switches;
 struct switches *switches_open(int32_t pid);
 void switches_close(struct switches *switches);
 bool switches_see_all(const struct switches *switches);
+/* Why there are no wake-ups, as an errno for wakeups_refusal; 0 where there are. */
+int switches_wakeup_refusal(void);
+bool switches_wakeups_have_paused(void);
 /* False with errno set: ENOMEM and EMFILE are limits, ESRCH is an exit, the rest are refusals. */
 bool switches_add(struct switches *switches, int32_t tid);
 /* A thread that never leaves its CPU gives no record. Call this for each runnable thread after

@@ -1,0 +1,39 @@
+/* Adds the scheduler's tracepoints to the rings of whole CPUs, and reads from them what each thread
+ * blocked in and who woke it. One thread at a time. */
+#ifndef DSTOP_CAPTURE_SCHED_WAKEUPS_H
+#define DSTOP_CAPTURE_SCHED_WAKEUPS_H
+
+#include "capture/sched/blocking.h"
+#include "capture/sched/perf.h"
+
+struct wakeups;
+
+struct wakeup {
+    int64_t time_ns;
+    int32_t waker_pid, waker_tid; /* 0 outside dstop's pid namespace, and -1 while exiting */
+    bool by_interrupt;            /* or by a thread of the kernel */
+};
+
+/* These two give NULL and false with errno set. CPUs are added in rising order. */
+struct wakeups *wakeups_open(void);
+bool wakeups_add_cpu(struct wakeups *wakeups, const struct perf *ring, int cpu);
+/* Takes NULL. */
+void wakeups_close(struct wakeups *wakeups);
+
+/* Takes every record of that CPU's ring, in order. `followed` is whether its process is. */
+void wakeups_take(struct wakeups *wakeups, int cpu, const struct perf_record *record,
+                  bool followed);
+/* For the PERF_OUT that it is about to take. */
+struct blocking wakeups_blocking(const struct wakeups *wakeups, int cpu);
+/* After records of that CPU were lost. */
+void wakeups_forget(struct wakeups *wakeups, int cpu);
+/* After all the rings were read: gives the wake-ups of followed threads. */
+void wakeups_deliver(struct wakeups *wakeups,
+                     void (*deliver)(int32_t pid, int32_t tid, const struct wakeup *wakeup));
+/* Whether a CPU has switched so often that its tracepoints were turned off for a time. */
+bool wakeups_have_paused(const struct wakeups *wakeups);
+
+/* Why opening or adding failed with this errno, and the fix. */
+const char *wakeups_refusal(int cause);
+
+#endif
