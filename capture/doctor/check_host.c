@@ -20,6 +20,7 @@
 #include "capture/process/discover.h"
 #include "capture/sched/cpu.h"
 #include "capture/sched/perf.h"
+#include "capture/sched/wakeups.h"
 
 enum {
     PIPELINES_SHOWN = 8,
@@ -117,6 +118,18 @@ static void check_cpu_lanes(struct host *host)
     else
         findings_add(host->findings, FINDING_WARNING, "CPU lanes", "only sampled, because %s",
                      cpu_refusal(errno));
+}
+
+static void check_wakeups(struct host *host)
+{
+    int cause = wakeups_try();
+    if (cause == 0)
+        findings_add(host->findings, FINDING_OK, "wake-ups",
+                     "dstop records what each thread waits for, and who wakes it");
+    else
+        findings_add(host->findings, FINDING_NOTE, "wake-ups",
+                     "not recorded, and the reasons of waits are sampled: %s",
+                     wakeups_refusal(cause));
 }
 
 /* For cuDriverGetVersion and cuptiGetVersion. NULL, or why it cannot be asked. */
@@ -265,8 +278,8 @@ static void check_meters(struct host *host)
 void check_host(struct findings *findings, const char *cupti)
 {
     static void (*const checks[])(struct host *) = {
-        check_system, check_board, check_container, check_rights, check_cpu_lanes, check_driver,
-        check_cupti,  check_tegra, check_profilers, check_mps,    check_meters};
+        check_system, check_board, check_container, check_rights,    check_cpu_lanes, check_wakeups,
+        check_driver, check_cupti, check_tegra,     check_profilers, check_mps,       check_meters};
     struct host host = {.findings = findings, .cupti = cupti, .contained = container_holds_us()};
     host.jetson = tegra_release(&host.release) || tegra_in_device_tree();
     host.nvml = meters_find(&host.gauges);

@@ -52,7 +52,7 @@ struct cpu {
     struct intern *ids; /* tid to task */
     ARRAY(struct task) tasks;
     proc_ids tids;
-    bool sampling, births, noted_pause;
+    bool sampling, births, noted_wakeups;
     char online[128]; /* the CPUs that were online at the start */
 };
 
@@ -282,32 +282,28 @@ static void check_cpus(struct cpu *cpu, int64_t now_ns)
     sweep(cpu);
 }
 
-static bool has_wakeups(const struct cpu *cpu)
-{
-    return cpu->switches && switches_wakeup_refusal() == 0;
-}
-
-static void note_no_wakeups(struct cpu *cpu)
-{
-    trace_add_note(cpu->trace, NOTE_INFO, "no-wakeups", NO_ID,
-                   "who woke each thread is not recorded, and what it waited for is sampled: %s",
-                   wakeups_refusal(switches_wakeup_refusal()));
-}
-
 static void advance_states(struct cpu *cpu, int64_t complete_ns, bool last)
 {
     state_tracker_advance(cpu->states, &cpu->events, complete_ns, last);
-    if (!has_wakeups(cpu))
+    if (!cpu->switches)
         return;
+    struct wakeup_status status = switches_wakeup_status();
     struct span *covered = cpu->trace->processes.items[cpu->process].covered;
-    covered[SOURCE_WAKEUPS] = covered[SOURCE_STATES];
-    if (cpu->noted_pause || !switches_wakeups_have_paused())
-        return;
-    cpu->noted_pause = true;
-    trace_add_note(cpu->trace, NOTE_INFO, "wakeups-paused", NO_ID,
-                   "threads waited more than 20,000 times a second on one CPU, so dstop paused its "
-                   "tracepoints there to keep them fast. Some waits have no waker, and a sampled "
-                   "reason");
+    struct span woken =
+        span_clip(covered[SOURCE_STATES], (struct span){status.from_ns - cpu->zero_ns, TIME_MAX});
+    if (status.from_ns != TIME_MAX && span_length_ns(woken) > 0)
+        covered[SOURCE_WAKEUPS] = woken;
+    if (status.refusal && !cpu->noted_wakeups)
+        trace_add_note(
+            cpu->trace, NOTE_INFO, "no-wakeups", NO_ID,
+            "who woke each thread is not recorded, and what it waited for is sampled: %s",
+            wakeups_refusal(status.refusal));
+    else if (status.have_paused && !cpu->noted_wakeups)
+        trace_add_note(cpu->trace, NOTE_INFO, "wakeups-paused", NO_ID,
+                       "threads waited more than 20,000 times a second on one CPU, so dstop paused "
+                       "its tracepoints there to keep them fast. Some waits have no waker, and a "
+                       "sampled reason");
+    cpu->noted_wakeups = status.refusal || status.have_paused;
 }
 
 static void advance(struct cpu *cpu, bool last)
@@ -363,8 +359,6 @@ struct cpu *cpu_open(struct trace *trace, uint32_t process, int64_t zero_ns)
         release(cpu);
         return NULL;
     }
-    if (!has_wakeups(cpu))
-        note_no_wakeups(cpu);
     sweep(cpu);
     cpu->from_ns = cpu->checked_ns = clock_now_ns();
     return cpu;

@@ -4,6 +4,7 @@
 
 #include <asm/perf_regs.h>
 #include <errno.h>
+#include <linux/io_uring.h>
 #include <linux/perf_event.h>
 #include <stdlib.h>
 #include <string.h>
@@ -145,6 +146,21 @@ int perf_add_tracepoint(const struct perf *ring, int cpu, uint16_t id, const cha
 void perf_enable(int tracepoint_fd, bool enabled)
 {
     ioctl(tracepoint_fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+/* The last close of each tracepoint waits 50 to 80 ms for the other CPUs. An io_uring lets go of
+ * its files in a kernel thread, so one is given the last reference. */
+void perf_close_tracepoints(const int *fds, size_t count)
+{
+    int holder_fd = count ? (int)syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){0}) : -1;
+    if (holder_fd >= 0)
+        syscall(SYS_io_uring_register, holder_fd, IORING_REGISTER_FILES, fds, count);
+    for (size_t i = 0; i < count; i++)
+        perf_enable(fds[i], false);
+    for (size_t i = 0; i < count; i++)
+        close(fds[i]);
+    if (holder_fd >= 0)
+        close(holder_fd);
 }
 
 static void copy_out(const struct perf *perf, uint64_t at, void *to, size_t size_bytes)

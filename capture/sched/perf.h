@@ -65,11 +65,13 @@ struct perf {
 /* One of `tid` and `cpu` is -1. `size_bytes` is a power of two. False with errno set. */
 bool perf_open(struct perf *perf, enum perf_ring ring, int32_t tid, int cpu, size_t size_bytes);
 void perf_close(struct perf *perf);
-/* Sends a tracepoint of that CPU into its ring. `filter` may be NULL. Gives a descriptor that the
- * caller closes, or -1 with errno set. */
+/* Sends a tracepoint of that CPU into its ring. `filter` may be NULL. Gives a descriptor for
+ * perf_close_tracepoints, or -1 with errno set. */
 int perf_add_tracepoint(const struct perf *ring, int cpu, uint16_t id, const char *filter,
                         bool with_chain);
 void perf_enable(int tracepoint_fd, bool enabled);
+/* Returns at once where it can. It may interrupt a later wait of the calling thread. */
+void perf_close_tracepoints(const int *fds, size_t count);
 /* Visits the waiting records in order. True if the ring was full, so that later ones were lost. */
 bool perf_drain(struct perf *perf, void (*visit)(const struct perf_record *record, void *context),
                 void *context);

@@ -27,6 +27,7 @@ enum {
 
 /* A record is stamped a moment before it can be read. */
 #define SETTLE_NS (2 * MS_NS)
+#define WAKEUPS_AWAITED_NS (30 * MS_NS)
 
 struct ring {
     struct perf perf;
@@ -48,8 +49,8 @@ static struct {
     pthread_mutex_t lock;
     ARRAY(struct switches *) followers;
     ARRAY(struct ring) rings;
-    struct wakeups *wakeups; /* or NULL, and then: */
-    int refusal;
+    struct wakeups *wakeups; /* or NULL; the reader opens and closes it */
+    struct wakeup_status status;
     bool whole, reading, stopping;
     int epoll_fd, stop_fd;
     pthread_t reader;
@@ -189,8 +190,27 @@ static void drain_all(void)
         wakeups_deliver(hub.wakeups, deliver_wakeup);
 }
 
+/* Not under the lock: the kernel holds this up while any other tool's tracepoints close. The rings
+ * of whole CPUs do not change while the reader lives. */
+static void add_wakeups(void)
+{
+    struct wakeups *wakeups = wakeups_open();
+    bool added = wakeups != NULL;
+    for (size_t i = 0; added && i < hub.rings.count; i++)
+        added = wakeups_add_cpu(wakeups, &hub.rings.items[i].perf, hub.rings.items[i].cpu);
+    int refusal = added ? 0 : errno;
+    if (!added)
+        wakeups_close(wakeups);
+    pthread_mutex_lock(&hub.lock);
+    hub.wakeups = added ? wakeups : NULL;
+    hub.status = (struct wakeup_status){added ? clock_now_ns() : TIME_MAX, refusal, false};
+    pthread_mutex_unlock(&hub.lock);
+}
+
 static void *read_rings(void *unused)
 {
+    if (hub.whole)
+        add_wakeups();
     for (bool stopping = false; !stopping;) {
         struct epoll_event ready[64];
         epoll_wait(hub.epoll_fd, ready, COUNT_OF(ready), -1);
@@ -199,6 +219,8 @@ static void *read_rings(void *unused)
         stopping = hub.stopping;
         pthread_mutex_unlock(&hub.lock);
     }
+    wakeups_close(hub.wakeups);
+    hub.wakeups = NULL;
     return unused;
 }
 
@@ -213,10 +235,6 @@ static void start_reader(void)
 {
     sigset_t all, before;
     sigfillset(&all);
-    hub.stopping = false;
-    hub.epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-    hub.stop_fd = eventfd(0, EFD_CLOEXEC);
-    wake_on(hub.stop_fd);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     hub.reading = hub.epoll_fd >= 0 && hub.stop_fd >= 0 &&
                   pthread_create(&hub.reader, NULL, read_rings, NULL) == 0;
@@ -252,22 +270,32 @@ static bool add_cpu_rings(void)
         cpu++;
     if (errno == EINVAL && hub.rings.count > 0)
         return true;
-    hub.refusal = errno;
+    hub.status.refusal = errno;
     while (hub.rings.count > 0)
         remove_ring(0);
     return false;
 }
 
-static void add_wakeups(void)
+static void start_hub(void)
 {
-    hub.wakeups = wakeups_open();
-    bool added = hub.wakeups != NULL;
-    for (size_t i = 0; added && i < hub.rings.count; i++)
-        added = wakeups_add_cpu(hub.wakeups, &hub.rings.items[i].perf, hub.rings.items[i].cpu);
-    hub.refusal = added ? 0 : errno;
-    if (!added) {
-        wakeups_close(hub.wakeups);
-        hub.wakeups = NULL;
+    hub.stopping = false;
+    hub.status = (struct wakeup_status){.from_ns = TIME_MAX};
+    hub.epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    hub.stop_fd = eventfd(0, EFD_CLOEXEC);
+    wake_on(hub.stop_fd);
+    hub.whole = add_cpu_rings();
+    start_reader();
+    if (!hub.reading)
+        hub.status.refusal = ENOMEM;
+}
+
+static void await_wakeups(void)
+{
+    for (int64_t until_ns = clock_now_ns() + WAKEUPS_AWAITED_NS; clock_now_ns() < until_ns;) {
+        struct wakeup_status status = switches_wakeup_status();
+        if (status.refusal || status.from_ns != TIME_MAX)
+            return;
+        clock_sleep_ns(200 * US_NS);
     }
 }
 
@@ -283,12 +311,11 @@ struct switches *switches_open(int32_t pid)
         free(switches);
         switches = NULL;
     } else if (hub.followers.count == 1) {
-        start_reader();
-        hub.whole = add_cpu_rings();
-        if (hub.whole)
-            add_wakeups();
+        start_hub();
     }
     pthread_mutex_unlock(&hub.lock);
+    if (hub.followers.count == 1)
+        await_wakeups();
     return switches;
 }
 
@@ -296,8 +323,8 @@ static void stop_hub(void)
 {
     if (hub.reading && eventfd_write(hub.stop_fd, 1) == 0)
         pthread_join(hub.reader, NULL);
-    wakeups_close(hub.wakeups);
-    hub.wakeups = NULL;
+    while (hub.rings.count > 0)
+        remove_ring(0);
     close(hub.epoll_fd);
     close(hub.stop_fd);
     free(hub.rings.items);
@@ -316,7 +343,7 @@ void switches_close(struct switches *switches)
             hub.followers.items[i] = hub.followers.items[--hub.followers.count];
     bool last = hub.stopping = hub.followers.count == 0;
     for (size_t i = hub.rings.count; i-- > 0;)
-        if (last || hub.rings.items[i].owner == switches)
+        if (hub.rings.items[i].owner == switches)
             remove_ring(i);
     pthread_mutex_unlock(&hub.lock);
     if (last)
@@ -330,17 +357,13 @@ bool switches_see_all(const struct switches *switches)
     return switches && hub.whole;
 }
 
-int switches_wakeup_refusal(void)
-{
-    return hub.refusal;
-}
-
-bool switches_wakeups_have_paused(void)
+struct wakeup_status switches_wakeup_status(void)
 {
     pthread_mutex_lock(&hub.lock);
-    bool paused = hub.wakeups && wakeups_have_paused(hub.wakeups);
+    struct wakeup_status status = hub.status;
+    status.have_paused = hub.wakeups && wakeups_have_paused(hub.wakeups);
     pthread_mutex_unlock(&hub.lock);
-    return paused;
+    return status;
 }
 
 bool switches_add(struct switches *switches, int32_t tid)

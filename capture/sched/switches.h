@@ -7,13 +7,17 @@
 
 struct switches;
 
+struct wakeup_status {
+    int64_t from_ns; /* since when they are recorded; TIME_MAX if they are not, or not yet */
+    int refusal;     /* an errno for wakeups_refusal, or 0 */
+    bool have_paused;
+};
+
 /* NULL when memory runs out. */
 struct switches *switches_open(int32_t pid);
 void switches_close(struct switches *switches);
 bool switches_see_all(const struct switches *switches);
-/* Why there are no wake-ups, as an errno for wakeups_refusal; 0 where there are. */
-int switches_wakeup_refusal(void);
-bool switches_wakeups_have_paused(void);
+struct wakeup_status switches_wakeup_status(void);
 /* False with errno set: ENOMEM and EMFILE are limits, ESRCH is an exit, the rest are refusals. */
 bool switches_add(struct switches *switches, int32_t tid);
 /* A thread that never leaves its CPU gives no record. Call this for each runnable thread after

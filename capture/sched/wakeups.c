@@ -70,6 +70,7 @@ struct host_thread {
 struct wakeups {
     struct tracepoint points[POINTS];
     ARRAY(struct traced_cpu) cpus;
+    ARRAY(int) fds; /* all of theirs */
     ARRAY(struct host_wakeup) waiting;
     struct kernel_calls kernel;
     bool on_host, have_paused;
@@ -102,6 +103,8 @@ bool wakeups_add_cpu(struct wakeups *wakeups, const struct perf *ring, int cpu)
 {
     /* In a pid namespace every switch is needed, for the id of the thread that comes next. */
     const char *filters[POINTS] = {[POINT_SWITCH] = wakeups->on_host ? "prev_state & 15" : NULL};
+    if (!ARRAY_RESERVE(wakeups->fds, wakeups->fds.count + POINTS))
+        return false;
     while (wakeups->cpus.count <= (size_t)cpu)
         if (!ARRAY_PUSH(wakeups->cpus, (struct traced_cpu){.fds = {-1, -1, -1}}))
             return false;
@@ -109,7 +112,9 @@ bool wakeups_add_cpu(struct wakeups *wakeups, const struct perf *ring, int cpu)
         int fd = perf_add_tracepoint(ring, cpu, wakeups->points[point].id, filters[point],
                                      point == POINT_SWITCH && !PERF_GIVES_CALL_NUMBER);
         wakeups->cpus.items[cpu].fds[point] = fd;
-        if (fd < 0 && point != POINT_PACKET)
+        if (fd >= 0)
+            wakeups->fds.items[wakeups->fds.count++] = fd;
+        else if (point != POINT_PACKET)
             return false;
     }
     return true;
@@ -119,10 +124,8 @@ void wakeups_close(struct wakeups *wakeups)
 {
     if (!wakeups)
         return;
-    for (size_t cpu = 0; cpu < wakeups->cpus.count; cpu++)
-        for (enum point point = 0; point < POINTS; point++)
-            if (wakeups->cpus.items[cpu].fds[point] >= 0)
-                close(wakeups->cpus.items[cpu].fds[point]);
+    perf_close_tracepoints(wakeups->fds.items, wakeups->fds.count);
+    free(wakeups->fds.items);
     free(wakeups->cpus.items);
     free(wakeups->waiting.items);
     free(wakeups->kernel.functions.items);
@@ -274,6 +277,18 @@ void wakeups_deliver(struct wakeups *wakeups,
 bool wakeups_have_paused(const struct wakeups *wakeups)
 {
     return wakeups->have_paused;
+}
+
+int wakeups_try(void)
+{
+    struct perf ring;
+    if (!perf_open(&ring, PERF_SWITCHES, -1, 0, 0))
+        return errno;
+    struct wakeups *wakeups = wakeups_open();
+    int cause = wakeups && wakeups_add_cpu(wakeups, &ring, 0) ? 0 : errno;
+    wakeups_close(wakeups);
+    perf_close(&ring);
+    return cause;
 }
 
 const char *wakeups_refusal(int cause)

@@ -33,6 +33,8 @@ void wakeups_deliver(struct wakeups *wakeups,
 /* Whether a CPU has switched so often that its tracepoints were turned off for a time. */
 bool wakeups_have_paused(const struct wakeups *wakeups);
 
+/* Opens and closes them on one CPU. 0, or an errno. */
+int wakeups_try(void);
 /* Why opening or adding failed with this errno, and the fix. */
 const char *wakeups_refusal(int cause);
 
