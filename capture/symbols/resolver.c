@@ -210,3 +210,9 @@ uint32_t resolver_function(struct resolver *resolver, uint64_t address, int64_t 
         frames_at(resolver, locate(resolver, stack_copy_unsigned(address), time_ns));
     return run.count ? trace_add_frame(resolver->trace, resolver->frames.items[run.first]) : NO_ID;
 }
+
+uint32_t resolver_cut(struct resolver *resolver)
+{
+    uint32_t name = trace_add_text(resolver->trace, "[truncated]");
+    return trace_add_frame(resolver->trace, (struct stack_frame){.file = name, .module = name});
+}

@@ -26,6 +26,8 @@ void resolver_renumber(struct resolver *resolver, const struct renumbering *renu
  * 1. The outermost frame's caller is `caller`: 0, or a stack such as Python's. */
 uint32_t resolver_stack(struct resolver *resolver, const uint64_t *addresses, size_t count,
                         uint32_t caller, int64_t time_ns);
+/* The caller for a stack whose outer frames are missing: one frame, "[truncated]". */
+uint32_t resolver_cut(struct resolver *resolver);
 /* One frame for the function that starts at this address, such as a callback. */
 uint32_t resolver_function(struct resolver *resolver, uint64_t address, int64_t time_ns);
 /* For unwinder.h. Lent. */

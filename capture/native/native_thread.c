@@ -1,0 +1,217 @@
+/* A blocked thread's stack is read from its memory, and counts only if the thread got no turn on a
+ * CPU from before its registers were read until after its stack was. */
+#include "capture/native/native_thread.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "capture/symbols/unwinder.h"
+#include "model/base/clock.h"
+
+/* A requested sample that comes within this still follows on from the one before. */
+#define GRACE_NS (2 * MS_NS)
+#define RETRY_NS SECOND_NS
+#define STALE_REQUEST_NS (100 * MS_NS)
+
+enum {
+    LEAST_STACK_BYTES = 4 << 10,
+    MOST_STACK_BYTES = 256 << 10,
+    /* A trace keeps its frames for good, and recursion can make new ones without end. */
+    MOST_TRACE_FRAMES = 1 << 19,
+    SHORT_STACK_ADDRESSES = 4
+};
+
+struct unwound_stack {
+    uint64_t addresses[RESOLVER_MOST_ADDRESSES];
+    size_t count;
+    bool whole;
+};
+
+static char stack_bytes[MOST_STACK_BYTES];
+
+static void unwind(struct native_process *process, const struct stack_copy *copy,
+                   struct unwound_stack *stack)
+{
+    stack->count = unwinder_walk(resolver_space(process->resolver), copy, stack->addresses,
+                                 COUNT_OF(stack->addresses), &stack->whole);
+}
+
+static void add_sample(struct native_process *process, struct native_thread *thread,
+                       struct unwound_stack *stack, int64_t time_ns)
+{
+    if (trace_frame_count(process->trace) > MOST_TRACE_FRAMES &&
+        stack->count > SHORT_STACK_ADDRESSES) {
+        stack->count = SHORT_STACK_ADDRESSES;
+        stack->whole = false;
+        trace_add_note(process->trace, NOTE_INFO, "native-stacks-short", process->process,
+                       "it has had so many different stacks that later samples keep only their "
+                       "innermost frames. Record for a shorter time");
+    }
+    uint32_t link = resolver_stack(process->resolver, stack->addresses, stack->count,
+                                   stack->whole ? 0 : resolver_cut(process->resolver), time_ns);
+    if (link == NO_ID)
+        native_runs_end(&process->runs, &thread->run, time_ns);
+    else
+        native_runs_add(&process->runs, &thread->run, link, time_ns, process->reach_ns);
+}
+
+void native_thread_collect(struct native_process *process, struct native_thread *thread)
+{
+    struct stack_copy copy;
+    struct unwound_stack stack;
+    if (!thread->ring || !native_ring_take(thread->ring, stack_bytes, &copy))
+        return;
+    unwind(process, &copy, &stack);
+    add_sample(process, thread, &stack, copy.time_ns);
+    thread->still = false;
+}
+
+static void close_ring(struct native_thread *thread)
+{
+    native_ring_close(thread->ring);
+    thread->ring = NULL;
+}
+
+void native_thread_rest(struct native_thread *thread)
+{
+    close_ring(thread);
+    native_task_close_files(&thread->task);
+}
+
+/* A process may always have one ring. Past that, it gives up the one that it used longest ago. */
+static bool make_room(struct native_process *process, int64_t now_ns)
+{
+    struct native_thread *oldest = NULL;
+    if (!native_ring_are_plenty())
+        return true;
+    for (size_t i = 0; i < process->threads.count; i++) {
+        struct native_thread *other = &process->threads.items[i];
+        if (other->ring && (!oldest || other->requested_ns < oldest->requested_ns))
+            oldest = other;
+    }
+    if (!oldest)
+        return true;
+    native_thread_collect(process, oldest);
+    if (native_ring_is_waiting(oldest->ring) && now_ns - oldest->requested_ns < STALE_REQUEST_NS)
+        return false;
+    close_ring(oldest);
+    return true;
+}
+
+static void open_ring(struct native_process *process, struct native_thread *thread, int64_t now_ns)
+{
+    if (now_ns - process->refused_ns < RETRY_NS || !make_room(process, now_ns))
+        return;
+    thread->ring = native_ring_open(thread->task.tid);
+    if (thread->ring || errno == ESRCH)
+        return;
+    process->refused_ns = now_ns;
+    bool scarce = errno == ENOMEM || errno == EMFILE || errno == ENFILE;
+    trace_add_note(process->trace, NOTE_INFO, "native-running", process->process,
+                   "native threads have no sampled stacks while they run: %s",
+                   scarce ? "that needs more locked memory or open files than this user may have. "
+                            "Run dstop with sudo, or raise ulimit -l and ulimit -n"
+                          : "perf_event_open was refused. Run dstop with sudo, or start its "
+                            "container with --cap-add PERFMON");
+}
+
+static void sample_running(struct native_process *process, struct native_thread *thread)
+{
+    int64_t now_ns = clock_now_ns();
+    if (!thread->ring)
+        open_ring(process, thread, now_ns);
+    if (thread->ring)
+        native_ring_request(thread->ring);
+    if (thread->run.stack)
+        thread->run.until_ns = min_ns(thread->run.until_ns, now_ns + (thread->ring ? GRACE_NS : 0));
+    thread->requested_ns = thread->ran_ns = now_ns;
+}
+
+static void note_hidden(struct native_process *process, struct native_thread *thread)
+{
+    native_runs_end(&process->runs, &thread->run, clock_now_ns());
+    thread->still = true;
+    trace_add_note(process->trace, NOTE_INFO, "native-blocked", process->process,
+                   "native threads have no sampled stacks while they wait: dstop may not read the "
+                   "process's memory. Run dstop with sudo, or start its container with --cap-add "
+                   "SYS_PTRACE");
+}
+
+static void count_torn(struct native_process *process)
+{
+    if (!trace_recount_due(process->torn_noted, ++process->torn))
+        return;
+    process->torn_noted = process->torn;
+    trace_add_note(process->trace, NOTE_INFO, "native-torn", process->process,
+                   "native stacks that were dropped, because their thread woke while they were "
+                   "read: %" PRIu64,
+                   process->torn);
+}
+
+/* Copies more only for a thread whose stack has not unwound to its end. */
+static bool read_blocked(struct native_process *process, struct native_thread *thread,
+                         struct stack_copy *copy, struct native_activity *after,
+                         struct unwound_stack *stack)
+{
+    for (size_t wanted = thread->stack_bytes ? thread->stack_bytes : LEAST_STACK_BYTES;;
+         wanted *= 4) {
+        thread->stack_bytes = wanted;
+        copy->size_bytes = native_task_read_stack(
+            &thread->task, copy->registers.values[REGISTER_STACK], stack_bytes, wanted);
+        if (copy->size_bytes == 0 && errno != ESRCH && errno != EFAULT)
+            return false;
+        if (!native_task_activity(&thread->task, after) || after->turns != thread->activity.turns)
+            return true;
+        unwind(process, copy, stack);
+        if (stack->whole || stack->count == COUNT_OF(stack->addresses) ||
+            copy->size_bytes < wanted || wanted == MOST_STACK_BYTES)
+            return true;
+    }
+}
+
+static void sample_blocked(struct native_process *process, struct native_thread *thread,
+                           struct stack_copy *copy)
+{
+    struct native_activity after = {.turns = UINT64_MAX};
+    struct unwound_stack stack = {0};
+    if (!read_blocked(process, thread, copy, &after, &stack)) {
+        note_hidden(process, thread);
+    } else if (after.turns != thread->activity.turns || stack.count == 0) {
+        count_torn(process);
+        sample_running(process, thread);
+    } else {
+        native_thread_collect(process, thread); /* one from just before it blocked */
+        add_sample(process, thread, &stack, copy->time_ns);
+        thread->activity = after;
+        thread->still = true;
+    }
+}
+
+void native_thread_visit(struct native_process *process, struct native_thread *thread)
+{
+    struct native_activity before = thread->activity;
+    struct stack_copy copy = {.bytes = stack_bytes, .time_ns = clock_now_ns()};
+    thread->ended = !native_task_activity(&thread->task, &thread->activity);
+    bool same = thread->activity.turns == before.turns;
+    if (thread->met && (!same || thread->activity.cpu_ns != before.cpu_ns))
+        thread->ran_ns = copy.time_ns;
+    thread->met = true;
+    if (thread->ended || thread->skipped)
+        return;
+    if (thread->still && same) {
+        if (thread->run.stack)
+            native_runs_extend(&thread->run, copy.time_ns, process->reach_ns);
+        return;
+    }
+    thread->still = false;
+    enum native_state state = native_task_state(&thread->task, &copy.registers);
+    copy.time_ns = clock_now_ns();
+    if (state == NATIVE_RUNNING)
+        sample_running(process, thread);
+    else if (state == NATIVE_BLOCKED)
+        sample_blocked(process, thread, &copy);
+    else if (state == NATIVE_HIDDEN)
+        note_hidden(process, thread);
+    else
+        thread->ended = true;
+}
