@@ -13,7 +13,7 @@
 
 #include "capture/process/proc.h"
 #include "model/base/array.h"
-#include "model/base/span.h"
+#include "model/base/clock.h"
 
 #define DELAY_NS (250 * US_NS)
 /* With no right to sample in the kernel, the timer repeats until it finds the thread outside. */

@@ -3,6 +3,7 @@
 #include "capture/symbols/object_file.h"
 
 #include <elfutils/libdwelf.h>
+#include <gelf.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -151,14 +152,31 @@ const char *object_file_debug_link(struct object_file *file)
     return name && !strchr(name, '/') ? name : NULL;
 }
 
+/* libdw's own function for this would bring in all of libdwfl, with xz and bzip2. */
+static size_t find_build_id(Elf *elf, const char **id)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        const Elf64_Shdr *header = elf64_getshdr(section);
+        Elf_Data *data = header && header->sh_type == SHT_NOTE ? elf_getdata(section, NULL) : NULL;
+        GElf_Nhdr note;
+        size_t name_at, id_at;
+        if (data && gelf_getnote(data, 0, &note, &name_at, &id_at) > 0 &&
+            note.n_type == NT_GNU_BUILD_ID) {
+            *id = (const char *)data->d_buf + id_at;
+            return note.n_descsz;
+        }
+    }
+    return 0;
+}
+
 void object_file_offer_debug(struct object_file *file, int fd)
 {
     struct object_file *debug = fd >= 0 ? begin(fd, NULL, 0) : NULL;
-    const void *id, *debug_id;
-    ssize_t size = debug ? dwelf_elf_gnu_build_id(file->elf, &id) : 0;
+    const char *id = NULL, *debug_id = NULL;
+    size_t size = debug ? find_build_id(file->elf, &id) : 0;
     file->offered = true;
-    if (size > 0 && dwelf_elf_gnu_build_id(debug->elf, &debug_id) == size &&
-        memcmp(id, debug_id, (size_t)size) == 0)
+    if (size > 0 && find_build_id(debug->elf, &debug_id) == size &&
+        memcmp(id, debug_id, size) == 0)
         file->debug = debug;
     else
         release(debug);
