@@ -7,9 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Less than this of a task is nothing; it keeps rounding from stopping the clock. */
-#define NOTHING_NS 0.01
-
 enum {
     QUEUE_DEPTH = 1024 /* a launch blocks beyond about this, in CUDA too */
 };

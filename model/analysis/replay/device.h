@@ -4,6 +4,10 @@
 
 #include "model/analysis/replay/script.h"
 
+/* Less than this of a task or of host work is nothing; it keeps rounding from stopping the clock.
+ */
+#define NOTHING_NS 0.01
+
 /* A launched task. */
 struct launched_task {
     double ready_ns;

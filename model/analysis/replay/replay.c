@@ -8,8 +8,6 @@
 #include "model/analysis/graph/handoffs.h"
 #include "model/analysis/replay/device.h"
 
-#define NOTHING_NS 0.01
-
 enum {
     /* In scripts' worth of tasks: a fast model runs many laps while a slow one does its one. */
     USUAL_EFFORT = 3,
