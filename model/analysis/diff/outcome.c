@@ -99,19 +99,26 @@ static bool took_up_pinned_copies(const struct mending *mending)
     return false;
 }
 
-/* The changes that leave a sign of their own. Any other was made if it no longer applies. One that
- * `rearranges` the program ends the need for those as well, so it is the one to credit. */
+/* How much of what was done a change accounts for. */
+enum credit {
+    CREDIT_PLAIN = 4,
+    CREDIT_INCLUDES = 5,   /* to launch together is also to give each model a stream */
+    CREDIT_REARRANGES = 6, /* it ends the need for the plain ones as well */
+};
+
+/* A change with no row here, or nothing that `shows` it, was made if it no longer applies. */
 static const struct change_sign {
     const char *id;
     bool (*shows)(const struct mending *mending);
-    bool rearranges;
+    enum credit credit;
 } signs[] = {
-    {"processes", has_more_processes, true},
-    {"one-process", has_fewer_processes, true},
-    {"mps", took_up_mps, true},
-    {"threads", has_more_threads, true},
-    {"cuda-graphs", took_up_graphs, false},
-    {"pinned-copies", took_up_pinned_copies, false},
+    {"processes", has_more_processes, CREDIT_REARRANGES},
+    {"one-process", has_fewer_processes, CREDIT_REARRANGES},
+    {"mps", took_up_mps, CREDIT_REARRANGES},
+    {"threads", has_more_threads, CREDIT_REARRANGES},
+    {"launch-together", NULL, CREDIT_INCLUDES},
+    {"cuda-graphs", took_up_graphs, CREDIT_PLAIN},
+    {"pinned-copies", took_up_pinned_copies, CREDIT_PLAIN},
 };
 
 /* An id is one part, or several with '+' between. These take a part by where it begins. */
@@ -141,7 +148,7 @@ static const struct change_sign *sign_of(const char *part)
 static bool was_made(const struct mending *mending, const char *part)
 {
     const struct change_sign *sign = sign_of(part);
-    if (sign)
+    if (sign && sign->shows)
         return sign->shows(mending);
     const struct profile_model *model = mending->new.items[0];
     for (size_t i = 0; i < mending->after->changes.count; i++)
@@ -158,9 +165,7 @@ static size_t credit_of(const struct mending *mending, const char *id)
     for (const char *part = id; part; part = next_part(part)) {
         if (!was_made(mending, part))
             return 0;
-        /* To launch together is also to give each model a stream. */
-        bool includes_another = has_part("launch-together", part);
-        credit += sign_of(part) && sign_of(part)->rearranges ? 6 : includes_another ? 5 : 4;
+        credit += sign_of(part) ? sign_of(part)->credit : CREDIT_PLAIN;
     }
     return credit;
 }
@@ -181,7 +186,8 @@ static void choose_change(struct outcome *outcome, const struct profile *before,
     }
     outcome->made = most > 0;
     for (size_t i = 0; outcome->made && i < COUNT_OF(signs); i++)
-        outcome->mixed |= signs[i].shows(mending) && !has_part(outcome->change->id, signs[i].id);
+        outcome->mixed |= signs[i].shows && signs[i].shows(mending) &&
+                          !has_part(outcome->change->id, signs[i].id);
 }
 
 /* A model that has come or gone changes the others' rates, so no prediction would be for this. */
