@@ -23,8 +23,8 @@
 #define PROFILER_DOUBT 0.1
 /* A model that rests for this share of its time may be waiting for input. */
 #define RESTS 0.1
-/* With so much of the SMs' time asked for, no pair of changes can pay. */
-#define FULL (1 / PAYS)
+/* With so much of the SMs' time asked for, the GPU is full: only less work gives more frames. */
+#define FULL 0.8
 
 struct predicting {
     const struct graph *graph;
@@ -199,7 +199,7 @@ static bool predict_untraced(struct predicting *predicting)
     double kept =
         mean_ratio(predicting, predicting->as_recorded.rates_hz, predicting->baseline.rates_hz);
     result->slowdown = kept > 0 ? fmax(0, 1 - kept) : UNMEASURED;
-    predicting->forecast->gpu_load = predicting->baseline.gpu_load;
+    predicting->forecast->gpu_full = predicting->baseline.gpu_load >= FULL;
     find_sources(predicting);
     return (result->untraced_hz = scale_rates(predicting, &predicting->baseline)) != NULL;
 }
@@ -337,7 +337,9 @@ static bool predict_changes(const struct predicting *predicting)
              try_change(predicting, (struct trial){&change_kinds[i], NULL}, &idle[i]);
     for (size_t i = 0; i < predicting->result->changes.count; i++)
         any_pays |= predicting->result->changes.items[i].outlook < OUTLOOK_NO_HELP;
-    for (size_t a = 0; !any_pays && predicting->baseline.gpu_load < FULL && a < CHANGE_KINDS; a++)
+    /* No change gains more than the share of the SMs' time that is left. */
+    bool has_room = predicting->baseline.gpu_load * PAYS < 1;
+    for (size_t a = 0; !any_pays && has_room && a < CHANGE_KINDS; a++)
         for (size_t b = a + 1; ok && idle[a] && b < CHANGE_KINDS; b++)
             ok =
                 !idle[b] ||

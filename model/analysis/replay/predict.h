@@ -19,7 +19,7 @@ enum refusal {
 struct forecast {
     enum refusal refusal;
     struct sharing sharing;
-    double gpu_load;   /* untraced: the share of the SMs' time that kernels ask for */
+    bool gpu_full;     /* untraced, kernels ask for nearly all of the SMs' time */
     bool paced;        /* every model keeps up with a source's beat */
     bool may_be_paced; /* some model waits for what may be its input */
 };

@@ -4,9 +4,6 @@
 
 #include "model/analysis/verdict/pairs.h"
 
-/* With so much of the SMs' time asked for, only less work gives more frames. */
-#define FULL 0.8
-
 enum {
     RATES_TOLD = 3
 };
@@ -143,12 +140,12 @@ static const char *tell_advice(const struct gpu_result *result, const struct for
         return tell_change(result, forecast, texts);
     const struct critical_path *path = &result->models.items[0].path;
     return texts_format(texts, "no change would give more frames%s",
-                        forecast->paced              ? ": the source sets the rate"
-                        : forecast->gpu_load >= FULL ? ": the GPU is full"
-                        : path->gpu > 0.5            ? ": the kernels' own length sets the rate"
-                        : path->host > 0.5           ? ": the threads' own work sets the rate"
-                        : path->asleep > 0.5         ? ": the threads mostly sleep, maybe for input"
-                                                     : "");
+                        forecast->paced      ? ": the source sets the rate"
+                        : forecast->gpu_full ? ": the GPU is full"
+                        : path->gpu > 0.5    ? ": the kernels' own length sets the rate"
+                        : path->host > 0.5   ? ": the threads' own work sets the rate"
+                        : path->asleep > 0.5 ? ": the threads mostly sleep, maybe for input"
+                                             : "");
 }
 
 void headline_write(const struct lineup *lineup, const struct forecast *forecast,
