@@ -274,15 +274,15 @@ static void resolve(struct casting *casting)
         }
 }
 
-static void measure_crowding(const struct casting *casting, struct sharing *sharing)
+static void measure_crowding(const struct graph *graph, struct excerpt excerpt,
+                             const struct claims *lone, struct sharing *sharing)
 {
     double took_ns[SCRIPT_MODELS + 1] = {0}, lone_ns[SCRIPT_MODELS + 1] = {0};
     double all_ns[SCRIPT_MODELS + 1] = {0};
-    double length_ns = (double)max_ns(span_length_ns(casting->excerpt.span), 1);
-    for (uint32_t i = 0; i < casting->lone.count; i++) {
-        const struct claim *claim = &casting->lone.items[i];
-        uint8_t model =
-            model_of(graph_work(casting->graph, casting->excerpt.first_work + i)->model);
+    double length_ns = (double)max_ns(span_length_ns(excerpt.span), 1);
+    for (uint32_t i = 0; i < lone->count; i++) {
+        const struct claim *claim = &lone->items[i];
+        uint8_t model = model_of(graph_work(graph, excerpt.first_work + i)->model);
         if (claim->pool != ENGINE_SMS)
             continue;
         all_ns[model] += claim->lone_ns;
@@ -316,7 +316,7 @@ static bool cast_all(struct casting *casting)
         script->launch_ns[m] = (double)casting->habits.models[m].launch_ns;
     if (!op_times_unshare(graph, casting->steps.items, script, casting->cast->sharing.gil))
         return false;
-    measure_crowding(casting, &casting->cast->sharing);
+    measure_crowding(graph, casting->excerpt, &casting->lone, &casting->cast->sharing);
     return true;
 }
 
@@ -343,6 +343,17 @@ bool casting_open(struct cast_script *cast, const struct graph *graph, struct ex
     free(casting.op_of);
     free(casting.task_of);
     free(casting.player_of);
+    return ok;
+}
+
+bool casting_crowding(const struct graph *graph, struct excerpt excerpt, struct sharing *sharing)
+{
+    struct claims lone = {0};
+    bool ok = lone_works(graph, excerpt, &lone);
+    *sharing = (struct sharing){0};
+    if (ok)
+        measure_crowding(graph, excerpt, &lone, sharing);
+    free(lone.items);
     return ok;
 }
 

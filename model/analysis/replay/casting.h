@@ -24,5 +24,7 @@ struct cast_script {
 /* False when memory runs out. Close it either way. */
 bool casting_open(struct cast_script *cast, const struct graph *graph, struct excerpt excerpt);
 void casting_close(struct cast_script *cast);
+/* What needs no script: all of the sharing but the GIL's. False when memory runs out. */
+bool casting_crowding(const struct graph *graph, struct excerpt excerpt, struct sharing *sharing);
 
 #endif

@@ -378,13 +378,15 @@ bool predict_all(const struct graph *graph, struct setting setting, size_t most_
                  struct texts *texts, struct gpu_result *result, struct forecast *forecast)
 {
     struct excerpt excerpt = excerpt_choose(graph, result, most_works);
+    *forecast = (struct forecast){
+        .refusal = check_records(graph, excerpt, result->models.items[0].rate_hz > 0)};
+    if (forecast->refusal != REFUSAL_NONE)
+        return casting_crowding(graph, excerpt, &forecast->sharing);
     struct cast_script cast;
     struct predicting predicting = {graph, setting, texts, result, forecast, .cast = &cast};
     bool ok = casting_open(&cast, graph, excerpt);
-    *forecast =
-        (struct forecast){check_records(graph, excerpt, result->models.items[0].rate_hz > 0),
-                          .sharing = cast.sharing};
-    ok = ok && (forecast->refusal != REFUSAL_NONE || replay_all(&predicting));
+    forecast->sharing = cast.sharing;
+    ok = ok && replay_all(&predicting);
     script_release(&predicting.untraced);
     casting_close(&cast);
     return ok;
