@@ -91,7 +91,7 @@ bool footprint_take(struct footprint *footprint, const struct trace *trace,
         .kernels_per_frame = frames > 0 ? (double)model->kernels / frames : UNMEASURED,
         .gpu_ns_per_frame = (double)model->frame_gpu_ns,
         .rate_hz = model->rate_hz,
-        .named = model->grouping == GROUPED_BY_RANGE || model->grouping == GROUPED_BY_USER,
+        .named = model->name_lasts,
         .process = model->process,
         .mps = trace->processes.items[model->process].flags & PROCESS_MPS,
         .names = intern_open()};

@@ -14,7 +14,7 @@ struct kernel_share {
 struct footprint {
     ARRAY(struct kernel_share) kernels;                  /* by name */
     double kernels_per_frame, gpu_ns_per_frame, rate_hz; /* or UNMEASURED */
-    bool named; /* by the program's ranges or by the user, and not by an id */
+    bool named; /* by the program or by the user, and not by an id or a line */
     uint32_t process;
     bool mps;
     bool graphs;                         /* most of its kernel time came in graphs */

@@ -7,6 +7,7 @@
 
 #include "model/analysis/models/parts.h"
 #include "model/naming/frameworks.h"
+#include "model/trace/coverage.h"
 
 struct process_parts {
     int count;
@@ -136,6 +137,18 @@ static struct strand_set list_strands(struct strands *strands)
     return set;
 }
 
+/* What stands in for a lost name is the same for all ranges of a library. A site says more. */
+static void drop_stand_in(const struct workload *load, struct group *group)
+{
+    const struct path *path = paths_get(load->paths, group->busiest->path);
+    while (path->depth > 0 && path->name != group->name)
+        path = paths_get(load->paths, path->parent);
+    if (!path->nameless || !coverage_recorded(load->trace, group->busiest->process, SOURCE_SITES))
+        return;
+    group->name = NULL;
+    group->grouping = group->grouping == GROUPED_BY_RANGE ? GROUPED_BY_STREAM : group->grouping;
+}
+
 bool grouping_find(struct strands *strands)
 {
     struct strand_set set = list_strands(strands);
@@ -146,16 +159,22 @@ bool grouping_find(struct strands *strands)
     walk.failed = !set.items || !walk.processes;
     if (!walk.failed && !divide(&walk, set, PATH_ROOT, false, &whole) && whole.busiest)
         add_group(&walk, set, whole);
+    for (size_t i = 0; i < strands->groups.count; i++)
+        drop_stand_in(strands->load, &strands->groups.items[i]);
     free(set.items);
     free(walk.processes);
     return !walk.failed && strands_adopt(strands);
 }
 
+enum {
+    WHOLE_NAME = 100
+};
+
 /* 0 for no match. A whole name beats a part of one, and then the earlier name wins. */
 static unsigned match(const char *text, const char *name, unsigned *rank)
 {
     --*rank;
-    return strcmp(name, text) == 0 ? 100 + *rank : strstr(name, text) ? *rank : 0;
+    return strcmp(name, text) == 0 ? WHOLE_NAME + *rank : strstr(name, text) ? *rank : 0;
 }
 
 /* "stream 13", "s13" and "13" all name stream 13. */
@@ -169,7 +188,7 @@ static unsigned match_number(const char *text, const char *word, int64_t number,
     else if (text[0] == word[0])
         text++;
     --*rank;
-    return strcmp(text, digits) == 0 ? 100 + *rank : 0;
+    return strcmp(text, digits) == 0 ? WHOLE_NAME + *rank : 0;
 }
 
 static unsigned better(unsigned a, unsigned b)
@@ -180,7 +199,7 @@ static unsigned better(unsigned a, unsigned b)
 static unsigned score(const struct workload *load, const struct strand *strand, const char *text)
 {
     const struct trace *trace = load->trace;
-    unsigned best = 0, rank = 100;
+    unsigned best = 0, rank = WHOLE_NAME;
     for (uint32_t id = strand->path; id != PATH_ROOT; id = paths_get(load->paths, id)->parent)
         best = better(best, match(text, paths_get(load->paths, id)->name, &rank));
     const uint32_t streams[] = {strand->stream, strand->line};
@@ -210,7 +229,8 @@ bool grouping_match(struct strands *strands, const char *const *texts, size_t co
         struct strand *strand = set.items[i];
         unsigned best = 0;
         for (size_t t = 0; t < count; t++) {
-            unsigned points = score(strands->load, strand, texts[t]);
+            unsigned points = better(score(strands->load, strand, texts[t]),
+                                     strand->chosen == t ? WHOLE_NAME : 0);
             if (points > best)
                 strand->key = (uint64_t)strand->process << 32 | t;
             best = better(best, points);

@@ -57,6 +57,7 @@ static void add_work(struct submission *launch, const struct workload *load,
     launch->sign +=
         launches_mix((uint64_t)label->name << 32 | (uint64_t)label->kind << 16 | label->direction);
     launch->works++;
+    launch->stack = launch->stack ? launch->stack : work->stack;
     launch->kernels += launches_kernels(label);
     launch->busy_ns += work->computes ? work_length_ns(work) : 0;
     launch->run.to_ns = max_ns(launch->run.to_ns, work->end_ns);

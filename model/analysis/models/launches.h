@@ -20,6 +20,7 @@ struct submission {
     uint64_t sign;    /* the same for launches of the same kernels, whatever their grids */
     uint32_t id;      /* in order of start: what `of_work` holds */
     uint32_t thread, line, path;
+    uint32_t stack; /* the first that was recorded, or 0 */
     uint32_t works, kernels;
     uint32_t stretch;     /* of the judged time */
     uint8_t entered;      /* as in its first work */

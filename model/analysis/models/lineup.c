@@ -3,6 +3,7 @@
 #include "model/analysis/models/lineup.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "model/analysis/models/framing.h"
 #include "model/analysis/models/grouping.h"
@@ -165,6 +166,25 @@ static bool describe(const struct workload *load, struct model_work *track, stru
     return ok;
 }
 
+static bool name_models(const struct roster *roster, const struct group *groups,
+                        struct texts *texts, struct model *models)
+{
+    struct lineup *lineup = roster->lineup;
+    struct work_list *works = calloc(lineup->count + 1, sizeof *works);
+    struct launch_origin *origins = calloc(lineup->count + 1, sizeof *origins);
+    for (size_t i = 0; works && i < lineup->count; i++)
+        works[i] = lineup->items[i].works;
+    bool ok = works && origins && origins_find(roster->load, works, lineup->count, origins) &&
+              titles_give(roster->load->trace, groups, origins, models, lineup->count, texts);
+    for (size_t i = 0; ok && i < lineup->count; i++) {
+        models[i].site = origins[i].site;
+        lineup->items[i].stack = origins[i].stack;
+    }
+    free(works);
+    free(origins);
+    return ok;
+}
+
 /* Moves the models that have work to the result, busiest first. */
 static bool rank_models(struct roster *roster, struct texts *texts, struct gpu_result *result)
 {
@@ -196,7 +216,7 @@ static bool rank_models(struct roster *roster, struct texts *texts, struct gpu_r
         }
         free(lineup->items);
         *lineup = (struct lineup){sorted, count};
-        ok = titles_give(roster->load->trace, groups, result->models.items, count, texts);
+        ok = name_models(roster, groups, texts, result->models.items);
     } else {
         for (size_t i = 0; i < count; i++)
             free(roster->models[order[i].id].streams.items);
@@ -208,9 +228,9 @@ static bool rank_models(struct roster *roster, struct texts *texts, struct gpu_r
     return ok;
 }
 
-bool lineup_open(struct lineup *lineup, struct workload *load,
-                 const struct analysis_options *options, bool *matched, struct texts *texts,
-                 struct gpu_result *result)
+static bool find_models(struct lineup *lineup, struct workload *load,
+                        const struct analysis_options *options, bool *matched, struct texts *texts,
+                        struct gpu_result *result)
 {
     struct roster roster = {.load = load, .lineup = lineup};
     bool by_user = options->model_count > 0;
@@ -226,6 +246,43 @@ bool lineup_open(struct lineup *lineup, struct workload *load,
     launches_close(&roster.launches);
     strands_close(&roster.strands);
     return ok;
+}
+
+/* Few launches have a stack, so a site names the whole of each model that dstop itself finds there.
+ * Leaves the index of the user's text in each work's `model`. */
+static bool choose_by_site(struct workload *load, const struct analysis_options *options,
+                           struct texts *texts)
+{
+    struct lineup lineup;
+    struct gpu_result found = {0};
+    bool ok = find_models(&lineup, load, &(struct analysis_options){0}, NULL, texts, &found);
+    for (size_t m = 0; m < found.models.count; m++) {
+        const struct model *model = &found.models.items[m];
+        const struct model_work *track = &lineup.items[m];
+        uint32_t chosen = NO_ID;
+        for (uint32_t t = (uint32_t)options->model_count; ok && model->site && t-- > 0;)
+            if (strcmp(model->name, options->models[t]) == 0 ||
+                titles_match_stack(load->trace, track->stack, options->models[t]))
+                chosen = t;
+        for (size_t at = 0; ok && at < track->works.count; at++) {
+            load->works.items[track->works.items[at]].model = chosen;
+            load->works.items[track->works.items[at]].frame = NO_ID;
+        }
+        free(model->streams.items);
+    }
+    free(found.models.items);
+    lineup_close(&lineup);
+    return ok;
+}
+
+bool lineup_open(struct lineup *lineup, struct workload *load,
+                 const struct analysis_options *options, bool *matched, struct texts *texts,
+                 struct gpu_result *result)
+{
+    *lineup = (struct lineup){0};
+    return (options->model_count == 0 || trace_frame_count(load->trace) == 0 ||
+            choose_by_site(load, options, texts)) &&
+           find_models(lineup, load, options, matched, texts, result);
 }
 
 void lineup_close(struct lineup *lineup)

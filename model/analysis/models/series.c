@@ -1,15 +1,20 @@
 /* Waits and graph launches cut the launches into pieces. Long pieces are different models if most
  * of their kernels differ, or if they differ in shape and strictly take turns. Others are layers,
- * tokens or another batch size. A short piece prepares the next long one or finishes the last. */
+ * tokens or another batch size. A short piece prepares the next long one or finishes the last.
+ * Where call sites are recorded, pieces that are alike can still differ in their places. */
 #include "model/analysis/models/series.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+#include "model/analysis/models/pieces.h"
 
 enum {
-    /* A long piece has so many kernels, and this part of the kernels and of the time of the
-     * largest. With twice a network's kernels it is long at any size. */
-    LEAST_KERNELS = 8,
+    /* A long piece has this part of the kernels and of the time of the largest. With twice a
+     * network's kernels it is long at any size. */
     SHORT_DIVISOR = 8,
+    /* With very few kernels, only a function that has this part of them is a model. */
+    FEW_KERNELS_DIVISOR = 3,
     /* The shortest window in which the same pieces are seen to come back. */
     LEAST_TURNS = 2,
     /* So rare a piece, such as that of a last and smaller batch, does not upset the turns. */
@@ -31,15 +36,6 @@ enum grain {
     GRAIN_SHAPE,
 };
 
-struct piece {
-    uint32_t first, end; /* launches */
-    uint32_t from, to;   /* in `kernels` */
-    uint32_t weight;
-    int64_t busy_ns;
-    bool is_cut; /* by an edge of the judged time */
-    uint8_t sort;
-};
-
 /* Pieces that are alike. */
 struct sort {
     const struct piece *example;
@@ -51,48 +47,15 @@ struct sort {
 struct sorting {
     const struct workload *load;
     struct launches *launches;
-    ARRAY(struct piece) pieces;
-    uint32_t *kernels; /* labels, piece by piece; then their numbers in `ids` */
-    uint32_t *names;   /* by those numbers: the first with the same kernel */
-    uint32_t *counts;  /* by those numbers; all zeros between uses */
-    uint32_t *users;   /* by those numbers: a bit for each sort that has the kernel */
+    struct pieces pieces; /* `from` and `to` are positions in `kernels` */
+    uint32_t *kernels;    /* labels, piece by piece; then their numbers in `ids` */
+    uint32_t *names;      /* by those numbers: the first with the same kernel */
+    uint32_t *counts;     /* by those numbers; all zeros between uses */
+    uint32_t *users;      /* by those numbers: a bit for each sort that has the kernel */
     uint32_t kinds;
     struct sort sorts[MOST_SORTS];
     size_t sort_count;
 };
-
-/* Threads that launch side by side leave no pieces to speak of. */
-static bool cut_pieces(struct sorting *sorting)
-{
-    const struct submission *items = sorting->launches->items;
-    size_t count = sorting->launches->count, handovers = 0;
-    bool has_batch = false;
-    launches_find_waits(sorting->load, sorting->launches->items, count);
-    for (uint32_t at = 0; at < count; at++) {
-        bool edge = at == 0 || items[at].stretch != items[at - 1].stretch;
-        /* No model ends by sending a number to the GPU. */
-        bool ends =
-            !edge && items[at].after_wait &&
-            !(items[at - 1].copies_a_number && items[at - 1].direction == COPY_HOST_TO_DEVICE);
-        if (edge || ends || (items[at].is_batch && has_batch)) {
-            if (edge && at > 0)
-                sorting->pieces.items[sorting->pieces.count - 1].is_cut = true;
-            if (!ARRAY_PUSH(sorting->pieces,
-                            (struct piece){.first = at, .is_cut = edge, .sort = NO_SORT}))
-                return false;
-            handovers += !edge && items[at].thread != items[at - 1].thread;
-            has_batch = false;
-        }
-        struct piece *piece = &sorting->pieces.items[sorting->pieces.count - 1];
-        piece->end = at + 1;
-        piece->weight += items[at].kernels;
-        piece->busy_ns += items[at].busy_ns;
-        piece->is_cut |= at + 1 == count;
-        has_batch |= items[at].is_batch;
-    }
-    sorting->pieces.count = handovers * 4 > sorting->pieces.count ? 0 : sorting->pieces.count;
-    return true;
-}
 
 /* Sets `piece_of`, by launch id. */
 static void place_launches(const struct sorting *sorting, uint32_t *piece_of)
@@ -177,7 +140,8 @@ static double likeness(const struct sorting *sorting, const struct piece *piece,
 {
     double size = piece->to - piece->from, whole = piece->is_cut ? size : larger(piece, example);
     /* Sizes far apart decide it, which keeps the time in step with the piece's own size. */
-    if (size < ALIKE * whole)
+    if (size < ALIKE * whole ||
+        (piece->place != example->place && (piece->place || !piece->is_cut)))
         return 0;
     double grids = common(sorting, piece, example, GRAIN_SHAPE) / whole;
     return grids < SAME_GRIDS || grids >= ALIKE || piece->is_cut
@@ -232,7 +196,10 @@ static bool is_long(const struct sorting *sorting, const struct piece *piece,
                     piece->busy_ns * SHORT_DIVISOR >= main->busy_ns;
     if (sorting->launches->items[piece->end - 1].copies_a_number)
         return piece == main || (is_large && piece->weight >= NETWORK_KERNELS);
-    return is_large || piece->weight >= 2 * NETWORK_KERNELS;
+    if (piece->weight < LEAST_KERNELS && !piece->is_one_call)
+        return is_large && piece->weight * FEW_KERNELS_DIVISOR > main->weight;
+    return is_large ||
+           piece->weight >= (piece->place && piece->is_one_call ? 1 : 2) * NETWORK_KERNELS;
 }
 
 /* Between any two of one lies one of the other, but for a warm-up of each alone. */
@@ -264,6 +231,16 @@ static bool differ_in_kernels(const struct sorting *sorting, size_t a, size_t b)
     for (uint32_t id = 0; id < sorting->kinds; id++)
         own |= (sorting->users[id] & both) == both ? 0 : sorting->users[id] & both;
     return own == both && common(sorting, one, other, GRAIN_KERNEL) * 2 < larger(one, other);
+}
+
+static bool are_apart(const struct sorting *sorting, size_t a, size_t b, bool is_steady)
+{
+    const struct piece *one = sorting->sorts[a].example, *other = sorting->sorts[b].example;
+    if (one->place && other->place && one->place != other->place &&
+        ((one->stands_alone && other->stands_alone) || take_turns(sorting, a, b)))
+        return true;
+    return one->weight >= LEAST_KERNELS && other->weight >= LEAST_KERNELS &&
+           (differ_in_kernels(sorting, a, b) || (is_steady && take_turns(sorting, a, b)));
 }
 
 static int compare_sizes(const void *left, const void *right)
@@ -307,8 +284,7 @@ static void choose_models(struct sorting *sorting, size_t main, struct series *s
     qsort(chosen, count, sizeof *chosen, compare_sizes);
     for (size_t i = 0; i < count; i++) {
         size_t own = (size_t)(chosen[i] - sorting->sorts), model = 0;
-        while (model < model_count && (differ_in_kernels(sorting, own, models[model]) ||
-                                       (is_steady && take_turns(sorting, own, models[model]))))
+        while (model < model_count && are_apart(sorting, own, models[model], is_steady))
             model++;
         if (model == model_count)
             models[model_count++] = own;
@@ -353,30 +329,50 @@ static void give_out_pieces(struct sorting *sorting)
     }
 }
 
+/* Fills in the series if it finds more models than that has. */
 static bool divide_works(struct sorting *sorting, const struct work_list *works,
-                         struct series *series)
+                         const uint32_t *piece_of, struct series *series)
 {
-    uint32_t *piece_of = malloc((sorting->launches->count + 1) * sizeof *piece_of);
-    if (piece_of)
-        place_launches(sorting, piece_of);
-    bool ok = piece_of && list_kernels(sorting, works, piece_of);
+    struct series found = {.count = 1};
+    sorting->sort_count = 0;
+    memset(sorting->users, 0, sorting->kinds * sizeof *sorting->users);
+    for (size_t i = 0; i < sorting->pieces.count; i++)
+        sorting->pieces.items[i].sort = NO_SORT;
     /* From the end, so that start-up does not use up the sorts. */
-    for (int cut = 0; ok && cut < 2; cut++) {
+    for (int cut = 0; cut < 2; cut++) {
         for (uint32_t i = (uint32_t)sorting->pieces.count; i-- > 0;) {
             const struct piece *piece = &sorting->pieces.items[i];
-            if (piece->is_cut == cut && piece->weight >= (cut ? 1 : LEAST_KERNELS))
+            if (piece->is_cut == cut && piece->weight >= (cut || piece->place ? 1 : LEAST_KERNELS))
                 sort_piece(sorting, i);
         }
     }
     size_t main = find_main(sorting);
     if (main != NO_SORT)
-        choose_models(sorting, main, series);
-    if (ok && series->count > 1 && (ok = (series->of_work = malloc(works->count)) != NULL)) {
-        give_out_pieces(sorting);
-        for (size_t i = 0; i < works->count; i++)
-            series->of_work[i] =
-                sorting->pieces.items[piece_of[sorting->launches->of_work.items[i]]].sort;
-    }
+        choose_models(sorting, main, &found);
+    if (found.count <= series->count)
+        return true;
+    found.of_work = series->of_work ? series->of_work : malloc(works->count);
+    *series = found;
+    give_out_pieces(sorting);
+    for (size_t i = 0; found.of_work && i < works->count; i++)
+        found.of_work[i] =
+            sorting->pieces.items[piece_of[sorting->launches->of_work.items[i]]].sort;
+    return found.of_work != NULL;
+}
+
+/* Places only add to what the kernels show, since any stack can be missing. */
+static bool divide_pieces(struct sorting *sorting, const struct work_list *works,
+                          struct series *series)
+{
+    uint32_t *piece_of = malloc((sorting->launches->count + 1) * sizeof *piece_of);
+    bool has_places = false;
+    if (piece_of)
+        place_launches(sorting, piece_of);
+    bool ok = piece_of && list_kernels(sorting, works, piece_of) &&
+              divide_works(sorting, works, piece_of, series) &&
+              (trace_frame_count(sorting->load->trace) == 0 ||
+               pieces_place(&sorting->pieces, sorting->load, sorting->launches, &has_places)) &&
+              (!has_places || divide_works(sorting, works, piece_of, series));
     free(piece_of);
     return ok;
 }
@@ -386,8 +382,8 @@ bool series_find(struct series *series, const struct workload *load, const struc
 {
     *series = (struct series){.count = 1};
     struct sorting sorting = {.load = load, .launches = launches};
-    bool ok = launches_list(launches, load, works) && cut_pieces(&sorting) &&
-              (sorting.pieces.count < 2UL * LEAST_TURNS || divide_works(&sorting, works, series));
+    bool ok = launches_list(launches, load, works) && pieces_cut(&sorting.pieces, load, launches) &&
+              (sorting.pieces.count < 2UL * LEAST_TURNS || divide_pieces(&sorting, works, series));
     free(sorting.pieces.items);
     free(sorting.kernels);
     free(sorting.names);

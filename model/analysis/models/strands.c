@@ -17,15 +17,17 @@ static uint32_t strand_of(struct strands *strands, struct intern *keys, const st
 {
     const struct work *previous = workload_previous(strands->load, work);
     if (previous && previous->path == work->path && previous->line == work->line &&
-        previous->thread == work->thread)
+        previous->thread == work->thread &&
+        strands->all.items[previous->model].chosen == work->model)
         return previous->model;
-    uint32_t key[] = {work->path, work->line, work->stream, work->thread};
+    uint32_t key[] = {work->path, work->line, work->stream, work->thread, work->model};
     uint32_t id = intern_add(keys, key, sizeof key);
     struct strand strand = {.process = strands->load->trace->streams.items[work->stream].process,
                             .path = work->path,
                             .line = work->line,
                             .stream = work->stream,
                             .thread = work->thread,
+                            .chosen = work->model,
                             .sum.present = SPAN_NONE,
                             .group = NO_ID};
     return id != strands->all.count || ARRAY_PUSH(strands->all, strand) ? id : NO_ID;

@@ -26,6 +26,7 @@ enum seat {
 
 struct strand {
     uint32_t process, path, line, stream, thread;
+    uint32_t chosen; /* the --model that names its site, or NO_ID */
     uint32_t seats[SEATS];
     struct strand_sum sum;
     uint32_t labels[NETWORK_KERNELS]; /* those that `variety` counts */
@@ -61,7 +62,8 @@ struct strands {
     struct seat_use *uses; /* SEATS for each strand */
 };
 
-/* Leaves each work's strand in its `model`. False when memory runs out. Close it either way. */
+/* Takes each work's `model` for `chosen`, and leaves its strand there. False when memory runs out.
+ * Close it either way. */
 bool strands_open(struct strands *strands, struct workload *load);
 void strands_close(struct strands *strands);
 void strands_add_sum(struct strand_sum *total, const struct strand_sum *part);

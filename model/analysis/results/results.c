@@ -46,6 +46,7 @@ const char *analysis_grouping_name(enum grouping grouping)
         [GROUPED_BY_RANGE] = "range",   [GROUPED_BY_STREAM] = "stream",
         [GROUPED_BY_THREAD] = "thread", [GROUPED_BY_PROCESS] = "process",
         [GROUPED_BY_USER] = "user",     [GROUPED_BY_WAIT] = "wait",
+        [GROUPED_BY_SITE] = "site",
     };
     return names[grouping];
 }

@@ -54,6 +54,7 @@ enum grouping {
     GROUPED_BY_PROCESS,
     GROUPED_BY_USER, /* --model */
     GROUPED_BY_WAIT, /* in one thread and stream, by the waits between them */
+    GROUPED_BY_SITE, /* by where it is launched, which also names it */
     GROUPINGS
 };
 
@@ -70,6 +71,7 @@ struct model {
     const char *name; /* unique on its GPU */
     uint32_t process;
     enum grouping grouping;
+    bool name_lasts;         /* the program or the user chose it: it is no id, and no line number */
     uint32_t site;           /* where it is launched. This and every site: a frame, or 0 */
     ARRAY(uint32_t) streams; /* indexes into the trace, busiest first */
     uint64_t kernels;

@@ -187,9 +187,10 @@ static void check_named_models(struct run *run)
             continue;
         const char *text = warnings_add(
             run->warnings, "no-such-model", NO_ID,
-            texts_format(run->warnings.texts,
-                         "--model '%s' names no range, stream or thread that launched kernels here",
-                         run->options.models[i]));
+            texts_format(
+                run->warnings.texts,
+                "--model '%s' names no range, stream, thread or site that launched kernels here",
+                run->options.models[i]));
         for (size_t g = 0; g < analysis->gpus.count; g++)
             give_up(&analysis->gpus.items[g], text);
     }

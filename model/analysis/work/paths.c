@@ -20,7 +20,7 @@ enum {
 struct meaning {
     uint32_t name; /* in `names` */
     unsigned traits;
-    bool counted;
+    bool counted, nameless;
 };
 
 struct paths {
@@ -61,6 +61,7 @@ static uint32_t step(struct paths *paths, uint32_t parent, struct meaning meanin
                         .parent = parent,
                         .depth = above.depth + (parent != NO_ID),
                         .counted = meaning.counted,
+                        .nameless = meaning.nameless,
                         .scheduled = above.scheduled || meaning.traits & RANGE_SCHEDULED,
                         .last_start_ns = TIME_MIN};
     return ARRAY_PUSH(paths->nodes, node) ? id : NO_ID;
@@ -104,7 +105,8 @@ static struct meaning meaning_of(struct paths *paths, struct slice range)
     struct meaning meaning = {
         intern_add(paths->names, name, strlen(name)), frameworks_traits(paths->trace, range.label),
         strcmp(name, names_whole(paths->trace, range, whole, sizeof whole)) != 0 &&
-            strcmp(name, names_stem(paths->trace, range, stem, sizeof stem)) == 0};
+            strcmp(name, names_stem(paths->trace, range, stem, sizeof stem)) == 0,
+        trace_label(paths->trace, range.label)->flags & LABEL_UNNAMED};
     if (id == NO_ID || !ARRAY_PUSH(paths->meanings, meaning))
         meaning.name = NO_ID;
     return meaning;
@@ -210,9 +212,9 @@ uint32_t *paths_settle(struct paths *paths)
         struct shape_use use = uses[became[id]];
         bool counter = use.others >= COUNTER_NAMES && use.instances < 2 * use.others;
         uint32_t name = counter ? became[id] : ((const uint32_t *)intern_key(paths->steps, id))[1];
-        became[id] = step(
-            paths, became[node.parent],
-            (struct meaning){name, node.scheduled ? RANGE_SCHEDULED : 0, counter || node.counted});
+        became[id] = step(paths, became[node.parent],
+                          (struct meaning){name, node.scheduled ? RANGE_SCHEDULED : 0,
+                                           counter || node.counted, node.nameless});
         if ((ok = became[id] != NO_ID) && became[id] != id)
             paths->nodes.items[became[id]].instances += node.instances;
     }

@@ -16,6 +16,7 @@ struct path {
     uint64_t instances; /* roughly: the times that it was entered and launched work */
     bool counted;       /* a counter was taken out of the name, as from "frame 41" */
     bool scheduled;     /* it is, or lies in, an operator that a scheduler moves between threads */
+    bool nameless;      /* its name was registered before the attach, and this one stands in */
     int64_t last_start_ns;
 };
 

@@ -57,6 +57,13 @@ enum call_kind waits_kind(struct waits *waits, uint32_t label)
     return waits->kinds[label];
 }
 
+/* Only the first poll of a run has a stack. */
+static bool is_same_call(const struct trace *trace, struct slice a, struct slice b)
+{
+    return a.label == b.label ||
+           trace_label(trace, a.label)->name == trace_label(trace, b.label)->name;
+}
+
 static bool list_calls(struct waits *waits, struct listed *listed, const struct row *row,
                        size_t first, size_t end)
 {
@@ -64,7 +71,8 @@ static bool list_calls(struct waits *waits, struct listed *listed, const struct 
         struct slice call = row_slice(row, i);
         enum call_kind kind = waits_kind(waits, call.label);
         size_t began = i;
-        while (kind == CALL_QUERY && i + 1 < end && row_slice(row, i + 1).label == call.label)
+        while (kind == CALL_QUERY && i + 1 < end &&
+               is_same_call(waits->trace, row_slice(row, i + 1), call))
             call.end_ns = row_slice(row, ++i).end_ns;
         bool long_enough = call.end_ns - call.start_ns >= CUDA_CALLS_BLOCKED_NS;
         bool blocked = kind == CALL_SYNC || (kind == CALL_QUERY && i > began + 1 && long_enough) ||

@@ -24,6 +24,7 @@ struct gathering {
     struct intern *batches;
     struct intern *seats;          /* a stream and a thread that feeds it */
     ARRAY(struct path_memo) paths; /* by seat */
+    bool has_stacks;
 };
 
 /* NULL when memory runs out. */
@@ -52,6 +53,7 @@ static bool find_launch(struct workload *load, struct work *work, struct slice s
         work->thread = previous->thread;
         work->call = previous->call;
         work->path = previous->path;
+        work->stack = previous->stack;
         return true;
     }
     if (!coverage_recorded(trace, process, SOURCE_CALLS))
@@ -62,6 +64,7 @@ static bool find_launch(struct workload *load, struct work *work, struct slice s
     memo->call_lane = call.lane + 1;
     work->thread = trace->lanes.items[call.lane].owner;
     work->call = (struct span){call.slice.start_ns, call.slice.end_ns};
+    work->stack = gathering->has_stacks ? trace_label(trace, call.slice.label)->stack : 0;
     struct path_memo *found = path_memo_of(gathering, work);
     if (!found || !paths_find(load->paths, work->thread, work->call, found))
         return false;
@@ -142,7 +145,8 @@ bool workload_open(struct workload *load, const struct trace *trace, uint32_t gp
                               .waits = waits_open(trace, &load->called)};
     struct gathering gathering = {.memos = calloc(streams, sizeof *gathering.memos),
                                   .batches = intern_open(),
-                                  .seats = intern_open()};
+                                  .seats = intern_open(),
+                                  .has_stacks = trace_frame_count(trace) > 0};
     bool ok = load->by_stream && load->paths && load->waits && gathering.memos &&
               gathering.batches && gathering.seats && gather(load, &gathering);
     uint32_t *settled = ok ? paths_settle(load->paths) : NULL;

@@ -19,6 +19,7 @@ struct work {
     uint32_t stream, thread; /* the thread is NO_ID when the launch was not recorded */
     uint32_t previous;       /* in its stream, or NO_ID */
     uint32_t path;
+    uint32_t stack; /* of its launch; 0 for most, which were not sampled */
     uint32_t batch; /* the graph launch or enqueue that it came with, or NO_ID */
     uint32_t line;  /* the stream that it counts with: its own, unless that is a helper */
     uint32_t model; /* or NO_ID */
