@@ -70,7 +70,10 @@ static void leave_step(struct path_walk *walk)
         return_from(walk, rest->met.from);
     } else {
         if (rest)
-            spend(walk, rest->met.kind == EDGE_PACE ? SPENT_SOURCE : SPENT_ASLEEP,
+            spend(walk,
+                  rest_is_delay(rest)           ? SPENT_HOST
+                  : rest->met.kind == EDGE_PACE ? SPENT_SOURCE
+                                                : SPENT_ASLEEP,
                   rest->asleep.from_ns);
         return_from(walk, step->previous);
     }

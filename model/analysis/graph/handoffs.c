@@ -1,12 +1,14 @@
 /* An actor lets others go on when it ends a wait or falls asleep. One waking just after that may be
  * chance, so an actor's wakings are judged together, by how unlikely their timing is. Two cameras
- * of one rate follow each other for ever, so a beat explains them first. */
+ * of one rate follow each other for ever, so a beat explains them first. A waker that the kernel
+ * recorded needs no such proof. */
 #include "model/analysis/graph/handoffs.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 #include "model/analysis/graph/beat.h"
+#include "model/analysis/graph/wakers.h"
 
 /* No one waking counts as less likely than e to the minus this. */
 #define MOST_SURPRISE 5.0
@@ -151,6 +153,21 @@ static bool sat_out(const struct graph *graph, const struct rest *rest, const st
                waker->call.to_ns - handoffs_turn_began_ns(graph, waker);
 }
 
+/* The recorded edge, or else the one that the timing suggests, with the time of its release. */
+static struct edge find_edge(const struct inquiry *inquiry, const struct rest *rest,
+                             double *surprise, int64_t *release_ns)
+{
+    struct edge edge = wakers_follow(inquiry->graph, rest);
+    if (edge.from != NO_ID || !edge.inferred) {
+        *surprise = edge.from == NO_ID ? 0 : MOST_SURPRISE;
+        *release_ns = edge.from == NO_ID ? 0 : inquiry->graph->steps.items[edge.from].call.to_ns;
+        return edge;
+    }
+    const struct release *waker = find_waker(inquiry, rest, surprise);
+    *release_ns = waker ? waker->time_ns : 0;
+    return waker ? (struct edge){waker->step, EDGE_QUEUE, !rest->on_lock} : edge;
+}
+
 /* Leaves the candidate edge in each rest. */
 static bool weigh_wakers(struct inquiry *inquiry, struct wakings *wakings)
 {
@@ -162,8 +179,8 @@ static bool weigh_wakers(struct inquiry *inquiry, struct wakings *wakings)
     for (size_t i = wakings->first; i < wakings->end; i++) {
         struct rest *rest = &graph->rests.items[i];
         int64_t length_ns = span_length_ns(rest->asleep);
-        double own;
-        const struct release *waker = find_waker(inquiry, rest, &own);
+        if (rest_is_delay(rest))
+            continue;
         uint32_t work = find_callback(graph, rest);
         all_ns += length_ns;
         if (work != NO_ID) {
@@ -171,17 +188,18 @@ static bool weigh_wakers(struct inquiry *inquiry, struct wakings *wakings)
             called_back_ns += length_ns;
             continue;
         }
+        double own;
+        int64_t release_ns;
+        rest->met = find_edge(inquiry, rest, &own, &release_ns);
         surprise += own;
         count++;
-        if (!waker)
+        if (rest->met.from == NO_ID)
             continue;
-        rest->met = (struct edge){waker->step, EDGE_QUEUE, !rest->on_lock};
         handed_ns += length_ns;
-        sat_out_ns += sat_out(graph, rest, &graph->steps.items[waker->step]) ? length_ns : 0;
+        sat_out_ns += sat_out(graph, rest, &graph->steps.items[rest->met.from]) ? length_ns : 0;
         locked_ns += rest->on_lock || rest->tried ? length_ns : 0;
-        if (last_ns != TIME_MIN &&
-            !(ARRAY_PUSH(inquiry->delays, rest->asleep.to_ns - waker->time_ns) &&
-              ARRAY_PUSH(inquiry->periods, rest->asleep.to_ns - last_ns)))
+        if (last_ns != TIME_MIN && !(ARRAY_PUSH(inquiry->delays, rest->asleep.to_ns - release_ns) &&
+                                     ARRAY_PUSH(inquiry->periods, rest->asleep.to_ns - last_ns)))
             return false;
         last_ns = rest->asleep.to_ns;
     }
@@ -221,7 +239,7 @@ static bool may_await_input(const struct graph *graph, const struct rest *rest, 
                             int64_t mean_ns)
 {
     const struct step *step = &graph->steps.items[rest->step];
-    return step->model == model && rest->met.kind != EDGE_CALLBACK &&
+    return step->model == model && rest->met.kind != EDGE_CALLBACK && !rest_is_delay(rest) &&
            (span_length_ns(rest->asleep) * 2 >= mean_ns ||
             (span_length_ns(rest->asleep) * 20 >= mean_ns && opens_frame(graph, step)));
 }
@@ -234,12 +252,12 @@ static int64_t mean_rest_ns(const struct graph *graph, const struct wakings *wak
     for (size_t i = wakings->first; i < wakings->end; i++) {
         const struct rest *rest = &graph->rests.items[i];
         double length_ns = (double)span_length_ns(rest->asleep);
-        if (model && graph->steps.items[rest->step].model != *model)
+        if (rest_is_delay(rest) || (model && graph->steps.items[rest->step].model != *model))
             continue;
         sum_ns += length_ns;
         logs += length_ns * log(length_ns);
     }
-    return (int64_t)exp(logs / sum_ns);
+    return sum_ns > 0 ? (int64_t)exp(logs / sum_ns) : 0;
 }
 
 static bool mark_beat(struct inquiry *inquiry, struct wakings *wakings, uint32_t model)
@@ -299,12 +317,14 @@ static void settle(struct inquiry *inquiry, struct rest *rest, const bool *has_s
     const struct graph *graph = inquiry->graph;
     const struct step *step = &graph->steps.items[rest->step];
     const struct wakings *own = &inquiry->actors[step->actor];
-    rest->on_beat &= has_source[graph->actors.items[step->actor].process];
-    if (rest->met.kind != EDGE_QUEUE) {
+    const struct step *waker =
+        rest->met.kind == EDGE_QUEUE ? &graph->steps.items[rest->met.from] : NULL;
+    rest->on_beat &= has_source[graph->actors.items[step->actor].process] ||
+                     (waker && has_source[graph->actors.items[waker->actor].process]);
+    if (!waker) {
         rest->met.kind = rest->on_beat ? EDGE_PACE : rest->met.kind;
         return;
     }
-    const struct step *waker = &graph->steps.items[rest->met.from];
     bool one_line = waker->model == step->model || waker->model == NO_ID || step->model == NO_ID;
     if (rest->on_beat && !own->locked && !own->follows && !one_line && rest->met.inferred)
         rest->met = (struct edge){NO_ID, EDGE_PACE, true};

@@ -24,6 +24,8 @@ enum edge_kind {
     EDGE_CALLBACK, /* from the actor's own work, as with a host function or a future */
     EDGE_QUEUE,    /* from a step of the actor that feeds it */
     EDGE_LOCK,     /* from a step of an actor with which it takes turns */
+    EDGE_GIL,      /* from a thread that ran Python, and makes no CUDA calls */
+    EDGE_CORE,     /* from the kernel, which had no core for it */
     /* And EDGE_COPY_LOCK, from the step of the copy. */
 };
 
@@ -71,6 +73,8 @@ struct rest {
     struct span asleep; /* from its first sleep to its last waking */
     struct edge met;
     uint32_t step;
+    /* The state lane's record of the wait that ended it; its label is NO_ID where there is none. */
+    struct slice wait;
     bool seen;    /* the trace shows it asleep; otherwise it only shows no call */
     bool on_lock; /* in a call that the C library names as a lock */
     bool tried;   /* it woke for a moment and slept again, as one does that finds a lock taken */
@@ -102,6 +106,12 @@ struct graph {
     ARRAY(struct actor) actors;
     struct gil_use *gil; /* by process */
 };
+
+/* Whether the actor could have gone on, and so waited for no input. */
+static inline bool rest_is_delay(const struct rest *rest)
+{
+    return rest->met.kind == EDGE_GIL || rest->met.kind == EDGE_CORE;
+}
 
 static inline const struct work *graph_work(const struct graph *graph, uint32_t id)
 {

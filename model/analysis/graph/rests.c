@@ -1,5 +1,6 @@
 /* A thread that wants Python's interpreter lock sleeps, while another thread of its process runs
- * outside CUDA. Any other sleep between two steps is a rest. */
+ * outside CUDA. Any other sleep between two steps is a rest. Where the state lane says why a
+ * thread slept, that decides. */
 #include "model/analysis/graph/rests.h"
 
 #include <stdlib.h>
@@ -7,9 +8,8 @@
 
 #include "model/analysis/graph/sleeps.h"
 #include "model/trace/correlation.h"
+#include "model/trace/coverage.h"
 
-/* A shorter sleep is a brush with a lock, not a wait for input. */
-#define SHORTEST_REST_NS (100 * US_NS)
 /* CPython wakes a thread that wants the GIL every 5 ms. */
 #define LONGEST_GIL_SLEEP_NS (5500 * US_NS)
 
@@ -41,9 +41,16 @@ struct resting {
     struct contest *contests; /* by process */
 };
 
+static struct rest rest_of(struct span asleep, bool seen)
+{
+    return (struct rest){
+        .asleep = asleep, .met = {NO_ID, EDGE_SLEEP, true}, .wait.label = NO_ID, .seen = seen};
+}
+
 static bool is_python(const struct trace *trace, const struct process *process)
 {
-    return process->flags & PROCESS_PYTORCH || strstr(trace_text(trace, process->name), "python") ||
+    return process->flags & (PROCESS_PYTHON | PROCESS_PYTORCH) ||
+           strstr(trace_text(trace, process->name), "python") ||
            strstr(trace_text(trace, process->command), "python");
 }
 
@@ -101,26 +108,60 @@ static bool waits_for_gil(const struct resting *resting, const struct step *step
            peers_ran_ns(resting, step->actor, sleep, false) * 5 >= length_ns * 4;
 }
 
+/* STATE_OTHER where it is not known. A wait for the GIL is one on a lock, unless dstop found it. */
+static enum run_state state_of(const struct resting *resting, const struct step *step,
+                               struct span sleep, struct slice reason)
+{
+    const struct trace *trace = resting->graph->load->trace;
+    uint32_t process = trace->threads.items[step->thread].process;
+    enum run_state state = reason.label == NO_ID ? STATE_OTHER : sleeps_state(trace, reason);
+    bool may_be_gil = state == STATE_OTHER ||
+                      (state == STATE_LOCK && !coverage_recorded(trace, process, SOURCE_GIL));
+    return may_be_gil && waits_for_gil(resting, step, sleep) ? STATE_GIL : state;
+}
+
+/* The replay shares the GIL among the actors, so a wait for one of them is host time. */
+static bool is_delay(const struct resting *resting, const struct step *step, struct span sleep,
+                     enum run_state state)
+{
+    int64_t length_ns = span_length_ns(sleep);
+    return length_ns >= SHORTEST_REST_NS &&
+           (state == STATE_CORE ||
+            (state == STATE_GIL &&
+             peers_ran_ns(resting, step->actor, sleep, false) * 4 < length_ns));
+}
+
 static struct rest seen_rest(struct resting *resting, const struct step *step, struct span gap)
 {
     const struct graph *graph = resting->graph;
     const struct spans *asleep = &resting->sleeps[step->thread].asleep;
     struct contest *contest = &resting->contests[graph->actors.items[step->actor].process];
-    struct rest rest = {.asleep = SPAN_NONE, .seen = true};
+    struct rest rest = rest_of(SPAN_NONE, true), delay = rest;
     int64_t gil_ns = 0;
     bool slept = false;
     for (size_t at = spans_after(asleep, gap.from_ns);
          at < asleep->count && asleep->items[at].from_ns < gap.to_ns; at++) {
         struct span sleep = span_clip(asleep->items[at], gap);
-        slept = true;
-        if (waits_for_gil(resting, step, sleep)) {
+        struct slice reason = sleeps_reason(graph->load->trace, step->thread, asleep->items[at]);
+        enum run_state state = state_of(resting, step, sleep, reason);
+        slept |= state != STATE_CORE && state != STATE_SLEEP && state != STATE_IO;
+        if (is_delay(resting, step, sleep, state)) {
+            delay.asleep = span_hull(delay.asleep, sleep);
+            delay.met = (struct edge){
+                NO_ID, state == STATE_GIL || delay.met.kind == EDGE_GIL ? EDGE_GIL : EDGE_CORE,
+                false};
+        } else if (state == STATE_GIL) {
             gil_ns += span_length_ns(sleep);
         } else if (span_length_ns(sleep) >= SHORTEST_REST_NS) {
+            rest.wait = reason;
             rest.tried = span_length_ns(rest.asleep) > 0;
             rest.on_lock = sleeps_on_lock(graph->load->trace, step->thread, sleep.to_ns - 1);
             rest.asleep = span_hull(rest.asleep, sleep);
         }
     }
+    /* A long gap can hold both. */
+    if (span_length_ns(rest.asleep) == 0 && span_length_ns(delay.asleep) > gil_ns)
+        rest = delay;
     if (!contest->python || span_length_ns(rest.asleep) > 0)
         return rest;
     bool burst = graph_in_burst(graph, step);
@@ -141,7 +182,7 @@ static struct rest unseen_rest(const struct graph *graph, const struct step *ste
     int64_t length_ns = span_length_ns(gap);
     bool rests = length_ns >= (graph_in_burst(graph, step) ? LONGEST_STEP_NS : BURST_GAP_NS) &&
                  correlation_cpu_ns(graph->load->trace, step->thread, gap) * 3 < length_ns;
-    return (struct rest){.asleep = rests ? gap : SPAN_NONE};
+    return rest_of(rests ? gap : SPAN_NONE, false);
 }
 
 /* A mutex that is not fair can keep a thread out until the other has done all its frames. */
@@ -149,10 +190,14 @@ static struct rest first_rest(const struct resting *resting, const struct step *
 {
     const struct spans *asleep = &resting->sleeps[step->thread].asleep;
     size_t after = spans_after(asleep, step->call.from_ns);
-    for (size_t at = after; at-- > 0 && step->call.from_ns - asleep->items[at].to_ns < MS_NS;)
-        if (sleeps_on_lock(resting->graph->load->trace, step->thread, asleep->items[at].to_ns - 1))
-            return (struct rest){.asleep = asleep->items[at], .seen = true, .on_lock = true};
-    return (struct rest){.asleep = SPAN_NONE};
+    struct rest rest = rest_of(SPAN_NONE, true);
+    for (size_t at = after;
+         !rest.on_lock && at-- > 0 && step->call.from_ns - asleep->items[at].to_ns < MS_NS;) {
+        rest.on_lock =
+            sleeps_on_lock(resting->graph->load->trace, step->thread, asleep->items[at].to_ns - 1);
+        rest.asleep = rest.on_lock ? asleep->items[at] : SPAN_NONE;
+    }
+    return rest;
 }
 
 static bool add_rest(struct resting *resting, uint32_t id)
@@ -170,13 +215,13 @@ static bool add_rest(struct resting *resting, uint32_t id)
         rest.asleep.to_ns = span_length_ns(rest.asleep) > 0 ? rest.asleep.to_ns : gap.to_ns;
         rest.asleep.from_ns = gap.from_ns;
         rest.tried = false;
+        rest.met = (struct edge){NO_ID, EDGE_SLEEP, true};
     }
     /* What lies across a hole in the judged time is not known. */
     if (span_length_ns(rest.asleep) == 0 ||
         spans_within_ns(&graph->load->called, gap) < span_length_ns(gap))
         return true;
     rest.step = id;
-    rest.met = (struct edge){NO_ID, EDGE_SLEEP, true};
     step->rest = (uint32_t)graph->rests.count;
     return ARRAY_PUSH(graph->rests, rest);
 }

@@ -4,10 +4,13 @@
 
 #include "model/analysis/graph/nodes.h"
 
+/* A shorter sleep is a brush with a lock, not a wait for input. */
+#define SHORTEST_REST_NS (100 * US_NS)
 /* An interpreter can take this long from one launch to the next. */
 #define LONGEST_STEP_NS MS_NS
 
-/* Fills in `rests`, each with EDGE_SLEEP, and `gil`. False when memory runs out. */
+/* Fills in `rests`, each with EDGE_SLEEP or a delay's edge, and `gil`. False when memory runs out.
+ */
 bool rests_find(struct graph *graph);
 
 #endif

@@ -39,6 +39,25 @@ bool sleeps_of(const struct workload *load, uint32_t thread, struct thread_sleep
     return !waits || add_row(&sleeps->asleep, waits, &load->called);
 }
 
+/* Only the last piece of a long wait has its waker, and the wait for a core follows that. */
+struct slice sleeps_reason(const struct trace *trace, uint32_t thread, struct span sleep)
+{
+    const struct row *row = trace_thread_row(trace, thread, LANE_STATE);
+    const struct slice none = {.label = NO_ID};
+    struct slice core = none;
+    for (size_t at = row ? row_starting_from(row, sleep.to_ns) : 0;
+         at-- > 0 && row_slice(row, at).end_ns > sleep.from_ns;) {
+        struct slice slice = row_slice(row, at);
+        enum run_state state = sleeps_state(trace, slice);
+        if (trace_label(trace, slice.label)->flags & LABEL_SAMPLED)
+            return none;
+        if (state != STATE_CORE && state != STATE_RUNNING)
+            return slice;
+        core = state == STATE_CORE ? slice : core;
+    }
+    return core.start_ns <= sleep.from_ns ? core : none;
+}
+
 bool sleeps_on_lock(const struct trace *trace, uint32_t thread, int64_t time_ns)
 {
     const struct row *row = trace_thread_row(trace, thread, LANE_OS);

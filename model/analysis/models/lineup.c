@@ -177,7 +177,7 @@ static bool name_models(const struct roster *roster, const struct group *groups,
     bool ok = works && origins && origins_find(roster->load, works, lineup->count, origins) &&
               titles_give(roster->load->trace, groups, origins, models, lineup->count, texts);
     for (size_t i = 0; ok && i < lineup->count; i++) {
-        models[i].site = origins[i].site;
+        models[i].site = lineup->items[i].site = origins[i].site;
         lineup->items[i].stack = origins[i].stack;
     }
     free(works);

@@ -12,6 +12,7 @@ struct model_work {
     struct span present; /* from its first launch of a kernel to its last kernel's end */
     uint32_t stream;     /* the busiest */
     uint32_t thread;     /* that launched most of it, or NO_ID */
+    uint32_t site;       /* as in the result */
     uint32_t stack;      /* of its heaviest launches, or 0 */
     bool has_parts;      /* its pre- or postprocessing, or its layers, were counted with it */
     bool has_helpers;    /* so were other streams */

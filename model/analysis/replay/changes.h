@@ -3,6 +3,7 @@
 #ifndef DSTOP_MODEL_ANALYSIS_REPLAY_CHANGES_H
 #define DSTOP_MODEL_ANALYSIS_REPLAY_CHANGES_H
 
+#include "model/analysis/graph/culprits.h"
 #include "model/analysis/replay/edits.h"
 #include "model/analysis/results/texts.h"
 #include "model/naming/frameworks.h"
@@ -29,6 +30,7 @@ struct change_kind {
     /* Its effect rests on more than the recording shows, which widens its range by this share. */
     double doubt;
     enum change_fit fits;
+    enum culprit edits; /* the line */
     bool needs_mps;
     bool parts_models;  /* it runs side by side what ran in order */
     bool joins_threads; /* it puts models that launched apart into threads of one process */
@@ -47,7 +49,8 @@ struct setting changes_setting(const struct graph *graph, uint32_t process);
 /* The words for any framework, and then those for this one. */
 const char *changes_words(const char *const words[FRAMEWORK_NONE + 1], enum framework framework,
                           struct texts *texts);
+/* It ends with the line to edit, unless `site` is 0. */
 const char *changes_text(const struct change_kind *kind, struct setting setting,
-                         struct texts *texts);
+                         const struct trace *trace, uint32_t site, struct texts *texts);
 
 #endif

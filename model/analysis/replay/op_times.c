@@ -23,7 +23,8 @@ static void cut_gap(const struct graph *graph, const struct step *step, int64_t 
         return;
     const struct rest *rest = &graph->rests.items[step->rest];
     int64_t from_ns = rest->asleep.from_ns, beat_ns = rest->asleep.to_ns;
-    op->edge = rest->met.kind;
+    op->delayed = rest_is_delay(rest);
+    op->edge = op->delayed ? EDGE_SLEEP : rest->met.kind;
     op->paced = rest->on_beat;
     if (op->edge == EDGE_PACE) {
         from_ns = beat_ns;

@@ -182,7 +182,7 @@ static void find_sources(const struct predicting *predicting)
         double rested_ns = 0;
         for (size_t at = 0; at < player->ops.count; at++) {
             const struct op *op = &player->ops.items[at];
-            rested_ns += op->edge == EDGE_SLEEP ? op->rest_ns : 0;
+            rested_ns += op->edge == EDGE_SLEEP && !op->delayed ? op->rest_ns : 0;
             predicting->forecast->may_be_paced |= rested_ns > RESTS * player->lap_ns;
         }
     }
@@ -264,10 +264,13 @@ static double slowest_ns(const struct predicting *predicting, const struct repla
 static void name_change(const struct predicting *predicting, struct trial trial,
                         struct change *change)
 {
+    const struct graph *graph = predicting->graph;
     struct texts *texts = predicting->texts;
     change->id = trial.first->id;
     change->brief = trial.first->brief;
-    change->text = changes_text(trial.first, predicting->setting, texts);
+    change->site = culprits_find(graph, trial.first->edits, NO_ID);
+    change->text =
+        changes_text(trial.first, predicting->setting, graph->load->trace, change->site, texts);
     change->mends = trial.first->mends;
     change->parts_models =
         trial.first->parts_models || (trial.second && trial.second->parts_models);
@@ -275,8 +278,10 @@ static void name_change(const struct predicting *predicting, struct trial trial,
         return;
     change->id = texts_format(texts, "%s+%s", change->id, trial.second->id);
     change->brief = texts_format(texts, "%s, and %s", change->brief, trial.second->brief);
-    change->text = texts_format(texts, "These pay only together. %s %s", change->text,
-                                changes_text(trial.second, predicting->setting, texts));
+    change->text =
+        texts_format(texts, "These pay only together. %s %s", change->text,
+                     changes_text(trial.second, predicting->setting, graph->load->trace,
+                                  culprits_find(graph, trial.second->edits, NO_ID), texts));
     change->mends |= trial.second->mends;
 }
 

@@ -62,6 +62,7 @@ struct op {
     uint8_t gap_lock, call_lock;      /* enum host_lock */
     bool paced, waker_lags;           /* the second: it follows the waker's last lap */
     bool in_copy_line; /* it waits for other threads' pageable copies, and they for it */
+    bool delayed;      /* its rest was a wait for a core or the GIL, and not for input */
     bool opens_frame, eager, in_burst, pageable;
 };
 

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "model/naming/sites.h"
+
 enum {
     BRIEF_BYTES = 60
 };
@@ -45,6 +47,13 @@ const char *texts_stream(struct texts *texts, const struct trace *trace, uint32_
     const struct stream *about = &trace->streams.items[stream];
     return about->kind == STREAM_DEFAULT ? "the default stream"
                                          : texts_format(texts, "stream %u", about->number);
+}
+
+const char *texts_place(struct texts *texts, const struct trace *trace, uint32_t site)
+{
+    return trace_frame(trace, site)->line
+               ? texts_format(texts, "at %s", sites_place(trace, site).text)
+               : texts_format(texts, "in %s", texts_brief(texts, sites_function(trace, site).text));
 }
 
 const char *texts_process(struct texts *texts, const struct trace *trace, uint32_t process)

@@ -18,6 +18,8 @@ const char *texts_brief(struct texts *texts, const char *text);
 const char *texts_thread(struct texts *texts, const struct trace *trace, uint32_t thread);
 /* "stream 13" or "the default stream". */
 const char *texts_stream(struct texts *texts, const struct trace *trace, uint32_t stream);
+/* "at app.py:42"; with no line, "in detect". */
+const char *texts_place(struct texts *texts, const struct trace *trace, uint32_t site);
 /* "infer (4112)". */
 const char *texts_process(struct texts *texts, const struct trace *trace, uint32_t process);
 

@@ -92,7 +92,7 @@ static bool diagnose(struct run *run, struct diagnosis *found, struct gpu_result
              !pairs_judge(graph, &found->holds, result, &found->lost_ns) ||
              !causes_explain(found, texts, result, &reason))
         return false;
-    headline_write(graph->lineup, &found->forecast, reason, texts, result);
+    headline_write(run->trace, graph->lineup, &found->forecast, reason, texts, result);
     return true;
 }
 

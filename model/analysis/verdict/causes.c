@@ -9,6 +9,7 @@
 #include "model/analysis/verdict/evidence.h"
 #include "model/analysis/verdict/pairs.h"
 #include "model/naming/frameworks.h"
+#include "model/naming/sites.h"
 #include "model/trace/correlation.h"
 
 /* A smaller share is not worth a reader's time. */
@@ -65,7 +66,8 @@ static const char *fix_of(const struct diagnosis *found, const struct gpu_result
            kind->fits == (one_thread ? FITS_THREADS : FITS_ONE_THREAD) ||
            kind->fits == FITS_IF_SEEN)
         kind++;
-    return changes_text(kind, setting, texts);
+    return changes_text(kind, setting, found->graph->load->trace,
+                        culprits_find(found->graph, kind->edits, NO_ID), texts);
 }
 
 /* A thread with nothing to launch is shown by its innermost range, or else its wait. */
@@ -94,12 +96,38 @@ static void show_thread(const struct trace *trace, struct hold *hold)
     }
 }
 
+/* A call that shows a cause is its line. */
+static uint32_t site_of(const struct graph *graph, enum cause_id id, const struct hold *hold)
+{
+    static const enum culprit culprits[CAUSES] = {[CAUSE_TIME_SLICING] = CULPRIT_LAUNCH,
+                                                  [CAUSE_SHARED_STREAM] = CULPRIT_LAUNCH,
+                                                  [CAUSE_DEFAULT_STREAM] = CULPRIT_DEFAULT_STREAM,
+                                                  [CAUSE_EVENT_WAIT] = CULPRIT_EVENT_WAIT,
+                                                  [CAUSE_HOST_SERIAL] = CULPRIT_HANDOFF,
+                                                  [CAUSE_GPU_FULL] = CULPRIT_LAUNCH,
+                                                  [CAUSE_LAUNCH_BOUND] = CULPRIT_LAUNCH,
+                                                  [CAUSE_STARVED] = CULPRIT_HOST,
+                                                  [CAUSE_GIL] = CULPRIT_GIL};
+    const struct trace *trace = graph->load->trace;
+    const struct label *shown = trace_label(trace, hold->slice.label);
+    bool is_others = id == CAUSE_GPU_FULL ||
+                     (id == CAUSE_LAUNCH_BOUND && hold->slice.start_ns != hold->held->start_ns);
+    bool is_anyones = id == CAUSE_DEFAULT_STREAM || id == CAUSE_EVENT_WAIT;
+    if (shown->kind == SLICE_CALL)
+        return sites_of(trace, shown->stack);
+    return culprits_find(graph, culprits[id],
+                         is_anyones  ? NO_ID
+                         : is_others ? hold->other
+                                     : hold->model);
+}
+
 static struct hold complete(const struct graph *graph, enum cause_id id, struct hold hold)
 {
     if (!hold.holder) {
         hold.holder = holds_other_at(graph, hold.model, hold.span.to_ns - 1);
         hold.other = hold.other == NO_ID ? hold.holder->model : hold.other;
     }
+    hold.site = site_of(graph, id, &hold);
     if ((id == CAUSE_STARVED || id == CAUSE_HOST_SERIAL) && hold.held->thread != NO_ID)
         show_thread(graph->load->trace, &hold);
     return hold;
@@ -145,7 +173,7 @@ static void add_sharing(struct diagnosis *found, const struct gpu_result *result
         if (kinds[i].share < SLOWS)
             continue;
         tally->firm_ns += length_ns;
-        if (!tally->typical.held)
+        if (!tally->typical.held || (kinds[i].id == CAUSE_GIL && !tally->typical.holder))
             tally->typical =
                 (struct hold){held,
                               holder,
@@ -154,7 +182,8 @@ static void add_sharing(struct diagnosis *found, const struct gpu_result *result
                               {held->start_ns, held->start_ns + (int64_t)length_ns},
                               {shown->start_ns, shown->end_ns, shown->label, shown->correlation},
                               graph_stream(graph, shown)->lane,
-                              true};
+                              true,
+                              0};
     }
 }
 
@@ -221,6 +250,7 @@ bool causes_explain(struct diagnosis *found, struct texts *texts, struct gpu_res
                               .share = fmin(shares[id], 1),
                               .evidence = evidence_tell(load, result, id, hold, texts),
                               .fix = fix_of(found, result, id, hold, texts),
+                              .site = hold->site,
                               .at = {hold->slice.start_ns, hold->slice.end_ns},
                               .lane = hold->lane};
         if (!ARRAY_PUSH(result->causes, cause))
@@ -231,6 +261,6 @@ bool causes_explain(struct diagnosis *found, struct texts *texts, struct gpu_res
     qsort(result->causes.items, result->causes.count, sizeof(struct cause), compare_causes);
     enum cause_id first = leading_cause(result);
     if (shares[first] * 2 >= shares[CAUSES])
-        *reason = evidence_in_brief(load, first, &holds[first], texts);
+        *reason = evidence_in_brief(load, result, first, &holds[first], texts);
     return true;
 }

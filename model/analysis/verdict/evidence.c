@@ -1,6 +1,10 @@
 /* One function a cause, chosen from a table. */
 #include "model/analysis/verdict/evidence.h"
 
+#include <fnmatch.h>
+#include <string.h>
+
+#include "model/analysis/work/callsites.h"
 #include "model/analysis/work/occupancy.h"
 #include "model/base/units.h"
 #include "model/naming/frameworks.h"
@@ -40,6 +44,60 @@ static const char *name_slice(const struct trace *trace, struct slice slice, str
     }
 }
 
+/* Whether the same line went on to wait for the stream, as PyTorch does after a blocking copy. */
+static bool waits_next(const struct trace *trace, const struct hold *hold)
+{
+    const struct row *row = trace->lanes.items[hold->lane].rows.items[0];
+    size_t at = row_starting_from(row, hold->slice.end_ns);
+    const struct label *next =
+        at < row_count(row) ? trace_label(trace, row_slice(row, at).label) : NULL;
+    return next && next->stack == trace_label(trace, hold->slice.label)->stack &&
+           strcmp(trace_text(trace, next->name), "cudaStreamSynchronize") == 0;
+}
+
+/* What the user wrote to make the call, where the stack or the calls show it; else NULL. A tensor's
+ * methods have no frames. */
+static const char *name_idiom(const struct trace *trace, const struct hold *hold)
+{
+    static const struct {
+        const char *file, *function, *idiom;
+    } idioms[] = {
+        {"*/torch/cuda/__init__.py", "synchronize", "torch.cuda.synchronize()"},
+        {"*/torch/cuda/streams.py", "*synchronize", ".synchronize()"},
+        {"*/torch/cuda/memory.py", "empty_cache", "torch.cuda.empty_cache()"},
+        {"*/cupy/__init__.py", "asnumpy", "cupy.asnumpy()"},
+    };
+    uint32_t stack = trace_label(trace, hold->slice.label)->stack;
+    const struct stack_frame *callee =
+        trace_frame(trace, callsites_fork(trace, hold->site, stack).b);
+    for (size_t i = 0; callee && i < COUNT_OF(idioms); i++)
+        if (fnmatch(idioms[i].file, trace_text(trace, callee->file), 0) == 0 &&
+            fnmatch(idioms[i].function, trace_text(trace, callee->function), 0) == 0)
+            return idioms[i].idiom;
+    const struct label *copy = trace_label(trace, hold->holder->label);
+    bool is_tensor = hold->holder->correlation == hold->slice.arg &&
+                     copy->direction == COPY_DEVICE_TO_HOST && copy->to_memory == MEMORY_PAGEABLE &&
+                     copy->size_bytes > sizeof(double);
+    uint32_t flags = trace->processes.items[trace->lanes.items[hold->lane].process].flags;
+    return !callee && !trace_frame(trace, stack)->module && flags & PROCESS_PYTORCH && is_tensor &&
+                   waits_next(trace, hold)
+               ? ".cpu()"
+               : NULL;
+}
+
+/* ".cpu() at app.py:42"; with no site, the slice's name. */
+static const char *name_shown(const struct trace *trace, const struct hold *hold, bool with_call,
+                              struct texts *texts)
+{
+    const char *name = name_slice(trace, hold->slice, texts);
+    if (!hold->site || trace_label(trace, hold->slice.label)->kind != SLICE_CALL)
+        return name;
+    const char *idiom = name_idiom(trace, hold);
+    if (idiom)
+        name = with_call ? texts_format(texts, "%s, from %s", name, idiom) : idiom;
+    return texts_format(texts, "%s %s", name, texts_place(texts, trace, hold->site));
+}
+
 static struct telling begin(const struct workload *load, const struct gpu_result *result,
                             const struct hold *hold, struct texts *texts)
 {
@@ -50,7 +108,7 @@ static struct telling begin(const struct workload *load, const struct gpu_result
                             result->models.items[hold->other].name,
                             result->models.items[hold->model].name,
                             trace_label(load->trace, hold->slice.label),
-                            name_slice(load->trace, hold->slice, texts),
+                            name_shown(load->trace, hold, true, texts),
                             units_time(hold->slice.end_ns - hold->slice.start_ns)};
 }
 
@@ -196,6 +254,10 @@ static const char *doing(const struct telling *t)
     if (lane_of(t)->kind == LANE_STREAM)
         return t->label->kind == SLICE_COPY && t->hold->held->call.from_ns <= t->hold->span.from_ns
                    ? "waiting for its own copy"
+               : t->hold->site
+                   ? texts_format(t->texts, "%soutside CUDA",
+                                  state_of(t, t->hold->held->thread,
+                                           (struct span){t->hold->span.from_ns, TIME_MAX}))
                    : texts_format(t->texts, "%soutside CUDA and any range",
                                   state_of(t, t->hold->held->thread,
                                            (struct span){t->hold->span.from_ns, TIME_MAX}));
@@ -266,8 +328,15 @@ static const char *tell_starved(const struct telling *t)
                         t->victim, thread_of(t, t->hold->held), doing(t));
 }
 
+/* Waits for another model's thread are worked out as a share, and those for any other are seen. */
 static const char *tell_gil(const struct telling *t)
 {
+    if (!t->hold->inferred)
+        return texts_format(t->texts,
+                            "While %s runs, %s waits for Python's GIL before it launches %s, "
+                            "typically for %s. A thread that makes no CUDA calls holds it.",
+                            t->runner, thread_of(t, t->hold->held), t->victim,
+                            units_time(span_length_ns(t->hold->span)).text);
     return texts_format(t->texts,
                         "%s and the thread of %s both run Python, which only one can do at a time. "
                         "It waits for the interpreter's lock for about %.0f%% of its time.",
@@ -276,37 +345,63 @@ static const char *tell_gil(const struct telling *t)
                             (double)spans_length_ns(t->load->judged));
 }
 
+/* `lead_in` begins the sentence that names the site, and `aside` the same in the brief form. A
+ * cause with neither is a call, which is named with its site. */
+/* clang-format off */
 static const struct {
     const char *(*tell)(const struct telling *t);
-    const char *brief;
-    bool named; /* the brief form follows the slice's name */
+    const char *brief, *lead_in, *aside;
 } forms[CAUSES] = {
-    [CAUSE_TIME_SLICING] = {tell_time_slicing, "separate contexts, and no MPS", false},
-    [CAUSE_SHARED_STREAM] = {tell_shared_stream, "they share one stream", false},
-    [CAUSE_DEFAULT_STREAM] = {tell_default_stream, "the default stream fences them", false},
-    [CAUSE_HOST_SYNC] = {tell_wait, "waits between them", true},
-    [CAUSE_IMPLICIT_SYNC] = {tell_wait, "hides a wait", true},
-    [CAUSE_BLOCKING_COPY] = {tell_wait, "blocks the thread", true},
-    [CAUSE_EVENT_WAIT] = {tell_event_wait, "one waits for the other's event", false},
-    [CAUSE_HOST_SERIAL] = {tell_host_serial, "their threads take turns", false},
-    [CAUSE_GPU_FULL] = {tell_gpu_full, "they compete for the GPU itself, which is no fault", false},
-    [CAUSE_LAUNCH_BOUND] = {tell_launch_bound, "kernels end faster than they are launched", false},
-    [CAUSE_GIL] = {tell_gil, "their threads share Python's GIL", false},
-    [CAUSE_STARVED] = {tell_starved, "one has nothing queued while the other runs", false},
+    [CAUSE_TIME_SLICING] = {tell_time_slicing, "separate contexts, and no MPS",
+        "The second is launched from", NULL},
+    [CAUSE_SHARED_STREAM] = {tell_shared_stream, "they share one stream",
+        "It is launched from", ""},
+    [CAUSE_DEFAULT_STREAM] = {tell_default_stream, "the default stream fences them",
+        "That stream's work comes from", "from work "},
+    [CAUSE_HOST_SYNC] = {tell_wait, "waits between them", NULL, NULL},
+    [CAUSE_IMPLICIT_SYNC] = {tell_wait, "hides a wait", NULL, NULL},
+    [CAUSE_BLOCKING_COPY] = {tell_wait, "blocks the thread", NULL, NULL},
+    [CAUSE_EVENT_WAIT] = {tell_event_wait, "one waits for the other's event",
+        "It is told so in", ""},
+    [CAUSE_HOST_SERIAL] = {tell_host_serial, "their threads take turns",
+        "It waits in", ""},
+    [CAUSE_GPU_FULL] = {tell_gpu_full, "they compete for the GPU itself, which is no fault",
+        "That is launched from", NULL},
+    [CAUSE_LAUNCH_BOUND] = {tell_launch_bound, "kernels end faster than they are launched",
+        "They are launched from", ""},
+    [CAUSE_GIL] = {tell_gil, "their threads share Python's GIL",
+        "The GIL is held most in", "held most "},
+    [CAUSE_STARVED] = {tell_starved, "one has nothing queued while the other runs",
+        "Between launches it is most often in", "with its thread "},
 };
+/* clang-format on */
 
 const char *evidence_tell(const struct workload *load, const struct gpu_result *result,
                           enum cause_id id, const struct hold *hold, struct texts *texts)
 {
     struct telling telling = begin(load, result, hold, texts);
-    return forms[id].tell(&telling);
+    const char *text = forms[id].tell(&telling);
+    return hold->site && forms[id].lead_in
+               ? texts_format(texts, "%s %s %s.", text, forms[id].lead_in,
+                              sites_describe(load->trace, hold->site).text)
+               : text;
 }
 
-const char *evidence_in_brief(const struct workload *load, enum cause_id id,
-                              const struct hold *hold, struct texts *texts)
+const char *evidence_in_brief(const struct workload *load, const struct gpu_result *result,
+                              enum cause_id id, const struct hold *hold, struct texts *texts)
 {
+    const struct trace *trace = load->trace;
     const char *brief = forms[id].brief;
-    return forms[id].named
-               ? texts_format(texts, "%s %s", name_slice(load->trace, hold->slice, texts), brief)
-               : brief;
+    if (forms[id].lead_in)
+        return hold->site && forms[id].aside
+                   ? texts_format(texts, "%s, %s%s", brief, forms[id].aside,
+                                  texts_place(texts, trace, hold->site))
+                   : brief;
+    const char *call = name_shown(trace, hold, false, texts);
+    if (!hold->site)
+        return texts_format(texts, "%s %s", call, brief);
+    bool own_thread = hold->held->thread == trace->lanes.items[hold->lane].owner;
+    return texts_format(
+        texts, own_thread ? "%s waits for %s before %s starts" : "%s waits for %s, and holds up %s",
+        call, result->models.items[hold->other].name, result->models.items[hold->model].name);
 }

@@ -8,7 +8,7 @@
 const char *evidence_tell(const struct workload *load, const struct gpu_result *result,
                           enum cause_id id, const struct hold *hold, struct texts *texts);
 /* A few words, to follow a colon. */
-const char *evidence_in_brief(const struct workload *load, enum cause_id id,
-                              const struct hold *hold, struct texts *texts);
+const char *evidence_in_brief(const struct workload *load, const struct gpu_result *result,
+                              enum cause_id id, const struct hold *hold, struct texts *texts);
 
 #endif

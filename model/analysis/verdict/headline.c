@@ -2,6 +2,8 @@
  * or why there is none. */
 #include "model/analysis/verdict/headline.h"
 
+#include <string.h>
+
 #include "model/analysis/verdict/pairs.h"
 
 enum {
@@ -103,10 +105,14 @@ static const char *tell_rates(const struct gpu_result *result, const struct chan
     return text;
 }
 
-static const char *tell_change(const struct gpu_result *result, const struct forecast *forecast,
-                               struct texts *texts)
+static const char *tell_change(const struct trace *trace, const struct gpu_result *result,
+                               const struct forecast *forecast, struct texts *texts)
 {
     const struct change *best = result->changes.items;
+    const char *place = best->site ? texts_place(texts, trace, best->site) : "";
+    const char *brief = strstr(result->sentence, place)
+                            ? best->brief
+                            : texts_format(texts, "%s, %s", best->brief, place);
     const char *condition = forecast->may_be_paced ? ", if the input keeps up" : "";
     /* What shares a stream may be two halves of one model, as a forward and a backward pass are. */
     const struct model *models = result->models.items;
@@ -115,16 +121,16 @@ static const char *tell_change(const struct gpu_result *result, const struct for
             models[m].streams.items[0] == models[0].streams.items[0])
             condition = ", if independent";
     if (best->outlook == OUTLOOK_HEADROOM)
-        return texts_format(texts, "%s: no more frames, but %.0f%% less latency", best->brief,
+        return texts_format(texts, "%s: no more frames, but %.0f%% less latency", brief,
                             100 * (1 - best->latency_ratio));
     /* The rates are those of the untraced program, which differ from the ones beside them. */
     return texts_format(
-        texts, "%s: %s fps%s (%.1f-%.1fx%s)", best->brief, tell_rates(result, best, texts),
+        texts, "%s: %s fps%s (%.1f-%.1fx%s)", brief, tell_rates(result, best, texts),
         result->slowdown >= 0.02 ? " untraced" : "", best->low, best->high, condition);
 }
 
-static const char *tell_advice(const struct gpu_result *result, const struct forecast *forecast,
-                               struct texts *texts)
+static const char *tell_advice(const struct trace *trace, const struct gpu_result *result,
+                               const struct forecast *forecast, struct texts *texts)
 {
     static const char *const refusals[] = {
         [REFUSAL_FEW_FRAMES] = "too few frames. Take a longer time",
@@ -137,7 +143,7 @@ static const char *tell_advice(const struct gpu_result *result, const struct for
     if (forecast->refusal != REFUSAL_NONE)
         return texts_format(texts, "no prediction: %s", refusals[forecast->refusal]);
     if (result->changes.count > 0 && result->changes.items[0].outlook < OUTLOOK_NO_HELP)
-        return tell_change(result, forecast, texts);
+        return tell_change(trace, result, forecast, texts);
     const struct critical_path *path = &result->models.items[0].path;
     return texts_format(texts, "no change would give more frames%s",
                         forecast->paced      ? ": the source sets the rate"
@@ -148,10 +154,11 @@ static const char *tell_advice(const struct gpu_result *result, const struct for
                                              : "");
 }
 
-void headline_write(const struct lineup *lineup, const struct forecast *forecast,
-                    const char *reason, struct texts *texts, struct gpu_result *result)
+void headline_write(const struct trace *trace, const struct lineup *lineup,
+                    const struct forecast *forecast, const char *reason, struct texts *texts,
+                    struct gpu_result *result)
 {
     result->sentence = lineup->count == 1 ? tell_single(lineup, result, texts)
                                           : tell_verdict(lineup, result, forecast, reason, texts);
-    result->advice = tell_advice(result, forecast, texts);
+    result->advice = tell_advice(trace, result, forecast, texts);
 }

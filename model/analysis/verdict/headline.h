@@ -6,7 +6,8 @@
 
 /* Sets the result's `sentence` and `advice`. `reason` is the first cause in a few words, or NULL.
  */
-void headline_write(const struct lineup *lineup, const struct forecast *forecast,
-                    const char *reason, struct texts *texts, struct gpu_result *result);
+void headline_write(const struct trace *trace, const struct lineup *lineup,
+                    const struct forecast *forecast, const char *reason, struct texts *texts,
+                    struct gpu_result *result);
 
 #endif

@@ -149,6 +149,11 @@ static uint32_t cross_rest(struct hold_walk *walk, const struct step *step)
 {
     const struct graph *graph = walk->graph;
     const struct rest *rest = &graph->rests.items[step->rest];
+    if (rest_is_delay(rest)) {
+        put_down_own(walk, rest->met.kind == EDGE_GIL ? CAUSE_GIL : CAUSE_STARVED,
+                     rest->asleep.from_ns);
+        return step->previous;
+    }
     if (rest->met.from == NO_ID || rest->met.kind == EDGE_CALLBACK) {
         /* A long sleep may be a wait for input, which would have come no sooner. */
         bool ends = rest->met.kind != EDGE_SLEEP || step->previous == NO_ID ||

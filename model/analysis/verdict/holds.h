@@ -19,6 +19,7 @@ struct hold {
     struct slice slice;
     uint32_t lane;
     bool inferred; /* the edge is */
+    uint32_t site; /* set only for a cause's typical one */
 };
 
 /* The stretches of one cause, each counted for as long as another model ran in it. */
