@@ -203,6 +203,7 @@ bool proc_mappings(int32_t pid, bool (*visit)(const struct proc_mapping *mapping
         struct proc_mapping mapping = {.from = strtoull(line, &dash, 16),
                                        .permissions = permissions};
         mapping.to = *dash ? strtoull(dash + 1, NULL, 16) : 0;
+        mapping.offset = strtoull(next_field(permissions), NULL, 16);
         char *inode = next_field(next_field(next_field(permissions)));
         mapping.inode = strtoull(inode, NULL, 10);
         mapping.path = next_field(inode);

@@ -20,7 +20,7 @@ struct proc_stat {
 };
 
 struct proc_mapping {
-    uint64_t from, to, inode;
+    uint64_t from, to, offset, inode;
     const char *permissions, *path;
 };
 

@@ -15,10 +15,22 @@ enum {
     FINAL_RELEASE = 0xf0
 };
 
+/* Where a pthread_t has its tid. */
+enum {
+#ifdef __x86_64__
+    GLIBC_TID = 720,
+    MUSL_TID = 48
+#else
+    GLIBC_TID = 208,
+    MUSL_TID = 32
+#endif
+};
+
 /* Modules are known by the addresses of their ELF headers. */
 struct python_search {
     char program_path[PATH_MAX];
-    uint64_t program, threads_library, libc;
+    uint64_t program, libc;
+    bool has_musl;
     uint64_t named[MOST_MODULES];
     size_t named_count;
     uint64_t file_start, file_inode; /* of the mappings being visited */
@@ -42,8 +54,7 @@ static bool visit_mapping(const struct proc_mapping *mapping, void *context)
         return true;
     if (!search->program && strcmp(mapping->path, search->program_path) == 0)
         search->program = search->file_start;
-    if (begins(slash, "/libpthread"))
-        search->threads_library = search->file_start;
+    search->has_musl |= begins(slash, "/ld-musl");
     if (begins(slash, "/libc.so") || begins(slash, "/libc-"))
         search->libc = search->file_start;
     if ((begins(slash, "/libpython") || begins(slash, "/python")) &&
@@ -83,16 +94,14 @@ static uint32_t read_hex_version(const struct python_search *search, uint64_t mo
     return 0;
 }
 
-/* glibc describes the field for debuggers: its bits, its count and its offset. */
+/* From 2.34 glibc exports a description of the field: its bits, its count and its offset. */
 static uint32_t read_pthread_tid(const struct python_search *search)
 {
-    const char *name = "_thread_db_pthread_tid";
     uint32_t field[3];
-    uint64_t address = exported(search, search->libc, name);
-    address = address ? address : exported(search, search->threads_library, name);
-    return address && layout_read(&search->memory, address, field, sizeof field) && field[0] == 32
-               ? field[2]
-               : 0;
+    uint64_t address = exported(search, search->libc, "_thread_db_pthread_tid");
+    if (address && layout_read(&search->memory, address, field, sizeof field) && field[0] == 32)
+        return field[2];
+    return search->has_musl ? MUSL_TID : GLIBC_TID;
 }
 
 static enum python_finding examine(const struct python_search *search, uint64_t module,

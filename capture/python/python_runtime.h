@@ -21,11 +21,19 @@ struct python_runtime {
     uint64_t address;     /* _PyRuntime */
     uint64_t this_thread; /* the function PyGILState_GetThisThreadState */
     uint64_t code_type, string_type, bytes_type;
-    uint32_t pthread_tid; /* where a pthread_t has its tid, if the C library says so; or 0 */
+    uint32_t pthread_tid; /* where a pthread_t has its tid */
 };
 
 /* Without PYTHON_FOUND, all but `hex_version` is 0. The interpreter may not have started yet, or
  * may have ended. It reads the process's mappings, so it is not for every poll. */
 enum python_finding python_runtime_find(int32_t pid, struct python_runtime *runtime);
+
+/* The address of the main interpreter's GIL. */
+static inline uint64_t python_runtime_gil(const struct python_runtime *runtime,
+                                          uint64_t interpreter)
+{
+    return runtime->version.runtime_gil ? runtime->address + runtime->version.runtime_gil
+                                        : interpreter + runtime->version.interpreter_gil;
+}
 
 #endif

@@ -14,6 +14,7 @@ enum {
 
 /* The same in every version that has the field. */
 enum {
+    PYTHON_THREAD_PREVIOUS = 0,
     PYTHON_THREAD_NEXT = 8,
     PYTHON_THREAD_INTERPRETER = 16,
     PYTHON_GIL_HOLDER = 8, /* the last one, once it is unlocked */
@@ -41,6 +42,7 @@ struct python_version {
     uint16_t interpreter_threads, interpreter_modules, interpreter_sys;
     uint16_t thread_pthread;   /* thread_id */
     uint16_t thread_native_id; /* 0 where there is none */
+    uint16_t code_flags;
     uint16_t type_cached_keys; /* ht_cached_keys, where objects keep values without a dict */
     uint16_t values_items;     /* PyDictValues.values */
     uint8_t return_opcodes[2]; /* RETURN_VALUE, and RETURN_CONST or the same again */

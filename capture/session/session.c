@@ -139,10 +139,11 @@ static void wait_until_ready(struct session *session)
     }
 }
 
-static bool any_entered(const struct session *session, struct error *error)
+static bool any_recordable(const struct session *session, struct error *error)
 {
     for (size_t i = 0; i < session->targets.count; i++)
-        if (!target_refusal(session->targets.items[i]))
+        if (!target_refusal(session->targets.items[i]) ||
+            target_has_python(session->targets.items[i]))
             return true;
     if (session->targets.count > 0)
         return error_set(error, "%s", target_refusal(session->targets.items[0]));
@@ -164,7 +165,7 @@ bool session_start(struct session *session, struct trace *trace, struct error *e
     bool from_birth = shared->launch && !session->options.delayed;
     if (!from_birth) {
         wait_until_ready(session);
-        if (!any_entered(session, error))
+        if (!any_recordable(session, error))
             return false;
     }
     shared->zero_ns = from_birth ? session->launched_ns : clock_now_ns();

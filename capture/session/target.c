@@ -9,6 +9,8 @@
 
 #include "capture/decode/decode.h"
 #include "capture/process/discover.h"
+#include "capture/process/script.h"
+#include "capture/python/python_runtime.h"
 #include "capture/session/missed.h"
 #include "capture/session/observers.h"
 #include "capture/session/quiet.h"
@@ -27,6 +29,7 @@ struct target {
     int32_t pid;
     struct proc_stat stat;
     uint32_t process;
+    uint32_t name; /* the last that it gave the process; one that an observer gave since stays */
     int64_t found_ns, born_ns, image_ns, linked_ns, checked_ns, facts_ns; /* on dstop's clock */
     bool ended, done, noted, is_tree_root;
     int exit_status;
@@ -111,9 +114,12 @@ static void note_python(const struct target *target)
 static void read_facts(struct target *target)
 {
     struct trace *trace = target->shared->trace;
-    char command[1024];
+    char command[1024], name[256];
     proc_command(target->pid, command, sizeof command);
-    own_process(target)->name = trace_add_text(trace, target->stat.name);
+    script_process_name(target->pid, target->stat.name, name, sizeof name);
+    /* A process that is ending has no command line left. */
+    if (!own_process(target)->name || (command[0] && own_process(target)->name == target->name))
+        own_process(target)->name = target->name = trace_add_text(trace, name);
     if (command[0])
         own_process(target)->command = trace_add_text(trace, command);
     own_process(target)->flags |= discover_flags(target->pid);
@@ -205,6 +211,8 @@ static void start_again(struct target *target)
         target->born_ns = target->image_ns;
         target->totals = (struct session_status){0};
     }
+    if (target->process != NO_ID)
+        target->name = own_process(target)->name;
     target->facts_ns = 0;
     activation_end(before);
     if (open_activation(target))
@@ -428,6 +436,14 @@ const char *target_refusal(const struct target *target)
 {
     return target->silence.text[0] ? target->silence.text
                                    : activation_status(target->activation)->refusal;
+}
+
+bool target_has_python(const struct target *target)
+{
+    struct python_runtime runtime;
+    uint32_t sources = target->shared->options->sources;
+    return sources >> SOURCE_CPU & 1 && sources >> SOURCE_STACKS & 1 &&
+           python_runtime_find(target->pid, &runtime) == PYTHON_FOUND;
 }
 
 uint32_t target_process(const struct target *target)

@@ -25,6 +25,8 @@ int64_t target_found_ns(const struct target *target);
 bool target_alive(const struct target *target);
 /* Why it cannot be entered, or NULL. */
 const char *target_refusal(const struct target *target);
+/* Whether its Python can be sampled, which takes no agent. */
+bool target_has_python(const struct target *target);
 /* NO_ID for one that came and went too quickly to matter. */
 uint32_t target_process(const struct target *target);
 struct session_status target_status(const struct target *target);

@@ -1,0 +1,197 @@
+/* Keeps aligned blocks, which never span two pages, in a bounded table. For one thread at a time.
+ */
+#include "capture/python/python_memory.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
+
+#include "model/base/array.h"
+
+enum {
+    BLOCK_BYTES = 1024,
+    MOST_BLOCKS = 4096, /* past these, each read is a system call */
+    KEPT_ROUNDS = 3,
+    VECTOR_BLOCKS = 512,
+    LOWEST_ADDRESS = 4096
+};
+
+struct remote_block {
+    uint64_t address;
+    uint32_t used_round, used_mark;
+    bool readable;
+    unsigned char bytes[BLOCK_BYTES];
+};
+
+typedef ARRAY(uint16_t) block_list;
+
+struct python_memory {
+    int32_t pid;
+    uint32_t round, mark;
+    ARRAY(struct remote_block) blocks;
+    block_list marked;
+    block_list slots; /* a hash table of indexes plus one; a power of two, and at most half full */
+};
+
+bool python_memory_peek(int32_t pid, uint64_t address, void *bytes, size_t size_bytes)
+{
+    struct iovec local = {bytes, size_bytes}, remote = {(void *)(uintptr_t)address, size_bytes};
+    errno = EFAULT;
+    return process_vm_readv(pid, &local, 1, &remote, 1, 0) == (ssize_t)size_bytes;
+}
+
+struct python_memory *python_memory_open(int32_t pid)
+{
+    struct python_memory *memory = calloc(1, sizeof *memory);
+    if (memory)
+        memory->pid = pid;
+    return memory;
+}
+
+void python_memory_close(struct python_memory *memory)
+{
+    if (!memory)
+        return;
+    free(memory->blocks.items);
+    free(memory->marked.items);
+    free(memory->slots.items);
+    free(memory);
+}
+
+static uint16_t *find_slot(const struct python_memory *memory, uint64_t address)
+{
+    size_t mask = memory->slots.count - 1, at = address * 0x9e3779b97f4a7c15U >> 40 & mask;
+    while (memory->slots.items[at] &&
+           memory->blocks.items[memory->slots.items[at] - 1].address != address)
+        at = (at + 1) & mask;
+    return &memory->slots.items[at];
+}
+
+static void index_blocks(struct python_memory *memory)
+{
+    memset(memory->slots.items, 0, memory->slots.count * sizeof *memory->slots.items);
+    for (size_t i = 0; i < memory->blocks.count; i++)
+        *find_slot(memory, memory->blocks.items[i].address) = (uint16_t)(i + 1);
+}
+
+/* The kernel stops at the first block that it cannot read, so the rest take another call. */
+static void fetch(struct python_memory *memory, const uint16_t *indexes, size_t count)
+{
+    struct iovec local[VECTOR_BLOCKS], remote[VECTOR_BLOCKS];
+    for (size_t done = 0; done < count;) {
+        size_t asked = count - done < VECTOR_BLOCKS ? count - done : VECTOR_BLOCKS;
+        for (size_t i = 0; i < asked; i++) {
+            struct remote_block *block = &memory->blocks.items[indexes[done + i]];
+            local[i] = (struct iovec){block->bytes, BLOCK_BYTES};
+            remote[i] = (struct iovec){(void *)(uintptr_t)block->address, BLOCK_BYTES};
+        }
+        ssize_t got_bytes = process_vm_readv(memory->pid, local, asked, remote, asked, 0);
+        size_t got = got_bytes > 0 ? (size_t)got_bytes / BLOCK_BYTES : 0;
+        size_t settled = got == asked || (got_bytes < 0 && errno != EFAULT) ? asked : got + 1;
+        for (size_t i = 0; i < settled; i++)
+            memory->blocks.items[indexes[done + i]].readable = i < got;
+        done += settled;
+    }
+}
+
+void python_memory_mark(struct python_memory *memory)
+{
+    memory->mark++;
+    memory->marked.count = 0;
+}
+
+void python_memory_again(struct python_memory *memory)
+{
+    fetch(memory, memory->marked.items, memory->marked.count);
+    python_memory_mark(memory);
+}
+
+void python_memory_begin(struct python_memory *memory)
+{
+    size_t before = memory->blocks.count;
+    memory->round++;
+    for (size_t i = 0; i < memory->blocks.count;) {
+        struct remote_block *block = &memory->blocks.items[i];
+        if (block->readable && memory->round - block->used_round <= KEPT_ROUNDS)
+            i++;
+        else if (i < --memory->blocks.count)
+            *block = memory->blocks.items[memory->blocks.count];
+    }
+    if (memory->blocks.count < before)
+        index_blocks(memory);
+    for (memory->marked.count = 0; memory->marked.count < memory->blocks.count;
+         memory->marked.count++)
+        memory->marked.items[memory->marked.count] = (uint16_t)memory->marked.count;
+    python_memory_again(memory);
+}
+
+static bool make_room(struct python_memory *memory)
+{
+    size_t count = memory->blocks.count + 1;
+    if (count > MOST_BLOCKS || !ARRAY_RESERVE(memory->blocks, count) ||
+        !ARRAY_RESERVE(memory->marked, count))
+        return false;
+    if (count * 2 <= memory->slots.count)
+        return true;
+    size_t slots = memory->slots.count ? memory->slots.count * 2 : 64;
+    if (!ARRAY_RESERVE(memory->slots, slots))
+        return false;
+    memory->slots.count = slots;
+    index_blocks(memory);
+    return true;
+}
+
+/* NULL when there is no room for it. */
+static const struct remote_block *use_block(struct python_memory *memory, uint64_t address)
+{
+    uint16_t slot = memory->slots.count ? *find_slot(memory, address) : 0;
+    if (!slot) {
+        if (!make_room(memory))
+            return NULL;
+        struct remote_block *added = &memory->blocks.items[memory->blocks.count];
+        added->address = address;
+        added->used_mark = memory->mark - 1;
+        added->readable = python_memory_peek(memory->pid, address, added->bytes, BLOCK_BYTES);
+        slot = *find_slot(memory, address) = (uint16_t)++memory->blocks.count;
+    }
+    struct remote_block *block = &memory->blocks.items[slot - 1];
+    if (block->used_mark != memory->mark && memory->marked.count < memory->blocks.count)
+        memory->marked.items[memory->marked.count++] = (uint16_t)(slot - 1);
+    block->used_mark = memory->mark;
+    block->used_round = memory->round;
+    return block;
+}
+
+bool python_memory_read(struct python_memory *memory, uint64_t address, void *bytes,
+                        size_t size_bytes)
+{
+    if (address < LOWEST_ADDRESS)
+        return false;
+    for (unsigned char *to = bytes; size_bytes > 0;) {
+        size_t within = address % BLOCK_BYTES;
+        size_t part = size_bytes < BLOCK_BYTES - within ? size_bytes : BLOCK_BYTES - within;
+        const struct remote_block *block = use_block(memory, address - within);
+        if (!block)
+            return python_memory_peek(memory->pid, address, to, size_bytes);
+        if (!block->readable)
+            return false;
+        memcpy(to, block->bytes + within, part);
+        to += part;
+        address += part;
+        size_bytes -= part;
+    }
+    return true;
+}
+
+uint64_t python_memory_word(struct python_memory *memory, uint64_t address)
+{
+    uint64_t word;
+    return python_memory_read(memory, address, &word, sizeof word) ? word : 0;
+}
+
+int32_t python_memory_int(struct python_memory *memory, uint64_t address)
+{
+    int32_t number;
+    return python_memory_read(memory, address, &number, sizeof number) ? number : 0;
+}

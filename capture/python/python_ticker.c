@@ -1,0 +1,89 @@
+/* Ticks come at uneven times, so that they do not fall in step with a frame rate. They grow rarer
+ * where so many threads are read that they would take more than a tenth of a core. */
+#include "capture/python/python_ticker.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+
+#include "model/base/clock.h"
+
+enum {
+    LONGEST_PERIOD_NS = 200 * MS_NS,
+    COST_FACTOR = 10,
+    COST_TICKS = 32 /* over which the cost is measured */
+};
+
+static struct {
+    pthread_mutex_t lock; /* held through a tick */
+    pthread_cond_t emptied;
+    pthread_t thread;
+    struct python_ticking *first;
+} ticker = {.lock = PTHREAD_MUTEX_INITIALIZER, .emptied = PTHREAD_COND_INITIALIZER};
+
+static void wait_until(int64_t due_ns)
+{
+    const struct timespec due = {due_ns / SECOND_NS, due_ns % SECOND_NS};
+    while (ticker.first &&
+           pthread_cond_clockwait(&ticker.emptied, &ticker.lock, CLOCK_MONOTONIC, &due) == 0) {
+    }
+}
+
+static void *run(void *unused)
+{
+    unsigned short seed[3] = {1, 2, 3};
+    int64_t period_ns = PYTHON_TICK_NS, due_ns = clock_now_ns(), spent_ns = 0;
+    pthread_mutex_lock(&ticker.lock);
+    for (uint64_t ticks = 1; ticker.first; ticks++) {
+        for (struct python_ticking *each = ticker.first; each; each = each->next)
+            each->tick(each->context, period_ns);
+        if (ticks % COST_TICKS == 0) {
+            int64_t before_ns = spent_ns;
+            spent_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+            period_ns = (spent_ns - before_ns) * COST_FACTOR / COST_TICKS;
+            period_ns = min_ns(max_ns(period_ns, PYTHON_TICK_NS), LONGEST_PERIOD_NS);
+        }
+        due_ns += period_ns / 2 + nrand48(seed) % period_ns;
+        due_ns = max_ns(due_ns, clock_now_ns() + period_ns / 4);
+        wait_until(due_ns);
+    }
+    pthread_mutex_unlock(&ticker.lock);
+    return unused;
+}
+
+static bool start(void)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool started = pthread_create(&ticker.thread, NULL, run, NULL) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return started;
+}
+
+bool python_ticker_add(struct python_ticking *ticking)
+{
+    pthread_mutex_lock(&ticker.lock);
+    bool runs = ticker.first || start();
+    if (runs) {
+        ticking->next = ticker.first;
+        ticker.first = ticking;
+    }
+    pthread_mutex_unlock(&ticker.lock);
+    return runs;
+}
+
+void python_ticker_remove(struct python_ticking *ticking)
+{
+    pthread_mutex_lock(&ticker.lock);
+    struct python_ticking **link = &ticker.first;
+    while (*link != ticking)
+        link = &(*link)->next;
+    *link = ticking->next;
+    bool was_last = !ticker.first;
+    pthread_mutex_unlock(&ticker.lock);
+    if (was_last) {
+        pthread_cond_signal(&ticker.emptied);
+        pthread_join(ticker.thread, NULL);
+    }
+}
