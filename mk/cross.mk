@@ -17,7 +17,7 @@ ARM64_TESTS ?=
 cross-test:
 	@scripts/install-packages cross
 	@scripts/unpack-debian $(OLD_SUITE) arm64 $(ROOTS)/cross $(TEST_LIBRARIES)
-	@scripts/make-against $(ROOTS)/cross aarch64 B=$(B)-cross WERROR=-Werror all unit-tests
+	@scripts/make-against $(ROOTS)/cross aarch64 B=$(B)-cross CFLAGS=-O2 WERROR=-Werror all unit-tests
 	@DSTOP_PATIENCE=10 python3 tests/run.py --build $(B)-cross --only unit \
 		--launcher 'qemu-aarch64 -L $(abspath $(ROOTS))/cross'
 

@@ -29,10 +29,10 @@ lint-python: $(CHECKERS)/installed
 	$(CHECKERS)/bin/ruff check --quiet --no-cache --config ruff.toml $(PYTHON_FILES)
 	$(if $(TYPED_FILES),$(CHECKERS)/bin/mypy --strict --no-error-summary --cache-dir /dev/null $(TYPED_FILES))
 
+# The linter and its own tests may both get here at once.
 $(CHECKERS)/installed: scripts/python-checkers.txt
-	python3 -m venv $(@D)
-	$(@D)/bin/pip install -q --disable-pip-version-check -r $<
-	@touch $@
+	flock $< sh -ec '[ ! $@ -nt $< ] || exit 0; python3 -m venv $(@D); \
+		$(@D)/bin/pip install -q --disable-pip-version-check -r $<; touch $@'
 
 format:
 	clang-format -i $(C_FILES)

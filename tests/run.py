@@ -6,15 +6,20 @@ import re
 import shlex
 import subprocess
 import sys
+import tempfile
 import time
 import unittest
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent
-# These start no target and watch no clock, so they run side by side, as the unit tests do.
-READ_FILES_ONLY = {"test_diff", "test_models", "test_predictions", "test_report", "test_tables", "test_verdicts"}
+# These start no target and watch no clock. Like the unit tests they run side by side, and on the CPU
+# time that the other system tests leave, which run one at a time.
+UNTIMED = {"test_build", "test_cupti_abi", "test_diff", "test_expect_rate", "test_lint", "test_models",
+           "test_options", "test_predictions", "test_python_abi", "test_report", "test_structure", "test_tables",
+           "test_verdicts"}
 
 
 def run_unit(program, launcher):
@@ -30,13 +35,33 @@ def run_unit(program, launcher):
     return Counter(passed=len(seen["OK"]), failed=failed, skipped=len(seen["SKIPPED"]))
 
 
+def relay(name, output):
+    """Prints what another run of this program printed, and returns its totals."""
+    totals = re.search(r"^(\d+) passed, (\d+) failed(?:, (\d+) skipped)?\n\Z", output, re.M)
+    print(output[:totals.start()] if totals else f"FAILED {name}\n{output}\n", end="", flush=True)
+    passed, failed, skipped = map(int, totals.groups(0)) if totals else (0, 1, 0)
+    return Counter(passed=passed, failed=failed, skipped=skipped)
+
+
 def run_apart(path, builds):
     done = subprocess.run([sys.executable, __file__, "--only", "system", "--build", builds[0],
                            "--sanitized", builds[-1], path.name], stdout=subprocess.PIPE, text=True)
-    totals = re.search(r"^(\d+) passed, (\d+) failed(?:, (\d+) skipped)?\n\Z", done.stdout, re.M)
-    print(done.stdout[:totals.start()] if totals else f"FAILED {path.name}\n{done.stdout}\n", end="", flush=True)
-    passed, failed, skipped = map(int, totals.groups(0)) if totals else (0, 1, 0)
-    return Counter(passed=passed, failed=failed, skipped=skipped)
+    return relay(path.name, done.stdout)
+
+
+@contextmanager
+def untimed_beside(totals):
+    """Runs the untimed part of this run meanwhile."""
+    with tempfile.TemporaryFile("w+", errors="replace") as output:
+        beside = subprocess.Popen([TESTS.parent / "scripts" / "in-spare-time", sys.executable, __file__,
+                                   "--untimed", *sys.argv[1:]], stdout=output)
+        try:
+            yield
+            beside.wait()
+        finally:
+            beside.terminate()
+        output.seek(0)
+        totals.update(relay("the untimed tests", output.read()))
 
 
 def run_system(path, totals):
@@ -65,6 +90,7 @@ def main():
     parser.add_argument("--sanitized", type=Path, help="a second build, under ASan and UBSan")
     parser.add_argument("--only", choices=["unit", "system", "gpu"])
     parser.add_argument("--launcher", default="", help="runs the unit tests, as qemu-aarch64 does")
+    parser.add_argument("--untimed", action="store_true", help="only the tests that watch no clock")
     options = parser.parse_args()
     builds = [build.resolve() for build in (options.build, options.sanitized) if build]
     os.environ.update(DSTOP_BUILD=str(builds[0]), DSTOP_SANITIZED=str(builds[-1]))
@@ -75,16 +101,21 @@ def main():
         return [path for path in sorted((TESTS / folder).glob(pattern))
                 if not options.names or any(name in path.name for name in options.names)]
 
+    units = [build / "tests" / "unit" / source.stem for source in chosen("unit", "*_test.c") for build in builds]
     system = chosen("system", "test_*.py")
-    apart = [path for path in system if path.stem in READ_FILES_ONLY and len(system) > 1]
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        runs = [pool.submit(run_unit, build / "tests" / "unit" / source.stem, shlex.split(options.launcher))
-                for source in chosen("unit", "*_test.c") for build in builds]
-        runs += [pool.submit(run_apart, path, builds) for path in apart]
-    totals = sum((run.result() for run in runs), Counter())
-    for path in system + chosen("gpu", "test_*.py"):
-        if path not in apart:
-            run_system(path, totals)
+    apart = [path for path in system if path.stem in UNTIMED and (len(system) > 1 or units or options.untimed)]
+    serial = [] if options.untimed else [path for path in system + chosen("gpu", "test_*.py") if path not in apart]
+    totals = Counter()
+    if serial:
+        with untimed_beside(totals) if units or apart else nullcontext():
+            for path in serial:
+                run_system(path, totals)
+    else:
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            # The longest are among the last by name, and should not be left to run alone at the end.
+            runs = [pool.submit(run_unit, program, shlex.split(options.launcher)) for program in reversed(units)]
+            runs += [pool.submit(run_apart, path, builds) for path in reversed(apart)]
+        totals = sum((run.result() for run in runs), totals)
     skipped = f", {totals['skipped']} skipped" if totals["skipped"] else ""
     print(f"{totals['passed']} passed, {totals['failed']} failed{skipped}")
     return 1 if totals["failed"] or not totals["passed"] else 0

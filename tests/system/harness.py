@@ -17,6 +17,8 @@ SANITIZED = Path(os.environ.get("DSTOP_SANITIZED", BUILD)).resolve() / "dstop"
 TRACES = Path(os.environ.get("DSTOP_TRACES", ROOT.parent / "shared" / "traces"))
 # Stretches every deadline, for emulated machines.
 PATIENCE = float(os.environ.get("DSTOP_PATIENCE", "1"))
+# A test that runs on spare time may get no core for a long while.
+DEADLINE_FACTOR = PATIENCE * (10 if os.sched_getscheduler(0) == os.SCHED_IDLE else 1)
 
 needs_traces = unittest.skipUnless(TRACES.is_dir(), "../shared/traces is not here")
 needs_root = unittest.skipUnless(os.geteuid() == 0, "needs root")
@@ -24,7 +26,7 @@ needs_root = unittest.skipUnless(os.geteuid() == 0, "needs root")
 
 def wait_for(probe, what, timeout=20):
     """Polls until probe() is true, and returns that value."""
-    deadline = time.monotonic() + timeout * PATIENCE
+    deadline = time.monotonic() + timeout * DEADLINE_FACTOR
     while not (value := probe()):
         if time.monotonic() > deadline:
             raise AssertionError(f"timed out waiting for {what() if callable(what) else what}")
@@ -43,7 +45,7 @@ class Case(unittest.TestCase):
         options.setdefault("stdin", subprocess.DEVNULL)
         options.setdefault("cwd", self.tmp)
         done = subprocess.run([str(binary), *map(str, args)], capture_output=True, text=True,
-                              errors="replace", timeout=timeout * PATIENCE, **options)
+                              errors="replace", timeout=timeout * DEADLINE_FACTOR, **options)
         # Whether a load lasts long enough to show progress depends on the machine.
         done.stderr = re.sub(r"(?m)^dstop: reading .*: +\d+%\n", "", done.stderr)
         self.assertNotRegex(done.stderr, "Sanitizer|runtime error:")
