@@ -12,3 +12,25 @@ PYTHON_VERSIONS := 3.8 3.9 3.10 3.11 3.12 3.13 3.14 3.14t 3.15
 # With no network this fails, and the tests that need a Python say that they are skipped.
 pythons:
 	-@scripts/fetch-pythons $(PYTHONS) $(PYTHON_VERSIONS)
+
+PYTHON_TESTS := $(B)/tests/python
+test-programs: $(PYTHON_TESTS)/tables.so
+
+$(PYTHON_TESTS)/tables.so: $(addprefix capture/python/python_,versions.c lines.c versions.h lines.h) \
+		capture/protocol/python_layout.h
+	$(TEST_LIBRARY)
+
+# The first release of each version, and those of JetPack 5, 6 and 7.
+PYTHON_PATCHES := 3.8.0 3.8.10 3.9.0 3.10.0 3.10.12 3.11.0 3.12.0 3.12.3 3.13.0 3.14.0
+PYTHONS_READ := $(addprefix $(PYTHONS)/,$(filter-out 3.14t 3.15,$(PYTHON_VERSIONS)) $(PYTHON_PATCHES))
+PYTHONS_ON_AARCH64 := 3.9 3.10 3.11 3.12 3.13 3.14
+
+.PHONY: python-abi-test
+python-abi-test: pythons $(PYTHON_TESTS)/tables.so
+	@scripts/install-packages cross
+	@scripts/fetch-pythons $(PYTHONS) $(PYTHON_PATCHES)
+	@MACHINE=aarch64 scripts/fetch-pythons $(PYTHONS)/aarch64 $(PYTHONS_ON_AARCH64)
+	@python3 tests/abi/python_headers.py $(PYTHON_TESTS)/tables.so $(PYTHONS_READ) \
+		$(PYTHONS_ON_AARCH64:%=$(PYTHONS)/aarch64/%)
+	@for prefix in $(PYTHONS_READ); do printf '%s: ' $$prefix; \
+		$$prefix/bin/python3 tests/abi/python_lines.py $(PYTHON_TESTS)/tables.so 1 || exit; done
