@@ -2,8 +2,8 @@
 #include "tui/report/report_json.h"
 
 #include "model/analysis/verdict/counts.h"
-#include "model/trace/correlation.h"
 #include "tui/report/print_json.h"
+#include "tui/report/threads_json.h"
 
 enum {
     FORMAT = 1
@@ -46,17 +46,7 @@ static void put_process(struct json *json, const struct trace *trace, uint32_t p
     json_text(json, "name", trace_text(trace, trace->processes.items[process].name));
     json_measured(json, "kernels", counts.kernels);
     json_measured(json, "ranges", counts.ranges);
-    json_begin(json, "threads", '[');
-    for (uint32_t id = trace_first_thread(trace, process); id != NO_ID;
-         id = trace->threads.items[id].next) {
-        const struct thread *thread = &trace->threads.items[id];
-        json_begin_flat(json, NULL, '{');
-        json_integer(json, "tid", thread->tid);
-        json_text(json, "name", trace_text(trace, thread->name));
-        json_measured(json, "cpu_ns", correlation_cpu_ns(trace, id, span));
-        json_end(json, '}');
-    }
-    json_end(json, ']');
+    threads_json_put(json, trace, process, span);
     json_end(json, '}');
 }
 
@@ -75,6 +65,7 @@ static void put_models(struct json *json, const struct trace *trace, const struc
         json_integer(json, "busy_ns", model->busy_ns);
         json_integer(json, "kernels", (int64_t)model->kernels);
         json_text(json, "grouped_by", analysis_grouping_name(model->grouping));
+        threads_json_site(json, "site", trace, model->site);
         json_measured(json, "frames", model->rate_hz < 0 ? UNMEASURED : (int64_t)model->frames);
         json_real(json, "rate_hz", model->rate_hz);
         json_measured(json, "gpu_per_frame_ns", model->frame_gpu_ns);
@@ -91,7 +82,7 @@ static void put_models(struct json *json, const struct trace *trace, const struc
     json_end(json, ']');
 }
 
-static void put_changes(struct json *json, const struct gpu_result *gpu)
+static void put_changes(struct json *json, const struct trace *trace, const struct gpu_result *gpu)
 {
     json_begin(json, "changes", '[');
     for (size_t i = 0; i < gpu->changes.count; i++) {
@@ -100,7 +91,7 @@ static void put_changes(struct json *json, const struct gpu_result *gpu)
         json_text(json, "id", change->id);
         json_text(json, "brief", change->brief);
         json_text(json, "text", change->text);
-        json_text(json, "site", NULL);
+        threads_json_site(json, "site", trace, change->site);
         json_text(json, "outlook", analysis_outlook_name(change->outlook));
         json_real(json, "speedup", change->speedup);
         json_real(json, "low", change->low);
@@ -142,6 +133,7 @@ static void put_causes(struct json *json, const struct trace *trace, const struc
         json_real(json, "share", cause->share);
         json_text(json, "evidence", cause->evidence);
         json_text(json, "fix", cause->fix);
+        threads_json_site(json, "site", trace, cause->site);
         json_integer(json, "at_ns",
                      max_ns(cause->at.from_ns, trace->window.from_ns) - trace->zero_ns);
         json_end(json, '}');
@@ -217,7 +209,7 @@ static void put_gpu(struct json *json, const struct trace *trace, const struct g
     json_real(json, "slowdown", gpu->slowdown);
     json_real(json, "replay_error", gpu->replay_error);
     put_models(json, trace, gpu);
-    put_changes(json, gpu);
+    put_changes(json, trace, gpu);
     put_pairs(json, gpu);
     put_causes(json, trace, gpu);
     put_use(json, trace, &gpu->use);
@@ -231,6 +223,7 @@ static void put_stage(struct json *json, const struct trace *trace, const struct
     put_pid(json, trace, stage->process);
     json_text(json, "kind", stages_kind_name(stage->kind));
     put_known_text(json, "factory", trace, stage->factory);
+    threads_json_site(json, "site", trace, stage->site);
     json_integer(json, "count", (int64_t)stage->count);
     json_integer(json, "threads", stage->threads);
     json_real(json, "rate_hz", stage->rate_hz);
@@ -259,8 +252,16 @@ static void put_bottleneck(struct json *json, const char *key, const struct repo
 {
     json_begin(json, key, '{');
     json_text(json, "name",
-              bottleneck->stage == NO_ID ? NULL : report->stages->items[bottleneck->stage].name);
+              bottleneck->stage != NO_ID ? report->stages->items[bottleneck->stage].name
+              : bottleneck->name[0]      ? bottleneck->name
+                                         : NULL);
     put_pid(json, report->trace, bottleneck->process);
+    json_measured(json, "tid",
+                  bottleneck->thread == NO_ID
+                      ? UNMEASURED
+                      : report->trace->threads.items[bottleneck->thread].tid);
+    threads_json_site(json, "site", report->trace, bottleneck->site);
+    threads_json_site(json, "wait_site", report->trace, bottleneck->wait_site);
     json_text(json, "kind", stages_bottleneck_name(bottleneck->kind));
     json_text(json, "sentence", bottleneck->sentence);
     json_text(json, "evidence", bottleneck->evidence);
@@ -292,7 +293,9 @@ static void put_report(struct json *json, const void *context)
     json_bool(json, "complete", analysis->complete);
     json_integer(json, "lost", (int64_t)analysis->lost);
     json_text(json, "verdict", analysis_verdict_name(analysis->verdict));
-    json_text(json, "sentence", analysis->sentence);
+    json_text(json, "sentence",
+              stages_lead(trace, analysis, report->stages) ? report->stages->bottleneck.sentence
+                                                           : analysis->sentence);
     json_text(json, "advice", analysis->advice);
     put_warnings(json, report);
     json_begin_flat(json, "tracing_cost", '{');

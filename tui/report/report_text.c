@@ -10,23 +10,47 @@
 #include "model/naming/symbol.h"
 #include "model/trace/correlation.h"
 #include "tui/report/prose.h"
+#include "tui/report/threads_text.h"
 #include "tui/report/wording.h"
 
 enum {
+    LEAD_BYTES = 32,
     MOST_ROWS = 16,
     MOST_KERNELS = 6,
     MOST_STAGES_EACH = 10,
     MOST_STREAMS = 3,
 };
 
-static void print_verdict(const struct analysis *analysis)
+/* `lead` is then as many spaces. */
+static void print_headline(char lead[LEAD_BYTES], const char *word, const char *sentence)
 {
-    char lead[32];
-    snprintf(lead, sizeof lead, "%s  ", analysis_verdict_name(analysis->verdict));
+    snprintf(lead, LEAD_BYTES, "%s  ", word);
     for (char *letter = lead; *letter; letter++)
         *letter = (char)toupper((unsigned char)*letter);
-    prose_paragraph(lead, "%s", analysis->sentence);
+    prose_paragraph(lead, "%s", sentence);
     memset(lead, ' ', strlen(lead));
+}
+
+static void print_evidence(const char *lead, const struct report *report)
+{
+    const struct bottleneck *bottleneck = &report->stages->bottleneck;
+    threads_text_source(lead, report->trace, bottleneck->wait_site);
+    threads_text_source(lead, report->trace, bottleneck->site);
+    if (bottleneck->evidence[0])
+        prose_paragraph(lead, "%s", bottleneck->evidence);
+}
+
+static void print_verdict(const struct report *report)
+{
+    const struct analysis *analysis = report->analysis;
+    const struct bottleneck *bottleneck = &report->stages->bottleneck;
+    char lead[LEAD_BYTES];
+    if (stages_lead(report->trace, analysis, report->stages)) {
+        print_headline(lead, stages_bottleneck_name(bottleneck->kind), bottleneck->sentence);
+        print_evidence(lead, report);
+        return;
+    }
+    print_headline(lead, analysis_verdict_name(analysis->verdict), analysis->sentence);
     if (analysis->advice)
         prose_paragraph(lead, "→ %s", analysis->advice);
 }
@@ -35,7 +59,7 @@ static void print_head(const struct report *report)
 {
     const struct analysis *analysis = report->analysis;
     const struct trace *trace = report->trace;
-    print_verdict(analysis);
+    print_verdict(report);
     struct wording cost = wording_slowdown(analysis->cost.slowdown);
     putchar('\n');
     prose_paragraph("", "%s of %zu process%s; %llu records lost%s.%s%s%s",
@@ -153,6 +177,7 @@ static void print_causes(const struct trace *trace, const struct gpu_result *gpu
                prose_percent(cause->share).text,
                (double)(max_ns(cause->at.from_ns, trace->window.from_ns) - trace->zero_ns) / 1e9);
         prose_paragraph("    ", "%s", cause->evidence);
+        threads_text_source("    ", trace, cause->site);
         prose_paragraph("    Fix: ", "%s", cause->fix);
     }
 }
@@ -258,8 +283,9 @@ static void print_gpu(const struct report *report, const struct gpu_result *gpu)
 
 static void print_stage(const struct trace *trace, const struct stage *stage)
 {
+    char caption[256];
     putchar(' ');
-    prose_cell(-21, "%s", stage->name);
+    prose_cell(-21, "%s", stage_caption(trace, stage, caption, sizeof caption));
     prose_cell(8, "%d", trace->processes.items[stage->process].pid);
     prose_cell(7, "%llu", (unsigned long long)stage->count);
     prose_cell(8, stage->rate_hz < 1000 ? "%.1f" : "%.0f", stage->rate_hz);
@@ -272,13 +298,17 @@ static void print_stage(const struct trace *trace, const struct stage *stage)
 static void print_stages(const struct report *report)
 {
     const struct stages *stages = report->stages;
+    bool tell = !stages_lead(report->trace, report->analysis, stages) &&
+                (stages->count > 0 || stages->bottleneck.thread != NO_ID);
+    if (tell) {
+        puts(stages->count > 0 ? "\nStages" : "\nBottleneck");
+        prose_paragraph("  ", "%s", stages->bottleneck.sentence);
+        print_evidence("  ", report);
+    }
     if (stages->count == 0)
         return;
-    puts("\nStages");
-    prose_paragraph("  ", "%s", stages->bottleneck.sentence);
-    if (stages->bottleneck.evidence[0])
-        prose_paragraph("  ", "%s", stages->bottleneck.evidence);
-    printf("\n  %-21s %8s %7s %8s %9s %9s %9s\n", "Stage", "pid", "count", "calls/s", "median",
+    puts(tell ? "" : "\nStages");
+    printf("  %-21s %8s %7s %8s %9s %9s %9s\n", "Stage", "pid", "count", "calls/s", "median",
            "self time", "GPU time");
     size_t shown = 0;
     for (size_t i = 0, in_process = 0; i < stages->count && shown < 3 * MOST_ROWS; i++) {
@@ -319,6 +349,7 @@ void report_text(const struct report *report)
     for (size_t i = 0; i < report->analysis->gpus.count; i++)
         print_gpu(report, &report->analysis->gpus.items[i]);
     print_stages(report);
+    threads_text_table(trace, report->analysis->span);
     printf("\nProcesses (- was not recorded)\n  %-21s %8s %7s %8s %9s %9s\n", "Name", "pid",
            "threads", "kernels", "ranges", "CPU time");
     for (uint32_t id = 0; id < trace->processes.count && id < 2 * MOST_ROWS; id++)

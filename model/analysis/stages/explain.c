@@ -1,11 +1,7 @@
 /* Puts a finding into one sentence and its evidence. */
 #include "model/analysis/stages/explain.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-#include <string.h>
-
-#include "model/base/units.h"
+#include "model/analysis/stages/sentences.h"
 #include "model/naming/frameworks.h"
 
 /* Long names are cut, so that the figures after them still fit. */
@@ -19,46 +15,17 @@ struct explanation {
     struct bottleneck *out;
 };
 
-__attribute__((format(printf, 2, 3))) static void say(const struct explanation *telling,
-                                                      const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(telling->out->sentence, sizeof telling->out->sentence, format, arguments);
-    va_end(arguments);
-}
-
-__attribute__((format(printf, 2, 3))) static void show(const struct explanation *telling,
-                                                       const char *format, ...)
-{
-    char *text = telling->out->evidence;
-    size_t size = sizeof telling->out->evidence, used = strlen(text);
-    if (used > 0 && used + 1 < size)
-        text[used++] = ' ';
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text + used, size - used, format, arguments);
-    va_end(arguments);
-}
-
 static double percent(double part)
 {
     return part > 1 ? 100 : part * 100;
-}
-
-static struct units_text rate(double rate_hz)
-{
-    struct units_text text;
-    snprintf(text.text, sizeof text.text, rate_hz < 100 ? "%.1f/s" : "%.0f/s", rate_hz);
-    return text;
 }
 
 /* What leaves an element may be less than what enters it. */
 static struct units_text throughput(const struct explanation *telling)
 {
     const struct tally_share *own = &telling->stage->sums[SIDE_OWN];
-    return rate(own->begun ? tally_part(telling->tally, SECOND_NS) * (double)own->begun
-                           : telling->stage->figures.rate_hz);
+    return sentences_rate(own->begun ? tally_part(telling->tally, SECOND_NS) * (double)own->begun
+                                     : telling->stage->figures.rate_hz);
 }
 
 static struct units_text each(const struct tally_stage *stage, int64_t sum_ns)
@@ -73,14 +40,15 @@ static void show_costs(const struct explanation *telling)
     const struct tally_stage *stage = telling->stage;
     const struct stage *figures = &stage->figures;
     if (figures->cpu_ns == STAGE_UNKNOWN)
-        show(telling, NAME " takes %s a call itself.", telling->name,
-             each(stage, figures->self_ns).text);
+        sentences_show(telling->out, NAME " takes %s a call itself.", telling->name,
+                       each(stage, figures->self_ns).text);
     else
-        show(telling, NAME " takes %s a call itself: %s on a CPU and %s off it.", telling->name,
-             each(stage, figures->self_ns).text, each(stage, figures->cpu_ns).text,
-             each(stage, figures->off_cpu_ns).text);
+        sentences_show(telling->out, NAME " takes %s a call itself: %s on a CPU and %s off it.",
+                       telling->name, each(stage, figures->self_ns).text,
+                       each(stage, figures->cpu_ns).text, each(stage, figures->off_cpu_ns).text);
     if (figures->gpu_ns > 0)
-        show(telling, "It launches %s of GPU work a call.", each(stage, figures->gpu_ns).text);
+        sentences_show(telling->out, "It launches %s of GPU work a call.",
+                       each(stage, figures->gpu_ns).text);
 }
 
 static void show_thread(const struct explanation *telling)
@@ -88,8 +56,8 @@ static void show_thread(const struct explanation *telling)
     const struct limit *limit = telling->limit;
     if (limit->thread == NO_ID || (telling->stage->traits & RANGE_SCHEDULED))
         return;
-    show(telling, "Stages keep thread %d busy %.0f%% of the time.",
-         telling->tally->trace->threads.items[limit->thread].tid, percent(limit->busy));
+    sentences_show(telling->out, "Stages keep thread %d busy %.0f%% of the time.",
+                   telling->tally->trace->threads.items[limit->thread].tid, percent(limit->busy));
 }
 
 static void show_runner_up(const struct explanation *telling)
@@ -97,14 +65,15 @@ static void show_runner_up(const struct explanation *telling)
     if (telling->limit->runner_up == NO_ID)
         return;
     const struct tally_stage *next = &telling->tally->stages.items[telling->limit->runner_up];
-    show(telling, "Next on its thread is " NAME ", with %s.", next->figures.name,
-         each(next, next->figures.self_ns).text);
+    sentences_show(telling->out, "Next on its thread is " NAME ", with %s.", next->figures.name,
+                   each(next, next->figures.self_ns).text);
 }
 
 static void tell_thread(const struct explanation *telling)
 {
-    say(telling, NAME " limits throughput to %s: it takes %.0f%% of its thread's time.",
-        telling->name, throughput(telling).text, percent(telling->limit->part));
+    sentences_say(telling->out,
+                  NAME " limits throughput to %s: it takes %.0f%% of its thread's time.",
+                  telling->name, throughput(telling).text, percent(telling->limit->part));
     show_costs(telling);
     show_thread(telling);
     show_runner_up(telling);
@@ -113,15 +82,17 @@ static void tell_thread(const struct explanation *telling)
 static void tell_asleep(const struct explanation *telling)
 {
     tell_thread(telling);
-    show(telling, "If it only waits for input, the input's own rate is the limit.");
+    sentences_show(telling->out, "If it only waits for input, the input's own rate is the limit.");
 }
 
 static void tell_gpu(const struct explanation *telling)
 {
-    say(telling, NAME " limits throughput to %s: its GPU work takes %s a call.", telling->name,
-        throughput(telling).text, units_time(telling->limit->each_ns).text);
-    show(telling, "Work on the GPU is %.0f%% of the critical path, and this stage launches most.",
-         percent(telling->limit->busy));
+    sentences_say(telling->out, NAME " limits throughput to %s: its GPU work takes %s a call.",
+                  telling->name, throughput(telling).text,
+                  units_time(telling->limit->each_ns).text);
+    sentences_show(telling->out,
+                   "Work on the GPU is %.0f%% of the critical path, and this stage launches most.",
+                   percent(telling->limit->busy));
     show_costs(telling);
 }
 
@@ -133,25 +104,27 @@ static void tell_backlog(const struct explanation *telling)
         [BACKLOG_GROWS] = "Each buffer stays in it longer than the last.",
         [BACKLOG_LAGS] = "More buffers go in than come out, and its thread never waits for one.",
     };
-    say(telling, NAME " limits throughput to %s: buffers pile up before it.", telling->name,
-        throughput(telling).text);
-    show(telling, "%s", signs[telling->stage->backlog]);
+    sentences_say(telling->out, NAME " limits throughput to %s: buffers pile up before it.",
+                  telling->name, throughput(telling).text);
+    sentences_show(telling->out, "%s", signs[telling->stage->backlog]);
     if (telling->stage->figures.latency_ns != STAGE_UNKNOWN)
-        show(telling, "A buffer takes %s from in to out.",
-             units_time(telling->stage->figures.latency_ns).text);
+        sentences_show(telling->out, "A buffer takes %s from in to out.",
+                       units_time(telling->stage->figures.latency_ns).text);
     show_costs(telling);
 }
 
 static void tell_blocks(const struct explanation *telling)
 {
-    say(telling,
-        "No stage can be named: " NAME " is held to %s by something that was not recorded.",
-        telling->name, throughput(telling).text);
-    show(telling,
-         "It waits %.0f%% of the time for room or for a free buffer, and no recorded stage "
-         "after it is busy. Put a range around what takes its buffers, such as the code "
-         "that pulls from an appsink.",
-         percent(telling->limit->part));
+    sentences_say(telling->out,
+                  "No stage can be named: " NAME
+                  " is held to %s by something that was not recorded.",
+                  telling->name, throughput(telling).text);
+    sentences_show(
+        telling->out,
+        "It waits %.0f%% of the time for room or for a free buffer, and no recorded stage "
+        "after it is busy. Put a range around what takes its buffers, such as the code "
+        "that pulls from an appsink.",
+        percent(telling->limit->part));
 }
 
 static const struct tally_stage *find_busiest(const struct stage_tally *tally)
@@ -170,17 +143,19 @@ static void show_busiest(const struct explanation *telling)
 {
     const struct tally_stage *busiest = find_busiest(telling->tally);
     if (busiest && busiest->figures.load >= 0)
-        show(telling, "The busiest stage, " NAME ", takes %s a call and %.0f%% of its thread.",
-             busiest->figures.name, each(busiest, busiest->figures.self_ns).text,
-             percent(busiest->figures.load));
+        sentences_show(telling->out,
+                       "The busiest stage, " NAME ", takes %s a call and %.0f%% of its thread.",
+                       busiest->figures.name, each(busiest, busiest->figures.self_ns).text,
+                       percent(busiest->figures.load));
 }
 
 static void tell_clock(const struct explanation *telling)
 {
-    say(telling, "No stage limits throughput: the source plays at its own rate, %s, by the clock.",
-        throughput(telling).text);
-    show(telling, NAME " waits for the clock %.0f%% of the time.", telling->name,
-         percent(telling->limit->part));
+    sentences_say(telling->out,
+                  "No stage limits throughput: the source plays at its own rate, %s, by the clock.",
+                  throughput(telling).text);
+    sentences_show(telling->out, NAME " waits for the clock %.0f%% of the time.", telling->name,
+                   percent(telling->limit->part));
     show_busiest(telling);
 }
 
@@ -189,48 +164,56 @@ static void show_spare(const struct explanation *telling)
     const struct tally_stage *busiest = find_busiest(telling->tally);
     if (busiest && busiest->figures.load > telling->limit->busy + SPARE &&
         !(busiest->traits & RANGE_SCHEDULED)) {
-        show(telling, NAME " takes %.0f%% of its thread, but waits for its input in that time.",
-             busiest->figures.name, percent(busiest->figures.load));
+        sentences_show(telling->out,
+                       NAME " takes %.0f%% of its thread, but waits for its input in that time.",
+                       busiest->figures.name, percent(busiest->figures.load));
         return;
     }
-    show(telling, "No thread is in its stages more than %.0f%% of the time.",
-         percent(telling->limit->busy));
+    sentences_show(telling->out, "No thread is in its stages more than %.0f%% of the time.",
+                   percent(telling->limit->busy));
     show_busiest(telling);
 }
 
 static void tell_source(const struct explanation *telling)
 {
     int64_t beat_ns = telling->limit->beat_ns;
-    say(telling, "No stage limits throughput: the source's own rate, %s, is the limit.",
-        (beat_ns ? rate((double)SECOND_NS / (double)beat_ns) : throughput(telling)).text);
+    sentences_say(
+        telling->out, "No stage limits throughput: the source's own rate, %s, is the limit.",
+        (beat_ns ? sentences_rate((double)SECOND_NS / (double)beat_ns) : throughput(telling)).text);
     show_spare(telling);
     if (!tally_is_element(telling->stage))
-        show(telling, NAME " starts every %s, after a wait.", telling->name,
-             units_time(beat_ns).text);
+        sentences_show(telling->out, NAME " starts every %s, after a wait.", telling->name,
+                       units_time(beat_ns).text);
     else
-        show(telling, "The source, " NAME ", waits between its buffers.", telling->name);
+        sentences_show(telling->out, "The source, " NAME ", waits between its buffers.",
+                       telling->name);
 }
 
 static void tell_unpaced(const struct explanation *telling)
 {
-    say(telling,
+    sentences_say(
+        telling->out,
         "No stage can be named: every thread has time to spare, but no paced source is seen.");
     show_spare(telling);
-    show(telling,
-         "A paced source shows as a steady beat of waits. Record for longer, or put a range "
-         "around what the threads wait for.");
+    sentences_show(
+        telling->out,
+        "A paced source shows as a steady beat of waits. Record for longer, or put a range "
+        "around what the threads wait for.");
 }
 
 static void tell_one_core(const struct explanation *telling)
 {
-    say(telling, "No stage can be named: no thread is full, but together they fill just one core.");
-    show(telling, "They may be taking turns on the GIL, a lock or that core.");
+    sentences_say(
+        telling->out,
+        "No stage can be named: no thread is full, but together they fill just one core.");
+    sentences_show(telling->out, "They may be taking turns on the GIL, a lock or that core.");
     show_busiest(telling);
 }
 
 static void tell_gpu_busy(const struct explanation *telling)
 {
-    say(telling,
+    sentences_say(
+        telling->out,
         "No stage can be named: no thread is full, but the GPU has work %.0f%% of the time.",
         percent(telling->limit->busy));
     show_busiest(telling);
@@ -240,48 +223,57 @@ static void tell_held(const struct explanation *telling)
 {
     const struct trace *trace = telling->tally->trace;
     const struct thread *holder = &trace->threads.items[telling->limit->holder];
-    say(telling,
-        "No stage can be named here: the thread of " NAME " waits for thread %d of process %d.",
-        telling->name, holder->tid, trace->processes.items[holder->process].pid);
-    show(telling,
-         "It wakes just after that thread ends or begins a range, as at a queue. Look there.");
+    sentences_say(telling->out,
+                  "No stage can be named here: the thread of " NAME
+                  " waits for thread %d of process %d.",
+                  telling->name, holder->tid, trace->processes.items[holder->process].pid);
+    sentences_show(
+        telling->out,
+        "It wakes just after that thread ends or begins a range, as at a queue. Look there.");
 }
 
 static void tell_start_up(const struct explanation *telling)
 {
-    say(telling, "No stage can be named: the ranges end before most of the GPU's work.");
-    show(telling,
-         "They cover only how the program starts. Put a range around each step of the loop.");
+    sentences_say(telling->out,
+                  "No stage can be named: the ranges end before most of the GPU's work.");
+    sentences_show(
+        telling->out,
+        "They cover only how the program starts. Put a range around each step of the loop.");
 }
 
 static void tell_outside(const struct explanation *telling)
 {
-    say(telling,
+    sentences_say(
+        telling->out,
         "No stage can be named: thread %d is always on a CPU or in a CUDA call, but mostly "
         "outside ranges.",
         telling->tally->trace->threads.items[telling->limit->thread].tid);
     if (telling->limit->stage != NO_ID)
         show_thread(telling);
-    show(telling, "Put a range around the rest of its loop.");
+    sentences_show(telling->out, "Put a range around the rest of its loop.");
 }
 
 static void tell_lost(const struct explanation *telling)
 {
-    say(telling, "No stage can be named: none fills its thread, but records were lost.");
+    sentences_say(telling->out,
+                  "No stage can be named: none fills its thread, but records were lost.");
     show_busiest(telling);
 }
 
 static void tell_unseen(const struct explanation *telling)
 {
-    say(telling, "No stage can be named: none fills its thread, and what the threads do outside "
-                 "their ranges is not known. CPU time was not recorded.");
+    sentences_say(telling->out,
+                  "No stage can be named: none fills its thread, and what the threads do outside "
+                  "their ranges is not known. CPU time was not recorded.");
     show_busiest(telling);
 }
 
 static void tell_too_few(const struct explanation *telling)
 {
-    say(telling, "No stage can be named: none ran often enough on a thread of its own.");
-    show(telling, "Record for longer, or put a push/pop range around each step of the loop.");
+    sentences_say(telling->out,
+                  "No stage can be named: none ran often enough on a thread of its own.");
+    sentences_show(telling->out,
+                   "Record for longer, or put a push/pop range around each step of the loop.");
 }
 
 static const struct {
@@ -321,26 +313,29 @@ static void show_scheduler(const struct explanation *telling)
     }
     telling->out->workers = workers;
     if (operators > 1 && workers == 1)
-        show(telling,
-             "All %u operators take turns on one thread: the Greedy scheduler, or one worker.",
-             operators);
+        sentences_show(
+            telling->out,
+            "All %u operators take turns on one thread: the Greedy scheduler, or one worker.",
+            operators);
     else if (operators > 1)
-        show(telling, "The %u operators run on %u threads of a multi-threaded scheduler.",
-             operators, workers);
+        sentences_show(telling->out,
+                       "The %u operators run on %u threads of a multi-threaded scheduler.",
+                       operators, workers);
 }
 
 void explain_limit(const struct stage_tally *tally, const struct limit *limit,
                    struct bottleneck *bottleneck)
 {
     enum bottleneck_kind kind = reasons[limit->reason].kind;
-    *bottleneck = (struct bottleneck){
-        .kind = kind,
-        .stage = kind == BOTTLENECK_STAGE ? limit->stage : NO_ID,
-        .process = tally->process,
-    };
+    *bottleneck = sentences_blank(tally->process);
+    bottleneck->kind = kind;
+    bottleneck->stage = kind == BOTTLENECK_STAGE ? limit->stage : NO_ID;
     const struct tally_stage *stage =
         &tally->stages.items[limit->stage == NO_ID ? 0 : limit->stage];
-    struct explanation telling = {tally, limit, stage, stage->figures.name, bottleneck};
+    char caption[256];
+    struct explanation telling = {
+        tally, limit, stage, stage_caption(tally->trace, &stage->figures, caption, sizeof caption),
+        bottleneck};
     reasons[limit->reason].tell(&telling);
     show_scheduler(&telling);
 }
@@ -351,10 +346,10 @@ void explain_steady(const struct stage_tally *tally, struct span whole,
     if ((double)span_length_ns(tally->span) >= FULL * (double)span_length_ns(whole))
         return;
     int64_t zero_ns = tally->trace->zero_ns;
-    show(&(struct explanation){.out = bottleneck},
-         "Rates and loads leave out start-up and tear-down: they are of %s to %s.",
-         units_time(tally->span.from_ns - zero_ns).text,
-         units_time(tally->span.to_ns - zero_ns).text);
+    sentences_show(bottleneck,
+                   "Rates and loads leave out start-up and tear-down: they are of %s to %s.",
+                   units_time(tally->span.from_ns - zero_ns).text,
+                   units_time(tally->span.to_ns - zero_ns).text);
 }
 
 void explain_no_stages(const struct analysis *analysis, struct bottleneck *bottleneck)
@@ -363,20 +358,21 @@ void explain_no_stages(const struct analysis *analysis, struct bottleneck *bottl
         analysis && analysis->gpus.count ? &analysis->gpus.items[analysis->lead] : NULL;
     const struct model *model =
         gpu && gpu->models.count && gpu->models.items[0].path.gpu >= 0 ? gpu->models.items : NULL;
-    struct explanation telling = {.out = bottleneck};
-    *bottleneck = (struct bottleneck){.stage = NO_ID, .process = NO_ID};
-    say(&telling, "No stages were recorded, so no bottleneck can be named.");
+    *bottleneck = sentences_blank(NO_ID);
+    sentences_say(bottleneck, "No stages were recorded, so no bottleneck can be named.");
     if (model && model->path.source >= SPARE) {
-        *bottleneck = (struct bottleneck){
-            .kind = BOTTLENECK_SOURCE, .stage = NO_ID, .process = model->process};
-        say(&telling, "No stage limits throughput: the source's own rate, %s, is the limit.",
-            rate(model->rate_hz).text);
+        bottleneck->kind = BOTTLENECK_SOURCE;
+        bottleneck->process = model->process;
+        sentences_say(bottleneck,
+                      "No stage limits throughput: the source's own rate, %s, is the limit.",
+                      sentences_rate(model->rate_hz).text);
     }
     if (model)
-        show(&telling,
-             "The critical path of " NAME
-             " is %.0f%% work on the GPU, %.0f%% work on the host and %.0f%% waiting.",
-             model->name, percent(model->path.gpu), percent(model->path.host),
-             percent(model->path.source + model->path.asleep));
-    show(&telling, "Stages are GStreamer elements and NVTX ranges. Put a range around each step.");
+        sentences_show(bottleneck,
+                       "The critical path of " NAME
+                       " is %.0f%% work on the GPU, %.0f%% work on the host and %.0f%% waiting.",
+                       model->name, percent(model->path.gpu), percent(model->path.host),
+                       percent(model->path.source + model->path.asleep));
+    sentences_show(bottleneck,
+                   "Stages are GStreamer elements and NVTX ranges. Put a range around each step.");
 }

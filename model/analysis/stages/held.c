@@ -1,7 +1,10 @@
-/* A queue is not recorded, but its effect is: a thread that waits at one wakes just after the
- * thread at the other end has finished a range, or has begun the next. Where neither turns on a CPU
- * nor waits were recorded, the end of a range stands for the wake-up. */
+/* Where wake-ups were recorded, they tell. Otherwise their effect does: a thread that waits at one
+ * wakes just after the thread at the other end has finished a range, or has begun the next. Where
+ * neither turns on a CPU nor waits were recorded, the end of a range stands for the wake-up. */
 #include "model/analysis/stages/held.h"
+
+#include "model/analysis/threads/states.h"
+#include "model/trace/coverage.h"
 
 enum {
     /* "Just after" is the first tenth of the time to the other's next edge. That is far more than a
@@ -79,6 +82,27 @@ static double woken_part(struct sleeps sleeps, const struct row *steps, struct s
     return (double)woken_ns / (double)max_ns(read_ns, 1);
 }
 
+/* The share of the time that goes to waits which the other thread ended. */
+static double recorded_part(const struct trace *trace, uint32_t thread, uint32_t other,
+                            struct span span)
+{
+    const struct row *row = trace_thread_row(trace, thread, LANE_STATE);
+    size_t count = row ? count_in(row, span) : 0, most = 4 * SLEEPS_READ;
+    if (count == 0)
+        return 0;
+    size_t first = row_starting_from(row, span.from_ns) + (count > most ? (count - most) / 2 : 0);
+    size_t end = first + (count > most ? most : count);
+    int64_t woken_ns = 0;
+    for (size_t i = first; i < end; i++) {
+        if (row_slice(row, i).arg != (uint32_t)trace->threads.items[other].tid)
+            continue;
+        struct slice wait = states_whole(trace, row, i);
+        woken_ns += wait.end_ns - max_ns(wait.start_ns, row_slice(row, first).start_ns);
+    }
+    return (double)woken_ns /
+           (double)max_ns(row_slice(row, end - 1).end_ns - row_slice(row, first).start_ns, 1);
+}
+
 static double waiting_part(const struct stage_tally *tally, uint32_t thread, bool fills,
                            uint32_t other)
 {
@@ -87,6 +111,8 @@ static double waiting_part(const struct stage_tally *tally, uint32_t thread, boo
     const struct lane *cpu = lane_of(trace, thread, LANE_CPU);
     if (!steps)
         return 0;
+    if (coverage_recorded(trace, trace->threads.items[thread].process, SOURCE_WAKEUPS))
+        return recorded_part(trace, thread, other, tally->span);
     if (cpu && tally_cpu_is_exact(trace, cpu))
         return woken_part((struct sleeps){cpu->rows.items[0], true}, steps, tally->span);
     const struct lane *lane = lane_of(trace, thread, LANE_OS);

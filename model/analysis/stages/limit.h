@@ -17,11 +17,13 @@ enum limit_reason {
     LIMIT_GPU_BUSY, /* no thread or stream is full, but the GPU is */
     LIMIT_OUTSIDE,  /* a thread has no time to spare, but is mostly outside its stages */
     LIMIT_BLOCKS,   /* an element is blocked on something that was not recorded */
+    LIMIT_WAITS,    /* the threads' waits lead to one, where no stage could be named */
     LIMIT_ASLEEP,   /* a range fills its thread, but may only be waiting for input */
     LIMIT_CLOCK,    /* a thread's spare time goes to a sink's wait for the clock */
     LIMIT_BACKLOG,  /* buffers pile up before it, and nothing after it holds them */
     LIMIT_THREAD,   /* it takes the most of a thread that has no time to spare */
-    LIMIT_GPU,      /* it launches most, and the critical path runs on the GPU */
+    LIMIT_CONTENDED, /* they lead to the GIL or to a lock */
+    LIMIT_GPU,       /* it launches most, and the critical path runs on the GPU */
 };
 
 struct limit {

@@ -109,6 +109,8 @@ uint32_t roles_stage(struct roles *roles, struct stage_tally *tally, struct role
     stage->figures.unnamed |= role->unnamed;
     if (label->kind == SLICE_ELEMENT)
         stage->figures.factory = label->domain;
+    if (label->kind == SLICE_PROBE && label->stack)
+        stage->figures.site = label->stack;
     return role->stage = id;
 }
 

@@ -19,6 +19,7 @@ struct stage {
     uint32_t process;
     enum stage_kind kind;
     uint32_t factory; /* text id of an element's factory, or 0 */
+    uint32_t site;    /* a probe's function, or 0 */
     bool unnamed;     /* the name stands in for one registered before the attach */
     bool partial;     /* some of its process's records were lost: the sums are lower bounds */
     uint64_t count;
@@ -41,11 +42,23 @@ struct stage {
     struct placed slowest;
 };
 
+/* What people call it: a probe by its function, "count (sink.sink)". Returns `buffer` or its name.
+ */
+const char *stage_caption(const struct trace *trace, const struct stage *stage, char *buffer,
+                          size_t size);
+
 enum bottleneck_kind {
     BOTTLENECK_UNKNOWN, /* too little was recorded; the sentence says what is missing */
     BOTTLENECK_STAGE,
     BOTTLENECK_SOURCE, /* every stage has time to spare, and the input is paced */
     BOTTLENECK_CLOCK,  /* a sink plays in real time */
+    /* Found by following the threads' waits: */
+    BOTTLENECK_THREAD, /* a thread's own work or sleep */
+    BOTTLENECK_GPU,
+    BOTTLENECK_CORE,
+    BOTTLENECK_GIL,
+    BOTTLENECK_LOCK,
+    BOTTLENECK_STUCK,
 };
 
 struct bottleneck {
@@ -53,8 +66,13 @@ struct bottleneck {
     uint32_t stage;     /* an index into `items` with BOTTLENECK_STAGE; otherwise NO_ID */
     uint32_t process;   /* or NO_ID */
     uint32_t workers;   /* threads on which a scheduler ran operators; 0 with no scheduler */
-    char sentence[320]; /* these two are not yet sanitised */
-    char evidence[640];
+    uint32_t thread;    /* the one to look at, or NO_ID */
+    uint32_t site;      /* the line to look at, or 0 */
+    uint32_t wait_site; /* where the lock is waited for, or 0 */
+    /* These are not yet sanitised. The name is the thread's, where no stage is to blame. */
+    char name[64];
+    char sentence[400];
+    char evidence[1024];
 };
 
 #endif

@@ -6,14 +6,18 @@
 #include <string.h>
 
 #include "model/analysis/stages/explain.h"
+#include "model/analysis/stages/reconcile.h"
 #include "model/analysis/stages/settle.h"
 #include "model/analysis/stages/steady.h"
 #include "model/analysis/stages/sweep.h"
+#include "model/analysis/threads/holdups.h"
+#include "model/trace/coverage.h"
 
 struct gathered {
     ARRAY(struct stage) stages;
     ARRAY(struct bottleneck) findings;
     struct limit worst;
+    struct holdups *holdups;
 };
 
 static int64_t find_seen_ns(const struct process *process, struct span span)
@@ -66,13 +70,15 @@ static bool gather(struct gathered *all, struct stage_tally *tally, struct roles
 {
     struct span whole = tally->span;
     size_t first = all->stages.count;
-    if (!add_figures(all, tally, roles))
+    struct holdup holdup;
+    if (!holdups_find(all->holdups, tally->process, &holdup) || !add_figures(all, tally, roles))
         return false;
     struct bottleneck finding;
     bool start_up = steady_is_start_up(tally, whole.to_ns);
     struct limit limit = start_up ? limit_of(LIMIT_START_UP) : limit_find(tally);
     explain_limit(tally, &limit, &finding);
     explain_steady(tally, whole, &finding);
+    reconcile_stages(tally, &holdup, &limit, &finding);
     const char *blamed =
         finding.stage == NO_ID ? NULL : tally->stages.items[finding.stage].figures.name;
     for (size_t i = first; i < all->stages.count; i++)
@@ -118,6 +124,15 @@ static bool *find_partial(const struct trace *trace, struct span span)
     return partial;
 }
 
+/* Whether the thread's process has been judged by its stages already. */
+static bool has_finding(const struct gathered *all, const struct trace *trace, uint32_t thread)
+{
+    for (size_t i = 0; thread != NO_ID && i < all->stages.count; i++)
+        if (all->stages.items[i].process == trace->threads.items[thread].process)
+            return true;
+    return false;
+}
+
 bool stages_find(const struct trace *trace, struct span span, const struct analysis *analysis,
                  struct stages *stages)
 {
@@ -126,7 +141,8 @@ bool stages_find(const struct trace *trace, struct span span, const struct analy
     span.to_ns = max_ns(span.from_ns, min_ns(span.to_ns, trace->loaded_ns));
     explain_no_stages(analysis, &stages->bottleneck);
     const struct model **busiest = find_busiest(trace, analysis);
-    bool *partial = find_partial(trace, span), ok = partial && busiest;
+    bool *partial = find_partial(trace, span);
+    bool ok = partial && busiest && (all.holdups = holdups_open(trace, span));
     for (uint32_t process = 0; ok && process < trace->processes.count; process++) {
         struct stage_tally tally = {.trace = trace,
                                     .process = process,
@@ -138,6 +154,12 @@ bool stages_find(const struct trace *trace, struct span span, const struct analy
         roles_release(&roles);
         tally_release(&tally);
     }
+    struct holdup holdup;
+    if (ok && (all.findings.count == 0 || stages->bottleneck.kind == BOTTLENECK_UNKNOWN) &&
+        (ok = holdups_find(all.holdups, NO_ID, &holdup)) &&
+        (all.findings.count == 0 || !has_finding(&all, trace, holdup.culprit.thread)))
+        reconcile_whole(trace, analysis, &holdup, &stages->bottleneck);
+    holdups_close(all.holdups);
     free(partial);
     free(busiest);
     stages->items = all.stages.items;
@@ -156,6 +178,16 @@ void stages_release(struct stages *stages)
     *stages = (struct stages){0};
 }
 
+bool stages_lead(const struct trace *trace, const struct analysis *analysis,
+                 const struct stages *stages)
+{
+    for (uint32_t id = 0; id < trace->processes.count; id++)
+        if (!(trace->processes.items[id].flags & PROCESS_NO_CUDA) &&
+            !coverage_recorded(trace, id, SOURCE_KERNELS))
+            return false;
+    return analysis->gpus.count == 0 && stages->bottleneck.kind != BOTTLENECK_UNKNOWN;
+}
+
 const char *stages_kind_name(enum stage_kind kind)
 {
     static const char *const names[] = {
@@ -166,10 +198,11 @@ const char *stages_kind_name(enum stage_kind kind)
 const char *stages_bottleneck_name(enum bottleneck_kind kind)
 {
     static const char *const names[] = {
-        [BOTTLENECK_UNKNOWN] = "unknown",
-        [BOTTLENECK_STAGE] = "stage",
-        [BOTTLENECK_SOURCE] = "source",
-        [BOTTLENECK_CLOCK] = "clock",
+        [BOTTLENECK_UNKNOWN] = "unknown", [BOTTLENECK_STAGE] = "stage",
+        [BOTTLENECK_SOURCE] = "source",   [BOTTLENECK_CLOCK] = "clock",
+        [BOTTLENECK_THREAD] = "thread",   [BOTTLENECK_GPU] = "gpu",
+        [BOTTLENECK_CORE] = "core",       [BOTTLENECK_GIL] = "gil",
+        [BOTTLENECK_LOCK] = "lock",       [BOTTLENECK_STUCK] = "stuck",
     };
     return names[kind];
 }

@@ -23,6 +23,9 @@ struct stages {
 bool stages_find(const struct trace *trace, struct span span, const struct analysis *analysis,
                  struct stages *stages);
 void stages_release(struct stages *stages);
+/* Whether the bottleneck is the headline, because it is known that there was no GPU work. */
+bool stages_lead(const struct trace *trace, const struct analysis *analysis,
+                 const struct stages *stages);
 /* Stable words for the report: "range", "element", "probe"; "unknown", "stage", "source", "clock".
  */
 const char *stages_kind_name(enum stage_kind kind);

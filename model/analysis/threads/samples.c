@@ -5,19 +5,28 @@
 
 #include "model/naming/sites.h"
 
+enum {
+    SITES_COMPARED = 32
+};
+
+/* Whether one of the slice's samples was taken in the span, which the slice begins before the end
+ * of. Between the first and the last, a span with no room for a sample may have had another stack.
+ */
+static bool is_seen(struct slice slice, struct span span)
+{
+    int64_t last_ns = min_ns(slice.start_ns + slice.arg * US_NS, slice.end_ns);
+    return slice.start_ns >= span.from_ns ||
+           (last_ns >= span.from_ns &&
+            (last_ns < span.to_ns || span_length_ns(span) >= slice.end_ns - last_ns));
+}
+
 uint32_t samples_within(const struct trace *trace, uint32_t thread, struct span span)
 {
     const struct row *row = trace_thread_row(trace, thread, LANE_STACKS);
     size_t end = row ? row_starting_from(row, span.to_ns) : 0;
-    if (end == 0)
-        return 0;
-    struct slice slice = row_slice(row, end - 1);
-    int64_t last_ns = min_ns(slice.start_ns + slice.arg * US_NS, slice.end_ns);
-    /* Between the two, a span with no room for a sample may have had another stack. */
-    bool seen = slice.start_ns >= span.from_ns ||
-                (last_ns >= span.from_ns &&
-                 (last_ns < span.to_ns || span_length_ns(span) >= slice.end_ns - last_ns));
-    return seen ? trace_label(trace, slice.label)->stack : 0;
+    return end > 0 && is_seen(row_slice(row, end - 1), span)
+               ? trace_label(trace, row_slice(row, end - 1).label)->stack
+               : 0;
 }
 
 void samples_tally_add(struct site_tally *tally, uint32_t stack, int64_t time_ns)
@@ -31,6 +40,21 @@ void samples_tally_add(struct site_tally *tally, uint32_t stack, int64_t time_ns
     else if (id != tally->stacks.count ||
              !ARRAY_PUSH(tally->stacks, (struct site_time){0, stack, time_ns}))
         tally->failed = true;
+}
+
+void samples_tally_within(struct site_tally *tally, const struct trace *trace, uint32_t thread,
+                          struct span span)
+{
+    const struct row *row = trace_thread_row(trace, thread, LANE_STACKS);
+    for (size_t at = row ? row_open_from(row, span.from_ns) : 0,
+                end = row ? row_starting_from(row, span.to_ns) : 0;
+         at < end; at++) {
+        struct slice slice = row_slice(row, at);
+        if (is_seen(slice, span))
+            samples_tally_add(
+                tally, trace_label(trace, slice.label)->stack,
+                min_ns(slice.end_ns - max_ns(slice.start_ns, span.from_ns), span_length_ns(span)));
+    }
 }
 
 static int compare_times(const void *left, const void *right)
@@ -85,4 +109,24 @@ bool samples_sites(const struct trace *trace, uint32_t thread, struct span span,
             span_length_ns(span_clip((struct span){slice.start_ns, slice.end_ns}, span)));
     }
     return samples_tally_finish(&tally, trace, sites);
+}
+
+const struct site_time *samples_top_site(const struct trace *trace, const site_times *sites)
+{
+    const struct site_time *top = NULL;
+    int64_t most_ns = 0;
+    for (size_t i = 0; i < sites->count && i < SITES_COMPARED; i++) {
+        const struct stack_frame *frame = trace_frame(trace, sites->items[i].site);
+        int64_t sum_ns = 0;
+        for (size_t k = i; k < sites->count; k++) {
+            const struct stack_frame *other = trace_frame(trace, sites->items[k].site);
+            if (other->function == frame->function && other->file == frame->file)
+                sum_ns += sites->items[k].time_ns;
+        }
+        if (sum_ns > most_ns) {
+            most_ns = sum_ns;
+            top = &sites->items[i];
+        }
+    }
+    return top;
 }

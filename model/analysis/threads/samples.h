@@ -26,7 +26,14 @@ uint32_t samples_within(const struct trace *trace, uint32_t thread, struct span 
 bool samples_sites(const struct trace *trace, uint32_t thread, struct span span, site_times *sites);
 
 void samples_tally_add(struct site_tally *tally, uint32_t stack, int64_t time_ns);
+/* Adds the samples that were taken within a span, which may be shorter than the time between two.
+ */
+void samples_tally_within(struct site_tally *tally, const struct trace *trace, uint32_t thread,
+                          struct span span);
 /* As samples_sites. It releases the tally. */
 bool samples_tally_finish(struct site_tally *tally, const struct trace *trace, site_times *sites);
+/* A function's time is spread over its lines. This is the largest site of the function with the
+ * most time; NULL if there are none. */
+const struct site_time *samples_top_site(const struct trace *trace, const site_times *sites);
 
 #endif

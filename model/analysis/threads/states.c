@@ -49,13 +49,35 @@ bool states_next(struct state_cursor *cursor, struct state_run *run)
         find_wait(cursor, span.from_ns);
         bool in_call = cursor->wait.start_ns <= span.from_ns;
         span.to_ns = min_ns(span.to_ns, in_call ? cursor->wait.end_ns : cursor->wait.start_ns);
-        enum slice_kind kind = trace_label(cursor->trace, slice.label)->kind;
-        *run = (struct state_run){span, in_call ? STATE_GPU : slice_descriptors[kind].state, slice,
-                                  in_call ? cursor->wait.label : NO_ID};
+        *run = (struct state_run){span,
+                                  in_call ? STATE_GPU : states_of(cursor->trace, slice),
+                                  slice,
+                                  in_call ? cursor->wait.label : NO_ID,
+                                  {cursor->wait.start_ns, cursor->wait.end_ns}};
         cursor->left.from_ns = span.to_ns;
         return true;
     }
     return false;
+}
+
+static bool goes_on(const struct trace *trace, struct slice piece, struct slice next)
+{
+    return piece.end_ns == next.start_ns && states_of(trace, piece) == states_of(trace, next) &&
+           (states_of(trace, piece) == STATE_RUNNING ||
+            (trace_label(trace, piece.label)->flags & LABEL_CUT_END));
+}
+
+struct slice states_whole(const struct trace *trace, const struct row *row, size_t index)
+{
+    size_t first = index, last = index;
+    while (first > 0 && goes_on(trace, row_slice(row, first - 1), row_slice(row, first)))
+        first--;
+    while (last + 1 < row_count(row) &&
+           goes_on(trace, row_slice(row, last), row_slice(row, last + 1)))
+        last++;
+    struct slice whole = row_slice(row, last);
+    whole.start_ns = row_slice(row, first).start_ns;
+    return whole;
 }
 
 bool states_sum(const struct trace *trace, uint32_t thread, struct span span,
@@ -80,6 +102,18 @@ uint32_t states_waker(const struct trace *trace, uint32_t thread, struct slice w
         if (trace->processes.items[process].life.from_ns <= wait.end_ns)
             waker = trace_find_thread(trace, process, (int32_t)wait.arg);
     return waker;
+}
+
+const char *states_thread_name(const struct trace *trace, uint32_t thread)
+{
+    const struct thread *own = &trace->threads.items[thread];
+    const struct process *process = &trace->processes.items[own->process];
+    return trace_text(trace, own->tid == process->pid && process->name ? process->name : own->name);
+}
+
+bool states_is_dstops(const struct trace *trace, uint32_t thread)
+{
+    return strcmp(trace_text(trace, trace->threads.items[thread].name), "dstop-agent") == 0;
 }
 
 const char *states_name(enum run_state state)

@@ -1,0 +1,230 @@
+/* The sentence names the thread and the line; the evidence, who waits for it and where. */
+#include "model/analysis/stages/explain_holdup.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "model/analysis/stages/sentences.h"
+#include "model/analysis/threads/states.h"
+#include "model/naming/sites.h"
+
+struct telling {
+    const struct trace *trace;
+    const struct holdup *holdup;
+    struct bottleneck *out;
+};
+
+static bool has_namesake(const struct trace *trace, uint32_t thread)
+{
+    const struct thread *own = &trace->threads.items[thread];
+    for (uint32_t id = trace_first_thread(trace, own->process); id != NO_ID;
+         id = trace->threads.items[id].next)
+        if (id != thread && trace->threads.items[id].name == own->name)
+            return true;
+    return false;
+}
+
+static struct site_text name_of(const struct trace *trace, uint32_t thread)
+{
+    const struct thread *own = &trace->threads.items[thread];
+    const char *name = states_thread_name(trace, thread);
+    struct site_text text;
+    if (name[0] &&
+        (own->tid == trace->processes.items[own->process].pid || !has_namesake(trace, thread)))
+        snprintf(text.text, sizeof text.text, "%.48s", name);
+    else
+        snprintf(text.text, sizeof text.text, "thread %d", own->tid);
+    return text;
+}
+
+/* ", in detect at app.py:42", or nothing. */
+static struct site_text where(const struct trace *trace, uint32_t site)
+{
+    struct site_text text = {""};
+    if (site)
+        snprintf(text.text, sizeof text.text, ", in %.110s", sites_describe(trace, site).text);
+    return text;
+}
+
+static const char *verb_of(const struct holdup_part *part)
+{
+    static const char *const by_state[RUN_STATES] = {
+        [STATE_RUNNING] = "runs",          [STATE_CORE] = "waits for a core",
+        [STATE_GIL] = "waits for the GIL", [STATE_LOCK] = "waits",
+        [STATE_IO] = "waits for I/O",      [STATE_SLEEP] = "sleeps",
+        [STATE_GPU] = "waits for the GPU", [STATE_OTHER] = "waits"};
+    if (part->state != STATE_LOCK && part->state != STATE_IO)
+        return by_state[part->state];
+    return part->purpose == PURPOSE_ROOM                                 ? "waits at a full queue"
+           : part->purpose == PURPOSE_INPUT                              ? "waits for input"
+           : part->state == STATE_LOCK && part->purpose != PURPOSE_EVENT ? "waits on a lock"
+                                                                         : by_state[part->state];
+}
+
+static void show_part(const struct telling *telling, const char *subject,
+                      const struct holdup_part *part)
+{
+    sentences_show(telling->out, "%s %s %.0f%% of the time%s.", subject, verb_of(part),
+                   part->share * 100, where(telling->trace, part->site).text);
+}
+
+static void show_waiters(const struct telling *telling)
+{
+    const struct holdup *holdup = telling->holdup;
+    for (size_t i = 0; i < holdup->waiter_count && i < HOLDUP_WAITERS; i++) {
+        char subject[256];
+        snprintf(subject, sizeof subject, "%s%s", i ? "" : "Behind it, ",
+                 name_of(telling->trace, holdup->waiters[i].thread).text);
+        show_part(telling, subject, &holdup->waiters[i]);
+    }
+    if (holdup->waiter_count > HOLDUP_WAITERS)
+        sentences_show(telling->out, "%zu threads wait for it in all.", holdup->waiter_count);
+}
+
+static void show_own(const struct telling *telling)
+{
+    const struct holdup *holdup = telling->holdup;
+    if (holdup->culprit.each_ns > 0)
+        sentences_show(telling->out, "Each such wait takes about %s.",
+                       units_time(holdup->culprit.each_ns).text);
+    if (holdup->other.thread != NO_ID)
+        show_part(telling, "It also", &holdup->other);
+    if (holdup->peers > 0)
+        sentences_show(telling->out, "%u more thread%s the same.", holdup->peers,
+                       holdup->peers == 1 ? " does" : "s do");
+}
+
+static void tell_own(const struct telling *telling)
+{
+    const struct holdup_part *culprit = &telling->holdup->culprit;
+    sentences_say(telling->out, "%s sets the pace: it %s %.0f%% of the time%s.", telling->out->name,
+                  verb_of(culprit), culprit->share * 100,
+                  where(telling->trace, culprit->site).text);
+    show_own(telling);
+}
+
+static void tell_core(const struct telling *telling)
+{
+    tell_own(telling);
+    sentences_show(telling->out, "More threads want to run than it may use cores: look at its "
+                                 "affinity, its container's CPU limit and what else runs.");
+}
+
+static void tell_beat(const struct telling *telling)
+{
+    const struct holdup *holdup = telling->holdup;
+    sentences_say(telling->out, "The source's own rate, %s, is the limit: %s waits for it%s.",
+                  sentences_rate((double)SECOND_NS / (double)holdup->beat_ns).text,
+                  telling->out->name, where(telling->trace, holdup->culprit.site).text);
+    sentences_show(telling->out, "That wait ends on a beat, and takes %.0f%% of the time.",
+                   holdup->culprit.share * 100);
+}
+
+/* "detector and classifier", or "detector and 3 more threads". */
+static struct site_text rivals(const struct telling *telling)
+{
+    const struct holdup *holdup = telling->holdup;
+    struct site_text waiter = name_of(telling->trace, holdup->other.thread), text;
+    if (holdup->peers > 0)
+        snprintf(text.text, sizeof text.text, "%.60s, %.60s and %u more", waiter.text,
+                 telling->out->name, holdup->peers);
+    else
+        snprintf(text.text, sizeof text.text, "%.60s and %.60s", waiter.text, telling->out->name);
+    return text;
+}
+
+static void tell_gil(const struct telling *telling)
+{
+    const struct holdup *holdup = telling->holdup;
+    if (holdup->culprit.thread == holdup->other.thread) {
+        tell_own(telling);
+        return;
+    }
+    sentences_say(telling->out, "%s share the GIL, which is held most%s.", rivals(telling).text,
+                  holdup->culprit.site ? where(telling->trace, holdup->culprit.site).text + 1
+                                       : " of the time");
+    sentences_show(telling->out,
+                   "%s waits for it %.0f%% of the time. Move that work to a process of its own, or "
+                   "into a library that releases the GIL.",
+                   name_of(telling->trace, holdup->other.thread).text, holdup->other.share * 100);
+}
+
+static void tell_lock(const struct telling *telling)
+{
+    const struct holdup *holdup = telling->holdup;
+    sentences_say(telling->out, "%s take turns on a lock, which is held while one %s%s.",
+                  rivals(telling).text, verb_of(&holdup->culprit),
+                  where(telling->trace, holdup->culprit.site).text);
+    sentences_show(telling->out,
+                   "%s waits for it %.0f%% of the time%s. Hold it for less, or give each its own.",
+                   name_of(telling->trace, holdup->other.thread).text, holdup->other.share * 100,
+                   where(telling->trace, holdup->other.site).text);
+}
+
+static void tell_stuck(const struct telling *telling)
+{
+    const struct holdup *holdup = telling->holdup;
+    sentences_say(telling->out, "%s has not moved for %s: it %s%s.", telling->out->name,
+                  units_time(holdup->culprit.each_ns).text, verb_of(&holdup->culprit),
+                  where(telling->trace, holdup->culprit.site).text);
+    if (holdup->other.thread != NO_ID)
+        sentences_show(telling->out, "Nor has %s, which waits on a lock%s.",
+                       name_of(telling->trace, holdup->other.thread).text,
+                       where(telling->trace, holdup->other.site).text);
+    else if (!holdup->backed_up)
+        sentences_show(telling->out, "No pipeline moves meanwhile: it hangs, or it has no input.");
+}
+
+static const struct {
+    enum bottleneck_kind kind;
+    void (*tell)(const struct telling *telling);
+} tellers[HOLDUP_KINDS] = {
+    [HOLDUP_THREAD] = {BOTTLENECK_THREAD, tell_own},
+    [HOLDUP_SOURCE] = {BOTTLENECK_SOURCE, tell_beat},
+    [HOLDUP_GPU] = {BOTTLENECK_GPU, tell_own},
+    [HOLDUP_CORE] = {BOTTLENECK_CORE, tell_core},
+    [HOLDUP_GIL] = {BOTTLENECK_GIL, tell_gil},
+    [HOLDUP_LOCK] = {BOTTLENECK_LOCK, tell_lock},
+    [HOLDUP_STUCK] = {BOTTLENECK_STUCK, tell_stuck},
+};
+
+/* Where a library's thread does the work, the line to look at is the one that waits for it. */
+static uint32_t site_to_show(const struct trace *trace, const struct holdup *holdup)
+{
+    uint32_t site = holdup->culprit.site;
+    uint32_t waits = holdup->kind == HOLDUP_GIL || holdup->kind == HOLDUP_LOCK ? holdup->other.site
+                     : holdup->waiter_count ? holdup->waiters[0].site
+                                            : 0;
+    return site && sites_is_library(trace, site) && waits && !sites_is_library(trace, waits) ? waits
+                                                                                             : site;
+}
+
+void explain_holdup_site(const struct trace *trace, const struct holdup *holdup,
+                         struct bottleneck *bottleneck)
+{
+    bottleneck->thread = holdup->culprit.thread;
+    bottleneck->site = site_to_show(trace, holdup);
+    if (holdup->kind == HOLDUP_LOCK || holdup->kind == HOLDUP_STUCK)
+        bottleneck->wait_site = holdup->other.site;
+}
+
+void explain_holdup(const struct trace *trace, const struct holdup *holdup,
+                    struct bottleneck *bottleneck)
+{
+    *bottleneck = sentences_blank(trace->threads.items[holdup->culprit.thread].process);
+    bottleneck->kind = tellers[holdup->kind].kind;
+    snprintf(bottleneck->name, sizeof bottleneck->name, "%.63s",
+             name_of(trace, holdup->culprit.thread).text);
+    explain_holdup_site(trace, holdup, bottleneck);
+    struct telling telling = {trace, holdup, bottleneck};
+    tellers[holdup->kind].tell(&telling);
+    show_waiters(&telling);
+    if (holdup->still.thread != NO_ID)
+        sentences_show(bottleneck, "Meanwhile %s has not moved for %s: it %s%s.",
+                       name_of(trace, holdup->still.thread).text,
+                       units_time(holdup->still.each_ns).text, verb_of(&holdup->still),
+                       where(trace, holdup->still.site).text);
+    if (holdup->inferred)
+        sentences_show(bottleneck,
+                       "Wake-ups were not recorded, so who waits for whom is inferred.");
+}

@@ -1,0 +1,266 @@
+/* Each part is found alike: pick some of a thread's instants, and take their commonest state and
+ * site. */
+#include "model/analysis/threads/blame.h"
+
+#include <stdlib.h>
+
+#include "model/analysis/threads/samples.h"
+#include "model/base/quantile.h"
+#include "model/naming/sites.h"
+
+/* Without this much waiting a thread would be a quarter faster, which is worth a change. */
+#define CONTENDED_SHARE 0.2
+/* A core is lost more readily, to whatever else the machine runs. */
+#define STARVED_SHARE 0.3
+#define MINOR_SHARE 0.1
+
+enum {
+    ENOUGH_WAITS = 8,
+    /* As for a stage: a wait that takes up the slack varies twice as much as the beat does, and by
+     * more than a hundredth of it. */
+    ABSORBS_TIMES = 2,
+    NOISE_PARTS = 100
+};
+
+struct inquiry {
+    const struct wait_graph *graph;
+    bool failed;
+};
+
+typedef bool instant_set[WAIT_INSTANTS];
+
+static const struct wait_cell *cells_of(const struct inquiry *inquiry, uint32_t member)
+{
+    return inquiry->graph->members.items[member].cells;
+}
+
+static double share_of(const struct inquiry *inquiry, uint32_t member, const instant_set picked)
+{
+    unsigned known = 0, count = 0;
+    for (size_t i = 0; i < WAIT_INSTANTS; i++) {
+        known += cells_of(inquiry, member)[i].known;
+        count += cells_of(inquiry, member)[i].known && picked[i];
+    }
+    return known ? (double)count / known : 0;
+}
+
+/* A thread that has lost its core is at the same work. */
+static enum run_state activity_of(const struct wait_cell *cell)
+{
+    return cell->state == STATE_CORE ? STATE_RUNNING : cell->state;
+}
+
+/* Narrows the set to its commonest state, and describes that. */
+static struct holdup_part main_part(struct inquiry *inquiry, uint32_t member, instant_set picked)
+{
+    const struct trace *trace = inquiry->graph->trace;
+    const struct wait_cell *cells = cells_of(inquiry, member);
+    struct holdup_part part = {.thread = inquiry->graph->members.items[member].thread};
+    unsigned counts[RUN_STATES] = {0};
+    for (size_t i = 0; i < WAIT_INSTANTS; i++)
+        if (picked[i] && cells[i].known && ++counts[activity_of(&cells[i])] > counts[part.state])
+            part.state = activity_of(&cells[i]);
+    struct site_tally tally = {0};
+    site_times sites = {0};
+    int64_t lengths_ns[WAIT_INSTANTS];
+    size_t count = 0;
+    for (size_t i = 0; i < WAIT_INSTANTS; i++) {
+        picked[i] &= cells[i].known && activity_of(&cells[i]) == part.state;
+        if (picked[i]) {
+            samples_tally_add(&tally, cells[i].stack, 1);
+            lengths_ns[count++] = span_length_ns(cells[i].span);
+        }
+    }
+    inquiry->failed |= !samples_tally_finish(&tally, trace, &sites);
+    const struct site_time *top = samples_top_site(trace, &sites);
+    part.site = top ? top->site : 0;
+    part.purpose = wait_stacks_purpose(trace, top ? top->stack : 0);
+    part.share = share_of(inquiry, member, picked);
+    part.each_ns = count && part.state != STATE_RUNNING ? quantile_of(lengths_ns, count, 50) : 0;
+    free(sites.items);
+    return part;
+}
+
+static void pick_state(const struct inquiry *inquiry, uint32_t member, enum run_state state,
+                       instant_set picked)
+{
+    const struct wait_cell *cells = cells_of(inquiry, member);
+    for (size_t i = 0; i < WAIT_INSTANTS; i++)
+        picked[i] = cells[i].known && cells[i].state == state &&
+                    (state != STATE_LOCK || cells[i].contended);
+}
+
+/* The waiter's part becomes `other`, and its commonest holder's the culprit. */
+static void blame_holder(struct inquiry *inquiry, uint32_t waiter, instant_set picked,
+                         struct holdup *holdup)
+{
+    const struct wait_cell *cells = cells_of(inquiry, waiter);
+    unsigned counts[WAIT_MOST_MEMBERS] = {0};
+    uint32_t holder = NO_ID;
+    holdup->culprit = holdup->other = main_part(inquiry, waiter, picked);
+    for (size_t i = 0; i < WAIT_INSTANTS; i++) {
+        uint32_t at = picked[i] ? cells[i].holder : NO_ID;
+        if (at != NO_ID && ++counts[at] > (holder == NO_ID ? 0 : counts[holder]))
+            holder = at;
+    }
+    for (size_t i = 0; i < WAIT_INSTANTS; i++)
+        picked[i] &= cells[i].holder == holder;
+    for (uint32_t at = 0; at < inquiry->graph->members.count; at++)
+        holdup->peers += at != holder && counts[at] >= WAIT_INSTANTS / 100;
+    if (holder != NO_ID)
+        holdup->culprit = main_part(inquiry, holder, picked);
+}
+
+/* Of workers that share an unfair lock, one may get it every time. */
+static uint32_t find_shut_out(const struct inquiry *inquiry, uint32_t member, instant_set picked)
+{
+    const struct trace *trace = inquiry->graph->trace;
+    for (uint32_t other = 0; other < inquiry->graph->members.count; other++) {
+        const struct wait_cell *cells = cells_of(inquiry, other);
+        for (size_t i = 0; i < WAIT_INSTANTS; i++)
+            picked[i] = cells[i].contended && cells[i].holder == member &&
+                        wait_stacks_share_function(trace, sites_of(trace, cells[i].stack),
+                                                   cells_of(inquiry, member)[i].stack);
+        if (share_of(inquiry, other, picked) >= CONTENDED_SHARE)
+            return other;
+    }
+    return NO_ID;
+}
+
+static bool blame_contention(struct inquiry *inquiry, uint32_t member, struct holdup *holdup)
+{
+    instant_set gil, lock;
+    pick_state(inquiry, member, STATE_GIL, gil);
+    pick_state(inquiry, member, STATE_LOCK, lock);
+    double gil_share = share_of(inquiry, member, gil), lock_share = share_of(inquiry, member, lock);
+    bool on_gil = gil_share >= CONTENDED_SHARE && gil_share >= lock_share;
+    uint32_t waiter =
+        on_gil || lock_share >= CONTENDED_SHARE ? member : find_shut_out(inquiry, member, lock);
+    if (waiter == NO_ID)
+        return false;
+    holdup->kind = on_gil ? HOLDUP_GIL : HOLDUP_LOCK;
+    blame_holder(inquiry, waiter, on_gil ? gil : lock, holdup);
+    return true;
+}
+
+static int64_t spread_ns(int64_t *values_ns, size_t count)
+{
+    int64_t upper_ns = quantile_of(values_ns, count, 75);
+    return upper_ns - quantile_of(values_ns, count, 25);
+}
+
+/* The beat on which the thread's long waits end, if they take up its slack; or 0. */
+static int64_t find_beat(const struct wait_graph *graph, const struct holdup_part *part)
+{
+    int64_t lengths_ns[WAIT_INSTANTS], periods_ns[WAIT_INSTANTS], last_ns = TIME_MIN;
+    struct state_cursor cursor = states_open(graph->trace, part->thread, graph->span);
+    size_t count = 0;
+    for (struct state_run run; count < WAIT_INSTANTS && states_next(&cursor, &run);) {
+        if (run.state != part->state || span_length_ns(run.span) < part->each_ns / 4)
+            continue;
+        lengths_ns[count] = span_length_ns(run.span);
+        periods_ns[count] = run.span.to_ns - last_ns;
+        count += last_ns != TIME_MIN;
+        last_ns = run.span.to_ns;
+    }
+    if (count < ENOUGH_WAITS)
+        return 0;
+    int64_t varies_ns = spread_ns(lengths_ns, count), beat_ns = quantile_of(periods_ns, count, 50);
+    return varies_ns / ABSORBS_TIMES > spread_ns(periods_ns, count) &&
+                   varies_ns > beat_ns / NOISE_PARTS
+               ? beat_ns
+               : 0;
+}
+
+static uint32_t count_peers(struct inquiry *inquiry, uint32_t member,
+                            const struct holdup_part *part)
+{
+    const struct wait_graph *graph = inquiry->graph;
+    uint32_t peers = 0;
+    for (uint32_t other = 0; part->site && other < graph->members.count; other++) {
+        const struct wait_cell *cells = cells_of(inquiry, other);
+        unsigned alike = 0, seen = 0;
+        for (size_t i = 0; other != member && i < WAIT_INSTANTS; i++) {
+            seen += cells[i].stack != 0;
+            alike += cells[i].root == other && activity_of(&cells[i]) == part->state &&
+                     wait_stacks_share_function(graph->trace, part->site, cells[i].stack);
+        }
+        peers += alike > 0 && alike >= part->share * seen * (1 - CONTENDED_SHARE);
+    }
+    return peers;
+}
+
+static void blame_own(struct inquiry *inquiry, uint32_t member, struct holdup *holdup)
+{
+    const struct wait_cell *cells = cells_of(inquiry, member);
+    instant_set main, rest, core;
+    for (size_t i = 0; i < WAIT_INSTANTS; i++)
+        main[i] = rest[i] = cells[i].root == member && !cells[i].unexplained;
+    holdup->culprit = main_part(inquiry, member, main);
+    for (size_t i = 0; i < WAIT_INSTANTS; i++)
+        rest[i] &= !main[i];
+    struct holdup_part next = main_part(inquiry, member, rest);
+    holdup->other = next.share >= MINOR_SHARE ? next : holdup->other;
+    holdup->peers = count_peers(inquiry, member, &holdup->culprit);
+    pick_state(inquiry, member, STATE_CORE, core);
+    double core_share = share_of(inquiry, member, core);
+    enum run_state state = holdup->culprit.state;
+    holdup->kind = state == STATE_GPU ? HOLDUP_GPU : HOLDUP_THREAD;
+    if (state == STATE_RUNNING && core_share >= STARVED_SHARE) {
+        holdup->kind = HOLDUP_CORE;
+        holdup->culprit.state = STATE_CORE;
+        holdup->culprit.share = core_share;
+    } else if (state != STATE_RUNNING && state != STATE_GPU && !holdup->backed_up &&
+               (holdup->beat_ns = find_beat(inquiry->graph, &holdup->culprit)) > 0) {
+        holdup->kind = HOLDUP_SOURCE;
+    }
+}
+
+/* The user's threads come before a library's, and then the longer waits. */
+static double rank_of(const struct trace *trace, const struct holdup_part *waiter)
+{
+    return waiter->share + (waiter->site && !sites_is_library(trace, waiter->site));
+}
+
+static void list_waiter(const struct trace *trace, struct holdup *holdup, struct holdup_part part)
+{
+    size_t at = holdup->waiter_count < HOLDUP_WAITERS ? holdup->waiter_count : HOLDUP_WAITERS;
+    for (; at > 0 && rank_of(trace, &part) > rank_of(trace, &holdup->waiters[at - 1]); at--)
+        if (at < HOLDUP_WAITERS)
+            holdup->waiters[at] = holdup->waiters[at - 1];
+    if (at < HOLDUP_WAITERS)
+        holdup->waiters[at] = part;
+    holdup->waiter_count++;
+}
+
+/* A thread that waits for a pool or for the users of a lock waits for each in turn, so its waits
+ * for all roots count if a fair part of them is for this one. */
+static void find_waiters(struct inquiry *inquiry, uint32_t member, struct holdup *holdup)
+{
+    for (uint32_t other = 0; other < inquiry->graph->members.count; other++) {
+        const struct wait_cell *cells = cells_of(inquiry, other);
+        instant_set picked;
+        unsigned direct = 0;
+        for (size_t i = 0; i < WAIT_INSTANTS; i++) {
+            picked[i] = cells[i].known && cells[i].root != other;
+            direct += picked[i] && cells[i].root == member;
+            holdup->inferred |= cells[i].inferred && (picked[i] || other == member);
+        }
+        if (other == member || direct < WAIT_INSTANTS / 20)
+            continue;
+        struct holdup_part part = main_part(inquiry, other, picked);
+        holdup->backed_up |= part.purpose == PURPOSE_ROOM;
+        if (part.share >= MINOR_SHARE)
+            list_waiter(inquiry->graph->trace, holdup, part);
+    }
+}
+
+bool blame_find(const struct wait_graph *graph, uint32_t member, struct holdup *holdup)
+{
+    struct inquiry inquiry = {graph, false};
+    *holdup = (struct holdup){.other.thread = NO_ID, .still.thread = NO_ID};
+    find_waiters(&inquiry, member, holdup);
+    if (!blame_contention(&inquiry, member, holdup))
+        blame_own(&inquiry, member, holdup);
+    return !inquiry.failed;
+}

@@ -1,0 +1,51 @@
+/* What holds a pipeline's threads back, as their states, wake-ups and stacks show it. */
+#ifndef DSTOP_MODEL_ANALYSIS_THREADS_HOLDUP_H
+#define DSTOP_MODEL_ANALYSIS_THREADS_HOLDUP_H
+
+#include "model/analysis/threads/wait_stacks.h"
+
+enum holdup_kind {
+    HOLDUP_UNSEEN, /* states were not recorded */
+    HOLDUP_NONE,   /* no thread is busy, or keeps another waiting */
+    HOLDUP_THREAD, /* its own work or sleep */
+    HOLDUP_SOURCE, /* it waits for a beat */
+    HOLDUP_GPU,
+    HOLDUP_CORE,
+    HOLDUP_GIL,
+    HOLDUP_LOCK,
+    HOLDUP_STUCK,
+    HOLDUP_KINDS
+};
+
+enum {
+    HOLDUP_WAITERS = 3
+};
+
+/* Where some of a thread's time goes. */
+struct holdup_part {
+    uint32_t thread; /* NO_ID for none */
+    uint32_t site;   /* or 0 */
+    enum run_state state;
+    enum wait_purpose purpose;
+    double share;    /* of the thread's time */
+    int64_t each_ns; /* of a wait: how long one usually lasts */
+};
+
+struct holdup {
+    enum holdup_kind kind;
+    /* The thread and the line to look at. Of the GIL or a lock: who holds it, and over what. */
+    struct holdup_part culprit;
+    /* The thread that waits for the GIL or the lock; otherwise the culprit's next largest part. */
+    struct holdup_part other;
+    /* Threads that wait for the culprit, directly or through others, the longest first. */
+    struct holdup_part waiters[HOLDUP_WAITERS];
+    size_t waiter_count; /* it may exceed those that are listed */
+    /* Beside a pipeline that moves: a thread that has not, though it waits at no queue. */
+    struct holdup_part still;
+    uint32_t peers;  /* further threads that do the same at the culprit's function */
+    int64_t beat_ns; /* with HOLDUP_SOURCE */
+    bool backed_up;  /* a thread waits for room in a queue */
+    bool inferred;   /* wake-ups were not recorded */
+};
+
+#endif

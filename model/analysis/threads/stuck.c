@@ -1,0 +1,124 @@
+/* A thread that waits for ever is usual: a pool's, a listener, a main thread that joins. So this
+ * only ranks them, and the caller decides by what else is moving. */
+#include "model/analysis/threads/stuck.h"
+
+#include "model/analysis/threads/samples.h"
+#include "model/analysis/threads/states.h"
+#include "model/naming/sites.h"
+
+/* A shorter wait may be one turn of a slow loop. */
+#define STUCK_NS SECOND_NS
+
+struct still_thread {
+    struct holdup_part part;
+    struct span span;
+    enum suspicion suspicion;
+};
+
+/* A main thread that has started workers is as a rule parked. */
+static bool has_workers(const struct trace *trace, uint32_t thread, struct span span)
+{
+    const struct thread *own = &trace->threads.items[thread];
+    if (own->tid != trace->processes.items[own->process].pid)
+        return false;
+    for (uint32_t id = trace_first_thread(trace, own->process); id != NO_ID;
+         id = trace->threads.items[id].next)
+        if (id != thread && sites_of(trace, samples_within(trace, id, span)))
+            return true;
+    return false;
+}
+
+/* The states can end a moment before the window does. */
+static bool find_still(const struct trace *trace, uint32_t thread, struct span span,
+                       struct still_thread *still)
+{
+    const struct row *row = trace_thread_row(trace, thread, LANE_STATE);
+    size_t end = row ? row_starting_from(row, span.to_ns) : 0;
+    if (end == 0 || states_is_dstops(trace, thread))
+        return false;
+    struct slice wait = states_whole(trace, row, end - 1);
+    enum run_state state = states_of(trace, wait);
+    struct span seen = span_clip((struct span){wait.start_ns, wait.end_ns}, span);
+    bool ended =
+        wait.end_ns < span.to_ns && (!(trace_label(trace, wait.label)->flags & LABEL_CUT_END) ||
+                                     span.to_ns - wait.end_ns > STUCK_NS / 2);
+    if (state == STATE_RUNNING || state == STATE_CORE || ended ||
+        span_length_ns(seen) < max_ns(STUCK_NS / 10 * 9, span_length_ns(span) / 2))
+        return false;
+    uint32_t stack = samples_within(trace, thread, seen), site = sites_of(trace, stack);
+    enum wait_purpose purpose = wait_stacks_purpose(trace, stack);
+    *still = (struct still_thread){
+        {thread, sites_or_library(trace, stack), state, purpose, 1, span_length_ns(seen)},
+        seen,
+        !site                     ? SUSPICION_LIBRARY
+        : purpose == PURPOSE_ROOM ? SUSPICION_BLOCKED
+        : purpose == PURPOSE_INPUT || purpose == PURPOSE_EVENT || state == STATE_GIL ||
+                has_workers(trace, thread, span)
+            ? SUSPICION_IDLE
+            : SUSPICION_WAITS};
+    return true;
+}
+
+static bool is_on_lock(const struct still_thread *still)
+{
+    return still->suspicion > SUSPICION_LIBRARY && still->part.state == STATE_LOCK &&
+           (still->part.purpose == PURPOSE_UNTOLD || still->part.purpose == PURPOSE_MUTEX);
+}
+
+/* A thread that hangs outside any lock may be what the others' locks wait for. */
+static bool is_likelier(const struct still_thread *a, const struct still_thread *b)
+{
+    if (a->suspicion != b->suspicion)
+        return a->suspicion > b->suspicion;
+    if (is_on_lock(a) != is_on_lock(b)) {
+        const struct still_thread *free_one = is_on_lock(a) ? b : a;
+        return (free_one == a) == (free_one->part.state == STATE_SLEEP);
+    }
+    return a->part.purpose == PURPOSE_INPUT && b->part.purpose != PURPOSE_INPUT;
+}
+
+static void add_waiter(struct holdup *holdup, struct holdup_part part)
+{
+    if (holdup->waiter_count < HOLDUP_WAITERS)
+        holdup->waiters[holdup->waiter_count] = part;
+    holdup->waiter_count++;
+}
+
+static uint32_t next_thread(const struct trace *trace, uint32_t process, uint32_t thread)
+{
+    if (process != NO_ID)
+        return thread == NO_ID ? trace_first_thread(trace, process)
+                               : trace->threads.items[thread].next;
+    return thread + 1 < trace->threads.count ? thread + 1 : NO_ID;
+}
+
+struct stuck stuck_find(const struct trace *trace, uint32_t process, struct span span)
+{
+    struct still_thread suspect = {.part.thread = NO_ID}, still;
+    for (uint32_t id = NO_ID; (id = next_thread(trace, process, id)) != NO_ID;)
+        if (find_still(trace, id, span, &still) && is_likelier(&still, &suspect))
+            suspect = still;
+    struct stuck stuck = {suspect.suspicion,
+                          suspect.span,
+                          false,
+                          {.kind = HOLDUP_STUCK,
+                           .culprit = suspect.part,
+                           .other.thread = NO_ID,
+                           .still.thread = NO_ID,
+                           .backed_up = suspect.suspicion == SUSPICION_BLOCKED}};
+    for (uint32_t id = NO_ID;
+         stuck.suspicion > SUSPICION_LIBRARY && (id = next_thread(trace, process, id)) != NO_ID;) {
+        if (id == suspect.part.thread || !find_still(trace, id, span, &still) ||
+            still.suspicion == SUSPICION_LIBRARY)
+            continue;
+        stuck.starved |= still.part.purpose == PURPOSE_INPUT;
+        stuck.holdup.backed_up |= still.part.purpose == PURPOSE_ROOM;
+        if (is_on_lock(&still) && suspect.suspicion == SUSPICION_WAITS) {
+            stuck.suspicion = SUSPICION_DEADLOCK;
+            stuck.holdup.other = still.part;
+        } else if (still.part.purpose == PURPOSE_INPUT || still.part.purpose == PURPOSE_ROOM) {
+            add_waiter(&stuck.holdup, still.part);
+        }
+    }
+    return stuck;
+}
