@@ -6,6 +6,7 @@
 #include "model/base/units.h"
 #include "model/naming/frameworks.h"
 #include "model/naming/names.h"
+#include "model/naming/sites.h"
 #include "model/naming/symbol.h"
 
 static const char *const directions[] = {
@@ -20,6 +21,18 @@ const char *caption_kind(enum slice_kind kind)
     return descriptor->caption ? descriptor->caption : descriptor->name;
 }
 
+/* The function of a sample or of a probe; 0 for a probe whose function has no name to go by. */
+static uint32_t naming_frame(const struct trace *trace, const struct label *label)
+{
+    const struct stack_frame *frame = trace_frame(trace, label->stack);
+    if (label->kind == SLICE_STACK)
+        return sites_or_library(trace, label->stack);
+    return label->kind == SLICE_PROBE && frame && !frame->caller && frame->function &&
+                   trace_text(trace, frame->function)[0] != '<'
+               ? label->stack
+               : 0;
+}
+
 const char *caption_family(const struct trace *trace, struct slice slice,
                            char buffer[CAPTION_BYTES])
 {
@@ -27,7 +40,11 @@ const char *caption_family(const struct trace *trace, struct slice slice,
     const char *name = trace_text(trace, label->name);
     if (label->kind == SLICE_COPY)
         return directions[label->direction < COUNT_OF(directions) ? label->direction : 0];
-    if (label->kind == SLICE_KERNEL)
+    uint32_t frame = naming_frame(trace, label);
+    if (frame) {
+        snprintf(buffer, CAPTION_BYTES, "%s", sites_function(trace, frame).text);
+        name = buffer;
+    } else if (label->kind == SLICE_KERNEL)
         name = symbol_short(name, buffer, CAPTION_BYTES);
     else if (kinds_slice_is(label->kind, SLICE_IS_ANNOTATION))
         name = frameworks_stage(trace, slice, buffer, CAPTION_BYTES);

@@ -13,7 +13,8 @@ enum {
 /* Of this one slice: "frame 41", "gemm", "HtoD 4.00 MiB". */
 const char *caption_slice(const struct trace *trace, struct slice slice,
                           char buffer[CAPTION_BYTES]);
-/* Of all like it: "frame", "gemm", "HtoD". It depends on names_stem_key alone. */
+/* Of all like it: "frame", "gemm", "HtoD". A sample or a pad probe is called by its function.
+ * It depends on the label and names_stem_key alone. */
 const char *caption_family(const struct trace *trace, struct slice slice,
                            char buffer[CAPTION_BYTES]);
 /* "main 4112", "stream 13", "default stream". */

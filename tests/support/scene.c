@@ -82,7 +82,7 @@ void scene_grow(struct scene *scene, int frames)
 {
     struct trace *trace = scene->trace;
     for (int end = scene->frames + frames; scene->frames < end; scene->frames++)
-        add_frame(scene, scene->frames);
+        scene->add_frame(scene, scene->frames);
     trace->window.to_ns = scene->frames * SCENE_FRAME_NS;
     for (size_t p = 0; p < trace->processes.count; p++)
         for (enum source source = 0; source < SOURCE_COUNT; source++)
@@ -91,7 +91,7 @@ void scene_grow(struct scene *scene, int frames)
     scene_update(scene);
 }
 
-void scene_open(struct scene *scene, enum viewer_mode mode, const char *name, int frames)
+static void open_empty(struct scene *scene, enum viewer_mode mode, const char *name)
 {
     assert_non_null(setlocale(LC_CTYPE, "C.UTF-8"));
     *scene = (struct scene){.options = {.from_ns = -1, .to_ns = -1, .history_ns = 30 * SECOND_NS},
@@ -100,7 +100,113 @@ void scene_open(struct scene *scene, enum viewer_mode mode, const char *name, in
     scene->trace->window = (struct span){0, 0};
     scene->viewer = viewer_open(scene->trace, "scene", mode, &scene->options);
     assert_non_null(scene->viewer);
+}
+
+void scene_open(struct scene *scene, enum viewer_mode mode, const char *name, int frames)
+{
+    open_empty(scene, mode, name);
+    scene->add_frame = add_frame;
     add_cast(scene);
+    scene_grow(scene, frames);
+}
+
+uint32_t scene_stack(struct scene *scene, const char *frames)
+{
+    char function[64], file[64], path[96];
+    uint32_t stack = 0;
+    for (int used; sscanf(frames, " %63s %63[^:]:%n", function, file, &used) == 2;) {
+        char *rest;
+        uint32_t line = (uint32_t)strtoul(frames + used, &rest, 10);
+        snprintf(path, sizeof path, "%s/%s",
+                 strcmp(file, "app.py") == 0 ? "/srv" : "/usr/lib/python3.8", file);
+        const char *name = strcmp(function, "NAME") == 0 ? scene->name : function;
+        stack = trace_add_frame(scene->trace,
+                                (struct stack_frame){stack, trace_add_text(scene->trace, name),
+                                                     trace_add_text(scene->trace, path), line, 0});
+        frames = rest;
+    }
+    return stack;
+}
+
+enum {
+    MAIN,
+    DETECTOR,
+    CLASSIFIER,
+    HEARTBEAT,
+    CAMERA
+};
+
+#define WORKER "_bootstrap threading.py:890 work app.py:50 "
+
+static void add_threads_frame(struct scene *scene, int frame)
+{
+    static const struct {
+        uint32_t thread;
+        enum slice_kind kind;
+        int64_t from_us, to_us;
+        uint32_t arg;
+        const char *stack;
+    } slices[] = {
+        {CAMERA, SLICE_WAIT_SLEEP, 0, 2000, WAKER_INTERRUPT, ""},
+        {CAMERA, SLICE_RUNNING, 2000, 3000, 0, ""},
+        {CAMERA, SLICE_WAIT_LOCK, 3000, 10000, 201, ""},
+        {CAMERA, SLICE_STACK, 0, 3000, 1500, "camera app.py:13"},
+        {CAMERA, SLICE_STACK, 3000, 10000, 6500, "camera app.py:14 put queues.py:89"},
+        {DETECTOR, SLICE_WAIT_LOCK, 0, 2500, 300, ""},
+        {DETECTOR, SLICE_RUNNING, 2500, 5000, 0, ""},
+        {DETECTOR, SLICE_WAIT_GIL, 5000, 7500, 202, ""},
+        {DETECTOR, SLICE_WAIT_CORE, 7500, 8000, 0, ""},
+        {DETECTOR, SLICE_RUNNING, 8000, 10000, 0, ""},
+        {DETECTOR, SLICE_GIL, 2500, 5000, 2000, ""},
+        {DETECTOR, SLICE_GIL, 8000, 10000, 1500, ""},
+        {DETECTOR, SLICE_STACK, 0, 2500, 2000,
+         WORKER "detect app.py:26 get queues.py:102 __enter__ synchronize.py:95"},
+        {DETECTOR, SLICE_STACK, 2500, 3000, 0, WORKER "detect app.py:29 NAME app.py:19"},
+        {DETECTOR, SLICE_STACK, 3000, 10000, 6500, WORKER "detect app.py:29 NAME app.py:20"},
+        {CLASSIFIER, SLICE_WAIT_IO, 0, 2500, WAKER_OUTSIDE, ""},
+        {CLASSIFIER, SLICE_WAIT_GIL, 2500, 5000, 201, ""},
+        {CLASSIFIER, SLICE_RUNNING, 5000, 7500, 0, ""},
+        {CLASSIFIER, SLICE_WAIT_SLEEP, 7500, 10000, WAKER_INTERRUPT, ""},
+        {CLASSIFIER, SLICE_GIL, 5000, 7500, 2000, ""},
+        {CLASSIFIER, SLICE_GC, 7000, 7500, 0, ""},
+        {CLASSIFIER, SLICE_STACK, 0, 10000, 9500, WORKER "classify app.py:33"},
+        {HEARTBEAT, SLICE_WAIT_SLEEP, 0, 9990, WAKER_INTERRUPT, ""},
+        {HEARTBEAT, SLICE_RUNNING, 9990, 10000, 0, ""},
+        {HEARTBEAT, SLICE_STACK, 0, 10000, 9500, WORKER "beat app.py:60"},
+        {MAIN, SLICE_WAIT_LOCK, 0, 10000, WAKER_UNKNOWN, ""},
+        {MAIN, SLICE_STACK, 0, 10000, 9500, "<module> app.py:70 join threading.py:1011"},
+    };
+    int64_t at = frame * SCENE_FRAME_NS / US_NS;
+    for (size_t i = 0; i < COUNT_OF(slices); i++) {
+        struct label label = {.kind = slices[i].kind, .stack = scene_stack(scene, slices[i].stack)};
+        if (slices[i].thread == MAIN && label.kind == SLICE_WAIT_LOCK)
+            label.flags = LABEL_CUT_START | LABEL_CUT_END;
+        add(scene->trace, slice_descriptors[label.kind].lane, slices[i].thread, label,
+            label.kind == SLICE_WAIT_LOCK ? "futex" : "", at + slices[i].from_us,
+            at + slices[i].to_us, slices[i].arg);
+        if (label.kind == SLICE_RUNNING)
+            add(scene->trace, LANE_CPU, slices[i].thread, (struct label){.kind = SLICE_CPU}, "",
+                at + slices[i].from_us, at + slices[i].to_us, 0);
+    }
+}
+
+void scene_open_threads(struct scene *scene, enum viewer_mode mode, const char *name, int frames)
+{
+    static const char *const names[] = {"MainThread", "detector", "classifier", "heartbeat",
+                                        "camera"};
+    open_empty(scene, mode, name);
+    scene->add_frame = add_threads_frame;
+    struct trace *trace = scene->trace;
+    for (int32_t t = MAIN; t <= CAMERA; t++) {
+        int32_t tid = t == CAMERA ? 300 : 200 + t;
+        if (t == MAIN || t == CAMERA) {
+            uint32_t process = trace_add_process(trace, tid);
+            trace->processes.items[process].name = trace_add_text(trace, t ? "grab.py" : "app.py");
+            trace->processes.items[process].flags = PROCESS_NO_CUDA | PROCESS_PYTHON;
+        }
+        uint32_t thread = trace_thread(trace, t == CAMERA, tid);
+        trace->threads.items[thread].name = trace_add_text(trace, names[t]);
+    }
     scene_grow(scene, frames);
 }
 

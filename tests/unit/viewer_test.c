@@ -9,19 +9,6 @@
 #include "tui/viewer/actions/keys.h"
 #include "tui/viewer/timeline/banner.h"
 
-#define SHOWS(text, part)                                                                          \
-    do {                                                                                           \
-        const char *shown = (text);                                                                \
-        if (!strstr(shown, part))                                                                  \
-            fail_msg("'%s' is not in:\n%s", part, shown);                                          \
-    } while (0)
-#define LACKS(text, part)                                                                          \
-    do {                                                                                           \
-        const char *shown = (text);                                                                \
-        if (strstr(shown, part))                                                                   \
-            fail_msg("'%s' is in:\n%s", part, shown);                                              \
-    } while (0)
-
 static struct scene scene;
 
 static int open_file(void **state)

@@ -36,6 +36,7 @@ struct viewer *viewer_open(const struct trace *trace, const char *title, enum vi
         .options = options,
         .gpu_state = gpu_state_open(),
         .projection = projection_open(trace),
+        .digest = thread_digest_open(trace),
         .cache = analysis_cache_open(trace, options->models.items, options->models.count),
         .hues = intern_open(),
         .slowdown = UNMEASURED,
@@ -44,7 +45,7 @@ struct viewer *viewer_open(const struct trace *trace, const char *title, enum vi
         .top_figure = TOP_TOTAL,
         .top_kind = TOP_KINDS,
     };
-    if (viewer->gpu_state && viewer->projection && viewer->cache && viewer->hues)
+    if (viewer->gpu_state && viewer->projection && viewer->digest && viewer->cache && viewer->hues)
         return viewer;
     viewer_close(viewer);
     return NULL;
@@ -58,6 +59,7 @@ bool viewer_close(struct viewer *viewer)
     search_drop(viewer);
     gpu_state_close(viewer->gpu_state);
     projection_close(viewer->projection);
+    thread_digest_close(viewer->digest);
     intern_close(viewer->hues);
     tracks_release(&viewer->tracks);
     free(viewer);
@@ -148,7 +150,7 @@ bool viewer_update(struct viewer *viewer, struct viewer_news news)
     viewer->stale = false;
     viewer->slices = trace_slice_count(viewer->trace);
     if (!gpu_state_update(viewer->gpu_state, viewer->trace) ||
-        !name_streams(viewer, before.loading))
+        !thread_digest_update(viewer->digest) || !name_streams(viewer, before.loading))
         return false;
     set_extent(viewer, before.ended);
     state_rebuild(viewer);
@@ -196,11 +198,13 @@ bool viewer_renumber(struct viewer *viewer, const struct renumbering *renumberin
     }
     projection_close(viewer->projection);
     viewer->projection = projection_open(trace);
+    thread_digest_close(viewer->digest);
+    viewer->digest = thread_digest_open(trace);
     viewer->named_streams = SIZE_MAX;
     analysis_cache_close(viewer->cache);
     viewer->cache =
         analysis_cache_open(trace, viewer->options->models.items, viewer->options->models.count);
-    return viewer->gpu_state && viewer->projection && viewer->cache;
+    return viewer->gpu_state && viewer->projection && viewer->digest && viewer->cache;
 }
 
 static void fit_to(struct viewer *viewer, const struct grid *grid)

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include "model/trace/coverage.h"
+#include "tui/viewer/actions/follow.h"
 #include "tui/viewer/actions/move.h"
 #include "tui/viewer/actions/search.h"
 #include "tui/viewer/actions/trigger.h"
@@ -29,6 +31,7 @@ void keys_show_view(struct viewer *viewer, enum view view)
         viewer->under = viewer->at.view;
     if (!view_is_tab(view))
         viewer->scrolls[view] = (struct scroll){0};
+    viewer->source_site = 0;
     viewer->at.view = !view_is_tab(view) && view == viewer->at.view ? viewer->under : view;
 }
 
@@ -111,14 +114,18 @@ static void escape(struct viewer *viewer, int key)
 
 static void sort_top(struct viewer *viewer, int key)
 {
-    viewer->top_figure = (viewer->top_figure + (key % 2 ? 1 : TOP_FIGURES)) % (TOP_FIGURES + 1);
+    if (state_top_shows_sites(viewer))
+        viewer->sites_by_running = !viewer->sites_by_running;
+    else
+        viewer->top_figure = (viewer->top_figure + (key % 2 ? 1 : TOP_FIGURES)) % (TOP_FIGURES + 1);
     viewer->scrolls[VIEW_TOP] = (struct scroll){0};
 }
 
 static void choose_kind(struct viewer *viewer, int key)
 {
-    (void)key;
-    viewer->top_kind = (viewer->top_kind + 1) % (TOP_KINDS + 1);
+    if (key == 0 && !viewer->top_sites)
+        viewer->top_kind = (viewer->top_kind + 1) % (TOP_KINDS + 1);
+    viewer->top_sites = key == 1 && !viewer->top_sites;
     viewer->scrolls[VIEW_TOP] = (struct scroll){0};
 }
 
@@ -161,7 +168,8 @@ const struct key_binding key_bindings[] = {
     {{',', '.'}, move_step, MOVING, "step to the previous, next slice"},
     {{'f'}, move_fit, MOVING, "fit the selection or the marked time"},
     {{'0'}, move_all, MOVING | TOP, "show all the time"},
-    {{'[', ']'}, move_link, MOVING, "go between a launch and its GPU work"},
+    {{'[', ']'}, follow_launch, MOVING, "go between a launch and its GPU work"},
+    {{'u'}, follow_waker, MOVING, "go to the thread that woke this one"},
     {{'i', 'I'}, move_gap, MOVING, "go to the next, previous idle gap"},
     {{'m'}, move_mark, MOVING, "measure: start, end, clear"},
     {{'t'}, trigger_turn, TIMELINE, "slowest instance; live: the trigger"},
@@ -174,7 +182,7 @@ const struct key_binding key_bindings[] = {
     {{EACH_TAB(DIGIT)}, choose_view, EVERYWHERE, &EACH_TAB(COMMA_TITLE)[2]},
     {{INPUT_TAB, INPUT_BACK_TAB}, turn_view, EVERYWHERE, "next, previous view"},
     {{'h', 'l', INPUT_LEFT, INPUT_RIGHT}, sort_top, TOP, "Top: sort by another column"},
-    {{'c'}, choose_kind, TOP, "Top: only one kind"},
+    {{'c', 'C'}, choose_kind, TOP, "Top: only one kind; the sampled sites"},
     {{INPUT_ESCAPE}, escape, EVERYWHERE, "close; clear the mark, search or filter"},
     {{'?', INPUT_F1}, show_help, EVERYWHERE, "this help"},
     {{'q', INPUT_INTERRUPT}, quit, EVERYWHERE, "quit; q closes help and details first"},
@@ -192,6 +200,8 @@ enum moment {
     AT_REST, /* frozen, or a file */
     STARTED, /* dstop started the command */
     JUMPED,
+    ON_STATE, /* a state is selected, and wakers were recorded */
+    ON_GPU, /* at rest, with GPU work */
 };
 
 /* What the bar offers, the most wanted first. Its keys are looked up in the table above. */
@@ -208,13 +218,14 @@ static const struct {
     {trigger_turn, 1, TIMELINE, RUNNING, "Trigger"},
     {save, 1, EVERYWHERE, ALWAYS, "Save"},
     {move_back, 1, TIMELINE, JUMPED, "Back"},
+    {follow_waker, 1, TIMELINE, ON_STATE, "Waker"},
     {move_zoom, 2, TIMELINE, ALWAYS, "Zoom"},
     {show_output, 1, TIMELINE, STARTED, "Output"},
     {move_pan, 2, TIMELINE, AT_REST, "Pan"},
     {move_step, 2, TIMELINE, AT_REST, "Step"},
     {move_fit, 1, TIMELINE, AT_REST, "Fit"},
     {move_all, 1, TIMELINE, AT_REST, "All"},
-    {move_gap, 1, TIMELINE, AT_REST, "Gap"},
+    {move_gap, 1, TIMELINE, ON_GPU, "Gap"},
     {move_row, 2, PAGES, ALWAYS, "Move"},
     {enter, 1, VERDICT, ALWAYS, "Instance"},
     {enter, 1, TABLES, ALWAYS, "Longest"},
@@ -224,7 +235,7 @@ static const struct {
     {search_ask, 1, TIMELINE, AT_REST, "Find"},
     {search_ask, 1, TABLES, ALWAYS, "Filter"},
     {move_mark, 1, TIMELINE, AT_REST, "Measure"},
-    {move_link, 2, TIMELINE, AT_REST, "Launch"},
+    {follow_launch, 2, TIMELINE, ON_GPU, "Launch"},
     {fold, 1, TIMELINE, ALWAYS, "Fold"},
     {turn_view, 1, EVERYWHERE, ALWAYS, "View"},
     {escape, 1, PAGES, ALWAYS, "Close"},
@@ -264,6 +275,8 @@ const char *keys_text(const struct key_binding *binding, size_t most, char buffe
 
 static bool is_moment(const struct viewer *viewer, enum moment moment)
 {
+    uint32_t id = viewer->at.selected.lane;
+    const struct lane *lane = id == NO_ID ? NULL : &viewer->trace->lanes.items[id];
     const bool moments[] = {
         [ALWAYS] = true,
         [RUNNING] = state_running(viewer),
@@ -271,6 +284,9 @@ static bool is_moment(const struct viewer *viewer, enum moment moment)
         [AT_REST] = !state_running(viewer),
         [STARTED] = viewer->news.output != NULL,
         [JUMPED] = viewer->earlier_count > 0 && !state_running(viewer),
+        [ON_STATE] = lane && lane->kind == LANE_STATE && !state_running(viewer) &&
+                     coverage_recorded(viewer->trace, lane->process, SOURCE_WAKEUPS),
+        [ON_GPU] = viewer->tracks.gpu_count > 0 && !state_running(viewer),
     };
     return moments[moment];
 }

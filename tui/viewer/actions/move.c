@@ -3,7 +3,8 @@
 
 #include <string.h>
 
-#include "tui/viewer/timeline/draw_row.h"
+#include "tui/viewer/state/wakers.h"
+#include "tui/viewer/timeline/canvas.h"
 #include "tui/viewer/timeline/timeline.h"
 
 enum {
@@ -62,17 +63,29 @@ void move_pick(struct viewer *viewer)
                                axis_columns(at->axis, column, column + 1));
 }
 
+/* Whether the chosen track is one of several on which the lane's slices show. */
+static bool shows_lane(const struct viewer *viewer, uint32_t id)
+{
+    const struct lane *lane = &viewer->trace->lanes.items[id];
+    struct track track = viewer->at.track;
+    return track.kind == TRACK_GIL ? lane->kind == LANE_GIL && lane->process == track.owner
+                                   : track.kind == TRACK_LANE && track.owner == id &&
+                                         lane->kind == LANE_STACKS;
+}
+
 void move_select(struct viewer *viewer, struct placed slice)
 {
     struct position *at = &viewer->at;
     uint32_t lift = tracks_lift(&viewer->trace->lanes.items[slice.lane], slice.slice.start_ns);
     struct track track = {.kind = TRACK_LANE, .owner = slice.lane, .depth = slice.row + lift};
+    if (shows_lane(viewer, slice.lane))
+        track = at->track;
     while (tracks_index(&viewer->tracks, track) == SIZE_MAX &&
            tracks_uncover(&viewer->tracks, viewer->trace, slice.lane))
         state_rebuild(viewer);
     if (tracks_index(&viewer->tracks, track) != SIZE_MAX)
         at->track = track;
-    at->selected = slice;
+    at->selected = slice = wakers_whole(viewer->trace, slice);
     at->on_purpose = viewer->steered = true;
     viewer->mark.fresh = false;
     at->gap = (struct span){0};
@@ -134,6 +147,13 @@ void move_jump(struct viewer *viewer, struct placed slice)
     if (slice.lane != NO_ID)
         move_select(viewer, slice);
     zoom_to(viewer, span, 2);
+}
+
+void move_pan_to(struct viewer *viewer, struct placed slice, struct span span)
+{
+    remember(viewer);
+    move_select(viewer, slice);
+    pan_to(viewer, span);
 }
 
 void move_back(struct viewer *viewer, int key)
@@ -229,12 +249,45 @@ void move_pan(struct viewer *viewer, int key)
     move_pick(viewer);
 }
 
+/* The nearest hold of the GIL, by any thread, that starts on that side of the time. */
+static struct placed next_hold(const struct trace *trace, uint32_t process, int64_t time_ns,
+                               int direction)
+{
+    struct placed best = {.lane = NO_ID};
+    for (uint32_t id = trace_first_lane(trace, process, LANE_GIL); id != NO_ID;
+         id = trace->lanes.items[id].next) {
+        const struct row *row = trace_thread_row(trace, trace->lanes.items[id].owner, LANE_GIL);
+        size_t index = row ? row_starting_from(row, time_ns + (direction > 0)) - (direction < 0) : 0;
+        if (row && index < row_count(row) &&
+            (best.lane == NO_ID ||
+             (row_slice(row, index).start_ns - best.slice.start_ns) * direction < 0))
+            best = (struct placed){id, 0, row_slice(row, index)};
+    }
+    return best;
+}
+
+static void step_to(struct viewer *viewer, struct placed next, int key)
+{
+    if (next.lane == NO_ID || next.slice.start_ns > viewer->extent.to_ns ||
+        next.slice.end_ns < viewer->extent.from_ns) {
+        state_say(viewer, "There is nothing %s on this row", key % 2 ? "later" : "earlier");
+        return;
+    }
+    move_select(viewer, next);
+    pan_to(viewer, span_of(next.slice));
+}
+
 void move_step(struct viewer *viewer, int key)
 {
     struct position *at = &viewer->at;
+    if (at->track.kind == TRACK_GIL) {
+        int64_t from_ns = at->selected.lane != NO_ID ? at->selected.slice.start_ns : at->cursor_ns;
+        step_to(viewer, next_hold(viewer->trace, at->track.owner, from_ns, direction_of(key)), key);
+        return;
+    }
     const struct lane *lane =
         at->track.kind == TRACK_LANE ? &viewer->trace->lanes.items[at->track.owner] : NULL;
-    uint32_t r = lane ? at->track.depth - tracks_lift(lane, at->cursor_ns) : 0;
+    uint32_t r = lane ? tracks_row(lane, at->track, at->cursor_ns) : 0;
     if (!lane || r >= lane->rows.count) {
         state_say(viewer, "This row has nothing to step through; j and k choose another");
         return;
@@ -254,13 +307,14 @@ void move_step(struct viewer *viewer, int key)
         }
     }
     index = key % 2 ? index + held : index - 1;
-    if (index >= row_count(row) || row_slice(row, index).start_ns > viewer->extent.to_ns ||
-        row_slice(row, index).end_ns < viewer->extent.from_ns) {
-        state_say(viewer, "There is nothing %s on this row", key % 2 ? "later" : "earlier");
-        return;
-    }
-    move_select(viewer, (struct placed){at->track.owner, r, row_slice(row, index)});
-    pan_to(viewer, span_of(at->selected.slice));
+    /* A wait is selected with all its parts. */
+    while (held && key % 2 && lane->kind == LANE_STATE && index < row_count(row) &&
+           row_slice(row, index).start_ns < at->selected.slice.end_ns)
+        index++;
+    struct placed next = {.lane = NO_ID};
+    if (index < row_count(row))
+        next = (struct placed){at->track.owner, r, row_slice(row, index)};
+    step_to(viewer, next, key);
 }
 
 void move_fit(struct viewer *viewer, int key)
@@ -287,36 +341,6 @@ void move_all(struct viewer *viewer, int key)
     settle(viewer);
 }
 
-void move_link(struct viewer *viewer, int key)
-{
-    const struct trace *trace = viewer->trace;
-    struct placed from = viewer->at.selected, to = {.lane = NO_ID};
-    const struct lane *lane = from.lane == NO_ID ? NULL : &trace->lanes.items[from.lane];
-    struct launched_work launched;
-    (void)key;
-    if (!lane || lane->kind == LANE_METER) {
-        state_say(viewer, "Select a kernel, a call or a range first");
-        return;
-    }
-    if (lane->kind == LANE_STREAM)
-        to = correlation_launch(trace, lane->process, from.slice, NO_ID);
-    else if (lane->kind == LANE_CALLS)
-        to = correlation_work(trace, lane->process, from.slice);
-    else if (projection_launched(trace, lane->owner, span_of(from.slice), &launched))
-        to = launched.first;
-    if (to.lane == NO_ID) {
-        state_say(viewer, lane->kind == LANE_STREAM ? "Its launch was not recorded"
-                                                    : "No GPU work of it was found");
-    } else if (to.slice.end_ns < viewer->extent.from_ns ||
-               to.slice.start_ns > viewer->extent.to_ns) {
-        state_say(viewer, "That lies outside the time that is loaded");
-    } else {
-        remember(viewer);
-        move_select(viewer, to);
-        pan_to(viewer, span_of(to.slice));
-    }
-}
-
 /* A stretch that was lost or not recorded is no idle gap. */
 static struct span known_gap(const struct viewer *viewer, uint32_t gpu, int64_t from_ns,
                              int64_t least_ns, int direction)
@@ -325,7 +349,7 @@ static struct span known_gap(const struct viewer *viewer, uint32_t gpu, int64_t 
         struct span gap = gpu_state_gap(viewer->gpu_state, gpu, from_ns, least_ns, direction);
         if (span_length_ns(gap) == 0 || gap.to_ns > viewer->extent.to_ns)
             break;
-        if (draw_row_gpu_coverage(viewer->trace, gap) == COVERAGE_KNOWN)
+        if (canvas_gpu_coverage(viewer->trace, gap) == COVERAGE_KNOWN)
             return gap;
         from_ns = gap.from_ns;
     }

@@ -10,6 +10,8 @@ void move_select(struct viewer *viewer, struct placed slice);
 /* Also remembers the way back, and pans and zooms until the slice can be seen. A `row` of NO_ID
  * means the longest slice of the lane in that time. */
 void move_jump(struct viewer *viewer, struct placed slice);
+/* Remembers the way back, selects the slice and puts the cursor in the span, at the same zoom. */
+void move_pan_to(struct viewer *viewer, struct placed slice, struct span span);
 /* Selects what is under the cursor. */
 void move_pick(struct viewer *viewer);
 void move_mouse(struct viewer *viewer, struct key_event event);
@@ -23,7 +25,6 @@ void move_pan(struct viewer *viewer, int key);
 void move_step(struct viewer *viewer, int key);
 void move_fit(struct viewer *viewer, int key);
 void move_all(struct viewer *viewer, int key);
-void move_link(struct viewer *viewer, int key);
 void move_gap(struct viewer *viewer, int key);
 void move_mark(struct viewer *viewer, int key);
 void move_back(struct viewer *viewer, int key);

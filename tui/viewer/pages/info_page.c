@@ -6,7 +6,7 @@
 #include "model/naming/frameworks.h"
 #include "tui/report/wording.h"
 #include "tui/viewer/pages/pages.h"
-#include "tui/viewer/timeline/draw_row.h"
+#include "tui/viewer/timeline/draw_meter.h"
 
 static void write_notes(struct page *page, const struct trace *trace, uint32_t process)
 {
@@ -141,7 +141,7 @@ static void write_page(struct page *page, void *context)
             page_wrap(page, STYLE_PLAIN, "absent: %s", trace_text(trace, meter->absent));
         else
             page_wrap(page, STYLE_GOOD, "%s at the cursor",
-                      draw_row_reading(trace, id, viewer->at.cursor_ns).text);
+                      draw_meter_reading(trace, id, viewer->at.cursor_ns).text);
     }
 }
 

@@ -3,11 +3,20 @@
 
 #include "model/trace/coverage.h"
 #include "tui/viewer/pages/pages.h"
+#include "tui/viewer/pages/sites_table.h"
 
 static void write_name(struct pen *pen, int width, enum style style, const char *name)
 {
     struct pen field = grid_field(pen, width);
     grid_text(&field, style, name);
+}
+
+static bool has_samples(const struct trace *trace)
+{
+    for (uint32_t p = 0; p < trace->processes.count; p++)
+        if (trace_first_lane(trace, p, LANE_STACKS) != NO_ID)
+            return true;
+    return false;
 }
 
 static void write_page(struct page *page, void *context)
@@ -30,6 +39,10 @@ static void write_page(struct page *page, void *context)
                 state_scope(viewer, ANALYSIS_TOP, cached->span, scope));
     if (coverage_lost(viewer->trace, cached->span) > 0)
         grid_text(pen, STYLE_BAD, "less those that were lost ");
+    if (has_samples(viewer->trace) && pen->end - pen->x > (int)sizeof " C sites ") {
+        grid_right(pen, STYLE_DIM, " sites ");
+        grid_right(pen, STYLE_KEY, " C");
+    }
     int widths[TOP_FIGURES], width = page->grid->columns - 4 - 7;
     for (enum top_figure figure = 0; figure < TOP_FIGURES; figure++)
         width -= widths[figure] =
@@ -67,5 +80,5 @@ static void write_page(struct page *page, void *context)
 
 void top_page_draw(struct viewer *viewer, struct grid *grid)
 {
-    pages_draw(viewer, grid, write_page);
+    pages_draw(viewer, grid, state_top_shows_sites(viewer) ? sites_table_write : write_page);
 }

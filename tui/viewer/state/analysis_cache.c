@@ -46,6 +46,7 @@ static void release(struct cached_analysis *cached)
         analysis_close(cached->analysis);
     stages_release(&cached->stages);
     top_release(&cached->top);
+    free(cached->sites.items);
     *cached = (struct cached_analysis){0};
 }
 
@@ -84,6 +85,9 @@ static void *work(void *context)
         next->failed = !next->analysis;
     } else if (cache->next_kind == ANALYSIS_STAGES) {
         next->failed = !find_stages(cache);
+    } else if (cache->next_kind == ANALYSIS_SITES) {
+        next->failed = !top_sites_find(cache->trace, next->span, &next->sites);
+        top_sites_sort(&next->sites, false);
     } else {
         next->failed = !top_find(cache->trace, next->span, &next->top);
         top_sort(&next->top, next->sorted_by = TOP_TOTAL);

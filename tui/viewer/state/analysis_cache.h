@@ -1,16 +1,18 @@
-/* The slow results that screens show: the verdict, the stages and the Top table. Each is kept until
+/* The slow results that screens show: the verdict, the stages and the Top tables. Each is kept until
  * another span is asked for, so that no key waits for one twice. */
 #ifndef DSTOP_TUI_VIEWER_STATE_ANALYSIS_CACHE_H
 #define DSTOP_TUI_VIEWER_STATE_ANALYSIS_CACHE_H
 
 #include "model/analysis/stages/stages.h"
 #include "model/analysis/summary/top.h"
+#include "model/analysis/summary/top_sites.h"
 #include "model/analysis/verdict/analysis.h"
 
 enum analysis_kind {
     ANALYSIS_VERDICT,
     ANALYSIS_STAGES,
     ANALYSIS_TOP,
+    ANALYSIS_SITES,
     ANALYSIS_KINDS
 };
 
@@ -27,6 +29,8 @@ struct cached_analysis {
     struct stages stages;
     struct top top;
     enum top_figure sorted_by;
+    site_entries sites;
+    bool sites_by_running;
 };
 
 struct analysis_cache;

@@ -8,6 +8,7 @@
 
 #include "model/naming/caption.h"
 #include "model/naming/names.h"
+#include "model/naming/sites.h"
 
 /* Effort is counted in slices looked at. */
 enum {
@@ -28,6 +29,7 @@ struct slice_search {
     const char *query; /* NULL when it looks for the slowest like `from` */
     uint8_t *fits;     /* by label */
     unsigned lane_kinds;
+    bool named_elsewhere; /* so that samples which are folded under ranges are passed over */
     int direction;
     struct placed from;
     struct span left, behind; /* start times not yet searched, and those for after going round */
@@ -41,7 +43,7 @@ static enum fit fit_of(const struct slice_search *search, uint32_t id)
     const struct label *label = trace_label(search->trace, id);
     const char *name = trace_text(search->trace, label->name);
     char buffer[CAPTION_BYTES], start[CAPTION_BYTES];
-    if (kinds_slice_is(label->kind, SLICE_IS_NAMELESS))
+    if (kinds_slice_is(label->kind, SLICE_IS_NAMELESS) || label->kind == SLICE_STACK)
         return FIT_NONE;
     if (strcasestr(name, search->query) ||
         (!(label->flags & LABEL_NUMBERED) && label->kind != SLICE_KERNEL &&
@@ -59,7 +61,43 @@ static enum fit fit_of(const struct slice_search *search, uint32_t id)
                : FIT_NONE;
 }
 
-struct slice_search *slice_search_open_named(const struct trace *trace, struct span extent,
+/* By its function, or by "app.py:41". `texts` remembers each function's enum fit, plus one. */
+static bool frame_fits(const struct slice_search *search, uint8_t *texts, uint32_t link)
+{
+    const struct trace *trace = search->trace;
+    const struct stack_frame *frame = trace_frame(trace, link);
+    const char *colon = strrchr(search->query, ':');
+    if (colon && colon[1] >= '0' && colon[1] <= '9')
+        return strtoul(colon + 1, NULL, 10) == frame->line &&
+               (strcasestr(sites_place(trace, link).text, search->query) ||
+                strncasecmp(sites_function(trace, link).text, search->query,
+                            (size_t)(colon - search->query)) == 0);
+    uint32_t text = frame->function ? frame->function : frame->file;
+    if (texts[text] == 0)
+        texts[text] = 1 + (strcasestr(sites_function(trace, link).text, search->query) ? FIT_ALWAYS
+                                                                                       : FIT_NONE);
+    return texts[text] == 1 + FIT_ALWAYS;
+}
+
+/* A sample is found by the frames that the timeline can show of it. */
+static bool fit_samples(struct slice_search *search, struct thread_digest *digest)
+{
+    uint8_t *texts = calloc((size_t)trace_text_count(search->trace) + 1, 1);
+    for (uint32_t id = 0; texts && id < trace_label_count(search->trace); id++) {
+        struct stack_path path;
+        if (trace_label(search->trace, id)->kind != SLICE_STACK)
+            continue;
+        thread_digest_path(digest, id, &path);
+        for (uint32_t i = 0; i < path.count + path.calls_library && !search->fits[id]; i++)
+            search->fits[id] = frame_fits(search, texts, path.links[i]) ? FIT_ALWAYS : FIT_NONE;
+        search->lane_kinds |= (search->fits[id] ? 1U : 0) << LANE_STACKS;
+    }
+    bool done = texts != NULL;
+    free(texts);
+    return done;
+}
+
+struct slice_search *slice_search_open_named(const struct trace *trace, struct thread_digest *digest, struct span extent,
                                              const char *query, struct placed from, int direction)
 {
     uint32_t labels = trace_label_count(trace);
@@ -77,7 +115,11 @@ struct slice_search *slice_search_open_named(const struct trace *trace, struct s
     for (uint32_t id = 0; id < labels; id++)
         if ((search->fits[id] = (uint8_t)fit_of(search, id)) != FIT_NONE)
             search->lane_kinds |= 1U << slice_descriptors[trace_label(trace, id)->kind].lane;
-    return search;
+    search->named_elsewhere = search->lane_kinds != 0;
+    if (fit_samples(search, digest))
+        return search;
+    slice_search_close(search);
+    return NULL;
 }
 
 struct slice_search *slice_search_open_slowest(const struct trace *trace, struct span extent,
@@ -181,6 +223,9 @@ static void search_stretch(struct slice_search *search)
                                           &search->slice_effort);
     for (uint32_t id = 0; search->lane_kinds && id < search->trace->lanes.count; id++) {
         const struct lane *lane = &search->trace->lanes.items[id];
+        if (lane->kind == LANE_STACKS && search->named_elsewhere &&
+            search->trace->threads.items[lane->owner].lanes[LANE_RANGES] != NO_ID)
+            continue;
         for (uint32_t r = 0; (search->lane_kinds >> lane->kind & 1) && r < lane->rows.count; r++)
             search_row(search, (struct placed){.lane = id, .row = r}, span);
     }

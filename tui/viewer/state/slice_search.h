@@ -2,6 +2,7 @@
 #ifndef DSTOP_TUI_VIEWER_STATE_SLICE_SEARCH_H
 #define DSTOP_TUI_VIEWER_STATE_SLICE_SEARCH_H
 
+#include "model/analysis/summary/thread_digest.h"
 #include "model/trace/correlation.h"
 
 struct slice_search;
@@ -14,7 +15,7 @@ struct slice_search_result {
 /* Both give NULL when memory runs out. The trace and the query must not change while it is open. */
 
 /* The first slice past `from` whose name holds the query. `direction` is 1 or -1. */
-struct slice_search *slice_search_open_named(const struct trace *trace, struct span extent,
+struct slice_search *slice_search_open_named(const struct trace *trace, struct thread_digest *digest, struct span extent,
                                              const char *query, struct placed from, int direction);
 struct slice_search *slice_search_open_slowest(const struct trace *trace, struct span extent,
                                                struct placed like);

@@ -4,6 +4,8 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "tui/viewer/state/track_list.h"
+
 #define RECENT_NS (30 * SECOND_NS)
 
 enum {
@@ -56,8 +58,9 @@ void state_rebuild(struct viewer *viewer)
     struct span recent = viewer->extent;
     if (viewer->mode == VIEWER_LIVE)
         recent.from_ns = max_ns(recent.from_ns, recent.to_ns - RECENT_NS);
-    viewer->failed |=
-        !tracks_build(tracks, viewer->trace, viewer->gpu_state, viewer->projection, recent);
+    struct track_sources sources = {viewer->trace, viewer->gpu_state, viewer->projection,
+                                    viewer->digest, recent};
+    viewer->failed |= !track_list_build(tracks, &sources);
     /* The first rows to arrive may end up far down, and would take the screen with them. */
     if (state_running(viewer) && !viewer->steered && tracks->list.count > 0)
         viewer->at.track = tracks->list.items[0];
@@ -87,6 +90,11 @@ uint32_t state_gpu(const struct viewer *viewer)
     return gpu_state_seen(viewer->gpu_state, gpu) ? gpu : viewer->tracks.list.items[0].owner;
 }
 
+static bool is_of_the_visible(enum analysis_kind kind)
+{
+    return kind == ANALYSIS_TOP || kind == ANALYSIS_SITES;
+}
+
 struct cached_analysis *state_analysis(struct viewer *viewer, enum analysis_kind kind)
 {
     if (viewer->news.loading)
@@ -97,7 +105,7 @@ struct cached_analysis *state_analysis(struct viewer *viewer, enum analysis_kind
         pace = PACE_ASIDE;
     if (viewer->mark.state == MARK_SET) {
         span = viewer->mark.span;
-    } else if (kind == ANALYSIS_TOP && !state_running(viewer)) {
+    } else if (is_of_the_visible(kind) && !state_running(viewer)) {
         span = span_clip(span, axis_span(viewer->at.axis));
     } else if (viewer->mode == VIEWER_LIVE) {
         span = state_running(viewer) ? last_seconds(viewer) : viewer->frozen_span;
@@ -117,7 +125,7 @@ const char *state_scope(const struct viewer *viewer, enum analysis_kind kind, st
                         char buffer[64])
 {
     const char *which = viewer->mark.state == MARK_SET                   ? "the marked"
-                        : kind == ANALYSIS_TOP && !state_running(viewer) ? "the visible"
+                        : is_of_the_visible(kind) && !state_running(viewer) ? "the visible"
                         : viewer->mode == VIEWER_LIVE                    ? "the last"
                                                                          : "all";
     struct units_text length = units_time(span_length_ns(span));
@@ -126,6 +134,15 @@ const char *state_scope(const struct viewer *viewer, enum analysis_kind kind, st
     else
         snprintf(buffer, 64, "%s %s", which, length.text);
     return buffer;
+}
+
+bool state_top_shows_sites(const struct viewer *viewer)
+{
+    unsigned kinds = 0;
+    for (size_t i = 0; i < viewer->trace->lanes.count; i++)
+        kinds |= 1U << viewer->trace->lanes.items[i].kind;
+    unsigned others = kinds_lanes_with(LANE_HAS_RANGES) | 1U << LANE_CALLS | 1U << LANE_STREAM;
+    return viewer->top_sites || ((kinds >> LANE_STACKS & 1) && !(kinds & others));
 }
 
 unsigned state_hue(struct viewer *viewer, const char *name)
@@ -149,5 +166,5 @@ void state_say(struct viewer *viewer, const char *format, ...)
 size_t state_memory_bytes(const struct viewer *viewer)
 {
     return trace_memory_bytes(viewer->trace) + gpu_state_memory_bytes(viewer->gpu_state) +
-           intern_memory_bytes(viewer->hues);
+           thread_digest_memory_bytes(viewer->digest) + intern_memory_bytes(viewer->hues);
 }

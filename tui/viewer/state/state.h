@@ -5,6 +5,7 @@
 #include <stdarg.h>
 
 #include "tui/cli/options.h"
+#include "tui/cli/source_line.h"
 #include "tui/screen/key_event.h"
 #include "tui/screen/page.h"
 #include "tui/viewer/state/analysis_cache.h"
@@ -77,6 +78,7 @@ struct viewer {
     struct viewer_news news;
     struct gpu_state *gpu_state;
     struct projection *projection;
+    struct thread_digest *digest;
     struct analysis_cache *cache;
     struct intern *hues;
     struct tracks tracks;
@@ -103,6 +105,10 @@ struct viewer {
     struct gap_scan gaps;
     enum top_figure top_figure;
     enum top_kind top_kind;
+    bool top_sites, sites_by_running;
+    /* The line that the details page shows, read once each time that it is opened. */
+    uint32_t source_site;
+    struct source_line source;
 
     struct prompt prompt;
     struct slice_search *search; /* a search that has not ended, or NULL */
@@ -129,6 +135,8 @@ int state_age_s(const struct viewer *viewer, struct span span);
 /* What `state_analysis` was about: "the marked 12.0 ms". */
 const char *state_scope(const struct viewer *viewer, enum analysis_kind kind, struct span span,
                         char buffer[64]);
+/* Whether Top lists the sampled sites: on request, or where it has nothing else. */
+bool state_top_shows_sites(const struct viewer *viewer);
 /* A name keeps its hue, and names first seen together get different ones. */
 unsigned state_hue(struct viewer *viewer, const char *name);
 /* Shown in place of the key bar until the next key. */

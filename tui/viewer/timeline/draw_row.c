@@ -4,131 +4,14 @@
 #include <math.h>
 #include <string.h>
 
+#include "tui/viewer/timeline/draw_meter.h"
+#include "tui/viewer/timeline/draw_samples.h"
+#include "tui/viewer/timeline/draw_states.h"
+
 enum {
-    NAMED_COLUMNS = 5,
-    READINGS_AVERAGED = 8,
-    LEAST_KNOWN_PART = 3,
     CALM_COLUMNS = 4, /* the least, on average, between two changes of style */
     TYPICAL_SLICES = 48
 };
-
-struct canvas {
-    struct row_area area;
-    const struct trace *trace;
-    const struct lane *lane; /* NULL for a GPU */
-    enum style style;
-    uint8_t coverage[AXIS_MAX_COLUMNS];
-    bool turns[AXIS_MAX_COLUMNS]; /* this stream's GPU was switching between contexts */
-    double busy_ns, known_ns;
-};
-
-enum coverage draw_row_gpu_coverage(const struct trace *trace, struct span span)
-{
-    enum coverage worst = COVERAGE_KNOWN;
-    for (uint32_t p = 0; p < trace->processes.count && worst != COVERAGE_LOST; p++) {
-        /* Other tracers list bystanders, and do not say whether those use CUDA. */
-        if (trace->origin != ORIGIN_DSTOP && !coverage_recorded(trace, p, SOURCE_KERNELS))
-            continue;
-        enum coverage coverage = coverage_of(trace, p, NO_ID, SOURCE_KERNELS, span);
-        worst = coverage > worst ? coverage : worst;
-    }
-    return worst;
-}
-
-static enum coverage coverage_in(const struct canvas *canvas, struct span span)
-{
-    const struct trace *trace = canvas->trace;
-    const struct lane *lane = canvas->lane;
-    if (!lane)
-        return draw_row_gpu_coverage(trace, span);
-    enum source source = lane_descriptors[lane->kind].source;
-    uint32_t thread = lane_descriptors[lane->kind].owner == OWNER_THREAD ? lane->owner : NO_ID;
-    enum coverage coverage = coverage_of(trace, lane->process, thread, source, span);
-    if (source != SOURCE_RANGES || !coverage_recorded(trace, lane->process, SOURCE_ELEMENTS))
-        return coverage;
-    enum coverage elements = coverage_of(trace, lane->process, lane->owner, SOURCE_ELEMENTS, span);
-    return elements > coverage || !coverage_recorded(trace, lane->process, source) ? elements
-                                                                                   : coverage;
-}
-
-static struct span columns_of(const struct canvas *canvas, int first, int end)
-{
-    return span_clip(axis_columns(canvas->area.axis, first, end), canvas->area.viewer->extent);
-}
-
-static void put(const struct canvas *canvas, int column, uint32_t glyph, enum style style)
-{
-    grid_put(canvas->area.grid, canvas->area.x + column, canvas->area.y, glyph, style);
-}
-
-/* Halves its way to the columns in doubt, so that the usual row asks only once. */
-static void paint_coverage(struct canvas *canvas, int first, int end)
-{
-    struct span span = columns_of(canvas, first, end);
-    /* Clipping hides the columns that lie beyond what has been recorded. */
-    bool inside = span_length_ns(columns_of(canvas, first, first + 1)) > 0 &&
-                  span_length_ns(columns_of(canvas, end - 1, end)) > 0;
-    enum coverage coverage = inside ? coverage_in(canvas, span) : COVERAGE_UNKNOWN;
-    if (coverage == COVERAGE_KNOWN) {
-        canvas->known_ns += (double)span_length_ns(span);
-    } else if (end - first > 1) {
-        paint_coverage(canvas, first, (first + end) / 2);
-        paint_coverage(canvas, (first + end) / 2, end);
-    } else {
-        canvas->coverage[first] = (uint8_t)coverage;
-        put(canvas, first, coverage == COVERAGE_LOST ? U'╳' : U'·',
-            coverage == COVERAGE_LOST ? STYLE_BAD : STYLE_RULE);
-    }
-}
-
-/* For a column that holds something, however little. */
-static uint32_t block_of(double share)
-{
-    return share >= 1 ? U'█' : U'▁' + (uint32_t)fmin(6, fmax(0, share * 8 - 0.5));
-}
-
-static void paint_column(struct canvas *canvas, int column, int64_t busy_ns, uint32_t glyph,
-                         enum style style)
-{
-    int64_t width_ns = max_ns(1, span_length_ns(columns_of(canvas, column, column + 1)));
-    if (canvas->coverage[column] == COVERAGE_KNOWN)
-        canvas->busy_ns += (double)min_ns(busy_ns, width_ns);
-    if (canvas->coverage[column] == COVERAGE_LOST)
-        return;
-    if (canvas->turns[column] && busy_ns >= width_ns / 2)
-        glyph = U'▒';
-    put(canvas, column, glyph ? glyph : block_of((double)busy_ns / (double)width_ns), style);
-}
-
-struct look {
-    enum style style;
-    bool selected, cut_start, cut_end;
-};
-
-static void paint_name(const struct canvas *canvas, int first, int end, const char *name,
-                       struct look look)
-{
-    const struct row_area *area = &canvas->area;
-    bool color = area->grid->color;
-    enum style style = look.selected ? STYLE_SELECTED : look.style;
-    for (int column = first; column < end; column++)
-        put(canvas, column, canvas->turns[column] ? U'░' : ' ', style);
-    if (!look.cut_start || !color)
-        put(canvas, first, color ? U'▏' : (uint32_t)(look.cut_start ? '<' : "[{"[look.selected]),
-            style);
-    if (!color)
-        put(canvas, end - 1, (uint32_t)(look.cut_end ? '>' : "]}"[look.selected]), style);
-    /* Taking turns must show even where the name would fill the bar. */
-    int hatched = canvas->turns[end - 1 - !color];
-    struct pen pen = {area->grid, area->x + first + 1, area->y, area->x + end - !color - hatched};
-    if (strncmp(name, "cu", 2) == 0 && canvas->lane->kind == LANE_CALLS &&
-        (int)strlen(name) > pen.end - pen.x)
-        name += strncmp(name, "cuda", 4) == 0 ? 4 : 2;
-    grid_text(&pen, style, name);
-    for (int column = first; column < end; column++)
-        if (canvas->coverage[column] == COVERAGE_LOST && column > first)
-            put(canvas, column, U'╳', STYLE_BAD);
-}
 
 static bool is_waiting(const struct canvas *canvas, struct slice slice)
 {
@@ -164,7 +47,7 @@ static void paint_if_wide(const struct canvas *canvas, struct slice slice)
         return;
     char buffer[CAPTION_BYTES];
     const char *name = caption_slice(canvas->trace, slice, buffer);
-    paint_name(canvas, first, end, name,
+    canvas_name(canvas, first, end, name,
                look_of(canvas, slice, (struct span){slice.start_ns, slice.end_ns}, name));
 }
 
@@ -175,7 +58,7 @@ static void paint_row(struct canvas *canvas, const struct row *row, struct span 
     struct slice wide[AXIS_MAX_COLUMNS / (NAMED_COLUMNS - 2)];
     size_t wide_count = 0, count = row_count(row);
     for (int column = 0; column < axis.columns; column++) {
-        struct span span = span_clip(columns_of(canvas, column, column + 1), part);
+        struct span span = span_clip(canvas_columns(canvas, column, column + 1), part);
         size_t index = span_length_ns(span) ? row_open_from(row, span.from_ns) : count;
         if (index == count)
             continue;
@@ -186,7 +69,7 @@ static void paint_row(struct canvas *canvas, const struct row *row, struct span 
             continue;
         }
         bool whole = slice.start_ns <= span.from_ns && slice.end_ns >= span.to_ns;
-        paint_column(canvas, column, whole ? span_length_ns(span) : row_busy_ns(row, span),
+        canvas_column(canvas, column, whole ? span_length_ns(span) : row_busy_ns(row, span),
                      canvas->lane->kind == LANE_MARKS ? U'◆' : 0,
                      whole && is_waiting(canvas, slice) ? STYLE_RULE : canvas->style);
         if (whole && (slice.end_ns - slice.start_ns) / axis.column_ns >= NAMED_COLUMNS - 1 &&
@@ -203,9 +86,9 @@ static void paint_open(struct canvas *canvas, struct slice slice)
     slice.end_ns = min_ns(slice.end_ns, canvas->area.viewer->extent.to_ns);
     struct span span = {slice.start_ns, slice.end_ns};
     for (int column = 0; column < canvas->area.axis.columns; column++) {
-        int64_t busy_ns = span_length_ns(span_clip(span, columns_of(canvas, column, column + 1)));
+        int64_t busy_ns = span_length_ns(span_clip(span, canvas_columns(canvas, column, column + 1)));
         if (busy_ns > 0)
-            paint_column(canvas, column, busy_ns, 0, canvas->style);
+            canvas_column(canvas, column, busy_ns, 0, canvas->style);
     }
     paint_if_wide(canvas, slice);
 }
@@ -229,9 +112,9 @@ static void paint_cpu(struct canvas *canvas)
 {
     for (int column = 0; column < canvas->area.axis.columns; column++) {
         int64_t busy_ns = correlation_cpu_ns(canvas->trace, canvas->lane->owner,
-                                             columns_of(canvas, column, column + 1));
+                                             canvas_columns(canvas, column, column + 1));
         if (busy_ns > 0)
-            paint_column(canvas, column, busy_ns, 0, STYLE_RULE);
+            canvas_column(canvas, column, busy_ns, 0, STYLE_RULE);
     }
 }
 
@@ -261,18 +144,18 @@ static void paint_gpu(struct canvas *canvas, struct track track)
 {
     for (int column = 0; column < canvas->area.axis.columns; column++) {
         struct gpu_state_sum sum = gpu_state_sum(canvas->area.viewer->gpu_state, track.owner,
-                                                 columns_of(canvas, column, column + 1));
+                                                 canvas_columns(canvas, column, column + 1));
         if (sum.busy_ns == 0)
             continue;
         if (track.kind == TRACK_BUSY) {
-            paint_column(canvas, column, sum.busy_ns, 0, STYLE_GOOD);
+            canvas_column(canvas, column, sum.busy_ns, 0, STYLE_GOOD);
         } else if (mostly_turns(sum)) {
-            paint_column(canvas, column, 0, U'▒', STYLE_WARN);
+            canvas_column(canvas, column, 0, U'▒', STYLE_WARN);
         } else if (canvas->coverage[column] != COVERAGE_LOST) {
             /* The mean: the most would call a column parallel for one instant of overlap. */
             long count =
                 lround(((double)sum.stream_ns + (double)sum.turns_ns) / (double)sum.busy_ns);
-            put(canvas, column, count > 9 ? '+' : '0' + (uint32_t)count,
+            canvas_put(canvas, column, count > 9 ? '+' : '0' + (uint32_t)count,
                 count > 1 ? STYLE_BADGE_GOOD : STYLE_DIM);
         }
     }
@@ -287,7 +170,7 @@ static void find_turns(struct canvas *canvas)
     for (int column = 0; gpu_state_contended(gpu_state, gpu) && column < canvas->area.axis.columns;
          column++)
         canvas->turns[column] =
-            mostly_turns(gpu_state_sum(gpu_state, gpu, columns_of(canvas, column, column + 1)));
+            mostly_turns(gpu_state_sum(gpu_state, gpu, canvas_columns(canvas, column, column + 1)));
 }
 
 /* The range behind a piece of work, at the track's depth. */
@@ -318,7 +201,7 @@ static void paint_run(const struct canvas *canvas, struct projected_range run)
     char buffer[CAPTION_BYTES];
     if (end - first >= NAMED_COLUMNS) {
         const char *name = caption_slice(canvas->trace, run.range.slice, buffer);
-        paint_name(canvas, first, end, name, look_of(canvas, run.range.slice, run.span, name));
+        canvas_name(canvas, first, end, name, look_of(canvas, run.range.slice, run.span, name));
         return;
     }
     enum style style = canvas->style;
@@ -328,7 +211,7 @@ static void paint_run(const struct canvas *canvas, struct projected_range run)
     for (int column = first < run.column ? first : run.column; column < end || column <= run.column;
          column++)
         if (canvas->coverage[column] != COVERAGE_LOST)
-            put(canvas, column, U'━', style);
+            canvas_put(canvas, column, U'━', style);
 }
 
 /* Columns whose work came from one instance of a range make one bar, with the gaps between them. */
@@ -338,7 +221,7 @@ static void paint_projection(struct canvas *canvas, struct track track)
     struct projected_range run = {.range = {.lane = NO_ID}};
     size_t last = SIZE_MAX;
     for (int column = 0; column < canvas->area.axis.columns; column++) {
-        struct span span = columns_of(canvas, column, column + 1);
+        struct span span = canvas_columns(canvas, column, column + 1);
         size_t first = row_open_from(row, span.from_ns), end = row_starting_from(row, span.to_ns);
         size_t index = first < end ? row_longest(row, first, end) : last;
         if (index == last)
@@ -353,66 +236,6 @@ static void paint_projection(struct canvas *canvas, struct track track)
         run.span.to_ns = work.end_ns;
     }
     paint_run(canvas, run);
-}
-
-/* NAN where the meter has none. */
-static double reading_in(const struct row *row, struct span span)
-{
-    size_t first = row_open_from(row, span.from_ns), end = row_starting_from(row, span.to_ns);
-    if (first >= end || span_length_ns(span) == 0)
-        return NAN;
-    size_t taken = end - first < READINGS_AVERAGED ? end - first : READINGS_AVERAGED;
-    double sum = 0;
-    for (size_t i = 0; i < taken; i++)
-        sum += (int32_t)row_slice(row, first + i * (end - first) / taken).arg;
-    return sum / (double)taken;
-}
-
-static struct units_text reading_text(const struct trace *trace, const struct meter *meter,
-                                      double reading)
-{
-    struct units_text result = {"–"};
-    const char *unit = trace_text(trace, meter->unit);
-    reading /= meter->divisor > 0 ? meter->divisor : 1;
-    if (!isnan(reading))
-        snprintf(result.text, sizeof result.text, "%.*f%s%.8s",
-                 fabs(reading) < 10 && meter->divisor > 1 && unit[0] != '%', reading,
-                 unit[0] && unit[0] != '%' ? " " : "", unit);
-    return result;
-}
-
-struct units_text draw_row_reading(const struct trace *trace, uint32_t id, int64_t time_ns)
-{
-    const struct meter *meter = &trace->meters.items[id];
-    const struct lane *lane = meter->lane == NO_ID ? NULL : &trace->lanes.items[meter->lane];
-    return reading_text(trace, meter,
-                        lane && lane->rows.count > 0
-                            ? reading_in(lane->rows.items[0], (struct span){time_ns, time_ns + 1})
-                            : NAN);
-}
-
-static struct units_text paint_meter(struct canvas *canvas)
-{
-    const struct meter *meter = &canvas->trace->meters.items[canvas->lane->owner];
-    double readings[AXIS_MAX_COLUMNS], scale = meter->full_scale, sum = 0, count = 0;
-    int columns = canvas->area.axis.columns;
-    for (int column = 0; column < columns; column++) {
-        readings[column] =
-            reading_in(canvas->lane->rows.items[0], columns_of(canvas, column, column + 1));
-        if (meter->full_scale <= 0)
-            scale = fmax(scale, readings[column] * 1.25);
-    }
-    for (int column = 0; column < columns; column++) {
-        if (isnan(readings[column])) {
-            put(canvas, column, U'·', STYLE_RULE);
-            continue;
-        }
-        sum += readings[column];
-        count++;
-        if (readings[column] > 0)
-            put(canvas, column, block_of(readings[column] / scale), canvas->style);
-    }
-    return reading_text(canvas->trace, meter, count > 0 ? sum / count : NAN);
 }
 
 const char *draw_row_typical(const struct trace *trace, const struct lane *lane, uint32_t depth,
@@ -488,22 +311,28 @@ static void paint_selected(const struct canvas *canvas, struct track track)
 struct units_text draw_row(struct row_area area, struct track track)
 {
     const struct trace *trace = area.viewer->trace;
-    struct canvas canvas = {.area = area, .trace = trace};
+    struct canvas canvas = {.area = area, .trace = trace, .track = track};
     if (track.kind == TRACK_PROJECTION || track.kind == TRACK_LANE) {
         canvas.lane =
             &trace->lanes.items[track.kind == TRACK_LANE ? track.owner
                                                          : trace->streams.items[track.owner].lane];
         canvas.style = style_of(&canvas, track.depth);
         if (canvas.lane->kind == LANE_METER)
-            return paint_meter(&canvas);
+            return draw_meter(&canvas);
     }
-    paint_coverage(&canvas, 0, area.axis.columns);
+    canvas_cover(&canvas, 0, area.axis.columns);
     if (canvas.lane && canvas.lane->kind == LANE_STREAM)
         find_turns(&canvas);
-    if (!canvas.lane) {
+    if (canvas.lane && canvas.lane->kind == LANE_STATE)
+        return draw_states(&canvas);
+    if (track.kind == TRACK_GIL) {
+        draw_samples_gil(&canvas);
+    } else if (!canvas.lane) {
         paint_gpu(&canvas, track);
     } else if (track.kind == TRACK_PROJECTION) {
         paint_projection(&canvas, track);
+    } else if (canvas.lane->kind == LANE_STACKS) {
+        draw_samples_stacks(&canvas);
     } else {
         if (canvas.lane->kind == LANE_CPU)
             paint_cpu(&canvas);
@@ -514,9 +343,5 @@ struct units_text draw_row(struct row_area area, struct track track)
     bool shares = track.kind == TRACK_BUSY ||
                   (track.kind == TRACK_LANE && track.depth == 0 &&
                    (canvas.lane->kind == LANE_STREAM || canvas.lane->kind == LANE_CPU));
-    /* The share of a sliver would be read as that of the whole row. */
-    bool telling = canvas.known_ns * LEAST_KNOWN_PART >
-                   (double)span_length_ns(columns_of(&canvas, 0, area.axis.columns));
-    return shares ? page_percent(telling ? canvas.busy_ns / canvas.known_ns : -1)
-                  : (struct units_text){""};
+    return shares ? page_percent(canvas_share(&canvas)) : (struct units_text){""};
 }

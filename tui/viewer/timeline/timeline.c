@@ -132,7 +132,7 @@ static void draw_line(const struct viewer *viewer, struct grid *grid, int64_t ti
     for (int y = viewer->layout.ruler_y + 1; column >= 0 && y < end; y++) {
         size_t index = timeline_track_at(viewer, y);
         struct grid_cell cell = grid_at(grid, x, y);
-        if (cell.character == ' ' && cell.style == STYLE_PLAIN && index != SIZE_MAX)
+        if (cell.character == ' ' && cell.style <= STYLE_DIM && index != SIZE_MAX)
             grid_put(grid, x, y, U'┊', style);
     }
 }
@@ -227,6 +227,8 @@ static void label_thread(const struct viewer *viewer, struct pen *pen, struct tr
     if (track.named) {
         const char *name = trace_text(trace, thread->name);
         const char *caption = caption_thread(trace, lane->owner, buffer);
+        if (lane->kind == LANE_STACKS)
+            grid_right(pen, STYLE_DIM, " sampled");
         grid_text(pen, STYLE_DIM, track.folded ? " ▸" : "  ");
         grid_text(pen, STYLE_PLAIN, name[0] ? name : caption);
         snprintf(buffer, sizeof buffer, " %d", thread->tid);
@@ -267,6 +269,8 @@ static void draw_track(struct viewer *viewer, struct grid *grid, int y, struct t
         grid_text(&pen, STYLE_DIM, " busy");
     } else if (track.kind == TRACK_AT_ONCE) {
         grid_text(&pen, STYLE_DIM, "  streams at once");
+    } else if (track.kind == TRACK_GIL) {
+        grid_text(&pen, STYLE_DIM, "  GIL held by");
     } else if (!lane || lane->kind == LANE_STREAM) {
         label_stream(viewer, &pen, track, lane ? lane->owner : track.owner);
     } else if (lane->kind == LANE_METER) {

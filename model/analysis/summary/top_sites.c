@@ -1,0 +1,122 @@
+/* samples.h gives each thread's sites and their times. A second pass adds states and instances. */
+#include "model/analysis/summary/top_sites.h"
+
+#include <stdlib.h>
+
+#include "model/analysis/threads/samples.h"
+#include "model/analysis/threads/states.h"
+#include "model/naming/sites.h"
+
+struct site_pass {
+    const struct trace *trace;
+    struct span span;
+    site_entries *entries;
+    struct intern *places; /* numbered as the entries are */
+    uint32_t *sites;       /* by stack; 0 until it has been asked for */
+};
+
+struct thread_place {
+    uint32_t thread;
+    struct stack_frame frame;
+};
+
+static struct thread_place place_of(const struct trace *trace, uint32_t thread, uint32_t site)
+{
+    struct thread_place place = {thread, *trace_frame(trace, site)};
+    place.frame.caller = 0;
+    return place;
+}
+
+/* The thread may have moved on just after the last sample, so only the states up to it count. */
+static void add_states(const struct site_pass *pass, struct site_entry *entry, struct slice slice)
+{
+    struct span counted = span_clip((struct span){slice.start_ns, slice.end_ns}, pass->span);
+    struct span seen = {slice.start_ns, slice.start_ns + slice.arg * US_NS + 1};
+    struct state_times times;
+    if (span_length_ns(span_clip(seen, counted)) > 0)
+        seen = span_clip(seen, counted);
+    if (!states_sum(pass->trace, entry->thread, seen, times.ns))
+        return;
+    double weight = (double)span_length_ns(counted) / (double)span_length_ns(seen);
+    for (enum run_state state = 0; state < RUN_STATES; state++)
+        entry->states.ns[state] += (int64_t)((double)times.ns[state] * weight);
+}
+
+static void read_samples(const struct site_pass *pass, uint32_t thread)
+{
+    const struct trace *trace = pass->trace;
+    const struct row *row = trace_thread_row(trace, thread, LANE_STACKS);
+    size_t end = row_starting_from(row, pass->span.to_ns);
+    for (size_t i = row_open_from(row, pass->span.from_ns); i < end; i++) {
+        struct slice slice = row_slice(row, i);
+        uint32_t stack = trace_label(trace, slice.label)->stack;
+        if (stack == 0)
+            continue;
+        if (pass->sites[stack] == 0)
+            pass->sites[stack] = sites_or_library(trace, stack);
+        struct thread_place place = place_of(trace, thread, pass->sites[stack]);
+        uint32_t id = intern_find(pass->places, &place, sizeof place);
+        if (id == NO_ID)
+            continue;
+        struct site_entry *entry = &pass->entries->items[id];
+        struct slice longest = entry->longest.slice;
+        if (slice.end_ns - slice.start_ns > longest.end_ns - longest.start_ns)
+            entry->longest =
+                (struct placed){trace->threads.items[thread].lanes[LANE_STACKS], 0, slice};
+        add_states(pass, entry, slice);
+    }
+}
+
+static bool add_sites(const struct site_pass *pass, uint32_t thread, const site_times *sites)
+{
+    for (size_t i = 0; i < sites->count; i++) {
+        struct site_entry entry = {.thread = thread,
+                                   .site = sites->items[i].site,
+                                   .time_ns = sites->items[i].time_ns,
+                                   .longest = {.lane = NO_ID}};
+        struct thread_place place = place_of(pass->trace, thread, entry.site);
+        if (intern_add(pass->places, &place, sizeof place) != pass->entries->count ||
+            !ARRAY_PUSH(*pass->entries, entry))
+            return false;
+    }
+    if (sites->count > 0)
+        read_samples(pass, thread);
+    return true;
+}
+
+bool top_sites_find(const struct trace *trace, struct span span, site_entries *entries)
+{
+    struct site_pass pass = {trace, span, entries, intern_open(),
+                             calloc((size_t)trace_frame_count(trace) + 1, sizeof(uint32_t))};
+    site_times sites = {0};
+    bool ok = pass.places && pass.sites;
+    entries->count = 0;
+    for (uint32_t thread = 0; ok && thread < trace->threads.count; thread++)
+        ok = !trace_thread_row(trace, thread, LANE_STACKS) ||
+             (samples_sites(trace, thread, span, &sites) && add_sites(&pass, thread, &sites));
+    free(sites.items);
+    free(pass.sites);
+    intern_close(pass.places);
+    return ok;
+}
+
+static int compare_sites(const void *left, const void *right, void *context)
+{
+    const struct site_entry *a = left, *b = right;
+    const int64_t keys[][2] = {
+        {b->states.ns[STATE_RUNNING], a->states.ns[STATE_RUNNING]},
+        {b->time_ns, a->time_ns},
+        {a->thread, b->thread},
+        {a->site, b->site},
+    };
+    for (size_t i = !*(bool *)context; i < COUNT_OF(keys); i++)
+        if (keys[i][0] != keys[i][1])
+            return keys[i][0] < keys[i][1] ? -1 : 1;
+    return 0;
+}
+
+void top_sites_sort(site_entries *entries, bool by_running)
+{
+    if (entries->count > 0)
+        qsort_r(entries->items, entries->count, sizeof *entries->items, compare_sites, &by_running);
+}

@@ -1,0 +1,96 @@
+/* Where a link is missing, the key says why and goes nowhere. */
+#include "tui/viewer/actions/follow.h"
+
+#include "model/naming/caption.h"
+#include "model/trace/coverage.h"
+#include "tui/viewer/actions/move.h"
+#include "tui/viewer/state/wakers.h"
+
+void follow_launch(struct viewer *viewer, int key)
+{
+    const struct trace *trace = viewer->trace;
+    struct placed from = viewer->at.selected, to = {.lane = NO_ID};
+    const struct lane *lane = from.lane == NO_ID ? NULL : &trace->lanes.items[from.lane];
+    struct launched_work launched;
+    (void)key;
+    if (!lane || lane->kind == LANE_METER) {
+        state_say(viewer, "Select a kernel, a call or a range first");
+        return;
+    }
+    if (lane->kind == LANE_STREAM)
+        to = correlation_launch(trace, lane->process, from.slice, NO_ID);
+    else if (lane->kind == LANE_CALLS)
+        to = correlation_work(trace, lane->process, from.slice);
+    else if (projection_launched(trace, lane->owner, (struct span){from.slice.start_ns, from.slice.end_ns}, &launched))
+        to = launched.first;
+    if (to.lane == NO_ID) {
+        state_say(viewer, lane->kind == LANE_STREAM ? "Its launch was not recorded"
+                                                    : "No GPU work of it was found");
+    } else if (to.slice.end_ns < viewer->extent.from_ns ||
+               to.slice.start_ns > viewer->extent.to_ns) {
+        state_say(viewer, "That lies outside the time that is loaded");
+    } else {
+        move_pan_to(viewer, to, (struct span){to.slice.start_ns, to.slice.end_ns});
+    }
+}
+
+/* The slice of the thread's state lane that holds the time. */
+static struct placed state_at(const struct trace *trace, uint32_t thread, int64_t time_ns)
+{
+    const struct row *row = trace_thread_row(trace, thread, LANE_STATE);
+    size_t at = row ? row_open_from(row, time_ns) : 0;
+    if (!row || at == row_count(row) || row_slice(row, at).start_ns > time_ns)
+        return (struct placed){.lane = NO_ID};
+    return (struct placed){trace->threads.items[thread].lanes[LANE_STATE], 0, row_slice(row, at)};
+}
+
+static void go_to_waker(struct viewer *viewer, uint32_t thread, struct waking waking)
+{
+    const struct trace *trace = viewer->trace;
+    char woken[CAPTION_BYTES], waker[CAPTION_BYTES];
+    int64_t time_ns = waking.wait.slice.end_ns - 1;
+    struct placed to = state_at(trace, waking.waker, time_ns);
+    caption_thread(trace, thread, woken);
+    caption_thread(trace, waking.waker, waker);
+    if (to.lane == NO_ID || time_ns < viewer->extent.from_ns || time_ns >= viewer->extent.to_ns) {
+        state_say(viewer, "%s woke %s, at a time of which nothing more is here", waker, woken);
+        return;
+    }
+    move_pan_to(viewer, to, (struct span){time_ns, time_ns});
+    state_say(viewer, "%s woke %s here. u goes on, b back", waker, woken);
+}
+
+void follow_waker(struct viewer *viewer, int key)
+{
+    const struct trace *trace = viewer->trace;
+    const struct position *at = &viewer->at;
+    uint32_t id = at->track.kind == TRACK_LANE ? at->track.owner : at->selected.lane;
+    const struct lane *lane = id == NO_ID ? NULL : &trace->lanes.items[id];
+    char name[CAPTION_BYTES];
+    (void)key;
+    if (!lane || lane_descriptors[lane->kind].owner != OWNER_THREAD) {
+        state_say(viewer, "Choose a row of a thread first");
+        return;
+    }
+    struct placed from = lane->kind == LANE_STATE && at->selected.lane == id
+                             ? at->selected
+                             : state_at(trace, lane->owner, at->cursor_ns);
+    struct waking waking = {.wait = {.lane = NO_ID}};
+    if (from.lane != NO_ID)
+        waking = wakers_find(trace, lane->owner, from.slice);
+    struct slice wait = waking.wait.slice;
+    caption_thread(trace, lane->owner, name);
+    if (!coverage_recorded(trace, lane->process, SOURCE_WAKEUPS)) {
+        state_say(viewer, "Who woke whom was not recorded. 5 says why");
+    } else if (waking.wait.lane == NO_ID) {
+        state_say(viewer, "No wait of %s was recorded before this", name);
+    } else if (waking.waker != NO_ID) {
+        go_to_waker(viewer, lane->owner, waking);
+    } else {
+        /* The chain ends in this wait, which is then the one to look at. */
+        if (wait.end_ns <= from.slice.start_ns && wait.end_ns > viewer->extent.from_ns)
+            move_pan_to(viewer, waking.wait, (struct span){wait.start_ns, wait.end_ns});
+        state_say(viewer, "%s was %s %s", name, waking.cut & LABEL_CUT_END ? "not woken" : "woken by",
+                  waking.otherwise);
+    }
+}

@@ -1,0 +1,124 @@
+/* A thread that waits for ever has most time of all, so quiet threads come last. */
+#include "tui/viewer/pages/sites_table.h"
+
+#include "model/naming/caption.h"
+#include "model/naming/sites.h"
+#include "tui/viewer/pages/pages.h"
+#include "tui/viewer/timeline/draw_states.h"
+
+enum {
+    SHARE_WIDTH = 6,
+    STATE_WIDTH = 13,
+    ROOMY_COLUMNS = 110, /* from here on, the process is named too */
+};
+
+enum site_column {
+    SITE_PROCESS,
+    SITE_THREAD,
+    SITE_FUNCTION,
+    SITE_PLACE,
+    SITE_COLUMNS
+};
+
+static void write_names(struct pen *pen, const char *const names[SITE_COLUMNS], enum style style)
+{
+    int columns = pen->grid->columns, room = pen->end - pen->x - STATE_WIDTH;
+    int widths[SITE_COLUMNS] = {[SITE_PROCESS] = columns >= ROOMY_COLUMNS ? 18 : 0,
+                                [SITE_THREAD] = columns >= ROOMY_COLUMNS ? 18 : 12};
+    room -= widths[SITE_PROCESS] + widths[SITE_THREAD];
+    widths[SITE_FUNCTION] = page_within(room / 2, 4, 50);
+    widths[SITE_PLACE] = page_within(room - room / 2, 4, 40);
+    for (enum site_column column = 0; column < SITE_COLUMNS; column++) {
+        struct pen field = grid_field(pen, widths[column]);
+        field.end--;
+        if (widths[column] > 0)
+            grid_text(&field, style, names[column]);
+    }
+}
+
+static void write_titles(struct page *page, bool by_running)
+{
+    static const char *const titles[SITE_COLUMNS] = {"process", "thread", "function", "at"};
+    struct pen *pen = page_header(page);
+    page_figure(pen, FIGURE_WIDTH - 1, by_running ? STYLE_DIM : STYLE_KEY,
+                by_running ? "time" : "▾time");
+    page_figure(pen, SHARE_WIDTH, STYLE_DIM, "share");
+    pen->x += 2;
+    write_names(pen, titles, STYLE_DIM);
+    grid_text(pen, by_running ? STYLE_KEY : STYLE_DIM, by_running ? "▾running" : "mostly");
+}
+
+static const char *thread_name(const struct trace *trace, uint32_t thread,
+                               char buffer[CAPTION_BYTES])
+{
+    const char *name = trace_text(trace, trace->threads.items[thread].name);
+    return name[0] ? name : caption_thread(trace, thread, buffer);
+}
+
+static void write_entry(struct pen *pen, const struct trace *trace,
+                        const struct cached_analysis *cached, const struct site_entry *entry,
+                        enum style style)
+{
+    char process[CAPTION_BYTES], thread[CAPTION_BYTES];
+    struct site_text function = sites_function(trace, entry->site),
+                     place = sites_place(trace, entry->site);
+    const char *const names[SITE_COLUMNS] = {
+        caption_process(trace, trace->threads.items[entry->thread].process, process),
+        thread_name(trace, entry->thread, thread), function.text, place.text};
+    page_figure(pen, FIGURE_WIDTH - 1, style, page_time(entry->time_ns).text);
+    page_figure(pen, SHARE_WIDTH, style,
+                page_percent((double)entry->time_ns / (double)span_length_ns(cached->span)).text);
+    pen->x += 2;
+    write_names(pen, names, style);
+    enum run_state state = state_sums_main(&entry->states, STATE_RUNNING);
+    if (state == RUN_STATES)
+        grid_text(pen, style, "–");
+    else if (cached->sites_by_running)
+        grid_text(pen, style, page_time(entry->states.ns[STATE_RUNNING]).text);
+    else
+        grid_format(pen, style, "%s %s", draw_states_word(state),
+                    page_percent((double)entry->states.ns[state] /
+                                 (double)state_sums_total_ns(&entry->states))
+                        .text);
+}
+
+static bool passes(const struct viewer *viewer, const struct site_entry *entry)
+{
+    const struct trace *trace = viewer->trace;
+    return !viewer->table_filter[0] ||
+           pages_passes(viewer, trace_text(trace, trace_frame(trace, entry->site)->function)) ||
+           pages_passes(viewer, trace_text(trace, trace->threads.items[entry->thread].name)) ||
+           pages_passes(viewer, sites_place(trace, entry->site).text);
+}
+
+void sites_table_write(struct page *page, void *context)
+{
+    struct viewer *viewer = context;
+    struct cached_analysis *cached = pages_analysis(page, viewer, ANALYSIS_SITES);
+    if (!cached)
+        return;
+    if (cached->sites_by_running != viewer->sites_by_running)
+        top_sites_sort(&cached->sites, cached->sites_by_running = viewer->sites_by_running);
+    char scope[64];
+    struct pen *pen = page_header(page);
+    grid_fill(page->grid, 0, pen->y, page->grid->columns, U'─', STYLE_RULE);
+    pen->x = 1;
+    grid_format(pen, STYLE_STRONG, " Sampled sites in %s ",
+                state_scope(viewer, ANALYSIS_SITES, cached->span, scope));
+    write_titles(page, viewer->sites_by_running);
+    const flag_list *quiet = &viewer->tracks.quiet;
+    for (int late = 0; late < 2; late++) {
+        for (size_t i = 0; i < cached->sites.count; i++) {
+            const struct site_entry *entry = &cached->sites.items[i];
+            if ((entry->thread < quiet->count && quiet->items[entry->thread]) != late ||
+                !passes(viewer, entry))
+                continue;
+            pen = page_item(page, entry->longest);
+            if (page_in_sight(page))
+                write_entry(pen, viewer->trace, cached, entry, late ? STYLE_DIM : STYLE_PLAIN);
+        }
+    }
+    if (page->scroll->items == 0)
+        grid_text(page_line(page), STYLE_DIM,
+                  "There are none. 0 takes in all the time, and 5 says what was recorded.");
+}

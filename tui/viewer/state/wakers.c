@@ -1,0 +1,72 @@
+/* Walks a bounded way along the state lane, and never across time that is unknown. */
+#include "tui/viewer/state/wakers.h"
+
+#include "model/analysis/threads/states.h"
+
+enum {
+    STATES_SEARCHED = 10000
+};
+
+static bool is_runnable(const struct trace *trace, struct slice slice)
+{
+    enum run_state state = slice_descriptors[trace_label(trace, slice.label)->kind].state;
+    return state == STATE_RUNNING || state == STATE_CORE;
+}
+
+static bool adjoins_next(const struct row *row, size_t at)
+{
+    return at + 1 < row_count(row) && row_slice(row, at).end_ns == row_slice(row, at + 1).start_ns;
+}
+
+static bool goes_on(const struct trace *trace, const struct row *row, size_t at)
+{
+    return adjoins_next(row, at) &&
+           (trace_label(trace, row_slice(row, at).label)->flags & LABEL_CUT_END) &&
+           (trace_label(trace, row_slice(row, at + 1).label)->flags & LABEL_CUT_START);
+}
+
+/* The wait of which that slice is a part. */
+static struct waking join_parts(const struct trace *trace, uint32_t thread, const struct row *row,
+                                size_t at)
+{
+    size_t first = at, last = at;
+    while (first > 0 && at - first < STATES_SEARCHED && goes_on(trace, row, first - 1))
+        first--;
+    while (last - at < STATES_SEARCHED && goes_on(trace, row, last))
+        last++;
+    struct slice wait = row_slice(row, last);
+    unsigned cut = (trace_label(trace, row_slice(row, first).label)->flags & LABEL_CUT_START) |
+                   (trace_label(trace, wait.label)->flags & LABEL_CUT_END);
+    wait.start_ns = row_slice(row, first).start_ns;
+    return (struct waking){
+        .wait = {trace->threads.items[thread].lanes[LANE_STATE], 0, wait},
+        .cut = cut,
+        .waker = states_waker(trace, thread, wait),
+        .otherwise = cut & LABEL_CUT_END           ? "in the time that is known"
+                     : wait.arg == WAKER_UNKNOWN   ? "something that was not recorded"
+                     : wait.arg == WAKER_INTERRUPT ? "a timer or a device"
+                                                   : "a thread outside the recording",
+    };
+}
+
+struct waking wakers_find(const struct trace *trace, uint32_t thread, struct slice state)
+{
+    const struct row *row = trace_thread_row(trace, thread, LANE_STATE);
+    struct waking none = {.wait = {.lane = NO_ID}, .waker = NO_ID};
+    size_t at = row ? row_open_from(row, state.start_ns) : 0, steps = 0;
+    if (!row || at == row_count(row) || row_slice(row, at).start_ns > state.end_ns)
+        return none;
+    for (; is_runnable(trace, row_slice(row, at)); at--)
+        if (at == 0 || !adjoins_next(row, at - 1) || ++steps > STATES_SEARCHED)
+            return none;
+    return join_parts(trace, thread, row, at);
+}
+
+struct placed wakers_whole(const struct trace *trace, struct placed at)
+{
+    const struct lane *lane = at.lane == NO_ID ? NULL : &trace->lanes.items[at.lane];
+    if (!lane || lane->kind != LANE_STATE || is_runnable(trace, at.slice))
+        return at;
+    struct placed wait = wakers_find(trace, lane->owner, at.slice).wait;
+    return wait.lane != NO_ID ? wait : at;
+}
