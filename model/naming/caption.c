@@ -86,6 +86,13 @@ const char *caption_thread(const struct trace *trace, uint32_t thread, char buff
                        buffer);
 }
 
+const char *caption_thread_name(const struct trace *trace, uint32_t thread,
+                                char buffer[CAPTION_BYTES])
+{
+    const char *name = trace_text(trace, trace->threads.items[thread].name);
+    return name[0] ? name : caption_thread(trace, thread, buffer);
+}
+
 const char *caption_stream(const struct trace *trace, uint32_t stream, char buffer[CAPTION_BYTES])
 {
     if (trace->streams.items[stream].kind == STREAM_DEFAULT)

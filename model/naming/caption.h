@@ -22,6 +22,9 @@ const char *caption_process(const struct trace *trace, uint32_t process,
                             char buffer[CAPTION_BYTES]);
 const char *caption_thread(const struct trace *trace, uint32_t thread, char buffer[CAPTION_BYTES]);
 const char *caption_stream(const struct trace *trace, uint32_t stream, char buffer[CAPTION_BYTES]);
+/* With no number, unless it has no name. */
+const char *caption_thread_name(const struct trace *trace, uint32_t thread,
+                                char buffer[CAPTION_BYTES]);
 /* "kernel", "range", "CUDA call". */
 const char *caption_kind(enum slice_kind kind);
 

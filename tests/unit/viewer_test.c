@@ -142,8 +142,8 @@ TEST(lost_and_unknown_time_never_look_idle)
     SHOWS(scene_row(&scene, "GPU load"), "··········");
     LACKS(scene_row(&scene, "launcher"), "╳");
     LACKS(scene_press(&scene, "/frame 7<Enter>i"), "at 0.078000 s");
-    SHOWS(scene_press(&scene, "5"), "absent: only root may read it");
-    SHOWS(scene.text, "9 records");
+    SHOWS(scene_press(&scene, "5"), "9 records");
+    SHOWS(scene_press(&scene, "G"), "absent: only root may read it");
 }
 
 TEST(a_row_that_is_mostly_unknown_has_no_share)

@@ -48,13 +48,6 @@ static void write_titles(struct page *page, bool by_running)
     grid_text(pen, by_running ? STYLE_KEY : STYLE_DIM, by_running ? "▾running" : "mostly");
 }
 
-static const char *thread_name(const struct trace *trace, uint32_t thread,
-                               char buffer[CAPTION_BYTES])
-{
-    const char *name = trace_text(trace, trace->threads.items[thread].name);
-    return name[0] ? name : caption_thread(trace, thread, buffer);
-}
-
 static void write_entry(struct pen *pen, const struct trace *trace,
                         const struct cached_analysis *cached, const struct site_entry *entry,
                         enum style style)
@@ -64,7 +57,7 @@ static void write_entry(struct pen *pen, const struct trace *trace,
                      place = sites_place(trace, entry->site);
     const char *const names[SITE_COLUMNS] = {
         caption_process(trace, trace->threads.items[entry->thread].process, process),
-        thread_name(trace, entry->thread, thread), function.text, place.text};
+        caption_thread_name(trace, entry->thread, thread), function.text, place.text};
     page_figure(pen, FIGURE_WIDTH - 1, style, page_time(entry->time_ns).text);
     page_figure(pen, SHARE_WIDTH, style,
                 page_percent((double)entry->time_ns / (double)span_length_ns(cached->span)).text);

@@ -1,5 +1,4 @@
-/* Paints the rows that come from samples. Columns in which the samples agree make a bar with a
- * name; any other shows only how much of it they fill. */
+/* Paints the rows that come from samples. */
 #ifndef DSTOP_TUI_VIEWER_TIMELINE_DRAW_SAMPLES_H
 #define DSTOP_TUI_VIEWER_TIMELINE_DRAW_SAMPLES_H
 

@@ -6,7 +6,8 @@
 
 enum {
     SLIGHT_PART = 8,   /* a column that ran for less than this part of it counts as waiting */
-    CALM_COLUMNS = 10, /* the least, on average, between two changes of style */
+    MIXED_COLUMNS = 12,
+    CALM_COLUMNS = 8, /* the least, on average, between two changes of style */
 };
 
 /* In rising order of what a name would hide. */
@@ -94,19 +95,57 @@ static struct name_place least_running_place(const struct state_column *columns,
     return best;
 }
 
-static void name_stretch(const struct canvas *canvas, const struct state_column *columns, int first,
-                         int end)
+static void write_word(const struct canvas *canvas, struct name_place place, const char *word)
 {
-    const char *word = draw_states_word(columns[first].wait);
-    int length = (int)strlen(word);
-    struct name_place place = free_place(columns, first, end, length, USE_NONE);
-    bool roomy = end - first >= 2 * length;
-    if (place.length == 0 || (place.length < length && roomy))
-        place = free_place(columns, first, end, length, USE_SLIGHT);
-    if (place.length == 0 && roomy)
-        place = least_running_place(columns, first, end, length);
     for (int i = 0; i < place.length; i++)
         canvas_put(canvas, place.first + i, (uint32_t)word[i], STYLE_DIM);
+}
+
+/* Writes the whole name, or else its first letter where that hides nothing. False for neither. */
+static bool name_stretch(const struct canvas *canvas, const struct state_column *columns, int first,
+                         int end, enum run_state wait)
+{
+    const char *word = draw_states_word(wait);
+    int length = (int)strlen(word);
+    /* The next name must not run into this one. */
+    int room = end - (end < canvas->area.axis.columns && columns[end].wait != RUN_STATES &&
+                      columns[end].use != USE_MORE);
+    struct name_place place = free_place(columns, first, room, length, USE_NONE);
+    if (place.length < length)
+        place = free_place(columns, first, room, length, USE_SLIGHT);
+    if (place.length < length)
+        place = free_place(columns, first, end, 1, USE_NONE);
+    if (place.length == 0 && end - first >= 2 * length)
+        place = least_running_place(columns, first, room, length);
+    write_word(canvas, place, word);
+    return place.length > 0;
+}
+
+/* Where the main wait changes from column to column, that of all of them together is named. */
+static void name_mixture(const struct canvas *canvas, const struct state_column *columns, int first,
+                         int end)
+{
+    if (end - first < MIXED_COLUMNS)
+        return;
+    struct state_times times = thread_digest_states(
+        canvas->area.viewer->digest, canvas->lane->owner, canvas_columns(canvas, first, end));
+    const char *word = draw_states_word(state_sums_main(&times, STATE_CORE));
+    write_word(canvas, least_running_place(columns, first + 1, end - 1, (int)strlen(word)), word);
+}
+
+static void name_waits(const struct canvas *canvas, const struct state_column *columns)
+{
+    int count = canvas->area.axis.columns, unnamed = 0;
+    for (int first = 0, end; first < count; first = end) {
+        for (end = first + 1; end < count && columns[end].wait == columns[first].wait;)
+            end++;
+        if (columns[first].wait == RUN_STATES ||
+            name_stretch(canvas, columns, first, end, columns[first].wait)) {
+            name_mixture(canvas, columns, unnamed, first);
+            unnamed = end;
+        }
+    }
+    name_mixture(canvas, columns, unnamed, count);
 }
 
 /* Each change of style costs a dozen bytes to send. */
@@ -121,7 +160,7 @@ static void calm_styles(const struct row_area *area)
         changes += cell.character != ' ' && cell.style != last;
         last = cell.character == ' ' ? last : cell.style;
     }
-    for (int x = area->x; changes * CALM_COLUMNS > area->axis.columns * 2 && x < end; x++)
+    for (int x = area->x; changes * CALM_COLUMNS > area->axis.columns && x < end; x++)
         if (grid_at(area->grid, x, area->y).style == STYLE_DIM)
             grid_tint(area->grid, x, area->y, x + 1, STYLE_PLAIN);
 }
@@ -134,12 +173,7 @@ struct units_text draw_states(struct canvas *canvas)
     canvas->known_ns = 0;
     for (int column = 0; column < count; column++)
         columns[column] = paint_share(canvas, column);
-    for (int first = 0, end; first < count; first = end) {
-        for (end = first + 1; end < count && columns[end].wait == columns[first].wait;)
-            end++;
-        if (columns[first].wait != RUN_STATES)
-            name_stretch(canvas, columns, first, end);
-    }
+    name_waits(canvas, columns);
     calm_styles(&canvas->area);
     struct slice selected = viewer->at.selected.slice;
     if (viewer->at.selected.lane == canvas->track.owner)

@@ -1,5 +1,5 @@
 /* Paints a thread's state row. A cell shows how much of its column the thread ran. Each stretch of
- * columns with the same main wait carries that wait's name, or as much of it as has room. */
+ * columns with the same main wait carries that wait's name, or else its first letter. */
 #ifndef DSTOP_TUI_VIEWER_TIMELINE_DRAW_STATES_H
 #define DSTOP_TUI_VIEWER_TIMELINE_DRAW_STATES_H
 

@@ -1,0 +1,39 @@
+/* Paints a row from samples. Columns in which the samples agree make a bar with a name. Any other
+ * shows how much of it they fill, and a long run of those names what most of its samples saw. */
+#ifndef DSTOP_TUI_VIEWER_TIMELINE_SAMPLED_BARS_H
+#define DSTOP_TUI_VIEWER_TIMELINE_SAMPLED_BARS_H
+
+#include "model/naming/sites.h"
+#include "tui/viewer/timeline/canvas.h"
+
+enum {
+    BALLOT_CANDIDATES = 32
+};
+
+/* What a sample shows on a row. */
+struct candidate {
+    uint64_t key;  /* the same along one bar; 0 for nothing */
+    uint32_t id;   /* for its name */
+    uint32_t line; /* follows the name where the whole bar has it; or 0 */
+    bool muted;
+};
+
+struct ballot {
+    struct candidate candidates[BALLOT_CANDIDATES];
+    int64_t times_ns[BALLOT_CANDIDATES], total_ns;
+    size_t count;
+};
+
+struct sampled_row {
+    struct canvas *canvas;
+    /* Casts what the span holds, at a cost that does not grow with its length. */
+    void (*poll)(void *context, struct span span, struct ballot *ballot);
+    struct site_text (*name)(const struct trace *trace, struct candidate candidate);
+    void *context;
+};
+
+void sampled_bars_cast(struct ballot *ballot, struct candidate candidate, int64_t time_ns);
+/* Also shows the selection, if the row is the chosen one. */
+void sampled_bars_paint(const struct sampled_row *row);
+
+#endif
