@@ -4,7 +4,7 @@
 #include "model/naming/caption.h"
 #include "model/trace/coverage.h"
 #include "tui/viewer/actions/move.h"
-#include "tui/viewer/state/wakers.h"
+#include "tui/viewer/state/whole_wait.h"
 
 void follow_launch(struct viewer *viewer, int key)
 {
@@ -21,7 +21,8 @@ void follow_launch(struct viewer *viewer, int key)
         to = correlation_launch(trace, lane->process, from.slice, NO_ID);
     else if (lane->kind == LANE_CALLS)
         to = correlation_work(trace, lane->process, from.slice);
-    else if (projection_launched(trace, lane->owner, (struct span){from.slice.start_ns, from.slice.end_ns}, &launched))
+    else if (projection_launched(trace, lane->owner,
+                                 (struct span){from.slice.start_ns, from.slice.end_ns}, &launched))
         to = launched.first;
     if (to.lane == NO_ID) {
         state_say(viewer, lane->kind == LANE_STREAM ? "Its launch was not recorded"
@@ -77,7 +78,7 @@ void follow_waker(struct viewer *viewer, int key)
                              : state_at(trace, lane->owner, at->cursor_ns);
     struct waking waking = {.wait = {.lane = NO_ID}};
     if (from.lane != NO_ID)
-        waking = wakers_find(trace, lane->owner, from.slice);
+        waking = whole_wait_find(trace, lane->owner, from.slice);
     struct slice wait = waking.wait.slice;
     caption_thread(trace, lane->owner, name);
     if (!coverage_recorded(trace, lane->process, SOURCE_WAKEUPS)) {
@@ -90,7 +91,7 @@ void follow_waker(struct viewer *viewer, int key)
         /* The chain ends in this wait, which is then the one to look at. */
         if (wait.end_ns <= from.slice.start_ns && wait.end_ns > viewer->extent.from_ns)
             move_pan_to(viewer, waking.wait, (struct span){wait.start_ns, wait.end_ns});
-        state_say(viewer, "%s was %s %s", name, waking.cut & LABEL_CUT_END ? "not woken" : "woken by",
-                  waking.otherwise);
+        state_say(viewer, "%s was %s %s", name,
+                  waking.cut & LABEL_CUT_END ? "not woken" : "woken by", waking.otherwise);
     }
 }

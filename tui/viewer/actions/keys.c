@@ -201,7 +201,7 @@ enum moment {
     STARTED, /* dstop started the command */
     JUMPED,
     ON_STATE, /* a state is selected, and wakers were recorded */
-    ON_GPU, /* at rest, with GPU work */
+    ON_GPU,   /* at rest, with GPU work */
 };
 
 /* What the bar offers, the most wanted first. Its keys are looked up in the table above. */

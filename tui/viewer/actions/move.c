@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "tui/viewer/state/wakers.h"
+#include "tui/viewer/state/whole_wait.h"
 #include "tui/viewer/timeline/canvas.h"
 #include "tui/viewer/timeline/timeline.h"
 
@@ -68,9 +68,9 @@ static bool shows_lane(const struct viewer *viewer, uint32_t id)
 {
     const struct lane *lane = &viewer->trace->lanes.items[id];
     struct track track = viewer->at.track;
-    return track.kind == TRACK_GIL ? lane->kind == LANE_GIL && lane->process == track.owner
-                                   : track.kind == TRACK_LANE && track.owner == id &&
-                                         lane->kind == LANE_STACKS;
+    return track.kind == TRACK_GIL
+               ? lane->kind == LANE_GIL && lane->process == track.owner
+               : track.kind == TRACK_LANE && track.owner == id && lane->kind == LANE_STACKS;
 }
 
 void move_select(struct viewer *viewer, struct placed slice)
@@ -85,7 +85,7 @@ void move_select(struct viewer *viewer, struct placed slice)
         state_rebuild(viewer);
     if (tracks_index(&viewer->tracks, track) != SIZE_MAX)
         at->track = track;
-    at->selected = slice = wakers_whole(viewer->trace, slice);
+    at->selected = slice = whole_wait_join(viewer->trace, slice);
     at->on_purpose = viewer->steered = true;
     viewer->mark.fresh = false;
     at->gap = (struct span){0};
@@ -257,7 +257,8 @@ static struct placed next_hold(const struct trace *trace, uint32_t process, int6
     for (uint32_t id = trace_first_lane(trace, process, LANE_GIL); id != NO_ID;
          id = trace->lanes.items[id].next) {
         const struct row *row = trace_thread_row(trace, trace->lanes.items[id].owner, LANE_GIL);
-        size_t index = row ? row_starting_from(row, time_ns + (direction > 0)) - (direction < 0) : 0;
+        size_t index =
+            row ? row_starting_from(row, time_ns + (direction > 0)) - (direction < 0) : 0;
         if (row && index < row_count(row) &&
             (best.lane == NO_ID ||
              (row_slice(row, index).start_ns - best.slice.start_ns) * direction < 0))

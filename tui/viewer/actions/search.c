@@ -47,8 +47,8 @@ void search_next(struct viewer *viewer, int key)
     if (at->on_purpose && at->selected.lane != NO_ID)
         from = at->selected;
     if (viewer->query[0])
-        begin(viewer, slice_search_open_named(viewer->trace, viewer->digest, viewer->extent, viewer->query, from,
-                                              key ? -1 : 1));
+        begin(viewer, slice_search_open_named(viewer->trace, viewer->digest, viewer->extent,
+                                              viewer->query, from, key ? -1 : 1));
     else
         state_say(viewer, "Press / and type a name first");
 }

@@ -1,5 +1,5 @@
-/* The slow results that screens show: the verdict, the stages and the Top tables. Each is kept until
- * another span is asked for, so that no key waits for one twice. */
+/* The slow results that screens show: the verdict, the stages and the Top tables. Each is kept
+ * until another span is asked for, so that no key waits for one twice. */
 #ifndef DSTOP_TUI_VIEWER_STATE_ANALYSIS_CACHE_H
 #define DSTOP_TUI_VIEWER_STATE_ANALYSIS_CACHE_H
 

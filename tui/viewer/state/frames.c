@@ -38,9 +38,8 @@ struct placed frames_busiest(const struct trace *trace)
     struct placed found = busiest_of(trace, kinds_lanes_with(LANE_HAS_RANGES));
     if (found.lane == NO_ID)
         found = busiest_of(trace, 1 << LANE_CALLS | 1 << LANE_STATE);
-    return found.lane != NO_ID
-               ? found
-               : busiest_of(trace, 1 << LANE_CPU | 1 << LANE_OS | 1 << LANE_STACKS);
+    return found.lane != NO_ID ? found
+                               : busiest_of(trace, 1 << LANE_CPU | 1 << LANE_OS | 1 << LANE_STACKS);
 }
 
 int64_t frames_period_ns(const struct trace *trace, struct placed at)

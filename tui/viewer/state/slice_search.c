@@ -97,7 +97,8 @@ static bool fit_samples(struct slice_search *search, struct thread_digest *diges
     return done;
 }
 
-struct slice_search *slice_search_open_named(const struct trace *trace, struct thread_digest *digest, struct span extent,
+struct slice_search *slice_search_open_named(const struct trace *trace,
+                                             struct thread_digest *digest, struct span extent,
                                              const char *query, struct placed from, int direction)
 {
     uint32_t labels = trace_label_count(trace);

@@ -15,7 +15,8 @@ struct slice_search_result {
 /* Both give NULL when memory runs out. The trace and the query must not change while it is open. */
 
 /* The first slice past `from` whose name holds the query. `direction` is 1 or -1. */
-struct slice_search *slice_search_open_named(const struct trace *trace, struct thread_digest *digest, struct span extent,
+struct slice_search *slice_search_open_named(const struct trace *trace,
+                                             struct thread_digest *digest, struct span extent,
                                              const char *query, struct placed from, int direction);
 struct slice_search *slice_search_open_slowest(const struct trace *trace, struct span extent,
                                                struct placed like);

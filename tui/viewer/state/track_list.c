@@ -53,7 +53,8 @@ static void add_stream(struct builder *builder, uint32_t id)
     const struct stream_caption *caption = projection_of_stream(builder->projection, id);
     char buffer[CAPTION_BYTES];
     if (stream->lane == NO_ID ||
-        !(builder->tracks->show_quiet || quiet_threads_lane_stirs(builder->trace, stream->lane, builder->recent)) ||
+        !(builder->tracks->show_quiet ||
+          quiet_threads_lane_stirs(builder->trace, stream->lane, builder->recent)) ||
         !(passes(builder, caption->name) ||
           passes(builder, caption_stream(builder->trace, id, buffer)) ||
           passes(builder, caption_process(builder->trace, stream->process, buffer))))
@@ -234,9 +235,9 @@ static void add_processes(struct builder *builder)
         const struct lane *lane = &trace->lanes.items[i];
         bool shown = lane_descriptors[lane->kind].owner == OWNER_THREAD &&
                      !builder->tracks->quiet.items[lane->owner];
-        uint8_t rank = lane->kind == LANE_STREAM                      ? 3
+        uint8_t rank = lane->kind == LANE_STREAM                     ? 3
                        : kinds_lane_is(lane->kind, LANE_IS_ACTIVITY) ? 2
-                                                                      : shown;
+                                                                     : shown;
         if (rank > 0 && rank > ranks[lane->process])
             ranks[lane->process] = rank;
     }
@@ -294,8 +295,8 @@ static void add_meters(struct builder *builder)
 bool track_list_build(struct tracks *tracks, const struct track_sources *sources)
 {
     const struct trace *trace = sources->trace;
-    struct builder builder = {tracks, trace, sources->projection, sources->digest, sources->recent,
-                              false};
+    struct builder builder = {tracks,          trace,           sources->projection,
+                              sources->digest, sources->recent, false};
     if (!quiet_threads_find(sources, &tracks->quiet))
         return false;
     tracks->list.count = 0;
@@ -309,8 +310,8 @@ bool track_list_build(struct tracks *tracks, const struct track_sources *sources
     }
     tracks->gpu_count = tracks->list.count;
     for (uint32_t g = 0; g < trace->gpus.count; g++)
-        for (uint32_t s = 0; s < trace->streams.count && tracks_fold_of(&tracks->gpus, g) != FOLD_SHUT;
-             s++)
+        for (uint32_t s = 0;
+             s < trace->streams.count && tracks_fold_of(&tracks->gpus, g) != FOLD_SHUT; s++)
             if (trace->streams.items[s].gpu == g)
                 add_stream(&builder, s);
     add_processes(&builder);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "model/analysis/threads/states.h"
-#include "tui/viewer/state/wakers.h"
+#include "tui/viewer/state/whole_wait.h"
 
 static void set_fold(fold_list *folds, uint32_t id, enum fold fold)
 {
@@ -39,8 +39,9 @@ void tracks_renumber_one(struct track *track, const struct renumbering *renumber
 {
     const index_map *owners = track->kind == TRACK_LANE         ? &renumbering->lanes
                               : track->kind == TRACK_PROJECTION ? &renumbering->streams
-                              : track->kind == TRACK_PROCESS || track->kind == TRACK_GIL ? &renumbering->processes
-                                                                : NULL;
+                              : track->kind == TRACK_PROCESS || track->kind == TRACK_GIL
+                                  ? &renumbering->processes
+                                  : NULL;
     if (owners)
         track->owner = forget_index(owners, track->owner);
 }
@@ -115,8 +116,7 @@ bool tracks_uncover(struct tracks *tracks, const struct trace *trace, uint32_t i
         return false;
     fold_list *folds = stream ? &tracks->streams : &tracks->threads;
     tracks->filter[0] = '\0';
-    if (filtered ||
-        (!stream && change_fold(&tracks->sought, lane->owner, FOLD_USUAL, FOLD_OPEN)) ||
+    if (filtered || (!stream && change_fold(&tracks->sought, lane->owner, FOLD_USUAL, FOLD_OPEN)) ||
         change_fold(stream ? &tracks->gpus : &tracks->processes,
                     stream ? trace->streams.items[lane->owner].gpu : lane->process, FOLD_SHUT,
                     FOLD_USUAL) ||
@@ -200,5 +200,6 @@ struct placed tracks_pick(const struct trace *trace, struct track track, int64_t
             return pick_in(trace, trace->threads.items[lane->owner].lanes[LANE_CALLS], 0, time_ns,
                            span);
     }
-    return wakers_whole(trace, pick_in(trace, track.owner, tracks_row(lane, track, time_ns), time_ns, span));
+    return whole_wait_join(
+        trace, pick_in(trace, track.owner, tracks_row(lane, track, time_ns), time_ns, span));
 }

@@ -65,7 +65,7 @@ void canvas_cover(struct canvas *canvas, int first, int end)
     } else {
         canvas->coverage[first] = (uint8_t)coverage;
         canvas_put(canvas, first, coverage == COVERAGE_LOST ? U'╳' : U'·',
-            coverage == COVERAGE_LOST ? STYLE_BAD : STYLE_RULE);
+                   coverage == COVERAGE_LOST ? STYLE_BAD : STYLE_RULE);
     }
 }
 
@@ -75,7 +75,7 @@ uint32_t canvas_block(double share)
 }
 
 void canvas_column(struct canvas *canvas, int column, int64_t busy_ns, uint32_t glyph,
-                         enum style style)
+                   enum style style)
 {
     int64_t width_ns = max_ns(1, span_length_ns(canvas_columns(canvas, column, column + 1)));
     if (canvas->coverage[column] == COVERAGE_KNOWN)
@@ -84,11 +84,12 @@ void canvas_column(struct canvas *canvas, int column, int64_t busy_ns, uint32_t 
         return;
     if (canvas->turns[column] && busy_ns >= width_ns / 2)
         glyph = U'▒';
-    canvas_put(canvas, column, glyph ? glyph : canvas_block((double)busy_ns / (double)width_ns), style);
+    canvas_put(canvas, column, glyph ? glyph : canvas_block((double)busy_ns / (double)width_ns),
+               style);
 }
 
 void canvas_name(const struct canvas *canvas, int first, int end, const char *name,
-                       struct look look)
+                 struct look look)
 {
     const struct row_area *area = &canvas->area;
     bool color = area->grid->color;
@@ -96,8 +97,8 @@ void canvas_name(const struct canvas *canvas, int first, int end, const char *na
     for (int column = first; column < end; column++)
         canvas_put(canvas, column, canvas->turns[column] ? U'░' : ' ', style);
     if (!look.cut_start || !color)
-        canvas_put(canvas, first, color ? U'▏' : (uint32_t)(look.cut_start ? '<' : "[{"[look.selected]),
-            style);
+        canvas_put(canvas, first,
+                   color ? U'▏' : (uint32_t)(look.cut_start ? '<' : "[{"[look.selected]), style);
     if (!color)
         canvas_put(canvas, end - 1, (uint32_t)(look.cut_end ? '>' : "]}"[look.selected]), style);
     /* Taking turns must show even where the name would fill the bar. */
@@ -126,7 +127,8 @@ void canvas_highlight(const struct canvas *canvas, struct span span)
     const struct row_area *area = &canvas->area;
     int first = axis_column(area->axis, span.from_ns);
     int last = axis_column(area->axis, max_ns(span.from_ns, span.to_ns - 1));
-    int begin = axis_boundary(area->axis, span.from_ns), end = axis_boundary(area->axis, span.to_ns);
+    int begin = axis_boundary(area->axis, span.from_ns),
+        end = axis_boundary(area->axis, span.to_ns);
     if (begin < end) {
         first = begin;
         last = end - 1;

@@ -3,7 +3,7 @@
 
 #include "model/naming/caption.h"
 #include "model/naming/names.h"
-#include "tui/viewer/state/wakers.h"
+#include "tui/viewer/state/whole_wait.h"
 #include "tui/viewer/timeline/draw_meter.h"
 #include "tui/viewer/timeline/site_details.h"
 #include "tui/viewer/timeline/span_details.h"
@@ -13,11 +13,12 @@ static const char *const memories[] = {"unknown", "pageable", "pinned", "device"
 static void shape_facts(struct sheet *sheet, const struct label *label)
 {
     if (label->grid[0]) {
-        sheet_fact(sheet, FIRST_LINE, "grid", "%u×%u×%u", label->grid[0], label->grid[1], label->grid[2]);
+        sheet_fact(sheet, FIRST_LINE, "grid", "%u×%u×%u", label->grid[0], label->grid[1],
+                   label->grid[2]);
         sheet_fact(sheet, FIRST_LINE, "block", "%u×%u×%u", label->block[0], label->block[1],
-             label->block[2]);
+                   label->block[2]);
         sheet_fact(sheet, PAGE_ONLY, "shared memory", "%s a block",
-             units_bytes(label->shared_bytes).text);
+                   units_bytes(label->shared_bytes).text);
     }
     if (label->registers)
         sheet_fact(sheet, FIRST_LINE, "registers", "%u", label->registers);
@@ -25,8 +26,8 @@ static void shape_facts(struct sheet *sheet, const struct label *label)
         sheet_fact(sheet, PAGE_ONLY, "graph", "a node of a CUDA graph");
     if (label->kind == SLICE_COPY)
         sheet_fact(sheet, FIRST_LINE, "memory", "%s to %s",
-             memories[label->from_memory < COUNT_OF(memories) ? label->from_memory : 0],
-             memories[label->to_memory < COUNT_OF(memories) ? label->to_memory : 0]);
+                   memories[label->from_memory < COUNT_OF(memories) ? label->from_memory : 0],
+                   memories[label->to_memory < COUNT_OF(memories) ? label->to_memory : 0]);
 }
 
 static void work_facts(struct sheet *sheet, struct placed at)
@@ -40,11 +41,11 @@ static void work_facts(struct sheet *sheet, struct placed at)
     char buffer[CAPTION_BYTES];
     if (call.lane != NO_ID)
         sheet_fact(sheet, FIRST_LINE, "queued", "%s",
-             units_time(max_ns(0, slice.start_ns - call.slice.end_ns)).text);
+                   units_time(max_ns(0, slice.start_ns - call.slice.end_ns)).text);
     shape_facts(sheet, label);
     if (label->size_bytes && slice.end_ns > slice.start_ns)
         sheet_fact(sheet, FIRST_LINE, "rate", "%.1f GB/s",
-             (double)label->size_bytes / (double)(slice.end_ns - slice.start_ns));
+                   (double)label->size_bytes / (double)(slice.end_ns - slice.start_ns));
     struct gpu_state_sum sum = gpu_state_sum(sheet->viewer->gpu_state, stream->gpu,
                                              (struct span){slice.start_ns, slice.end_ns});
     if (call.lane == NO_ID) {
@@ -52,15 +53,16 @@ static void work_facts(struct sheet *sheet, struct placed at)
     } else {
         bool sited = site_details_brief(sheet, at);
         sheet_path(sheet, sited ? "in" : "from", trace->lanes.items[call.lane].owner, call.slice);
-        sheet_fact(sheet, PAGE_ONLY, "by", "%s, which took %s", caption_slice(trace, call.slice, buffer),
-             units_time(call.slice.end_ns - call.slice.start_ns).text);
+        sheet_fact(sheet, PAGE_ONLY, "by", "%s, which took %s",
+                   caption_slice(trace, call.slice, buffer),
+                   units_time(call.slice.end_ns - call.slice.start_ns).text);
     }
     if (sum.turns_ns > 0 && label->kind == SLICE_KERNEL)
         sheet_fact(sheet, SECOND_LINE, "░ takes turns", "with another context for %s",
-             units_time(sum.turns_ns).text);
+                   units_time(sum.turns_ns).text);
     sheet_fact(sheet, PAGE_ONLY, "stream", "%s of context %u on GPU %d",
-         caption_stream(trace, lane->owner, buffer), stream->context,
-         trace->gpus.items[stream->gpu].id);
+               caption_stream(trace, lane->owner, buffer), stream->context,
+               trace->gpus.items[stream->gpu].id);
 }
 
 static void host_facts(struct sheet *sheet, struct placed at)
@@ -75,11 +77,12 @@ static void host_facts(struct sheet *sheet, struct placed at)
     if (kinds_lane_is(lane->kind, LANE_IS_ACTIVITY) &&
         projection_launched(trace, lane->owner, span, &launched) && launched.count > 0) {
         if (launched.count == 1)
-            sheet_fact(sheet, FIRST_LINE, "GPU time", "%s in %.40s", units_time(launched.sum_ns).text,
-                 caption_slice(trace, launched.first.slice, buffer));
+            sheet_fact(sheet, FIRST_LINE, "GPU time", "%s in %.40s",
+                       units_time(launched.sum_ns).text,
+                       caption_slice(trace, launched.first.slice, buffer));
         else
-            sheet_fact(sheet, FIRST_LINE, "GPU time", "%s in %s pieces", units_time(launched.sum_ns).text,
-                 page_count(launched.count).text);
+            sheet_fact(sheet, FIRST_LINE, "GPU time", "%s in %s pieces",
+                       units_time(launched.sum_ns).text, page_count(launched.count).text);
     }
     uint32_t cpu = trace->threads.items[lane->owner].lanes[LANE_CPU];
     bool exact =
@@ -90,10 +93,11 @@ static void host_facts(struct sheet *sheet, struct placed at)
     if (kinds_slice_is(label->kind, SLICE_HAS_CPU_TIME) &&
         !kinds_slice_is(label->kind, SLICE_IS_WAIT))
         sheet_fact(sheet, FIRST_LINE, "on a CPU", "%s", units_time(slice.arg * US_NS).text);
-    else if (exact && lane->kind != LANE_CPU && lane->kind != LANE_SPANS && lane->kind != LANE_STATE &&
+    else if (exact && lane->kind != LANE_CPU && lane->kind != LANE_SPANS &&
+             lane->kind != LANE_STATE &&
              coverage_of(trace, lane->process, lane->owner, SOURCE_CPU, span) == COVERAGE_KNOWN)
         sheet_fact(sheet, FIRST_LINE, "on a CPU", "%s",
-             page_time(correlation_cpu_ns(trace, lane->owner, span)).text);
+                   page_time(correlation_cpu_ns(trace, lane->owner, span)).text);
     site_details_states(sheet, at);
     site_details_brief(sheet, at);
     if (label->kind == SLICE_PROBE && label->stack)
@@ -101,11 +105,12 @@ static void host_facts(struct sheet *sheet, struct placed at)
     sheet_path(sheet, "in", lane->owner, slice);
     if (label->domain)
         sheet_fact(sheet, SECOND_LINE, label->kind == SLICE_ELEMENT ? "factory" : "domain", "%s",
-             trace_text(trace, label->domain));
+                   trace_text(trace, label->domain));
     if (label->category)
         sheet_fact(sheet, SECOND_LINE, "category", "%s", trace_text(trace, label->category));
     if (label->flags & LABEL_UNNAMED)
-        sheet_fact(sheet, SECOND_LINE, "its own name", "was given before the attach; dstop run gets it");
+        sheet_fact(sheet, SECOND_LINE, "its own name",
+                   "was given before the attach; dstop run gets it");
 }
 
 static void argument_facts(struct sheet *sheet, const struct label *label)
@@ -130,7 +135,7 @@ static void slice_facts(struct sheet *sheet, struct placed at)
     if (lane->kind == LANE_METER) {
         sheet_title(sheet, "meter", trace_text(trace, trace->meters.items[lane->owner].name));
         sheet_fact(sheet, FIRST_LINE, "reading", "%s",
-             draw_meter_reading(trace, lane->owner, at.slice.start_ns).text);
+                   draw_meter_reading(trace, lane->owner, at.slice.start_ns).text);
         sheet_time(sheet, (struct span){at.slice.start_ns, at.slice.end_ns}, 0);
         return;
     }
@@ -143,7 +148,7 @@ static void slice_facts(struct sheet *sheet, struct placed at)
     sheet_title(sheet, caption_kind(label->kind), name);
     bool waits = lane->kind == LANE_STATE && (label->flags & (LABEL_CUT_START | LABEL_CUT_END));
     sheet_time(sheet, (struct span){at.slice.start_ns, at.slice.end_ns},
-               waits ? wakers_find(trace, lane->owner, at.slice).cut : label->flags);
+               waits ? whole_wait_find(trace, lane->owner, at.slice).cut : label->flags);
     if (lane->kind == LANE_STREAM)
         work_facts(sheet, at);
     else
@@ -170,8 +175,9 @@ static void write_sheet(struct sheet *sheet)
     else if (span_length_ns(at->gap) > 0)
         span_details_write(sheet, "idle gap: no kernel ran", at->gap);
     else
-        span_details_write(sheet, "the cursor's column",
-                   span_clip(axis_columns(at->axis, column, column + 1), sheet->viewer->extent));
+        span_details_write(
+            sheet, "the cursor's column",
+            span_clip(axis_columns(at->axis, column, column + 1), sheet->viewer->extent));
 }
 
 static void draw_legend(struct sheet *sheet)

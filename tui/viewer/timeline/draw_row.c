@@ -48,7 +48,7 @@ static void paint_if_wide(const struct canvas *canvas, struct slice slice)
     char buffer[CAPTION_BYTES];
     const char *name = caption_slice(canvas->trace, slice, buffer);
     canvas_name(canvas, first, end, name,
-               look_of(canvas, slice, (struct span){slice.start_ns, slice.end_ns}, name));
+                look_of(canvas, slice, (struct span){slice.start_ns, slice.end_ns}, name));
 }
 
 /* Paints the slices of a row that start in `part`. */
@@ -70,8 +70,8 @@ static void paint_row(struct canvas *canvas, const struct row *row, struct span 
         }
         bool whole = slice.start_ns <= span.from_ns && slice.end_ns >= span.to_ns;
         canvas_column(canvas, column, whole ? span_length_ns(span) : row_busy_ns(row, span),
-                     canvas->lane->kind == LANE_MARKS ? U'◆' : 0,
-                     whole && is_waiting(canvas, slice) ? STYLE_RULE : canvas->style);
+                      canvas->lane->kind == LANE_MARKS ? U'◆' : 0,
+                      whole && is_waiting(canvas, slice) ? STYLE_RULE : canvas->style);
         if (whole && (slice.end_ns - slice.start_ns) / axis.column_ns >= NAMED_COLUMNS - 1 &&
             wide_count < COUNT_OF(wide) &&
             (wide_count == 0 || wide[wide_count - 1].start_ns != slice.start_ns))
@@ -86,7 +86,8 @@ static void paint_open(struct canvas *canvas, struct slice slice)
     slice.end_ns = min_ns(slice.end_ns, canvas->area.viewer->extent.to_ns);
     struct span span = {slice.start_ns, slice.end_ns};
     for (int column = 0; column < canvas->area.axis.columns; column++) {
-        int64_t busy_ns = span_length_ns(span_clip(span, canvas_columns(canvas, column, column + 1)));
+        int64_t busy_ns =
+            span_length_ns(span_clip(span, canvas_columns(canvas, column, column + 1)));
         if (busy_ns > 0)
             canvas_column(canvas, column, busy_ns, 0, canvas->style);
     }
@@ -156,7 +157,7 @@ static void paint_gpu(struct canvas *canvas, struct track track)
             long count =
                 lround(((double)sum.stream_ns + (double)sum.turns_ns) / (double)sum.busy_ns);
             canvas_put(canvas, column, count > 9 ? '+' : '0' + (uint32_t)count,
-                count > 1 ? STYLE_BADGE_GOOD : STYLE_DIM);
+                       count > 1 ? STYLE_BADGE_GOOD : STYLE_DIM);
         }
     }
     if (track.kind == TRACK_AT_ONCE)

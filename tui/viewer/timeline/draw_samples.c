@@ -8,7 +8,7 @@
 enum {
     PROBES = 8,
     LABELS_KEPT = 64,
-    HOLDERS_COUNTED = BALLOT_CANDIDATES / 2,
+    HOLDERS_COUNTED = BALLOT_SIGHTINGS / 2,
     COLLECTION_PART = 16, /* the least part of a column for which a collection is marked */
 };
 
@@ -16,40 +16,40 @@ struct stack_painter {
     struct canvas *canvas;
     const struct row *row;
     uint32_t labels[LABELS_KEPT]; /* plus one */
-    struct candidate candidates[LABELS_KEPT];
+    struct sighting sightings[LABELS_KEPT];
 };
 
-static struct candidate candidate_of(const struct canvas *canvas, uint32_t label)
+static struct sighting sighting_of(const struct canvas *canvas, uint32_t label)
 {
     struct stack_path path;
     struct track track = canvas->track;
     thread_digest_path(canvas->area.viewer->digest, label, &path);
     if (path.count == 0)
-        return (struct candidate){0};
+        return (struct sighting){0};
     uint32_t site = path.count - 1;
     uint32_t depth = (track.skipped < site ? track.skipped : site) + track.depth;
     depth = track.innermost && depth < site ? site : depth;
     if (depth >= path.count + path.calls_library)
-        return (struct candidate){0};
+        return (struct sighting){0};
     uint32_t link = path.links[depth];
-    return (struct candidate){stack_paths_key(canvas->trace, &path, depth + 1), link,
-                              depth == site ? trace_frame(canvas->trace, link)->line : 0,
-                              depth > site || !path.own};
+    return (struct sighting){stack_paths_key(canvas->trace, &path, depth + 1), link,
+                             depth == site ? trace_frame(canvas->trace, link)->line : 0,
+                             depth > site || !path.own};
 }
 
-static struct candidate candidate_in(struct stack_painter *painter, struct slice slice)
+static struct sighting sighting_in(struct stack_painter *painter, struct slice slice)
 {
     size_t at = slice.label % LABELS_KEPT;
     if (painter->labels[at] != slice.label + 1) {
         painter->labels[at] = slice.label + 1;
-        painter->candidates[at] = candidate_of(painter->canvas, slice.label);
+        painter->sightings[at] = sighting_of(painter->canvas, slice.label);
     }
-    struct candidate candidate = painter->candidates[at];
+    struct sighting sighting = painter->sightings[at];
     /* A long stay at one line gets a bar of its own. */
-    if (candidate.line &&
+    if (sighting.line &&
         (slice.end_ns - slice.start_ns) / painter->canvas->area.axis.column_ns >= 2 * NAMED_COLUMNS)
-        candidate.key += (uint64_t)candidate.line << 32;
-    return candidate;
+        sighting.key += (uint64_t)sighting.line << 32;
+    return sighting;
 }
 
 /* The probes are shifted from one column to the next, so that they keep in step with no loop. */
@@ -63,8 +63,8 @@ static void probe_stacks(struct stack_painter *painter, struct span span, struct
             span.from_ns + i * step_ns + (int64_t)((noise >> 16) % (uint64_t)(step_ns + 1));
         size_t at = row_open_from(painter->row, time_ns);
         if (at < row_count(painter->row) && row_slice(painter->row, at).start_ns <= time_ns)
-            sampled_bars_cast(ballot, candidate_in(painter, row_slice(painter->row, at)),
-                 step_ns + (i == 0 ? span_length_ns(span) % PROBES : 0));
+            sampled_bars_cast(ballot, sighting_in(painter, row_slice(painter->row, at)),
+                              step_ns + (i == 0 ? span_length_ns(span) % PROBES : 0));
     }
 }
 
@@ -80,14 +80,14 @@ static void poll_stacks(void *context, struct span span, struct ballot *ballot)
     for (size_t i = first; i < end; i++) {
         struct slice slice = row_slice(painter->row, i);
         sampled_bars_cast(
-            ballot, candidate_in(painter, slice),
+            ballot, sighting_in(painter, slice),
             span_length_ns(span_clip(span, (struct span){slice.start_ns, slice.end_ns})));
     }
 }
 
-static struct site_text name_function(const struct trace *trace, struct candidate candidate)
+static struct site_text name_function(const struct trace *trace, struct sighting sighting)
 {
-    return sites_function(trace, candidate.id);
+    return sites_function(trace, sighting.id);
 }
 
 void draw_samples_stacks(struct canvas *canvas)
@@ -142,19 +142,19 @@ static void poll_holders(void *context, struct span span, struct ballot *ballot)
         const struct lane *lane = holders->lanes[i];
         int64_t held_ns = row_busy_ns(lane->rows.items[0], span);
         int64_t collected_ns = held_ns > 0 ? min_ns(held_ns, collecting_ns(lane, span)) : 0;
-        sampled_bars_cast(ballot, (struct candidate){.key = 2 * i + 1, .id = lane->owner},
+        sampled_bars_cast(ballot, (struct sighting){.key = 2 * i + 1, .id = lane->owner},
                           held_ns - collected_ns);
-        sampled_bars_cast(ballot, (struct candidate){.key = 2 * i + 2, .id = lane->owner},
+        sampled_bars_cast(ballot, (struct sighting){.key = 2 * i + 2, .id = lane->owner},
                           collected_ns);
     }
 }
 
-static struct site_text name_holder(const struct trace *trace, struct candidate candidate)
+static struct site_text name_holder(const struct trace *trace, struct sighting sighting)
 {
     char buffer[CAPTION_BYTES];
     struct site_text name;
-    snprintf(name.text, sizeof name.text, "%s%.150s", candidate.key % 2 ? "" : "GC in ",
-             caption_thread_name(trace, candidate.id, buffer));
+    snprintf(name.text, sizeof name.text, "%s%.150s", sighting.key % 2 ? "" : "GC in ",
+             caption_thread_name(trace, sighting.id, buffer));
     return name;
 }
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 enum {
-    SLIGHT_PART = 8,   /* a column that ran for less than this part of it counts as waiting */
+    SLIGHT_PART = 8, /* a column that ran for less than this part of it counts as waiting */
     MIXED_COLUMNS = 12,
     CALM_COLUMNS = 8, /* the least, on average, between two changes of style */
 };

@@ -11,30 +11,30 @@ enum {
 };
 
 struct vote {
-    struct candidate winner; /* it has more than half of the column; or none */
+    struct sighting winner; /* it has more than half of the column; or none */
     bool clear, filled;
 };
 
-void sampled_bars_cast(struct ballot *ballot, struct candidate candidate, int64_t time_ns)
+void sampled_bars_cast(struct ballot *ballot, struct sighting sighting, int64_t time_ns)
 {
     size_t at = 0;
-    if (candidate.key == 0 || time_ns == 0)
+    if (sighting.key == 0 || time_ns == 0)
         return;
     ballot->total_ns += time_ns;
-    while (at < ballot->count && ballot->candidates[at].key != candidate.key)
+    while (at < ballot->count && ballot->sightings[at].key != sighting.key)
         at++;
-    if (at == BALLOT_CANDIDATES)
+    if (at == BALLOT_SIGHTINGS)
         return;
     if (at == ballot->count) {
-        ballot->candidates[ballot->count++] = candidate;
+        ballot->sightings[ballot->count++] = sighting;
         ballot->times_ns[at] = 0;
     }
-    if (ballot->candidates[at].line != candidate.line)
-        ballot->candidates[at].line = 0;
+    if (ballot->sightings[at].line != sighting.line)
+        ballot->sightings[at].line = 0;
     ballot->times_ns[at] += time_ns;
 }
 
-/* Returns the index of the candidate with most time. There may be none. */
+/* Returns the index of the sighting with most time. There may be none. */
 static size_t hold_ballot(const struct sampled_row *row, struct span span, int64_t polls,
                           struct ballot *ballot)
 {
@@ -63,7 +63,7 @@ static struct vote vote_on(const struct sampled_row *row, int column)
     canvas_column(row->canvas, column, ballot.total_ns, 0, STYLE_RULE);
     if (ballot.times_ns[best] <= width_ns / 2)
         return (struct vote){.filled = true};
-    return (struct vote){ballot.candidates[best],
+    return (struct vote){ballot.sightings[best],
                          ballot.times_ns[best] >= width_ns - width_ns / CLEAR_PART, true};
 }
 
@@ -82,7 +82,7 @@ static void paint_bar(const struct sampled_row *row, const struct vote *votes, i
 {
     const struct canvas *canvas = row->canvas;
     struct viewer *viewer = canvas->area.viewer;
-    struct candidate shown = votes[first + (end - first) / 2].winner;
+    struct sighting shown = votes[first + (end - first) / 2].winner;
     for (int column = first; column < end; column++)
         if (votes[column].clear && votes[column].winner.line != shown.line)
             shown.line = 0;
@@ -109,15 +109,16 @@ static void name_mixture(const struct sampled_row *row, int first, int end)
     if (end - first < MIXED_COLUMNS)
         return;
     size_t best = hold_ballot(row, span, MIXED_POLLS, &ballot);
-    long tenths =
-        ballot.count ? lround(10 * (double)ballot.times_ns[best] / (double)span_length_ns(span)) : 0;
+    long tenths = ballot.count
+                      ? lround(10 * (double)ballot.times_ns[best] / (double)span_length_ns(span))
+                      : 0;
     char share[32];
     snprintf(share, sizeof share, " ~%ld0%% ", tenths < 9 ? tenths : 9);
     struct pen pen = {area->grid, area->x + first + 1, area->y,
                       area->x + end - (int)strlen(share) - 1};
     if (tenths < 2)
         return;
-    grid_format(&pen, STYLE_DIM, " %s", row->name(row->canvas->trace, ballot.candidates[best]).text);
+    grid_format(&pen, STYLE_DIM, " %s", row->name(row->canvas->trace, ballot.sightings[best]).text);
     pen.end = area->x + end;
     grid_text(&pen, STYLE_DIM, share);
 }

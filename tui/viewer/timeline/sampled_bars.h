@@ -7,11 +7,11 @@
 #include "tui/viewer/timeline/canvas.h"
 
 enum {
-    BALLOT_CANDIDATES = 32
+    BALLOT_SIGHTINGS = 32
 };
 
 /* What a sample shows on a row. */
-struct candidate {
+struct sighting {
     uint64_t key;  /* the same along one bar; 0 for nothing */
     uint32_t id;   /* for its name */
     uint32_t line; /* follows the name where the whole bar has it; or 0 */
@@ -19,8 +19,8 @@ struct candidate {
 };
 
 struct ballot {
-    struct candidate candidates[BALLOT_CANDIDATES];
-    int64_t times_ns[BALLOT_CANDIDATES], total_ns;
+    struct sighting sightings[BALLOT_SIGHTINGS];
+    int64_t times_ns[BALLOT_SIGHTINGS], total_ns;
     size_t count;
 };
 
@@ -28,11 +28,11 @@ struct sampled_row {
     struct canvas *canvas;
     /* Casts what the span holds, at a cost that does not grow with its length. */
     void (*poll)(void *context, struct span span, struct ballot *ballot);
-    struct site_text (*name)(const struct trace *trace, struct candidate candidate);
+    struct site_text (*name)(const struct trace *trace, struct sighting sighting);
     void *context;
 };
 
-void sampled_bars_cast(struct ballot *ballot, struct candidate candidate, int64_t time_ns);
+void sampled_bars_cast(struct ballot *ballot, struct sighting sighting, int64_t time_ns);
 /* Also shows the selection, if the row is the chosen one. */
 void sampled_bars_paint(const struct sampled_row *row);
 

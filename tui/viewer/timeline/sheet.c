@@ -49,12 +49,13 @@ void sheet_time(struct sheet *sheet, struct span span, unsigned flags)
 {
     int64_t length_ns = span_length_ns(span);
     bool cut = flags & (LABEL_CUT_START | LABEL_CUT_END);
-    sheet_fact(sheet, FIRST_LINE, "length", "%s%s", cut ? "at least " : "", units_time(length_ns).text);
+    sheet_fact(sheet, FIRST_LINE, "length", "%s%s", cut ? "at least " : "",
+               units_time(length_ns).text);
     sheet_fact(sheet, FIRST_LINE, "at", "%s",
-         axis_seconds(span.from_ns - sheet->trace->zero_ns, sheet->page ? 1 : US_NS).text);
+               axis_seconds(span.from_ns - sheet->trace->zero_ns, sheet->page ? 1 : US_NS).text);
     if (cut)
         sheet_fact(sheet, PAGE_ONLY, "cut", "it %s the recording",
-             flags & LABEL_CUT_START ? "began before" : "had not ended with");
+                   flags & LABEL_CUT_START ? "began before" : "had not ended with");
 }
 
 void sheet_path(struct sheet *sheet, const char *label, uint32_t thread, struct slice self)
@@ -64,7 +65,8 @@ void sheet_path(struct sheet *sheet, const char *label, uint32_t thread, struct 
     size_t count = correlation_around(
         sheet->trace, thread, (struct span){self.start_ns, self.end_ns}, around, RANGES_LISTED);
     count -= count > 0 && memcmp(&around[count - 1].slice, &self, sizeof self) == 0;
-    int room = sheet->page ? FACT_BYTES - 2 * RANGES_LISTED : sheet->lines[SECOND_LINE].end + 1 - sheet->lines[SECOND_LINE].x;
+    int room = sheet->page ? FACT_BYTES - 2 * RANGES_LISTED
+                           : sheet->lines[SECOND_LINE].end + 1 - sheet->lines[SECOND_LINE].x;
     room -= (int)(strlen(label) + strlen(caption_thread(sheet->trace, thread, owner))) + 6;
     size_t first = count;
     for (; first > 0; first--) {

@@ -7,7 +7,7 @@
 #include "model/analysis/threads/samples.h"
 #include "model/naming/caption.h"
 #include "model/naming/sites.h"
-#include "tui/viewer/state/wakers.h"
+#include "tui/viewer/state/whole_wait.h"
 #include "tui/viewer/timeline/draw_states.h"
 
 enum {
@@ -80,7 +80,7 @@ bool site_details_brief(struct sheet *sheet, struct placed at)
 static void waker_facts(struct sheet *sheet, uint32_t thread, struct slice state)
 {
     const struct trace *trace = sheet->trace;
-    struct waking waking = wakers_find(trace, thread, state);
+    struct waking waking = whole_wait_find(trace, thread, state);
     char buffer[CAPTION_BYTES];
     if (waking.wait.lane == NO_ID)
         return;
@@ -89,7 +89,8 @@ static void waker_facts(struct sheet *sheet, uint32_t thread, struct slice state
                    waking.otherwise);
         return;
     }
-    sheet_fact(sheet, FIRST_LINE, "woken by", "%s (u)", caption_thread(trace, waking.waker, buffer));
+    sheet_fact(sheet, FIRST_LINE, "woken by", "%s (u)",
+               caption_thread(trace, waking.waker, buffer));
     uint32_t process = trace->threads.items[waking.waker].process;
     if (process != trace->threads.items[thread].process)
         sheet_fact(sheet, PAGE_ONLY, "", "of %s", caption_process(trace, process, buffer));
@@ -118,8 +119,8 @@ void site_details_states(struct sheet *sheet, struct placed at)
 {
     const struct lane *lane = &sheet->trace->lanes.items[at.lane];
     const struct label *label = trace_label(sheet->trace, at.slice.label);
-    struct span span = span_clip((struct span){at.slice.start_ns, at.slice.end_ns},
-                                 sheet->trace->window);
+    struct span span =
+        span_clip((struct span){at.slice.start_ns, at.slice.end_ns}, sheet->trace->window);
     if (lane->kind == LANE_STATE)
         waker_facts(sheet, lane->owner, at.slice);
     if (lane->kind != LANE_SPANS && (lane->kind != LANE_STATE || label->kind == SLICE_RUNNING))
@@ -168,8 +169,8 @@ void site_details_stack(struct sheet *sheet, struct placed at)
     uint32_t site = sites_or_library(trace, told.stack), link = told.stack;
     if (site == 0)
         return;
-    page_heading(sheet->page, told.earlier ? "The stack of that earlier launch"
-                                                  : "The stack, innermost first");
+    page_heading(sheet->page,
+                 told.earlier ? "The stack of that earlier launch" : "The stack, innermost first");
     int width = page_within(sheet->page->grid->columns / 3, FUNCTION_WIDTH, 2 * FUNCTION_WIDTH);
     for (size_t n = 0; link && n < FRAMES_LISTED; n++, link = trace_frame(trace, link)->caller) {
         const struct stack_frame *frame = trace_frame(trace, link);

@@ -65,7 +65,9 @@ static void write_doing(const struct viewer *viewer, uint32_t thread, struct spa
     struct placed sample = text[0] ? (struct placed){.lane = NO_ID} : sampled(viewer, thread, span);
     if (sample.lane != NO_ID)
         snprintf(text, FACT_BYTES, "%s",
-                 sites_describe(trace, sites_or_library(trace, trace_label(trace, sample.slice.label)->stack)).text);
+                 sites_describe(
+                     trace, sites_or_library(trace, trace_label(trace, sample.slice.label)->stack))
+                     .text);
 }
 
 /* The state that fills half of the span, or "". */
@@ -141,13 +143,13 @@ void span_details_write(struct sheet *sheet, const char *kind, struct span span)
     sheet_time(sheet, span, 0);
     if (gpu != NO_ID && coverage != COVERAGE_KNOWN)
         sheet_fact(sheet, FIRST_LINE, "GPU",
-             coverage == COVERAGE_LOST ? "╳ records were lost" : "· not all recorded");
+                   coverage == COVERAGE_LOST ? "╳ records were lost" : "· not all recorded");
     else if (gpu != NO_ID)
         sheet_fact(sheet, FIRST_LINE, "GPU busy", "%s",
-             page_percent((double)sum.busy_ns / length_ns).text);
+                   page_percent((double)sum.busy_ns / length_ns).text);
     if (sum.turns_ns > 0)
         sheet_fact(sheet, FIRST_LINE, "▒ taking turns", "%s",
-             page_percent((double)sum.turns_ns / length_ns).text);
+                   page_percent((double)sum.turns_ns / length_ns).text);
     if (span_length_ns(span) == 0)
         return;
     if (!sheet->page) {
@@ -155,8 +157,8 @@ void span_details_write(struct sheet *sheet, const char *kind, struct span span)
         return;
     }
     page_heading(sheet->page, "What each thread was doing for most of it");
-    grid_format(page_line(sheet->page), STYLE_DIM, "%-17s%-18s%5s  %-8s%s", "process", "thread", "cpu", "state",
-                "in");
+    grid_format(page_line(sheet->page), STYLE_DIM, "%-17s%-18s%5s  %-8s%s", "process", "thread",
+                "cpu", "state", "in");
     /* Those in a slice, the pipeline's other threads, and last the libraries' helpers. */
     for (int pass = 0; pass < 3; pass++)
         for (uint32_t t = 0; t < trace->threads.count; t++)

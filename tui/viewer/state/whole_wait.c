@@ -1,5 +1,5 @@
 /* Walks a bounded way along the state lane, and never across time that is unknown. */
-#include "tui/viewer/state/wakers.h"
+#include "tui/viewer/state/whole_wait.h"
 
 #include "model/analysis/threads/states.h"
 
@@ -49,7 +49,7 @@ static struct waking join_parts(const struct trace *trace, uint32_t thread, cons
     };
 }
 
-struct waking wakers_find(const struct trace *trace, uint32_t thread, struct slice state)
+struct waking whole_wait_find(const struct trace *trace, uint32_t thread, struct slice state)
 {
     const struct row *row = trace_thread_row(trace, thread, LANE_STATE);
     struct waking none = {.wait = {.lane = NO_ID}, .waker = NO_ID};
@@ -62,11 +62,11 @@ struct waking wakers_find(const struct trace *trace, uint32_t thread, struct sli
     return join_parts(trace, thread, row, at);
 }
 
-struct placed wakers_whole(const struct trace *trace, struct placed at)
+struct placed whole_wait_join(const struct trace *trace, struct placed at)
 {
     const struct lane *lane = at.lane == NO_ID ? NULL : &trace->lanes.items[at.lane];
     if (!lane || lane->kind != LANE_STATE || is_runnable(trace, at.slice))
         return at;
-    struct placed wait = wakers_find(trace, lane->owner, at.slice).wait;
+    struct placed wait = whole_wait_find(trace, lane->owner, at.slice).wait;
     return wait.lane != NO_ID ? wait : at;
 }

@@ -1,6 +1,6 @@
 /* Finds the wait behind a thread's state, and what ended it. */
-#ifndef DSTOP_TUI_VIEWER_STATE_WAKERS_H
-#define DSTOP_TUI_VIEWER_STATE_WAKERS_H
+#ifndef DSTOP_TUI_VIEWER_STATE_WHOLE_WAIT_H
+#define DSTOP_TUI_VIEWER_STATE_WHOLE_WAIT_H
 
 #include "model/trace/correlation.h"
 
@@ -12,8 +12,8 @@ struct waking {
 };
 
 /* For a wait, that wait. For running, or waiting for a core, the wait that came before. */
-struct waking wakers_find(const struct trace *trace, uint32_t thread, struct slice state);
+struct waking whole_wait_find(const struct trace *trace, uint32_t thread, struct slice state);
 /* A long wait is recorded in parts. This joins them, and gives any other slice as it is. */
-struct placed wakers_whole(const struct trace *trace, struct placed at);
+struct placed whole_wait_join(const struct trace *trace, struct placed at);
 
 #endif
