@@ -4,12 +4,19 @@ NATIVE := $(B)/tests/native
 NATIVE_CC = @mkdir -p $(@D) && $(CC) $(BASE_FLAGS) $(WARNINGS)
 NATIVE_FLAGS_O0 := -O0 -g
 NATIVE_FLAGS_O2 := -O2 -g -fomit-frame-pointer
+NATIVE_FLAGS_framed := -O2 -fno-omit-frame-pointer \
+	$(if $(findstring aarch64,$(TRIPLET)),-mbranch-protection=standard)
 NATIVE_FLAGS_symbols := -O2
 NATIVE_FLAGS_stripped := -O2 -s -rdynamic
 NATIVE_PLUGINS := $(NATIVE)/libfirst.so $(NATIVE)/libother.so
 
 test-programs: $(addprefix $(NATIVE)/,workers-O0 workers-O2 workers-symbols workers-stripped loader)
-test-programs $(B)/tests/unit/unwind_test: | $(NATIVE_PLUGINS)
+test-programs $(B)/tests/unit/resolver_test: | $(NATIVE_PLUGINS)
+
+# The unwinder's test holds the same functions built three ways.
+$(B)/tests/unit/unwinder_test: $(addprefix $(NATIVE)/chain-,O0.o O2.o framed.o)
+$(NATIVE)/chain-%.o: tests/programs/native/chain.c
+	$(NATIVE_CC) $(NATIVE_FLAGS_$*) -DENTRY=chain_$* -c -o $@ $<
 
 $(NATIVE)/workers-%: tests/programs/native/workers.c
 	$(NATIVE_CC) $(NATIVE_FLAGS_$*) -o $@ $<

@@ -10,6 +10,7 @@
 
 /* A requested sample that comes within this still follows on from the one before. */
 #define GRACE_NS (2 * MS_NS)
+#define LATE_REACH_NS (250 * US_NS)
 #define RETRY_NS SECOND_NS
 #define STALE_REQUEST_NS (100 * MS_NS)
 
@@ -37,7 +38,7 @@ static void unwind(struct native_process *process, const struct stack_copy *copy
 }
 
 static void add_sample(struct native_process *process, struct native_thread *thread,
-                       struct unwound_stack *stack, int64_t time_ns)
+                       struct unwound_stack *stack, int64_t time_ns, int64_t reach_ns)
 {
     if (trace_frame_count(process->trace) > MOST_TRACE_FRAMES &&
         stack->count > SHORT_STACK_ADDRESSES) {
@@ -52,7 +53,7 @@ static void add_sample(struct native_process *process, struct native_thread *thr
     if (link == NO_ID)
         native_runs_end(&process->runs, &thread->run, time_ns);
     else
-        native_runs_add(&process->runs, &thread->run, link, time_ns, process->reach_ns);
+        native_runs_add(&process->runs, &thread->run, link, time_ns, reach_ns);
 }
 
 void native_thread_collect(struct native_process *process, struct native_thread *thread)
@@ -62,7 +63,9 @@ void native_thread_collect(struct native_process *process, struct native_thread 
     if (!thread->ring || !native_ring_take(thread->ring, stack_bytes, &copy))
         return;
     unwind(process, &copy, &stack);
-    add_sample(process, thread, &stack, copy.time_ns);
+    /* One that comes only after a sleep may be from a brief turn, and says little of what follows. */
+    add_sample(process, thread, &stack, copy.time_ns,
+               thread->blocked_ns > thread->requested_ns ? LATE_REACH_NS : process->reach_ns);
     thread->still = false;
 }
 
@@ -181,7 +184,8 @@ static void sample_blocked(struct native_process *process, struct native_thread 
         sample_running(process, thread);
     } else {
         native_thread_collect(process, thread); /* one from just before it blocked */
-        add_sample(process, thread, &stack, copy->time_ns);
+        add_sample(process, thread, &stack, copy->time_ns, process->reach_ns);
+        thread->blocked_ns = copy->time_ns;
         thread->activity = after;
         thread->still = true;
     }
@@ -192,8 +196,8 @@ void native_thread_visit(struct native_process *process, struct native_thread *t
     struct native_activity before = thread->activity;
     struct stack_copy copy = {.bytes = stack_bytes, .time_ns = clock_now_ns()};
     thread->ended = !native_task_activity(&thread->task, &thread->activity);
-    bool same = thread->activity.turns == before.turns;
-    if (thread->met && (!same || thread->activity.cpu_ns != before.cpu_ns))
+    bool same = thread->activity.turns == before.turns && thread->activity.cpu_ns == before.cpu_ns;
+    if (thread->met && !same)
         thread->ran_ns = copy.time_ns;
     thread->met = true;
     if (thread->ended || thread->skipped)

@@ -17,6 +17,7 @@ struct native_thread {
     size_t stack_bytes;      /* how much of its stack it has taken to unwind it */
     int64_t ran_ns;          /* when it was last found to have run */
     int64_t requested_ns;    /* when it was last asked for a sample */
+    int64_t blocked_ns;      /* when it was last sampled as blocked */
     bool met, skipped, ended;
     bool still; /* it has not run since its last sample, if `activity` still holds */
 };

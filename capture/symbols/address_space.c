@@ -142,6 +142,23 @@ static void replace_live(struct address_space *space, code_mappings found)
     space->live = found;
 }
 
+static bool has_memory(int32_t id)
+{
+    char text[8];
+    return proc_read(text, sizeof text, "/proc/%d/maps", id) > 0;
+}
+
+/* Once a process's first thread has ended, /proc tells of its memory only under another's id. */
+static int32_t id_with_memory(int32_t pid)
+{
+    proc_ids tids = {0};
+    int32_t id = pid;
+    if (!has_memory(pid) && proc_threads(pid, &tids) && tids.count > 1)
+        id = tids.items[1];
+    free(tids.items);
+    return id;
+}
+
 /* False when reading has taken too much time of late. */
 static bool read_mappings(struct address_space *space)
 {
@@ -152,7 +169,7 @@ static bool read_mappings(struct address_space *space)
     struct proc_stat stat;
     bool read = proc_mappings(space->process.pid, take_mapping, &found);
     /* A process that ends meanwhile cuts the list short. */
-    space->ended = !proc_stat(space->process.pid, &stat) || stat.size_bytes == 0 ||
+    space->ended = !has_memory(space->process.pid) || !proc_stat(space->process.pid, &stat) ||
                    stat.start_ticks != space->start_ticks;
     space->read_ns = now_ns;
     if (read && found.count > 0 && !space->ended)
@@ -199,6 +216,7 @@ struct address_space *address_space_open(int32_t pid)
     char root[32];
     if (!space)
         return NULL;
+    pid = id_with_memory(pid);
     snprintf(root, sizeof root, "/proc/%d/root", pid);
     space->process = (struct mapped_process){pid, open(root, O_PATH | O_DIRECTORY | O_CLOEXEC)};
     space->start_ticks = proc_stat(pid, &stat) ? stat.start_ticks : 0;

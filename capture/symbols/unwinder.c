@@ -40,9 +40,19 @@ static enum step_result step(const struct frame_rules *rules, const struct stack
     return caller.pc ? STEP_TAKEN : STEP_OUTERMOST;
 }
 
-size_t unwinder_walk(struct address_space *space, const struct stack_copy *copy,
-                     uint64_t *addresses, size_t most, bool *whole)
+/* `caller` is what the step by these rules gave. */
+static uint64_t slot_of(const struct frame_rules *rules, const struct stack_copy *copy,
+                        const struct register_file *caller)
 {
+    struct register_rule rule = rules->registers[REGISTER_RETURN];
+    uint64_t slot = caller->values[REGISTER_STACK] + (uint64_t)rule.offset, word;
+    return rule.base == BASE_CFA && rule.stored && stack_copy_read(copy, slot, &word) ? slot : 0;
+}
+
+size_t unwinder_walk_slots(struct address_space *space, const struct stack_copy *copy,
+                           uint64_t *addresses, uint64_t *slots, size_t most, bool *whole)
+{
+    uint64_t slot = 0;
     struct register_file registers = copy->registers;
     enum step_result result = STEP_TAKEN;
     size_t count = 0, sure = 0; /* how many came before a register had to be recovered */
@@ -52,6 +62,8 @@ size_t unwinder_walk(struct address_space *space, const struct stack_copy *copy,
         bool mapped = address_space_find(space, address, copy->time_ns, &place);
         const struct frame_rules *found =
             mapped && place.file ? object_file_rules(place.file, place.address) : NULL;
+        if (slots)
+            slots[count] = slot;
         if (mapped || count == 0)
             addresses[count++] = address + 1;
         if (!found) {
@@ -64,9 +76,16 @@ size_t unwinder_walk(struct address_space *space, const struct stack_copy *copy,
             sure = sure ? sure : count;
             result = step(&rules, copy, &registers);
         }
+        slot = slot_of(&rules, copy, &registers);
         interrupted = rules.signal;
     }
     *whole = result == STEP_OUTERMOST;
     /* What follows a recovered register is believed only if it all unwinds. */
     return sure && result == STEP_UNKNOWN ? sure : count;
+}
+
+size_t unwinder_walk(struct address_space *space, const struct stack_copy *copy,
+                     uint64_t *addresses, size_t most, bool *whole)
+{
+    return unwinder_walk_slots(space, copy, addresses, NULL, most, whole);
 }

@@ -10,5 +10,8 @@
  * they reach the thread's first frame. */
 size_t unwinder_walk(struct address_space *space, const struct stack_copy *copy,
                      uint64_t *addresses, size_t most, bool *whole);
+/* Also gives the address of the word of the stack that held each, or 0 where a register did. */
+size_t unwinder_walk_slots(struct address_space *space, const struct stack_copy *copy,
+                           uint64_t *addresses, uint64_t *slots, size_t most, bool *whole);
 
 #endif

@@ -12,3 +12,5 @@ int enter(void)
 {
     return NAME() + 1;
 }
+
+int (*const inner)(void) = NAME;
