@@ -12,6 +12,8 @@ TEST_LIBRARIES = $(BUILD_LIBRARIES) $(filter %-dev,$(call packages,test))
 ARM64_SOAK ?= 100
 # Names of test files, as tests/run.py takes them; empty for all.
 ARM64_TESTS ?=
+# Beside Debian's own: JetPack 6's, and one that publishes its offsets.
+ARM64_PYTHONS ?= 3.10 3.14
 
 .PHONY: cross-test test-arm64 test-oldest
 cross-test:
@@ -26,7 +28,8 @@ test-arm64: all test-programs deb dist-targets-aarch64
 	@scripts/unpack-debian bookworm arm64 $(ROOTS)/guest $(call packages,guest test test-on-aarch64) \
 		$(BUILD_LIBRARIES)
 	@scripts/make-against $(ROOTS)/guest aarch64 B=$(B)-guest all test-programs
-	@tests/guest/test $(B) $(ARM64_SOAK) $(ARM64_TESTS)
+	-@MACHINE=aarch64 scripts/fetch-pythons $(PYTHONS)/aarch64 $(ARM64_PYTHONS)
+	@ARM64_PYTHONS='$(ARM64_PYTHONS)' tests/guest/test $(B) $(ARM64_SOAK) $(ARM64_TESTS)
 
 OLD_LIBRARIES := $(abspath $(ROOTS))/oldest/usr/lib/x86_64-linux-gnu
 OLD_SQLITE := $(abspath $(ROOTS))/sqlite

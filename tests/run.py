@@ -15,8 +15,8 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent
-# These start no target and watch no clock. Like the unit tests they run side by side, and on the CPU
-# time that the other system tests leave, which run one at a time.
+# These start no target and watch no clock. Like the unit tests they run side by side. The others run
+# one at a time and mostly sleep, so in a whole run these take the CPU time that they leave.
 UNTIMED = {"test_build", "test_cupti_abi", "test_diff", "test_expect_rate", "test_lint", "test_models",
            "test_options", "test_predictions", "test_python_abi", "test_report", "test_structure", "test_tables",
            "test_verdicts"}
@@ -106,16 +106,18 @@ def main():
     apart = [path for path in system if path.stem in UNTIMED and (len(system) > 1 or units or options.untimed)]
     serial = [] if options.untimed else [path for path in system + chosen("gpu", "test_*.py") if path not in apart]
     totals = Counter()
-    if serial:
-        with untimed_beside(totals) if units or apart else nullcontext():
-            for path in serial:
-                run_system(path, totals)
+    if serial and apart and not options.names:
+        untimed = untimed_beside(totals)
     else:
+        untimed = nullcontext()
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             # The longest are among the last by name, and should not be left to run alone at the end.
             runs = [pool.submit(run_unit, program, shlex.split(options.launcher)) for program in reversed(units)]
             runs += [pool.submit(run_apart, path, builds) for path in reversed(apart)]
         totals = sum((run.result() for run in runs), totals)
+    with untimed:
+        for path in serial:
+            run_system(path, totals)
     skipped = f", {totals['skipped']} skipped" if totals["skipped"] else ""
     print(f"{totals['passed']} passed, {totals['failed']} failed{skipped}")
     return 1 if totals["failed"] or not totals["passed"] else 0
