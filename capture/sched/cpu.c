@@ -300,7 +300,7 @@ static void advance_states(struct cpu *cpu, int64_t complete_ns, bool last)
             wakeups_refusal(status.refusal));
     else if (status.have_paused && !cpu->noted_wakeups)
         trace_add_note(cpu->trace, NOTE_INFO, "wakeups-paused", NO_ID,
-                       "threads waited more than 20,000 times a second on one CPU, so dstop paused "
+                       "threads waited more than 10,000 times a second on one CPU, so dstop paused "
                        "its tracepoints there to keep them fast. Some waits have no waker, and a "
                        "sampled reason");
     cpu->noted_wakeups = status.refusal || status.have_paused;

@@ -11,7 +11,7 @@ enum {
     STATE_LANE_CACHED = 32
 };
 
-enum phase {
+enum stretch_phase {
     PHASE_UNKNOWN,
     PHASE_RUNNING,
     PHASE_READY, /* it waits for a core */
@@ -22,7 +22,7 @@ enum phase {
 /* A stretch of one state. */
 struct stretch {
     struct span span; /* on clock_now_ns()'s clock */
-    enum phase phase;
+    enum stretch_phase phase;
     struct blocking blocking;
     uint32_t waker;
     uint16_t flags; /* enum label_flag */

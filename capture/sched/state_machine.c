@@ -7,7 +7,7 @@
 /* A thread can be woken this long before it has left its CPU. */
 #define EARLY_MOST_NS (20 * US_NS)
 
-static void begin(struct state_machine *machine, enum phase phase, int64_t time_ns)
+static void begin(struct state_machine *machine, enum stretch_phase phase, int64_t time_ns)
 {
     machine->now = (struct stretch){.span = {time_ns, time_ns}, .phase = phase};
     machine->began_ns = time_ns;
@@ -93,8 +93,8 @@ static void take_run(struct state_lanes *lanes, struct state_machine *machine,
                      const struct switch_event *run)
 {
     struct stretch *now = &machine->now;
-    bool gone = now->phase == PHASE_GONE;
-    if (gone || (run->span.to_ns < now->span.to_ns && now->phase == PHASE_UNKNOWN))
+    if (now->phase == PHASE_GONE ||
+        (run->span.to_ns < now->span.to_ns && now->phase == PHASE_UNKNOWN))
         return;
     if (now->phase == PHASE_BLOCKED && !machine->woken && machine->early_ns < machine->began_ns &&
         machine->began_ns - machine->early_ns < EARLY_MOST_NS)
@@ -109,12 +109,8 @@ static void take_run(struct state_lanes *lanes, struct state_machine *machine,
     if (run->end == RUN_GOES_ON)
         return;
     int64_t end_ns = write_to(lanes, machine, now->span.to_ns, 0);
-    if (end_ns < machine->blind_ns) {
-        begin(machine, PHASE_UNKNOWN, machine->blind_ns);
-    } else {
-        begin(machine, run->end == RUN_BLOCKED ? PHASE_BLOCKED : PHASE_READY, end_ns);
-        now->blocking = run->blocking;
-    }
+    begin(machine, run->end == RUN_BLOCKED ? PHASE_BLOCKED : PHASE_READY, end_ns);
+    now->blocking = run->blocking;
 }
 
 /* The event is in order of the look's end, so no run began before that. */
@@ -153,7 +149,7 @@ void state_machine_take(struct state_lanes *lanes, struct state_machine *machine
     } else if (event->kind == SWITCH_SEEN) {
         take_look(machine, event);
     } else if (event->kind == SWITCH_BORN && !is_known(machine)) {
-        begin(machine, time_ns < machine->blind_ns ? PHASE_UNKNOWN : PHASE_READY,
+        begin(machine, time_ns < machine->now.span.to_ns ? PHASE_UNKNOWN : PHASE_READY,
               max_ns(time_ns, machine->now.span.to_ns));
     } else if (event->kind == SWITCH_EXITED) {
         begin(machine, PHASE_GONE, write_to(lanes, machine, time_ns, 0));
@@ -165,8 +161,7 @@ void state_machine_blind(struct state_lanes *lanes, struct state_machine *machin
 {
     int64_t written_ns = write_to(lanes, machine, span.from_ns, LABEL_CUT_END);
     state_lane_flush(lanes, &machine->lane);
-    machine->blind_ns = max_ns(machine->blind_ns, span.to_ns);
-    begin(machine, PHASE_UNKNOWN, max_ns(written_ns, machine->blind_ns));
+    begin(machine, PHASE_UNKNOWN, max_ns(written_ns, span.to_ns));
 }
 
 void state_machine_assume(struct state_lanes *lanes, struct state_machine *machine,

@@ -18,7 +18,6 @@ struct state_machine {
     struct stretch now;
     bool woken, ready; /* `ready`: its phase is unknown, but it has been runnable since the start */
     int64_t began_ns;  /* of the wait, before any cut */
-    int64_t blind_ns;  /* records may be missing up to here */
     int64_t early_ns;  /* a wake-up that came before it had left its CPU */
     uint32_t early_waker;
     /* The last known reason of a wait, by the power of two of its microseconds. */

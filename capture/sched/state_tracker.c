@@ -106,22 +106,9 @@ static void look_at_recorded(struct state_tracker *tracker, struct tracked *thre
     tracker->lanes.trace->failed |= !ARRAY_PUSH(tracker->events, look);
 }
 
-void state_tracker_watch(struct state_tracker *tracker, int32_t tid, bool recorded)
-{
-    struct tracked *thread = find_thread(tracker, tid);
-    if (!thread)
-        return;
-    thread->recorded = recorded;
-    if (!recorded || !tracker->sees_all)
-        state_machine_blind(&tracker->lanes, &thread->machine,
-                            (struct span){thread->machine.now.span.to_ns, clock_now_ns()});
-    if (recorded)
-        look_at_recorded(tracker, thread);
-}
-
 /* /proc calls a thread runnable whether or not it has a core, but it sums the time without one. */
-static enum phase share_core(const struct state_tracker *tracker, struct tracked *thread,
-                             int64_t length_ns)
+static enum stretch_phase share_core(const struct state_tracker *tracker, struct tracked *thread,
+                                     int64_t length_ns)
 {
     char text[128];
     proc_read(text, sizeof text, "/proc/%d/task/%d/schedstat", tracker->lanes.pid, thread->tid);
@@ -149,20 +136,44 @@ static void look_at_unrecorded(struct state_tracker *tracker, struct tracked *th
     state_machine_assume(&tracker->lanes, &thread->machine, seen);
 }
 
+static void look_at(struct state_tracker *tracker, struct tracked *thread)
+{
+    if (thread->machine.now.phase == PHASE_GONE)
+        return;
+    if (!thread->recorded)
+        look_at_unrecorded(tracker, thread);
+    else if (thread->puzzling || state_machine_wonders(&thread->machine))
+        look_at_recorded(tracker, thread);
+}
+
+static void pay_for_looks(struct state_tracker *tracker, int64_t began_cpu_ns)
+{
+    int64_t spent_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_cpu_ns;
+    tracker->next_look_ns =
+        max_ns(tracker->next_look_ns, clock_now_ns()) + spent_ns * LOOK_COST_FACTOR;
+}
+
 static void look_around(struct state_tracker *tracker)
 {
-    int64_t spent_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    for (size_t i = 0; i < tracker->threads.count; i++) {
-        struct tracked *thread = &tracker->threads.items[i];
-        if (thread->machine.now.phase == PHASE_GONE)
-            continue;
-        if (!thread->recorded)
-            look_at_unrecorded(tracker, thread);
-        else if (thread->puzzling || state_machine_wonders(&thread->machine))
-            look_at_recorded(tracker, thread);
-    }
-    spent_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - spent_ns;
-    tracker->next_look_ns = clock_now_ns() + spent_ns * LOOK_COST_FACTOR;
+    int64_t began_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    for (size_t i = 0; i < tracker->threads.count; i++)
+        look_at(tracker, &tracker->threads.items[i]);
+    pay_for_looks(tracker, began_cpu_ns);
+}
+
+void state_tracker_watch(struct state_tracker *tracker, int32_t tid, bool recorded)
+{
+    struct tracked *thread = find_thread(tracker, tid);
+    if (!thread)
+        return;
+    thread->recorded = recorded;
+    if (!recorded || !tracker->sees_all)
+        state_machine_blind(&tracker->lanes, &thread->machine,
+                            (struct span){thread->machine.now.span.to_ns, clock_now_ns()});
+    int64_t began_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    look_at(tracker, thread);
+    if (!recorded)
+        pay_for_looks(tracker, began_cpu_ns);
 }
 
 static int64_t order_ns(const struct switch_event *event)

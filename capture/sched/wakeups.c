@@ -17,11 +17,12 @@
 #define HOST_PID_NAMESPACE UINT64_C(0xeffffffc)
 /* A local packet is received in a soft interrupt, this soon after it was sent. */
 #define DELIVERY_NS (200 * US_NS)
-#define RATE_WINDOW_NS (50 * MS_NS)
-#define PAUSE_NS SECOND_NS
+/* Each record takes this from its CPU's allowance, which grows with time: 10,000 waits a second.
+ * A CPU pauses when it owes the most, and goes on when it owes half of that. */
+#define RECORD_NS (50 * US_NS)
+#define OWED_MOST_NS (500 * MS_NS)
 
 enum {
-    RECORDS_IN_WINDOW_MOST = 2000, /* 20,000 waits a second on one CPU */
     SLOTS = 1 << 13,
     IN_HARD_INTERRUPT = 0x08 | 0x40, /* common_flags */
     IN_SOFT_INTERRUPT = 0x10,
@@ -54,8 +55,8 @@ struct traced_cpu {
     struct blocking blocking; /* these two: of the switch that is under way */
     int32_t next_host_tid;
     int64_t sent_ns; /* when the running thread last sent a local packet */
-    int64_t window_ns, paused_ns;
-    unsigned records; /* in the window */
+    int64_t paid_ns; /* when the allowance will have paid for its records */
+    bool paused;
 };
 
 struct host_wakeup {
@@ -132,22 +133,19 @@ void wakeups_close(struct wakeups *wakeups)
     free(wakeups);
 }
 
-static void set_paused(struct traced_cpu *traced, int64_t paused_ns)
+static void set_paused(struct traced_cpu *traced, bool paused)
 {
-    traced->paused_ns = paused_ns;
+    traced->paused = paused;
     for (enum point point = 0; point < POINTS; point++)
         if (traced->fds[point] >= 0)
-            perf_enable(traced->fds[point], paused_ns == 0);
+            perf_enable(traced->fds[point], !paused);
 }
 
 static void count_record(struct wakeups *wakeups, struct traced_cpu *traced, int64_t time_ns)
 {
-    if (time_ns - traced->window_ns > RATE_WINDOW_NS) {
-        traced->window_ns = time_ns;
-        traced->records = 0;
-    }
-    if (++traced->records > RECORDS_IN_WINDOW_MOST && !traced->paused_ns) {
-        set_paused(traced, clock_now_ns());
+    traced->paid_ns = max_ns(traced->paid_ns, time_ns) + RECORD_NS;
+    if (traced->paid_ns - time_ns > OWED_MOST_NS && !traced->paused) {
+        set_paused(traced, true);
         wakeups->have_paused = true;
     }
 }
@@ -269,8 +267,8 @@ void wakeups_deliver(struct wakeups *wakeups,
     int64_t now_ns = clock_now_ns();
     for (size_t cpu = 0; cpu < wakeups->cpus.count; cpu++) {
         struct traced_cpu *traced = &wakeups->cpus.items[cpu];
-        if (traced->paused_ns && now_ns - traced->paused_ns >= PAUSE_NS)
-            set_paused(traced, 0);
+        if (traced->paused && traced->paid_ns - now_ns < OWED_MOST_NS / 2)
+            set_paused(traced, false);
     }
 }
 

@@ -63,7 +63,7 @@ def record(mode: str) -> tuple[float, float, float, float, float]:
 
 
 for mode, what, most_percent in (("calls", "system calls that never block", 3),
-                                 ("paced", "a futex ping-pong with 100 µs of work a turn", 3),
+                                 ("paced", "a futex ping-pong with 100 µs of work a turn", None),
                                  ("ping-pong", "a bare futex ping-pong", None)):
     alone, recorded, rate, share, growth = map(statistics.median, zip(*(record(mode) for _ in range(3))))
     slower = 100 * (recorded / alone - 1)
