@@ -2,6 +2,7 @@
 #include "tests/support/sim.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "model/naming/names.h"
 #include "tests/support/unit.h"
@@ -9,6 +10,11 @@
 #define CALL_NS (5 * US_NS)
 #define LATENCY_NS (2 * US_NS)
 #define WAKE_NS (30 * US_NS)
+#define SAMPLE_NS (997 * US_NS)
+
+enum {
+    SAMPLED_LAUNCHES = 16
+};
 
 /* Up to 4% more. */
 static int64_t jittered(struct sim *sim, int64_t length_ns)
@@ -43,6 +49,58 @@ static void fall_asleep(struct sim *sim, uint32_t thread)
     const struct sim_thread *own = &sim->threads[thread];
     add(sim, LANE_CPU, thread, (struct label){.kind = SLICE_CPU},
         (struct span){own->awake_since_ns, own->now_ns}, 0);
+    if (sim->has_states && !(sim->omitted & SIM_NO_STATES))
+        add(sim, LANE_STATE, thread, (struct label){.kind = SLICE_RUNNING},
+            (struct span){own->awake_since_ns, own->now_ns}, 0);
+}
+
+/* The thread has been where it is since the last time that this was called. */
+static void take_samples(struct sim *sim, uint32_t thread)
+{
+    struct sim_thread *own = &sim->threads[thread];
+    if (own->now_ns <= own->sampled_ns)
+        return;
+    int64_t more = (own->now_ns - 1 - own->sampled_ns) / SAMPLE_NS;
+    struct span span = {own->sampled_ns, own->sampled_ns + (more + 1) * SAMPLE_NS};
+    if (own->stack)
+        add(sim, LANE_STACKS, thread, (struct label){.kind = SLICE_STACK, .stack = own->stack},
+            span, (uint32_t)(more * SAMPLE_NS / US_NS));
+    own->sampled_ns = span.to_ns;
+}
+
+void sim_enter(struct sim *sim, uint32_t thread, const char *function, const char *file,
+               uint32_t line)
+{
+    struct trace *trace = sim->trace;
+    take_samples(sim, thread);
+    sim->threads[thread].stack = trace_add_frame(
+        trace, (struct stack_frame){sim->threads[thread].stack, trace_add_text(trace, function),
+                                    trace_add_text(trace, file), line,
+                                    strstr(file, ".py") ? 0 : trace_add_text(trace, "/app/run")});
+}
+
+void sim_line(struct sim *sim, uint32_t thread, uint32_t line)
+{
+    struct stack_frame frame = *trace_frame(sim->trace, sim->threads[thread].stack);
+    take_samples(sim, thread);
+    frame.line = line;
+    sim->threads[thread].stack = trace_add_frame(sim->trace, frame);
+}
+
+void sim_leave(struct sim *sim, uint32_t thread)
+{
+    take_samples(sim, thread);
+    sim->threads[thread].stack = trace_frame(sim->trace, sim->threads[thread].stack)->caller;
+}
+
+/* The holders of the GIL are not simulated. */
+static bool is_recorded(const struct sim *sim, enum source source)
+{
+    if (source == SOURCE_STATES || source == SOURCE_WAKEUPS)
+        return sim->has_states && !(sim->omitted & SIM_NO_STATES);
+    if (source_descriptors[source].traits & SOURCE_HAS_STACKS)
+        return source != SOURCE_GIL && trace_frame_count(sim->trace) > 0;
+    return source != SOURCE_CALLS || !(sim->omitted & SIM_NO_CALLS);
 }
 
 struct trace *sim_finish(struct sim *sim)
@@ -57,7 +115,7 @@ struct trace *sim_finish(struct sim *sim)
         fall_asleep(sim, i);
     for (size_t i = 0; i < trace->processes.count; i++)
         for (enum source source = 0; source < SOURCE_COUNT; source++)
-            if (source != SOURCE_CALLS || !(sim->omitted & SIM_NO_CALLS))
+            if (is_recorded(sim, source))
                 trace->processes.items[i].covered[source] = trace->window;
     assert_true(trace_commit(trace));
     return trace;
@@ -81,8 +139,10 @@ uint32_t sim_thread(struct sim *sim, uint32_t process)
 {
     uint32_t id =
         trace_thread(sim->trace, process, (int32_t)next_id(sim, sim->trace->threads.count));
-    sim->threads[id] = (struct sim_thread){
-        .process = process, .now_ns = sim->zero_ns, .awake_since_ns = sim->zero_ns};
+    sim->threads[id] = (struct sim_thread){.process = process,
+                                           .now_ns = sim->zero_ns,
+                                           .awake_since_ns = sim->zero_ns,
+                                           .sampled_ns = sim->zero_ns};
     return id;
 }
 
@@ -109,6 +169,19 @@ void sim_push(struct sim *sim, uint32_t thread, const char *name, int number)
     own->now_ns += 200;
 }
 
+void sim_push_nameless(struct sim *sim, uint32_t thread, const char *library)
+{
+    struct sim_thread *own = &sim->threads[thread];
+    char name[100];
+    snprintf(name, sizeof name, "(%s)", library);
+    struct label label = {
+        .kind = SLICE_RANGE, .name = trace_add_text(sim->trace, name), .flags = LABEL_UNNAMED};
+    own->ranges[own->depth++] =
+        (struct slice){own->now_ns, 0, trace_add_label(sim->trace, &label), 0};
+    own->now_ns += 200;
+    own->in_burst = false;
+}
+
 void sim_pop(struct sim *sim, uint32_t thread)
 {
     struct sim_thread *own = &sim->threads[thread];
@@ -128,15 +201,27 @@ int64_t sim_now_ns(const struct sim *sim, uint32_t thread)
     return sim->threads[thread].now_ns - sim->zero_ns;
 }
 
-void sim_sleep_until(struct sim *sim, uint32_t thread, int64_t time_ns)
+void sim_block_until(struct sim *sim, uint32_t thread, int64_t time_ns, enum slice_kind wait,
+                     uint32_t waker)
 {
+
     struct sim_thread *own = &sim->threads[thread];
     if (time_ns <= sim_now_ns(sim, thread))
         return;
     fall_asleep(sim, thread);
+    int64_t from_ns = own->now_ns;
     own->now_ns = own->awake_since_ns =
         sim->zero_ns + time_ns +
         (sim->omitted & SIM_NO_JITTER ? 0 : unit_random(&sim->seed, WAKE_NS));
+    if (sim->has_states && !(sim->omitted & SIM_NO_STATES))
+        add(sim, LANE_STATE, thread, (struct label){.kind = (uint16_t)wait},
+            (struct span){from_ns, own->now_ns},
+            waker == NO_ID ? WAKER_INTERRUPT : (uint32_t)sim->trace->threads.items[waker].tid);
+}
+
+void sim_sleep_until(struct sim *sim, uint32_t thread, int64_t time_ns)
+{
+    sim_block_until(sim, thread, time_ns, SLICE_WAIT_SLEEP, NO_ID);
 }
 
 static void call(struct sim *sim, uint32_t thread, const char *name, int64_t until_ns)
@@ -144,10 +229,16 @@ static void call(struct sim *sim, uint32_t thread, const char *name, int64_t unt
     struct sim_thread *own = &sim->threads[thread];
     struct span span = {own->now_ns, max_ns(own->now_ns, until_ns) + jittered(sim, CALL_NS)};
     sim->correlation += sim->correlation == UINT32_MAX ? 2 : 1;
+    bool launches = strcmp(name, "cudaLaunchKernel") == 0;
+    bool has_stack = own->stack && (!launches || !own->in_burst ||
+                                    unit_random(&sim->seed, SAMPLED_LAUNCHES) == 0);
+    own->in_burst = launches;
     if (!(sim->omitted & SIM_NO_CALLS))
         add(sim, LANE_CALLS, thread,
-            (struct label){.kind = SLICE_CALL, .name = trace_add_text(sim->trace, name)}, span,
-            sim->correlation);
+            (struct label){.kind = SLICE_CALL,
+                           .name = trace_add_text(sim->trace, name),
+                           .stack = has_stack ? own->stack : 0},
+            span, sim->correlation);
     own->now_ns = span.to_ns + 300;
 }
 

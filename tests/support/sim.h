@@ -13,6 +13,7 @@ enum sim_omission {
     SIM_NO_FACTS = 4,   /* what any sync call acted on */
     SIM_NO_CALLS = 8,
     SIM_NO_JITTER = 16,
+    SIM_NO_STATES = 32, /* where the test has asked for them */
 };
 
 enum {
@@ -26,6 +27,9 @@ struct sim_thread {
     int64_t now_ns, awake_since_ns;
     size_t depth;
     struct slice ranges[SIM_MOST];
+    uint32_t stack; /* where it is; 0 for a thread with no stacks */
+    bool in_burst;  /* its last call launched a kernel */
+    int64_t sampled_ns;
 };
 
 /* Threads and streams go by their indexes in the trace. */
@@ -36,6 +40,7 @@ struct sim {
     int64_t zero_ns, full_until_ns;
     /* When set, the GPU runs one process at a time, and takes this long to change to another. */
     int64_t switch_ns;
+    bool has_states; /* set by a test that wants the state lane */
     uint32_t correlation, first_id, salt;
     struct sim_thread threads[SIM_MOST];
     int64_t stream_free_ns[SIM_MOST];
@@ -53,10 +58,23 @@ uint32_t sim_stream(struct sim *sim, uint32_t process, enum stream_kind kind);
 
 /* The name is disguised, unless it begins with "=". A `number` of 0 or more follows it. */
 void sim_push(struct sim *sim, uint32_t thread, const char *name, int number);
+/* A range of that library whose name was registered before the attach. */
+void sim_push_nameless(struct sim *sim, uint32_t thread, const char *library);
 void sim_pop(struct sim *sim, uint32_t thread);
+/* Calls a function. As dstop's agent does, the simulator gives a stack to every call but a launch
+ * in the midst of a burst, and to a few of those. It also samples stacks. A file that does not end
+ * in ".py" is native code. */
+void sim_enter(struct sim *sim, uint32_t thread, const char *function, const char *file,
+               uint32_t line);
+void sim_line(struct sim *sim, uint32_t thread, uint32_t line);
+void sim_leave(struct sim *sim, uint32_t thread);
+
 void sim_compute(struct sim *sim, uint32_t thread, int64_t length_us);
 /* Sleeps until that long after the start, if that is still to come. */
 void sim_sleep_until(struct sim *sim, uint32_t thread, int64_t time_ns);
+/* The same for any wait. The waker is a thread, or NO_ID for a timer. */
+void sim_block_until(struct sim *sim, uint32_t thread, int64_t time_ns, enum slice_kind wait,
+                     uint32_t waker);
 /* The thread's clock, counted from the start. */
 int64_t sim_now_ns(const struct sim *sim, uint32_t thread);
 

@@ -7,7 +7,7 @@
 #include "model/analysis/work/callsites.h"
 
 /* A line that launches this share of the kernels is the model, and the others prepare or finish. */
-#define MOST_KERNELS 0.75
+#define MOST_KERNELS (2.0 / 3)
 
 enum {
     /* From the middle of a model's run; a few hundred of these have stacks. */

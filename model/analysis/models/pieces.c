@@ -8,9 +8,7 @@
 
 enum {
     /* A site with less than this part of the busiest one's time does not move the trunk. */
-    SLIVER_DIVISOR = 32,
-    /* More calls in a row, of plain functions, are the layers of one model. */
-    MOST_CALLS = 4,
+    SLIVER_DIVISOR = 32
 };
 
 /* The last wait between two launches of a thread. */

@@ -7,7 +7,9 @@
 
 enum {
     /* Fewer kernels say nothing of which network they are. */
-    LEAST_KERNELS = 8
+    LEAST_KERNELS = 8,
+    /* More calls in a row that only their lines tell apart are the layers of one model. */
+    MOST_CALLS = 4,
 };
 
 struct piece {

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/analysis/models/pieces.h"
+#include "model/analysis/models/seams.h"
 
 enum {
     /* A long piece has this part of the kernels and of the time of the largest. With twice a
@@ -383,6 +383,8 @@ bool series_find(struct series *series, const struct workload *load, const struc
     *series = (struct series){.count = 1};
     struct sorting sorting = {.load = load, .launches = launches};
     bool ok = launches_list(launches, load, works) && pieces_cut(&sorting.pieces, load, launches) &&
+              (trace_frame_count(load->trace) == 0 ||
+               seams_cut(&sorting.pieces, load->trace, launches)) &&
               (sorting.pieces.count < 2UL * LEAST_TURNS || divide_pieces(&sorting, works, series));
     free(sorting.pieces.items);
     free(sorting.kernels);
