@@ -113,9 +113,10 @@ static const char *const definitions[] = {
     FRAME "\n"
     "FROM raw_frame f",
 
-    /* A caller is stored before what it calls, so this ends even in a damaged file. */
+    /* A caller is stored before what it calls, so this ends even in a damaged file. Older SQLite
+     * ignores a DISTINCT in the first part of a recursion, but not one in a subquery. */
     "stack_frames AS WITH RECURSIVE chain(stack, depth, link) AS (\n"
-    "  SELECT DISTINCT stack, 0, stack FROM raw_label WHERE stack > 0\n"
+    "  SELECT stack, 0, stack FROM (SELECT DISTINCT stack FROM raw_label WHERE stack > 0)\n"
     "  UNION ALL SELECT stack, depth + 1, caller FROM chain JOIN raw_frame f ON f.id = link - 1\n"
     "  WHERE caller BETWEEN 1 AND f.id\n"
     ") SELECT stack, depth,\n"
