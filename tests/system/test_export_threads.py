@@ -7,12 +7,13 @@ import random
 import re
 import shutil
 import subprocess
+import sys
 from collections import Counter, defaultdict
 from decimal import Decimal
 
 import threaded
 from foreign import change, query
-from harness import ROOT, Case
+from harness import DSTOP, ROOT, Case
 from threaded import DETECT, MAIN, MS, TAKE
 
 VIEWS = ("states", "stacks", "stack_frames", "frames", "gil", "calls", "events", "coverage")
@@ -68,7 +69,8 @@ class Views(Exports):
         self.assertEqual(query(path, f"SELECT {frames}, duration_ns FROM stacks WHERE pid = 20"),
                          [(None, "/usr/lib/libjpeg.so.8", None, "/usr/lib/libjpeg.so.8", 90 * MS)])
         self.assertEqual(query(path, "SELECT c.function FROM stacks s JOIN frames f ON f.id = s.stack "
-                                     "JOIN frames c ON c.id = f.caller WHERE pid = 20"), [("decode(char const*, int)",)])
+                                     "JOIN frames c ON c.id = f.caller WHERE pid = 20"),
+                         [("decode(char const*, int)",)])
         self.assertEqual(query(path, "SELECT kind, thread, duration_ns / 1000000 FROM gil"),
                          [("gil", "MainThread", 20), ("gil", "saver", 15), ("gc", "saver", 10)])
 
@@ -253,3 +255,18 @@ class Damage(Exports):
                         CREATE TABLE raw_frame (id INTEGER PRIMARY KEY, caller, function, file, line);
                         INSERT INTO raw_frame SELECT * FROM earlier""")
         self.assertEqual(self.folded(path)[APP + "detect (app.py:41)"], 30_000)
+
+
+class Recorded(Exports):
+    def test_a_real_programs_flame_graph_tells_its_work_from_its_sleep(self):
+        (self.tmp / "real.py").write_text("import time\n"
+                                          "def work():\n"
+                                          "    while time.process_time() < 0.3: pass\n"
+                                          "work()\n"
+                                          "time.sleep(0.6)\n")
+        self.dstop("record", "-o", "real.db", "--", sys.executable, "real.py", binary=DSTOP)
+        stacks = [stack.split(";", 2)[2] for stack in self.folded("real.db")]
+        self.assertIn("<module> (real.py:4);work (real.py:3)", stacks)
+        self.assertIn("<module> (real.py:5);[wait: sleep]", stacks)
+        self.dstop("export", "real.db", "-o", "real.json")
+        self.assertEqual(self.report("real.json"), self.report("real.db"))
