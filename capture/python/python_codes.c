@@ -14,8 +14,7 @@
 enum {
     MOST_KEPT_BYTES = 4 << 20,
     MOST_TABLE_BYTES = 256 << 10, /* code with a longer one has no lines */
-    CODE_HEADER_BYTES = 200,
-    CODE_GENERATES = 0x20 | 0x80 | 0x100 | 0x200
+    CODE_HEADER_BYTES = 200
 };
 
 struct python_codes {
@@ -188,15 +187,10 @@ static bool refresh(struct python_codes *codes, struct python_view view, uint64_
         !copy_content(codes, code, &reading, first_line))
         return false;
     code->version = version;
-    code->is_generator = int_at(&reading, view.runtime->version.code_flags) & CODE_GENERATES;
     code->begins_at_bytes = (int64_t)int_at(&reading, layout->code_first_traceable) * 2;
-    if (layout->instruction_form == PYTHON_INSTRUCTION_POINTER) {
-        code->instructions = address + layout->code_instructions;
-        code->instruction_bytes = (int64_t)int_at(&reading, PYTHON_OBJECT_SIZE) * 2;
-    } else {
-        code->instructions = word_at(&reading, layout->code_instructions) + PYTHON_BYTES_DATA;
-        code->instruction_bytes = INT32_MAX;
-    }
+    code->instruction_bytes = layout->instruction_form == PYTHON_INSTRUCTION_POINTER
+                                  ? (int64_t)int_at(&reading, PYTHON_OBJECT_SIZE) * 2
+                                  : INT32_MAX;
     return true;
 }
 

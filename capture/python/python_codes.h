@@ -9,9 +9,7 @@
 struct python_code {
     uint64_t serial; /* never the same for two different ones */
     char *function, *file;
-    uint64_t instructions; /* their address */
     int64_t instruction_bytes, begins_at_bytes;
-    bool is_generator; /* or coroutine */
 
     /* Private. */
     char *given_file;

@@ -1,15 +1,35 @@
 /* A call can take less time than a read, and a frame that has ended stays in memory as it was. So
  * a chain of sound frames is not yet a stack. It is believed if it is the one that the thread had
- * before, or if it shows no sign of having ended and a later read has each of its calls too. */
+ * before, or if it shows no sign of having ended and later reads have each of its calls too. */
 #include "capture/python/python_stack.h"
 
 #include <string.h>
 
 enum {
-    MOST_READS = 12,
-    READS_FOR_ONE = 4, /* giving up at once would favour the stacks that last longest */
-    FRAME_HEADER_BYTES = 112,
+    MOST_READS = 24,
+    CONFIRMATIONS = 3,
+    CONFIRMATIONS_AT_REST = 2, /* where not even the instruction has moved */
+    READS_FOR_ONE = 8, /* giving up at once would favour the stacks that last longest */
+    FRAME_HEADER_BYTES = 128,
     MOST_LINKS = 4 * PYTHON_MOST_FRAMES
+};
+
+enum chain_state {
+    CHAIN_BROKEN,
+    /* A frame has returned or yielded. A thread can rest there, but then every read shows it. */
+    CHAIN_ENDED,
+    CHAIN_LIVE
+};
+
+struct raw_frame {
+    uint64_t code, instruction;
+    bool is_generator;
+};
+
+struct raw_chain {
+    struct raw_frame frames[PYTHON_MOST_FRAMES];
+    size_t count;
+    bool cut;
 };
 
 static uint64_t field(const unsigned char *header, size_t offset)
@@ -19,53 +39,76 @@ static uint64_t field(const unsigned char *header, size_t offset)
     return word;
 }
 
-static bool add_frame(struct python_view view, struct python_codes *codes,
-                      const unsigned char *header, struct python_stack *stack)
+/* It reads nothing but frames, so that the next fetch has them as close in time as can be. */
+static enum chain_state follow(struct python_view view, uint64_t thread_state,
+                               struct raw_chain *chain)
 {
-    const struct python_layout *layout = &view.runtime->version.layout;
-    uint64_t address = field(header, layout->frame_code) & ~(uint64_t)PYTHON_CODE_TAG_BITS;
-    int64_t offset_bytes =
-        python_layout_offset(layout, address, field(header, layout->frame_instruction));
-    struct python_code *code = python_codes_find(codes, view, address);
-    if (!code || offset_bytes < -2 || offset_bytes >= code->instruction_bytes)
-        return false;
-    if (layout->frame_owner && header[layout->frame_owner] != PYTHON_OWNER_GENERATOR &&
-        offset_bytes < code->begins_at_bytes)
-        return true;
-    return ARRAY_PUSH(stack->frames,
-                      (struct python_frame){code, code->serial, (int32_t)offset_bytes,
-                                            python_codes_line(code, layout->minor, offset_bytes)});
-}
-
-/* False where a link or a frame is not sound. */
-static bool walk(struct python_view view, struct python_codes *codes, uint64_t thread_state,
-                 struct python_stack *stack)
-{
-    const struct python_layout *layout = &view.runtime->version.layout;
-    size_t header_bytes =
-        (layout->frame_owner ? layout->frame_owner : layout->frame_instruction) + 8U;
-    unsigned char header[FRAME_HEADER_BYTES];
+    const struct python_version *version = &view.runtime->version;
+    const struct python_layout *layout = &version->layout;
+    size_t header_bytes = (layout->frame_owner ? layout->frame_owner : version->frame_state) + 1U;
+    unsigned char header[FRAME_HEADER_BYTES], owner = PYTHON_OWNER_ENTRY;
     uint64_t frame = 0, passed = 0;
-    bool is_entry = true;
-    stack->frames.count = 0;
-    stack->cut = false;
+    bool ended = false;
     if (!python_memory_read(view.memory, thread_state + layout->thread_frame, &frame, 8) ||
         (frame && layout->has_cframe &&
          !python_memory_read(view.memory, frame + layout->cframe_frame, &frame, 8)))
-        return false;
-    for (size_t links = 1; frame; links++) {
+        return CHAIN_BROKEN;
+    chain->count = 0;
+    for (size_t links = 1; frame; links++, frame = field(header, layout->frame_previous)) {
         if (frame == passed || frame % 8 || links > MOST_LINKS ||
             !python_memory_read(view.memory, frame, header, header_bytes))
-            return false;
+            return CHAIN_BROKEN;
         passed = links & (links - 1) ? passed : frame; /* which finds a circle */
-        is_entry = layout->frame_owner && header[layout->frame_owner] >= PYTHON_OWNER_ENTRY;
-        if (!is_entry && stack->frames.count == PYTHON_MOST_FRAMES)
-            return stack->cut = true;
-        if (!is_entry && !add_frame(view, codes, header, stack))
-            return false;
-        frame = field(header, layout->frame_previous);
+        owner = layout->frame_owner ? header[layout->frame_owner] : 0;
+        ended |= version->frame_state && header[version->frame_state] != version->executing_state;
+        if (owner >= PYTHON_OWNER_ENTRY)
+            continue;
+        if (chain->count == PYTHON_MOST_FRAMES)
+            break;
+        chain->frames[chain->count++] = (struct raw_frame){
+            field(header, layout->frame_code) & ~(uint64_t)PYTHON_CODE_TAG_BITS,
+            field(header, layout->frame_instruction), owner == PYTHON_OWNER_GENERATOR};
     }
-    return is_entry || layout->minor < 12;
+    chain->cut = frame;
+    if (!chain->cut && layout->minor >= 12 && owner < PYTHON_OWNER_ENTRY)
+        return CHAIN_BROKEN;
+    return ended || (!chain->cut && owner == PYTHON_OWNER_GENERATOR) ? CHAIN_ENDED : CHAIN_LIVE;
+}
+
+static bool stands_at_return(struct python_view view, const struct raw_frame *frame)
+{
+    const uint8_t *returns = view.runtime->version.return_opcodes;
+    uint8_t opcode;
+    return returns[0] && python_memory_read(view.memory, frame->instruction, &opcode, 1) &&
+           (opcode == returns[0] || opcode == returns[1]);
+}
+
+static enum chain_state walk(struct python_view view, struct python_codes *codes,
+                             uint64_t thread_state, struct python_stack *stack)
+{
+    const struct python_layout *layout = &view.runtime->version.layout;
+    struct raw_chain chain;
+    enum chain_state state = follow(view, thread_state, &chain);
+    if (state == CHAIN_BROKEN || !ARRAY_RESERVE(stack->frames, chain.count))
+        return CHAIN_BROKEN;
+    stack->frames.count = 0;
+    stack->cut = chain.cut;
+    for (size_t i = 0; i < chain.count; i++) {
+        const struct raw_frame *raw = &chain.frames[i];
+        int64_t offset_bytes = python_layout_offset(layout, raw->code, raw->instruction);
+        struct python_code *code = python_codes_find(codes, view, raw->code);
+        if (!code || offset_bytes < -2 || offset_bytes >= code->instruction_bytes)
+            return CHAIN_BROKEN;
+        if (layout->code_first_traceable && !raw->is_generator &&
+            offset_bytes < code->begins_at_bytes)
+            continue;
+        if (stack->frames.count == 0 && stands_at_return(view, raw))
+            state = CHAIN_ENDED;
+        stack->frames.items[stack->frames.count++] =
+            (struct python_frame){code, code->serial, (int32_t)offset_bytes,
+                                  python_codes_line(code, layout->minor, offset_bytes)};
+    }
+    return state;
 }
 
 static const struct python_frame *from_outermost(const struct python_stack *stack, size_t depth)
@@ -92,23 +135,6 @@ static bool is_same(const struct python_stack *a, const struct python_stack *b)
     return a->frames.count == b->frames.count && python_stack_shared(a, b) == a->frames.count &&
            (a->frames.count == 0 ||
             a->frames.items[0].offset_bytes == b->frames.items[0].offset_bytes);
-}
-
-/* A function that has returned stands at its return, and a generator that has yielded has no
- * caller. A thread can really rest in either state, but then every read shows it. */
-static bool may_have_ended(struct python_view view, const struct python_stack *stack)
-{
-    if (stack->frames.count == 0)
-        return false;
-    const struct python_frame *innermost = &stack->frames.items[0];
-    const uint8_t *returns = view.runtime->version.return_opcodes;
-    uint8_t opcode = 0;
-    if (innermost->offset_bytes >= 0)
-        python_memory_read(view.memory,
-                           innermost->code->instructions + (uint64_t)innermost->offset_bytes,
-                           &opcode, 1);
-    return opcode == returns[0] || opcode == returns[1] ||
-           (!stack->cut && from_outermost(stack, 0)->code->is_generator);
 }
 
 static bool has_call(const struct python_stack *stack, const struct python_frame *caller,
@@ -141,24 +167,28 @@ bool python_stack_read(struct python_view view, struct python_codes *codes, uint
                        struct python_stack *spare)
 {
     python_memory_mark(view.memory);
-    bool at_rest = walk(view, codes, thread_state, stack);
+    enum chain_state state = walk(view, codes, thread_state, stack);
+    bool at_rest = state != CHAIN_BROKEN;
     if (at_rest && is_same(stack, known))
         return true;
-    unsigned chances = at_rest && !may_have_ended(view, stack) ? READS_FOR_ONE : 0;
+    unsigned chances = state == CHAIN_LIVE ? READS_FOR_ONE : 0, confirmed = 0;
     for (unsigned reads = 1; reads < MOST_READS; reads++) {
         python_memory_again(view.memory);
         python_codes_doubt(codes);
-        bool sound = walk(view, codes, thread_state, spare);
-        bool live = sound && !may_have_ended(view, spare);
-        if (live && chances > 0 && confirms(spare, stack))
-            return true;
-        at_rest = at_rest && sound && is_same(stack, spare);
+        state = walk(view, codes, thread_state, spare);
+        at_rest = at_rest && state != CHAIN_BROKEN && is_same(stack, spare);
+        if (chances > 0 && state == CHAIN_LIVE && confirms(spare, stack)) {
+            if (++confirmed == CONFIRMATIONS || (at_rest && confirmed == CONFIRMATIONS_AT_REST))
+                return true;
+            continue;
+        }
         chances -= chances > 0;
-        if (live && chances == 0) {
+        if (state == CHAIN_LIVE && chances == 0) {
             struct python_stack newer = *spare;
             *spare = *stack;
             *stack = newer;
             chances = READS_FOR_ONE;
+            confirmed = 0;
         }
     }
     return at_rest;

@@ -14,12 +14,27 @@ enum {
     COST_TICKS = 32 /* over which the cost is measured */
 };
 
+/* The lock is not held during a read, which can wait for the target's own use of its mappings. */
 static struct {
-    pthread_mutex_t lock; /* held through a tick */
-    pthread_cond_t emptied;
+    pthread_mutex_t lock;
+    pthread_cond_t emptied, ticked;
     pthread_t thread;
-    struct python_ticking *first;
-} ticker = {.lock = PTHREAD_MUTEX_INITIALIZER, .emptied = PTHREAD_COND_INITIALIZER};
+    struct python_ticking *first, *current, *next;
+} ticker = {.lock = PTHREAD_MUTEX_INITIALIZER,
+            .emptied = PTHREAD_COND_INITIALIZER,
+            .ticked = PTHREAD_COND_INITIALIZER};
+
+static void tick_all(int64_t period_ns)
+{
+    for (ticker.current = ticker.first; ticker.current; ticker.current = ticker.next) {
+        const struct python_ticking *current = ticker.current;
+        ticker.next = current->next;
+        pthread_mutex_unlock(&ticker.lock);
+        current->tick(current->context, period_ns);
+        pthread_mutex_lock(&ticker.lock);
+        pthread_cond_signal(&ticker.ticked);
+    }
+}
 
 static void wait_until(int64_t due_ns)
 {
@@ -35,8 +50,7 @@ static void *run(void *unused)
     int64_t period_ns = PYTHON_TICK_NS, due_ns = clock_now_ns(), spent_ns = 0;
     pthread_mutex_lock(&ticker.lock);
     for (uint64_t ticks = 1; ticker.first; ticks++) {
-        for (struct python_ticking *each = ticker.first; each; each = each->next)
-            each->tick(each->context, period_ns);
+        tick_all(period_ns);
         if (ticks % COST_TICKS == 0) {
             int64_t before_ns = spent_ns;
             spent_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -80,6 +94,10 @@ void python_ticker_remove(struct python_ticking *ticking)
     while (*link != ticking)
         link = &(*link)->next;
     *link = ticking->next;
+    if (ticker.next == ticking)
+        ticker.next = ticking->next;
+    while (ticker.current == ticking)
+        pthread_cond_wait(&ticker.ticked, &ticker.lock);
     bool was_last = !ticker.first;
     pthread_mutex_unlock(&ticker.lock);
     if (was_last) {

@@ -42,10 +42,12 @@ struct python_version {
     uint16_t interpreter_threads, interpreter_modules, interpreter_sys;
     uint16_t thread_pthread;   /* thread_id */
     uint16_t thread_native_id; /* 0 where there is none */
-    uint16_t code_flags;
     uint16_t type_cached_keys; /* ht_cached_keys, where objects keep values without a dict */
     uint16_t values_items;     /* PyDictValues.values */
-    uint8_t return_opcodes[2]; /* RETURN_VALUE, and RETURN_CONST or the same again */
+    /* What tells a frame that has ended. Up to 3.10 it is a byte, f_executing or f_state, that no
+     * longer has this value. From 3.11 it stands at RETURN_VALUE or RETURN_CONST. */
+    uint16_t frame_state;
+    uint8_t executing_state, return_opcodes[2];
 };
 
 /* NULL for a version that dstop does not know. */
