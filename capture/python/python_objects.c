@@ -5,27 +5,7 @@
 #include <string.h>
 
 enum {
-    MOST_ENTRIES = 1 << 16,
-    DIGIT_BITS = 30,
-    TYPE_INLINE_VALUES = 1 << 2,
-    TYPE_MANAGED_DICT = 1 << 4,
-    TYPE_IS_STRING = 1 << 28,
-    TYPE_IS_DICT = 1 << 29,
-    /* Before an instance with a managed dictionary; the second only in 3.11. */
-    MANAGED_DICT_BEFORE = 24,
-    MANAGED_VALUES_BEFORE = 32
-};
-
-/* PyDictKeysObject up to 3.10, and from 3.11. Indexes follow it, and then entries. */
-struct old_dict_keys {
-    uint64_t references, slots, lookup, usable, count;
-};
-
-struct new_dict_keys {
-    uint64_t references;
-    uint8_t log2_slots, log2_index_bytes, only_strings;
-    uint32_t version;
-    uint64_t usable, count;
+    MOST_ENTRIES = 1 << 16
 };
 
 static uint64_t word(struct python_view view, uint64_t address)
@@ -65,7 +45,7 @@ bool python_objects_text(struct python_view view, uint64_t string, char *text, s
     size_t width = state >> PYTHON_STRING_KIND_SHIFT & PYTHON_STRING_KIND_MASK;
     size_t count = header[PYTHON_OBJECT_SIZE / 8], used = 0;
     bool ascii = state & PYTHON_STRING_ASCII;
-    if ((type != view.runtime->string_type && !type_is(view, type, TYPE_IS_STRING)) ||
+    if ((type != view.runtime->string_type && !type_is(view, type, PYTHON_TYPE_IS_STRING)) ||
         (width != 1 && width != 2 && width != 4))
         return false;
     uint64_t data = !(state & PYTHON_STRING_COMPACT) ? word(view, string + layout->compact_data)
@@ -92,14 +72,14 @@ bool python_objects_text(struct python_view view, uint64_t string, char *text, s
 
 uint64_t python_objects_number(struct python_view view, uint64_t number)
 {
-    /* From 3.12 the lowest three bits are flags. */
     uint64_t count = word(view, number + PYTHON_OBJECT_SIZE) >>
-                     (view.runtime->version.layout.minor < 12 ? 0 : 3);
+                     (view.runtime->version.layout.minor < 12 ? 0 : PYTHON_LONG_FLAG_BITS);
     uint32_t digits[3] = {0};
     if (count > 3 || !python_memory_read(view.memory, number + PYTHON_LONG_DIGITS, digits,
                                          count * sizeof *digits))
         return 0;
-    return digits[0] | (uint64_t)digits[1] << DIGIT_BITS | (uint64_t)digits[2] << 2 * DIGIT_BITS;
+    return digits[0] | (uint64_t)digits[1] << PYTHON_LONG_DIGIT_BITS |
+           (uint64_t)digits[2] << 2 * PYTHON_LONG_DIGIT_BITS;
 }
 
 bool python_objects_has_type(struct python_view view, uint64_t object, const char *type_name)
@@ -116,19 +96,19 @@ bool python_objects_has_type(struct python_view view, uint64_t object, const cha
 static struct python_entries read_keys(struct python_view view, uint64_t keys, uint64_t values)
 {
     const struct python_version *version = &view.runtime->version;
-    struct python_entries entries = {.keys = keys, .entry_bytes = 24};
-    struct old_dict_keys old;
-    struct new_dict_keys new;
+    struct python_entries entries = {.keys = keys, .entry_bytes = PYTHON_ENTRY_BYTES};
+    unsigned char header[PYTHON_KEYS_INDEXES];
     uint64_t count = 0;
-    if (version->layout.minor < 11 && python_memory_read(view.memory, keys, &old, sizeof old)) {
-        uint64_t index_bytes = old.slots <= 0xff ? 1 : old.slots <= 0xffff ? 2 : 4;
-        entries.first = keys + sizeof old + old.slots * index_bytes;
-        count = old.count;
-    } else if (version->layout.minor >= 11 &&
-               python_memory_read(view.memory, keys, &new, sizeof new)) {
-        entries.first = keys + sizeof new + ((uint64_t)1 << (new.log2_index_bytes & 31));
-        entries.entry_bytes = new.only_strings ? 16 : 24;
-        count = new.count;
+    if (version->layout.minor < 11) {
+        uint64_t slots = word(view, keys + PYTHON_OLD_KEYS_SLOTS);
+        uint64_t index_bytes = slots <= 0xff ? 1 : slots <= 0xffff ? 2 : 4;
+        entries.first = keys + PYTHON_OLD_KEYS_INDEXES + slots * index_bytes;
+        count = word(view, keys + PYTHON_OLD_KEYS_COUNT);
+    } else if (python_memory_read(view.memory, keys, header, sizeof header)) {
+        entries.first = keys + sizeof header + (1U << (header[PYTHON_KEYS_LOG2_INDEX_BYTES] & 31));
+        entries.entry_bytes =
+            header[PYTHON_KEYS_KIND] ? PYTHON_STRING_ENTRY_BYTES : PYTHON_ENTRY_BYTES;
+        count = word(view, keys + PYTHON_KEYS_COUNT);
     }
     entries.count = entries.value_count = count <= MOST_ENTRIES ? (uint32_t)count : 0;
     entries.values = values ? values + version->values_items : 0;
@@ -140,7 +120,7 @@ static struct python_entries read_keys(struct python_view view, uint64_t keys, u
 
 struct python_entries python_objects_entries(struct python_view view, uint64_t dict)
 {
-    if (!type_is(view, type_of(view, dict), TYPE_IS_DICT))
+    if (!type_is(view, type_of(view, dict), PYTHON_TYPE_IS_DICT))
         return (struct python_entries){0};
     return read_keys(view, word(view, dict + PYTHON_DICT_KEYS),
                      word(view, dict + PYTHON_DICT_VALUES));
@@ -189,15 +169,15 @@ static struct python_entries attributes_of(struct python_view view, uint64_t obj
 {
     const struct python_version *version = &view.runtime->version;
     uint64_t type = type_of(view, object), values = 0;
-    if (!version->type_cached_keys || !type_is(view, type, TYPE_MANAGED_DICT))
+    if (!version->type_cached_keys || !type_is(view, type, PYTHON_TYPE_MANAGED_DICT))
         return python_objects_entries(
             view, word(view, object + word(view, type + PYTHON_TYPE_DICT_OFFSET)));
-    uint64_t dict = word(view, object - MANAGED_DICT_BEFORE);
+    uint64_t dict = word(view, object - PYTHON_MANAGED_DICT_BEFORE);
     if (version->layout.minor == 11)
-        values = word(view, object - MANAGED_VALUES_BEFORE);
+        values = word(view, object - PYTHON_MANAGED_VALUES_BEFORE);
     else if (version->layout.minor == 12)
         values = dict & 1 ? dict + 1 : 0;
-    else if (!dict && type_is(view, type, TYPE_INLINE_VALUES))
+    else if (!dict && type_is(view, type, PYTHON_TYPE_INLINE_VALUES))
         values = object + word(view, type + PYTHON_TYPE_BASIC_SIZE);
     return values ? read_keys(view, word(view, type + version->type_cached_keys), values)
                   : python_objects_entries(view, dict);

@@ -9,7 +9,7 @@ enum {
     MOST_READS = 24,
     CONFIRMATIONS = 3,
     CONFIRMATIONS_AT_REST = 2, /* where not even the instruction has moved */
-    READS_FOR_ONE = 8, /* giving up at once would favour the stacks that last longest */
+    READS_FOR_ONE = 8,         /* giving up at once would favour the stacks that last longest */
     FRAME_HEADER_BYTES = 128,
     MOST_LINKS = 4 * PYTHON_MOST_FRAMES
 };

@@ -25,10 +25,29 @@ enum {
     PYTHON_TYPE_BASIC_SIZE = 32,
     PYTHON_TYPE_FLAGS = 168,
     PYTHON_TYPE_DICT_OFFSET = 288,
+    PYTHON_TYPE_INLINE_VALUES = 1 << 2, /* four of its flags */
+    PYTHON_TYPE_MANAGED_DICT = 1 << 4,
+    PYTHON_TYPE_IS_STRING = 1 << 28,
+    PYTHON_TYPE_IS_DICT = 1 << 29,
+    /* So far before an instance with a managed dictionary; the second only in 3.11. */
+    PYTHON_MANAGED_DICT_BEFORE = 24,
+    PYTHON_MANAGED_VALUES_BEFORE = 32,
     PYTHON_MODULE_DICT = 16,
     PYTHON_DICT_KEYS = 32,
     PYTHON_DICT_VALUES = 40,
-    PYTHON_LONG_DIGITS = 24
+    /* A dictionary's keys up to 3.10, and from 3.11. Entries follow the indexes. */
+    PYTHON_OLD_KEYS_SLOTS = 8,
+    PYTHON_OLD_KEYS_COUNT = 32,
+    PYTHON_OLD_KEYS_INDEXES = 40,
+    PYTHON_KEYS_LOG2_INDEX_BYTES = 9,
+    PYTHON_KEYS_KIND = 10, /* unless it is 0, entries have no hash */
+    PYTHON_KEYS_COUNT = 24,
+    PYTHON_KEYS_INDEXES = 32,
+    PYTHON_ENTRY_BYTES = 24,
+    PYTHON_STRING_ENTRY_BYTES = 16,
+    PYTHON_LONG_DIGITS = 24,
+    PYTHON_LONG_DIGIT_BITS = 30,
+    PYTHON_LONG_FLAG_BITS = 3 /* below the count of digits, from 3.12 */
 };
 
 struct python_version {
@@ -39,7 +58,7 @@ struct python_version {
     /* Of each pair, one is 0. The GIL lies within either, and `collecting` is an int. */
     uint16_t runtime_gil, interpreter_gil;
     uint16_t runtime_collecting, interpreter_collecting;
-    uint16_t interpreter_threads, interpreter_modules, interpreter_sys;
+    uint16_t interpreter_threads, interpreter_modules;
     uint16_t thread_pthread;   /* thread_id */
     uint16_t thread_native_id; /* 0 where there is none */
     uint16_t type_cached_keys; /* ht_cached_keys, where objects keep values without a dict */

@@ -62,13 +62,14 @@ FIELDS = {
     "interpreter_collecting": {9: at(INTERPRETER, "gc.collecting", 4)},
     "interpreter_threads": {8: at(INTERPRETER, "tstate_head"), 11: at(INTERPRETER, "threads.head")},
     "interpreter_modules": {8: at(INTERPRETER, "modules"), 12: at(INTERPRETER, "imports.modules")},
-    "interpreter_sys": {8: at(INTERPRETER, "sysdict")},
     "thread_pthread": {8: at(THREAD, "thread_id")},
     "thread_native_id": {11: at(THREAD, "native_thread_id")},
     "type_cached_keys": {11: at("PyHeapTypeObject", "ht_cached_keys")},
     "values_items": {11: at("PyDictValues", "values", 0)},
-    "return_opcodes[0]": {8: "RETURN_VALUE"},
-    "return_opcodes[1]": {8: "RETURN_VALUE", 12: "RETURN_CONST", 14: "RETURN_VALUE"},
+    "frame_state": {8: at(OBJECT_FRAME, "f_executing", 1), 10: at(OBJECT_FRAME, "f_state", 1), 11: "0"},
+    "executing_state": {8: "1", 10: "FRAME_EXECUTING", 11: "0"},
+    "return_opcodes[0]": {11: "RETURN_VALUE"},
+    "return_opcodes[1]": {11: "RETURN_VALUE", 12: "RETURN_CONST", 14: "RETURN_VALUE"},
 }
 CONSTANTS = {
     "PYTHON_OBJECT_TYPE": {8: at("PyObject", "ob_type")},
@@ -83,6 +84,7 @@ CONSTANTS = {
     "PYTHON_OWNER_GENERATOR": {11: "FRAME_OWNED_BY_GENERATOR"},
     "PYTHON_OWNER_ENTRY": {11: "FRAME_OWNED_BY_FRAME_OBJECT + 1", 12: "FRAME_OWNED_BY_CSTACK",
                            14: "FRAME_OWNED_BY_INTERPRETER"},
+    "PYTHON_THREAD_PREVIOUS": {8: at(THREAD, "prev")},
     "PYTHON_THREAD_NEXT": {8: at(THREAD, "next")},
     "PYTHON_THREAD_INTERPRETER": {8: at(THREAD, "interp")},
     "PYTHON_GIL_HOLDER": {8: at(GIL, "last_holder")},
@@ -97,6 +99,24 @@ CONSTANTS = {
     "PYTHON_MODULE_DICT": {10: at("PyModuleObject", "md_dict")},
     "PYTHON_DICT_KEYS": {8: at("PyDictObject", "ma_keys")},
     "PYTHON_DICT_VALUES": {8: at("PyDictObject", "ma_values")},
+    "PYTHON_TYPE_INLINE_VALUES": {13: "Py_TPFLAGS_INLINE_VALUES"},
+    "PYTHON_TYPE_MANAGED_DICT": {11: "Py_TPFLAGS_MANAGED_DICT"},
+    "PYTHON_TYPE_IS_STRING": {8: "Py_TPFLAGS_UNICODE_SUBCLASS"},
+    "PYTHON_TYPE_IS_DICT": {8: "Py_TPFLAGS_DICT_SUBCLASS"},
+    "PYTHON_MANAGED_DICT_BEFORE": {11: "-MANAGED_DICT_OFFSET", 12: None, 13: "-MANAGED_DICT_OFFSET"},
+    # No header has a constant for these. No thread has its name in test_python.py if one is wrong.
+    "PYTHON_MANAGED_VALUES_BEFORE": {},
+    "PYTHON_OLD_KEYS_SLOTS": {},
+    "PYTHON_OLD_KEYS_COUNT": {},
+    "PYTHON_OLD_KEYS_INDEXES": {},
+    "PYTHON_KEYS_LOG2_INDEX_BYTES": {11: at("PyDictKeysObject", "dk_log2_index_bytes", 1)},
+    "PYTHON_KEYS_KIND": {11: at("PyDictKeysObject", "dk_kind", 1) + " + DICT_KEYS_GENERAL"},
+    "PYTHON_KEYS_COUNT": {11: at("PyDictKeysObject", "dk_nentries")},
+    "PYTHON_KEYS_INDEXES": {11: at("PyDictKeysObject", "dk_indices", 0)},
+    "PYTHON_ENTRY_BYTES": {11: "sizeof(PyDictKeyEntry)"},
+    "PYTHON_STRING_ENTRY_BYTES": {11: "sizeof(PyDictUnicodeEntry)"},
+    "PYTHON_LONG_DIGIT_BITS": {8: "PyLong_SHIFT"},
+    "PYTHON_LONG_FLAG_BITS": {12: "_PyLong_NON_SIZE_BITS"},
     "PYTHON_LONG_DIGITS": {8: at("PyLongObject", "ob_digit", 0), 12: at("PyLongObject", "long_value.ob_digit", 0)},
 }
 # These are dstop's own.
@@ -112,13 +132,12 @@ PUBLISHED = {
     "interpreter_collecting": (["interpreter_state.gc", "gc.collecting"], "0"),
     "interpreter_threads": (["interpreter_state.threads_head"], "0"),
     "interpreter_modules": (["interpreter_state.imports_modules"], "0"),
-    "interpreter_sys": (["interpreter_state.sysdict"], "0"),
     "thread_pthread": (["thread_state.thread_id"], "0"),
     "thread_native_id": (["thread_state.native_thread_id"], "0"),
     "thread_frame": (["thread_state.current_frame"], "0"),
 }
 HEADERS = ["Python", "frameobject", "opcode", *(f"internal/pycore_{name}" for name in (
-    "pystate", "runtime", "interp", "frame", "interpframe", "stackref", "dict", "moduleobject"))]
+    "pystate", "runtime", "interp", "frame", "interpframe", "stackref", "dict", "moduleobject", "object"))]
 
 
 def declarations():
