@@ -39,6 +39,7 @@ struct viewer *viewer_open(const struct trace *trace, const char *title, enum vi
         .digest = thread_digest_open(trace),
         .cache = analysis_cache_open(trace, options->models.items, options->models.count),
         .hues = intern_open(),
+        .blamed = NO_ID,
         .slowdown = UNMEASURED,
         .rolling_ns = SECOND_NS,
         .at = {.axis = {0, 1, 1}, .selected = {.lane = NO_ID}},
@@ -180,6 +181,7 @@ bool viewer_renumber(struct viewer *viewer, const struct renumbering *renumberin
     const struct trace *trace = viewer->trace;
     size_t kept = 0;
     search_drop(viewer);
+    viewer->blamed = forget_index(&renumbering->threads, viewer->blamed);
     tracks_renumber(&viewer->tracks, renumbering);
     tracks_renumber_one(&viewer->overview, renumbering);
     renumber_place(&viewer->at, renumbering);
@@ -220,6 +222,8 @@ static void fit_to(struct viewer *viewer, const struct grid *grid)
     }
     if (!viewer->placed && viewer->mode != VIEWER_LIVE)
         viewer->placed = first_view_place(viewer) || !viewer->news.loading;
+    if (at->view == VIEW_TIMELINE)
+        first_view_follow_blame(viewer);
     trigger_follow(viewer);
 }
 
@@ -268,6 +272,7 @@ enum viewer_request viewer_press(struct viewer *viewer, struct key_event event)
     while (search_go_on(viewer))
         continue;
     viewer->request = REQUEST_NONE;
+    viewer->pressed = true;
     viewer->message[0] = '\0';
     if (stops)
         return REQUEST_NONE;

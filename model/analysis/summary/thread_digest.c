@@ -144,6 +144,8 @@ static void read_stacks(struct thread_digest *digest, uint32_t thread, int64_t f
         traits->library_code |=
             !path.own && path.count > 0 && !trace_frame(digest->trace, path.links[0])->module;
         traits->own_depth = (uint32_t)max_ns(traits->own_depth, path.count);
+        if (path.count > 0 && (traits->least_depth == 0 || path.count < traits->least_depth))
+            traits->least_depth = path.count;
         traits->depth = (uint32_t)max_ns(traits->depth, path.count + path.calls_library);
         digested->stacks_read++;
     }

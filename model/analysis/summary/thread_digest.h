@@ -14,7 +14,8 @@ struct thread_traits {
     bool own_code;        /* a sample saw the user's code */
     bool library_code;    /* a sample saw Python with none of the user's code */
     uint32_t own_depth;   /* the most frames of the user's in a path */
-    uint32_t depth;       /* the same with the library function that it calls */
+    uint32_t least_depth; /* and the fewest */
+    uint32_t depth;       /* the most, with the library function that it calls */
     uint32_t trunk;       /* how many outer functions nearly all of its samples share */
 };
 

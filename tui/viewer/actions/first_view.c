@@ -2,7 +2,11 @@
 #include "tui/viewer/actions/first_view.h"
 
 #include "tui/viewer/actions/move.h"
+#include "tui/viewer/state/lead_limit.h"
 #include "tui/viewer/state/frames.h"
+
+/* Less would hold only a few samples. */
+#define LEAST_STATES_NS (250 * MS_NS)
 
 enum {
     SLICES_SHOWN = 40,
@@ -17,6 +21,8 @@ static struct span around_slices(const struct trace *trace, struct placed at)
     size_t last = first + SLICES_SHOWN < count ? first + SLICES_SHOWN : count - 1;
     struct span span = {row_slice(row, first).start_ns, row_slice(row, last).end_ns};
     int64_t margin_ns = span_length_ns(span) / 40;
+    if (trace->lanes.items[at.lane].kind == LANE_STATE)
+        margin_ns = max_ns(margin_ns, (LEAST_STATES_NS - span_length_ns(span)) / 2);
     return (struct span){span.from_ns - margin_ns, span.to_ns + margin_ns};
 }
 
@@ -60,5 +66,51 @@ bool first_view_place(struct viewer *viewer)
     }
     move_select(viewer, longest_in_sight(trace, focus, axis_span(at->axis)));
     at->on_purpose = false;
+    viewer->opening = axis_span(at->axis);
     return true;
+}
+
+/* Ranges have given the view a width of a few frames. Otherwise the thread's own rhythm does. */
+static void open_on(struct viewer *viewer, struct placed instance)
+{
+    const struct trace *trace = viewer->trace;
+    struct position *at = &viewer->at;
+    const struct thread *thread = &trace->threads.items[viewer->blamed];
+    struct span span = span_clip((struct span){instance.slice.start_ns, instance.slice.end_ns},
+                                 viewer->extent);
+    int64_t middle_ns = span.from_ns + span_length_ns(span) / 2;
+    int64_t width_ns = span_length_ns(axis_span(at->axis));
+    struct track states = {.kind = TRACK_LANE, .owner = thread->lanes[LANE_STATE]};
+    if (thread->lanes[LANE_RANGES] == NO_ID && states.owner != NO_ID) {
+        struct placed state = tracks_pick(trace, states, middle_ns, viewer->extent);
+        if (state.lane == states.owner)
+            width_ns = span_length_ns(around_slices(trace, state));
+    }
+    if (viewer->options->from_ns < 0 && viewer->options->to_ns < 0) {
+        span = (struct span){middle_ns - width_ns / 2, middle_ns + width_ns / 2};
+        at->axis = axis_within(axis_over(span, at->axis.columns), viewer->extent);
+    }
+    /* Its ranges say more than samples that are folded away. */
+    if (thread->lanes[LANE_RANGES] != NO_ID && states.owner != NO_ID)
+        instance = tracks_pick(trace, states, middle_ns, viewer->extent);
+    if (instance.lane != NO_ID)
+        move_select(viewer, instance);
+    at->on_purpose = false;
+    viewer->opening = axis_span(at->axis);
+}
+
+void first_view_follow_blame(struct viewer *viewer)
+{
+    const struct cached_analysis *staged =
+        lead_limit_find(viewer, state_analysis(viewer, ANALYSIS_VERDICT));
+    const struct bottleneck *bottleneck = staged ? &staged->stages.bottleneck : NULL;
+    if (!bottleneck || bottleneck->thread == NO_ID || bottleneck->stage != NO_ID ||
+        bottleneck->thread == viewer->blamed)
+        return;
+    viewer->blamed = bottleneck->thread;
+    tracks_seek(&viewer->tracks, viewer->blamed);
+    state_rebuild(viewer);
+    struct placed instance = lead_limit_instance(viewer, bottleneck, staged->span);
+    if (instance.lane != NO_ID && !viewer->pressed && viewer->mode != VIEWER_LIVE)
+        open_on(viewer, instance);
 }

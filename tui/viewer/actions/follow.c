@@ -1,7 +1,6 @@
 /* Where a link is missing, the key says why and goes nowhere. */
 #include "tui/viewer/actions/follow.h"
 
-#include "model/naming/caption.h"
 #include "model/trace/coverage.h"
 #include "tui/viewer/actions/move.h"
 #include "tui/viewer/state/whole_wait.h"
@@ -51,8 +50,8 @@ static void go_to_waker(struct viewer *viewer, uint32_t thread, struct waking wa
     char woken[CAPTION_BYTES], waker[CAPTION_BYTES];
     int64_t time_ns = waking.wait.slice.end_ns - 1;
     struct placed to = state_at(trace, waking.waker, time_ns);
-    caption_thread(trace, thread, woken);
-    caption_thread(trace, waking.waker, waker);
+    whole_wait_party(trace, thread, woken);
+    whole_wait_party(trace, waking.waker, waker);
     if (to.lane == NO_ID || time_ns < viewer->extent.from_ns || time_ns >= viewer->extent.to_ns) {
         state_say(viewer, "%s woke %s, at a time of which nothing more is here", waker, woken);
         return;
@@ -80,7 +79,7 @@ void follow_waker(struct viewer *viewer, int key)
     if (from.lane != NO_ID)
         waking = whole_wait_find(trace, lane->owner, from.slice);
     struct slice wait = waking.wait.slice;
-    caption_thread(trace, lane->owner, name);
+    whole_wait_party(trace, lane->owner, name);
     if (!coverage_recorded(trace, lane->process, SOURCE_WAKEUPS)) {
         state_say(viewer, "Who woke whom was not recorded. 5 says why");
     } else if (waking.wait.lane == NO_ID) {

@@ -73,6 +73,21 @@ static bool shows_lane(const struct viewer *viewer, uint32_t id)
                : track.kind == TRACK_LANE && track.owner == id && lane->kind == LANE_STACKS;
 }
 
+/* The row of sampled stacks that shows the sample's site. */
+static uint32_t depth_of_site(struct viewer *viewer, struct placed sample)
+{
+    struct stack_path path;
+    uint32_t depth = 0;
+    thread_digest_path(viewer->digest, sample.slice.label, &path);
+    for (size_t i = 0; i < viewer->tracks.list.count; i++) {
+        struct track track = viewer->tracks.list.items[i];
+        if (track.kind == TRACK_LANE && track.owner == sample.lane &&
+            track.skipped + track.depth < path.count)
+            depth = track.depth;
+    }
+    return depth;
+}
+
 void move_select(struct viewer *viewer, struct placed slice)
 {
     struct position *at = &viewer->at;
@@ -80,6 +95,8 @@ void move_select(struct viewer *viewer, struct placed slice)
     struct track track = {.kind = TRACK_LANE, .owner = slice.lane, .depth = slice.row + lift};
     if (shows_lane(viewer, slice.lane))
         track = at->track;
+    else if (viewer->trace->lanes.items[slice.lane].kind == LANE_STACKS)
+        track.depth = depth_of_site(viewer, slice);
     while (tracks_index(&viewer->tracks, track) == SIZE_MAX &&
            tracks_uncover(&viewer->tracks, viewer->trace, slice.lane))
         state_rebuild(viewer);

@@ -3,6 +3,10 @@
 
 #include <string.h>
 
+#include "model/naming/sites.h"
+#include "tui/viewer/state/lead_limit.h"
+#include "tui/viewer/state/whole_wait.h"
+
 void pages_draw(struct viewer *viewer, struct grid *grid,
                 void (*write)(struct page *page, void *context))
 {
@@ -23,6 +27,32 @@ struct cached_analysis *pages_analysis(struct page *page, struct viewer *viewer,
                    : viewer->news.loading ? "This follows when the file has loaded."
                                           : "Working it out…");
     return NULL;
+}
+
+void pages_bottleneck(struct page *page, struct viewer *viewer,
+                      const struct cached_analysis *staged)
+{
+    const struct trace *trace = viewer->trace;
+    const struct bottleneck *bottleneck = &staged->stages.bottleneck;
+    char buffer[CAPTION_BYTES];
+    if (bottleneck->evidence[0]) {
+        page_line(page);
+        page_wrap_text(page, STYLE_PLAIN, bottleneck->evidence);
+    }
+    if (bottleneck->thread == NO_ID || (bottleneck->stage != NO_ID && !bottleneck->site))
+        return;
+    page_line(page);
+    struct pen *pen = bottleneck->stage != NO_ID
+                          ? page_line(page)
+                          : page_item(page, lead_limit_instance(viewer, bottleneck, staged->span));
+    grid_format(pen, STYLE_STRONG, "%s%s%s", whole_wait_party(trace, bottleneck->thread, buffer),
+                bottleneck->site ? " in " : "", sites_describe(trace, bottleneck->site).text);
+    const char *line = state_source(viewer, trace->threads.items[bottleneck->thread].process,
+                                    bottleneck->site)->text;
+    if (bottleneck->site && line[0]) {
+        page_line(page)->x += 2;
+        page_wrap_text(page, STYLE_KEY, line);
+    }
 }
 
 bool pages_passes(const struct viewer *viewer, const char *name)

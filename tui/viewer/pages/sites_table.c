@@ -1,6 +1,7 @@
 /* A thread that waits for ever has most time of all, so quiet threads come last. */
 #include "tui/viewer/pages/sites_table.h"
 
+#include "model/analysis/threads/states.h"
 #include "model/naming/caption.h"
 #include "model/naming/sites.h"
 #include "tui/viewer/pages/pages.h"
@@ -55,9 +56,11 @@ static void write_entry(struct pen *pen, const struct trace *trace,
     char process[CAPTION_BYTES], thread[CAPTION_BYTES];
     struct site_text function = sites_function(trace, entry->site),
                      place = sites_place(trace, entry->site);
+    const char *own = states_thread_name(trace, entry->thread);
+    bool named = own[0] && pen->grid->columns < ROOMY_COLUMNS;
     const char *const names[SITE_COLUMNS] = {
         caption_process(trace, trace->threads.items[entry->thread].process, process),
-        caption_thread_name(trace, entry->thread, thread), function.text, place.text};
+        named ? own : caption_thread_name(trace, entry->thread, thread), function.text, place.text};
     page_figure(pen, FIGURE_WIDTH - 1, style, page_time(entry->time_ns).text);
     page_figure(pen, SHARE_WIDTH, style,
                 page_percent((double)entry->time_ns / (double)span_length_ns(cached->span)).text);
@@ -81,6 +84,7 @@ static bool passes(const struct viewer *viewer, const struct site_entry *entry)
     return !viewer->table_filter[0] ||
            pages_passes(viewer, trace_text(trace, trace_frame(trace, entry->site)->function)) ||
            pages_passes(viewer, trace_text(trace, trace->threads.items[entry->thread].name)) ||
+           pages_passes(viewer, states_thread_name(trace, entry->thread)) ||
            pages_passes(viewer, sites_place(trace, entry->site).text);
 }
 

@@ -61,7 +61,7 @@ static int width_of(enum stage_column column)
 }
 
 /* With no stage, the titles. */
-static void write_stage(struct pen *pen, const struct stage *stage, bool blamed)
+static void write_stage(struct pen *pen, const struct stage *stage, const char *caption, bool blamed)
 {
     int columns = pen->grid->columns, bar = columns >= 110 ? LOAD_BAR : 0, used = bar + 5 + 3;
     for (enum stage_column column = 0; column < STAGE_COLUMNS; column++)
@@ -70,7 +70,7 @@ static void write_stage(struct pen *pen, const struct stage *stage, bool blamed)
     name.end--;
     if (stage) {
         grid_right(&name, STYLE_WARN, blamed ? " ← limit" : stage->partial ? " ╳" : "");
-        grid_text(&name, blamed ? STYLE_STRONG : STYLE_PLAIN, stage->name);
+        grid_text(&name, blamed ? STYLE_STRONG : STYLE_PLAIN, caption);
         page_bar(pen, bar, blamed ? STYLE_WARN : STYLE_GOOD, stage->load);
         page_figure(pen, 5, STYLE_PLAIN, page_percent(stage->load).text);
     } else {
@@ -95,7 +95,7 @@ static void write_process(struct page *page, const struct viewer *viewer,
         page_line(page);
         page_wrap_text(page, STYLE_DIM, stages->by_process[i].sentence);
     }
-    write_stage(page_line(page), NULL, false);
+    write_stage(page_line(page), NULL, "", false);
 }
 
 static void write_page(struct page *page, void *context)
@@ -111,20 +111,19 @@ static void write_page(struct page *page, void *context)
     page_heading(page, heading);
     page_line(page);
     page_wrap_text(page, STYLE_STRONG, stages->bottleneck.sentence);
-    if (stages->bottleneck.evidence[0]) {
-        page_line(page);
-        page_wrap_text(page, STYLE_PLAIN, stages->bottleneck.evidence);
-    }
+    pages_bottleneck(page, viewer, cached);
     uint32_t process = NO_ID;
     for (size_t i = 0; i < stages->count; i++) {
         const struct stage *stage = &stages->items[i];
-        if (!pages_passes(viewer, stage->name))
+        char buffer[CAPTION_BYTES];
+        const char *caption = stage_caption(viewer->trace, stage, buffer, sizeof buffer);
+        if (!pages_passes(viewer, caption))
             continue;
         if (stage->process != process)
             write_process(page, viewer, stages, process = stage->process);
         struct pen *pen = page_item(page, stage->slowest);
         if (page_in_sight(page))
-            write_stage(pen, stage, i == stages->bottleneck.stage);
+            write_stage(pen, stage, caption, i == stages->bottleneck.stage);
     }
     if (process == NO_ID)
         return;

@@ -1,10 +1,14 @@
 /* The Verdict view: for each GPU its rates, then the changes that pay and the causes, since those
  * are what one can act on. */
 
+#include <string.h>
+
 #include "model/naming/caption.h"
+#include "model/naming/sites.h"
 #include "model/naming/symbol.h"
 #include "tui/report/wording.h"
 #include "tui/viewer/pages/pages.h"
+#include "tui/viewer/state/lead_limit.h"
 #include "tui/viewer/timeline/banner.h"
 
 enum {
@@ -15,7 +19,14 @@ enum {
     RATE_WIDTH = 7
 };
 
-static void write_causes(struct page *page, const struct gpu_result *gpu)
+/* Whether there is a site that neither text names. */
+static bool is_untold(const struct trace *trace, uint32_t site, const char *one, const char *other)
+{
+    struct site_text place = sites_place(trace, site);
+    return site && !strstr(one, place.text) && !strstr(other, place.text);
+}
+
+static void write_causes(struct page *page, const struct trace *trace, const struct gpu_result *gpu)
 {
     if (gpu->causes.count > 0)
         page_heading(page, "Why: each cause, with its share of the lost overlap");
@@ -30,6 +41,10 @@ static void write_causes(struct page *page, const struct gpu_result *gpu)
             grid_right(pen, STYLE_DIM, "Enter shows an instance ");
         grid_text(page_line(page), STYLE_DIM, "  seen  ");
         page_wrap_text(page, STYLE_PLAIN, cause->evidence);
+        if (is_untold(trace, cause->site, cause->evidence, cause->fix)) {
+            grid_text(page_line(page), STYLE_DIM, "  in    ");
+            page_wrap_text(page, STYLE_PLAIN, sites_describe(trace, cause->site).text);
+        }
         grid_text(page_line(page), STYLE_GOOD, "  fix   ");
         page_wrap_text(page, STYLE_PLAIN, cause->fix);
     }
@@ -76,6 +91,9 @@ static void write_models(struct page *page, struct viewer *viewer, const struct 
         if (model->process != NO_ID)
             grid_format(pen, STYLE_DIM, ", %s",
                         caption_process(viewer->trace, model->process, buffer));
+        if (is_untold(viewer->trace, model->site, model->name, ""))
+            page_wrap_text(page_label(page, "  launched in"), STYLE_PLAIN,
+                           sites_describe(viewer->trace, model->site).text);
     }
 }
 
@@ -120,7 +138,7 @@ static void write_rates(struct page *page, struct viewer *viewer, const struct g
 }
 
 /* Those that offer something, or else the others. */
-static void write_changes(struct page *page, const struct gpu_result *gpu, bool offering)
+static void write_changes(struct page *page, const struct trace *trace, const struct gpu_result *gpu, bool offering)
 {
     static const enum style styles[OUTLOOKS] = {[OUTLOOK_FRAMES] = STYLE_GOOD,
                                                 [OUTLOOK_HEADROOM] = STYLE_GOOD,
@@ -140,6 +158,9 @@ static void write_changes(struct page *page, const struct gpu_result *gpu, bool 
         write_words(page, "", STYLE_PLAIN, wording_effect(gpu, change));
         if (offering)
             page_wrap_text(page_label(page, "  how"), STYLE_PLAIN, change->text);
+        if (offering && is_untold(trace, change->site, change->brief, change->text))
+            page_wrap_text(page_label(page, "  in"), STYLE_PLAIN,
+                           sites_describe(trace, change->site).text);
     }
 }
 
@@ -199,6 +220,23 @@ static void write_use(struct page *page, const struct trace *trace, const struct
     }
 }
 
+static void write_without_gpu(struct page *page, struct viewer *viewer,
+                              const struct cached_analysis *cached, const char *scope)
+{
+    const struct analysis *analysis = cached->analysis;
+    const struct cached_analysis *staged = lead_limit_find(viewer, cached);
+    page_heading(page, scope);
+    if (!staged || !stages_lead(viewer->trace, analysis, &staged->stages)) {
+        banner_badge(page_line(page), analysis->verdict, NULL);
+        page_wrap_text(page, STYLE_PLAIN, analysis->sentence);
+    }
+    if (!staged)
+        return;
+    banner_limit_badge(page_line(page), viewer->trace, analysis, &staged->stages);
+    page_wrap_text(page, STYLE_STRONG, staged->stages.bottleneck.sentence);
+    pages_bottleneck(page, viewer, staged);
+}
+
 static void write_page(struct page *page, void *context)
 {
     struct viewer *viewer = context;
@@ -208,11 +246,8 @@ static void write_page(struct page *page, void *context)
     const struct analysis *analysis = cached->analysis;
     char scope[64], heading[CAPTION_BYTES];
     state_scope(viewer, ANALYSIS_VERDICT, cached->span, scope);
-    if (analysis->gpus.count == 0) {
-        page_heading(page, scope);
-        banner_badge(page_line(page), analysis->verdict, NULL);
-        page_wrap_text(page, STYLE_PLAIN, analysis->sentence);
-    }
+    if (analysis->gpus.count == 0)
+        write_without_gpu(page, viewer, cached, scope);
     for (size_t i = 0; i < analysis->gpus.count; i++) {
         const struct gpu_result *gpu =
             &analysis->gpus.items[(i + analysis->lead) % analysis->gpus.count];
@@ -227,9 +262,9 @@ static void write_page(struct page *page, void *context)
             page_wrap_text(page, banner_advice_style(gpu), gpu->advice);
         }
         write_rates(page, viewer, gpu);
-        write_changes(page, gpu, true);
-        write_causes(page, gpu);
-        write_changes(page, gpu, false);
+        write_changes(page, viewer->trace, gpu, true);
+        write_causes(page, viewer->trace, gpu);
+        write_changes(page, viewer->trace, gpu, false);
         write_pairs(page, gpu);
         write_models(page, viewer, gpu);
         write_use(page, viewer->trace, gpu);

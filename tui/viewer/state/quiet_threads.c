@@ -2,6 +2,7 @@
  * another waits for it, or it waits for input. */
 #include "tui/viewer/state/quiet_threads.h"
 
+#include "model/analysis/threads/states.h"
 #include "model/trace/coverage.h"
 
 enum {
@@ -50,6 +51,8 @@ static bool is_link(const struct track_sources *sources, uint32_t thread, bool a
 {
     const struct trace *trace = sources->trace;
     const struct thread_traits *traits = thread_digest_traits(sources->digest, thread);
+    if (states_is_dstops(trace, thread))
+        return false;
     if (!traits->own_code && (any_traced || traits->library_code))
         return false;
     if (max_ns(traits->woke_ns, traits->fed_ns) >= sources->recent.from_ns)

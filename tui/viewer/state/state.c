@@ -51,6 +51,20 @@ bool state_is_note(const struct viewer *viewer, const char *id)
     return false;
 }
 
+/* The last row of the thread that the headline names, so that all its rows show; or the first. */
+static size_t opening_track(const struct viewer *viewer)
+{
+    for (size_t i = viewer->tracks.list.count; viewer->blamed != NO_ID && i-- > 0;) {
+        struct track track = viewer->tracks.list.items[i];
+        if (track.kind != TRACK_LANE)
+            continue;
+        const struct lane *lane = &viewer->trace->lanes.items[track.owner];
+        if (lane_descriptors[lane->kind].owner == OWNER_THREAD && lane->owner == viewer->blamed)
+            return i;
+    }
+    return 0;
+}
+
 void state_rebuild(struct viewer *viewer)
 {
     struct tracks *tracks = &viewer->tracks;
@@ -63,7 +77,7 @@ void state_rebuild(struct viewer *viewer)
     viewer->failed |= !track_list_build(tracks, &sources);
     /* The first rows to arrive may end up far down, and would take the screen with them. */
     if (state_running(viewer) && !viewer->steered && tracks->list.count > 0)
-        viewer->at.track = tracks->list.items[0];
+        viewer->at.track = tracks->list.items[opening_track(viewer)];
     if (tracks->list.count == 0 || tracks_index(tracks, viewer->at.track) != SIZE_MAX)
         return;
     index = index < tracks->list.count ? index : tracks->list.count - 1;
@@ -90,9 +104,13 @@ uint32_t state_gpu(const struct viewer *viewer)
     return gpu_state_seen(viewer->gpu_state, gpu) ? gpu : viewer->tracks.list.items[0].owner;
 }
 
-static bool is_of_the_visible(enum analysis_kind kind)
+/* The first view holds too few samples to go by. */
+static bool is_of_the_visible(const struct viewer *viewer, enum analysis_kind kind)
 {
-    return kind == ANALYSIS_TOP || kind == ANALYSIS_SITES;
+    struct span visible = axis_span(viewer->at.axis);
+    bool moved =
+        visible.from_ns != viewer->opening.from_ns || visible.to_ns != viewer->opening.to_ns;
+    return !state_running(viewer) && (kind == ANALYSIS_TOP || (kind == ANALYSIS_SITES && moved));
 }
 
 struct cached_analysis *state_analysis(struct viewer *viewer, enum analysis_kind kind)
@@ -105,7 +123,7 @@ struct cached_analysis *state_analysis(struct viewer *viewer, enum analysis_kind
         pace = PACE_ASIDE;
     if (viewer->mark.state == MARK_SET) {
         span = viewer->mark.span;
-    } else if (is_of_the_visible(kind) && !state_running(viewer)) {
+    } else if (is_of_the_visible(viewer, kind)) {
         span = span_clip(span, axis_span(viewer->at.axis));
     } else if (viewer->mode == VIEWER_LIVE) {
         span = state_running(viewer) ? last_seconds(viewer) : viewer->frozen_span;
@@ -125,7 +143,7 @@ const char *state_scope(const struct viewer *viewer, enum analysis_kind kind, st
                         char buffer[64])
 {
     const char *which = viewer->mark.state == MARK_SET                      ? "the marked"
-                        : is_of_the_visible(kind) && !state_running(viewer) ? "the visible"
+                        : is_of_the_visible(viewer, kind) ? "the visible"
                         : viewer->mode == VIEWER_LIVE                       ? "the last"
                                                                             : "all";
     struct units_text length = units_time(span_length_ns(span));
@@ -143,6 +161,15 @@ bool state_top_shows_sites(const struct viewer *viewer)
         kinds |= 1U << viewer->trace->lanes.items[i].kind;
     unsigned others = kinds_lanes_with(LANE_HAS_RANGES) | 1U << LANE_CALLS | 1U << LANE_STREAM;
     return viewer->top_sites || ((kinds >> LANE_STACKS & 1) && !(kinds & others));
+}
+
+const struct source_line *state_source(struct viewer *viewer, uint32_t process, uint32_t site)
+{
+    if (viewer->source_site != site)
+        viewer->source =
+            source_line_read(viewer->trace, site, viewer->mode == VIEWER_LIVE ? process : NO_ID);
+    viewer->source_site = site;
+    return &viewer->source;
 }
 
 unsigned state_hue(struct viewer *viewer, const char *name)

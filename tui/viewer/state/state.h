@@ -91,6 +91,9 @@ struct viewer {
     int64_t named_ns;
     bool placed, frozen, failed, page_drawn;
     bool stale;         /* a key has asked for what has arrived since the last update */
+    bool pressed;       /* any key has been */
+    uint32_t blamed;    /* the thread that the headline names, or NO_ID */
+    struct span opening; /* the time that the first view shows */
     bool steered;       /* a row has been chosen */
     double slowdown;    /* by tracing, as last worked out */
     int64_t rolling_ns; /* how much a rolling timeline shows */
@@ -106,7 +109,7 @@ struct viewer {
     enum top_figure top_figure;
     enum top_kind top_kind;
     bool top_sites, sites_by_running;
-    /* The line that the details page shows, read once each time that it is opened. */
+    /* The line that a page shows, read once each time that one is opened. */
     uint32_t source_site;
     struct source_line source;
 
@@ -137,6 +140,8 @@ const char *state_scope(const struct viewer *viewer, enum analysis_kind kind, st
                         char buffer[64]);
 /* Whether Top lists the sampled sites: on request, or where it has nothing else. */
 bool state_top_shows_sites(const struct viewer *viewer);
+/* The site's line of source, as the process sees its files. */
+const struct source_line *state_source(struct viewer *viewer, uint32_t process, uint32_t site);
 /* A name keeps its hue, and names first seen together get different ones. */
 unsigned state_hue(struct viewer *viewer, const char *name);
 /* Shown in place of the key bar until the next key. */

@@ -107,14 +107,15 @@ static bool add_lane(struct builder *builder, uint32_t id, enum fold fold)
     return false;
 }
 
-/* The usual rows begin with the last function that nearly all samples share, and the last of them
+/* The usual rows leave out outer functions that nearly all samples share, and the last of them
  * shows the innermost function of the user's. Returns whether it left rows out. */
 static bool add_stacks(struct builder *builder, uint32_t thread, enum fold fold)
 {
     const struct thread_traits *traits = thread_digest_traits(builder->digest, thread);
     uint32_t usual = lane_descriptors[LANE_STACKS].rows, skipped = 0, rows = traits->depth;
     if (fold != FOLD_OPEN) {
-        skipped = traits->trunk > 0 ? traits->trunk - 1 : 0;
+        int64_t wanted = max_ns(traits->least_depth, (int64_t)traits->own_depth - usual + 1);
+        skipped = (uint32_t)max_ns(0, min_ns(traits->trunk, wanted) - 1);
         rows = traits->own_depth - skipped < usual ? traits->own_depth - skipped : usual;
     }
     for (uint32_t r = 0; r < rows; r++)

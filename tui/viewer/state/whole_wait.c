@@ -1,5 +1,7 @@
-/* Walks a bounded way along the state lane, and never across time that is unknown. */
+/* Walks along the state lane, and never across time that is unknown. */
 #include "tui/viewer/state/whole_wait.h"
+
+#include <stdio.h>
 
 #include "model/analysis/threads/states.h"
 
@@ -9,7 +11,7 @@ enum {
 
 static bool is_runnable(const struct trace *trace, struct slice slice)
 {
-    enum run_state state = slice_descriptors[trace_label(trace, slice.label)->kind].state;
+    enum run_state state = states_of(trace, slice);
     return state == STATE_RUNNING || state == STATE_CORE;
 }
 
@@ -18,26 +20,14 @@ static bool adjoins_next(const struct row *row, size_t at)
     return at + 1 < row_count(row) && row_slice(row, at).end_ns == row_slice(row, at + 1).start_ns;
 }
 
-static bool goes_on(const struct trace *trace, const struct row *row, size_t at)
-{
-    return adjoins_next(row, at) &&
-           (trace_label(trace, row_slice(row, at).label)->flags & LABEL_CUT_END) &&
-           (trace_label(trace, row_slice(row, at + 1).label)->flags & LABEL_CUT_START);
-}
-
 /* The wait of which that slice is a part. */
 static struct waking join_parts(const struct trace *trace, uint32_t thread, const struct row *row,
                                 size_t at)
 {
-    size_t first = at, last = at;
-    while (first > 0 && at - first < STATES_SEARCHED && goes_on(trace, row, first - 1))
-        first--;
-    while (last - at < STATES_SEARCHED && goes_on(trace, row, last))
-        last++;
-    struct slice wait = row_slice(row, last);
-    unsigned cut = (trace_label(trace, row_slice(row, first).label)->flags & LABEL_CUT_START) |
+    struct slice wait = states_whole(trace, row, at);
+    uint32_t first = row_slice(row, row_starting_from(row, wait.start_ns)).label;
+    unsigned cut = (trace_label(trace, first)->flags & LABEL_CUT_START) |
                    (trace_label(trace, wait.label)->flags & LABEL_CUT_END);
-    wait.start_ns = row_slice(row, first).start_ns;
     return (struct waking){
         .wait = {trace->threads.items[thread].lanes[LANE_STATE], 0, wait},
         .cut = cut,
@@ -60,6 +50,15 @@ struct waking whole_wait_find(const struct trace *trace, uint32_t thread, struct
         if (at == 0 || !adjoins_next(row, at - 1) || ++steps > STATES_SEARCHED)
             return none;
     return join_parts(trace, thread, row, at);
+}
+
+const char *whole_wait_party(const struct trace *trace, uint32_t thread, char buffer[CAPTION_BYTES])
+{
+    const char *name = states_thread_name(trace, thread);
+    if (!name[0])
+        return caption_thread(trace, thread, buffer);
+    snprintf(buffer, CAPTION_BYTES, "%.200s %d", name, trace->threads.items[thread].tid);
+    return buffer;
 }
 
 struct placed whole_wait_join(const struct trace *trace, struct placed at)

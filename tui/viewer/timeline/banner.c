@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "tui/report/wording.h"
+#include "tui/viewer/state/lead_limit.h"
 
 enum {
     SENTENCE_ROWS = 2,
@@ -38,14 +39,33 @@ enum style banner_advice_style(const struct gpu_result *gpu)
     return best_outlook(gpu) <= OUTLOOK_HEADROOM ? STYLE_STRONG : STYLE_PLAIN;
 }
 
-void banner_badge(struct pen *pen, enum verdict verdict, const struct gpu_result *gpu)
+static void draw_badge(struct pen *pen, enum style style, const char *word)
 {
     char name[32];
-    snprintf(name, sizeof name, " %s ", analysis_verdict_name(verdict));
+    snprintf(name, sizeof name, " %s ", word);
     for (char *at = name; *at; at++)
         *at = (char)toupper((unsigned char)*at);
-    grid_text(pen, badge_style(verdict, gpu), name);
+    grid_text(pen, style, name);
     pen->x++;
+}
+
+void banner_badge(struct pen *pen, enum verdict verdict, const struct gpu_result *gpu)
+{
+    draw_badge(pen, badge_style(verdict, gpu), analysis_verdict_name(verdict));
+}
+
+void banner_limit_badge(struct pen *pen, const struct trace *trace, const struct analysis *analysis,
+                        const struct stages *stages)
+{
+    enum bottleneck_kind kind = stages->bottleneck.kind;
+    if (!stages_lead(trace, analysis, stages))
+        draw_badge(pen, STYLE_BADGE, "no GPU work seen");
+    else
+        draw_badge(pen,
+                   kind == BOTTLENECK_STUCK                                ? STYLE_BADGE_BAD
+                   : kind == BOTTLENECK_SOURCE || kind == BOTTLENECK_CLOCK ? STYLE_BADGE_GOOD
+                                                                           : STYLE_BADGE_WARN,
+                   stages_bottleneck_name(kind));
 }
 
 /* Wraps the text over at most `rows` rows, and ends it with the key that tells more. */
@@ -74,6 +94,14 @@ static const struct gpu_result *lead_of(const struct analysis *analysis)
     return analysis && analysis->gpus.count > 0 ? &analysis->gpus.items[analysis->lead] : NULL;
 }
 
+static void draw_scope(const struct viewer *viewer, struct pen *pen, struct span span)
+{
+    if (viewer->mark.state == MARK_SET)
+        grid_text(pen, STYLE_WARN, "marked: ");
+    if (state_age_s(viewer, span) > 0)
+        grid_format(pen, STYLE_WARN, "%d s ago: ", state_age_s(viewer, span));
+}
+
 static int draw_sentence(struct viewer *viewer, struct grid *grid, int y,
                          const struct cached_analysis *cached)
 {
@@ -88,21 +116,18 @@ static int draw_sentence(struct viewer *viewer, struct grid *grid, int y,
         return y + 1;
     }
     const struct analysis *analysis = cached->analysis;
-    const struct cached_analysis *staged =
-        analysis->gpus.count == 0 ? state_analysis(viewer, ANALYSIS_STAGES) : NULL;
-    if (staged && !staged->failed && staged->stages.bottleneck.kind != BOTTLENECK_UNKNOWN) {
-        grid_text(&pen, STYLE_BADGE, " NO GPU WORK SEEN ");
-        pen.x++;
-        return draw_paragraph(pen, rows, STYLE_PLAIN, staged->stages.bottleneck.sentence, "3",
-                              " stages");
+    const struct cached_analysis *staged = lead_limit_find(viewer, cached);
+    if (staged) {
+        banner_limit_badge(&pen, viewer->trace, analysis, &staged->stages);
+        draw_scope(viewer, &pen, staged->span);
+        bool stages = staged->stages.count > 0;
+        return draw_paragraph(pen, rows, STYLE_PLAIN, staged->stages.bottleneck.sentence,
+                              stages ? "3" : "2", stages ? " stages" : " why");
     }
     const struct gpu_result *gpu = lead_of(analysis);
     const char *more = gpu && gpu->causes.count > 0 ? " why" : " more";
     banner_badge(&pen, analysis->verdict, gpu);
-    if (viewer->mark.state == MARK_SET)
-        grid_text(&pen, STYLE_WARN, "marked: ");
-    if (state_age_s(viewer, cached->span) > 0)
-        grid_format(&pen, STYLE_WARN, "%d s ago: ", state_age_s(viewer, cached->span));
+    draw_scope(viewer, &pen, cached->span);
     if (!analysis->advice || grid->rows < 12)
         return draw_paragraph(pen, rows, STYLE_PLAIN, analysis->sentence, "2", more);
     y = draw_paragraph(pen, rows, STYLE_PLAIN, analysis->sentence, "", "");

@@ -10,5 +10,8 @@ int banner_draw(struct viewer *viewer, struct grid *grid, int y);
 void banner_badge(struct pen *pen, enum verdict verdict, const struct gpu_result *gpu);
 /* Advice stands out when it offers something. */
 enum style banner_advice_style(const struct gpu_result *gpu);
+/* The bottleneck's kind where that is the headline; otherwise, that no GPU work was seen. */
+void banner_limit_badge(struct pen *pen, const struct trace *trace, const struct analysis *analysis,
+                        const struct stages *stages);
 
 #endif

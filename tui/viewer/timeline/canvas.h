@@ -14,6 +14,7 @@ struct row_area {
     struct grid *grid;
     int x, y;
     struct axis axis;
+    bool overview; /* so a state row has neither names nor a selection */
 };
 
 struct canvas {

@@ -2,6 +2,7 @@
  * thread ran least. */
 #include "tui/viewer/timeline/draw_states.h"
 
+#include <ctype.h>
 #include <string.h>
 
 enum {
@@ -107,17 +108,30 @@ static bool name_stretch(const struct canvas *canvas, const struct state_column 
 {
     const char *word = draw_states_word(wait);
     int length = (int)strlen(word);
-    /* The next name must not run into this one. */
+    /* Two names must not run into each other. */
     int room = end - (end < canvas->area.axis.columns && columns[end].wait != RUN_STATES &&
                       columns[end].use != USE_MORE);
-    struct name_place place = free_place(columns, first, room, length, USE_NONE);
+    const struct row_area *area = &canvas->area;
+    uint32_t before = first > 0 ? grid_at(area->grid, area->x + first - 1, area->y).character : ' ';
+    int start = first + (before <= 'z' && isalpha((int)before));
+    struct name_place place = free_place(columns, start, room, length, USE_NONE);
     if (place.length < length)
-        place = free_place(columns, first, room, length, USE_SLIGHT);
+        place = free_place(columns, start, room, length, USE_SLIGHT);
     if (place.length < length)
         place = free_place(columns, first, end, 1, USE_NONE);
     if (place.length == 0 && end - first >= 2 * length)
         place = least_running_place(columns, first, room, length);
     write_word(canvas, place, word);
+    /* After each run that leaves room, it is said again. */
+    for (struct name_place again = place; again.length == length;) {
+        int next = again.first + length;
+        while (next < room && columns[next].use == USE_NONE)
+            next++;
+        again = free_place(columns, next, room, length + 1, USE_NONE);
+        again.length--;
+        if (again.length == length)
+            write_word(canvas, again, word);
+    }
     return place.length > 0;
 }
 
@@ -173,6 +187,8 @@ struct units_text draw_states(struct canvas *canvas)
     canvas->known_ns = 0;
     for (int column = 0; column < count; column++)
         columns[column] = paint_share(canvas, column);
+    if (canvas->area.overview)
+        return (struct units_text){""};
     name_waits(canvas, columns);
     calm_styles(&canvas->area);
     struct slice selected = viewer->at.selected.slice;

@@ -90,7 +90,7 @@ static void waker_facts(struct sheet *sheet, uint32_t thread, struct slice state
         return;
     }
     sheet_fact(sheet, FIRST_LINE, "woken by", "%s (u)",
-               caption_thread(trace, waking.waker, buffer));
+               whole_wait_party(trace, waking.waker, buffer));
     uint32_t process = trace->threads.items[waking.waker].process;
     if (process != trace->threads.items[thread].process)
         sheet_fact(sheet, PAGE_ONLY, "", "of %s", caption_process(trace, process, buffer));
@@ -135,17 +135,13 @@ static void source_facts(struct sheet *sheet, uint32_t process, uint32_t site)
     static const char *const excuses[] = {
         [LINE_ABSENT] = "its source file cannot be read here",
         [LINE_CHANGED] = "not shown: the file here may not be the one that ran"};
-    struct viewer *viewer = sheet->viewer;
-    if (viewer->source_site != site)
-        viewer->source =
-            source_line_read(sheet->trace, site, viewer->mode == VIEWER_LIVE ? process : NO_ID);
-    viewer->source_site = site;
-    bool read = viewer->source.outcome == LINE_READ;
-    if (viewer->source.outcome == LINE_UNNAMED)
+    const struct source_line *source = state_source(sheet->viewer, process, site);
+    bool read = source->outcome == LINE_READ;
+    if (source->outcome == LINE_UNNAMED)
         return;
     page_line(sheet->page)->x += 4;
     page_wrap_text(sheet->page, read ? STYLE_KEY : STYLE_RULE,
-                   read ? viewer->source.text : excuses[viewer->source.outcome]);
+                   read ? source->text : excuses[source->outcome]);
 }
 
 /* The end of a path says most, so a long one loses its start. */

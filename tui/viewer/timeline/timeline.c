@@ -31,6 +31,11 @@ static struct pen gutter_pen(const struct viewer *viewer, struct grid *grid, int
 static struct track overview_of_threads(struct viewer *viewer)
 {
     struct track *kept = &viewer->overview;
+    if (viewer->blamed != NO_ID) {
+        const struct thread *thread = &viewer->trace->threads.items[viewer->blamed];
+        if (thread->lanes[LANE_STATE] != NO_ID && thread->lanes[LANE_RANGES] == NO_ID)
+            return (struct track){.kind = TRACK_LANE, .owner = thread->lanes[LANE_STATE]};
+    }
     const struct lane *lane = kept->kind == TRACK_LANE && kept->owner != NO_ID
                                   ? &viewer->trace->lanes.items[kept->owner]
                                   : NULL;
@@ -47,7 +52,7 @@ static void draw_overview(struct viewer *viewer, struct grid *grid, int y)
 {
     struct pen pen = gutter_pen(viewer, grid, y);
     struct row_area area = {viewer, grid, viewer->layout.gutter, y,
-                            axis_over(viewer->extent, viewer->at.axis.columns)};
+                            axis_over(viewer->extent, viewer->at.axis.columns), true};
     struct track track = {.kind = TRACK_BUSY, .owner = state_gpu(viewer)};
     grid_format(&pen, STYLE_DIM, "all %s", units_time(span_length_ns(viewer->extent)).text);
     if (track.owner == NO_ID)
@@ -258,7 +263,7 @@ static void draw_track(struct viewer *viewer, struct grid *grid, int y, struct t
         draw_heading(viewer, &pen, track);
         return;
     }
-    struct row_area area = {viewer, grid, viewer->layout.gutter, y, viewer->at.axis};
+    struct row_area area = {viewer, grid, viewer->layout.gutter, y, viewer->at.axis, false};
     struct units_text figure = draw_row(area, track);
     grid_right(&pen, track.kind == TRACK_BUSY ? STYLE_STRONG : STYLE_DIM, figure.text);
     pen.end -= figure.text[0] != '\0';
@@ -270,7 +275,7 @@ static void draw_track(struct viewer *viewer, struct grid *grid, int y, struct t
     } else if (track.kind == TRACK_AT_ONCE) {
         grid_text(&pen, STYLE_DIM, "  streams at once");
     } else if (track.kind == TRACK_GIL) {
-        grid_text(&pen, STYLE_DIM, "  GIL held by");
+        grid_text(&pen, STYLE_DIM, "  GIL held, sampled");
     } else if (!lane || lane->kind == LANE_STREAM) {
         label_stream(viewer, &pen, track, lane ? lane->owner : track.owner);
     } else if (lane->kind == LANE_METER) {
