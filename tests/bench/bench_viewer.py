@@ -189,7 +189,9 @@ def main():
         dense = make_capture(Path(scratch, "dense.db"), 1e5, 2, 12, 6)
         sending(sorted((ROOT / "examples").glob("*.db")), "the examples")
         held_keys(dense, sending([dense], "a capture that fills every cell"))
-        for name, shape in ("2 threads", []), ("2,000 threads and 1,000 streams", [64, 2000, 1000]):
+        sending([make_capture(Path(scratch, "sampled.db"), 1e5, 2, 12, 0, 50)], "states and samples")
+        for name, shape in (("2 threads", []), ("2,000 threads and 1,000 streams", [64, 2000, 1000]),
+                            ("12 threads with states and 5,000 stacks", [2, 12, 2, 5000])):
             keys(make_capture(Path(scratch, "large.db"), 1e7, *shape), name)
     live_sending()
     live_cost()

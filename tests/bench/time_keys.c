@@ -24,6 +24,8 @@ static const char *const tours[] = {
     "/frame<Enter>nN]t<Enter>q",
     "/frame 1234<Enter>nN",
     "/layer3<Enter>nN",
+    "/step8_3<Enter>nN<Enter>qkkkuuu,.<Enter>qbzzz",
+    "4Cjhl<Enter>b/step4<Enter><Esc>C",
     "/nonesuch<Enter>",
     "/Launch<Enter>]b",
     "\\thread1<Enter><Esc>",

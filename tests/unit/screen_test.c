@@ -10,6 +10,12 @@
 
 static const char *const view_keys[] = {"1", "2", "3", "4", "5", "?", "1<Enter>"};
 
+static void open_either(struct scene *scene, bool threads, enum viewer_mode mode, const char *name,
+                        int frames)
+{
+    (threads ? scene_open_threads : scene_open)(scene, mode, name, frames);
+}
+
 static void check_cells(const struct grid *grid)
 {
     for (int y = 0; y < grid->rows; y++) {
@@ -28,9 +34,10 @@ static void check_cells(const struct grid *grid)
 TEST(every_size_draws)
 {
     bool every = getenv("DSTOP_EVERY_SIZE") != NULL;
-    for (size_t view = 0; view < COUNT_OF(view_keys); view++) {
+    for (size_t round = 0; round < 2 * COUNT_OF(view_keys); round++) {
         struct scene scene;
-        scene_open(&scene, VIEWER_STILL, "検出器 detector", 12);
+        size_t view = round / 2;
+        open_either(&scene, round % 2, VIEWER_STILL, "検出器 detector", 12);
         trace_add_note(scene.trace, NOTE_WARNING, "w", 0,
                        "a warning that is long enough to be wrapped");
         scene_press(&scene, view_keys[view]);
@@ -39,7 +46,7 @@ TEST(every_size_draws)
                 bool sampled = (columns <= 12 && rows <= 14) ||
                                rows == (columns * 37 + (int)view) % 100 + 1 ||
                                (view == 0 && (rows == 24 || columns == 80));
-                if (!every && !sampled)
+                if (!every && (!sampled || (round % 2 && (columns + rows) % 3)))
                     continue;
                 scene.grid.color = columns % 2;
                 scene_draw(&scene, columns, rows);
@@ -62,9 +69,9 @@ TEST(hostile_names_stay_in_their_cells)
                            "%s%n",
                            "",
                            memset(longest, 'x', 2000)};
-    for (size_t i = 0; i < COUNT_OF(names) * 2; i++) {
+    for (size_t i = 0; i < COUNT_OF(names) * 4; i++) {
         struct scene scene;
-        scene_open(&scene, VIEWER_STILL, names[i / 2], 12);
+        open_either(&scene, i / 2 % 2, VIEWER_STILL, names[i / 4], 12);
         scene.grid.ascii = i % 2;
         for (size_t view = 0; view < COUNT_OF(view_keys); view++) {
             assert_null(strstr(scene_press(&scene, view_keys[view]), "\xe2\x80\xae"));
@@ -95,11 +102,12 @@ static struct key_event random_press(uint64_t *seed, const struct grid *grid)
 
 TEST(random_keys_do_no_harm)
 {
-    for (uint64_t round = 1; round <= (getenv("DSTOP_EVERY_SIZE") ? 600U : 12U); round++) {
+    for (uint64_t round = 1; round <= (getenv("DSTOP_EVERY_SIZE") ? 900U : 18U); round++) {
         uint64_t seed = round;
         struct scene scene;
         bool live = round % 2;
-        scene_open(&scene, live ? VIEWER_LIVE : VIEWER_STILL, "detector", round % 3 ? 20 : 0);
+        open_either(&scene, round % 18 > 11, live ? VIEWER_LIVE : VIEWER_STILL, "detector",
+                    round % 3 ? 20 : 0);
         scene_draw(&scene, 80, 24);
         for (int i = 0; i < 600; i++) {
             struct key_event event = random_press(&seed, &scene.grid);

@@ -2,8 +2,8 @@
 #include "tui/viewer/actions/first_view.h"
 
 #include "tui/viewer/actions/move.h"
-#include "tui/viewer/state/lead_limit.h"
 #include "tui/viewer/state/frames.h"
+#include "tui/viewer/state/lead_limit.h"
 
 /* Less would hold only a few samples. */
 #define LEAST_STATES_NS (250 * MS_NS)
@@ -76,8 +76,8 @@ static void open_on(struct viewer *viewer, struct placed instance)
     const struct trace *trace = viewer->trace;
     struct position *at = &viewer->at;
     const struct thread *thread = &trace->threads.items[viewer->blamed];
-    struct span span = span_clip((struct span){instance.slice.start_ns, instance.slice.end_ns},
-                                 viewer->extent);
+    struct span span =
+        span_clip((struct span){instance.slice.start_ns, instance.slice.end_ns}, viewer->extent);
     int64_t middle_ns = span.from_ns + span_length_ns(span) / 2;
     int64_t width_ns = span_length_ns(axis_span(at->axis));
     struct track states = {.kind = TRACK_LANE, .owner = thread->lanes[LANE_STATE]};

@@ -47,8 +47,9 @@ void pages_bottleneck(struct page *page, struct viewer *viewer,
                           : page_item(page, lead_limit_instance(viewer, bottleneck, staged->span));
     grid_format(pen, STYLE_STRONG, "%s%s%s", whole_wait_party(trace, bottleneck->thread, buffer),
                 bottleneck->site ? " in " : "", sites_describe(trace, bottleneck->site).text);
-    const char *line = state_source(viewer, trace->threads.items[bottleneck->thread].process,
-                                    bottleneck->site)->text;
+    const char *line =
+        state_source(viewer, trace->threads.items[bottleneck->thread].process, bottleneck->site)
+            ->text;
     if (bottleneck->site && line[0]) {
         page_line(page)->x += 2;
         page_wrap_text(page, STYLE_KEY, line);

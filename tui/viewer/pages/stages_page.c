@@ -61,7 +61,8 @@ static int width_of(enum stage_column column)
 }
 
 /* With no stage, the titles. */
-static void write_stage(struct pen *pen, const struct stage *stage, const char *caption, bool blamed)
+static void write_stage(struct pen *pen, const struct stage *stage, const char *caption,
+                        bool blamed)
 {
     int columns = pen->grid->columns, bar = columns >= 110 ? LOAD_BAR : 0, used = bar + 5 + 3;
     for (enum stage_column column = 0; column < STAGE_COLUMNS; column++)

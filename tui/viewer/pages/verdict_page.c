@@ -138,7 +138,8 @@ static void write_rates(struct page *page, struct viewer *viewer, const struct g
 }
 
 /* Those that offer something, or else the others. */
-static void write_changes(struct page *page, const struct trace *trace, const struct gpu_result *gpu, bool offering)
+static void write_changes(struct page *page, const struct trace *trace,
+                          const struct gpu_result *gpu, bool offering)
 {
     static const enum style styles[OUTLOOKS] = {[OUTLOOK_FRAMES] = STYLE_GOOD,
                                                 [OUTLOOK_HEADROOM] = STYLE_GOOD,

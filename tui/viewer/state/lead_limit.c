@@ -8,7 +8,7 @@ enum {
 };
 
 const struct cached_analysis *lead_limit_find(struct viewer *viewer,
-                                         const struct cached_analysis *verdict)
+                                              const struct cached_analysis *verdict)
 {
     const struct cached_analysis *staged =
         verdict && !verdict->failed && verdict->analysis->gpus.count == 0
@@ -20,7 +20,7 @@ const struct cached_analysis *lead_limit_find(struct viewer *viewer,
 }
 
 struct placed lead_limit_instance(struct viewer *viewer, const struct bottleneck *bottleneck,
-                             struct span span)
+                                  struct span span)
 {
     const struct trace *trace = viewer->trace;
     if (bottleneck->thread == NO_ID)

@@ -7,10 +7,10 @@
 /* The stages, where the verdict has no GPU work and they name a limit. Otherwise NULL, as it is
  * while they are worked out. */
 const struct cached_analysis *lead_limit_find(struct viewer *viewer,
-                                         const struct cached_analysis *verdict);
+                                              const struct cached_analysis *verdict);
 /* A sample at the bottleneck's site near the middle of the span, or else its thread's state there.
  */
 struct placed lead_limit_instance(struct viewer *viewer, const struct bottleneck *bottleneck,
-                             struct span span);
+                                  struct span span);
 
 #endif

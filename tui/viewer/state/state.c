@@ -142,10 +142,10 @@ int state_age_s(const struct viewer *viewer, struct span span)
 const char *state_scope(const struct viewer *viewer, enum analysis_kind kind, struct span span,
                         char buffer[64])
 {
-    const char *which = viewer->mark.state == MARK_SET                      ? "the marked"
+    const char *which = viewer->mark.state == MARK_SET    ? "the marked"
                         : is_of_the_visible(viewer, kind) ? "the visible"
-                        : viewer->mode == VIEWER_LIVE                       ? "the last"
-                                                                            : "all";
+                        : viewer->mode == VIEWER_LIVE     ? "the last"
+                                                          : "all";
     struct units_text length = units_time(span_length_ns(span));
     if (state_age_s(viewer, span) > 0)
         snprintf(buffer, 64, "the %s up to %d s ago", length.text, state_age_s(viewer, span));

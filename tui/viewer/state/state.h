@@ -90,13 +90,13 @@ struct viewer {
     size_t slices, named_streams;
     int64_t named_ns;
     bool placed, frozen, failed, page_drawn;
-    bool stale;         /* a key has asked for what has arrived since the last update */
-    bool pressed;       /* any key has been */
-    uint32_t blamed;    /* the thread that the headline names, or NO_ID */
+    bool stale;          /* a key has asked for what has arrived since the last update */
+    bool pressed;        /* any key has been */
+    uint32_t blamed;     /* the thread that the headline names, or NO_ID */
     struct span opening; /* the time that the first view shows */
-    bool steered;       /* a row has been chosen */
-    double slowdown;    /* by tracing, as last worked out */
-    int64_t rolling_ns; /* how much a rolling timeline shows */
+    bool steered;        /* a row has been chosen */
+    double slowdown;     /* by tracing, as last worked out */
+    int64_t rolling_ns;  /* how much a rolling timeline shows */
 
     struct position at, earlier[PLACES_KEPT];
     size_t earlier_count;

@@ -15,7 +15,8 @@ struct waking {
 /* For a wait, that wait. For running, or waiting for a core, the wait that came before. */
 struct waking whole_wait_find(const struct trace *trace, uint32_t thread, struct slice state);
 /* As caption_thread, but a main thread has its process's name, since waits cross processes. */
-const char *whole_wait_party(const struct trace *trace, uint32_t thread, char buffer[CAPTION_BYTES]);
+const char *whole_wait_party(const struct trace *trace, uint32_t thread,
+                             char buffer[CAPTION_BYTES]);
 /* A long wait is recorded in parts. This joins them, and gives any other slice as it is. */
 struct placed whole_wait_join(const struct trace *trace, struct placed at);
 

@@ -145,6 +145,10 @@ static void slice_facts(struct sheet *sheet, struct placed at)
     if (sheet->page && label->name && label->kind != SLICE_COPY && label->kind != SLICE_MEMSET &&
         label->kind != SLICE_PROBE)
         name = names_whole(trace, at.slice, whole, sizeof whole);
+    if (!sheet->page && lane->kind == LANE_STATE && name[0]) {
+        snprintf(whole, sizeof whole, "(%s)", name);
+        name = whole;
+    }
     sheet_title(sheet, caption_kind(label->kind), name);
     bool waits = lane->kind == LANE_STATE && (label->flags & (LABEL_CUT_START | LABEL_CUT_END));
     sheet_time(sheet, (struct span){at.slice.start_ns, at.slice.end_ns},

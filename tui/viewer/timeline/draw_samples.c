@@ -7,6 +7,7 @@
 
 enum {
     PROBES = 8,
+    LINE_COLUMNS = 7,
     LABELS_KEPT = 64,
     HOLDERS_COUNTED = BALLOT_SIGHTINGS / 2,
     COLLECTION_PART = 16, /* the least part of a column for which a collection is marked */
@@ -17,6 +18,8 @@ struct stack_painter {
     const struct row *row;
     uint32_t labels[LABELS_KEPT]; /* plus one */
     struct sighting sightings[LABELS_KEPT];
+    int64_t judged_ns; /* the start of the slice that `stays` is about */
+    bool stays;
 };
 
 static struct sighting sighting_of(const struct canvas *canvas, uint32_t label)
@@ -32,9 +35,28 @@ static struct sighting sighting_of(const struct canvas *canvas, uint32_t label)
     if (depth >= path.count + path.calls_library)
         return (struct sighting){0};
     uint32_t link = path.links[depth];
-    return (struct sighting){stack_paths_key(canvas->trace, &path, depth + 1), link,
-                             depth == site ? trace_frame(canvas->trace, link)->line : 0,
-                             depth > site || !path.own};
+    return (struct sighting){.key = stack_paths_key(canvas->trace, &path, depth + 1),
+                             .id = link,
+                             .line = depth == site ? trace_frame(canvas->trace, link)->line : 0,
+                             .muted = depth > site || !path.own};
+}
+
+/* A wait at one line gets a bar of its own. Code that runs moves from line to line by chance. */
+static bool stays_at_line(struct stack_painter *painter, struct slice slice)
+{
+    const struct canvas *canvas = painter->canvas;
+    int64_t length_ns = slice.end_ns - slice.start_ns;
+    if (length_ns / canvas->area.axis.column_ns < LINE_COLUMNS)
+        return false;
+    if (painter->judged_ns != slice.start_ns) {
+        struct state_times times = thread_digest_states(
+            canvas->area.viewer->digest, canvas->lane->owner,
+            span_clip((struct span){slice.start_ns, slice.end_ns}, canvas->trace->window));
+        painter->judged_ns = slice.start_ns;
+        painter->stays =
+            times.ns[STATE_RUNNING] + times.ns[STATE_CORE] + times.ns[STATE_GIL] < length_ns / 2;
+    }
+    return painter->stays;
 }
 
 static struct sighting sighting_in(struct stack_painter *painter, struct slice slice)
@@ -45,10 +67,10 @@ static struct sighting sighting_in(struct stack_painter *painter, struct slice s
         painter->sightings[at] = sighting_of(painter->canvas, slice.label);
     }
     struct sighting sighting = painter->sightings[at];
-    /* A long stay at one line gets a bar of its own. */
-    if (sighting.line &&
-        (slice.end_ns - slice.start_ns) / painter->canvas->area.axis.column_ns >= 2 * NAMED_COLUMNS)
+    if (sighting.line && stays_at_line(painter, slice)) {
         sighting.key += (uint64_t)sighting.line << 32;
+        sighting.by_line = true;
+    }
     return sighting;
 }
 
@@ -93,7 +115,9 @@ static struct site_text name_function(const struct trace *trace, struct sighting
 void draw_samples_stacks(struct canvas *canvas)
 {
     struct stack_painter painter = {
-        .canvas = canvas, .row = trace_thread_row(canvas->trace, canvas->lane->owner, LANE_STACKS)};
+        .canvas = canvas,
+        .judged_ns = TIME_MAX,
+        .row = trace_thread_row(canvas->trace, canvas->lane->owner, LANE_STACKS)};
     if (!painter.row)
         return;
     /* A thread always has a stack. Where no sample has it, it is unknown. */

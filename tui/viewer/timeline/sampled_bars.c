@@ -91,13 +91,19 @@ static void paint_bar(const struct sampled_row *row, const struct vote *votes, i
     struct look look = {.style = muted ? STYLE_MUTED : STYLE_FILL + state_hue(viewer, name.text),
                         .cut_start = first == 0,
                         .cut_end = end == canvas->area.axis.columns};
-    char line[16];
-    size_t used = strlen(name.text);
-    int digits = snprintf(line, sizeof line, ":%u", shown.line);
-    /* Half of a number would read as another number. */
-    if (shown.line && grid_text_width(canvas->area.grid, name.text) + digits + 2 <= end - first)
-        snprintf(name.text + used, sizeof name.text - used, "%s", line);
     canvas_name(canvas, first, end, name.text, look);
+    /* Half of a number would read as another number, so the name gives way, or the line does. */
+    char line[16];
+    const struct row_area *area = &canvas->area;
+    int digits = snprintf(line, sizeof line, ":%u", shown.line);
+    struct pen pen = {area->grid, area->x + first + 1, area->y,
+                      area->x + end - !area->grid->color - digits};
+    int least = shown.by_line ? 2 : grid_text_width(area->grid, name.text);
+    if (!shown.line || pen.end - pen.x < least)
+        return;
+    grid_text(&pen, look.style, name.text);
+    pen.end += digits;
+    grid_text(&pen, look.style, line);
 }
 
 /* "suppress_boxes ~70%" */

@@ -15,6 +15,7 @@ struct sighting {
     uint64_t key;  /* the same along one bar; 0 for nothing */
     uint32_t id;   /* for its name */
     uint32_t line; /* follows the name where the whole bar has it; or 0 */
+    bool by_line;  /* it is the line that tells this bar from the next */
     bool muted;
 };
 

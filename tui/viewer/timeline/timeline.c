@@ -51,8 +51,9 @@ static struct track overview_of_threads(struct viewer *viewer)
 static void draw_overview(struct viewer *viewer, struct grid *grid, int y)
 {
     struct pen pen = gutter_pen(viewer, grid, y);
-    struct row_area area = {viewer, grid, viewer->layout.gutter, y,
-                            axis_over(viewer->extent, viewer->at.axis.columns), true};
+    struct row_area area = {
+        viewer, grid, viewer->layout.gutter, y, axis_over(viewer->extent, viewer->at.axis.columns),
+        true};
     struct track track = {.kind = TRACK_BUSY, .owner = state_gpu(viewer)};
     grid_format(&pen, STYLE_DIM, "all %s", units_time(span_length_ns(viewer->extent)).text);
     if (track.owner == NO_ID)
