@@ -42,13 +42,13 @@ def growth(what, small, large):
     return larges
 
 
-def events(folder):
-    small, large = (make("make_models", folder / f"{count}.db", count)
+def events(folder, what, *words):
+    small, large = (make("make_models", folder / f"{count}.db", count, *words)
                     for count in (MILLION // 10, MILLION))
-    times = growth("100,000 to a million events", small, large)
+    times = growth(f"100,000 to a million {what}", small, large)
     gpu = json.loads(subprocess.check_output([DSTOP, "report", large, "--json"]))["gpus"][0]
     predicted = sum(change["speedup"] is not None for change in gpu.get("changes", []))
-    row("The report on a million events", figure(times, "s"),
+    row(f"The report on a million {what}", figure(times, "s"),
         f"{len(gpu['models'])} models, and {predicted} changes predicted", "1 s, with predictions",
         statistics.median(times) < 1 and predicted > 0)
 
@@ -64,7 +64,8 @@ def owners(folder, what, least, frames, shape):
 def main():
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        events(folder)
+        events(folder, "events")
+        events(folder, "events with stacks", "stacks")
         owners(folder, "streams", 5000, 1, lambda count: (1, 2, count))
         owners(folder, "threads, with a stream each", 500, 10, lambda count: (1, count, count))
         owners(folder, "processes", 500, 10, lambda count: (count, count, count))

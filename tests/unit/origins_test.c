@@ -206,7 +206,7 @@ static void named_threads(struct cast *c)
 {
     for (int t = 0; t < 2; t++)
         c->sim->trace->threads.items[c->threads[t]].name =
-            trace_add_text(c->sim->trace, t ? "rear" : "front");
+            trace_add_text(c->sim->trace, t ? "rear" : "app");
     one_worker_function(c);
 }
 
@@ -264,7 +264,7 @@ static const struct program {
     PROGRAM(stages_that_each_wait, "infer 20 site"),
     PROGRAM(prompt_then_tokens, "loop 42 site"),
     PROGRAM(one_worker_function, "loop 40 stream, loop 40 stream"),
-    PROGRAM(named_threads, "front 40 stream, rear 40 stream"),
+    PROGRAM(named_threads, "app 40 stream, rear 40 stream"),
     PROGRAM(named_workers, "front 40 process, rear 40 process"),
     PROGRAM(nameless_workers, "work 40 process, work 40 process"),
 };

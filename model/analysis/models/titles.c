@@ -22,6 +22,7 @@ struct title {
 };
 
 enum {
+    KERNEL_NAME_BYTES = 15,
     MOST_FUNCTIONS = 8,
     MOST_TITLES = MOST_FUNCTIONS + 5,
 };
@@ -68,10 +69,13 @@ static const char *name_of_thread(const struct trace *trace, const struct strand
     const struct process *process = &trace->processes.items[strand->process];
     const char *name =
         strand->thread == NO_ID ? "" : trace_text(trace, trace->threads.items[strand->thread].name);
-    return strncmp(name, trace_text(trace, process->name), strlen(name)) == 0 ||
-                   (process->flags & PROCESS_PYTHON && is_automatic(name))
-               ? ""
-               : name;
+    const char *program = trace_text(trace, process->name);
+    bool inherited = strncmp(name, program, strlen(name)) == 0;
+    /* But detector.py may well call a thread "detector". */
+    if (process->flags & PROCESS_PYTHON)
+        inherited = is_automatic(name) || strcmp(name, program) == 0 ||
+                    (inherited && strlen(name) == KERNEL_NAME_BYTES);
+    return inherited ? "" : name;
 }
 
 /* Without the functions that it is defined in; "" for one that any program has. */
