@@ -13,7 +13,7 @@ static struct label make_label(struct trace *trace, enum slice_kind kind, const 
     uint32_t file = trace_add_text(trace, "app.py");
     uint32_t outer =
         trace_add_frame(trace, (struct stack_frame){0, trace_add_text(trace, "main"), file, 7, 0});
-    struct stack_frame inner = {outer, trace_add_text(trace, "detect"), file, 42};
+    struct stack_frame inner = {outer, trace_add_text(trace, "detect"), file, 42, 0};
     struct argument holder = {.key = trace_add_text(trace, "holder"),
                               .text = trace_add_text(trace, "cam \"0\"")};
     struct argument waiters = {.key = trace_add_text(trace, "waiters"),

@@ -148,7 +148,7 @@ const struct option_spec option_specs[] = {
     {"from", 0, "TIME", OPTIONS_SPAN, "start here, counted from the start of the file",
      TIME(from_ns)},
     {"to", 0, "TIME", OPTIONS_SPAN, "end here", TIME(to_ns)},
-    {"model", 0, "TEXT", OPTIONS_MODEL, "name a model by range, stream or thread; repeat it", 0,
+    {"model", 0, "TEXT", OPTIONS_MODEL, "a range, stream, thread, function or file:line; repeat it", 0,
      parse_model, "some text"},
     {"json", 0, NULL, OPTIONS_JSON, "write JSON", SWITCH(json)},
     {"expect", 0, "VERDICT", OPTIONS_EXPECT, "exit with 3 unless this is the verdict",
