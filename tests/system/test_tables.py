@@ -71,8 +71,8 @@ class MadeUpSource(Rebuilt):
         details = [self.rebuilt("show", path, "--keys", "/rare<Enter><Enter>").splitlines()[1:]
                    for path in (self.path, "locks.json")]
         self.assertEqual(details[0], details[1])
-        self.assertRegex("\n".join(details[0]), r'waiters +-3\n +holder +cam "0"\n +stack +detect +app.py:42\n'
-                                                r" +main +app.py:7\n")
+        self.assertRegex("\n".join(details[0]), r'waiters +-3\n +holder +cam "0"\n\n.*stack.*\n'
+                                                r"\W+detect +app.py:42\n +main +app.py:7\n")
         self.rebuilt("export", "locks.json", "-o", "again.db")
         self.assert_holds_it(self.tmp / "again.db")
 
