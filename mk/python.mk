@@ -1,4 +1,4 @@
-# make pythons           real Pythons from conda-forge, for make test, soak and bench. It needs
+# make pythons           real Pythons from conda-forge, for make test and make soak. It needs
 #                        micromamba. PYTHONS=FOLDER keeps them elsewhere, as for several checkouts
 # make python-abi-test   holds dstop's offsets against the headers of more patch releases, and of
 #                        aarch64 builds
@@ -34,3 +34,8 @@ python-abi-test: pythons $(PYTHON_TESTS)/tables.so
 		$(PYTHONS_ON_AARCH64:%=$(PYTHONS)/aarch64/%)
 	@for prefix in $(PYTHONS_READ); do printf '%s: ' $$prefix; \
 		$$prefix/bin/python3 tests/abi/python_lines.py $(PYTHON_TESTS)/tables.so 1 || exit; done
+
+# The peer in tests/bench/bench_python.py. With no network that row says "no peer".
+bench-programs: $(B)/py-spy/bin/py-spy
+$(B)/py-spy/bin/py-spy:
+	-@python3 -m pip install -q --disable-pip-version-check --only-binary :all: --target $(B)/py-spy py-spy==0.4.1

@@ -1,5 +1,6 @@
 # make soak: SOAK first attaches to each awkward target, a kill at every step of an attach, and
-# whole windows with fork, exit and dlopen timed. make test runs a few of each, untimed.
+# whole windows with fork, exit and dlopen timed, and windows over each Python while it compiles,
+# collects and forks. make test runs a few of each, untimed.
 
 SOAK ?= 1000
 ATTACH_TESTS := $(B)/tests/attach
@@ -9,7 +10,7 @@ TARGET_CC = $(CC) $(BASE_FLAGS) $(WARNINGS) $(CFLAGS) $(LDFLAGS) \
 	$(if $(findstring aarch64,$(TRIPLET)),-mbranch-protection=standard)
 
 .PHONY: soak attach-programs
-soak: all test-programs
+soak: pythons all test-programs
 	@DSTOP_SOAK=$(SOAK) python3 tests/run.py --build $(B) --only system soak
 
 test-programs: attach-programs

@@ -31,8 +31,12 @@ def state_bits(assignment):
     return f"({{ PyASCIIObject s = {{0}}; s.state.{assignment}; ((unsigned char *)&s)[PYTHON_STRING_STATE]; }})"
 
 
+def before(function):
+    return f"4096 - (long){function}((PyObject *)4096)"
+
+
 # What each field or constant must be, from the minor version that is the key. Before the first, a
-# field must be 0 and a constant is not used. None is not used either.
+# field must be 0, and a constant is not used, as with None.
 FIELDS = {
     "minor": {8: "PY_MINOR_VERSION"},
     "thread_frame": {8: at(THREAD, "frame"), 11: at(THREAD, "cframe"), 13: at(THREAD, "current_frame")},
@@ -103,9 +107,10 @@ CONSTANTS = {
     "PYTHON_TYPE_MANAGED_DICT": {11: "Py_TPFLAGS_MANAGED_DICT"},
     "PYTHON_TYPE_IS_STRING": {8: "Py_TPFLAGS_UNICODE_SUBCLASS"},
     "PYTHON_TYPE_IS_DICT": {8: "Py_TPFLAGS_DICT_SUBCLASS"},
-    "PYTHON_MANAGED_DICT_BEFORE": {11: "-MANAGED_DICT_OFFSET", 12: None, 13: "-MANAGED_DICT_OFFSET"},
-    # No header has a constant for these. No thread has its name in test_python.py if one is wrong.
-    "PYTHON_MANAGED_VALUES_BEFORE": {},
+    "PYTHON_MANAGED_DICT_BEFORE": {11: "-MANAGED_DICT_OFFSET", 12: before("_PyObject_DictOrValuesPointer"),
+                                   13: "-MANAGED_DICT_OFFSET"},
+    "PYTHON_MANAGED_VALUES_BEFORE": {11: before("_PyObject_ValuesPointer"), 12: None},
+    # No header has these. No thread has its name in test_python_versions.py if one is wrong.
     "PYTHON_OLD_KEYS_SLOTS": {},
     "PYTHON_OLD_KEYS_COUNT": {},
     "PYTHON_OLD_KEYS_INDEXES": {},
@@ -233,7 +238,7 @@ def evaluate(include, machine, expressions):
     with tempfile.TemporaryDirectory() as scratch:
         # Old versions include it, and no struct holds anything of it.
         Path(scratch, "crypt.h").touch()
-        done = subprocess.run([compiler(machine), "-S", "-O1", "-w", *(f"-I{folder}" for folder in (
+        done = subprocess.run([compiler(machine), "-S", "-O1", "-DNDEBUG", "-w", *(f"-I{folder}" for folder in (
             scratch, ROOT, include, include / "internal")), "-xc", "-", "-o", "-"],
             input=source, text=True, capture_output=True)
     assert done.returncode == 0, done.stderr
