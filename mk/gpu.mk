@@ -4,12 +4,18 @@ NVCC ?= $(firstword $(shell command -v nvcc) /usr/local/cuda/bin/nvcc)
 PYTHON ?= python3
 
 .PHONY: gpu-programs gpu-test gpu-bench examples need-gpu
-gpu-programs: all gstreamer-bundle $(B)/examples/demo $(B)/tests/launcher $(B)/tests/crowd harm-programs
+gpu-programs: all gstreamer-bundle $(B)/examples/demo $(B)/tests/launcher $(B)/tests/crowd harm-programs \
+	$(B)/tests/two_networks $(B)/tests/two_networks-bare
 
 $(B)/tests/crowd: CUDA_LIBRARIES := -lcuda
 $(B)/tests/launcher $(B)/tests/crowd: $(B)/tests/%: tests/gpu/%.cu
 	@mkdir -p $(@D)
 	$(NVCC) -O2 -I$(dir $(NVCC))../extras/CUPTI/include -o $@ $< -ldl $(CUDA_LIBRARIES)
+
+$(B)/tests/two_networks: LINES := -g
+$(B)/tests/two_networks $(B)/tests/two_networks-bare: tests/gpu/two_networks.cu
+	@mkdir -p $(@D)
+	$(NVCC) -O2 $(LINES) -o $@ $<
 
 need-gpu:
 	@$(PYTHON) -c 'import ctypes, sys; sys.exit(ctypes.CDLL("libcuda.so.1").cuInit(0))' 2>/dev/null || \

@@ -6,7 +6,7 @@ TEST_LIBRARY = @mkdir -p $(@D) && $(CC) $(BASE_FLAGS) $(WARNINGS) $(CFLAGS) -fPI
 	-Wl,-soname,$(@F) -Wl,-rpath,'$$ORIGIN' -o $@ $(filter-out %.h,$^)
 
 test-programs: $(FAKES)/libcupti.so.13 $(FAKES)/libprofiler.so $(RECORD_TARGETS)/libranges.so \
-	$(RECORD_TARGETS)/forms
+	$(RECORD_TARGETS)/forms $(RECORD_TARGETS)/callers $(RECORD_TARGETS)/callers-bare
 
 $(FAKES)/libcuda.so.1: tests/fakes/cuda.c tests/fakes/cuda.h
 	$(TEST_LIBRARY) -ldl
@@ -26,9 +26,17 @@ $(RECORD_TARGETS)/forms: tests/programs/record/forms.c
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(WARNINGS) $(CFLAGS) $(NVTX_FLAGS) -s -o $@ $< -ldl
 
+# With line tables, and with symbols alone.
+$(RECORD_TARGETS)/callers-bare: LINES := -g0
+$(RECORD_TARGETS)/callers $(RECORD_TARGETS)/callers-bare: tests/programs/record/callers.c \
+		$(FAKES)/libcuda.so.1
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) $(WARNINGS) -O2 -g $(LINES) $(NVTX_FLAGS) -o $@ $^ -ldl
+
 # The agent's writer, built like the rest of a unit test, sanitizers included.
 WRITER_SOURCES := $(addprefix capture/agent/core/,writer.c threads.c gate.c)
 $(B)/tests/unit/pool_test: $(WRITER_SOURCES:capture/%.c=$(B)/tests/%.o)
+$(B)/tests/unit/site_choice_test: $(B)/tests/agent/sites/site_choice.o
 $(B)/tests/agent/%.o: capture/agent/%.c
 	@mkdir -p $(@D)
 	$(COMPILE) $(SANITIZE_FLAGS) -c -o $@ $<

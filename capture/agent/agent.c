@@ -17,6 +17,7 @@
 #include "capture/agent/libc.h"
 #include "capture/agent/nvtx/open.h"
 #include "capture/agent/nvtx/tables.h"
+#include "capture/agent/sites/call_sites.h"
 
 #define EXPORT __attribute__((visibility("default")))
 
@@ -27,7 +28,9 @@ EXPORT int InitializeInjectionNvtxExtension(const void *extension);
 EXPORT const char *__asan_default_options(void);
 
 static const struct agent_source *const sources[] = {
-    &libc_source, &tables_source, &gstreamer_source, &cupti_source, &profilers_source, NULL};
+    &libc_source,  &tables_source,     &gstreamer_source,
+    &cupti_source, &call_sites_source, &profilers_source,
+    NULL};
 
 static service_thread_maker *make_thread;
 static int (*owners_wake)(void);

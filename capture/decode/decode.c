@@ -1,4 +1,4 @@
-/* Checks each record's frame, and hands it to decode_ranges.c or decode_cuda.c. */
+/* Checks each record's frame, and hands it to decode_ranges.c, decode_cuda.c or decode_sites.c. */
 #include "capture/decode/decode.h"
 
 #include <stdlib.h>
@@ -6,6 +6,8 @@
 
 #include "capture/decode/decode_cuda.h"
 #include "capture/decode/decode_ranges.h"
+#include "capture/decode/decode_sites.h"
+#include "capture/decode/probe_functions.h"
 #include "capture/process/proc.h"
 
 struct decoder *decode_open(struct trace *trace, uint32_t process, int64_t shift_ns)
@@ -30,6 +32,15 @@ struct decoder *decode_open(struct trace *trace, uint32_t process, int64_t shift
     return NULL;
 }
 
+bool decode_with_stacks(struct decoder *decoder, struct wire_sites *shared, int64_t zero_ns)
+{
+    decoder->zero_ns = zero_ns;
+    decoder->resolver = resolver_open(decoder->trace, decoder->process);
+    decoder->sites = decoder->resolver ? decode_sites_open(shared) : NULL;
+    decoder->probes = decoder->resolver ? probe_functions_open() : NULL;
+    return decoder->sites && decoder->probes;
+}
+
 void decode_close(struct decoder *decoder)
 {
     if (!decoder)
@@ -38,6 +49,9 @@ void decode_close(struct decoder *decoder)
     free(decoder->threads.items);
     decode_ranges_close(decoder->ranges);
     decode_cuda_close(decoder->cuda);
+    decode_sites_close(decoder->sites);
+    probe_functions_close(decoder->probes);
+    resolver_close(decoder->resolver);
     free(decoder);
 }
 
@@ -60,6 +74,8 @@ void decode_renumber(struct decoder *decoder, const struct renumbering *renumber
         decoder->threads.count = kept;
     }
     decode_ranges_renumber(decoder->ranges, renumbering);
+    if (decoder->resolver)
+        resolver_renumber(decoder->resolver, renumbering);
 }
 
 static void take_thread_name(struct decoder *decoder, int32_t tid, const struct wire_head *head)
@@ -90,6 +106,12 @@ static void take_cuda(struct decoder *decoder, int32_t tid, const struct wire_he
 {
     (void)tid;
     decode_cuda_record(decoder, head);
+}
+
+static void take_part(struct decoder *decoder, int32_t tid, const struct wire_head *head)
+{
+    (void)tid;
+    decode_sites_part(decoder, (const struct wire_part *)head);
 }
 
 void decode_note_missed(struct decoder *decoder, bool exactly)
@@ -178,6 +200,8 @@ static const struct record_type {
     [WIRE_EARLIER_PUSH] = {RANGE, take_earlier},
     [WIRE_EARLIER_START] = {RANGE, take_earlier},
     [WIRE_MISSED] = {FIXED(wire_missed), take_missed},
+    [WIRE_PART] = {FIXED(wire_part), take_part},
+    [WIRE_PROBE] = {FIXED(wire_probe), take_range},
 };
 
 static bool is_well_formed(const struct wire_head *head, const struct record_type *shape)

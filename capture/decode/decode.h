@@ -7,6 +7,9 @@
 #include "capture/decode/pool.h"
 
 struct decoder *decode_open(struct trace *trace, uint32_t process, int64_t shift_ns);
+/* From now on, calls and probes get their stacks. `shared` must outlast the decoder. False when
+ * memory runs out. */
+bool decode_with_stacks(struct decoder *decoder, struct wire_sites *shared, int64_t zero_ns);
 void decode_close(struct decoder *decoder);
 void decode_runs(struct decoder *decoder, const unsigned char *bytes, size_t size_bytes);
 /* One record, of which `size_bytes` are there. `tid` is its block's. */

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "capture/decode/decode_sites.h"
 #include "model/naming/copies.h"
 #include "model/naming/symbol.h"
 
@@ -220,6 +221,17 @@ static void add_call(struct decoder *decoder, const struct wire_call *record)
         return;
     if (!cuda->started && strstr(trace_text(decoder->trace, cuda->texts[slot]), "Launch"))
         cuda->first_launch_ns = min_ns(cuda->first_launch_ns, call.start_ns);
+    uint32_t stack =
+        record->head.size_bytes < sizeof(struct wire_sited_call)
+            ? 0
+            : decode_sites_stack(decoder, ((const struct wire_sited_call *)record)->site);
+    if (stack) {
+        struct label label = {.kind = SLICE_CALL, .name = cuda->texts[slot], .stack = stack};
+        uint32_t sited = trace_add_label(decoder->trace, &label);
+        /* Past the trace's budget, the call keeps its name and loses its stack. */
+        if (sited != NO_ID && trace_label(decoder->trace, sited)->stack == stack)
+            call.label = sited;
+    }
     uint32_t thread = decoder_thread(decoder, record->tid);
     if (thread != NO_ID)
         decoder_slice(decoder, LANE_CALLS, thread, call);

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "capture/decode/probe_functions.h"
 #include "capture/decode/range_labels.h"
 
 /* More than these comes from a program that does not pair its calls. */
@@ -36,6 +37,7 @@ struct earlier {
 
 struct stack {
     uint32_t thread, unpaired;
+    uint32_t probe_function;   /* from its latest record, if that was a WIRE_PROBE */
     int64_t last_ns, since_ns; /* its latest record; the end of its latest gap */
     ARRAY(struct begun) open;
 };
@@ -242,6 +244,11 @@ static void begin(struct decoder *decoder, struct stack *stack, const struct wir
     struct begun begun = {.key = record->head.id, .thread = stack->thread};
     begun.slice = range_labels_slice(ranges->labels, decoder->trace, decoder->process, record);
     begun.slice.start_ns = time_ns;
+    if (record->kind == WIRE_RANGE_PROBE && stack->probe_function && begun.slice.label != NO_ID) {
+        struct label label = *trace_label(decoder->trace, begun.slice.label);
+        label.stack = stack->probe_function;
+        begun.slice.label = trace_add_label(decoder->trace, &label);
+    }
     bool kept = true;
     if (record->head.type == WIRE_PUSH) {
         if (stack->open.count == MAX_DEPTH)
@@ -264,6 +271,10 @@ void decode_ranges_record(struct decoder *decoder, uint32_t thread, const struct
     int64_t time_ns;
     if (!stack || !decoder_time(decoder, head->time_ns, &time_ns))
         return;
+    if (head->type == WIRE_PROBE) {
+        stack->probe_function = probe_functions_find(decoder, (const struct wire_probe *)head);
+        return;
+    }
     if (head->type == WIRE_GAP) {
         cut_stack(decoder, stack, stack->last_ns);
         cut_earlier(decoder, thread, stack->last_ns);
@@ -278,6 +289,7 @@ void decode_ranges_record(struct decoder *decoder, uint32_t thread, const struct
         begin(decoder, stack, (const struct wire_range *)head, time_ns);
     }
     stack->last_ns = time_ns;
+    stack->probe_function = 0;
 }
 
 static void settle_ends(struct decoder *decoder, uint32_t patience)

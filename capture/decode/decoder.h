@@ -3,6 +3,7 @@
 #define DSTOP_CAPTURE_DECODE_DECODER_H
 
 #include "capture/protocol/wire.h"
+#include "capture/symbols/resolver.h"
 #include "model/trace/forget.h"
 
 /* Times are the trace's. */
@@ -10,6 +11,7 @@ struct decoder {
     struct trace *trace;
     uint32_t process;
     int64_t shift_ns; /* from the target's clock to the trace's */
+    int64_t zero_ns;  /* the trace's 0 on dstop's clock; set with `resolver` */
     int64_t now_ns;   /* no record can be later than this */
     int64_t end_ns;   /* the window's end, once that is known; else TIME_MAX */
     int64_t from_ns;  /* since when ranges have been recorded */
@@ -24,7 +26,16 @@ struct decoder {
     uint32_t latest_thread;
     struct range_decoder *ranges;
     struct cuda_decoder *cuda;
+    /* These are NULL where no stacks are recorded. */
+    struct resolver *resolver;
+    struct site_decoder *sites;
+    struct probe_functions *probes;
 };
+
+static inline int32_t decoder_pid(const struct decoder *decoder)
+{
+    return decoder->trace->processes.items[decoder->process].pid;
+}
 
 /* The trace's thread for an id as the target has it. */
 uint32_t decoder_thread(struct decoder *decoder, int32_t inner_tid);

@@ -15,6 +15,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "capture/protocol/python_layout.h"
+
 /* Every mapping of an agent has this in its path. */
 #define WIRE_AGENT_NAME "dstop-agent"
 /* An agent outlives the dstop that loaded it, so the contract grows by addition alone:
@@ -45,6 +47,10 @@ enum {
         64,               /* their number is a multiple of this, and follows from the file's size */
     WIRE_LEASE_MS = 1500, /* a window closes when the heartbeat has stood still for this long */
     WIRE_TEXT_SLOTS = 8192,
+    WIRE_NODES = 6000,
+    WIRE_STACK_BYTES = 131072, /* the most that is copied of a native stack */
+    WIRE_MESSAGE_BYTES = WIRE_STACK_BYTES + 64,
+    WIRE_PYTHON_FRAMES = 256, /* outer ones are left out */
 };
 
 enum wire_source {
@@ -54,6 +60,7 @@ enum wire_source {
     WIRE_SOURCE_KERNELS = 8,
     WIRE_SOURCE_COPIES = 16,
     WIRE_SOURCE_MEMSETS = 32,
+    WIRE_SOURCE_SITES = 64,
     WIRE_SOURCES_CUPTI = 4 | 8 | 16 | 32,
     WIRE_SOURCES_ALL = 0xffffff, /* room for later ones */
 };
@@ -82,6 +89,8 @@ struct wire_request {
     uint32_t keep_cupti;
     _Atomic uint32_t answer; /* to WIRE_CUPTI_WANTED */
     char cupti_path[1024];
+    _Atomic uint32_t has_python; /* the answer to WIRE_FLAG_PYTHON; stored after `python` */
+    struct python_layout python;
 };
 
 enum wire_cupti {
@@ -110,6 +119,8 @@ enum wire_flag {
     WIRE_FLAG_INJECTED = 1024,      /* NVTX has had the agent as its tool from the start */
     WIRE_FLAG_STILL_TRACING = 2048, /* CUPTI could not be switched off safely */
     WIRE_FLAG_THREADS = 4096,       /* more than one thread uses CUDA */
+    WIRE_FLAG_SITES = 8192,         /* it has looked for Python, and takes stacks */
+    WIRE_FLAG_PYTHON = 16384,       /* it has found one whose frames are safe to read */
 };
 
 /* Written by the agent. */
@@ -124,6 +135,35 @@ struct wire_status {
     char problem[256];
 };
 
+/* One test of a native stack: whether the low half of a word, counted from the stack pointer, is
+ * this value. If so the next node follows, and if not `other`, where 0 is none. */
+struct wire_node {
+    uint32_t value;
+    uint16_t word, other;
+};
+
+/* As a node's word: all tests have passed, and the value is the site. */
+#define WIRE_LEAF UINT16_MAX
+
+/* Written by dstop: the native stacks that it has unwound, as a tree of their return addresses. */
+struct wire_sites {
+    /* Moves when dstop forgets the keys that it was sent, and before it reuses a node. */
+    _Atomic uint32_t generation;
+    _Atomic uint32_t root;
+    _Atomic uint64_t nodes[WIRE_NODES];
+};
+
+static inline struct wire_node wire_node_at(const struct wire_sites *sites, size_t index)
+{
+    uint64_t bits = sites->nodes[index];
+    return (struct wire_node){(uint32_t)bits, (uint16_t)(bits >> 32), (uint16_t)(bits >> 48)};
+}
+
+static inline void wire_node_set(struct wire_sites *sites, size_t index, struct wire_node node)
+{
+    sites->nodes[index] = node.value | (uint64_t)node.word << 32 | (uint64_t)node.other << 48;
+}
+
 struct wire_control {
     struct wire_hello hello;
     uint32_t abilities; /* wire_source bits */
@@ -131,6 +171,7 @@ struct wire_control {
     _Alignas(4096) struct wire_status status;
     _Alignas(4096) _Atomic uint64_t next_sequence;
     _Atomic uint64_t taken[WIRE_MOST_BLOCKS / 64];
+    _Alignas(4096) struct wire_sites sites;
 };
 
 enum wire_block_state {
@@ -191,6 +232,8 @@ enum wire_type {
     WIRE_EARLIER_PUSH,
     WIRE_EARLIER_START,
     WIRE_MISSED, /* missed: id is a wire_miss */
+    WIRE_PART,   /* part: id is a wire_message */
+    WIRE_PROBE,  /* probe: of the push that follows */
     WIRE_TYPES
 };
 
@@ -250,6 +293,52 @@ struct wire_call {
     int64_t end_ns;
     int32_t tid;
     uint32_t name;
+};
+
+/* With this bit a site is the key of a message, and without it a leaf's value. */
+#define WIRE_SITE_KEY (UINT64_C(1) << 63)
+
+/* A WIRE_CALL that is long enough. */
+struct wire_sited_call {
+    struct wire_call call;
+    uint64_t site;
+};
+
+enum wire_message {
+    WIRE_NATIVE_STACK, /* wire_registers, then the stack from its pointer up */
+    WIRE_PYTHON_CODE,  /* wire_python_code, then its name, file and line table */
+    WIRE_PYTHON_STACK, /* wire_python_frame for each, innermost first */
+    WIRE_MESSAGES
+};
+
+/* A message's parts come in order, with other threads' records between them. */
+struct wire_part {
+    struct wire_head head;
+    uint64_t key;
+    uint32_t offset, size_bytes, total_bytes, spare;
+    unsigned char bytes[];
+};
+
+struct wire_registers {
+    uint64_t pc, stack, frame;
+};
+
+struct wire_python_code {
+    int32_t first_line;
+    uint16_t name_bytes, file_bytes;
+    uint8_t name_width, file_width; /* of a character, in bytes */
+    uint16_t minor;
+};
+
+struct wire_python_frame {
+    uint64_t code; /* its key */
+    int64_t offset_bytes;
+};
+
+/* Addresses in the target, and GStreamer's id of the probe within its pad. */
+struct wire_probe {
+    struct wire_head head;
+    uint64_t function, data, pad, id;
 };
 
 struct wire_work {

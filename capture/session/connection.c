@@ -201,6 +201,17 @@ void connection_end(struct connection *connection)
     connection->memory->control.request.stage = WIRE_CLOSED;
 }
 
+void connection_give_python(struct connection *connection, const struct python_layout *layout)
+{
+    connection->memory->control.request.python = *layout;
+    connection->memory->control.request.has_python = 1;
+}
+
+struct wire_sites *connection_sites(struct connection *connection)
+{
+    return &connection->memory->control.sites;
+}
+
 const struct wire_status *connection_status(const struct connection *connection)
 {
     return &connection->memory->control.status;

@@ -46,6 +46,10 @@ void connection_end(struct connection *connection);
 /* As the agent has it now. Nothing in it can be trusted. */
 const struct wire_status *connection_status(const struct connection *connection);
 void connection_answer(struct connection *connection, enum wire_answer answer, const char *path);
+/* The answer to WIRE_FLAG_PYTHON. */
+void connection_give_python(struct connection *connection, const struct python_layout *layout);
+/* For the decoder to write. */
+struct wire_sites *connection_sites(struct connection *connection);
 /* Copies a library into the memfd that the agent has made for it. */
 bool connection_lend(struct connection *connection, const char *path, struct error *error);
 /* What to add to the target's times to get dstop's. */

@@ -9,6 +9,7 @@
 #include "capture/decode/decode.h"
 #include "capture/decode/decode_ranges.h"
 #include "capture/platform/libcupti.h"
+#include "capture/python/python_runtime.h"
 #include "model/base/clock.h"
 
 struct recording {
@@ -19,7 +20,7 @@ struct recording {
     struct decoder *decoder;
     struct connection_batch last; /* without its records */
     uint64_t lost, malformed;
-    bool answered, lending;
+    bool answered, lending, python_answered, python_refused;
     char cupti_path[1024];
     const char *refusal_id;
     struct error refusal;
@@ -76,6 +77,18 @@ static void provide_cupti(struct recording *recording)
         connection_answer(recording->connection, WIRE_ANSWER_LEND, "");
     else
         connection_answer(recording->connection, WIRE_ANSWER_PATH, recording->cupti_path);
+}
+
+static void provide_python(struct recording *recording)
+{
+    if (recording->python_answered ||
+        !(connection_status(recording->connection)->flags & WIRE_FLAG_PYTHON))
+        return;
+    struct python_runtime runtime;
+    recording->python_answered = true;
+    recording->python_refused = python_runtime_find(recording->pid, &runtime) != PYTHON_FOUND;
+    if (!recording->python_refused)
+        connection_give_python(recording->connection, &runtime.version.layout);
 }
 
 static void note_cupti(const struct recording *recording, const struct connection_batch *batch)
@@ -155,11 +168,12 @@ static void note_abilities(const struct recording *recording, uint32_t sources)
     for (enum source source = 0; source < SOURCE_COUNT; source++)
         if (session_state_wire_sources(recording->shared->options->sources & ~sources &
                                        1U << source))
-            trace_add_note(recording->shared->trace, NOTE_INCOMPLETE, "other-agent",
-                           recording->decoder->process,
-                           "process %d holds the agent of an earlier dstop, which cannot record "
-                           "%s. Restart the process to get them",
-                           recording->pid, source_descriptors[source].name);
+            trace_add_note(
+                recording->shared->trace, source == SOURCE_SITES ? NOTE_WARNING : NOTE_INCOMPLETE,
+                source == SOURCE_SITES ? "no-sites" : "other-agent", recording->decoder->process,
+                "process %d holds the agent of an earlier dstop, which cannot record "
+                "%s. Restart the process to get them",
+                recording->pid, source_descriptors[source].name);
 }
 
 /* The sources that the agent gives, as bits by enum source. */
@@ -212,7 +226,8 @@ static void cover_host(struct recording *recording, const struct connection_batc
 static void cover_gpu(struct recording *recording, const struct connection_batch *batch,
                       int64_t from_ns)
 {
-    cover(recording, kinds_sources_with(SOURCE_IS_CUDA),
+    bool sites = batch->flags & WIRE_FLAG_SITES && !recording->python_refused;
+    cover(recording, kinds_sources_with(SOURCE_IS_CUDA) | (sites ? 1U << SOURCE_SITES : 0),
           (struct span){from_ns, batch->gpu_until_ns});
     struct span *covered =
         recording->shared->trace->processes.items[recording->decoder->process].covered;
@@ -273,7 +288,11 @@ static void take_batches(struct recording *recording, uint32_t process, bool las
         recording->decoder =
             decode_open(shared->trace, process,
                         connection_clock_offset_ns(recording->connection) - shared->zero_ns);
-        shared->trace->failed |= !recording->decoder;
+        shared->trace->failed |=
+            !recording->decoder ||
+            (shared->options->sources & kinds_sources_with(SOURCE_HAS_STACKS) &&
+             !decode_with_stacks(recording->decoder, connection_sites(recording->connection),
+                                 shared->zero_ns));
     }
     if (!recording->decoder && !last)
         return;
@@ -296,6 +315,7 @@ static int64_t known_until_ns(const struct recording *recording)
 
 void recording_poll(struct recording *recording, uint32_t process)
 {
+    provide_python(recording);
     provide_cupti(recording);
     take_batches(recording, process, false);
     if (recording->decoder)

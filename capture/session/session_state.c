@@ -12,6 +12,7 @@ uint32_t session_state_wire_sources(uint32_t sources)
         [SOURCE_RANGES] = WIRE_SOURCE_RANGES, [SOURCE_ELEMENTS] = WIRE_SOURCE_ELEMENTS,
         [SOURCE_CALLS] = WIRE_SOURCE_CALLS,   [SOURCE_KERNELS] = WIRE_SOURCE_KERNELS,
         [SOURCE_COPIES] = WIRE_SOURCE_COPIES, [SOURCE_MEMSETS] = WIRE_SOURCE_MEMSETS,
+        [SOURCE_SITES] = WIRE_SOURCE_SITES,
     };
     uint32_t wire = 0;
     for (size_t source = 0; source < SOURCE_COUNT; source++)

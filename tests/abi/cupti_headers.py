@@ -60,6 +60,8 @@ CONSTANTS = {
     "ABI_DEVICE_ATTRIBUTE_MPS_ENABLED": "== CU_DEVICE_ATTRIBUTE_MPS_ENABLED",
     "ABI_MAX_CALLBACK_ID": ">= CUPTI_DRIVER_TRACE_CBID_SIZE && "
                            "ABI_MAX_CALLBACK_ID >= CUPTI_RUNTIME_TRACE_CBID_SIZE",
+    "ABI_LAUNCH_STREAM": "== offsetof(cuLaunchKernel_params, hStream)",
+    "ABI_CONFIG_STREAM": "== offsetof(CUlaunchConfig, hStream)",
 }
 
 
@@ -99,7 +101,7 @@ def constant_claims(header, theirs, release):
     for name in re.findall(r"\bABI_KIND_(\w+) =", header):
         yield f"ABI_KIND_{name} == CUPTI_ACTIVITY_KIND_{name}"
     for name, claim in CONSTANTS.items():
-        if name in header and claim.split()[1] in theirs:
+        if name in header and re.search(r"(?:offsetof\()?(\w+)", claim)[1] in theirs:
             yield f"{name} {claim}"
         elif name in header and "MPS" not in name:  # which came with 12.3
             yield f'!"{claim} is not declared"'
@@ -112,10 +114,13 @@ def check(folders, release=None, ours=OURS):
     """Returns how many claims were made, and those that are false."""
     header = ours.read_text()
     theirs = "".join(path.read_text(errors="replace") for folder in folders
-                     for path in [*folder.glob("cupti*.h"), *folder.glob("cuda.h")])
+                     for path in [*folder.glob("cupti*.h"), *folder.glob("cuda.h"),
+                                  *folder.glob("generated_cuda_meta.h")])
     claims = [*record_claims(theirs), *constant_claims(header, theirs, release)]
     names = ["cupti_version", "cupti_activity", "cupti_driver_cbid", "cupti_runtime_cbid"]
     source = "".join(f"#include <{name}.h>\n" for name in names) + f'#include "{ours}"\n'
+    # The header of the driver's parameters needs types that only CUPTI's own has.
+    source += re.search(r"typedef struct cuLaunchKernel_params_st \{.*?\} \w+;", theirs, re.S)[0]
     source += "".join(f'_Static_assert({claim}, "FALSE {number}.");\n'
                       for number, claim in enumerate(claims))
     with tempfile.TemporaryDirectory() as scratch:

@@ -13,6 +13,7 @@ enum {
 };
 
 fake_observer *_Atomic fake_cuda_observer;
+_Atomic uint64_t fake_cuda_stream;
 static _Atomic pid_t initialised_in;
 static int64_t busy_until_ns;
 

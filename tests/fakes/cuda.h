@@ -18,6 +18,8 @@ enum fake_call {
 #define FAKE_ENTERING (-1)
 typedef void fake_observer(enum fake_call call, int64_t start_ns, int64_t end_ns);
 extern fake_observer *_Atomic fake_cuda_observer;
+/* The stream that callbacks are told of a launch. The work still goes to the one stream. */
+extern _Atomic uint64_t fake_cuda_stream;
 int64_t fake_cuda_now_ns(void);
 
 int cuInit(unsigned flags);

@@ -125,7 +125,7 @@ void fake_cupti_call(uint32_t domain, uint32_t id, uint32_t site, uint32_t call_
                      uint32_t first, uint32_t second, int result)
 {
     static __thread uint64_t kept[3];
-    uint64_t arguments[] = {first, second};
+    uint64_t arguments[8] = {first, second, [5] = fake_cuda_stream};
     uint64_t data[9] = {site,
                         0,
                         (uintptr_t)arguments,

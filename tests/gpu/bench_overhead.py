@@ -3,6 +3,8 @@
 The time of a launch drifts by more than the costs measured here. So each variant is a process of its
 own, all of them take turns in bursts of about 10 ms, and each burst is set against the untraced one
 beside it. A figure is the median over rounds of fresh processes, with its range.
+
+Name `models`, `launches` or `sites` to run only those parts.
 """
 
 import os
@@ -24,6 +26,8 @@ from recording import one
 ROUNDS = int(os.environ.get("DSTOP_ROUNDS", 5))
 BURSTS = 40
 TORCH_ROUNDS = int(os.environ.get("DSTOP_TORCH_ROUNDS", 5))
+SITE_ROUNDS = int(os.environ.get("DSTOP_SITE_ROUNDS", 7))
+SITE_BURSTS = 100
 FRAMES = {"8": 40, "256": 8}  # that one answer times, by batch
 seen = defaultdict(list)
 order = random.Random(1)
@@ -112,6 +116,37 @@ def models():
                 seen[f"nsys {batch}"] = [ask(process, batch) for _ in range(TORCH_ROUNDS)]
 
 
+def sites(name, command, line, to_us):
+    """Two processes differ by more than sites cost, so they swap roles in each round."""
+    core = {max(os.sched_getaffinity(0))}
+    with running(*command) as first, running(*command) as second:
+        for _ in range(SITE_ROUNDS):
+            added = []
+            for sited, plain in ((first, second), (second, first)):
+                with recording(sited, "--keep-cupti"), recording(plain, "--keep-cupti", "--no-stacks"):
+                    for process in (sited, plain):
+                        os.sched_setaffinity(process.pid, core)
+                    turns = [{process: ask(process, line) for process in order.sample([sited, plain], 2)}
+                             for _ in range(SITE_BURSTS)]
+                    for process in (sited, plain):
+                        os.sched_setaffinity(process.pid, os.sched_getaffinity(0))
+                capture = Path(f"{sited.pid}.db").resolve()
+                scale = to_us(one(capture, "SELECT count(*) FROM kernels") / SITE_BURSTS)
+                added.append(scale * statistics.median(turn[sited] - turn[plain] for turn in turns))
+                seen[f"{name} plain"].append(scale * statistics.median(turn[plain] for turn in turns))
+                seen[f"{name} share"].append(one(capture, "SELECT 100.0 * count(stack) / count(*) FROM calls"))
+            seen[f"{name} sites"].append(statistics.mean(added))
+
+
+def report_sites():
+    sites("C++", [LAUNCHER, 0], "burst", lambda _: 1 / 1000)
+    sites("PyTorch", [sys.executable, HERE / "timed_model.py", "8=1"], "8", lambda kernels: 1000 / kernels)
+    for name in ("C++", "PyTorch"):
+        row(f"Sites add to a launch, {name}",
+            f"{figure([1000 * us for us in seen[f'{name} sites']], 'ns')}; {median(f'{name} share'):.1f}% of calls have one",
+            f"--no-stacks {figure(seen[f'{name} plain'], 'µs')}", "100 ns", median(f"{name} sites") < 0.1)
+
+
 def median(name):
     return statistics.median(seen[name]) if seen[name] else float("nan")
 
@@ -153,5 +188,6 @@ def report_models():
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        report_models()
-        report_launches()
+        for part, report in (("models", report_models), ("launches", report_launches), ("sites", report_sites)):
+            if part in sys.argv[1:] or len(sys.argv) == 1:
+                report()

@@ -27,6 +27,10 @@ def notes(path):
     return dict(rows(path, "SELECT id, text FROM notes"))
 
 
+def line_of(path, mark):
+    return next(number for number, line in enumerate(path.read_text().splitlines(), 1) if mark in line)
+
+
 class Recording(Case):
     def environment(self, **more):
         return {**os.environ, "LD_LIBRARY_PATH": str(FAKES), "KIT_BUILT": str(BUILD / "tests"),

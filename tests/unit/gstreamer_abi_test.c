@@ -16,9 +16,12 @@ TEST(every_field_lies_where_gstreamer_has_it)
     SAME(abi_pad, probes, GstPad, probes.hooks);
     SAME(abi_pad, probe_count, GstPad, num_probes);
     SAME(abi_hook, next, GHook, next);
+    SAME(abi_hook, data, GHook, data);
+    SAME(abi_hook, id, GHook, hook_id);
     SAME(abi_hook, call, GHook, func);
     SAME(abi_buffer, pts, GstBuffer, pts);
     SAME(abi_probe_info, type, GstPadProbeInfo, type);
+    SAME(abi_probe_info, id, GstPadProbeInfo, id);
 }
 
 TEST(every_constant_has_gstreamers_value)

@@ -23,6 +23,9 @@ struct thread_state {
     uint32_t about_to_load;           /* cupti/barrier.c's */
     uint32_t top, unkept;             /* these three are nvtx/open.c's */
     struct mailbox_stack *stack;
+    /* NVTX's open ranges, and how many of them cupti/calls.c has yet to see. An outermost one
+     * counts twice. */
+    uint32_t depth, new_ranges;
     void *caller; /* cupti/calls.c's; it passes to the next thread that has this state */
     struct writer host, gpu;
 };

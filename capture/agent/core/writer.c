@@ -48,6 +48,15 @@ void writer_seal(struct writer *writer)
     writer_release(writer);
 }
 
+/* The lowest free block is always taken, so the middle of the pool tells. */
+bool writer_has_room(struct writer *writer)
+{
+    const struct wire_memory *pool = writer_hold(writer);
+    bool room = pool && __builtin_popcountll(pool->control.taken[word_count / 2]) < 32;
+    writer_release(writer);
+    return room;
+}
+
 static struct wire_block *take_block(struct wire_memory *pool, size_t words)
 {
     for (size_t word = 0; word < words; word++) {

@@ -27,6 +27,8 @@ void writer_seal(struct writer *writer);
 bool writer_text(struct writer *writer, enum wire_type type, uint32_t id, const char *text);
 /* A whole record that is ready, on the calling thread's writer. */
 void writer_copy(const struct wire_head *record);
+/* Whether about half of the pool is free. */
+bool writer_has_room(struct writer *writer);
 /* These two are writer_begin's rare paths. */
 void writer_drop(void);
 bool writer_next_block(struct writer *writer, struct wire_memory *pool);

@@ -26,6 +26,9 @@ enum {
     ABI_ERROR_MULTIPLE_SUBSCRIBERS = 39,
     ABI_DEVICE_ATTRIBUTE_MPS_ENABLED = 133,
     ABI_MAX_CALLBACK_ID = 1024,
+    /* The offsets of hStream in cuLaunchKernel_params and in CUlaunchConfig. */
+    ABI_LAUNCH_STREAM = 40,
+    ABI_CONFIG_STREAM = 32,
 };
 
 /* As cuptiGetVersion gives them. */

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 
 #include "capture/agent/core/writer.h"
+#include "capture/agent/sites/call_sites.h"
+#include "capture/agent/sites/site_choice.h"
 #include "model/naming/cuda_calls.h"
 
 enum {
@@ -29,9 +31,21 @@ static const struct wait {
     {"DeviceSynchronize", WIRE_SYNC_CONTEXT, ABSENT, ABSENT},
 };
 
+/* Where a kernel's stream is. A call that is not here is taken to keep to the same stream. */
+static const struct launch_form {
+    const char *start;
+    bool in_config; /* which the first argument points to */
+    size_t stream_offset;
+} launch_forms[] = {
+    {"cuLaunchKernelEx", true, ABI_CONFIG_STREAM},
+    {"cuLaunchKernel", false, ABI_LAUNCH_STREAM},
+};
+
 struct known_call {
     const char *name; /* NULL for one that is not recorded */
     const struct wait *wait;
+    const struct launch_form *form;
+    enum call_role role;
     bool per_thread_stream;
     bool loads; /* the driver does this inside a first launch, and under that launch's id */
 };
@@ -40,15 +54,19 @@ struct open_call {
     const struct known_call *known;
     uint32_t correlation;
     int64_t start_ns;
+    uint64_t site;
 };
 
 /* A thread announces names for itself, since nothing orders its records with another's. */
 struct caller {
+    struct thread_state *state;
     struct writer *writer;
     uint32_t epoch;
     int32_t tid;
     struct open_call runtime, driver;
+    struct site_choice choice;
     uint8_t announced[CALLS / 8];
+    struct site_taker taker;
 };
 
 static const struct abi_functions *api;
@@ -76,6 +94,10 @@ bool calls_learn(uint32_t domain, uint32_t id, const char *name)
     for (size_t i = 0; i < sizeof waits / sizeof *waits; i++)
         if (strncmp(verb, waits[i].word, strlen(waits[i].word)) == 0)
             known->wait = &waits[i];
+    for (size_t i = 0; i < sizeof launch_forms / sizeof *launch_forms && !known->form; i++)
+        if (strncmp(name, launch_forms[i].start, strlen(launch_forms[i].start)) == 0)
+            known->form = &launch_forms[i];
+    known->role = site_choice_role(name);
     known->per_thread_stream = strstr(name, "_ptsz");
     known->loads = strstr(name, "Load");
     known->name = name;
@@ -103,8 +125,15 @@ static struct caller *own_caller(void)
     int saved = errno;
     own = state->caller = own ? own : malloc(sizeof *own);
     errno = saved;
-    if (own)
-        *own = (struct caller){.writer = &state->gpu, .epoch = writer_epoch(), .tid = state->tid};
+    if (!own)
+        return NULL;
+    memset(own, 0, sizeof *own);
+    own->state = state;
+    own->writer = &state->gpu;
+    own->epoch = writer_epoch();
+    own->tid = state->tid;
+    /* Ranges may have ended unseen since the last window. */
+    state->depth = 0;
     return own;
 }
 
@@ -141,15 +170,38 @@ static void write_call(struct caller *caller, const struct open_call *open, int6
         !writer_text(caller->writer, WIRE_CALL_NAME, FIRST_SLOT + index, open->known->name))
         return;
     caller->announced[index / 8] |= bit;
-    struct wire_call *record = writer_begin(caller->writer, WIRE_CALL, sizeof *record);
+    uint16_t size_bytes = open->site ? sizeof(struct wire_sited_call) : sizeof(struct wire_call);
+    struct wire_call *record = writer_begin(caller->writer, WIRE_CALL, size_bytes);
     if (!record)
         return;
     uint32_t correlation = open->known->loads ? 0 : open->correlation;
-    *record = (struct wire_call){{WIRE_CALL, sizeof *record, correlation, open->start_ns},
+    *record = (struct wire_call){{WIRE_CALL, size_bytes, correlation, open->start_ns},
                                  end_ns,
                                  caller->tid,
                                  FIRST_SLOT + index};
+    if (open->site)
+        ((struct wire_sited_call *)record)->site = open->site;
     writer_end(caller->writer);
+}
+
+static uintptr_t stream_of(const struct launch_form *form, const char *arguments)
+{
+    if (form->in_config)
+        arguments = *(const char *const *)arguments;
+    return arguments ? *(const uintptr_t *)(arguments + form->stream_offset) : 0;
+}
+
+static bool wants_site(struct caller *caller, const struct open_call *open, const void *arguments)
+{
+    const struct known_call *known = open->known;
+    if (known->role != ROLE_KERNEL)
+        return site_choice_other(&caller->choice, known->role);
+    /* Two are an outermost range, or an engine's and its first layer's inside the user's. */
+    bool in_new_range = caller->state->new_ranges >= 2;
+    caller->state->new_ranges = 0;
+    return site_choice_kernel(
+        &caller->choice, open->start_ns,
+        known->form ? stream_of(known->form, arguments) : caller->choice.stream, in_new_range);
 }
 
 static void note(struct caller *caller, uint32_t domain, const struct known_call *known,
@@ -160,8 +212,14 @@ static void note(struct caller *caller, uint32_t domain, const struct known_call
         /* A call inside a recorded call has its id, and only the outer one is kept. */
         bool inner = (caller->runtime.known && caller->runtime.correlation == call->correlation) ||
                      (open->known && open->correlation == call->correlation);
-        if (!inner)
-            *open = (struct open_call){known, call->correlation, timing_now_ns()};
+        if (inner)
+            return;
+        *open = (struct open_call){known, call->correlation, timing_now_ns(), 0};
+        if (!gate_on(WIRE_SOURCE_SITES) || !wants_site(caller, open, call->arguments))
+            return;
+        open->site = call_sites_take(&caller->taker, caller->writer);
+        /* Or a call that had a new stack to send would seem to have waited. */
+        open->start_ns = timing_now_ns();
     } else if (open->known == known && open->correlation == call->correlation) {
         write_call(caller, open, timing_now_ns());
         /* The handles of a call that failed may be anything. */

@@ -19,6 +19,7 @@ struct abi_object {
 
 struct abi_probe_info {
     unsigned type;
+    unsigned long id;
 };
 
 typedef int abi_probe(void *pad, struct abi_probe_info *info, void *data);
@@ -26,7 +27,9 @@ typedef int abi_probe(void *pad, struct abi_probe_info *info, void *data);
 struct abi_hook {
     void *data;
     struct abi_hook *next;
-    char unused[32];
+    char unused_1[16];
+    unsigned long id; /* 0 once it is removed */
+    char unused_2[8];
     abi_probe *call;
 };
 

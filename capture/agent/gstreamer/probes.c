@@ -39,6 +39,13 @@ static void enter(struct gstreamer_frame *frame, struct abi_pad *pad)
     errno = saved;
 }
 
+/* dstop reads from outside which function this is. */
+static void write_probe(struct wire_probe probe)
+{
+    probe.head = (struct wire_head){WIRE_PROBE, sizeof probe, 0, timing_now_ns()};
+    writer_copy(&probe.head);
+}
+
 __attribute__((noinline)) static int run(void *pad, struct abi_probe_info *info, void *data,
                                          size_t index)
 {
@@ -46,6 +53,10 @@ __attribute__((noinline)) static int run(void *pad, struct abi_probe_info *info,
     if (!gate_on(WIRE_SOURCE_ELEMENTS) || !(info->type & ABI_PROBE_ON_BUFFERS))
         return function(pad, info, data);
     struct gstreamer_frame frame;
+    write_probe((struct wire_probe){.function = (uintptr_t)function,
+                                    .data = (uintptr_t)data,
+                                    .pad = (uintptr_t)pad,
+                                    .id = info->id});
     enter(&frame, pad);
     int result = function(pad, info, data);
     gstreamer_timing_leave(&frame);

@@ -123,6 +123,8 @@ static ALWAYS_INLINE uint64_t begin(uint32_t bits, enum wire_type type, uintptr_
     } else if (type == WIRE_PUSH && bits & GATE_MAILBOX && state) {
         open_push(state, (uint32_t)domain, &texts, epoch_of(bits));
     }
+    if (type == WIRE_PUSH && state)
+        state->new_ranges += state->depth++ == 0 ? 2 : 1;
     if (bits & WIRE_SOURCE_RANGES)
         ranges_write(state ? &state->host : NULL, type, (uint32_t)domain, id, &texts);
     return id;
@@ -185,6 +187,10 @@ static int pop_domain(uintptr_t domain)
     if (!(bits & KEPT))
         return NO_DEPTH;
     struct thread_state *state = threads_own();
+    if (state) {
+        state->depth -= state->depth > 0;
+        state->new_ranges = state->depth && state->new_ranges ? state->new_ranges - 1 : 0;
+    }
     bool written =
         bits & GATE_MAILBOX && state && open_pop(state, (uint32_t)domain, epoch_of(bits));
     if (!written && bits & WIRE_SOURCE_RANGES)

@@ -33,3 +33,15 @@ void burst(const char *name, int count)
         nvtxRangePop();
     }
 }
+
+void wait_for_ever(int (*wait)(void))
+{
+    for (;;)
+        wait();
+}
+
+/* A pad probe, which answers GST_PAD_PROBE_OK. */
+int pass_buffer(void)
+{
+    return 1;
+}
