@@ -1,6 +1,7 @@
 /* A thread is interrupted, and its stack is unwound both by dstop and by the compiler's runtime. */
 #include "capture/symbols/unwinder.h"
 
+#include <execinfo.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -8,7 +9,6 @@
 #include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
-#include <unwind.h>
 
 #include "capture/process/proc.h"
 #include "model/base/clock.h"
@@ -46,14 +46,17 @@ static pthread_mutex_t held = PTHREAD_MUTEX_INITIALIZER;
 static int released;
 static uintptr_t stack_end;
 
-static _Unwind_Reason_Code note_frame(struct _Unwind_Context *context, void *unused)
+/* The handler's own frames come before that of the pc. */
+static void find_truth(void)
 {
-    (void)unused;
-    int exact;
-    uint64_t address = _Unwind_GetIPInfo(context, &exact);
-    if (address && shot.count < MOST && (shot.count > 0 || address == shot.copy.registers.pc))
-        shot.truth[shot.count++] = stack_copy_unsigned(address) + (exact != 0);
-    return _URC_NO_REASON;
+    void *frames[MOST];
+    int count = backtrace(frames, MOST);
+    shot.count = 0;
+    for (int i = 0; i < count; i++)
+        if (shot.count > 0)
+            shot.truth[shot.count++] = stack_copy_unsigned((uint64_t)frames[i]);
+        else if ((uint64_t)frames[i] == shot.copy.registers.pc)
+            shot.truth[shot.count++] = shot.copy.registers.pc + 1;
 }
 
 __attribute__((no_sanitize_address)) static void take(int number, siginfo_t *info, void *context)
@@ -80,8 +83,7 @@ __attribute__((no_sanitize_address)) static void take(int number, siginfo_t *inf
     shot.copy.bytes = shot.words;
     shot.copy.size_bytes = 8 * words;
     shot.copy.time_ns = clock_now_ns();
-    shot.count = 0;
-    _Unwind_Backtrace(note_frame, NULL);
+    find_truth();
     sem_post(&shot.taken);
 }
 
@@ -262,6 +264,7 @@ int main(void)
         cmocka_unit_test(a_stack_of_noise_is_survived),
     };
     sigaction(SIGUSR1, &(struct sigaction){.sa_sigaction = take, .sa_flags = SA_SIGINFO}, NULL);
+    find_truth(); /* which loads the runtime, as a handler may not */
     sem_init(&shot.taken, 0, 0);
     space = address_space_open(getpid());
     int failures = cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,8 +1,8 @@
 /* Threads that each stay at one line, which its comment names. It prints "ready", and ends with its
  * input. The arguments are the threads to start, and may repeat. */
 #include <errno.h>
-#include <poll.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +14,7 @@
 #define APART __attribute__((noinline))
 
 static pthread_mutex_t held = PTHREAD_MUTEX_INITIALIZER;
+static sem_t input;
 static volatile unsigned long sink, interrupted;
 
 static inline __attribute__((always_inline)) void churn(int turns)
@@ -85,11 +86,10 @@ static APART void mix(void)
     sink++;
 }
 
-/* It is asleep for longer than it is watched closely. */
+/* It sleeps until the first input. */
 static APART void late(void)
 {
-    usleep(600000);
-    work(200000);
+    sem_wait(&input); /* late */
     idle();
     sink++;
 }
@@ -124,6 +124,7 @@ int main(int count, char **arguments)
     pthread_attr_t small;
     pthread_attr_init(&small);
     pthread_attr_setstacksize(&small, 256 << 10);
+    sem_init(&input, 0, 0);
     pthread_mutex_lock(&held);
     for (int i = 1; i < count; i++) {
         pthread_t thread;
@@ -133,7 +134,7 @@ int main(int count, char **arguments)
     puts("ready");
     fflush(stdout);
     while (getchar() != EOF) /* main */
-        continue;
+        sem_post(&input);
     printf("interrupted %lu\n", interrupted);
     return 0;
 }
