@@ -22,6 +22,8 @@ DIST_CFLAGS_aarch64 := -mbranch-protection=standard
 DIST_LDFLAGS := -s -Wl,--gc-sections,-z,relro,-z,now
 # The packages whose code is linked in.
 DIST_NOTICES := libtinfo6 libsqlite3-0 libyajl2 libiberty-dev libelf1 zlib1g
+# The LGPL asks for these texts themselves, to which Debian's notices only point.
+DIST_LICENCES := $(addprefix /usr/share/common-licenses/,LGPL-3 GPL-3)
 
 .PHONY: install uninstall dist dist-tools deb test-dist
 .PHONY: $(foreach step,dist dist-targets deb,$(MACHINES:%=$(step)-%))
@@ -43,7 +45,7 @@ dist: $(MACHINES:%=dist-%)
 	@for package in $(DIST_NOTICES); do \
 		printf '==== %s ====\n\n' $$package; \
 		cat $(ROOTS)/dist-$(HOST)/usr/share/doc/$$package/copyright || exit; \
-	done | cat LICENSE - >dist/LICENSES
+	done | cat LICENSE packaging/elfutils-notice - $(DIST_LICENCES) >dist/LICENSES
 
 dist-tools:
 	@scripts/install-packages build dist-on-$(HOST)

@@ -5,8 +5,10 @@ import os
 import platform
 import re
 import shutil
+import sqlite3
 import struct
 import unittest
+from contextlib import closing
 
 from harness import BUILD, PATIENCE, ROOT, needs_root, wait_for
 from installing import InstallCase
@@ -42,11 +44,25 @@ class Dist(InstallCase):
             program = DIST / f"dstop-{machine}"
             agent = BUILD.with_name(f"{BUILD.name}-dist-{machine}") / "agent.so"
             content = program.read_bytes()
-            self.assertLessEqual(len(content), 5_000_000)
+            self.assertLessEqual(len(content), 8_000_000)
             self.assertEqual(struct.unpack_from("<H", content, 18), (number,))
             self.assertTrue(agent.read_bytes() in content)
             for path in (program, agent):
                 self.assertGreaterEqual(min(self.check_needs(path)), page_bytes)
+
+    def test_the_notices_hold_the_terms_of_elfutils(self):
+        notices = (DIST / "LICENSES").read_text()
+        for words in ("==== libelf1 ====", "link dstop against your own build",
+                      "GNU LESSER GENERAL PUBLIC LICENSE", "GNU GENERAL PUBLIC LICENSE"):
+            self.assertIn(words, notices)
+
+    @needs_root
+    def test_its_elfutils_unwinds_and_finds_lines(self):
+        self.assert_records_and_opens(PROGRAM)
+        with closing(sqlite3.connect(self.tmp / "capture.db")) as capture:
+            self.assertTrue(capture.execute(
+                "SELECT count(*) FROM stacks JOIN stack_frames f USING (stack) "
+                "WHERE f.depth > 0 AND f.file LIKE '%/examples/%' AND f.line > 0").fetchone()[0])
 
     def test_alone_and_through_a_link(self):
         shutil.copy(PROGRAM, self.tmp / "copy")

@@ -98,10 +98,16 @@ static void end_on_mutex(void)
     job.stop = true;
 }
 
-static void end_on_futex(void)
+/* On aarch64, a leaf's caller is found only if it was itself called by name. */
+static __attribute__((noinline)) void wait_on_futex(void)
 {
     while (!__atomic_load_n(&released, __ATOMIC_ACQUIRE))
         syscall(SYS_futex, &released, FUTEX_WAIT_PRIVATE, 0, NULL);
+}
+
+static void end_on_futex(void)
+{
+    wait_on_futex();
     job.stop = true;
 }
 
@@ -143,6 +149,15 @@ static void finish(void)
     __atomic_store_n(&released, 1, __ATOMIC_RELEASE);
     syscall(SYS_futex, &released, FUTEX_WAKE_PRIVATE, 1);
     pthread_join(job.thread, NULL);
+    job.tid = 0;
+}
+
+static int finish_failed(void **state)
+{
+    (void)state;
+    if (job.tid)
+        finish();
+    return 0;
 }
 
 static void interrupt(void)
@@ -258,10 +273,10 @@ TEST(a_stack_of_noise_is_survived)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_running_thread_unwinds_whole_from_any_instruction),
-        cmocka_unit_test(a_blocked_thread_unwinds_whole_from_its_pc_and_stack_pointer),
-        cmocka_unit_test(frames_of_varying_size_and_short_copies_never_give_a_false_frame),
-        cmocka_unit_test(a_stack_of_noise_is_survived),
+        cmocka_unit_test_teardown(a_running_thread_unwinds_whole_from_any_instruction, finish_failed),
+        cmocka_unit_test_teardown(a_blocked_thread_unwinds_whole_from_its_pc_and_stack_pointer, finish_failed),
+        cmocka_unit_test_teardown(frames_of_varying_size_and_short_copies_never_give_a_false_frame, finish_failed),
+        cmocka_unit_test_teardown(a_stack_of_noise_is_survived, finish_failed),
     };
     sigaction(SIGUSR1, &(struct sigaction){.sa_sigaction = take, .sa_flags = SA_SIGINFO}, NULL);
     find_truth(); /* which loads the runtime, as a handler may not */
