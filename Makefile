@@ -17,7 +17,8 @@ LINK = $(CC) $(CFLAGS) $(SANITIZE_FLAGS) $(LDFLAGS) -pthread
 # YAJL, the demangler and elfutils are linked in, because a bare board has none of them. Before
 # 0.178, as in Ubuntu 20.04, elfutils has a libebl.a and loads parts of itself, so it stays shared.
 has_library = $(filter /%,$(shell $(CC) -print-file-name=$(1) 2>/dev/null))
-ELF_LIBS := $(if $(call has_library,libebl.a),-ldw -lelf,-l:libdw.a -l:libelf.a)
+ELF_IS_STATIC := $(if $(call has_library,libebl.a),,$(call has_library,libdw.a))
+ELF_LIBS := $(if $(ELF_IS_STATIC),-l:libdw.a -l:libelf.a,-ldw -lelf)
 # From 0.189, libelf may also need zstd, and its package then brings that.
 ZSTD_LIBS := $(if $(call has_library,libzstd.a),-l:libzstd.a)
 LIBS ?= -lncursesw -ltinfo -lsqlite3 -lyajl_s -liberty $(ELF_LIBS) $(ZSTD_LIBS) -lz -lm -ldl

@@ -76,11 +76,12 @@ static int open_event(int32_t tid, bool in_kernel)
 
 static void *map_ring(int fd, size_t size_bytes)
 {
-    return mmap(NULL, (size_t)getpagesize() + size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    return mmap(NULL, (size_t)getpagesize() + size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd,
+                0);
 }
 
 /* The limit is on all of a user's processes together, so only trying tells. */
-bool native_ring_leave_room(void)
+static bool has_room(void)
 {
     int fd = open_event(0, false);
     if (fd < 0)
@@ -92,9 +93,19 @@ bool native_ring_leave_room(void)
     return pages != MAP_FAILED;
 }
 
+bool native_ring_leave_room(void)
+{
+    return ring_count == 0 || has_room();
+}
+
+static size_t most_rings(void)
+{
+    return geteuid() == 0 ? MOST_RINGS : MOST_USER_RINGS;
+}
+
 bool native_ring_are_plenty(void)
 {
-    return ring_count >= (geteuid() == 0 ? MOST_RINGS : MOST_USER_RINGS);
+    return ring_count >= most_rings();
 }
 
 /* perf stamps records with the host's clock, whatever time namespace the reader is in. */
@@ -117,7 +128,9 @@ struct native_ring *native_ring_open(int32_t tid)
     if (fd < 0)
         return NULL;
     size_t size_bytes = getpagesize() > RING_BYTES ? (size_t)getpagesize() : RING_BYTES;
-    struct native_ring *ring = native_ring_leave_room() ? malloc(sizeof *ring) : NULL;
+    /* At the limit, this one as a rule takes the place of one that was just closed. */
+    bool replaces = ring_count + 1 == most_rings();
+    struct native_ring *ring = replaces || has_room() ? malloc(sizeof *ring) : NULL;
     void *pages = ring ? map_ring(fd, size_bytes) : MAP_FAILED;
     if (pages == MAP_FAILED) {
         free(ring);
@@ -169,10 +182,10 @@ static bool read_sample(const struct native_ring *ring, uint64_t at, void *bytes
         head.header.size != sizeof head + head.stack_bytes + sizeof copied_bytes)
         return false;
     copy_out(ring, at + sizeof head + head.stack_bytes, &copied_bytes, sizeof copied_bytes);
-    *copy = (struct stack_copy){
-        .bytes = bytes,
-        .size_bytes = copied_bytes < head.stack_bytes ? copied_bytes : head.stack_bytes,
-        .time_ns = head.time_ns + ring->offset_ns};
+    *copy = (struct stack_copy){.bytes = bytes,
+                                .size_bytes = copied_bytes < head.stack_bytes ? copied_bytes
+                                                                              : head.stack_bytes,
+                                .time_ns = head.time_ns + ring->offset_ns};
     copy_out(ring, at + sizeof head, bytes, copy->size_bytes);
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         if (numbers[i] == PC)

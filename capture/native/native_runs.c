@@ -50,9 +50,11 @@ static void add_slice(const struct native_runs *runs, uint32_t process, struct n
     if (run.until_ns <= run.first_ns)
         return;
     int64_t seen_us = (min_ns(run.last_ns, run.until_ns) - run.first_ns) / US_NS;
-    uint32_t label = trace_add_label(trace, &(struct label){.kind = SLICE_STACK, .stack = run.stack});
+    uint32_t label =
+        trace_add_label(trace, &(struct label){.kind = SLICE_STACK, .stack = run.stack});
     if (label != NO_ID && trace_label(trace, label)->stack)
-        trace_add_slice(trace, trace_lane(trace, LANE_STACKS, trace_thread(trace, process, run.tid)),
+        trace_add_slice(trace,
+                        trace_lane(trace, LANE_STACKS, trace_thread(trace, process, run.tid)),
                         (struct slice){run.first_ns - runs->zero_ns, run.until_ns - runs->zero_ns,
                                        label, (uint32_t)min_ns(seen_us, INT32_MAX)});
 }

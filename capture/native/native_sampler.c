@@ -7,6 +7,7 @@
 
 #include "capture/native/native_thread.h"
 #include "capture/process/proc.h"
+#include "capture/protocol/wire.h"
 #include "model/base/clock.h"
 
 #define ROUND_NS (9 * MS_NS)
@@ -43,7 +44,7 @@ struct native_sampler {
     int64_t polled_ns[2]; /* the ends of the last poll, and of the one before */
     int64_t stray_ns;     /* the process's CPU time less its listed threads', at the last sweep */
     bool sweep_due;
-    struct span written;        /* the coverage as this left it */
+    struct span written;           /* the coverage as this left it */
     int64_t other_to_ns, other_ns; /* where Python's sampler last put its end, and when */
 };
 
@@ -250,11 +251,14 @@ struct native_sampler *native_sampler_open(struct trace *trace, uint32_t process
     }
     int64_t now_ns = clock_now_ns();
     *sampler = (struct native_sampler){
-        .shared = {.trace = trace, .process = process, .resolver = resolver, .runs = {trace, zero_ns}},
+        .shared = {.trace = trace,
+                   .process = process,
+                   .resolver = resolver,
+                   .runs = {trace, zero_ns}},
         .pid = trace->processes.items[process].pid,
         .skips = skips,
         .context = context,
-        .agent_name = trace_add_text(trace, "dstop-agent"),
+        .agent_name = trace_add_text(trace, WIRE_AGENT_NAME),
         .from_ns = now_ns,
         .polled_ns = {now_ns, now_ns},
     };

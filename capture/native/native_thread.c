@@ -15,7 +15,7 @@
 #define STALE_REQUEST_NS (100 * MS_NS)
 
 enum {
-    LEAST_STACK_BYTES = 4 << 10,
+    PAGE_BYTES = 4 << 10,
     MOST_STACK_BYTES = 256 << 10,
     /* A trace keeps its frames for good, and recursion can make new ones without end. */
     MOST_TRACE_FRAMES = 1 << 19,
@@ -28,7 +28,7 @@ struct unwound_stack {
     bool whole;
 };
 
-static char stack_bytes[MOST_STACK_BYTES];
+static char stack_bytes[MOST_STACK_BYTES + PAGE_BYTES];
 
 static void unwind(struct native_process *process, const struct stack_copy *copy,
                    struct unwound_stack *stack)
@@ -63,7 +63,8 @@ void native_thread_collect(struct native_process *process, struct native_thread 
     if (!thread->ring || !native_ring_take(thread->ring, stack_bytes, &copy))
         return;
     unwind(process, &copy, &stack);
-    /* One that comes only after a sleep may be from a brief turn, and says little of what follows. */
+    /* One that comes only after a sleep may be from a brief turn, and says little of what follows.
+     */
     add_sample(process, thread, &stack, copy.time_ns,
                thread->blocked_ns > thread->requested_ns ? LATE_REACH_NS : process->reach_ns);
     thread->still = false;
@@ -151,24 +152,29 @@ static void count_torn(struct native_process *process)
                    process->torn);
 }
 
-/* Copies more only for a thread whose stack has not unwound to its end. */
+/* Reads only as far as unwinding has asked for. Beyond a stack may lie memory that a read would
+ * disturb, such as CUDA's managed memory. False where dstop has no right to read. */
 static bool read_blocked(struct native_process *process, struct native_thread *thread,
                          struct stack_copy *copy, struct native_activity *after,
                          struct unwound_stack *stack)
 {
-    for (size_t wanted = thread->stack_bytes ? thread->stack_bytes : LEAST_STACK_BYTES;;
-         wanted *= 4) {
-        thread->stack_bytes = wanted;
-        copy->size_bytes = native_task_read_stack(
-            &thread->task, copy->registers.values[REGISTER_STACK], stack_bytes, wanted);
+    uint64_t top = copy->registers.values[REGISTER_STACK];
+    if (thread->deepest - top >= MOST_STACK_BYTES)
+        thread->deepest = top;
+    for (;;) {
+        uint64_t missed = 0;
+        size_t wanted = (thread->deepest | (PAGE_BYTES - 1)) + 1 - top;
+        copy->size_bytes = native_task_read_stack(&thread->task, top, stack_bytes, wanted);
         if (copy->size_bytes == 0 && errno != ESRCH && errno != EFAULT)
             return false;
         if (!native_task_activity(&thread->task, after) || after->turns != thread->activity.turns)
             return true;
-        unwind(process, copy, stack);
-        if (stack->whole || stack->count == COUNT_OF(stack->addresses) ||
-            copy->size_bytes < wanted || wanted == MOST_STACK_BYTES)
+        struct stack_copy asking = *copy;
+        asking.missed = &missed;
+        unwind(process, &asking, stack);
+        if (copy->size_bytes < wanted || missed < top + wanted || missed - top >= MOST_STACK_BYTES)
             return true;
+        thread->deepest = missed;
     }
 }
 

@@ -13,11 +13,11 @@ struct native_thread {
     struct native_activity activity; /* as last read */
     struct native_run run;
     struct native_ring *ring;
-    uint32_t thread;         /* the trace's */
-    size_t stack_bytes;      /* how much of its stack it has taken to unwind it */
-    int64_t ran_ns;          /* when it was last found to have run */
-    int64_t requested_ns;    /* when it was last asked for a sample */
-    int64_t blocked_ns;      /* when it was last sampled as blocked */
+    uint32_t thread;      /* the trace's */
+    uint64_t deepest; /* the highest address of its stack that unwinding has needed */
+    int64_t ran_ns;       /* when it was last found to have run */
+    int64_t requested_ns; /* when it was last asked for a sample */
+    int64_t blocked_ns;   /* when it was last sampled as blocked */
     bool met, skipped, ended;
     bool still; /* it has not run since its last sample, if `activity` still holds */
 };

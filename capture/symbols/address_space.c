@@ -73,10 +73,10 @@ static bool take_mapping(const struct proc_mapping *mapping, void *context)
         return true;
     size_t length = strlen(mapping->path), kept = length - strlen(suffix);
     bool deleted = length > strlen(suffix) && strcmp(mapping->path + kept, suffix) == 0;
-    struct code_mapping code = {.mapped = {mapping->from, mapping->to, mapped_file_offset(mapping),
-                                           mapping->inode,
-                                           strndup(mapping->path, deleted ? kept : length), deleted},
-                                .lasting = is_lasting(mapping->path)};
+    struct code_mapping code = {
+        .mapped = {mapping->from, mapping->to, mapping->offset, mapping->inode,
+                   strndup(mapping->path, deleted ? kept : length), deleted},
+        .lasting = is_lasting(mapping->path)};
     if (code.mapped.path && ARRAY_PUSH(*found, code))
         return found->count < MOST_MAPPINGS;
     free(code.mapped.path);
@@ -104,8 +104,8 @@ static struct code_mapping *search(const code_mappings *mappings, uint64_t addre
 
 static bool continues(const struct code_mapping *old, const struct code_mapping *next)
 {
-    return next && next->mapped.from == old->mapped.from && next->mapped.inode == old->mapped.inode &&
-           next->mapped.offset == old->mapped.offset &&
+    return next && next->mapped.from == old->mapped.from &&
+           next->mapped.inode == old->mapped.inode && next->mapped.offset == old->mapped.offset &&
            (!old->file || object_file_is_intact(old->file));
 }
 
@@ -186,8 +186,8 @@ static void open_file(const struct address_space *space, struct code_mapping *ma
     const struct mapped_file *mapped = &mapping->mapped;
     mapping->opened = true;
     mapping->file = mapped_file_open(space->process, mapped);
-    if (mapping->file &&
-        !object_file_shift(mapping->file, mapped->offset, mapped->to - mapped->from, &mapping->shift)) {
+    if (mapping->file && !object_file_shift(mapping->file, mapped->offset,
+                                            mapped->to - mapped->from, &mapping->shift)) {
         object_file_close(mapping->file);
         mapping->file = NULL;
     }

@@ -7,7 +7,7 @@
 
 /* What it lends is good until the next search. */
 struct code_place {
-    uint64_t key; /* the same only for the same byte of the same mapping; never 0 */
+    uint64_t key;             /* the same only for the same byte of the same mapping; never 0 */
     const char *path;         /* "" for code that no file holds */
     struct object_file *file; /* NULL where it cannot be read */
     uint64_t address;         /* the file's own */

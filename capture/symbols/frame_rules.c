@@ -103,7 +103,8 @@ bool frame_rules_read(Dwarf_CFI *cfi, uint64_t address, struct frame_rules *rule
 bool frame_rules_value(struct register_rule rule, const struct register_file *registers,
                        uint64_t cfa, const struct stack_copy *copy, uint64_t *value)
 {
-    if (rule.base == BASE_UNKNOWN || (rule.base != BASE_CFA && !(registers->known >> rule.base & 1)))
+    if (rule.base == BASE_UNKNOWN ||
+        (rule.base != BASE_CFA && !(registers->known >> rule.base & 1)))
         return false;
     *value = (rule.base == BASE_CFA ? cfa : registers->values[rule.base]) + (uint64_t)rule.offset;
     return !rule.stored || stack_copy_read(copy, *value, value);

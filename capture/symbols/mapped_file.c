@@ -44,8 +44,9 @@ __attribute__((format(printf, 2, 3))) static int open_same(const struct mapped_f
     va_start(arguments, format);
     vsnprintf(path, sizeof path, format, arguments);
     va_end(arguments);
-    int fd =
-        stat(path, &status) == 0 && has_inode(&status, file) ? proc_open_regular(path, O_RDONLY) : -1;
+    int fd = stat(path, &status) == 0 && has_inode(&status, file)
+                 ? proc_open_regular(path, O_RDONLY)
+                 : -1;
     if (fd < 0 || (fstat(fd, &status) == 0 && has_inode(&status, file)))
         return fd;
     close(fd);
@@ -98,7 +99,7 @@ static bool copy_mapping(const struct proc_mapping *mapping, void *context)
 {
     struct image_copy *image = context;
     const struct mapped_file *file = image->file;
-    uint64_t offset = mapped_file_offset(mapping), end = offset + (mapping->to - mapping->from);
+    uint64_t offset = mapping->offset, end = offset + (mapping->to - mapping->from);
     if (mapping->inode != file->inode || strncmp(mapping->permissions, "r-", 2) != 0 ||
         strncmp(mapping->path, file->path, strlen(file->path)) != 0 || offset < image->size_bytes)
         return true;
@@ -170,7 +171,8 @@ enum mapped_state mapped_file_check(struct mapped_process process, const struct 
         return errno == ENOENT ? MAPPED_CHANGED : MAPPED_UNSURE;
     target[length] = '\0';
     if (file->deleted)
-        return strncmp(target, file->path, strlen(file->path)) == 0 ? MAPPED_UNSURE : MAPPED_CHANGED;
+        return strncmp(target, file->path, strlen(file->path)) == 0 ? MAPPED_UNSURE
+                                                                    : MAPPED_CHANGED;
     if (strcmp(target, file->path) != 0)
         return MAPPED_CHANGED;
     if (fstatat(process.root_fd, file->path + 1, &status, 0) != 0)

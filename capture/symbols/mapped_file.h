@@ -2,9 +2,6 @@
 #ifndef DSTOP_CAPTURE_SYMBOLS_MAPPED_FILE_H
 #define DSTOP_CAPTURE_SYMBOLS_MAPPED_FILE_H
 
-#include <stdlib.h>
-
-#include "capture/process/proc.h"
 #include "capture/symbols/object_file.h"
 
 struct mapped_process {
@@ -23,12 +20,6 @@ enum mapped_state {
     MAPPED_CHANGED,
     MAPPED_UNSURE, /* only the list of mappings can tell */
 };
-
-/* The field that follows the permissions. */
-static inline uint64_t mapped_file_offset(const struct proc_mapping *mapping)
-{
-    return strtoull(mapping->permissions + strlen(mapping->permissions) + 1, NULL, 16);
-}
 
 /* NULL where it cannot be read. */
 struct object_file *mapped_file_open(struct mapped_process process, const struct mapped_file *file);

@@ -133,8 +133,9 @@ void object_file_close(struct object_file *file)
 static bool is_unchanged(struct object_file *file)
 {
     struct stat status;
-    file->changed = file->changed || (file->fd >= 0 && (fstat(file->fd, &status) != 0 ||
-                                                        !is_same(&status, &file->status)));
+    file->changed =
+        file->changed ||
+        (file->fd >= 0 && (fstat(file->fd, &status) != 0 || !is_same(&status, &file->status)));
     return !file->changed;
 }
 
@@ -175,8 +176,7 @@ void object_file_offer_debug(struct object_file *file, int fd)
     const char *id = NULL, *debug_id = NULL;
     size_t size = debug ? find_build_id(file->elf, &id) : 0;
     file->offered = true;
-    if (size > 0 && find_build_id(debug->elf, &debug_id) == size &&
-        memcmp(id, debug_id, size) == 0)
+    if (size > 0 && find_build_id(debug->elf, &debug_id) == size && memcmp(id, debug_id, size) == 0)
         file->debug = debug;
     else
         release(debug);
@@ -262,9 +262,7 @@ static void read_names(struct object_file *file)
     Elf *fullest = file->debug ? file->debug->elf : file->elf;
     file->lines = source_lines_open(fullest);
     file->functions = function_index_open(fullest, SHT_SYMTAB);
-    file->detail = file->lines       ? OBJECT_LINES
-                   : file->functions ? OBJECT_SYMBOLS
-                                     : OBJECT_EXPORTS;
+    file->detail = file->lines ? OBJECT_LINES : file->functions ? OBJECT_SYMBOLS : OBJECT_EXPORTS;
     if (!file->functions)
         file->functions = function_index_open(file->elf, SHT_DYNSYM);
     if (!file->functions && file->image)

@@ -16,7 +16,8 @@ enum object_detail {
 
 struct object_file;
 
-/* Takes the descriptor. Those of one file share one object. NULL unless it is this machine's ELF. */
+/* Takes the descriptor. Those of one file share one object. NULL unless it is this machine's ELF.
+ */
 struct object_file *object_file_open(int fd);
 /* Takes bytes from malloc, which hold as much of a file as a process had mapped. */
 struct object_file *object_file_of_image(void *bytes, size_t size_bytes);

@@ -86,7 +86,8 @@ static uint64_t find_call(struct address_space *space, uint64_t function, uint64
         memcpy(&instruction, code.bytes + at, sizeof instruction);
         if (callee_of(space, function + at, instruction) != leaf)
             continue;
-        const struct frame_rules *rules = object_file_rules(code.place.file, code.place.address + at);
+        const struct frame_rules *rules =
+            object_file_rules(code.place.file, code.place.address + at);
         if (!rules || rules->cfa.base != REGISTER_STACK || rules->cfa.stored ||
             rules->registers[REGISTER_RETURN].base != BASE_CFA ||
             (int64_t)rules->cfa.offset + rules->registers[REGISTER_RETURN].offset != slot_offset ||

@@ -1,5 +1,6 @@
 /* Of a blocked thread, /proc gives only the pc and the stack pointer. Where unwinding needs another
- * register, this works it out from the machine code, and checks it against the call on the stack. */
+ * register, this works it out from the machine code, and checks it against the call on the stack.
+ */
 #ifndef DSTOP_CAPTURE_SYMBOLS_RECOVERY_H
 #define DSTOP_CAPTURE_SYMBOLS_RECOVERY_H
 

@@ -75,7 +75,8 @@ static uint32_t add_function(struct trace *trace, const char *symbol)
     char name[MOST_NAME_BYTES];
     if (!symbol)
         return 0;
-    snprintf(name, sizeof name, "%.*s", (int)strcspn(symbol, symbol[0] == '.' ? "@" : ".@"), symbol);
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(symbol, symbol[0] == '.' ? "@" : ".@"),
+             symbol);
     return symbol_add_kernel(trace, name);
 }
 
@@ -95,8 +96,9 @@ static void note_missing(struct resolver *resolver, const struct code_place *pla
         enum note_level level;
         const char *text;
     } notes[] = {
-        [OBJECT_UNREAD] = {NOTE_WARNING, "could not be read, so stacks do not name its functions. If "
-                                         "it was replaced or deleted, run dstop with sudo"},
+        [OBJECT_UNREAD] = {NOTE_WARNING,
+                           "could not be read, so stacks do not name its functions. If "
+                           "it was replaced or deleted, run dstop with sudo"},
         [OBJECT_EXPORTS] = {NOTE_WARNING, "has no symbols, so stacks name only what it exports. "
                                           "Build it with -g, and do not strip it"},
         [OBJECT_SYMBOLS] = {NOTE_INFO, "has no line tables that dstop can read, so stacks have its "
@@ -110,8 +112,8 @@ static void note_missing(struct resolver *resolver, const struct code_place *pla
     if (link == NO_ID || sites_is_library(trace, link))
         return;
     resolver->noted = detail;
-    trace_add_note(trace, notes[detail].level, "no-symbols", resolver->process, "%s %s", place->path,
-                   notes[detail].text);
+    trace_add_note(trace, notes[detail].level, "no-symbols", resolver->process, "%s %s",
+                   place->path, notes[detail].text);
 }
 
 static bool add_frames(struct resolver *resolver, const struct code_place *place)
@@ -172,7 +174,8 @@ static uint32_t add_stack(struct resolver *resolver, const uint64_t *addresses, 
                           uint32_t stack, int64_t time_ns)
 {
     while (count-- > 0) {
-        struct frame_run run = frames_at(resolver, locate_call(resolver, addresses[count], time_ns));
+        struct frame_run run =
+            frames_at(resolver, locate_call(resolver, addresses[count], time_ns));
         for (uint32_t i = 0; i < run.count; i++) {
             struct stack_frame frame = resolver->frames.items[run.first + i];
             frame.caller = stack;

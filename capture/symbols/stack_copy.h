@@ -33,6 +33,7 @@ struct stack_copy {
     const void *bytes;              /* from the stack pointer up */
     size_t size_bytes;
     int64_t time_ns; /* on clock_now_ns()'s clock */
+    uint64_t *missed; /* if not NULL, is raised to the highest address that was asked for in vain */
 };
 
 static inline void stack_copy_set(struct register_file *registers, unsigned number, uint64_t value)
@@ -45,8 +46,11 @@ static inline void stack_copy_set(struct register_file *registers, unsigned numb
 static inline bool stack_copy_read(const struct stack_copy *copy, uint64_t address, uint64_t *word)
 {
     uint64_t offset = address - copy->registers.values[REGISTER_STACK];
-    if (offset >= copy->size_bytes || copy->size_bytes - offset < sizeof *word)
+    if (offset >= copy->size_bytes || copy->size_bytes - offset < sizeof *word) {
+        if (copy->missed && *copy->missed < address)
+            *copy->missed = address;
         return false;
+    }
     memcpy(word, (const char *)copy->bytes + offset, sizeof *word);
     return true;
 }

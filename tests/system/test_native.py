@@ -232,7 +232,7 @@ class Rights(NativeCase):
     def test_on_a_kernel_with_no_scheduler_statistics(self):
         target = self.ready(PROGRAMS / "workers-O2", "spin", "nap", "lock")
         (self.tmp / "zeros").write_text("0 0 0\n")
-        script = f'for file in /proc/{target.pid}/task/*/schedstat; do mount --bind zeros $file || exit; done; exec "$@"'
+        script = f'for at in /proc/{target.pid}/task/*/schedstat; do mount --bind zeros $at || exit; done; exec "$@"'
         under = ["unshare", "-m", "sh", "-c", script, "sh"]
         if subprocess.run([*under, "true"], capture_output=True, cwd=self.tmp).returncode:
             self.skipTest("needs the right to mount over a file of /proc")

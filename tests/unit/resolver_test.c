@@ -64,7 +64,8 @@ static uint64_t load_copy(const char *name, void **library)
 
 static const char *function_at(uint64_t address, int64_t time_ns)
 {
-    return trace_text(trace, trace_frame(trace, resolver_function(resolver, address, time_ns))->function);
+    return trace_text(trace,
+                      trace_frame(trace, resolver_function(resolver, address, time_ns))->function);
 }
 
 static __attribute__((noinline)) uint64_t where(uint32_t *noted, uint32_t line)
@@ -85,7 +86,8 @@ TEST(an_address_gives_its_inlined_frames_and_their_lines)
     uint64_t address = inlined(lines, __LINE__);
     uint32_t cut = resolver_cut(resolver);
     uint32_t stack = resolver_stack(resolver, &address, 1, cut, clock_now_ns());
-    struct stack_frame inner = *trace_frame(trace, stack), outer = *trace_frame(trace, inner.caller);
+    struct stack_frame inner = *trace_frame(trace, stack),
+                       outer = *trace_frame(trace, inner.caller);
     assert_string_equal(trace_text(trace, inner.function), "inlined");
     assert_string_equal(trace_text(trace, outer.function), __func__);
     assert_int_equal(inner.line, lines[0]);
@@ -169,7 +171,8 @@ TEST(damaged_files_are_survived)
             if (object_file_extent(file, at, &from, &to))
                 assert_in_range(at, from, to - 1);
             assert_in_range(object_file_places(file, at, places), 1, COUNT_OF(places));
-            named += at == place.address && places[0].function && !strcmp(places[0].function, "first");
+            named +=
+                at == place.address && places[0].function && !strcmp(places[0].function, "first");
         }
         object_file_close(file);
     }
@@ -188,6 +191,7 @@ int main(int count, char **arguments)
     };
     (void)count;
     const char *end = strrchr(arguments[0], '/');
-    snprintf(libraries, sizeof libraries, "%.*s/../native", (int)(end - arguments[0]), arguments[0]);
+    snprintf(libraries, sizeof libraries, "%.*s/../native", (int)(end - arguments[0]),
+             arguments[0]);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

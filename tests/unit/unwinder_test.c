@@ -71,7 +71,8 @@ __attribute__((no_sanitize_address)) static void take(int number, siginfo_t *inf
         stack_copy_set(registers, i, machine->regs[i]);
     stack_copy_set(registers, REGISTER_STACK, machine->sp);
 #else
-    static const int order[] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP};
+    static const int order[] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX,
+                                REG_RSI, REG_RDI, REG_RBP, REG_RSP};
     registers->pc = (uint64_t)machine->gregs[REG_RIP];
     for (unsigned i = 0; i < COUNT_OF(order); i++)
         stack_copy_set(registers, i, (uint64_t)machine->gregs[order[i]]);
@@ -273,9 +274,12 @@ TEST(a_stack_of_noise_is_survived)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_teardown(a_running_thread_unwinds_whole_from_any_instruction, finish_failed),
-        cmocka_unit_test_teardown(a_blocked_thread_unwinds_whole_from_its_pc_and_stack_pointer, finish_failed),
-        cmocka_unit_test_teardown(frames_of_varying_size_and_short_copies_never_give_a_false_frame, finish_failed),
+        cmocka_unit_test_teardown(a_running_thread_unwinds_whole_from_any_instruction,
+                                  finish_failed),
+        cmocka_unit_test_teardown(a_blocked_thread_unwinds_whole_from_its_pc_and_stack_pointer,
+                                  finish_failed),
+        cmocka_unit_test_teardown(frames_of_varying_size_and_short_copies_never_give_a_false_frame,
+                                  finish_failed),
         cmocka_unit_test_teardown(a_stack_of_noise_is_survived, finish_failed),
     };
     sigaction(SIGUSR1, &(struct sigaction){.sa_sigaction = take, .sa_flags = SA_SIGINFO}, NULL);

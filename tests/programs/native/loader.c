@@ -16,7 +16,8 @@ static void *load(const char *line)
         return dlopen(line, RTLD_NOW);
     int copy = memfd_create("plugin", 0);
     snprintf(path, sizeof path, "/proc/self/fd/%d", copy);
-    return sendfile(copy, open(line + 6, O_RDONLY), NULL, 1 << 24) > 0 ? dlopen(path, RTLD_NOW) : NULL;
+    return sendfile(copy, open(line + 6, O_RDONLY), NULL, 1 << 24) > 0 ? dlopen(path, RTLD_NOW)
+                                                                       : NULL;
 }
 
 int main(void)
