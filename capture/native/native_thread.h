@@ -14,7 +14,7 @@ struct native_thread {
     struct native_run run;
     struct native_ring *ring;
     uint32_t thread;      /* the trace's */
-    uint64_t deepest; /* the highest address of its stack that unwinding has needed */
+    uint64_t deepest;     /* the highest address of its stack that unwinding has needed */
     int64_t ran_ns;       /* when it was last found to have run */
     int64_t requested_ns; /* when it was last asked for a sample */
     int64_t blocked_ns;   /* when it was last sampled as blocked */

@@ -32,7 +32,7 @@ struct stack_copy {
     struct register_file registers; /* of which pc and REGISTER_STACK must be known */
     const void *bytes;              /* from the stack pointer up */
     size_t size_bytes;
-    int64_t time_ns; /* on clock_now_ns()'s clock */
+    int64_t time_ns;  /* on clock_now_ns()'s clock */
     uint64_t *missed; /* if not NULL, is raised to the highest address that was asked for in vain */
 };
 
