@@ -8,7 +8,7 @@
 #include "model/analysis/work/callsites.h"
 
 /* What all pieces of one form show of the launch at one position. */
-struct position {
+struct pooled_launch {
     uint32_t stack;
     bool is_seam; /* or the first position of a form that has seams */
     int64_t pause_ns;
@@ -23,7 +23,7 @@ struct stitching {
     const struct submission *launches;
     struct intern *signs;
     ARRAY(struct piece_form) forms; /* by sign */
-    ARRAY(struct position) positions;
+    ARRAY(struct pooled_launch) positions;
     uint32_t *form_of; /* by piece, plus one */
 };
 
@@ -45,9 +45,9 @@ static bool add_piece(struct stitching *stitching, const struct piece *piece, ui
             !ARRAY_RESERVE(stitching->positions, first + length))
             return false;
         while (stitching->positions.count < first + length)
-            stitching->positions.items[stitching->positions.count++] = (struct position){0};
+            stitching->positions.items[stitching->positions.count++] = (struct pooled_launch){0};
     }
-    struct position *positions = &stitching->positions.items[stitching->forms.items[id].first];
+    struct pooled_launch *positions = &stitching->positions.items[stitching->forms.items[id].first];
     for (size_t at = 0; at < length; at++) {
         positions[at].stack = launches[at].stack ? launches[at].stack : positions[at].stack;
         positions[at].pause_ns += at ? launches[at].call.from_ns - launches[at - 1].call.to_ns : 0;
@@ -64,7 +64,7 @@ static bool is_same_call(const struct trace *trace, uint32_t a, uint32_t b)
 }
 
 /* Leaves out the modules that are too short for a network. Gives 0 for more than a loop has. */
-static size_t list_runs(const struct trace *trace, const struct position *positions,
+static size_t list_runs(const struct trace *trace, const struct pooled_launch *positions,
                         uint32_t length, struct network_run runs[MOST_CALLS + 1])
 {
     size_t count = 0;
@@ -83,7 +83,7 @@ static size_t list_runs(const struct trace *trace, const struct position *positi
 }
 
 /* Each seam takes the stack of the network that follows it. */
-static bool mark_seams(const struct trace *trace, struct position *positions, uint32_t length)
+static bool mark_seams(const struct trace *trace, struct pooled_launch *positions, uint32_t length)
 {
     struct network_run runs[MOST_CALLS + 1];
     size_t count = list_runs(trace, positions, length, runs);
@@ -100,7 +100,7 @@ static bool mark_seams(const struct trace *trace, struct position *positions, ui
 static bool cut_piece(const struct stitching *stitching, const struct piece *whole, uint32_t form,
                       struct pieces *cut)
 {
-    const struct position *position =
+    const struct pooled_launch *position =
         form ? &stitching->positions.items[stitching->forms.items[form - 1].first] : NULL;
     if (!position || !position->is_seam)
         return ARRAY_PUSH(*cut, *whole);

@@ -113,6 +113,10 @@ static uint32_t site_of(const struct graph *graph, enum cause_id id, const struc
     bool is_others = id == CAUSE_GPU_FULL ||
                      (id == CAUSE_LAUNCH_BOUND && hold->slice.start_ns != hold->held->start_ns);
     bool is_anyones = id == CAUSE_DEFAULT_STREAM || id == CAUSE_EVENT_WAIT;
+    /* A launch that blocks is one of many, and seldom has a stack. */
+    if (shown->kind == SLICE_CALL && hold->slice.arg == hold->holder->correlation &&
+        hold->holder->computes)
+        return culprits_find(graph, CULPRIT_LAUNCH, hold->other);
     if (shown->kind == SLICE_CALL)
         return sites_of(trace, shown->stack);
     return culprits_find(graph, culprits[id],

@@ -1,13 +1,12 @@
 /* One function a cause, chosen from a table. */
 #include "model/analysis/verdict/evidence.h"
 
-#include <fnmatch.h>
-#include <string.h>
-
-#include "model/analysis/work/callsites.h"
+#include "model/analysis/threads/states.h"
+#include "model/analysis/verdict/idioms.h"
 #include "model/analysis/work/occupancy.h"
 #include "model/base/units.h"
 #include "model/naming/frameworks.h"
+#include "model/naming/sites.h"
 #include "model/naming/symbol.h"
 #include "model/trace/correlation.h"
 
@@ -44,47 +43,6 @@ static const char *name_slice(const struct trace *trace, struct slice slice, str
     }
 }
 
-/* Whether the same line went on to wait for the stream, as PyTorch does after a blocking copy. */
-static bool waits_next(const struct trace *trace, const struct hold *hold)
-{
-    const struct row *row = trace->lanes.items[hold->lane].rows.items[0];
-    size_t at = row_starting_from(row, hold->slice.end_ns);
-    const struct label *next =
-        at < row_count(row) ? trace_label(trace, row_slice(row, at).label) : NULL;
-    return next && next->stack == trace_label(trace, hold->slice.label)->stack &&
-           strcmp(trace_text(trace, next->name), "cudaStreamSynchronize") == 0;
-}
-
-/* What the user wrote to make the call, where the stack or the calls show it; else NULL. A tensor's
- * methods have no frames. */
-static const char *name_idiom(const struct trace *trace, const struct hold *hold)
-{
-    static const struct {
-        const char *file, *function, *idiom;
-    } idioms[] = {
-        {"*/torch/cuda/__init__.py", "synchronize", "torch.cuda.synchronize()"},
-        {"*/torch/cuda/streams.py", "*synchronize", ".synchronize()"},
-        {"*/torch/cuda/memory.py", "empty_cache", "torch.cuda.empty_cache()"},
-        {"*/cupy/__init__.py", "asnumpy", "cupy.asnumpy()"},
-    };
-    uint32_t stack = trace_label(trace, hold->slice.label)->stack;
-    const struct stack_frame *callee =
-        trace_frame(trace, callsites_fork(trace, hold->site, stack).b);
-    for (size_t i = 0; callee && i < COUNT_OF(idioms); i++)
-        if (fnmatch(idioms[i].file, trace_text(trace, callee->file), 0) == 0 &&
-            fnmatch(idioms[i].function, trace_text(trace, callee->function), 0) == 0)
-            return idioms[i].idiom;
-    const struct label *copy = trace_label(trace, hold->holder->label);
-    bool is_tensor = hold->holder->correlation == hold->slice.arg &&
-                     copy->direction == COPY_DEVICE_TO_HOST && copy->to_memory == MEMORY_PAGEABLE &&
-                     copy->size_bytes > sizeof(double);
-    uint32_t flags = trace->processes.items[trace->lanes.items[hold->lane].process].flags;
-    return !callee && !trace_frame(trace, stack)->module && flags & PROCESS_PYTORCH && is_tensor &&
-                   waits_next(trace, hold)
-               ? ".cpu()"
-               : NULL;
-}
-
 /* ".cpu() at app.py:42"; with no site, the slice's name. */
 static const char *name_shown(const struct trace *trace, const struct hold *hold, bool with_call,
                               struct texts *texts)
@@ -92,7 +50,7 @@ static const char *name_shown(const struct trace *trace, const struct hold *hold
     const char *name = name_slice(trace, hold->slice, texts);
     if (!hold->site || trace_label(trace, hold->slice.label)->kind != SLICE_CALL)
         return name;
-    const char *idiom = name_idiom(trace, hold);
+    const char *idiom = idioms_name(trace, hold);
     if (idiom)
         name = with_call ? texts_format(texts, "%s, from %s", name, idiom) : idiom;
     return texts_format(texts, "%s %s", name, texts_place(texts, trace, hold->site));
@@ -117,6 +75,15 @@ static const struct lane *lane_of(const struct telling *t)
     return &t->trace->lanes.items[t->hold->lane];
 }
 
+/* A slice that the window cut has a label of its own, and so has each stack of a call. */
+static bool is_alike(const struct telling *t, uint32_t label)
+{
+    bool by_name = t->label->flags & (LABEL_CUT_START | LABEL_CUT_END) ||
+                   (t->label->kind == SLICE_CALL && !t->label->stack && t->hold->site);
+    return label == t->hold->slice.label ||
+           (by_name && trace_label(t->trace, label)->name == t->label->name);
+}
+
 /* How many slices like the one that shows it lie in the judged time. */
 static size_t count_alike(const struct telling *t)
 {
@@ -128,7 +95,7 @@ static size_t count_alike(const struct telling *t)
             for (size_t i = row_open_from(row, span.from_ns),
                         end = row_starting_from(row, span.to_ns);
                  i < end; i++)
-                count += row_slice(row, i).label == t->hold->slice.label;
+                count += is_alike(t, row_slice(row, i).label);
         }
     }
     return count;
@@ -238,9 +205,18 @@ static const char *tell_event_wait(const struct telling *t)
 /* What the thread did for most of the span, up to the launch that is in question. */
 static const char *state_of(const struct telling *t, uint32_t thread, struct span span)
 {
+    static const char *const words[RUN_STATES] = {[STATE_CORE] = "waiting for a core ",
+                                                  [STATE_GIL] = "waiting for the GIL ",
+                                                  [STATE_LOCK] = "waiting on a lock ",
+                                                  [STATE_IO] = "waiting for I/O "};
+    int64_t states_ns[RUN_STATES];
     if (thread == NO_ID || t->trace->threads.items[thread].lanes[LANE_CPU] == NO_ID)
         return "";
     span.to_ns = min_ns(span.to_ns, t->hold->held->call.from_ns);
+    bool has_states = states_sum(t->trace, thread, span, states_ns);
+    for (enum run_state state = 0; has_states && state < RUN_STATES; state++)
+        if (words[state] && states_ns[state] * 2 > span_length_ns(span))
+            return words[state];
     int64_t cpu_ns = correlation_cpu_ns(t->trace, thread, span);
     return cpu_ns < 0                              ? ""
            : cpu_ns * 4 < span_length_ns(span)     ? "asleep "
