@@ -28,7 +28,7 @@ struct actor_time {
 
 /* What a process's threads did while another was running too. */
 struct contest {
-    bool python;
+    bool python, has_gil_lane;
     uint32_t first_actor;
     uint64_t burst_gaps, burst_sleeps;
     int64_t asleep_ns, awake_ns; /* outside bursts */
@@ -115,8 +115,8 @@ static enum run_state state_of(const struct resting *resting, const struct step 
     const struct trace *trace = resting->graph->load->trace;
     uint32_t process = trace->threads.items[step->thread].process;
     enum run_state state = reason.label == NO_ID ? STATE_OTHER : sleeps_state(trace, reason);
-    bool may_be_gil = state == STATE_OTHER ||
-                      (state == STATE_LOCK && !coverage_recorded(trace, process, SOURCE_GIL));
+    bool may_be_gil =
+        state == STATE_OTHER || (state == STATE_LOCK && !resting->contests[process].has_gil_lane);
     return may_be_gil && waits_for_gil(resting, step, sleep) ? STATE_GIL : state;
 }
 
@@ -144,7 +144,8 @@ static struct rest seen_rest(struct resting *resting, const struct step *step, s
         struct span sleep = span_clip(asleep->items[at], gap);
         struct slice reason = sleeps_reason(graph->load->trace, step->thread, asleep->items[at]);
         enum run_state state = state_of(resting, step, sleep, reason);
-        slept |= state != STATE_CORE && state != STATE_SLEEP && state != STATE_IO;
+        slept |= state == STATE_GIL || state == STATE_OTHER ||
+                 (state == STATE_LOCK && !contest->has_gil_lane);
         if (is_delay(resting, step, sleep, state)) {
             delay.asleep = span_hull(delay.asleep, sleep);
             delay.met = (struct edge){
@@ -241,9 +242,11 @@ static bool prepare(struct resting *resting)
 {
     const struct graph *graph = resting->graph;
     const struct trace *trace = graph->load->trace;
-    for (size_t i = 0; i < trace->processes.count; i++)
+    for (uint32_t i = 0; i < trace->processes.count; i++)
         resting->contests[i] =
-            (struct contest){is_python(trace, &trace->processes.items[i]), NO_ID, 0, 0, 0, 0};
+            (struct contest){.python = is_python(trace, &trace->processes.items[i]),
+                             .has_gil_lane = coverage_recorded(trace, i, SOURCE_GIL),
+                             .first_actor = NO_ID};
     for (size_t i = 0; i < graph->steps.count; i++) {
         uint32_t thread = graph->steps.items[i].thread;
         if ((i == 0 || thread != graph->steps.items[i - 1].thread) &&

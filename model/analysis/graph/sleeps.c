@@ -5,6 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "model/analysis/threads/states.h"
+#include "model/trace/coverage.h"
+
 static bool add_row(struct spans *spans, const struct row *row, const struct spans *within)
 {
     for (size_t s = 0; s < within->count; s++)
@@ -56,6 +59,23 @@ struct slice sleeps_reason(const struct trace *trace, uint32_t thread, struct sp
         core = state == STATE_CORE ? slice : core;
     }
     return core.start_ns <= sleep.from_ns ? core : none;
+}
+
+double sleeps_gil_share(const struct workload *load, uint32_t thread)
+{
+    const struct trace *trace = load->trace;
+    int64_t gil_ns = 0, known_ns = 0, states_ns[RUN_STATES];
+    if (thread == NO_ID ||
+        !coverage_recorded(trace, trace->threads.items[thread].process, SOURCE_GIL) ||
+        !coverage_recorded(trace, trace->threads.items[thread].process, SOURCE_WAKEUPS))
+        return -1;
+    for (size_t i = 0; i < load->judged->count; i++) {
+        states_sum(trace, thread, load->judged->items[i], states_ns);
+        gil_ns += states_ns[STATE_GIL];
+        for (enum run_state state = 0; state < RUN_STATES; state++)
+            known_ns += states_ns[state];
+    }
+    return known_ns > 0 ? (double)gil_ns / (double)known_ns : -1;
 }
 
 bool sleeps_on_lock(const struct trace *trace, uint32_t thread, int64_t time_ns)

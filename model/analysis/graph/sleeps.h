@@ -14,6 +14,9 @@ bool sleeps_of(const struct workload *load, uint32_t thread, struct thread_sleep
 /* The kernel's record of why the thread was off its CPU: the wait in the span or, if it only lacked
  * a core, that. Its label is NO_ID where there is none, or where samples only suggest one. */
 struct slice sleeps_reason(const struct trace *trace, uint32_t thread, struct span sleep);
+/* The share of the judged time in which the thread waited for the GIL; negative unless the kernel's
+ * records show that. */
+double sleeps_gil_share(const struct workload *load, uint32_t thread);
 /* Of a slice of the state lane. */
 static inline enum run_state sleeps_state(const struct trace *trace, struct slice slice)
 {

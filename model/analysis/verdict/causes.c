@@ -86,7 +86,8 @@ static void show_thread(const struct trace *trace, struct hold *hold)
                                 ? NULL
                                 : trace->lanes.items[waits].rows.items[0];
     size_t at = row ? row_open_from(row, time_ns) : 0;
-    hold->span.from_ns = time_ns;
+    if (!trace_thread_row(trace, thread, LANE_STATE))
+        hold->span.from_ns = time_ns;
     if (count > 0 && !sleeps_on_lock(trace, thread, time_ns)) {
         hold->slice = around[count - 1].slice;
         hold->lane = around[count - 1].lane;
@@ -164,11 +165,14 @@ static void add_sharing(struct diagnosis *found, const struct gpu_result *result
         share ? sharing->crowding[model]
               : (double)spans_common_ns(&models[model].busy, &models[holder->model].busy) /
                     (double)result->judged_ns;
+    /* The replay assumes that Python holds the GIL, which the thread's states can disprove. */
+    double waited = sharing->gil[model] < SLOWS ? -1 : sleeps_gil_share(graph->load, held->thread);
+    double gil = waited >= 0 && waited < SMALLEST_SHARE ? 0 : sharing->gil[model];
     const struct {
         enum cause_id id;
         double share;
         const struct work *shown;
-    } kinds[] = {{CAUSE_GIL, sharing->gil[model], held},
+    } kinds[] = {{CAUSE_GIL, gil, held},
                  {share ? CAUSE_GPU_FULL : CAUSE_TIME_SLICING, crowding, holder}};
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         struct hold_tally *tally = &found->holds.causes[kinds[i].id];

@@ -1,6 +1,7 @@
 /* One function a cause, chosen from a table. */
 #include "model/analysis/verdict/evidence.h"
 
+#include "model/analysis/graph/sleeps.h"
 #include "model/analysis/threads/states.h"
 #include "model/analysis/verdict/idioms.h"
 #include "model/analysis/work/occupancy.h"
@@ -313,12 +314,18 @@ static const char *tell_gil(const struct telling *t)
                             "typically for %s. A thread that makes no CUDA calls holds it.",
                             t->runner, thread_of(t, t->hold->held), t->victim,
                             units_time(span_length_ns(t->hold->span)).text);
+    double lost =
+        100 * (double)span_length_ns(t->hold->span) / (double)spans_length_ns(t->load->judged);
+    double seen = 100 * sleeps_gil_share(t->load, t->hold->held->thread);
+    /* Threads that hand it over at each operator lose most of that time on a CPU. */
+    const char *more =
+        seen >= 0 && lost > 2 * seen
+            ? texts_format(t->texts, ", and by the replay sharing it costs %.0f%%", lost)
+            : "";
     return texts_format(t->texts,
                         "%s and the thread of %s both run Python, which only one can do at a time. "
-                        "It waits for the interpreter's lock for about %.0f%% of its time.",
-                        thread_of(t, t->hold->held), t->runner,
-                        100 * (double)span_length_ns(t->hold->span) /
-                            (double)spans_length_ns(t->load->judged));
+                        "It waits for the interpreter's lock for about %.0f%% of its time%s.",
+                        thread_of(t, t->hold->held), t->runner, seen < 0 ? lost : seen, more);
 }
 
 /* `lead_in` begins the sentence that names the site, and `aside` the same in the brief form. A
