@@ -38,4 +38,5 @@ python-abi-test: pythons $(PYTHON_TESTS)/tables.so
 # The peer in tests/bench/bench_python.py. With no network that row says "no peer".
 bench-programs: $(B)/py-spy/bin/py-spy
 $(B)/py-spy/bin/py-spy:
-	-@python3 -m pip install -q --disable-pip-version-check --only-binary :all: --target $(B)/py-spy py-spy==0.4.1
+	-@PIP_ROOT_USER_ACTION=ignore python3 -m pip install -q --disable-pip-version-check --only-binary :all: \
+		--target $(B)/py-spy py-spy==0.4.1

@@ -25,7 +25,8 @@ PAIR_HALF_S, WINDOW_S, WINDOWS = 0.3, 5, 3
 @contextmanager
 def busy(waiting_threads):
     with subprocess.Popen([sys.executable, ROOT / "tests/programs/versions/busy.py", str(waiting_threads)],
-                          stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1) as target:
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1,
+                          start_new_session=True) as target:
         try:
             target.stdout.readline()
             yield target
