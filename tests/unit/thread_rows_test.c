@@ -123,6 +123,25 @@ TEST(samples_nest_the_users_functions)
     LACKS(scene.text, "_bootstrap");
 }
 
+TEST(a_sample_is_not_drawn_far_past_its_time_while_its_thread_runs)
+{
+    uint32_t thread = trace_thread(scene.trace, 0, 210);
+    scene.trace->threads.items[thread].name = trace_add_text(scene.trace, "sparse");
+    struct label sample = {.kind = SLICE_STACK,
+                           .stack = scene_stack(&scene, "main.<locals>.step app.py:1")};
+    add_slice(thread, sample, "", 100000, 120000, 10000);
+    add_slice(thread, (struct label){.kind = SLICE_RUNNING}, "", 0, 110000, 0);
+    add_slice(thread, (struct label){.kind = SLICE_WAIT_GIL}, "", 110000, 120000, 0);
+    add_slice(thread, (struct label){.kind = SLICE_GIL}, "", 110000, 120000, 0);
+    scene_update(&scene);
+    look_at(100);
+    SHOWS(scene_press(&scene, ""), "│<step:1      ]····················");
+    look_at(110);
+    SHOWS(scene_press(&scene, ""), "│<step:1                                        ");
+    LACKS(scene_row(&scene, "GIL held"), "sparse");
+    SHOWS(scene_row(&scene, "GIL held"), "··········");
+}
+
 TEST(the_last_row_of_a_deep_stack_is_its_site)
 {
     uint32_t thread = trace_thread(scene.trace, 0, 210);
@@ -147,7 +166,7 @@ TEST(the_gil_has_one_row_for_its_process)
     look_at(100);
     scene.viewer->at.cursor_ns = 107300 * US_NS;
     SHOWS(scene_press(&scene, "lh"), "garbage collection");
-    SHOWS(scene_press(&scene, "f"), "[GC in classifier");
+    SHOWS(scene_press(&scene, "f"), "[GC in class");
     SHOWS(scene_press(&scene, "."), "in detector 201");
 }
 
@@ -283,7 +302,8 @@ TEST(a_kernel_has_the_site_of_its_launch_and_a_probe_its_function)
     scene_update(&scene);
     SHOWS(scene_press(&scene, "/opening<Enter>"), "from detect, app.py:41   in thread 110");
     SHOWS(scene_press(&scene, "<Enter>"), "conv.py:9");
-    SHOWS(scene_press(&scene, "q/closing<Enter>"), "after launch in detect, app.py:41");
+    SHOWS(scene_press(&scene, "q[f"), "cudaLaunchKernel app.py:41");
+    SHOWS(scene_press(&scene, "/closing<Enter>"), "after launch in detect, app.py:41");
     SHOWS(scene_press(&scene, "/count<Enter>"), "─ probe count ");
     SHOWS(scene.text, "from count, app.py:7   pad osd.sink");
     LACKS(scene.text, "sampled");
@@ -340,6 +360,7 @@ int main(void)
         ON_THREADS(zoomed_out_a_state_row_has_the_share_and_the_main_wait),
         ON_THREADS(unknown_and_lost_states_never_look_like_waits),
         ON_THREADS(samples_nest_the_users_functions),
+        ON_THREADS(a_sample_is_not_drawn_far_past_its_time_while_its_thread_runs),
         ON_THREADS(the_last_row_of_a_deep_stack_is_its_site),
         ON_THREADS(the_gil_has_one_row_for_its_process),
         ON_THREADS(only_threads_that_work_or_are_waited_for_have_rows),

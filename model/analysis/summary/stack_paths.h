@@ -5,17 +5,18 @@
 
 #include "model/trace/trace.h"
 
-enum {
-    PATH_FRAMES = 48
+struct path_step {
+    uint32_t link, line;
+    uint32_t key; /* the same where the functions up to this one are, whatever their lines */
 };
 
 struct stack_path {
-    uint32_t links[PATH_FRAMES + 1];
-    /* Of the user's frames; of a deeper stack, the innermost. A stack that is all library has the
-     * one frame of sites_or_library, and only an empty one has none. */
+    const struct path_step *steps; /* lent until the memo is asked about a new label */
+    /* Of the user's frames; of a very deep stack, the innermost. A stack that is all library has
+     * the one frame of sites_or_library, and only an empty one has none. */
     uint32_t count;
     bool own;           /* it has code of the user's */
-    bool calls_library; /* links[count] is that function */
+    bool calls_library; /* steps[count] is that function */
 };
 
 struct folded_frame {
@@ -23,13 +24,24 @@ struct folded_frame {
     bool known, own;
 };
 
-/* Remembers what each frame folds to. Starts as zeros; free(memo.items) ends it. */
-typedef ARRAY(struct folded_frame) stack_memo;
+struct kept_path {
+    uint32_t first_step;
+    uint8_t count;
+    bool known, own, calls_library;
+};
 
-void stack_paths_find(stack_memo *memo, const struct trace *trace, uint32_t stack,
-                      struct stack_path *path);
-/* A number that is the same where the first `count` functions are, whatever their lines. Never 0.
- */
-uint64_t stack_paths_key(const struct trace *trace, const struct stack_path *path, uint32_t count);
+/* Remembers each answer. Starts as zeros, and is private to stack_paths.c. */
+struct stack_memo {
+    ARRAY(struct folded_frame) frames;
+    ARRAY(struct kept_path) labels;
+    ARRAY(struct path_step) steps;
+    bool failed;
+};
+
+/* When memory runs out it is empty, and the memo has `failed`. */
+struct stack_path stack_paths_find(struct stack_memo *memo, const struct trace *trace,
+                                   uint32_t label);
+void stack_paths_release(struct stack_memo *memo);
+size_t stack_paths_memory_bytes(const struct stack_memo *memo);
 
 #endif

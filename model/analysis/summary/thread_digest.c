@@ -20,7 +20,7 @@ struct digested_thread {
 struct thread_digest {
     const struct trace *trace;
     ARRAY(struct digested_thread) threads;
-    stack_memo memo;
+    struct stack_memo memo;
     int64_t loaded_ns;
 };
 
@@ -42,7 +42,7 @@ void thread_digest_close(struct thread_digest *digest)
     for (size_t i = 0; i < digest->threads.count; i++)
         free(digest->threads.items[i].sums.items);
     free(digest->threads.items);
-    free(digest->memo.items);
+    stack_paths_release(&digest->memo);
     free(digest);
 }
 
@@ -98,18 +98,20 @@ static void read_collections(struct thread_digest *digest, uint32_t thread, int6
     }
 }
 
-/* Whether nearly all of the paths begin with the same `count` functions. */
-static bool mostly_share(const struct trace *trace, const struct stack_path paths[TRUNK_PROBES],
-                         uint32_t count)
+/* Whether nearly all of the labels' paths are the same down to that depth. */
+static bool mostly_share(struct thread_digest *digest, const uint32_t labels[TRUNK_PROBES],
+                         uint32_t depth)
 {
-    uint64_t keys[TRUNK_PROBES];
-    for (size_t i = 0; i < TRUNK_PROBES; i++)
-        keys[i] = paths[i].count >= count ? stack_paths_key(trace, &paths[i], count) : 0;
+    int64_t keys[TRUNK_PROBES];
+    for (size_t i = 0; i < TRUNK_PROBES; i++) {
+        struct stack_path path = thread_digest_path(digest, labels[i]);
+        keys[i] = depth < path.count ? (int64_t)path.steps[depth].key : -1;
+    }
     for (size_t i = 0; i <= TRUNK_OUTLIERS; i++) {
         size_t others = 0;
         for (size_t k = 0; k < TRUNK_PROBES; k++)
             others += keys[k] != keys[i];
-        if (keys[i] && others <= TRUNK_OUTLIERS)
+        if (keys[i] >= 0 && others <= TRUNK_OUTLIERS)
             return true;
     }
     return false;
@@ -117,15 +119,14 @@ static bool mostly_share(const struct trace *trace, const struct stack_path path
 
 static uint32_t find_trunk(struct thread_digest *digest, const struct row *row)
 {
-    struct stack_path paths[TRUNK_PROBES];
+    uint32_t labels[TRUNK_PROBES], trunk = 0;
     int64_t first_ns = row_slice(row, 0).start_ns;
     int64_t step_ns = (row_end_ns(row) - first_ns) / TRUNK_PROBES;
     for (int64_t i = 0; i < TRUNK_PROBES; i++) {
         size_t at = row_open_from(row, first_ns + i * step_ns + step_ns / 2);
-        thread_digest_path(digest, row_slice(row, at - (at == row_count(row))).label, &paths[i]);
+        labels[i] = row_slice(row, at - (at == row_count(row))).label;
     }
-    uint32_t trunk = 0;
-    while (mostly_share(digest->trace, paths, trunk + 1))
+    while (mostly_share(digest, labels, trunk))
         trunk++;
     return trunk;
 }
@@ -138,11 +139,10 @@ static void read_stacks(struct thread_digest *digest, uint32_t thread, int64_t f
     if (!row)
         return;
     for (size_t i = row_starting_from(row, from_ns); i < row_count(row); i++) {
-        struct stack_path path;
-        thread_digest_path(digest, row_slice(row, i).label, &path);
+        struct stack_path path = thread_digest_path(digest, row_slice(row, i).label);
         traits->own_code |= path.own;
         traits->library_code |=
-            !path.own && path.count > 0 && !trace_frame(digest->trace, path.links[0])->module;
+            !path.own && path.count > 0 && !trace_frame(digest->trace, path.steps[0].link)->module;
         traits->own_depth = (uint32_t)max_ns(traits->own_depth, path.count);
         if (path.count > 0 && (traits->least_depth == 0 || path.count < traits->least_depth))
             traits->least_depth = path.count;
@@ -181,7 +181,7 @@ bool thread_digest_update(struct thread_digest *digest)
         if (!update_thread(digest, thread))
             return false;
     digest->loaded_ns = digest->trace->loaded_ns;
-    return true;
+    return !digest->memo.failed;
 }
 
 /* Recording can add a thread between two updates. */
@@ -203,15 +203,15 @@ struct state_times thread_digest_states(const struct thread_digest *digest, uint
     return state_sums_in(&digested_of(digest, thread)->sums, digest->trace, thread, span);
 }
 
-void thread_digest_path(struct thread_digest *digest, uint32_t label, struct stack_path *path)
+struct stack_path thread_digest_path(struct thread_digest *digest, uint32_t label)
 {
-    stack_paths_find(&digest->memo, digest->trace, trace_label(digest->trace, label)->stack, path);
+    return stack_paths_find(&digest->memo, digest->trace, label);
 }
 
 size_t thread_digest_memory_bytes(const struct thread_digest *digest)
 {
     size_t bytes = digest->threads.capacity * sizeof *digest->threads.items +
-                   digest->memo.capacity * sizeof *digest->memo.items;
+                   stack_paths_memory_bytes(&digest->memo);
     for (size_t i = 0; i < digest->threads.count; i++)
         bytes += digest->threads.items[i].sums.count * sizeof(struct state_checkpoint);
     return bytes;

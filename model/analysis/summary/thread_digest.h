@@ -30,7 +30,7 @@ const struct thread_traits *thread_digest_traits(const struct thread_digest *dig
 struct state_times thread_digest_states(const struct thread_digest *digest, uint32_t thread,
                                         struct span span);
 /* The path of a label's stack. */
-void thread_digest_path(struct thread_digest *digest, uint32_t label, struct stack_path *path);
+struct stack_path thread_digest_path(struct thread_digest *digest, uint32_t label);
 size_t thread_digest_memory_bytes(const struct thread_digest *digest);
 
 #endif

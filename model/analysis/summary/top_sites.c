@@ -2,6 +2,7 @@
 #include "model/analysis/summary/top_sites.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "model/analysis/threads/samples.h"
 #include "model/analysis/threads/states.h"
@@ -84,13 +85,12 @@ static bool add_sites(const struct site_pass *pass, uint32_t thread, const site_
     return true;
 }
 
-bool top_sites_find(const struct trace *trace, struct span span, site_entries *entries)
+static bool list_sites(const struct trace *trace, struct span span, site_entries *entries)
 {
     struct site_pass pass = {trace, span, entries, intern_open(),
                              calloc((size_t)trace_frame_count(trace) + 1, sizeof(uint32_t))};
     site_times sites = {0};
     bool ok = pass.places && pass.sites;
-    entries->count = 0;
     for (uint32_t thread = 0; ok && thread < trace->threads.count; thread++)
         ok = !trace_thread_row(trace, thread, LANE_STACKS) ||
              (samples_sites(trace, thread, span, &sites) && add_sites(&pass, thread, &sites));
@@ -115,8 +115,24 @@ static int compare_sites(const void *left, const void *right, void *context)
     return 0;
 }
 
-void top_sites_sort(site_entries *entries, bool by_running)
+bool top_sites_find(const struct trace *trace, struct span span, struct top_sites *top)
 {
-    if (entries->count > 0)
-        qsort_r(entries->items, entries->count, sizeof *entries->items, compare_sites, &by_running);
+    *top = (struct top_sites){0};
+    if (!list_sites(trace, span, &top->by_time) ||
+        !ARRAY_RESERVE(top->by_running, top->by_time.count))
+        return false;
+    size_t count = top->by_running.count = top->by_time.count, size = sizeof(struct site_entry);
+    if (count == 0)
+        return true;
+    memcpy(top->by_running.items, top->by_time.items, count * size);
+    qsort_r(top->by_time.items, count, size, compare_sites, &(bool){false});
+    qsort_r(top->by_running.items, count, size, compare_sites, &(bool){true});
+    return true;
+}
+
+void top_sites_release(struct top_sites *top)
+{
+    free(top->by_time.items);
+    free(top->by_running.items);
+    *top = (struct top_sites){0};
 }

@@ -12,12 +12,15 @@ struct site_entry {
     struct placed longest;
 };
 
-/* Starts as zeros; free(entries.items) ends it. */
 typedef ARRAY(struct site_entry) site_entries;
 
-/* False when memory runs out. */
-bool top_sites_find(const struct trace *trace, struct span span, site_entries *entries);
-/* Largest first, by time or else by the part of it spent running. */
-void top_sites_sort(site_entries *entries, bool by_running);
+/* The same entries twice, largest first: by time, and by the part of it spent running. */
+struct top_sites {
+    site_entries by_time, by_running;
+};
+
+/* False when memory runs out. Release the result either way. */
+bool top_sites_find(const struct trace *trace, struct span span, struct top_sites *top);
+void top_sites_release(struct top_sites *top);
 
 #endif

@@ -76,9 +76,8 @@ static bool shows_lane(const struct viewer *viewer, uint32_t id)
 /* The row of sampled stacks that shows the sample's site. */
 static uint32_t depth_of_site(struct viewer *viewer, struct placed sample)
 {
-    struct stack_path path;
     uint32_t depth = 0;
-    thread_digest_path(viewer->digest, sample.slice.label, &path);
+    struct stack_path path = thread_digest_path(viewer->digest, sample.slice.label);
     for (size_t i = 0; i < viewer->tracks.list.count; i++) {
         struct track track = viewer->tracks.list.items[i];
         if (track.kind == TRACK_LANE && track.owner == sample.lane &&

@@ -1,6 +1,10 @@
 /* A thread that waits for ever has most time of all, so quiet threads come last. */
 #include "tui/viewer/pages/sites_table.h"
 
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
 #include "model/analysis/threads/states.h"
 #include "model/naming/caption.h"
 #include "model/naming/sites.h"
@@ -49,10 +53,10 @@ static void write_titles(struct page *page, bool by_running)
     grid_text(pen, by_running ? STYLE_KEY : STYLE_DIM, by_running ? "▾running" : "mostly");
 }
 
-static void write_entry(struct pen *pen, const struct trace *trace,
-                        const struct cached_analysis *cached, const struct site_entry *entry,
-                        enum style style)
+static void write_entry(struct pen *pen, const struct viewer *viewer, struct span span,
+                        const struct site_entry *entry, enum style style)
 {
+    const struct trace *trace = viewer->trace;
     char process[CAPTION_BYTES], thread[CAPTION_BYTES];
     struct site_text function = sites_function(trace, entry->site),
                      place = sites_place(trace, entry->site);
@@ -63,13 +67,13 @@ static void write_entry(struct pen *pen, const struct trace *trace,
         named ? own : caption_thread_name(trace, entry->thread, thread), function.text, place.text};
     page_figure(pen, FIGURE_WIDTH - 1, style, page_time(entry->time_ns).text);
     page_figure(pen, SHARE_WIDTH, style,
-                page_percent((double)entry->time_ns / (double)span_length_ns(cached->span)).text);
+                page_percent((double)entry->time_ns / (double)span_length_ns(span)).text);
     pen->x += 2;
     write_names(pen, names, style);
     enum run_state state = state_sums_main(&entry->states, STATE_RUNNING);
     if (state == RUN_STATES)
         grid_text(pen, style, "–");
-    else if (cached->sites_by_running)
+    else if (viewer->sites_by_running)
         grid_text(pen, style, page_time(entry->states.ns[STATE_RUNNING]).text);
     else
         grid_format(pen, style, "%s %s", draw_states_word(state),
@@ -78,14 +82,32 @@ static void write_entry(struct pen *pen, const struct trace *trace,
                         .text);
 }
 
-static bool passes(const struct viewer *viewer, const struct site_entry *entry)
+/* `verdicts` remembers the answer for each text, plus one. It may be NULL. */
+static bool text_passes(const struct viewer *viewer, uint8_t *verdicts, uint32_t id)
+{
+    if (verdicts && verdicts[id])
+        return verdicts[id] - 1;
+    const char *text = trace_text(viewer->trace, id), *slash = strrchr(text, '/');
+    bool passes = pages_passes(viewer, slash ? slash + 1 : text);
+    if (verdicts)
+        verdicts[id] = 1 + passes;
+    return passes;
+}
+
+static bool entry_passes(const struct viewer *viewer, uint8_t *verdicts,
+                         const struct site_entry *entry)
 {
     const struct trace *trace = viewer->trace;
-    return !viewer->table_filter[0] ||
-           pages_passes(viewer, trace_text(trace, trace_frame(trace, entry->site)->function)) ||
-           pages_passes(viewer, trace_text(trace, trace->threads.items[entry->thread].name)) ||
-           pages_passes(viewer, states_thread_name(trace, entry->thread)) ||
-           pages_passes(viewer, sites_place(trace, entry->site).text);
+    const struct stack_frame *frame = trace_frame(trace, entry->site);
+    const struct thread *thread = &trace->threads.items[entry->thread];
+    const char *colon = strrchr(viewer->table_filter, ':');
+    if (colon && isdigit((unsigned char)colon[1]))
+        return strtoul(colon + 1, NULL, 10) == frame->line &&
+               pages_passes(viewer, sites_place(trace, entry->site).text);
+    return text_passes(viewer, verdicts, frame->function) ||
+           text_passes(viewer, verdicts, frame->file) ||
+           text_passes(viewer, verdicts, thread->name) ||
+           text_passes(viewer, verdicts, trace->processes.items[thread->process].name);
 }
 
 void sites_table_write(struct page *page, void *context)
@@ -94,8 +116,8 @@ void sites_table_write(struct page *page, void *context)
     struct cached_analysis *cached = pages_analysis(page, viewer, ANALYSIS_SITES);
     if (!cached)
         return;
-    if (cached->sites_by_running != viewer->sites_by_running)
-        top_sites_sort(&cached->sites, cached->sites_by_running = viewer->sites_by_running);
+    const site_entries *entries =
+        viewer->sites_by_running ? &cached->sites.by_running : &cached->sites.by_time;
     char scope[64];
     struct pen *pen = page_header(page);
     grid_fill(page->grid, 0, pen->y, page->grid->columns, U'─', STYLE_RULE);
@@ -104,17 +126,19 @@ void sites_table_write(struct page *page, void *context)
                 state_scope(viewer, ANALYSIS_SITES, cached->span, scope));
     write_titles(page, viewer->sites_by_running);
     const flag_list *quiet = &viewer->tracks.quiet;
+    uint8_t *verdicts = calloc((size_t)trace_text_count(viewer->trace) + 1, 1);
     for (int late = 0; late < 2; late++) {
-        for (size_t i = 0; i < cached->sites.count; i++) {
-            const struct site_entry *entry = &cached->sites.items[i];
+        for (size_t i = 0; i < entries->count; i++) {
+            const struct site_entry *entry = &entries->items[i];
             if ((entry->thread < quiet->count && quiet->items[entry->thread]) != late ||
-                !passes(viewer, entry))
+                (viewer->table_filter[0] && !entry_passes(viewer, verdicts, entry)))
                 continue;
             pen = page_item(page, entry->longest);
             if (page_in_sight(page))
-                write_entry(pen, viewer->trace, cached, entry, late ? STYLE_DIM : STYLE_PLAIN);
+                write_entry(pen, viewer, cached->span, entry, late ? STYLE_DIM : STYLE_PLAIN);
         }
     }
+    free(verdicts);
     if (page->scroll->items == 0)
         grid_text(page_line(page), STYLE_DIM,
                   "There are none. 0 takes in all the time, and 5 says what was recorded.");

@@ -46,7 +46,7 @@ static void release(struct cached_analysis *cached)
         analysis_close(cached->analysis);
     stages_release(&cached->stages);
     top_release(&cached->top);
-    free(cached->sites.items);
+    top_sites_release(&cached->sites);
     *cached = (struct cached_analysis){0};
 }
 
@@ -87,7 +87,6 @@ static void *work(void *context)
         next->failed = !find_stages(cache);
     } else if (cache->next_kind == ANALYSIS_SITES) {
         next->failed = !top_sites_find(cache->trace, next->span, &next->sites);
-        top_sites_sort(&next->sites, false);
     } else {
         next->failed = !top_find(cache->trace, next->span, &next->top);
         top_sort(&next->top, next->sorted_by = TOP_TOTAL);

@@ -29,8 +29,7 @@ struct cached_analysis {
     struct stages stages;
     struct top top;
     enum top_figure sorted_by;
-    site_entries sites;
-    bool sites_by_running;
+    struct top_sites sites;
 };
 
 struct analysis_cache;

@@ -34,10 +34,9 @@ struct placed lead_limit_instance(struct viewer *viewer, const struct bottleneck
         if (at >= row_count(row))
             continue;
         struct slice slice = row_slice(row, at);
-        struct stack_path path;
-        thread_digest_path(viewer->digest, slice.label, &path);
+        struct stack_path path = thread_digest_path(viewer->digest, slice.label);
         if (slice.end_ns > span.from_ns && slice.start_ns < span.to_ns && path.count > 0 &&
-            sites_same(trace, path.links[path.count - 1], bottleneck->site))
+            sites_same(trace, path.steps[path.count - 1].link, bottleneck->site))
             return (struct placed){lanes[LANE_STACKS], 0, slice};
     }
     if (lanes[LANE_STATE] == NO_ID)

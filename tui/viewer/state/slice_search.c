@@ -84,12 +84,12 @@ static bool fit_samples(struct slice_search *search, struct thread_digest *diges
 {
     uint8_t *texts = calloc((size_t)trace_text_count(search->trace) + 1, 1);
     for (uint32_t id = 0; texts && id < trace_label_count(search->trace); id++) {
-        struct stack_path path;
         if (trace_label(search->trace, id)->kind != SLICE_STACK)
             continue;
-        thread_digest_path(digest, id, &path);
+        struct stack_path path = thread_digest_path(digest, id);
         for (uint32_t i = 0; i < path.count + path.calls_library && !search->fits[id]; i++)
-            search->fits[id] = frame_fits(search, texts, path.links[i]) ? FIT_ALWAYS : FIT_NONE;
+            search->fits[id] =
+                frame_fits(search, texts, path.steps[i].link) ? FIT_ALWAYS : FIT_NONE;
         search->lane_kinds |= (search->fits[id] ? 1U : 0) << LANE_STACKS;
     }
     bool done = texts != NULL;

@@ -10,6 +10,7 @@
 
 enum {
     STREAM_ROWS = 4,
+    STACK_ROWS_BESIDE_CALLS = 2,
     FOLD_SAMPLES = 8,
     READINGS_CHECKED = 1000,
     GIL_PERCENT = 10,
@@ -113,6 +114,8 @@ static bool add_stacks(struct builder *builder, uint32_t thread, enum fold fold)
 {
     const struct thread_traits *traits = thread_digest_traits(builder->digest, thread);
     uint32_t usual = lane_descriptors[LANE_STACKS].rows, skipped = 0, rows = traits->depth;
+    if (builder->trace->threads.items[thread].lanes[LANE_CALLS] != NO_ID)
+        usual = STACK_ROWS_BESIDE_CALLS;
     if (fold != FOLD_OPEN) {
         int64_t wanted = max_ns(traits->least_depth, (int64_t)traits->own_depth - usual + 1);
         skipped = (uint32_t)max_ns(0, min_ns(traits->trunk, wanted) - 1);

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "model/naming/sites.h"
 #include "tui/viewer/timeline/draw_meter.h"
 #include "tui/viewer/timeline/draw_samples.h"
 #include "tui/viewer/timeline/draw_states.h"
@@ -39,16 +40,30 @@ static struct look look_of(const struct canvas *canvas, struct slice slice, stru
     return look;
 }
 
+/* "cudaMemcpy app.py:42", where a call's bar has room for it. */
+static const char *with_place(const struct canvas *canvas, struct slice slice, const char *name,
+                              int room, char buffer[CAPTION_BYTES])
+{
+    if (canvas->lane->kind != LANE_CALLS || !trace_label(canvas->trace, slice.label)->stack)
+        return name;
+    struct stack_path path = thread_digest_path(canvas->area.viewer->digest, slice.label);
+    if (!path.own)
+        return name;
+    snprintf(buffer, CAPTION_BYTES, "%.100s %.100s", name,
+             sites_place(canvas->trace, path.steps[path.count - 1].link).text);
+    return grid_text_width(canvas->area.grid, buffer) <= room ? buffer : name;
+}
+
 static void paint_if_wide(const struct canvas *canvas, struct slice slice)
 {
     int first = axis_boundary(canvas->area.axis, slice.start_ns);
     int end = axis_boundary(canvas->area.axis, slice.end_ns);
     if (end - first < NAMED_COLUMNS || canvas->lane->kind == LANE_CPU)
         return;
-    char buffer[CAPTION_BYTES];
+    char buffer[CAPTION_BYTES], longer[CAPTION_BYTES];
     const char *name = caption_slice(canvas->trace, slice, buffer);
-    canvas_name(canvas, first, end, name,
-                look_of(canvas, slice, (struct span){slice.start_ns, slice.end_ns}, name));
+    struct look look = look_of(canvas, slice, (struct span){slice.start_ns, slice.end_ns}, name);
+    canvas_name(canvas, first, end, with_place(canvas, slice, name, end - first - 2, longer), look);
 }
 
 /* Paints the slices of a row that start in `part`. */

@@ -2,11 +2,18 @@
  * so that a row costs the same at any zoom. */
 #include "tui/viewer/timeline/draw_samples.h"
 
+#include <math.h>
+#include <string.h>
+
 #include "model/naming/caption.h"
 #include "tui/viewer/timeline/sampled_bars.h"
 
 enum {
-    PROBES = 8,
+    COUNTED_STACKS = 8,
+    GUESSES = 4,
+    PROBES = 4,
+    PROBE_ROUNDS = 3,
+    SAMPLE_COLUMNS = 14,
     LINE_COLUMNS = 7,
     LABELS_KEPT = 64,
     HOLDERS_COUNTED = BALLOT_SIGHTINGS / 2,
@@ -24,9 +31,8 @@ struct stack_painter {
 
 static struct sighting sighting_of(const struct canvas *canvas, uint32_t label)
 {
-    struct stack_path path;
     struct track track = canvas->track;
-    thread_digest_path(canvas->area.viewer->digest, label, &path);
+    struct stack_path path = thread_digest_path(canvas->area.viewer->digest, label);
     if (path.count == 0)
         return (struct sighting){0};
     uint32_t site = path.count - 1;
@@ -34,10 +40,10 @@ static struct sighting sighting_of(const struct canvas *canvas, uint32_t label)
     depth = track.innermost && depth < site ? site : depth;
     if (depth >= path.count + path.calls_library)
         return (struct sighting){0};
-    uint32_t link = path.links[depth];
-    return (struct sighting){.key = stack_paths_key(canvas->trace, &path, depth + 1),
-                             .id = link,
-                             .line = depth == site ? trace_frame(canvas->trace, link)->line : 0,
+    struct path_step step = path.steps[depth];
+    return (struct sighting){.key = (uint64_t)step.key + 1,
+                             .id = step.link,
+                             .line = depth == site ? step.line : 0,
                              .muted = depth > site || !path.own};
 }
 
@@ -74,42 +80,115 @@ static struct sighting sighting_in(struct stack_painter *painter, struct slice s
     return sighting;
 }
 
-/* The probes are shifted from one column to the next, so that they keep in step with no loop. */
-static void probe_stacks(struct stack_painter *painter, struct span span, struct ballot *ballot)
+/* A slice lasts until the next sample. Zoomed in far enough to see that, a sample is drawn only a
+ * short way on, and for as long as its thread does not run. */
+static bool is_seen(const struct canvas *canvas, uint32_t thread, struct slice slice,
+                    int64_t time_ns)
 {
-    int64_t step_ns = span_length_ns(span) / PROBES;
-    uint64_t noise = (uint64_t)span.from_ns;
-    for (int64_t i = 0; i < PROBES; i++) {
-        noise = (noise + 1) * UINT64_C(0x9e3779b97f4a7c15);
-        int64_t time_ns =
-            span.from_ns + i * step_ns + (int64_t)((noise >> 16) % (uint64_t)(step_ns + 1));
-        size_t at = row_open_from(painter->row, time_ns);
-        if (at < row_count(painter->row) && row_slice(painter->row, at).start_ns <= time_ns)
-            sampled_bars_cast(ballot, sighting_in(painter, row_slice(painter->row, at)),
-                              step_ns + (i == 0 ? span_length_ns(span) % PROBES : 0));
+    int64_t last_ns = min_ns(slice.start_ns + slice.arg * US_NS, slice.end_ns);
+    int64_t period_ns = slice.end_ns - last_ns, column_ns = canvas->area.axis.column_ns;
+    if (period_ns / column_ns <= 2 * (int64_t)SAMPLE_COLUMNS)
+        return true;
+    struct span since = {last_ns, time_ns};
+    if (time_ns < last_ns)
+        since.from_ns = time_ns - (time_ns - slice.start_ns) % period_ns;
+    if (span_length_ns(since) / column_ns < SAMPLE_COLUMNS)
+        return true;
+    struct state_times times = thread_digest_states(canvas->area.viewer->digest, thread, since);
+    return times.ns[STATE_RUNNING] == 0 && state_sums_total_ns(&times) == span_length_ns(since);
+}
+
+/* What the slices [first, end) have at that time. */
+static struct sighting sighting_at(struct stack_painter *painter, size_t first, size_t end,
+                                   int64_t time_ns)
+{
+    /* Samples come evenly, so a few guesses by proportion spare most of the halving. */
+    for (int step = 0; end - first > 1; step++) {
+        struct span rest = {row_slice(painter->row, first).start_ns,
+                            row_slice(painter->row, end - 1).end_ns};
+        double share = step < GUESSES ? (double)(time_ns - rest.from_ns) /
+                                            (double)max_ns(1, span_length_ns(rest))
+                                      : 0.5;
+        size_t at = first + (size_t)(fmin(fmax(share, 0), 1) * (double)(end - 1 - first));
+        struct slice slice = row_slice(painter->row, at);
+        if (time_ns < slice.start_ns && at > first) {
+            end = at;
+        } else if (time_ns >= slice.end_ns && at + 1 < end) {
+            first = at + 1;
+        } else {
+            first = at;
+            break;
+        }
     }
+    struct slice slice = row_slice(painter->row, first);
+    return slice.start_ns <= time_ns && time_ns < slice.end_ns ? sighting_in(painter, slice)
+                                                               : (struct sighting){0};
+}
+
+/* The probes lie differently in each column, so that they keep in step with no loop. Where the
+ * first few agree there are more, since that would make a bar. */
+static void probe_stacks(struct stack_painter *painter, size_t first, size_t end, struct span span,
+                         struct ballot *ballot)
+{
+    struct sighting seen[PROBES * PROBE_ROUNDS];
+    int64_t step_ns = span_length_ns(span) / PROBES, count = 0;
+    uint64_t noise = (uint64_t)span.from_ns;
+    for (bool agreed = true; count % PROBES || (agreed && count < (int64_t)COUNT_OF(seen));
+         count++) {
+        noise = (noise ^ noise >> 31) * UINT64_C(0x9e3779b97f4a7c15) + 1;
+        int64_t offset_ns = (int64_t)((noise >> 8) % (uint64_t)(step_ns + 1));
+        seen[count] =
+            sighting_at(painter, first, end, span.from_ns + count % PROBES * step_ns + offset_ns);
+        agreed &= seen[count].key == seen[0].key;
+    }
+    for (int64_t i = 0; i < count; i++)
+        sampled_bars_cast(ballot, seen[i],
+                          span_length_ns(span) / count + (i == 0) * (span_length_ns(span) % count));
 }
 
 static void poll_stacks(void *context, struct span span, struct ballot *ballot)
 {
     struct stack_painter *painter = context;
+    const struct canvas *canvas = painter->canvas;
     size_t first = row_open_from(painter->row, span.from_ns);
     size_t end = row_starting_from(painter->row, span.to_ns);
-    if (first + 2 * (size_t)PROBES < end) {
-        probe_stacks(painter, span, ballot);
+    if (first + COUNTED_STACKS < end) {
+        probe_stacks(painter, first, end, span, ballot);
         return;
     }
     for (size_t i = first; i < end; i++) {
         struct slice slice = row_slice(painter->row, i);
-        sampled_bars_cast(
-            ballot, sighting_in(painter, slice),
-            span_length_ns(span_clip(span, (struct span){slice.start_ns, slice.end_ns})));
+        struct span part = span_clip(span, (struct span){slice.start_ns, slice.end_ns});
+        if (is_seen(canvas, canvas->lane->owner, slice, part.from_ns))
+            sampled_bars_cast(ballot, sighting_in(painter, slice), span_length_ns(part));
     }
 }
 
+/* Of Python's "main.<locals>.step", a bar has room only for the end. */
 static struct site_text name_function(const struct trace *trace, struct sighting sighting)
 {
-    return sites_function(trace, sighting.id);
+    static const char locals[] = ".<locals>.";
+    struct site_text name = sites_function(trace, sighting.id);
+    for (char *at = strstr(name.text, locals); at; at = strstr(name.text, locals)) {
+        const char *rest = at + strlen(locals);
+        bool nameless = rest[0] == '<' && !strstr(rest, locals);
+        memmove(nameless ? at + 1 : name.text, rest, strlen(rest) + 1);
+    }
+    return name;
+}
+
+static void explain_absence(const struct canvas *canvas, const struct row *row)
+{
+    const struct row_area *area = &canvas->area;
+    struct span visible = axis_span(area->axis);
+    size_t at = row_open_from(row, visible.from_ns);
+    if (area->overview || at == row_count(row) || row_slice(row, at).start_ns > visible.from_ns)
+        return;
+    for (int x = area->x; x < area->x + area->axis.columns; x++)
+        if (grid_at(area->grid, x, area->y).character != (area->grid->ascii ? '.' : U'·'))
+            return;
+    grid_text(&(struct pen){area->grid, area->x + 2, area->y, area->x + area->axis.columns},
+              STYLE_RULE, " between two samples: s zooms out ");
 }
 
 void draw_samples_stacks(struct canvas *canvas)
@@ -125,10 +204,13 @@ void draw_samples_stacks(struct canvas *canvas)
         if (canvas->coverage[column] != COVERAGE_LOST)
             canvas_put(canvas, column, U'·', STYLE_RULE);
     sampled_bars_paint(&(struct sampled_row){canvas, poll_stacks, name_function, &painter});
+    if (canvas->track.depth == 0)
+        explain_absence(canvas, painter.row);
 }
 
 /* The threads that hold the GIL longest in the visible time. */
 struct holders {
+    const struct canvas *canvas;
     const struct lane *lanes[HOLDERS_COUNTED];
     int64_t held_ns[HOLDERS_COUNTED];
     size_t count;
@@ -158,6 +240,18 @@ static int64_t collecting_ns(const struct lane *lane, struct span span)
     return lane->rows.count > 1 ? row_busy_ns(lane->rows.items[1], span) : 0;
 }
 
+/* In a span that is shorter than the time between samples, the last one may be out of date. */
+static bool still_holds(const struct canvas *canvas, const struct lane *lane, struct span span)
+{
+    const struct row *row = lane->rows.items[0];
+    struct slice hold = row_slice(row, row_open_from(row, span.from_ns));
+    if (span_length_ns(span) > hold.end_ns - hold.start_ns - hold.arg * US_NS)
+        return true;
+    struct state_times times = thread_digest_states(canvas->area.viewer->digest, lane->owner, span);
+    return times.ns[STATE_GIL] < span_length_ns(span) &&
+           is_seen(canvas, lane->owner, hold, max_ns(span.from_ns, hold.start_ns));
+}
+
 /* An odd key is a hold, and an even one a collection. */
 static void poll_holders(void *context, struct span span, struct ballot *ballot)
 {
@@ -165,7 +259,11 @@ static void poll_holders(void *context, struct span span, struct ballot *ballot)
     for (size_t i = 0; i < holders->count; i++) {
         const struct lane *lane = holders->lanes[i];
         int64_t held_ns = row_busy_ns(lane->rows.items[0], span);
-        int64_t collected_ns = held_ns > 0 ? min_ns(held_ns, collecting_ns(lane, span)) : 0;
+        if (held_ns == 0 || !still_holds(holders->canvas, lane, span)) {
+            ballot->doubted |= held_ns > 0;
+            continue;
+        }
+        int64_t collected_ns = min_ns(held_ns, collecting_ns(lane, span));
         sampled_bars_cast(ballot, (struct sighting){.key = 2 * i + 1, .id = lane->owner},
                           held_ns - collected_ns);
         sampled_bars_cast(ballot, (struct sighting){.key = 2 * i + 2, .id = lane->owner},
@@ -202,7 +300,7 @@ static void mark_collections(const struct canvas *canvas, const struct holders *
 
 void draw_samples_gil(struct canvas *canvas)
 {
-    struct holders holders = {.count = 0};
+    struct holders holders = {.canvas = canvas};
     find_holders(canvas, &holders);
     sampled_bars_paint(&(struct sampled_row){canvas, poll_holders, name_holder, &holders});
     mark_collections(canvas, &holders);

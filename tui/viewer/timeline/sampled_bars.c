@@ -5,9 +5,9 @@
 #include <string.h>
 
 enum {
-    CLEAR_PART = 8, /* a column is clear if all but this part of it agrees */
+    CLEAR_PART = 16, /* a column is clear if all but this part of it agrees */
     MIXED_COLUMNS = 24,
-    MIXED_POLLS = 8
+    MIXED_POLLS = 16
 };
 
 struct vote {
@@ -42,6 +42,7 @@ static size_t hold_ballot(const struct sampled_row *row, struct span span, int64
     size_t best = 0;
     ballot->count = 0;
     ballot->total_ns = 0;
+    ballot->doubted = false;
     for (int64_t i = 0; i < polls && step_ns > 0; i++)
         row->poll(row->context,
                   (struct span){span.from_ns + i * step_ns, span.from_ns + (i + 1) * step_ns},
@@ -58,6 +59,8 @@ static struct vote vote_on(const struct sampled_row *row, int column)
     int64_t width_ns = span_length_ns(span);
     struct ballot ballot;
     size_t best = hold_ballot(row, span, 1, &ballot);
+    if (ballot.doubted && row->canvas->coverage[column] != COVERAGE_LOST)
+        canvas_put(row->canvas, column, U'·', STYLE_RULE);
     if (ballot.count == 0 || row->canvas->coverage[column] == COVERAGE_LOST)
         return (struct vote){.filled = false};
     canvas_column(row->canvas, column, ballot.total_ns, 0, STYLE_RULE);

@@ -23,6 +23,7 @@ struct ballot {
     struct sighting sightings[BALLOT_SIGHTINGS];
     int64_t times_ns[BALLOT_SIGHTINGS], total_ns;
     size_t count;
+    bool doubted; /* if nothing was cast, that is unknown and not empty */
 };
 
 struct sampled_row {
