@@ -167,9 +167,11 @@ struct blocking blocking_read(int32_t pid, int32_t tid)
     int64_t number = strtoll(text, &rest, 10);
     if (rest == text)
         return blocking_make(BLOCKING_RUNNABLE, 0, NULL);
-    uint64_t arguments[2];
+    uint64_t arguments[7] = {0}; /* and then the stack pointer */
     for (size_t i = 0; i < COUNT_OF(arguments); i++)
         arguments[i] = strtoull(rest, &rest, 16);
+    if (number >= 0 && arguments[6] <= UINT32_MAX) /* a 32-bit program has other numbers */
+        return blocking_make(state, read_channel(pid, tid, false), NULL);
     uint16_t call = number == SYS_restart_syscall ? read_channel(pid, tid, true)
                                                   : blocking_call_of_number(number);
     return blocking_make(state, call, arguments);

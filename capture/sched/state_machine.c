@@ -121,7 +121,7 @@ static void take_look(struct state_machine *machine, const struct switch_event *
     if (look->span.from_ns < machine->began_ns || machine->woken || machine->ready ||
         state == BLOCKING_UNKNOWN)
         return;
-    if (now->phase == PHASE_UNKNOWN && state == BLOCKING_GONE) {
+    if (state == BLOCKING_GONE && state_machine_wonders(machine)) {
         now->phase = PHASE_GONE;
     } else if (now->phase == PHASE_UNKNOWN && state == BLOCKING_RUNNABLE) {
         begin(machine, PHASE_UNKNOWN, look->span.to_ns);
@@ -132,8 +132,7 @@ static void take_look(struct state_machine *machine, const struct switch_event *
         now->blocking = look->blocking;
     } else if (now->phase == PHASE_BLOCKED && state == BLOCKING_RUNNABLE) {
         take_wakeup(machine, look->span.to_ns, WAKER_UNKNOWN);
-    } else if (now->phase == PHASE_BLOCKED && state != BLOCKING_GONE &&
-               now->blocking.state == BLOCKING_UNKNOWN) {
+    } else if (now->phase == PHASE_BLOCKED && now->blocking.state == BLOCKING_UNKNOWN) {
         now->blocking = look->blocking;
     }
 }

@@ -14,6 +14,8 @@
 #define CUT_TICK_NS (50 * MS_NS)
 #define CUT_AGE_NS (200 * MS_NS)
 #define CUT_AGE_FOR_THREAD_NS MS_NS
+/* A thread that has exited still runs for a moment, and must not be taken for a new one. */
+#define GONE_KEPT_NS SECOND_NS
 
 enum {
     LOOK_COST_FACTOR = 100 /* looks are spaced to take a hundredth of a CPU */
@@ -35,6 +37,7 @@ struct state_tracker {
     int64_t blind_ns;   /* any thread's records may be missing up to here */
     struct intern *ids; /* tid to thread */
     ARRAY(struct tracked) threads;
+    size_t living;        /* at the last tick */
     switch_events events; /* not yet taken */
     bool sees_all, noted;
 };
@@ -238,19 +241,49 @@ static void take_events(struct state_tracker *tracker, const switch_events *even
     memmove(all->items, all->items + taken, all->count * sizeof *all->items);
 }
 
+static bool ended_before(const struct tracked *thread, int64_t time_ns)
+{
+    return thread->machine.now.phase == PHASE_GONE && thread->machine.now.span.to_ns < time_ns;
+}
+
+/* Those that the trace has forgotten go too. */
+static void drop_threads(struct state_tracker *tracker, int64_t ended_ns)
+{
+    struct intern *ids = intern_open();
+    size_t kept = 0;
+    tracker->lanes.trace->failed |= !ids;
+    if (!ids)
+        return;
+    for (size_t i = 0; i < tracker->threads.count; i++) {
+        const struct tracked *thread = &tracker->threads.items[i];
+        if (thread->machine.lane.thread != NO_ID && !ended_before(thread, ended_ns) &&
+            intern_add(ids, &thread->tid, sizeof thread->tid) != NO_ID)
+            tracker->threads.items[kept++] = *thread;
+    }
+    tracker->threads.count = kept;
+    intern_close(tracker->ids);
+    tracker->ids = ids;
+}
+
 /* Gives the time up to which every lane is written. */
 static int64_t cut_old(struct state_tracker *tracker, int64_t complete_ns, bool all)
 {
-    int64_t age_ns = max_ns(CUT_AGE_NS, (int64_t)tracker->threads.count * CUT_AGE_FOR_THREAD_NS);
+    int64_t age_ns = max_ns(CUT_AGE_NS, (int64_t)tracker->living * CUT_AGE_FOR_THREAD_NS);
     int64_t written_ns = complete_ns;
+    size_t long_gone = 0;
+    tracker->living = 0;
     for (size_t i = 0; i < tracker->threads.count; i++) {
-        struct state_machine *machine = &tracker->threads.items[i].machine;
-        int64_t known_ns =
-            tracker->threads.items[i].recorded ? complete_ns : machine->now.span.to_ns;
+        struct tracked *thread = &tracker->threads.items[i];
+        struct state_machine *machine = &thread->machine;
+        int64_t known_ns = thread->recorded ? complete_ns : machine->now.span.to_ns;
         if (all || complete_ns - state_machine_unwritten_ns(machine) > age_ns)
             state_machine_cut(&tracker->lanes, machine, known_ns);
         written_ns = min_ns(written_ns, state_machine_unwritten_ns(machine));
+        tracker->living += machine->now.phase != PHASE_GONE;
+        long_gone += ended_before(thread, complete_ns - GONE_KEPT_NS);
     }
+    if (long_gone > tracker->threads.count / 2)
+        drop_threads(tracker, complete_ns - GONE_KEPT_NS);
     return all ? complete_ns : written_ns;
 }
 
@@ -277,20 +310,10 @@ void state_tracker_advance(struct state_tracker *tracker, const switch_events *e
 
 void state_tracker_renumber(struct state_tracker *tracker, const struct renumbering *renumbering)
 {
-    struct intern *ids = intern_open();
-    size_t kept = 0;
     tracker->process = forget_index(&renumbering->processes, tracker->process);
     for (size_t i = 0; i < tracker->threads.count; i++) {
-        struct tracked *thread = &tracker->threads.items[i];
-        uint32_t *index = &thread->machine.lane.thread;
-        *index = forget_index(&renumbering->threads, *index);
-        if (ids && *index != NO_ID && intern_add(ids, &thread->tid, sizeof thread->tid) != NO_ID)
-            tracker->threads.items[kept++] = *thread;
+        uint32_t *thread = &tracker->threads.items[i].machine.lane.thread;
+        *thread = forget_index(&renumbering->threads, *thread);
     }
-    tracker->lanes.trace->failed |= !ids;
-    if (ids) {
-        tracker->threads.count = kept;
-        intern_close(tracker->ids);
-        tracker->ids = ids;
-    }
+    drop_threads(tracker, TIME_MIN);
 }

@@ -65,8 +65,8 @@ class States(Case):
         with closing(sqlite3.connect(self.tmp / "states.db")) as capture:
             self.notes = {row[0]: row[-1] for row in capture.execute("SELECT * FROM notes")}
             self.sources = {row[0] for row in capture.execute("SELECT source FROM coverage WHERE end_ns > start_ns")}
-            self.lost = capture.execute("SELECT count(*) FROM losses").fetchone()[0]
-            for name, *row in capture.execute(f"SELECT thread, {', '.join(State._fields)} FROM states ORDER BY start_ns"):
+            fields = ", ".join(State._fields)
+            for name, *row in capture.execute(f"SELECT thread, {fields} FROM states ORDER BY start_ns"):
                 threads[name].append(State(*row))
         return threads
 
