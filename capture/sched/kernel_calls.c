@@ -9,12 +9,11 @@
 
 /* Lines read "ffffffff81000000 T name". The kernel's own code comes first, in order. Without
  * CAP_SYSLOG every address may be 0. */
-static void load(struct kernel_calls *calls)
+void kernel_calls_load(struct kernel_calls *calls)
 {
     FILE *file = fopen("/proc/kallsyms", "re");
     struct kernel_function open = {0};
     char line[1024], *rest;
-    calls->loaded = true;
     while (file && fgets(line, sizeof line, file)) {
         uint64_t address = strtoull(line, &rest, 16);
         if (strnlen(rest, 4) < 4 || (rest[1] != 't' && rest[1] != 'T'))
@@ -29,6 +28,12 @@ static void load(struct kernel_calls *calls)
     }
     if (file)
         fclose(file);
+    calls->loaded = true;
+}
+
+bool kernel_calls_known(const struct kernel_calls *calls)
+{
+    return calls->loaded && calls->functions.count > 0;
 }
 
 static int compare_function(const void *key, const void *item)
@@ -38,11 +43,9 @@ static int compare_function(const void *key, const void *item)
     return (address > function->to) - (address <= function->from);
 }
 
-uint16_t kernel_calls_find(struct kernel_calls *calls, const uint64_t *chain, size_t count)
+uint16_t kernel_calls_find(const struct kernel_calls *calls, const uint64_t *chain, size_t count)
 {
-    if (!calls->loaded)
-        load(calls);
-    for (size_t i = count; calls->functions.count > 0 && i-- > 0;) {
+    for (size_t i = count; kernel_calls_known(calls) && i-- > 0;) {
         const struct kernel_function *function =
             bsearch(&chain[i], calls->functions.items, calls->functions.count, sizeof *function,
                     compare_function);

@@ -7,7 +7,7 @@
 
 /* A thread that wants the GIL wakes every 5 ms, asks for it, and sleeps again. */
 #define RETRY_WAIT_NS (4900 * US_NS)
-#define RETRY_RUN_NS (100 * US_NS)
+#define RETRY_RUN_NS (200 * US_NS)
 #define WINDOW_NS (100 * MS_NS)
 #define THINNED_NS MS_NS
 #define DESCRIPTOR_KEPT_NS SECOND_NS

@@ -205,6 +205,8 @@ static void add_wakeups(void)
     hub.wakeups = added ? wakeups : NULL;
     hub.status = (struct wakeup_status){added ? clock_now_ns() : TIME_MAX, refusal, false};
     pthread_mutex_unlock(&hub.lock);
+    if (added)
+        wakeups_learn_calls(wakeups);
 }
 
 static void *read_rings(void *unused)

@@ -121,6 +121,12 @@ bool wakeups_add_cpu(struct wakeups *wakeups, const struct perf *ring, int cpu)
     return true;
 }
 
+void wakeups_learn_calls(struct wakeups *wakeups)
+{
+    if (!PERF_GIVES_CALL_NUMBER)
+        kernel_calls_load(&wakeups->kernel);
+}
+
 void wakeups_close(struct wakeups *wakeups)
 {
     if (!wakeups)
@@ -150,10 +156,11 @@ static void count_record(struct wakeups *wakeups, struct traced_cpu *traced, int
     }
 }
 
-static struct blocking find_blocking(struct wakeups *wakeups, int64_t task_state,
+static struct blocking find_blocking(const struct wakeups *wakeups, int64_t task_state,
                                      const struct perf_sample *sample)
 {
-    if (!(task_state & (ASLEEP | UNINTERRUPTIBLE | STOPPED)) || !sample->has_registers)
+    if (!(task_state & (ASLEEP | UNINTERRUPTIBLE | STOPPED)) || !sample->has_registers ||
+        (!PERF_GIVES_CALL_NUMBER && !kernel_calls_known(&wakeups->kernel)))
         return (struct blocking){0};
     enum blocking_state state = task_state & STOPPED  ? BLOCKING_STOPPED
                                 : task_state & ASLEEP ? BLOCKING_ASLEEP

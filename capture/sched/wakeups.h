@@ -17,6 +17,8 @@ struct wakeup {
 /* These two give NULL and false with errno set. CPUs are added in rising order. */
 struct wakeups *wakeups_open(void);
 bool wakeups_add_cpu(struct wakeups *wakeups, const struct perf *ring, int cpu);
+/* Slow, and may run beside the calls below. Until it ends, x86-64 knows no reasons. */
+void wakeups_learn_calls(struct wakeups *wakeups);
 /* Takes NULL. */
 void wakeups_close(struct wakeups *wakeups);
 
