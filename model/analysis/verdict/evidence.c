@@ -320,7 +320,8 @@ static const char *tell_gil(const struct telling *t)
     /* Threads that hand it over at each operator lose most of that time on a CPU. */
     const char *more =
         seen >= 0 && lost > 2 * seen
-            ? texts_format(t->texts, ", and by the replay sharing it costs %.0f%%", lost)
+            ? texts_format(t->texts,
+                           ", and with all the hand-overs the replay puts the cost at %.0f%%", lost)
             : "";
     return texts_format(t->texts,
                         "%s and the thread of %s both run Python, which only one can do at a time. "
