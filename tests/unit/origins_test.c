@@ -137,6 +137,22 @@ static void nameless_ranges(struct cast *c)
     enqueue_twice(c, "libengine.so");
 }
 
+static void nameless_engines_in_a_range(struct cast *c)
+{
+    sim_push(c->sim, c->threads[0], "frame", -1);
+    nameless_engines(c);
+    sim_pop(c->sim, c->threads[0]);
+}
+
+static void networks_in_a_range(struct cast *c)
+{
+    sim_push(c->sim, c->threads[0], "=both", -1);
+    call(c, 50, "infer", 0);
+    twins_from_two_lines(c);
+    leave(c);
+    sim_pop(c->sim, c->threads[0]);
+}
+
 static void waits_in_its_forward(struct cast *c)
 {
     kernels(c, 39, 90, 2);
@@ -257,6 +273,8 @@ static const struct program {
     PROGRAM(no_wait_between, "MobileNet 41 site, ResNet 40 site"),
     PROGRAM(nameless_engines, "app.py:40 40 site, app.py:41 41 site"),
     PROGRAM(nameless_ranges, "app.py:40 40 site, app.py:41 41 site"),
+    PROGRAM(nameless_engines_in_a_range, "app.py:40 40 site, app.py:41 41 site"),
+    PROGRAM(networks_in_a_range, NULL),
     PROGRAM(waits_in_its_forward, "loop 40 site"),
     PROGRAM(function_with_many_lines, "loop 40 site"),
     PROGRAM(layers_that_each_wait, NULL),

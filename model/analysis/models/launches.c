@@ -47,7 +47,8 @@ static struct submission begin_launch(const struct workload *load, const struct 
         .entered = work->entered,
         .direction = (uint8_t)(work->computes ? COPY_UNKNOWN : label->direction),
         .copies_a_number = label->size_bytes > 0 && label->size_bytes <= NUMBER_BYTES,
-        .is_batch = work->batch != NO_ID || label->kind == SLICE_GRAPH};
+        .is_batch = work->batch != NO_ID || label->kind == SLICE_GRAPH,
+        .is_graph = label->flags & LABEL_IN_GRAPH || label->kind == SLICE_GRAPH};
 }
 
 static void add_work(struct submission *launch, const struct workload *load,

@@ -27,7 +27,8 @@ struct submission {
     uint8_t direction;    /* enum copy_direction, of a lone copy */
     bool copies_a_number; /* a lone copy of a scalar or two */
     bool is_batch;        /* a graph or an enqueue */
-    bool after_wait;      /* set by launches_find_waits */
+    bool is_graph;
+    bool after_wait; /* set by launches_find_waits */
 };
 
 /* Starts as all zeros. One serves every model in turn, as fresh memory costs more than filling it.

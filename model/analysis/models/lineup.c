@@ -63,7 +63,16 @@ static uint32_t add_network(struct roster *roster, struct intern *networks, stru
     return (uint32_t)roster->lineup->count + id;
 }
 
-/* A range that names its work has said that it is one model. A divided group is left empty. */
+static bool may_hold_engines(const struct roster *roster, const struct group *group)
+{
+    const struct workload *load = roster->load;
+    return roster->lineup->count == 1 && group->grouping == GROUPED_BY_RANGE &&
+           trace_frame_count(load->trace) > 0 &&
+           (load->batches > 0 || paths_get(load->paths, group->busiest->path)->nameless);
+}
+
+/* A range that names its work has said that it is one model. But if it holds all the work, it may
+ * be a bracket around engines whose own ranges are nameless. A divided group is left empty. */
 static bool divide_series(struct roster *roster)
 {
     struct intern *networks = intern_open();
@@ -73,9 +82,10 @@ static bool divide_series(struct roster *roster)
         struct group group = roster->strands.groups.items[i];
         struct series series;
         uint32_t groups[SERIES_MOST];
-        if (group.name && !group.is_bracket)
+        bool is_named = group.name && !group.is_bracket;
+        if (is_named && !may_hold_engines(roster, &group))
             continue;
-        ok = series_find(&series, roster->load, works, &roster->launches);
+        ok = series_find(&series, roster->load, works, is_named, &roster->launches);
         group.grouping = GROUPED_BY_WAIT;
         for (uint32_t m = 0; ok && series.count > 1 && m < series.count; m++) {
             group.ordinal = m + 1;

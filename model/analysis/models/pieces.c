@@ -43,6 +43,7 @@ static void add_launch(struct piece *piece, const struct submission *launch, boo
     if (one_call ? !piece->is_one_call : !piece->stack && launch->kernels > 0)
         piece->stack = launch->stack;
     piece->is_one_call |= one_call;
+    piece->is_graph |= launch->is_graph;
 }
 
 /* Threads that launch side by side leave no pieces to speak of. */

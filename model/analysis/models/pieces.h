@@ -19,7 +19,8 @@ struct piece {
     uint32_t stack;   /* of its graph or enqueue, or else of its first kernel that has one */
     bool is_cut;      /* by an edge of the judged time; once placed, also if its place is unknown */
     bool is_one_call; /* it is a graph, an enqueue or a range that has lost its name */
-    uint32_t place;   /* the same for pieces of one call in the user's loop; 0 says nothing */
+    bool is_graph;
+    uint32_t place;    /* the same for pieces of one call in the user's loop; 0 says nothing */
     bool stands_alone; /* that call does a whole job, and is not just where the piece began */
     /* For the caller. */
     uint32_t from, to;

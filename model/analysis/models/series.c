@@ -55,6 +55,7 @@ struct sorting {
     uint32_t kinds;
     struct sort sorts[MOST_SORTS];
     size_t sort_count;
+    bool only_engines;
 };
 
 /* Sets `piece_of`, by launch id. */
@@ -236,8 +237,11 @@ static bool differ_in_kernels(const struct sorting *sorting, size_t a, size_t b)
 static bool are_apart(const struct sorting *sorting, size_t a, size_t b, bool is_steady)
 {
     const struct piece *one = sorting->sorts[a].example, *other = sorting->sorts[b].example;
-    if (one->place && other->place && one->place != other->place &&
-        ((one->stands_alone && other->stands_alone) || take_turns(sorting, a, b)))
+    bool by_place = one->place && other->place && one->place != other->place;
+    if (sorting->only_engines)
+        return by_place && one->is_one_call && other->is_one_call && !one->is_graph &&
+               !other->is_graph;
+    if (by_place && ((one->stands_alone && other->stands_alone) || take_turns(sorting, a, b)))
         return true;
     return one->weight >= LEAST_KERNELS && other->weight >= LEAST_KERNELS &&
            (differ_in_kernels(sorting, a, b) || (is_steady && take_turns(sorting, a, b)));
@@ -378,10 +382,10 @@ static bool divide_pieces(struct sorting *sorting, const struct work_list *works
 }
 
 bool series_find(struct series *series, const struct workload *load, const struct work_list *works,
-                 struct launches *launches)
+                 bool only_engines, struct launches *launches)
 {
     *series = (struct series){.count = 1};
-    struct sorting sorting = {.load = load, .launches = launches};
+    struct sorting sorting = {.load = load, .launches = launches, .only_engines = only_engines};
     bool ok = launches_list(launches, load, works) && pieces_cut(&sorting.pieces, load, launches) &&
               (trace_frame_count(load->trace) == 0 ||
                seams_cut(&sorting.pieces, load->trace, launches)) &&

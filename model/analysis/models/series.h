@@ -14,8 +14,9 @@ struct series {
     uint8_t *of_work;            /* with several: the model, by position in the list of works */
 };
 
-/* `launches` is scratch. False when memory runs out. Free `of_work` either way. */
+/* With `only_engines`, nothing but enqueues from different sites divides it. `launches` is scratch.
+ * False when memory runs out. Free `of_work` either way. */
 bool series_find(struct series *series, const struct workload *load, const struct work_list *works,
-                 struct launches *launches);
+                 bool only_engines, struct launches *launches);
 
 #endif
