@@ -299,10 +299,11 @@ static void advance_states(struct cpu *cpu, int64_t complete_ns, bool last)
             "who woke each thread is not recorded, and what it waited for is sampled: %s",
             wakeups_refusal(status.refusal));
     else if (status.have_paused && !cpu->noted_wakeups)
-        trace_add_note(cpu->trace, NOTE_INFO, "wakeups-paused", NO_ID,
-                       "threads waited more than 10,000 times a second on one CPU, so dstop paused "
-                       "its tracepoints there to keep them fast. Some waits have no waker, and a "
-                       "sampled reason");
+        trace_add_note(
+            cpu->trace, NOTE_INFO, "wakeups-paused", NO_ID,
+            "recorded threads waited more than 10,000 times a second on one CPU, so dstop paused "
+            "its tracepoints there to keep them fast. Some waits have no waker, and a "
+            "sampled reason");
     cpu->noted_wakeups = status.refusal || status.have_paused;
 }
 

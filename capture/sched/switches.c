@@ -52,7 +52,7 @@ static struct {
     struct wakeups *wakeups; /* or NULL; the reader opens and closes it */
     struct wakeup_status status;
     bool whole, reading, stopping;
-    int epoll_fd, stop_fd;
+    int epoll_fd, wake_fd;
     pthread_t reader;
 } hub = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -205,8 +205,6 @@ static void add_wakeups(void)
     hub.wakeups = added ? wakeups : NULL;
     hub.status = (struct wakeup_status){added ? clock_now_ns() : TIME_MAX, refusal, false};
     pthread_mutex_unlock(&hub.lock);
-    if (added)
-        wakeups_learn_calls(wakeups);
 }
 
 static void *read_rings(void *unused)
@@ -219,7 +217,10 @@ static void *read_rings(void *unused)
         pthread_mutex_lock(&hub.lock);
         drain_all();
         stopping = hub.stopping;
+        bool learn = !stopping && hub.wakeups && wakeups_want_calls(hub.wakeups);
         pthread_mutex_unlock(&hub.lock);
+        if (learn)
+            wakeups_learn_calls(hub.wakeups);
     }
     wakeups_close(hub.wakeups);
     hub.wakeups = NULL;
@@ -238,7 +239,7 @@ static void start_reader(void)
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    hub.reading = hub.epoll_fd >= 0 && hub.stop_fd >= 0 &&
+    hub.reading = hub.epoll_fd >= 0 && hub.wake_fd >= 0 &&
                   pthread_create(&hub.reader, NULL, read_rings, NULL) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
@@ -283,8 +284,8 @@ static void start_hub(void)
     hub.stopping = false;
     hub.status = (struct wakeup_status){.from_ns = TIME_MAX};
     hub.epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-    hub.stop_fd = eventfd(0, EFD_CLOEXEC);
-    wake_on(hub.stop_fd);
+    hub.wake_fd = eventfd(0, EFD_CLOEXEC);
+    wake_on(hub.wake_fd);
     hub.whole = add_cpu_rings();
     start_reader();
     if (!hub.reading)
@@ -323,12 +324,12 @@ struct switches *switches_open(int32_t pid)
 
 static void stop_hub(void)
 {
-    if (hub.reading && eventfd_write(hub.stop_fd, 1) == 0)
+    if (hub.reading && eventfd_write(hub.wake_fd, 1) == 0)
         pthread_join(hub.reader, NULL);
     while (hub.rings.count > 0)
         remove_ring(0);
     close(hub.epoll_fd);
-    close(hub.stop_fd);
+    close(hub.wake_fd);
     free(hub.rings.items);
     free(hub.followers.items);
     memset(&hub.rings, 0, sizeof hub.rings);
@@ -419,6 +420,8 @@ int64_t switches_take(struct switches *switches, switch_events *events)
     }
     if (hub.wakeups)
         wakeups_deliver(hub.wakeups, deliver_wakeup);
+    if (hub.wakeups && wakeups_want_calls(hub.wakeups))
+        eventfd_write(hub.wake_fd, 1);
     if (switches->dropped.lost && ARRAY_PUSH(switches->queue, switches->dropped))
         switches->dropped.lost = 0;
     switch_events taken = switches->queue;

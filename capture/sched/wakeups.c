@@ -1,8 +1,6 @@
 /* A tracepoint names a thread by the host's id, and perf by the id in dstop's pid namespace. The
  * two are matched as a followed thread gets a CPU. Until then its wake-up is parked in a cache,
- * where those of other processes are never read and are overwritten.
- *
- * Every process on a CPU pays for its tracepoints, so they pause where they fire too often. */
+ * where those of other processes are never read and are overwritten. */
 #include "capture/sched/wakeups.h"
 
 #include <errno.h>
@@ -11,16 +9,12 @@
 
 #include "capture/process/proc.h"
 #include "capture/sched/kernel_calls.h"
-#include "capture/sched/tracepoint.h"
+#include "capture/sched/sched_points.h"
 #include "model/base/clock.h"
 
 #define HOST_PID_NAMESPACE UINT64_C(0xeffffffc)
 /* A local packet is received in a soft interrupt, this soon after it was sent. */
 #define DELIVERY_NS (200 * US_NS)
-/* Each record takes this from its CPU's allowance, which grows with time: 10,000 waits a second.
- * A CPU pauses when it owes the most, and goes on when it owes half of that. */
-#define RECORD_NS (50 * US_NS)
-#define OWED_MOST_NS (500 * MS_NS)
 
 enum {
     SLOTS = 1 << 13,
@@ -29,13 +23,6 @@ enum {
     ASLEEP = 1, /* prev_state */
     UNINTERRUPTIBLE = 2,
     STOPPED = 4 | 8,
-};
-
-enum point {
-    POINT_WAKING,
-    POINT_SWITCH,
-    POINT_PACKET, /* the only one that may be missing */
-    POINTS
 };
 
 enum {
@@ -51,12 +38,11 @@ static const struct tracepoint_spec specs[POINTS] = {
 };
 
 struct traced_cpu {
-    int fds[POINTS];
+    struct sched_points open;
     struct blocking blocking; /* these two: of the switch that is under way */
     int32_t next_host_tid;
-    int64_t sent_ns; /* when the running thread last sent a local packet */
-    int64_t paid_ns; /* when the allowance will have paid for its records */
-    bool paused;
+    int32_t host_tid; /* of the running thread, or 0 */
+    int64_t sent_ns;  /* when the running thread last sent a local packet */
 };
 
 struct host_wakeup {
@@ -72,9 +58,10 @@ struct wakeups {
     struct tracepoint points[POINTS];
     ARRAY(struct traced_cpu) cpus;
     ARRAY(int) fds; /* all of theirs */
+    proc_ids tids;  /* scratch */
     ARRAY(struct host_wakeup) waiting;
     struct kernel_calls kernel;
-    bool on_host, have_paused;
+    bool on_host, have_paused, wants_calls;
     struct host_thread threads[SLOTS];
     struct host_wakeup parked[SLOTS];
 };
@@ -85,7 +72,7 @@ struct wakeups *wakeups_open(void)
     if (root_fd < 0)
         return NULL;
     struct wakeups *wakeups = calloc(1, sizeof *wakeups);
-    for (enum point point = 0; wakeups && point < POINTS; point++) {
+    for (enum sched_point point = 0; wakeups && point < POINTS; point++) {
         if (!tracepoint_load(root_fd, &specs[point], &wakeups->points[point]) &&
             point != POINT_PACKET) {
             free(wakeups);
@@ -102,58 +89,43 @@ struct wakeups *wakeups_open(void)
 
 bool wakeups_add_cpu(struct wakeups *wakeups, const struct perf *ring, int cpu)
 {
-    /* In a pid namespace every switch is needed, for the id of the thread that comes next. */
-    const char *filters[POINTS] = {[POINT_SWITCH] = wakeups->on_host ? "prev_state & 15" : NULL};
     if (!ARRAY_RESERVE(wakeups->fds, wakeups->fds.count + POINTS))
         return false;
     while (wakeups->cpus.count <= (size_t)cpu)
-        if (!ARRAY_PUSH(wakeups->cpus, (struct traced_cpu){.fds = {-1, -1, -1}}))
+        if (!ARRAY_PUSH(wakeups->cpus, (struct traced_cpu){0}))
             return false;
-    for (enum point point = 0; point < POINTS && wakeups->points[point].id; point++) {
-        int fd = perf_add_tracepoint(ring, cpu, wakeups->points[point].id, filters[point],
-                                     point == POINT_SWITCH && !PERF_GIVES_CALL_NUMBER);
-        wakeups->cpus.items[cpu].fds[point] = fd;
-        if (fd >= 0)
-            wakeups->fds.items[wakeups->fds.count++] = fd;
-        else if (point != POINT_PACKET)
-            return false;
-    }
-    return true;
+    struct sched_points *open = &wakeups->cpus.items[cpu].open;
+    /* In a pid namespace every switch is needed, for the id of the thread that comes next. */
+    bool opened = sched_points_open(open, wakeups->points, ring, cpu, !wakeups->on_host);
+    for (enum sched_point point = 0; point < POINTS; point++)
+        if (open->fds[REACH_ALL][point] >= 0)
+            wakeups->fds.items[wakeups->fds.count++] = open->fds[REACH_ALL][point];
+    return opened;
+}
+
+bool wakeups_want_calls(const struct wakeups *wakeups)
+{
+    return !PERF_GIVES_CALL_NUMBER && wakeups->wants_calls && !wakeups->kernel.loaded;
 }
 
 void wakeups_learn_calls(struct wakeups *wakeups)
 {
-    if (!PERF_GIVES_CALL_NUMBER)
-        kernel_calls_load(&wakeups->kernel);
+    kernel_calls_load(&wakeups->kernel);
 }
 
 void wakeups_close(struct wakeups *wakeups)
 {
     if (!wakeups)
         return;
+    for (size_t cpu = 0; cpu < wakeups->cpus.count; cpu++)
+        sched_points_reach(&wakeups->cpus.items[cpu].open, REACH_NONE, NULL, 0);
     perf_close_tracepoints(wakeups->fds.items, wakeups->fds.count);
     free(wakeups->fds.items);
+    free(wakeups->tids.items);
     free(wakeups->cpus.items);
     free(wakeups->waiting.items);
     free(wakeups->kernel.functions.items);
     free(wakeups);
-}
-
-static void set_paused(struct traced_cpu *traced, bool paused)
-{
-    traced->paused = paused;
-    for (enum point point = 0; point < POINTS; point++)
-        if (traced->fds[point] >= 0)
-            perf_enable(traced->fds[point], !paused);
-}
-
-static void count_record(struct wakeups *wakeups, struct traced_cpu *traced, int64_t time_ns)
-{
-    traced->paid_ns = max_ns(traced->paid_ns, time_ns) + RECORD_NS;
-    if (traced->paid_ns - time_ns > OWED_MOST_NS && !traced->paused) {
-        set_paused(traced, true);
-        wakeups->have_paused = true;
-    }
 }
 
 static struct blocking find_blocking(const struct wakeups *wakeups, int64_t task_state,
@@ -177,49 +149,55 @@ static struct blocking find_blocking(const struct wakeups *wakeups, int64_t task
     return state == BLOCKING_ASLEEP && call == 0 ? (struct blocking){0} : blocking;
 }
 
-static void take_waking(struct wakeups *wakeups, const struct traced_cpu *traced,
+/* Whether the woken thread is known to be followed. */
+static bool take_waking(struct wakeups *wakeups, const struct traced_cpu *traced,
                         const struct perf_record *record)
 {
     const struct tracepoint *point = &wakeups->points[POINT_WAKING];
     int64_t flags = tracepoint_value(point, FIELD_FLAGS, record->sample->data);
-    bool soft = flags & IN_SOFT_INTERRUPT && record->time_ns - traced->sent_ns > DELIVERY_NS;
-    struct host_wakeup woken = {
-        (int32_t)tracepoint_value(point, FIELD_TID, record->sample->data),
-        {record->time_ns, record->pid, record->tid,
-         flags & IN_HARD_INTERRUPT || soft || record->sample->kernel_thread}};
-    (void)ARRAY_PUSH(wakeups->waiting, woken); /* or its waker is unknown */
+    int32_t host_tid = (int32_t)tracepoint_value(point, FIELD_TID, record->sample->data);
+    struct wakeup wakeup = {record->time_ns, record->pid, record->tid,
+                            flags & IN_HARD_INTERRUPT || record->sample->kernel_thread};
+    if (flags & IN_SOFT_INTERRUPT && record->time_ns - traced->sent_ns > DELIVERY_NS) {
+        /* It is a device's, unless the packets that others send are not being recorded. */
+        wakeup.by_interrupt |= traced->open.reach == REACH_ALL;
+        wakeup.waker_tid = -1;
+    }
+    (void)ARRAY_PUSH(wakeups->waiting, (struct host_wakeup){host_tid, wakeup});
+    return wakeups->threads[(uint32_t)host_tid % SLOTS].host_tid == host_tid;
 }
 
 static void take_sample(struct wakeups *wakeups, struct traced_cpu *traced,
                         const struct perf_record *record, bool followed)
 {
     const struct perf_sample *sample = record->sample;
-    enum point id = 0;
+    enum sched_point id = 0;
     while (id < POINTS &&
            !tracepoint_matches(&wakeups->points[id], sample->data, sample->size_bytes))
         id++;
     if (id == POINTS)
         return;
     const struct tracepoint *point = &wakeups->points[id];
-    count_record(wakeups, traced, record->time_ns);
     if (id == POINT_WAKING) {
-        take_waking(wakeups, traced, record);
+        followed = take_waking(wakeups, traced, record);
     } else if (id == POINT_SWITCH) {
         int64_t task_state = tracepoint_value(point, FIELD_STATE, sample->data);
         traced->next_host_tid = (int32_t)tracepoint_value(point, FIELD_TID, sample->data);
+        wakeups->wants_calls |= followed && task_state & (ASLEEP | UNINTERRUPTIBLE);
         if (followed)
             traced->blocking = find_blocking(wakeups, task_state, sample);
     } else if (!(tracepoint_value(point, FIELD_FLAGS, sample->data) &
                  (IN_HARD_INTERRUPT | IN_SOFT_INTERRUPT))) {
         traced->sent_ns = record->time_ns;
     }
+    sched_points_count(&traced->open, record->time_ns, followed);
 }
 
 static void match_ids(struct wakeups *wakeups, struct host_thread thread, bool followed)
 {
     size_t slot = (uint32_t)thread.host_tid % SLOTS;
     if (!followed) {
-        if (wakeups->threads[slot].host_tid == thread.host_tid) /* the id has been reused */
+        if (wakeups->threads[slot].host_tid == thread.host_tid) /* it has ended */
             wakeups->threads[slot].host_tid = 0;
         return;
     }
@@ -239,6 +217,9 @@ void wakeups_take(struct wakeups *wakeups, int cpu, const struct perf_record *re
         if (host_tid > 0)
             match_ids(wakeups, (struct host_thread){host_tid, record->pid, record->tid}, followed);
         wakeups_forget(wakeups, cpu);
+        traced->host_tid = host_tid;
+    } else if (record->kind == PERF_EXITED && traced->host_tid > 0) {
+        match_ids(wakeups, (struct host_thread){.host_tid = traced->host_tid}, false);
     } else if (record->kind == PERF_OUT) {
         traced->blocking = (struct blocking){0};
         traced->sent_ns = 0;
@@ -254,8 +235,20 @@ void wakeups_forget(struct wakeups *wakeups, int cpu)
 {
     struct traced_cpu *traced = &wakeups->cpus.items[cpu];
     traced->blocking = (struct blocking){0};
-    traced->next_host_tid = 0;
+    traced->next_host_tid = traced->host_tid = 0;
     traced->sent_ns = 0;
+}
+
+static void bound_cost(struct wakeups *wakeups, struct sched_points *open, int64_t now_ns)
+{
+    enum sched_reach reach = sched_points_affordable(open, now_ns);
+    wakeups->tids.count = 0;
+    for (size_t slot = 0; reach == REACH_FOLLOWED && reach != open->reach && slot < SLOTS; slot++)
+        if (wakeups->threads[slot].host_tid &&
+            !ARRAY_PUSH(wakeups->tids, wakeups->threads[slot].host_tid))
+            break;
+    sched_points_reach(open, reach, wakeups->tids.items, wakeups->tids.count);
+    wakeups->have_paused |= open->reach == REACH_NONE;
 }
 
 void wakeups_deliver(struct wakeups *wakeups,
@@ -272,11 +265,8 @@ void wakeups_deliver(struct wakeups *wakeups,
     }
     wakeups->waiting.count = 0;
     int64_t now_ns = clock_now_ns();
-    for (size_t cpu = 0; cpu < wakeups->cpus.count; cpu++) {
-        struct traced_cpu *traced = &wakeups->cpus.items[cpu];
-        if (traced->paused && traced->paid_ns - now_ns < OWED_MOST_NS / 2)
-            set_paused(traced, false);
-    }
+    for (size_t cpu = 0; cpu < wakeups->cpus.count; cpu++)
+        bound_cost(wakeups, &wakeups->cpus.items[cpu].open, now_ns);
 }
 
 bool wakeups_have_paused(const struct wakeups *wakeups)

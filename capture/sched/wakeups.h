@@ -10,14 +10,16 @@ struct wakeups;
 
 struct wakeup {
     int64_t time_ns;
-    int32_t waker_pid, waker_tid; /* 0 outside dstop's pid namespace, and -1 while exiting */
+    int32_t waker_pid, waker_tid; /* 0 outside dstop's pid namespace, and -1 if unknown */
     bool by_interrupt;            /* or by a thread of the kernel */
 };
 
 /* These two give NULL and false with errno set. CPUs are added in rising order. */
 struct wakeups *wakeups_open(void);
 bool wakeups_add_cpu(struct wakeups *wakeups, const struct perf *ring, int cpu);
-/* Slow, and may run beside the calls below. Until it ends, x86-64 knows no reasons. */
+/* x86-64 knows no reasons until it has learnt them, once a followed thread has blocked. That is
+ * slow, and may run beside the other calls. */
+bool wakeups_want_calls(const struct wakeups *wakeups);
 void wakeups_learn_calls(struct wakeups *wakeups);
 /* Takes NULL. */
 void wakeups_close(struct wakeups *wakeups);
@@ -32,7 +34,8 @@ void wakeups_forget(struct wakeups *wakeups, int cpu);
 /* After all the rings were read: gives the wake-ups of followed threads. */
 void wakeups_deliver(struct wakeups *wakeups,
                      void (*deliver)(int32_t pid, int32_t tid, const struct wakeup *wakeup));
-/* Whether a CPU has switched so often that its tracepoints were turned off for a time. */
+/* Whether followed threads have switched so often that a CPU's tracepoints were turned off for a
+ * time. */
 bool wakeups_have_paused(const struct wakeups *wakeups);
 
 /* Opens and closes them on one CPU. 0, or an errno. */

@@ -113,10 +113,16 @@ class States(Case):
         return ticker.stdout
 
     @needs_root
-    def test_root_sees_reasons_and_wakers(self):
+    def test_root_sees_reasons_and_wakers_beside_a_storm_in_another_process(self):
+        self.launch(WAITS, "ping-pong")
         target = self.start(WAITS, "all", stdin=self.with_ticks())
         self.assertEqual(target.stdout.readline(), "ready\n")
-        self.check_wakers(self.record(target))
+        threads = self.record(target)
+        self.check_wakers(threads)
+        self.assertNotIn("wakeups-paused", self.notes)
+        for name in ("semaphore", "pipe", "udp"):
+            unknown = [s for s in threads[name] if s.state not in ("running", "core") and not (s.woken_by or s.cut)]
+            self.assertLessEqual(len(unknown), 2, name)
 
     @needs_root
     def test_in_a_pid_namespace_wakers_have_its_ids(self):

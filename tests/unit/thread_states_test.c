@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "capture/sched/state_machine.h"
+#include "capture/sched/tid_filter.h"
 #include "capture/sched/tracepoint.h"
 #include "tests/support/unit.h"
 
@@ -53,6 +54,18 @@ TEST(a_format_that_lacks_a_field_is_refused)
         cut[length] = '\0';
         assert_false(tracepoint_parse(cut, &spec, &point));
     }
+}
+
+TEST(a_filter_joins_near_threads)
+{
+    int32_t tids[20];
+    assert_string_equal(tid_filter_make("pid", NULL, 0).text, "pid < 0");
+    assert_string_equal(tid_filter_make("pid", (int32_t[]){12, 7, 11}, 3).text,
+                        "(pid >= 7 && pid <= 7) || (pid >= 11 && pid <= 12)");
+    for (int32_t i = 0; i < 20; i++)
+        tids[i] = 1000 * (1 + i % 2) + i;
+    assert_string_equal(tid_filter_make("pid", tids, 20).text,
+                        "(pid >= 1000 && pid <= 1018) || (pid >= 2001 && pid <= 2019)");
 }
 
 static struct blocking in_call(int number, uint64_t first, uint64_t second)
@@ -293,6 +306,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(fields_are_where_the_format_says),
         cmocka_unit_test(a_format_that_lacks_a_field_is_refused),
+        cmocka_unit_test(a_filter_joins_near_threads),
         cmocka_unit_test(a_call_tells_the_kind_of_wait),
         LANE_TEST(a_long_wait_has_its_waker_on_its_last_piece),
         LANE_TEST(retries_for_the_gil_are_one_wait),
