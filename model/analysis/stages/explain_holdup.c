@@ -226,5 +226,5 @@ void explain_holdup(const struct trace *trace, const struct holdup *holdup,
                        where(trace, holdup->still.site).text);
     if (holdup->inferred)
         sentences_show(bottleneck,
-                       "Wake-ups were not recorded, so who waits for whom is inferred.");
+                       "Wake-ups are missing, so who waits for whom is inferred from timing.");
 }

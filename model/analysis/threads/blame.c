@@ -240,12 +240,13 @@ static void find_waiters(struct inquiry *inquiry, uint32_t member, struct holdup
     for (uint32_t other = 0; other < inquiry->graph->members.count; other++) {
         const struct wait_cell *cells = cells_of(inquiry, other);
         instant_set picked;
-        unsigned direct = 0;
+        unsigned direct = 0, inferred = 0;
         for (size_t i = 0; i < WAIT_INSTANTS; i++) {
             picked[i] = cells[i].known && cells[i].root != other;
             direct += picked[i] && cells[i].root == member;
-            holdup->inferred |= cells[i].inferred && (picked[i] || other == member);
+            inferred += cells[i].inferred && (cells[i].root == member || cells[i].holder == member);
         }
+        holdup->inferred |= inferred >= MINOR_SHARE * WAIT_INSTANTS;
         if (other == member || direct < WAIT_INSTANTS / 20)
             continue;
         struct holdup_part part = main_part(inquiry, other, picked);

@@ -6,7 +6,6 @@
 
 #include "model/analysis/threads/samples.h"
 #include "model/naming/sites.h"
-#include "model/trace/coverage.h"
 
 /* Without wake-ups, a wait ends when the thread runs: this long after it was woken, at most. */
 #define WAKING_NS (500 * US_NS)
@@ -102,11 +101,12 @@ static void find_waker(const struct wait_graph *graph, uint32_t member, struct s
         cell->state == STATE_RUNNING)
         return;
     cell->purpose = wait_stacks_purpose(trace, cell->stack);
-    cell->inferred =
-        !coverage_recorded(trace, trace->threads.items[thread].process, SOURCE_WAKEUPS);
-    if (!(trace_label(trace, wait.label)->flags & LABEL_CUT_END))
-        cell->waker = cell->inferred ? infer_waker(graph, member, wait.end_ns)
-                                     : member_of(graph, states_waker(trace, thread, wait));
+    bool ended = !(trace_label(trace, wait.label)->flags & LABEL_CUT_END);
+    cell->inferred = ended && wait.arg == WAKER_UNKNOWN && cell->state != STATE_GIL;
+    if (ended)
+        cell->waker = wait.arg == WAKER_UNKNOWN
+                          ? infer_waker(graph, member, wait.end_ns)
+                          : member_of(graph, states_waker(trace, thread, wait));
     cell->waker = cell->waker == member ? NO_ID : cell->waker;
     cell->unexplained = cell->waker == NO_ID && wait.arg < WAKER_OUTSIDE &&
                         cell->state != STATE_GIL &&
@@ -171,7 +171,7 @@ static bool waits_on(const struct wait_graph *graph, uint32_t member, uint32_t o
 static void infer_holder(const struct wait_graph *graph, uint32_t member, size_t index)
 {
     struct wait_cell *cell = &graph->members.items[member].cells[index];
-    if (!cell->unexplained || !cell->inferred || cell->state != STATE_LOCK ||
+    if (!cell->unexplained || cell->state != STATE_LOCK ||
         (cell->purpose != PURPOSE_UNTOLD && cell->purpose != PURPOSE_MUTEX))
         return;
     uint32_t site = sites_of(graph->trace, cell->stack);
