@@ -193,6 +193,32 @@ bool sites_same(const struct trace *trace, uint32_t a, uint32_t b)
                       one->file == other->file && one->line == other->line);
 }
 
+static bool is_comprehension(const char *name, size_t length)
+{
+    static const char *const names[] = {"<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (length == strlen(names[i]) && starts_with(name, names[i]))
+            return true;
+    return false;
+}
+
+/* The innermost function of "main.<locals>.Model.forward.<locals>.<listcomp>": "Model.forward". */
+static const char *python_function(const char *name, size_t *length)
+{
+    static const char between[] = ".<locals>.";
+    const char *found = name;
+    *length = strlen(name);
+    for (const char *at = name, *end; at; at = end ? end + strlen(between) : NULL) {
+        end = strstr(at, between);
+        size_t part = end ? (size_t)(end - at) : strlen(at);
+        if (!is_comprehension(at, part)) {
+            found = at;
+            *length = part;
+        }
+    }
+    return found;
+}
+
 struct site_text sites_function(const struct trace *trace, uint32_t site)
 {
     const struct stack_frame *frame = trace_frame(trace, site);
@@ -201,10 +227,22 @@ struct site_text sites_function(const struct trace *trace, uint32_t site)
         return out;
     const char *name = frame->function ? trace_text(trace, frame->function)
                                        : base_name(trace_text(trace, frame->file));
+    const struct stack_frame *caller = trace_frame(trace, frame->caller);
     size_t length = strlen(name);
-    if (frame->module && frame->function)
-        name = bare_function(name, &length);
+    if (is_comprehension(name, length) && caller && caller->file == frame->file)
+        name = trace_text(trace, caller->function);
+    if (frame->function)
+        name = frame->module ? bare_function(name, &length) : python_function(name, &length);
     snprintf(out.text, sizeof out.text, "%.*s", (int)(length < 120 ? length : 120), name);
+    return out;
+}
+
+struct site_text sites_plain_function(const struct trace *trace, uint32_t site)
+{
+    struct site_text out = sites_function(trace, site);
+    const char *dot = strrchr(out.text, '.');
+    if (dot && !trace_frame(trace, site)->module)
+        memmove(out.text, dot + 1, strlen(dot));
     return out;
 }
 

@@ -21,8 +21,11 @@ uint32_t sites_or_library(const struct trace *trace, uint32_t stack);
 /* The same function, file and line, whoever called them. */
 bool sites_same(const struct trace *trace, uint32_t a, uint32_t b);
 
-/* "detect", with no parameters; for code with no symbol, its library. */
+/* "detect" or "Model.forward", with no parameters; for code with no symbol, its library. A
+ * comprehension is called as the function around it. */
 struct site_text sites_function(const struct trace *trace, uint32_t site);
+/* The same with no Python class, which only 3.11 and later tell: "forward". */
+struct site_text sites_plain_function(const struct trace *trace, uint32_t site);
 /* "app.py:42"; with no line, "libmodel.so". */
 struct site_text sites_place(const struct trace *trace, uint32_t site);
 /* "detect at app.py:42", or "detect in libmodel.so". */

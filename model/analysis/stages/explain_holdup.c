@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "model/analysis/stages/sentences.h"
+#include "model/analysis/stages/tally.h"
 #include "model/analysis/threads/states.h"
 #include "model/naming/sites.h"
 
@@ -38,11 +39,15 @@ static struct site_text name_of(const struct trace *trace, uint32_t thread)
 }
 
 /* ", in detect at app.py:42", or nothing. */
-static struct site_text where(const struct trace *trace, uint32_t site)
+static struct site_text where(const struct trace *trace, const struct holdup_part *part)
 {
     struct site_text text = {""};
-    if (site)
-        snprintf(text.text, sizeof text.text, ", in %.110s", sites_describe(trace, site).text);
+    if (part->site)
+        snprintf(text.text, sizeof text.text, ", %s %.110s",
+                 part->at_site >= FULL     ? "in"
+                 : part->at_site >= MOSTLY ? "mostly in"
+                                           : "most often in",
+                 sites_describe(trace, part->site).text);
     return text;
 }
 
@@ -65,7 +70,7 @@ static void show_part(const struct telling *telling, const char *subject,
                       const struct holdup_part *part)
 {
     sentences_show(telling->out, "%s %s %.0f%% of the time%s.", subject, verb_of(part),
-                   part->share * 100, where(telling->trace, part->site).text);
+                   part->share * 100, where(telling->trace, part).text);
 }
 
 static void show_waiters(const struct telling *telling)
@@ -98,8 +103,7 @@ static void tell_own(const struct telling *telling)
 {
     const struct holdup_part *culprit = &telling->holdup->culprit;
     sentences_say(telling->out, "%s sets the pace: it %s %.0f%% of the time%s.", telling->out->name,
-                  verb_of(culprit), culprit->share * 100,
-                  where(telling->trace, culprit->site).text);
+                  verb_of(culprit), culprit->share * 100, where(telling->trace, culprit).text);
     show_own(telling);
 }
 
@@ -115,7 +119,7 @@ static void tell_beat(const struct telling *telling)
     const struct holdup *holdup = telling->holdup;
     sentences_say(telling->out, "The source's own rate, %s, is the limit: %s waits for it%s.",
                   sentences_rate((double)SECOND_NS / (double)holdup->beat_ns).text,
-                  telling->out->name, where(telling->trace, holdup->culprit.site).text);
+                  telling->out->name, where(telling->trace, &holdup->culprit).text);
     sentences_show(telling->out, "That wait ends on a beat, and takes %.0f%% of the time.",
                    holdup->culprit.share * 100);
 }
@@ -125,7 +129,10 @@ static struct site_text rivals(const struct telling *telling)
 {
     const struct holdup *holdup = telling->holdup;
     struct site_text waiter = name_of(telling->trace, holdup->other.thread), text;
-    if (holdup->peers > 0)
+    if (strcmp(waiter.text, telling->out->name) == 0)
+        snprintf(text.text, sizeof text.text, "%u processes called %.60s", holdup->peers + 2,
+                 waiter.text);
+    else if (holdup->peers > 0)
         snprintf(text.text, sizeof text.text, "%.60s, %.60s and %u more", waiter.text,
                  telling->out->name, holdup->peers);
     else
@@ -140,9 +147,9 @@ static void tell_gil(const struct telling *telling)
         tell_own(telling);
         return;
     }
-    sentences_say(telling->out, "%s share the GIL, which is held most%s.", rivals(telling).text,
-                  holdup->culprit.site ? where(telling->trace, holdup->culprit.site).text + 1
-                                       : " of the time");
+    sentences_say(telling->out, "%s share the GIL, which %s holds while it %s%s.",
+                  rivals(telling).text, telling->out->name, verb_of(&holdup->culprit),
+                  where(telling->trace, &holdup->culprit).text);
     sentences_show(telling->out,
                    "%s waits for it %.0f%% of the time. Move that work to a process of its own, or "
                    "into a library that releases the GIL.",
@@ -152,13 +159,13 @@ static void tell_gil(const struct telling *telling)
 static void tell_lock(const struct telling *telling)
 {
     const struct holdup *holdup = telling->holdup;
-    sentences_say(telling->out, "%s take turns on a lock, which is held while one %s%s.",
-                  rivals(telling).text, verb_of(&holdup->culprit),
-                  where(telling->trace, holdup->culprit.site).text);
+    sentences_say(telling->out, "%s take turns on a lock, which is held while %s %s%s.",
+                  rivals(telling).text, telling->out->name, verb_of(&holdup->culprit),
+                  where(telling->trace, &holdup->culprit).text);
     sentences_show(telling->out,
                    "%s waits for it %.0f%% of the time%s. Hold it for less, or give each its own.",
                    name_of(telling->trace, holdup->other.thread).text, holdup->other.share * 100,
-                   where(telling->trace, holdup->other.site).text);
+                   where(telling->trace, &holdup->other).text);
 }
 
 static void tell_stuck(const struct telling *telling)
@@ -166,11 +173,11 @@ static void tell_stuck(const struct telling *telling)
     const struct holdup *holdup = telling->holdup;
     sentences_say(telling->out, "%s has not moved for %s: it %s%s.", telling->out->name,
                   units_time(holdup->culprit.each_ns).text, verb_of(&holdup->culprit),
-                  where(telling->trace, holdup->culprit.site).text);
+                  where(telling->trace, &holdup->culprit).text);
     if (holdup->other.thread != NO_ID)
         sentences_show(telling->out, "Nor has %s, which waits on a lock%s.",
                        name_of(telling->trace, holdup->other.thread).text,
-                       where(telling->trace, holdup->other.site).text);
+                       where(telling->trace, &holdup->other).text);
     else if (!holdup->backed_up)
         sentences_show(telling->out, "No pipeline moves meanwhile: it hangs, or it has no input.");
 }
@@ -223,7 +230,7 @@ void explain_holdup(const struct trace *trace, const struct holdup *holdup,
         sentences_show(bottleneck, "Meanwhile %s has not moved for %s: it %s%s.",
                        name_of(trace, holdup->still.thread).text,
                        units_time(holdup->still.each_ns).text, verb_of(&holdup->still),
-                       where(trace, holdup->still.site).text);
+                       where(trace, &holdup->still).text);
     if (holdup->inferred)
         sentences_show(bottleneck,
                        "Wake-ups are missing, so who waits for whom is inferred from timing.");

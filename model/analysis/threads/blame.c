@@ -50,6 +50,21 @@ static enum run_state activity_of(const struct wait_cell *cell)
     return cell->state == STATE_CORE ? STATE_RUNNING : cell->state;
 }
 
+static double share_at(const struct trace *trace, const site_times *sites,
+                       const struct site_time *top, bool whole_function)
+{
+    const struct stack_frame *own = trace_frame(trace, top->site);
+    int64_t all_ns = 0, there_ns = 0;
+    for (const struct site_time *site = sites->items; site < sites->items + sites->count; site++) {
+        const struct stack_frame *frame = trace_frame(trace, site->site);
+        all_ns += site->time_ns;
+        if (site == top ||
+            (whole_function && frame->function == own->function && frame->file == own->file))
+            there_ns += site->time_ns;
+    }
+    return (double)there_ns / (double)all_ns;
+}
+
 /* Narrows the set to its commonest state, and describes that. */
 static struct holdup_part main_part(struct inquiry *inquiry, uint32_t member, instant_set picked)
 {
@@ -75,6 +90,7 @@ static struct holdup_part main_part(struct inquiry *inquiry, uint32_t member, in
     const struct site_time *top = samples_top_site(trace, &sites);
     part.site = top ? top->site : 0;
     part.purpose = wait_stacks_purpose(trace, top ? top->stack : 0);
+    part.at_site = top ? share_at(trace, &sites, top, part.state == STATE_RUNNING) : 0;
     part.share = share_of(inquiry, member, picked);
     part.each_ns = count && part.state != STATE_RUNNING ? quantile_of(lengths_ns, count, 50) : 0;
     free(sites.items);
@@ -129,13 +145,17 @@ static uint32_t find_shut_out(const struct inquiry *inquiry, uint32_t member, in
 
 static bool blame_contention(struct inquiry *inquiry, uint32_t member, struct holdup *holdup)
 {
-    instant_set gil, lock;
+    instant_set gil, lock, core;
+    pick_state(inquiry, member, STATE_CORE, core);
     pick_state(inquiry, member, STATE_GIL, gil);
     pick_state(inquiry, member, STATE_LOCK, lock);
     double gil_share = share_of(inquiry, member, gil), lock_share = share_of(inquiry, member, lock);
-    bool on_gil = gil_share >= CONTENDED_SHARE && gil_share >= lock_share;
+    /* On a crowded machine a part of every wait goes to getting a core again. */
+    double core_share = share_of(inquiry, member, core);
+    double enough = CONTENDED_SHARE * (core_share < 0.5 ? 1 - core_share : 0.5);
+    bool on_gil = gil_share >= enough && gil_share >= lock_share;
     uint32_t waiter =
-        on_gil || lock_share >= CONTENDED_SHARE ? member : find_shut_out(inquiry, member, lock);
+        on_gil || lock_share >= enough ? member : find_shut_out(inquiry, member, lock);
     if (waiter == NO_ID)
         return false;
     holdup->kind = on_gil ? HOLDUP_GIL : HOLDUP_LOCK;
@@ -156,7 +176,7 @@ static int64_t find_beat(const struct wait_graph *graph, const struct holdup_par
     struct state_cursor cursor = states_open(graph->trace, part->thread, graph->span);
     size_t count = 0;
     for (struct state_run run; count < WAIT_INSTANTS && states_next(&cursor, &run);) {
-        if (run.state != part->state || span_length_ns(run.span) < part->each_ns / 4)
+        if (run.state != part->state || span_length_ns(run.span) < part->each_ns / 2)
             continue;
         lengths_ns[count] = span_length_ns(run.span);
         periods_ns[count] = run.span.to_ns - last_ns;
@@ -216,16 +236,10 @@ static void blame_own(struct inquiry *inquiry, uint32_t member, struct holdup *h
     }
 }
 
-/* The user's threads come before a library's, and then the longer waits. */
-static double rank_of(const struct trace *trace, const struct holdup_part *waiter)
-{
-    return waiter->share + (waiter->site && !sites_is_library(trace, waiter->site));
-}
-
-static void list_waiter(const struct trace *trace, struct holdup *holdup, struct holdup_part part)
+static void list_waiter(struct holdup *holdup, struct holdup_part part)
 {
     size_t at = holdup->waiter_count < HOLDUP_WAITERS ? holdup->waiter_count : HOLDUP_WAITERS;
-    for (; at > 0 && rank_of(trace, &part) > rank_of(trace, &holdup->waiters[at - 1]); at--)
+    for (; at > 0 && part.share > holdup->waiters[at - 1].share; at--)
         if (at < HOLDUP_WAITERS)
             holdup->waiters[at] = holdup->waiters[at - 1];
     if (at < HOLDUP_WAITERS)
@@ -251,8 +265,10 @@ static void find_waiters(struct inquiry *inquiry, uint32_t member, struct holdup
             continue;
         struct holdup_part part = main_part(inquiry, other, picked);
         holdup->backed_up |= part.purpose == PURPOSE_ROOM;
-        if (part.share >= MINOR_SHARE)
-            list_waiter(inquiry->graph->trace, holdup, part);
+        /* A library's own thread, such as a queue's feeder, only passes the wait on. */
+        if (part.share >= MINOR_SHARE &&
+            !(part.site && sites_is_library(inquiry->graph->trace, part.site)))
+            list_waiter(holdup, part);
     }
 }
 

@@ -27,6 +27,7 @@ struct holdup_part {
     uint32_t site;   /* or 0 */
     enum run_state state;
     enum wait_purpose purpose;
+    double at_site;  /* how much of it is there: in that function if it runs, else on that line */
     double share;    /* of the thread's time */
     int64_t each_ns; /* of a wait: how long one usually lasts */
 };
@@ -40,7 +41,7 @@ struct holdup {
     /* Threads that wait for the culprit, directly or through others, the longest first. */
     struct holdup_part waiters[HOLDUP_WAITERS];
     size_t waiter_count; /* it may exceed those that are listed */
-    /* Beside a pipeline that moves: a thread that has not, though it waits at no queue. */
+    /* A further thread that has not moved, though it waits at no queue. */
     struct holdup_part still;
     uint32_t peers;  /* further threads that do the same at the culprit's function */
     int64_t beat_ns; /* with HOLDUP_SOURCE */

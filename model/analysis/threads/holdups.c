@@ -81,7 +81,7 @@ bool holdups_find(const struct holdups *holdups, uint32_t process, struct holdup
         return false;
     if (stopped)
         *holdup = stuck.holdup;
-    else if (stuck.suspicion >= SUSPICION_WAITS)
+    else if (stuck.suspicion >= (moving.lively ? SUSPICION_DEADLOCK : SUSPICION_WAITS))
         holdup->still = stuck.holdup.culprit;
     return true;
 }

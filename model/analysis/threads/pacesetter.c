@@ -10,8 +10,8 @@
 #define JOINED_SHARE 0.1
 /* A thread with more work than this is a pipeline by itself. */
 #define BUSY_SHARE 0.5
-/* Frames come faster than this; logs, heartbeats and watchdogs do not. */
-#define FRAME_HZ 5.0
+/* Frames come about this fast, or faster; logs, heartbeats and watchdogs do not. */
+#define FRAME_HZ 15.0
 /* Against one busy core: a thread that is handed frames, and one that only loops. */
 #define JOINED_WEIGHT 0.35
 #define LOOP_WEIGHT 0.02

@@ -48,7 +48,7 @@ static bool find_still(const struct trace *trace, uint32_t thread, struct span s
     uint32_t stack = samples_within(trace, thread, seen), site = sites_of(trace, stack);
     enum wait_purpose purpose = wait_stacks_purpose(trace, stack);
     *still = (struct still_thread){
-        {thread, sites_or_library(trace, stack), state, purpose, 1, span_length_ns(seen)},
+        {thread, sites_or_library(trace, stack), state, purpose, 1, 1, span_length_ns(seen)},
         seen,
         !site                     ? SUSPICION_LIBRARY
         : purpose == PURPOSE_ROOM ? SUSPICION_BLOCKED
@@ -65,16 +65,19 @@ static bool is_on_lock(const struct still_thread *still)
            (still->part.purpose == PURPOSE_UNTOLD || still->part.purpose == PURPOSE_MUTEX);
 }
 
-/* A thread that hangs outside any lock may be what the others' locks wait for. */
+/* Of equals, a sleep that never ends is the oddest, and it may be what a lock waits for. A read is
+ * the least odd: it is how a listener waits. */
+static int oddness_of(const struct still_thread *still)
+{
+    if (still->suspicion != SUSPICION_WAITS)
+        return still->part.purpose == PURPOSE_INPUT;
+    return still->part.state == STATE_SLEEP ? 2 : is_on_lock(still);
+}
+
 static bool is_likelier(const struct still_thread *a, const struct still_thread *b)
 {
-    if (a->suspicion != b->suspicion)
-        return a->suspicion > b->suspicion;
-    if (is_on_lock(a) != is_on_lock(b)) {
-        const struct still_thread *free_one = is_on_lock(a) ? b : a;
-        return (free_one == a) == (free_one->part.state == STATE_SLEEP);
-    }
-    return a->part.purpose == PURPOSE_INPUT && b->part.purpose != PURPOSE_INPUT;
+    return a->suspicion != b->suspicion ? a->suspicion > b->suspicion
+                                        : oddness_of(a) > oddness_of(b);
 }
 
 static void add_waiter(struct holdup *holdup, struct holdup_part part)
@@ -116,6 +119,8 @@ struct stuck stuck_find(const struct trace *trace, uint32_t process, struct span
         if (is_on_lock(&still) && suspect.suspicion == SUSPICION_WAITS) {
             stuck.suspicion = SUSPICION_DEADLOCK;
             stuck.holdup.other = still.part;
+        } else if (still.suspicion == SUSPICION_WAITS) {
+            stuck.holdup.still = still.part;
         } else if (still.part.purpose == PURPOSE_INPUT || still.part.purpose == PURPOSE_ROOM) {
             add_waiter(&stuck.holdup, still.part);
         }
