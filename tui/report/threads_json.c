@@ -12,7 +12,7 @@
 static void put_site_fields(struct json *json, const struct trace *trace, uint32_t site)
 {
     const struct stack_frame *frame = trace_frame(trace, site);
-    json_text(json, "function", frame->function ? sites_function(trace, site).text : NULL);
+    json_text(json, "function", frame->function ? sites_plain_function(trace, site).text : NULL);
     json_text(json, "file", frame->file ? trace_text(trace, frame->file) : NULL);
     json_measured(json, "line", frame->line ? (int64_t)frame->line : -1);
 }
