@@ -38,7 +38,8 @@ uint64_t coverage_lost(const struct trace *trace, struct span span)
     uint64_t count = 0;
     for (size_t i = 0; i < trace->losses.count; i++) {
         const struct loss *loss = &trace->losses.items[i];
-        if (loss->span.from_ns <= span.to_ns && loss->span.to_ns >= span.from_ns)
+        if (loss->span.from_ns <= span.to_ns && loss->span.to_ns >= span.from_ns &&
+            (loss->sources == 0 || (loss->sources & ~kinds_sources_with(SOURCE_HAS_STACKS))))
             count += loss->count;
     }
     return count;

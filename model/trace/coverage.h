@@ -16,7 +16,7 @@ enum coverage coverage_of(const struct trace *trace, uint32_t process, uint32_t 
                           enum source source, struct span span);
 /* Whether the source was recorded at all for the process. */
 bool coverage_recorded(const struct trace *trace, uint32_t process, enum source source);
-/* Records lost in the span, over all processes. */
+/* Records lost in the span, over all processes. A sample that was not taken is no record. */
 uint64_t coverage_lost(const struct trace *trace, struct span span);
 /* False when records in the span were lost or a NOTE_INCOMPLETE stands. */
 bool coverage_complete(const struct trace *trace, struct span span);

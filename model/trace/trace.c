@@ -133,8 +133,16 @@ uint32_t trace_label_count(const struct trace *trace)
 static uint32_t add_link(struct trace *trace, struct intern *links, const void *link,
                          size_t size_bytes)
 {
-    uint32_t id = over_budget(trace) ? intern_find(links, link, size_bytes)
-                                     : checked(trace, intern_add(links, link, size_bytes));
+    /* Stacks can be new far more often than names are, so they get only half. */
+    bool full = trace->name_budget_bytes && interned_bytes(trace) > trace->name_budget_bytes / 2;
+    uint32_t id = full ? intern_find(links, link, size_bytes)
+                       : checked(trace, intern_add(links, link, size_bytes));
+    if (full && id == NO_ID && !trace->links_refused) {
+        trace->links_refused = true;
+        trace_add_note(trace, NOTE_WARNING, "too-many-stacks", NO_ID,
+                       "new stacks are left out, because their memory is used up. Start dstop "
+                       "again, or give it more with --memory");
+    }
     return id == NO_ID ? NO_ID : id + 1;
 }
 

@@ -129,6 +129,7 @@ struct trace {
     struct intern *texts, *labels, *frames, *arguments, *thread_keys, *stream_keys;
     struct numbers *numbers;
     struct callers *callers;
+    bool links_refused;
 };
 
 struct trace *trace_open(void);
@@ -141,8 +142,8 @@ uint32_t trace_text_count(const struct trace *trace);
 uint32_t trace_add_label(struct trace *trace, const struct label *label);
 const struct label *trace_label(const struct trace *trace, uint32_t id);
 uint32_t trace_label_count(const struct trace *trace);
-/* Build a chain from its end: a stack from the outermost frame. NO_ID, past the budget for names,
- * passes along the chain, and the label that gets it keeps neither chain. */
+/* Build a chain from its end: a stack from the outermost frame. NO_ID, past half the budget for
+ * names, passes along the chain, and the label that gets it keeps neither chain. */
 uint32_t trace_add_frame(struct trace *trace, struct stack_frame frame);
 uint32_t trace_add_argument(struct trace *trace, struct argument argument);
 /* NULL for 0. */
