@@ -162,11 +162,24 @@ static bool is_entry_script(const struct trace *trace, const struct stack_frame 
            !strpbrk(base_name(trace_text(trace, frame->file)), ".<");
 }
 
+/* nvcc makes a host function with a kernel's name, which only calls that kernel's stub. */
+static bool is_kernel_wrapper(const struct trace *trace, uint32_t link, uint32_t callee)
+{
+    const char *stub = callee ? trace_text(trace, trace_frame(trace, callee)->function) : "";
+    if (!strstr(stub, "__device_stub"))
+        return false;
+    struct site_text name = sites_function(trace, link);
+    name.text[strcspn(name.text, "<")] = '\0';
+    return strstr(stub, strrchr(name.text, ':') ? strrchr(name.text, ':') + 1 : name.text);
+}
+
 uint32_t sites_of(const struct trace *trace, uint32_t stack)
 {
-    uint32_t link = stack;
-    while (link && sites_is_library(trace, link))
+    uint32_t link = stack, callee = 0;
+    while (link && (sites_is_library(trace, link) || is_kernel_wrapper(trace, link, callee))) {
+        callee = link;
         link = trace_frame(trace, link)->caller;
+    }
     if (link && !is_entry_script(trace, trace_frame(trace, link)))
         return link;
     uint32_t installed = site_in_package(trace, stack);

@@ -43,6 +43,9 @@ TEST(a_site_is_the_innermost_frame_outside_the_libraries)
               "/app/main|cudaStreamSynchronize|/app/main",
               "/lib/libcuda.so.1|cuStreamSynchronize|/lib/libcuda.so.1"),
         "Net<3>::infer at main.cpp:1");
+    expect_site(STACK("/app/net.cu|detect()|/app/net", "/app/net.cu|net::convolve(float*)|/app/net",
+                      "/app/net.cu|__device_stub__ZN3net8convolveEPf(float*)|/app/net"),
+                "detect at net.cu:1");
 }
 
 TEST(an_installed_program_is_its_outermost_package)

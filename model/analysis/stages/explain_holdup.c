@@ -107,6 +107,14 @@ static void tell_own(const struct telling *telling)
     show_own(telling);
 }
 
+static void tell_gpu_wait(const struct telling *telling)
+{
+    const struct holdup_part *culprit = &telling->holdup->culprit;
+    sentences_say(telling->out, "The GPU sets the pace: %s waits for it %.0f%% of the time%s.",
+                  telling->out->name, culprit->share * 100, where(telling->trace, culprit).text);
+    show_own(telling);
+}
+
 static void tell_core(const struct telling *telling)
 {
     tell_own(telling);
@@ -188,7 +196,7 @@ static const struct {
 } tellers[HOLDUP_KINDS] = {
     [HOLDUP_THREAD] = {BOTTLENECK_THREAD, tell_own},
     [HOLDUP_SOURCE] = {BOTTLENECK_SOURCE, tell_beat},
-    [HOLDUP_GPU] = {BOTTLENECK_GPU, tell_own},
+    [HOLDUP_GPU] = {BOTTLENECK_GPU, tell_gpu_wait},
     [HOLDUP_CORE] = {BOTTLENECK_CORE, tell_core},
     [HOLDUP_GIL] = {BOTTLENECK_GIL, tell_gil},
     [HOLDUP_LOCK] = {BOTTLENECK_LOCK, tell_lock},

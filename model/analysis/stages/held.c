@@ -4,7 +4,6 @@
 #include "model/analysis/stages/held.h"
 
 #include "model/analysis/threads/states.h"
-#include "model/trace/coverage.h"
 
 enum {
     /* "Just after" is the first tenth of the time to the other's next edge. That is far more than a
@@ -82,25 +81,30 @@ static double woken_part(struct sleeps sleeps, const struct row *steps, struct s
     return (double)woken_ns / (double)max_ns(read_ns, 1);
 }
 
-/* The share of the time that goes to waits which the other thread ended. */
+/* The share of the time that goes to waits which the other thread ended; -1 where too many wakers
+ * are unknown. */
 static double recorded_part(const struct trace *trace, uint32_t thread, uint32_t other,
                             struct span span)
 {
     const struct row *row = trace_thread_row(trace, thread, LANE_STATE);
     size_t count = row ? count_in(row, span) : 0, most = 4 * SLEEPS_READ;
     if (count == 0)
-        return 0;
+        return -1;
     size_t first = row_starting_from(row, span.from_ns) + (count > most ? (count - most) / 2 : 0);
     size_t end = first + (count > most ? most : count);
-    int64_t woken_ns = 0;
+    int64_t from_ns = row_slice(row, first).start_ns, woken_ns = 0, unknown_ns = 0;
     for (size_t i = first; i < end; i++) {
-        if (row_slice(row, i).arg != (uint32_t)trace->threads.items[other].tid)
+        struct slice wait = row_slice(row, i);
+        enum run_state state = states_of(trace, wait);
+        if (state == STATE_RUNNING || state == STATE_CORE || state == STATE_SLEEP ||
+            (trace_label(trace, wait.label)->flags & LABEL_CUT_END))
             continue;
-        struct slice wait = states_whole(trace, row, i);
-        woken_ns += wait.end_ns - max_ns(wait.start_ns, row_slice(row, first).start_ns);
+        int64_t length_ns = wait.end_ns - max_ns(states_whole(trace, row, i).start_ns, from_ns);
+        woken_ns += wait.arg == (uint32_t)trace->threads.items[other].tid ? length_ns : 0;
+        unknown_ns += wait.arg == WAKER_UNKNOWN ? length_ns : 0;
     }
-    return (double)woken_ns /
-           (double)max_ns(row_slice(row, end - 1).end_ns - row_slice(row, first).start_ns, 1);
+    double read_ns = (double)max_ns(row_slice(row, end - 1).end_ns - from_ns, 1);
+    return (double)unknown_ns >= SPARE * read_ns ? -1 : (double)woken_ns / read_ns;
 }
 
 static double waiting_part(const struct stage_tally *tally, uint32_t thread, bool fills,
@@ -111,8 +115,9 @@ static double waiting_part(const struct stage_tally *tally, uint32_t thread, boo
     const struct lane *cpu = lane_of(trace, thread, LANE_CPU);
     if (!steps)
         return 0;
-    if (coverage_recorded(trace, trace->threads.items[thread].process, SOURCE_WAKEUPS))
-        return recorded_part(trace, thread, other, tally->span);
+    double recorded = recorded_part(trace, thread, other, tally->span);
+    if (recorded >= 0)
+        return recorded;
     if (cpu && tally_cpu_is_exact(trace, cpu))
         return woken_part((struct sleeps){cpu->rows.items[0], true}, steps, tally->span);
     const struct lane *lane = lane_of(trace, thread, LANE_OS);

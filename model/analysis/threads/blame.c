@@ -3,6 +3,7 @@
 #include "model/analysis/threads/blame.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "model/analysis/threads/samples.h"
 #include "model/base/quantile.h"
@@ -210,6 +211,12 @@ static uint32_t count_peers(struct inquiry *inquiry, uint32_t member,
     return peers;
 }
 
+/* A thread of the CUDA driver's own sleeps until the GPU is done, and then wakes the program's. */
+static bool is_in_driver(const struct trace *trace, uint32_t site)
+{
+    return site && strstr(trace_text(trace, trace_frame(trace, site)->module), "/libcuda.so");
+}
+
 static void blame_own(struct inquiry *inquiry, uint32_t member, struct holdup *holdup)
 {
     const struct wait_cell *cells = cells_of(inquiry, member);
@@ -226,7 +233,14 @@ static void blame_own(struct inquiry *inquiry, uint32_t member, struct holdup *h
     double core_share = share_of(inquiry, member, core);
     enum run_state state = holdup->culprit.state;
     holdup->kind = state == STATE_GPU ? HOLDUP_GPU : HOLDUP_THREAD;
-    if (state == STATE_RUNNING && core_share >= STARVED_SHARE) {
+    if (state != STATE_RUNNING && holdup->waiter_count > 0 &&
+        is_in_driver(inquiry->graph->trace, holdup->culprit.site)) {
+        *holdup = (struct holdup){.kind = HOLDUP_GPU,
+                                  .culprit = holdup->waiters[0],
+                                  .other.thread = NO_ID,
+                                  .still.thread = NO_ID};
+        holdup->culprit.state = STATE_GPU;
+    } else if (state == STATE_RUNNING && core_share >= STARVED_SHARE) {
         holdup->kind = HOLDUP_CORE;
         holdup->culprit.state = STATE_CORE;
         holdup->culprit.share = core_share;

@@ -7,7 +7,7 @@
 #include "model/naming/sites.h"
 
 /* A thread that waits for others less than this is not held by them. */
-#define JOINED_SHARE 0.1
+#define JOINED_SHARE 0.04
 /* A thread with more work than this is a pipeline by itself. */
 #define BUSY_SHARE 0.5
 /* Frames come about this fast, or faster; logs, heartbeats and watchdogs do not. */
@@ -130,11 +130,12 @@ void pacesetter_close(struct pacesetters *all)
     free(all);
 }
 
-/* The last stage is waited for only once its queue is full, and a pool's workers share the waits,
- * so being waited for counts for no more than half. */
+/* How much a thread is waited for says little: one that is nearly as slow is waited for by all that
+ * follow it. It only has to be waited for at all, which a thread beside the pipeline is not. */
 static double score_of(const struct thread_figures *figures)
 {
-    return figures->own * (1 + figures->waited) * (figures->library ? LIBRARY_WEIGHT : 1);
+    double waited = figures->waited < JOINED_SHARE ? figures->waited / JOINED_SHARE : 1;
+    return figures->own * (1 + waited) * (figures->library ? LIBRARY_WEIGHT : 1);
 }
 
 struct pipeline_sums {

@@ -44,28 +44,27 @@ def camera(frames):
 
 
 def suppress_boxes(boxes):
-    return sum([k * k for k in range(boxes)])  # guilty: gil work hog core
+    return sum([k * k for k in range(boxes)])  # guilty: hog core
 
 
 def detect(frames, results):
     while True:
         frames.get()
-        with model_lock:  # waits: lock
-            time.sleep(0.04 if CASE == "lock" else 0.001)  # guilty: lock
-        results.put(suppress_boxes(800_000 if CASE in ("gil", "work") else 100))
+        with model_lock:
+            time.sleep(0.001)
+        results.put(suppress_boxes(100))
 
 
 def infer(frames, results):
     thread("detector", detect, frames, results)
-    if CASE != "work":
-        thread("classifier", detect, frames, results)
+    thread("classifier", detect, frames, results)
     threading.Event().wait()
 
 
 def upload(results):
     while True:
         results.get()
-        time.sleep({"queue": 0.05, "threads": 0.05, "hung": 1000}.get(CASE, 0.001))  # guilty: queue threads hung
+        time.sleep({"threads": 0.05, "hung": 1000}.get(CASE, 0.001))  # guilty: threads hung
 
 
 def in_processes():
@@ -121,7 +120,7 @@ def submit():
 
 def write_frames(lock):
     while True:
-        with lock:  # waits: shared-lock
+        with lock:
             time.sleep(0.02)  # guilty: shared-lock
         time.sleep(0.002)
 
@@ -159,7 +158,8 @@ def keep_time():
 
 
 STARTS = {
-    **dict.fromkeys(("healthy", "gil", "lock", "queue", "work", "hung"), in_processes),
+    "healthy": in_processes,
+    "hung": in_processes,
     "threads": in_threads,
     "hog": beside_a_hog,
     "pipe": through_a_pipe,

@@ -1,0 +1,150 @@
+"""Real programs with no annotation, attached late: the report must name the guilty thread and line."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import time
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+
+from harness import BUILD, DSTOP, PATIENCE, ROOT, Case, needs_root
+
+PROGRAMS = ROOT / "tests" / "programs" / "holdups"
+PYTHON = "/usr/bin/python3"
+NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+WORKERS = {"detector", "classifier"}
+
+
+def line_with(name, pattern):
+    lines = (PROGRAMS / name).read_text().splitlines()
+    (number,) = [number for number, line in enumerate(lines, 1) if re.search(pattern, line)]
+    return number
+
+
+def marked(name, mark, case):
+    return line_with(name, rf"{mark}:[\w -]*(?<![\w-]){case}(?![\w-])")
+
+
+@unittest.skipUnless(os.path.exists(PYTHON), f"needs {PYTHON}")
+class Holdups(Case):
+    before = []
+
+    def setUp(self):
+        super().setUp()
+        self.tmp.chmod(0o777)
+        for path in (DSTOP, BUILD / "tests" / "holdups" / "native", *PROGRAMS.glob("*.py")):
+            shutil.copy(path, self.tmp)
+
+    def watch(self, program, case):
+        command = [PYTHON, self.tmp / program] if program.endswith(".py") else [self.tmp / program]
+        target = self.start(*self.before, *command, case)
+        if program == "workers.py":
+            time.sleep(0.8 * PATIENCE)
+        else:
+            self.assertEqual(target.stdout.readline(), "ready\n")
+        path = self.tmp / f"{program}-{case}.db"
+        subprocess.run([*self.before, self.tmp / "dstop", "record", "-p", str(target.pid), "-d", str(1.2 * PATIENCE),
+                        "-o", path, "--no-meters"], check=True, capture_output=True, timeout=60 * PATIENCE)
+        os.killpg(target.pid, 9)
+        return path
+
+    def reports(self, *runs):
+        """Programs that mostly sleep do not disturb each other."""
+        with ThreadPoolExecutor(len(runs)) as pool:
+            paths = list(pool.map(lambda run: self.watch(*run), runs))
+        return dict(zip(runs, (json.loads(self.dstop("report", path, "--json").stdout) for path in paths)))
+
+    def expect(self, report, kind, names, function, line=None):
+        found = report["bottleneck"]
+        said = f"{found['sentence']} {found['evidence']}"
+        self.assertEqual(found["kind"], kind, said)
+        self.assertIn(found["name"], names, said)
+        self.assertEqual(found["site"]["function"], function, said)
+        if line:
+            self.assertEqual(found["site"]["line"], line, said)
+        self.assertEqual(report["sentence"], found["sentence"])
+        return found
+
+    def shares(self, report, tid):
+        (states,) = [thread["states"] for process in report["processes"] for thread in process["threads"]
+                     if thread["tid"] == tid]
+        return {name: time_ns / sum(states.values()) for name, time_ns in states.items()}
+
+    def expect_work(self, report, name, function):
+        """On a crowded machine it is true, too, that the thread waits for a core."""
+        core = self.shares(report, report["bottleneck"]["tid"])["core_ns"]
+        kind = "thread" if core < 0.2 else "core" if core > 0.4 else report["bottleneck"]["kind"]
+        self.assertIn(kind, ("thread", "core"))
+        self.expect(report, kind, {name}, function)
+
+    def check_workers(self):
+        reports = self.reports(*(("workers.py", case) for case in ("gil", "lock", "queue")))
+        gil = self.expect(reports["workers.py", "gil"], "gil", WORKERS, "suppress_boxes")
+        lock = self.expect(reports["workers.py", "lock"], "lock", WORKERS, "detect",
+                           line_with("workers.py", r"sleep\(0\.04"))
+        queue = self.expect(reports["workers.py", "queue"], "thread", {"upload"}, "upload",
+                            line_with("workers.py", r"sleep\(0\.05"))
+        for found in (gil, lock):
+            self.assertEqual(set(re.findall("detector|classifier", found["sentence"])), WORKERS)
+        self.assertEqual(lock["wait_site"]["line"], line_with("workers.py", "with model_lock"))
+        self.assertRegex(queue["evidence"], "(detector|classifier) waits at a full queue")
+        return reports
+
+
+@needs_root
+class WithWakeUps(Holdups):
+    def test_the_workers_share_the_gil_or_a_lock_or_wait_for_the_last(self):
+        reports = self.check_workers()
+        queue = reports["workers.py", "queue"]
+        self.assertEqual({process["name"] for process in queue["processes"]},
+                         {"workers.py", "camera", "infer", "upload"})
+        (upload,) = [process["threads"][0] for process in queue["processes"] if process["name"] == "upload"]
+        self.assertGreater(upload["states"]["sleep_ns"], 0.7 * queue["window_ns"])
+        self.assertEqual(upload["sites"][0]["line"], queue["bottleneck"]["site"]["line"])
+        text = self.dstop("report", self.tmp / "workers.py-lock.db").stdout
+        self.assertRegex(text, r"\ALOCK  ")
+        self.assertNotIn("UNKNOWN", text)
+        self.assertIn("with model_lock:", text)
+        self.assertNotIn(b"model_lock", (self.tmp / "workers.py-lock.db").read_bytes())
+
+    def test_python_pipelines_that_wait(self):
+        answers = {
+            "healthy": ("thread", {"camera"}, "camera"),
+            "threads": ("thread", {"upload"}, "upload"),
+            "pipe": ("thread", {"encode"}, "encode"),
+            "pool": ("thread", {"fetcher_0", "fetcher_1", "fetcher_2"}, "fetch"),
+            "shared-lock": ("lock", {"write_frames"}, "write_frames"),
+            "hung": ("stuck", {"upload"}, "upload"),
+            "deadlock": ("stuck", {"tracker", "writer"}, "cross"),
+            "paced": ("source", {"player"}, "keep_time"),
+        }
+        for (program, case), report in self.reports(*(("pipelines.py", case) for case in answers)).items():
+            with self.subTest(case):
+                self.expect(report, *answers[case], marked(program, "guilty", case))
+
+    def test_native_pipelines(self):
+        reports = self.reports(*(("native", case) for case in ("lock", "queue", "hung", "work")))
+        for case, answer in {"lock": ("lock", WORKERS, "detect"), "queue": ("thread", {"writer"}, "store"),
+                             "hung": ("stuck", {"writer"}, "store")}.items():
+            with self.subTest(case):
+                self.expect(reports["native", case], *answer, marked("native.c", "guilty", case))
+        self.assertEqual(reports["native", "lock"]["bottleneck"]["wait_site"]["line"],
+                         marked("native.c", "waits", "lock"))
+        self.expect_work(reports["native", "work"], "writer", "compress")
+
+    def test_a_thread_beside_the_pipeline_that_hogs_the_gil(self):
+        (report,) = self.reports(("pipelines.py", "hog")).values()
+        self.expect(report, "gil", {"housekeeping"}, "suppress_boxes", marked("pipelines.py", "guilty", "hog"))
+
+    def test_processes_that_crowd_one_core(self):
+        (report,) = self.reports(("pipelines.py", "core")).values()
+        self.expect(report, "core", {"housekeeping"}, "suppress_boxes", marked("pipelines.py", "guilty", "core"))
+
+
+class AsAUser(Holdups):
+    before = NOBODY if os.geteuid() == 0 else []
+
+    def test_the_workers_give_the_same_answers_with_no_wake_ups(self):
+        self.check_workers()
