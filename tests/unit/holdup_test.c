@@ -178,6 +178,24 @@ TEST(a_pipeline_that_hangs_in_the_window_is_stuck_but_a_pause_is_not)
     }
 }
 
+TEST(a_thread_is_not_blamed_for_the_time_before_its_consumer_was_watched)
+{
+    uint32_t late = trace_add_process(trace, 200), thread = trace_thread(trace, late, 200);
+    trace->processes.items[late].covered[SOURCE_STATES] =
+        (struct span){700000 * US_NS, WINDOW_US * US_NS};
+    for (int64_t at = 0; at < WINDOW_US; at += 20000) {
+        in_state(1, SLICE_RUNNING, 0, at, at + 100);
+        in_state(1, SLICE_WAIT_LOCK, at < 700000 ? WAKER_OUTSIDE : 200, at + 100, at + 20000);
+        if (at >= 700000)
+            trace_add_slice(
+                trace, trace_lane(trace, LANE_STATE, thread),
+                (struct slice){at * US_NS, (at + 20000) * US_NS,
+                               trace_add_label(trace, &(struct label){.kind = SLICE_RUNNING}), 0});
+    }
+    expect(BOTTLENECK_THREAD, NULL);
+    assert_int_equal(stages.bottleneck.thread, thread);
+}
+
 TEST(wakers_that_make_a_circle_or_do_not_exist_do_no_harm)
 {
     for (uint64_t seed = 1, round = 0; round < 20; round++) {
@@ -206,6 +224,7 @@ int main(void)
         CASE(the_slowest_step_of_any_chain_is_named_whether_it_works_or_sleeps),
         CASE(of_two_loops_that_only_sleep_neither_is_named),
         CASE(a_pipeline_that_hangs_in_the_window_is_stuck_but_a_pause_is_not),
+        CASE(a_thread_is_not_blamed_for_the_time_before_its_consumer_was_watched),
         CASE(wakers_that_make_a_circle_or_do_not_exist_do_no_harm),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -9,7 +9,7 @@
 #include "model/analysis/threads/states.h"
 #include "model/naming/sites.h"
 
-struct telling {
+struct account {
     const struct trace *trace;
     const struct holdup *holdup;
     struct bottleneck *out;
@@ -66,133 +66,133 @@ static const char *verb_of(const struct holdup_part *part)
                                                                          : by_state[part->state];
 }
 
-static void show_part(const struct telling *telling, const char *subject,
+static void show_part(const struct account *account, const char *subject,
                       const struct holdup_part *part)
 {
-    sentences_show(telling->out, "%s %s %.0f%% of the time%s.", subject, verb_of(part),
-                   part->share * 100, where(telling->trace, part).text);
+    sentences_show(account->out, "%s %s %.0f%% of the time%s.", subject, verb_of(part),
+                   part->share * 100, where(account->trace, part).text);
 }
 
-static void show_waiters(const struct telling *telling)
+static void show_waiters(const struct account *account)
 {
-    const struct holdup *holdup = telling->holdup;
+    const struct holdup *holdup = account->holdup;
     for (size_t i = 0; i < holdup->waiter_count && i < HOLDUP_WAITERS; i++) {
         char subject[256];
         snprintf(subject, sizeof subject, "%s%s", i ? "" : "Behind it, ",
-                 name_of(telling->trace, holdup->waiters[i].thread).text);
-        show_part(telling, subject, &holdup->waiters[i]);
+                 name_of(account->trace, holdup->waiters[i].thread).text);
+        show_part(account, subject, &holdup->waiters[i]);
     }
     if (holdup->waiter_count > HOLDUP_WAITERS)
-        sentences_show(telling->out, "%zu threads wait for it in all.", holdup->waiter_count);
+        sentences_show(account->out, "%zu threads wait for it in all.", holdup->waiter_count);
 }
 
-static void show_own(const struct telling *telling)
+static void show_own(const struct account *account)
 {
-    const struct holdup *holdup = telling->holdup;
+    const struct holdup *holdup = account->holdup;
     if (holdup->culprit.each_ns > 0)
-        sentences_show(telling->out, "Each such wait takes about %s.",
+        sentences_show(account->out, "Each such wait takes about %s.",
                        units_time(holdup->culprit.each_ns).text);
     if (holdup->other.thread != NO_ID)
-        show_part(telling, "It also", &holdup->other);
+        show_part(account, "It also", &holdup->other);
     if (holdup->peers > 0)
-        sentences_show(telling->out, "%u more thread%s the same.", holdup->peers,
+        sentences_show(account->out, "%u more thread%s the same.", holdup->peers,
                        holdup->peers == 1 ? " does" : "s do");
 }
 
-static void tell_own(const struct telling *telling)
+static void tell_own(const struct account *account)
 {
-    const struct holdup_part *culprit = &telling->holdup->culprit;
-    sentences_say(telling->out, "%s sets the pace: it %s %.0f%% of the time%s.", telling->out->name,
-                  verb_of(culprit), culprit->share * 100, where(telling->trace, culprit).text);
-    show_own(telling);
+    const struct holdup_part *culprit = &account->holdup->culprit;
+    sentences_say(account->out, "%s sets the pace: it %s %.0f%% of the time%s.", account->out->name,
+                  verb_of(culprit), culprit->share * 100, where(account->trace, culprit).text);
+    show_own(account);
 }
 
-static void tell_gpu_wait(const struct telling *telling)
+static void tell_gpu_wait(const struct account *account)
 {
-    const struct holdup_part *culprit = &telling->holdup->culprit;
-    sentences_say(telling->out, "The GPU sets the pace: %s waits for it %.0f%% of the time%s.",
-                  telling->out->name, culprit->share * 100, where(telling->trace, culprit).text);
-    show_own(telling);
+    const struct holdup_part *culprit = &account->holdup->culprit;
+    sentences_say(account->out, "The GPU sets the pace: %s waits for it %.0f%% of the time%s.",
+                  account->out->name, culprit->share * 100, where(account->trace, culprit).text);
+    show_own(account);
 }
 
-static void tell_core(const struct telling *telling)
+static void tell_core(const struct account *account)
 {
-    tell_own(telling);
-    sentences_show(telling->out, "More threads want to run than it may use cores: look at its "
+    tell_own(account);
+    sentences_show(account->out, "More threads want to run than it may use cores: look at its "
                                  "affinity, its container's CPU limit and what else runs.");
 }
 
-static void tell_beat(const struct telling *telling)
+static void tell_beat(const struct account *account)
 {
-    const struct holdup *holdup = telling->holdup;
-    sentences_say(telling->out, "The source's own rate, %s, is the limit: %s waits for it%s.",
+    const struct holdup *holdup = account->holdup;
+    sentences_say(account->out, "The source's own rate, %s, is the limit: %s waits for it%s.",
                   sentences_rate((double)SECOND_NS / (double)holdup->beat_ns).text,
-                  telling->out->name, where(telling->trace, &holdup->culprit).text);
-    sentences_show(telling->out, "That wait ends on a beat, and takes %.0f%% of the time.",
+                  account->out->name, where(account->trace, &holdup->culprit).text);
+    sentences_show(account->out, "That wait ends on a beat, and takes %.0f%% of the time.",
                    holdup->culprit.share * 100);
 }
 
 /* "detector and classifier", or "detector and 3 more threads". */
-static struct site_text rivals(const struct telling *telling)
+static struct site_text rivals(const struct account *account)
 {
-    const struct holdup *holdup = telling->holdup;
-    struct site_text waiter = name_of(telling->trace, holdup->other.thread), text;
-    if (strcmp(waiter.text, telling->out->name) == 0)
+    const struct holdup *holdup = account->holdup;
+    struct site_text waiter = name_of(account->trace, holdup->other.thread), text;
+    if (strcmp(waiter.text, account->out->name) == 0)
         snprintf(text.text, sizeof text.text, "%u processes called %.60s", holdup->peers + 2,
                  waiter.text);
     else if (holdup->peers > 0)
         snprintf(text.text, sizeof text.text, "%.60s, %.60s and %u more", waiter.text,
-                 telling->out->name, holdup->peers);
+                 account->out->name, holdup->peers);
     else
-        snprintf(text.text, sizeof text.text, "%.60s and %.60s", waiter.text, telling->out->name);
+        snprintf(text.text, sizeof text.text, "%.60s and %.60s", waiter.text, account->out->name);
     return text;
 }
 
-static void tell_gil(const struct telling *telling)
+static void tell_gil(const struct account *account)
 {
-    const struct holdup *holdup = telling->holdup;
+    const struct holdup *holdup = account->holdup;
     if (holdup->culprit.thread == holdup->other.thread) {
-        tell_own(telling);
+        tell_own(account);
         return;
     }
-    sentences_say(telling->out, "%s share the GIL, which %s holds while it %s%s.",
-                  rivals(telling).text, telling->out->name, verb_of(&holdup->culprit),
-                  where(telling->trace, &holdup->culprit).text);
-    sentences_show(telling->out,
+    sentences_say(account->out, "%s share the GIL, which %s holds while it %s%s.",
+                  rivals(account).text, account->out->name, verb_of(&holdup->culprit),
+                  where(account->trace, &holdup->culprit).text);
+    sentences_show(account->out,
                    "%s waits for it %.0f%% of the time. Move that work to a process of its own, or "
                    "into a library that releases the GIL.",
-                   name_of(telling->trace, holdup->other.thread).text, holdup->other.share * 100);
+                   name_of(account->trace, holdup->other.thread).text, holdup->other.share * 100);
 }
 
-static void tell_lock(const struct telling *telling)
+static void tell_lock(const struct account *account)
 {
-    const struct holdup *holdup = telling->holdup;
-    sentences_say(telling->out, "%s take turns on a lock, which is held while %s %s%s.",
-                  rivals(telling).text, telling->out->name, verb_of(&holdup->culprit),
-                  where(telling->trace, &holdup->culprit).text);
-    sentences_show(telling->out,
+    const struct holdup *holdup = account->holdup;
+    sentences_say(account->out, "%s take turns on a lock, which is held while %s %s%s.",
+                  rivals(account).text, account->out->name, verb_of(&holdup->culprit),
+                  where(account->trace, &holdup->culprit).text);
+    sentences_show(account->out,
                    "%s waits for it %.0f%% of the time%s. Hold it for less, or give each its own.",
-                   name_of(telling->trace, holdup->other.thread).text, holdup->other.share * 100,
-                   where(telling->trace, &holdup->other).text);
+                   name_of(account->trace, holdup->other.thread).text, holdup->other.share * 100,
+                   where(account->trace, &holdup->other).text);
 }
 
-static void tell_stuck(const struct telling *telling)
+static void tell_stuck(const struct account *account)
 {
-    const struct holdup *holdup = telling->holdup;
-    sentences_say(telling->out, "%s has not moved for %s: it %s%s.", telling->out->name,
+    const struct holdup *holdup = account->holdup;
+    sentences_say(account->out, "%s has not moved for %s: it %s%s.", account->out->name,
                   units_time(holdup->culprit.each_ns).text, verb_of(&holdup->culprit),
-                  where(telling->trace, &holdup->culprit).text);
+                  where(account->trace, &holdup->culprit).text);
     if (holdup->other.thread != NO_ID)
-        sentences_show(telling->out, "Nor has %s, which waits on a lock%s.",
-                       name_of(telling->trace, holdup->other.thread).text,
-                       where(telling->trace, &holdup->other).text);
+        sentences_show(account->out, "Nor has %s, which waits on a lock%s.",
+                       name_of(account->trace, holdup->other.thread).text,
+                       where(account->trace, &holdup->other).text);
     else if (!holdup->backed_up)
-        sentences_show(telling->out, "No pipeline moves meanwhile: it hangs, or it has no input.");
+        sentences_show(account->out, "No pipeline moves meanwhile: it hangs, or it has no input.");
 }
 
 static const struct {
     enum bottleneck_kind kind;
-    void (*tell)(const struct telling *telling);
+    void (*tell)(const struct account *account);
 } tellers[HOLDUP_KINDS] = {
     [HOLDUP_THREAD] = {BOTTLENECK_THREAD, tell_own},
     [HOLDUP_SOURCE] = {BOTTLENECK_SOURCE, tell_beat},
@@ -231,9 +231,9 @@ void explain_holdup(const struct trace *trace, const struct holdup *holdup,
     snprintf(bottleneck->name, sizeof bottleneck->name, "%.63s",
              name_of(trace, holdup->culprit.thread).text);
     explain_holdup_site(trace, holdup, bottleneck);
-    struct telling telling = {trace, holdup, bottleneck};
-    tellers[holdup->kind].tell(&telling);
-    show_waiters(&telling);
+    struct account account = {trace, holdup, bottleneck};
+    tellers[holdup->kind].tell(&account);
+    show_waiters(&account);
     if (holdup->still.thread != NO_ID)
         sentences_show(bottleneck, "Meanwhile %s has not moved for %s: it %s%s.",
                        name_of(trace, holdup->still.thread).text,

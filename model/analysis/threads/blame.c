@@ -23,24 +23,24 @@ enum {
     NOISE_PARTS = 100
 };
 
-struct inquiry {
+struct blaming {
     const struct wait_graph *graph;
     bool failed;
 };
 
 typedef bool instant_set[WAIT_INSTANTS];
 
-static const struct wait_cell *cells_of(const struct inquiry *inquiry, uint32_t member)
+static const struct wait_cell *cells_of(const struct blaming *blaming, uint32_t member)
 {
-    return inquiry->graph->members.items[member].cells;
+    return blaming->graph->members.items[member].cells;
 }
 
-static double share_of(const struct inquiry *inquiry, uint32_t member, const instant_set picked)
+static double share_of(const struct blaming *blaming, uint32_t member, const instant_set picked)
 {
     unsigned known = 0, count = 0;
     for (size_t i = 0; i < WAIT_INSTANTS; i++) {
-        known += cells_of(inquiry, member)[i].known;
-        count += cells_of(inquiry, member)[i].known && picked[i];
+        known += cells_of(blaming, member)[i].known;
+        count += cells_of(blaming, member)[i].known && picked[i];
     }
     return known ? (double)count / known : 0;
 }
@@ -67,11 +67,11 @@ static double share_at(const struct trace *trace, const site_times *sites,
 }
 
 /* Narrows the set to its commonest state, and describes that. */
-static struct holdup_part main_part(struct inquiry *inquiry, uint32_t member, instant_set picked)
+static struct holdup_part main_part(struct blaming *blaming, uint32_t member, instant_set picked)
 {
-    const struct trace *trace = inquiry->graph->trace;
-    const struct wait_cell *cells = cells_of(inquiry, member);
-    struct holdup_part part = {.thread = inquiry->graph->members.items[member].thread};
+    const struct trace *trace = blaming->graph->trace;
+    const struct wait_cell *cells = cells_of(blaming, member);
+    struct holdup_part part = {.thread = blaming->graph->members.items[member].thread};
     unsigned counts[RUN_STATES] = {0};
     for (size_t i = 0; i < WAIT_INSTANTS; i++)
         if (picked[i] && cells[i].known && ++counts[activity_of(&cells[i])] > counts[part.state])
@@ -87,34 +87,34 @@ static struct holdup_part main_part(struct inquiry *inquiry, uint32_t member, in
             lengths_ns[count++] = span_length_ns(cells[i].span);
         }
     }
-    inquiry->failed |= !samples_tally_finish(&tally, trace, &sites);
+    blaming->failed |= !samples_tally_finish(&tally, trace, &sites);
     const struct site_time *top = samples_top_site(trace, &sites);
     part.site = top ? top->site : 0;
     part.purpose = wait_stacks_purpose(trace, top ? top->stack : 0);
     part.at_site = top ? share_at(trace, &sites, top, part.state == STATE_RUNNING) : 0;
-    part.share = share_of(inquiry, member, picked);
+    part.share = share_of(blaming, member, picked);
     part.each_ns = count && part.state != STATE_RUNNING ? quantile_of(lengths_ns, count, 50) : 0;
     free(sites.items);
     return part;
 }
 
-static void pick_state(const struct inquiry *inquiry, uint32_t member, enum run_state state,
+static void pick_state(const struct blaming *blaming, uint32_t member, enum run_state state,
                        instant_set picked)
 {
-    const struct wait_cell *cells = cells_of(inquiry, member);
+    const struct wait_cell *cells = cells_of(blaming, member);
     for (size_t i = 0; i < WAIT_INSTANTS; i++)
         picked[i] = cells[i].known && cells[i].state == state &&
                     (state != STATE_LOCK || cells[i].contended);
 }
 
 /* The waiter's part becomes `other`, and its commonest holder's the culprit. */
-static void blame_holder(struct inquiry *inquiry, uint32_t waiter, instant_set picked,
+static void blame_holder(struct blaming *blaming, uint32_t waiter, instant_set picked,
                          struct holdup *holdup)
 {
-    const struct wait_cell *cells = cells_of(inquiry, waiter);
+    const struct wait_cell *cells = cells_of(blaming, waiter);
     unsigned counts[WAIT_MOST_MEMBERS] = {0};
     uint32_t holder = NO_ID;
-    holdup->culprit = holdup->other = main_part(inquiry, waiter, picked);
+    holdup->culprit = holdup->other = main_part(blaming, waiter, picked);
     for (size_t i = 0; i < WAIT_INSTANTS; i++) {
         uint32_t at = picked[i] ? cells[i].holder : NO_ID;
         if (at != NO_ID && ++counts[at] > (holder == NO_ID ? 0 : counts[holder]))
@@ -122,45 +122,45 @@ static void blame_holder(struct inquiry *inquiry, uint32_t waiter, instant_set p
     }
     for (size_t i = 0; i < WAIT_INSTANTS; i++)
         picked[i] &= cells[i].holder == holder;
-    for (uint32_t at = 0; at < inquiry->graph->members.count; at++)
+    for (uint32_t at = 0; at < blaming->graph->members.count; at++)
         holdup->peers += at != holder && counts[at] >= WAIT_INSTANTS / 100;
     if (holder != NO_ID)
-        holdup->culprit = main_part(inquiry, holder, picked);
+        holdup->culprit = main_part(blaming, holder, picked);
 }
 
 /* Of workers that share an unfair lock, one may get it every time. */
-static uint32_t find_shut_out(const struct inquiry *inquiry, uint32_t member, instant_set picked)
+static uint32_t find_shut_out(const struct blaming *blaming, uint32_t member, instant_set picked)
 {
-    const struct trace *trace = inquiry->graph->trace;
-    for (uint32_t other = 0; other < inquiry->graph->members.count; other++) {
-        const struct wait_cell *cells = cells_of(inquiry, other);
+    const struct trace *trace = blaming->graph->trace;
+    for (uint32_t other = 0; other < blaming->graph->members.count; other++) {
+        const struct wait_cell *cells = cells_of(blaming, other);
         for (size_t i = 0; i < WAIT_INSTANTS; i++)
             picked[i] = cells[i].contended && cells[i].holder == member &&
                         wait_stacks_share_function(trace, sites_of(trace, cells[i].stack),
-                                                   cells_of(inquiry, member)[i].stack);
-        if (share_of(inquiry, other, picked) >= CONTENDED_SHARE)
+                                                   cells_of(blaming, member)[i].stack);
+        if (share_of(blaming, other, picked) >= CONTENDED_SHARE)
             return other;
     }
     return NO_ID;
 }
 
-static bool blame_contention(struct inquiry *inquiry, uint32_t member, struct holdup *holdup)
+static bool blame_contention(struct blaming *blaming, uint32_t member, struct holdup *holdup)
 {
     instant_set gil, lock, core;
-    pick_state(inquiry, member, STATE_CORE, core);
-    pick_state(inquiry, member, STATE_GIL, gil);
-    pick_state(inquiry, member, STATE_LOCK, lock);
-    double gil_share = share_of(inquiry, member, gil), lock_share = share_of(inquiry, member, lock);
+    pick_state(blaming, member, STATE_CORE, core);
+    pick_state(blaming, member, STATE_GIL, gil);
+    pick_state(blaming, member, STATE_LOCK, lock);
+    double gil_share = share_of(blaming, member, gil), lock_share = share_of(blaming, member, lock);
     /* On a crowded machine a part of every wait goes to getting a core again. */
-    double core_share = share_of(inquiry, member, core);
+    double core_share = share_of(blaming, member, core);
     double enough = CONTENDED_SHARE * (core_share < 0.5 ? 1 - core_share : 0.5);
     bool on_gil = gil_share >= enough && gil_share >= lock_share;
     uint32_t waiter =
-        on_gil || lock_share >= enough ? member : find_shut_out(inquiry, member, lock);
+        on_gil || lock_share >= enough ? member : find_shut_out(blaming, member, lock);
     if (waiter == NO_ID)
         return false;
     holdup->kind = on_gil ? HOLDUP_GIL : HOLDUP_LOCK;
-    blame_holder(inquiry, waiter, on_gil ? gil : lock, holdup);
+    blame_holder(blaming, waiter, on_gil ? gil : lock, holdup);
     return true;
 }
 
@@ -193,13 +193,13 @@ static int64_t find_beat(const struct wait_graph *graph, const struct holdup_par
                : 0;
 }
 
-static uint32_t count_peers(struct inquiry *inquiry, uint32_t member,
+static uint32_t count_peers(struct blaming *blaming, uint32_t member,
                             const struct holdup_part *part)
 {
-    const struct wait_graph *graph = inquiry->graph;
+    const struct wait_graph *graph = blaming->graph;
     uint32_t peers = 0;
     for (uint32_t other = 0; part->site && other < graph->members.count; other++) {
-        const struct wait_cell *cells = cells_of(inquiry, other);
+        const struct wait_cell *cells = cells_of(blaming, other);
         unsigned alike = 0, seen = 0;
         for (size_t i = 0; other != member && i < WAIT_INSTANTS; i++) {
             seen += cells[i].stack != 0;
@@ -217,24 +217,24 @@ static bool is_in_driver(const struct trace *trace, uint32_t site)
     return site && strstr(trace_text(trace, trace_frame(trace, site)->module), "/libcuda.so");
 }
 
-static void blame_own(struct inquiry *inquiry, uint32_t member, struct holdup *holdup)
+static void blame_own(struct blaming *blaming, uint32_t member, struct holdup *holdup)
 {
-    const struct wait_cell *cells = cells_of(inquiry, member);
+    const struct wait_cell *cells = cells_of(blaming, member);
     instant_set main, rest, core;
     for (size_t i = 0; i < WAIT_INSTANTS; i++)
         main[i] = rest[i] = cells[i].root == member && !cells[i].unexplained;
-    holdup->culprit = main_part(inquiry, member, main);
+    holdup->culprit = main_part(blaming, member, main);
     for (size_t i = 0; i < WAIT_INSTANTS; i++)
         rest[i] &= !main[i];
-    struct holdup_part next = main_part(inquiry, member, rest);
+    struct holdup_part next = main_part(blaming, member, rest);
     holdup->other = next.share >= MINOR_SHARE ? next : holdup->other;
-    holdup->peers = count_peers(inquiry, member, &holdup->culprit);
-    pick_state(inquiry, member, STATE_CORE, core);
-    double core_share = share_of(inquiry, member, core);
+    holdup->peers = count_peers(blaming, member, &holdup->culprit);
+    pick_state(blaming, member, STATE_CORE, core);
+    double core_share = share_of(blaming, member, core);
     enum run_state state = holdup->culprit.state;
     holdup->kind = state == STATE_GPU ? HOLDUP_GPU : HOLDUP_THREAD;
     if (state != STATE_RUNNING && holdup->waiter_count > 0 &&
-        is_in_driver(inquiry->graph->trace, holdup->culprit.site)) {
+        is_in_driver(blaming->graph->trace, holdup->culprit.site)) {
         *holdup = (struct holdup){.kind = HOLDUP_GPU,
                                   .culprit = holdup->waiters[0],
                                   .other.thread = NO_ID,
@@ -245,7 +245,7 @@ static void blame_own(struct inquiry *inquiry, uint32_t member, struct holdup *h
         holdup->culprit.state = STATE_CORE;
         holdup->culprit.share = core_share;
     } else if (state != STATE_RUNNING && state != STATE_GPU && !holdup->backed_up &&
-               (holdup->beat_ns = find_beat(inquiry->graph, &holdup->culprit)) > 0) {
+               (holdup->beat_ns = find_beat(blaming->graph, &holdup->culprit)) > 0) {
         holdup->kind = HOLDUP_SOURCE;
     }
 }
@@ -263,10 +263,10 @@ static void list_waiter(struct holdup *holdup, struct holdup_part part)
 
 /* A thread that waits for a pool or for the users of a lock waits for each in turn, so its waits
  * for all roots count if a fair part of them is for this one. */
-static void find_waiters(struct inquiry *inquiry, uint32_t member, struct holdup *holdup)
+static void find_waiters(struct blaming *blaming, uint32_t member, struct holdup *holdup)
 {
-    for (uint32_t other = 0; other < inquiry->graph->members.count; other++) {
-        const struct wait_cell *cells = cells_of(inquiry, other);
+    for (uint32_t other = 0; other < blaming->graph->members.count; other++) {
+        const struct wait_cell *cells = cells_of(blaming, other);
         instant_set picked;
         unsigned direct = 0, inferred = 0;
         for (size_t i = 0; i < WAIT_INSTANTS; i++) {
@@ -277,21 +277,21 @@ static void find_waiters(struct inquiry *inquiry, uint32_t member, struct holdup
         holdup->inferred |= inferred >= MINOR_SHARE * WAIT_INSTANTS;
         if (other == member || direct < WAIT_INSTANTS / 20)
             continue;
-        struct holdup_part part = main_part(inquiry, other, picked);
+        struct holdup_part part = main_part(blaming, other, picked);
         holdup->backed_up |= part.purpose == PURPOSE_ROOM;
         /* A library's own thread, such as a queue's feeder, only passes the wait on. */
         if (part.share >= MINOR_SHARE &&
-            !(part.site && sites_is_library(inquiry->graph->trace, part.site)))
+            !(part.site && sites_is_library(blaming->graph->trace, part.site)))
             list_waiter(holdup, part);
     }
 }
 
 bool blame_find(const struct wait_graph *graph, uint32_t member, struct holdup *holdup)
 {
-    struct inquiry inquiry = {graph, false};
+    struct blaming blaming = {graph, false};
     *holdup = (struct holdup){.other.thread = NO_ID, .still.thread = NO_ID};
-    find_waiters(&inquiry, member, holdup);
-    if (!blame_contention(&inquiry, member, holdup))
-        blame_own(&inquiry, member, holdup);
-    return !inquiry.failed;
+    find_waiters(&blaming, member, holdup);
+    if (!blame_contention(&blaming, member, holdup))
+        blame_own(&blaming, member, holdup);
+    return !blaming.failed;
 }

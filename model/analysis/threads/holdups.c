@@ -13,10 +13,23 @@ struct holdups {
     struct pacesetters *pacesetters;
 };
 
+/* A process that is not watched yet wakes the others from outside, and would hide the culprit. */
+static struct span seen_by_all(const struct trace *trace, struct span span)
+{
+    struct span seen = span;
+    for (uint32_t id = 0; id < trace->processes.count; id++) {
+        const struct process *process = &trace->processes.items[id];
+        if (coverage_recorded(trace, id, SOURCE_STATES) && process->life.from_ns <= span.from_ns &&
+            process->life.to_ns >= span.to_ns)
+            seen = span_clip(seen, process->covered[SOURCE_STATES]);
+    }
+    return span_length_ns(seen) > 0 ? seen : span;
+}
+
 struct holdups *holdups_open(const struct trace *trace, struct span span)
 {
     struct holdups *holdups = calloc(1, sizeof *holdups);
-    if (holdups && wait_graph_open(&holdups->graph, trace, span) &&
+    if (holdups && wait_graph_open(&holdups->graph, trace, seen_by_all(trace, span)) &&
         (holdups->pacesetters = pacesetter_open(&holdups->graph)))
         return holdups;
     holdups_close(holdups);

@@ -108,9 +108,9 @@ static void find_waker(const struct wait_graph *graph, uint32_t member, struct s
                           ? infer_waker(graph, member, wait.end_ns)
                           : member_of(graph, states_waker(trace, thread, wait));
     cell->waker = cell->waker == member ? NO_ID : cell->waker;
-    cell->unexplained = cell->waker == NO_ID && wait.arg < WAKER_OUTSIDE &&
-                        cell->state != STATE_GIL &&
-                        (cell->state != STATE_IO || cell->purpose != PURPOSE_UNTOLD);
+    cell->unexplained =
+        cell->waker == NO_ID && (wait.arg < WAKER_OUTSIDE || cell->purpose == PURPOSE_ROOM) &&
+        cell->state != STATE_GIL && (cell->state != STATE_IO || cell->purpose != PURPOSE_UNTOLD);
 }
 
 /* Only a sample that was taken in the same run or wait tells where the thread was. */
