@@ -170,6 +170,7 @@ TEST(a_pipeline_that_hangs_in_the_window_is_stuck_but_a_pause_is_not)
     for (int64_t hangs_us = 800000; hangs_us <= 2400000; hangs_us += 1600000) {
         begin_anew();
         trace->window.to_ns = 3 * SECOND_NS;
+        trace->processes.items[0].covered[SOURCE_STATES] = trace->window;
         in_state(1, SLICE_RUNNING, 0, 0, hangs_us);
         put(LANE_STATE, 1, (struct label){.kind = SLICE_WAIT_IO, .flags = LABEL_CUT_END}, 0,
             hangs_us, 3000000);
