@@ -130,7 +130,7 @@ size_t python_stack_shared(const struct python_stack *a, const struct python_sta
     return depth;
 }
 
-static bool is_same(const struct python_stack *a, const struct python_stack *b)
+bool python_stack_is_same(const struct python_stack *a, const struct python_stack *b)
 {
     return a->frames.count == b->frames.count && python_stack_shared(a, b) == a->frames.count &&
            (a->frames.count == 0 ||
@@ -169,14 +169,14 @@ bool python_stack_read(struct python_view view, struct python_codes *codes, uint
     python_memory_mark(view.memory);
     enum chain_state state = walk(view, codes, thread_state, stack);
     bool at_rest = state != CHAIN_BROKEN;
-    if (at_rest && is_same(stack, known))
+    if (at_rest && python_stack_is_same(stack, known))
         return true;
     unsigned chances = state == CHAIN_LIVE ? READS_FOR_ONE : 0, confirmed = 0;
     for (unsigned reads = 1; reads < MOST_READS; reads++) {
         python_memory_again(view.memory);
         python_codes_doubt(codes);
         state = walk(view, codes, thread_state, spare);
-        at_rest = at_rest && state != CHAIN_BROKEN && is_same(stack, spare);
+        at_rest = at_rest && state != CHAIN_BROKEN && python_stack_is_same(stack, spare);
         if (chances > 0 && state == CHAIN_LIVE && confirms(spare, stack)) {
             if (++confirmed == CONFIRMATIONS || (at_rest && confirmed == CONFIRMATIONS_AT_REST))
                 return true;

@@ -27,5 +27,7 @@ bool python_stack_read(struct python_view view, struct python_codes *codes, uint
                        struct python_stack *spare);
 /* How many of the outermost frames have the same code and line. */
 size_t python_stack_shared(const struct python_stack *a, const struct python_stack *b);
+/* Down to the innermost frame's instruction. */
+bool python_stack_is_same(const struct python_stack *a, const struct python_stack *b);
 
 #endif

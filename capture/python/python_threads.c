@@ -3,6 +3,7 @@
 #include "capture/python/python_threads.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "capture/python/python_stack.h"
 #include "model/base/clock.h"
@@ -10,6 +11,7 @@
 enum {
     MOST_THREAD_STATES = 4096,
     LIST_TRIES = 3,
+    UNKNOWN_COLLECTOR = -1,
     /* A state that is freed with its frames, as at a fork or an exit, takes no switch. */
     WHOLE_EVERY_TICKS = 25
 };
@@ -17,7 +19,7 @@ enum {
 struct sampled_thread {
     int32_t tid;
     uint64_t seen_tick, moved_tick;
-    bool torn;
+    bool torn, finalizes; /* it is in a __del__ */
     struct python_stack stack;
 };
 
@@ -115,6 +117,14 @@ static void add_frame(struct python_batch *batch, const char *function, const ch
     batch->failed |= !ARRAY_PUSH(batch->frames, frame);
 }
 
+static bool finalizes(const struct python_stack *stack)
+{
+    for (size_t i = 0; i < stack->frames.count; i++)
+        if (strstr(stack->frames.items[i].code->function, "__del__"))
+            return true;
+    return false;
+}
+
 /* Tells how `threads->stack` differs from the thread's last, and takes it over. */
 static void change_stack(struct python_threads *threads, struct sampled_thread *thread, bool torn,
                          struct python_batch *batch)
@@ -132,8 +142,10 @@ static void change_stack(struct python_threads *threads, struct sampled_thread *
             add_frame(batch, frame->code->function, frame->code->file, frame->line);
         }
         batch->failed |= !ARRAY_PUSH(batch->changes, change);
-        thread->moved_tick = threads->tick;
+        thread->finalizes = finalizes(&stack);
     }
+    if (!python_stack_is_same(&stack, &thread->stack))
+        thread->moved_tick = threads->tick;
     threads->stack = thread->stack;
     thread->stack = stack;
     thread->torn = torn;
@@ -236,16 +248,35 @@ static void drop_unseen(struct python_threads *threads, bool whole, int32_t hold
     }
 }
 
-/* The flag is the interpreter's, and a finalizer can let other threads run while it is set. So the
- * collection stays with the thread that was first seen in it, until that thread moves on. */
+static bool another_finalizes(const struct python_threads *threads, int32_t tid)
+{
+    for (size_t i = 0; i < threads->known.count; i++)
+        if (threads->known.items[i].tid != tid &&
+            (threads->known.items[i].finalizes || threads->known.items[i].torn))
+            return true;
+    return false;
+}
+
+/* The flag is the interpreter's, and stays set while a finalizer lets other threads run. So it is
+ * the holder's only if no other thread can have set it, or if the holder has had the GIL since the
+ * flag was first seen and stands still, as a collecting thread does. */
 static int32_t find_collector(const struct python_threads *threads, const struct gil_reading *gil,
                               int32_t holder_tid)
 {
-    const struct sampled_thread *collector = find_thread(threads, threads->collector_tid);
-    bool begins = !threads->gil.collecting || (collector && collector->moved_tick == threads->tick);
+    const struct sampled_thread *holder = find_thread(threads, holder_tid);
+    bool switched = gil->switches != threads->gil.switches;
     if (!gil->collecting)
         return 0;
-    return begins && gil->locked ? holder_tid : threads->collector_tid;
+    if (holder && threads->known.count == 1)
+        return holder_tid;
+    if (threads->collector_tid)
+        return threads->collector_tid;
+    if (!holder || !gil->locked || threads->tick == 1)
+        return UNKNOWN_COLLECTOR;
+    if (!threads->gil.collecting)
+        return switched ? 0 : holder_tid;
+    bool stands = !switched && holder->moved_tick != threads->tick;
+    return stands && !another_finalizes(threads, holder_tid) ? holder_tid : UNKNOWN_COLLECTOR;
 }
 
 enum python_sampling python_threads_sample(struct python_threads *threads, int64_t period_ns,
