@@ -1,6 +1,7 @@
 /* A library that gives a Python test program real NVTX calls. */
 #include <nvtx3/nvToolsExt.h>
 #include <stddef.h>
+#include <unistd.h>
 
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
 
@@ -14,6 +15,11 @@ void name_stream(size_t stream, const char *name)
                                          .messageType = NVTX_MESSAGE_TYPE_ASCII,
                                          .message.ascii = name};
     nvtxDomainResourceCreate(NULL, &resource);
+}
+
+void name_thread(const char *name)
+{
+    nvtxNameOsThreadA((uint32_t)gettid(), name);
 }
 
 void push(const char *name)
