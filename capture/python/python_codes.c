@@ -70,7 +70,7 @@ static void empty(struct python_code *code)
     free(code->file);
     free(code->given_file);
     free(code->line_table);
-    *code = (struct python_code){0};
+    *code = (struct python_code){.address = code->address};
 }
 
 static void forget_all(struct python_codes *codes)
@@ -169,16 +169,16 @@ static bool copy_content(struct python_codes *codes, struct python_code *code,
     return true;
 }
 
-static bool refresh(struct python_codes *codes, struct python_view view, uint64_t address,
-                    struct python_code *code)
+bool python_codes_recheck(struct python_codes *codes, struct python_view view,
+                          struct python_code *code, bool fetched)
 {
     const struct python_layout *layout = &view.runtime->version.layout;
     struct code_reading reading;
-    if (!python_memory_read(view.memory, address, reading.header, sizeof reading.header) ||
+    if (!python_memory_read(view.memory, code->address, reading.header, sizeof reading.header) ||
         word_at(&reading, PYTHON_OBJECT_TYPE) != view.runtime->code_type || !word_at(&reading, 0))
         return false;
     uint32_t version = (uint32_t)int_at(&reading, layout->code_version);
-    if (version && version == code->version)
+    if (code->version_holds && version == code->version)
         return true;
     if (!read_content(codes, view, &reading))
         return false;
@@ -186,6 +186,7 @@ static bool refresh(struct python_codes *codes, struct python_view view, uint64_
     if (!has_content(codes, code, &reading, first_line) &&
         !copy_content(codes, code, &reading, first_line))
         return false;
+    code->version_holds = fetched && version && version == code->version;
     code->version = version;
     code->begins_at_bytes = (int64_t)int_at(&reading, layout->code_first_traceable) * 2;
     code->instruction_bytes = layout->instruction_form == PYTHON_INSTRUCTION_POINTER
@@ -207,6 +208,7 @@ static struct python_code *entry_for(struct python_codes *codes, uint64_t addres
         free(code);
         return NULL;
     }
+    code->address = address;
     codes->kept_bytes += 2 * sizeof *code;
     return codes->codes.items[codes->codes.count++] = code;
 }
@@ -215,7 +217,8 @@ struct python_code *python_codes_find(struct python_codes *codes, struct python_
                                       uint64_t address)
 {
     struct python_code *code = entry_for(codes, address);
-    if (!code || (code->checked != codes->doubts && !refresh(codes, view, address, code)))
+    if (!code ||
+        (code->checked != codes->doubts && !python_codes_recheck(codes, view, code, false)))
         return NULL;
     code->checked = codes->doubts;
     return code;

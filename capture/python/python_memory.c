@@ -1,5 +1,6 @@
-/* Keeps aligned blocks, which never span two pages, in a bounded table. For one thread at a time.
- */
+/* Keeps aligned blocks, which never span two pages, in a bounded table. Of each it fetches only the
+ * part that is used: a cache line that was read costs the target a miss when it next writes there.
+ * For one thread at a time. */
 #include "capture/python/python_memory.h"
 
 #include <errno.h>
@@ -11,6 +12,7 @@
 
 enum {
     BLOCK_BYTES = 1024,
+    LINE_BYTES = 64,
     MOST_BLOCKS = 4096, /* past these, each read is a system call */
     KEPT_ROUNDS = 3,
     VECTOR_BLOCKS = 512,
@@ -20,6 +22,7 @@ enum {
 struct remote_block {
     uint64_t address;
     uint32_t used_round, used_mark;
+    uint16_t from, to; /* the part that is fetched */
     bool readable;
     unsigned char bytes[BLOCK_BYTES];
 };
@@ -29,6 +32,7 @@ typedef ARRAY(uint16_t) block_list;
 struct python_memory {
     int32_t pid;
     uint32_t round, mark;
+    bool marking;
     ARRAY(struct remote_block) blocks;
     block_list marked;
     block_list slots; /* a hash table of indexes plus one; a power of two, and at most half full */
@@ -83,11 +87,15 @@ static void fetch(struct python_memory *memory, const uint16_t *indexes, size_t 
         size_t asked = count - done < VECTOR_BLOCKS ? count - done : VECTOR_BLOCKS;
         for (size_t i = 0; i < asked; i++) {
             struct remote_block *block = &memory->blocks.items[indexes[done + i]];
-            local[i] = (struct iovec){block->bytes, BLOCK_BYTES};
-            remote[i] = (struct iovec){(void *)(uintptr_t)block->address, BLOCK_BYTES};
+            size_t size_bytes = (size_t)(block->to - block->from);
+            local[i] = (struct iovec){block->bytes + block->from, size_bytes};
+            remote[i] =
+                (struct iovec){(void *)(uintptr_t)(block->address + block->from), size_bytes};
         }
         ssize_t got_bytes = process_vm_readv(memory->pid, local, asked, remote, asked, 0);
-        size_t got = got_bytes > 0 ? (size_t)got_bytes / BLOCK_BYTES : 0;
+        size_t got = 0;
+        for (ssize_t left = got_bytes; got < asked && (left -= (ssize_t)local[got].iov_len) >= 0;)
+            got++;
         size_t settled = got == asked || (got_bytes < 0 && errno != EFAULT) ? asked : got + 1;
         for (size_t i = 0; i < settled; i++)
             memory->blocks.items[indexes[done + i]].readable = i < got;
@@ -99,6 +107,12 @@ void python_memory_mark(struct python_memory *memory)
 {
     memory->mark++;
     memory->marked.count = 0;
+    memory->marking = true;
+}
+
+void python_memory_end_mark(struct python_memory *memory)
+{
+    memory->marking = false;
 }
 
 void python_memory_again(struct python_memory *memory)
@@ -143,7 +157,8 @@ static bool make_room(struct python_memory *memory)
 }
 
 /* NULL when there is no room for it. */
-static const struct remote_block *use_block(struct python_memory *memory, uint64_t address)
+static const struct remote_block *use_block(struct python_memory *memory, uint64_t address,
+                                            size_t from, size_t to)
 {
     uint16_t slot = memory->slots.count ? *find_slot(memory, address) : 0;
     if (!slot) {
@@ -152,13 +167,24 @@ static const struct remote_block *use_block(struct python_memory *memory, uint64
         struct remote_block *added = &memory->blocks.items[memory->blocks.count];
         added->address = address;
         added->used_mark = memory->mark - 1;
-        added->readable = python_memory_peek(memory->pid, address, added->bytes, BLOCK_BYTES);
+        added->from = BLOCK_BYTES;
+        added->to = 0;
         slot = *find_slot(memory, address) = (uint16_t)++memory->blocks.count;
     }
-    struct remote_block *block = &memory->blocks.items[slot - 1];
-    if (block->used_mark != memory->mark && memory->marked.count < memory->blocks.count)
-        memory->marked.items[memory->marked.count++] = (uint16_t)(slot - 1);
-    block->used_mark = memory->mark;
+    uint16_t index = (uint16_t)(slot - 1);
+    struct remote_block *block = &memory->blocks.items[index];
+    if (from < block->from || to > block->to) {
+        if (from < block->from)
+            block->from = (uint16_t)(from / LINE_BYTES * LINE_BYTES);
+        if (to > block->to)
+            block->to = (uint16_t)((to + LINE_BYTES - 1) / LINE_BYTES * LINE_BYTES);
+        fetch(memory, &index, 1);
+    }
+    if (memory->marking && block->used_mark != memory->mark &&
+        memory->marked.count < memory->blocks.count) {
+        memory->marked.items[memory->marked.count++] = index;
+        block->used_mark = memory->mark;
+    }
     block->used_round = memory->round;
     return block;
 }
@@ -171,7 +197,8 @@ bool python_memory_read(struct python_memory *memory, uint64_t address, void *by
     for (unsigned char *to = bytes; size_bytes > 0;) {
         size_t within = address % BLOCK_BYTES;
         size_t part = size_bytes < BLOCK_BYTES - within ? size_bytes : BLOCK_BYTES - within;
-        const struct remote_block *block = use_block(memory, address - within);
+        const struct remote_block *block =
+            use_block(memory, address - within, within, within + part);
         if (!block)
             return python_memory_peek(memory->pid, address, to, size_bytes);
         if (!block->readable)

@@ -15,8 +15,9 @@ struct python_memory *python_memory_open(int32_t pid);
 void python_memory_close(struct python_memory *memory);
 
 void python_memory_begin(struct python_memory *memory);
-/* Fetches anew what has been read since the mark, in the order of reading, and marks again. */
 void python_memory_mark(struct python_memory *memory);
+void python_memory_end_mark(struct python_memory *memory);
+/* Fetches anew what was read between those two, in the order of reading, and marks again. */
 void python_memory_again(struct python_memory *memory);
 
 bool python_memory_read(struct python_memory *memory, uint64_t address, void *bytes,

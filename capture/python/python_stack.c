@@ -39,7 +39,7 @@ static uint64_t field(const unsigned char *header, size_t offset)
     return word;
 }
 
-/* It reads nothing but frames, so that the next fetch has them as close in time as can be. */
+/* Only what this reads is fetched again, so the frames are as close in time as can be. */
 static enum chain_state follow(struct python_view view, uint64_t thread_state,
                                struct raw_chain *chain)
 {
@@ -89,6 +89,7 @@ static enum chain_state walk(struct python_view view, struct python_codes *codes
     const struct python_layout *layout = &view.runtime->version.layout;
     struct raw_chain chain;
     enum chain_state state = follow(view, thread_state, &chain);
+    python_memory_end_mark(view.memory);
     if (state == CHAIN_BROKEN || !ARRAY_RESERVE(stack->frames, chain.count))
         return CHAIN_BROKEN;
     stack->frames.count = 0;
@@ -162,19 +163,14 @@ static bool confirms(const struct python_stack *later, const struct python_stack
     return true;
 }
 
-bool python_stack_read(struct python_view view, struct python_codes *codes, uint64_t thread_state,
-                       const struct python_stack *known, struct python_stack *stack,
-                       struct python_stack *spare)
+/* Reads on until some stack is believed. `state` is that of the first read, which is in `stack`. */
+static bool settle(struct python_view view, struct python_codes *codes, uint64_t thread_state,
+                   enum chain_state state, struct python_stack *stack, struct python_stack *spare)
 {
-    python_memory_mark(view.memory);
-    enum chain_state state = walk(view, codes, thread_state, stack);
     bool at_rest = state != CHAIN_BROKEN;
-    if (at_rest && python_stack_is_same(stack, known))
-        return true;
     unsigned chances = state == CHAIN_LIVE ? READS_FOR_ONE : 0, confirmed = 0;
     for (unsigned reads = 1; reads < MOST_READS; reads++) {
         python_memory_again(view.memory);
-        python_codes_doubt(codes);
         state = walk(view, codes, thread_state, spare);
         at_rest = at_rest && state != CHAIN_BROKEN && python_stack_is_same(stack, spare);
         if (chances > 0 && state == CHAIN_LIVE && confirms(spare, stack)) {
@@ -192,4 +188,35 @@ bool python_stack_read(struct python_view view, struct python_codes *codes, uint
         }
     }
     return at_rest;
+}
+
+/* Code was read before the frames that run it. If it is the same after them, it was theirs. */
+static bool has_same_codes(struct python_view view, struct python_codes *codes,
+                           const struct python_stack *stack, size_t count)
+{
+    python_memory_mark(view.memory);
+    for (unsigned fetched = 0; fetched < 2; fetched++) {
+        if (fetched)
+            python_memory_again(view.memory);
+        for (size_t i = 0; i < count; i++) {
+            const struct python_frame *frame = &stack->frames.items[i];
+            if (!python_codes_recheck(codes, view, frame->code, fetched) ||
+                frame->code->serial != frame->serial)
+                return false;
+        }
+    }
+    return true;
+}
+
+bool python_stack_read(struct python_view view, struct python_codes *codes, uint64_t thread_state,
+                       const struct python_stack *known, struct python_stack *stack,
+                       struct python_stack *spare)
+{
+    python_memory_mark(view.memory);
+    enum chain_state state = walk(view, codes, thread_state, stack);
+    if (state != CHAIN_BROKEN && python_stack_is_same(stack, known))
+        return true;
+    return settle(view, codes, thread_state, state, stack, spare) &&
+           has_same_codes(view, codes, stack,
+                          stack->frames.count - python_stack_shared(stack, known));
 }

@@ -9,7 +9,7 @@ enum {
 };
 
 struct python_frame {
-    const struct python_code *code; /* good until the codes are next doubted */
+    struct python_code *code; /* good until the next stack is read */
     uint64_t serial;
     int32_t offset_bytes;
     uint32_t line;

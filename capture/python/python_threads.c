@@ -157,6 +157,14 @@ static void clear_stack(struct python_threads *threads)
     threads->stack.cut = false;
 }
 
+static int32_t fetch_tid(struct python_threads *threads, struct python_view view, uint64_t state)
+{
+    python_memory_mark(view.memory);
+    python_tids_of_state(threads->tids, view, state);
+    python_memory_again(view.memory);
+    return python_tids_of_state(threads->tids, view, state);
+}
+
 /* Returns the thread's id, or 0. */
 static int32_t sample_thread(struct python_threads *threads, struct python_view view,
                              uint64_t state, struct python_batch *batch)
@@ -172,7 +180,8 @@ static int32_t sample_thread(struct python_threads *threads, struct python_view 
     if (!torn && threads->stack.frames.count == 0)
         return tid;
     /* Meanwhile the state may have been freed, and made anew for another thread's callback. */
-    torn = torn || python_tids_of_state(threads->tids, view, state) != tid;
+    if (!torn && (!thread || python_stack_shared(&threads->stack, &thread->stack) == 0))
+        torn = fetch_tid(threads, view, state) != tid;
     if (!thread) {
         if (!ARRAY_PUSH(threads->known, (struct sampled_thread){.tid = tid}))
             return tid;
