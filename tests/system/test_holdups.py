@@ -138,6 +138,14 @@ class WithWakeUps(Holdups):
         (report,) = self.reports(("pipelines.py", "hog")).values()
         self.expect(report, "gil", {"housekeeping"}, "suppress_boxes", marked("pipelines.py", "guilty", "hog"))
 
+    def test_a_probe_that_hangs_is_the_answer_though_the_camera_goes_on(self):
+        target = self.start(PYTHON, PROGRAMS.parent / "stages" / "cameras.py", "probe", "infer.src", 10**7,
+                            "videotestsrc is-live=true ! queue name=before leaky=downstream ! identity name=infer ! "
+                            "fakesink async=false")
+        self.assertEqual(target.stdout.readline(), f"{target.pid}\n")
+        self.dstop("record", "-p", target.pid, "-d", 1.3 * PATIENCE, "-o", "hung.db", "--no-meters")
+        self.expect(self.report("hung.db"), "stuck", {"before:src"}, "sleep")
+
     def test_processes_that_crowd_one_core(self):
         (report,) = self.reports(("pipelines.py", "core")).values()
         self.expect(report, "core", {"housekeeping"}, "suppress_boxes", marked("pipelines.py", "guilty", "core"))

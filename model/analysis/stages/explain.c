@@ -1,8 +1,11 @@
 /* Puts a finding into one sentence and its evidence. */
 #include "model/analysis/stages/explain.h"
 
+#include <stdio.h>
+
 #include "model/analysis/stages/sentences.h"
 #include "model/naming/frameworks.h"
+#include "model/naming/sites.h"
 
 /* Long names are cut, so that the figures after them still fit. */
 #define NAME "%.80s"
@@ -14,6 +17,15 @@ struct explanation {
     const char *name;
     struct bottleneck *out;
 };
+
+static struct site_text caption_of(const struct stage_tally *tally, const struct tally_stage *stage)
+{
+    struct site_text caption;
+    char buffer[sizeof caption.text];
+    snprintf(caption.text, sizeof caption.text, "%s",
+             stage_caption(tally->trace, &stage->figures, buffer, sizeof buffer));
+    return caption;
+}
 
 static double percent(double part)
 {
@@ -65,8 +77,8 @@ static void show_runner_up(const struct explanation *telling)
     if (telling->limit->runner_up == NO_ID)
         return;
     const struct tally_stage *next = &telling->tally->stages.items[telling->limit->runner_up];
-    sentences_show(telling->out, "Next on its thread is " NAME ", with %s.", next->figures.name,
-                   each(next, next->figures.self_ns).text);
+    sentences_show(telling->out, "Next on its thread is " NAME ", with %s.",
+                   caption_of(telling->tally, next).text, each(next, next->figures.self_ns).text);
 }
 
 static void tell_thread(const struct explanation *telling)
@@ -143,10 +155,10 @@ static void show_busiest(const struct explanation *telling)
 {
     const struct tally_stage *busiest = find_busiest(telling->tally);
     if (busiest && busiest->figures.load >= 0)
-        sentences_show(telling->out,
-                       "The busiest stage, " NAME ", takes %s a call and %.0f%% of its thread.",
-                       busiest->figures.name, each(busiest, busiest->figures.self_ns).text,
-                       percent(busiest->figures.load));
+        sentences_show(
+            telling->out, "The busiest stage, " NAME ", takes %s a call and %.0f%% of its thread.",
+            caption_of(telling->tally, busiest).text, each(busiest, busiest->figures.self_ns).text,
+            percent(busiest->figures.load));
 }
 
 static void tell_clock(const struct explanation *telling)
@@ -166,7 +178,7 @@ static void show_spare(const struct explanation *telling)
         !(busiest->traits & RANGE_SCHEDULED)) {
         sentences_show(telling->out,
                        NAME " takes %.0f%% of its thread, but waits for its input in that time.",
-                       busiest->figures.name, percent(busiest->figures.load));
+                       caption_of(telling->tally, busiest).text, percent(busiest->figures.load));
         return;
     }
     sentences_show(telling->out, "No thread is in its stages more than %.0f%% of the time.",
@@ -332,10 +344,8 @@ void explain_limit(const struct stage_tally *tally, const struct limit *limit,
     bottleneck->stage = kind == BOTTLENECK_STAGE ? limit->stage : NO_ID;
     const struct tally_stage *stage =
         &tally->stages.items[limit->stage == NO_ID ? 0 : limit->stage];
-    char caption[256];
-    struct explanation telling = {
-        tally, limit, stage, stage_caption(tally->trace, &stage->figures, caption, sizeof caption),
-        bottleneck};
+    struct site_text caption = caption_of(tally, stage);
+    struct explanation telling = {tally, limit, stage, caption.text, bottleneck};
     reasons[limit->reason].tell(&telling);
     show_scheduler(&telling);
 }

@@ -186,6 +186,11 @@ static void tell_stuck(const struct account *account)
         sentences_show(account->out, "Nor has %s, which waits on a lock%s.",
                        name_of(account->trace, holdup->other.thread).text,
                        where(account->trace, &holdup->other).text);
+    else if (holdup->streaming)
+        sentences_show(account->out,
+                       "It is a thread of GStreamer's in %.48s, so no buffer passes there.",
+                       trace_text(account->trace,
+                                  account->trace->processes.items[account->out->process].name));
     else if (!holdup->backed_up)
         sentences_show(account->out, "No pipeline moves meanwhile: it hangs, or it has no input.");
 }

@@ -24,6 +24,7 @@ enum limit_reason {
     LIMIT_THREAD,   /* it takes the most of a thread that has no time to spare */
     LIMIT_CONTENDED, /* they lead to the GIL or to a lock */
     LIMIT_GPU,       /* it launches most, and the critical path runs on the GPU */
+    LIMIT_STUCK,     /* a thread of the pipeline has stopped in the user's code */
 };
 
 struct limit {

@@ -30,8 +30,8 @@ static bool is_refuted(const struct stage_tally *tally, const struct holdup *hol
         limit->thread == holdup->culprit.thread || limit->thread == holdup->other.thread;
     bool works = holdup->kind != HOLDUP_SOURCE && holdup->culprit.state == STATE_RUNNING;
     /* What an element waits for is recorded, and a GStreamer thread at rest looks stuck. */
-    if (element)
-        return false;
+    if (element || holdup->streaming)
+        return holdup->streaming;
     switch (limit->reason) {
     case LIMIT_THREAD:
         return is_contention(holdup) && involved;
@@ -95,7 +95,9 @@ void reconcile_stages(const struct stage_tally *tally, const struct holdup *hold
         explain_holdup(tally->trace, holdup, finding);
         finding->workers = workers;
         /* One that leads into another process gives way to a stage that is named there. */
-        limit->reason = is_contention(holdup) ? LIMIT_CONTENDED : LIMIT_WAITS;
+        limit->reason = holdup->streaming       ? LIMIT_STUCK
+                        : is_contention(holdup) ? LIMIT_CONTENDED
+                                                : LIMIT_WAITS;
     } else if (finding->kind == BOTTLENECK_STAGE) {
         add_stage_site(tally, limit, finding);
     } else if (finding->kind == BOTTLENECK_SOURCE && found && !is_contention(holdup) &&

@@ -46,6 +46,7 @@ struct holdup {
     uint32_t peers;  /* further threads that do the same at the culprit's function */
     int64_t beat_ns; /* with HOLDUP_SOURCE */
     bool backed_up;  /* a thread waits for room in a queue */
+    bool streaming;  /* the stuck thread is one of GStreamer's */
     bool inferred;   /* the wake-ups of many of these waits were not recorded */
 };
 

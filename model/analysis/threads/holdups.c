@@ -50,7 +50,8 @@ static bool has_stopped(const struct stuck *stuck, struct pacesetter meanwhile)
 {
     bool shows = stuck->suspicion == SUSPICION_DEADLOCK || stuck->holdup.backed_up ||
                  (stuck->suspicion == SUSPICION_WAITS && stuck->starved);
-    return !meanwhile.lively && (shows || !meanwhile.any_moves);
+    return stuck->suspicion == SUSPICION_STREAMING ||
+           (!meanwhile.lively && (shows || !meanwhile.any_moves));
 }
 
 /* What moved before the suspect stopped says nothing. */

@@ -2,6 +2,8 @@
  * only ranks them, and the caller decides by what else is moving. */
 #include "model/analysis/threads/stuck.h"
 
+#include <string.h>
+
 #include "model/analysis/threads/samples.h"
 #include "model/analysis/threads/states.h"
 #include "model/naming/sites.h"
@@ -28,6 +30,28 @@ static bool has_workers(const struct trace *trace, uint32_t thread, struct span 
     return false;
 }
 
+/* GStreamer calls its threads element:pad. The user's code there is a probe or a signal's handler,
+ * if the wait is its own: an element that the user wrote waits for input inside GStreamer. */
+static bool is_in_callback(const struct trace *trace, const struct holdup_part *part)
+{
+    const struct thread *own = &trace->threads.items[part->thread];
+    return (trace->processes.items[own->process].flags & PROCESS_GSTREAMER) &&
+           strchr(trace_text(trace, own->name), ':') && part->purpose != PURPOSE_EVENT &&
+           part->purpose != PURPOSE_INPUT && part->state != STATE_GIL;
+}
+
+static enum suspicion suspicion_of(const struct trace *trace, const struct holdup_part *part,
+                                   struct span span)
+{
+    if (part->purpose == PURPOSE_ROOM)
+        return SUSPICION_BLOCKED;
+    if (is_in_callback(trace, part))
+        return SUSPICION_STREAMING;
+    bool idle = part->purpose == PURPOSE_INPUT || part->purpose == PURPOSE_EVENT ||
+                part->state == STATE_GIL || has_workers(trace, part->thread, span);
+    return idle ? SUSPICION_IDLE : SUSPICION_WAITS;
+}
+
 /* The states can end a moment before the window does. */
 static bool find_still(const struct trace *trace, uint32_t thread, struct span span,
                        struct still_thread *still)
@@ -45,17 +69,13 @@ static bool find_still(const struct trace *trace, uint32_t thread, struct span s
     if (state == STATE_RUNNING || state == STATE_CORE || ended ||
         span_length_ns(seen) < max_ns(STUCK_NS / 10 * 9, span_length_ns(span) / 2))
         return false;
-    uint32_t stack = samples_within(trace, thread, seen), site = sites_of(trace, stack);
-    enum wait_purpose purpose = wait_stacks_purpose(trace, stack);
-    *still = (struct still_thread){
-        {thread, sites_or_library(trace, stack), state, purpose, 1, 1, span_length_ns(seen)},
-        seen,
-        !site                     ? SUSPICION_LIBRARY
-        : purpose == PURPOSE_ROOM ? SUSPICION_BLOCKED
-        : purpose == PURPOSE_INPUT || purpose == PURPOSE_EVENT || state == STATE_GIL ||
-                has_workers(trace, thread, span)
-            ? SUSPICION_IDLE
-            : SUSPICION_WAITS};
+    uint32_t stack = samples_within(trace, thread, seen);
+    *still = (struct still_thread){.part = {thread, sites_or_library(trace, stack), state,
+                                            wait_stacks_purpose(trace, stack), 1, 1,
+                                            span_length_ns(seen)},
+                                   .span = seen};
+    still->suspicion =
+        sites_of(trace, stack) ? suspicion_of(trace, &still->part, span) : SUSPICION_LIBRARY;
     return true;
 }
 
@@ -108,6 +128,7 @@ struct stuck stuck_find(const struct trace *trace, uint32_t process, struct span
                            .culprit = suspect.part,
                            .other.thread = NO_ID,
                            .still.thread = NO_ID,
+                           .streaming = suspect.suspicion == SUSPICION_STREAMING,
                            .backed_up = suspect.suspicion == SUSPICION_BLOCKED}};
     for (uint32_t id = NO_ID;
          stuck.suspicion > SUSPICION_LIBRARY && (id = next_thread(trace, process, id)) != NO_ID;) {

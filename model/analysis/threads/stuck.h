@@ -7,11 +7,12 @@
 /* In rising order of suspicion. */
 enum suspicion {
     SUSPICION_NONE,
-    SUSPICION_LIBRARY, /* none of the user's code is in its stack */
-    SUSPICION_IDLE,    /* it waits for input or for others, or is a main thread with workers */
-    SUSPICION_BLOCKED, /* at a full queue */
-    SUSPICION_WAITS,   /* in a sleep, a read or a lock of the user's own */
-    SUSPICION_DEADLOCK /* on a lock, as another thread does */
+    SUSPICION_LIBRARY,  /* none of the user's code is in its stack */
+    SUSPICION_IDLE,     /* it waits for input or for others, or is a main thread with workers */
+    SUSPICION_BLOCKED,  /* at a full queue */
+    SUSPICION_WAITS,    /* in a sleep, a read or a lock of the user's own */
+    SUSPICION_DEADLOCK, /* on a lock, as another thread does */
+    SUSPICION_STREAMING /* a GStreamer thread, in the user's callback: its pipeline has stopped */
 };
 
 struct stuck {
