@@ -16,8 +16,8 @@ SCRIPT = ROOT / "tests" / "programs" / "versions" / "churn.py"
 sys.path.insert(0, str(SCRIPT.parent))
 import churn  # noqa: E402
 
-# The outermost function of a thread.
-ROOTS = {"<module>", "_bootstrap"}
+# The outermost function of a thread. The last is a weak reference's callback, as a thread ends.
+ROOTS = {"<module>", "_bootstrap", "_remove"}
 GENERATED = re.compile(r"/generated/code(_(\d+)_(\d+))?\.py")
 
 
@@ -122,7 +122,7 @@ class Churn(Recording):
                     kind = view if pid == targets[version].pid else "children"
                     seen[version, kind] += any(GENERATED.match(file) for _, file, _ in stack)
                     if fault := fault_in(stack, tid, thread):
-                        faults.append(f"{version}, {view}, {thread}: {fault}\n  " + " > ".join(
+                        faults.append(f"{version}, {view}, {thread} ({tid}): {fault}\n  " + " > ".join(
                             f"{function}:{line}" for function, _, line in stack))
         for version, target in targets.items():
             target.stdin.close()

@@ -3,15 +3,16 @@
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 import unittest
 from collections import namedtuple
 
 import pythons
-from harness import ROOT
+from harness import PATIENCE, ROOT
 from ordinary import child_of
-from recording import Recording, rows
+from recording import Recording
 
 PROGRAMS = ROOT / "tests" / "programs" / "versions"
 SCRIPT = PROGRAMS / "parked.py"
@@ -78,22 +79,36 @@ class Versions(unittest.TestCase):
             truth = json.loads(process.stdout.readline())
             cls.targets[name] = Target(process, child_of(process.pid) if name == "contained" else process.pid, truth)
 
-        recorder = rig.begin(",".join(str(target.pid) for target in cls.targets.values()))
-        try:
-            for name, target in cls.targets.items():
-                cls.await_enough(name, target.pid)
-        except AssertionError as late:
-            print(late)  # the tests say what is missing
-        cls.capture = rig.finish(recorder)
+        # A busy machine needs longer to get round to every process.
+        for seconds in (1.5, 5, 15):
+            cls.load(rig.record(",".join(str(target.pid) for target in cls.targets.values()),
+                                seconds=seconds * PATIENCE))
+            if all(cls.has_enough(name, target.pid) for name, target in cls.targets.items()):
+                break
 
     @classmethod
-    def await_enough(cls, name, pid):
-        wanted = [f"(SELECT count(*) FROM calls WHERE pid = {pid} AND name = 'cuCtxSynchronize') > 3"]
+    def load(cls, capture):
+        """Each view is read once."""
+        cls.tables = sqlite3.connect(":memory:")
+        cls.addClassCleanup(cls.tables.close)
+        cls.tables.execute("ATTACH ? AS capture", [str(capture)])
+        for view in ("processes", "threads", "notes", "frames", "stack_frames", "stacks", "gil", "calls"):
+            cls.tables.execute(f"CREATE TABLE main.{view} AS SELECT * FROM capture.{view}")
+        for view in ("kernels", "states"):
+            cls.tables.execute(f"CREATE TABLE main.{view} AS SELECT DISTINCT pid FROM capture.{view}")
+        cls.tables.execute("DETACH capture")
+
+    @classmethod
+    def ask(cls, query, *values):
+        return cls.tables.execute(query, values).fetchall()
+
+    @classmethod
+    def has_enough(cls, name, pid):
+        wanted = [f"calls WHERE pid = {pid} AND name = 'cuCtxSynchronize'"]
         if name in cls.READ:
-            wanted += [f"(SELECT count(*) FROM gil WHERE pid = {pid} AND {which}) > 3"
-                       for which in ("kind = 'gc'", "thread = 'holder'")]
-            wanted += [f"(SELECT count(*) FROM processes WHERE parent_pid = {pid} AND name GLOB '*by *') = 2"]
-        cls.rig.await_capture("SELECT " + " AND ".join(wanted))
+            wanted += [f"gil WHERE pid = {pid} AND {which}" for which in ("kind = 'gc'", "thread = 'holder'")]
+            wanted += [f"calls WHERE pid = {pid} AND name = 'cuCtxSynchronize' AND stack"]
+        return all(cls.ask(f"SELECT count(*) > 1 FROM {rows}") == [(1,)] for rows in wanted)
 
     def each(self, check, names=READ):
         for name in names:
@@ -101,9 +116,6 @@ class Versions(unittest.TestCase):
                 if name in self.absent:
                     self.skipTest(self.absent[name])
                 check(self.targets[name])
-
-    def ask(self, query, *values):
-        return rows(self.capture, query, *values)
 
     def stacks(self, view, where, *values):
         """The different ones, each from its innermost frame."""

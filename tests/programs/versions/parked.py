@@ -137,7 +137,7 @@ def results(gpu):
 def détecte(gpu):
     for _ in results(gpu):
         gpu.cuLaunchKernel(1000)
-        time.sleep(0.005)
+        time.sleep(0.03)
 
 
 def described(frame):
