@@ -2,7 +2,6 @@
 #include "model/analysis/models/titles.h"
 
 #include <fnmatch.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -78,18 +77,14 @@ static const char *name_of_thread(const struct trace *trace, const struct strand
     return inherited ? "" : name;
 }
 
-/* Without the functions that it is defined in; "" for one that any program has. */
+/* "" for one that any program has. */
 static struct site_text name_function(const struct trace *trace, uint32_t site)
 {
-    static const char locals[] = "<locals>.";
-    struct site_text whole = sites_function(trace, site), own = {""};
-    const char *name = whole.text;
-    while (strstr(name, locals))
-        name = strstr(name, locals) + strlen(locals);
-    if (trace_frame(trace, site)->function && name[0] != '<' && strcmp(name, "main") != 0 &&
-        !strstr(name, "operator()") && !strstr(name, "{lambda"))
-        snprintf(own.text, sizeof own.text, "%s", name);
-    return own;
+    struct site_text name = sites_function(trace, site);
+    bool is_vague = !trace_frame(trace, site)->function || name.text[0] == '<' ||
+                    strcmp(name.text, "main") == 0 || strstr(name.text, "operator()") ||
+                    strstr(name.text, "{lambda");
+    return is_vague ? (struct site_text){""} : name;
 }
 
 /* "ResNet" of "ResNet.forward". Before Python 3.11 a frame has no class, so its file stands in. */
