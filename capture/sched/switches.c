@@ -18,9 +18,9 @@
 #include "model/base/clock.h"
 
 enum {
-    CPU_RING_BYTES = 1 << 20,
+    CPU_RING_BYTES = 2 << 20,
     CPU_RING_LEAST_BYTES = 128 << 10,
-    CPU_RINGS_BYTES = 8 << 20,
+    CPU_RINGS_BYTES = 16 << 20,
     THREAD_RING_BYTES = 32 << 10,
     QUEUE_MOST = 1 << 19,
 };
@@ -263,11 +263,8 @@ static void remove_ring(size_t index)
 }
 
 /* The kernel is asked about every number, since the C library's count may be a container's. */
-static bool add_cpu_rings(void)
+static bool add_cpu_rings_of(size_t size_bytes)
 {
-    size_t size_bytes = CPU_RING_BYTES, cpus = (size_t)sysconf(_SC_NPROCESSORS_CONF);
-    while (size_bytes > CPU_RING_LEAST_BYTES && size_bytes * cpus > CPU_RINGS_BYTES)
-        size_bytes /= 2;
     int cpu = 0;
     while (add_ring((struct ring){.cpu = cpu}, size_bytes) || (errno == ENODEV && cpu < 8192))
         cpu++;
@@ -277,6 +274,21 @@ static bool add_cpu_rings(void)
     while (hub.rings.count > 0)
         remove_ring(0);
     return false;
+}
+
+/* Smaller ones, where the locked memory does not reach. */
+static bool add_cpu_rings(void)
+{
+    size_t size_bytes = CPU_RING_BYTES, cpus = (size_t)sysconf(_SC_NPROCESSORS_CONF);
+    while (size_bytes > CPU_RING_LEAST_BYTES && size_bytes * cpus > CPU_RINGS_BYTES)
+        size_bytes /= 2;
+    while (!add_cpu_rings_of(size_bytes)) {
+        size_bytes /= 2;
+        if (hub.status.refusal != ENOMEM || size_bytes < CPU_RING_LEAST_BYTES)
+            return false;
+    }
+    hub.status.refusal = 0;
+    return true;
 }
 
 static void start_hub(void)
