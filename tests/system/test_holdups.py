@@ -1,20 +1,28 @@
 """Real programs with no annotation, attached late: the report must name the guilty thread and line."""
 
+import contextlib
 import json
 import os
 import re
 import shutil
+import signal
+import sqlite3
 import subprocess
 import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import BUILD, DSTOP, PATIENCE, ROOT, Case, needs_root
+from harness import BUILD, DSTOP, PATIENCE, ROOT, Case, needs_root, wait_for
+from recording import one
 
 PROGRAMS = ROOT / "tests" / "programs" / "holdups"
 PYTHON = "/usr/bin/python3"
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 WORKERS = {"detector", "classifier"}
+WATCHED = """SELECT min(end_ns) - max(start_ns) > ? AND count(*) = 2 * (SELECT count(*) FROM processes)
+             FROM coverage WHERE source IN ('states', 'stacks')"""
+# Other work on the machine would really be what holds these programs back.
+FIRST = ["nice", "-n", "-15"] if os.geteuid() == 0 else []
 
 
 def line_with(name, pattern):
@@ -29,7 +37,7 @@ def marked(name, mark, case):
 
 @unittest.skipUnless(os.path.exists(PYTHON), f"needs {PYTHON}")
 class Holdups(Case):
-    before = []
+    before = FIRST
 
     def setUp(self):
         super().setUp()
@@ -44,11 +52,24 @@ class Holdups(Case):
             time.sleep(0.8 * PATIENCE)
         else:
             self.assertEqual(target.stdout.readline(), "ready\n")
-        path = self.tmp / f"{program}-{case}.db"
-        subprocess.run([*self.before, self.tmp / "dstop", "record", "-p", str(target.pid), "-d", str(1.2 * PATIENCE),
-                        "-o", path, "--no-meters"], check=True, capture_output=True, timeout=60 * PATIENCE)
+        path = self.record(target, f"{program}-{case}.db")
         os.killpg(target.pid, 9)
         return path
+
+    def record(self, target, name):
+        """Until every process has been watched for long enough, however slow the start is."""
+        recorder = self.start(*self.before, self.tmp / "dstop", "record", "-p", target.pid, "-d", "10m", "-o", name,
+                              "--no-meters", stderr=subprocess.DEVNULL)
+
+        def long_enough():
+            time.sleep(0.1)
+            with contextlib.suppress(sqlite3.Error):
+                return one(self.tmp / name, WATCHED, 1.1e9 * PATIENCE)
+
+        wait_for(long_enough, name, 60)
+        recorder.send_signal(signal.SIGINT)
+        self.assertEqual(recorder.wait(60 * PATIENCE), 0)
+        return self.tmp / name
 
     def reports(self, *runs):
         """Programs that mostly sleep do not disturb each other."""
@@ -143,8 +164,7 @@ class WithWakeUps(Holdups):
                             "videotestsrc is-live=true ! queue name=before leaky=downstream ! identity name=infer ! "
                             "fakesink async=false")
         self.assertEqual(target.stdout.readline(), f"{target.pid}\n")
-        self.dstop("record", "-p", target.pid, "-d", 1.3 * PATIENCE, "-o", "hung.db", "--no-meters")
-        self.expect(self.report("hung.db"), "stuck", {"before:src"}, "sleep")
+        self.expect(self.report(self.record(target, "hung.db")), "stuck", {"before:src"}, "sleep")
 
     def test_processes_that_crowd_one_core(self):
         (report,) = self.reports(("pipelines.py", "core")).values()
@@ -152,7 +172,7 @@ class WithWakeUps(Holdups):
 
 
 class AsAUser(Holdups):
-    before = NOBODY if os.geteuid() == 0 else []
+    before = FIRST + NOBODY if os.geteuid() == 0 else []
 
     def test_the_workers_give_the_same_answers_with_no_wake_ups(self):
         self.check_workers()
