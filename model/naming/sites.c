@@ -111,7 +111,9 @@ static bool is_native_library(const struct trace *trace, const struct stack_fram
     const char *module = trace_text(trace, frame->module);
     const char *function = bare_function(trace_text(trace, frame->function), &length);
     bool runtime_call = starts_with(function, "cuda") && function[4] >= 'A' && function[4] <= 'Z';
-    return starts_with_any(module, system_folders, COUNT_OF(system_folders)) ||
+    bool system_program =
+        frame->line == 0 && (starts_with(module, "/usr/bin/") || starts_with(module, "/bin/"));
+    return system_program || starts_with_any(module, system_folders, COUNT_OF(system_folders)) ||
            starts_with_any(base_name(module), known_modules, COUNT_OF(known_modules)) ||
            is_python_library(module) || runtime_call || strcmp(function, "_start") == 0 ||
            starts_with_any(function, runtime_functions, COUNT_OF(runtime_functions)) ||

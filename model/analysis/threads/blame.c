@@ -9,8 +9,8 @@
 #include "model/base/quantile.h"
 #include "model/naming/sites.h"
 
-/* Without this much waiting a thread would be a quarter faster, which is worth a change. */
-#define CONTENDED_SHARE 0.2
+/* Without this much waiting a thread would be a sixth faster, which is worth a change. */
+#define CONTENDED_SHARE 0.15
 /* A core is lost more readily, to whatever else the machine runs. */
 #define STARVED_SHARE 0.3
 #define MINOR_SHARE 0.1
