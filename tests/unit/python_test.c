@@ -15,18 +15,19 @@ TEST(a_command_line_gives_its_script_or_module)
 {
     static const struct {
         const char *command, *name;
-    } cases[] = {{"/usr/bin/python3.10|/opt/app.py|-m|x", "app.py"},
-                 {"python|-uB|-W|ignore|-Xdev|app.py", "app.py"},
-                 {"python3|-m|camera.main|a.py", "camera.main"},
-                 {"python3|-umcamera", "camera"},
-                 {"python3|--check-hash-based-pycs|never|tools/", "tools"},
-                 {"python3|--|-odd.py", "-odd.py"},
-                 {"python3|-c|from multiprocessing.spawn import spawn_main", "multiprocessing.spawn"},
-                 {"python3|-c|print(1)|a.py", NULL},
-                 {"python3|-|a.py", NULL},
-                 {"python3|-m", NULL},
-                 {"python3", NULL},
-                 {"bash|run.py", NULL}};
+    } cases[] = {
+        {"/usr/bin/python3.10|/opt/app.py|-m|x", "app.py"},
+        {"python|-uB|-W|ignore|-Xdev|app.py", "app.py"},
+        {"python3|-m|camera.main|a.py", "camera.main"},
+        {"python3|-umcamera", "camera"},
+        {"python3|--check-hash-based-pycs|never|tools/", "tools"},
+        {"python3|--|-odd.py", "-odd.py"},
+        {"python3|-c|from multiprocessing.spawn import spawn_main", "multiprocessing.spawn"},
+        {"python3|-c|print(1)|a.py", NULL},
+        {"python3|-|a.py", NULL},
+        {"python3|-m", NULL},
+        {"python3", NULL},
+        {"bash|run.py", NULL}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         char *arguments = strdup(cases[i].command), name[64];
         size_t size_bytes = strlen(arguments) + 1;
