@@ -179,8 +179,8 @@ static int32_t sample_thread(struct python_threads *threads, struct python_view 
     /* A state that is made for a thread yet to start has no frames, and bears its maker's id. */
     if (!torn && threads->stack.frames.count == 0)
         return tid;
-    /* Meanwhile the state may have been freed, and made anew for another thread's callback. */
-    if (!torn && (!thread || python_stack_shared(&threads->stack, &thread->stack) == 0))
+    /* Meanwhile the state may have been freed, and made anew for another thread. */
+    if (!torn && (!thread || !python_stack_is_same(&threads->stack, &thread->stack)))
         torn = fetch_tid(threads, view, state) != tid;
     if (!thread) {
         if (!ARRAY_PUSH(threads->known, (struct sampled_thread){.tid = tid}))

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "capture/process/proc.h"
-#include "capture/process/script.h"
+#include "capture/process/python_command.h"
 
 enum {
     COMM_BYTES = 64,
@@ -32,7 +32,7 @@ static bool says_less(int32_t pid, const char *name, const char *comm, const cha
 {
     if (strncmp(name, "Thread-", strlen("Thread-")) == 0)
         return strcmp(comm, process_comm) != 0 && strncmp(name, comm, strlen(comm)) != 0;
-    return strcmp(name, "MainThread") == 0 && comm[0] && !script_is_plain_name(pid, comm);
+    return strcmp(name, "MainThread") == 0 && comm[0] && !python_command_is_plain_name(pid, comm);
 }
 
 static void give_thread(struct python_titles *titles, struct trace *trace, uint32_t process,

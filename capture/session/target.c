@@ -9,7 +9,7 @@
 
 #include "capture/decode/decode.h"
 #include "capture/process/discover.h"
-#include "capture/process/script.h"
+#include "capture/process/python_command.h"
 #include "capture/python/python_runtime.h"
 #include "capture/session/missed.h"
 #include "capture/session/observers.h"
@@ -116,7 +116,7 @@ static void read_facts(struct target *target)
     struct trace *trace = target->shared->trace;
     char command[1024], name[256];
     proc_command(target->pid, command, sizeof command);
-    script_process_name(target->pid, target->stat.name, name, sizeof name);
+    python_command_process_name(target->pid, target->stat.name, name, sizeof name);
     /* A process that is ending has no command line left. */
     if (!own_process(target)->name || (command[0] && own_process(target)->name == target->name))
         own_process(target)->name = target->name = trace_add_text(trace, name);

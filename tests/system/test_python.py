@@ -169,7 +169,8 @@ class Stacks(Sampled):
                     right()
             print("ready", flush=True); main()"""))
         path = self.record(target, seconds=0.6)
-        calls = {(caller[0], caller[2], called[0]) for stack in stacks(path) for caller, called in zip(stack, stack[1:])}
+        calls = {(caller[0], caller[2], called[0])
+                 for stack in stacks(path) for caller, called in zip(stack, stack[1:])}
         self.assertLessEqual(calls, {("<module>", 9, "main"), ("main", 7, "left"), ("main", 8, "right"),
                                      ("left", 3, "left_leaf"), ("right", 4, "right_leaf")})
         self.assertGreater(len(calls), 1)

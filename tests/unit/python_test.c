@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "capture/process/script.h"
+#include "capture/process/python_command.h"
 #include "capture/python/python_lines.h"
 #include "capture/python/python_memory.h"
 #include "model/base/array.h"
@@ -34,7 +34,7 @@ TEST(a_command_line_gives_its_script_or_module)
         for (size_t at = 0; at < size_bytes; at++)
             if (arguments[at] == '|')
                 arguments[at] = '\0';
-        assert_int_equal(script_of_command(arguments, size_bytes, name, sizeof name),
+        assert_int_equal(python_command_script(arguments, size_bytes, name, sizeof name),
                          cases[i].name != NULL);
         if (cases[i].name)
             assert_string_equal(name, cases[i].name);
@@ -56,7 +56,7 @@ TEST(any_bytes_are_a_safe_line_table_or_command)
                                       (int64_t)unit_random(&seed, 300) - 2) <= INT32_MAX);
         for (size_t i = 0; i < size_bytes; i++)
             bytes[i] = (uint8_t)letters[i < 7 ? i : bytes[i] % sizeof letters];
-        if (script_of_command((const char *)bytes, size_bytes, name, sizeof name))
+        if (python_command_script((const char *)bytes, size_bytes, name, sizeof name))
             assert_true(name[0]);
         free(bytes);
     }

@@ -1,5 +1,5 @@
 /* Follows the interpreter's own reading of its options. Any thread. */
-#include "capture/process/script.h"
+#include "capture/process/python_command.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -42,7 +42,7 @@ static bool copy_helper_name(const char *code, char *name, size_t size)
     return false;
 }
 
-bool script_of_command(const char *arguments, size_t arguments_bytes, char *name, size_t size)
+bool python_command_script(const char *arguments, size_t arguments_bytes, char *name, size_t size)
 {
     const char *last = arguments_bytes ? memrchr(arguments, '\0', arguments_bytes) : NULL;
     if (!last || !copy_base_name(arguments, name, size) || !is_python(name))
@@ -77,7 +77,7 @@ static bool read_script(int32_t pid, char *name, size_t size)
 {
     char arguments[4096];
     ssize_t length = proc_read(arguments, sizeof arguments, "/proc/%d/cmdline", pid);
-    return length > 0 && script_of_command(arguments, (size_t)length, name, size);
+    return length > 0 && python_command_script(arguments, (size_t)length, name, size);
 }
 
 static bool is_plain(const char *comm, const char *script)
@@ -85,13 +85,13 @@ static bool is_plain(const char *comm, const char *script)
     return is_python(comm) || strncmp(comm, script, COMM_LENGTH) == 0;
 }
 
-void script_process_name(int32_t pid, const char *comm, char *name, size_t size)
+void python_command_process_name(int32_t pid, const char *comm, char *name, size_t size)
 {
     if (!read_script(pid, name, size) || !is_plain(comm, name))
         snprintf(name, size, "%s", comm);
 }
 
-bool script_is_plain_name(int32_t pid, const char *comm)
+bool python_command_is_plain_name(int32_t pid, const char *comm)
 {
     char script[256];
     return is_python(comm) || (read_script(pid, script, sizeof script) && is_plain(comm, script));

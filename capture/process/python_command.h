@@ -1,6 +1,6 @@
 /* What a process of the Python interpreter runs, by its command line. */
-#ifndef DSTOP_CAPTURE_PROCESS_SCRIPT_H
-#define DSTOP_CAPTURE_PROCESS_SCRIPT_H
+#ifndef DSTOP_CAPTURE_PROCESS_PYTHON_COMMAND_H
+#define DSTOP_CAPTURE_PROCESS_PYTHON_COMMAND_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -8,10 +8,10 @@
 
 /* "app.py", or the module after -m. `arguments` each end in a NUL. False if the command is not
  * Python's, or names neither. */
-bool script_of_command(const char *arguments, size_t arguments_bytes, char *name, size_t size);
+bool python_command_script(const char *arguments, size_t arguments_bytes, char *name, size_t size);
 /* The script, unless the process has given itself a name; otherwise `comm`, the kernel's name. */
-void script_process_name(int32_t pid, const char *comm, char *name, size_t size);
+void python_command_process_name(int32_t pid, const char *comm, char *name, size_t size);
 /* Whether `comm` is only what the kernel calls Python, or a script that was run as a program. */
-bool script_is_plain_name(int32_t pid, const char *comm);
+bool python_command_is_plain_name(int32_t pid, const char *comm);
 
 #endif
