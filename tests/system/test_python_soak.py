@@ -18,6 +18,8 @@ import churn  # noqa: E402
 
 # The outermost function of a thread. The last is a weak reference's callback, as a thread ends.
 ROOTS = {"<module>", "_bootstrap", "_remove"}
+# One of each design: frames that are objects, frames in a stack, and code with a version.
+BRIEFLY = ("3.8", "3.11", "3.14")
 GENERATED = re.compile(r"/generated/code(_(\d+)_(\d+))?\.py")
 
 
@@ -138,6 +140,7 @@ class Churn(Recording):
         """make soak gives each version the machine to itself, so that it runs while it is read."""
         programs = pythons.at_hand()
         if not FULL:
+            programs = {version: programs[version] for version in BRIEFLY if version in programs} or programs
             seen = self.soak(programs, 1, 2)
             for kind in ("stacks", "calls"):
                 self.assertGreater(sum(seen[version, kind] for version in programs), 0, kind)
