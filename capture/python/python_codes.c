@@ -200,7 +200,7 @@ static struct python_code *entry_for(struct python_codes *codes, uint64_t addres
     if (!codes->ids && !(codes->ids = intern_open()))
         return NULL;
     uint32_t id = intern_find(codes->ids, &address, sizeof address);
-    if (id != NO_ID)
+    if (id < codes->codes.count)
         return codes->codes.items[id];
     struct python_code *code = calloc(1, sizeof *code);
     if (!code || !ARRAY_RESERVE(codes->codes, codes->codes.count + 1) ||

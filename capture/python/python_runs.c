@@ -176,15 +176,15 @@ static void cover(const struct python_runs *runs)
 
 static void forget_departed(struct python_runs *runs)
 {
-    for (size_t i = 0; i < runs->threads.count;) {
-        struct stacked_thread *thread = &runs->threads.items[i];
-        if (thread->links.count > 0 || thread->torn || runs->takes - thread->changed_take < 2) {
-            i++;
-            continue;
-        }
-        free(thread->links.items);
-        *thread = runs->threads.items[--runs->threads.count];
+    size_t kept = 0;
+    for (size_t i = 0; i < runs->threads.count; i++) {
+        const struct stacked_thread thread = runs->threads.items[i];
+        if (thread.links.count > 0 || thread.torn || runs->takes - thread.changed_take < 2)
+            runs->threads.items[kept++] = thread;
+        else
+            free(thread.links.items);
     }
+    runs->threads.count = kept;
 }
 
 void python_runs_take(struct python_runs *runs, uint32_t process, const struct python_batch *batch)

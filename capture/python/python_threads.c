@@ -244,17 +244,18 @@ static int32_t sample_all(struct python_threads *threads, const struct gil_readi
 static void drop_unseen(struct python_threads *threads, bool whole, int32_t holder_tid,
                         struct python_batch *batch)
 {
-    for (size_t i = 0; i < threads->known.count;) {
-        struct sampled_thread *thread = &threads->known.items[i];
-        if (thread->seen_tick == threads->tick || (!whole && thread->tid != holder_tid)) {
-            i++;
+    size_t kept = 0;
+    for (size_t i = 0; i < threads->known.count; i++) {
+        struct sampled_thread thread = threads->known.items[i];
+        if (thread.seen_tick == threads->tick || (!whole && thread.tid != holder_tid)) {
+            threads->known.items[kept++] = thread;
             continue;
         }
         clear_stack(threads);
-        change_stack(threads, thread, false, batch);
-        free(thread->stack.frames.items);
-        *thread = threads->known.items[--threads->known.count];
+        change_stack(threads, &thread, false, batch);
+        free(thread.stack.frames.items);
     }
+    threads->known.count = kept;
 }
 
 static bool another_finalizes(const struct python_threads *threads, int32_t tid)
