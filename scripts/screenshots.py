@@ -1,4 +1,4 @@
-"""Draws screenshots/ from the real GPU captures in examples/. Usage: screenshots.py BUILD"""
+"""Draws screenshots/ from the real captures in examples/ and tests/fixtures/. Usage: screenshots.py BUILD"""
 
 from __future__ import annotations
 
@@ -37,6 +37,7 @@ def main() -> None:
     shoot("pytorch", "pytorch", "120x36")
     shoot("stages", "pytorch", "100x20", "--view", "stages")
     shoot("answer", "scenarios/device-sync", "100x24")
+    draw("threads", "100x26", "dstop", "show", ROOT / "tests" / "fixtures" / "workers.db", "--size", "100x26")
     for verdict, scenario in VERDICTS.items():
         shoot(f"verdict-{verdict}", f"scenarios/{scenario}", "100x20")
     for cause, scenario in CAUSES.items():

@@ -71,6 +71,21 @@ class Keys(Viewing):
                     (GOLDEN / f"{name}.txt").write_text(screen)
                 self.assertEqual(screen, (GOLDEN / f"{name}.txt").read_text())
 
+    def test_a_real_recording_of_python_threads(self):
+        """Two threads of one process share the GIL, between a camera and an upload."""
+        self.file = ROOT / "tests" / "fixtures" / "workers.db"
+        pane = open_pane(self, SANITIZED, "open", self.file, size=(80, 24), NO_COLOR="1")
+        pane.expect(r"(?s)GIL .*share the GIL.*GIL held.*from suppress_boxes, workers.py:\d+")
+        pane.type("0")
+        screen = steady_part(self.expect_as_shown(pane, "--keys", "0", size="80x24"))
+        if os.environ.get("DSTOP_NEW_SCREENS"):
+            (GOLDEN / "threads-80x24.txt").write_text(screen)
+        self.assertEqual(screen, (GOLDEN / "threads-80x24.txt").read_text())
+        pane.type("u")
+        pane.expect(r"detector \d+ woke classifier|classifier \d+ woke detector")
+        pane.type("4")
+        pane.expect(r"(?s)Sampled sites.*suppress_boxes +workers.py:20")
+
     def test_search_jumps_and_the_way_back(self):
         pane = self.view()
         pane.type("/frame 7\r")

@@ -161,12 +161,12 @@ TEST(the_last_row_of_a_deep_stack_is_its_site)
 TEST(the_gil_has_one_row_for_its_process)
 {
     look_at(100);
-    SHOWS(scene_row(&scene, "GIL held"), "[detector          ][classifier    ]◆◆◆◆");
+    SHOWS(scene_row(&scene, "GIL held"), "[detector          ][classifier    ]◆━━━");
     SHOWS(scene_press(&scene, "gj."), "holds the GIL");
     look_at(100);
     scene.viewer->at.cursor_ns = 107300 * US_NS;
     SHOWS(scene_press(&scene, "lh"), "garbage collection");
-    SHOWS(scene_press(&scene, "f"), "[GC in class");
+    SHOWS(scene_press(&scene, "f"), "[◆ GC in cla");
     SHOWS(scene_press(&scene, "."), "in detector 201");
 }
 
@@ -197,6 +197,15 @@ TEST(a_key_follows_the_wakers)
     SHOWS(scene_press(&scene, "u"), "woken by a thread outside the recording");
     scene.trace->processes.items[0].covered[SOURCE_WAKEUPS] = (struct span){0};
     SHOWS(scene_press(&scene, "u"), "Who woke whom was not recorded");
+}
+
+TEST(a_waker_that_has_just_stopped_is_found_where_it_ran)
+{
+    uint32_t thread = trace_thread(scene.trace, 1, 301);
+    add_slice(thread, (struct label){.kind = SLICE_WAIT_IO}, "read", 100000, 103040, 300);
+    scene_update(&scene);
+    point_at(thread, 101000);
+    SHOWS(scene_press(&scene, "u"), "length 1.00 ms   at 0.102000 s");
 }
 
 TEST(a_wait_in_parts_is_one_wait)
@@ -365,6 +374,7 @@ int main(void)
         ON_THREADS(the_gil_has_one_row_for_its_process),
         ON_THREADS(only_threads_that_work_or_are_waited_for_have_rows),
         ON_THREADS(a_key_follows_the_wakers),
+        ON_THREADS(a_waker_that_has_just_stopped_is_found_where_it_ran),
         ON_THREADS(a_wait_in_parts_is_one_wait),
         ON_THREADS(samples_are_found_by_function_or_line),
         ON_THREADS(details_have_the_whole_stack_and_the_source_line),

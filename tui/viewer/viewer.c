@@ -9,6 +9,7 @@
 
 #include "model/trace/coverage.h"
 #include "tui/viewer/actions/first_view.h"
+#include "tui/viewer/actions/idle_gaps.h"
 #include "tui/viewer/actions/keys.h"
 #include "tui/viewer/actions/move.h"
 #include "tui/viewer/actions/search.h"
@@ -158,7 +159,7 @@ bool viewer_update(struct viewer *viewer, struct viewer_news news)
     trigger_follow(viewer);
     viewer->gaps.valid = false;
     if (viewer->mode == VIEWER_FILE && !news.loading)
-        move_scan_gaps(viewer);
+        idle_gaps_scan(viewer);
     if (news.ended && !before.ended)
         come_to_rest(viewer);
     return !viewer->failed;

@@ -1,9 +1,12 @@
 /* Where a link is missing, the key says why and goes nowhere. */
 #include "tui/viewer/actions/follow.h"
 
+#include "model/analysis/threads/states.h"
 #include "model/trace/coverage.h"
 #include "tui/viewer/actions/move.h"
 #include "tui/viewer/state/whole_wait.h"
+
+#define WAKE_SLACK_NS MS_NS
 
 void follow_launch(struct viewer *viewer, int key)
 {
@@ -44,18 +47,29 @@ static struct placed state_at(const struct trace *trace, uint32_t thread, int64_
     return (struct placed){trace->threads.items[thread].lanes[LANE_STATE], 0, row_slice(row, at)};
 }
 
+/* A wait may be recorded a little past its wake-up, when the waker has already stopped. */
+static struct placed run_before(const struct trace *trace, uint32_t thread, int64_t time_ns)
+{
+    struct placed found = state_at(trace, thread, time_ns), at = found;
+    while (at.lane != NO_ID && states_of(trace, at.slice) != STATE_RUNNING &&
+           at.slice.start_ns > time_ns - WAKE_SLACK_NS)
+        at = state_at(trace, thread, at.slice.start_ns - 1);
+    return at.lane != NO_ID && states_of(trace, at.slice) == STATE_RUNNING ? at : found;
+}
+
 static void go_to_waker(struct viewer *viewer, uint32_t thread, struct waking waking)
 {
     const struct trace *trace = viewer->trace;
     char woken[CAPTION_BYTES], waker[CAPTION_BYTES];
     int64_t time_ns = waking.wait.slice.end_ns - 1;
-    struct placed to = state_at(trace, waking.waker, time_ns);
+    struct placed to = run_before(trace, waking.waker, time_ns);
     whole_wait_party(trace, thread, woken);
     whole_wait_party(trace, waking.waker, waker);
     if (to.lane == NO_ID || time_ns < viewer->extent.from_ns || time_ns >= viewer->extent.to_ns) {
         state_say(viewer, "%s woke %s, at a time of which nothing more is here", waker, woken);
         return;
     }
+    time_ns = min_ns(time_ns, to.slice.end_ns - 1);
     move_pan_to(viewer, to, (struct span){time_ns, time_ns});
     state_say(viewer, "%s woke %s here. u goes on, b back", waker, woken);
 }

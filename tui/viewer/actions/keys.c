@@ -6,6 +6,7 @@
 
 #include "model/trace/coverage.h"
 #include "tui/viewer/actions/follow.h"
+#include "tui/viewer/actions/idle_gaps.h"
 #include "tui/viewer/actions/move.h"
 #include "tui/viewer/actions/search.h"
 #include "tui/viewer/actions/trigger.h"
@@ -170,7 +171,7 @@ const struct key_binding key_bindings[] = {
     {{'0'}, move_all, MOVING | TOP, "show all the time"},
     {{'[', ']'}, follow_launch, MOVING, "go between a launch and its GPU work"},
     {{'u'}, follow_waker, MOVING, "go to the thread that woke this one"},
-    {{'i', 'I'}, move_gap, MOVING, "go to the next, previous idle gap"},
+    {{'i', 'I'}, idle_gaps_go, MOVING, "go to the next, previous idle gap"},
     {{'m'}, move_mark, MOVING, "measure: start, end, clear"},
     {{'t'}, trigger_turn, TIMELINE, "slowest instance; live: the trigger"},
     {{'b', INPUT_BACKSPACE}, move_back, EVERYWHERE, "go back after a jump"},
@@ -225,7 +226,7 @@ static const struct {
     {move_step, 2, TIMELINE, AT_REST, "Step"},
     {move_fit, 1, TIMELINE, AT_REST, "Fit"},
     {move_all, 1, TIMELINE, AT_REST, "All"},
-    {move_gap, 1, TIMELINE, ON_GPU, "Gap"},
+    {idle_gaps_go, 1, TIMELINE, ON_GPU, "Gap"},
     {move_row, 2, PAGES, ALWAYS, "Move"},
     {enter, 1, VERDICT, ALWAYS, "Instance"},
     {enter, 1, TABLES, ALWAYS, "Longest"},

@@ -12,6 +12,7 @@ void move_select(struct viewer *viewer, struct placed slice);
 void move_jump(struct viewer *viewer, struct placed slice);
 /* Remembers the way back, selects the slice and puts the cursor in the span, at the same zoom. */
 void move_pan_to(struct viewer *viewer, struct placed slice, struct span span);
+void move_to_gap(struct viewer *viewer, uint32_t gpu, struct span gap, int least_columns);
 /* Selects what is under the cursor. */
 void move_pick(struct viewer *viewer);
 void move_mouse(struct viewer *viewer, struct key_event event);
@@ -25,10 +26,7 @@ void move_pan(struct viewer *viewer, int key);
 void move_step(struct viewer *viewer, int key);
 void move_fit(struct viewer *viewer, int key);
 void move_all(struct viewer *viewer, int key);
-void move_gap(struct viewer *viewer, int key);
 void move_mark(struct viewer *viewer, int key);
 void move_back(struct viewer *viewer, int key);
-/* Works out what move_gap needs, in one pass over the GPU's history, unless that is known. */
-void move_scan_gaps(struct viewer *viewer);
 
 #endif

@@ -188,14 +188,20 @@ static void draw_legend(struct sheet *sheet)
 {
     static const struct {
         enum style style;
+        bool with_gpu, without;
         const char *glyph, *meaning;
     } marks[] = {
-        {STYLE_GOOD, "▂▅█", "how busy"},   {STYLE_BADGE_GOOD, "2", "really parallel"},
-        {STYLE_WARN, "▒", "taking turns"}, {STYLE_DIM, "·", "not known yet"},
-        {STYLE_BAD, "╳", "lost"},
+        {STYLE_GOOD, true, true, "▂▅█", "how busy"},
+        {STYLE_BADGE_GOOD, true, false, "2", "really parallel"},
+        {STYLE_WARN, true, false, "▒", "taking turns"},
+        {STYLE_PLAIN, false, true, "lock, l", "what it waits for"},
+        {STYLE_DIM, true, true, "·", "not known yet"},
+        {STYLE_BAD, true, true, "╳", "lost"},
     };
     sheet_title(sheet, "rolling", "");
     for (size_t i = 0; i < COUNT_OF(marks); i++) {
+        if (!(sheet->viewer->tracks.gpu_count > 0 ? marks[i].with_gpu : marks[i].without))
+            continue;
         grid_text(&sheet->lines[FIRST_LINE], marks[i].style, marks[i].glyph);
         grid_format(&sheet->lines[FIRST_LINE], STYLE_DIM, " %s   ", marks[i].meaning);
     }

@@ -146,6 +146,19 @@ static void probe_stacks(struct stack_painter *painter, size_t first, size_t end
                           span_length_ns(span) / count + (i == 0) * (span_length_ns(span) % count));
 }
 
+/* A long stay is recorded in parts, of which the first and the last may be short. */
+static struct slice with_neighbours(const struct row *row, size_t at)
+{
+    struct slice slice = row_slice(row, at);
+    if (at > 0 && row_slice(row, at - 1).label == slice.label &&
+        row_slice(row, at - 1).end_ns == slice.start_ns)
+        slice.start_ns = row_slice(row, at - 1).start_ns;
+    if (at + 1 < row_count(row) && row_slice(row, at + 1).label == slice.label &&
+        row_slice(row, at + 1).start_ns == slice.end_ns)
+        slice.end_ns = row_slice(row, at + 1).end_ns;
+    return slice;
+}
+
 static void poll_stacks(void *context, struct span span, struct ballot *ballot)
 {
     struct stack_painter *painter = context;
@@ -160,7 +173,7 @@ static void poll_stacks(void *context, struct span span, struct ballot *ballot)
         struct slice slice = row_slice(painter->row, i);
         struct span part = span_clip(span, (struct span){slice.start_ns, slice.end_ns});
         if (is_seen(canvas, canvas->lane->owner, slice, part.from_ns))
-            sampled_bars_cast(ballot, sighting_in(painter, slice), span_length_ns(part));
+            sampled_bars_cast(ballot, sighting_in(painter, with_neighbours(painter->row, i)), span_length_ns(part));
     }
 }
 
@@ -203,7 +216,7 @@ void draw_samples_stacks(struct canvas *canvas)
     for (int column = 0; canvas->track.depth == 0 && column < canvas->area.axis.columns; column++)
         if (canvas->coverage[column] != COVERAGE_LOST)
             canvas_put(canvas, column, U'·', STYLE_RULE);
-    sampled_bars_paint(&(struct sampled_row){canvas, poll_stacks, name_function, &painter});
+    sampled_bars_paint(&(struct sampled_row){canvas, poll_stacks, name_function, &painter, false});
     if (canvas->track.depth == 0)
         explain_absence(canvas, painter.row);
 }
@@ -275,7 +288,7 @@ static struct site_text name_holder(const struct trace *trace, struct sighting s
 {
     char buffer[CAPTION_BYTES];
     struct site_text name;
-    snprintf(name.text, sizeof name.text, "%s%.150s", sighting.key % 2 ? "" : "GC in ",
+    snprintf(name.text, sizeof name.text, "%s%.150s", sighting.key % 2 ? "" : "◆ GC in ",
              caption_thread_name(trace, sighting.id, buffer));
     return name;
 }
@@ -290,11 +303,11 @@ static void mark_collections(const struct canvas *canvas, const struct holders *
         int64_t collected_ns = 0;
         for (size_t i = 0; i < holders->count; i++)
             collected_ns += collecting_ns(holders->lanes[i], span);
-        bool in_bar = cell.style >= STYLE_MUTED || cell.style == STYLE_SELECTED;
+        bool in_bar = cell.style >= STYLE_FILL || cell.style == STYLE_SELECTED;
         bool hidden = in_bar ? cell.character == ' ' && collected_ns < span_length_ns(span) / 2
-                             : cell.style == STYLE_RULE;
+                             : cell.style == STYLE_RULE || cell.character == ' ';
         if (hidden && collected_ns > span_length_ns(span) / COLLECTION_PART)
-            canvas_put(canvas, column, U'◆', in_bar ? cell.style : STYLE_WARN);
+            canvas_put(canvas, column, U'◆', cell.style == STYLE_RULE ? STYLE_WARN : cell.style);
     }
 }
 
@@ -302,6 +315,6 @@ void draw_samples_gil(struct canvas *canvas)
 {
     struct holders holders = {.canvas = canvas};
     find_holders(canvas, &holders);
-    sampled_bars_paint(&(struct sampled_row){canvas, poll_holders, name_holder, &holders});
+    sampled_bars_paint(&(struct sampled_row){canvas, poll_holders, name_holder, &holders, true});
     mark_collections(canvas, &holders);
 }

@@ -118,9 +118,8 @@ static bool name_stretch(const struct canvas *canvas, const struct state_column 
     if (place.length < length)
         place = free_place(columns, start, room, length, USE_SLIGHT);
     if (place.length < length)
-        place = free_place(columns, first, end, 1, USE_NONE);
-    if (place.length == 0 && end - first >= 2 * length)
-        place = least_running_place(columns, first, room, length);
+        place = end - first >= 3 * length ? least_running_place(columns, start, room, length)
+                                          : free_place(columns, first, end, 1, USE_NONE);
     write_word(canvas, place, word);
     /* After each run that leaves room, it is said again. */
     for (struct name_place again = place; again.length == length;) {

@@ -4,8 +4,13 @@
 #include <math.h>
 #include <string.h>
 
+#include "model/base/text.h"
+
 enum {
     CLEAR_PART = 16, /* a column is clear if all but this part of it agrees */
+    /* A row may change its style this often, and once more for so many columns. */
+    CALM_CHANGES = 4,
+    CALM_COLUMNS = 16,
     MIXED_COLUMNS = 24,
     MIXED_POLLS = 16
 };
@@ -63,7 +68,10 @@ static struct vote vote_on(const struct sampled_row *row, int column)
         canvas_put(row->canvas, column, U'·', STYLE_RULE);
     if (ballot.count == 0 || row->canvas->coverage[column] == COVERAGE_LOST)
         return (struct vote){.filled = false};
-    canvas_column(row->canvas, column, ballot.total_ns, 0, STYLE_RULE);
+    /* A grey space looks as a full block does, and is a third of the bytes. */
+    bool grey = row->canvas->area.grid->color && ballot.total_ns >= width_ns;
+    canvas_column(row->canvas, column, ballot.total_ns, grey ? ' ' : 0,
+                  grey ? STYLE_MUTED : STYLE_RULE);
     if (ballot.times_ns[best] <= width_ns / 2)
         return (struct vote){.filled = true};
     return (struct vote){ballot.sightings[best],
@@ -109,6 +117,19 @@ static void paint_bar(const struct sampled_row *row, const struct vote *votes, i
     grid_text(&pen, look.style, line);
 }
 
+static void paint_initial(const struct sampled_row *row, struct sighting shown, int first, int end)
+{
+    const struct row_area *area = &row->canvas->area;
+    struct site_text name = row->name(row->canvas->trace, shown);
+    enum style style = STYLE_FILL + state_hue(area->viewer, name.text);
+    const char *rest = name.text;
+    text_decode(&rest);
+    name.text[rest - name.text] = '\0';
+    grid_fill(area->grid, area->x + first, area->y, area->x + end, area->grid->color ? ' ' : U'━',
+              style);
+    grid_text(&(struct pen){area->grid, area->x + first, area->y, area->x + end}, style, name.text);
+}
+
 /* "suppress_boxes ~70%" */
 static void name_mixture(const struct sampled_row *row, int first, int end)
 {
@@ -127,9 +148,20 @@ static void name_mixture(const struct sampled_row *row, int first, int end)
                       area->x + end - (int)strlen(share) - 1};
     if (tenths < 2)
         return;
-    grid_format(&pen, STYLE_DIM, " %s", row->name(row->canvas->trace, ballot.sightings[best]).text);
+    grid_format(&pen, STYLE_MUTED, " %s", row->name(row->canvas->trace, ballot.sightings[best]).text);
     pen.end = area->x + end;
-    grid_text(&pen, STYLE_DIM, share);
+    grid_text(&pen, STYLE_MUTED, share);
+}
+
+/* Many small patches of colour are hard to read, and each costs some 20 bytes to send. */
+static void calm_bars(const struct row_area *area)
+{
+    int changes = 0, end = area->x + area->axis.columns;
+    for (int x = area->x + 1; x < end; x++)
+        changes += grid_at(area->grid, x, area->y).style != grid_at(area->grid, x - 1, area->y).style;
+    for (int x = area->x; changes > CALM_CHANGES + area->axis.columns / CALM_COLUMNS && x < end; x++)
+        if (grid_at(area->grid, x, area->y).style >= STYLE_FILL)
+            grid_tint(area->grid, x, area->y, x + 1, STYLE_MUTED);
 }
 
 void sampled_bars_paint(const struct sampled_row *row)
@@ -140,15 +172,20 @@ void sampled_bars_paint(const struct sampled_row *row)
         votes[column] = vote_on(row, column);
     for (int first = 0, end; first < count; first = end) {
         end = bar_end(votes, first, count);
-        bool named = end - first >= NAMED_COLUMNS;
-        if (named)
+        bool wide = end - first >= NAMED_COLUMNS,
+             named = wide || (row->initials && end > first + 1);
+        if (wide)
             paint_bar(row, votes, first, end);
+        else if (named)
+            paint_initial(row, votes[first].winner, first, end);
         if (named || !votes[first].filled) {
             name_mixture(row, unnamed, first);
             unnamed = end;
         }
     }
     name_mixture(row, unnamed, count);
+    if (!row->initials)
+        calm_bars(&row->canvas->area);
     const struct position *at = &row->canvas->area.viewer->at;
     if (at->selected.lane != NO_ID && tracks_same(at->track, row->canvas->track))
         canvas_highlight(row->canvas,

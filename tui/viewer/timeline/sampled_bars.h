@@ -32,6 +32,7 @@ struct sampled_row {
     void (*poll)(void *context, struct span span, struct ballot *ballot);
     struct site_text (*name)(const struct trace *trace, struct sighting sighting);
     void *context;
+    bool initials; /* a bar that is too narrow for its name has the first letter */
 };
 
 void sampled_bars_cast(struct ballot *ballot, struct sighting sighting, int64_t time_ns);
