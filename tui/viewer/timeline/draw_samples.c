@@ -173,7 +173,8 @@ static void poll_stacks(void *context, struct span span, struct ballot *ballot)
         struct slice slice = row_slice(painter->row, i);
         struct span part = span_clip(span, (struct span){slice.start_ns, slice.end_ns});
         if (is_seen(canvas, canvas->lane->owner, slice, part.from_ns))
-            sampled_bars_cast(ballot, sighting_in(painter, with_neighbours(painter->row, i)), span_length_ns(part));
+            sampled_bars_cast(ballot, sighting_in(painter, with_neighbours(painter->row, i)),
+                              span_length_ns(part));
     }
 }
 

@@ -148,7 +148,8 @@ static void name_mixture(const struct sampled_row *row, int first, int end)
                       area->x + end - (int)strlen(share) - 1};
     if (tenths < 2)
         return;
-    grid_format(&pen, STYLE_MUTED, " %s", row->name(row->canvas->trace, ballot.sightings[best]).text);
+    grid_format(&pen, STYLE_MUTED, " %s",
+                row->name(row->canvas->trace, ballot.sightings[best]).text);
     pen.end = area->x + end;
     grid_text(&pen, STYLE_MUTED, share);
 }
@@ -158,8 +159,10 @@ static void calm_bars(const struct row_area *area)
 {
     int changes = 0, end = area->x + area->axis.columns;
     for (int x = area->x + 1; x < end; x++)
-        changes += grid_at(area->grid, x, area->y).style != grid_at(area->grid, x - 1, area->y).style;
-    for (int x = area->x; changes > CALM_CHANGES + area->axis.columns / CALM_COLUMNS && x < end; x++)
+        changes +=
+            grid_at(area->grid, x, area->y).style != grid_at(area->grid, x - 1, area->y).style;
+    for (int x = area->x; changes > CALM_CHANGES + area->axis.columns / CALM_COLUMNS && x < end;
+         x++)
         if (grid_at(area->grid, x, area->y).style >= STYLE_FILL)
             grid_tint(area->grid, x, area->y, x + 1, STYLE_MUTED);
 }
