@@ -36,6 +36,9 @@ $(RECORD_TARGETS)/callers $(RECORD_TARGETS)/callers-bare: tests/programs/record/
 # The agent's writer, built like the rest of a unit test, sanitizers included.
 WRITER_SOURCES := $(addprefix capture/agent/core/,writer.c threads.c gate.c)
 $(B)/tests/unit/pool_test: $(WRITER_SOURCES:capture/%.c=$(B)/tests/%.o)
+# It reads the red zones of a stack, so it is built as in the agent.
+$(B)/tests/unit/own_native_test: $(WRITER_SOURCES:%.c=$(B)/%.o) \
+	$(addprefix $(B)/capture/agent/sites/,own_native.o site_parts.o)
 $(B)/tests/unit/site_choice_test: $(B)/tests/agent/sites/site_choice.o
 $(B)/tests/agent/%.o: capture/agent/%.c
 	@mkdir -p $(@D)

@@ -211,6 +211,17 @@ static void add_work(struct decoder *decoder, const struct wire_work *record)
         decoder_slice(decoder, LANE_STREAM, stream, slice) && label.kind == SLICE_KERNEL;
 }
 
+/* Past the trace's budget, a call keeps its name and loses its stack. */
+static uint32_t with_site(struct decoder *decoder, uint32_t plain, uint64_t site)
+{
+    struct label label = *trace_label(decoder->trace, plain);
+    label.stack = decode_sites_stack(decoder, site);
+    uint32_t sited = label.stack ? trace_add_label(decoder->trace, &label) : NO_ID;
+    bool kept = sited != NO_ID && trace_label(decoder->trace, sited)->stack == label.stack;
+    ++*(kept ? &decoder->sited_calls : &decoder->unsited_calls);
+    return kept ? sited : plain;
+}
+
 static void add_call(struct decoder *decoder, const struct wire_call *record)
 {
     struct cuda_decoder *cuda = decoder->cuda;
@@ -221,17 +232,8 @@ static void add_call(struct decoder *decoder, const struct wire_call *record)
         return;
     if (!cuda->started && strstr(trace_text(decoder->trace, cuda->texts[slot]), "Launch"))
         cuda->first_launch_ns = min_ns(cuda->first_launch_ns, call.start_ns);
-    uint32_t stack =
-        record->head.size_bytes < sizeof(struct wire_sited_call)
-            ? 0
-            : decode_sites_stack(decoder, ((const struct wire_sited_call *)record)->site);
-    if (stack) {
-        struct label label = {.kind = SLICE_CALL, .name = cuda->texts[slot], .stack = stack};
-        uint32_t sited = trace_add_label(decoder->trace, &label);
-        /* Past the trace's budget, the call keeps its name and loses its stack. */
-        if (sited != NO_ID && trace_label(decoder->trace, sited)->stack == stack)
-            call.label = sited;
-    }
+    if (record->head.size_bytes >= sizeof(struct wire_sited_call) && call.end_ns >= 0)
+        call.label = with_site(decoder, call.label, ((const struct wire_sited_call *)record)->site);
     uint32_t thread = decoder_thread(decoder, record->tid);
     if (thread != NO_ID)
         decoder_slice(decoder, LANE_CALLS, thread, call);

@@ -295,7 +295,8 @@ struct wire_call {
     uint32_t name;
 };
 
-/* With this bit a site is the key of a message, and without it a leaf's value. */
+/* With this bit a site is the key of a message, and without it a leaf's value. The bit
+ * alone is a stack that was wanted and could not be taken. */
 #define WIRE_SITE_KEY (UINT64_C(1) << 63)
 
 /* A WIRE_CALL that is long enough. */

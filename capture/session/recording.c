@@ -12,6 +12,10 @@
 #include "capture/python/python_runtime.h"
 #include "model/base/clock.h"
 
+enum {
+    FEW_CALLS = 20
+};
+
 struct recording {
     const struct session_state *shared;
     struct connection *connection;
@@ -322,6 +326,22 @@ void recording_poll(struct recording *recording, uint32_t process)
         decode_ranges_show_open(recording->decoder, known_until_ns(recording));
 }
 
+/* The first few of a window can come before the agent is ready. */
+static void note_unsited(const struct recording *recording)
+{
+    const struct decoder *decoder = recording->decoder;
+    if (decoder->unsited_calls <= FEW_CALLS + decoder->sited_calls / 10)
+        return;
+    trace_add_note(decoder->trace, NOTE_WARNING, "no-sites", decoder->process,
+                   "%llu CUDA calls of process %d have no call site, %s",
+                   (unsigned long long)decoder->unsited_calls, recording->pid,
+                   recording->python_refused
+                       ? "because dstop cannot read its Python. Use an ordinary build of CPython "
+                         "3.8 to 3.14"
+                       : "because they were made in a coroutine, or from more new stacks than dstop "
+                         "takes in a second. Its sampled stacks may still show them");
+}
+
 void recording_finish(struct recording *recording, uint32_t process)
 {
     take_batches(recording, process, true);
@@ -329,6 +349,7 @@ void recording_finish(struct recording *recording, uint32_t process)
         return;
     decode_ranges_cut(recording->decoder, known_until_ns(recording));
     decode_note_missed(recording->decoder, true);
+    note_unsited(recording);
     struct trace *trace = recording->shared->trace;
     if (recording->last.unfinished)
         trace_add_note(trace, NOTE_WARNING, "unfinished-work", process,

@@ -62,7 +62,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
     assert(trace);
     trace->window = (struct span){0, SECOND_NS};
     struct decoder *decoder = decode_open(trace, trace_add_process(trace, getpid()), 0);
-    assert(decoder);
+    bool opened = decoder && decode_with_stacks(decoder, &memory->control.sites, 0);
+    assert(opened);
     decoder->now_ns = SECOND_NS;
     for (int round = 0; round < 2; round++) {
         pool_bytes copy = {0};

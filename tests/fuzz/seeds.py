@@ -34,7 +34,21 @@ def ring(*kinds):
                 struct.pack("<26I", *[1] * 26))
         body += bytes(-len(body) % 8)
         return struct.pack("<HHIq", kind, 16 + len(body), 1, at) + body
-    records = b"".join(record(kind, 1000 * at) for at, kind in enumerate(kinds))
+    return block(b"".join(record(kind, 1000 * at) for at, kind in enumerate(kinds)))
+
+
+def stacks():
+    """Python code, a stack of it, a native stack, and a call with each stack."""
+    key = 1 << 63
+    messages = [(1, struct.pack("<iHHBBH", 3, 2, 4, 1, 2, 12) + b"fnf\0.\0" + bytes([0x80, 0, 0xe8, 2, 0x80, 0])),
+                (2, struct.pack("<Qq", key, 2)), (0, bytes(64))]
+    parts = b"".join(struct.pack("<HHIqQ4I", 23, 40 + len(body) + -len(body) % 8, kind, 1, key + at, 0, len(body),
+                                 len(body), 0) + body + bytes(-len(body) % 8) for at, (kind, body) in enumerate(messages))
+    calls = b"".join(struct.pack("<HHIqqiIQ", 12, 40, 1, 5, 9, 7, 1, site) for site in (key + 1, key + 2, 1))
+    return block(parts + struct.pack("<HHIq8s", 11, 24, 1, 0, b"name") + calls)
+
+
+def block(records):
     return bytes([3 + len(records) // 8]) + struct.pack("<IIQiI", 2, len(records), 1, 7, 0) + records
 
 
@@ -54,7 +68,7 @@ def seeds(folder):
                    export(metered, folder / "own.json").read_bytes(),
                    export(threads, folder / "threads.json").read_bytes()],
         "capture": [shrink(metered), shrink(export(folder / "rough.json", folder / "rough.db")), shrink(threads)],
-        "ring": [ring(*range(9)) + ring(*range(9, 20)), ring(1, 1, 4) * 4 + ring(2, 0, 5, 2)],
+        "ring": [ring(*range(9)) + ring(*range(9, 20)), ring(1, 1, 4) * 4 + ring(2, 0, 5, 2), stacks()],
         "nsys": [shrink(nsys)],
     }
 

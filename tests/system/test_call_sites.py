@@ -67,6 +67,7 @@ class Native(Sites):
                     self.assertIn(outermost, [frame[0] for frame in stack])
                     self.assertEqual(Path(stack[0][3]).name, "libcuda.so.1")
                 self.assertGreater(one(capture, "SELECT end_ns - start_ns FROM coverage WHERE source = 'sites'"), 0)
+                self.assertNotIn("no-sites", notes(capture))
 
     def test_without_debug_information_it_is_the_function_in_its_program(self):
         bare = CALLERS.with_name("callers-bare")
@@ -103,7 +104,9 @@ class Native(Sites):
         self.assertGreater(sum(bool(stack) for _, stack, _ in made), 100)
 
     def test_a_coroutines_stack_is_not_read(self):
-        made = calls(self.callers("coroutine"))
+        capture = self.callers("coroutine")
+        self.assertIn("coroutine", notes(capture)["no-sites"])
+        made = calls(capture)
         self.assert_true_stacks(made)
         self.assertEqual({length_us for _, stack, length_us in made if stack and length_us}, {1})
 
@@ -189,7 +192,8 @@ class Python(Sites):
 
     def test_a_free_threaded_python_gives_calls_with_no_stacks(self):
         _, script = self.script(MODELS)
-        capture = self.until(self.ready(pythons.fetched(pythons.FREE_THREADED), script, env=self.environment()), 100)
+        capture = self.until(self.ready(pythons.fetched(pythons.FREE_THREADED), script, env=self.environment()), 300)
+        self.assertIn("cannot read its Python", notes(capture)["no-sites"])
         self.assertEqual(one(capture, "SELECT count(stack) FROM calls"), 0)
         self.assertEqual(rows(capture, "SELECT * FROM coverage WHERE source = 'sites'"), [])
 

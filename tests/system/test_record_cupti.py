@@ -201,12 +201,13 @@ class Life(Recording):
     def test_switches_and_facts(self):
         target = self.python("gpu = cuda(); nvtx.name_stream(13, b'first'); nvtx.name_stream(13, b'second')\n"
                              "say('ready'); frames(gpu)", RUN, FAKE_MPS=1)
-        for flags, sources in (([], "calls copies kernels memsets ranges"), (["--no-cupti"], "ranges"),
+        for flags, sources in (([], "calls copies kernels memsets ranges sites"), (["--no-cupti"], "ranges"),
                                (["--light"], "copies kernels memsets"),
                                (["--no-calls", "--no-copies", "--no-memsets"], "kernels ranges")):
             capture = self.record(target, *flags, seconds=0.3)
             self.assertEqual(" ".join(source for source, in rows(capture,
-                "SELECT source FROM coverage WHERE source NOT IN ('cpu', 'elements') ORDER BY 1")), sources)
+                "SELECT source FROM coverage WHERE source NOT IN "
+                "('cpu', 'elements', 'gil', 'stacks', 'states', 'wakeups') ORDER BY 1")), sources)
             self.assertEqual(one(capture, "SELECT count(*) > 0 FROM calls"), "calls" in sources)
         self.assertEqual(one(capture, "SELECT mps FROM processes"), 1)
         self.assertEqual(one(capture, "SELECT name FROM streams WHERE stream = 13"), "first")

@@ -217,7 +217,8 @@ static void note(struct caller *caller, uint32_t domain, const struct known_call
         *open = (struct open_call){known, call->correlation, timing_now_ns(), 0};
         if (!gate_on(WIRE_SOURCE_SITES) || !wants_site(caller, open, call->arguments))
             return;
-        open->site = call_sites_take(&caller->taker, caller->writer);
+        uint64_t site = call_sites_take(&caller->taker, caller->writer);
+        open->site = site ? site : WIRE_SITE_KEY;
         /* Or a call that had a new stack to send would seem to have waited. */
         open->start_ns = timing_now_ns();
     } else if (open->known == known && open->correlation == call->correlation) {

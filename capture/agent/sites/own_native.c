@@ -15,32 +15,32 @@ enum {
 
 extern void *__libc_stack_end; // NOLINT(bugprone-reserved-identifier)
 
-static void ask_bounds(struct own_native *own)
+static void ask_bounds(struct own_native *own, uintptr_t pointer)
 {
+    /* Of the first thread, pthread_getattr_np reads /proc/self/maps, and tells how far the stack
+     * could grow. In a child, the first thread may be on another's stack. */
+    uintptr_t first_top = (uintptr_t)__libc_stack_end;
+    *own = (struct own_native){first_top - FIRST_STACK_BYTES, first_top, true};
+    if (threads_own_id() == gate.pid && first_top - pointer < FIRST_STACK_BYTES)
+        return;
     int saved = errno;
     pthread_attr_t attributes;
-    void *bottom;
-    size_t size_bytes;
-    own->asked = true;
+    void *bottom = NULL;
+    size_t size_bytes = 0;
     if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
-        if (pthread_attr_getstack(&attributes, &bottom, &size_bytes) == 0) {
-            own->bottom = (uintptr_t)bottom;
-            own->top = own->bottom + size_bytes;
-        }
+        pthread_attr_getstack(&attributes, &bottom, &size_bytes);
         pthread_attr_destroy(&attributes);
     }
+    if (first_top - (uintptr_t)bottom > size_bytes)
+        *own = (struct own_native){(uintptr_t)bottom, (uintptr_t)bottom + size_bytes, true};
     errno = saved;
 }
 
-/* For the first thread, pthread_getattr_np would read all of /proc/self/maps. */
 static size_t readable_bytes(struct own_native *own, uintptr_t pointer)
 {
-    size_t size_bytes = (uintptr_t)__libc_stack_end - pointer;
-    if (size_bytes > FIRST_STACK_BYTES) {
-        if (!own->asked)
-            ask_bounds(own);
-        size_bytes = pointer >= own->bottom && pointer < own->top ? own->top - pointer : 0;
-    }
+    if (!own->asked)
+        ask_bounds(own, pointer);
+    size_t size_bytes = pointer >= own->bottom && pointer < own->top ? own->top - pointer : 0;
     return (size_bytes < WIRE_STACK_BYTES ? size_bytes : WIRE_STACK_BYTES) & ~(size_t)7;
 }
 

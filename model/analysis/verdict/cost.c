@@ -13,6 +13,9 @@
 #define LEAST_WORK_NS 1000.0
 #define MOST_WORK_NS 16000.0
 #define CALL_NS 600.0
+/* A call's stack: a native one that is known, and 20 Python frames that are in no cache. */
+#define LEAST_SITE_NS 170.0
+#define MOST_SITE_NS 1300.0
 #define RANGE_NS 130.0
 /* Of the time in which the GPU waits for eager launches, --light is about this share. */
 #define LIGHT_SHARE 0.13
@@ -21,7 +24,8 @@
 #define MOST_UNEXPLAINED 0.1
 
 enum {
-    STEPS_SAMPLED = 256
+    STEPS_SAMPLED = 256,
+    CALLS_SAMPLED = 1024
 };
 
 struct price {
@@ -53,6 +57,19 @@ static double most_work_ns(const struct trace *trace, uint32_t id, struct span s
     return count > 0 ? sum_ns / count : LEAST_WORK_NS;
 }
 
+/* The share of this lane's last calls that have a stack. */
+static double sited_share(const struct trace *trace, uint32_t id, struct span span)
+{
+    if (id == NO_ID || trace->lanes.items[id].rows.count == 0)
+        return 0;
+    const struct row *row = trace->lanes.items[id].rows.items[0];
+    size_t first = row_starting_from(row, span.from_ns), end = row_starting_from(row, span.to_ns);
+    size_t count = end - first < CALLS_SAMPLED ? end - first : CALLS_SAMPLED, sited = 0;
+    for (size_t at = end - count; at < end; at++)
+        sited += trace_label(trace, row_slice(row, at).label)->stack != 0;
+    return count > 0 ? (double)sited / (double)count : 0;
+}
+
 static void charge(struct price *price, double count, double least_ns, double most_ns)
 {
     price->least_ns += count * least_ns;
@@ -77,6 +94,8 @@ static struct price price_of_thread(const struct trace *trace, const struct thre
     struct price paid = {0};
     double own = count_slices(trace, thread->lanes[LANE_CALLS], span);
     charge(&paid, own, CALL_NS, CALL_NS);
+    charge(&paid, own * sited_share(trace, thread->lanes[LANE_CALLS], span), LEAST_SITE_NS,
+           MOST_SITE_NS);
     charge(&paid, own * fmin(1, works_per_call), LEAST_WORK_NS,
            most_work_ns(trace, thread->lanes[LANE_CALLS], span));
     /* The further nodes of its graphs. */
