@@ -19,7 +19,7 @@ $(FAKES)/libprofiler.so: tests/programs/record/profiler.c $(FAKES)/libcupti.so.1
 	$(TEST_LIBRARY)
 
 $(RECORD_TARGETS)/libranges.so: tests/programs/record/ranges.c
-	$(TEST_LIBRARY) $(NVTX_FLAGS) -ldl
+	$(TEST_LIBRARY) $(NVTX_FLAGS) -ldl -lrt
 
 # Stripped, as a shipped program is.
 $(RECORD_TARGETS)/forms: tests/programs/record/forms.c

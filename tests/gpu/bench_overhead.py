@@ -21,7 +21,7 @@ from pathlib import Path
 from benching import figure, row
 from harness import DSTOP
 from on_gpu import HERE, LAUNCHER, NSYS, ask
-from recording import one
+from recording import one, rows
 
 ROUNDS = int(os.environ.get("DSTOP_ROUNDS", 5))
 BURSTS = 40
@@ -116,6 +116,19 @@ def models():
                 seen[f"nsys {batch}"] = [ask(process, batch) for _ in range(TORCH_ROUNDS)]
 
 
+def taking_us(capture):
+    """What taking stacks adds to the average launch. A stack is taken just before its call, so the gap before a
+    sampled launch is set against the usual gap at that place of a frame. Other stacks are put at the same price."""
+    made = rows(capture, "SELECT name, start_ns, end_ns, stack IS NOT NULL FROM calls ORDER BY start_ns")
+    gaps, place = defaultdict(lambda: ([], [])), 0
+    for (name, _, end_ns, _), (_, start_ns, _, sited) in zip(made, made[1:]):
+        place = 0 if "Synchronize" in name else place + 1
+        gaps[place][sited].append(start_ns - end_ns)
+    usual = {place: statistics.median(plain) for place, (plain, sited) in gaps.items() if len(plain) > len(sited)}
+    stack_ns = statistics.median(gap - usual[place] for place in usual for gap in gaps[place][1])
+    return stack_ns / 1000 * sum(call[3] for call in made) / sum("Launch" in call[0] for call in made)
+
+
 def sites(name, command, line, to_us):
     """Two processes differ by more than sites cost, so they swap roles in each round."""
     core = {max(os.sched_getaffinity(0))}
@@ -134,7 +147,7 @@ def sites(name, command, line, to_us):
                 scale = to_us(one(capture, "SELECT count(*) FROM kernels") / SITE_BURSTS)
                 added.append(scale * statistics.median(turn[sited] - turn[plain] for turn in turns))
                 seen[f"{name} plain"].append(scale * statistics.median(turn[plain] for turn in turns))
-                seen[f"{name} share"].append(one(capture, "SELECT 100.0 * count(stack) / count(*) FROM calls"))
+                seen[f"{name} taking"].append(taking_us(capture))
             seen[f"{name} sites"].append(statistics.mean(added))
 
 
@@ -142,9 +155,10 @@ def report_sites():
     sites("C++", [LAUNCHER, 0], "burst", lambda _: 1 / 1000)
     sites("PyTorch", [sys.executable, HERE / "timed_model.py", "8=1"], "8", lambda kernels: 1000 / kernels)
     for name in ("C++", "PyTorch"):
-        row(f"Sites add to a launch, {name}",
-            f"{figure([1000 * us for us in seen[f'{name} sites']], 'ns')}; {median(f'{name} share'):.1f}% of calls have one",
-            f"--no-stacks {figure(seen[f'{name} plain'], 'µs')}", "100 ns", median(f"{name} sites") < 0.1)
+        added, taking = ([1000 * us for us in seen[f"{name} {part}"]] for part in ("sites", "taking"))
+        row(f"Sites and samples add to a launch, {name}", figure(added, "ns", 0),
+            f"--no-stacks {figure(seen[f'{name} plain'], 'µs')}", "100 ns", statistics.median(added) < 100)
+        row("Of that, taking the sites' stacks", figure(taking, "ns", 0), "", "100 ns", statistics.median(taking) < 100)
 
 
 def median(name):

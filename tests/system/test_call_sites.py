@@ -93,7 +93,7 @@ class Native(Sites):
 
     def test_a_stream_of_waits_is_known_again_and_not_copied(self):
         # The allowance for copies lasts for 2,000 at the very most.
-        made = calls(self.callers("waits", count=30000))
+        made = calls(self.callers("waits", count=20000))
         self.assertEqual({own(stack)[0][0] if stack else None for _, stack, _ in made[-5000:]}, {"waits"})
 
     def test_stacks_that_never_repeat_are_true_or_missing(self):
@@ -154,25 +154,35 @@ MODELS = """
     thread.join()
 """
 
-# The thread is nearly always in the agent's walk, and loses its core there.
+# Python ends while its daemon threads stand still, some of them in the agent's walk.
 ENDING = """
     import threading, time
-    gpu = cuda()
-    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    gpu, libc, ending = cuda(), ctypes.CDLL(None), threading.Event()
+    libc.__cxa_atexit(nvtx.say_resumed, None, None)
 
-    def deep(levels):
-        return deep(levels - 1) if levels else nvtx.wait_for_ever(gpu.cuCtxSynchronize)
+    def work():
+        while not ending.wait(0.05):
+            gpu.cuCtxSynchronize()
+        nvtx.stall_in(cupti.fake_cupti_call)
 
-    threading.Thread(target=deep, args=[240], daemon=True).start()
-    time.sleep(0.15)
+    for _ in range(60):
+        threading.Thread(target=work, daemon=True).start()
+    say("ready")
+    input()
+    cupti = ctypes.CDLL("libcupti.so.13")
+    ending.set()
+    while ctypes.c_int.in_dll(nvtx, "stalled_count").value < 60:
+        time.sleep(0.002)
 """
 
 
 class Python(Sites):
-    def test_each_version_gives_true_lines_with_the_gil_released(self):
+    def test_lines_are_true_with_the_gil_released_and_code_freed(self):
         (_, script), top = self.script(MODELS), self.tmp
         marks = {1: "first model", 2: "second model", 3: "in a constructor", 4: "in a generator"}
-        for version, program in pythons.at_hand().items():
+        # One that is keyed by content and one by version. test_python_versions.py runs them all.
+        versions = list(pythons.at_hand().items())
+        for version, program in dict([versions[0], versions[-1]]).items():
             with self.subTest(version):
                 target = self.ready(program, script, env=self.environment())
                 made = calls(self.until(target, 500))
@@ -213,14 +223,17 @@ class Python(Sites):
         self.assertEqual({tuple(frame[0] for frame in stack) for _, stack, _ in calls(self.tmp / "capture.db") if stack},
                          {("worker", "<module>")})
 
-    def test_python_can_end_while_a_daemon_thread_is_in_a_call(self):
-        _, script = self.script(ENDING + "    say('ended')\n")
-        for program in list(pythons.at_hand().values())[-3:]:
-            done = self.dstop("record", "-o", "capture.db", "-f", "--no-meters", "--", program, script,
-                              env=self.environment())
-            self.assertEqual(done.stdout, "ended\n")
-            self.assertNotIn("target-died", notes(self.tmp / "capture.db"))
-            self.assertGreater(one(self.tmp / "capture.db", "SELECT count(stack) FROM calls"), 0)
+    def test_python_frees_nothing_as_it_ends_while_a_daemon_thread_reads_its_frames(self):
+        _, script = self.script(ENDING)
+        # 3.8 frees the most, and these variables make freed memory useless.
+        target = self.ready(next(iter(pythons.at_hand().values())), script,
+                            env=self.environment(PYTHONMALLOC="malloc", MALLOC_PERTURB_=165))
+        recorder = self.begin(target, "-o", "capture.db")
+        self.await_capture("SELECT count(stack) FROM calls")
+        self.tell(target, "end")
+        self.assertGreater(int(target.stdout.readline()), 0)
+        self.assertEqual(target.wait(60), 0)
+        self.finish(recorder, interrupt=False)
 
 
 PROBES = """
