@@ -332,14 +332,15 @@ static void note_unsited(const struct recording *recording)
     const struct decoder *decoder = recording->decoder;
     if (decoder->unsited_calls <= FEW_CALLS + decoder->sited_calls / 10)
         return;
-    trace_add_note(decoder->trace, NOTE_WARNING, "no-sites", decoder->process,
-                   "%llu CUDA calls of process %d have no call site, %s",
-                   (unsigned long long)decoder->unsited_calls, recording->pid,
-                   recording->python_refused
-                       ? "because dstop cannot read its Python. Use an ordinary build of CPython "
-                         "3.8 to 3.14"
-                       : "because they were made in a coroutine, or from more new stacks than dstop "
-                         "takes in a second. Its sampled stacks may still show them");
+    trace_add_note(
+        decoder->trace, NOTE_WARNING, "no-sites", decoder->process,
+        "%llu CUDA calls of process %d have no call site, %s",
+        (unsigned long long)decoder->unsited_calls, recording->pid,
+        recording->python_refused
+            ? "because dstop cannot read its Python. Use an ordinary build of CPython "
+              "3.8 to 3.14"
+            : "because they were made in a coroutine, or from more new stacks than dstop "
+              "takes in a second. Its sampled stacks may still show them");
 }
 
 void recording_finish(struct recording *recording, uint32_t process)

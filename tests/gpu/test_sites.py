@@ -1,5 +1,7 @@
 """On a real GPU, after a late attach: programs with no ranges name their models and their guilty line."""
 
+from __future__ import annotations
+
 import subprocess
 import sys
 from pathlib import Path
@@ -16,6 +18,11 @@ NETWORKS = HERE / "two_networks.cu"
 
 def place(site: dict[str, Any] | None) -> tuple[str, int | None] | None:
     return site and (Path(site["file"]).name, site["line"])
+
+
+def expected(program: str, step: str) -> list[tuple[str, tuple[str, int | None]]]:
+    return [(function, (program, None) if "bare" in program else
+             (NETWORKS.name, line_of(NETWORKS, f"{step} in {function}"))) for function in ("detect", "classify")]
 
 
 class Sites(OnGpu):
@@ -60,16 +67,10 @@ class Sites(OnGpu):
                 self.assert_exits_cleanly(target)
                 self.keep(capture, name)
                 self.assert_whole(capture)
-                self.assertEqual(rows(capture, "SELECT name FROM calls WHERE stack IS NULL AND name NOT LIKE '%Launch%'"), [])
+                self.assertEqual(rows(capture, "SELECT DISTINCT name FROM calls WHERE stack IS NULL"),
+                                 [("cuLaunchKernel",)])
                 gpu = self.first_gpu(capture)
-
-                def site(step: str, function: str, name: str = name) -> dict[str, Any]:
-                    file, line = (name, None) if "bare" in name else (NETWORKS.name, line_of(NETWORKS, f"{step} in {function}"))
-                    return {"function": function, "file": file, "line": line}
-
-                def short(found: dict[str, Any]) -> dict[str, Any]:
-                    return {"function": found["function"], "file": Path(found["file"]).name, "line": found["line"]}
-
-                self.assertCountEqual([short(model["site"]) for model in gpu["models"]],
-                                      [site("launch", "detect"), site("launch", "classify")])
-                self.assertIn(short(gpu["causes"][0]["site"]), [site("wait", "detect"), site("wait", "classify")])
+                self.assertCountEqual([(model["site"]["function"], place(model["site"])) for model in gpu["models"]],
+                                      expected(name, "launch"))
+                guilty = gpu["causes"][0]["site"]
+                self.assertIn((guilty["function"], place(guilty)), expected(name, "wait"))

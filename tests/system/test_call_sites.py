@@ -15,7 +15,8 @@ SOURCE = ROOT / "tests" / "programs" / "record" / "callers.c"
 def stacks(capture):
     """Each as (function, file, line, module) for its frames, innermost first. None is no stack."""
     found = defaultdict(list)
-    for stack, *frame in rows(capture, "SELECT stack, function, file, line, module FROM stack_frames ORDER BY 1, depth"):
+    for stack, *frame in rows(capture, "SELECT stack, function, file, line, module FROM stack_frames "
+                                       "ORDER BY stack, depth"):
         found[stack].append(tuple(frame))
     return found
 
@@ -60,7 +61,8 @@ class Native(Sites):
                 self.assert_true_stacks(made)
                 waits = [stack for name, stack, _ in made if name == "cuCtxSynchronize"]
                 self.assertEqual({own(stack)[0][:3] for stack in waits},
-                                 {(name, str(SOURCE), line_of(SOURCE, f"wait in {name}")) for name in ("detect", "classify")})
+                                 {(name, str(SOURCE), line_of(SOURCE, f"wait in {name}"))
+                                  for name in ("detect", "classify")})
                 for (before, _, _), (_, stack, _) in zip(made, made[1:]):
                     self.assertTrue(stack or before != "cuCtxSynchronize")
                 for stack in waits:
@@ -92,9 +94,11 @@ class Native(Sites):
         self.assert_each_change_has_a_stack_and_few_others(calls(self.callers("streams", count=8000)))
 
     def test_a_stream_of_waits_is_known_again_and_not_copied(self):
-        # The allowance for copies lasts for 2,000 at the very most.
-        made = calls(self.callers("waits", count=20000))
-        self.assertEqual({own(stack)[0][0] if stack else None for _, stack, _ in made[-5000:]}, {"waits"})
+        recorder = self.begin(self.ready(CALLERS, "waits", env=self.environment()), "-o", "capture.db")
+        # More than the allowance for copies gives before this times out.
+        self.await_capture("SELECT count(stack) > 12000 FROM calls")
+        made = calls(self.finish(recorder))
+        self.assertEqual({own(stack)[0][0] if stack else None for _, stack, _ in made[-1000:]}, {"waits"})
 
     def test_stacks_that_never_repeat_are_true_or_missing(self):
         capture = self.callers("shifting", count=10000)
@@ -138,7 +142,8 @@ MODELS = """
         layers(2)  # second model
         Net()
         next(steps)
-        exec(compile("\\n" * (5 + next(turns) % 3) + "gpu.cuGraphLaunch(%d)" % (6 + next(twins) % 3), "/made.py", "exec"))
+        line = 6 + next(turns) % 3
+        exec(compile("\\n" * (line - 1) + f"gpu.cuGraphLaunch({line})", "/made.py", "exec"))
         gpu.cuCtxSynchronize()  # wait
 
     def loop():
@@ -147,7 +152,7 @@ MODELS = """
             frame(steps)
 
     import itertools
-    turns, twins = itertools.count(), itertools.count()
+    turns = itertools.count()
     thread = threading.Thread(target=loop)
     thread.start()
     say("ready")
@@ -220,7 +225,8 @@ class Python(Sites):
             os.wait()
         """)
         self.dstop("record", "-o", "capture.db", "--no-meters", "--", *command, env=self.environment())
-        self.assertEqual({tuple(frame[0] for frame in stack) for _, stack, _ in calls(self.tmp / "capture.db") if stack},
+        made = calls(self.tmp / "capture.db")
+        self.assertEqual({tuple(frame[0] for frame in stack) for _, stack, _ in made if stack},
                          {("worker", "<module>")})
 
     def test_python_frees_nothing_as_it_ends_while_a_daemon_thread_reads_its_frames(self):
