@@ -6,6 +6,7 @@ import shutil
 import signal
 import sqlite3
 import subprocess
+import sys
 import time
 import unittest
 from collections import Counter, defaultdict, namedtuple
@@ -164,6 +165,21 @@ class Programs(NativeCase):
         self.tell(target, "")
         self.wait_until_seen("idle")
         self.assertLessEqual({"late", "idle"}, {own_frames(stack, "workers.c")[0][0] for stack in self.end()["late"]})
+
+    def test_a_native_thread_that_calls_back_into_python_has_one_stack_at_a_time(self):
+        script = f"""
+import ctypes, sys, time
+library = ctypes.CDLL("{PROGRAMS}/libfirst.so")
+@ctypes.CFUNCTYPE(None)
+def callback():
+    time.sleep(0.08)
+library.start_calling(callback)
+print("ready", flush=True)
+sys.stdin.read()
+"""
+        self.record(self.ready(sys.executable, "-c", script).pid, "callback", "first")
+        self.assertEqual(self.query("SELECT count(DISTINCT tid) FROM stacks JOIN stack_frames f USING (stack) "
+                                    "WHERE f.function IN ('callback', 'first')"), [(1,)])
 
     def test_no_stacks(self):
         self.begin(self.ready(PROGRAMS / "workers-O2", "lock").pid, "--no-stacks")
