@@ -159,6 +159,14 @@ static int64_t process_cpu_ns(const struct native_sampler *sampler)
     return used.tv_sec * SECOND_NS + used.tv_nsec;
 }
 
+static bool has_met_all(const struct native_sampler *sampler)
+{
+    for (size_t i = 0; i < sampler->shared.threads.count; i++)
+        if (!sampler->shared.threads.items[i].met)
+            return false;
+    return true;
+}
+
 static void take_round(struct native_sampler *sampler, int64_t now_ns)
 {
     struct native_process *shared = &sampler->shared;
@@ -275,7 +283,8 @@ void native_sampler_poll(struct native_sampler *sampler)
     int64_t poll_ns = min_ns(now_ns - sampler->polled_ns[0], LONGEST_POLL_NS);
     shared->reach_ns = interval_ns + poll_ns + max_ns(interval_ns, poll_ns) / 2;
     choose_threads(sampler);
-    bool round_due = now_ns - sampler->round_ns >= interval_ns;
+    /* A thread's first sample is paid for only once, so it does not wait for the next round. */
+    bool round_due = now_ns - sampler->round_ns >= interval_ns || !has_met_all(sampler);
     if (round_due && now_ns - sampler->swept_ns >= sweep_interval_ns(sampler)) {
         int64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
         take_sweep(sampler, now_ns);

@@ -19,7 +19,8 @@
 #endif
 
 enum {
-    MOST_CACHED_RULES = 4096
+    MOST_CACHED_RULES = 4096,
+    ENTRY_BYTES = 64
 };
 
 struct cached_rules {
@@ -252,6 +253,11 @@ bool object_file_extent(struct object_file *file, uint64_t address, uint64_t *fr
     *from = start_in(table, base, low - 1);
     *to = low < rows ? start_in(table, base, low) : end;
     return *from <= address && address < *to;
+}
+
+bool object_file_is_entry(struct object_file *file, uint64_t address)
+{
+    return object_file_is_intact(file) && address - elf64_getehdr(file->elf)->e_entry < ENTRY_BYTES;
 }
 
 static void read_names(struct object_file *file)

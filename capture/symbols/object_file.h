@@ -38,6 +38,8 @@ bool object_file_shift(struct object_file *file, uint64_t offset, uint64_t size_
 const uint8_t *object_file_bytes(struct object_file *file, uint64_t address, size_t size_bytes);
 /* Where the function that holds the address starts, and the next one; it needs no symbols. */
 bool object_file_extent(struct object_file *file, uint64_t address, uint64_t *from, uint64_t *to);
+/* Whether the address is among a program's first few instructions, which nothing has called. */
+bool object_file_is_entry(struct object_file *file, uint64_t address);
 /* NULL where it has none. */
 const struct frame_rules *object_file_rules(struct object_file *file, uint64_t address);
 /* As source_lines_find, but with the symbol's name, and always at least one. */

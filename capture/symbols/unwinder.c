@@ -67,7 +67,9 @@ size_t unwinder_walk_slots(struct address_space *space, const struct stack_copy 
         if (mapped || count == 0)
             addresses[count++] = address + 1;
         if (!found) {
-            result = STEP_UNKNOWN;
+            /* On aarch64, glibc 2.31 gives no information for _start. */
+            bool first = mapped && place.file && object_file_is_entry(place.file, place.address);
+            result = first && !interrupted ? STEP_OUTERMOST : STEP_UNKNOWN;
             break;
         }
         struct frame_rules rules = *found;
