@@ -29,11 +29,15 @@ def share_of_a_core(pid, capture, *options):
         return (cpu_ns(recorder.pid) - before_ns) / SECONDS / 1e9
 
 
-def working_share(capture):
+def working_shares(capture):
+    """By its samples, and by its states."""
     with closing(sqlite3.connect(capture)) as tables:
         return tables.execute("""
             SELECT sum(duration_ns * (stack IN (SELECT stack FROM stack_frames WHERE function = 'work'))) * 1.0
-                   / sum(duration_ns) FROM stacks WHERE thread = 'mix'""").fetchone()[0]
+                   / sum(duration_ns),
+                   (SELECT sum(duration_ns * (state != 'sleep')) * 1.0 / sum(duration_ns)
+                    FROM states WHERE thread = 'mix')
+            FROM stacks WHERE thread = 'mix'""").fetchone()
 
 
 def main():
@@ -46,7 +50,8 @@ def main():
             sampling = share_of_a_core(target.pid, f"{folder}/with.db")
             print(f"{name}: dstop takes {sampling:.1%} of a core, and {without:.1%} with --no-stacks")
             if "mix" in threads:
-                print(f"  a thread that works for a quarter of its time: {working_share(f'{folder}/with.db'):.0%}")
+                sampled, awake = working_shares(f"{folder}/with.db")
+                print(f"  threads that are awake for {awake:.0%} of their time work in {sampled:.0%} of their samples")
             target.communicate()
 
 

@@ -62,10 +62,17 @@ class NativeCase(Case):
         with closing(sqlite3.connect(f"file:{self.capture}?mode=ro", uri=True, timeout=20)) as capture:
             return capture.execute(text).fetchall()
 
+    def peek(self, text):
+        """A capture has no journal, so a read can meet a commit that is half written."""
+        try:
+            return self.query(text)
+        except sqlite3.DatabaseError:
+            return []
+
     def wait_until_seen(self, *functions):
-        """The capture can be read while it grows, so no test has to guess how long to record."""
+        """Reads the capture as it grows, so that no test has to guess how long to record."""
         def seen():
-            names = [name or "" for name, in self.query(
+            names = [name or "" for name, in self.peek(
                 "SELECT DISTINCT f.function FROM stacks JOIN stack_frames f USING (stack)")]
             return all(any(re.fullmatch(wanted, name) for name in names) for wanted in functions)
         wait_for(seen, f"samples of {functions}")
@@ -233,7 +240,7 @@ class Rights(NativeCase):
         target = self.ready(*NOBODY, workers, "spin", "lock", *["idle"] * 100)
         self.begin(target.pid, under=NOBODY, binary=dstop)
         self.wait_until_seen("spin", "lock")
-        wait_for(lambda: self.query("SELECT count(DISTINCT tid) FROM stacks") == [(103,)], "every thread")
+        wait_for(lambda: self.peek("SELECT count(DISTINCT tid) FROM stacks") == [(103,)], "every thread")
         links = [os.readlink(link) for link in Path(f"/proc/{self.recorder.pid}/fd").iterdir() if link.exists()]
         self.assertLess(sum("/task/" in link for link in links), 20)
         self.check_workers(self.end(), "spin", "lock", "idle")
