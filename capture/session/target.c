@@ -442,7 +442,9 @@ bool target_has_python(const struct target *target)
 {
     struct python_runtime runtime;
     uint32_t sources = target->shared->options->sources;
+    const char *refusal_id = activation_status(target->activation)->refusal_id;
     return sources >> SOURCE_CPU & 1 && sources >> SOURCE_STACKS & 1 &&
+           (!refusal_id || strcmp(refusal_id, "not-traced") == 0) &&
            python_runtime_find(target->pid, &runtime) == PYTHON_FOUND;
 }
 

@@ -25,7 +25,7 @@ int64_t target_found_ns(const struct target *target);
 bool target_alive(const struct target *target);
 /* Why it cannot be entered, or NULL. */
 const char *target_refusal(const struct target *target);
-/* Whether its Python can be sampled, which takes no agent. */
+/* Whether its Python can be sampled, which takes no agent, and no other dstop's agent is in it. */
 bool target_has_python(const struct target *target);
 /* NO_ID for one that came and went too quickly to matter. */
 uint32_t target_process(const struct target *target);

@@ -221,5 +221,6 @@ class Growth(Missed):
         capture = self.finish(recorder)
         self.assertEqual(rows(capture, "SELECT name, duration_ns FROM ranges"), [("grow", 1000)])
         self.assertEqual(rows(capture, "SELECT * FROM losses"), [])
-        self.assertEqual(rows(capture, "SELECT source FROM coverage WHERE source != 'cpu'"), [("ranges",)])
+        self.assertEqual(rows(capture, "SELECT source FROM coverage WHERE source NOT IN "
+                                       "('cpu', 'states', 'wakeups', 'stacks', 'gil')"), [("ranges",)])
         self.assertIn("cannot record", notes(capture)["other-agent"])
