@@ -104,8 +104,7 @@ void first_view_follow_blame(struct viewer *viewer)
     const struct cached_analysis *staged =
         lead_limit_find(viewer, state_analysis(viewer, ANALYSIS_VERDICT));
     const struct bottleneck *bottleneck = staged ? &staged->stages.bottleneck : NULL;
-    if (!bottleneck || bottleneck->thread == NO_ID || bottleneck->stage != NO_ID ||
-        bottleneck->thread == viewer->blamed)
+    if (!staged || !lead_limit_is_thread(&staged->stages) || bottleneck->thread == viewer->blamed)
         return;
     viewer->blamed = bottleneck->thread;
     tracks_seek(&viewer->tracks, viewer->blamed);

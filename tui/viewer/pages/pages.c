@@ -39,10 +39,11 @@ void pages_bottleneck(struct page *page, struct viewer *viewer,
         page_line(page);
         page_wrap_text(page, STYLE_PLAIN, bottleneck->evidence);
     }
-    if (bottleneck->thread == NO_ID || (bottleneck->stage != NO_ID && !bottleneck->site))
+    bool item = lead_limit_is_thread(&staged->stages);
+    if (bottleneck->thread == NO_ID || !(item || bottleneck->site))
         return;
     page_line(page);
-    struct pen *pen = bottleneck->stage != NO_ID
+    struct pen *pen = !item
                           ? page_line(page)
                           : page_item(page, lead_limit_instance(viewer, bottleneck, staged->span));
     grid_format(pen, STYLE_STRONG, "%s%s%s", whole_wait_party(trace, bottleneck->thread, buffer),

@@ -19,6 +19,14 @@ const struct cached_analysis *lead_limit_find(struct viewer *viewer,
                : NULL;
 }
 
+bool lead_limit_is_thread(const struct stages *stages)
+{
+    const struct bottleneck *bottleneck = &stages->bottleneck;
+    bool paced = bottleneck->kind == BOTTLENECK_SOURCE || bottleneck->kind == BOTTLENECK_CLOCK;
+    return bottleneck->thread != NO_ID && bottleneck->stage == NO_ID &&
+           !(paced && stages->count > 0);
+}
+
 struct placed lead_limit_instance(struct viewer *viewer, const struct bottleneck *bottleneck,
                                   struct span span)
 {

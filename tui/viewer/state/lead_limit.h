@@ -8,6 +8,8 @@
  * while they are worked out. */
 const struct cached_analysis *lead_limit_find(struct viewer *viewer,
                                               const struct cached_analysis *verdict);
+/* Whether the thing to look at is the bottleneck's thread, and not a stage. */
+bool lead_limit_is_thread(const struct stages *stages);
 /* A sample at the bottleneck's site near the middle of the span, or else its thread's state there.
  */
 struct placed lead_limit_instance(struct viewer *viewer, const struct bottleneck *bottleneck,

@@ -54,7 +54,9 @@ bool state_is_note(const struct viewer *viewer, const char *id)
 /* The last row of the thread that the headline names, so that all its rows show; or the first. */
 static size_t opening_track(const struct viewer *viewer)
 {
-    for (size_t i = viewer->tracks.list.count; viewer->blamed != NO_ID && i-- > 0;) {
+    if (viewer->blamed == NO_ID || viewer->tracks.gpu_count > 0)
+        return 0;
+    for (size_t i = viewer->tracks.list.count; i-- > 0;) {
         struct track track = viewer->tracks.list.items[i];
         if (track.kind != TRACK_LANE)
             continue;
