@@ -44,7 +44,8 @@ def camera(frames):
 
 
 def suppress_boxes(boxes):
-    return sum([k * k for k in range(boxes)])  # guilty: hog core
+    """One call into C, which keeps the GIL to its end."""
+    return sum(range(boxes))  # guilty: hog core
 
 
 def detect(frames, results):
@@ -83,7 +84,7 @@ def in_threads():
 
 def housekeeping():
     while True:
-        suppress_boxes(100_000)
+        suppress_boxes(3_000_000)
 
 
 def beside_a_hog():
