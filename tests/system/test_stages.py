@@ -260,7 +260,8 @@ class Queues(StagesCase):
         self.expect_kind(self.python("thread", "tick:33", "sleep:10"), "source")
 
     def test_requests_at_random_are_not_a_paced_source(self):
-        self.expect_kind(self.python("thread", "random:20", "sleep:2"), "unknown")
+        self.expect_kind(self.python("thread", "random:20", "sleep:2"), "thread")
+        self.assertIn("sleeps", self.found["bottleneck"]["sentence"])
 
 
 @needs_traces

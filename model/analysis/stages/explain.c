@@ -239,9 +239,7 @@ static void tell_held(const struct explanation *telling)
                   "No stage can be named here: the thread of " NAME
                   " waits for thread %d of process %d.",
                   telling->name, holder->tid, trace->processes.items[holder->process].pid);
-    sentences_show(
-        telling->out,
-        "It wakes just after that thread ends or begins a range, as at a queue. Look there.");
+    sentences_show(telling->out, "It wakes when that thread goes on, as at a queue. Look there.");
 }
 
 static void tell_start_up(const struct explanation *telling)

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "model/analysis/stages/explain.h"
 #include "model/analysis/stages/explain_holdup.h"
 #include "model/analysis/stages/sentences.h"
 #include "model/analysis/threads/samples.h"
@@ -86,21 +87,37 @@ static void add_stage_site(const struct stage_tally *tally, const struct limit *
                        sites_describe(tally->trace, sampled).text);
 }
 
+/* A process's finding stays its own. The other process has one too, or else the whole trace does.
+ */
+static void point_abroad(const struct stage_tally *tally, const struct holdup *holdup,
+                         struct limit *limit, struct bottleneck *finding)
+{
+    if (limit->stage == NO_ID || limit->reason == LIMIT_HELD)
+        return;
+    limit->reason = LIMIT_HELD;
+    limit->holder = holdup->culprit.thread;
+    explain_limit(tally, limit, finding);
+}
+
 void reconcile_stages(const struct stage_tally *tally, const struct holdup *holdup,
                       struct limit *limit, struct bottleneck *finding)
 {
     bool found = holdup->culprit.thread != NO_ID;
-    if (found && is_refuted(tally, holdup, limit, finding->kind)) {
+    bool at_home =
+        found && tally->trace->threads.items[holdup->culprit.thread].process == tally->process;
+    bool refuted = found && is_refuted(tally, holdup, limit, finding->kind);
+    if (refuted && !at_home) {
+        point_abroad(tally, holdup, limit, finding);
+    } else if (refuted) {
         uint32_t workers = finding->workers;
         explain_holdup(tally->trace, holdup, finding);
         finding->workers = workers;
-        /* One that leads into another process gives way to a stage that is named there. */
         limit->reason = holdup->streaming       ? LIMIT_STUCK
                         : is_contention(holdup) ? LIMIT_CONTENDED
                                                 : LIMIT_WAITS;
     } else if (finding->kind == BOTTLENECK_STAGE) {
         add_stage_site(tally, limit, finding);
-    } else if (finding->kind == BOTTLENECK_SOURCE && found && !is_contention(holdup) &&
+    } else if (finding->kind == BOTTLENECK_SOURCE && at_home && !is_contention(holdup) &&
                holdup->culprit.state != STATE_RUNNING && holdup->kind != HOLDUP_STUCK) {
         explain_holdup_site(tally->trace, holdup, finding);
     }

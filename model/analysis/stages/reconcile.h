@@ -5,8 +5,8 @@
 #include "model/analysis/stages/limit.h"
 #include "model/analysis/threads/holdup.h"
 
-/* `finding` is what the limit gave. It gains a line, or gives way to the holdup; the limit is then
- * raised to LIMIT_WAITS. */
+/* `finding` is what the limit gave. It gains a line, or gives way to the holdup; the limit's reason
+ * then follows. */
 void reconcile_stages(const struct stage_tally *tally, const struct holdup *holdup,
                       struct limit *limit, struct bottleneck *finding);
 /* The same for the whole trace, where no stage has been named. The analysis may be NULL. */
