@@ -142,7 +142,8 @@ static bool has_call(const struct python_stack *stack, const struct python_frame
                      const struct python_frame *called)
 {
     for (size_t i = 1; i < stack->frames.count; i++)
-        if (same_place(&stack->frames.items[i], caller) &&
+        if (stack->frames.items[i].serial == caller->serial &&
+            stack->frames.items[i].offset_bytes == caller->offset_bytes &&
             stack->frames.items[i - 1].serial == called->serial)
             return true;
     return false;
@@ -163,12 +164,27 @@ static bool confirms(const struct python_stack *later, const struct python_stack
     return true;
 }
 
+/* Whether, where they part, one place calls another function or another place calls the same. A
+ * tear looks like that beside the truth, and the truth is seen more often. */
+static bool contradicts(const struct python_stack *later, const struct python_stack *stack)
+{
+    size_t shared = python_stack_shared(stack, later);
+    size_t depth =
+        stack->frames.count < later->frames.count ? stack->frames.count : later->frames.count;
+    if (shared >= depth)
+        return false;
+    if (from_outermost(stack, shared)->serial != from_outermost(later, shared)->serial)
+        return true;
+    return shared + 1 < depth &&
+           from_outermost(stack, shared + 1)->serial == from_outermost(later, shared + 1)->serial;
+}
+
 /* Reads on until some stack is believed. `state` is that of the first read, which is in `stack`. */
 static bool settle(struct python_view view, struct python_codes *codes, uint64_t thread_state,
                    enum chain_state state, struct python_stack *stack, struct python_stack *spare)
 {
     bool at_rest = state != CHAIN_BROKEN;
-    unsigned chances = state == CHAIN_LIVE ? READS_FOR_ONE : 0, confirmed = 0;
+    int chances = state == CHAIN_LIVE ? READS_FOR_ONE : 0, confirmed = 0;
     for (unsigned reads = 1; reads < MOST_READS; reads++) {
         python_memory_again(view.memory);
         state = walk(view, codes, thread_state, spare);
@@ -179,6 +195,8 @@ static bool settle(struct python_view view, struct python_codes *codes, uint64_t
             continue;
         }
         chances -= chances > 0;
+        if (chances > 0 && state == CHAIN_LIVE && contradicts(spare, stack) && --confirmed < 0)
+            chances = 0;
         if (state == CHAIN_LIVE && chances == 0) {
             struct python_stack newer = *spare;
             *spare = *stack;
