@@ -16,12 +16,14 @@ enum {
     MOST_BLOCKS = 4096, /* past these, each read is a system call */
     KEPT_ROUNDS = 3,
     VECTOR_BLOCKS = 512,
+    TWICE_BLOCKS = 16,
+    LINGERING_BLOCKS = 6,
     LOWEST_ADDRESS = 4096
 };
 
 struct remote_block {
     uint64_t address;
-    uint32_t used_round, used_mark;
+    uint32_t used_round, used_mark, fetched_mark;
     uint16_t from, to; /* the part that is fetched */
     bool readable;
     unsigned char bytes[BLOCK_BYTES];
@@ -32,9 +34,10 @@ typedef ARRAY(uint16_t) block_list;
 struct python_memory {
     int32_t pid;
     uint32_t round, mark;
-    bool marking;
+    bool marking, mixed;
     ARRAY(struct remote_block) blocks;
     block_list marked;
+    ARRAY(struct remote_block) earlier; /* the first copies of python_memory_twice */
     block_list slots; /* a hash table of indexes plus one; a power of two, and at most half full */
 };
 
@@ -59,6 +62,7 @@ void python_memory_close(struct python_memory *memory)
         return;
     free(memory->blocks.items);
     free(memory->marked.items);
+    free(memory->earlier.items);
     free(memory->slots.items);
     free(memory);
 }
@@ -79,6 +83,14 @@ static void index_blocks(struct python_memory *memory)
         *find_slot(memory, memory->blocks.items[i].address) = (uint16_t)(i + 1);
 }
 
+static size_t aim(struct remote_block *block, struct iovec *local, struct iovec *remote)
+{
+    size_t size_bytes = (size_t)(block->to - block->from);
+    *local = (struct iovec){block->bytes + block->from, size_bytes};
+    *remote = (struct iovec){(void *)(uintptr_t)(block->address + block->from), size_bytes};
+    return size_bytes;
+}
+
 /* The kernel stops at the first block that it cannot read, so the rest take another call. */
 static void fetch(struct python_memory *memory, const uint16_t *indexes, size_t count)
 {
@@ -86,11 +98,7 @@ static void fetch(struct python_memory *memory, const uint16_t *indexes, size_t 
     for (size_t done = 0; done < count;) {
         size_t asked = count - done < VECTOR_BLOCKS ? count - done : VECTOR_BLOCKS;
         for (size_t i = 0; i < asked; i++) {
-            struct remote_block *block = &memory->blocks.items[indexes[done + i]];
-            size_t size_bytes = (size_t)(block->to - block->from);
-            local[i] = (struct iovec){block->bytes + block->from, size_bytes};
-            remote[i] =
-                (struct iovec){(void *)(uintptr_t)(block->address + block->from), size_bytes};
+            aim(&memory->blocks.items[indexes[done + i]], &local[i], &remote[i]);
         }
         ssize_t got_bytes = process_vm_readv(memory->pid, local, asked, remote, asked, 0);
         size_t got = 0;
@@ -106,8 +114,9 @@ static void fetch(struct python_memory *memory, const uint16_t *indexes, size_t 
 void python_memory_mark(struct python_memory *memory)
 {
     memory->mark++;
-    memory->marked.count = 0;
+    memory->marked.count = memory->earlier.count = 0;
     memory->marking = true;
+    memory->mixed = false;
 }
 
 void python_memory_end_mark(struct python_memory *memory)
@@ -119,6 +128,63 @@ void python_memory_again(struct python_memory *memory)
 {
     fetch(memory, memory->marked.items, memory->marked.count);
     python_memory_mark(memory);
+}
+
+/* A thread that has left some frames is likely to come back to them. They are inner ones. */
+static void add_lingering(struct python_memory *memory)
+{
+    for (size_t i = 0, added = 0; i < memory->earlier.count && added < LINGERING_BLOCKS; i++) {
+        uint16_t index = (uint16_t)(*find_slot(memory, memory->earlier.items[i].address) - 1);
+        uint16_t *marked = memory->marked.items;
+        if (memory->blocks.items[index].used_mark == memory->mark)
+            continue;
+        memmove(marked + added + 1, marked + added,
+                (memory->marked.count++ - added) * sizeof index);
+        marked[added++] = index;
+    }
+}
+
+void python_memory_twice(struct python_memory *memory)
+{
+    struct iovec local[2 * TWICE_BLOCKS], remote[2 * TWICE_BLOCKS];
+    add_lingering(memory);
+    size_t count = memory->marked.count < TWICE_BLOCKS ? memory->marked.count : TWICE_BLOCKS;
+    size_t size_bytes = 0;
+    if (!ARRAY_RESERVE(memory->earlier, count))
+        count = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct remote_block *block = &memory->blocks.items[memory->marked.items[i]];
+        struct remote_block *copy = &memory->earlier.items[i];
+        memcpy(copy, block, offsetof(struct remote_block, bytes));
+        size_bytes += aim(copy, &local[count - 1 - i], &remote[count - 1 - i]);
+        size_bytes += aim(block, &local[count + i], &remote[count + i]);
+        block->readable = true;
+    }
+    if (process_vm_readv(memory->pid, local, 2 * count, remote, 2 * count, 0) !=
+        (ssize_t)size_bytes)
+        count = 0;
+    if (count < memory->marked.count)
+        fetch(memory, memory->marked.items + count, memory->marked.count - count);
+    for (size_t i = 0; i < memory->marked.count; i++)
+        memory->blocks.items[memory->marked.items[i]].fetched_mark = memory->mark + 1;
+    python_memory_mark(memory);
+    memory->earlier.count = count;
+}
+
+bool python_memory_is_mixed(const struct python_memory *memory)
+{
+    return memory->mixed;
+}
+
+bool python_memory_changed(const struct python_memory *memory, uint64_t address, uint64_t word)
+{
+    for (size_t i = 0; i < memory->earlier.count; i++) {
+        const struct remote_block *copy = &memory->earlier.items[i];
+        uint64_t within = address - copy->address;
+        if (within >= copy->from && within <= copy->to - sizeof word)
+            return memcmp(copy->bytes + within, &word, sizeof word) != 0;
+    }
+    return false;
 }
 
 void python_memory_begin(struct python_memory *memory)
@@ -166,7 +232,7 @@ static const struct remote_block *use_block(struct python_memory *memory, uint64
             return NULL;
         struct remote_block *added = &memory->blocks.items[memory->blocks.count];
         added->address = address;
-        added->used_mark = memory->mark - 1;
+        added->used_mark = added->fetched_mark = memory->mark - 1;
         added->from = BLOCK_BYTES;
         added->to = 0;
         slot = *find_slot(memory, address) = (uint16_t)++memory->blocks.count;
@@ -179,7 +245,9 @@ static const struct remote_block *use_block(struct python_memory *memory, uint64
         if (to > block->to)
             block->to = (uint16_t)((to + LINE_BYTES - 1) / LINE_BYTES * LINE_BYTES);
         fetch(memory, &index, 1);
+        block->fetched_mark = memory->mark - 1;
     }
+    memory->mixed |= memory->marking && block->fetched_mark != memory->mark;
     if (memory->marking && block->used_mark != memory->mark &&
         memory->marked.count < memory->blocks.count) {
         memory->marked.items[memory->marked.count++] = index;

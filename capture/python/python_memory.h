@@ -19,6 +19,13 @@ void python_memory_mark(struct python_memory *memory);
 void python_memory_end_mark(struct python_memory *memory);
 /* Fetches anew what was read between those two, in the order of reading, and marks again. */
 void python_memory_again(struct python_memory *memory);
+/* As python_memory_again, but the first few blocks are fetched twice, backwards and then forwards:
+ * what did not change in one of them stood while all those before it were fetched. */
+void python_memory_twice(struct python_memory *memory);
+/* Whether the reads since then, up to the end of the mark, took any bytes from another fetch. */
+bool python_memory_is_mixed(const struct python_memory *memory);
+/* Until the next mark: whether the first of those two fetches had another word at the address. */
+bool python_memory_changed(const struct python_memory *memory, uint64_t address, uint64_t word);
 
 bool python_memory_read(struct python_memory *memory, uint64_t address, void *bytes,
                         size_t size_bytes);

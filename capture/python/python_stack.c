@@ -39,6 +39,14 @@ static uint64_t field(const unsigned char *header, size_t offset)
     return word;
 }
 
+/* A caller stands still for as long as its call lasts. */
+static bool has_moved(struct python_view view, uint64_t frame, const unsigned char *header)
+{
+    const struct python_layout *layout = &view.runtime->version.layout;
+    return python_memory_changed(view.memory, frame + layout->frame_instruction,
+                                 field(header, layout->frame_instruction));
+}
+
 /* Only what this reads is fetched again, so the frames are as close in time as can be. */
 static enum chain_state follow(struct python_view view, uint64_t thread_state,
                                struct raw_chain *chain)
@@ -65,6 +73,8 @@ static enum chain_state follow(struct python_view view, uint64_t thread_state,
             continue;
         if (chain->count == PYTHON_MOST_FRAMES)
             break;
+        if (chain->count > 0 && has_moved(view, frame, header))
+            return CHAIN_BROKEN;
         chain->frames[chain->count++] = (struct raw_frame){
             field(header, layout->frame_code) & ~(uint64_t)PYTHON_CODE_TAG_BITS,
             field(header, layout->frame_instruction), owner == PYTHON_OWNER_GENERATOR};
@@ -186,9 +196,11 @@ static bool settle(struct python_view view, struct python_codes *codes, uint64_t
     bool at_rest = state != CHAIN_BROKEN;
     int chances = state == CHAIN_LIVE ? READS_FOR_ONE : 0, confirmed = 0;
     for (unsigned reads = 1; reads < MOST_READS; reads++) {
-        python_memory_again(view.memory);
+        python_memory_twice(view.memory);
         state = walk(view, codes, thread_state, spare);
         at_rest = at_rest && state != CHAIN_BROKEN && python_stack_is_same(stack, spare);
+        if (python_memory_is_mixed(view.memory) && chances > 0)
+            continue;
         if (chances > 0 && state == CHAIN_LIVE && confirms(spare, stack)) {
             if (++confirmed == CONFIRMATIONS || (at_rest && confirmed == CONFIRMATIONS_AT_REST))
                 return true;

@@ -112,6 +112,17 @@ TEST(reading_again_renews_what_was_read_since_the_mark)
     python_memory_again(memory);
     assert_int_equal(python_memory_word(memory, (uintptr_t)&words[1000]), 2);
     assert_int_equal(python_memory_word(memory, (uintptr_t)&words[0]), 1);
+
+    python_memory_mark(memory);
+    python_memory_word(memory, (uintptr_t)&words[1000]);
+    words[1000] = 3;
+    python_memory_twice(memory);
+    assert_int_equal(python_memory_word(memory, (uintptr_t)&words[1000]), 3);
+    assert_false(python_memory_changed(memory, (uintptr_t)&words[1000], 3));
+    assert_true(python_memory_changed(memory, (uintptr_t)&words[1000], 4));
+    assert_false(python_memory_is_mixed(memory));
+    python_memory_word(memory, (uintptr_t)&words[0]);
+    assert_true(python_memory_is_mixed(memory));
     python_memory_close(memory);
 }
 
