@@ -248,8 +248,9 @@ class Rights(NativeCase):
 
     def test_in_a_time_namespace(self):
         under = ["unshare", "--time", "--monotonic", "100000"]
-        if subprocess.run([*under, "true"], capture_output=True).returncode:
-            self.skipTest("needs the right to make a time namespace")
+        entered = subprocess.run([*under, "readlink", "/proc/self/ns/time"], capture_output=True, text=True)
+        if entered.returncode or entered.stdout.strip() == os.readlink("/proc/self/ns/time"):
+            self.skipTest("needs the right to make a time namespace, and a kernel on which exec enters it")
         self.check_workers(self.record(self.ready(PROGRAMS / "workers-O2", "spin").pid, "spin", under=under), "spin")
 
     def test_on_a_kernel_with_no_scheduler_statistics(self):

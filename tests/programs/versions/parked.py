@@ -13,6 +13,8 @@ import sys
 import threading
 import time
 
+# It takes several samples to know whose a collection is, and a slow dstop takes fewer.
+COLLECTION_US = int(100_000 * float(os.environ.get("DSTOP_PATIENCE", "1")))
 never = threading.Lock()
 never.acquire()
 libc, libc_with_gil = ctypes.CDLL(None), ctypes.PyDLL(None)
@@ -117,7 +119,7 @@ def holder():
 
 class Garbage:
     def __del__(self):
-        libc_with_gil.usleep(30000)
+        libc_with_gil.usleep(COLLECTION_US)
 
 
 def collector():
