@@ -23,11 +23,13 @@ cross-test:
 	@DSTOP_PATIENCE=10 python3 tests/run.py --build $(B)-cross --only unit \
 		--launcher 'qemu-aarch64 -L $(abspath $(ROOTS))/cross'
 
+# The guest has the checkout at /work/dstop, where the debug information must point.
 test-arm64: all test-programs deb dist-targets-aarch64
 	@scripts/install-packages cross emulator
 	@scripts/unpack-debian bookworm arm64 $(ROOTS)/guest $(call packages,guest test test-on-aarch64) \
 		$(BUILD_LIBRARIES)
-	@scripts/make-against $(ROOTS)/guest aarch64 B=$(B)-guest all test-programs
+	@scripts/make-against $(ROOTS)/guest aarch64 B=$(B)-guest all test-programs \
+		CFLAGS='$(CFLAGS) -fdebug-prefix-map=$(CURDIR)=/work/dstop'
 	-@MACHINE=aarch64 scripts/fetch-pythons $(PYTHONS)/aarch64 $(ARM64_PYTHONS)
 	@ARM64_PYTHONS='$(ARM64_PYTHONS)' tests/guest/test $(B) $(ARM64_SOAK) $(ARM64_TESTS)
 
