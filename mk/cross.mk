@@ -28,8 +28,8 @@ test-arm64: all test-programs deb dist-targets-aarch64
 	@scripts/install-packages cross emulator
 	@scripts/unpack-debian bookworm arm64 $(ROOTS)/guest $(call packages,guest test test-on-aarch64) \
 		$(BUILD_LIBRARIES)
-	@scripts/make-against $(ROOTS)/guest aarch64 B=$(B)-guest all test-programs \
-		CFLAGS='$(CFLAGS) -fdebug-prefix-map=$(CURDIR)=/work/dstop'
+	@ROOT_GCC='aarch64-linux-gnu-gcc -fdebug-prefix-map=$(CURDIR)=/work/dstop' \
+		scripts/make-against $(ROOTS)/guest aarch64 B=$(B)-guest all test-programs
 	-@MACHINE=aarch64 scripts/fetch-pythons $(PYTHONS)/aarch64 $(ARM64_PYTHONS)
 	@ARM64_PYTHONS='$(ARM64_PYTHONS)' tests/guest/test $(B) $(ARM64_SOAK) $(ARM64_TESTS)
 
