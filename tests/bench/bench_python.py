@@ -2,6 +2,7 @@
 
 import math
 import os
+import random
 import signal
 import statistics
 import subprocess
@@ -18,8 +19,9 @@ PY_SPY = BUILD / "py-spy" / "bin" / "py-spy"
 RATE_HZ = 100  # PYTHON_TICK_NS
 TARGET_PERCENT = 1
 # Pairs are added until the error is small enough to judge by.
-FEWEST_PAIRS, MOST_PAIRS, ERROR_PERCENT = 20, int(os.environ.get("DSTOP_PAIRS", "120")), 0.3
-PAIR_HALF_S, WINDOW_S, WINDOWS = 0.3, 5, 3
+FEWEST_PAIRS, MOST_PAIRS, ERROR_PERCENT = 10, int(os.environ.get("DSTOP_PAIRS", "30")), 0.2
+TURN_S, TURNS, WINDOW_S, WINDOWS = 0.005, 250, 5, 3
+order = random.Random(1)
 
 
 @contextmanager
@@ -49,28 +51,30 @@ def assert_sampled(seconds):
     assert sampled_ns > seconds * 0.8e9, f"dstop has stacks for only {sampled_ns / 1e9:.2f} of {seconds:.2f} s"
 
 
-def timed_ns(target, pieces, recorded):
-    """Both halves of a pair follow the same work, so that both find the core warm."""
-    if not recorded:
-        work_ns(target, pieces // 4)
-        return work_ns(target, pieces)
-    with subprocess.Popen(record(target, 600), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as recorder:
+def log_ratio(recorded, plain, pieces):
+    """A core's speed drifts by far more than the target, so two twins take brief turns on one."""
+    spent_ns = {recorded: 0, plain: 0}
+    with subprocess.Popen(record(recorded, 600), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as recorder:
         recorder.stderr.readline()
-        spent_ns = timed_ns(target, pieces, False)
+        work_ns(recorded, 50 * pieces)
+        for _ in range(TURNS):
+            for target in order.sample([recorded, plain], 2):
+                spent_ns[target] += work_ns(target, pieces)
         recorder.send_signal(signal.SIGINT)
         recorder.stderr.read()
-    assert_sampled(spent_ns / 1e9)
-    return spent_ns
+    assert_sampled(spent_ns[recorded] / 1e9)
+    return math.log(spent_ns[recorded] / spent_ns[plain])
 
 
 def slowdown():
     percents, error = [], math.inf
-    with busy(0) as target:
-        pieces = round(PAIR_HALF_S * 1e9 / (work_ns(target, 200) / 200))
+    with busy(0) as first, busy(0) as second:
+        for target in (first, second):
+            os.sched_setaffinity(target.pid, {max(os.sched_getaffinity(0))})
+        pieces = max(round(TURN_S * 1e9 / (work_ns(first, 200) / 200)), 1)
         while len(percents) < MOST_PAIRS and (len(percents) < FEWEST_PAIRS or error > ERROR_PERCENT):
-            order = (True, False) if len(percents) % 2 else (False, True)
-            spent_ns = {recorded: timed_ns(target, pieces, recorded) for recorded in order}
-            percents.append(100 * math.log(spent_ns[True] / spent_ns[False]))
+            # The twins differ a little, so each is recorded once.
+            percents.append(50 * (log_ratio(first, second, pieces) + log_ratio(second, first, pieces)))
             error = 2 * statistics.stdev(percents) / math.sqrt(len(percents)) if percents[1:] else math.inf
     mean = statistics.mean(percents)
     doubt = ", too noisy to tell" if abs(mean - TARGET_PERCENT) < error else ""
