@@ -172,12 +172,11 @@ static void note_abilities(const struct recording *recording, uint32_t sources)
     for (enum source source = 0; source < SOURCE_COUNT; source++)
         if (session_state_wire_sources(recording->shared->options->sources & ~sources &
                                        1U << source))
-            trace_add_note(
-                recording->shared->trace, source == SOURCE_SITES ? NOTE_WARNING : NOTE_INCOMPLETE,
-                source == SOURCE_SITES ? "no-sites" : "other-agent", recording->decoder->process,
-                "process %d holds the agent of an earlier dstop, which cannot record "
-                "%s. Restart the process to get them",
-                recording->pid, source_descriptors[source].name);
+            trace_add_note(recording->shared->trace, NOTE_INCOMPLETE, "other-agent",
+                           recording->decoder->process,
+                           "process %d holds the agent of an earlier dstop, which cannot record "
+                           "%s. Restart the process to get them",
+                           recording->pid, source_descriptors[source].name);
 }
 
 /* The sources that the agent gives, as bits by enum source. */
