@@ -12,6 +12,8 @@ NATIVE_PLUGINS := $(NATIVE)/libfirst.so $(NATIVE)/libother.so
 
 test-programs: $(addprefix $(NATIVE)/,workers-O0 workers-O2 workers-symbols workers-stripped loader)
 test-programs $(B)/tests/unit/resolver_test: | $(NATIVE_PLUGINS)
+# It resolves its own addresses, whatever CFLAGS is.
+$(B)/tests/unit/resolver_test.o: private FILE_FLAGS := -g
 
 # The unwinder's test holds the same functions built three ways.
 $(B)/tests/unit/unwinder_test: $(addprefix $(NATIVE)/chain-,O0.o O2.o framed.o)

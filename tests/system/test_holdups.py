@@ -16,6 +16,7 @@ from harness import BUILD, DSTOP, PATIENCE, ROOT, Case, needs_root, wait_for
 from recording import one
 
 PROGRAMS = ROOT / "tests" / "programs" / "holdups"
+SCRIPTS = [PROGRAMS / "pipelines.py", PROGRAMS.parent / "sampled" / "workers.py"]
 PYTHON = "/usr/bin/python3"
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 WORKERS = {"detector", "classifier"}
@@ -26,7 +27,7 @@ FIRST = ["nice", "-n", "-15"] if os.geteuid() == 0 else []
 
 
 def line_with(name, pattern):
-    lines = (PROGRAMS / name).read_text().splitlines()
+    lines = next(path for path in [*SCRIPTS, PROGRAMS / name] if path.name == name).read_text().splitlines()
     (number,) = [number for number, line in enumerate(lines, 1) if re.search(pattern, line)]
     return number
 
@@ -42,16 +43,15 @@ class Holdups(Case):
     def setUp(self):
         super().setUp()
         self.tmp.chmod(0o777)
-        for path in (DSTOP, BUILD / "tests" / "holdups" / "native", *PROGRAMS.glob("*.py")):
+        for path in (DSTOP, BUILD / "tests" / "holdups" / "native", *SCRIPTS):
             shutil.copy(path, self.tmp)
 
     def watch(self, program, case):
         command = [PYTHON, self.tmp / program] if program.endswith(".py") else [self.tmp / program]
         target = self.start(*self.before, *command, case)
+        self.assertEqual(target.stdout.readline(), "ready\n")
         if program == "workers.py":
-            time.sleep(0.8 * PATIENCE)
-        else:
-            self.assertEqual(target.stdout.readline(), "ready\n")
+            time.sleep(0.7 * PATIENCE)  # for its queues to fill
         path = self.record(target, f"{program}-{case}.db")
         os.killpg(target.pid, 9)
         return path

@@ -168,7 +168,7 @@ class Stacks(Sampled):
                     left()
                     right()
             print("ready", flush=True); main()"""))
-        path = self.record(target, seconds=0.6)
+        path = self.record_until(target, "SELECT sum(function != 'main') > 2 AND max(end_ns) > 6e8 FROM stacks")
         calls = {(caller[0], caller[2], called[0])
                  for stack in stacks(path) for caller, called in zip(stack, stack[1:])}
         self.assertLessEqual(calls, {("<module>", 9, "main"), ("main", 7, "left"), ("main", 8, "right"),
