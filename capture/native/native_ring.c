@@ -108,18 +108,6 @@ bool native_ring_are_plenty(void)
     return ring_count >= most_rings();
 }
 
-/* perf stamps records with the host's clock, whatever time namespace the reader is in. */
-static int64_t namespace_offset_ns(void)
-{
-    char text[256], *rest;
-    proc_read(text, sizeof text, "/proc/self/timens_offsets");
-    const char *line = strstr(text, "monotonic");
-    if (!line)
-        return 0;
-    int64_t seconds = strtoll(line + strlen("monotonic"), &rest, 10);
-    return seconds * SECOND_NS + strtoll(rest, NULL, 10);
-}
-
 struct native_ring *native_ring_open(int32_t tid)
 {
     int fd = open_event(tid, true);
@@ -138,7 +126,7 @@ struct native_ring *native_ring_open(int32_t tid)
         errno = ENOMEM;
         return NULL;
     }
-    *ring = (struct native_ring){fd, pages, size_bytes, namespace_offset_ns(), false};
+    *ring = (struct native_ring){fd, pages, size_bytes, proc_perf_offset_ns(), false};
     ring_count++;
     return ring;
 }

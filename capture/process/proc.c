@@ -248,3 +248,14 @@ bool proc_descriptors(int32_t pid, proc_ids *descriptors)
     snprintf(path, sizeof path, "/proc/%d/fd", pid);
     return list_numbers(path, descriptors);
 }
+
+int64_t proc_perf_offset_ns(void)
+{
+    char text[256], *rest;
+    proc_read(text, sizeof text, "/proc/self/timens_offsets");
+    const char *line = strstr(text, "monotonic");
+    if (!line)
+        return 0;
+    int64_t seconds = strtoll(line + strlen("monotonic"), &rest, 10);
+    return seconds * SECOND_NS + strtoll(rest, NULL, 10);
+}

@@ -58,5 +58,7 @@ bool proc_mappings(int32_t pid, bool (*visit)(const struct proc_mapping *mapping
 bool proc_list(proc_ids *pids);
 bool proc_threads(int32_t pid, proc_ids *tids);
 bool proc_descriptors(int32_t pid, proc_ids *descriptors);
+/* What to add to perf's times, which are the host's whatever time namespace dstop is in. */
+int64_t proc_perf_offset_ns(void);
 
 #endif

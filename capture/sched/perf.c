@@ -74,23 +74,11 @@ static int open_event(enum perf_ring ring, int32_t tid, int cpu, size_t wake_byt
     return (int)syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-/* perf stamps records with the host's clock, whatever time namespace the reader is in. */
-static int64_t namespace_offset_ns(void)
-{
-    char text[256], *rest;
-    proc_read(text, sizeof text, "/proc/self/timens_offsets");
-    const char *line = strstr(text, "monotonic");
-    if (!line)
-        return 0;
-    int64_t seconds = strtoll(line + strlen("monotonic"), &rest, 10);
-    return seconds * SECOND_NS + strtoll(rest, NULL, 10);
-}
-
 bool perf_open(struct perf *perf, enum perf_ring ring, int32_t tid, int cpu, size_t size_bytes)
 {
     size_t page_bytes = (size_t)getpagesize();
     perf->size_bytes = size_bytes > page_bytes ? size_bytes : page_bytes;
-    perf->offset_ns = namespace_offset_ns();
+    perf->offset_ns = proc_perf_offset_ns();
     perf->longest_bytes = ring == PERF_MAPPINGS ? LONGEST_RECORD_BYTES
                           : cpu >= 0            ? LONGEST_SAMPLE_BYTES
                                                 : LONGEST_SWITCH_BYTES;
