@@ -42,12 +42,12 @@ struct python_runs {
 struct python_runs *python_runs_open(struct trace *trace, int64_t zero_ns)
 {
     struct python_runs *runs = calloc(1, sizeof *runs);
-    if (runs)
-        *runs = (struct python_runs){
-            .trace = trace,
-            .zero_ns = zero_ns,
-            .gil_label = trace_add_label(trace, &(struct label){.kind = SLICE_GIL}),
-            .gc_label = trace_add_label(trace, &(struct label){.kind = SLICE_GC})};
+    if (!runs)
+        return NULL;
+    runs->trace = trace;
+    runs->zero_ns = zero_ns;
+    runs->gil_label = trace_add_label(trace, &(struct label){.kind = SLICE_GIL});
+    runs->gc_label = trace_add_label(trace, &(struct label){.kind = SLICE_GC});
     return runs;
 }
 

@@ -60,7 +60,7 @@ static int64_t write_to(struct state_lanes *lanes, struct state_machine *machine
         (!machine->woken || time_ns - now.span.to_ns < LATENCY_LEAST_NS))
         now.span.to_ns = time_ns;
     if (now.phase == PHASE_BLOCKED) {
-        now.flags |= machine->woken ? 0 : flags;
+        now.flags = machine->woken ? now.flags : (uint16_t)(now.flags | flags);
         settle_reason(machine, &now);
     }
     state_lane_put(lanes, &machine->lane, now);
@@ -173,7 +173,8 @@ void state_machine_assume(struct state_lanes *lanes, struct state_machine *machi
         bool first = !is_known(machine);
         begin(machine, seen.phase, write_to(lanes, machine, now->span.to_ns, 0));
         now->blocking = seen.blocking;
-        now->flags = LABEL_SAMPLED | (first && seen.phase == PHASE_BLOCKED ? LABEL_CUT_START : 0);
+        now->flags =
+            first && seen.phase == PHASE_BLOCKED ? LABEL_SAMPLED | LABEL_CUT_START : LABEL_SAMPLED;
     }
     now->span.to_ns = max_ns(now->span.to_ns, seen.span.to_ns);
 }

@@ -137,6 +137,9 @@ void reconcile_whole(const struct trace *trace, const struct analysis *analysis,
     if (holdup->kind == HOLDUP_NONE && finding->process == NO_ID) {
         sentences_say(finding, "No thread is busy or keeps another waiting, so no bottleneck can "
                                "be named.");
+        finding->evidence[0] = '\0';
+        sentences_show(finding, "A thread that polls, and a queue that drops or never fills, leave "
+                                "no wait to follow. A range around each step would show its rate.");
     } else if (holdup->culprit.thread == NO_ID) {
         return;
     } else if (finding->kind == BOTTLENECK_SOURCE && !is_contention(holdup) && !holdup->backed_up) {

@@ -90,7 +90,7 @@ static bool text_passes(const struct viewer *viewer, uint8_t *verdicts, uint32_t
     const char *text = trace_text(viewer->trace, id), *slash = strrchr(text, '/');
     bool passes = pages_passes(viewer, slash ? slash + 1 : text);
     if (verdicts)
-        verdicts[id] = 1 + passes;
+        verdicts[id] = passes ? 2 : 1;
     return passes;
 }
 

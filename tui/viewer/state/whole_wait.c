@@ -26,8 +26,8 @@ static struct waking join_parts(const struct trace *trace, uint32_t thread, cons
 {
     struct slice wait = states_whole(trace, row, at);
     uint32_t first = row_slice(row, row_starting_from(row, wait.start_ns)).label;
-    unsigned cut = (trace_label(trace, first)->flags & LABEL_CUT_START) |
-                   (trace_label(trace, wait.label)->flags & LABEL_CUT_END);
+    unsigned cut = (trace_label(trace, first)->flags & (unsigned)LABEL_CUT_START) |
+                   (trace_label(trace, wait.label)->flags & (unsigned)LABEL_CUT_END);
     return (struct waking){
         .wait = {trace->threads.items[thread].lanes[LANE_STATE], 0, wait},
         .cut = cut,
