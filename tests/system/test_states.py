@@ -122,7 +122,7 @@ class States(Case):
         self.assertNotIn("wakeups-paused", self.notes)
         for name in ("semaphore", "pipe", "udp"):
             unknown = [s for s in threads[name] if s.state not in ("running", "core") and not (s.woken_by or s.cut)]
-            self.assertLessEqual(len(unknown), 2, name)
+            self.assertLessEqual(len(unknown), 2 * PATIENCE, name)  # the window is as much longer
 
     @needs_root
     def test_in_a_pid_namespace_wakers_have_its_ids(self):
