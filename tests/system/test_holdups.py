@@ -64,7 +64,7 @@ class Holdups(Case):
         def long_enough():
             time.sleep(0.1)
             with contextlib.suppress(sqlite3.Error):
-                return one(self.tmp / name, WATCHED, 1.1e9 * PATIENCE)
+                return one(self.tmp / name, WATCHED, 1.1e9 * min(PATIENCE, 4))
 
         wait_for(long_enough, name, 60)
         recorder.send_signal(signal.SIGINT)
@@ -72,8 +72,8 @@ class Holdups(Case):
         return self.tmp / name
 
     def reports(self, *runs):
-        """Programs that mostly sleep do not disturb each other."""
-        with ThreadPoolExecutor(len(runs)) as pool:
+        """Programs that mostly sleep do not disturb each other, unless they are emulated."""
+        with ThreadPoolExecutor(len(runs) if PATIENCE == 1 else 1) as pool:
             paths = list(pool.map(lambda run: self.watch(*run), runs))
         return dict(zip(runs, (json.loads(self.dstop("report", path, "--json").stdout) for path in paths)))
 

@@ -197,6 +197,21 @@ TEST(a_thread_is_not_blamed_for_the_time_before_its_consumer_was_watched)
     assert_int_equal(stages.bottleneck.thread, thread);
 }
 
+TEST(a_sampled_state_takes_the_stack_of_the_moment_at_which_it_was_seen)
+{
+    uint32_t before = STACK("app.py|read"), there = STACK("app.py|upload");
+    for (int64_t at = 0; at < WINDOW_US; at += 100000) {
+        put(LANE_STATE, 1, (struct label){.kind = SLICE_RUNNING, .flags = LABEL_SAMPLED}, 0, at,
+            at + 20000);
+        put(LANE_STATE, 1, (struct label){.kind = SLICE_WAIT_SLEEP, .flags = LABEL_SAMPLED}, 0,
+            at + 20000, at + 100000);
+        sampled(1, before, at + 5000, at + 75000, at + 85000);
+        sampled(1, there, at + 85000, at + 95000, at + 105000);
+    }
+    expect(BOTTLENECK_THREAD, NULL);
+    assert_int_equal(stages.bottleneck.site, there);
+}
+
 TEST(wakers_that_make_a_circle_or_do_not_exist_do_no_harm)
 {
     for (uint64_t seed = 1, round = 0; round < 20; round++) {
@@ -226,6 +241,7 @@ int main(void)
         CASE(of_two_loops_that_only_sleep_neither_is_named),
         CASE(a_pipeline_that_hangs_in_the_window_is_stuck_but_a_pause_is_not),
         CASE(a_thread_is_not_blamed_for_the_time_before_its_consumer_was_watched),
+        CASE(a_sampled_state_takes_the_stack_of_the_moment_at_which_it_was_seen),
         CASE(wakers_that_make_a_circle_or_do_not_exist_do_no_harm),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -148,6 +148,9 @@ static void fill_cell(const struct wait_graph *graph, uint32_t member, size_t in
     cell->span = (struct span){slice.start_ns, slice.end_ns};
     cell->object = trace_label(trace, slice.label)->event;
     cell->stack = trace_label(trace, slice.label)->stack;
+    /* A sampled state stands for the time before it was seen, so only its end is sure. */
+    if (trace_label(trace, slice.label)->flags & LABEL_SAMPLED && run.state != STATE_RUNNING)
+        time_ns = slice.end_ns - 1;
     cell->stack = cell->stack ? cell->stack : stack_at(trace, thread, cell->span, time_ns);
     find_waker(graph, member, slice, cell);
 }

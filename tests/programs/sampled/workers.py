@@ -33,6 +33,7 @@ def detect(frames, results):
 def infer(frames, results):
     for name in ("detector", "classifier"):
         threading.Thread(target=detect, args=(frames, results), name=name).start()
+    threading.Event().wait()  # to return would close the queue's feeder, if it has started
 
 
 def upload(results):
