@@ -38,7 +38,7 @@ def marked(name, mark, case):
 
 @unittest.skipUnless(os.path.exists(PYTHON), f"needs {PYTHON}")
 class Holdups(Case):
-    before = FIRST
+    before, under = FIRST, []
 
     def setUp(self):
         super().setUp()
@@ -58,8 +58,8 @@ class Holdups(Case):
 
     def record(self, target, name):
         """Until every process has been watched for long enough, however slow the start is."""
-        recorder = self.start(*self.before, self.tmp / "dstop", "record", "-p", target.pid, "-d", "10m", "-o", name,
-                              "--no-meters", stderr=subprocess.DEVNULL)
+        recorder = self.start(*self.before, *self.under, self.tmp / "dstop", "record", "-p", target.pid, "-d", "10m",
+                              "-o", name, "--no-meters", stderr=subprocess.DEVNULL)
 
         def long_enough():
             time.sleep(0.1)
@@ -175,4 +175,11 @@ class AsAUser(Holdups):
     before = FIRST + NOBODY if os.geteuid() == 0 else []
 
     def test_the_workers_give_the_same_answers_with_no_wake_ups(self):
+        self.check_workers()
+
+
+class WithoutPerf(Holdups):
+    under = [BUILD / "tests" / "programs" / "states" / "waits", "no-perf"]
+
+    def test_the_workers_give_the_same_answers_from_samples_alone(self):
         self.check_workers()

@@ -158,15 +158,16 @@ class Stacks(Sampled):
         self.assertEqual(made, {("even", "0", 1), ("odd", "1", 2)})
 
     def test_brief_calls_give_no_stack_that_never_was(self):
+        """One call in a thousand is long enough to be seen while the thread runs."""
         target = self.ready(*self.plain_python("""\
-            def left_leaf(): return 1
-            def right_leaf(): return 2
-            def left(): return left_leaf()
-            def right(): return right_leaf()
+            def left_leaf(turn): return turn % 1000 or sum(range(5000))
+            def right_leaf(turn): return turn % 1000 or sum(range(5000))
+            def left(turn): return left_leaf(turn)
+            def right(turn): return right_leaf(turn)
             def main():
-                while True:
-                    left()
-                    right()
+                for turn in range(10**12):
+                    left(turn)
+                    right(turn)
             print("ready", flush=True); main()"""))
         path = self.record_until(target, "SELECT sum(function != 'main') > 2 AND max(end_ns) > 6e8 FROM stacks")
         calls = {(caller[0], caller[2], called[0])
@@ -263,6 +264,8 @@ class Places(Sampled):
         self.dstop("--bounding-set=-sys_ptrace", SANITIZED, "record", "--no-meters", "--", sys.executable, "-c",
                    closing, binary="setpriv")
         path = self.tmp / "capture.db"
-        self.assertEqual([name for name in notes(path) if name.startswith("python")], ["python-memory"])
+        # It is sampled while it starts, and a sample may be torn then.
+        self.assertEqual({name for name in notes(path) if name.startswith("python")} - {"python-torn"},
+                         {"python-memory"})
         self.assertIn("SYS_PTRACE", notes(path)["python-memory"])
         self.assertGreater(one(path, "SELECT count(*) FROM coverage WHERE source = 'cpu'"), 0)

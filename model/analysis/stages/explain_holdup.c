@@ -245,6 +245,5 @@ void explain_holdup(const struct trace *trace, const struct holdup *holdup,
                        units_time(holdup->still.each_ns).text, verb_of(&holdup->still),
                        where(trace, &holdup->still).text);
     if (holdup->inferred)
-        sentences_show(bottleneck,
-                       "Wake-ups are missing, so who waits for whom is inferred from timing.");
+        sentences_show(bottleneck, "Wake-ups are missing, so who waits for whom is inferred.");
 }

@@ -13,6 +13,8 @@
 #define CONTENDED_SHARE 0.15
 /* A core is lost more readily, to whatever else the machine runs. */
 #define STARVED_SHARE 0.3
+/* A thread that only looks at something now and then waits less than this for the GIL. */
+#define SHUT_OUT_SHARE 0.4
 #define MINOR_SHARE 0.1
 
 enum {
@@ -144,6 +146,20 @@ static uint32_t find_shut_out(const struct blaming *blaming, uint32_t member, in
     return NO_ID;
 }
 
+/* A thread that never rests may set the pace only in that it keeps the GIL from the others. */
+static uint32_t find_kept_from_gil(const struct blaming *blaming, uint32_t member,
+                                   instant_set picked)
+{
+    for (uint32_t other = 0; other < blaming->graph->members.count; other++) {
+        const struct wait_cell *cells = cells_of(blaming, other);
+        for (size_t i = 0; i < WAIT_INSTANTS; i++)
+            picked[i] = cells[i].state == STATE_GIL && cells[i].holder == member;
+        if (share_of(blaming, other, picked) >= SHUT_OUT_SHARE)
+            return other;
+    }
+    return NO_ID;
+}
+
 static bool blame_contention(struct blaming *blaming, uint32_t member, struct holdup *holdup)
 {
     instant_set gil, lock, core;
@@ -157,6 +173,8 @@ static bool blame_contention(struct blaming *blaming, uint32_t member, struct ho
     bool on_gil = gil_share >= enough && gil_share >= lock_share;
     uint32_t waiter =
         on_gil || lock_share >= enough ? member : find_shut_out(blaming, member, lock);
+    if (waiter == NO_ID)
+        on_gil = (waiter = find_kept_from_gil(blaming, member, gil)) != NO_ID;
     if (waiter == NO_ID)
         return false;
     holdup->kind = on_gil ? HOLDUP_GIL : HOLDUP_LOCK;
@@ -270,9 +288,14 @@ static void find_waiters(struct blaming *blaming, uint32_t member, struct holdup
         instant_set picked;
         unsigned direct = 0, inferred = 0;
         for (size_t i = 0; i < WAIT_INSTANTS; i++) {
-            picked[i] = cells[i].known && cells[i].root != other;
-            direct += picked[i] && cells[i].root == member;
-            inferred += cells[i].inferred && (cells[i].root == member || cells[i].holder == member);
+            /* With nothing to tell who empties a full queue, it is the thread that sets the pace.
+             */
+            bool presumed =
+                cells[i].inferred && cells[i].unexplained && cells[i].purpose == PURPOSE_ROOM;
+            picked[i] = cells[i].known && (cells[i].root != other || presumed);
+            direct += picked[i] && (cells[i].root == member || presumed);
+            inferred += presumed || (cells[i].inferred &&
+                                     (cells[i].root == member || cells[i].holder == member));
         }
         holdup->inferred |= inferred >= MINOR_SHARE * WAIT_INSTANTS;
         if (other == member || direct < WAIT_INSTANTS / 20)

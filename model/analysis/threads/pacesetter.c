@@ -19,8 +19,8 @@
 #define LIBRARY_WEIGHT 0.6
 
 enum {
-    /* A run and a wait, three times. */
-    LOOP_CHANGES = 6
+    /* Fewer may be a thread that starts or ends. */
+    LOOP_TURNS = 4
 };
 
 /* Shares are of the instants. */
@@ -66,12 +66,12 @@ static void measure(struct pacesetters *all, uint32_t member)
         sites = sites || sites_of(graph->trace, cell->stack);
         pauses += cell == own->cells || cell->span.from_ns != cell[-1].span.from_ns;
     }
-    /* `changes` counts a long wait's pieces too, and `pauses` no more than the instants. */
-    double rate_hz = (double)(pauses < WAIT_INSTANTS / 2 ? pauses : own->changes / 2) * SECOND_NS /
-                     (double)span_length_ns(graph->span);
+    /* Where states are samples, only the turns on a CPU show a loop. */
+    pauses = own->turns > pauses ? own->turns : pauses;
+    double rate_hz = (double)pauses * SECOND_NS / (double)span_length_ns(graph->span);
     double often = rate_hz < FRAME_HZ ? rate_hz / FRAME_HZ : 1;
     figures->library = stacks && !sites;
-    figures->loops = own->changes >= LOOP_CHANGES && pauses >= LOOP_CHANGES / 2;
+    figures->loops = pauses >= LOOP_TURNS;
     figures->has_stages =
         figures->loops && (trace_thread_row(graph->trace, own->thread, LANE_CALLS) ||
                            trace_thread_row(graph->trace, own->thread, LANE_RANGES));
@@ -170,6 +170,9 @@ struct pacesetter pacesetter_find(const struct pacesetters *all, uint32_t proces
         if (!next->wanted || (!next->lively && (!best->loops || best->library)))
             continue;
         found.any_moves = true;
+        /* It waits for a thread that is not known, and so sets no pace. */
+        if (!next->lively && best->own < BUSY_SHARE)
+            continue;
         if (next->weight > first->weight) {
             second = first;
             first = next;

@@ -80,6 +80,14 @@ struct slice states_whole(const struct trace *trace, const struct row *row, size
     return whole;
 }
 
+size_t states_turns(const struct trace *trace, uint32_t thread, struct span span)
+{
+    const struct row *row = trace_thread_row(trace, thread, LANE_CPU);
+    size_t first = row ? row_starting_from(row, span.from_ns + 1) : 0;
+    size_t end = row ? row_open_from(row, span.to_ns - 1) : 0;
+    return end > first ? end - first : 0;
+}
+
 bool states_sum(const struct trace *trace, uint32_t thread, struct span span,
                 int64_t time_ns[RUN_STATES])
 {

@@ -34,6 +34,9 @@ static inline enum run_state states_of(const struct trace *trace, struct slice s
 /* A long wait is recorded in pieces. This joins those around one slice of a state lane's row. The
  * label and the waker are the last piece's. */
 struct slice states_whole(const struct trace *trace, const struct row *row, size_t index);
+/* How often the CPU lane has the thread run strictly within the span. A thread whose states are
+ * samples can be in the same wait at every look, and still go round its loop. */
+size_t states_turns(const struct trace *trace, uint32_t thread, struct span span);
 /* False where the span has none of the thread's states. */
 bool states_sum(const struct trace *trace, uint32_t thread, struct span span,
                 int64_t time_ns[RUN_STATES]);

@@ -67,7 +67,8 @@ static bool find_still(const struct trace *trace, uint32_t thread, struct span s
         wait.end_ns < span.to_ns && (!(trace_label(trace, wait.label)->flags & LABEL_CUT_END) ||
                                      span.to_ns - wait.end_ns > STUCK_NS / 2);
     if (state == STATE_RUNNING || state == STATE_CORE || ended ||
-        span_length_ns(seen) < max_ns(STUCK_NS / 10 * 9, span_length_ns(span) / 2))
+        span_length_ns(seen) < max_ns(STUCK_NS / 10 * 9, span_length_ns(span) / 2) ||
+        (state != STATE_GIL && states_turns(trace, thread, seen) > 1))
         return false;
     uint32_t stack = samples_within(trace, thread, seen);
     *still = (struct still_thread){.part = {thread, sites_or_library(trace, stack), state,

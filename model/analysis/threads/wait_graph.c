@@ -37,10 +37,11 @@ static bool list_members(struct wait_graph *graph)
         if (first >= end || states_is_dstops(graph->trace, thread))
             continue;
         struct slice wait = states_whole(graph->trace, row, first);
-        bool sleeps_on = wait.end_ns >= row_slice(row, end - 1).end_ns &&
+        size_t turns = states_turns(graph->trace, thread, graph->span);
+        bool sleeps_on = wait.end_ns >= row_slice(row, end - 1).end_ns && turns == 0 &&
                          states_of(graph->trace, wait) != STATE_RUNNING;
         if (!sleeps_on &&
-            !ARRAY_PUSH(graph->members, (struct wait_member){thread, end - first, NULL}))
+            !ARRAY_PUSH(graph->members, (struct wait_member){thread, end - first, turns, NULL}))
             return false;
     }
     if (graph->members.count > WAIT_MOST_MEMBERS) {
@@ -102,7 +103,8 @@ static void find_waker(const struct wait_graph *graph, uint32_t member, struct s
         return;
     cell->purpose = wait_stacks_purpose(trace, cell->stack);
     bool ended = !(trace_label(trace, wait.label)->flags & LABEL_CUT_END);
-    cell->inferred = ended && wait.arg == WAKER_UNKNOWN && cell->state != STATE_GIL;
+    bool sampled = trace_label(trace, wait.label)->flags & LABEL_SAMPLED;
+    cell->inferred = (ended || sampled) && wait.arg == WAKER_UNKNOWN && cell->state != STATE_GIL;
     if (ended)
         cell->waker = wait.arg == WAKER_UNKNOWN
                           ? infer_waker(graph, member, wait.end_ns)

@@ -34,6 +34,7 @@ struct wait_cell {
 struct wait_member {
     uint32_t thread;
     size_t changes; /* of state, in the span */
+    size_t turns;   /* on a CPU */
     struct wait_cell *cells;
 };
 
