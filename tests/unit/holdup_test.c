@@ -212,6 +212,16 @@ TEST(a_sampled_state_takes_the_stack_of_the_moment_at_which_it_was_seen)
     assert_int_equal(stages.bottleneck.site, there);
 }
 
+TEST(work_may_be_a_wait_for_the_gpu_where_cuda_calls_were_not_recorded)
+{
+    in_state(1, SLICE_RUNNING, 0, 0, WINDOW_US);
+    expect(BOTTLENECK_THREAD, NULL);
+    assert_null(strstr(stages.bottleneck.evidence, "GPU"));
+    trace->processes.items[0].covered[SOURCE_CALLS] = (struct span){0, 0};
+    expect(BOTTLENECK_THREAD, NULL);
+    assert_non_null(strstr(stages.bottleneck.evidence, "may be a wait for the GPU"));
+}
+
 TEST(wakers_that_make_a_circle_or_do_not_exist_do_no_harm)
 {
     for (uint64_t seed = 1, round = 0; round < 20; round++) {
@@ -242,6 +252,7 @@ int main(void)
         CASE(a_pipeline_that_hangs_in_the_window_is_stuck_but_a_pause_is_not),
         CASE(a_thread_is_not_blamed_for_the_time_before_its_consumer_was_watched),
         CASE(a_sampled_state_takes_the_stack_of_the_moment_at_which_it_was_seen),
+        CASE(work_may_be_a_wait_for_the_gpu_where_cuda_calls_were_not_recorded),
         CASE(wakers_that_make_a_circle_or_do_not_exist_do_no_harm),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

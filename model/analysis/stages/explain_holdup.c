@@ -8,6 +8,7 @@
 #include "model/analysis/stages/tally.h"
 #include "model/analysis/threads/states.h"
 #include "model/naming/sites.h"
+#include "model/trace/coverage.h"
 
 struct account {
     const struct trace *trace;
@@ -99,11 +100,22 @@ static void show_own(const struct account *account)
                        holdup->peers == 1 ? " does" : "s do");
 }
 
+/* CUDA spins as it waits, so without its calls a wait looks like work. */
+static bool may_wait_for_gpu(const struct account *account)
+{
+    uint32_t process = account->out->process;
+    return !(account->trace->processes.items[process].flags & PROCESS_NO_CUDA) &&
+           !coverage_recorded(account->trace, process, SOURCE_CALLS);
+}
+
 static void tell_own(const struct account *account)
 {
     const struct holdup_part *culprit = &account->holdup->culprit;
     sentences_say(account->out, "%s sets the pace: it %s %.0f%% of the time%s.", account->out->name,
                   verb_of(culprit), culprit->share * 100, where(account->trace, culprit).text);
+    if (culprit->state != STATE_SLEEP && may_wait_for_gpu(account))
+        sentences_show(account->out,
+                       "CUDA calls were not recorded, so this may be a wait for the GPU.");
     show_own(account);
 }
 
