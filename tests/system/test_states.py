@@ -121,8 +121,11 @@ class States(Case):
         self.check_wakers(threads)
         self.assertNotIn("wakeups-paused", self.notes)
         for name in ("semaphore", "pipe", "udp"):
-            unknown = [s for s in threads[name] if s.state not in ("running", "core") and not (s.woken_by or s.cut)]
-            self.assertLessEqual(len(unknown), 2 * PATIENCE, name)  # the window is as much longer
+            # The first filter holds for 250 ms, and lacks a thread that had not yet run.
+            filtered_ns = threads[name][0].start_ns + 250e6 * PATIENCE
+            waits = [s for s in threads[name] if s.state not in ("running", "core") and s.end_ns > filtered_ns]
+            self.assertGreater(len(waits), 5, name)
+            self.assertEqual([s for s in waits if not (s.woken_by or s.cut)], [], name)
 
     @needs_root
     def test_in_a_pid_namespace_wakers_have_its_ids(self):
