@@ -24,18 +24,21 @@ REASONS = {
     "select": ("sleep", {"select", "pselect6"}), "poll": ("sleep", {"poll", "ppoll"}),
     "stopped": ("other", {None}), "waits": ("other", {"wait4"}),
 }
-# Each thread holds the GIL for 30 ms at a time: the other's timed wait ends five times meanwhile.
+# Two threads hold the GIL for 30 ms at a time: the other's timed wait ends five times meanwhile. The third is
+# parked before they begin, since on its way there it would wait for the GIL as long as they do.
 TAKING_TURNS = """
-import ctypes, threading, time
+import ctypes, sys, threading
 keeps_gil = ctypes.PyDLL(None)
 keeps_gil.prctl(0x59616d61, ctypes.c_long(-1))  # PR_SET_PTRACER_ANY
 def hold():
     while True:
         keeps_gil.usleep(30000)
-for name in ("first", "second"):
-    threading.Thread(target=hold, name=name).start()
+sys.setswitchinterval(100)  # start() returns only once the thread has blocked
+threading.Thread(target=threading.Event().wait).start()
+sys.setswitchinterval(0.005)
+threading.Thread(target=hold).start()
 print("ready", flush=True)
-threading.Event().wait()
+hold()
 """
 
 
@@ -166,6 +169,7 @@ class States(Case):
             by_tid[state.tid].append(state)
         holders = [tid for tid, states in by_tid.items() if share(states, "gil") > 0.2]
         self.assertEqual(len(holders), 2, by_tid)
+        self.assertEqual([share(states, "lock") for tid, states in by_tid.items() if tid not in holders], [1])
         for tid, other in (holders, holders[::-1]):
             waits = [s for s in by_tid[tid] if s.state == "gil"]
             self.assertNotIn("interrupt", {s.woken_by for s in waits})
