@@ -159,6 +159,10 @@ class WithWakeUps(Holdups):
         (report,) = self.reports(("pipelines.py", "hog")).values()
         self.expect(report, "gil", {"housekeeping"}, "suppress_boxes", marked("pipelines.py", "guilty", "hog"))
 
+    def test_a_python_loop_beside_the_pipeline_costs_it_the_gil(self):
+        (report,) = self.reports(("pipelines.py", "loop")).values()
+        self.expect(report, "gil", {"counter"}, "count_boxes")
+
     def test_a_probe_that_hangs_is_the_answer_though_the_camera_goes_on(self):
         target = self.start(PYTHON, PROGRAMS.parent / "stages" / "cameras.py", "probe", "infer.src", 10**7,
                             "videotestsrc is-live=true ! queue name=before leaky=downstream ! identity name=infer ! "

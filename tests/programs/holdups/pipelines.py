@@ -92,6 +92,19 @@ def beside_a_hog():
     thread("housekeeping", housekeeping)
 
 
+def count_boxes():
+    while True:
+        total = 0
+        for box in range(100_000):
+            total += box
+
+
+def beside_a_loop():
+    """Python hands the GIL on after 5 ms, which a frame then pays at each of its waits."""
+    in_threads()
+    thread("counter", count_boxes)
+
+
 def encode(frames):
     while True:
         frames.recv_bytes()
@@ -163,6 +176,7 @@ STARTS = {
     "hung": in_processes,
     "threads": in_threads,
     "hog": beside_a_hog,
+    "loop": beside_a_loop,
     "pipe": through_a_pipe,
     "pool": lambda: thread("feeder", submit),
     "shared-lock": lock_between_processes,
