@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "capture/process/proc.h"
+#include "capture/sched/perf.h"
 #include "model/base/array.h"
 #include "model/base/clock.h"
 
@@ -151,30 +152,22 @@ bool native_ring_is_waiting(const struct native_ring *ring)
     return ring->waiting;
 }
 
-static void copy_out(const struct native_ring *ring, uint64_t at, void *to, size_t size_bytes)
-{
-    const char *data = (const char *)ring->control + getpagesize();
-    size_t offset = at & (ring->size_bytes - 1), room = ring->size_bytes - offset;
-    size_t first = size_bytes < room ? size_bytes : room;
-    memcpy(to, data + offset, first);
-    memcpy((char *)to + first, data, size_bytes - first);
-}
-
 static bool read_sample(const struct native_ring *ring, uint64_t at, void *bytes,
                         struct stack_copy *copy)
 {
     struct sample_head head;
     uint64_t copied_bytes;
-    copy_out(ring, at, &head, sizeof head);
+    perf_copy_out(ring->control, ring->size_bytes, at, &head, sizeof head);
     if (head.abi != PERF_SAMPLE_REGS_ABI_64 || head.stack_bytes > NATIVE_RING_STACK_BYTES ||
         head.header.size != sizeof head + head.stack_bytes + sizeof copied_bytes)
         return false;
-    copy_out(ring, at + sizeof head + head.stack_bytes, &copied_bytes, sizeof copied_bytes);
+    perf_copy_out(ring->control, ring->size_bytes, at + sizeof head + head.stack_bytes,
+                  &copied_bytes, sizeof copied_bytes);
     *copy = (struct stack_copy){.bytes = bytes,
                                 .size_bytes = copied_bytes < head.stack_bytes ? copied_bytes
                                                                               : head.stack_bytes,
                                 .time_ns = head.time_ns + ring->offset_ns};
-    copy_out(ring, at + sizeof head, bytes, copy->size_bytes);
+    perf_copy_out(ring->control, ring->size_bytes, at + sizeof head, bytes, copy->size_bytes);
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         if (numbers[i] == PC)
             copy->registers.pc = head.registers[i];
@@ -190,7 +183,7 @@ bool native_ring_take(struct native_ring *ring, void *bytes, struct stack_copy *
     struct perf_event_header header;
     bool found = false;
     for (uint64_t at = ring->control->data_tail; !found && at < head; at += header.size) {
-        copy_out(ring, at, &header, sizeof header);
+        perf_copy_out(ring->control, ring->size_bytes, at, &header, sizeof header);
         if (header.size == 0)
             break;
         ring->waiting &= header.type != PERF_RECORD_SAMPLE && header.type != PERF_RECORD_LOST;

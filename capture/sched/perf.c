@@ -151,10 +151,10 @@ void perf_close_tracepoints(const int *fds, size_t count)
         close(holder_fd);
 }
 
-static void copy_out(const struct perf *perf, uint64_t at, void *to, size_t size_bytes)
+void perf_copy_out(const void *pages, size_t ring_bytes, uint64_t at, void *to, size_t size_bytes)
 {
-    const char *data = (const char *)perf->pages + getpagesize();
-    size_t offset = at & (perf->size_bytes - 1), room = perf->size_bytes - offset;
+    const char *data = (const char *)pages + getpagesize();
+    size_t offset = at & (ring_bytes - 1), room = ring_bytes - offset;
     size_t first = size_bytes < room ? size_bytes : room;
     memcpy(to, data + offset, first);
     memcpy((char *)to + first, data, size_bytes - first);
@@ -246,10 +246,10 @@ bool perf_drain(struct perf *perf, void (*visit)(const struct perf_record *recor
         while (tail != head) {
             struct perf_record record;
             struct perf_sample sample;
-            copy_out(perf, tail, &raw, sizeof raw.header);
+            perf_copy_out(perf->pages, perf->size_bytes, tail, &raw, sizeof raw.header);
             size_t size = raw.header.size;
             if (size >= sizeof raw.header + 16 && size <= sizeof raw) {
-                copy_out(perf, tail, &raw, size);
+                perf_copy_out(perf->pages, perf->size_bytes, tail, &raw, size);
                 if (raw.header.type == PERF_RECORD_SAMPLE ? decode_sample(&raw, &record, &sample)
                                                           : decode(&raw, &record)) {
                     record.time_ns += perf->offset_ns;

@@ -75,6 +75,8 @@ void perf_close_tracepoints(const int *fds, size_t count);
 /* Visits the waiting records in order. True if the ring was full, so that later ones were lost. */
 bool perf_drain(struct perf *perf, void (*visit)(const struct perf_record *record, void *context),
                 void *context);
+/* Reads from any perf mapping, across the end of its ring. */
+void perf_copy_out(const void *pages, size_t ring_bytes, uint64_t at, void *to, size_t size_bytes);
 /* Whether the thread is on a CPU at this moment. */
 bool perf_is_running(int32_t tid);
 

@@ -29,3 +29,9 @@ int64_t quantile_of(int64_t *values, size_t count, size_t percent)
         high = rank < less ? less : high;
     }
 }
+
+int64_t quantile_spread(int64_t *values, size_t count)
+{
+    int64_t upper = quantile_of(values, count, 75);
+    return upper - quantile_of(values, count, 25);
+}

@@ -201,11 +201,16 @@ uint32_t sites_or_library(const struct trace *trace, uint32_t stack)
     return site ? site : stack;
 }
 
-bool sites_same(const struct trace *trace, uint32_t a, uint32_t b)
+bool sites_same_function(const struct trace *trace, uint32_t a, uint32_t b)
 {
     const struct stack_frame *one = trace_frame(trace, a), *other = trace_frame(trace, b);
-    return a == b || (one && other && one->function == other->function &&
-                      one->file == other->file && one->line == other->line);
+    return one && other && one->function == other->function && one->file == other->file;
+}
+
+bool sites_same(const struct trace *trace, uint32_t a, uint32_t b)
+{
+    return a == b || (sites_same_function(trace, a, b) &&
+                      trace_frame(trace, a)->line == trace_frame(trace, b)->line);
 }
 
 static bool is_comprehension(const char *name, size_t length)

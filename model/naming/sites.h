@@ -18,6 +18,7 @@ uint32_t sites_of(const struct trace *trace, uint32_t stack);
 /* The site or else, for a thread that runs only libraries, the innermost frame that is not the C
  * library's or Python's threading. 0 only for an empty stack. */
 uint32_t sites_or_library(const struct trace *trace, uint32_t stack);
+bool sites_same_function(const struct trace *trace, uint32_t a, uint32_t b);
 /* The same function, file and line, whoever called them. */
 bool sites_same(const struct trace *trace, uint32_t a, uint32_t b);
 

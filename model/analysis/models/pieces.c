@@ -120,7 +120,7 @@ static uint32_t branch_of(const struct placing *placing, uint32_t stack)
 
 static bool is_same_branch(const struct placing *placing, uint32_t a, uint32_t b)
 {
-    return placing->by_function ? callsites_same_function(placing->load->trace, a, b) : a == b;
+    return placing->by_function ? sites_same_function(placing->load->trace, a, b) : a == b;
 }
 
 static void count_calls(struct placing *placing, int64_t least_ns)
@@ -157,7 +157,7 @@ static void find_trunk(struct placing *placing)
     for (struct launch_site *site = first; site < end; site++) {
         site->branch = branch_of(placing, site->site);
         placing->by_function |= main && site->branch && site->busy_ns > least_ns &&
-                                !callsites_same_function(trace, main, site->branch);
+                                !sites_same_function(trace, main, site->branch);
     }
     count_calls(placing, least_ns);
 }

@@ -59,7 +59,7 @@ static bool add_piece(struct stitching *stitching, const struct piece *piece, ui
 
 static bool is_same_call(const struct trace *trace, uint32_t a, uint32_t b)
 {
-    return callsites_same_function(trace, a, b) &&
+    return sites_same_function(trace, a, b) &&
            trace_frame(trace, a)->caller == trace_frame(trace, b)->caller;
 }
 

@@ -4,18 +4,14 @@
 
 #include <stdlib.h>
 
+#include "model/analysis/graph/beat.h"
 #include "model/base/quantile.h"
 
 enum {
     /* Three intervals in four must lie within a fifth of the median. A camera's do on a busy
      * machine; of requests that come at random, one in seven does. */
     JITTER_PARTS = 5,
-    STEADY_PERCENT = 75,
-    /* Work that varies makes the period vary as much. A wait varies at least twice as much as it.
-     */
-    ABSORBS_TIMES = 2,
-    /* A sleep of fixed length varies by less than one part in this many of a frame. */
-    NOISE_PARTS = 100
+    STEADY_PERCENT = 75
 };
 
 bool pace_agrees(int64_t a_ns, int64_t b_ns)
@@ -99,21 +95,15 @@ struct pace pace_find(const struct stage_tally *tally, const struct thread_share
     return pace;
 }
 
-static int64_t spread_ns(int64_t *values_ns, size_t count)
-{
-    int64_t upper_ns = quantile_of(values_ns, count, 75);
-    return upper_ns - quantile_of(values_ns, count, 25);
-}
-
 /* The smaller of the spreads of the intervals between the share's starts and between its ends. */
 static int64_t period_spread_ns(const struct tally_call *calls, size_t count, int64_t *room_ns)
 {
     for (size_t i = 1; i < count; i++)
         room_ns[i - 1] = calls[i].from_ns - calls[i - 1].from_ns;
-    int64_t starts_ns = spread_ns(room_ns, count - 1);
+    int64_t starts_ns = quantile_spread(room_ns, count - 1);
     for (size_t i = 1; i < count; i++)
         room_ns[i - 1] = calls[i].to_ns - calls[i - 1].to_ns;
-    return min_ns(starts_ns, spread_ns(room_ns, count - 1));
+    return min_ns(starts_ns, quantile_spread(room_ns, count - 1));
 }
 
 bool pace_is_absorbed(const struct stage_tally *tally, const struct thread_shares *view,
@@ -128,13 +118,12 @@ bool pace_is_absorbed(const struct stage_tally *tally, const struct thread_share
         return false;
     for (size_t i = 0; i < count; i++)
         room_ns[i] = calls_in(tally, own)[i].self_ns;
-    int64_t varies_ns = spread_ns(room_ns, count), least_ns = TIME_MAX;
+    int64_t varies_ns = quantile_spread(room_ns, count), least_ns = TIME_MAX;
     for (const struct tally_share *share = view->shares; share < view->shares + view->count;
          share++)
         if (share->calls + 1 >= count && share->calls <= count + 1)
             least_ns =
                 min_ns(least_ns, period_spread_ns(calls_in(tally, share), share->calls, room_ns));
     free(room_ns);
-    return varies_ns / ABSORBS_TIMES > least_ns &&
-           varies_ns > tally->seen_ns / (int64_t)count / NOISE_PARTS;
+    return beat_is_absorbed(varies_ns, least_ns, tally->seen_ns / (int64_t)count);
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "model/analysis/graph/beat.h"
 #include "model/analysis/threads/samples.h"
 #include "model/base/quantile.h"
 #include "model/naming/sites.h"
@@ -18,11 +19,7 @@
 #define MINOR_SHARE 0.1
 
 enum {
-    ENOUGH_WAITS = 8,
-    /* As for a stage: a wait that takes up the slack varies twice as much as the beat does, and by
-     * more than a hundredth of it. */
-    ABSORBS_TIMES = 2,
-    NOISE_PARTS = 100
+    ENOUGH_WAITS = 8
 };
 
 struct blaming {
@@ -56,13 +53,10 @@ static enum run_state activity_of(const struct wait_cell *cell)
 static double share_at(const struct trace *trace, const site_times *sites,
                        const struct site_time *top, bool whole_function)
 {
-    const struct stack_frame *own = trace_frame(trace, top->site);
     int64_t all_ns = 0, there_ns = 0;
     for (const struct site_time *site = sites->items; site < sites->items + sites->count; site++) {
-        const struct stack_frame *frame = trace_frame(trace, site->site);
         all_ns += site->time_ns;
-        if (site == top ||
-            (whole_function && frame->function == own->function && frame->file == own->file))
+        if (site == top || (whole_function && sites_same_function(trace, site->site, top->site)))
             there_ns += site->time_ns;
     }
     return (double)there_ns / (double)all_ns;
@@ -182,12 +176,6 @@ static bool blame_contention(struct blaming *blaming, uint32_t member, struct ho
     return true;
 }
 
-static int64_t spread_ns(int64_t *values_ns, size_t count)
-{
-    int64_t upper_ns = quantile_of(values_ns, count, 75);
-    return upper_ns - quantile_of(values_ns, count, 25);
-}
-
 /* The beat on which the thread's long waits end, if they take up its slack; or 0. */
 static int64_t find_beat(const struct wait_graph *graph, const struct holdup_part *part)
 {
@@ -204,11 +192,9 @@ static int64_t find_beat(const struct wait_graph *graph, const struct holdup_par
     }
     if (count < ENOUGH_WAITS)
         return 0;
-    int64_t varies_ns = spread_ns(lengths_ns, count), beat_ns = quantile_of(periods_ns, count, 50);
-    return varies_ns / ABSORBS_TIMES > spread_ns(periods_ns, count) &&
-                   varies_ns > beat_ns / NOISE_PARTS
-               ? beat_ns
-               : 0;
+    int64_t varies_ns = quantile_spread(lengths_ns, count),
+            beat_ns = quantile_of(periods_ns, count, 50);
+    return beat_is_absorbed(varies_ns, quantile_spread(periods_ns, count), beat_ns) ? beat_ns : 0;
 }
 
 static uint32_t count_peers(struct blaming *blaming, uint32_t member,

@@ -116,13 +116,10 @@ const struct site_time *samples_top_site(const struct trace *trace, const site_t
     const struct site_time *top = NULL;
     int64_t most_ns = 0;
     for (size_t i = 0; i < sites->count && i < SITES_COMPARED; i++) {
-        const struct stack_frame *frame = trace_frame(trace, sites->items[i].site);
         int64_t sum_ns = 0;
-        for (size_t k = i; k < sites->count; k++) {
-            const struct stack_frame *other = trace_frame(trace, sites->items[k].site);
-            if (other->function == frame->function && other->file == frame->file)
+        for (size_t k = i; k < sites->count; k++)
+            if (sites_same_function(trace, sites->items[i].site, sites->items[k].site))
                 sum_ns += sites->items[k].time_ns;
-        }
         if (sum_ns > most_ns) {
             most_ns = sum_ns;
             top = &sites->items[i];

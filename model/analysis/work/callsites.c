@@ -16,12 +16,6 @@ struct stack_fork callsites_fork(const struct trace *trace, uint32_t a, uint32_t
     return fork;
 }
 
-bool callsites_same_function(const struct trace *trace, uint32_t a, uint32_t b)
-{
-    const struct stack_frame *one = trace_frame(trace, a), *other = trace_frame(trace, b);
-    return one && other && one->function == other->function && one->file == other->file;
-}
-
 /* "forward", "Net.forward" or "Net::forward(Tensor)". */
 static bool is_forward(const char *function)
 {
@@ -59,7 +53,7 @@ uint32_t callsites_caller(const struct trace *trace, uint32_t site)
 bool callsites_resumes(const struct trace *trace, uint32_t before, uint32_t after)
 {
     struct stack_fork fork = callsites_fork(trace, before, after);
-    return callsites_same_function(trace, fork.a, fork.b) &&
+    return sites_same_function(trace, fork.a, fork.b) &&
            trace_frame(trace, fork.b)->line > trace_frame(trace, fork.a)->line &&
            callsites_network(trace, fork.a) != 0;
 }

@@ -11,7 +11,6 @@ struct stack_fork {
 };
 
 struct stack_fork callsites_fork(const struct trace *trace, uint32_t a, uint32_t b);
-bool callsites_same_function(const struct trace *trace, uint32_t a, uint32_t b);
 /* The network's outermost frame, or 0. */
 uint32_t callsites_network(const struct trace *trace, uint32_t stack);
 /* The stack's site; within a network, the site that called the network. */
