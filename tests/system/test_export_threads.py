@@ -260,9 +260,9 @@ class Damage(Exports):
 class Recorded(Exports):
     def test_a_real_programs_flame_graph_tells_its_work_from_its_sleep(self):
         (self.tmp / "real.py").write_text("import time\n"
-                                          "def work():\n"
-                                          "    while time.process_time() < 0.3: pass\n"
-                                          "work()\n"
+                                          "def work(until):\n"
+                                          "    while time.process_time() < until: pass\n"
+                                          "work(time.process_time() + 0.3)\n"
                                           "time.sleep(0.6)\n")
         self.dstop("record", "-o", "real.db", "--", sys.executable, "real.py", binary=DSTOP)
         stacks = [stack.split(";", 2)[2] for stack in self.folded("real.db")]
