@@ -187,3 +187,8 @@ class WithoutPerf(Holdups):
 
     def test_the_workers_give_the_same_answers_from_samples_alone(self):
         self.check_workers()
+
+    def test_a_camera_that_mostly_sleeps_but_meets_a_full_queue_sets_no_pace(self):
+        (report,) = self.reports(("pipelines.py", "nearly")).values()
+        found = self.expect(report, "thread", {"upload"}, "upload", marked("pipelines.py", "guilty", "nearly"))
+        self.assertNotIn("Each such wait", found["evidence"], "samples cannot tell one sleep from the next")

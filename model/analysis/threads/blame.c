@@ -78,10 +78,10 @@ static struct holdup_part main_part(struct blaming *blaming, uint32_t member, in
     size_t count = 0;
     for (size_t i = 0; i < WAIT_INSTANTS; i++) {
         picked[i] &= cells[i].known && activity_of(&cells[i]) == part.state;
-        if (picked[i]) {
+        if (picked[i])
             samples_tally_add(&tally, cells[i].stack, 1);
+        if (picked[i] && !cells[i].sampled)
             lengths_ns[count++] = span_length_ns(cells[i].span);
-        }
     }
     blaming->failed |= !samples_tally_finish(&tally, trace, &sites);
     const struct site_time *top = samples_top_site(trace, &sites);

@@ -29,7 +29,7 @@ struct holdup_part {
     enum wait_purpose purpose;
     double at_site;  /* how much of it is there: in that function if it runs, else on that line */
     double share;    /* of the thread's time */
-    int64_t each_ns; /* of a wait: how long one usually lasts */
+    int64_t each_ns; /* of a wait: how long one usually lasts; 0 where only samples tell */
 };
 
 struct holdup {

@@ -29,6 +29,7 @@ struct thread_figures {
     double own;    /* it is its own root */
     double held;   /* another thread is, or has what it needs */
     double waited; /* it is some other thread's root */
+    double full;   /* it waits at a full queue, and who empties that is not known */
     double weight;
     bool library, loops, has_stages;
     uint32_t pipeline; /* one member stands for all */
@@ -62,6 +63,7 @@ static void measure(struct pacesetters *all, uint32_t member)
         figures->work += works ? part : 0;
         figures->own += cell->root == member && !cell->unexplained ? part : 0;
         figures->held += cell->root != member || cell->holder != NO_ID ? part : 0;
+        figures->full += cell->unexplained && cell->purpose == PURPOSE_ROOM ? part : 0;
         stacks |= cell->stack != 0;
         sites = sites || sites_of(graph->trace, cell->stack);
         pauses += cell == own->cells || cell->span.from_ns != cell[-1].span.from_ns;
@@ -171,7 +173,7 @@ struct pacesetter pacesetter_find(const struct pacesetters *all, uint32_t proces
             continue;
         found.any_moves = true;
         /* It waits for a thread that is not known, and so sets no pace. */
-        if (!next->lively && best->own < BUSY_SHARE)
+        if (!next->lively && (best->own < BUSY_SHARE || best->full >= JOINED_SHARE))
             continue;
         if (next->weight > first->weight) {
             second = first;

@@ -103,8 +103,8 @@ static void find_waker(const struct wait_graph *graph, uint32_t member, struct s
         return;
     cell->purpose = wait_stacks_purpose(trace, cell->stack);
     bool ended = !(trace_label(trace, wait.label)->flags & LABEL_CUT_END);
-    bool sampled = trace_label(trace, wait.label)->flags & LABEL_SAMPLED;
-    cell->inferred = (ended || sampled) && wait.arg == WAKER_UNKNOWN && cell->state != STATE_GIL;
+    cell->inferred =
+        (ended || cell->sampled) && wait.arg == WAKER_UNKNOWN && cell->state != STATE_GIL;
     if (ended)
         cell->waker = wait.arg == WAKER_UNKNOWN
                           ? infer_waker(graph, member, wait.end_ns)
@@ -150,8 +150,9 @@ static void fill_cell(const struct wait_graph *graph, uint32_t member, size_t in
     cell->span = (struct span){slice.start_ns, slice.end_ns};
     cell->object = trace_label(trace, slice.label)->event;
     cell->stack = trace_label(trace, slice.label)->stack;
+    cell->sampled = trace_label(trace, slice.label)->flags & LABEL_SAMPLED;
     /* A sampled state stands for the time before it was seen, so only its end is sure. */
-    if (trace_label(trace, slice.label)->flags & LABEL_SAMPLED && run.state != STATE_RUNNING)
+    if (cell->sampled && run.state != STATE_RUNNING)
         time_ns = slice.end_ns - 1;
     cell->stack = cell->stack ? cell->stack : stack_at(trace, thread, cell->span, time_ns);
     find_waker(graph, member, slice, cell);

@@ -16,6 +16,7 @@ enum {
 /* One thread at one instant. Threads are given by their place among the members. */
 struct wait_cell {
     bool known;
+    bool sampled;     /* so that `span` may be many waits, with work between them unseen */
     bool inferred;    /* `waker` comes from timing, since the wake-up was not recorded */
     bool unexplained; /* it waits as if for another thread, and what ended that is not known */
     bool contended;   /* it waits for a mutex, and the holder waits for no one */

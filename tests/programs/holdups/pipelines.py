@@ -39,7 +39,7 @@ def listen():
 
 def camera(frames):
     while True:
-        time.sleep(1 / 60)  # guilty: healthy
+        time.sleep(1 / 30 if CASE == "nearly" else 1 / 60)  # guilty: healthy
         frames.put(0)
 
 
@@ -65,7 +65,7 @@ def infer(frames, results):
 def upload(results):
     while True:
         results.get()
-        time.sleep({"threads": 0.05, "hung": 1000}.get(CASE, 0.001))  # guilty: threads hung
+        time.sleep({"threads": 0.05, "nearly": 0.05, "hung": 1000}.get(CASE, 0.001))  # guilty: threads nearly hung
 
 
 def in_processes():
@@ -174,6 +174,7 @@ def keep_time():
 STARTS = {
     "healthy": in_processes,
     "hung": in_processes,
+    "nearly": in_threads,
     "threads": in_threads,
     "hog": beside_a_hog,
     "loop": beside_a_loop,
