@@ -6,6 +6,7 @@
 #include <string.h>
 
 enum {
+    MOST_SEGMENTS = 64,
     MOST_STEPS = 256
 };
 
@@ -13,29 +14,37 @@ struct elf_tables {
     uint64_t bias, hash, symbols, strings;
 };
 
-static uint64_t find_dynamic(const struct layout *layout, uint64_t module, uint64_t *bias)
+/* Gives the count of entries. Each table is one read, since a caller looks up many names. */
+static size_t read_dynamic(const struct layout *layout, uint64_t module, uint64_t *bias,
+                           Elf64_Dyn entries[MOST_STEPS])
 {
     Elf64_Ehdr header;
+    Elf64_Phdr segments[MOST_SEGMENTS];
     if (!layout_read(layout, module, &header, sizeof header) ||
         memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
         return 0;
     *bias = header.e_type == ET_DYN ? module : 0;
-    Elf64_Phdr segment;
-    for (size_t i = 0; i < header.e_phnum && i < MOST_STEPS; i++)
-        if (layout_read(layout, module + header.e_phoff + i * sizeof segment, &segment,
-                        sizeof segment) &&
-            segment.p_type == PT_DYNAMIC)
-            return *bias + segment.p_vaddr;
+    size_t count = header.e_phnum < MOST_SEGMENTS ? header.e_phnum : MOST_SEGMENTS;
+    if (!layout_read(layout, module + header.e_phoff, segments, count * sizeof *segments))
+        return 0;
+    for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++) {
+        if (segment->p_type != PT_DYNAMIC)
+            continue;
+        size_t length = segment->p_memsz / sizeof *entries;
+        length = length < MOST_STEPS ? length : MOST_STEPS;
+        return layout_read(layout, *bias + segment->p_vaddr, entries, length * sizeof *entries)
+                   ? length
+                   : 0;
+    }
     return 0;
 }
 
 static bool find_tables(const struct layout *layout, uint64_t module, struct elf_tables *tables)
 {
-    uint64_t at = find_dynamic(layout, module, &tables->bias);
-    Elf64_Dyn entry;
-    for (size_t i = 0; at && i < MOST_STEPS; i++, at += sizeof entry) {
-        if (!layout_read(layout, at, &entry, sizeof entry) || entry.d_tag == DT_NULL)
-            break;
+    Elf64_Dyn entries[MOST_STEPS];
+    size_t count = read_dynamic(layout, module, &tables->bias, entries);
+    for (size_t i = 0; i < count && entries[i].d_tag != DT_NULL; i++) {
+        const Elf64_Dyn entry = entries[i];
         /* The loader adds the bias in place, where the section is writable. */
         uint64_t address = entry.d_un.d_ptr + (entry.d_un.d_ptr < module ? tables->bias : 0);
         if (entry.d_tag == DT_GNU_HASH)
