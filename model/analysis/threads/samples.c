@@ -9,12 +9,17 @@ enum {
     SITES_COMPARED = 32
 };
 
+static int64_t last_sample_ns(struct slice slice)
+{
+    return min_ns(slice.start_ns + slice.arg * US_NS, slice.end_ns);
+}
+
 /* Whether one of the slice's samples was taken in the span, which the slice begins before the end
  * of. Between the first and the last, a span with no room for a sample may have had another stack.
  */
 static bool is_seen(struct slice slice, struct span span)
 {
-    int64_t last_ns = min_ns(slice.start_ns + slice.arg * US_NS, slice.end_ns);
+    int64_t last_ns = last_sample_ns(slice);
     return slice.start_ns >= span.from_ns ||
            (last_ns >= span.from_ns &&
             (last_ns < span.to_ns || span_length_ns(span) >= slice.end_ns - last_ns));
@@ -27,6 +32,19 @@ uint32_t samples_within(const struct trace *trace, uint32_t thread, struct span 
     return end > 0 && is_seen(row_slice(row, end - 1), span)
                ? trace_label(trace, row_slice(row, end - 1).label)->stack
                : 0;
+}
+
+uint32_t samples_nearest(const struct trace *trace, uint32_t thread, int64_t time_ns)
+{
+    const struct row *row = trace_thread_row(trace, thread, LANE_STACKS);
+    size_t next = row ? row_starting_from(row, time_ns) : 0;
+    if (next == 0 || row_slice(row, next - 1).end_ns < time_ns)
+        return 0;
+    struct slice slice = row_slice(row, next - 1);
+    if (next < row_count(row) &&
+        row_slice(row, next).start_ns - time_ns < time_ns - last_sample_ns(slice))
+        slice = row_slice(row, next);
+    return trace_label(trace, slice.label)->stack;
 }
 
 void samples_tally_add(struct site_tally *tally, uint32_t stack, int64_t time_ns)

@@ -152,8 +152,10 @@ static void fill_cell(const struct wait_graph *graph, uint32_t member, size_t in
     cell->stack = trace_label(trace, slice.label)->stack;
     cell->sampled = trace_label(trace, slice.label)->flags & LABEL_SAMPLED;
     /* A sampled state stands for the time before it was seen, so only its end is sure. */
-    if (cell->sampled && run.state != STATE_RUNNING)
+    if (cell->sampled && run.state != STATE_RUNNING) {
         time_ns = slice.end_ns - 1;
+        cell->stack = cell->stack ? cell->stack : samples_nearest(trace, thread, slice.end_ns);
+    }
     cell->stack = cell->stack ? cell->stack : stack_at(trace, thread, cell->span, time_ns);
     find_waker(graph, member, slice, cell);
 }
