@@ -89,6 +89,21 @@ TEST(a_wait_gets_a_stack_only_from_a_sample_that_fell_in_it)
             spans[i].seen ? stack : 0);
 }
 
+TEST(a_look_between_two_samples_gets_the_nearer)
+{
+    uint32_t first = STACK("app.py|wait"), second = STACK("app.py|hold");
+    uint32_t thread = trace_thread(trace, 0, 1);
+    sampled(1, first, 10000, 20000, 50000);
+    sampled(1, second, 50000, 50000, 60000);
+    assert_true(trace_commit(trace));
+    assert_int_equal(samples_nearest(trace, thread, 5 * MS_NS), 0);
+    assert_int_equal(samples_nearest(trace, thread, 15 * MS_NS), first);
+    assert_int_equal(samples_nearest(trace, thread, 34 * MS_NS), first);
+    assert_int_equal(samples_nearest(trace, thread, 36 * MS_NS), second);
+    assert_int_equal(samples_nearest(trace, thread, 59 * MS_NS), second);
+    assert_int_equal(samples_nearest(trace, thread, 70 * MS_NS), 0);
+}
+
 TEST(a_thread_that_spins_in_a_cuda_wait_waits_for_the_gpu_and_a_hole_is_no_state)
 {
     in_state(1, SLICE_RUNNING, 0, 0, 1000);
@@ -246,6 +261,7 @@ int main(void)
         CASE(a_site_is_the_innermost_frame_outside_the_libraries),
         CASE(an_installed_program_is_its_outermost_package),
         CASE(a_wait_gets_a_stack_only_from_a_sample_that_fell_in_it),
+        CASE(a_look_between_two_samples_gets_the_nearer),
         CASE(a_thread_that_spins_in_a_cuda_wait_waits_for_the_gpu_and_a_hole_is_no_state),
         CASE(the_slowest_step_of_any_chain_is_named_whether_it_works_or_sleeps),
         CASE(of_two_loops_that_only_sleep_neither_is_named),
