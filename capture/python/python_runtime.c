@@ -158,6 +158,10 @@ enum python_finding python_runtime_find(int32_t pid, struct python_runtime *runt
     enum python_finding finding = examine(&search, search.program, runtime);
     for (size_t i = 0; finding == PYTHON_ABSENT && i < search.named_count; i++)
         finding = examine(&search, search.named[i], runtime);
+    /* In a process that ends meanwhile every name is missing, as in a very old Python. */
+    char byte;
+    if (!layout_read(&search.memory, runtime->this_thread, &byte, 1))
+        finding = PYTHON_ABSENT;
     close(search.memory.memory_fd);
     if (finding != PYTHON_FOUND)
         *runtime = (struct python_runtime){.hex_version = runtime->hex_version};
