@@ -68,11 +68,10 @@ struct python_reader *python_reader_open(int32_t pid, const struct python_runtim
     pthread_mutex_init(&reader->lock, NULL);
     if (stacks)
         reader->threads = python_threads_open(pid, &reader->runtime, reader->tids);
-    if (reader->tids && reader->names_memory && (reader->threads || !stacks)) {
-        read_process(reader, PYTHON_TICK_NS);
-        if (python_ticker_add(&reader->ticking))
-            return reader;
-    }
+    /* The first read is the longest, and the caller has new processes waiting for it. */
+    if (reader->tids && reader->names_memory && (reader->threads || !stacks) &&
+        python_ticker_add(&reader->ticking))
+        return reader;
     python_reader_close(reader);
     return NULL;
 }

@@ -16,7 +16,7 @@ struct python_findings {
     bool unreadable; /* for good: it has stopped */
 };
 
-/* It reads once at once. NULL when memory or threads run out. */
+/* NULL when memory or threads run out. */
 struct python_reader *python_reader_open(int32_t pid, const struct python_runtime *runtime,
                                          bool stacks);
 /* Lends the findings until python_reader_return. NULL during a tick, which is not waited for. */

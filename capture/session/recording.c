@@ -338,8 +338,8 @@ static void note_unsited(const struct recording *recording)
         recording->python_refused
             ? "because dstop cannot read its Python. Use an ordinary build of CPython "
               "3.8 to 3.14"
-            : "because they were made in a coroutine, or from more new stacks than dstop "
-              "takes in a second. Its sampled stacks may still show them");
+            : "because they were made as the window opened, in a coroutine, or from more new "
+              "stacks than dstop takes in a second. Its sampled stacks may still show them");
 }
 
 void recording_finish(struct recording *recording, uint32_t process)

@@ -122,6 +122,11 @@ static void poll_targets(struct session *session)
             retire(session, target);
     }
     session->targets.count = kept;
+    bool any_waits = false;
+    for (size_t i = 0; i < kept; i++)
+        any_waits |= target_starting(session->targets.items[i]);
+    for (size_t i = 0; i < kept; i++)
+        target_observe(session->targets.items[i], any_waits);
 }
 
 /* Children born meanwhile are not waited for: a program may make them without end. */

@@ -20,6 +20,7 @@
 enum {
     BRIEF_MS = 100, /* a child that gives nothing and ends sooner gets no lanes */
     ANSWER_MS = 3000,
+    STARTING_MS = 500, /* after which an agent no longer waits for dstop */
     SLOW_POLL_MS = 60,
     FACTS_MS = 2000
 };
@@ -31,6 +32,7 @@ struct target {
     uint32_t process;
     uint32_t name; /* the last that it gave the process; one that an observer gave since stays */
     int64_t found_ns, born_ns, image_ns, linked_ns, checked_ns, facts_ns; /* on dstop's clock */
+    int64_t joined_ns;
     bool ended, done, noted, is_tree_root;
     int exit_status;
 
@@ -138,8 +140,7 @@ static void join_trace(struct target *target)
     if (target->born_ns > shared->zero_ns)
         own_process(target)->life.from_ns = target->born_ns - shared->zero_ns;
     read_facts(target);
-    if (!closing(target))
-        target->observers = observers_open(shared, target->process);
+    target->joined_ns = clock_now_ns();
 }
 
 static void drop_connection(struct target *target)
@@ -339,7 +340,6 @@ static void update_trace(struct target *target)
     /* Libraries are loaded early in a life, so an old process is looked at ever less often. */
     if (now_ns - target->facts_ns > max_ns(FACTS_MS * MS_NS, (now_ns - target->image_ns) / 4))
         read_facts(target);
-    observers_poll(target->observers);
     if (is_quiet(target) && !target->done) {
         quiet_update(&target->quiet, target->shared, target->process, status,
                      status->watched || status->mailbox ? target->checked_ns
@@ -365,6 +365,23 @@ void target_poll(struct target *target)
     update_trace(target);
     if (target->connection)
         record(target);
+}
+
+bool target_starting(const struct target *target)
+{
+    return target->connection && !recording_ready(target->recording) &&
+           clock_now_ns() - target->linked_ns < STARTING_MS * MS_NS;
+}
+
+void target_observe(struct target *target, bool others_wait)
+{
+    if (target->process == NO_ID || target->done || closing(target))
+        return;
+    bool can_wait = target->born_ns > target->shared->zero_ns &&
+                    clock_now_ns() - target->joined_ns < STARTING_MS * MS_NS;
+    if (!target->observers && !(others_wait && can_wait))
+        target->observers = observers_open(target->shared, target->process);
+    observers_poll(target->observers);
 }
 
 void target_end(struct target *target)

@@ -11,6 +11,10 @@ struct target *target_open(struct session_state *shared, int32_t pid);
 void target_close(struct target *target);
 void target_renumber(struct target *target, const struct renumbering *renumbering);
 void target_poll(struct target *target);
+/* Whether its agent may be waiting for an answer, which it does only briefly. */
+bool target_starting(const struct target *target);
+/* Watches it from outside. To begin is slow, so a new process puts that off while others wait. */
+void target_observe(struct target *target, bool others_wait);
 /* Asks the agent to close its window; target_poll then collects the rest. */
 void target_end(struct target *target);
 /* Gives up on whatever has not arrived. */
