@@ -20,10 +20,6 @@ enum {
     /* Over so many frames a fixed sleep drifts four times as far as in one. */
     DRIFT_FRAMES = 16,
     MOST_SKIPPED = 3, /* a model may take only every third frame */
-    /* Work that varies makes the period vary as much. A wait varies at least twice as much. */
-    ABSORBS_TIMES = 2,
-    /* A sleep of fixed length varies by less than one part in this many of a frame. */
-    NOISE_PARTS = 100
 };
 
 int64_t beat_spread_ns(int64_t *values, size_t count)
@@ -32,12 +28,6 @@ int64_t beat_spread_ns(int64_t *values, size_t count)
     for (size_t i = 0; i < count; i++)
         values[i] = llabs(values[i] - middle);
     return quantile_of(values, count, 50);
-}
-
-bool beat_is_absorbed(int64_t wait_spread_ns, int64_t period_spread_ns, int64_t period_ns)
-{
-    return wait_spread_ns / ABSORBS_TIMES > period_spread_ns &&
-           wait_spread_ns > period_ns / NOISE_PARTS;
 }
 
 static size_t list_periods(const struct span *rests, size_t count, size_t frames, int64_t *values)

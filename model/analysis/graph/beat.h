@@ -16,8 +16,6 @@ enum beat_sign {
 
 /* `rests` are the waits for input before successive frames. */
 bool beat_is_kept(const struct span *rests, size_t count, enum beat_sign sign);
-/* Whether a wait takes up the slack of its frame, judged by interquartile ranges. */
-bool beat_is_absorbed(int64_t wait_spread_ns, int64_t period_spread_ns, int64_t period_ns);
 /* The median distance from the median. It spoils the values, of which there must be one. */
 int64_t beat_spread_ns(int64_t *values, size_t count);
 

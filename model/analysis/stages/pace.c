@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "model/analysis/graph/beat.h"
+#include "model/analysis/threads/slack.h"
 #include "model/base/quantile.h"
 
 enum {
@@ -125,5 +125,5 @@ bool pace_is_absorbed(const struct stage_tally *tally, const struct thread_share
             least_ns =
                 min_ns(least_ns, period_spread_ns(calls_in(tally, share), share->calls, room_ns));
     free(room_ns);
-    return beat_is_absorbed(varies_ns, least_ns, tally->seen_ns / (int64_t)count);
+    return slack_is_absorbed(varies_ns, least_ns, tally->seen_ns / (int64_t)count);
 }

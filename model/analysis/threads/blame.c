@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/analysis/graph/beat.h"
 #include "model/analysis/threads/samples.h"
+#include "model/analysis/threads/slack.h"
 #include "model/base/quantile.h"
 #include "model/naming/sites.h"
 
@@ -194,7 +194,7 @@ static int64_t find_beat(const struct wait_graph *graph, const struct holdup_par
         return 0;
     int64_t varies_ns = quantile_spread(lengths_ns, count),
             beat_ns = quantile_of(periods_ns, count, 50);
-    return beat_is_absorbed(varies_ns, quantile_spread(periods_ns, count), beat_ns) ? beat_ns : 0;
+    return slack_is_absorbed(varies_ns, quantile_spread(periods_ns, count), beat_ns) ? beat_ns : 0;
 }
 
 static uint32_t count_peers(struct blaming *blaming, uint32_t member,
