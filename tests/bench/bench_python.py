@@ -48,9 +48,6 @@ def record(target, seconds):
 def assert_sampled(seconds):
     sampled_ns = one("capture.db", "SELECT total(duration_ns) FROM stacks JOIN stack_frames f USING (stack) "
                                    "WHERE f.function = 'piece'")
-    # A torn stack is not shown, but was read at the same cost.
-    torn = one("capture.db", "SELECT total(CAST(text AS INTEGER)) FROM notes WHERE id = 'python-torn'")
-    sampled_ns += torn * 1e9 / RATE_HZ
     assert sampled_ns > seconds * 0.8e9, f"dstop has stacks for only {sampled_ns / 1e9:.2f} of {seconds:.2f} s"
 
 
