@@ -67,9 +67,10 @@ enum wait_purpose wait_stacks_purpose(const struct trace *trace, uint32_t stack)
 bool wait_stacks_share_function(const struct trace *trace, uint32_t site, uint32_t stack)
 {
     const struct stack_frame *own = trace_frame(trace, site);
-    for (const struct stack_frame *frame = trace_frame(trace, stack); own && frame;
-         frame = trace_frame(trace, frame->caller))
-        if (own->function && frame->function == own->function && frame->file == own->file)
+    if (!own || !own->function)
+        return false;
+    for (uint32_t link = stack; trace_frame(trace, link); link = trace_frame(trace, link)->caller)
+        if (sites_same_function(trace, site, link))
             return true;
     return false;
 }
