@@ -132,6 +132,24 @@ class Leftovers(Ordinary):
             self.finish(recorder)
             wait_for(lambda: belongings(child_of(target.pid)) == found, "the agent to leave", timeout=0.5)
 
+    def test_nor_in_a_child_that_is_woken_as_it_opens_its_own_window(self):
+        """dstop attaches to a child that has been quiet for 30 ms, so some of these meet it."""
+        target = self.python("""
+            import time
+            say("ready"); frames()
+            for quiet_ms in range(25, 70):
+                if os.fork() == 0: time.sleep(quiet_ms / 1000); frames(name=b"child"); os._exit(0)
+                time.sleep(0.02)
+            os.wait()""")
+        found = belongings(target.pid)
+        recorder = self.begin(target)
+        self.tell(target, "go")
+        self.await_capture("SELECT count(DISTINCT pid) = 45 FROM ranges WHERE name = 'child'")
+        self.finish(recorder)
+        children = Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text().split()
+        self.assertEqual(len(children), 45)
+        wait_for(lambda: all(belongings(child) == found for child in children), "the agents to leave", timeout=0.5)
+
     def test_nor_in_what_a_kept_command_starts_later(self):
         recorder = self.start(DSTOP, "record", "-d", "0.2", "--keep", "--", "sh", "-c",
                               f"read line; echo $$; exec {ORDINARY}", stderr=subprocess.DEVNULL)

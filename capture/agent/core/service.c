@@ -98,6 +98,9 @@ static int64_t serve(int64_t *checked_ns)
             mailbox->request = 0;
     }
     int64_t sleep_ns = window_exists() ? window_step() : COMPANY_CHECK_MS * TIMING_MS_NS;
+    /* A wake that met a window before it was claimed has been answered by that one. */
+    if (window_claimed())
+        wanted = false;
     return window_exists() || attending || wanted ? sleep_ns : 0;
 }
 
