@@ -234,6 +234,7 @@ enum wire_type {
     WIRE_MISSED, /* missed: id is a wire_miss */
     WIRE_PART,   /* part: id is a wire_message */
     WIRE_PROBE,  /* probe: of the push that follows */
+    WIRE_BUFFER, /* buffer: id is a wire_passage */
     WIRE_TYPES
 };
 
@@ -340,6 +341,37 @@ struct wire_python_frame {
 struct wire_probe {
     struct wire_head head;
     uint64_t function, data, pad, id;
+};
+
+enum wire_passage {
+    WIRE_PUSHED,
+    WIRE_PROBED,
+    WIRE_DISCARDED, /* by a probe */
+    WIRE_TAKEN,     /* by `to`, from where it waited */
+    /* By the application, from an appsink. Only `to` is given: an address just below the sink's. */
+    WIRE_PULLED,
+    WIRE_PASSAGES
+};
+
+enum wire_link_text {
+    WIRE_FROM_NAME,
+    WIRE_FROM_FACTORY,
+    WIRE_FROM_PAD,
+    WIRE_TO_NAME,
+    WIRE_TO_FACTORY,
+    WIRE_TO_PAD,
+    WIRE_MEDIA,
+    WIRE_LINK_TEXTS
+};
+
+/* A buffer on the link between two elements, which are known by their addresses. */
+struct wire_buffer {
+    struct wire_head head;
+    uint64_t from, to;
+    uint64_t stamp, memory; /* its timestamp, or UINT64_MAX; and where its data is */
+    int32_t level;          /* the buffers in the queue `to` before it; -1 if that was not read */
+    uint32_t fill;          /* in thousandths of the queue's nearest limit */
+    char texts[];           /* by wire_link_text, each with its NUL */
 };
 
 struct wire_work {

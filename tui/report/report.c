@@ -19,9 +19,11 @@ enum status report_print(const struct trace *trace, const struct options *option
     if (!analysis)
         return STATUS_FAILED;
     struct stages stages;
-    struct report report = {trace, analysis, &stages};
+    struct stalls stalls = {0};
+    struct report report = {trace, analysis, &stages, &stalls};
     enum status status = STATUS_FAILED;
-    if (stages_find(trace, analysis->span, analysis, &stages)) {
+    if (stages_find(trace, analysis->span, analysis, &stages) &&
+        stalls_find(trace, analysis->span, analysis, &stalls)) {
         bool printed = true;
         if (options->json)
             printed = report_json(&report, error);
@@ -33,6 +35,7 @@ enum status report_print(const struct trace *trace, const struct options *option
         error_set(error,
                   "out of memory in finding the stages. Take less time with --from and --to");
     }
+    stalls_release(&stalls);
     stages_release(&stages);
     analysis_close(analysis);
     return status;

@@ -67,6 +67,13 @@ struct critical_path {
     double asleep; /* waiting for something that was not recorded */
 };
 
+struct model_frame {
+    struct span span;   /* from its first launch to the end of its last work */
+    struct span on_gpu; /* from the start of its first work */
+    uint32_t thread;    /* of its first launch, or NO_ID */
+    bool follows;       /* all the time since the one before it was judged */
+};
+
 struct model {
     const char *name; /* unique on its GPU */
     uint32_t process;
@@ -80,6 +87,8 @@ struct model {
     double rate_hz;
     int64_t frame_gpu_ns; /* its busy time for one frame */
     double alone_hz;      /* predicted: without the others, and slowed as much by tracing */
+    int64_t latency_ns;   /* the median length of a frame */
+    ARRAY(struct model_frame) each_frame; /* in order of time */
     struct critical_path path;
 };
 

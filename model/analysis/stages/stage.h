@@ -37,6 +37,11 @@ struct stage {
     int64_t gpu_ns;
     /* Of one whole instance: a range's length, or an element's self time. */
     int64_t median_ns, p99_ns;
+    int64_t max_ns;
+    /* Of a queue: the buffers that it usually held, and at most, and the usual share of its limit.
+     */
+    int64_t held, most_held;
+    double fill;
     int64_t latency_ns; /* the median from in to out, where a buffer changes threads */
     double load;        /* the largest share of one thread's time that self_ns takes, 0 to 1 */
     struct placed slowest;

@@ -137,6 +137,7 @@ bool stages_find(const struct trace *trace, struct span span, const struct analy
                  struct stages *stages)
 {
     struct gathered all = {0};
+    stages->pipelines = (struct pipelines){0};
     span = span_clip(span, trace->window);
     span.to_ns = max_ns(span.from_ns, min_ns(span.to_ns, trace->loaded_ns));
     explain_no_stages(analysis, &stages->bottleneck);

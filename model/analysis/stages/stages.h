@@ -4,7 +4,7 @@
 #ifndef DSTOP_MODEL_ANALYSIS_STAGES_STAGES_H
 #define DSTOP_MODEL_ANALYSIS_STAGES_STAGES_H
 
-#include "model/analysis/results/results.h"
+#include "model/analysis/pipelines/pipeline.h"
 #include "model/analysis/stages/stage.h"
 
 struct stages {
@@ -15,6 +15,7 @@ struct stages {
     /* One for each process that has stages, in the same order. */
     struct bottleneck *by_process;
     size_t process_count;
+    struct pipelines pipelines;
 };
 
 /* The trace must be committed. The analysis of the same time gives the critical paths, without

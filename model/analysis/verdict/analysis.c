@@ -9,6 +9,7 @@
 #include "model/analysis/graph/critical.h"
 #include "model/analysis/graph/graph.h"
 #include "model/analysis/models/forks.h"
+#include "model/analysis/models/frame_times.h"
 #include "model/analysis/verdict/causes.h"
 #include "model/analysis/verdict/cost.h"
 #include "model/analysis/verdict/figures.h"
@@ -96,6 +97,15 @@ static bool diagnose(struct run *run, struct diagnosis *found, struct gpu_result
     return true;
 }
 
+static bool time_frames(const struct workload *load, const struct lineup *lineup,
+                        struct gpu_result *result)
+{
+    for (size_t m = 0; m < lineup->count; m++)
+        if (!frame_times_find(load, &lineup->items[m].works, &result->models.items[m]))
+            return false;
+    return true;
+}
+
 static bool judge_work(struct run *run, const struct judged *judged, struct gpu_result *result)
 {
     struct workload load;
@@ -106,7 +116,7 @@ static bool judge_work(struct run *run, const struct judged *judged, struct gpu_
     bool ok =
         workload_open(&load, run->trace, result->gpu, &judged->spans) && forks_follow(&load) &&
         lineup_open(&lineup, &load, &run->options, run->matched, run->warnings.texts, result) &&
-        utilization_measure(&load, result, &stalled_ns) &&
+        time_frames(&load, &lineup, result) && utilization_measure(&load, result, &stalled_ns) &&
         (lineup.count == 0 ||
          (graph_open(&graph, &load, &lineup) && diagnose(run, &found, result)));
     if (ok)
@@ -289,8 +299,10 @@ void analysis_close(struct analysis *analysis)
         return;
     for (size_t i = 0; i < analysis->gpus.count; i++) {
         struct gpu_result *gpu = &analysis->gpus.items[i];
-        for (size_t m = 0; m < gpu->models.count; m++)
+        for (size_t m = 0; m < gpu->models.count; m++) {
             free(gpu->models.items[m].streams.items);
+            free(gpu->models.items[m].each_frame.items);
+        }
         free(gpu->models.items);
         drop_changes(gpu);
         free(gpu->changes.items);

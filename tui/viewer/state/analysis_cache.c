@@ -45,6 +45,7 @@ static void release(struct cached_analysis *cached)
     if (cached->analysis)
         analysis_close(cached->analysis);
     stages_release(&cached->stages);
+    stalls_release(&cached->stalls);
     top_release(&cached->top);
     top_sites_release(&cached->sites);
     *cached = (struct cached_analysis){0};
@@ -70,8 +71,9 @@ static bool find_stages(struct analysis_cache *cache)
         kept->analysis && (cache->rest_ns[ANALYSIS_VERDICT] > 0 ||
                            (kept->span.from_ns == span.from_ns && kept->span.to_ns == span.to_ns));
     struct analysis *own = fits ? NULL : analyse(cache);
-    bool ok = (fits || own) &&
-              stages_find(cache->trace, span, fits ? kept->analysis : own, &cache->next.stages);
+    const struct analysis *analysis = fits ? kept->analysis : own;
+    bool ok = analysis && stages_find(cache->trace, span, analysis, &cache->next.stages) &&
+              stalls_find(cache->trace, span, analysis, &cache->next.stalls);
     analysis_close(own);
     return ok;
 }

@@ -4,6 +4,7 @@
 #define DSTOP_TUI_VIEWER_STATE_ANALYSIS_CACHE_H
 
 #include "model/analysis/stages/stages.h"
+#include "model/analysis/stalls/stalls.h"
 #include "model/analysis/summary/top.h"
 #include "model/analysis/summary/top_sites.h"
 #include "model/analysis/verdict/analysis.h"
@@ -27,6 +28,7 @@ struct cached_analysis {
     bool failed; /* memory ran out */
     struct analysis *analysis;
     struct stages stages;
+    struct stalls stalls; /* with the stages */
     struct top top;
     enum top_figure sorted_by;
     struct top_sites sites;

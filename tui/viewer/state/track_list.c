@@ -164,7 +164,8 @@ static void add_thread(struct builder *builder, uint32_t id)
         add_lane(builder, thread->lanes[lead], fold);
     for (size_t i = 0; i < LANE_KINDS; i++) {
         enum lane_kind kind = lane_order[i];
-        if (thread->lanes[kind] == NO_ID || (led && kind == lead))
+        if (thread->lanes[kind] == NO_ID || kinds_lane_is(kind, LANE_IS_HIDDEN) ||
+            (led && kind == lead))
             continue;
         if (fold != FOLD_OPEN &&
             is_folded(builder, thread, kind, builder->tracks->list.count == first))

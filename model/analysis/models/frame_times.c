@@ -1,0 +1,45 @@
+/* A frame lasts from its first launch to the end of its last work. */
+#include "model/analysis/models/frame_times.h"
+
+#include <stdlib.h>
+
+#include "model/base/quantile.h"
+
+static void add_work(struct model_frame *frame, const struct work *work)
+{
+    if (work_launched_ns(work) < frame->span.from_ns)
+        frame->thread = work->thread;
+    frame->span = span_hull(frame->span, (struct span){work_launched_ns(work), work->end_ns});
+    frame->on_gpu = span_hull(frame->on_gpu, (struct span){work->start_ns, work->end_ns});
+}
+
+bool frame_times_find(const struct workload *load, const struct work_list *works,
+                      struct model *model)
+{
+    size_t count = (size_t)model->frames, kept = 0, stretch = SIZE_MAX;
+    int64_t *lengths_ns = malloc((count + 1) * sizeof *lengths_ns);
+    if (!lengths_ns || !ARRAY_RESERVE(model->each_frame, count)) {
+        free(lengths_ns);
+        return false;
+    }
+    struct model_frame *frames = model->each_frame.items;
+    for (size_t i = 0; i < count; i++)
+        frames[i] = (struct model_frame){SPAN_NONE, SPAN_NONE, NO_ID, false};
+    for (size_t i = 0; i < works->count; i++)
+        if (workload_at(load, works, i)->frame < count)
+            add_work(&frames[workload_at(load, works, i)->frame], workload_at(load, works, i));
+    for (size_t i = 0; i < count; i++) {
+        if (frames[i].span.from_ns > frames[i].span.to_ns)
+            continue;
+        size_t own = spans_after(load->judged, frames[i].on_gpu.from_ns);
+        frames[i].follows = own == stretch;
+        stretch = own;
+        lengths_ns[kept] = span_length_ns(frames[i].span);
+        frames[kept++] = frames[i];
+    }
+    model->each_frame.count = kept;
+    model->latency_ns =
+        kept > 0 && frames[0].thread != NO_ID ? quantile_of(lengths_ns, kept, 50) : UNMEASURED;
+    free(lengths_ns);
+    return true;
+}

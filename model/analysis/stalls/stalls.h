@@ -1,0 +1,14 @@
+/* Finds the frames that took far longer than usual, and what differed in each. */
+#ifndef DSTOP_MODEL_ANALYSIS_STALLS_STALLS_H
+#define DSTOP_MODEL_ANALYSIS_STALLS_STALLS_H
+
+#include "model/analysis/results/results.h"
+#include "model/analysis/stalls/stall.h"
+
+/* The trace must be committed. The analysis of the same time gives the models' frames; it may be
+ * NULL. False when memory runs out. Release the result either way. */
+bool stalls_find(const struct trace *trace, struct span span, const struct analysis *analysis,
+                 struct stalls *stalls);
+void stalls_release(struct stalls *stalls);
+
+#endif
