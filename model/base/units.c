@@ -62,6 +62,19 @@ struct units_text units_time(int64_t time_ns)
     return scaled((double)time_ns, 1000, units);
 }
 
+struct units_text units_seconds(int64_t time_ns, int64_t precision_ns)
+{
+    struct units_text result;
+    char fraction[12];
+    int decimals = 0;
+    for (int64_t unit_ns = SECOND_NS; unit_ns > max_ns(precision_ns, 1); unit_ns /= 10)
+        decimals++;
+    snprintf(fraction, sizeof fraction, ".%09d", (int)(imaxabs(time_ns) % SECOND_NS));
+    snprintf(result.text, sizeof result.text, "%s%" PRId64 "%.*s s", time_ns < 0 ? "-" : "",
+             (int64_t)imaxabs(time_ns) / SECOND_NS, decimals ? decimals + 1 : 0, fraction);
+    return result;
+}
+
 struct units_text units_bytes(uint64_t size_bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB"};

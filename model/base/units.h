@@ -13,6 +13,8 @@ struct units_text {
 bool units_parse_time(const char *text, int64_t *time_ns);
 /* Three figures: "228 µs", "8.90 ms". */
 struct units_text units_time(int64_t time_ns);
+/* A point in time: "1.204 s", with the digits that `precision_ns` needs. */
+struct units_text units_seconds(int64_t time_ns, int64_t precision_ns);
 /* Three figures: "512 B", "1.50 MiB". */
 struct units_text units_bytes(uint64_t size_bytes);
 /* Exactly, with the last `places` digits after a point: 1500 with 3 is "1.500". Faster than printf,

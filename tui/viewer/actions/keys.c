@@ -9,6 +9,7 @@
 #include "tui/viewer/actions/idle_gaps.h"
 #include "tui/viewer/actions/move.h"
 #include "tui/viewer/actions/search.h"
+#include "tui/viewer/actions/stall_steps.h"
 #include "tui/viewer/actions/trigger.h"
 
 #define IF_TABLE(id, title, draw, traits) | ((traits)&VIEW_IS_TABLE ? 1 << (id) : 0)
@@ -19,6 +20,7 @@ enum {
     TIMELINE = 1 << VIEW_TIMELINE,
     VERDICT = 1 << VIEW_VERDICT,
     TOP = 1 << VIEW_TOP,
+    STALLS = 1 << VIEW_STALLS,
     TABLES = 0 EACH_VIEW(IF_TABLE),
     EVERYWHERE = (1 << VIEWS) - 1,
     PAGES = EVERYWHERE & ~TIMELINE,
@@ -86,6 +88,8 @@ static void enter(struct viewer *viewer, int key)
     } else if (viewer->at.view == VIEW_TIMELINE) {
         state_freeze(viewer);
         keys_show_view(viewer, VIEW_DETAILS);
+    } else if (viewer->at.view == VIEW_STALLS) {
+        stall_steps_enter(viewer, viewer->scrolls[VIEW_STALLS].chosen);
     } else if (target.lane != NO_ID) {
         move_jump(viewer, target);
     } else if (!view_is_tab(viewer->at.view)) {
@@ -172,6 +176,7 @@ const struct key_binding key_bindings[] = {
     {{'[', ']'}, follow_launch, MOVING, "go between a launch and its GPU work"},
     {{'u'}, follow_waker, MOVING, "go to the thread that woke this one"},
     {{'i', 'I'}, idle_gaps_go, MOVING, "go to the next, previous idle gap"},
+    {{'x', 'X'}, stall_steps_go, MOVING, "go to the next, previous stall"},
     {{'m'}, move_mark, MOVING, "measure: start, end, clear"},
     {{'t'}, trigger_turn, TIMELINE, "slowest instance; live: the trigger"},
     {{'b', INPUT_BACKSPACE}, move_back, EVERYWHERE, "go back after a jump"},
@@ -229,7 +234,8 @@ static const struct {
     {idle_gaps_go, 1, TIMELINE, ON_GPU, "Gap"},
     {move_row, 2, PAGES, ALWAYS, "Move"},
     {enter, 1, VERDICT, ALWAYS, "Instance"},
-    {enter, 1, TABLES, ALWAYS, "Longest"},
+    {enter, 1, STALLS, ALWAYS, "Go there"},
+    {enter, 1, TABLES & ~STALLS, ALWAYS, "Longest"},
     {sort_top, 2, TOP, ALWAYS, "Sort"},
     {choose_kind, 1, TOP, ALWAYS, "Kind"},
     {move_all, 1, TOP, ALWAYS, "All"},

@@ -169,6 +169,44 @@ void move_pan_to(struct viewer *viewer, struct placed slice, struct span span)
     pan_to(viewer, span);
 }
 
+/* The longest slice in the span, on the first of the thread's lanes that has one. */
+static struct placed slice_of_thread(const struct trace *trace, uint32_t thread, struct span span)
+{
+    static const enum lane_kind kinds[] = {LANE_RANGES, LANE_STATE, LANE_STACKS, LANE_CALLS,
+                                           LANE_CPU};
+    for (size_t i = 0; thread != NO_ID && i < COUNT_OF(kinds); i++) {
+        const struct row *row = trace_thread_row(trace, thread, kinds[i]);
+        size_t first = row ? row_open_from(row, span.from_ns) : 0;
+        size_t end = row ? row_starting_from(row, span.to_ns + 1) : 0;
+        if (first < end)
+            return (struct placed){trace->threads.items[thread].lanes[kinds[i]], 0,
+                                   row_slice(row, row_longest(row, first, end))};
+    }
+    return (struct placed){.lane = NO_ID};
+}
+
+void move_to_span(struct viewer *viewer, struct span span, struct placed slice, uint32_t thread)
+{
+    if (span.to_ns < viewer->extent.from_ns || span.from_ns > viewer->extent.to_ns) {
+        state_say(viewer, "That lies outside the time that is loaded");
+        return;
+    }
+    remember(viewer);
+    int64_t margin_ns = span_length_ns(span) / 2;
+    if (margin_ns > 0)
+        viewer->at.axis = axis_over((struct span){span.from_ns - margin_ns, span.to_ns + margin_ns},
+                                    viewer->at.axis.columns);
+    pan_to(viewer, span);
+    state_rebuild(viewer);
+    if (slice.lane == NO_ID || slice.row == NO_ID)
+        slice = slice_of_thread(viewer->trace, thread, span);
+    if (slice.lane == NO_ID)
+        move_pick(viewer);
+    else
+        move_select(viewer, slice);
+    pan_to(viewer, span);
+}
+
 void move_back(struct viewer *viewer, int key)
 {
     (void)key;

@@ -12,6 +12,9 @@ void move_select(struct viewer *viewer, struct placed slice);
 void move_jump(struct viewer *viewer, struct placed slice);
 /* Remembers the way back, selects the slice and puts the cursor in the span, at the same zoom. */
 void move_pan_to(struct viewer *viewer, struct placed slice, struct span span);
+/* Remembers the way back, and shows the span with some time on each side. It selects the slice, or
+ * where that has no lane, what the thread did then. The thread may be NO_ID. */
+void move_to_span(struct viewer *viewer, struct span span, struct placed slice, uint32_t thread);
 void move_to_gap(struct viewer *viewer, uint32_t gpu, struct span gap, int least_columns);
 /* Selects what is under the cursor. */
 void move_pick(struct viewer *viewer);

@@ -32,7 +32,7 @@ static void write_capture(struct page *page, struct viewer *viewer)
               origin_descriptors[trace->origin].caption, date);
     page_wrap(page_label(page, "holds"), STYLE_PLAIN, "%s events in %s, from %s",
               page_count(viewer->slices).text, units_time(span_length_ns(trace->window)).text,
-              axis_seconds(trace->window.from_ns - trace->zero_ns, MS_NS).text);
+              units_seconds(trace->window.from_ns - trace->zero_ns, MS_NS).text);
     if (viewer->mode == VIEWER_LIVE)
         page_wrap_text(page_label(page, "memory"), STYLE_PLAIN,
                        units_bytes(state_memory_bytes(viewer)).text);
@@ -80,8 +80,8 @@ static void write_sources(struct page *page, const struct viewer *viewer, uint32
             span_length_ns(alive) - span_length_ns(covered) > span_length_ns(alive) / 10)
             page_wrap(page_label(page, source_descriptors[source].name), STYLE_PLAIN,
                       "only from %s to %s",
-                      axis_seconds(covered.from_ns - trace->zero_ns, MS_NS).text,
-                      axis_seconds(covered.to_ns - trace->zero_ns, MS_NS).text);
+                      units_seconds(covered.from_ns - trace->zero_ns, MS_NS).text,
+                      units_seconds(covered.to_ns - trace->zero_ns, MS_NS).text);
     }
     uint64_t lost = 0;
     for (size_t i = 0; i < trace->losses.count; i++)

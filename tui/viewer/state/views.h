@@ -18,7 +18,8 @@ enum view_trait {
     ROW(VIEW_VERDICT, "Verdict", verdict_page_draw, VIEW_SHOWS_COST)   \
     ROW(VIEW_STAGES, "Stages", stages_page_draw, VIEW_IS_TABLE)        \
     ROW(VIEW_TOP, "Top", top_page_draw, VIEW_IS_TABLE)                 \
-    ROW(VIEW_INFO, "Info", info_page_draw, 0)
+    ROW(VIEW_INFO, "Info", info_page_draw, 0)                          \
+    ROW(VIEW_STALLS, "Stalls", stalls_page_draw, VIEW_IS_TABLE)
 
 /* An overlay covers a tab, and returns to it. */
 #define EACH_OVERLAY(ROW)                                              \
