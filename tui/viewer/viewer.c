@@ -64,6 +64,7 @@ bool viewer_close(struct viewer *viewer)
     thread_digest_close(viewer->digest);
     intern_close(viewer->hues);
     tracks_release(&viewer->tracks);
+    stall_log_release(&viewer->stall_log);
     free(viewer);
     return released;
 }
@@ -185,6 +186,7 @@ bool viewer_renumber(struct viewer *viewer, const struct renumbering *renumberin
     viewer->blamed = forget_index(&renumbering->threads, viewer->blamed);
     tracks_renumber(&viewer->tracks, renumbering);
     tracks_renumber_one(&viewer->overview, renumbering);
+    stall_log_renumber(&viewer->stall_log, renumbering);
     renumber_place(&viewer->at, renumbering);
     for (size_t i = 0; i < viewer->earlier_count; i++) {
         renumber_place(&viewer->earlier[i], renumbering);

@@ -1,9 +1,6 @@
 /* Arithmetic between times and columns. */
 #include "tui/viewer/state/axis.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 struct axis axis_over(struct span span, int columns)
 {
     return (struct axis){span.from_ns, max_ns(1, (span_length_ns(span) + columns - 1) / columns),
@@ -48,17 +45,4 @@ struct axis axis_within(struct axis axis, struct span extent)
     axis.from_ns =
         max_ns(extent.from_ns, min_ns(axis.from_ns, extent.to_ns - axis.column_ns * axis.columns));
     return axis;
-}
-
-struct units_text axis_seconds(int64_t time_ns, int64_t precision_ns)
-{
-    struct units_text result;
-    char fraction[12];
-    int decimals = 0;
-    for (int64_t unit_ns = SECOND_NS; unit_ns > max_ns(precision_ns, 1); unit_ns /= 10)
-        decimals++;
-    snprintf(fraction, sizeof fraction, ".%09d", (int)(imaxabs(time_ns) % SECOND_NS));
-    snprintf(result.text, sizeof result.text, "%s%" PRId64 "%.*s s", time_ns < 0 ? "-" : "",
-             (int64_t)imaxabs(time_ns) / SECOND_NS, decimals ? decimals + 1 : 0, fraction);
-    return result;
 }

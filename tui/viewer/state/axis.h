@@ -24,7 +24,5 @@ int axis_boundary(struct axis axis, int64_t time_ns);
 struct axis axis_scaled(struct axis axis, int64_t column_ns, int64_t fixed_ns);
 /* Slid, and narrowed if need be, to lie in the extent. */
 struct axis axis_within(struct axis axis, struct span extent);
-/* "1.204 s", with the digits that `precision_ns` needs. */
-struct units_text axis_seconds(int64_t time_ns, int64_t precision_ns);
 
 #endif

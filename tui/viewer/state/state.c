@@ -134,6 +134,15 @@ struct cached_analysis *state_analysis(struct viewer *viewer, enum analysis_kind
     return analysis_cache_get(viewer->cache, kind, span, pace);
 }
 
+const struct stalls *state_stalls(struct viewer *viewer, const struct cached_analysis *staged)
+{
+    if (viewer->mark.state == MARK_SET || staged->failed)
+        return &staged->stalls;
+    viewer->failed |=
+        !stall_log_take(&viewer->stall_log, &staged->stalls, staged->span, viewer->extent);
+    return &viewer->stall_log.stalls;
+}
+
 int state_age_s(const struct viewer *viewer, struct span span)
 {
     int64_t age_s = (viewer->extent.to_ns - span.to_ns) / SECOND_NS;

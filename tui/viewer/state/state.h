@@ -11,6 +11,7 @@
 #include "tui/viewer/state/analysis_cache.h"
 #include "tui/viewer/state/axis.h"
 #include "tui/viewer/state/mode.h"
+#include "tui/viewer/state/stall_log.h"
 #include "tui/viewer/state/tracks.h"
 #include "tui/viewer/state/views.h"
 
@@ -106,6 +107,7 @@ struct viewer {
     struct mark mark;
     struct trigger trigger;
     struct gap_scan gaps;
+    struct stall_log stall_log;
     enum top_figure top_figure;
     enum top_kind top_kind;
     bool top_sites, sites_by_running;
@@ -132,6 +134,9 @@ uint32_t state_gpu(const struct viewer *viewer);
 /* The marked time; otherwise the visible time for Top, and for the others all, or in live mode the
  * last seconds. NULL until it is there. */
 struct cached_analysis *state_analysis(struct viewer *viewer, enum analysis_kind kind);
+/* The stalls to list and count, given the result for ANALYSIS_STAGES: its own of a marked time, and
+ * otherwise all that have been found in the extent. Good until the next call. */
+const struct stalls *state_stalls(struct viewer *viewer, const struct cached_analysis *staged);
 /* How many seconds ago a live result's span ended; 0 if it is recent enough to be called the last.
  */
 int state_age_s(const struct viewer *viewer, struct span span);

@@ -52,7 +52,7 @@ void sheet_time(struct sheet *sheet, struct span span, unsigned flags)
     sheet_fact(sheet, FIRST_LINE, "length", "%s%s", cut ? "at least " : "",
                units_time(length_ns).text);
     sheet_fact(sheet, FIRST_LINE, "at", "%s",
-               axis_seconds(span.from_ns - sheet->trace->zero_ns, sheet->page ? 1 : US_NS).text);
+               units_seconds(span.from_ns - sheet->trace->zero_ns, sheet->page ? 1 : US_NS).text);
     if (cut)
         sheet_fact(sheet, PAGE_ONLY, "cut", "it %s the recording",
                    flags & LABEL_CUT_START ? "began before" : "had not ended with");

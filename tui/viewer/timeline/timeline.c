@@ -101,7 +101,7 @@ static int64_t draw_origin(const struct viewer *viewer, struct pen *pen, int64_t
         round_ns *= 10;
     int64_t base_ns = step_ns < SECOND_NS ? floor_to(visible.from_ns - zero_ns, round_ns) : 0;
     if (base_ns != 0)
-        grid_format(pen, STYLE_DIM, "%s + ", axis_seconds(base_ns, round_ns).text);
+        grid_format(pen, STYLE_DIM, "%s + ", units_seconds(base_ns, round_ns).text);
     return zero_ns + base_ns;
 }
 
