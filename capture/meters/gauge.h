@@ -8,6 +8,11 @@
 #define GAUGE_FAST_NS (100 * MS_NS)
 #define GAUGE_SLOW_NS (250 * MS_NS)
 
+/* Memory is counted in steps of 64 KiB, the largest page, so that 128 TiB fit in a sample. */
+enum {
+    GAUGE_STEPS_A_MIB = 16
+};
+
 struct gauge {
     char key[64], name[96];
     const char *unit;
@@ -25,5 +30,13 @@ struct gauge {
 };
 
 typedef ARRAY(struct gauge) gauge_list;
+
+/* False for a size that cannot be right. */
+static inline bool gauge_memory(uint64_t size_bytes, int32_t *value)
+{
+    uint64_t steps = size_bytes / ((1 << 20) / GAUGE_STEPS_A_MIB);
+    *value = (int32_t)(steps & INT32_MAX);
+    return steps <= INT32_MAX;
+}
 
 #endif

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "capture/meters/process_memory.h"
 #include "capture/meters/sharing.h"
 #include "capture/meters/sysfs.h"
 #include "model/base/clock.h"
@@ -36,7 +37,8 @@ struct schedule {
 struct meters {
     struct trace *trace;
     int64_t zero_ns;
-    uint32_t label, first_meter; /* the latter is NO_ID until the meters are in the trace */
+    uint32_t label, first_meter;     /* the latter is NO_ID until the meters are in the trace */
+    int64_t resident_ns, on_gpus_ns; /* when the processes' memory was last read */
     pthread_t sampler;
     bool started;
 
@@ -183,6 +185,7 @@ struct meters *meters_open(struct trace *trace, int64_t zero_ns)
     if (!meters)
         return NULL;
     *meters = (struct meters){.trace = trace, .zero_ns = zero_ns, .first_meter = NO_ID};
+    meters->resident_ns = meters->on_gpus_ns = clock_now_ns() - zero_ns;
     meters->label = trace_add_label(trace, &(struct label){.kind = SLICE_SAMPLE});
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
@@ -228,6 +231,29 @@ static void add_sample(struct meters *meters, const struct gauge_sample *sample)
                                    (uint32_t)sample->value});
 }
 
+/* The time that a reading stands for, as in `sample`. */
+static struct span since(const struct meters *meters, int64_t *read_ns, int64_t period_ns)
+{
+    int64_t now_ns = clock_now_ns() - meters->zero_ns;
+    struct span span = {max_ns(*read_ns, now_ns - 3 * period_ns), now_ns};
+    *read_ns = now_ns;
+    return span;
+}
+
+/* These meters come and go, so they must stand after the board's, which are known by index. */
+static void add_processes(struct meters *meters)
+{
+    if (meters->first_meter == NO_ID)
+        return;
+    if (meters->stopping || clock_now_ns() - meters->zero_ns >= meters->resident_ns + GAUGE_SLOW_NS)
+        process_memory_resident(meters->trace, meters->label,
+                                since(meters, &meters->resident_ns, GAUGE_SLOW_NS));
+    if (meters->gpu_users_is_new)
+        process_memory_on_gpus(meters->trace, meters->label,
+                               since(meters, &meters->on_gpus_ns, GPU_USERS_NS),
+                               &meters->gpu_users);
+}
+
 static void collect(struct meters *meters)
 {
     if (meters->first_meter == NO_ID && meters->found.count > 0)
@@ -235,6 +261,7 @@ static void collect(struct meters *meters)
     for (size_t i = 0; meters->first_meter != NO_ID && i < meters->samples.count; i++)
         add_sample(meters, &meters->samples.items[i]);
     meters->samples.count = 0;
+    add_processes(meters);
     sharing_number_gpus(&meters->gpu_users, meters->trace);
     if (meters->gpu_users_is_new || meters->stopping)
         sharing_warn(&meters->gpu_users, meters->trace);

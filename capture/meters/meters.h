@@ -1,4 +1,4 @@
-/* Samples the board's and the GPUs' own meters into a trace. */
+/* Samples the board's and the GPUs' own meters, and each process's memory, into a trace. */
 #ifndef DSTOP_CAPTURE_METERS_METERS_H
 #define DSTOP_CAPTURE_METERS_METERS_H
 

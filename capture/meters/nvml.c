@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define NOT_AVAILABLE UINT64_MAX
+
 enum {
     GPUS_MOST = 16,
     PROCESSES_MOST = 256,
@@ -14,6 +16,8 @@ enum {
     FUNCTION_NOT_FOUND = 13,
     CLOCK_OF_SMS = 1,
     SENSOR_OF_GPU = 0,
+    MEMORY_TOTAL = 0,
+    MEMORY_USED = 2,
     HELD_BY_HEAT = 0x20 | 0x40, /* software and hardware thermal slowdown */
     HELD_BY_POWER = 0x4 | 0x80, /* the power cap and the power brake */
 };
@@ -36,6 +40,7 @@ enum nvml_signature {
     PAIR,     /* f(device, &two_values), of which `argument` picks one */
     PERIODIC, /* f(device, &value, &period) */
     BITS,     /* f(device, &bits), masked with `argument` */
+    MEMORY,   /* f(device, &three_sizes), of which `argument` picks one */
 };
 
 struct nvml_probe {
@@ -57,6 +62,8 @@ static const struct nvml_probe probes[] = {
      HELD_BY_POWER, 1, 1, GAUGE_SLOW_NS},
     {"memory%s.load", "memory load", "%", "nvmlDeviceGetUtilizationRates", PAIR, 1, 1, 100,
      GAUGE_FAST_NS},
+    {"gpu%s.memory", "memory used", "MiB", "nvmlDeviceGetMemoryInfo", MEMORY, MEMORY_USED,
+     GAUGE_STEPS_A_MIB, 0, GAUGE_SLOW_NS},
     {"decoder%s.load", "decoder load", "%", "nvmlDeviceGetDecoderUtilization", PERIODIC, 0, 1, 100,
      GAUGE_SLOW_NS},
     {"encoder%s.load", "encoder load", "%", "nvmlDeviceGetEncoderUtilization", PERIODIC, 0, 1, 100,
@@ -79,6 +86,17 @@ static const char *explain(const struct nvml *nvml, int status)
     return text ? text : "unknown error";
 }
 
+static int ask_memory(const struct device *device, unsigned which, unsigned *value)
+{
+    unsigned long long sizes_bytes[3] = {0};
+    int32_t steps;
+    int status = CALL(device->nvml, "nvmlDeviceGetMemoryInfo", (void *, unsigned long long *),
+                      device->handle, sizes_bytes);
+    bool known = gauge_memory(sizes_bytes[which], &steps) && sizes_bytes[MEMORY_TOTAL] > 0;
+    *value = (unsigned)steps;
+    return status == 0 && !known ? NOT_SUPPORTED : status;
+}
+
 static int ask(const struct device *device, const struct nvml_probe *probe, unsigned *value)
 {
     unsigned pair[2] = {0};
@@ -87,6 +105,8 @@ static int ask(const struct device *device, const struct nvml_probe *probe, unsi
     int status;
     if (!function)
         return FUNCTION_NOT_FOUND;
+    if (probe->shape == MEMORY)
+        return ask_memory(device, probe->argument, value);
     if (probe->shape == SELECTED)
         status = ((int (*)(void *, unsigned, unsigned *))function)(handle, probe->argument, pair);
     else if (probe->shape == PERIODIC)
@@ -131,6 +151,8 @@ static struct gauge make_gauge(struct nvml *nvml, unsigned index, const struct n
     if (strcmp(probe->name, "clock") == 0 &&
         CALL(nvml, "nvmlDeviceGetMaxClockInfo", (void *, unsigned, unsigned *), device->handle,
              CLOCK_OF_SMS, &most) == 0)
+        gauge.full_scale = (int32_t)most;
+    if (probe->shape == MEMORY && ask_memory(device, MEMORY_TOTAL, &most) == 0)
         gauge.full_scale = (int32_t)most;
     return gauge;
 }
@@ -211,7 +233,7 @@ const struct nvml_gpu *nvml_gpu(const struct nvml *nvml, unsigned index)
 }
 
 /* The first form of this call is used, because every driver has it and its layout never changed. */
-bool nvml_processes(const struct nvml *nvml, unsigned index, proc_ids *pids)
+bool nvml_processes(const struct nvml *nvml, unsigned index, nvml_process_list *list)
 {
     struct {
         unsigned pid;
@@ -219,10 +241,13 @@ bool nvml_processes(const struct nvml *nvml, unsigned index, proc_ids *pids)
     } processes[2 * PROCESSES_MOST];
     unsigned count = PROCESSES_MOST;
     void *handle = nvml->devices[index].handle;
-    pids->count = 0;
+    list->count = 0;
     bool ok = handle && CALL(nvml, "nvmlDeviceGetComputeRunningProcesses",
                              (void *, unsigned *, void *), handle, &count, processes) == 0;
-    for (unsigned i = 0; ok && i < count && i < PROCESSES_MOST; i++)
-        ok = ARRAY_PUSH(*pids, (int32_t)processes[i].pid);
+    for (unsigned i = 0; ok && i < count && i < PROCESSES_MOST; i++) {
+        uint64_t size_bytes = processes[i].memory_bytes;
+        ok = ARRAY_PUSH(*list, (struct nvml_process){(int32_t)processes[i].pid,
+                                                     size_bytes == NOT_AVAILABLE ? 0 : size_bytes});
+    }
     return ok;
 }

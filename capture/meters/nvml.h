@@ -3,7 +3,6 @@
 #define DSTOP_CAPTURE_METERS_NVML_H
 
 #include "capture/meters/gauge.h"
-#include "capture/process/proc.h"
 #include "model/base/error.h"
 
 struct nvml;
@@ -11,6 +10,13 @@ struct nvml;
 struct nvml_gpu {
     char name[96], uuid[96];
 };
+
+struct nvml_process {
+    int32_t pid;
+    uint64_t memory_bytes; /* 0 when the driver does not tell */
+};
+
+typedef ARRAY(struct nvml_process) nvml_process_list;
 
 struct nvml *nvml_open(struct error *error);
 void nvml_close(struct nvml *nvml);
@@ -20,6 +26,6 @@ const struct nvml_gpu *nvml_gpu(const struct nvml *nvml, unsigned index);
  * only if it has no way to be read. */
 void nvml_find(struct nvml *nvml, gauge_list *gauges);
 /* The processes that have a CUDA context on the GPU. The ids may be another pid namespace's. */
-bool nvml_processes(const struct nvml *nvml, unsigned index, proc_ids *pids);
+bool nvml_processes(const struct nvml *nvml, unsigned index, nvml_process_list *list);
 
 #endif

@@ -26,9 +26,9 @@ static const struct gpu_user *find_user(const struct gpu_users *gpu_users, int32
 }
 
 static void add_user(struct gpu_users *gpu_users, const struct gpu_users *last, int32_t pid,
-                     int gpu, bool local)
+                     int gpu, bool local, uint64_t memory_bytes)
 {
-    struct gpu_user user = {pid, gpu, local, find_user(last, pid, gpu) != NULL, ""};
+    struct gpu_user user = {pid, gpu, local, find_user(last, pid, gpu) != NULL, memory_bytes, ""};
     struct proc_stat stat;
     if (local && proc_stat(pid, &stat))
         memcpy(user.name, stat.name, sizeof user.name);
@@ -60,7 +60,7 @@ static void count_from_proc(struct gpu_users *gpu_users, const struct gpu_users 
         int32_t pid = pids.items[i];
         if (pid != getpid() && features_devices(pid) &&
             (find_user(last, pid, -1) || has_context(pid)))
-            add_user(gpu_users, last, pid, -1, true);
+            add_user(gpu_users, last, pid, -1, true, 0);
     }
     free(pids.items);
 }
@@ -68,19 +68,20 @@ static void count_from_proc(struct gpu_users *gpu_users, const struct gpu_users 
 void sharing_count(struct gpu_users *gpu_users, const struct gpu_users *last,
                    const struct nvml *nvml)
 {
-    proc_ids pids = {0};
+    nvml_process_list list = {0};
     bool trusted = false;
     for (unsigned gpu = 0; gpu < nvml_count(nvml); gpu++) {
         (void)ARRAY_PUSH(gpu_users->gpus, *nvml_gpu(nvml, gpu));
-        if (!nvml_processes(nvml, gpu, &pids))
+        if (!nvml_processes(nvml, gpu, &list))
             continue;
-        for (size_t i = 0; i < pids.count; i++) {
-            bool local = pids.items[i] > 0 && features_devices(pids.items[i]) != 0;
-            add_user(gpu_users, last, pids.items[i], (int)gpu, local);
+        for (size_t i = 0; i < list.count; i++) {
+            struct nvml_process process = list.items[i];
+            bool local = process.pid > 0 && features_devices(process.pid) != 0;
+            add_user(gpu_users, last, process.pid, (int)gpu, local, process.memory_bytes);
             trusted |= local;
         }
     }
-    free(pids.items);
+    free(list.items);
     if ((!trusted || gpu_users->users.count == 1) && has_one_gpu(nvml))
         count_from_proc(gpu_users, last);
 }

@@ -3,13 +3,15 @@
 #define DSTOP_CAPTURE_METERS_SHARING_H
 
 #include "capture/meters/nvml.h"
+#include "capture/process/proc.h"
 #include "model/trace/trace.h"
 
 struct gpu_user {
     int32_t pid;
-    int gpu;        /* NVML's index, or -1 for the machine's only GPU as /proc shows it */
-    bool local;     /* the pid is known to mean this process in dstop's namespace */
-    bool confirmed; /* it was in the list before, too */
+    int gpu;               /* NVML's index, or -1 for the machine's only GPU as /proc shows it */
+    bool local;            /* the pid is known to mean this process in dstop's namespace */
+    bool confirmed;        /* it was in the list before, too */
+    uint64_t memory_bytes; /* on that GPU; 0 when unknown */
     char name[64];
 };
 

@@ -30,7 +30,8 @@ enum measure {
     DEGREES,
     WATTS,
     SWITCH,
-    NUMBER
+    NUMBER,
+    MEBIBYTES
 };
 
 static const struct {
@@ -38,9 +39,13 @@ static const struct {
     int32_t divisor, full_scale;
     int64_t period_ns;
 } measures[] = {
-    [SHARE] = {"%", 10, 1000, GAUGE_FAST_NS},   [CLOCK] = {"MHz", 1000, 0, GAUGE_FAST_NS},
-    [DEGREES] = {"°C", 1000, 0, GAUGE_SLOW_NS}, [WATTS] = {"W", 1000, 0, GAUGE_SLOW_NS},
-    [SWITCH] = {"", 1, 1, GAUGE_FAST_NS},       [NUMBER] = {"", 1, 0, GAUGE_SLOW_NS},
+    [SHARE] = {"%", 10, 1000, GAUGE_FAST_NS},
+    [CLOCK] = {"MHz", 1000, 0, GAUGE_FAST_NS},
+    [DEGREES] = {"°C", 1000, 0, GAUGE_SLOW_NS},
+    [WATTS] = {"W", 1000, 0, GAUGE_SLOW_NS},
+    [SWITCH] = {"", 1, 1, GAUGE_FAST_NS},
+    [NUMBER] = {"", 1, 0, GAUGE_SLOW_NS},
+    [MEBIBYTES] = {"MiB", GAUGE_STEPS_A_MIB, 0, GAUGE_SLOW_NS},
 };
 
 struct sysfs_probe {
@@ -177,6 +182,33 @@ static bool read_cpu_load(struct gauge *gauge, int32_t *value)
     if (total == 0)
         snprintf(gauge->absent, sizeof gauge->absent, "this kernel keeps no account of CPU time");
     return usable && give(gauge, used * 1000 / passed, 0, 1000, value);
+}
+
+/* In the meter's steps; -1 where the line is missing or cannot be right. */
+static int32_t meminfo_field(const char *text, const char *name)
+{
+    const char *at = strstr(text, name);
+    char *end;
+    int32_t steps;
+    if (!at)
+        return -1;
+    uint64_t kibibytes = strtoull(at + strlen(name), &end, 10);
+    return strncmp(end, " kB", 3) == 0 && kibibytes <= UINT64_MAX / 1024 &&
+                   gauge_memory(kibibytes * 1024, &steps)
+               ? steps
+               : -1;
+}
+
+/* What is in use is what the kernel could not give to a new program: caches do not count. */
+static bool read_memory_used(struct gauge *gauge, int32_t *value)
+{
+    char text[256];
+    if (!read_text(gauge, gauge->paths[0], text, sizeof text))
+        return false;
+    int32_t total = meminfo_field(text, "MemTotal:");
+    int32_t available = meminfo_field(text, "MemAvailable:");
+    gauge->full_scale = total > 0 ? total : 0;
+    return give(gauge, total > 0 && available >= 0 ? total - available : -1, 0, total, value);
 }
 
 static bool match(const char *pattern, size_t nth, char path[PATH_BYTES])
@@ -332,8 +364,11 @@ static const struct sysfs_probe jetson_probes[] = {
      false},
 };
 
-static const struct sysfs_probe cpu_probe =
-    {"cpu.load", "CPU load", SHARE, read_cpu_load, find_file, {"/proc/stat"}, 0, false};
+static const struct sysfs_probe any_probes[] = {
+    {"cpu.load", "CPU load", SHARE, read_cpu_load, find_file, {"/proc/stat"}, 0, false},
+    {"memory.used", "Memory used", MEBIBYTES, read_memory_used, find_file, {"/proc/meminfo"}, 0,
+     false},
+};
 // clang-format on
 
 static void explain_absence(const struct sysfs_probe *probe, struct gauge *gauge)
@@ -375,5 +410,6 @@ void sysfs_find(gauge_list *gauges)
     bool jetson = tegra_release(&release) || tegra_in_device_tree() || find_gpu_folder(folder);
     for (size_t i = 0; jetson && i < COUNT_OF(jetson_probes); i++)
         add_gauge(gauges, &jetson_probes[i]);
-    add_gauge(gauges, &cpu_probe);
+    for (size_t i = 0; i < COUNT_OF(any_probes); i++)
+        add_gauge(gauges, &any_probes[i]);
 }

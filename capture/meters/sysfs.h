@@ -1,4 +1,5 @@
-/* The meters that are files: a Jetson's own, and the load of the CPUs on any machine. */
+/* The meters that are files: a Jetson's own, and on any machine the load of the CPUs and the memory
+ * in use. */
 #ifndef DSTOP_CAPTURE_METERS_SYSFS_H
 #define DSTOP_CAPTURE_METERS_SYSFS_H
 

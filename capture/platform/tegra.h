@@ -13,7 +13,7 @@ struct tegra_release {
     int cuda;          /* the driver's major version; 0 when unknown */
 };
 
-/* What stands before the board's /sys, /etc, /var and /proc/stat: DSTOP_BOARD_ROOT, or "". */
+/* What stands before the board's /sys, /etc, /var and /proc: DSTOP_BOARD_ROOT, or "". */
 const char *tegra_root(void);
 /* False on any other machine, and in a container that was not given the release file. */
 bool tegra_release(struct tegra_release *release);

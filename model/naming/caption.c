@@ -93,6 +93,15 @@ const char *caption_thread_name(const struct trace *trace, uint32_t thread,
     return name[0] ? name : caption_thread(trace, thread, buffer);
 }
 
+const char *caption_meter(const struct trace *trace, uint32_t meter, char buffer[CAPTION_BYTES])
+{
+    const struct meter *own = &trace->meters.items[meter];
+    const char *name = trace_text(trace, own->name);
+    return own->process
+               ? with_number(name, "meter", trace->processes.items[own->process - 1].pid, buffer)
+               : name;
+}
+
 const char *caption_stream(const struct trace *trace, uint32_t stream, char buffer[CAPTION_BYTES])
 {
     if (trace->streams.items[stream].kind == STREAM_DEFAULT)

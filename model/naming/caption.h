@@ -22,6 +22,8 @@ const char *caption_process(const struct trace *trace, uint32_t process,
                             char buffer[CAPTION_BYTES]);
 const char *caption_thread(const struct trace *trace, uint32_t thread, char buffer[CAPTION_BYTES]);
 const char *caption_stream(const struct trace *trace, uint32_t stream, char buffer[CAPTION_BYTES]);
+/* "GPU load"; a process's has its pid: "memory 4112". */
+const char *caption_meter(const struct trace *trace, uint32_t meter, char buffer[CAPTION_BYTES]);
 /* With no number, unless it has no name. */
 const char *caption_thread_name(const struct trace *trace, uint32_t thread,
                                 char buffer[CAPTION_BYTES]);

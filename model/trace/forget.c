@@ -24,7 +24,7 @@ static const index_map *owners_of(const struct renumbering *maps, enum lane_kind
     const index_map *owners[] = {[OWNER_THREAD] = &maps->threads,
                                  [OWNER_STREAM] = &maps->streams,
                                  [OWNER_PROCESS] = &maps->processes,
-                                 [OWNER_METER] = NULL};
+                                 [OWNER_METER] = &maps->meters};
     return owners[lane_descriptors[kind].owner];
 }
 
@@ -37,7 +37,7 @@ static void decide(index_map *map, uint32_t *kept, bool stays)
 /* Returns whether anything goes. */
 static bool choose(const struct trace *trace, forget_lives *lives, struct renumbering *maps)
 {
-    uint32_t processes = 0, threads = 0, streams = 0, lanes = 0;
+    uint32_t processes = 0, threads = 0, streams = 0, meters = 0, lanes = 0;
     for (size_t i = 0; i < trace->processes.count; i++)
         decide(&maps->processes, &processes,
                trace->processes.items[i].life.to_ns >= trace->window.from_ns);
@@ -50,10 +50,15 @@ static bool choose(const struct trace *trace, forget_lives *lives, struct renumb
     for (size_t i = 0; i < trace->streams.count; i++)
         decide(&maps->streams, &streams,
                forget_index(&maps->processes, trace->streams.items[i].process) != NO_ID);
+    for (size_t i = 0; i < trace->meters.count; i++) {
+        uint32_t process = trace->meters.items[i].process;
+        decide(&maps->meters, &meters,
+               process == 0 || forget_index(&maps->processes, process - 1) != NO_ID);
+    }
     for (size_t i = 0; i < trace->lanes.count; i++) {
         const struct lane *lane = &trace->lanes.items[i];
-        const index_map *owners = owners_of(maps, lane->kind);
-        decide(&maps->lanes, &lanes, !owners || forget_index(owners, lane->owner) != NO_ID);
+        decide(&maps->lanes, &lanes,
+               forget_index(owners_of(maps, lane->kind), lane->owner) != NO_ID);
     }
     return processes < trace->processes.count || threads < trace->threads.count;
 }
@@ -70,15 +75,12 @@ static void move_lanes(struct trace *trace, const struct renumbering *maps)
 {
     for (uint32_t i = 0; i < trace->lanes.count; i++) {
         struct lane *lane = &trace->lanes.items[i];
-        const index_map *owners = owners_of(maps, lane->kind);
         if (forget_index(&maps->lanes, i) == NO_ID)
             lane_release(lane);
-        lane->owner = owners ? forget_index(owners, lane->owner) : lane->owner;
+        lane->owner = forget_index(owners_of(maps, lane->kind), lane->owner);
         lane->process = forget_index(&maps->processes, lane->process);
     }
     COMPACT(trace->lanes, maps->lanes);
-    for (size_t i = 0; i < trace->meters.count; i++)
-        trace->meters.items[i].lane = forget_index(&maps->lanes, trace->meters.items[i].lane);
 }
 
 static void move_owners(struct trace *trace, const struct renumbering *maps)
@@ -86,6 +88,7 @@ static void move_owners(struct trace *trace, const struct renumbering *maps)
     COMPACT(trace->processes, maps->processes);
     COMPACT(trace->threads, maps->threads);
     COMPACT(trace->streams, maps->streams);
+    COMPACT(trace->meters, maps->meters);
     for (size_t i = 0; i < trace->processes.count; i++) {
         struct process *process = &trace->processes.items[i];
         process->sync_lane = forget_index(&maps->lanes, process->sync_lane);
@@ -100,6 +103,11 @@ static void move_owners(struct trace *trace, const struct renumbering *maps)
         struct stream *stream = &trace->streams.items[i];
         stream->process = forget_index(&maps->processes, stream->process);
         stream->lane = forget_index(&maps->lanes, stream->lane);
+    }
+    for (size_t i = 0; i < trace->meters.count; i++) {
+        struct meter *meter = &trace->meters.items[i];
+        meter->process = forget_index(&maps->processes, meter->process - 1) + 1;
+        meter->lane = forget_index(&maps->lanes, meter->lane);
     }
 }
 
@@ -165,6 +173,7 @@ bool forget_ended(struct trace *trace, forget_lives *lives, struct renumbering *
     if (!ARRAY_RESERVE(maps->processes, trace->processes.count + 1) ||
         !ARRAY_RESERVE(maps->threads, trace->threads.count + 1) ||
         !ARRAY_RESERVE(maps->streams, trace->streams.count + 1) ||
+        !ARRAY_RESERVE(maps->meters, trace->meters.count + 1) ||
         !ARRAY_RESERVE(maps->lanes, trace->lanes.count + 1) || !choose(trace, lives, maps))
         return false;
     move_lanes(trace, maps);
@@ -182,5 +191,6 @@ void forget_release(struct renumbering *maps)
     free(maps->processes.items);
     free(maps->threads.items);
     free(maps->streams.items);
+    free(maps->meters.items);
     free(maps->lanes.items);
 }

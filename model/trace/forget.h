@@ -9,7 +9,7 @@
 typedef ARRAY(uint32_t) index_map;
 
 struct renumbering {
-    index_map processes, threads, streams, lanes;
+    index_map processes, threads, streams, meters, lanes;
 };
 
 /* NO_ID stays NO_ID. */

@@ -72,7 +72,7 @@ struct stream {
     uint32_t lane; /* NO_ID until used */
 };
 
-/* A board's or GPU's own reading. A sample's value is its arg divided by `divisor`. */
+/* A board's, GPU's or process's own reading. A sample's value is its arg divided by `divisor`. */
 struct meter {
     uint32_t key;        /* text id of a stable name, such as gpu.load */
     uint32_t name, unit; /* text ids, for people */
@@ -80,6 +80,7 @@ struct meter {
     int32_t full_scale; /* in the unit of arg; 0 when it has none */
     uint32_t absent;    /* text id of why it cannot be read, or 0 */
     uint32_t lane;
+    uint32_t process; /* the index plus one of the process that it is of, and goes with; or 0 */
 };
 
 /* Records that existed and did not arrive. */

@@ -1,6 +1,6 @@
 /* Stands in for libnvidia-ml.so.1. FAKE_NVML_GPUS counts the GPUs (1), FAKE_NVML_PIDS0 and so on
- * list each one's processes, FAKE_NVML_HELD gives the throttle reasons, and FAKE_NVML_HANG makes
- * the first call never return. */
+ * list each one's processes, FAKE_NVML_HELD gives the throttle reasons, FAKE_NVML_INTEGRATED
+ * withholds the memory, and FAKE_NVML_HANG makes the first call never return. */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -73,6 +73,14 @@ int nvmlDeviceGetUtilizationRates(const unsigned *gpu, unsigned rates[2])
     return answer(rates, 70 + *gpu);
 }
 
+int nvmlDeviceGetMemoryInfo(const unsigned *gpu, unsigned long long sizes_bytes[3])
+{
+    sizes_bytes[0] = 80ULL << 30;
+    sizes_bytes[2] = (5ULL + *gpu) << 30;
+    sizes_bytes[1] = sizes_bytes[0] - sizes_bytes[2];
+    return setting("FAKE_NVML_INTEGRATED", 0) ? NOT_SUPPORTED : 0;
+}
+
 int nvmlDeviceGetClockInfo(const unsigned *gpu, unsigned kind, unsigned *megahertz)
 {
     return answer(megahertz, 1000 + kind + *gpu);
@@ -117,6 +125,8 @@ int nvmlDeviceGetComputeRunningProcesses(const unsigned *gpu, unsigned *count, s
     snprintf(name, sizeof name, "FAKE_NVML_PIDS%u", *gpu);
     *count = 0;
     for (const char *at = getenv(name); at && *at; at = end)
-        list[(*count)++] = (struct process){(unsigned)strtoul(at, &end, 10), 1 << 20};
+        list[(*count)++] =
+            (struct process){(unsigned)strtoul(at, &end, 10),
+                             setting("FAKE_NVML_INTEGRATED", 0) ? UINT64_MAX : 300 << 20};
     return 0;
 }

@@ -12,6 +12,7 @@ FILES = ROOT / "tests" / "fixtures" / "boards"
 PROBE = SANITIZED.parent / "tests" / "programs" / "board" / "probe"
 FAKE_NVML = {"LD_LIBRARY_PATH": str(BUILD / "tests" / "board")}
 POSE = [sys.executable, "-S", str(ROOT / "tests" / "programs" / "board" / "pose.py")]
+MEMINFO = "MemTotal:        8388608 kB\nMemFree:          102400 kB\nMemAvailable:    5242880 kB"
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 # An empty /dev but for plain files with the devices' names, and none of this machine's CUDA.
@@ -32,7 +33,7 @@ exec cat
 
 def lay_out(name, root):
     """Makes the board's files under root, with this machine's own account of CPU time."""
-    lines = (FILES / f"{name}.tree").read_text().splitlines() + ["proc/stat -> /proc/stat"]
+    lines = (FILES / f"{name}.tree").read_text().splitlines() + ["proc/stat -> /proc/stat", f"proc/meminfo = {MEMINFO}"]
     for line in lines:
         if not line.startswith("#"):
             path, sign, content = line.split(" ", 2)
@@ -63,6 +64,7 @@ class Isolated(Case):
         self.env = {"PATH": os.environ["PATH"], "DSTOP_BOARD_ROOT": str(self.tmp / "board")}
         (self.tmp / "board" / "proc").mkdir(parents=True)
         (self.tmp / "board" / "proc" / "stat").symlink_to("/proc/stat")
+        (self.tmp / "board" / "proc" / "meminfo").write_text(MEMINFO + "\n")
         self.cuda = [f"map:{self.library('lib/libcuda.so.1')}", "hold:/dev/nvidia0"]
 
     def board(self, name):

@@ -36,7 +36,7 @@ class Export(Case):
         self.dstop("export", self.nsys, "-o", "metered.db")
         change(self.tmp / "metered.db", """
             INSERT INTO raw_text SELECT max(id) + 1, 'gpu.heat' FROM raw_text;
-            INSERT INTO raw_meter SELECT 0, max(id), 0, 0, 10, 0, 0 FROM raw_text;
+            INSERT INTO raw_meter SELECT 0, max(id), 0, 0, 10, 0, 0, 0 FROM raw_text;
             UPDATE raw_slice SET arg = 4294967251, length = 0
                 WHERE lane = (SELECT id FROM raw_lane WHERE kind = 4);
             UPDATE raw_lane SET kind = 8, owner = 0, process = NULL WHERE kind = 4;

@@ -1,6 +1,14 @@
 """The meters on fake boards and a fake NVML, their warnings, and GPU users that are not traced."""
 
-from boards import FAKE_NVML, NOBODY, PROBE, Isolated, rows
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+from boards import FAKE_NVML, NOBODY, PROBE, Isolated, lay_out, rows
+from harness import ROOT, SANITIZED
+from recording import Recording
 
 UUID0, UUID1 = (f"0123ABCD00000000000000000000000{index}" for index in range(2))
 GPU6 = "sys/class/devfreq/17000000.gpu"
@@ -22,6 +30,7 @@ class Sampled(Isolated):
         self.warnings = dict(rows(output, "warning"))
         self.assertEqual(sorted([*self.values, *self.absent]), sorted(row[0] for row in meters))
         self.assertRegex(self.values.pop("cpu.load"), r"^[\d.]+ %$")
+        self.memory = self.values.pop("memory.used", None)
 
 
 class Boards(Sampled):
@@ -35,6 +44,7 @@ class Boards(Sampled):
             "power.vdd_gpu_soc": "12.4 W", "power.vddq_vdd2_1v8ao": "1.5 W"})
         self.assertEqual(self.absent["gpu.temperature"], "the sensor is offline")
         self.assertIn("has none", self.absent["decoder.load"])
+        self.assertEqual(self.memory, "3072 MiB")
         self.assertEqual(self.warnings, {})
 
     def test_jetpack_6_orin_is_held_by_its_power_mode(self):
@@ -74,13 +84,14 @@ class Boards(Sampled):
         (board / GPU6 / "device/load").write_text("4294967295\n")
         (board / GPU6 / "cur_freq").write_text("\x1b[2J\n")
         (board / "var/lib/nvpmodel/status").write_text("")
+        (board / "proc/meminfo").write_text("MemTotal: 8388608 kB\nMemFree: 1 kB\n")
         sensor = board / "sys/devices/virtual/thermal/thermal_zone1/temp"
         sensor.unlink()
         sensor.mkdir()
         self.sample(under=NOBODY)
         for key in ("memory.load", "decoder.load", "power.vdd_in"):
             self.assertIn("sudo", self.absent[key])
-        for key in ("gpu.load", "gpu.clock", "power.mode", "gpu.temperature"):
+        for key in ("gpu.load", "gpu.clock", "power.mode", "gpu.temperature", "memory.used"):
             self.assertIn(key, self.absent)
         self.assertEqual(self.values["cpu.temperature"], "48.5 °C")
         self.assertEqual(self.warnings, {})
@@ -91,7 +102,7 @@ class Nvml(Sampled):
         self.sample(**FAKE_NVML, FAKE_NVML_GPUS="2")
         for key, value in {"gpu.load": "70 %", "gpu1.load": "71 %", "memory1.load": "31 %",
                            "gpu.clock": "1001 MHz", "gpu.power": "123.5 W",
-                           "gpu1.temperature": "62 °C"}.items():
+                           "gpu1.temperature": "62 °C", "gpu.memory": "5120 MiB", "gpu1.memory": "6144 MiB"}.items():
             self.assertEqual(self.values[key], value)
         self.assertEqual(self.absent["encoder.load"], "NVML does not give it: Not Supported")
         self.assertNotIn("dla.active", self.names)
@@ -111,6 +122,70 @@ class Nvml(Sampled):
     def test_a_driver_that_hangs_holds_nothing_up(self):
         self.assertRegex(self.call(PROBE, "meters", **FAKE_NVML, FAKE_NVML_HANG="1"),
                          "no-meters\t.*had not answered")
+
+
+class ProcessMemory(Sampled):
+    def test_gpu_memory_is_of_the_process_that_nvml_names(self):
+        [ours] = self.pose(*self.cuda)
+        self.sample(UUID0, ours, **FAKE_NVML, FAKE_NVML_GPUS="2", FAKE_NVML_PIDS0=str(ours), FAKE_NVML_PIDS1=str(ours))
+        self.assertEqual(self.values["process.gpu_memory"], "600 MiB")
+
+    def test_a_pid_of_another_namespace_or_a_driver_that_does_not_tell_gives_no_figure(self):
+        [ours], [bystander] = self.pose(*self.cuda), self.pose()
+        self.sample(UUID0, bystander, **FAKE_NVML, FAKE_NVML_PIDS0=str(bystander))
+        self.assertNotIn("process.gpu_memory", self.names)
+        self.sample(UUID0, ours, **FAKE_NVML, FAKE_NVML_PIDS0=str(ours), FAKE_NVML_INTEGRATED="1")
+        self.assertNotIn("process.gpu_memory", self.names)
+        self.assertIn("gpu.memory", self.absent)
+        self.assertIn("process.memory", self.values)
+
+
+class Recorded(Recording):
+    def test_a_process_that_grows_is_in_every_format(self):
+        target = self.ready(*self.plain_python("""
+            import sys
+            print("ready", flush=True)
+            sys.stdin.readline()
+            held = b"x" * (200 << 20)
+            sys.stdin.readline()
+            """))
+        board = lay_out("jetpack6-orin", self.tmp / "board")
+        recorder = self.start(SANITIZED, "record", "-p", target.pid, "-d", "10m", stderr=subprocess.PIPE,
+                              env={**os.environ, "DSTOP_BOARD_ROOT": str(board)})
+        most = f"SELECT max(value) FROM samples WHERE meter = 'process.memory' AND pid = {target.pid}"
+        self.await_capture(most)
+        self.tell(target, "grow")
+        self.await_capture(most.replace("max(value)", "max(value) > 200"))
+        path = self.finish(recorder)
+        status = (Path("/proc") / str(target.pid) / "status").read_text()
+        resident = int(re.search(r"VmRSS:\s*(\d+)", status)[1]) << 10
+
+        report = self.report(path)
+        [process] = report["processes"]
+        self.assertAlmostEqual(process["memory"]["peak_bytes"], resident, delta=resident / 20)
+        self.assertAlmostEqual(process["memory"]["last_bytes"] - process["memory"]["first_bytes"], 200 << 20,
+                               delta=10 << 20)
+        self.assertIsNone(process["gpu_memory"])
+        self.assertEqual(report["memory"], {"gpus": [], "board": {
+            "mean_bytes": 3 << 30, "peak_bytes": 3 << 30, "first_bytes": 3 << 30, "last_bytes": 3 << 30,
+            "total_bytes": 8 << 30}})
+        text = self.dstop("report", path).stdout
+        self.assertRegex(text, r"Board +at most 3.00 GiB of 8.00 GiB. That includes the GPU's")
+        self.assertRegex(text, rf"{target.pid} .* 2\d\d MiB\n")
+
+        self.dstop("export", path, "-o", "out.csv")
+        self.assertRegex((self.tmp / "out.csv").read_text(), rf"(?m)^sample,{target.pid},.*process.memory")
+        self.dstop("export", path, "-o", "out.json")
+        events = json.loads((self.tmp / "out.json").read_text())["traceEvents"]
+        self.assertEqual({event["pid"] for event in events if event["name"] == "process.memory"}, {target.pid})
+        self.assertIn(f"memory {target.pid}", self.dstop("show", path, "--view", "info", "--keys", "G").stdout)
+
+    def test_a_capture_with_no_meters_has_no_memory(self):
+        path = ROOT / "tests" / "fixtures" / "format1.db"
+        report = self.report(path)
+        self.assertEqual(report["memory"], {"board": None, "gpus": []})
+        self.assertEqual({process["memory"] for process in report["processes"]}, {None})
+        self.assertNotIn("Memory in use", self.dstop("report", path).stdout)
 
 
 class Strangers(Sampled):

@@ -127,7 +127,7 @@ class OtherNumbers(Rebuilt):
                     usual = self.dstop(name, capture, *options, binary=DSTOP, env={"LC_ALL": "C.UTF-8"}).stdout
                     self.assertTrue(self.rebuilt(name, path, *options) == usual)
             self.rebuilt("export", path, "-fo", "again.db")
-            for view in ("events", "samples", "coverage"):
-                listed = [collections.Counter(query(each, f"SELECT * FROM {view}"))
+            for view in ("* FROM events", "meter, time_ns, value, unit FROM samples", "* FROM coverage"):
+                listed = [collections.Counter(query(each, f"SELECT {view}"))
                           for each in (capture, self.tmp / "again.db")]
                 self.assertTrue(listed[0] == listed[1], view)

@@ -42,6 +42,10 @@ static uint32_t owner_signature(struct trace *trace, uint32_t id, struct slice s
 {
     const struct lane *lane = &trace->lanes.items[id];
     assert_int_equal(trace_lane(trace, lane->kind, lane->owner), id);
+    if (lane->kind == LANE_METER) {
+        uint32_t process = trace->meters.items[lane->owner].process;
+        return process ? signature(trace, process - 1, 0) : 0;
+    }
     if (lane_descriptors[lane->kind].owner == OWNER_THREAD) {
         struct thread thread = trace->threads.items[lane->owner];
         assert_int_equal(trace_thread(trace, lane->process, thread.tid), lane->owner);
@@ -75,7 +79,7 @@ static void check_chains(const struct trace *trace)
                  id = trace->lanes.items[id].next, chained++)
                 assert_true(trace->lanes.items[id].process == process &&
                             trace->lanes.items[id].kind == kind);
-    assert_int_equal(chained, trace->lanes.count);
+    assert_int_equal(chained + trace->meters.count, trace->lanes.count);
     chained = 0;
     for (uint32_t process = 0; process < trace->processes.count; process++)
         for (uint32_t id = trace_first_thread(trace, process); id != NO_ID;
@@ -84,11 +88,23 @@ static void check_chains(const struct trace *trace)
     assert_int_equal(chained, trace->threads.count);
 }
 
+/* Its one sample outlasts every trim. */
+static void add_meter(struct trace *trace, uint32_t process)
+{
+    uint32_t meter = trace_add_meter(trace, "memory");
+    uint32_t label = trace_add_label(trace, &(struct label){.kind = SLICE_SAMPLE});
+    trace->meters.items[meter].process = process + 1;
+    trace_add_slice(
+        trace, trace_lane(trace, LANE_METER, meter),
+        (struct slice){0, STEPS, label, process == NO_ID ? 0 : signature(trace, process, 0)});
+}
+
 static uint32_t add_process(struct trace *trace, int32_t pid)
 {
     uint32_t process = trace_add_process(trace, pid);
     trace_thread(trace, process, LASTING_TID);
     trace_add_note(trace, NOTE_INCOMPLETE, "a-note", process, "of %d", pid);
+    add_meter(trace, process);
     return process;
 }
 
@@ -99,6 +115,7 @@ TEST(what_stays_keeps_its_owner_and_the_rest_does_not_pile_up)
         struct trace *trace = trace_open();
         uint32_t living[LIVING];
         int32_t pid = 0;
+        add_meter(trace, NO_ID);
         for (size_t i = 0; i < LIVING; i++)
             living[i] = add_process(trace, ++pid);
         for (uint32_t step = 0; step < STEPS; step++) {
@@ -113,13 +130,14 @@ TEST(what_stays_keeps_its_owner_and_the_rest_does_not_pile_up)
                 continue;
             assert_true(trace_commit(trace));
             trace_trim(trace, step - HISTORY);
-            size_t slices = trace_slice_count(trace), lasting = 0, alive = 0;
+            size_t slices = trace_slice_count(trace) - trace->meters.count, lasting = 0, alive = 0;
             struct renumbering renumbering;
             bool forgot = forget_ended(trace, lives, &renumbering);
             for (size_t i = 0; forgot && i < LIVING; i++)
                 living[i] = forget_index(&renumbering.processes, living[i]);
             forget_release(&renumbering);
-            assert_int_equal(trace_slice_count(trace), slices);
+            assert_int_equal(trace_slice_count(trace) - trace->meters.count, slices);
+            assert_int_equal(trace->meters.count, trace->processes.count + 1);
             check_owners(trace);
             check_chains(trace);
             for (size_t i = 0; i < trace->threads.count; i++)

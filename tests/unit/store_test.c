@@ -54,7 +54,8 @@ static void add_entities(struct trace *trace, uint64_t *seed)
     trace->gpus.items[gpu] = (struct gpu){(int32_t)gpu, text, 1, n, n + 1, n + 2, n + 3, n + 4};
     trace->streams.items[stream] = (struct stream){
         process, n, UINT32_MAX - n, gpu, n + 5, text, -5, (enum stream_kind)(n % 4), NO_ID};
-    trace->meters.items[meter] = (struct meter){text, 1, text, (int32_t)n, -7, text, NO_ID};
+    trace->meters.items[meter] =
+        (struct meter){text, 1, text, (int32_t)n, -7, text, NO_ID, n % 2 ? process + 1 : 0};
     for (uint32_t id = 0; id <= process; id++) {
         struct process *owner = &trace->processes.items[id];
         *owner = (struct process){owner->pid,

@@ -6,9 +6,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "model/analysis/summary/board.h"
 #include "model/analysis/verdict/counts.h"
 #include "model/naming/symbol.h"
 #include "model/trace/correlation.h"
+#include "tui/report/memory_use.h"
 #include "tui/report/prose.h"
 #include "tui/report/threads_text.h"
 #include "tui/report/wording.h"
@@ -339,6 +341,7 @@ static void print_process(const struct trace *trace, uint32_t process, struct sp
     prose_cell(8, "%s", prose_count(counts.kernels).text);
     prose_cell(9, "%s", prose_count(counts.ranges).text);
     prose_cell(9, "%s", prose_time(cpu_ns).text);
+    prose_cell(9, "%s", memory_use_peak(trace, process, BOARD_PROCESS_MEMORY, span).text);
     putchar('\n');
 }
 
@@ -350,9 +353,10 @@ void report_text(const struct report *report)
         print_gpu(report, &report->analysis->gpus.items[i]);
     print_stages(report);
     threads_text_table(trace, report->analysis->span);
-    printf("\nProcesses (- was not recorded)\n  %-21s %8s %7s %8s %9s %9s\n", "Name", "pid",
-           "threads", "kernels", "ranges", "CPU time");
+    printf("\nProcesses (- was not recorded)\n  %-21s %8s %7s %8s %9s %9s %9s\n", "Name", "pid",
+           "threads", "kernels", "ranges", "CPU time", "memory");
     for (uint32_t id = 0; id < trace->processes.count && id < 2 * MOST_ROWS; id++)
         print_process(trace, id, report->analysis->span);
     prose_rest(trace->processes.count, 2 * MOST_ROWS);
+    memory_use_text(trace, report->analysis->span);
 }

@@ -13,10 +13,6 @@
 #define IDLE_PERCENT 20.0
 #define BUSY_ENGINE_SHARE 0.6
 
-enum {
-    GPUS_MOST = 16
-};
-
 static const struct {
     const char *stem, *field, *name, *verb;
 } engines[] = {
@@ -40,12 +36,37 @@ struct clock_sum {
     double time_ns, megahertz_ns;
 };
 
-uint32_t board_meter(const struct trace *trace, const char *key)
+uint32_t board_process_meter(const struct trace *trace, const char *key, uint32_t process)
 {
     for (uint32_t i = 0; i < trace->meters.count; i++)
-        if (strcmp(trace_text(trace, trace->meters.items[i].key), key) == 0)
+        if (trace->meters.items[i].process == process + 1 &&
+            strcmp(trace_text(trace, trace->meters.items[i].key), key) == 0)
             return i;
     return NO_ID;
+}
+
+uint32_t board_meter(const struct trace *trace, const char *key)
+{
+    return board_process_meter(trace, key, NO_ID);
+}
+
+void board_process_meters(const struct trace *trace, const char *key, uint32_t *meters)
+{
+    for (size_t i = 0; i < trace->processes.count; i++)
+        meters[i] = NO_ID;
+    for (uint32_t i = 0; i < trace->meters.count; i++) {
+        const struct meter *meter = &trace->meters.items[i];
+        if (meter->process && strcmp(trace_text(trace, meter->key), key) == 0)
+            meters[meter->process - 1] = i;
+    }
+}
+
+/* Only a Jetson lists a power mode, even where it cannot be read. An IGX may have a card too. */
+bool board_shares_memory(const struct trace *trace)
+{
+    uint32_t own = board_meter(trace, "gpu.memory");
+    return board_meter(trace, "power.mode") != NO_ID &&
+           (own == NO_ID || trace->meters.items[own].absent);
 }
 
 static double in_units(const struct trace *trace, uint32_t meter, int32_t value)
@@ -85,6 +106,8 @@ bool board_read(const struct trace *trace, uint32_t meter, struct span span,
             reading->least = value;
         if (reading->read_ns == 0 || value > reading->most)
             reading->most = value;
+        reading->first = reading->read_ns == 0 ? value : reading->first;
+        reading->last = value;
         reading->mean += value * (double)length_ns;
         reading->read_ns += length_ns;
     }
@@ -238,7 +261,7 @@ size_t board_warnings(const struct trace *trace, struct span span,
                       struct board_warning warnings[BOARD_WARNINGS_MOST])
 {
     struct judge judge = {trace, span_clip(span, trace->window), 0, warnings, 0};
-    for (; trace->meters.count > 0 && judge.gpu < GPUS_MOST; judge.gpu++) {
+    for (; trace->meters.count > 0 && judge.gpu < BOARD_GPUS_MOST; judge.gpu++) {
         if (is_traced(trace, judge.gpu)) {
             judge_clock(&judge);
             judge_engines(&judge);

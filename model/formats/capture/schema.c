@@ -92,8 +92,13 @@ static const struct schema_field stream_fields[] = {
 
 #define ITEM struct meter
 static const struct schema_field meter_fields[] = {
-    PLAIN(key, TEXT),       PLAIN(name, TEXT),         PLAIN(unit, TEXT),
-    PLAIN(divisor, SIGNED), PLAIN(full_scale, SIGNED), PLAIN(absent, TEXT),
+    PLAIN(key, TEXT),
+    PLAIN(name, TEXT),
+    PLAIN(unit, TEXT),
+    PLAIN(divisor, SIGNED),
+    PLAIN(full_scale, SIGNED),
+    PLAIN(absent, TEXT),
+    OPTIONAL(process, LINK, TABLE_PROCESS),
 };
 #undef ITEM
 

@@ -156,9 +156,11 @@ static const char *const definitions[] = {
 
     "samples AS SELECT " TEXT("m.key") " AS meter,\n"
     "  s.start + (SELECT base_ns - zero_ns FROM raw_capture) AS time_ns,\n"
-    "  (s.arg - (s.arg >> 31 << 32)) * 1.0 / divisor AS value, " TEXT("m.unit") " AS unit\n"
+    "  (s.arg - (s.arg >> 31 << 32)) * 1.0 / divisor AS value, " TEXT("m.unit") " AS unit,\n"
+    "  p.id AS process_id, p.pid\n"
     "FROM raw_slice s CROSS JOIN raw_lane l ON l.id = s.lane\n"
-    "  CROSS JOIN raw_meter m ON m.id = l.owner WHERE l.kind IN ({meter lanes})",
+    "  CROSS JOIN raw_meter m ON m.id = l.owner LEFT JOIN raw_process p ON p.id = m.process - 1\n"
+    "WHERE l.kind IN ({meter lanes})",
 
     "coverage AS SELECT p.id AS process_id, pid, CASE source{source names} END AS source,\n"
     "  " FROM_ZERO("from_ns") " AS start_ns,\n"

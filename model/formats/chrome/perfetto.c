@@ -154,7 +154,7 @@ static void write_sample(const struct perfetto_writer *writer, const struct mete
     const struct trace *trace = writer->trace;
     struct json *json = writer->json;
     perfetto_events_begin(writer, "C", slice_descriptors[SLICE_SAMPLE].category,
-                          trace_text(trace, meter->key), process_track(writer, NO_ID),
+                          trace_text(trace, meter->key), process_track(writer, meter->process - 1),
                           placed.slice.start_ns);
     if (placed.slice.end_ns > placed.slice.start_ns)
         perfetto_events_duration(writer, placed.slice.end_ns - placed.slice.start_ns);

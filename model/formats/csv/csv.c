@@ -63,7 +63,7 @@ static void write_sample(const struct trace *trace, struct sink *sink, const str
                          struct slice slice)
 {
     sink_text(sink, slice_descriptors[SLICE_SAMPLE].name);
-    owner_fields(trace, sink, NO_ID, NO_ID, NULL);
+    owner_fields(trace, sink, meter->process - 1, NO_ID, NULL);
     text_field(sink, trace_text(trace, meter->key));
     put_number(sink, ",", slice.start_ns - trace->zero_ns);
     sink_text(sink, ",,,,,");

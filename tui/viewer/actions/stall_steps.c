@@ -32,9 +32,10 @@ void stall_steps_show(struct viewer *viewer, const struct stall *stall)
 void stall_steps_enter(struct viewer *viewer, int place)
 {
     const struct cached_analysis *cached = state_analysis(viewer, ANALYSIS_STAGES);
-    for (size_t i = 0; cached && i < cached->stalls.count; i++) {
-        if (stall_steps_listed(viewer, &cached->stalls.items[i]) && place-- == 0) {
-            stall_steps_show(viewer, &cached->stalls.items[i]);
+    const struct stalls *stalls = cached && !cached->failed ? state_stalls(viewer, cached) : NULL;
+    for (size_t i = 0; stalls && i < stalls->count; i++) {
+        if (stall_steps_listed(viewer, &stalls->items[i]) && place-- == 0) {
+            stall_steps_show(viewer, &stalls->items[i]);
             return;
         }
     }
@@ -48,7 +49,7 @@ void stall_steps_go(struct viewer *viewer, int key)
                                  : "The stalls are still being worked out");
         return;
     }
-    const struct stalls *stalls = &cached->stalls;
+    const struct stalls *stalls = state_stalls(viewer, cached);
     const struct stall *best = NULL;
     int64_t direction = key % 2 ? -1 : 1;
     for (const struct stall *stall = stalls->items; stall < stalls->items + stalls->count; stall++)

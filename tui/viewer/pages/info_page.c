@@ -2,6 +2,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "model/analysis/summary/board.h"
 #include "model/naming/caption.h"
 #include "model/naming/frameworks.h"
 #include "tui/report/wording.h"
@@ -135,14 +136,23 @@ static void write_page(struct page *page, void *context)
         page_heading(page, "Meters");
     for (uint32_t id = 0; id < trace->meters.count; id++) {
         const struct meter *meter = &trace->meters.items[id];
+        char buffer[CAPTION_BYTES];
         struct pen name = grid_field(page_line(page), 24);
-        grid_text(&name, STYLE_DIM, trace_text(trace, meter->name));
+        grid_text(&name, STYLE_DIM, caption_meter(trace, id, buffer));
         if (meter->absent)
             page_wrap(page, STYLE_PLAIN, "absent: %s", trace_text(trace, meter->absent));
         else
             page_wrap(page, STYLE_GOOD, "%s at the cursor",
                       draw_meter_reading(trace, id, viewer->at.cursor_ns).text);
     }
+    if (board_meter(trace, BOARD_MEMORY) == NO_ID)
+        return;
+    page_line(page);
+    page_wrap(page, STYLE_DIM,
+              "A process's memory is what is resident, so shared pages count in each. %s",
+              board_shares_memory(trace)
+                  ? "The GPU's memory is the board's, and a process's figure may leave it out."
+                  : "It leaves out the GPU's.");
 }
 
 void info_page_draw(struct viewer *viewer, struct grid *grid)

@@ -72,9 +72,10 @@ static void write_page(struct page *page, void *context)
     const struct cached_analysis *cached = pages_analysis(page, viewer, ANALYSIS_STAGES);
     if (!cached)
         return;
-    const struct stalls *stalls = &cached->stalls;
+    const struct stalls *stalls = state_stalls(viewer, cached);
     char scope[64], heading[128];
-    state_scope(viewer, ANALYSIS_STAGES, cached->span, scope);
+    bool logged = stalls->count > 0 && viewer->mark.state != MARK_SET;
+    state_scope(viewer, ANALYSIS_STAGES, logged ? viewer->extent : cached->span, scope);
     if (stalls->count == 0) {
         snprintf(heading, sizeof heading, "Stalls in %s", scope);
         page_heading(page, heading);
