@@ -3,6 +3,7 @@
 
 #include "model/analysis/verdict/counts.h"
 #include "tui/report/print_json.h"
+#include "tui/report/stalls_json.h"
 #include "tui/report/threads_json.h"
 
 enum {
@@ -313,6 +314,7 @@ static void put_report(struct json *json, const void *context)
         put_gpu(json, trace, &analysis->gpus.items[i]);
     json_end(json, ']');
     put_stages(json, report);
+    stalls_json_put(json, trace, report->stalls);
 }
 
 bool report_json(const struct report *report, struct error *error)

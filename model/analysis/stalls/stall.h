@@ -27,18 +27,20 @@ struct stall {
     bool unended;    /* it lasted to the end of the time that was looked at */
     uint32_t thread; /* that was held up, or NO_ID */
     enum stall_cause cause;
-    uint32_t culprit;   /* the thread to blame, or NO_ID */
-    uint32_t site;      /* where it was, or 0 */
-    struct placed at;   /* the slice to select for it; its lane may be NO_ID */
-    char brief[128];    /* "housekeeping held the GIL, in a collection" */
-    char evidence[600]; /* what differed, in whole sentences */
+    uint32_t culprit;     /* the thread to blame, or NO_ID */
+    uint32_t site;        /* where it was, or 0 */
+    struct placed at;     /* the slice to select for it; its lane may be NO_ID */
+    char brief[128];      /* "housekeeping held the GIL, in a collection" */
+    char evidence[600];   /* what differed, in whole sentences */
+    uint32_t slow_frames; /* in a row, of which this is the longest */
 };
 
 /* Longest first. */
 struct stalls {
     struct stall *items;
     size_t count;
-    bool judged; /* something repeated often enough, so that no stall means none */
+    bool judged;    /* something repeated often enough, so that no stall means none */
+    size_t omitted; /* shorter ones, past the most that are listed */
 };
 
 #endif

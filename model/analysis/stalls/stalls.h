@@ -9,6 +9,12 @@
  * NULL. False when memory runs out. Release the result either way. */
 bool stalls_find(const struct trace *trace, struct span span, const struct analysis *analysis,
                  struct stalls *stalls);
+/* The same for the gaps over a bound, in whatever usually has shorter ones. */
+bool stalls_over(const struct trace *trace, struct span span, const struct analysis *analysis,
+                 int64_t bound_ns, struct stalls *stalls);
 void stalls_release(struct stalls *stalls);
+/* Stable words for the report: "collection", "gil", "lock", "core", "gpu", "clock", "work",
+ * "input"; NULL for STALL_UNKNOWN. */
+const char *stalls_cause_name(enum stall_cause cause);
 
 #endif

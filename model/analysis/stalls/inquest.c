@@ -1,0 +1,330 @@
+/* At each thread, the state that grew most over a normal frame's decides. A wait leads on to the
+ * thread that ended it, and only the time of that wait is looked at there. */
+#include "model/analysis/stalls/inquest.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "model/analysis/stalls/rivals.h"
+#include "model/analysis/threads/samples.h"
+#include "model/analysis/threads/states.h"
+#include "model/analysis/threads/wait_stacks.h"
+#include "model/naming/sites.h"
+
+enum {
+    MOST_LINKS = 16,
+    /* With few cores, long work also waits long for one. The work is the cause if it is this many
+     * times the usual, and a tenth of the delay. */
+    WORK_TIMES = 3,
+    WORK_PARTS = 10,
+    /* A state that explains less than a quarter of the delay explains nothing. */
+    EXPLAINS_PARTS = 4
+};
+
+struct inquest {
+    const struct trace *trace;
+    struct contrast contrast;
+    struct reason *reason;
+    uint32_t visited[MOST_LINKS];
+    size_t links;
+    bool failed;
+};
+
+/* What a thread did more of in a span than in a normal frame. */
+struct growth {
+    enum run_state state;
+    int64_t length_ns, usual_ns;
+    struct state_run longest; /* with its pieces joined */
+};
+
+static struct state_run longest_run(const struct trace *trace, uint32_t thread, struct span span,
+                                    enum run_state state)
+{
+    struct state_cursor cursor = states_open(trace, thread, span);
+    struct state_run longest = {.call = NO_ID}, last = {.state = RUN_STATES};
+    for (struct state_run run; states_next(&cursor, &run); last = run) {
+        if (last.state == run.state && last.span.to_ns == run.span.from_ns &&
+            (run.call != NO_ID || (trace_label(trace, last.slice.label)->flags & LABEL_CUT_END)))
+            run.span.from_ns = last.span.from_ns;
+        if (run.state == state && span_length_ns(run.span) > span_length_ns(longest.span))
+            longest = run;
+    }
+    return longest;
+}
+
+static bool find_growth(const struct inquest *inquest, uint32_t thread, struct span span,
+                        struct growth *growth)
+{
+    int64_t odd_ns[RUN_STATES], usual_ns[RUN_STATES], seen_ns = 0;
+    states_sum(inquest->trace, thread, span, odd_ns);
+    states_sum(inquest->trace, thread, inquest->contrast.normal, usual_ns);
+    enum run_state most = STATE_RUNNING;
+    for (enum run_state state = 0; state < RUN_STATES; state++) {
+        usual_ns[state] /= inquest->contrast.frames;
+        seen_ns += odd_ns[state];
+        if (odd_ns[state] - usual_ns[state] > odd_ns[most] - usual_ns[most])
+            most = state;
+    }
+    if (most == STATE_CORE && odd_ns[STATE_RUNNING] / WORK_TIMES > usual_ns[STATE_RUNNING] &&
+        odd_ns[STATE_RUNNING] - usual_ns[STATE_RUNNING] > odd_ns[STATE_CORE] / WORK_PARTS)
+        most = STATE_RUNNING;
+    *growth = (struct growth){most, odd_ns[most], usual_ns[most],
+                              longest_run(inquest->trace, thread, span, most)};
+    return seen_ns > span_length_ns(span) / 2;
+}
+
+/* The line with most of the thread's time in one state. Work includes its waits for a core. */
+static struct site_time site_in(struct inquest *inquest, uint32_t thread, struct span span,
+                                enum run_state state)
+{
+    const struct trace *trace = inquest->trace;
+    struct site_tally tally = {0};
+    struct state_cursor cursor = states_open(trace, thread, span);
+    struct span stretch = {span.from_ns, span.from_ns};
+    for (struct state_run run; states_next(&cursor, &run);) {
+        if (run.state != state && !(state == STATE_RUNNING && run.state == STATE_CORE))
+            continue;
+        if (run.span.from_ns != stretch.to_ns) {
+            samples_tally_within(&tally, trace, thread, stretch);
+            stretch.from_ns = run.span.from_ns;
+        }
+        stretch.to_ns = run.span.to_ns;
+    }
+    samples_tally_within(&tally, trace, thread, state == RUN_STATES ? span : stretch);
+    site_times sites = {0};
+    inquest->failed |= !samples_tally_finish(&tally, trace, &sites);
+    const struct site_time *top = samples_top_site(trace, &sites);
+    struct site_time found = top ? *top : (struct site_time){0};
+    free(sites.items);
+    return found;
+}
+
+/* Row 0 of the lane has the holds, and row 1 the collections inside them. */
+static int64_t gil_lane_ns(const struct trace *trace, uint32_t thread, size_t depth,
+                           struct span span)
+{
+    uint32_t id = trace->threads.items[thread].lanes[LANE_GIL];
+    const struct lane *lane = id == NO_ID ? NULL : &trace->lanes.items[id];
+    return lane && depth < lane->rows.count ? row_busy_ns(lane->rows.items[depth], span) : 0;
+}
+
+static bool is_visited(const struct inquest *inquest, uint32_t thread)
+{
+    for (size_t i = 0; i < inquest->links; i++)
+        if (inquest->visited[i] == thread)
+            return true;
+    return false;
+}
+
+/* By the samples of the GIL, or else by who ran. */
+static uint32_t gil_holder(const struct inquest *inquest, uint32_t waiter, struct span span)
+{
+    const struct trace *trace = inquest->trace;
+    uint32_t holder = NO_ID, runner = NO_ID;
+    int64_t held_ns = span_length_ns(span) / WORK_PARTS, ran_ns = span_length_ns(span) / 2;
+    for (uint32_t thread = trace_first_thread(trace, trace->threads.items[waiter].process);
+         thread != NO_ID; thread = trace->threads.items[thread].next) {
+        if (thread == waiter)
+            continue;
+        int64_t own_ns = gil_lane_ns(trace, thread, 0, span);
+        int64_t cpu_ns = correlation_cpu_ns(trace, thread, span);
+        holder = own_ns > held_ns ? thread : holder;
+        held_ns = max_ns(held_ns, own_ns);
+        runner = cpu_ns > ran_ns ? thread : runner;
+        ran_ns = max_ns(ran_ns, cpu_ns);
+    }
+    bool sampled = span_length_ns(span_clip(
+        span, trace->processes.items[trace->threads.items[waiter].process].covered[SOURCE_GIL]));
+    return holder != NO_ID || sampled ? holder : runner;
+}
+
+/* With no record of the wake-up: the thread that was out of its habit for as long as the wait
+ * lasted. One that waits for others itself is taken only if there is no better. */
+static uint32_t likely_waker(const struct inquest *inquest, uint32_t waiter, struct span wait)
+{
+    const struct trace *trace = inquest->trace;
+    struct span normal = inquest->contrast.normal;
+    uint32_t best = NO_ID;
+    int64_t best_ns = span_length_ns(wait) / EXPLAINS_PARTS;
+    for (uint32_t thread = trace_first_thread(trace, trace->threads.items[waiter].process);
+         thread != NO_ID; thread = trace->threads.items[thread].next) {
+        struct growth growth;
+        if (is_visited(inquest, thread) || states_is_dstops(trace, thread) ||
+            !find_growth(inquest, thread, wait, &growth) || growth.state == STATE_LOCK)
+            continue;
+        int64_t odd_ns =
+            growth.length_ns -
+            (int64_t)((double)growth.usual_ns * (double)inquest->contrast.frames *
+                      (double)span_length_ns(wait) / (double)max_ns(span_length_ns(normal), 1));
+        if (growth.state == STATE_SLEEP || growth.state == STATE_IO) {
+            /* A thread that sleeps through everything does so in every frame. */
+            bool cycles =
+                (int64_t)states_turns(trace, thread, normal) * 2 >= inquest->contrast.frames;
+            bool began =
+                growth.longest.span.from_ns > wait.from_ns ||
+                states_turns(trace, thread,
+                             (struct span){inquest->contrast.odd.from_ns -
+                                               span_length_ns(normal) / inquest->contrast.frames,
+                                           wait.from_ns});
+            odd_ns = !(cycles || began) ? 0
+                                        : span_length_ns(growth.longest.span) -
+                                              span_length_ns(normal) / inquest->contrast.frames;
+        }
+        best = odd_ns > best_ns ? thread : best;
+        best_ns = max_ns(best_ns, odd_ns);
+    }
+    return best;
+}
+
+/* The name of the wait inside an element that a thread is in, or NULL. */
+static const char *element_wait(const struct trace *trace, uint32_t thread, struct span span)
+{
+    uint32_t id = trace->threads.items[thread].lanes[LANE_RANGES];
+    const struct lane *lane = id == NO_ID ? NULL : &trace->lanes.items[id];
+    int64_t middle_ns = span.from_ns + span_length_ns(span) / 2;
+    for (size_t i = 0; lane && i < lane->rows.count + lane->open.count; i++) {
+        const struct row *row = i < lane->rows.count ? lane->rows.items[i] : NULL;
+        size_t at = row ? row_open_from(row, middle_ns) : 0;
+        if (row && at == row_count(row))
+            continue;
+        struct slice slice = row ? row_slice(row, at) : lane->open.items[i - lane->rows.count];
+        const struct label *label = trace_label(trace, slice.label);
+        if (slice.start_ns <= middle_ns && label->kind == SLICE_ELEMENT_WAIT)
+            return trace_text(trace, label->name);
+    }
+    return NULL;
+}
+
+static bool is_output(const char *call)
+{
+    return strstr(call, "write") || strstr(call, "send") || strstr(call, "sync") ||
+           strstr(call, "open") || strstr(call, "close");
+}
+
+static void pass_through(struct reason *reason, enum stall_cause cause, uint32_t holder)
+{
+    if (reason->through == STALL_GIL || (reason->through == STALL_LOCK && cause == STALL_LOCK))
+        return;
+    reason->through = cause;
+    reason->holder = holder;
+    reason->holder_site = 0;
+}
+
+/* Of a wait on a lock, a queue, a descriptor or a timer. Gives the thread to go on to, or NO_ID. */
+static uint32_t follow_wait(struct inquest *inquest, uint32_t thread, const struct growth *growth,
+                            uint32_t stack)
+{
+    const struct trace *trace = inquest->trace;
+    struct reason *reason = inquest->reason;
+    struct slice wait = growth->longest.slice;
+    const char *in_element = element_wait(trace, thread, growth->longest.span);
+    enum wait_purpose purpose = wait_stacks_purpose(trace, stack);
+    bool on_lock = growth->state == STATE_LOCK,
+         on_clock = in_element && !strcmp(in_element, "clock");
+    bool reads = growth->state == STATE_IO && !is_output(trace_text(trace, reason->call));
+    if (inquest->links == 1)
+        reason->fed = reads || (on_lock && (purpose == PURPOSE_INPUT || purpose == PURPOSE_EVENT));
+    reason->end = on_clock || reads              ? END_READ
+                  : growth->state == STATE_SLEEP ? END_SLEPT
+                  : !on_lock                     ? END_BLOCKED
+                  : wait.arg == WAKER_INTERRUPT  ? END_SLEPT
+                  : wait.arg == WAKER_OUTSIDE    ? END_OUTSIDE
+                                                 : END_WAITED;
+    if (on_clock || (!on_lock && growth->state != STATE_IO))
+        return NO_ID;
+    uint32_t waker = states_waker(trace, thread, wait);
+    if (wait.arg == WAKER_UNKNOWN && on_lock) {
+        waker = likely_waker(inquest, thread, growth->longest.span);
+        reason->inferred |= waker != NO_ID;
+    }
+    /* Python's `with lock:` is a call straight into C. */
+    if (reason->end == END_WAITED && !in_element && stack &&
+        (purpose == PURPOSE_MUTEX ||
+         (purpose == PURPOSE_UNTOLD && !trace_frame(trace, stack)->module)))
+        pass_through(reason, STALL_LOCK, waker);
+    return waker;
+}
+
+/* Describes one thread's part. Gives the next thread, and narrows the span to the wait for it. */
+static uint32_t examine(struct inquest *inquest, uint32_t thread, struct span *span)
+{
+    const struct trace *trace = inquest->trace;
+    struct reason *reason = inquest->reason;
+    struct growth growth;
+    bool seen = find_growth(inquest, thread, *span, &growth);
+    if (!seen && inquest->links > 0 && thread != reason->holder)
+        return NO_ID;
+    inquest->visited[inquest->links++] = thread;
+    struct site_time at = site_in(inquest, thread, *span, seen ? growth.state : RUN_STATES);
+    reason->thread = thread;
+    reason->site = at.site;
+    reason->end = END_UNSEEN;
+    if (thread == reason->holder)
+        reason->holder_site = at.site;
+    if (!seen)
+        return NO_ID;
+    reason->end_state = growth.state;
+    reason->length_ns = growth.length_ns;
+    reason->usual_ns = growth.usual_ns;
+    reason->call = span_length_ns(growth.longest.span) == 0 ? 0
+                   : growth.longest.call != NO_ID
+                       ? trace_label(trace, growth.longest.call)->name
+                       : trace_label(trace, growth.longest.slice.label)->name;
+    if (inquest->links == 1) {
+        reason->state = growth.state;
+        reason->held_ns = growth.length_ns;
+        reason->held_usual_ns = growth.usual_ns;
+        reason->held_site = at.site;
+    }
+    reason->end = END_EVEN;
+    if (growth.length_ns <= growth.usual_ns)
+        return NO_ID;
+    if (growth.state == STATE_RUNNING) {
+        bool collects =
+            gil_lane_ns(trace, thread, 1, *span) * 2 > growth.length_ns - growth.usual_ns;
+        reason->end = collects ? END_COLLECTS : END_RAN;
+        return NO_ID;
+    }
+    if (growth.state == STATE_CORE) {
+        reason->end = END_CORE;
+        reason->rival = rivals_for_core(trace, thread, *span);
+        if (reason->rival != NO_ID)
+            reason->rival_site = site_in(inquest, reason->rival, *span, STATE_RUNNING).site;
+        return NO_ID;
+    }
+    if (growth.state == STATE_GPU) {
+        rivals_for_gpu(trace, trace->threads.items[thread].process, NO_ID,
+                       (struct contrast){*span, inquest->contrast.normal, inquest->contrast.frames},
+                       reason);
+        return NO_ID;
+    }
+    /* Many short waits, as for a GIL that is handed over every 5 ms, are looked at together. */
+    if (span_length_ns(growth.longest.span) > growth.length_ns / 2)
+        *span = growth.longest.span;
+    if (growth.state != STATE_GIL)
+        return follow_wait(inquest, thread, &growth, at.stack);
+    uint32_t holder = gil_holder(inquest, thread, *span);
+    reason->end = END_WAITED;
+    pass_through(reason, STALL_GIL, holder);
+    return holder;
+}
+
+bool inquest_hold(const struct trace *trace, uint32_t thread, const struct pulse *pulse,
+                  struct contrast contrast, struct reason *reason)
+{
+    *reason =
+        (struct reason){.state = RUN_STATES, .holder = NO_ID, .thread = thread, .rival = NO_ID};
+    if (pulse && pulse->model && rivals_held_model(trace, pulse->model, contrast)) {
+        rivals_for_gpu(trace, pulse->model->process, pulse->gpu, contrast, reason);
+        return true;
+    }
+    struct inquest inquest = {.trace = trace, .contrast = contrast, .reason = reason};
+    struct span span = contrast.odd;
+    for (uint32_t next = thread;
+         next != NO_ID && inquest.links < MOST_LINKS && !is_visited(&inquest, next);)
+        next = examine(&inquest, next, &span);
+    if (reason->end == END_UNSEEN && inquest.links == 1 &&
+        rivals_held_thread(trace, thread, contrast))
+        rivals_for_gpu(trace, trace->threads.items[thread].process, NO_ID, contrast, reason);
+    return !inquest.failed;
+}
