@@ -34,7 +34,7 @@ struct stage_pulses {
     uint32_t threads;
 };
 
-struct gathering {
+struct pulse_pass {
     const struct trace *trace;
     uint32_t process;
     struct span span;
@@ -56,7 +56,7 @@ bool pulse_is_own_turn(const struct trace *trace, const struct label *label)
            strcmp(trace_text(trace, label->category), "own thread") == 0;
 }
 
-static struct stem describe(struct gathering *all, struct slice slice)
+static struct stem describe(struct pulse_pass *all, struct slice slice)
 {
     const struct trace *trace = all->trace;
     const struct label *label = trace_label(trace, slice.label);
@@ -82,7 +82,7 @@ static struct stem describe(struct gathering *all, struct slice slice)
     return all->failed ? (struct stem){NO_ID, false} : stem;
 }
 
-static struct stem stem_of(struct gathering *all, struct slice slice)
+static struct stem stem_of(struct pulse_pass *all, struct slice slice)
 {
     uint64_t key = names_stem_key(all->trace, slice);
     size_t slot = (slice.label + (uint32_t)key * 37) % STEMS_CACHED;
@@ -91,8 +91,8 @@ static struct stem stem_of(struct gathering *all, struct slice slice)
     uint32_t id = intern_add(all->stem_ids, &key, sizeof key);
     if (id == all->stems.count)
         all->failed |= !ARRAY_PUSH(all->stems, describe(all, slice));
-    all->failed |= id == NO_ID;
-    if (all->failed)
+    all->failed |= id >= all->stems.count;
+    if (all->failed || !all->stems.items)
         return (struct stem){NO_ID, false};
     all->recent[slot].used = true;
     all->recent[slot].key = key;
@@ -114,7 +114,7 @@ static enum source source_of(enum pulse_kind kind)
                                  : SOURCE_ELEMENTS;
 }
 
-static uint32_t open_pulse(struct gathering *all, uint32_t id, uint32_t thread)
+static uint32_t open_pulse(struct pulse_pass *all, uint32_t id, uint32_t thread)
 {
     const struct stage_pulses *stage = &all->stages.items[id];
     struct pulse pulse = {
@@ -129,7 +129,7 @@ static uint32_t open_pulse(struct gathering *all, uint32_t id, uint32_t thread)
 }
 
 /* `phase_ns` is when the range around it began, or TIME_MIN. */
-static void add_beat(struct gathering *all, uint32_t thread, uint32_t id, int64_t time_ns,
+static void add_beat(struct pulse_pass *all, uint32_t thread, uint32_t id, int64_t time_ns,
                      int64_t phase_ns)
 {
     struct stage_pulses *stage = &all->stages.items[id];
@@ -146,7 +146,7 @@ static void add_beat(struct gathering *all, uint32_t thread, uint32_t id, int64_
 }
 
 /* Whether a range is a part of a frame. If not, `phase_ns` is set as for add_beat. */
-static bool is_part(struct gathering *all, const struct lane *lane, size_t depth, int64_t time_ns,
+static bool is_part(struct pulse_pass *all, const struct lane *lane, size_t depth, int64_t time_ns,
                     int64_t *phase_ns)
 {
     *phase_ns = TIME_MIN;
@@ -170,7 +170,7 @@ static bool may_hold_beats(const struct row *row, size_t first, size_t end, bool
     return any_open || longest.end_ns - longest.start_ns >= PHASE_NS;
 }
 
-static void add_lane(struct gathering *all, uint32_t thread, enum lane_kind kind)
+static void add_lane(struct pulse_pass *all, uint32_t thread, enum lane_kind kind)
 {
     uint32_t id = all->trace->threads.items[thread].lanes[kind];
     if (id == NO_ID)
@@ -235,7 +235,7 @@ static void settle(const struct trace *trace, uint32_t process, struct pulse *pu
     }
 }
 
-static void join_threads(struct gathering *all, size_t first)
+static void join_threads(struct pulse_pass *all, size_t first)
 {
     for (size_t i = first, end = all->list->count; i < end && !all->failed; i++) {
         uint32_t id = all->list->items[i].stage;
@@ -257,12 +257,12 @@ bool pulse_add_stages(const struct trace *trace, uint32_t process, struct span s
     if (trace_first_lane(trace, process, LANE_RANGES) == NO_ID &&
         trace_first_lane(trace, process, LANE_SPANS) == NO_ID)
         return true;
-    struct gathering all = {.trace = trace,
-                            .process = process,
-                            .span = span,
-                            .list = list,
-                            .stem_ids = intern_open(),
-                            .names = intern_open()};
+    struct pulse_pass all = {.trace = trace,
+                             .process = process,
+                             .span = span,
+                             .list = list,
+                             .stem_ids = intern_open(),
+                             .names = intern_open()};
     size_t first = list->count;
     all.failed = !all.stem_ids || !all.names;
     for (uint32_t thread = trace_first_thread(trace, process); thread != NO_ID && !all.failed;
