@@ -1,9 +1,10 @@
-/* Checks each record's frame, and hands it to decode_ranges.c, decode_cuda.c or decode_sites.c. */
+/* Checks each record's frame, and hands it to the decoder of its kind. */
 #include "capture/decode/decode.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+#include "capture/decode/decode_buffers.h"
 #include "capture/decode/decode_cuda.h"
 #include "capture/decode/decode_ranges.h"
 #include "capture/decode/decode_sites.h"
@@ -25,8 +26,9 @@ struct decoder *decode_open(struct trace *trace, uint32_t process, int64_t shift
                                 .latest_thread = NO_ID,
                                 .tids = intern_open(),
                                 .ranges = decode_ranges_open(),
+                                .buffers = decode_buffers_open(),
                                 .cuda = decode_cuda_open()};
-    if (decoder->tids && decoder->ranges && decoder->cuda)
+    if (decoder->tids && decoder->ranges && decoder->buffers && decoder->cuda)
         return decoder;
     decode_close(decoder);
     return NULL;
@@ -48,6 +50,7 @@ void decode_close(struct decoder *decoder)
     intern_close(decoder->tids);
     free(decoder->threads.items);
     decode_ranges_close(decoder->ranges);
+    decode_buffers_close(decoder->buffers);
     decode_cuda_close(decoder->cuda);
     decode_sites_close(decoder->sites);
     probe_functions_close(decoder->probes);
@@ -202,6 +205,7 @@ static const struct record_type {
     [WIRE_MISSED] = {FIXED(wire_missed), take_missed},
     [WIRE_PART] = {FIXED(wire_part), take_part},
     [WIRE_PROBE] = {FIXED(wire_probe), take_range},
+    [WIRE_BUFFER] = {sizeof(struct wire_buffer), WIRE_LINK_TEXTS, decode_buffers_record},
 };
 
 static bool is_well_formed(const struct wire_head *head, const struct record_type *shape)
@@ -250,5 +254,6 @@ void decode_runs(struct decoder *decoder, const unsigned char *bytes, size_t siz
         at += sizeof run + run.size_bytes;
     }
     decode_ranges_settle(decoder);
+    decode_buffers_settle(decoder);
     decode_cuda_settle(decoder);
 }

@@ -26,6 +26,7 @@ struct decoder {
     int32_t latest_tid;
     uint32_t latest_thread;
     struct range_decoder *ranges;
+    struct buffer_decoder *buffers;
     struct cuda_decoder *cuda;
     /* These are NULL where no stacks are recorded. */
     struct resolver *resolver;

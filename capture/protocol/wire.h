@@ -348,8 +348,7 @@ enum wire_passage {
     WIRE_PROBED,
     WIRE_DISCARDED, /* by a probe */
     WIRE_TAKEN,     /* by `to`, from where it waited */
-    /* By the application, from an appsink. Only `to` is given: an address just below the sink's. */
-    WIRE_PULLED,
+    WIRE_PULLED,    /* by the application, from an appsink; `port` lies just below that in memory */
     WIRE_PASSAGES
 };
 
@@ -364,10 +363,12 @@ enum wire_link_text {
     WIRE_LINK_TEXTS
 };
 
-/* A buffer on the link between two elements, which are known by their addresses. */
+/* A buffer on the link between two elements, which are known by their addresses. With a `from` of
+ * 0 it has only a port, and is on the link that was last named with that. */
 struct wire_buffer {
     struct wire_head head;
     uint64_t from, to;
+    uint64_t port;          /* the pad at which it enters `to` */
     uint64_t stamp, memory; /* its timestamp, or UINT64_MAX; and where its data is */
     int32_t level;          /* the buffers in the queue `to` before it; -1 if that was not read */
     uint32_t fill;          /* in thousandths of the queue's nearest limit */

@@ -7,6 +7,7 @@
 
 #include "capture/agent/cupti/abi.h"
 #include "capture/decode/decode.h"
+#include "capture/decode/decode_buffers.h"
 #include "capture/decode/decode_ranges.h"
 #include "capture/platform/libcupti.h"
 #include "capture/python/python_runtime.h"
@@ -321,8 +322,11 @@ void recording_poll(struct recording *recording, uint32_t process)
     provide_python(recording);
     provide_cupti(recording);
     take_batches(recording, process, false);
-    if (recording->decoder)
-        decode_ranges_show_open(recording->decoder, known_until_ns(recording));
+    if (!recording->decoder)
+        return;
+    decode_ranges_show_open(recording->decoder, known_until_ns(recording));
+    if (recording->last.elements_from_ns && recording->shared->end_ns == TIME_MAX)
+        decode_buffers_survey(recording->decoder, clock_now_ns() - recording->shared->zero_ns);
 }
 
 /* The first few of a window can come before the agent is ready. */

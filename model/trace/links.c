@@ -68,10 +68,9 @@ static uint32_t top_bits(uint64_t value, int bits)
 
 uint32_t links_key(uint64_t stamp, uint64_t memory)
 {
-    uint32_t hash = top_bits(stamp, 32 - LINK_MEMORY_BITS);
+    uint32_t place = top_bits(memory, 31);
     if (stamp == LINK_NO_STAMP)
-        hash = 0;
-    else if (hash == 0)
-        hash = 1;
-    return hash << LINK_MEMORY_BITS | top_bits(memory, LINK_MEMORY_BITS);
+        return memory ? place : 0;
+    return 1U << 31 | top_bits(stamp, 31 - LINK_MEMORY_BITS) << LINK_MEMORY_BITS |
+           links_memory(place);
 }

@@ -24,7 +24,9 @@ struct element_link {
     uint32_t bin;   /* text id: the outermost bin around `from`, below the pipeline; or 0 */
 };
 
-/* A key has a hash of the buffer's timestamp, which is 0 for none, above a hash of its memory. */
+/* A key has its top bit set, a hash of the buffer's timestamp and a short one of its memory. With
+ * no timestamp it is a long hash of the memory; and 0 stands for the oldest buffer that is waiting.
+ */
 enum {
     LINK_MEMORY_BITS = 12,
     /* The arg of SLICE_LEVEL has the buffers held above the thousandths of the queue's limit. */
@@ -39,9 +41,10 @@ uint32_t links_add(struct trace *trace, const struct element_link *link);
 struct element_link links_read(const struct trace *trace, const struct label *label);
 uint32_t links_key(uint64_t stamp, uint64_t memory);
 
+/* 0 for none. */
 static inline uint32_t links_stamp(uint32_t key)
 {
-    return key >> LINK_MEMORY_BITS;
+    return key >> 31 ? key >> LINK_MEMORY_BITS : 0;
 }
 
 static inline uint32_t links_memory(uint32_t key)

@@ -12,6 +12,16 @@ TEST(every_field_lies_where_gstreamer_has_it)
 {
     SAME(abi_object, lock, GstObject, lock);
     SAME(abi_object, name, GstObject, name);
+    SAME(abi_object, parent, GstObject, parent);
+    SAME(abi_object, flags, GstObject, flags);
+    SAME(abi_element, target_state, GstElement, target_state);
+    SAME(abi_element, current_state, GstElement, current_state);
+    SAME(abi_element, pads, GstElement, pads);
+    SAME(abi_bin, children, GstBin, children);
+    SAME(abi_element_class, factory, GstElementClass, elementfactory);
+    SAME(abi_pad, direction, GstPad, direction);
+    SAME(abi_pad, peer, GstPad, peer);
+    SAME(abi_probe_info, data, GstPadProbeInfo, data);
     SAME(abi_pad, object, GstPad, object);
     SAME(abi_pad, probes, GstPad, probes.hooks);
     SAME(abi_pad, probe_count, GstPad, num_probes);
@@ -27,6 +37,12 @@ TEST(every_field_lies_where_gstreamer_has_it)
 TEST(every_constant_has_gstreamers_value)
 {
     assert_true(ABI_NO_TIME == GST_CLOCK_TIME_NONE);
+    assert_int_equal(ABI_PROBE_ON_BUFFER, GST_PAD_PROBE_TYPE_BUFFER);
+    assert_int_equal(ABI_PROBE_DROP, GST_PAD_PROBE_DROP);
+    assert_int_equal(ABI_PROBE_HANDLED, GST_PAD_PROBE_HANDLED);
+    assert_int_equal(ABI_PAD_SOURCE, GST_PAD_SRC);
+    assert_int_equal(ABI_PAD_ENDED, GST_PAD_FLAG_EOS);
+    assert_int_equal(ABI_PLAYING, GST_STATE_PLAYING);
     assert_int_equal(ABI_PROBE_ON_BUFFERS,
                      GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_BUFFER_LIST);
 }

@@ -1,4 +1,4 @@
-/* The parts of GStreamer 1.x and GLib 2.x that the agent touches, so that dstop needs neither to
+/* The parts of GStreamer 1.x and GLib 2.x that dstop touches, so that it needs neither to
  * build or run. Both promise a stable ABI; tests/unit/gstreamer_abi_test.c checks every offset. */
 #ifndef DSTOP_CAPTURE_AGENT_GSTREAMER_ABI_H
 #define DSTOP_CAPTURE_AGENT_GSTREAMER_ABI_H
@@ -9,17 +9,47 @@
 #define ABI_NO_TIME UINT64_MAX
 /* GST_PAD_PROBE_TYPE_BUFFER and GST_PAD_PROBE_TYPE_BUFFER_LIST */
 #define ABI_PROBE_ON_BUFFERS 0x30U
+#define ABI_PROBE_ON_BUFFER 0x10U
+
+enum {
+    ABI_PROBE_DROP = 0,
+    ABI_PROBE_HANDLED = 4,
+    ABI_PAD_SOURCE = 1, /* a direction */
+    ABI_PAD_ENDED = 64, /* a flag: GST_PAD_FLAG_EOS */
+    ABI_PLAYING = 4,
+};
 
 struct abi_object {
     char unused_1[24];
     void *lock; /* a GMutex */
     const char *name;
-    char unused_2[48];
+    struct abi_object *parent;
+    uint32_t flags;
+    char unused_2[36];
+};
+
+struct abi_element {
+    struct abi_object object;
+    char unused_1[36];
+    int target_state, current_state;
+    char unused_2[52];
+    void *pads; /* a GList */
+};
+
+struct abi_bin {
+    char unused[272];
+    void *children; /* a GList */
+};
+
+struct abi_element_class {
+    char unused[192];
+    struct abi_object *factory;
 };
 
 struct abi_probe_info {
     unsigned type;
     unsigned long id;
+    void *data;
 };
 
 typedef int abi_probe(void *pad, struct abi_probe_info *info, void *data);
@@ -35,9 +65,13 @@ struct abi_hook {
 
 struct abi_pad {
     struct abi_object object;
-    char unused_1[80];
+    char unused_1[16];
+    int direction;
+    char unused_2[60];
     struct abi_hook *probes;
-    char unused_2[296];
+    char unused_3[88];
+    struct abi_pad *peer;
+    char unused_4[200];
     int probe_count;
 };
 
@@ -68,6 +102,20 @@ struct abi_calls {
     void (*cond_wait)(void *cond, void *mutex);
     int (*cond_wait_until)(void *cond, void *mutex, int64_t end_us);
     void *(*queue_pop)(void *queue);
+    unsigned (*memory_count)(struct abi_buffer *);
+    void *(*peek_memory)(struct abi_buffer *, unsigned index);
+    void *(*get_caps)(struct abi_pad *);
+    unsigned (*caps_size)(void *caps);
+    void *(*caps_structure)(void *caps, unsigned index);
+    const char *(*structure_name)(void *structure);
+    void (*mini_unref)(void *object);
+    void (*get_properties)(void *object, const char *name, ...);
+    void (*lock)(void *mutex);
+    struct abi_buffer *(*peek_buffer)(struct abi_pad *);
+    struct abi_buffer *(*pop_buffer)(struct abi_pad *);
+    int (*drop_buffer)(struct abi_pad *);
+    void (*set_buffer)(void *sample, struct abi_buffer *);
+    void (*set_list)(void *sample, void *list);
 };
 
 extern __attribute__((visibility("hidden"))) struct abi_calls gstreamer_calls;

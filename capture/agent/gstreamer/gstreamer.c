@@ -1,6 +1,6 @@
 /* Stands between GStreamer's elements and libgstreamer, in their import slots. A push into an
  * element, or a pull from one, is that element's slice. Outside a window each stand-in is one test
- * and a jump. In one, it takes only pad locks that the call it wraps is about to take. */
+ * and a jump. In one, it takes only locks that the call it wraps is about to take. */
 #include "capture/agent/gstreamer/gstreamer.h"
 
 #include <errno.h>
@@ -8,11 +8,15 @@
 #include <string.h>
 
 #include "capture/agent/core/writer.h"
+#include "capture/agent/gstreamer/passages.h"
 #include "capture/agent/gstreamer/probes.h"
+#include "capture/agent/gstreamer/takes.h"
 #include "capture/agent/gstreamer/transit.h"
 
 #define COUNT(fixed) (sizeof(fixed) / sizeof((fixed)[0]))
 #define CORE "libgstreamer-1.0.so"
+#define BASE "libgstbase-1.0.so"
+#define GOBJECT "libgobject-2.0.so"
 #define GLIB "libglib-2.0.so"
 
 enum {
@@ -46,62 +50,65 @@ static struct abi_pad *past_ghost(struct abi_pad *ghost)
 
 /* Ghost pads pass buffers on inside libgstreamer, where no slot sees it, so they are followed here.
  */
-static struct abi_object *element_across(struct abi_pad *from)
+static struct abi_pad *pad_across(struct abi_pad *from)
 {
     gstreamer_probes_wrap(from);
     struct abi_pad *pad = gst->get_peer(from);
     for (int ghosts = 0; pad; ghosts++) {
         gstreamer_probes_wrap(pad);
-        if (ghosts == MAX_GHOSTS || !gst->is_a(pad, gst->proxy_pad_type())) {
-            struct abi_object *element = element_of(pad);
-            gst->unref(pad);
-            return element;
-        }
+        if (ghosts == MAX_GHOSTS || !gst->is_a(pad, gst->proxy_pad_type()))
+            break;
         struct abi_pad *next = past_ghost(pad);
         gst->unref(pad);
         pad = next;
     }
-    return NULL;
+    return pad;
 }
 
-/* An object cannot be renamed while it has a parent, as every element of a pipeline has. */
-static struct gstreamer_names names_of(struct abi_object *element)
+/* An object cannot be renamed while it has a parent, as every element of a pipeline has. The
+ * element is a reference, or NULL. */
+static struct gstreamer_end end_at(struct abi_pad *pad)
 {
+    struct abi_object *element = pad ? element_of(pad) : NULL;
     const struct abi_object *factory = element ? gst->get_factory(element) : NULL;
-    return (struct gstreamer_names){element && element->name ? element->name : "",
-                                    factory && factory->name ? factory->name : ""};
+    return (struct gstreamer_end){element,
+                                  pad,
+                                  {element && element->name ? element->name : "",
+                                   factory && factory->name ? factory->name : ""}};
 }
 
-static void end_turn(struct abi_pad *pad, const struct abi_buffer *buffer)
+static void cross(struct gstreamer_frame *frame, const struct gstreamer_end *from,
+                  const struct gstreamer_end *to, struct abi_buffer *buffer)
 {
-    struct abi_object *element = element_of(pad);
-    struct gstreamer_names names = names_of(element);
-    gstreamer_timing_turn(element, names);
-    if (!element)
-        return;
+    if (gstreamer_timing_is_outermost()) {
+        gstreamer_timing_turn(from->element, from->names);
+        if (from->element && buffer)
+            gstreamer_transit_out(from->element, buffer, from->names);
+    }
     if (buffer)
-        gstreamer_transit_out(element, buffer, names);
-    gst->unref(element);
+        gstreamer_transit_in(to->element, buffer);
+    gstreamer_timing_enter(frame, WIRE_RANGE_ELEMENT, to->names);
+    if (from->element && buffer) {
+        gstreamer_passages_push(from, to, buffer);
+        gstreamer_timing_set_entry((struct gstreamer_entry){to->element, to->pad});
+    }
 }
 
 /* False when the pad leads nowhere. GStreamer answers a bad pad with a warning; so must we. */
-static bool enter(struct gstreamer_frame *frame, struct abi_pad *pad,
-                  const struct abi_buffer *buffer)
+static bool enter(struct gstreamer_frame *frame, struct abi_pad *pad, struct abi_buffer *buffer)
 {
     if (!pad || !gst->is_a(pad, gst->pad_type()))
         return false;
     int saved = errno;
-    struct abi_object *element = element_across(pad);
-    if (element) {
-        if (gstreamer_timing_is_outermost())
-            end_turn(pad, buffer);
-        if (buffer)
-            gstreamer_transit_in(element, buffer);
-        gstreamer_timing_enter(frame, WIRE_RANGE_ELEMENT, names_of(element));
-        gst->unref(element);
-    }
+    struct gstreamer_end from = end_at(pad), to = end_at(pad_across(pad));
+    if (to.element)
+        cross(frame, &from, &to, buffer);
+    void *const held[] = {from.element, to.pad, to.element};
+    for (size_t i = 0; i < COUNT(held); i++)
+        if (held[i])
+            gst->unref(held[i]);
     errno = saved;
-    return element != NULL;
+    return to.element != NULL;
 }
 
 static bool enter_wait(struct gstreamer_frame *frame, const char *name)
@@ -195,6 +202,7 @@ enum place {
     PLACE_CORE = 1,
     PLACE_ELEMENTS = 2,
     PLACE_HELPERS = 4,
+    PLACE_APP = 8,
 };
 
 static const struct symbol {
@@ -215,6 +223,25 @@ static const struct symbol {
      PLACE_ELEMENTS},
     {GLIB, "g_async_queue_pop", &gstreamer_calls.queue_pop, on_queue_pop, PLACE_ELEMENTS},
     {"libc.so", "ppoll", &libc_ppoll, on_ppoll, PLACE_CORE},
+    {BASE, "gst_aggregator_pad_peek_buffer", &gstreamer_calls.peek_buffer, gstreamer_takes_peek,
+     PLACE_ELEMENTS | PLACE_HELPERS},
+    {BASE, "gst_aggregator_pad_pop_buffer", &gstreamer_calls.pop_buffer, gstreamer_takes_pop,
+     PLACE_ELEMENTS | PLACE_HELPERS},
+    {BASE, "gst_aggregator_pad_drop_buffer", &gstreamer_calls.drop_buffer, gstreamer_takes_drop,
+     PLACE_ELEMENTS | PLACE_HELPERS},
+    {GLIB, "g_mutex_lock", &gstreamer_calls.lock, gstreamer_takes_lock, PLACE_APP},
+    {CORE, "gst_sample_set_buffer", &gstreamer_calls.set_buffer, gstreamer_takes_set_buffer,
+     PLACE_APP},
+    {CORE, "gst_sample_set_buffer_list", &gstreamer_calls.set_list, gstreamer_takes_set_list,
+     PLACE_APP},
+    {CORE, "gst_buffer_n_memory", &gstreamer_calls.memory_count, NULL, 0},
+    {CORE, "gst_buffer_peek_memory", &gstreamer_calls.peek_memory, NULL, 0},
+    {CORE, "gst_pad_get_current_caps", &gstreamer_calls.get_caps, NULL, 0},
+    {CORE, "gst_caps_get_size", &gstreamer_calls.caps_size, NULL, 0},
+    {CORE, "gst_caps_get_structure", &gstreamer_calls.caps_structure, NULL, 0},
+    {CORE, "gst_structure_get_name", &gstreamer_calls.structure_name, NULL, 0},
+    {CORE, "gst_mini_object_unref", &gstreamer_calls.mini_unref, NULL, 0},
+    {GOBJECT, "g_object_get", &gstreamer_calls.get_properties, NULL, 0},
     {CORE, "gst_pad_get_peer", &gstreamer_calls.get_peer, NULL, 0},
     {CORE, "gst_proxy_pad_get_internal", &gstreamer_calls.get_internal, NULL, 0},
     {CORE, "gst_object_get_parent", &gstreamer_calls.get_parent, NULL, 0},
@@ -225,7 +252,7 @@ static const struct symbol {
     {CORE, "gst_element_get_type", &gstreamer_calls.element_type, NULL, 0},
     {CORE, "gst_pad_get_type", &gstreamer_calls.pad_type, NULL, 0},
     {CORE, "gst_proxy_pad_get_type", &gstreamer_calls.proxy_pad_type, NULL, 0},
-    {"libgobject-2.0.so", "g_type_check_instance_is_a", &gstreamer_calls.is_a, NULL, 0},
+    {GOBJECT, "g_type_check_instance_is_a", &gstreamer_calls.is_a, NULL, 0},
     {GLIB, "g_mutex_trylock", &gstreamer_calls.try_lock, NULL, 0},
     {GLIB, "g_mutex_unlock", &gstreamer_calls.unlock, NULL, 0},
 };
@@ -272,21 +299,24 @@ static bool imports_gstreamer(const struct module *module)
     return false;
 }
 
-static enum place place_of(const struct module *module)
+static unsigned place_of(const struct module *module)
 {
     if (starts_with(module->name, CORE))
         return PLACE_CORE;
     if (starts_with(module->name, "libgstvideo-1.0.so"))
         return PLACE_HELPERS;
+    if (starts_with(module->name, "libgstapp-1.0.so"))
+        return PLACE_ELEMENTS | PLACE_APP;
     return imports_gstreamer(module) ? PLACE_ELEMENTS : PLACE_NONE;
 }
 
 static unsigned hook(struct module *module)
 {
+    /* A slot whose function is absent is left alone, but what the stand-ins call must be there. */
     for (const struct symbol *symbol = symbols; symbol < symbols + COUNT(symbols); symbol++)
-        if (has_second_copy || (!address_of(symbol) && symbol->places != PLACE_CORE))
+        if (has_second_copy || (!address_of(symbol) && !symbol->replacement))
             return 0;
-    enum place place = place_of(module);
+    unsigned place = place_of(module);
     struct redirect redirects[COUNT(symbols)];
     size_t count = 0;
     for (const struct symbol *symbol = symbols; symbol < symbols + COUNT(symbols); symbol++)
@@ -297,7 +327,7 @@ static unsigned hook(struct module *module)
     atomic_thread_fence(memory_order_seq_cst);
     if (count > 0)
         module_redirect(module, redirects, count);
-    return place == PLACE_ELEMENTS && module->witness ? SOURCE_IN_USE : 0;
+    return (place & PLACE_ELEMENTS) && module->witness ? SOURCE_IN_USE : 0;
 }
 
 const struct agent_source gstreamer_source = {

@@ -9,7 +9,8 @@
 #include <string.h>
 
 #include "capture/agent/core/writer.h"
-#include "capture/agent/gstreamer/timing.h"
+#include "capture/agent/gstreamer/passages.h"
+#include "capture/agent/gstreamer/transit.h"
 
 enum {
     STUBS = 256,
@@ -46,6 +47,27 @@ static void write_probe(struct wire_probe probe)
     writer_copy(&probe.head);
 }
 
+/* A buffer enters the element only after the probes before it, and they may have replaced it. One
+ * that a probe has dropped or handled may be gone. */
+static void report_outcome(const struct abi_probe_info *info, int result)
+{
+    struct gstreamer_entry entry = gstreamer_timing_entry();
+    if (!entry.pad || !gate_on(WIRE_SOURCE_ELEMENTS))
+        return;
+    if (result == ABI_PROBE_DROP || result == ABI_PROBE_HANDLED || !info->data) {
+        gstreamer_passages_add(WIRE_DISCARDED, entry.pad, (struct gstreamer_identity){0});
+        return;
+    }
+    struct abi_buffer *buffer = info->data;
+    if (!(info->type & ABI_PROBE_ON_BUFFER))
+        buffer = gstreamer_calls.list_length(info->data) ? gstreamer_calls.list_get(info->data, 0)
+                                                         : NULL;
+    if (!buffer)
+        return;
+    gstreamer_passages_add(WIRE_PROBED, entry.pad, gstreamer_passages_identify(buffer));
+    gstreamer_transit_in(entry.element, buffer);
+}
+
 __attribute__((noinline)) static int run(void *pad, struct abi_probe_info *info, void *data,
                                          size_t index)
 {
@@ -60,6 +82,7 @@ __attribute__((noinline)) static int run(void *pad, struct abi_probe_info *info,
     enter(&frame, pad);
     int result = function(pad, info, data);
     gstreamer_timing_leave(&frame);
+    report_outcome(info, result);
     return result;
 }
 

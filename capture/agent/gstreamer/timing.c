@@ -17,6 +17,7 @@ struct element_timing {
     int innermost;     /* a wire_range_kind, or NO_FRAME */
     const void *owner; /* the element that made the last outermost push; only ever compared */
     int64_t left_ns, left_cpu_ns; /* when that push returned; 0 before it has */
+    struct gstreamer_entry entry;
 };
 
 static _Thread_local struct element_timing own_state;
@@ -49,7 +50,8 @@ void gstreamer_timing_enter(struct gstreamer_frame *frame, enum wire_range_kind 
                             struct gstreamer_names names)
 {
     struct element_timing *state = state_now();
-    *frame = (struct gstreamer_frame){state->epoch, kind, state->innermost, 0};
+    *frame = (struct gstreamer_frame){state->epoch, kind, state->innermost, 0, state->entry};
+    state->entry = (struct gstreamer_entry){0};
     state->innermost = (int)kind;
     ranges_element_push(kind, names.name, names.factory);
     frame->cpu_ns = cpu_now_ns();
@@ -61,6 +63,7 @@ void gstreamer_timing_leave(const struct gstreamer_frame *frame)
     if (state->epoch != frame->epoch)
         return;
     state->innermost = frame->outer;
+    state->entry = frame->outer_entry;
     if (!gate_on(WIRE_SOURCE_ELEMENTS))
         return;
     int64_t cpu_ns = cpu_now_ns();
@@ -69,6 +72,16 @@ void gstreamer_timing_leave(const struct gstreamer_frame *frame)
         state->left_ns = timing_now_ns();
         state->left_cpu_ns = cpu_ns;
     }
+}
+
+void gstreamer_timing_set_entry(struct gstreamer_entry entry)
+{
+    state_now()->entry = entry;
+}
+
+struct gstreamer_entry gstreamer_timing_entry(void)
+{
+    return state_now()->entry;
 }
 
 bool gstreamer_timing_is_outermost(void)

@@ -6,12 +6,18 @@
 #include "capture/agent/gstreamer/abi.h"
 #include "capture/protocol/wire.h"
 
+/* Where a push leads. The addresses are only ever compared or reported. */
+struct gstreamer_entry {
+    const void *element, *pad;
+};
+
 /* On the caller's stack, from enter to leave. */
 struct gstreamer_frame {
     uint32_t epoch;
     enum wire_range_kind kind;
     int outer; /* the kind of the frame around it */
     int64_t cpu_ns;
+    struct gstreamer_entry outer_entry;
 };
 
 struct gstreamer_names {
@@ -21,6 +27,10 @@ struct gstreamer_names {
 void gstreamer_timing_enter(struct gstreamer_frame *frame, enum wire_range_kind kind,
                             struct gstreamer_names names);
 void gstreamer_timing_leave(const struct gstreamer_frame *frame);
+/* After entering a push's frame. It holds until that is left. */
+void gstreamer_timing_set_entry(struct gstreamer_entry entry);
+/* That of the push that is running its pad probes; zeros if the innermost frame is no push. */
+struct gstreamer_entry gstreamer_timing_entry(void);
 /* Whether the thread is in no frame, so that what pushes now does so from a thread of its own. */
 bool gstreamer_timing_is_outermost(void);
 /* Whether blocking now would be an element's wait: not a probe's, nor another thread's. */
