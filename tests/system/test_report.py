@@ -49,7 +49,8 @@ class Fields(ExampleCase):
         self.assertEqual(report["format"], 1)
 
     def test_every_field_is_documented(self):
-        pages = "".join((ROOT / "docs" / name).read_text() for name in ("report.md", "stages.md"))
+        pages = "".join((ROOT / "docs" / name).read_text() for name in ("report.md", "stages.md", "stalls.md", "pipelines.md")
+                        if (ROOT / "docs" / name).exists())
         report = self.report(example("pytorch"))
         models = {model["name"] for model in report["gpus"][0]["models"]}
         self.assertEqual(keys_of(report) - models - set(re.findall(r"`(\w+)`", pages)), set())
@@ -209,8 +210,8 @@ class Text(ExampleCase):
                     f"{report['verdict'].upper()} {report['sentence']} → {report['advice']}"), text)
                 self.assertIn(f"Gain {gpu['gain']:.2f}x over taking turns", text)
                 for model in gpu["models"]:
-                    shown = re.search(rf"GPU/frame frames .*?{re.escape(model['name'])} (\S+) (\S+) (\S+)", text)
-                    for cell, key in zip(shown.groups(), ("rate_hz", "alone_hz", "untraced_hz")):
+                    shown = re.search(rf"fps alone GPU/frame latency .*?{re.escape(model['name'])} (\S+) (\S+)", text)
+                    for cell, key in zip(shown.groups(), ("rate_hz", "alone_hz")):
                         self.assertAlmostEqual(float(cell) / model[key], 1, delta=0.006)
                 places = [text.index(f"{marks[change['outlook']]} {change['brief']}: {change['speedup']:.2f}x "
                                      f"({change['low']:.2f}-{change['high']:.2f}x)") for change in gpu["changes"]]
@@ -228,6 +229,45 @@ class Text(ExampleCase):
         self.assertIn(f"-> {report['advice']}".replace("→", "->"), " ".join(banner.split()))
         for model in report["gpus"][0]["models"]:
             self.assertIn(f"{model['name']} {model['rate_hz']:.0f} fps", banner)
+
+    def test_the_health_table_follows_the_answer_and_is_the_only_table_of_models(self):
+        text = self.dstop("report", example("device-sync")).stdout
+        self.assertRegex(text.split("\n\n")[1], r"\A +fps +alone +GPU/frame +latency\n  detector .*\n  classifier .*\Z")
+        self.assertNotRegex(text, r"(?m)^  Model ")
+
+    def test_a_fix_is_not_given_again_as_a_change(self):
+        for name in ANSWERS:
+            text = " ".join(self.dstop("report", example(name)).stdout.split())
+            for gpu in self.report(example(name))["gpus"]:
+                for advice in {cause["fix"] for cause in gpu["causes"]} | {change["text"] for change in gpu["changes"]}:
+                    self.assertLessEqual(text.count(advice), 1, name)
+
+    def test_a_cause_has_its_time_as_the_screen_gives_it(self):
+        at_ns = self.report(example("device-sync"))["gpus"][0]["causes"][0]["at_ns"]
+        self.assertIn(f"as at 0.{at_ns // 10**6:03} s\n", self.dstop("report", example("device-sync")).stdout)
+
+    def test_a_warning_is_given_once_in_the_text_and_each_time_in_the_json(self):
+        path = self.tmp / "workers.db"
+        self.dstop("export", ROOT / "tests/fixtures/workers.db", "-o", path)
+        pids = [process["pid"] for process in self.report(path)["processes"]]
+        foreign.change(path, "".join(f"""
+            INSERT INTO raw_text SELECT max(id) + 1, 'cupti-stays' FROM raw_text;
+            INSERT INTO raw_text SELECT max(id) + 1, 'CUPTI stays in process {pid} for {reason}' FROM raw_text;
+            INSERT INTO raw_note SELECT (SELECT count(*) FROM raw_note), max(id) - 1, max(id), {row}, 1 FROM raw_text;
+            """ for row, (pid, reason) in enumerate(zip(pids, ("graphs", "graphs", "threads", "graphs")))))
+        self.assertEqual(sorted(warnings(self.report(path))), ["cupti-stays"] * 4 + ["no-gpu-work", "no-kernels"])
+        text = self.dstop("report", path).stdout
+        self.assertIn(f"CUPTI stays in process {pids[0]} for graphs\n    Likewise processes {pids[1]}, {pids[3]}.\n", text)
+        self.assertEqual([text.count(part) for part in ("cupti-stays", "no-gpu-work", "no-kernels")], [2, 1, 0])
+
+    def test_dstops_own_thread_is_not_among_the_users(self):
+        path = example("demo")
+        own = foreign.query(path, "SELECT pid, count(*) FROM threads WHERE name IS NOT 'dstop-agent' GROUP BY pid")
+        self.assertTrue(foreign.query(path, "SELECT tid FROM threads WHERE name = 'dstop-agent'"))
+        self.assertEqual([(process["pid"], len(process["threads"])) for process in self.report(path)["processes"]], own)
+        text = self.dstop("report", path).stdout.partition("\nProcesses")[2]
+        for pid, count in own:
+            self.assertRegex(text, rf" {pid} +{count} ")
 
     def test_overlap_that_is_only_turns_is_called_so(self):
         text = " ".join(self.dstop("report", example("procs")).stdout.split())

@@ -16,7 +16,7 @@ enum {
     TEXT_BYTES = 4096
 };
 
-static int line_columns(void)
+int prose_line_columns(void)
 {
     struct winsize size;
     if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_col < NARROWEST)
@@ -30,6 +30,13 @@ static int columns_of(const char *text, const char *end)
     for (; text < end; columns++)
         text_decode(&text);
     return columns;
+}
+
+int prose_width(const char *text)
+{
+    char clean[TEXT_BYTES];
+    text_clean(text, clean, sizeof clean);
+    return columns_of(clean, clean + strlen(clean));
 }
 
 static __attribute__((format(printf, 2, 0))) void compose(char clean[TEXT_BYTES],
@@ -47,7 +54,7 @@ void prose_paragraph(const char *lead, const char *format, ...)
     va_start(arguments, format);
     compose(text, format, arguments);
     va_end(arguments);
-    int indent = (int)strlen(lead), used = indent, limit = line_columns();
+    int indent = (int)strlen(lead), used = indent, limit = prose_line_columns();
     fputs(lead, stdout);
     for (const char *word = text; *word;) {
         const char *letters = word + strspn(word, " "), *end = letters + strcspn(letters, " ");

@@ -7,6 +7,9 @@
 
 #include "model/base/units.h"
 
+int prose_line_columns(void);
+/* Of the text once it is sanitised. */
+int prose_width(const char *text);
 /* Wraps to 80 columns, or to a wider terminal. `lead` begins the first line, and as many spaces
  * begin the others. */
 void prose_paragraph(const char *lead, const char *format, ...)

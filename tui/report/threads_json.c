@@ -65,6 +65,8 @@ void threads_json_put(struct json *json, const struct trace *trace, uint32_t pro
     for (uint32_t id = trace_first_thread(trace, process); id != NO_ID;
          id = trace->threads.items[id].next) {
         const struct thread *thread = &trace->threads.items[id];
+        if (states_is_dstops(trace, id))
+            continue;
         bool sampled = trace_thread_row(trace, id, LANE_STACKS) &&
                        samples_sites(trace, id, span, &sites) && sites.count > 0;
         (sampled ? json_begin : json_begin_flat)(json, NULL, '{');

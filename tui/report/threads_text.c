@@ -12,6 +12,7 @@
 
 enum {
     MOST_THREADS = 16,
+    PLACE_COLUMN = 62,
     /* A library's thread is listed if it runs for one part in this many. */
     BUSY_PARTS = 100
 };
@@ -62,7 +63,9 @@ static void print_row(const struct trace *trace, const struct thread_row *row)
     }
     if (row->site) {
         putchar(' ');
-        prose_cell(1, "%s", sites_place(trace, row->site).text);
+        struct site_text place = sites_place(trace, row->site);
+        int room = prose_line_columns() - PLACE_COLUMN;
+        prose_cell(prose_width(place.text) > room ? -room : 1, "%s", place.text);
     }
     putchar('\n');
 }

@@ -32,6 +32,16 @@ struct units_text wording_rate(double rate_hz)
     return shown;
 }
 
+struct units_text wording_held(int64_t held, int64_t most_held)
+{
+    struct units_text shown = {""};
+    if (held >= 0 && most_held > held)
+        snprintf(shown.text, sizeof shown.text, "%d (%d)", (int)held, (int)most_held);
+    else if (held >= 0)
+        shown = units_decimal(held, 0);
+    return shown;
+}
+
 struct wording wording_speedup(double speedup, double low, double high)
 {
     struct wording words = {""};
@@ -69,6 +79,14 @@ static void append_rates(struct wording *words, const struct gpu_result *gpu,
         wording_append(words, ", and %zu more", named - MOST_NAMED);
 }
 
+struct wording wording_latency(const struct change *change)
+{
+    struct wording words = {""};
+    if (change->latency_ratio >= 0 && fabs(change->latency_ratio - 1) >= NOTABLE_LATENCY)
+        wording_append(&words, "latency %+.0f%%", 100 * (change->latency_ratio - 1));
+    return words;
+}
+
 struct wording wording_effect(const struct gpu_result *gpu, const struct change *change)
 {
     struct wording words = {""};
@@ -76,9 +94,8 @@ struct wording wording_effect(const struct gpu_result *gpu, const struct change 
         wording_append(&words, "no more frames, as the source sets the rate");
     else
         append_rates(&words, gpu, change);
-    if (change->latency_ratio >= 0 && fabs(change->latency_ratio - 1) >= NOTABLE_LATENCY)
-        wording_append(&words, "%slatency %+.0f%%", words.text[0] ? "; " : "",
-                       100 * (change->latency_ratio - 1));
+    struct wording latency = wording_latency(change);
+    wording_append(&words, "%s%s", words.text[0] && latency.text[0] ? "; " : "", latency.text);
     return words;
 }
 

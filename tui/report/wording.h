@@ -16,10 +16,14 @@ void wording_append(struct wording *words, const char *format, ...)
 
 /* At least three figures: "0.250", "61.0", "1240". A dash for one that was not measured. */
 struct units_text wording_rate(double rate_hz);
+/* The buffers in a queue, usually and at most: "1 (4)". */
+struct units_text wording_held(int64_t held, int64_t most_held);
 /* "1.43x (1.30-1.55x)" */
 struct wording wording_speedup(double speedup, double low, double high);
 /* "more frames", "would hurt" */
 const char *wording_outlook(enum outlook outlook);
+/* "latency +68%" */
+struct wording wording_latency(const struct change *change);
 /* Each model's untraced rate before and after the change, and what becomes of a frame's latency. */
 struct wording wording_effect(const struct gpu_result *gpu, const struct change *change);
 /* "1.29x over taking turns ..." */

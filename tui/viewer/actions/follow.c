@@ -1,6 +1,8 @@
 /* Where a link is missing, the key says why and goes nowhere. */
 #include "tui/viewer/actions/follow.h"
 
+#include <string.h>
+
 #include "model/analysis/threads/states.h"
 #include "model/trace/coverage.h"
 #include "tui/viewer/actions/move.h"
@@ -106,5 +108,20 @@ void follow_waker(struct viewer *viewer, int key)
             move_pan_to(viewer, waking.wait, (struct span){wait.start_ns, wait.end_ns});
         state_say(viewer, "%s was %s %s", name,
                   waking.cut & LABEL_CUT_END ? "not woken" : "woken by", waking.otherwise);
+    }
+}
+
+void follow_path(struct viewer *viewer, int place)
+{
+    const struct cached_analysis *cached = state_analysis(viewer, ANALYSIS_STAGES);
+    const char *filter = viewer->table_filter;
+    for (size_t i = 0; cached && !cached->failed && i < cached->stages.pipelines.count; i++) {
+        const struct pipeline *path = &cached->stages.pipelines.items[i];
+        if ((filter[0] && !strcasestr(path->title, filter)) || place-- > 0)
+            continue;
+        int64_t reach_ns = max_ns(path->period_ns, 0) * 3 / 4;
+        move_to_span(viewer, (struct span){path->at_ns - reach_ns, path->at_ns + reach_ns},
+                     (struct placed){.lane = NO_ID}, path->thread);
+        return;
     }
 }

@@ -8,5 +8,7 @@
 void follow_launch(struct viewer *viewer, int key);
 /* To the thread that ended the wait at or before the cursor, at the moment that it did. */
 void follow_waker(struct viewer *viewer, int key);
+/* Goes to the path at that place in the Stages view, if that item is one. */
+void follow_path(struct viewer *viewer, int place);
 
 #endif

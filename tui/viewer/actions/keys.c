@@ -90,6 +90,8 @@ static void enter(struct viewer *viewer, int key)
         keys_show_view(viewer, VIEW_DETAILS);
     } else if (viewer->at.view == VIEW_STALLS) {
         stall_steps_enter(viewer, viewer->scrolls[VIEW_STALLS].chosen);
+    } else if (viewer->at.view == VIEW_STAGES && target.lane == NO_ID) {
+        follow_path(viewer, viewer->scrolls[VIEW_STAGES].chosen);
     } else if (target.lane != NO_ID) {
         move_jump(viewer, target);
     } else if (!view_is_tab(viewer->at.view)) {

@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "model/analysis/summary/board.h"
+#include "model/analysis/threads/states.h"
 #include "model/naming/caption.h"
 #include "model/naming/frameworks.h"
 #include "tui/report/wording.h"
@@ -104,8 +105,8 @@ static void write_process(struct page *page, const struct viewer *viewer, uint32
     struct pen *pen = &page_label(page, "holds")->pen;
     if (page_in_sight(page)) {
         size_t threads = 0, streams = 0, events = 0;
-        for (size_t i = 0; i < trace->threads.count; i++)
-            threads += trace->threads.items[i].process == id;
+        for (uint32_t i = 0; i < trace->threads.count; i++)
+            threads += trace->threads.items[i].process == id && !states_is_dstops(trace, i);
         for (size_t i = 0; i < trace->lanes.count; i++) {
             if (trace->lanes.items[i].process != id)
                 continue;
