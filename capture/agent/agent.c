@@ -14,6 +14,7 @@
 #include "capture/agent/cupti/cupti.h"
 #include "capture/agent/cupti/profilers.h"
 #include "capture/agent/gstreamer/gstreamer.h"
+#include "capture/agent/holoscan/holoscan.h"
 #include "capture/agent/libc.h"
 #include "capture/agent/nvtx/open.h"
 #include "capture/agent/nvtx/tables.h"
@@ -28,9 +29,8 @@ EXPORT int InitializeInjectionNvtxExtension(const void *extension);
 EXPORT const char *__asan_default_options(void);
 
 static const struct agent_source *const sources[] = {
-    &libc_source,  &tables_source,     &gstreamer_source,
-    &cupti_source, &call_sites_source, &profilers_source,
-    NULL};
+    &libc_source,  &tables_source,     &gstreamer_source, &holoscan_source,
+    &cupti_source, &call_sites_source, &profilers_source, NULL};
 
 static service_thread_maker *make_thread;
 static int (*owners_wake)(void);

@@ -1,5 +1,5 @@
-/* Only a push names its link. Another thread's records may be read first, even a batch earlier, so
- * one whose port is not yet known waits for two batches. */
+/* Only a push or a report of the link names it. Another thread's records may be read first, even a
+ * batch earlier, so one whose port is not yet known waits for two batches. */
 #include "capture/decode/decode_buffers.h"
 
 #include <stdlib.h>
@@ -39,11 +39,14 @@ struct buffer_decoder {
     struct survey *survey;
 };
 
-static const enum slice_kind kinds[WIRE_PASSAGES] = {[WIRE_PUSHED] = SLICE_PUSHED,
-                                                     [WIRE_PROBED] = SLICE_PROBED,
-                                                     [WIRE_DISCARDED] = SLICE_DISCARDED,
-                                                     [WIRE_TAKEN] = SLICE_TAKEN,
-                                                     [WIRE_PULLED] = SLICE_TAKEN};
+static const enum slice_kind kinds[WIRE_PASSAGES] = {
+    [WIRE_PUSHED] = SLICE_PUSHED, [WIRE_PROBED] = SLICE_PROBED, [WIRE_DISCARDED] = SLICE_DISCARDED,
+    [WIRE_TAKEN] = SLICE_TAKEN,   [WIRE_PULLED] = SLICE_TAKEN,  [WIRE_LINKED] = SLICE_LINK};
+static const enum link_state states[WIRE_LINK_STATES] = {[WIRE_LINK_PLAYING] = LINK_PLAYING,
+                                                         [WIRE_LINK_STOPPED] = LINK_STOPPED,
+                                                         [WIRE_LINK_ENDED] = LINK_ENDED,
+                                                         [WIRE_LINK_IN_FROM] = LINK_IN_FROM,
+                                                         [WIRE_LINK_IN_TO] = LINK_IN_TO};
 
 struct buffer_decoder *decode_buffers_open(void)
 {
@@ -116,7 +119,8 @@ static const struct port *learn_port(struct decoder *decoder, const struct wire_
     if (port->from != record->from || port->to != record->to || port->texts_hash != texts_hash) {
         *port = (struct port){.from = record->from, .to = record->to, .texts_hash = texts_hash};
         name_port(decoder->trace, record, port);
-        survey_offer(buffers->survey, record->from);
+        if (record->head.id != WIRE_LINKED)
+            survey_offer(buffers->survey, record->from);
     }
     return port;
 }
@@ -142,6 +146,18 @@ static void add_slice(struct decoder *decoder, int32_t tid, struct slice slice, 
     decoder_slice(decoder, LANE_BUFFERS, decoder_thread(decoder, tid), slice);
 }
 
+/* The agent's own thread reports these, so they go to the main thread's lane. */
+static void take_link(struct decoder *decoder, const struct wire_buffer *record, struct slice slice)
+{
+    const struct port *port = record->from ? learn_port(decoder, record) : NULL;
+    if (!port || record->stamp >= WIRE_LINK_STATES)
+        return;
+    slice.label = port->labels[WIRE_LINKED];
+    slice.arg = states[record->stamp];
+    decoder_slice(decoder, LANE_BUFFERS,
+                  trace_thread(decoder->trace, decoder->process, decoder_pid(decoder)), slice);
+}
+
 void decode_buffers_record(struct decoder *decoder, int32_t tid, const struct wire_head *head)
 {
     const struct wire_buffer *record = (const struct wire_buffer *)head;
@@ -150,6 +166,10 @@ void decode_buffers_record(struct decoder *decoder, int32_t tid, const struct wi
         !decoder_time(decoder, head->time_ns, &buffer.slice.start_ns))
         return;
     buffer.slice.end_ns = buffer.slice.start_ns;
+    if (head->id == WIRE_LINKED) {
+        take_link(decoder, record, buffer.slice);
+        return;
+    }
     buffer.slice.arg = links_key(record->stamp, record->memory);
     const struct port *port =
         record->from ? learn_port(decoder, record) : find_port(decoder->buffers, &buffer);

@@ -349,7 +349,17 @@ enum wire_passage {
     WIRE_DISCARDED, /* by a probe */
     WIRE_TAKEN,     /* by `to`, from where it waited */
     WIRE_PULLED,    /* by the application, from an appsink; `port` lies just below that in memory */
+    WIRE_LINKED,    /* no buffer: the link exists, and `stamp` is its wire_link_state */
     WIRE_PASSAGES
+};
+
+enum wire_link_state {
+    WIRE_LINK_PLAYING,
+    WIRE_LINK_STOPPED,
+    WIRE_LINK_ENDED,
+    WIRE_LINK_IN_FROM, /* playing, and the operator at that end is at work */
+    WIRE_LINK_IN_TO,
+    WIRE_LINK_STATES
 };
 
 enum wire_link_text {

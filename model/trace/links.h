@@ -16,6 +16,10 @@ enum link_state {
     LINK_PLAYING = 0,
     LINK_STOPPED = 1, /* paused, or not yet started */
     LINK_ENDED = 2,   /* its stream has ended */
+    /* Playing, but nothing has lately been taken from it; and the operator at that end is at work.
+     */
+    LINK_IN_FROM = 3,
+    LINK_IN_TO = 4,
 };
 
 struct element_link {

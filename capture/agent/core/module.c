@@ -8,12 +8,14 @@
 #if defined(__x86_64__)
 enum {
     JUMP_SLOT = R_X86_64_JUMP_SLOT,
-    DATA_SLOT = R_X86_64_GLOB_DAT
+    DATA_SLOT = R_X86_64_GLOB_DAT,
+    TABLE_ENTRY = R_X86_64_64
 };
 #else
 enum {
     JUMP_SLOT = R_AARCH64_JUMP_SLOT,
-    DATA_SLOT = R_AARCH64_GLOB_DAT
+    DATA_SLOT = R_AARCH64_GLOB_DAT,
+    TABLE_ENTRY = R_AARCH64_ABS64
 };
 #endif
 
@@ -176,4 +178,27 @@ void module_redirect(struct module *module, const struct redirect *redirects, si
         redirect_one(module, &module->slots[i], redirects, count);
     for (size_t i = module->relative_count; i < module->relocation_count; i++)
         redirect_one(module, &module->relocations[i], redirects, count);
+}
+
+void **module_next_entry(const struct module *module, size_t *cursor, const char **name)
+{
+    while (module->symbols && module->strings &&
+           module->relative_count + *cursor < module->relocation_count) {
+        const Elf64_Rela *relocation = &module->relocations[module->relative_count + (*cursor)++];
+        uintptr_t entry = module->base + relocation->r_offset;
+        if (ELF64_R_TYPE(relocation->r_info) == TABLE_ENTRY && relocation->r_addend == 0 &&
+            module_holds(module, entry, sizeof(void *), PF_W)) {
+            *name = module->strings + module->symbols[ELF64_R_SYM(relocation->r_info)].st_name;
+            return (void **)entry;
+        }
+    }
+    return NULL;
+}
+
+bool module_replace_entry(struct module *module, void **entry, void *replacement)
+{
+    if (*entry != replacement && !write_word(module, (uintptr_t)entry, (uintptr_t)replacement))
+        return false;
+    module->witness = entry;
+    return true;
 }

@@ -46,5 +46,9 @@ bool module_holds(const struct module *module, uintptr_t address, size_t size_by
 void module_redirect(struct module *module, const struct redirect *redirects, size_t count);
 /* Makes the module export the replacement, for dlsym and for every slot that is bound later. */
 bool module_replace_export(const struct module *module, const struct redirect *redirect);
+/* The next word that the loader has filled with a named symbol's address, as it does the entries of
+ * a C++ class's virtual table; NULL after the last. The cursor starts at 0. */
+void **module_next_entry(const struct module *module, size_t *cursor, const char **name);
+bool module_replace_entry(struct module *module, void **entry, void *replacement);
 
 #endif

@@ -1,0 +1,203 @@
+/* The agent's thread reads the flows when a window opens and when a fragment comes or goes, and
+ * then says again and again that each exists, and in what state. So an application that had hung
+ * before the window has its flows too. The target's threads only write their messages, in
+ * messages.c. */
+#include "capture/agent/holoscan/holoscan.h"
+
+#include "capture/agent/core/ranges.h"
+#include "capture/agent/holoscan/flows.h"
+#include "capture/agent/holoscan/fragments.h"
+#include "capture/agent/holoscan/gxf.h"
+#include "capture/agent/holoscan/ports.h"
+
+#define FACTORY "operator"
+#define MEDIA "message"
+
+enum {
+    /* The pauses between reports double, so that a short window has several. */
+    FIRST_PAUSE_MS = 125,
+    LAST_PAUSE_MS = 1000
+};
+
+static const struct wire_status *window;
+static struct flows flows;
+/* The contexts that `flows` has, and what fragments_version then was. */
+static struct fragments known;
+static uint64_t known_version;
+static int64_t due_ns, pause_ns;
+/* GXF logs an error when it is asked about an operator that it is taking down. */
+static const void *refusing_context;
+
+static void look(const struct module *module)
+{
+    gxf_look(module);
+    fragments_look(module);
+}
+
+static unsigned hook(struct module *module)
+{
+    return gxf_found() && ports_hook(module) ? SOURCE_IN_USE : 0;
+}
+
+static enum gxf_status status_of(void *context, int64_t entity)
+{
+    enum gxf_status status;
+    if (context == refusing_context || !gxf_is_active(context, entity))
+        return GXF_NOT_STARTED;
+    if (gxf.entity_status(context, entity, &status) == GXF_SUCCESS)
+        return status;
+    refusing_context = context;
+    return GXF_NOT_STARTED;
+}
+
+static bool is_running(enum gxf_status status)
+{
+    return status >= GXF_STARTED && status <= GXF_IDLE;
+}
+
+/* Only the Greedy scheduler stops an operator as soon as it has finished. */
+static bool has_finished(void *context, int64_t entity)
+{
+    return gxf_is_active(context, entity) && flows_has_finished(&flows, context, entity);
+}
+
+static enum wire_link_state state_of(const struct flow *flow)
+{
+    enum gxf_status from = status_of(flow->context, flow->from.entity);
+    enum gxf_status to = status_of(flow->context, flow->to.entity);
+    if (to == GXF_TICKING)
+        return WIRE_LINK_IN_TO;
+    if (from == GXF_TICKING)
+        return WIRE_LINK_IN_FROM;
+    if (has_finished(flow->context, flow->from.entity) ||
+        has_finished(flow->context, flow->to.entity))
+        return WIRE_LINK_ENDED;
+    return is_running(from) && is_running(to) ? WIRE_LINK_PLAYING : WIRE_LINK_STOPPED;
+}
+
+/* Each context counts its own entities, and an address leaves the top bits free. */
+static uint64_t operator_id(const struct flow *flow, const struct flow_end *end)
+{
+    return (uintptr_t)flow->context ^ (uint64_t)end->entity << 47;
+}
+
+static void write_link(const struct flow *flow, enum wire_link_state state)
+{
+    const char *const texts[WIRE_LINK_TEXTS] = {[WIRE_FROM_NAME] = flow->from.name,
+                                                [WIRE_FROM_FACTORY] = FACTORY,
+                                                [WIRE_FROM_PAD] = flow->from.port_name,
+                                                [WIRE_TO_NAME] = flow->to.name,
+                                                [WIRE_TO_FACTORY] = FACTORY,
+                                                [WIRE_TO_PAD] = flow->to.port_name,
+                                                [WIRE_MEDIA] = MEDIA};
+    size_t size_bytes = sizeof(struct wire_buffer);
+    for (size_t i = 0; i < WIRE_LINK_TEXTS; i++)
+        size_bytes += strlen(texts[i]) + 1;
+    struct writer *writer = writer_own();
+    struct wire_buffer *record = writer_begin(writer, WIRE_BUFFER, size_bytes);
+    if (!record)
+        return;
+    *record = (struct wire_buffer){
+        .head = {WIRE_BUFFER, record->head.size_bytes, WIRE_LINKED, timing_now_ns()},
+        .from = operator_id(flow, &flow->from),
+        .to = operator_id(flow, &flow->to),
+        .port = messages_route_id(flow->from.port, flow->to.port),
+        .stamp = state,
+        .level = -1};
+    char *at = record->texts;
+    for (size_t i = 0; i < WIRE_LINK_TEXTS; i++)
+        at = ranges_append(at, texts[i], strlen(texts[i]));
+    writer_end(writer);
+}
+
+static void forget(void)
+{
+    messages_clear_routes();
+    flows.count = flows.condition_count = known.count = 0;
+    known_version = 0;
+    refusing_context = NULL;
+}
+
+static bool has_context(const struct fragments *fragments, const void *context)
+{
+    for (size_t i = 0; i < fragments->count; i++)
+        if (fragments->contexts[i] == context)
+            return true;
+    return false;
+}
+
+/* A context that has gone takes all flows with it. The others' are then read again. */
+static void end_flows_gone(const struct fragments *running)
+{
+    bool gone = false;
+    for (size_t i = 0; i < flows.count; i++)
+        if (!has_context(running, flows.items[i].context)) {
+            write_link(&flows.items[i], WIRE_LINK_ENDED);
+            gone = true;
+        }
+    if (gone)
+        forget();
+}
+
+/* A link's record names it, so it is written before any message can be. */
+static void report(const struct fragments *running)
+{
+    end_flows_gone(running);
+    size_t routed = flows.count;
+    for (size_t i = 0; i < running->count; i++)
+        if (!has_context(&known, running->contexts[i]) && known.count < FRAGMENTS_MOST &&
+            flows_add(&flows, running->contexts[i]))
+            known.contexts[known.count++] = running->contexts[i];
+    for (size_t i = 0; i < flows.count; i++) {
+        const struct flow *flow = &flows.items[i];
+        write_link(flow, i < routed && messages_take_moved(i) ? WIRE_LINK_PLAYING : state_of(flow));
+        if (i >= routed)
+            messages_add_route(flow->from.port, flow->to.port);
+    }
+}
+
+static void step(void)
+{
+    /* Until then, some ports may lack their stand-ins. */
+    if (!window || !window->elements_from_ns || !gxf_found())
+        return;
+    uint64_t version = fragments_version();
+    int64_t now_ns = timing_now_ns();
+    struct fragments running;
+    if ((version == known_version && (version == 0 || now_ns < due_ns)) ||
+        !fragments_hold(&running))
+        return;
+    if (version != known_version)
+        pause_ns = FIRST_PAUSE_MS * TIMING_MS_NS;
+    report(&running);
+    fragments_release();
+    known_version = version;
+    due_ns = now_ns + pause_ns;
+    pause_ns *= pause_ns < LAST_PAUSE_MS * TIMING_MS_NS ? 2 : 1;
+}
+
+static void begin(struct wire_control *control, uint32_t sources)
+{
+    window = sources & WIRE_SOURCE_ELEMENTS ? &control->status : NULL;
+}
+
+static void stop(void)
+{
+    window = NULL;
+    forget();
+}
+
+static bool end(enum source_ending ending)
+{
+    (void)ending;
+    stop();
+    return true;
+}
+
+const struct agent_source holoscan_source = {.gives = WIRE_SOURCE_ELEMENTS,
+                                             .look = look,
+                                             .hook = hook,
+                                             .begin = begin,
+                                             .step = step,
+                                             .end = end,
+                                             .after_fork = stop};
