@@ -20,7 +20,8 @@ $(B)/tests/bench/stages: $(B)/tests/bench/stages.o $(B)/libdstop.a
 
 $(B)/tests/unit/gstreamer_abi_test.o: private FILE_FLAGS = $(GSTREAMER_FLAGS)
 
-$(B)/tests/stages/libgstwork.so: tests/programs/stages/plugin.c $(SPEND_SOURCES)
+$(B)/tests/stages/libgstwork.so: tests/programs/stages/plugin.c $(wildcard tests/programs/stages/batcher.[ch]) \
+		$(SPEND_SOURCES)
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(WARNINGS) $(GSTREAMER_FLAGS) $(CFLAGS) $(LDFLAGS) -fPIC -shared -o $@ \
 		$(filter %.c,$^) $(shell pkg-config --libs gstreamer-1.0) -ldl

@@ -191,9 +191,9 @@ static bool is_inside_another(const struct process_node *top)
     return false;
 }
 
-static struct pipeline describe(const node_list *nodes, const struct process_node *top)
+static struct running_pipeline describe(const node_list *nodes, const struct process_node *top)
 {
-    struct pipeline pipeline = {.pid = top->pid};
+    struct running_pipeline pipeline = {.pid = top->pid};
     for (size_t i = 0; i < nodes->count; i++) {
         if (is_under(&nodes->items[i], top)) {
             pipeline.processes++;

@@ -12,7 +12,7 @@ enum discover_use {
 };
 
 /* A tree of processes, named by the topmost one that belongs to the pipeline. */
-struct pipeline {
+struct running_pipeline {
     int32_t pid;
     uint32_t processes;
     unsigned uses; /* enum discover_use, over the tree */
@@ -21,7 +21,7 @@ struct pipeline {
     char command[256];
 };
 
-typedef ARRAY(struct pipeline) pipeline_list;
+typedef ARRAY(struct running_pipeline) pipeline_list;
 
 /* `*hidden` counts the processes that this user may not look into. */
 bool discover_pipelines(pipeline_list *pipelines, size_t *hidden, struct error *error);

@@ -41,7 +41,7 @@ struct surveyed_pad {
 };
 
 /* One look at one pipeline. */
-struct walk {
+struct survey_walk {
     struct trace *trace;
     int32_t pid;
     bool playing, settled; /* it is meant to play; and has got there */
@@ -72,7 +72,7 @@ void survey_offer(struct survey *survey, uint64_t element)
         (void)ARRAY_PUSH(survey->offers, element);
 }
 
-static void add_root(struct survey *survey, const struct walk *walk, uint64_t object)
+static void add_root(struct survey *survey, const struct survey_walk *walk, uint64_t object)
 {
     uint64_t parent;
     for (int i = 0; i < MOST_DEPTH && (parent = FIELD(walk, object, abi_object, parent)); i++)
@@ -84,7 +84,7 @@ static void add_root(struct survey *survey, const struct walk *walk, uint64_t ob
         (void)ARRAY_PUSH(survey->roots, object);
 }
 
-static void find_tasks(struct survey *survey, const struct walk *walk, uint32_t process)
+static void find_tasks(struct survey *survey, const struct survey_walk *walk, uint32_t process)
 {
     const struct trace *trace = walk->trace;
     bool known = trace->processes.items[process].flags & PROCESS_GSTREAMER;
@@ -111,7 +111,7 @@ static void find_tasks(struct survey *survey, const struct walk *walk, uint32_t 
     free(before.items);
 }
 
-static void add_pads(struct walk *walk, uint64_t element, uint32_t bin, bool is_bin)
+static void add_pads(struct survey_walk *walk, uint64_t element, uint32_t bin, bool is_bin)
 {
     object_list pads = {0};
     gstreamer_objects_owned(walk->pid, element, offsetof(struct abi_element, pads), &pads);
@@ -135,7 +135,7 @@ static void add_pads(struct walk *walk, uint64_t element, uint32_t bin, bool is_
 }
 
 /* False for what has no children: an element, or what is no longer a pipeline. */
-static bool add_bin(struct walk *walk, uint64_t object, uint32_t bin, int depth)
+static bool add_bin(struct survey_walk *walk, uint64_t object, uint32_t bin, int depth)
 {
     object_list children = {0};
     if (depth < MOST_DEPTH && walk->pads.count < MOST_PADS)
@@ -149,7 +149,7 @@ static bool add_bin(struct walk *walk, uint64_t object, uint32_t bin, int depth)
     return children.count > 0;
 }
 
-static bool is_ghost(const struct walk *walk, uint64_t address)
+static bool is_ghost(const struct survey_walk *walk, uint64_t address)
 {
     for (size_t i = 0; i < walk->pads.count; i++)
         if (walk->pads.items[i].address == address)
@@ -158,7 +158,7 @@ static bool is_ghost(const struct walk *walk, uint64_t address)
 }
 
 /* Inside a bin, a pad's peer is the inner half of a ghost pad, which is that half's parent. */
-static void climb(const struct walk *walk, struct surveyed_pad *pad)
+static void climb(const struct survey_walk *walk, struct surveyed_pad *pad)
 {
     for (int i = 0; i < MOST_DEPTH; i++) {
         uint64_t ghost = FIELD(walk, FIELD(walk, pad->outer, abi_pad, peer), abi_object, parent);
@@ -168,7 +168,7 @@ static void climb(const struct walk *walk, struct surveyed_pad *pad)
     }
 }
 
-static enum link_state state_of(const struct walk *walk, const struct surveyed_pad *from,
+static enum link_state state_of(const struct survey_walk *walk, const struct surveyed_pad *from,
                                 const struct surveyed_pad *to)
 {
     if ((FIELD(walk, from->address, abi_object, flags) |
@@ -178,7 +178,7 @@ static enum link_state state_of(const struct walk *walk, const struct surveyed_p
     return from->stopped || to->stopped ? LINK_STOPPED : LINK_PLAYING;
 }
 
-static void add_link(const struct survey *survey, const struct walk *walk, uint32_t process,
+static void add_link(const struct survey *survey, const struct survey_walk *walk, uint32_t process,
                      const struct surveyed_pad *from, const struct surveyed_pad *to,
                      int64_t time_ns)
 {
@@ -193,7 +193,7 @@ static void add_link(const struct survey *survey, const struct walk *walk, uint3
         (struct slice){time_ns, time_ns, trace_add_label(trace, &label), state_of(walk, from, to)});
 }
 
-static bool survey_root(const struct survey *survey, struct walk *walk, uint32_t process,
+static bool survey_root(const struct survey *survey, struct survey_walk *walk, uint32_t process,
                         uint64_t root, int64_t time_ns)
 {
     walk->pads.count = 0;
@@ -221,7 +221,7 @@ void survey_poll(struct survey *survey, struct trace *trace, uint32_t process, i
         return;
     survey->pause_ns = min_ns(max_ns(2 * survey->pause_ns, FIRST_PAUSE_NS), SECOND_NS);
     survey->due_ns = time_ns + survey->pause_ns;
-    struct walk walk = {.trace = trace, .pid = trace->processes.items[process].pid};
+    struct survey_walk walk = {.trace = trace, .pid = trace->processes.items[process].pid};
     for (; survey->offers.count > 0; survey->offers.count--)
         add_root(survey, &walk, survey->offers.items[survey->offers.count - 1]);
     find_tasks(survey, &walk, process);

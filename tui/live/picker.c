@@ -59,7 +59,7 @@ static void write_list(struct page *page, void *context)
     write_row(page_header(page), STYLE_DIM,
               (const char *[]){"pid", "user", "procs", "uses", "container", "command"});
     for (size_t i = 0; i < picker->pipelines.count; i++) {
-        const struct pipeline *pipeline = &picker->pipelines.items[i];
+        const struct running_pipeline *pipeline = &picker->pipelines.items[i];
         char pid[16], count[16], uses[32];
         snprintf(pid, sizeof pid, "%d", pipeline->pid);
         snprintf(count, sizeof count, "%u", pipeline->processes);

@@ -2,6 +2,8 @@
 #include "tui/report/report_json.h"
 
 #include "model/analysis/verdict/counts.h"
+#include "tui/report/memory_use.h"
+#include "tui/report/pipelines_json.h"
 #include "tui/report/print_json.h"
 #include "tui/report/stalls_json.h"
 #include "tui/report/threads_json.h"
@@ -47,6 +49,7 @@ static void put_process(struct json *json, const struct trace *trace, uint32_t p
     json_text(json, "name", trace_text(trace, trace->processes.items[process].name));
     json_measured(json, "kernels", counts.kernels);
     json_measured(json, "ranges", counts.ranges);
+    memory_use_process_json(json, trace, process, span);
     threads_json_put(json, trace, process, span);
     json_end(json, '}');
 }
@@ -70,6 +73,7 @@ static void put_models(struct json *json, const struct trace *trace, const struc
         json_measured(json, "frames", model->rate_hz < 0 ? UNMEASURED : (int64_t)model->frames);
         json_real(json, "rate_hz", model->rate_hz);
         json_measured(json, "gpu_per_frame_ns", model->frame_gpu_ns);
+        json_measured(json, "latency_ns", model->latency_ns);
         json_real(json, "alone_hz", model->alone_hz);
         json_real(json, "untraced_hz", gpu->untraced_hz ? gpu->untraced_hz[i] : UNMEASURED);
         json_begin(json, "critical_path", '{');
@@ -236,6 +240,10 @@ static void put_stage(struct json *json, const struct trace *trace, const struct
     json_measured(json, "gpu_ns", stage->gpu_ns);
     json_measured(json, "median_ns", stage->median_ns);
     json_measured(json, "p99_ns", stage->p99_ns);
+    json_measured(json, "max_ns", stage->max_ns);
+    json_measured(json, "held", stage->held);
+    json_measured(json, "most_held", stage->most_held);
+    json_real(json, "fill", stage->fill);
     json_measured(json, "latency_ns", stage->latency_ns);
     json_real(json, "load", stage->load);
     json_measured(json, "slowest_at_ns",
@@ -289,14 +297,16 @@ static void put_report(struct json *json, const void *context)
     const struct report *report = context;
     const struct trace *trace = report->trace;
     const struct analysis *analysis = report->analysis;
+    const struct pipeline *sick = pipelines_sick(&report->stages->pipelines);
     json_integer(json, "format", FORMAT);
     json_integer(json, "window_ns", span_length_ns(analysis->span));
     json_bool(json, "complete", analysis->complete);
     json_integer(json, "lost", (int64_t)analysis->lost);
     json_text(json, "verdict", analysis_verdict_name(analysis->verdict));
     json_text(json, "sentence",
-              stages_lead(trace, analysis, report->stages) ? report->stages->bottleneck.sentence
-                                                           : analysis->sentence);
+              sick                                           ? sick->sentence
+              : stages_lead(trace, analysis, report->stages) ? report->stages->bottleneck.sentence
+                                                             : analysis->sentence);
     json_text(json, "advice", analysis->advice);
     put_warnings(json, report);
     json_begin_flat(json, "tracing_cost", '{');
@@ -305,6 +315,8 @@ static void put_report(struct json *json, const void *context)
     json_real(json, "least_share", analysis->cost.least_share);
     json_real(json, "slowdown", analysis->cost.slowdown);
     json_end(json, '}');
+    pipelines_json_put(json, trace, &report->stages->pipelines);
+    memory_use_json(json, trace, analysis->span);
     json_begin(json, "processes", '[');
     for (uint32_t process = 0; process < trace->processes.count; process++)
         put_process(json, trace, process, analysis->span);

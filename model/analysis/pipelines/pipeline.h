@@ -20,13 +20,17 @@ enum {
 struct pipeline {
     uint32_t process;
     char source[PIPELINE_NAME_BYTES], sink[PIPELINE_NAME_BYTES];
+    char bin[PIPELINE_NAME_BYTES]; /* the outermost around the source; or "" */
     /* "cam → out", with the pid where another path has the same ends. */
     char title[2 * PIPELINE_NAME_BYTES + 24];
     enum pipeline_state state;
     double in_hz, out_hz;
     int64_t frames_in, frames_out, dropped;
     char dropped_at[PIPELINE_NAME_BYTES]; /* where most were; "" with none */
-    int64_t latency_ns, latency_p99_ns;   /* from the source to the sink */
+    bool dropped_by_probe;                /* on the way into that element */
+    char backlog_at[PIPELINE_NAME_BYTES]; /* where frames pile up, with none dropped; or "" */
+    bool is_outrun; /* they are dropped or pile up steadily, as `thread` takes too few */
+    int64_t latency_ns, latency_p99_ns; /* from the source to the sink */
     /* Where frames cannot be followed all the way: the median over the longest part that they can,
      * and its ends. The whole takes at least that. */
     int64_t part_latency_ns;
@@ -43,10 +47,18 @@ struct pipeline {
     char sentence[400];      /* for the headline, when it drops or is stuck; otherwise "" */
 };
 
-/* The worst first; equals by process and in the order of their elements. */
+struct pipeline_element {
+    uint32_t process, name;  /* a text id */
+    int64_t held, most_held; /* as in struct stage */
+    double fill;
+};
+
+/* The worst first; equals by process and title. */
 struct pipelines {
     struct pipeline *items;
     size_t count;
+    struct pipeline_element *elements; /* by process, in the order in which frames meet them */
+    size_t element_count;
 };
 
 /* The path that is the headline, because it is stuck or drops frames; or NULL. */

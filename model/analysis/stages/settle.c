@@ -52,6 +52,7 @@ static bool set_samples(const struct stage_tally *tally, struct tally_stage *sta
     tally_samples *samples = stage->sleeps_at_work[side] ? lengths : &stage->cpu_times[side];
     figures->median_ns = percentile_ns(samples, 50);
     figures->p99_ns = percentile_ns(samples, 99);
+    figures->max_ns = percentile_ns(samples, 100);
     figures->slowest = stage->slowest[side];
     figures->latency_ns =
         stage->traits & RANGE_IN_TO_OUT ? figures->median_ns : percentile_ns(&stage->latencies, 50);

@@ -3,11 +3,13 @@
 #include "model/analysis/stages/stages.h"
 
 #include <stdlib.h>
-#include <string.h>
 
+#include "model/analysis/pipelines/pipelines.h"
 #include "model/analysis/stages/explain.h"
+#include "model/analysis/stages/order.h"
 #include "model/analysis/stages/reconcile.h"
 #include "model/analysis/stages/settle.h"
+#include "model/analysis/stages/sickness.h"
 #include "model/analysis/stages/steady.h"
 #include "model/analysis/stages/sweep.h"
 #include "model/analysis/threads/holdups.h"
@@ -18,6 +20,7 @@ struct gathered {
     ARRAY(struct bottleneck) findings;
     struct limit worst;
     struct holdups *holdups;
+    const struct pipelines *pipelines;
 };
 
 static int64_t find_seen_ns(const struct process *process, struct span span)
@@ -26,15 +29,6 @@ static int64_t find_seen_ns(const struct process *process, struct span span)
     int64_t seen_ns = max_ns(span_length_ns(span_clip(span, process->covered[SOURCE_RANGES])),
                              span_length_ns(span_clip(span, process->covered[SOURCE_ELEMENTS])));
     return seen_ns > 0 ? seen_ns : span_length_ns(span);
-}
-
-static int compare_stages(const void *left, const void *right)
-{
-    const struct stage *a = left, *b = right;
-    if (a->self_ns != b->self_ns)
-        return a->self_ns > b->self_ns ? -1 : 1;
-    int order = strcmp(a->name, b->name);
-    return order ? order : (int)a->kind - (int)b->kind;
 }
 
 static bool tally_span(struct stage_tally *tally, struct roles *roles, struct span span)
@@ -76,6 +70,7 @@ static bool gather(struct gathered *all, struct stage_tally *tally, struct roles
     struct bottleneck finding;
     bool start_up = steady_is_start_up(tally, whole.to_ns);
     struct limit limit = start_up ? limit_of(LIMIT_START_UP) : limit_find(tally);
+    sickness_time_source(all->pipelines, tally, &limit);
     explain_limit(tally, &limit, &finding);
     explain_steady(tally, whole, &finding);
     reconcile_stages(tally, &holdup, &limit, &finding);
@@ -83,8 +78,8 @@ static bool gather(struct gathered *all, struct stage_tally *tally, struct roles
         finding.stage == NO_ID ? NULL : tally->stages.items[finding.stage].figures.name;
     for (size_t i = first; i < all->stages.count; i++)
         tally->stages.items[i - first].figures.name = NULL;
-    qsort(all->stages.items + first, all->stages.count - first, sizeof(struct stage),
-          compare_stages);
+    if (!order_stages(tally, all->pipelines, all->stages.items + first, all->stages.count - first))
+        return false;
     for (size_t i = first; i < all->stages.count; i++)
         if (all->stages.items[i].name == blamed)
             finding.stage = (uint32_t)i;
@@ -133,17 +128,35 @@ static bool has_finding(const struct gathered *all, const struct trace *trace, u
     return false;
 }
 
+/* The sickest path's process has the most pressing finding. One that is hung may have no stages. */
+static void heed_paths(struct gathered *all, const struct trace *trace, struct bottleneck *worst)
+{
+    const struct pipeline *sickest = sickness_worst(all->pipelines, NO_ID);
+    struct bottleneck *found = NULL;
+    for (size_t i = 0; i < all->findings.count; i++) {
+        struct bottleneck *finding = &all->findings.items[i];
+        const struct pipeline *path = sickness_worst(all->pipelines, finding->process);
+        if (path && finding->process != NO_ID)
+            sickness_explain(trace, path, finding);
+        found = path && path == sickest ? finding : found;
+    }
+    if (found && (sickest->state == PIPELINE_STUCK || sickest->is_outrun))
+        *worst = *found;
+    else if (sickest && !found)
+        sickness_explain(trace, sickest, worst);
+}
+
 bool stages_find(const struct trace *trace, struct span span, const struct analysis *analysis,
                  struct stages *stages)
 {
-    struct gathered all = {0};
-    stages->pipelines = (struct pipelines){0};
+    struct gathered all = {.pipelines = &stages->pipelines};
     span = span_clip(span, trace->window);
     span.to_ns = max_ns(span.from_ns, min_ns(span.to_ns, trace->loaded_ns));
     explain_no_stages(analysis, &stages->bottleneck);
     const struct model **busiest = find_busiest(trace, analysis);
     bool *partial = find_partial(trace, span);
-    bool ok = partial && busiest && (all.holdups = holdups_open(trace, span));
+    bool ok = pipelines_find(trace, span, &stages->pipelines) && partial && busiest &&
+              (all.holdups = holdups_open(trace, span));
     for (uint32_t process = 0; ok && process < trace->processes.count; process++) {
         struct stage_tally tally = {.trace = trace,
                                     .process = process,
@@ -160,6 +173,8 @@ bool stages_find(const struct trace *trace, struct span span, const struct analy
         (ok = holdups_find(all.holdups, NO_ID, &holdup)) &&
         (all.findings.count == 0 || !has_finding(&all, trace, holdup.culprit.thread)))
         reconcile_whole(trace, analysis, &holdup, &stages->bottleneck);
+    if (ok)
+        heed_paths(&all, trace, &stages->bottleneck);
     holdups_close(all.holdups);
     free(partial);
     free(busiest);
@@ -176,6 +191,7 @@ void stages_release(struct stages *stages)
         free(stages->items[i].name);
     free(stages->items);
     free(stages->by_process);
+    pipelines_release(&stages->pipelines);
     *stages = (struct stages){0};
 }
 

@@ -8,7 +8,7 @@
 #include "model/analysis/stages/stage.h"
 
 struct stages {
-    /* By process, and within one by falling self_ns. */
+    /* By process, and within one in the order in which a frame meets them. */
     struct stage *items;
     size_t count;
     struct bottleneck bottleneck; /* the most pressing of those below */

@@ -23,7 +23,12 @@ void tally_add(struct tally_share *sum, const struct tally_share *share)
 struct tally_stage tally_new_stage(char *name, uint32_t process, enum stage_kind kind)
 {
     return (struct tally_stage){
-        .figures = {.name = name, .process = process, .kind = kind},
+        .figures = {.name = name,
+                    .process = process,
+                    .kind = kind,
+                    .held = STAGE_UNKNOWN,
+                    .most_held = STAGE_UNKNOWN,
+                    .fill = STAGE_UNKNOWN},
         .extent = SPAN_NONE,
         .slowest = {{.lane = NO_ID}, {.lane = NO_ID}},
         .slowest_ns = {-1, -1},

@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <stdio.h>
 
+#include "tests/programs/stages/batcher.h"
 #include "tests/programs/stages/spend.h"
 
 enum setting {
@@ -154,7 +155,7 @@ static gboolean init_plugin(GstPlugin *plugin)
     GType type =
         g_type_register_static_simple(GST_TYPE_ELEMENT, "DstopWork", sizeof(GstElementClass),
                                       init_class, sizeof(struct work), init, 0);
-    return gst_element_register(plugin, "work", GST_RANK_NONE, type);
+    return gst_element_register(plugin, "work", GST_RANK_NONE, type) && batcher_register(plugin);
 }
 
 #define PACKAGE "dstop"

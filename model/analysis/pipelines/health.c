@@ -1,0 +1,169 @@
+/* Being stuck outranks dropping, since a leaky queue before a hung element drops everything. */
+#include "model/analysis/pipelines/health.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "model/analysis/pipelines/silence.h"
+#include "model/analysis/pipelines/throughput.h"
+#include "model/analysis/threads/samples.h"
+#include "model/analysis/threads/states.h"
+#include "model/base/units.h"
+#include "model/naming/sites.h"
+
+#define SAY(field, ...) snprintf(field, sizeof(field), __VA_ARGS__)
+
+enum {
+    /* Fewer drops than one in this many come from a stall, and not from what a thread mostly does.
+     */
+    STEADY_PARTS = 20
+};
+
+static bool list_threads(const struct route *route, struct pipeline *pipeline)
+{
+    for (size_t i = 0; i < 2 * route->count; i++) {
+        uint32_t thread = i % 2 ? route->edges[i / 2]->taker : route->edges[i / 2]->pusher;
+        size_t at = 0;
+        while (at < pipeline->threads.count && pipeline->threads.items[at] != thread)
+            at++;
+        if (thread != NO_ID && at == pipeline->threads.count &&
+            !ARRAY_PUSH(pipeline->threads, thread))
+            return false;
+        pipeline->thread = thread != NO_ID ? thread : pipeline->thread;
+    }
+    return true;
+}
+
+static void say_stuck(const struct route *route, const struct silence *silence,
+                      struct pipeline *pipeline)
+{
+    const struct trace *trace = route->network->trace;
+    const char *node = network_name(route->network, silence->node);
+    struct units_text length = units_time(span_length_ns(silence->span));
+    const char *least = silence->span.from_ns <= route->network->span.from_ns ? "at least " : "";
+    const char *vague = silence->kind == SILENCE_AFTER ? " or after it" : "";
+    char why[220];
+    pipeline->state = PIPELINE_STUCK;
+    pipeline->stuck_ns = span_length_ns(silence->span);
+    pipeline->thread = silence->thread;
+    pipeline->site = silence->site;
+    pipeline->at_ns = silence->span.from_ns;
+    SAY(pipeline->stuck_in, "%.95s",
+        silence->site ? sites_function(trace, silence->site).text : node);
+    SAY(pipeline->remark, "in %s%s", pipeline->stuck_in, vague);
+    if (silence->kind == SILENCE_SOURCE) {
+        SAY(pipeline->stuck_in, "%s", pipeline->source);
+        SAY(pipeline->remark, "nothing from %s", pipeline->source);
+        SAY(why, "at its source, which gives nothing");
+    } else if (silence->kind == SILENCE_UNTAKEN) {
+        SAY(why, "at %.60s, from which nothing is taken%s%.90s", node,
+            silence->site ? "; the thread is in " : "", sites_describe(trace, silence->site).text);
+    } else if (silence->kind == SILENCE_SWALLOWS) {
+        SAY(why, "in %.60s, which takes buffers and gives none", node);
+    } else {
+        SAY(why, "in %.150s%s", silence->site ? sites_describe(trace, silence->site).text : node,
+            vague);
+    }
+    SAY(pipeline->sentence, "is stuck %s: no frame for %s%s", why, least, length.text);
+}
+
+/* The thread that empties the element at the end of that edge, and the line that fills its time. */
+static bool blame_consumer(const struct route *route, size_t at, struct pipeline *pipeline)
+{
+    const struct network *network = route->network;
+    const struct network_edge *edge = route->edges[at];
+    bool keeps = network_keeps(network, edge);
+    uint32_t thread = keeps                   ? edge->taker
+                      : at + 1 < route->count ? route->edges[at + 1]->pusher
+                                              : NO_ID;
+    if (thread == NO_ID || pipeline->dropped_by_probe || !(keeps || edge->levels.count > 0)) {
+        pipeline->thread = edge->pusher;
+        return true;
+    }
+    site_times sites = {0};
+    pipeline->thread = thread;
+    bool ok = samples_sites(network->trace, thread, network->span, &sites);
+    const struct site_time *top = ok ? samples_top_site(network->trace, &sites) : NULL;
+    int64_t function_ns = 0;
+    for (size_t i = 0; top && i < sites.count; i++)
+        if (sites_same_function(network->trace, sites.items[i].site, top->site))
+            function_ns += sites.items[i].time_ns;
+    pipeline->is_outrun =
+        pipeline->backlog_at[0] || pipeline->dropped * STEADY_PARTS >= pipeline->frames_in;
+    if (top && pipeline->is_outrun && function_ns > span_length_ns(network->span) / 2)
+        pipeline->site = sites_of(network->trace, top->stack);
+    free(sites.items);
+    return ok;
+}
+
+static void say_dropping(const struct trace *trace, struct pipeline *pipeline)
+{
+    char place[120], why[160] = "";
+    pipeline->state = PIPELINE_DROPPING;
+    SAY(place, "%s %s", pipeline->dropped_by_probe ? "at a probe before" : "at",
+        pipeline->dropped_at);
+    SAY(pipeline->remark, "%s", place);
+    if (pipeline->site)
+        SAY(why, ". %.120s is too slow for it", sites_describe(trace, pipeline->site).text);
+    else if (pipeline->is_outrun)
+        SAY(why, ". Thread %.60s is too slow for it", states_thread_name(trace, pipeline->thread));
+    SAY(pipeline->sentence, "drops %lld of %lld frames %s: %.1f fps in, %.1f out%s",
+        (long long)pipeline->dropped, (long long)max_ns(pipeline->frames_in, pipeline->dropped),
+        place, pipeline->in_hz, pipeline->out_hz, why);
+}
+
+static void say_unknown(const struct route *route, const struct silence *silence,
+                        struct pipeline *pipeline)
+{
+    static const char *const remarks[] = {[SILENCE_SHORT] = "no frame in this time",
+                                          [SILENCE_ENDED] = "ended",
+                                          [SILENCE_PAUSED] = "paused",
+                                          [SILENCE_UNSELECTED] = "not passed on by ",
+                                          [SILENCE_UNSEEN] = "nothing seen after "};
+    SAY(pipeline->remark, "%s%.90s", remarks[silence->kind],
+        silence->kind >= SILENCE_UNSELECTED ? network_name(route->network, silence->node) : "");
+    if (silence->kind != SILENCE_ENDED || pipeline->frames_out == 0)
+        pipeline->state = PIPELINE_UNKNOWN;
+    if (silence->kind == SILENCE_UNSEEN) {
+        pipeline->out_hz = UNMEASURED;
+        pipeline->frames_out = pipeline->dropped = UNMEASURED;
+        pipeline->latency_ns = pipeline->latency_p99_ns = UNMEASURED;
+    }
+}
+
+bool health_judge(const struct route *route, struct pipeline *pipeline)
+{
+    const struct network *network = route->network;
+    const struct network_node *source = &network->nodes.items[route->edges[0]->from];
+    *pipeline = (struct pipeline){.process = network->process,
+                                  .latency_ns = UNMEASURED,
+                                  .latency_p99_ns = UNMEASURED,
+                                  .part_latency_ns = UNMEASURED,
+                                  .stuck_ns = UNMEASURED,
+                                  .period_ns = UNMEASURED,
+                                  .thread = NO_ID};
+    SAY(pipeline->source, "%s", trace_text(network->trace, source->name));
+    SAY(pipeline->bin, "%s", trace_text(network->trace, source->bin));
+    SAY(pipeline->sink, "%s", network_name(network, route->edges[route->count - 1]->to));
+    struct silence silence = silence_find(route);
+    bool on_purpose = silence.kind == SILENCE_ENDED || silence.kind == SILENCE_PAUSED;
+    size_t worst;
+    if (!list_threads(route, pipeline) ||
+        !throughput_measure(route, on_purpose ? silence.span.from_ns : network->span.to_ns,
+                            pipeline, &worst))
+        return false;
+    if (silence.kind >= SILENCE_SOURCE) {
+        say_stuck(route, &silence, pipeline);
+        return true;
+    }
+    if (worst != SIZE_MAX && !blame_consumer(route, worst, pipeline))
+        return false;
+    if (pipeline->dropped > 0)
+        say_dropping(network->trace, pipeline);
+    else if (silence.kind != SILENCE_NONE && silence.kind != SILENCE_DROPPED)
+        say_unknown(route, &silence, pipeline);
+    else if (pipeline->backlog_at[0])
+        SAY(pipeline->remark, "piles up at %s", pipeline->backlog_at);
+    return true;
+}

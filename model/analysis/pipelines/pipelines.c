@@ -1,0 +1,215 @@
+/* Judges each process over a time in which none of its buffers went unrecorded, since a lost record
+ * would look like a drop. */
+#include "model/analysis/pipelines/pipelines.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "model/analysis/pipelines/health.h"
+#include "model/base/quantile.h"
+
+struct path_list {
+    ARRAY(struct pipeline) paths;
+    ARRAY(struct pipeline_element) elements;
+    uint32_t *depths; /* by the present network's nodes: the most edges from a source */
+};
+
+/* The longest stretch that ends at a loss or at the span's end. Losses are few. */
+static struct span whole_span(const struct trace *trace, uint32_t process, struct span span)
+{
+    const struct process *own = &trace->processes.items[process];
+    span = span_clip(span_clip(span, own->life), own->covered[SOURCE_ELEMENTS]);
+    struct span best = {span.from_ns, span.from_ns};
+    for (size_t end = 0; end <= trace->losses.count; end++) {
+        struct span part = span;
+        if (end < trace->losses.count && trace->losses.items[end].process != process)
+            continue;
+        if (end < trace->losses.count)
+            part.to_ns = min_ns(part.to_ns, trace->losses.items[end].span.from_ns);
+        for (size_t i = 0; i < trace->losses.count; i++) {
+            const struct loss *loss = &trace->losses.items[i];
+            if (loss->process == process && (loss->sources >> SOURCE_ELEMENTS & 1) &&
+                loss->span.from_ns < part.to_ns)
+                part.from_ns = max_ns(part.from_ns, loss->span.to_ns);
+        }
+        best = span_length_ns(part) > span_length_ns(best) ? part : best;
+    }
+    return best;
+}
+
+static bool add_path(const struct route *route, void *context)
+{
+    struct path_list *list = context;
+    for (uint32_t i = 0; i < route->count; i++)
+        if (list->depths[route->edges[i]->to] <= i)
+            list->depths[route->edges[i]->to] = i + 1;
+    return ARRAY_RESERVE(list->paths, list->paths.count + 1) &&
+           health_judge(route, &list->paths.items[list->paths.count++]);
+}
+
+static bool measure_queue(const struct network_edge *edge, struct pipeline_element *element)
+{
+    size_t count = edge->levels.count;
+    int64_t *values = malloc((count + 1) * sizeof *values);
+    for (size_t i = 0; values && i < count; i++)
+        values[i] = edge->levels.items[i].held;
+    if (values && count > 0) {
+        element->held = quantile_of(values, count, 50);
+        element->most_held = quantile_of(values, count, 100);
+        for (size_t i = 0; i < count; i++)
+            values[i] = edge->levels.items[i].fill;
+        element->fill = (double)quantile_of(values, count, 50) / 1000;
+    }
+    free(values);
+    return values != NULL;
+}
+
+/* Each branch is listed to its end, but an element only after all that lead to it. */
+static bool list_elements(struct path_list *list, const struct network *network, uint32_t id,
+                          uint32_t *waiting)
+{
+    const struct network_node *node = &network->nodes.items[id];
+    struct pipeline_element element = {network->process, node->name, UNMEASURED, UNMEASURED,
+                                       UNMEASURED};
+    if ((node->first_in != NO_ID &&
+         !measure_queue(&network->edges.items[node->first_in], &element)) ||
+        !ARRAY_PUSH(list->elements, element))
+        return false;
+    for (uint32_t out = node->first_out; out != NO_ID; out = network->edges.items[out].next_out) {
+        uint32_t to = network->edges.items[out].to;
+        if (--waiting[to] == 0 && list->depths[to] > 0 &&
+            !list_elements(list, network, to, waiting))
+            return false;
+    }
+    return true;
+}
+
+static bool add_elements(struct path_list *list, const struct network *network)
+{
+    uint32_t *waiting = calloc(network->nodes.count + 1, sizeof *waiting);
+    bool ok = waiting;
+    for (size_t i = 0; ok && i < network->edges.count; i++)
+        waiting[network->edges.items[i].to]++;
+    for (uint32_t id = 0; ok && id < network->nodes.count; id++)
+        ok =
+            network->nodes.items[id].first_in != NO_ID || list_elements(list, network, id, waiting);
+    free(waiting);
+    return ok;
+}
+
+/* Links with no buffer on them say nothing where elements ran and their buffers were not recorded.
+ */
+static bool lacks_buffers(const struct network *network)
+{
+    const struct trace *trace = network->trace;
+    for (size_t i = 0; i < network->edges.count; i++)
+        if (network->edges.items[i].passages.count > 0)
+            return false;
+    for (uint32_t id = trace_first_thread(trace, network->process); id != NO_ID;
+         id = trace->threads.items[id].next) {
+        const struct row *row = trace_thread_row(trace, id, LANE_RANGES);
+        size_t at = row ? row_starting_from(row, network->span.from_ns) : 0;
+        if (row && at + 1 < row_starting_from(row, network->span.to_ns) &&
+            trace_label(trace, row_slice(row, at).label)->kind == SLICE_ELEMENT)
+            return true;
+    }
+    return false;
+}
+
+static bool add_process(struct path_list *list, const struct trace *trace, uint32_t process,
+                        struct span span)
+{
+    struct network network;
+    struct lineage lineage = {0};
+    bool ok = network_open(&network, trace, process, span);
+    list->depths = calloc(network.nodes.count + 1, sizeof *list->depths);
+    ok = ok && list->depths &&
+         (lacks_buffers(&network) ||
+          (lineage_open(&lineage, &network) && routes_visit(&network, &lineage, add_path, list) &&
+           add_elements(list, &network)));
+    free(list->depths);
+    lineage_close(&lineage);
+    network_close(&network);
+    return ok;
+}
+
+/* A source inside a bin has a name that GStreamer chose, and the bin one that the user did. */
+static void write_ends(const struct pipeline *path, char *text, size_t size)
+{
+    snprintf(text, size, "%s → %s", path->bin[0] ? path->bin : path->source, path->sink);
+}
+
+static bool give_titles(const struct trace *trace, struct pipeline *paths, size_t count)
+{
+    struct intern *titles = intern_open();
+    uint32_t *uses = calloc(count + 1, sizeof *uses);
+    bool ok = titles && uses;
+    for (size_t i = 0; ok && i < 2 * count; i++) {
+        struct pipeline *path = &paths[i % count];
+        write_ends(path, path->title, sizeof path->title);
+        size_t length = strlen(path->title);
+        uint32_t id = intern_add(titles, path->title, length);
+        if ((ok = id != NO_ID) && i < count)
+            uses[id]++;
+        if (!ok || i < count)
+            continue;
+        if (uses[id] > 1)
+            snprintf(path->title + length, sizeof path->title - length, " (%d)",
+                     trace->processes.items[path->process].pid);
+        char rest[sizeof path->sentence];
+        memcpy(rest, path->sentence, sizeof rest);
+        if (rest[0] && snprintf(path->sentence, sizeof rest, "%s %s.", path->title, rest) < 0)
+            path->sentence[0] = '\0';
+    }
+    intern_close(titles);
+    free(uses);
+    return ok;
+}
+
+static double lost_share(const struct pipeline *path)
+{
+    double piled = path->backlog_at[0] ? 1 : 0;
+    return path->dropped > 0 ? (double)path->dropped / (double)max_ns(path->frames_in, 1) : piled;
+}
+
+static int compare_paths(const void *left, const void *right)
+{
+    const struct pipeline *a = left, *b = right;
+    if (a->state != b->state)
+        return a->state > b->state ? -1 : 1;
+    if ((a->site != 0) != (b->site != 0))
+        return a->site ? -1 : 1;
+    if (lost_share(a) != lost_share(b))
+        return lost_share(a) > lost_share(b) ? -1 : 1;
+    if (a->process != b->process)
+        return a->process < b->process ? -1 : 1;
+    return strverscmp(a->title, b->title);
+}
+
+bool pipelines_find(const struct trace *trace, struct span span, struct pipelines *pipelines)
+{
+    struct path_list list = {0};
+    bool ok = true;
+    for (uint32_t process = 0; ok && process < trace->processes.count; process++) {
+        if (trace_first_lane(trace, process, LANE_BUFFERS) == NO_ID)
+            continue;
+        struct span whole = whole_span(trace, process, span);
+        ok = span_length_ns(whole) == 0 || add_process(&list, trace, process, whole);
+    }
+    ok = ok && give_titles(trace, list.paths.items, list.paths.count);
+    if (list.paths.count > 0)
+        qsort(list.paths.items, list.paths.count, sizeof *list.paths.items, compare_paths);
+    *pipelines = (struct pipelines){list.paths.items, list.paths.count, list.elements.items,
+                                    list.elements.count};
+    return ok;
+}
+
+void pipelines_release(struct pipelines *pipelines)
+{
+    for (size_t i = 0; i < pipelines->count; i++)
+        free(pipelines->items[i].threads.items);
+    free(pipelines->items);
+    free(pipelines->elements);
+    *pipelines = (struct pipelines){0};
+}
