@@ -20,7 +20,7 @@ enum {
     LONGEST_THREAD_NAME = 15
 };
 
-struct task {
+struct streaming_task {
     int32_t tid;
     uint32_t name; /* a pool's thread gets a new one with each task */
     uint64_t pad;
@@ -28,7 +28,7 @@ struct task {
 
 struct survey {
     object_list offers, roots;
-    ARRAY(struct task) tasks;
+    ARRAY(struct streaming_task) tasks;
     int64_t due_ns, pause_ns;
 };
 
@@ -92,7 +92,8 @@ static void find_tasks(struct survey *survey, const struct survey_walk *walk, ui
     survey->tasks = (__typeof__(before)){0};
     for (uint32_t id = trace_first_thread(trace, process); id != NO_ID;
          id = trace->threads.items[id].next) {
-        struct task task = {trace->threads.items[id].tid, trace->threads.items[id].name, 0};
+        struct streaming_task task = {trace->threads.items[id].tid, trace->threads.items[id].name,
+                                      0};
         const char *name = trace_text(trace, task.name);
         if (!strchr(name, ':') && !(known && strlen(name) == LONGEST_THREAD_NAME))
             continue;

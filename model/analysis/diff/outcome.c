@@ -6,17 +6,17 @@
 #include <string.h>
 
 /* The models of one file that are compared. */
-struct lineage {
+struct model_lineage {
     const struct profile_model *items[PROFILE_MOST_MODELS];
     size_t count;
 };
 
 struct mending {
     const struct profile *after;
-    struct lineage old, new;
+    struct model_lineage old, new;
 };
 
-static size_t processes_of(const struct lineage *models)
+static size_t processes_of(const struct model_lineage *models)
 {
     size_t count = 0;
     for (size_t i = 0; i < models->count; i++) {
@@ -28,7 +28,7 @@ static size_t processes_of(const struct lineage *models)
     return count;
 }
 
-static size_t processes_under_mps(const struct lineage *models)
+static size_t processes_under_mps(const struct model_lineage *models)
 {
     size_t count = 0;
     for (size_t i = 0; i < models->count; i++)
@@ -44,7 +44,7 @@ static bool launches_with(const struct profile_model *model, uint32_t thread)
     return false;
 }
 
-static size_t threads_of(const struct lineage *models)
+static size_t threads_of(const struct model_lineage *models)
 {
     size_t count = 0;
     for (size_t i = 0; i < models->count; i++) {

@@ -47,14 +47,14 @@ static const struct {
     {"*", MEDIA_OTHER},
 };
 
-struct reading {
+struct network_reading {
     struct network *network;
     struct intern *nodes, *edges, *chains;
     ARRAY(uint32_t) chain_edges; /* by `chains`; NO_ID for a link that carries no media */
     bool failed;
 };
 
-static uint32_t node_of(struct reading *reading, struct link_end end)
+static uint32_t node_of(struct network_reading *reading, struct link_end end)
 {
     struct network *network = reading->network;
     const int64_t key[] = {end.id, end.name};
@@ -68,7 +68,7 @@ static uint32_t node_of(struct reading *reading, struct link_end end)
     return ARRAY_PUSH(network->nodes, node) ? id : NO_ID;
 }
 
-static uint32_t add_edge(struct reading *reading, const struct element_link *link)
+static uint32_t add_edge(struct network_reading *reading, const struct element_link *link)
 {
     struct network *network = reading->network;
     uint32_t from = node_of(reading, link->from), to = node_of(reading, link->to);
@@ -98,7 +98,7 @@ static uint32_t add_edge(struct reading *reading, const struct element_link *lin
     return id;
 }
 
-static struct network_edge *edge_of(struct reading *reading, const struct label *label)
+static struct network_edge *edge_of(struct network_reading *reading, const struct label *label)
 {
     const struct trace *trace = reading->network->trace;
     uint32_t id = intern_add(reading->chains, &label->arguments, sizeof label->arguments);
@@ -197,7 +197,8 @@ bool network_open(struct network *network, const struct trace *trace, uint32_t p
                   struct span span)
 {
     *network = (struct network){.trace = trace, .process = process, .span = span};
-    struct reading reading = {network, intern_open(), intern_open(), intern_open(), {0}, false};
+    struct network_reading reading = {network,       intern_open(), intern_open(),
+                                      intern_open(), {0},           false};
     struct merge merge = {0};
     reading.failed = !reading.nodes || !reading.edges || !reading.chains;
     struct span read = {min_ns(span.from_ns, span.to_ns - SURVEY_NS), span.to_ns};

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/analysis/pipelines/health.h"
+#include "model/analysis/pipelines/judgement.h"
 #include "model/base/quantile.h"
 
 struct path_list {
@@ -45,7 +45,7 @@ static bool add_path(const struct route *route, void *context)
         if (list->depths[route->edges[i]->to] <= i)
             list->depths[route->edges[i]->to] = i + 1;
     return ARRAY_RESERVE(list->paths, list->paths.count + 1) &&
-           health_judge(route, &list->paths.items[list->paths.count++]);
+           judgement_make(route, &list->paths.items[list->paths.count++]);
 }
 
 static bool measure_queue(const struct network_edge *edge, struct pipeline_element *element)

@@ -1,5 +1,5 @@
 /* Being stuck outranks dropping, since a leaky queue before a hung element drops everything. */
-#include "model/analysis/pipelines/health.h"
+#include "model/analysis/pipelines/judgement.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -132,7 +132,7 @@ static void say_unknown(const struct route *route, const struct silence *silence
     }
 }
 
-bool health_judge(const struct route *route, struct pipeline *pipeline)
+bool judgement_make(const struct route *route, struct pipeline *pipeline)
 {
     const struct network *network = route->network;
     const struct network_node *source = &network->nodes.items[route->edges[0]->from];
