@@ -177,7 +177,8 @@ TEST(only_threads_that_work_or_are_waited_for_have_rows)
     uint32_t waiter = trace_thread(scene.trace, 1, 301);
     add_slice(waiter, (struct label){.kind = SLICE_WAIT_IO}, "read", 0, 9995, 203);
     scene_update(&scene);
-    SHOWS(scene_press(&scene, ""), "heartbeat");
+    LACKS(scene_press(&scene, ""), "heartbeat");
+    SHOWS(scene_press(&scene, "0"), "heartbeat");
     LACKS(scene.text, "MainThread");
 }
 

@@ -41,7 +41,7 @@ static int close_scene(void **state)
 
 TEST(streams_are_named_by_the_ranges_that_feed_them)
 {
-    SHOWS(scene_row(&scene, "classifier"), "[classif");
+    SHOWS(scene_row(&scene, "classifier"), "[clas");
     SHOWS(scene_row(&scene, "stream 14"), "[gemm");
     SHOWS(scene_row(&scene, "streams at once"), "1111");
     LACKS(scene_row(&scene, "streams at once"), "2");
@@ -57,7 +57,7 @@ TEST(details_tell_where_a_kernel_came_from)
                             "registers       40",
                             "queued          100 µs",
                             "launcher 100 › frame 25 › classifier"};
-    scene_press(&scene, "/gemm<Enter><Enter>");
+    scene_press(&scene, "/frame 25<Enter>/gemm<Enter><Enter>");
     for (size_t i = 0; i < COUNT_OF(wanted); i++)
         SHOWS(scene.text, wanted[i]);
 }
@@ -169,16 +169,25 @@ TEST(overlap_between_contexts_is_drawn_as_taking_turns)
     SHOWS(scene_row(&scene, "classifier"), "░");
 }
 
-TEST(warnings_are_on_the_first_screen)
+TEST(the_warning_that_bears_on_the_answer_has_the_one_row)
 {
+    trace_add_note(scene.trace, NOTE_INFO, "i", 0, "a footnote");
+    trace_add_note(scene.trace, NOTE_WARNING, "cupti-stays", 0, "CUPTI stays");
+    scene_draw(&scene, 80, 24);
+    SHOWS(scene_press(&scene, ""), "! CUPTI stays");
+    LACKS(scene.text, "footnote");
+    int ruler_y = scene.viewer->layout.ruler_y;
     trace_add_note(
         scene.trace, NOTE_WARNING, "w", 0,
         "On this board the traced process itself must be root, so running dstop with "
         "sudo is not enough. Restart the pipeline as root, and record it again: THE-END");
-    trace_add_note(scene.trace, NOTE_INFO, "i", 0, "a footnote");
-    scene_draw(&scene, 80, 24);
-    SHOWS(scene_press(&scene, ""), "THE-END");
-    LACKS(scene.text, "footnote");
+    SHOWS(scene_press(&scene, ""), "! On this board");
+    SHOWS(scene.text, "… 5 info (+1)");
+    trace_add_note(scene.trace, NOTE_INCOMPLETE, "cut-short", 0, "the file is cut short");
+    SHOWS(scene_press(&scene, ""), "! the file is cut short");
+    LACKS(scene.text, "On this board");
+    assert_int_equal(scene.viewer->layout.ruler_y, ruler_y);
+    SHOWS(scene_press(&scene, "5"), "THE-END");
 }
 
 TEST(tensorrt_layers_start_folded)
@@ -340,7 +349,7 @@ int main(void)
         ON_FILE(lost_and_unknown_time_never_look_idle),
         ON_FILE(a_row_that_is_mostly_unknown_has_no_share),
         ON_FILE(overlap_between_contexts_is_drawn_as_taking_turns),
-        ON_FILE(warnings_are_on_the_first_screen),
+        ON_FILE(the_warning_that_bears_on_the_answer_has_the_one_row),
         ON_FILE(tensorrt_layers_start_folded),
         ON_LIVE(live_freezes_and_runs_on),
         ON_LIVE(a_live_answer_that_is_kept_for_long_gives_its_age),

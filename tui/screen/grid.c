@@ -16,11 +16,12 @@ static const struct {
     uint32_t glyph;
     char twin;
 } twins[] = {
-    {U'▁', '_'}, {U'▂', '_'}, {U'▃', '-'}, {U'▄', '-'}, {U'▅', '='}, {U'▆', '='}, {U'▇', '='},
-    {U'█', '#'}, {U'▒', '%'}, {U'░', '%'}, {U'╳', 'X'}, {U'·', '.'}, {U'│', '|'}, {U'▏', '|'},
-    {U'┊', ':'}, {U'─', '-'}, {U'━', '='}, {U'┬', '+'}, {U'┴', '+'}, {U'▾', 'v'}, {U'▸', '>'},
-    {U'▼', 'V'}, {U'▲', '^'}, {U'◆', '*'}, {U'›', '>'}, {U'…', '~'}, {U'µ', 'u'}, {U'°', ' '},
-    {U'×', 'x'}, {U'●', '*'}, {U'←', '<'}, {U'→', '>'}, {U'↑', '^'}, {U'↓', 'v'}, {U'–', '-'},
+    {U'▁', '_'}, {U'▂', '_'}, {U'▃', '-'}, {U'▄', '-'}, {U'▅', '='}, {U'▆', '='},
+    {U'▇', '='}, {U'█', '#'}, {U'▒', '%'}, {U'░', '%'}, {U'╳', 'X'}, {U'·', '.'},
+    {U'│', '|'}, {U'▏', '|'}, {U'┊', ':'}, {U'─', '-'}, {U'━', '='}, {U'┬', '+'},
+    {U'┴', '+'}, {U'▾', 'v'}, {U'▸', '>'}, {U'▼', 'V'}, {U'▲', '^'}, {U'◆', '*'},
+    {U'›', '>'}, {U'…', '~'}, {U'µ', 'u'}, {U'°', ' '}, {U'×', 'x'}, {U'●', '*'},
+    {U'←', '<'}, {U'→', '>'}, {U'↑', '^'}, {U'↓', 'v'}, {U'–', '-'}, {U'≥', '>'},
 };
 
 /* In text its twin is "->", since "61 > 88" would say something else. */
@@ -159,7 +160,7 @@ static void write_text(struct pen *pen, enum style style, const char *text, cons
     for (uint32_t character;
          (!stop || text < stop) && (character = next_drawn(grid, &text, &width));) {
         if (pen->x + width > end) {
-            if (end > first && character != ' ')
+            if (end > first && (character != ' ' || (!stop && text[strspn(text, " ")])))
                 grid_put(grid, end - 1, pen->y, U'…', style);
             pen->x = end > pen->x ? end : pen->x;
             return;

@@ -39,6 +39,7 @@ static const struct {
     [STYLE_CHOSEN] = {{231, 24}, {16, 153}, {WHITE, BLUE}, false, true},
     [STYLE_SELECTED] = {{OWN, OWN}, {OWN, OWN}, {OWN, OWN}, true, true},
     [STYLE_MUTED] = {{252, 238}, {236, 253}, {BLACK, WHITE}, false, false},
+    [STYLE_WAITING] = {{245, 236}, {243, 255}, {OWN, OWN}, false, false},
 };
 
 static const struct {

@@ -25,6 +25,7 @@ enum style {
     STYLE_CHOSEN,   /* the row or tab that has the focus */
     STYLE_SELECTED, /* the slice that has it */
     STYLE_MUTED,    /* a named slice that is not work, or that a search passed over */
+    STYLE_WAITING,  /* a named slice, or the part of one, in which its thread waits */
     STYLE_HUE,      /* STYLE_HUES of these for bars, */
     STYLE_FILL = STYLE_HUE + STYLE_HUES, /* and as many for named slices */
     STYLE_COUNT = STYLE_FILL + STYLE_HUES

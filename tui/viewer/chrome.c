@@ -1,9 +1,12 @@
 /* On a narrow screen the title gives up its facts from the least to the most important. */
 #include "tui/viewer/chrome.h"
 
+#include <math.h>
+
 #include "model/naming/caption.h"
 #include "model/trace/coverage.h"
 #include "tui/viewer/actions/keys.h"
+#include "tui/viewer/actions/trigger.h"
 
 enum {
     WIDE_COLUMNS = 110
@@ -55,7 +58,7 @@ static void draw_state(const struct viewer *viewer, struct pen *pen)
         return;
     } else if (!state_running(viewer)) {
         grid_text(pen, STYLE_BADGE_WARN, viewer->news.ended ? " ENDED " : " FROZEN ");
-    } else if (viewer->trigger.mode == TRIGGER_OFF) {
+    } else if (viewer->trigger.mode == TRIGGER_OFF || viewer->trigger.automatic) {
         grid_text(pen, STYLE_GOOD, "● LIVE");
     } else {
         snprintf(text, sizeof text, "● %s %s",
@@ -65,6 +68,9 @@ static void draw_state(const struct viewer *viewer, struct pen *pen)
                             pen->x + 24 < pen->end ? pen->x + 24 : pen->end};
         grid_text(&field, STYLE_GOOD, text);
         pen->x = field.x;
+        if (trigger_stopped_ns(viewer) > 0)
+            grid_format(pen, STYLE_WARN, " %.0f s ago",
+                        ceil((double)trigger_stopped_ns(viewer) / SECOND_NS));
     }
     pen->x += 2;
 }

@@ -15,6 +15,7 @@
 #include "tui/viewer/actions/search.h"
 #include "tui/viewer/actions/trigger.h"
 #include "tui/viewer/chrome.h"
+#include "tui/viewer/state/row_fit.h"
 #include "tui/viewer/timeline/timeline.h"
 
 /* A live screen waits this long for a late source; after that its time is drawn as unknown. */
@@ -40,9 +41,10 @@ struct viewer *viewer_open(const struct trace *trace, const char *title, enum vi
         .digest = thread_digest_open(trace),
         .cache = analysis_cache_open(trace, options->models.items, options->models.count),
         .hues = intern_open(),
-        .blamed = NO_ID,
+        .tracks = {.blamed = NO_ID, .wanted = NO_ID},
+        .fit = {.least_ns = USUAL_ROLLING_NS},
         .slowdown = UNMEASURED,
-        .rolling_ns = SECOND_NS,
+        .rolling_ns = USUAL_ROLLING_NS,
         .at = {.axis = {0, 1, 1}, .selected = {.lane = NO_ID}},
         .top_figure = TOP_TOTAL,
         .top_kind = TOP_KINDS,
@@ -183,7 +185,6 @@ bool viewer_renumber(struct viewer *viewer, const struct renumbering *renumberin
     const struct trace *trace = viewer->trace;
     size_t kept = 0;
     search_drop(viewer);
-    viewer->blamed = forget_index(&renumbering->threads, viewer->blamed);
     tracks_renumber(&viewer->tracks, renumbering);
     tracks_renumber_one(&viewer->overview, renumbering);
     stall_log_renumber(&viewer->stall_log, renumbering);
@@ -195,8 +196,10 @@ bool viewer_renumber(struct viewer *viewer, const struct renumbering *renumberin
     }
     viewer->earlier_count = kept;
     viewer->trigger.held.lane = forget_index(&renumbering->lanes, viewer->trigger.held.lane);
-    if (viewer->trigger.held.lane == NO_ID)
+    if (viewer->trigger.held.lane == NO_ID) {
         viewer->trigger.mode = TRIGGER_OFF;
+        viewer->trigger.automatic = false;
+    }
     if (trace->streams.count < renumbering->streams.count) {
         gpu_state_close(viewer->gpu_state);
         viewer->gpu_state = gpu_state_open();
@@ -219,15 +222,20 @@ static void fit_to(struct viewer *viewer, const struct grid *grid)
     if (layout->columns != grid->columns || layout->rows != grid->rows) {
         *layout = (struct screen_layout){
             .columns = grid->columns, .rows = grid->rows, .gutter = timeline_gutter(grid->columns)};
+        viewer->fit.done = false;
         int columns = grid->columns - layout->gutter;
         at->axis =
             axis_over(axis_span(at->axis), (int)max_ns(1, min_ns(columns, AXIS_MAX_COLUMNS)));
     }
     if (!viewer->placed && viewer->mode != VIEWER_LIVE)
         viewer->placed = first_view_place(viewer) || !viewer->news.loading;
-    if (at->view == VIEW_TIMELINE)
-        first_view_follow_blame(viewer);
+    if (at->view == VIEW_TIMELINE) {
+        struct focus focus = focus_find(viewer);
+        first_view_follow(viewer, &focus);
+        trigger_seek_beat(viewer, &focus);
+    }
     trigger_follow(viewer);
+    row_fit_time(viewer);
 }
 
 void viewer_draw(struct viewer *viewer, struct grid *grid)
@@ -292,6 +300,7 @@ enum viewer_request viewer_press(struct viewer *viewer, struct key_event event)
         keys_press(viewer, event);
     if (viewer->stale)
         viewer_update(viewer, viewer->news);
+    row_fit_time(viewer);
     return viewer->request;
 }
 

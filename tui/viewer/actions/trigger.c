@@ -5,30 +5,17 @@
 #include "tui/viewer/actions/search.h"
 #include "tui/viewer/state/frames.h"
 #include "tui/viewer/state/slice_search.h"
+#include "tui/viewer/state/steady_beat.h"
+
+#define SEEK_NS SECOND_NS
+/* A beat that has been gone for this long, and for a few periods, has stopped. */
+#define STOPPED_NS (500 * MS_NS)
+
+enum {
+    STOPPED_PERIODS = 3
+};
 
 static const struct placed nothing = {.lane = NO_ID};
-
-static struct placed latest_before(const struct trace *trace, struct placed like, int64_t time_ns)
-{
-    const struct lane *lane = &trace->lanes.items[like.lane];
-    struct placed best = like;
-    /* One that is too new to have its picture whole gives way to an older one. */
-    int64_t best_ns = like.slice.start_ns < time_ns ? like.slice.start_ns : TIME_MIN;
-    for (uint32_t r = 0; r < lane->rows.count; r++) {
-        const struct row *row = lane->rows.items[r];
-        size_t index = row_starting_from(row, time_ns);
-        for (size_t n = 0; index > 0 && n < SLICES_SEARCHED; n++) {
-            struct slice slice = row_slice(row, --index);
-            if (slice.start_ns <= best_ns)
-                break;
-            if (slice_search_is_like(trace, slice, like.slice)) {
-                best = (struct placed){like.lane, r, slice};
-                best_ns = slice.start_ns;
-            }
-        }
-    }
-    return best;
-}
 
 static struct placed trigger_subject(struct viewer *viewer)
 {
@@ -43,7 +30,8 @@ static struct placed trigger_subject(struct viewer *viewer)
         if (found.lane != NO_ID)
             return found;
     }
-    return frames_find(viewer, frames_busiest_work(trace));
+    return viewer->trigger.automatic ? viewer->trigger.held
+                                     : frames_find(viewer, frames_busiest_work(trace));
 }
 
 static void arm(struct viewer *viewer, struct placed subject)
@@ -53,7 +41,11 @@ static void arm(struct viewer *viewer, struct placed subject)
     /* A frozen view has the width that the user chose. */
     if (!viewer->frozen && frame_ns > 0)
         viewer->at.axis = axis_over((struct span){0, frame_ns * 9 / 4}, viewer->at.axis.columns);
-    viewer->trigger = (struct trigger){TRIGGER_LATEST, subject, TIME_MIN};
+    viewer->trigger = (struct trigger){.mode = TRIGGER_LATEST,
+                                       .held = subject,
+                                       .checked_ns = TIME_MIN,
+                                       .declined = true,
+                                       .period_ns = frame_ns};
     viewer->frozen = false;
     move_select(viewer, subject);
 }
@@ -62,7 +54,7 @@ void trigger_turn(struct viewer *viewer, int key)
 {
     (void)key;
     struct trigger *trigger = &viewer->trigger;
-    if (state_running(viewer) && trigger->mode != TRIGGER_OFF) {
+    if (state_running(viewer) && trigger->mode != TRIGGER_OFF && !trigger->automatic) {
         trigger->mode = trigger->mode == TRIGGER_LATEST ? TRIGGER_SLOWEST : TRIGGER_OFF;
     } else {
         struct placed subject = trigger_subject(viewer);
@@ -82,7 +74,7 @@ static void hold(struct viewer *viewer)
     struct axis *axis = &viewer->at.axis;
     int64_t width_ns = span_length_ns(axis_span(*axis)), edge_ns = viewer->extent.to_ns;
     if (trigger->mode == TRIGGER_LATEST) {
-        trigger->held = latest_before(viewer->trace, trigger->held, edge_ns - width_ns);
+        trigger->held = frames_latest_before(viewer->trace, trigger->held, edge_ns - width_ns);
     } else {
         bool gone = trigger->held.slice.start_ns < viewer->extent.from_ns;
         struct span fresh = {gone ? TIME_MIN : max_ns(TIME_MIN, trigger->checked_ns - SECOND_NS),
@@ -96,18 +88,68 @@ static void hold(struct viewer *viewer)
         axis->column_ns =
             max_ns(axis->column_ns, (slice.end_ns - slice.start_ns) * 5 / 4 / axis->columns);
     axis->from_ns = slice.start_ns - axis->columns / 20 * axis->column_ns;
-    viewer->at.selected = trigger->held;
+    viewer->at.selected = trigger->automatic ? nothing : trigger->held;
     viewer->at.cursor_ns = slice.start_ns;
+}
+
+int64_t trigger_stopped_ns(const struct viewer *viewer)
+{
+    const struct trigger *trigger = &viewer->trigger;
+    int64_t since_ns = viewer->extent.to_ns - trigger->held.slice.start_ns;
+    bool stopped = trigger->mode == TRIGGER_LATEST &&
+                   since_ns - span_length_ns(axis_span(viewer->at.axis)) >
+                       max_ns(STOPPED_NS, STOPPED_PERIODS * trigger->period_ns);
+    return stopped ? since_ns : 0;
+}
+
+static void let_go(struct trigger *trigger)
+{
+    trigger->mode = TRIGGER_OFF;
+    trigger->automatic = false;
+}
+
+void trigger_seek_beat(struct viewer *viewer, const struct focus *focus)
+{
+    struct trigger *trigger = &viewer->trigger;
+    struct axis *axis = &viewer->at.axis;
+    int64_t now_ns = viewer->extent.to_ns;
+    if (!state_running(viewer) || trigger->declined || viewer->rolling_ns != USUAL_ROLLING_NS ||
+        !focus->staged || (trigger->sought_ns && now_ns < trigger->sought_ns + SEEK_NS))
+        return;
+    trigger->sought_ns = now_ns;
+    if (focus->concern == CONCERN_STUCK)
+        let_go(trigger);
+    /* It is chosen anew only when the frames to show are of quite another length. */
+    int64_t width_ns = focus_width_ns(focus, axis->columns);
+    if (trigger->automatic && (width_ns == 0 || (width_ns < trigger->width_ns * 3 / 2 &&
+                                                 trigger->width_ns < width_ns * 3 / 2)))
+        return;
+    struct steady_beat beat = steady_beat_find(viewer, focus);
+    if (beat.period_ns == 0)
+        return;
+    *trigger = (struct trigger){.mode = TRIGGER_LATEST,
+                                .held = beat.instance,
+                                .automatic = true,
+                                .period_ns = beat.period_ns,
+                                .width_ns = width_ns,
+                                .sought_ns = now_ns};
+    viewer->fit.least_ns = max_ns(width_ns, focus_frames_ns(beat.period_ns, axis->columns));
+    *axis = axis_over((struct span){0, viewer->fit.least_ns}, axis->columns);
 }
 
 void trigger_follow(struct viewer *viewer)
 {
     if (!state_running(viewer))
         return;
-    if (viewer->trigger.mode != TRIGGER_OFF) {
+    struct trigger *trigger = &viewer->trigger;
+    /* Esc has switched it off. */
+    trigger->declined |= trigger->automatic && trigger->mode == TRIGGER_OFF;
+    if (trigger->mode != TRIGGER_OFF)
         hold(viewer);
+    if (trigger->automatic && (trigger->declined || trigger_stopped_ns(viewer) > 0))
+        let_go(trigger);
+    if (trigger->mode != TRIGGER_OFF)
         return;
-    }
     /* Whole columns at a time, so that the picture slides and does not shimmer. */
     struct axis *axis = &viewer->at.axis;
     *axis = axis_over((struct span){0, viewer->rolling_ns}, axis->columns);

@@ -1,10 +1,12 @@
 /* Looks only at the middle of the busiest lane, so that it costs the same in any trace. */
 #include "tui/viewer/state/frames.h"
 
+#include "model/analysis/threads/states.h"
 #include "tui/viewer/state/slice_search.h"
 
 enum {
     PERIODS_TAKEN = 9,
+    STEADY_PERIODS = 5,
 };
 
 static struct placed middle_of(const struct trace *trace, uint32_t id, uint32_t r)
@@ -19,9 +21,10 @@ static struct placed busiest_of(const struct trace *trace, unsigned kinds)
     uint32_t best = NO_ID;
     size_t most = 0;
     for (uint32_t id = 0; id < trace->lanes.count; id++) {
-        size_t count =
-            kinds >> trace->lanes.items[id].kind & 1 ? lane_count(&trace->lanes.items[id]) : 0;
-        if (count > most) {
+        const struct lane *lane = &trace->lanes.items[id];
+        size_t count = kinds >> lane->kind & 1 ? lane_count(lane) : 0;
+        if (count > most && !(lane_descriptors[lane->kind].owner == OWNER_THREAD &&
+                              states_is_dstops(trace, lane->owner))) {
             most = count;
             best = id;
         }
@@ -42,10 +45,12 @@ struct placed frames_busiest(const struct trace *trace)
                                : busiest_of(trace, 1 << LANE_CPU | 1 << LANE_OS | 1 << LANE_STACKS);
 }
 
-int64_t frames_period_ns(const struct trace *trace, struct placed at)
+/* Shortest first. Returns how many. */
+static size_t take_periods(const struct trace *trace, struct placed at,
+                           int64_t periods_ns[PERIODS_TAKEN])
 {
     const struct row *row = trace->lanes.items[at.lane].rows.items[at.row];
-    int64_t periods_ns[PERIODS_TAKEN], later_ns = at.slice.start_ns;
+    int64_t later_ns = at.slice.start_ns;
     size_t count = 0, index = row_starting_from(row, later_ns);
     for (size_t n = 0; index > 0 && n < SLICES_SEARCHED && count < PERIODS_TAKEN; n++) {
         struct slice slice = row_slice(row, --index);
@@ -57,7 +62,47 @@ int64_t frames_period_ns(const struct trace *trace, struct placed at)
         periods_ns[to] = later_ns - slice.start_ns;
         later_ns = slice.start_ns;
     }
+    return count;
+}
+
+int64_t frames_period_ns(const struct trace *trace, struct placed at)
+{
+    int64_t periods_ns[PERIODS_TAKEN];
+    size_t count = take_periods(trace, at, periods_ns);
     return count ? periods_ns[(count - 1) / 2] : 0;
+}
+
+int64_t frames_steady_ns(const struct trace *trace, struct placed at)
+{
+    int64_t periods_ns[PERIODS_TAKEN];
+    size_t count = take_periods(trace, at, periods_ns);
+    if (count < STEADY_PERIODS)
+        return 0;
+    /* One late frame makes one period long and the next short. */
+    int64_t median_ns = periods_ns[(count - 1) / 2];
+    return periods_ns[count - 2] - periods_ns[1] <= median_ns / 2 ? median_ns : 0;
+}
+
+struct placed frames_latest_before(const struct trace *trace, struct placed like, int64_t time_ns)
+{
+    const struct lane *lane = &trace->lanes.items[like.lane];
+    struct placed best = like;
+    /* One that is too new to have its picture whole gives way to an older one. */
+    int64_t best_ns = like.slice.start_ns < time_ns ? like.slice.start_ns : TIME_MIN;
+    for (uint32_t r = 0; r < lane->rows.count; r++) {
+        const struct row *row = lane->rows.items[r];
+        size_t index = row_starting_from(row, time_ns);
+        for (size_t n = 0; index > 0 && n < SLICES_SEARCHED; n++) {
+            struct slice slice = row_slice(row, --index);
+            if (slice.start_ns <= best_ns)
+                break;
+            if (slice_search_is_like(trace, slice, like.slice)) {
+                best = (struct placed){like.lane, r, slice};
+                best_ns = slice.start_ns;
+            }
+        }
+    }
+    return best;
 }
 
 struct placed frames_find(struct viewer *viewer, struct placed work)

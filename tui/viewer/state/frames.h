@@ -17,5 +17,9 @@ struct placed frames_busiest_work(const struct trace *trace);
 struct placed frames_find(struct viewer *viewer, struct placed work);
 /* The median time from one instance to the next, up to this one; 0 if it does not repeat. */
 int64_t frames_period_ns(const struct trace *trace, struct placed at);
+/* The same, but 0 unless it has repeated several times and nearly all of them agree. */
+int64_t frames_steady_ns(const struct trace *trace, struct placed at);
+/* The last instance that starts before the time; `like` itself where none is found. */
+struct placed frames_latest_before(const struct trace *trace, struct placed like, int64_t time_ns);
 
 #endif

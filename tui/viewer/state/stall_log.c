@@ -59,7 +59,8 @@ bool stall_log_take(struct stall_log *log, const struct stalls *found, struct sp
     if (log->stalls.count > 0)
         qsort(items, count, sizeof *items, longest_first);
     free(log->stalls.items);
-    *log = (struct stall_log){{.items = items, .count = count, .judged = found->judged}, span};
+    *log = (struct stall_log){
+        {.items = items, .count = count, .judged = found->judged, .omitted = found->omitted}, span};
     return true;
 }
 

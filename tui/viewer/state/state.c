@@ -4,9 +4,12 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "model/naming/caption.h"
 #include "tui/viewer/state/track_list.h"
 
 #define RECENT_NS (30 * SECOND_NS)
+/* While live mode runs, rows stay this long after they fall quiet, or they would flicker. */
+#define LINGER_NS (10 * SECOND_NS)
 
 enum {
     LIVE_SLICES = 50000,  /* about as many as a live answer looks at */
@@ -51,20 +54,26 @@ bool state_is_note(const struct viewer *viewer, const char *id)
     return false;
 }
 
-/* The last row of the thread that the headline names, so that all its rows show; or the first. */
-static size_t opening_track(const struct viewer *viewer)
+size_t state_last_blamed_track(const struct viewer *viewer)
 {
-    if (viewer->blamed == NO_ID || viewer->tracks.gpu_count > 0)
-        return 0;
-    for (size_t i = viewer->tracks.list.count; i-- > 0;) {
+    for (size_t i = viewer->tracks.list.count; viewer->tracks.blamed != NO_ID && i-- > 0;) {
         struct track track = viewer->tracks.list.items[i];
         if (track.kind != TRACK_LANE)
             continue;
         const struct lane *lane = &viewer->trace->lanes.items[track.owner];
-        if (lane_descriptors[lane->kind].owner == OWNER_THREAD && lane->owner == viewer->blamed)
+        if (lane_descriptors[lane->kind].owner == OWNER_THREAD &&
+            lane->owner == viewer->tracks.blamed)
             return i;
     }
-    return 0;
+    return SIZE_MAX;
+}
+
+/* The last row of the thread that the headline names, so that all its rows show; or the first. */
+static size_t opening_track(const struct viewer *viewer)
+{
+    size_t last = state_last_blamed_track(viewer);
+    bool leads = viewer->tracks.gpu_count == 0 || viewer->concern >= CONCERN_DROPPING;
+    return leads && last != SIZE_MAX ? last : 0;
 }
 
 void state_rebuild(struct viewer *viewer)
@@ -74,11 +83,23 @@ void state_rebuild(struct viewer *viewer)
     struct span recent = viewer->extent;
     if (viewer->mode == VIEWER_LIVE)
         recent.from_ns = max_ns(recent.from_ns, recent.to_ns - RECENT_NS);
-    struct track_sources sources = {viewer->trace, viewer->gpu_state, viewer->projection,
-                                    viewer->digest, recent};
+    if (state_running(viewer))
+        viewer->fit.judged =
+            (struct span){min_ns(viewer->at.axis.from_ns, recent.to_ns - LINGER_NS), recent.to_ns};
+    struct span judged = span_clip(viewer->fit.judged, viewer->extent);
+    bool follows = state_running(viewer) && !viewer->steered;
+    struct track_sources sources = {
+        .trace = viewer->trace,
+        .gpu_state = viewer->gpu_state,
+        .projection = viewer->projection,
+        .digest = viewer->digest,
+        .recent = recent,
+        .judged = span_length_ns(judged) > 0 ? judged : recent,
+        .chosen = follows ? (struct track){0} : viewer->at.track,
+    };
     viewer->failed |= !track_list_build(tracks, &sources);
     /* The first rows to arrive may end up far down, and would take the screen with them. */
-    if (state_running(viewer) && !viewer->steered && tracks->list.count > 0)
+    if (follows && tracks->list.count > 0)
         viewer->at.track = tracks->list.items[opening_track(viewer)];
     if (tracks->list.count == 0 || tracks_index(tracks, viewer->at.track) != SIZE_MAX)
         return;
@@ -186,6 +207,18 @@ const struct source_line *state_source(struct viewer *viewer, uint32_t process, 
 unsigned state_hue(struct viewer *viewer, const char *name)
 {
     return intern_add(viewer->hues, name, strlen(name)) % STYLE_HUES;
+}
+
+unsigned state_stream_hue(struct viewer *viewer, uint32_t stream)
+{
+    const struct trace *trace = viewer->trace;
+    const char *name = projection_of_stream(viewer->projection, stream)->name;
+    char buffer[CAPTION_BYTES], key[CAPTION_BYTES + 16];
+    if (name[0])
+        return state_hue(viewer, name);
+    snprintf(key, sizeof key, "%s %u", caption_stream(trace, stream, buffer),
+             trace->streams.items[stream].process);
+    return state_hue(viewer, key);
 }
 
 void state_vsay(struct viewer *viewer, const char *format, va_list arguments)

@@ -15,6 +15,8 @@
 #include "tui/viewer/state/tracks.h"
 #include "tui/viewer/state/views.h"
 
+#define USUAL_ROLLING_NS SECOND_NS
+
 /* Where the user is: what a jump leaves, and the way back restores. */
 struct position {
     enum view view;
@@ -44,6 +46,27 @@ struct trigger {
     } mode;
     struct placed held; /* an instance, which also says what to look for */
     int64_t checked_ns;
+    /* Live mode holds a steady beat by itself, until the user chooses a mode. */
+    bool automatic, declined;
+    int64_t period_ns, width_ns, sought_ns; /* of that beat; and when one was last looked for */
+};
+
+/* What the headline is about, in rising order of trouble. */
+enum concern {
+    CONCERN_NONE,
+    CONCERN_LIMIT, /* a thread sets the rate */
+    CONCERN_STALL,
+    CONCERN_DROPPING,
+    CONCERN_STUCK,
+};
+
+/* What the list of tracks was last made for. */
+struct row_fit {
+    struct span visible, judged;
+    int64_t least_ns; /* a few frames: quiet is never judged on less */
+    bool done;
+    int rows;
+    size_t tracks;
 };
 
 struct gap_scan {
@@ -68,6 +91,8 @@ struct screen_layout {
     int banner_rows; /* it only grows, so that the lanes hold still */
     bool ascii;
     int ruler_y, track_rows, pinned;
+    struct track chosen; /* and its index: it keeps its row when others come or go */
+    size_t chosen_index;
     int tab_x[VIEW_TABS + 1];
 };
 
@@ -83,6 +108,7 @@ struct viewer {
     struct analysis_cache *cache;
     struct intern *hues;
     struct tracks tracks;
+    struct row_fit fit;
     struct screen_layout layout;
     struct track overview; /* what the overview shows where there is no GPU */
 
@@ -91,13 +117,16 @@ struct viewer {
     size_t slices, named_streams;
     int64_t named_ns;
     bool placed, frozen, failed, page_drawn;
-    bool stale;          /* a key has asked for what has arrived since the last update */
-    bool pressed;        /* any key has been */
-    uint32_t blamed;     /* the thread that the headline names, or NO_ID */
-    struct span opening; /* the time that the first view shows */
-    bool steered;        /* a row has been chosen */
-    double slowdown;     /* by tracing, as last worked out */
-    int64_t rolling_ns;  /* how much a rolling timeline shows */
+    bool stale;           /* a key has asked for what has arrived since the last update */
+    bool pressed;         /* any key has been */
+    enum concern concern; /* for which tracks.blamed is, */
+    int64_t blamed_ns;    /* and when that was last confirmed */
+    int answers;          /* how many of a file's the first view has followed */
+    int64_t followed_ns;  /* the end of the last live one */
+    struct span opening;  /* the time that the first view shows */
+    bool steered;         /* a row has been chosen */
+    double slowdown;      /* by tracing, as last worked out */
+    int64_t rolling_ns;   /* how much a rolling timeline shows */
 
     struct position at, earlier[PLACES_KEPT];
     size_t earlier_count;
@@ -129,6 +158,8 @@ bool state_is_note(const struct viewer *viewer, const char *id);
 void state_rebuild(struct viewer *viewer);
 /* The selected track's index; 0 when there is none. */
 size_t state_track(const struct viewer *viewer);
+/* The index of the blamed thread's last track, or SIZE_MAX. */
+size_t state_last_blamed_track(const struct viewer *viewer);
 /* The GPU that the selected track is about, or else the first; NO_ID when there is none. */
 uint32_t state_gpu(const struct viewer *viewer);
 /* The marked time; otherwise the visible time for Top, and for the others all, or in live mode the
@@ -149,6 +180,8 @@ bool state_top_shows_sites(const struct viewer *viewer);
 const struct source_line *state_source(struct viewer *viewer, uint32_t process, uint32_t site);
 /* A name keeps its hue, and names first seen together get different ones. */
 unsigned state_hue(struct viewer *viewer, const char *name);
+/* That of its name; streams of several processes that have none get one each. */
+unsigned state_stream_hue(struct viewer *viewer, uint32_t stream);
 /* Shown in place of the key bar until the next key. */
 void state_say(struct viewer *viewer, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

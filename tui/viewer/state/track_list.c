@@ -4,31 +4,32 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "model/analysis/summary/board.h"
+#include "model/analysis/threads/states.h"
 #include "model/naming/caption.h"
-#include "model/naming/frameworks.h"
 #include "tui/viewer/state/quiet_threads.h"
+#include "tui/viewer/state/thread_tracks.h"
 
 enum {
     STREAM_ROWS = 4,
-    STACK_ROWS_BESIDE_CALLS = 2,
-    FOLD_SAMPLES = 8,
+    SLIVER_PART = 20,
     READINGS_CHECKED = 1000,
     GIL_PERCENT = 10,
 };
 
 struct builder {
     struct tracks *tracks;
+    const struct track_sources *sources;
     const struct trace *trace;
     struct projection *projection;
     const struct thread_digest *digest;
     struct span recent;
-    bool failed;
+    uint32_t *idle; /* by process: its streams that have no row */
 };
 
 static void add(struct builder *builder, enum track_kind kind, uint32_t owner, uint32_t depth)
 {
-    builder->failed |= !ARRAY_PUSH(builder->tracks->list,
-                                   (struct track){.kind = kind, .owner = owner, .depth = depth});
+    tracks_add(builder->tracks, (struct track){.kind = kind, .owner = owner, .depth = depth});
 }
 
 static bool passes(const struct builder *builder, const char *name)
@@ -36,146 +37,49 @@ static bool passes(const struct builder *builder, const char *name)
     return !builder->tracks->filter[0] || strcasestr(name, builder->tracks->filter);
 }
 
-/* Marks the first of the tracks added since `first` as their owner's. */
-static void name_group(struct builder *builder, size_t first, enum fold fold, bool cut)
+/* A kernel often begins just before the last has ended, which is not worth a row. */
+static size_t rows_of_stream(const struct builder *builder, const struct stream *stream)
 {
-    struct tracks *tracks = builder->tracks;
-    if (first >= tracks->list.count)
-        return;
-    tracks->list.items[first].named = true;
-    tracks->list.items[first].folded = cut || (fold == FOLD_SHUT && tracks->list.count > first + 1);
-    if (fold == FOLD_SHUT)
-        tracks->list.count = first + 1;
+    const struct lane *lane = &builder->trace->lanes.items[stream->lane];
+    size_t count = 1;
+    while (count < lane->rows.count && count < STREAM_ROWS &&
+           row_busy_ns(lane->rows.items[count], builder->recent) >
+               row_busy_ns(lane->rows.items[0], builder->recent) / SLIVER_PART)
+        count++;
+    return count;
 }
 
 static void add_stream(struct builder *builder, uint32_t id)
 {
+    struct tracks *tracks = builder->tracks;
     const struct stream *stream = &builder->trace->streams.items[id];
     const struct stream_caption *caption = projection_of_stream(builder->projection, id);
     char buffer[CAPTION_BYTES];
     if (stream->lane == NO_ID ||
-        !(builder->tracks->show_quiet ||
-          quiet_threads_lane_stirs(builder->trace, stream->lane, builder->recent)) ||
         !(passes(builder, caption->name) ||
           passes(builder, caption_stream(builder->trace, id, buffer)) ||
           passes(builder, caption_process(builder->trace, stream->process, buffer))))
         return;
-    enum fold fold = tracks_fold_of(&builder->tracks->streams, id);
-    size_t first = builder->tracks->list.count;
-    for (uint32_t depth = 0; fold != FOLD_SHUT && depth < caption->depths; depth++)
+    size_t kept = tracks_rows_kept(tracks, builder->sources, stream->lane);
+    if (!tracks->show_quiet && !tracks->filter[0] && !kept &&
+        !quiet_threads_lane_shows(builder->sources, stream->lane)) {
+        builder->idle[stream->process] +=
+            quiet_threads_lane_stirs(builder->trace, stream->lane, builder->recent);
+        return;
+    }
+    enum fold fold = tracks_fold_of(&tracks->streams, id);
+    bool captioned =
+        fold == FOLD_OPEN || (fold == FOLD_USUAL && tracks->stream_density < DENSITY_TIGHT);
+    size_t first = tracks->list.count;
+    for (uint32_t depth = 0; captioned && depth < caption->depths; depth++)
         if (fold == FOLD_OPEN || depth == caption->depth)
             add(builder, TRACK_PROJECTION, id, depth);
     size_t rows = builder->trace->lanes.items[stream->lane].rows.count;
-    for (uint32_t r = 0; r < rows && (r < STREAM_ROWS || fold == FOLD_OPEN); r++)
+    size_t usual = tracks->stream_density == DENSITY_ROOMY ? rows_of_stream(builder, stream) : 1;
+    uint32_t r = 0;
+    for (; r < rows && (r < usual || r < kept || fold == FOLD_OPEN); r++)
         add(builder, TRACK_LANE, stream->lane, r);
-    name_group(builder, first, fold,
-               fold != FOLD_OPEN && (rows > STREAM_ROWS || (fold == FOLD_SHUT && caption->depths)));
-}
-
-/* Whether what lies under this row is only its parts, as TensorRT's layers are. */
-static bool row_folds(struct builder *builder, const struct row *row)
-{
-    size_t count = row_count(row);
-    for (size_t i = 0; i < FOLD_SAMPLES && i < count; i++) {
-        size_t index = count > FOLD_SAMPLES ? count / 2 + i - FOLD_SAMPLES / 2 : i;
-        if (projection_traits(builder->projection, row_slice(row, index).label) & RANGE_FOLDS)
-            return true;
-    }
-    return false;
-}
-
-/* Returns whether it left rows out. */
-static bool add_lane(struct builder *builder, uint32_t id, enum fold fold)
-{
-    const struct lane *lane = &builder->trace->lanes.items[id];
-    size_t rows = lane->rows.count;
-    /* An open range takes a row of its own only if nothing like it has ended yet. */
-    if (lane->kind == LANE_SPANS)
-        rows += lane->open.count;
-    for (uint32_t r = 0; lane->kind == LANE_RANGES && r < lane->rows.count; r++) {
-        size_t lifted = r + 1 + tracks_lift(lane, row_end_ns(lane->rows.items[r]) - 1);
-        rows = lifted > rows ? lifted : rows;
-    }
-    rows = lane->open.count > rows ? lane->open.count : rows;
-    size_t usual = lane_descriptors[lane->kind].rows;
-    for (uint32_t r = 0; r < rows; r++) {
-        if (fold != FOLD_OPEN &&
-            (r == usual || (r > 0 && r <= lane->rows.count && lane->kind == LANE_RANGES &&
-                            row_folds(builder, lane->rows.items[r - 1]))))
-            return true;
-        add(builder, TRACK_LANE, id, r);
-    }
-    return false;
-}
-
-/* The usual rows leave out outer functions that nearly all samples share, and the last of them
- * shows the innermost function of the user's. Returns whether it left rows out. */
-static bool add_stacks(struct builder *builder, uint32_t thread, enum fold fold)
-{
-    const struct thread_traits *traits = thread_digest_traits(builder->digest, thread);
-    uint32_t usual = lane_descriptors[LANE_STACKS].rows, skipped = 0, rows = traits->depth;
-    if (builder->trace->threads.items[thread].lanes[LANE_CALLS] != NO_ID)
-        usual = STACK_ROWS_BESIDE_CALLS;
-    if (fold != FOLD_OPEN) {
-        int64_t wanted = max_ns(traits->least_depth, (int64_t)traits->own_depth - usual + 1);
-        skipped = (uint32_t)max_ns(0, min_ns(traits->trunk, wanted) - 1);
-        rows = traits->own_depth - skipped < usual ? traits->own_depth - skipped : usual;
-    }
-    for (uint32_t r = 0; r < rows; r++)
-        builder->failed |=
-            !ARRAY_PUSH(builder->tracks->list,
-                        (struct track){
-                            .kind = TRACK_LANE,
-                            .owner = builder->trace->threads.items[thread].lanes[LANE_STACKS],
-                            .depth = r,
-                            .skipped = skipped,
-                            .innermost = r + 1 == rows,
-                        });
-    return rows < traits->depth;
-}
-
-static bool has_ranges(const struct builder *builder, const struct thread *thread)
-{
-    return quiet_threads_lane_stirs(builder->trace, thread->lanes[LANE_RANGES], builder->recent);
-}
-
-/* Whether the lane has a row only while its thread is unfolded. */
-static bool is_folded(const struct builder *builder, const struct thread *thread,
-                      enum lane_kind kind, bool first)
-{
-    if (kind == LANE_STACKS)
-        return has_ranges(builder, thread);
-    if (kind == LANE_CPU)
-        return thread->lanes[LANE_STATE] != NO_ID;
-    return !first && (kind == LANE_GIL || kinds_lane_is(kind, LANE_IS_FOLDED));
-}
-
-static void add_thread(struct builder *builder, uint32_t id)
-{
-    const struct thread *thread = &builder->trace->threads.items[id];
-    enum fold fold = tracks_fold_of(&builder->tracks->threads, id);
-    size_t first = builder->tracks->list.count;
-    bool cut = false;
-    /* The first row carries the thread's name. Samples need theirs, to say what they are. */
-    enum lane_kind lead = thread->lanes[LANE_STATE] != NO_ID ? LANE_STATE : LANE_CPU;
-    bool led = thread->lanes[lead] != NO_ID && thread->lanes[LANE_STACKS] != NO_ID &&
-               !has_ranges(builder, thread);
-    if (led)
-        add_lane(builder, thread->lanes[lead], fold);
-    for (size_t i = 0; i < LANE_KINDS; i++) {
-        enum lane_kind kind = lane_order[i];
-        if (thread->lanes[kind] == NO_ID || kinds_lane_is(kind, LANE_IS_HIDDEN) ||
-            (led && kind == lead))
-            continue;
-        if (fold != FOLD_OPEN &&
-            is_folded(builder, thread, kind, builder->tracks->list.count == first))
-            cut = true;
-        else if (kind == LANE_STACKS)
-            cut |= add_stacks(builder, id, fold);
-        else
-            cut |= add_lane(builder, thread->lanes[kind], fold);
-    }
-    name_group(builder, first, fold, cut);
+    tracks_name_group(tracks, first, fold, r < rows || (!captioned && caption->depths));
 }
 
 /* The GIL gets a row where two threads have much use for it, or there has been a collection. */
@@ -189,7 +93,8 @@ static bool gil_matters(const struct builder *builder, uint32_t process)
         uint32_t thread = trace->lanes.items[id].owner;
         const struct row *row = trace_thread_row(trace, thread, LANE_GIL);
         int64_t own_ns = row ? row_busy_ns(row, builder->recent) : 0;
-        if (thread_digest_traits(builder->digest, thread)->collected_ns >= builder->recent.from_ns)
+        if (!builder->tracks->quiet.items[thread] &&
+            thread_digest_traits(builder->digest, thread)->collected_ns >= builder->recent.from_ns)
             return true;
         holders += own_ns > 0 && !builder->tracks->quiet.items[thread];
         held_ns += own_ns;
@@ -197,45 +102,81 @@ static bool gil_matters(const struct builder *builder, uint32_t process)
     return holders > 1 && held_ns > span_length_ns(builder->recent) / 100 * GIL_PERCENT;
 }
 
+static bool is_kept(const struct builder *builder, uint32_t thread)
+{
+    const uint32_t *lanes = builder->trace->threads.items[thread].lanes;
+    for (enum lane_kind kind = 0; kind < LANE_KINDS; kind++)
+        if (tracks_rows_kept(builder->tracks, builder->sources, lanes[kind]) > 0)
+            return true;
+    return tracks_fold_of(&builder->tracks->sought, thread) == FOLD_OPEN;
+}
+
+/* `whole` is whether its process passes the filter. Returns whether it is hidden as quiet. */
+static bool offer_thread(struct builder *builder, uint32_t thread, bool whole)
+{
+    struct tracks *tracks = builder->tracks;
+    char buffer[CAPTION_BYTES];
+    if (states_is_dstops(builder->trace, thread) ||
+        !(whole || passes(builder, caption_thread(builder->trace, thread, buffer))))
+        return false;
+    if (whole && !tracks->show_quiet && tracks->quiet.items[thread] && !is_kept(builder, thread))
+        return true;
+    thread_tracks_add(tracks, builder->sources, thread);
+    return false;
+}
+
+/* Under streams there may be room for only one thread, so the blamed one leaves its place in a
+ * path. Returns how many are quiet. */
+static uint32_t add_threads(struct builder *builder, uint32_t process, bool whole)
+{
+    const struct tracks *tracks = builder->tracks;
+    const struct thread *threads = builder->trace->threads.items;
+    uint32_t quiet = 0, lead = tracks->gpu_count > 0 ? tracks->blamed : NO_ID;
+    if (lead != NO_ID && threads[lead].process == process)
+        quiet += offer_thread(builder, lead, whole);
+    for (size_t i = 0; i < tracks->order.count; i++)
+        if (tracks->order.items[i] != lead && threads[tracks->order.items[i]].process == process)
+            quiet += offer_thread(builder, tracks->order.items[i], whole);
+    for (uint32_t t = trace_first_thread(builder->trace, process); t != NO_ID; t = threads[t].next)
+        if (t != lead && tracks_fold_of(&tracks->lined, t) != FOLD_OPEN)
+            quiet += offer_thread(builder, t, whole);
+    return quiet;
+}
+
 static void add_process(struct builder *builder, uint32_t id)
 {
     struct tracks *tracks = builder->tracks;
     const struct trace *trace = builder->trace;
+    bool wanted = tracks->wanted != NO_ID && trace->lanes.items[tracks->wanted].process == id;
     if (trace->processes.items[id].life.to_ns <
-        (tracks->show_quiet ? trace->window : builder->recent).from_ns)
+        (tracks->show_quiet || wanted ? trace->window : builder->recent).from_ns)
         return;
     char buffer[CAPTION_BYTES];
     bool whole = passes(builder, caption_process(trace, id, buffer));
     bool shut = tracks_fold_of(&tracks->processes, id) == FOLD_SHUT;
+    struct track chosen = builder->sources->chosen;
     size_t heading = tracks->list.count;
-    uint32_t quiet = 0;
     add(builder, TRACK_PROCESS, id, 0);
-    if (whole && !shut && gil_matters(builder, id))
+    if (whole && !shut &&
+        ((chosen.kind == TRACK_GIL && chosen.owner == id) || gil_matters(builder, id)))
         add(builder, TRACK_GIL, id, 0);
-    for (uint32_t t = 0; t < trace->threads.count && !(shut && whole); t++) {
-        if (trace->threads.items[t].process != id ||
-            !(whole || passes(builder, caption_thread(trace, t, buffer))))
-            continue;
-        if (whole && !tracks->show_quiet && tracks->quiet.items[t] &&
-            tracks_fold_of(&tracks->sought, t) != FOLD_OPEN)
-            quiet++;
-        else
-            add_thread(builder, t);
-    }
-    if (builder->failed || (!whole && tracks->list.count == heading + 1)) {
+    uint32_t quiet = shut && whole ? 0 : add_threads(builder, id, whole);
+    if (tracks->failed || (!whole && tracks->list.count == heading + 1)) {
         tracks->list.count = heading;
         return;
     }
     tracks->list.items[heading].hidden = quiet;
-    name_group(builder, heading, shut ? FOLD_SHUT : FOLD_USUAL, shut);
+    tracks->list.items[heading].idle = builder->idle[id];
+    tracks_name_group(tracks, heading, shut ? FOLD_SHUT : FOLD_USUAL, shut);
 }
 
-/* A small screen should show those that feed the GPU, and not a parent that only waits. */
+/* A small screen should show the one in trouble and those that feed the GPU, and not a parent that
+ * only waits. */
 static void add_processes(struct builder *builder)
 {
     const struct trace *trace = builder->trace;
     uint8_t *ranks = calloc(trace->processes.count + 1, 1);
-    builder->failed |= !ranks;
+    builder->tracks->failed |= !ranks;
     for (size_t i = 0; ranks && i < trace->lanes.count; i++) {
         const struct lane *lane = &trace->lanes.items[i];
         bool shown = lane_descriptors[lane->kind].owner == OWNER_THREAD &&
@@ -246,7 +187,9 @@ static void add_processes(struct builder *builder)
         if (rank > 0 && rank > ranks[lane->process])
             ranks[lane->process] = rank;
     }
-    for (int rank = 3; ranks && rank >= 0; rank--)
+    if (ranks && builder->tracks->blamed != NO_ID)
+        ranks[trace->threads.items[builder->tracks->blamed].process] = 4;
+    for (int rank = 4; ranks && rank >= 0; rank--)
         for (uint32_t p = 0; p < trace->processes.count; p++)
             if (ranks[p] == rank)
                 add_process(builder, p);
@@ -262,14 +205,16 @@ static bool reads_nothing(const struct row *row, struct span span)
     return true;
 }
 
-/* A board has some twenty meters. Until they are unfolded, the GPU's clock and the loads show, less
- * those of engines that are not in use. */
+/* A board has some twenty meters. Until they are unfolded, the GPU's clock, the memory and the
+ * loads show, less those of engines that are not in use. */
 static bool is_usual(const struct builder *builder, const struct meter *meter)
 {
     const char *key = trace_text(builder->trace, meter->key);
     const struct row *row = builder->trace->lanes.items[meter->lane].rows.items[0];
     if (!strstr(key, ".load"))
-        return strcmp(key, "gpu.clock") == 0;
+        return strcmp(key, "gpu.clock") == 0 || strcmp(key, BOARD_MEMORY) == 0 ||
+               (strncmp(key, "gpu", 3) == 0 && strstr(key, ".memory") &&
+                strcmp(strstr(key, ".memory"), ".memory") == 0);
     return strncmp(key, "gpu", 3) == 0 || strncmp(key, "cpu", 3) == 0 ||
            !reads_nothing(row, builder->recent);
 }
@@ -281,29 +226,40 @@ static void add_meters(struct builder *builder)
     size_t heading = tracks->list.count;
     enum fold fold = tracks_fold_of(&tracks->meters, 0);
     bool cut = false;
+    char buffer[CAPTION_BYTES];
     add(builder, TRACK_METERS, 0, 0);
     for (size_t i = 0; i < trace->meters.count; i++) {
         const struct meter *meter = &trace->meters.items[i];
         if (meter->lane == NO_ID || trace->lanes.items[meter->lane].rows.count == 0 ||
-            !(passes(builder, "meters") || passes(builder, trace_text(trace, meter->name))))
+            !(passes(builder, "meters") ||
+              passes(builder, caption_meter(trace, (uint32_t)i, buffer))))
             continue;
-        if (fold == FOLD_OPEN || tracks->filter[0] || is_usual(builder, meter))
+        if (fold == FOLD_OPEN || tracks->filter[0] ||
+            tracks_rows_kept(tracks, builder->sources, meter->lane) || is_usual(builder, meter))
             add(builder, TRACK_LANE, meter->lane, 0);
         else
             cut = true;
     }
     if (tracks->list.count == heading + 1 && !cut)
         tracks->list.count = heading;
-    name_group(builder, heading, fold, cut);
+    tracks_name_group(tracks, heading, fold, cut);
 }
 
 bool track_list_build(struct tracks *tracks, const struct track_sources *sources)
 {
     const struct trace *trace = sources->trace;
-    struct builder builder = {tracks,          trace,           sources->projection,
-                              sources->digest, sources->recent, false};
-    if (!quiet_threads_find(sources, &tracks->quiet))
+    struct builder builder = {tracks,
+                              sources,
+                              trace,
+                              sources->projection,
+                              sources->digest,
+                              sources->recent,
+                              calloc(trace->processes.count + 1, sizeof *builder.idle)};
+    tracks->failed = !builder.idle || !quiet_threads_find(sources, &tracks->quiet);
+    if (tracks->failed) {
+        free(builder.idle);
         return false;
+    }
     tracks->list.count = 0;
     for (uint32_t g = 0; g < trace->gpus.count; g++) {
         if (!gpu_state_seen(sources->gpu_state, g))
@@ -311,7 +267,7 @@ bool track_list_build(struct tracks *tracks, const struct track_sources *sources
         size_t first = tracks->list.count;
         add(&builder, TRACK_BUSY, g, 0);
         add(&builder, TRACK_AT_ONCE, g, 0);
-        name_group(&builder, first, FOLD_USUAL, tracks_fold_of(&tracks->gpus, g) == FOLD_SHUT);
+        tracks_name_group(tracks, first, FOLD_USUAL, tracks_fold_of(&tracks->gpus, g) == FOLD_SHUT);
     }
     tracks->gpu_count = tracks->list.count;
     for (uint32_t g = 0; g < trace->gpus.count; g++)
@@ -321,5 +277,6 @@ bool track_list_build(struct tracks *tracks, const struct track_sources *sources
                 add_stream(&builder, s);
     add_processes(&builder);
     add_meters(&builder);
-    return !builder.failed;
+    free(builder.idle);
+    return !tracks->failed;
 }

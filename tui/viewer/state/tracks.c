@@ -23,6 +23,8 @@ void tracks_release(struct tracks *tracks)
     free(tracks->threads.items);
     free(tracks->meters.items);
     free(tracks->sought.items);
+    free(tracks->lined.items);
+    free(tracks->order.items);
     free(tracks->quiet.items);
 }
 
@@ -51,7 +53,21 @@ void tracks_renumber(struct tracks *tracks, const struct renumbering *renumberin
     renumber_folds(&tracks->processes, &renumbering->processes);
     renumber_folds(&tracks->threads, &renumbering->threads);
     renumber_folds(&tracks->sought, &renumbering->threads);
+    renumber_folds(&tracks->lined, &renumbering->threads);
     renumber_folds(&tracks->streams, &renumbering->streams);
+    size_t kept = 0;
+    for (size_t i = 0; i < tracks->order.count; i++)
+        if (forget_index(&renumbering->threads, tracks->order.items[i]) != NO_ID)
+            tracks->order.items[kept++] =
+                forget_index(&renumbering->threads, tracks->order.items[i]);
+    tracks->order.count = kept;
+    kept = 0;
+    for (uint32_t i = 0; i < tracks->quiet.count; i++)
+        if (forget_index(&renumbering->threads, i) != NO_ID)
+            tracks->quiet.items[kept++] = tracks->quiet.items[i];
+    tracks->quiet.count = kept;
+    tracks->blamed = forget_index(&renumbering->threads, tracks->blamed);
+    tracks->wanted = forget_index(&renumbering->lanes, tracks->wanted);
     for (size_t i = 0; i < tracks->list.count; i++)
         tracks_renumber_one(&tracks->list.items[i], renumbering);
 }
@@ -110,26 +126,58 @@ static bool change_fold(fold_list *folds, uint32_t id, enum fold from, enum fold
 bool tracks_uncover(struct tracks *tracks, const struct trace *trace, uint32_t id)
 {
     const struct lane *lane = &trace->lanes.items[id];
-    bool stream = lane->kind == LANE_STREAM, filtered = tracks->filter[0],
-         quiet = tracks->show_quiet;
-    if (!stream && lane_descriptors[lane->kind].owner != OWNER_THREAD)
+    bool stream = lane->kind == LANE_STREAM;
+    if (!stream && (lane_descriptors[lane->kind].owner != OWNER_THREAD ||
+                    states_is_dstops(trace, lane->owner)))
         return false;
     fold_list *folds = stream ? &tracks->streams : &tracks->threads;
+    bool hidden = tracks->filter[0] || tracks->wanted != id;
     tracks->filter[0] = '\0';
-    if (filtered || (!stream && change_fold(&tracks->sought, lane->owner, FOLD_USUAL, FOLD_OPEN)) ||
-        change_fold(stream ? &tracks->gpus : &tracks->processes,
-                    stream ? trace->streams.items[lane->owner].gpu : lane->process, FOLD_SHUT,
-                    FOLD_USUAL) ||
-        change_fold(folds, lane->owner, FOLD_SHUT, FOLD_USUAL) ||
-        change_fold(folds, lane->owner, FOLD_USUAL, FOLD_OPEN))
-        return true;
-    tracks->show_quiet = true;
-    return !quiet;
+    tracks->wanted = id;
+    return hidden ||
+           change_fold(stream ? &tracks->gpus : &tracks->processes,
+                       stream ? trace->streams.items[lane->owner].gpu : lane->process, FOLD_SHUT,
+                       FOLD_USUAL) ||
+           change_fold(folds, lane->owner, FOLD_SHUT, FOLD_USUAL) ||
+           change_fold(folds, lane->owner, FOLD_USUAL, FOLD_OPEN);
 }
 
 void tracks_seek(struct tracks *tracks, uint32_t thread)
 {
-    set_fold(&tracks->sought, thread, FOLD_OPEN);
+    if (thread != NO_ID)
+        set_fold(&tracks->sought, thread, FOLD_OPEN);
+}
+
+void tracks_line_up(struct tracks *tracks, uint32_t thread)
+{
+    if (thread != NO_ID && ARRAY_RESERVE(tracks->order, tracks->order.count + 1) &&
+        change_fold(&tracks->lined, thread, FOLD_USUAL, FOLD_OPEN))
+        tracks->order.items[tracks->order.count++] = thread;
+}
+
+void tracks_add(struct tracks *tracks, struct track track)
+{
+    tracks->failed |= !ARRAY_PUSH(tracks->list, track);
+}
+
+void tracks_name_group(struct tracks *tracks, size_t first, enum fold fold, bool cut)
+{
+    if (first >= tracks->list.count)
+        return;
+    tracks->list.items[first].named = true;
+    tracks->list.items[first].folded = cut || (fold == FOLD_SHUT && tracks->list.count > first + 1);
+    if (fold == FOLD_SHUT)
+        tracks->list.count = first + 1;
+}
+
+size_t tracks_rows_kept(const struct tracks *tracks, const struct track_sources *sources,
+                        uint32_t lane)
+{
+    if (lane == NO_ID)
+        return 0;
+    if (sources->chosen.kind == TRACK_LANE && sources->chosen.owner == lane)
+        return sources->chosen.depth + 1;
+    return tracks->wanted == lane;
 }
 
 uint32_t tracks_lift(const struct lane *lane, int64_t time_ns)

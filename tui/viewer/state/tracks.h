@@ -21,9 +21,9 @@ enum track_kind {
 struct track {
     enum track_kind kind;
     uint32_t owner, depth;
-    bool named;      /* the first of its thread or stream */
-    bool folded;     /* with `named`: some of its rows are not shown */
-    uint32_t hidden; /* of a heading: its quiet threads */
+    bool named;            /* the first of its thread or stream */
+    bool folded;           /* with `named`: some of its rows are not shown */
+    uint32_t hidden, idle; /* of a heading: its quiet threads, and its idle streams */
     /* Of sampled stacks: how many outer functions are left out, and whether this row shows the
      * innermost of those that have no row. */
     uint32_t skipped;
@@ -36,6 +36,13 @@ enum fold {
     FOLD_SHUT
 };
 
+/* How much is folded away by itself, so that the rows fit the screen. */
+enum density {
+    DENSITY_ROOMY,
+    DENSITY_SNUG,  /* a thread's waits, marks and queued buffers; work that overlaps in a stream */
+    DENSITY_TIGHT, /* all but a thread's first row and its state; a stream's ranges */
+};
+
 typedef ARRAY(uint8_t) fold_list;
 typedef ARRAY(bool) flag_list;
 
@@ -43,19 +50,27 @@ struct tracks {
     ARRAY(struct track) list;
     size_t gpu_count; /* the leading tracks that belong to GPUs */
     char filter[64];
-    bool show_quiet;
+    bool show_quiet, failed;
+    enum density stream_density, thread_density;
     fold_list gpus, streams, processes, threads, meters;
-    fold_list sought; /* FOLD_OPEN for a thread that was gone to, and so is never quiet */
-    flag_list quiet;  /* by thread, as of the last build */
+    fold_list sought;      /* FOLD_OPEN for a thread that is in trouble, and so is never quiet */
+    fold_list lined;       /* FOLD_OPEN for those in `order` */
+    ARRAY(uint32_t) order; /* the threads that come first in their process */
+    /* The thread that the headline names, or NO_ID; and the depth of ranges that it takes. */
+    uint32_t blamed, blamed_rows;
+    uint32_t wanted; /* the lane that was last gone to while it had no row, or NO_ID */
+    flag_list quiet; /* by thread, as of the last build */
 };
 
-/* What the list is built from. A thread or stream with nothing in `recent` is quiet. */
+/* What the list is built from. */
 struct track_sources {
     const struct trace *trace;
     const struct gpu_state *gpu_state;
     struct projection *projection;
     const struct thread_digest *digest;
-    struct span recent;
+    struct span recent;  /* a process that ended before it has no rows */
+    struct span judged;  /* a thread or stream with nothing in it is quiet */
+    struct track chosen; /* it stays */
 };
 
 static inline bool tracks_same(struct track a, struct track b)
@@ -82,8 +97,18 @@ void tracks_fold_all(struct tracks *tracks, const struct trace *trace);
 /* Undoes one more of the things that can hide the lane; false when none is left. */
 bool tracks_uncover(struct tracks *tracks, const struct trace *trace, uint32_t lane);
 
-/* Keeps a thread from being hidden as quiet. */
+/* Keeps a thread, which may be NO_ID, from being hidden as quiet. */
 void tracks_seek(struct tracks *tracks, uint32_t thread);
+/* Puts a thread after those that were lined up before it, and before the others. */
+void tracks_line_up(struct tracks *tracks, uint32_t thread);
+
+/* For building the list. The first sets `failed` when memory runs out. */
+void tracks_add(struct tracks *tracks, struct track track);
+/* Marks the first of the tracks added since `first` as their owner's. */
+void tracks_name_group(struct tracks *tracks, size_t first, enum fold fold, bool cut);
+/* How many of the lane's rows must stay, because it is chosen or was gone to. */
+size_t tracks_rows_kept(const struct tracks *tracks, const struct track_sources *sources,
+                        uint32_t lane);
 
 /* In live mode a range that has not ended is in no row yet, and those inside it lie one too high.
  * This is how many have begun by that time. */

@@ -1,17 +1,21 @@
-/* Fits the verdict, the advice, the rates and the gravest warnings into a few rows. */
+/* Fits the answer, the health table and one warning into about a third of the screen. Trouble comes
+ * before the verdict, and nothing is green beside it. */
 #include "tui/viewer/timeline/banner.h"
 
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "tui/report/wording.h"
-#include "tui/viewer/state/lead_limit.h"
+#include "tui/report/health.h"
+#include "tui/viewer/state/focus.h"
+#include "tui/viewer/timeline/first_warning.h"
+#include "tui/viewer/timeline/health_table.h"
 
 enum {
     SENTENCE_ROWS = 2,
-    ROOMY_SCREEN_ROWS = 30, /* from here on, the rates need not make way for a warning */
-    WARNINGS_SHOWN = 4
+    ROOMY_SCREEN_ROWS = 30, /* from here on, trouble leaves room for the advice */
+    LEAST_SCREEN_ROWS = 12, /* under this, there is only the headline and the warning */
+    BANNER_EIGHTHS = 3,
 };
 
 /* For where nothing could be predicted. */
@@ -102,157 +106,117 @@ static void draw_scope(const struct viewer *viewer, struct pen *pen, struct span
         grid_format(pen, STYLE_WARN, "%d s ago: ", state_age_s(viewer, span));
 }
 
-static int draw_sentence(struct viewer *viewer, struct grid *grid, int y,
-                         const struct cached_analysis *cached)
+static struct pen row_pen(struct grid *grid, int y)
 {
-    struct pen pen = {grid, 1, y, grid->columns - 1};
+    return (struct pen){grid, 1, y, grid->columns - 1};
+}
+
+static int draw_sick(struct viewer *viewer, struct pen pen, int rows, const struct focus *focus)
+{
+    draw_badge(&pen, STYLE_BADGE_BAD, pipeline_state_name(focus->path->state));
+    draw_scope(viewer, &pen, focus->staged->span);
+    return draw_paragraph(pen, rows, STYLE_PLAIN, focus->path->sentence, "3", " stages");
+}
+
+static int draw_stalls(struct viewer *viewer, struct pen pen, int rows, const struct focus *focus)
+{
+    const struct stalls *stalls = focus->stalls;
+    draw_badge(&pen, focus->concern == CONCERN_STALL ? STYLE_BADGE_BAD : STYLE_BADGE_WARN,
+               stalls->count == 1 ? "stall" : "stalls");
+    draw_scope(viewer, &pen, stalls->items[0].span);
+    return draw_paragraph(pen, rows, STYLE_PLAIN, health_stalls(stalls).text, "6", " stalls");
+}
+
+/* Takes the green out of the badge that the pen has just drawn, unless all is known to be well. */
+static void withhold_all_clear(const struct pen *pen, const struct focus *focus)
+{
+    if (focus->staged && focus->concern < CONCERN_STALL && focus->stalls->count == 0)
+        return;
+    for (int x = 0; x < pen->x; x++)
+        if (grid_at(pen->grid, x, pen->y).style == STYLE_BADGE_GOOD)
+            grid_tint(pen->grid, x, pen->y, x + 1, STYLE_BADGE);
+}
+
+/* Under trouble, it is said only where it adds to that. */
+static int draw_limit(struct viewer *viewer, struct pen pen, int rows, const struct focus *focus)
+{
+    const struct stages *stages = &focus->staged->stages;
+    enum bottleneck_kind kind = stages->bottleneck.kind;
+    if (focus->concern >= CONCERN_STALL &&
+        (kind == BOTTLENECK_SOURCE || kind == BOTTLENECK_CLOCK || kind == BOTTLENECK_STUCK ||
+         (focus->concern > CONCERN_STALL && pen.grid->rows < ROOMY_SCREEN_ROWS)))
+        return pen.y;
+    banner_limit_badge(&pen, viewer->trace, focus->analysis, stages);
+    withhold_all_clear(&pen, focus);
+    draw_scope(viewer, &pen, focus->staged->span);
+    return draw_paragraph(pen, rows, STYLE_PLAIN, stages->bottleneck.sentence,
+                          stages->count > 0 ? "3" : "2", stages->count > 0 ? " stages" : " why");
+}
+
+static int draw_verdict(struct viewer *viewer, struct pen pen, int rows, const struct focus *focus)
+{
+    const struct analysis *analysis = focus->analysis;
+    const struct gpu_result *gpu = lead_of(analysis);
+    bool troubled = focus->concern >= CONCERN_STALL;
+    if (!gpu && focus->staged && focus->staged->stages.bottleneck.kind != BOTTLENECK_UNKNOWN)
+        return draw_limit(viewer, pen, rows, focus);
+    if (!gpu && troubled)
+        return pen.y;
+    const char *more = gpu && gpu->causes.count > 0 ? " why" : " more";
+    bool offers = best_outlook(gpu) <= OUTLOOK_HEADROOM;
+    banner_badge(&pen, analysis->verdict, gpu);
+    withhold_all_clear(&pen, focus);
+    draw_scope(viewer, &pen, analysis->span);
+    if (!analysis->advice || pen.grid->rows < LEAST_SCREEN_ROWS ||
+        (troubled && !(offers && pen.grid->rows >= ROOMY_SCREEN_ROWS)))
+        return draw_paragraph(pen, rows, STYLE_PLAIN, analysis->sentence, "2", more);
+    pen = row_pen(pen.grid, draw_paragraph(pen, rows, STYLE_PLAIN, analysis->sentence, "", ""));
+    grid_text(&pen, STYLE_KEY, "→ ");
+    return draw_paragraph(pen, rows, banner_advice_style(gpu), analysis->advice, "2",
+                          offers ? " how" : more);
+}
+
+static int draw_answer(struct viewer *viewer, struct grid *grid, int y, const struct focus *focus)
+{
+    struct pen pen = row_pen(grid, y);
     int rows = grid->rows >= 20 ? SENTENCE_ROWS : 1;
-    if (!cached || cached->failed) {
+    if (!focus->analysis) {
         grid_text(&pen, STYLE_DIM,
-                  cached ? "Memory ran out for the verdict. Mark a shorter time with m."
+                  focus->settled ? "Memory ran out for the verdict. Mark a shorter time with m."
                   : viewer->news.loading
                       ? "The verdict follows when the file has loaded. q cancels."
                       : "Working out the verdict…");
         return y + 1;
     }
-    const struct analysis *analysis = cached->analysis;
-    const struct cached_analysis *staged = lead_limit_find(viewer, cached);
-    if (staged) {
-        banner_limit_badge(&pen, viewer->trace, analysis, &staged->stages);
-        draw_scope(viewer, &pen, staged->span);
-        bool stages = staged->stages.count > 0;
-        return draw_paragraph(pen, rows, STYLE_PLAIN, staged->stages.bottleneck.sentence,
-                              stages ? "3" : "2", stages ? " stages" : " why");
-    }
-    const struct gpu_result *gpu = lead_of(analysis);
-    const char *more = gpu && gpu->causes.count > 0 ? " why" : " more";
-    banner_badge(&pen, analysis->verdict, gpu);
-    draw_scope(viewer, &pen, cached->span);
-    if (!analysis->advice || grid->rows < 12)
-        return draw_paragraph(pen, rows, STYLE_PLAIN, analysis->sentence, "2", more);
-    y = draw_paragraph(pen, rows, STYLE_PLAIN, analysis->sentence, "", "");
-    pen = (struct pen){grid, 1, y, grid->columns - 1};
-    grid_text(&pen, STYLE_KEY, "→ ");
-    return draw_paragraph(pen, rows, banner_advice_style(gpu), analysis->advice, "2",
-                          best_outlook(gpu) <= OUTLOOK_HEADROOM ? " how" : more);
+    bool troubled = focus->concern >= CONCERN_STALL, small = grid->rows < LEAST_SCREEN_ROWS;
+    if (troubled)
+        y = (focus->concern == CONCERN_STALL ? draw_stalls : draw_sick)(viewer, pen, rows, focus);
+    if (!troubled || !small)
+        y = draw_verdict(viewer, row_pen(grid, y), troubled ? 1 : rows, focus);
+    if (focus->stalls->count > 0 && focus->concern != CONCERN_STALL && !small)
+        y = draw_stalls(viewer, row_pen(grid, y), 1, focus);
+    return y;
 }
 
-/* Writes it whole or not at all. */
-static bool draw_rate(struct viewer *viewer, struct pen *pen, const struct model *model, bool alone)
+static int draw_warning(struct pen pen, struct first_warning warning)
 {
-    char rate[48], lone[48] = "";
-    snprintf(rate, sizeof rate, " %s fps", wording_rate(model->rate_hz).text);
-    if (alone && model->alone_hz >= 0)
-        snprintf(lone, sizeof lone, " (%s alone)", wording_rate(model->alone_hz).text);
-    int width = grid_text_width(pen->grid, model->name) + (int)(strlen(rate) + strlen(lone));
-    if (width > pen->end - pen->x)
-        return false;
-    grid_text(pen, STYLE_HUE + state_hue(viewer, model->name), model->name);
-    grid_text(pen, STYLE_PLAIN, rate);
-    grid_text(pen, STYLE_DIM, lone);
-    pen->x += 2;
-    return true;
-}
-
-/* Returns how many models had room. */
-static size_t draw_models(struct viewer *viewer, struct pen *pen, const struct gpu_result *gpu,
-                          bool alone)
-{
-    size_t drawn = 0;
-    while (drawn < gpu->models.count && draw_rate(viewer, pen, &gpu->models.items[drawn], alone))
-        drawn++;
-    return drawn;
-}
-
-/* One row, which gives up the gain, then the rates alone, and then the least busy models. */
-static int draw_rates(struct viewer *viewer, struct grid *grid, int y, const struct gpu_result *gpu)
-{
-    if (!gpu || gpu->models.count == 0 || gpu->models.items[0].rate_hz < 0)
-        return y;
-    size_t count = gpu->models.count;
-    struct pen pen = {grid, 1, y, grid->columns - 1}, trial = {grid, pen.x, -1, pen.end};
-    size_t drawn = draw_models(viewer, &pen, gpu,
-                               count > 1 && draw_models(viewer, &trial, gpu, true) == count);
-    if (drawn == 0)
-        return y;
-    char last[48] = "";
-    if (drawn < count)
-        snprintf(last, sizeof last, "+%zu", count - drawn);
-    else if (count > 1 && gpu->gain >= 0)
-        snprintf(last, sizeof last, "gain %.2fx", gpu->gain);
-    if ((int)strlen(last) <= pen.end - pen.x)
-        grid_text(&pen, STYLE_DIM, last);
-    return y + 1;
-}
-
-/* The first of each kind, and how many there are in all. */
-struct warnings {
-    const char *ids[WARNINGS_SHOWN], *texts[WARNINGS_SHOWN];
-    size_t kinds, count;
-};
-
-static void add_warning(struct warnings *warnings, const char *id, const char *text)
-{
-    warnings->count++;
-    for (size_t i = 0; i < warnings->kinds; i++)
-        if (strcmp(warnings->ids[i], id) == 0)
-            return;
-    if (warnings->kinds < WARNINGS_SHOWN) {
-        warnings->ids[warnings->kinds] = id;
-        warnings->texts[warnings->kinds++] = text;
-    }
-}
-
-/* The gravest first. */
-static struct warnings gather_warnings(const struct viewer *viewer, const struct analysis *analysis)
-{
-    const struct trace *trace = viewer->trace;
-    struct warnings warnings = {.count = 0};
-    for (enum note_level level = NOTE_INCOMPLETE; level >= NOTE_WARNING; level--) {
-        for (size_t i = 0; i < trace->notes.count; i++) {
-            const struct note *note = &trace->notes.items[i];
-            if (note->level == level)
-                add_warning(&warnings, trace_text(trace, note->id), trace_text(trace, note->text));
-        }
-    }
-    for (size_t i = 0; analysis && i < analysis->warnings.count; i++)
-        if (!state_is_note(viewer, analysis->warnings.items[i].id) &&
-            strcmp(analysis->warnings.items[i].text, analysis->sentence) != 0)
-            add_warning(&warnings, analysis->warnings.items[i].id,
-                        analysis->warnings.items[i].text);
-    return warnings;
+    char more[32] = " info";
+    if (warning.count > 1)
+        snprintf(more, sizeof more, " info (+%zu)", warning.count - 1);
+    grid_text(&pen, STYLE_WARN, "! ");
+    return draw_paragraph(pen, 1, STYLE_WARN, warning.text, "5", more);
 }
 
 int banner_draw(struct viewer *viewer, struct grid *grid, int y)
 {
-    const struct cached_analysis *cached = state_analysis(viewer, ANALYSIS_VERDICT);
-    struct warnings warnings = gather_warnings(viewer, cached ? cached->analysis : NULL);
-    int first = y;
-    y = draw_sentence(viewer, grid, y, cached);
-    if (grid->rows >= (warnings.count > 0 ? ROOMY_SCREEN_ROWS : 20))
-        y = draw_rates(viewer, grid, y, lead_of(cached ? cached->analysis : NULL));
-    int end = y + (grid->rows >= 12 ? (grid->rows < 36 ? grid->rows : 36) / 6 : grid->rows >= 8);
-    /* Rows beyond the sentence's are taken from the warnings, and not from the timeline. */
-    if (y > first + SENTENCE_ROWS)
-        end = (int)max_ns(y + 1, end - (y - first - SENTENCE_ROWS));
-    for (size_t i = 0; i < warnings.kinds && y < end; i++) {
-        struct pen pen = {grid, 1, y, grid->columns - 1};
-        char more[32];
-        grid_text(&pen, STYLE_WARN, "! ");
-        /* A second warning is shown only if it has room. */
-        int rows = grid_text_width(grid, warnings.texts[i]) /
-                       (grid->columns > 24 ? grid->columns - 12 : 12) +
-                   1;
-        bool last = y + rows >= end || i + 1 == warnings.kinds;
-        if (last && warnings.count > i + 1)
-            snprintf(more, sizeof more, " info (+%zu)", warnings.count - i - 1);
-        else
-            snprintf(more, sizeof more, "%s", last ? " info" : "");
-        y = draw_paragraph(pen, end - y - !last, STYLE_WARN, warnings.texts[i], last ? "5" : "",
-                           more);
-        if (last)
-            break;
-    }
+    struct focus focus = focus_find(viewer);
+    struct first_warning warning = first_warning_find(viewer, focus.analysis);
+    bool warns = warning.text && grid->rows >= 8;
+    int first = y, end = y + grid->rows * BANNER_EIGHTHS / 8;
+    y = draw_answer(viewer, grid, y, &focus);
+    y = health_table_draw(viewer, grid, y, end - warns, &focus);
+    if (warns)
+        y = draw_warning(row_pen(grid, y), warning);
     if (y - first > viewer->layout.banner_rows || viewer->mode == VIEWER_STILL)
         viewer->layout.banner_rows = y - first;
     return first + viewer->layout.banner_rows;

@@ -1,4 +1,4 @@
-/* The verdict, the advice, the rates and the warnings above the timeline. */
+/* The answer, the health table and the warning above the timeline. */
 #ifndef DSTOP_TUI_VIEWER_TIMELINE_BANNER_H
 #define DSTOP_TUI_VIEWER_TIMELINE_BANNER_H
 

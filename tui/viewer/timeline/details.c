@@ -133,7 +133,7 @@ static void slice_facts(struct sheet *sheet, struct placed at)
     const struct label *label = trace_label(trace, at.slice.label);
     char buffer[CAPTION_BYTES], whole[4200];
     if (lane->kind == LANE_METER) {
-        sheet_title(sheet, "meter", trace_text(trace, trace->meters.items[lane->owner].name));
+        sheet_title(sheet, "meter", caption_meter(trace, lane->owner, buffer));
         sheet_fact(sheet, FIRST_LINE, "reading", "%s",
                    draw_meter_reading(trace, lane->owner, at.slice.start_ns).text);
         sheet_time(sheet, (struct span){at.slice.start_ns, at.slice.end_ns}, 0);
@@ -198,7 +198,11 @@ static void draw_legend(struct sheet *sheet)
         {STYLE_DIM, true, true, "·", "not known yet"},
         {STYLE_BAD, true, true, "╳", "lost"},
     };
-    sheet_title(sheet, "rolling", "");
+    const struct trigger *trigger = &sheet->viewer->trigger;
+    char buffer[CAPTION_BYTES];
+    sheet_title(sheet, trigger->automatic ? "held still on the latest" : "rolling",
+                trigger->automatic ? caption_family(sheet->trace, trigger->held.slice, buffer)
+                                   : "");
     for (size_t i = 0; i < COUNT_OF(marks); i++) {
         if (!(sheet->viewer->tracks.gpu_count > 0 ? marks[i].with_gpu : marks[i].without))
             continue;
@@ -206,7 +210,9 @@ static void draw_legend(struct sheet *sheet)
         grid_format(&sheet->lines[FIRST_LINE], STYLE_DIM, " %s   ", marks[i].meaning);
     }
     grid_text(&sheet->lines[SECOND_LINE], STYLE_DIM,
-              "t holds the screen still on each frame as it comes; Space freezes it");
+              trigger->automatic
+                  ? "Esc lets the screen roll; Space freezes it"
+                  : "t holds the screen still on each frame as it comes; Space freezes it");
 }
 
 void details_draw(struct viewer *viewer, struct grid *grid, int y)
@@ -217,7 +223,8 @@ void details_draw(struct viewer *viewer, struct grid *grid, int y)
                           {grid, 1, y, grid->columns - 1},
                           {{grid, 1, y + 1, grid->columns}, {grid, 1, y + 2, grid->columns}}};
     grid_fill(grid, 0, y, grid->columns, U'─', STYLE_RULE);
-    if (state_running(viewer) && viewer->trigger.mode == TRIGGER_OFF) {
+    if (state_running(viewer) &&
+        (viewer->trigger.mode == TRIGGER_OFF || viewer->trigger.automatic)) {
         draw_legend(&sheet);
         return;
     }

@@ -2,6 +2,7 @@
 #include "tui/viewer/timeline/draw_meter.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     READINGS_AVERAGED = 8
@@ -26,6 +27,8 @@ static struct units_text reading_text(const struct trace *trace, const struct me
     struct units_text result = {"–"};
     const char *unit = trace_text(trace, meter->unit);
     reading /= meter->divisor > 0 ? meter->divisor : 1;
+    if (reading >= 0 && strcmp(unit, "MiB") == 0)
+        return units_bytes((uint64_t)(reading * (1 << 20)));
     if (!isnan(reading))
         snprintf(result.text, sizeof result.text, "%.*f%s%.8s",
                  fabs(reading) < 10 && meter->divisor > 1 && unit[0] != '%', reading,

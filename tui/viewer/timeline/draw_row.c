@@ -8,16 +8,12 @@
 #include "tui/viewer/timeline/draw_meter.h"
 #include "tui/viewer/timeline/draw_samples.h"
 #include "tui/viewer/timeline/draw_states.h"
+#include "tui/viewer/timeline/draw_waits.h"
 
 enum {
     CALM_COLUMNS = 4, /* the least, on average, between two changes of style */
     TYPICAL_SLICES = 48
 };
-
-static bool is_waiting(const struct canvas *canvas, struct slice slice)
-{
-    return kinds_slice_is(trace_label(canvas->trace, slice.label)->kind, SLICE_IS_WAIT);
-}
 
 static struct look look_of(const struct canvas *canvas, struct slice slice, struct span span,
                            const char *name)
@@ -34,8 +30,9 @@ static struct look look_of(const struct canvas *canvas, struct slice slice, stru
         span.to_ns > visible.to_ns || (label->flags & LABEL_CUT_END),
     };
     char buffer[CAPTION_BYTES];
-    if (viewer->query[0] ? strcasestr(name, viewer->query) != NULL
-                         : label->kind != SLICE_CALL && !is_waiting(canvas, slice))
+    if (!viewer->query[0] && draw_waits_is_wait(canvas, slice))
+        look.style = STYLE_WAITING;
+    else if (viewer->query[0] ? strcasestr(name, viewer->query) != NULL : label->kind != SLICE_CALL)
         look.style = STYLE_FILL + state_hue(viewer, caption_family(canvas->trace, slice, buffer));
     return look;
 }
@@ -86,7 +83,7 @@ static void paint_row(struct canvas *canvas, const struct row *row, struct span 
         bool whole = slice.start_ns <= span.from_ns && slice.end_ns >= span.to_ns;
         canvas_column(canvas, column, whole ? span_length_ns(span) : row_busy_ns(row, span),
                       canvas->lane->kind == LANE_MARKS ? U'◆' : 0,
-                      whole && is_waiting(canvas, slice) ? STYLE_RULE : canvas->style);
+                      whole && draw_waits_is_wait(canvas, slice) ? STYLE_RULE : canvas->style);
         if (whole && (slice.end_ns - slice.start_ns) / axis.column_ns >= NAMED_COLUMNS - 1 &&
             wide_count < COUNT_OF(wide) &&
             (wide_count == 0 || wide[wide_count - 1].start_ns != slice.start_ns))
@@ -291,12 +288,8 @@ static enum style style_of(const struct canvas *canvas, uint32_t depth)
     char buffer[CAPTION_BYTES];
     if (lane->kind == LANE_METER)
         return STYLE_HUE + lane->owner % STYLE_HUES;
-    if (lane->kind == LANE_STREAM) {
-        const char *name = projection_of_stream(viewer->projection, lane->owner)->name;
-        return STYLE_HUE +
-               state_hue(viewer,
-                         name[0] ? name : caption_stream(canvas->trace, lane->owner, buffer));
-    }
+    if (lane->kind == LANE_STREAM)
+        return STYLE_HUE + state_stream_hue(viewer, lane->owner);
     if (!kinds_lane_is(lane->kind, LANE_IS_ANNOTATION))
         return kinds_lane_is(lane->kind, LANE_IS_FOLDED) ? STYLE_RULE : STYLE_DIM;
     bool varied;
@@ -319,7 +312,7 @@ static void paint_selected(const struct canvas *canvas, struct track track)
          column++) {
         uint32_t style = grid_at(area->grid, area->x + column, area->y).style;
         if ((width < NAMED_COLUMNS || canvas->lane->kind == LANE_CPU) && style < STYLE_FILL &&
-            style != STYLE_MUTED && style != STYLE_BAD)
+            style != STYLE_MUTED && style != STYLE_WAITING && style != STYLE_BAD)
             grid_tint(area->grid, area->x + column, area->y, area->x + column + 1, STYLE_STRONG);
     }
 }
@@ -354,6 +347,7 @@ struct units_text draw_row(struct row_area area, struct track track)
             paint_cpu(&canvas);
         else
             paint_lane(&canvas, track.depth);
+        draw_waits_dim(&canvas);
         paint_selected(&canvas, track);
     }
     bool shares = track.kind == TRACK_BUSY ||

@@ -161,8 +161,8 @@ static void name_waits(const struct canvas *canvas, const struct state_column *c
     name_mixture(canvas, columns, unnamed, count);
 }
 
-/* Each change of style costs a dozen bytes to send. */
-static void calm_styles(const struct row_area *area)
+/* Each change of style costs a dozen bytes to send. A thread that mostly waits stays dim. */
+static void calm_styles(const struct row_area *area, enum style calm)
 {
     int changes = 0, end = area->x + area->axis.columns;
     uint32_t last = STYLE_DIM;
@@ -174,8 +174,8 @@ static void calm_styles(const struct row_area *area)
         last = cell.character == ' ' ? last : cell.style;
     }
     for (int x = area->x; changes * CALM_COLUMNS > area->axis.columns && x < end; x++)
-        if (grid_at(area->grid, x, area->y).style == STYLE_DIM)
-            grid_tint(area->grid, x, area->y, x + 1, STYLE_PLAIN);
+        if (grid_at(area->grid, x, area->y).style <= STYLE_DIM)
+            grid_tint(area->grid, x, area->y, x + 1, calm);
 }
 
 struct units_text draw_states(struct canvas *canvas)
@@ -189,7 +189,8 @@ struct units_text draw_states(struct canvas *canvas)
     if (canvas->area.overview)
         return (struct units_text){""};
     name_waits(canvas, columns);
-    calm_styles(&canvas->area);
+    calm_styles(&canvas->area,
+                canvas->busy_ns * SLIGHT_PART < canvas->known_ns ? STYLE_DIM : STYLE_PLAIN);
     struct slice selected = viewer->at.selected.slice;
     if (viewer->at.selected.lane == canvas->track.owner)
         canvas_highlight(canvas, (struct span){selected.start_ns, selected.end_ns});

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "model/analysis/threads/states.h"
 #include "model/naming/caption.h"
 #include "model/naming/sites.h"
 #include "tui/viewer/timeline/draw_states.h"
@@ -162,6 +163,7 @@ void span_details_write(struct sheet *sheet, const char *kind, struct span span)
     /* Those in a slice, the pipeline's other threads, and last the libraries' helpers. */
     for (int pass = 0; pass < 3; pass++)
         for (uint32_t t = 0; t < trace->threads.count; t++)
-            if (pass == 0 || is_traced(&trace->threads.items[t]) == (pass == 1))
+            if (!states_is_dstops(trace, t) &&
+                (pass == 0 || is_traced(&trace->threads.items[t]) == (pass == 1)))
                 thread_line(sheet, t, span, pass == 0);
 }

@@ -5,10 +5,11 @@
 #include <string.h>
 
 #include "model/naming/caption.h"
-#include "tui/viewer/state/frames.h"
+#include "tui/viewer/state/row_fit.h"
 #include "tui/viewer/timeline/banner.h"
 #include "tui/viewer/timeline/details.h"
 #include "tui/viewer/timeline/draw_row.h"
+#include "tui/viewer/timeline/overview.h"
 
 enum {
     TICK_COLUMNS = 9,
@@ -25,52 +26,6 @@ static struct pen gutter_pen(const struct viewer *viewer, struct grid *grid, int
 {
     grid_put(grid, viewer->layout.gutter - 1, y, U'│', STYLE_RULE);
     return (struct pen){grid, 1, y, viewer->layout.gutter - 1};
-}
-
-/* It stays with a row of ranges while that goes on, or it would hop between two that are alike. */
-static struct track overview_of_threads(struct viewer *viewer)
-{
-    struct track *kept = &viewer->overview;
-    if (viewer->blamed != NO_ID) {
-        const struct thread *thread = &viewer->trace->threads.items[viewer->blamed];
-        if (thread->lanes[LANE_STATE] != NO_ID && thread->lanes[LANE_RANGES] == NO_ID)
-            return (struct track){.kind = TRACK_LANE, .owner = thread->lanes[LANE_STATE]};
-    }
-    const struct lane *lane = kept->kind == TRACK_LANE && kept->owner != NO_ID
-                                  ? &viewer->trace->lanes.items[kept->owner]
-                                  : NULL;
-    if (!lane || !kinds_lane_is(lane->kind, LANE_HAS_RANGES) ||
-        (state_running(viewer) &&
-         row_end_ns(lane->rows.items[kept->depth]) < viewer->extent.to_ns - 2 * SECOND_NS)) {
-        struct placed frame = frames_busiest(viewer->trace);
-        *kept = (struct track){.kind = TRACK_LANE, .owner = frame.lane, .depth = frame.row};
-    }
-    return *kept;
-}
-
-static void draw_overview(struct viewer *viewer, struct grid *grid, int y)
-{
-    struct pen pen = gutter_pen(viewer, grid, y);
-    struct row_area area = {
-        viewer, grid, viewer->layout.gutter, y, axis_over(viewer->extent, viewer->at.axis.columns),
-        true};
-    struct track track = {.kind = TRACK_BUSY, .owner = state_gpu(viewer)};
-    grid_format(&pen, STYLE_DIM, "all %s", units_time(span_length_ns(viewer->extent)).text);
-    if (track.owner == NO_ID)
-        track = overview_of_threads(viewer);
-    if (track.owner != NO_ID)
-        draw_row(area, track);
-    struct span visible = axis_span(viewer->at.axis);
-    int first = axis_column(area.axis, visible.from_ns);
-    int last = axis_column(area.axis, visible.to_ns - 1);
-    for (int column = 0; column < area.axis.columns; column++)
-        if (grid_at(grid, area.x + column, y).style != STYLE_BAD)
-            grid_tint(grid, area.x + column, y, area.x + column + 1,
-                      column >= first && column <= last ? STYLE_KEY : STYLE_RULE);
-    if (first <= 0 && last >= area.axis.columns - 1)
-        return;
-    grid_put(grid, area.x + (first > 0 ? first : 0) - 1, y, '[', STYLE_KEY);
-    grid_put(grid, area.x + last + 1, y, ']', STYLE_KEY);
 }
 
 static int64_t tick_step_ns(struct axis axis)
@@ -186,9 +141,16 @@ static void draw_heading(struct viewer *viewer, struct pen *pen, struct track tr
     grid_text(&name, STYLE_STRONG, process->name ? trace_text(trace, process->name) : "process");
     pen->x = name.x;
     grid_text(pen, STYLE_DIM, buffer);
+    if (track.hidden > 0 || track.idle > 0)
+        grid_right(&rest, STYLE_RULE, " (H) ");
     if (track.hidden > 0) {
-        snprintf(buffer, sizeof buffer, "  %u quiet thread%s (H) ", track.hidden,
-                 track.hidden == 1 ? "" : "s");
+        snprintf(buffer, sizeof buffer, "%s %u quiet thread%s", track.idle > 0 ? "," : " ",
+                 track.hidden, track.hidden == 1 ? "" : "s");
+        grid_right(&rest, STYLE_RULE, buffer);
+    }
+    if (track.idle > 0) {
+        snprintf(buffer, sizeof buffer, "  %u idle stream%s", track.idle,
+                 track.idle == 1 ? "" : "s");
         grid_right(&rest, STYLE_RULE, buffer);
     }
     if (process->life.to_ns < viewer->extent.to_ns && viewer->mode == VIEWER_LIVE)
@@ -201,7 +163,12 @@ static void label_stream(struct viewer *viewer, struct pen *pen, struct track tr
     const struct trace *trace = viewer->trace;
     const struct stream *stream = &trace->streams.items[id];
     const char *name = projection_of_stream(viewer->projection, id)->name;
-    char buffer[CAPTION_BYTES];
+    char buffer[CAPTION_BYTES], which[24] = "";
+    /* Which GPU or process, where that is in doubt and there is room. */
+    if (track.named && viewer->tracks.gpu_count > 2)
+        snprintf(which, sizeof which, " GPU %d", trace->gpus.items[stream->gpu].id);
+    else if (track.named && trace->processes.count > 1)
+        snprintf(which, sizeof which, " %d", trace->processes.items[stream->process].pid);
     grid_text(pen, STYLE_DIM, track.named ? (track.folded ? " ▸" : "  ") : "   ");
     if (track.named && name[0]) {
         grid_text(pen, STYLE_HUE + state_hue(viewer, name), name);
@@ -209,19 +176,13 @@ static void label_stream(struct viewer *viewer, struct pen *pen, struct track tr
         const char *caption = caption_stream(trace, id, buffer);
         if (!track.named && !name[0])
             caption = "its work";
-        else if (stream->kind == STREAM_DEFAULT && pen->end - pen->x < (int)strlen(caption))
+        else if (stream->kind == STREAM_DEFAULT &&
+                 (which[0] || pen->end - pen->x < (int)strlen(caption)))
             caption = "default";
         grid_text(pen, track.named ? STYLE_PLAIN : STYLE_DIM, caption);
     }
-    /* Which GPU or process, where that is in doubt and there is room. */
-    if (!track.named || (trace->processes.count < 2 && viewer->tracks.gpu_count <= 2))
-        return;
-    if (viewer->tracks.gpu_count > 2)
-        snprintf(buffer, sizeof buffer, " GPU %d", trace->gpus.items[stream->gpu].id);
-    else
-        snprintf(buffer, sizeof buffer, " %d", trace->processes.items[stream->process].pid);
-    if (grid_text_width(pen->grid, buffer) <= pen->end - pen->x)
-        grid_text(pen, STYLE_DIM, buffer);
+    if (grid_text_width(pen->grid, which) <= pen->end - pen->x)
+        grid_text(pen, STYLE_DIM, which);
 }
 
 static void label_thread(const struct viewer *viewer, struct pen *pen, struct track track)
@@ -280,8 +241,8 @@ static void draw_track(struct viewer *viewer, struct grid *grid, int y, struct t
     } else if (!lane || lane->kind == LANE_STREAM) {
         label_stream(viewer, &pen, track, lane ? lane->owner : track.owner);
     } else if (lane->kind == LANE_METER) {
-        grid_format(&pen, STYLE_PLAIN, "  %s",
-                    trace_text(trace, trace->meters.items[lane->owner].name));
+        char buffer[CAPTION_BYTES];
+        grid_format(&pen, STYLE_PLAIN, "  %s", caption_meter(trace, lane->owner, buffer));
     } else {
         label_thread(viewer, &pen, track);
     }
@@ -302,9 +263,21 @@ static void scroll_to_selection(struct viewer *viewer)
     int64_t count = (int64_t)viewer->tracks.list.count, chosen = (int64_t)state_track(viewer);
     layout->pinned = (int)min_ns((int64_t)viewer->tracks.gpu_count, layout->track_rows / 6 * 2);
     int64_t room = layout->track_rows - layout->pinned, first = (int64_t)viewer->first_track;
-    int64_t margin = room > 4;
+    bool same = tracks_same(layout->chosen, viewer->at.track);
+    bool opening = !viewer->pressed || (state_running(viewer) && !viewer->steered);
+    int64_t margin = room > 4 && !same && !opening, last = chosen;
+    if (opening)
+        first = 0;
+    else if (same && chosen >= layout->pinned)
+        first += chosen - (int64_t)layout->chosen_index;
+    /* The first view shows all the rows of the chosen thread or stream. */
+    while (opening && chosen >= layout->pinned && last + 1 < count &&
+           !viewer->tracks.list.items[last + 1].named)
+        last++;
     if (chosen >= layout->pinned)
-        first = min_ns(max_ns(first, chosen + margin + 1 - room), chosen - margin);
+        first = min_ns(max_ns(first, last + margin + 1 - room), chosen - margin);
+    layout->chosen = viewer->at.track;
+    layout->chosen_index = (size_t)chosen;
     viewer->first_track = (size_t)max_ns(layout->pinned, min_ns(first, count - room));
 }
 
@@ -344,12 +317,13 @@ void timeline_draw(struct viewer *viewer, struct grid *grid)
     if (y >= end)
         return;
     if (roomy) {
-        draw_overview(viewer, grid, y++);
+        overview_draw(viewer, gutter_pen(viewer, grid, y++));
         end -= DETAIL_ROWS;
         details_draw(viewer, grid, end);
     }
     layout->ruler_y = y;
     layout->track_rows = end - y - 1;
+    row_fit_height(viewer, layout->track_rows);
     scroll_to_selection(viewer);
     draw_ruler(viewer, grid, y);
     draw_tracks(viewer, grid, y + 1, end);

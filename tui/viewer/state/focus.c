@@ -1,0 +1,141 @@
+/* A path that is stuck or drops frames comes first, then a stall that matters, then what limits the
+ * rate. */
+#include "tui/viewer/state/focus.h"
+
+#include "tui/viewer/state/lead_limit.h"
+
+/* People see a pause from about this length on. */
+#define SEEN_STALL_NS (100 * MS_NS)
+/* Keeps multiples of a period from overflowing. */
+#define MOST_PERIOD_NS (INT64_C(1) << 50)
+
+enum {
+    FRAMES_SHOWN = 3,
+    COLUMNS_A_FRAME = 48, /* a wide screen shows more frames, and not wider ones */
+    MOST_WIDENING = 4,    /* for a slower model's sake: past this, a sick path's frames blur */
+};
+
+size_t focus_models_in(const struct analysis *analysis, uint32_t stream)
+{
+    size_t count = 0;
+    for (size_t g = 0; g < analysis->gpus.count; g++) {
+        for (size_t m = 0; m < analysis->gpus.items[g].models.count; m++) {
+            const struct model *model = &analysis->gpus.items[g].models.items[m];
+            count += model->streams.count > 0 && model->streams.items[0] == stream;
+        }
+    }
+    return count;
+}
+
+int64_t focus_model_period_ns(const struct model *model)
+{
+    if (!model || !(model->rate_hz > (double)SECOND_NS / (double)MOST_PERIOD_NS))
+        return 0;
+    return (int64_t)((double)SECOND_NS / model->rate_hz);
+}
+
+int64_t focus_frames_ns(int64_t period_ns, int columns)
+{
+    if (period_ns <= 0 || period_ns > MOST_PERIOD_NS)
+        return 0;
+    return period_ns * max_ns(FRAMES_SHOWN, columns / COLUMNS_A_FRAME) + period_ns / 8;
+}
+
+int64_t focus_width_ns(const struct focus *focus, int columns)
+{
+    int64_t model_ns = focus_frames_ns(focus_model_period_ns(focus->model), columns);
+    int64_t path_ns = focus->path ? focus_frames_ns(focus->path->period_ns, columns) : 0;
+    if (focus->concern >= CONCERN_DROPPING && path_ns > 0)
+        return max_ns(path_ns, min_ns(model_ns, path_ns * MOST_WIDENING));
+    return model_ns > 0 ? model_ns : path_ns;
+}
+
+static const struct model *slowest_model(const struct analysis *analysis)
+{
+    const struct model *slowest = NULL;
+    for (size_t g = 0; g < analysis->gpus.count; g++) {
+        for (size_t m = 0; m < analysis->gpus.items[g].models.count; m++) {
+            const struct model *model = &analysis->gpus.items[g].models.items[m];
+            if (model->each_frame.count >= 2 &&
+                focus_model_period_ns(model) > focus_model_period_ns(slowest))
+                slowest = model;
+        }
+    }
+    return slowest;
+}
+
+static const struct pipeline *slowest_path(const struct pipelines *pipelines)
+{
+    const struct pipeline *slowest = NULL;
+    for (size_t i = 0; i < pipelines->count; i++)
+        if (pipelines->items[i].state == PIPELINE_OK &&
+            pipelines->items[i].period_ns > (slowest ? slowest->period_ns : 0))
+            slowest = &pipelines->items[i];
+    return slowest;
+}
+
+static uint32_t thread_of_lane(const struct trace *trace, uint32_t id)
+{
+    const struct lane *lane = id == NO_ID ? NULL : &trace->lanes.items[id];
+    return lane && lane_descriptors[lane->kind].owner == OWNER_THREAD ? lane->owner : NO_ID;
+}
+
+static bool is_paced(const struct bottleneck *bottleneck)
+{
+    return bottleneck->kind == BOTTLENECK_SOURCE || bottleneck->kind == BOTTLENECK_CLOCK;
+}
+
+/* With GPU work the headline names a cause, and otherwise the bottleneck. */
+static void find_limit(const struct trace *trace, struct focus *focus)
+{
+    const struct analysis *analysis = focus->analysis;
+    const struct stages *stages = &focus->staged->stages;
+    const struct gpu_result *gpu =
+        analysis->gpus.count > 0 ? &analysis->gpus.items[analysis->lead] : NULL;
+    if (gpu && gpu->causes.count > 0)
+        focus->thread = thread_of_lane(trace, gpu->causes.items[0].lane);
+    if (focus->thread == NO_ID && stages->bottleneck.stage != NO_ID &&
+        stages->bottleneck.kind == BOTTLENECK_STAGE) {
+        focus->stage = &stages->items[stages->bottleneck.stage];
+        focus->thread = thread_of_lane(trace, focus->stage->slowest.lane);
+    }
+    if (focus->thread == NO_ID && stages->bottleneck.kind != BOTTLENECK_UNKNOWN &&
+        lead_limit_is_thread(stages))
+        focus->thread = stages->bottleneck.thread;
+    focus->concern = focus->thread == NO_ID ? CONCERN_NONE : CONCERN_LIMIT;
+}
+
+struct focus focus_find(struct viewer *viewer)
+{
+    static const struct stalls none;
+    struct focus focus = {.stalls = &none, .thread = NO_ID};
+    const struct cached_analysis *verdict = state_analysis(viewer, ANALYSIS_VERDICT);
+    const struct cached_analysis *staged =
+        verdict && !verdict->failed ? state_analysis(viewer, ANALYSIS_STAGES) : NULL;
+    focus.settled = verdict && (verdict->failed || staged);
+    if (!verdict || verdict->failed)
+        return focus;
+    focus.analysis = verdict->analysis;
+    focus.model = slowest_model(focus.analysis);
+    if (!staged || staged->failed)
+        return focus;
+    focus.staged = staged;
+    focus.stalls = state_stalls(viewer, staged);
+    const struct bottleneck *bottleneck = &staged->stages.bottleneck;
+    const struct pipeline *sick = pipelines_sick(&staged->stages.pipelines);
+    const struct stall *stall = focus.stalls->count > 0 ? focus.stalls->items : NULL;
+    focus.path = sick ? sick : slowest_path(&staged->stages.pipelines);
+    if (sick) {
+        focus.concern = sick->state == PIPELINE_STUCK ? CONCERN_STUCK : CONCERN_DROPPING;
+        focus.thread = sick->thread;
+    } else if (stall && bottleneck->kind != BOTTLENECK_STUCK &&
+               (is_paced(bottleneck) || span_length_ns(stall->span) >= SEEN_STALL_NS)) {
+        focus.concern = CONCERN_STALL;
+        bool at_home = stall->culprit != NO_ID &&
+                       viewer->trace->threads.items[stall->culprit].process == stall->process;
+        focus.thread = at_home ? stall->culprit : stall->thread;
+    } else {
+        find_limit(viewer->trace, &focus);
+    }
+    return focus;
+}

@@ -1,0 +1,12 @@
+/* The health table above the timeline: a row for each path and each model. */
+#ifndef DSTOP_TUI_VIEWER_TIMELINE_HEALTH_TABLE_H
+#define DSTOP_TUI_VIEWER_TIMELINE_HEALTH_TABLE_H
+
+#include "tui/viewer/state/focus.h"
+
+/* From row `y`, and above `end`; returns the row after it. What has no room folds away, the
+ * healthiest first. */
+int health_table_draw(struct viewer *viewer, struct grid *grid, int y, int end,
+                      const struct focus *focus);
+
+#endif
