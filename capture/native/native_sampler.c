@@ -7,6 +7,7 @@
 
 #include "capture/native/native_thread.h"
 #include "capture/process/proc.h"
+#include "capture/process/thrift.h"
 #include "capture/protocol/wire.h"
 #include "model/base/clock.h"
 
@@ -210,8 +211,8 @@ static void take_sweep(struct native_sampler *sampler, int64_t now_ns)
 
 static int64_t sweep_interval_ns(const struct native_sampler *sampler)
 {
-    int64_t early_ns = all_costs.sweep_ns * EARLY_SWEEP_COST_FACTOR;
-    int64_t usual_ns = max_ns(all_costs.sweep_ns * SWEEP_COST_FACTOR, SWEEP_NS);
+    int64_t early_ns = thrift_stretch_ns(all_costs.sweep_ns) * EARLY_SWEEP_COST_FACTOR;
+    int64_t usual_ns = max_ns(thrift_stretch_ns(all_costs.sweep_ns) * SWEEP_COST_FACTOR, SWEEP_NS);
     return sampler->sweep_due ? early_ns : max_ns(early_ns, min_ns(usual_ns, SLOW_SWEEP_NS));
 }
 
@@ -279,8 +280,9 @@ void native_sampler_poll(struct native_sampler *sampler)
 {
     struct native_process *shared = &sampler->shared;
     int64_t now_ns = clock_now_ns();
-    int64_t interval_ns = max_ns(ROUND_NS, all_costs.round_ns * ROUND_COST_FACTOR);
-    int64_t poll_ns = min_ns(now_ns - sampler->polled_ns[0], LONGEST_POLL_NS);
+    int64_t interval_ns =
+        max_ns(ROUND_NS, thrift_stretch_ns(all_costs.round_ns) * ROUND_COST_FACTOR);
+    int64_t poll_ns = min_ns(now_ns - sampler->polled_ns[0], thrift_stretch_ns(LONGEST_POLL_NS));
     shared->reach_ns = interval_ns + poll_ns + max_ns(interval_ns, poll_ns) / 2;
     choose_threads(sampler);
     /* A thread's first sample is paid for only once, so it does not wait for the next round. */

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "capture/process/thrift.h"
 #include "capture/protocol/mailbox.h"
 #include "model/base/clock.h"
 
@@ -125,7 +126,8 @@ static bool needs_listing(struct tree *tree)
     const char *last = strrchr(text, ' ');
     long last_pid = last ? strtol(last, NULL, 10) : 0;
     int64_t now_ns = clock_now_ns();
-    if (last_pid != 0 && last_pid == tree->last_pid && now_ns - tree->listed_ns < RELIST_MS * MS_NS)
+    if (last_pid != 0 && last_pid == tree->last_pid &&
+        now_ns - tree->listed_ns < thrift_stretch_ns(RELIST_MS * MS_NS))
         return false;
     tree->last_pid = last_pid;
     tree->listed_ns = now_ns;

@@ -91,6 +91,7 @@ struct wire_request {
     char cupti_path[1024];
     _Atomic uint32_t has_python; /* the answer to WIRE_FLAG_PYTHON; stored after `python` */
     struct python_layout python;
+    _Atomic uint32_t rest_ms; /* the agent may look this seldom; 0 leaves it to the agent */
 };
 
 enum wire_cupti {

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "capture/process/proc.h"
+#include "capture/process/thrift.h"
 #include "capture/python/python_reader.h"
 #include "capture/python/python_runs.h"
 #include "capture/python/python_titles.h"
@@ -150,8 +151,8 @@ static void look(struct python_sampler *sampler, int64_t now_ns)
         sampler->stat.size_bytes = stat.size_bytes;
         search(sampler);
     }
-    sampler->look_due_ns =
-        now_ns + min_ns((now_ns - sampler->image_ns) / LOOK_AGE_FACTOR, LONGEST_LOOK_NS);
+    sampler->look_due_ns = now_ns + min_ns((now_ns - sampler->image_ns) / LOOK_AGE_FACTOR,
+                                           thrift_stretch_ns(LONGEST_LOOK_NS));
 }
 
 /* From 3.12 it lies in the interpreter, which may not have been made yet. */

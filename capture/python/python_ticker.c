@@ -6,13 +6,21 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "capture/process/thrift.h"
 #include "model/base/clock.h"
 
 enum {
-    LONGEST_PERIOD_NS = 200 * MS_NS,
-    COST_FACTOR = 10,
     COST_TICKS = 32 /* over which the cost is measured */
 };
+
+/* The period is the cost of a tick times a factor, within two bounds. */
+struct tick_rate {
+    int64_t least_ns, most_ns, cost_factor;
+};
+
+static const struct tick_rate usual_rate = {PYTHON_TICK_NS, 200 * MS_NS, 10};
+/* Even at its slowest, a stall of 200 ms gets two samples or more. */
+static const struct tick_rate thrifty_rate = {40 * MS_NS, 60 * MS_NS, 250};
 
 /* The lock is not held during a read, which can wait for the target's own use of its mappings. */
 static struct {
@@ -46,16 +54,17 @@ static void wait_until(int64_t due_ns)
 
 static void *run(void *unused)
 {
+    const struct tick_rate *rate = thrift_is_on() ? &thrifty_rate : &usual_rate;
     unsigned short seed[3] = {1, 2, 3};
-    int64_t period_ns = PYTHON_TICK_NS, due_ns = clock_now_ns(), spent_ns = 0;
+    int64_t period_ns = rate->least_ns, due_ns = clock_now_ns(), spent_ns = 0;
     pthread_mutex_lock(&ticker.lock);
     for (uint64_t ticks = 1; ticker.first; ticks++) {
         tick_all(period_ns);
         if (ticks % COST_TICKS == 0) {
             int64_t before_ns = spent_ns;
             spent_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-            period_ns = (spent_ns - before_ns) * COST_FACTOR / COST_TICKS;
-            period_ns = min_ns(max_ns(period_ns, PYTHON_TICK_NS), LONGEST_PERIOD_NS);
+            period_ns = (spent_ns - before_ns) * rate->cost_factor / COST_TICKS;
+            period_ns = min_ns(max_ns(period_ns, rate->least_ns), rate->most_ns);
         }
         due_ns += period_ns / 2 + nrand48(seed) % period_ns;
         due_ns = max_ns(due_ns, clock_now_ns() + period_ns / 4);

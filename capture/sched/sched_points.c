@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "capture/process/thrift.h"
 #include "capture/sched/tid_filter.h"
 #include "model/base/span.h"
 
@@ -35,18 +36,19 @@ bool sched_points_open(struct sched_points *open, const struct tracepoint *point
     return open_set(open, open->fds[REACH_ALL], filters);
 }
 
-static void spend(struct allowance *allowance, int64_t time_ns)
+static void spend(struct allowance *allowance, int64_t time_ns, int64_t cost_ns)
 {
-    allowance->paid_ns = max_ns(allowance->paid_ns, time_ns) + RECORD_NS;
+    allowance->paid_ns = max_ns(allowance->paid_ns, time_ns) + cost_ns;
     allowance->spent |= allowance->paid_ns - time_ns > OWED_MOST_NS;
 }
 
 void sched_points_count(struct sched_points *open, int64_t time_ns, bool followed)
 {
     if (open->reach == REACH_ALL)
-        spend(&open->allowances[REACH_ALL], time_ns);
+        spend(&open->allowances[REACH_ALL], time_ns,
+              followed ? RECORD_NS : thrift_stretch_ns(RECORD_NS));
     if (open->reach != REACH_ALL || followed)
-        spend(&open->allowances[REACH_FOLLOWED], time_ns);
+        spend(&open->allowances[REACH_FOLLOWED], time_ns, RECORD_NS);
 }
 
 enum sched_reach sched_points_affordable(struct sched_points *open, int64_t now_ns)

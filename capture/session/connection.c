@@ -14,7 +14,13 @@
 #include <unistd.h>
 
 #include "capture/process/proc.h"
+#include "capture/process/thrift.h"
 #include "model/base/clock.h"
+
+enum {
+    BEATS_BEFORE_REST = 15,
+    THRIFTY_REST_MS = 25
+};
 
 struct connection {
     int32_t pid, target_fd;
@@ -248,7 +254,10 @@ int64_t connection_clock_offset_ns(const struct connection *connection)
 
 void connection_renew_lease(struct connection *connection)
 {
-    connection->memory->control.request.heartbeat++;
+    struct wire_request *request = &connection->memory->control.request;
+    /* At first a program loads its libraries, each of which the agent must hook in time. */
+    if (++request->heartbeat == BEATS_BEFORE_REST && thrift_is_on())
+        request->rest_ms = THRIFTY_REST_MS;
 }
 
 /* 0 stays 0, and nothing can lie in the future. */

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "capture/process/thrift.h"
 #include "model/base/clock.h"
 
 enum {
@@ -44,7 +45,7 @@ static void read_queue(struct drain *drain, struct queue *queue)
 static void *run(void *context)
 {
     struct drain *drain = context;
-    for (; !drain->stopping; clock_sleep_ns(PERIOD_MS * MS_NS)) {
+    for (; !drain->stopping; clock_sleep_ns(thrift_stretch_ns(PERIOD_MS * MS_NS))) {
         pthread_mutex_lock(&drain->lock);
         for (size_t i = 0; i < drain->queues.count; i++) {
             connection_renew_lease(drain->queues.items[i].connection);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "capture/meters/meters.h"
+#include "capture/process/thrift.h"
 #include "capture/process/tree.h"
 #include "capture/session/missed.h"
 #include "capture/session/target.h"
@@ -70,6 +71,7 @@ struct session *session_open(const struct session_options *options, struct error
         return NULL;
     }
     session->options = *options;
+    thrift_set(options->thrifty);
     /* Removing CUPTI has not been tried on a Tegra GPU. */
     session->options.keep_cupti |= access("/dev/nvmap", F_OK) == 0;
     session->shared =

@@ -15,6 +15,7 @@ struct session_options {
     bool delayed;     /* session_start will not follow at once */
     uint32_t sources; /* bits: 1 << enum source */
     bool meters;
+    bool thrifty; /* for a long wait: it samples less often, and may be pumped every 100 ms */
     bool keep_cupti;
     const char *cupti;          /* or NULL */
     uint64_t name_budget_bytes; /* names past this are recorded as one; 0 is no limit */

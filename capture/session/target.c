@@ -10,6 +10,7 @@
 #include "capture/decode/decode.h"
 #include "capture/process/discover.h"
 #include "capture/process/python_command.h"
+#include "capture/process/thrift.h"
 #include "capture/python/python_runtime.h"
 #include "capture/session/missed.h"
 #include "capture/session/observers.h"
@@ -358,7 +359,8 @@ void target_poll(struct target *target)
     bool urgent =
         now_ns - target->image_ns < SECOND_NS || closing(target) ||
         (!target->connection && !is_quiet(target) && state_of(target) != ACTIVATION_REFUSED);
-    if (!target->ended && (urgent || now_ns - target->checked_ns > SLOW_POLL_MS * MS_NS))
+    if (!target->ended &&
+        (urgent || now_ns - target->checked_ns > thrift_stretch_ns(SLOW_POLL_MS * MS_NS)))
         check_life(target);
     if (target->ended)
         return;

@@ -23,6 +23,11 @@ static bool parse_text(const char *text, void *field)
     return text[0] != '\0';
 }
 
+static bool parse_once(const char *text, void *field)
+{
+    return !*(const char **)field && parse_text(text, field);
+}
+
 static bool parse_time(const char *text, void *field)
 {
     return units_parse_time(text, field);
@@ -125,6 +130,9 @@ const struct option_spec option_specs[] = {
     {"duration", 'd', "TIME", OPTIONS_RECORD, "how long to record (5s; with a command, to its end)",
      LENGTH(duration_ns)},
     {"delay", 0, "TIME", OPTIONS_RECORD, "wait this long first", TIME(delay_ns)},
+    {"when", 0, "TRIGGER", OPTIONS_RECORD | OPTIONS_LIVE,
+     "wait for 'gap>150ms' or 'NAME>40ms', and keep the time around it", FIELD(when_text),
+     parse_once, "one trigger, such as 'gap>150ms' or 'infer>40ms'"},
     {"output", 'o', "FILE", OPTIONS_OUTPUT, "where to write; - is standard output", TEXT(output)},
     {"force", 'f', NULL, OPTIONS_OUTPUT, "replace an existing output", SWITCH(force)},
     {"format", 0, "KIND", OPTIONS_FORMAT, "json, json.gz, csv, folded or db; else by the name",
@@ -277,6 +285,8 @@ bool options_parse(struct options *options, char **arguments, unsigned groups, s
                                 .rows = 36,
                                 .history_ns = 30 * SECOND_NS};
     if (!take_words(options, arguments, groups, error))
+        return false;
+    if (options->when_text && !condition_parse(options->when_text, &options->when, error))
         return false;
     if (options->to_ns >= 0 && options->to_ns <= max_ns(options->from_ns, 0))
         return error_set(error, "--to must be later than --from");

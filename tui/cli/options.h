@@ -2,6 +2,7 @@
 #ifndef DSTOP_TUI_CLI_OPTIONS_H
 #define DSTOP_TUI_CLI_OPTIONS_H
 
+#include "model/analysis/stalls/condition.h"
 #include "model/base/error.h"
 #include "model/trace/trace.h"
 
@@ -46,6 +47,8 @@ struct options {
     const char *cupti;
 
     int64_t duration_ns, delay_ns;
+    const char *when_text;
+    struct condition when; /* only with `when_text` */
     const char *output, *format;
     bool force;
 

@@ -1,4 +1,5 @@
-/* dstop record: one window into a file. A signal ends the window early and keeps the data. */
+/* dstop record: one window into a file. A signal ends the window early and keeps the data. With
+ * --when, tui/cli/standby.c chooses the window. */
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -12,6 +13,7 @@
 #include "model/formats/capture/store.h"
 #include "tui/cli/command.h"
 #include "tui/cli/notes.h"
+#include "tui/cli/standby.h"
 #include "tui/cli/target_args.h"
 
 enum {
@@ -147,6 +149,19 @@ static bool record(const struct record_job *recording, const struct options *opt
     return true;
 }
 
+static enum status record_when(struct record_job *recording, const struct options *options,
+                               struct session_options base, const char *path, struct error *error)
+{
+    base.thrifty = true;
+    base.name_budget_bytes = STANDBY_NAMES_BYTES;
+    if (!standby_check_output(path, options->force, error) ||
+        !(recording->session = target_args_open(options, 0, base, error)) ||
+        !wait_out(recording, options->delay_ns, error) ||
+        !session_start(recording->session, recording->trace, error))
+        return STATUS_FAILED;
+    return standby_run(recording->session, recording->trace, options, path, &stop_signal, error);
+}
+
 static enum status run(const struct options *options, struct error *error)
 {
     const char *path = options->output ? options->output : "capture.db";
@@ -162,20 +177,24 @@ static enum status run(const struct options *options, struct error *error)
     launch_keep_signals();
     catch_signals();
     struct session_options base = {.output_fd = to_stdout ? STDERR_FILENO : -1};
+    enum status status = STATUS_FAILED;
     if (!(recording.trace = trace_open()))
         error_set(error, "out of memory");
-    bool ok = recording.trace && (recording.store = store_open(path, options->force, error)) &&
-              (recording.session = target_args_open(options, 0, base, error)) &&
-              record(&recording, options, path, error);
+    else if (options->when_text)
+        status = record_when(&recording, options, base, path, error);
+    else if ((recording.store = store_open(path, options->force, error)) &&
+             (recording.session = target_args_open(options, 0, base, error)) &&
+             record(&recording, options, path, error))
+        status = STATUS_DONE;
     if (recording.store)
         store_close(recording.store);
     session_close(recording.session);
     trace_close(recording.trace);
-    return ok ? STATUS_DONE : STATUS_FAILED;
+    return status;
 }
 
 const struct command command_record = {"record",
-                                       "[TARGET] [-d 5s] [--delay 10s] [-o capture.db] [-f]",
+                                       "[TARGET] [-d 5s] [--delay 10s] [--when 'gap>150ms'] [-o capture.db] [-f]",
                                        "record a window into a file",
                                        OPTIONS_TARGET | OPTIONS_PID | OPTIONS_COMMAND |
                                            OPTIONS_RECORD | OPTIONS_OUTPUT,

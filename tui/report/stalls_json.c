@@ -30,7 +30,7 @@ static void put_stall(struct json *json, const struct trace *trace, const struct
     json_text(json, "name", stall->name);
     json_integer(json, "at_ns", stall->span.from_ns - trace->zero_ns);
     json_integer(json, "length_ns", span_length_ns(stall->span));
-    json_integer(json, "usual_ns", stall->usual_ns);
+    json_measured(json, "usual_ns", stall->usual_ns);
     json_bool(json, "unended", stall->unended);
     json_integer(json, "slow_frames", stall->slow_frames);
     json_text(json, "cause", stalls_cause_name(stall->cause));

@@ -12,6 +12,7 @@
 enum {
     STEP_MS = 5,
     BUSY_STEP_MS = 1,
+    LONGEST_STEP_MS = 50,
     UNCLAIMED_EXIT_MS = 200,
     FLUSH_EXIT_MS = 500,
     HOST_SOURCES = WIRE_SOURCE_RANGES | WIRE_SOURCE_ELEMENTS,
@@ -217,7 +218,9 @@ int64_t window_step(void)
     for (source_list source = table; phase == CLAIMED && *source; source++)
         if ((*source)->step)
             (*source)->step();
-    return (behind || phase == WAITING ? BUSY_STEP_MS : STEP_MS) * TIMING_MS_NS;
+    uint32_t rest_ms = control->request.rest_ms;
+    rest_ms = rest_ms > STEP_MS && rest_ms <= LONGEST_STEP_MS ? rest_ms : STEP_MS;
+    return (behind || phase == WAITING ? BUSY_STEP_MS : rest_ms) * TIMING_MS_NS;
 }
 
 bool window_exists(void)

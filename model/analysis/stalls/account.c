@@ -173,9 +173,11 @@ static void tell_end(const struct trace *trace, const struct reason *reason, str
 static void write_evidence(const struct trace *trace, const struct reason *reason,
                            struct stall *stall)
 {
-    TELL(stall, "%s %s %s, where %s is usual.", stall->name,
-         stall->unended ? "has had no frame for" : "took",
-         units_time(span_length_ns(stall->span)).text, units_time(stall->usual_ns).text);
+    TELL(stall, "%s %s %s", stall->name, !stall->unended ? "took" : stall->one_call ? "has taken" : "has had no frame for",
+         units_time(span_length_ns(stall->span)).text);
+    if (stall->usual_ns >= 0)
+        TELL(stall, ", where %s is usual", units_time(stall->usual_ns).text);
+    TELL(stall, ".");
     if (stall->slow_frames > 1)
         TELL(stall, " It was the longest of %u slow frames in a row.", stall->slow_frames);
     if (reason->state != RUN_STATES)

@@ -32,11 +32,14 @@ struct sifting {
     bool ends; /* the process, in the recording */
 };
 
-static bool judge_from(pulses *list, size_t first)
+static bool judge_from(pulses *list, size_t first, int64_t bound_ns)
 {
     bool any = false;
     for (struct pulse *pulse = list->items + first; first < list->count; first++, pulse++) {
-        rhythm_judge(pulse);
+        if (bound_ns > 0)
+            rhythm_judge_by(pulse, bound_ns);
+        else
+            rhythm_judge(pulse);
         if (pulse->kind == PULSE_LOOP &&
             (pulse->usual_ns < LOOP_LEAST_NS || pulse->usual_ns > LOOP_MOST_NS))
             pulse->usual_ns = pulse->bar_ns = 0;
@@ -52,15 +55,11 @@ bool lapses_gather(const struct trace *trace, uint32_t process, struct span span
     if (!pulse_add_stages(trace, process, span, list) || !pulse_add_models(analysis, process, list))
         return false;
     size_t named = list->count;
-    if (named == 0 || !judge_from(list, 0)) {
+    if (named == 0 || !judge_from(list, 0, bound_ns)) {
         if (!pulse_add_loops(trace, process, span, list))
             return false;
         if (list->count > named)
-            judge_from(list, named);
-    }
-    for (size_t i = 0; bound_ns > 0 && i < list->count; i++) {
-        struct pulse *pulse = &list->items[i];
-        pulse->bar_ns = pulse->usual_ns > 0 && pulse->usual_ns < bound_ns ? bound_ns : 0;
+            judge_from(list, named, bound_ns);
     }
     return true;
 }
@@ -180,10 +179,11 @@ static uint32_t held_thread(const struct trace *trace, const struct pulse *pulse
                : beat[1].thread;
 }
 
-/* Whether the element was told, in the span, that its stream had ended or was paused. */
-static bool was_stopped(const struct sifting *sifting, const struct pulse *pulse, struct span span)
+/* What the surveys in the span found of the links into an element: bits by enum link_state. */
+static unsigned link_states(const struct sifting *sifting, const struct pulse *pulse, struct span span)
 {
     const struct trace *trace = sifting->trace;
+    unsigned states = 0;
     for (uint32_t id = trace_first_lane(trace, sifting->process, LANE_BUFFERS); id != NO_ID;
          id = trace->lanes.items[id].next) {
         const struct lane *lane = &trace->lanes.items[id];
@@ -193,24 +193,29 @@ static bool was_stopped(const struct sifting *sifting, const struct pulse *pulse
                  at < end; at++) {
                 struct slice slice = row_slice(row, at);
                 const struct label *label = trace_label(trace, slice.label);
-                if (label->kind == SLICE_LINK && slice.arg != LINK_PLAYING &&
+                if (label->kind == SLICE_LINK && slice.arg <= LINK_ENDED &&
                     strcmp(trace_text(trace, links_read(trace, label).to.name), pulse->name) == 0)
-                    return true;
+                    states |= 1U << slice.arg;
             }
         }
     }
-    return false;
+    return states;
 }
 
 static bool add(const struct sifting *sifting, const struct pulse *pulse, size_t before,
                 struct span gap, uint32_t slow_frames)
 {
     bool element = pulse->kind == PULSE_ELEMENT || pulse->kind == PULSE_SINK;
-    return went_elsewhere(sifting, pulse, gap) || (element && was_stopped(sifting, pulse, gap)) ||
-           ARRAY_PUSH(*sifting->found,
-                      (struct lapse){pulse, contrast_before(pulse, before, gap),
-                                     held_thread(sifting->trace, pulse, before, gap), slow_frames,
-                                     before + 1 == pulse->beats.count, false});
+    unsigned states =
+        element ? link_states(sifting, pulse, (struct span){gap.from_ns + pulse->bar_ns, gap.to_ns}) : 0;
+    struct lapse lapse = {.pulse = pulse,
+                          .contrast = contrast_before(pulse, before, gap),
+                          .thread = held_thread(sifting->trace, pulse, before, gap),
+                          .slow_frames = slow_frames,
+                          .unended = before + 1 == pulse->beats.count,
+                          .playing = states == 1U << LINK_PLAYING};
+    return (states && !lapse.playing) || went_elsewhere(sifting, pulse, gap) ||
+           ARRAY_PUSH(*sifting->found, lapse);
 }
 
 static bool sift(const struct sifting *sifting, const struct pulse *pulse)

@@ -11,13 +11,14 @@ struct lapse {
     uint32_t thread; /* that was held up, or NO_ID */
     uint32_t slow_frames;
     bool unended;
+    bool playing;  /* an element that was seen, in the gap, to expect more buffers */
     bool frequent; /* such gaps take much of its time, as between batches */
 };
 
 typedef ARRAY(struct lapse) lapses;
 
 /* Replaces the list's content with a process's pulses, each judged. With a `bound_ns` above 0, that
- * is the bar of those whose usual gap is under it, and the others have none. False when memory runs
+ * is the bar of those whose usual gap is under it. False when memory runs
  * out. */
 bool lapses_gather(const struct trace *trace, uint32_t process, struct span span,
                    const struct analysis *analysis, int64_t bound_ns, pulses *list);

@@ -24,7 +24,9 @@ enum {
     /* What happens this often may be a habit: in one frame of so many, or for half of the time. */
     HABIT_LEAST = 4,
     HABIT_FRAMES = 8,
-    MOST_FOLDS = 3
+    MOST_FOLDS = 3,
+    /* People set a bound at a few frames. Gaps far shorter than it are parts of a frame. */
+    BOUND_FRAMES = 20
 };
 
 struct quartiles {
@@ -133,4 +135,17 @@ void rhythm_judge(struct pulse *pulse)
             steps++;
         fold(pulse, habit ? bar_ns : bar_of(gaps), !habit && steps <= MOST_STEPS ? steps : 0);
     }
+}
+
+void rhythm_judge_by(struct pulse *pulse, int64_t bound_ns)
+{
+    /* A sink or a model need not be steady, if its gaps are frames and not the packets of one. */
+    struct quartiles gaps = pulse->kind >= PULSE_MODEL ? measure(pulse, 1) : (struct quartiles){0};
+    if (gaps.count >= RHYTHM_LEAST_GAPS && gaps.high_ns < bound_ns &&
+        gaps.median_ns > bound_ns / BOUND_FRAMES)
+        pulse->usual_ns = gaps.median_ns;
+    else
+        rhythm_judge(pulse);
+    if (pulse->usual_ns > 0 && pulse->usual_ns < bound_ns)
+        pulse->bar_ns = bound_ns;
 }

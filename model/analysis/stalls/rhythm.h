@@ -13,6 +13,9 @@ enum {
  * the items of a batch do, only the first of each is kept. */
 void rhythm_judge(struct pulse *pulse);
 
+/* The same under the user's bound, which is then the bar unless the usual gap is over it. */
+void rhythm_judge_by(struct pulse *pulse, int64_t bound_ns);
+
 /* The gap that ends at a beat; 0 where that follows no other. */
 static inline int64_t rhythm_gap_ns(const struct pulse *pulse, size_t at)
 {

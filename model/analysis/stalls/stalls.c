@@ -8,6 +8,7 @@
 #include "model/analysis/stalls/account.h"
 #include "model/analysis/stalls/inquest.h"
 #include "model/analysis/stalls/lapses.h"
+#include "model/analysis/stalls/overrun.h"
 #include "model/analysis/threads/samples.h"
 #include "model/analysis/threads/states.h"
 #include "model/naming/sites.h"
@@ -90,20 +91,58 @@ static bool is_in_loop(const struct trace *trace, const struct lapse *lapse, uin
     return found;
 }
 
+static void consider(struct placed *best, struct placed other, struct span span)
+{
+    int64_t own_ns =
+        span_length_ns(span_clip(span, (struct span){other.slice.start_ns, other.slice.end_ns}));
+    if (own_ns > span_length_ns(span) / 2)
+        *best = other;
+}
+
+/* The innermost slice of a thread's lane that fills most of the span; else `best` stays. */
+static void find_slice(const struct trace *trace, uint32_t thread, enum lane_kind kind,
+                       struct span span, struct placed *best)
+{
+    uint32_t id = thread == NO_ID ? NO_ID : trace->threads.items[thread].lanes[kind];
+    const struct lane *lane = id == NO_ID ? NULL : &trace->lanes.items[id];
+    for (uint32_t depth = 0; lane && depth < lane->rows.count; depth++) {
+        const struct row *row = lane->rows.items[depth];
+        size_t at = row_open_from(row, span.from_ns + span_length_ns(span) / 2);
+        if (at < row_count(row))
+            consider(best, (struct placed){id, depth, row_slice(row, at)}, span);
+    }
+    for (uint32_t depth = 0; lane && depth < lane->open.count; depth++)
+        consider(best, (struct placed){id, depth, lane->open.items[depth]}, span);
+}
+
+static bool is_in_stage(const struct trace *trace, uint32_t thread, struct span span)
+{
+    struct placed at = {.lane = NO_ID};
+    find_slice(trace, thread, LANE_RANGES, span, &at);
+    return at.lane != NO_ID && trace_label(trace, at.slice.label)->kind != SLICE_ELEMENT_WAIT;
+}
+
 /* Whether frames that have stopped coming are a hang, and not a loop that has finished. */
 static bool hangs(const struct trace *trace, const struct lapse *lapse, const struct reason *reason,
                   const struct stall *stall)
 {
     if (lapse->thread == NO_ID)
         return false;
+    if (lapse->playing)
+        return true;
     if (stall->at.lane != NO_ID && stall->at.slice.end_ns >= stall->span.to_ns &&
+        trace_label(trace, stall->at.slice.label)->kind != SLICE_ELEMENT_WAIT &&
         stall->at.slice.start_ns >= stall->span.from_ns - stall->usual_ns &&
         trace->lanes.items[stall->at.lane].kind == LANE_RANGES)
         return true;
     if (reason->state == RUN_STATES)
         return reason->end == END_GPU;
+    /* At the end of a stream or a graph, the threads wait for others or for a timer of their own. */
     enum pulse_kind kind = lapse->pulse->kind;
-    return kind == PULSE_SINK || kind == PULSE_ELEMENT || lapse->pulse->scheduled ||
+    if (kind == PULSE_SINK || kind == PULSE_ELEMENT || lapse->pulse->scheduled)
+        return stall->cause != STALL_UNKNOWN && stall->cause != STALL_INPUT &&
+               (stall->cause != STALL_WORK || is_in_stage(trace, stall->culprit, stall->span));
+    return
            reason->through != STALL_UNKNOWN || reason->end == END_CORE || reason->end == END_GPU ||
            is_in_loop(trace, lapse, reason->held_site);
 }
@@ -135,30 +174,6 @@ static bool is_real(const struct census *census, const struct lapse *lapse,
     if (lapse->frequent && own_doing && reason->fed && reason->held_usual_ns < stall->usual_ns / 2)
         return false;
     return !lapse->unended || hangs(trace, lapse, reason, stall);
-}
-
-static void consider(struct placed *best, struct placed other, struct span span)
-{
-    int64_t own_ns =
-        span_length_ns(span_clip(span, (struct span){other.slice.start_ns, other.slice.end_ns}));
-    if (own_ns > span_length_ns(span) / 2)
-        *best = other;
-}
-
-/* The innermost slice of a thread's lane that fills most of the span; else `best` stays. */
-static void find_slice(const struct trace *trace, uint32_t thread, enum lane_kind kind,
-                       struct span span, struct placed *best)
-{
-    uint32_t id = thread == NO_ID ? NO_ID : trace->threads.items[thread].lanes[kind];
-    const struct lane *lane = id == NO_ID ? NULL : &trace->lanes.items[id];
-    for (uint32_t depth = 0; lane && depth < lane->rows.count; depth++) {
-        const struct row *row = lane->rows.items[depth];
-        size_t at = row_open_from(row, span.from_ns + span_length_ns(span) / 2);
-        if (at < row_count(row))
-            consider(best, (struct placed){id, depth, row_slice(row, at)}, span);
-    }
-    for (uint32_t depth = 0; lane && depth < lane->open.count; depth++)
-        consider(best, (struct placed){id, depth, lane->open.items[depth]}, span);
 }
 
 static bool look_into(struct census *census, uint32_t process, const struct lapse *lapse)
@@ -229,10 +244,39 @@ bool stalls_over(const struct trace *trace, struct span span, const struct analy
     return ok;
 }
 
+static bool add_missing(struct stalls *stalls, const struct stall *stall)
+{
+    for (size_t i = 0; i < stalls->count; i++)
+        if (stalls->items[i].process == stall->process &&
+            span_length_ns(span_clip(stalls->items[i].span, stall->span)) > 0)
+            return true;
+    stall_list all = {stalls->items, stalls->count, stalls->count};
+    if (!ARRAY_PUSH(all, *stall))
+        return false;
+    qsort(all.items, all.count, sizeof *all.items, compare_stalls);
+    *stalls = (struct stalls){all.items, all.count, true, stalls->omitted};
+    return true;
+}
+
 bool stalls_find(const struct trace *trace, struct span span, const struct analysis *analysis,
                  struct stalls *stalls)
 {
-    return stalls_over(trace, span, analysis, 0, stalls);
+    struct condition condition;
+    if (!stalls_over(trace, span, analysis, 0, stalls))
+        return false;
+    if (!condition_of(trace, &condition))
+        return true;
+    if (condition.name[0]) {
+        struct overrun overrun;
+        return overrun_find(trace, span, analysis, &condition, NULL, &overrun) &&
+               (!overrun.found || add_missing(stalls, &overrun.stall));
+    }
+    struct stalls over;
+    bool ok = stalls_over(trace, span, analysis, condition.bound_ns, &over);
+    for (size_t i = 0; ok && i < over.count; i++)
+        ok = add_missing(stalls, &over.items[i]);
+    stalls_release(&over);
+    return ok;
 }
 
 void stalls_release(struct stalls *stalls)

@@ -6,10 +6,10 @@
 #include "model/analysis/stalls/stall.h"
 
 /* The trace must be committed. The analysis of the same time gives the models' frames; it may be
- * NULL. False when memory runs out. Release the result either way. */
+ * NULL. In a capture that --when saved, what met the condition is among them. False when memory runs out. Release the result either way. */
 bool stalls_find(const struct trace *trace, struct span span, const struct analysis *analysis,
                  struct stalls *stalls);
-/* The same for the gaps over a bound, in whatever usually has shorter ones. */
+/* The same for the gaps over a bound. What usually has longer ones keeps its own measure. */
 bool stalls_over(const struct trace *trace, struct span span, const struct analysis *analysis,
                  int64_t bound_ns, struct stalls *stalls);
 void stalls_release(struct stalls *stalls);
