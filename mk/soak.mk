@@ -37,3 +37,8 @@ $(ATTACH_TESTS)/%.so: $(ATTACH_SOURCES)/%.c
 $(ATTACH_TESTS)/load: $(B)/$(ATTACH_SOURCES)/load.o $(B)/libdstop.a
 	@mkdir -p $(@D)
 	$(LINK) -Wl,--wrap=syscall -o $@ $^
+
+# make soak-stalls: ten minutes of a healthy pipeline, and of a wait under --when.
+.PHONY: soak-stalls
+soak-stalls: all test-programs
+	@DSTOP_BUILD=$(B) PYTHONPATH=tests/system python3 tests/soak/soak_stalls.py

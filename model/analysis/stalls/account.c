@@ -173,7 +173,10 @@ static void tell_end(const struct trace *trace, const struct reason *reason, str
 static void write_evidence(const struct trace *trace, const struct reason *reason,
                            struct stall *stall)
 {
-    TELL(stall, "%s %s %s", stall->name, !stall->unended ? "took" : stall->one_call ? "has taken" : "has had no frame for",
+    TELL(stall, "%s %s %s", stall->name,
+         !stall->unended   ? "took"
+         : stall->one_call ? "has taken"
+                           : "has had no frame for",
          units_time(span_length_ns(stall->span)).text);
     if (stall->usual_ns >= 0)
         TELL(stall, ", where %s is usual", units_time(stall->usual_ns).text);
@@ -192,7 +195,10 @@ static void write_evidence(const struct trace *trace, const struct reason *reaso
         TELL(stall, " %s%s %s%s", told ? "It" : "Meanwhile ",
              told ? "" : who(trace, stall, reason->thread).text, did[reason->end_state],
              told ? "" : where(trace, reason->site).text);
-        if (reason->end != END_GPU && reason->end != END_CLOCK)
+        bool timed = reason->end != END_GPU && reason->end != END_CLOCK;
+        if (timed && told)
+            TELL(stall, " for %s", units_time(reason->length_ns).text);
+        else if (timed)
             TELL(stall, " %s", against(reason->length_ns, reason->usual_ns).text);
         TELL(stall, ".");
     }

@@ -2,6 +2,7 @@
  * thread that ended it, and only the time of that wait is looked at there. */
 #include "model/analysis/stalls/inquest.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -138,38 +139,43 @@ static uint32_t gil_holder(const struct inquest *inquest, uint32_t waiter, struc
     return holder != NO_ID || sampled ? holder : runner;
 }
 
-/* With no record of the wake-up: the thread that was out of its habit for as long as the wait
- * lasted. One that waits for others itself is taken only if there is no better. */
+/* For how much of a wait a thread was out of its habit. One that takes a turn in every frame counts
+ * double, since others only happen to be doing something. */
+static int64_t oddness_ns(const struct inquest *inquest, uint32_t thread, struct span wait)
+{
+    const struct trace *trace = inquest->trace;
+    struct contrast contrast = inquest->contrast;
+    struct growth growth;
+    if (!find_growth(inquest, thread, wait, &growth) || growth.state == STATE_LOCK)
+        return 0;
+    int64_t frame_ns = max_ns(span_length_ns(contrast.normal) / contrast.frames, 1);
+    bool cycles = (int64_t)states_turns(trace, thread, contrast.normal) * 2 >= contrast.frames;
+    int64_t odd_ns;
+    if (growth.state == STATE_SLEEP || growth.state == STATE_IO) {
+        /* One that sleeps through this frame as through all others has no part in it. */
+        struct span lately = {contrast.odd.from_ns - frame_ns, growth.longest.span.from_ns + 1};
+        odd_ns = cycles || states_turns(trace, thread, lately) || lately.to_ns > wait.from_ns + 1
+                     ? span_length_ns(growth.longest.span) - (cycles ? frame_ns : 0)
+                     : 0;
+    } else {
+        double frames = (double)span_length_ns(wait) / (double)frame_ns;
+        odd_ns = growth.length_ns -
+                 (int64_t)fmin((double)growth.usual_ns * frames, (double)growth.length_ns);
+    }
+    return cycles ? odd_ns : odd_ns / 2;
+}
+
+/* With no record of the wake-up, the thread of the process that was most out of its habit. */
 static uint32_t likely_waker(const struct inquest *inquest, uint32_t waiter, struct span wait)
 {
     const struct trace *trace = inquest->trace;
-    struct span normal = inquest->contrast.normal;
     uint32_t best = NO_ID;
     int64_t best_ns = span_length_ns(wait) / EXPLAINS_PARTS;
     for (uint32_t thread = trace_first_thread(trace, trace->threads.items[waiter].process);
          thread != NO_ID; thread = trace->threads.items[thread].next) {
-        struct growth growth;
-        if (is_visited(inquest, thread) || states_is_dstops(trace, thread) ||
-            !find_growth(inquest, thread, wait, &growth) || growth.state == STATE_LOCK)
-            continue;
-        int64_t odd_ns =
-            growth.length_ns -
-            (int64_t)((double)growth.usual_ns * (double)inquest->contrast.frames *
-                      (double)span_length_ns(wait) / (double)max_ns(span_length_ns(normal), 1));
-        if (growth.state == STATE_SLEEP || growth.state == STATE_IO) {
-            /* A thread that sleeps through everything does so in every frame. */
-            bool cycles =
-                (int64_t)states_turns(trace, thread, normal) * 2 >= inquest->contrast.frames;
-            bool began =
-                growth.longest.span.from_ns > wait.from_ns ||
-                states_turns(trace, thread,
-                             (struct span){inquest->contrast.odd.from_ns -
-                                               span_length_ns(normal) / inquest->contrast.frames,
-                                           wait.from_ns});
-            odd_ns = !(cycles || began) ? 0
-                                        : span_length_ns(growth.longest.span) -
-                                              span_length_ns(normal) / inquest->contrast.frames;
-        }
+        int64_t odd_ns = is_visited(inquest, thread) || states_is_dstops(trace, thread)
+                             ? 0
+                             : oddness_ns(inquest, thread, wait);
         best = odd_ns > best_ns ? thread : best;
         best_ns = max_ns(best_ns, odd_ns);
     }

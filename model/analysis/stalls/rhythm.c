@@ -34,8 +34,8 @@ struct quartiles {
     int64_t low_ns, median_ns, high_ns;
 };
 
-/* Of the time that `steps` gaps in a row take. */
-static struct quartiles measure(const struct pulse *pulse, size_t steps)
+/* Of the time that `steps` gaps in a row take, where that is `least_ns` or more. */
+static struct quartiles measure(const struct pulse *pulse, size_t steps, int64_t least_ns)
 {
     int64_t gaps_ns[GAPS_SAMPLED];
     const struct pulse_beat *beats = pulse->beats.items;
@@ -45,7 +45,7 @@ static struct quartiles measure(const struct pulse *pulse, size_t steps)
         size_t at = total <= GAPS_SAMPLED ? n : (size_t)(n * UINT64_C(2654435761) % total), k = 1;
         while (k <= steps && beats[at + k].follows)
             k++;
-        if (k > steps)
+        if (k > steps && beats[at + steps].time_ns - beats[at].time_ns >= least_ns)
             gaps_ns[count++] = beats[at + steps].time_ns - beats[at].time_ns;
     }
     if (count == 0)
@@ -66,6 +66,16 @@ static bool is_steady(struct quartiles gaps)
     return is_tight(gaps) || (gaps.count >= LOOSE_LEAST_GAPS && gaps.median_ns > 0 &&
                               gaps.median_ns - gaps.low_ns <= gaps.median_ns / 2 &&
                               gaps.high_ns - gaps.median_ns <= gaps.median_ns / 2);
+}
+
+/* After a stall, the frames that were queued come in a rush. The beat is that of the others. */
+static struct quartiles measure_frames(const struct pulse *pulse)
+{
+    struct quartiles all = measure(pulse, 1, 0);
+    if (is_tight(all))
+        return all;
+    struct quartiles unhurried = measure(pulse, 1, all.high_ns / 3 * 2);
+    return is_tight(unhurried) && unhurried.count > all.count / 3 ? unhurried : all;
 }
 
 static int64_t bar_of(struct quartiles gaps)
@@ -122,7 +132,7 @@ void rhythm_judge(struct pulse *pulse)
 {
     pulse->usual_ns = pulse->bar_ns = 0;
     for (int folds = 0; folds <= MOST_FOLDS && pulse->beats.count > RHYTHM_LEAST_GAPS; folds++) {
-        struct quartiles gaps = measure(pulse, 1);
+        struct quartiles gaps = measure_frames(pulse);
         int64_t bar_ns = max_ns(bar_of(gaps), gaps.median_ns + LEAST_EXCESS_NS);
         bool habit = gaps.count > 0 && is_habit(pulse, bar_ns);
         if (!habit && is_steady(gaps)) {
@@ -131,7 +141,7 @@ void rhythm_judge(struct pulse *pulse)
             return;
         }
         size_t steps = 2;
-        while (!habit && steps <= MOST_STEPS && !is_tight(measure(pulse, steps)))
+        while (!habit && steps <= MOST_STEPS && !is_tight(measure(pulse, steps, 0)))
             steps++;
         fold(pulse, habit ? bar_ns : bar_of(gaps), !habit && steps <= MOST_STEPS ? steps : 0);
     }
@@ -140,7 +150,8 @@ void rhythm_judge(struct pulse *pulse)
 void rhythm_judge_by(struct pulse *pulse, int64_t bound_ns)
 {
     /* A sink or a model need not be steady, if its gaps are frames and not the packets of one. */
-    struct quartiles gaps = pulse->kind >= PULSE_MODEL ? measure(pulse, 1) : (struct quartiles){0};
+    struct quartiles gaps =
+        pulse->kind >= PULSE_MODEL ? measure_frames(pulse) : (struct quartiles){0};
     if (gaps.count >= RHYTHM_LEAST_GAPS && gaps.high_ns < bound_ns &&
         gaps.median_ns > bound_ns / BOUND_FRAMES)
         pulse->usual_ns = gaps.median_ns;

@@ -21,19 +21,21 @@ enum {
     PASSING_PARTS = 8
 };
 
-/* The thread that gave up a core at the end of the wait, and ran for much of it. */
+/* The thread that ran for much of the wait, and gave up a core at its end; or just before, since
+ * others may have been waiting for that core too. */
 static uint32_t predecessor(const struct trace *trace, uint32_t waiter, struct span wait)
 {
     uint32_t found = NO_ID;
     int64_t most_ns = span_length_ns(wait) / PASSING_PARTS;
     for (uint32_t thread = 0; thread < trace->threads.count; thread++) {
         const struct row *row = thread == waiter ? NULL : trace_thread_row(trace, thread, LANE_CPU);
-        size_t after = row ? row_starting_from(row, wait.to_ns - SWITCH_NS) : 0;
+        size_t after = row ? row_starting_from(row, wait.to_ns) : 0;
         if (after == 0)
             continue;
         struct slice turn = row_slice(row, after - 1);
         if (trace_label(trace, turn.label)->kind != SLICE_CPU ||
-            turn.end_ns < wait.to_ns - SWITCH_NS || turn.end_ns > wait.to_ns + SWITCH_NS)
+            turn.end_ns < wait.to_ns - SWITCH_NS - span_length_ns(wait) / PASSING_PARTS ||
+            turn.end_ns > wait.to_ns + SWITCH_NS)
             continue;
         int64_t ran_ns = row_busy_ns(row, wait);
         found = ran_ns > most_ns ? thread : found;
