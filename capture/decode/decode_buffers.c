@@ -20,12 +20,13 @@ enum {
 
 struct port {
     uint64_t from, to, texts_hash; /* of the latest push, which the labels are for */
+    uint64_t origin;
     bool is_appsink;
     uint32_t labels[WIRE_PASSAGES], level_label;
 };
 
 struct early_buffer {
-    uint64_t port;
+    uint64_t port, stamp, memory;
     enum wire_passage passage;
     int32_t tid;
     uint32_t batches;
@@ -122,6 +123,7 @@ static const struct port *learn_port(struct decoder *decoder, const struct wire_
         if (record->head.id != WIRE_LINKED)
             survey_offer(buffers->survey, record->from);
     }
+    port->origin = record->origin;
     return port;
 }
 
@@ -146,6 +148,13 @@ static void add_slice(struct decoder *decoder, int32_t tid, struct slice slice, 
     decoder_slice(decoder, LANE_BUFFERS, decoder_thread(decoder, tid), slice);
 }
 
+static void add_buffer(struct decoder *decoder, struct early_buffer buffer, const struct port *port)
+{
+    buffer.slice.arg = links_key(
+        buffer.stamp == LINK_NO_STAMP ? buffer.stamp : buffer.stamp - port->origin, buffer.memory);
+    add_slice(decoder, buffer.tid, buffer.slice, port->labels[buffer.passage]);
+}
+
 /* The agent's own thread reports these, so they go to the main thread's lane. */
 static void take_link(struct decoder *decoder, const struct wire_buffer *record, struct slice slice)
 {
@@ -161,7 +170,11 @@ static void take_link(struct decoder *decoder, const struct wire_buffer *record,
 void decode_buffers_record(struct decoder *decoder, int32_t tid, const struct wire_head *head)
 {
     const struct wire_buffer *record = (const struct wire_buffer *)head;
-    struct early_buffer buffer = {.port = record->port, .passage = head->id, .tid = tid};
+    struct early_buffer buffer = {.port = record->port,
+                                  .stamp = record->stamp,
+                                  .memory = record->memory,
+                                  .passage = head->id,
+                                  .tid = tid};
     if (tid <= 0 || head->id >= WIRE_PASSAGES ||
         !decoder_time(decoder, head->time_ns, &buffer.slice.start_ns))
         return;
@@ -170,7 +183,6 @@ void decode_buffers_record(struct decoder *decoder, int32_t tid, const struct wi
         take_link(decoder, record, buffer.slice);
         return;
     }
-    buffer.slice.arg = links_key(record->stamp, record->memory);
     const struct port *port =
         record->from ? learn_port(decoder, record) : find_port(decoder->buffers, &buffer);
     if (!port) {
@@ -178,7 +190,7 @@ void decode_buffers_record(struct decoder *decoder, int32_t tid, const struct wi
                                   !ARRAY_PUSH(decoder->buffers->early, buffer);
         return;
     }
-    add_slice(decoder, tid, buffer.slice, port->labels[buffer.passage]);
+    add_buffer(decoder, buffer, port);
     if (record->level < 0)
         return;
     buffer.slice.arg = (uint32_t)min_ns(record->level, MOST_LEVEL) << LINK_FILL_BITS |
@@ -194,7 +206,7 @@ void decode_buffers_settle(struct decoder *decoder)
         struct early_buffer buffer = buffers->early.items[i];
         const struct port *port = find_port(buffers, &buffer);
         if (port)
-            add_slice(decoder, buffer.tid, buffer.slice, port->labels[buffer.passage]);
+            add_buffer(decoder, buffer, port);
         else if (buffer.batches++ < EARLY_PATIENCE)
             buffers->early.items[kept++] = buffer;
     }

@@ -381,6 +381,7 @@ struct wire_buffer {
     uint64_t from, to;
     uint64_t port;          /* the pad at which it enters `to` */
     uint64_t stamp, memory; /* its timestamp, or UINT64_MAX; and where its data is */
+    uint64_t origin;        /* what the link's timestamps count from */
     int32_t level;          /* the buffers in the queue `to` before it; -1 if that was not read */
     uint32_t fill;          /* in thousandths of the queue's nearest limit */
     char texts[];           /* by wire_link_text, each with its NUL */

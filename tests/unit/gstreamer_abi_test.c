@@ -29,6 +29,7 @@ TEST(every_field_lies_where_gstreamer_has_it)
     SAME(abi_hook, data, GHook, data);
     SAME(abi_hook, id, GHook, hook_id);
     SAME(abi_hook, call, GHook, func);
+    SAME(abi_segment, start, GstSegment, start);
     SAME(abi_buffer, pts, GstBuffer, pts);
     SAME(abi_probe_info, type, GstPadProbeInfo, type);
     SAME(abi_probe_info, id, GstPadProbeInfo, id);
@@ -42,6 +43,7 @@ TEST(every_constant_has_gstreamers_value)
     assert_int_equal(ABI_PROBE_HANDLED, GST_PAD_PROBE_HANDLED);
     assert_int_equal(ABI_PAD_SOURCE, GST_PAD_SRC);
     assert_int_equal(ABI_PAD_ENDED, GST_PAD_FLAG_EOS);
+    assert_int_equal(ABI_EVENT_SEGMENT, GST_EVENT_SEGMENT);
     assert_int_equal(ABI_PLAYING, GST_STATE_PLAYING);
     assert_int_equal(ABI_PROBE_ON_BUFFERS,
                      GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_BUFFER_LIST);

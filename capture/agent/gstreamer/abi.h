@@ -17,6 +17,7 @@ enum {
     ABI_PAD_SOURCE = 1, /* a direction */
     ABI_PAD_ENDED = 64, /* a flag: GST_PAD_FLAG_EOS */
     ABI_PLAYING = 4,
+    ABI_EVENT_SEGMENT = 17934,
 };
 
 struct abi_object {
@@ -80,6 +81,11 @@ struct abi_buffer {
     uint64_t pts;
 };
 
+struct abi_segment {
+    char unused[48];
+    uint64_t start;
+};
+
 /* Filled in as the libraries are found, and never changed once a slot leads to the agent. */
 struct abi_calls {
     int (*push)(struct abi_pad *, struct abi_buffer *);
@@ -108,6 +114,8 @@ struct abi_calls {
     unsigned (*caps_size)(void *caps);
     void *(*caps_structure)(void *caps, unsigned index);
     const char *(*structure_name)(void *structure);
+    void *(*get_event)(struct abi_pad *, int type, unsigned index);
+    void (*parse_segment)(void *event, const struct abi_segment **);
     void (*mini_unref)(void *object);
     void (*get_properties)(void *object, const char *name, ...);
     void (*lock)(void *mutex);

@@ -240,6 +240,8 @@ static const struct symbol {
     {CORE, "gst_caps_get_size", &gstreamer_calls.caps_size, NULL, 0},
     {CORE, "gst_caps_get_structure", &gstreamer_calls.caps_structure, NULL, 0},
     {CORE, "gst_structure_get_name", &gstreamer_calls.structure_name, NULL, 0},
+    {CORE, "gst_pad_get_sticky_event", &gstreamer_calls.get_event, NULL, 0},
+    {CORE, "gst_event_parse_segment", &gstreamer_calls.parse_segment, NULL, 0},
     {CORE, "gst_mini_object_unref", &gstreamer_calls.mini_unref, NULL, 0},
     {GOBJECT, "g_object_get", &gstreamer_calls.get_properties, NULL, 0},
     {CORE, "gst_pad_get_peer", &gstreamer_calls.get_peer, NULL, 0},

@@ -35,6 +35,19 @@ static const char *media_of(struct abi_pad *pad)
     return name;
 }
 
+/* An encoder may shift its timestamps, and its segment with them. */
+static uint64_t origin_of(struct abi_pad *pad)
+{
+    void *event = gst->get_event(pad, ABI_EVENT_SEGMENT, 0);
+    if (!event)
+        return 0;
+    const struct abi_segment *segment = NULL;
+    gst->parse_segment(event, &segment);
+    uint64_t origin = segment ? segment->start : 0;
+    gst->mini_unref(event);
+    return origin;
+}
+
 static uint32_t fuller(uint32_t fill, uint64_t level, uint64_t limit)
 {
     double share = limit ? (double)level / (double)limit : 0;
@@ -90,6 +103,7 @@ void gstreamer_passages_push(const struct gstreamer_end *from, const struct gstr
                                  .port = (uintptr_t)to->pad,
                                  .stamp = identity.stamp,
                                  .memory = identity.memory,
+                                 .origin = origin_of(from->pad),
                                  .level = -1};
     const char *const texts[WIRE_LINK_TEXTS] = {
         [WIRE_FROM_NAME] = from->names.name,      [WIRE_FROM_FACTORY] = from->names.factory,

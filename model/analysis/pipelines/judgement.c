@@ -49,6 +49,10 @@ static void say_stuck(const struct route *route, const struct silence *silence,
     pipeline->thread = silence->thread;
     pipeline->site = silence->site;
     pipeline->at_ns = silence->span.from_ns;
+    pipeline->backlog_at[0] = '\0';
+    /* Whether what is never taken is kept or dropped does not show. */
+    if (silence->kind == SILENCE_UNTAKEN && pipeline->dropped == 0)
+        pipeline->dropped = UNMEASURED;
     SAY(pipeline->stuck_in, "%.95s",
         silence->site ? sites_function(trace, silence->site).text : node);
     SAY(pipeline->remark, "in %s%s", pipeline->stuck_in, vague);

@@ -18,6 +18,7 @@ enum {
 struct match_counts {
     size_t matched, exact; /* outputs */
     size_t strays;         /* outputs that matched nothing, after one that did */
+    size_t repeats;        /* outputs that were the very same input as an earlier one */
     bool reorders;
 };
 
@@ -60,7 +61,8 @@ static bool repeats_stamp(const struct network_edge *edge, size_t at)
 struct matcher {
     const struct network_edge *in, *out;
     struct key_index index;
-    size_t arrived; /* the inputs that are in the index */
+    size_t arrived;  /* the inputs that are in the index */
+    size_t expected; /* the one after the latest that was matched */
     bool by_key, by_stamp, by_memory, by_nesting;
 };
 
@@ -111,6 +113,10 @@ static uint32_t find_input(const struct matcher *matcher, const struct passage *
     if (matcher->arrived == 0)
         return NO_ID;
     uint32_t found = matcher->by_key ? index_get(&matcher->index, key) : NO_ID;
+    /* Where timestamps repeat, the short hash of the memory may too. */
+    if (found != NO_ID && links_stamp(key) && matcher->expected < matcher->arrived &&
+        inputs[matcher->expected].arrived_key == key && !inputs[matcher->expected].discarded)
+        found = (uint32_t)matcher->expected;
     bool nested = inputs[latest].thread == output->thread;
     *exact = found != NO_ID || (nested && inputs[latest].arrived_key == key);
     /* With no timestamp, a new buffer can lie where an old input did. */
@@ -139,6 +145,8 @@ static bool match_keys(const struct network *network, struct joint *joint,
         counts->strays += input == NO_ID && counts->matched > 0;
         if (input == NO_ID)
             continue;
+        matcher.expected = input + 1;
+        counts->repeats += exact && joint->next[input] != NO_ID;
         counts->matched++;
         counts->exact += exact;
         counts->reorders |= input < furthest;
@@ -206,7 +214,7 @@ static bool match(const struct network *network, struct joint *joint,
         outcome->conserves &= joint->followed && (pictures || counts.exact == counts.matched);
     outcome->reorders |= counts.reorders || (counts.exact < counts.matched &&
                                              (in->media != MEDIA_RAW || out->media != MEDIA_RAW));
-    outcome->strays += joint->merges ? 0 : counts.strays;
+    outcome->strays += joint->merges ? 0 : counts.strays + counts.repeats;
     return true;
 }
 

@@ -1,7 +1,8 @@
 """GStreamer pipelines that time themselves: paths.py CASE..., one forked process for each.
 
 It prints their pids when they are flowing. For a line "FROM TO" of monotonic seconds, it prints
-what each counted in that time. Elements called cam* are sources, and out* sinks.
+each one's rates in that time, and the 40th and 60th percentile of its latencies.
+Elements called cam* are sources, and out* sinks.
 """
 
 import json
@@ -64,7 +65,7 @@ CASES = {
     "unpulled": f"{cam()} ! appsink name=out drop=true max-buffers=2 sync=false",
     "paused": f"{cam()} ! queue ! {OUT}",
     "ended": f"videotestsrc name=cam is-live=true num-buffers=8 ! {PICTURE} ! queue ! {OUT}",
-    "file": "filesrc name=cam location=clip.ogg ! oggdemux ! theoradec name=decoder ! videoconvert ! "
+    "file": "filesrc name=file location=clip.ogg ! oggdemux ! theoradec name=cam ! videoconvert ! "
             f"identity name=pace sync=true ! queue ! {slow(10)} ! theoraenc ! {OUT}",
     "scripted": f"{cam()} ! identity name=last {OUT}",
 }
@@ -112,7 +113,8 @@ class Stopwatch:
             rates[name] = (len(seen) - 1) / (seen[-1][0] - seen[0][0]) if len(seen) > 1 else 0
             born = {key: at for at, key in self.events.get("cam", [])}
             times = [at - born[key] for at, key in seen if key in born]
-            latencies[name] = statistics.median(times) * 1e9 if times else None
+            # Where they fall into groups, the median jumps with each frame that is counted or not.
+            latencies[name] = [value * 1e9 for value in statistics.quantiles(times, n=10)[3:6:2]] if times[1:] else None
         return {"rates": rates, "latencies": latencies}
 
 
