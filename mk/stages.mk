@@ -7,6 +7,9 @@ TIDY_FLAGS += $(GSTREAMER_FLAGS)
 SPEND_SOURCES := $(wildcard tests/programs/stages/spend.[ch] examples/demo/driver.[ch])
 HOLOSCAN_VERSION ?= 3.11.0
 HOLOSCAN := $(B)/holoscan-$(HOLOSCAN_VERSION)
+FAKE_HOLOSCAN := $(B)/tests/holoscan
+# Without -fPIC the application would copy the virtual tables, which the real one never names.
+FAKE_CXX = $(CXX) -std=c++17 -O1 -fPIC -pthread -Wall -Wextra -L$(FAKE_HOLOSCAN) -Wl,-rpath,'$$ORIGIN'
 
 .PHONY: gstreamer-bundle test-holoscan
 test-programs: $(B)/tests/stages/libgstwork.so $(B)/tests/stages-ranges
@@ -29,6 +32,21 @@ $(B)/tests/stages/libgstwork.so: tests/programs/stages/plugin.c $(wildcard tests
 $(B)/tests/stages-ranges: tests/programs/stages/ranges.c $(SPEND_SOURCES)
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(WARNINGS) $(NVTX_FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^) -ldl -pthread
+
+# Only where the C++ compiler is for the same machine.
+ifeq ($(TRIPLET),$(shell $(CXX) -dumpmachine 2>/dev/null))
+test-programs bench-programs: $(FAKE_HOLOSCAN)/application
+endif
+
+$(FAKE_HOLOSCAN)/libgxf_core.so: $(addprefix tests/programs/holoscan/,gxf.cpp fake.hpp)
+	@mkdir -p $(@D)
+	$(FAKE_CXX) -shared -o $@ $<
+
+$(FAKE_HOLOSCAN)/libholoscan_core.so.3: tests/programs/holoscan/core.cpp $(FAKE_HOLOSCAN)/libgxf_core.so
+	$(FAKE_CXX) -shared -o $@ $< -lgxf_core
+
+$(FAKE_HOLOSCAN)/application: tests/programs/holoscan/application.cpp $(FAKE_HOLOSCAN)/libholoscan_core.so.3
+	$(FAKE_CXX) -o $@ $< -l:libholoscan_core.so.3 -lgxf_core
 
 gstreamer-bundle: $(B)/tests/stages/libgstwork.so $(B)/tests/stages-ranges
 	scripts/bundle-gstreamer $(B)/tests/gstreamer

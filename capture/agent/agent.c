@@ -137,7 +137,7 @@ const char *__asan_default_options(void)
     return "verify_asan_link_order=0";
 }
 
-/* Whether CUDA or GStreamer is loaded, or may be. */
+/* Whether CUDA, GStreamer or Holoscan is loaded, or may be. */
 static bool has_threaded_source(void)
 {
     static _Atomic uint64_t looked_adds;
@@ -147,15 +147,16 @@ static bool has_threaded_source(void)
     if (!loader_lock(0))
         return true;
     for (const struct link_map *map = loader_first(); map; map = map->l_next)
-        if (strstr(map->l_name, "libcuda.so") || strstr(map->l_name, "libgstreamer-1.0.so"))
+        if (strstr(map->l_name, "libcuda.so") || strstr(map->l_name, "libgstreamer-1.0.so") ||
+            strstr(map->l_name, "libholoscan_core.so"))
             found = true;
     looked_adds = loader_adds();
     loader_unlock();
     return found;
 }
 
-/* This stands in front of libc's only when the agent is preloaded. CUDA and GStreamer both make a
- * thread before they do any work. */
+/* This stands in front of libc's only when the agent is preloaded. Each of the three makes a
+ * thread before it does any work. */
 EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                           void *(*routine)(void *), void *argument)
 {

@@ -1,8 +1,12 @@
 """Operators of the real Holoscan SDK, which runs with no GPU. `make test-holoscan` fetches it."""
 
 import os
-import subprocess
+import signal
+import sqlite3
+import statistics
+import threading
 import unittest
+from contextlib import closing
 from pathlib import Path
 
 from harness import DSTOP, ROOT, Case
@@ -13,16 +17,30 @@ OPERATORS_MS = {"camera": 2, "detector": 20, "writer": 5}
 
 
 @unittest.skipUnless(SDK.is_dir(), "the Holoscan SDK is not here; run make test-holoscan")
-class Holoscan(Case):
-    def record(self, scheduler, *launcher, **variables):
+class Application(Case):
+    def launch(self, scheduler, shape, *launcher, **variables):
         environment = dict(os.environ, **variables,
                            LD_LIBRARY_PATH=next(SDK.glob("lib/*/site-packages/nvidia/cu13/lib")))
-        target = self.start(*launcher, SDK / "bin" / "python",
-                            ROOT / "tests" / "programs" / "stages" / "operators.py", scheduler,
-                            env=environment, stderr=subprocess.DEVNULL)
-        self.assertEqual(target.stdout.readline(), "flowing\n")
-        self.dstop("record", "-p", target.pid, "-d", "1s", "-o", "holoscan.db")
-        self.assertIsNone(target.poll())
+        with open(self.tmp / "log", "w") as log:
+            self.target = self.start(*launcher, SDK / "bin" / "python",
+                                     ROOT / "tests" / "programs" / "stages" / "operators.py", scheduler, shape,
+                                     env=environment, stderr=log)
+        self.await_line("flowing\n")
+
+    def await_line(self, line):
+        self.assertIn(line, iter(self.target.stdout.readline, ""), (self.tmp / "log").read_text())
+
+    def attach(self, length):
+        (self.tmp / "holoscan.db").unlink(missing_ok=True)
+        self.dstop("record", "-p", self.target.pid, "-d", length, "-o", "holoscan.db")
+        self.assertIsNone(self.target.poll())
+        self.assertNotIn("[error]", (self.tmp / "log").read_text())
+
+
+class Stages(Application):
+    def record(self, scheduler, *launcher, **variables):
+        self.launch(scheduler, "saturated", *launcher, **variables)
+        self.attach("1s")
         found = self.report("holoscan.db")
         stages = {stage["name"]: stage for stage in found["stages"]}
         ports = {"camera.out", "detector.in", "detector.out", "writer.in"}
@@ -52,3 +70,116 @@ class Holoscan(Case):
 
     def test_holoscans_own_ranges_attached_late(self):
         self.record("greedy", HOLOSCAN_ENABLE_PROFILE="1")
+
+
+class Paths:
+    """Each path against what the application has measured itself over the same time."""
+
+    def paths(self):
+        return {(path["source"], path["sink"]): path for path in self.report("holoscan.db")["pipelines"]}
+
+    def measured(self, source, sink):
+        with closing(sqlite3.connect(self.tmp / "holoscan.db")) as capture:
+            start, end = capture.execute("SELECT zero_unix_ns + c.start_ns, zero_unix_ns + c.end_ns"
+                                         " FROM capture, coverage c WHERE source = 'elements'").fetchone()
+        rows = [line.split() for line in (self.tmp / "truth").read_text().split("\n")[:-1]]
+        rows = [row for row in rows if start <= int(row[0]) < end and row[1] == source]
+        sent, latencies = [row for row in rows if row[2] == "-"], [int(row[3]) for row in rows if row[2] == sink]
+        return len(sent), len(latencies), (end - start) / 1e9, statistics.median(latencies)
+
+    def check(self, path, dropped_at=None):
+        sent, received, seconds, latency_ns = self.measured(path["source"], path["sink"])
+        self.assertEqual((path["state"], path["dropped_at"]), ("dropping" if dropped_at else "ok", dropped_at), path)
+        self.assertAlmostEqual(path["in_hz"] * seconds / sent, 1, delta=0.05)
+        self.assertAlmostEqual(path["out_hz"] * seconds / received, 1, delta=0.05)
+        self.assertAlmostEqual(path["latency_ns"] / latency_ns, 1, delta=0.1)
+        # Each end of the window can cut off the frames that are under way.
+        self.assertAlmostEqual(path["dropped"], sent - received if dropped_at else 0, delta=4 if dropped_at else 0)
+
+    def record(self, shape, *ends, **variables):
+        self.launch(self.scheduler, shape, **variables)
+        self.attach("3s")
+        paths = self.paths()
+        self.assertEqual(set(paths), set(ends))
+        return [paths[each] for each in ends]
+
+    def test_a_healthy_chain(self):
+        self.check(*self.record("chain", ("camera", "writer")))
+
+    def test_a_queue_that_drops_its_oldest(self):
+        self.check(*self.record("popping", ("camera", "writer")), "detector")
+
+    def test_a_queue_that_refuses_the_newest(self):
+        self.check(*self.record("rejecting", ("camera", "writer")), "detector")
+
+    def test_a_broadcast_with_one_lossy_branch(self):
+        lossy, whole = self.record("broadcast", ("camera", "writer"), ("camera", "display"))
+        self.check(lossy, "detector")
+        self.check(whole)
+
+    def test_a_join(self):
+        for path in self.record("join", ("left", "writer"), ("right", "writer")):
+            self.check(path)
+
+    def test_operators_in_cpp(self):
+        chain, native = self.record("native", ("camera", "writer"), ("ping", "pong"))
+        self.check(chain)
+        self.assertEqual((native["state"], native["dropped"]), ("ok", 0))
+        self.assertAlmostEqual(native["out_hz"] / native["in_hz"], 1, delta=0.05)
+
+    def test_a_source_that_has_finished_is_not_stuck(self):
+        chain, clip, still = self.record("finished", ("camera", "writer"), ("clip", "display"), ("still", "printer"))
+        self.check(chain)
+        self.assertEqual((clip["state"], still["state"]), (None, None))
+
+    def test_a_port_that_keeps_the_latest(self):
+        self.check(*self.record("latest", ("camera", "writer")))
+
+    def test_with_holoscans_own_flow_tracking(self):
+        self.check(*self.record("chain", ("camera", "writer"), TRACK_FLOWS="1"))
+
+    def hang(self):
+        print(file=self.target.stdin, flush=True)
+        self.await_line("hung\n")
+
+    def check_stuck(self):
+        (path,) = self.paths().values()
+        self.assertEqual((path["source"], path["sink"], path["state"]), ("camera", "writer", "stuck"))
+        self.assertIn("detector", path["stuck_in"].lower())
+
+    def test_a_hang_before_the_window(self):
+        self.launch(self.scheduler, "chain")
+        self.hang()
+        self.attach("2s")
+        self.check_stuck()
+
+    def test_a_hang_in_the_window(self):
+        self.launch(self.scheduler, "chain")
+        timer = threading.Timer(1.5, self.hang)
+        timer.start()
+        self.attach("4s")
+        timer.join()
+        self.check_stuck()
+
+    def test_a_busy_application_survives_many_windows_and_ends_in_order(self):
+        self.launch(self.scheduler, "busy")
+        for _ in range(20):
+            self.attach("0.1s")
+        self.attach("1s")
+        path = self.paths()["camera", "writer"]
+        self.assertEqual((path["state"], path["dropped"]), ("ok", 0))
+        self.target.send_signal(signal.SIGINT)
+        self.target.wait(20)
+        self.assertIn("Graph execution finished", (self.tmp / "log").read_text())
+
+
+class Greedy(Paths, Application):
+    scheduler = "greedy"
+
+
+class MultiThread(Paths, Application):
+    scheduler = "multi"
+
+
+class EventBased(Paths, Application):
+    scheduler = "event"

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#define LIBRARY "libgxf_core.so"
+#define COUNT(fixed) (sizeof(fixed) / sizeof((fixed)[0]))
 #define CHECK(class) "_ZNK6nvidia3gxf" class "9check_abiElPNS0_23SchedulingConditionTypeEPl"
 
 enum {
@@ -39,27 +39,42 @@ static struct gxf_condition {
     {"nvidia::gxf::AsynchronousSchedulingTerm", CHECK("26AsynchronousSchedulingTerm"), NULL},
 };
 
-static uintptr_t base;
-static bool whole;
+/* Holoscan 3.0 does not load the first, and has the same functions in the second. */
+static struct gxf_library {
+    const char *name;
+    uintptr_t base;
+} libraries[] = {{"libgxf_core.so", 0}, {"libgxf_std.so", 0}};
+
+static bool whole, has_second_copy;
+
+static bool take_functions(const struct module *module)
+{
+    for (size_t i = 0; i < COUNT(symbols); i++) {
+        void *address = module_symbol(module, symbols[i].name);
+        if (!address)
+            return false;
+        memcpy(symbols[i].pointer, &address, sizeof address);
+    }
+    for (size_t i = 0; i < COUNT(conditions); i++)
+        conditions[i].check = (gxf_check *)module_symbol(module, conditions[i].symbol);
+    return true;
+}
 
 void gxf_look(const struct module *module)
 {
-    if (strncmp(module->name, LIBRARY, strlen(LIBRARY)) != 0 || module->base == base)
-        return;
-    whole = base == 0;
-    base = module->base;
-    for (size_t i = 0; whole && i < sizeof symbols / sizeof *symbols; i++) {
-        void *address = module_symbol(module, symbols[i].name);
-        memcpy(symbols[i].pointer, &address, sizeof address);
-        whole = address != NULL;
+    for (struct gxf_library *library = libraries; library < libraries + COUNT(libraries);
+         library++) {
+        if (strncmp(module->name, library->name, strlen(library->name)) != 0)
+            continue;
+        has_second_copy |= library->base && library->base != module->base;
+        library->base = module->base;
+        whole = whole || take_functions(module);
     }
-    for (size_t i = 0; whole && i < sizeof conditions / sizeof *conditions; i++)
-        conditions[i].check = (gxf_check *)module_symbol(module, conditions[i].symbol);
 }
 
 bool gxf_found(void)
 {
-    return whole;
+    return whole && !has_second_copy;
 }
 
 bool gxf_is_active(void *context, int64_t entity)
@@ -73,7 +88,7 @@ bool gxf_is_active(void *context, int64_t entity)
 
 gxf_check *gxf_check_for(const char *type_name)
 {
-    for (size_t i = 0; i < sizeof conditions / sizeof *conditions; i++)
+    for (size_t i = 0; i < COUNT(conditions); i++)
         if (strcmp(type_name, conditions[i].type_name) == 0)
             return conditions[i].check;
     return NULL;

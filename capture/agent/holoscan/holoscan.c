@@ -14,9 +14,8 @@
 #define MEDIA "message"
 
 enum {
-    /* The pauses between reports double, so that a short window has several. */
-    FIRST_PAUSE_MS = 125,
-    LAST_PAUSE_MS = 1000
+    /* A hang shows in the second report after it. A path counts as stuck after about a second. */
+    REPORT_MS = 250
 };
 
 static const struct wire_status *window;
@@ -24,7 +23,7 @@ static struct flows flows;
 /* The contexts that `flows` has, and what fragments_version then was. */
 static struct fragments known;
 static uint64_t known_version;
-static int64_t due_ns, pause_ns;
+static int64_t due_ns;
 /* GXF logs an error when it is asked about an operator that it is taking down. */
 static const void *refusing_context;
 
@@ -167,13 +166,10 @@ static void step(void)
     if ((version == known_version && (version == 0 || now_ns < due_ns)) ||
         !fragments_hold(&running))
         return;
-    if (version != known_version)
-        pause_ns = FIRST_PAUSE_MS * TIMING_MS_NS;
     report(&running);
     fragments_release();
     known_version = version;
-    due_ns = now_ns + pause_ns;
-    pause_ns *= pause_ns < LAST_PAUSE_MS * TIMING_MS_NS ? 2 : 1;
+    due_ns = now_ns + REPORT_MS * TIMING_MS_NS;
 }
 
 static void begin(struct wire_control *control, uint32_t sources)

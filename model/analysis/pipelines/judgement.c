@@ -63,6 +63,10 @@ static void say_stuck(const struct route *route, const struct silence *silence,
     } else if (silence->kind == SILENCE_UNTAKEN) {
         SAY(why, "at %.60s, from which nothing is taken%s%.90s", node,
             silence->site ? "; the thread is in " : "", sites_describe(trace, silence->site).text);
+    } else if (silence->site && route->edges[0]->media == MEDIA_MESSAGE) {
+        SAY(pipeline->stuck_in, "%.95s", node);
+        SAY(pipeline->remark, "in %.95s", node);
+        SAY(why, "in %.60s, in %.120s", node, sites_describe(trace, silence->site).text);
     } else if (silence->kind == SILENCE_SWALLOWS) {
         SAY(why, "in %.60s, which takes buffers and gives none", node);
     } else {

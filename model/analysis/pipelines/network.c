@@ -83,6 +83,7 @@ static uint32_t add_edge(struct network_reading *reading, const struct element_l
                                                           .first_joint = NO_ID,
                                                           .taker = NO_ID,
                                                           .pusher = NO_ID,
+                                                          .working = NO_ID,
                                                           .surveyed = {TIME_MAX, TIME_MIN}}))
         id = NO_ID;
     reading->failed |= id == NO_ID;
@@ -148,7 +149,12 @@ static void add_survey(const struct network *network, struct network_edge *edge,
 {
     const struct trace *trace = network->trace;
     edge->surveyed = (struct span){min_ns(edge->surveyed.from_ns, slice.start_ns), slice.start_ns};
-    edge->state = slice.arg <= LINK_ENDED ? slice.arg : LINK_STOPPED;
+    edge->working = slice.arg == LINK_IN_FROM ? edge->from
+                    : slice.arg == LINK_IN_TO ? edge->to
+                                              : NO_ID;
+    edge->state = edge->working != NO_ID    ? LINK_PLAYING
+                  : slice.arg <= LINK_ENDED ? slice.arg
+                                            : LINK_STOPPED;
     if (trace->threads.items[thread].tid == trace->processes.items[network->process].pid)
         return;
     edge->has_task = true;

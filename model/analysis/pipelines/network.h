@@ -63,6 +63,7 @@ struct network_edge {
     ARRAY(struct queue_level) levels;
     struct span surveyed; /* from the first survey that found it to the last; empty with none */
     enum link_state state;
+    uint32_t working; /* the operator at either end that the last survey found at work, or NO_ID */
 };
 
 struct network {

@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+#include "model/analysis/pipelines/operators.h"
 #include "model/analysis/threads/samples.h"
 #include "model/analysis/threads/stuck.h"
 #include "model/naming/sites.h"
@@ -221,6 +222,13 @@ struct silence silence_find(const struct route *route)
     if (frontier != SIZE_MAX)
         silence = judge_frontier(route, frontier);
     struct span untaken = silent_span(network, last, takes_of(last));
+    struct hung_operator hung = {.node = NO_ID};
+    bool on_purpose = silence.kind == SILENCE_ENDED || silence.kind == SILENCE_PAUSED;
+    if (last->media == MEDIA_MESSAGE && span_length_ns(untaken) > 0 && !on_purpose &&
+        silence.kind != SILENCE_UNSELECTED)
+        hung = operators_find_hung(route, untaken);
+    if (hung.node != NO_ID)
+        return (struct silence){SILENCE_HELD, untaken, hung.node, hung.thread, hung.site};
     bool waits = last->passages.count > last->untaken && frontier == SIZE_MAX;
     bool held = silence.kind == SILENCE_HELD && silence.node == last->to && !silence.site;
     if (network_keeps(network, last) && span_length_ns(untaken) > 0 && (waits || held)) {
