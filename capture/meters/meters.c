@@ -12,6 +12,7 @@
 #include "capture/meters/process_memory.h"
 #include "capture/meters/sharing.h"
 #include "capture/meters/sysfs.h"
+#include "capture/process/thrift.h"
 #include "model/base/clock.h"
 
 #define FIRST_GPU_USERS_NS (300 * MS_NS)
@@ -140,7 +141,7 @@ static void sample_until_stopped(struct meters *meters, gauge_list *gauges, cons
         if (clock_now_ns() >= gpu_users_ns) {
             take_gpu_users(meters, nvml);
             gpu_users_ns = clock_now_ns() + gpu_users_gap_ns;
-            gpu_users_gap_ns = min_ns(2 * gpu_users_gap_ns, GPU_USERS_NS);
+            gpu_users_gap_ns = min_ns(2 * gpu_users_gap_ns, thrift_stretch_ns(GPU_USERS_NS));
         }
         next_ns = gpu_users_ns;
         for (uint32_t i = 0; i < gauges->count; i++) {
@@ -250,7 +251,7 @@ static void add_processes(struct meters *meters)
                                 since(meters, &meters->resident_ns, GAUGE_SLOW_NS));
     if (meters->gpu_users_is_new)
         process_memory_on_gpus(meters->trace, meters->label,
-                               since(meters, &meters->on_gpus_ns, GPU_USERS_NS),
+                               since(meters, &meters->on_gpus_ns, thrift_stretch_ns(GPU_USERS_NS)),
                                &meters->gpu_users);
 }
 

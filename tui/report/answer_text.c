@@ -77,7 +77,8 @@ static void print_headline(const struct report *report)
         prose_paragraph(lead, "→ %s", report->analysis->advice);
     if (kind == ANSWER_VERDICT && report->stalls->count > 0)
         prose_paragraph(lead, "! %zu frame%s took far longer than usual: see the stalls below",
-                        report->stalls->count, report->stalls->count == 1 ? "" : "s");
+                        report->stalls->count + report->stalls->omitted,
+                        report->stalls->count == 1 ? "" : "s");
 }
 
 /* A model's name is unique only on its GPU. */
@@ -195,6 +196,8 @@ static void print_stalls(const struct report *report)
             told += print_alike(report, firsts[kinds++] = i);
     }
     prose_rest(stalls->count, told);
+    if (stalls->omitted > 0)
+        printf("  and %zu shorter ones: take less time with --from and --to\n", stalls->omitted);
 }
 
 void answer_text_print(const struct report *report)

@@ -36,11 +36,14 @@ static struct health_row with_stalls(struct health_row row, const struct stalls 
 
 struct health_row health_of_path(const struct pipeline *path, const struct stalls *stalls)
 {
-    return with_stalls((struct health_row){.title = path->title,
-                                           .process = path->process,
-                                           .path = path,
-                                           .level = levels[path->state]},
-                       stalls);
+    return with_stalls(
+        (struct health_row){.title = path->title,
+                            .process = path->process,
+                            .path = path,
+                            .level = path->state == PIPELINE_OK && path->backlog_at[0]
+                                         ? HEALTH_STALLS
+                                         : levels[path->state]},
+        stalls);
 }
 
 struct health_row health_of_model(const struct model *model, const struct stalls *stalls)
@@ -121,9 +124,11 @@ struct units_text health_cell(const struct health_row *row, enum health_column c
 struct wording health_state(const struct health_row *row)
 {
     struct wording words = {""};
-    if (row->level == HEALTH_STALLS) {
+    if (row->level == HEALTH_STALLS && row->stalls > 0) {
         wording_append(&words, row->stalls == 1 ? "%zu stall of %s" : "%zu stalls, up to %s",
                        row->stalls, units_time(row->longest_stall_ns).text);
+    } else if (row->level == HEALTH_STALLS) {
+        wording_append(&words, "%s", row->path->remark);
     } else if (row->path) {
         const char *state = pipeline_state_name(row->path->state), *remark = row->path->remark;
         wording_append(&words, "%s%s%s",
@@ -152,11 +157,13 @@ struct wording health_stalls(const struct stalls *stalls)
     if (!stalls || stalls->count == 0)
         return words;
     const struct stall *longest = stalls->items;
-    wording_append(&words, "%s took %s%s where %s is usual%s%s", longest->name,
-                   longest->unended ? "over " : "", units_time(span_length_ns(longest->span)).text,
-                   units_time(longest->usual_ns).text, longest->brief[0] ? ": " : "",
-                   longest->brief);
+    wording_append(&words, "%s took %s%s", longest->name, longest->unended ? "over " : "",
+                   units_time(span_length_ns(longest->span)).text);
+    if (longest->usual_ns >= 0)
+        wording_append(&words, " where %s is usual", units_time(longest->usual_ns).text);
+    if (longest->brief[0])
+        wording_append(&words, ": %s", longest->brief);
     if (stalls->count > 1)
-        wording_append(&words, " (the longest of %zu stalls)", stalls->count);
+        wording_append(&words, " (the longest of %zu stalls)", stalls->count + stalls->omitted);
     return words;
 }

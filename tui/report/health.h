@@ -18,7 +18,7 @@ struct health_sources {
 enum health_level {
     HEALTH_GOOD,
     HEALTH_UNKNOWN,
-    HEALTH_STALLS,
+    HEALTH_STALLS, /* or frames pile up */
     HEALTH_DROPPING,
     HEALTH_STUCK,
 };

@@ -66,6 +66,7 @@ bool viewer_close(struct viewer *viewer)
     thread_digest_close(viewer->digest);
     intern_close(viewer->hues);
     tracks_release(&viewer->tracks);
+    followed_release(&viewer->followed);
     stall_log_release(&viewer->stall_log);
     free(viewer);
     return released;
@@ -186,6 +187,7 @@ bool viewer_renumber(struct viewer *viewer, const struct renumbering *renumberin
     size_t kept = 0;
     search_drop(viewer);
     tracks_renumber(&viewer->tracks, renumbering);
+    followed_renumber(&viewer->followed, renumbering);
     tracks_renumber_one(&viewer->overview, renumbering);
     stall_log_renumber(&viewer->stall_log, renumbering);
     renumber_place(&viewer->at, renumbering);

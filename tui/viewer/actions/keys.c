@@ -6,6 +6,7 @@
 
 #include "model/trace/coverage.h"
 #include "tui/viewer/actions/follow.h"
+#include "tui/viewer/actions/frame_keys.h"
 #include "tui/viewer/actions/idle_gaps.h"
 #include "tui/viewer/actions/move.h"
 #include "tui/viewer/actions/search.h"
@@ -20,6 +21,8 @@ enum {
     TIMELINE = 1 << VIEW_TIMELINE,
     VERDICT = 1 << VIEW_VERDICT,
     TOP = 1 << VIEW_TOP,
+    FRAME = 1 << VIEW_FRAME,
+    DETAILS = 1 << VIEW_DETAILS,
     STALLS = 1 << VIEW_STALLS,
     TABLES = 0 EACH_VIEW(IF_TABLE),
     EVERYWHERE = (1 << VIEWS) - 1,
@@ -88,6 +91,8 @@ static void enter(struct viewer *viewer, int key)
     } else if (viewer->at.view == VIEW_TIMELINE) {
         state_freeze(viewer);
         keys_show_view(viewer, VIEW_DETAILS);
+    } else if (viewer->at.view == VIEW_FRAME) {
+        frame_keys_enter(viewer);
     } else if (viewer->at.view == VIEW_STALLS) {
         stall_steps_enter(viewer, viewer->scrolls[VIEW_STALLS].chosen);
     } else if (viewer->at.view == VIEW_STAGES && target.lane == NO_ID) {
@@ -146,7 +151,8 @@ static void freeze(struct viewer *viewer, int key)
     } else {
         viewer->frozen = false;
         viewer->mark.state = MARK_NONE;
-        viewer->at.view = viewer->at.view == VIEW_DETAILS ? VIEW_TIMELINE : viewer->at.view;
+        viewer->at.view =
+            (DETAILS | FRAME) >> viewer->at.view & 1 ? VIEW_TIMELINE : viewer->at.view;
         viewer->stale = true;
     }
 }
@@ -177,6 +183,11 @@ const struct key_binding key_bindings[] = {
     {{'0'}, move_all, MOVING | TOP, "show all the time"},
     {{'[', ']'}, follow_launch, MOVING, "go between a launch and its GPU work"},
     {{'u'}, follow_waker, MOVING, "go to the thread that woke this one"},
+    {{'F'},
+     frame_keys_follow,
+     MOVING | TABLES | VERDICT | DETAILS | FRAME,
+     "follow this frame from end to end"},
+    {{',', '.'}, frame_keys_step, FRAME, "Frame: the previous, next one"},
     {{'i', 'I'}, idle_gaps_go, MOVING, "go to the next, previous idle gap"},
     {{'x', 'X'}, stall_steps_go, MOVING, "go to the next, previous stall"},
     {{'m'}, move_mark, MOVING, "measure: start, end, clear"},
@@ -231,12 +242,15 @@ static const struct {
     {show_output, 1, TIMELINE, STARTED, "Output"},
     {move_pan, 2, TIMELINE, AT_REST, "Pan"},
     {move_step, 2, TIMELINE, AT_REST, "Step"},
+    {frame_keys_follow, 1, TIMELINE, AT_REST, "Frame"},
     {move_fit, 1, TIMELINE, AT_REST, "Fit"},
     {move_all, 1, TIMELINE, AT_REST, "All"},
     {idle_gaps_go, 1, TIMELINE, ON_GPU, "Gap"},
     {move_row, 2, PAGES, ALWAYS, "Move"},
     {enter, 1, VERDICT, ALWAYS, "Instance"},
-    {enter, 1, STALLS, ALWAYS, "Go there"},
+    {enter, 1, STALLS | FRAME, ALWAYS, "Go there"},
+    {frame_keys_step, 2, FRAME, ALWAYS, "Frame"},
+    {frame_keys_follow, 1, STALLS | DETAILS, ALWAYS, "Frame"},
     {enter, 1, TABLES & ~STALLS, ALWAYS, "Longest"},
     {sort_top, 2, TOP, ALWAYS, "Sort"},
     {choose_kind, 1, TOP, ALWAYS, "Kind"},

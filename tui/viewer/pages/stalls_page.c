@@ -86,8 +86,11 @@ static void write_page(struct page *page, void *context)
                                         "usual frame. Take a longer time.");
         return;
     }
-    grid_format(page_header(page), STYLE_STRONG, "%zu stall%s in %s%s", stalls->count,
+    struct pen *title = page_header(page);
+    grid_format(title, STYLE_STRONG, "%zu stall%s in %s%s", stalls->count + stalls->omitted,
                 stalls->count == 1 ? "" : "s", scope, stalls->count == 1 ? "" : ", longest first");
+    if (stalls->omitted > 0)
+        grid_format(title, STYLE_DIM, "; the %zu shortest are left out", stalls->omitted);
     write_cells(page_header(page), viewer,
                 (struct stall_cells){"at", "length", "usual", "pid", "late", "what differed"},
                 STYLE_DIM);

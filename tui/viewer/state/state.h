@@ -10,6 +10,7 @@
 #include "tui/screen/page.h"
 #include "tui/viewer/state/analysis_cache.h"
 #include "tui/viewer/state/axis.h"
+#include "tui/viewer/state/followed.h"
 #include "tui/viewer/state/mode.h"
 #include "tui/viewer/state/stall_log.h"
 #include "tui/viewer/state/tracks.h"
@@ -136,6 +137,7 @@ struct viewer {
     struct mark mark;
     struct trigger trigger;
     struct gap_scan gaps;
+    struct followed followed;
     struct stall_log stall_log;
     enum top_figure top_figure;
     enum top_kind top_kind;

@@ -25,6 +25,7 @@ enum view_trait {
 #define EACH_OVERLAY(ROW)                                              \
     ROW(VIEW_HELP, "Help", help_page_draw, VIEW_STANDS_ALONE)          \
     ROW(VIEW_DETAILS, "Details", details_page_draw, 0)                 \
+    ROW(VIEW_FRAME, "Frame", frame_page_draw, 0)                       \
     ROW(VIEW_OUTPUT, "Output", output_page_draw, 0)
 /* clang-format on */
 
