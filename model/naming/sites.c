@@ -21,14 +21,15 @@ static const char *const system_folders[] = {"/lib/",       "/lib64/",         "
                                              "/usr/lib64/", "/usr/local/cuda", "/usr/local/nvidia/",
                                              "/opt/ros/",   "/memfd:dstop",    "["};
 
-/* Libraries that are as often bundled with a program, or installed by conda. */
+/* Libraries that are as often bundled with a program, or installed by conda. GStreamer's ORC
+ * compiles into a temporary file. */
 static const char *const known_modules[] = {
     "dstop-agent", "ld-linux",   "libc.so",     "libc-2.",        "libc10",      "libcublas",
     "libcuda",     "libcudnn",   "libcufft",    "libcupti",       "libcurand",   "libcusolver",
     "libcusparse", "libffi",     "libgcc_s",    "libglib-",       "libgobject-", "libgomp",
     "libgst",      "libgxf",     "libholoscan", "libm.so",        "libnpp",      "libnvbuf",
-    "libnvds",     "libnvidia-", "libnvinfer",  "libonnxruntime", "libopencv",   "libpthread",
-    "libpython",   "libstdc++",  "libtorch",    "python3"};
+    "libnvds",     "libnvidia-", "libnvinfer",  "libonnxruntime", "libopencv",   "liborc-",
+    "orcexec.",    "libpthread", "libpython",   "libstdc++",      "libtorch",    "python3"};
 
 /* What a compiler links or inlines into the user's own program. */
 static const char *const runtime_functions[] = {"__cuda",

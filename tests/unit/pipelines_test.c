@@ -192,6 +192,7 @@ TEST(only_a_pipeline_that_should_play_is_stuck)
         }
         judge(1);
         assert_int_equal(found.items[0].state, states[link]);
+        assert_int_equal(found.items[0].period_ns, PERIOD_NS);
         assert_string_equal(found.items[0].stuck_in, link == LINK_PLAYING ? "cam" : "");
         assert_float_equal(found.items[0].in_hz, (link == LINK_PLAYING ? 33 : 100), 0.1);
         end();

@@ -2,6 +2,7 @@
 #include "tui/report/report_json.h"
 
 #include "model/analysis/verdict/counts.h"
+#include "tui/report/answer_text.h"
 #include "tui/report/memory_use.h"
 #include "tui/report/pipelines_json.h"
 #include "tui/report/print_json.h"
@@ -297,16 +298,12 @@ static void put_report(struct json *json, const void *context)
     const struct report *report = context;
     const struct trace *trace = report->trace;
     const struct analysis *analysis = report->analysis;
-    const struct pipeline *sick = pipelines_sick(&report->stages->pipelines);
     json_integer(json, "format", FORMAT);
     json_integer(json, "window_ns", span_length_ns(analysis->span));
     json_bool(json, "complete", analysis->complete);
     json_integer(json, "lost", (int64_t)analysis->lost);
     json_text(json, "verdict", analysis_verdict_name(analysis->verdict));
-    json_text(json, "sentence",
-              sick                                           ? sick->sentence
-              : stages_lead(trace, analysis, report->stages) ? report->stages->bottleneck.sentence
-                                                             : analysis->sentence);
+    json_text(json, "sentence", answer_text_sentence(report).text);
     json_text(json, "advice", analysis->advice);
     put_warnings(json, report);
     json_begin_flat(json, "tracing_cost", '{');

@@ -17,6 +17,7 @@ enum {
     LEVEL_ERROR = 4,
     /* A silence at either end of the span is no part of the beat once it is this many gaps long. */
     SILENT_GAPS = 2,
+    BURST_FRAMES = 4,
 };
 
 struct frame_walk {
@@ -56,6 +57,22 @@ static double rate_of(const struct frame_walk *walk, const time_list *times, int
         process->life.to_ns > span.to_ns + SECOND_NS)
         seen.to_ns = span.to_ns;
     return (double)(times->count - 1) * 1e9 / (double)max_ns(span_length_ns(seen), 1);
+}
+
+static bool lengthen_period(struct pipeline *pipeline, const time_list *times)
+{
+    if (times->count < 2)
+        return true;
+    int64_t *gaps_ns = malloc(times->count * sizeof *gaps_ns);
+    /* Over a few frames each, since a decoder or a muxer gives them in bursts. */
+    size_t step = times->count > (size_t)2 * BURST_FRAMES ? BURST_FRAMES : 1,
+           count = times->count - step;
+    for (size_t i = 0; gaps_ns && i < count; i++)
+        gaps_ns[i] = (times->items[i + step] - times->items[i]) / (int64_t)step;
+    if (gaps_ns)
+        pipeline->period_ns = max_ns(pipeline->period_ns, quantile_of(gaps_ns, count, 50));
+    free(gaps_ns);
+    return gaps_ns != NULL;
 }
 
 static bool begin_part(struct frame_walk *walk, size_t at)
@@ -222,7 +239,7 @@ static bool measure_out(struct frame_walk *walk)
     }
     if (walk->worst == SIZE_MAX && times->count > 0)
         pipeline->at_ns = times->items[times->count / 2];
-    return true;
+    return lengthen_period(pipeline, times);
 }
 
 /* Where more go in than come out, and none is dropped, they pile up: at the element whose own input
@@ -258,6 +275,8 @@ static bool walk_frames(struct frame_walk *walk)
         return false;
     pipeline->frames_in = (int64_t)walk->born.count;
     pipeline->in_hz = rate_of(walk, &walk->born, 0);
+    if (!lengthen_period(pipeline, &walk->born))
+        return false;
     for (size_t at = route->first; at < route->last; at++) {
         count_drops(walk, at);
         if (!pass_on(walk, at))
@@ -279,11 +298,6 @@ bool throughput_measure(const struct route *route, int64_t until_ns, struct pipe
     find_backlog(&walk);
     if (walk.blind && pipeline->dropped == 0 && pipeline->out_hz < SAME_RATE * pipeline->in_hz)
         pipeline->dropped = UNMEASURED;
-    double slower_hz = pipeline->frames_out > 1 && pipeline->out_hz < pipeline->in_hz
-                           ? pipeline->out_hz
-                           : pipeline->in_hz;
-    if (pipeline->frames_in > 1 && slower_hz > 0)
-        pipeline->period_ns = (int64_t)(1e9 / slower_hz);
     *worst = walk.worst;
     free(walk.born.items);
     free(walk.times.items);

@@ -58,7 +58,7 @@ static void show_costs(const struct explanation *telling)
         sentences_show(telling->out, NAME " takes %s a call itself: %s on a CPU and %s off it.",
                        telling->name, each(stage, figures->self_ns).text,
                        each(stage, figures->cpu_ns).text, each(stage, figures->off_cpu_ns).text);
-    if (figures->gpu_ns > 0)
+    if (figures->gpu_ns > 0 && telling->limit->reason != LIMIT_GPU)
         sentences_show(telling->out, "It launches %s of GPU work a call.",
                        each(stage, figures->gpu_ns).text);
 }

@@ -53,9 +53,8 @@ void sickness_explain(const struct trace *trace, const struct pipeline *path,
 {
     bool paced = finding->kind == BOTTLENECK_SOURCE || finding->kind == BOTTLENECK_CLOCK;
     if (path->state == PIPELINE_STUCK) {
-        if (finding->kind == BOTTLENECK_STUCK && finding->thread == path->thread)
-            return;
-        begin(trace, path, BOTTLENECK_STUCK, finding);
+        if (finding->kind != BOTTLENECK_STUCK || finding->thread != path->thread)
+            begin(trace, path, BOTTLENECK_STUCK, finding);
         sentences_say(finding, "%s", path->sentence);
     } else if (path->is_outrun && (paced || finding->kind == BOTTLENECK_UNKNOWN)) {
         const char *place = path->backlog_at[0] ? path->backlog_at : path->dropped_at;
