@@ -42,3 +42,7 @@ $(ATTACH_TESTS)/load: $(B)/$(ATTACH_SOURCES)/load.o $(B)/libdstop.a
 .PHONY: soak-stalls
 soak-stalls: all test-programs
 	@DSTOP_BUILD=$(B) PYTHONPATH=tests/system python3 tests/soak/soak_stalls.py
+
+bench-programs: $(B)/tests/bench/make_stalls
+$(B)/tests/bench/make_stalls: %: %.o $(B)/tests/libsupport.a $(B)/libdstop.a
+	$(LINK) -o $@ $^ $(LIBS) -lcmocka

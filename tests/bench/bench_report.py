@@ -66,6 +66,8 @@ def main():
         folder = Path(scratch)
         events(folder, "events")
         events(folder, "events with stacks", "stacks")
+        growth("400 to 4,000 stalls", *(make("make_stalls", folder / f"stalls {seconds}.db", seconds)
+                                        for seconds in (100, 1000)))
         owners(folder, "streams", 5000, 1, lambda count: (1, 2, count))
         owners(folder, "threads, with a stream each", 500, 10, lambda count: (1, count, count))
         owners(folder, "processes", 500, 10, lambda count: (count, count, count))

@@ -35,6 +35,7 @@ struct inquest {
 struct growth {
     enum run_state state;
     int64_t length_ns, usual_ns;
+    int64_t core_ns;          /* in which it waited for one */
     struct state_run longest; /* with its pieces joined */
 };
 
@@ -69,7 +70,7 @@ static bool find_growth(const struct inquest *inquest, uint32_t thread, struct s
     if (most == STATE_CORE && odd_ns[STATE_RUNNING] / WORK_TIMES > usual_ns[STATE_RUNNING] &&
         odd_ns[STATE_RUNNING] - usual_ns[STATE_RUNNING] > odd_ns[STATE_CORE] / WORK_PARTS)
         most = STATE_RUNNING;
-    *growth = (struct growth){most, odd_ns[most], usual_ns[most],
+    *growth = (struct growth){most, odd_ns[most], usual_ns[most], odd_ns[STATE_CORE],
                               longest_run(inquest->trace, thread, span, most)};
     return seen_ns > span_length_ns(span) / 2;
 }
@@ -117,41 +118,38 @@ static bool is_visited(const struct inquest *inquest, uint32_t thread)
     return false;
 }
 
-/* By the samples of the GIL, or else by who ran. */
-static uint32_t gil_holder(const struct inquest *inquest, uint32_t waiter, struct span span)
+/* By the samples of the GIL. Where there are too few, it is the thread that ended the wait, or else
+ * the one that wanted a core for most of it. */
+static uint32_t gil_holder(const struct trace *trace, uint32_t waiter, struct slice wait,
+                           struct span span)
 {
-    const struct trace *trace = inquest->trace;
-    uint32_t holder = NO_ID, runner = NO_ID;
+    uint32_t holder = NO_ID, runner = NO_ID, waker = states_waker(trace, waiter, wait);
     int64_t held_ns = span_length_ns(span) / WORK_PARTS, ran_ns = span_length_ns(span) / 2;
     for (uint32_t thread = trace_first_thread(trace, trace->threads.items[waiter].process);
          thread != NO_ID; thread = trace->threads.items[thread].next) {
+        int64_t time_ns[RUN_STATES], own_ns = gil_lane_ns(trace, thread, 0, span);
         if (thread == waiter)
             continue;
-        int64_t own_ns = gil_lane_ns(trace, thread, 0, span);
-        int64_t cpu_ns = correlation_cpu_ns(trace, thread, span);
         holder = own_ns > held_ns ? thread : holder;
         held_ns = max_ns(held_ns, own_ns);
-        runner = cpu_ns > ran_ns ? thread : runner;
-        ran_ns = max_ns(ran_ns, cpu_ns);
+        states_sum(trace, thread, span, time_ns);
+        runner = time_ns[STATE_RUNNING] + time_ns[STATE_CORE] > ran_ns ? thread : runner;
+        ran_ns = max_ns(ran_ns, time_ns[STATE_RUNNING] + time_ns[STATE_CORE]);
     }
-    bool sampled = span_length_ns(span_clip(
-        span, trace->processes.items[trace->threads.items[waiter].process].covered[SOURCE_GIL]));
-    return holder != NO_ID || sampled ? holder : runner;
+    return holder != NO_ID ? holder : waker != NO_ID ? waker : runner;
 }
 
 /* For how much of a wait a thread was out of its habit. One that takes a turn in every frame counts
  * double, since others only happen to be doing something. */
-static int64_t oddness_ns(const struct inquest *inquest, uint32_t thread, struct span wait)
+static int64_t oddness_ns(const struct inquest *inquest, uint32_t thread, struct span wait,
+                          struct growth growth)
 {
     const struct trace *trace = inquest->trace;
     struct contrast contrast = inquest->contrast;
-    struct growth growth;
-    if (!find_growth(inquest, thread, wait, &growth) || growth.state == STATE_LOCK)
-        return 0;
     int64_t frame_ns = max_ns(span_length_ns(contrast.normal) / contrast.frames, 1);
     bool cycles = (int64_t)states_turns(trace, thread, contrast.normal) * 2 >= contrast.frames;
     int64_t odd_ns;
-    if (growth.state == STATE_SLEEP || growth.state == STATE_IO) {
+    if (growth.state == STATE_SLEEP || growth.state == STATE_IO || growth.state == STATE_LOCK) {
         /* One that sleeps through this frame as through all others has no part in it. */
         struct span lately = {contrast.odd.from_ns - frame_ns, growth.longest.span.from_ns + 1};
         odd_ns = cycles || states_turns(trace, thread, lately) || lately.to_ns > wait.from_ns + 1
@@ -161,25 +159,48 @@ static int64_t oddness_ns(const struct inquest *inquest, uint32_t thread, struct
         double frames = (double)span_length_ns(wait) / (double)frame_ns;
         odd_ns = growth.length_ns -
                  (int64_t)fmin((double)growth.usual_ns * frames, (double)growth.length_ns);
+        odd_ns += growth.state == STATE_RUNNING && odd_ns > frame_ns ? growth.core_ns : 0;
     }
     return cycles ? odd_ns : odd_ns / 2;
 }
 
-/* With no record of the wake-up, the thread of the process that was most out of its habit. */
-static uint32_t likely_waker(const struct inquest *inquest, uint32_t waiter, struct span wait)
+/* How long before the time a thread was last on a core; TIME_MAX if that is not known. */
+static int64_t rested_ns(const struct trace *trace, uint32_t thread, int64_t time_ns)
+{
+    const struct row *row = trace_thread_row(trace, thread, LANE_CPU);
+    size_t after = row ? row_starting_from(row, time_ns) : 0;
+    if (after == 0 || trace_label(trace, row_slice(row, after - 1).label)->kind != SLICE_CPU)
+        return TIME_MAX;
+    return max_ns(time_ns - row_slice(row, after - 1).end_ns, 0);
+}
+
+/* With no record of the wake-up: the thread of the process that was most out of its habit, and ran
+ * just before the wait ended. If none ran, the oddest that waits for no other. */
+static uint32_t likely_waker(const struct inquest *inquest, uint32_t waiter, struct state_run wait)
 {
     const struct trace *trace = inquest->trace;
-    uint32_t best = NO_ID;
-    int64_t best_ns = span_length_ns(wait) / EXPLAINS_PARTS;
+    bool ended = !(trace_label(trace, wait.slice.label)->flags & LABEL_CUT_END);
+    uint32_t oddest = NO_ID, latest = NO_ID;
+    int64_t oddest_ns = span_length_ns(wait.span) / EXPLAINS_PARTS, latest_ns = oddest_ns;
     for (uint32_t thread = trace_first_thread(trace, trace->threads.items[waiter].process);
          thread != NO_ID; thread = trace->threads.items[thread].next) {
-        int64_t odd_ns = is_visited(inquest, thread) || states_is_dstops(trace, thread)
-                             ? 0
-                             : oddness_ns(inquest, thread, wait);
-        best = odd_ns > best_ns ? thread : best;
-        best_ns = max_ns(best_ns, odd_ns);
+        struct growth growth;
+        if (is_visited(inquest, thread) || states_is_dstops(trace, thread) ||
+            !find_growth(inquest, thread, wait.span, &growth))
+            continue;
+        int64_t odd_ns = oddness_ns(inquest, thread, wait.span, growth);
+        if (ended && odd_ns > latest_ns &&
+            rested_ns(trace, thread, wait.span.to_ns) <
+                span_length_ns(wait.span) / EXPLAINS_PARTS) {
+            latest = thread;
+            latest_ns = odd_ns;
+        }
+        if (odd_ns > oddest_ns && growth.state != STATE_LOCK) {
+            oddest = thread;
+            oddest_ns = odd_ns;
+        }
     }
-    return best;
+    return latest != NO_ID ? latest : oddest;
 }
 
 /* The name of the wait inside an element that a thread is in, or NULL. */
@@ -228,23 +249,25 @@ static uint32_t follow_wait(struct inquest *inquest, uint32_t thread, const stru
     bool on_lock = growth->state == STATE_LOCK,
          on_clock = in_element && !strcmp(in_element, "clock");
     bool reads = growth->state == STATE_IO && !is_output(trace_text(trace, reason->call));
+    /* A library's wait that times out is a scheduler or a poll with nothing to do. */
+    bool timed_out = wait.arg == WAKER_INTERRUPT;
     if (inquest->links == 1)
         reason->fed = reads || (on_lock && (purpose == PURPOSE_INPUT || purpose == PURPOSE_EVENT));
-    reason->end = on_clock || reads              ? END_READ
-                  : growth->state == STATE_SLEEP ? END_SLEPT
-                  : !on_lock                     ? END_BLOCKED
-                  : wait.arg == WAKER_INTERRUPT  ? END_SLEPT
-                  : wait.arg == WAKER_OUTSIDE    ? END_OUTSIDE
-                                                 : END_WAITED;
+    reason->end = on_clock || reads                     ? END_READ
+                  : growth->state == STATE_SLEEP        ? END_SLEPT
+                  : !on_lock                            ? END_BLOCKED
+                  : timed_out && sites_of(trace, stack) ? END_SLEPT
+                  : wait.arg == WAKER_OUTSIDE           ? END_OUTSIDE
+                                                        : END_WAITED;
     if (on_clock || (!on_lock && growth->state != STATE_IO))
         return NO_ID;
     uint32_t waker = states_waker(trace, thread, wait);
     if (wait.arg == WAKER_UNKNOWN && on_lock) {
-        waker = likely_waker(inquest, thread, growth->longest.span);
+        waker = likely_waker(inquest, thread, growth->longest);
         reason->inferred |= waker != NO_ID;
     }
     /* Python's `with lock:` is a call straight into C. */
-    if (reason->end == END_WAITED && !in_element && stack &&
+    if (reason->end == END_WAITED && !timed_out && !in_element && stack &&
         (purpose == PURPOSE_MUTEX ||
          (purpose == PURPOSE_UNTOLD && !trace_frame(trace, stack)->module)))
         pass_through(reason, STALL_LOCK, waker);
@@ -287,7 +310,7 @@ static uint32_t examine(struct inquest *inquest, uint32_t thread, struct span *s
         return NO_ID;
     if (growth.state == STATE_RUNNING) {
         bool collects =
-            gil_lane_ns(trace, thread, 1, *span) * 2 > growth.length_ns - growth.usual_ns;
+            gil_lane_ns(trace, thread, 1, *span) > (growth.length_ns - growth.usual_ns) / 2;
         reason->end = collects ? END_COLLECTS : END_RAN;
         return NO_ID;
     }
@@ -309,7 +332,7 @@ static uint32_t examine(struct inquest *inquest, uint32_t thread, struct span *s
         *span = growth.longest.span;
     if (growth.state != STATE_GIL)
         return follow_wait(inquest, thread, &growth, at.stack);
-    uint32_t holder = gil_holder(inquest, thread, *span);
+    uint32_t holder = gil_holder(trace, thread, growth.longest.slice, *span);
     reason->end = END_WAITED;
     pass_through(reason, STALL_GIL, holder);
     return holder;

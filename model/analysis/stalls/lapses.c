@@ -7,8 +7,10 @@
 #include "model/trace/links.h"
 
 /* A program that starts in the recording is warm once it has kept its beat for this long. Warm-up
- * rounds, which end in tuning or the capture of a graph, are shorter. */
-#define WARM_NS (500 * MS_NS)
+ * rounds are shorter, and so are the calm moments while other threads load. One that never has such
+ * a stretch is warm after the longer time. */
+#define WARM_NS SECOND_NS
+#define LONGEST_START_NS (2 * SECOND_NS)
 /* After a late attach, CUPTI starts within this time. */
 #define ATTACHED_NS (50 * MS_NS)
 /* A faster loop with no ranges is a poll or a part of a frame, and a slower one is upkeep. */
@@ -29,7 +31,8 @@ struct sifting {
     uint32_t process;
     const pulses *list;
     lapses *found;
-    bool ends; /* the process, in the recording */
+    int64_t warm_ns; /* before this, some of its stages were still starting */
+    bool ends;       /* the process, in the recording */
 };
 
 static bool judge_from(pulses *list, size_t first, int64_t bound_ns)
@@ -69,25 +72,52 @@ static bool is_normal(const struct pulse *pulse, size_t at)
     return pulse->beats.items[at].follows && at > 0 && rhythm_gap_ns(pulse, at) <= pulse->bar_ns;
 }
 
-/* The first beat after start-up or the attach; their count if there is none. */
-static size_t warm_from(const struct sifting *sifting, const struct pulse *pulse)
+static bool starts_in_view(const struct sifting *sifting, const struct pulse *pulse)
 {
     const struct trace *trace = sifting->trace;
-    int64_t born_ns = trace->origin == ORIGIN_DSTOP
-                          ? trace->processes.items[sifting->process].life.from_ns
-                          : trace->window.from_ns;
-    bool starts = born_ns >= pulse->known.from_ns - WARM_NS;
+    return trace->origin != ORIGIN_DSTOP
+               ? pulse->known.from_ns - WARM_NS <= trace->window.from_ns
+               : pulse->known.from_ns - WARM_NS <=
+                     trace->processes.items[sifting->process].life.from_ns;
+}
+
+/* The first beat after start-up or the attach; their count if there is none. */
+static size_t warm_from(const struct sifting *sifting, const struct pulse *pulse, int64_t warm_ns)
+{
+    const struct pulse_beat *beats = pulse->beats.items;
+    bool starts = starts_in_view(sifting, pulse);
     size_t gaps = 0;
     int64_t kept_ns = 0;
     for (size_t at = 1; at < pulse->beats.count; at++) {
-        bool broken = pulse->beats.items[at].follows && !is_normal(pulse, at);
+        bool broken = beats[at].follows && !is_normal(pulse, at);
         gaps = broken ? 0 : gaps + 1;
         kept_ns = broken ? 0 : kept_ns + rhythm_gap_ns(pulse, at);
-        if (starts ? gaps >= RHYTHM_LEAST_GAPS && kept_ns >= WARM_NS
+        bool settled =
+            kept_ns >= warm_ns || beats[at].time_ns - beats[0].time_ns >= LONGEST_START_NS;
+        if (starts ? gaps >= RHYTHM_LEAST_GAPS && settled
                    : gaps >= ATTACHED_GAPS && kept_ns >= ATTACHED_NS)
             return at;
     }
     return pulse->beats.count;
+}
+
+/* The stages that start together are warm together, or one would tell of another's start-up. */
+static int64_t process_warm_ns(const struct sifting *sifting)
+{
+    const struct pulse *all = sifting->list->items;
+    int64_t first_ns = TIME_MAX, warm_ns = TIME_MIN;
+    for (size_t i = 0; i < sifting->list->count; i++)
+        if (all[i].bar_ns > 0)
+            first_ns = min_ns(first_ns, all[i].beats.items[0].time_ns);
+    for (size_t i = 0; i < sifting->list->count; i++) {
+        if (all[i].bar_ns == 0 || !starts_in_view(sifting, &all[i]))
+            continue;
+        size_t warm = warm_from(sifting, &all[i], WARM_NS);
+        if (warm < all[i].beats.count &&
+            all[i].beats.items[warm].time_ns - first_ns < LONGEST_START_NS + WARM_NS)
+            warm_ns = max_ns(warm_ns, all[i].beats.items[warm].time_ns);
+    }
+    return warm_ns;
 }
 
 /* The normal frames that end at a beat, or before the slow ones that do. */
@@ -125,8 +155,9 @@ static bool kept_its_beat(const struct pulse *pulse, struct span span)
 /* Other workers took its frames; or its thread went on with other stages, as when a detector runs
  * only while something moves. An element that gets no buffers is late whatever its thread does. */
 static bool went_elsewhere(const struct sifting *sifting, const struct pulse *pulse,
-                           struct span gap)
+                           struct contrast contrast)
 {
+    struct span gap = contrast.odd;
     bool element = pulse->kind == PULSE_ELEMENT || pulse->kind == PULSE_SINK;
     double taken = 0;
     for (size_t i = 0; pulse->thread != NO_ID && i < sifting->list->count; i++) {
@@ -138,21 +169,21 @@ static bool went_elsewhere(const struct sifting *sifting, const struct pulse *pu
             return true;
         if (other->stage != pulse->stage || pulse->stage == NO_ID)
             continue;
-        double share =
-            (double)span_length_ns(gap) / (double)max_ns(span_length_ns(other->known), 1);
-        double due = other->usual_ns ? (double)span_length_ns(gap) / (double)other->usual_ns
-                                     : share * (double)other->beats.count;
-        /* One frame more than is due may only be the phase. */
-        double extra = (double)beats_within(other, gap) - due - (other->usual_ns ? 1 : 0);
+        /* One frame more than before may only be the phase. */
+        double before = (double)beats_within(other, contrast.normal);
+        double due = (before + (before > 0)) * (double)span_length_ns(gap) /
+                     (double)max_ns(span_length_ns(contrast.normal), 1);
+        double extra = (double)beats_within(other, gap) - due - (before > 0);
         taken += extra > 0 ? extra : 0;
     }
     return taken * 2 >= (double)span_length_ns(gap) / (double)pulse->usual_ns - 1 && taken > 0;
 }
 
-/* Whether the thread is inside a range that began before the time, and has not ended. */
-static bool is_inside(const struct trace *trace, uint32_t thread, struct span span)
+/* Whether the thread is in a range that began with the span, and fills most of it. */
+static bool begins_in(const struct trace *trace, uint32_t thread, enum lane_kind kind,
+                      struct span span)
 {
-    uint32_t id = thread == NO_ID ? NO_ID : trace->threads.items[thread].lanes[LANE_RANGES];
+    uint32_t id = thread == NO_ID ? NO_ID : trace->threads.items[thread].lanes[kind];
     const struct lane *lane = id == NO_ID ? NULL : &trace->lanes.items[id];
     for (size_t i = 0; lane && i < lane->open.count; i++)
         if (lane->open.items[i].start_ns == span.from_ns)
@@ -165,6 +196,12 @@ static bool is_inside(const struct trace *trace, uint32_t thread, struct span sp
             return true;
     }
     return false;
+}
+
+static bool is_inside(const struct trace *trace, uint32_t thread, struct span span)
+{
+    return begins_in(trace, thread, LANE_RANGES, span) ||
+           begins_in(trace, thread, LANE_SPANS, span);
 }
 
 /* Of a pool of workers: the one that was slow with the last frame, or else the one with the next.
@@ -180,7 +217,8 @@ static uint32_t held_thread(const struct trace *trace, const struct pulse *pulse
 }
 
 /* What the surveys in the span found of the links into an element: bits by enum link_state. */
-static unsigned link_states(const struct sifting *sifting, const struct pulse *pulse, struct span span)
+static unsigned link_states(const struct sifting *sifting, const struct pulse *pulse,
+                            struct span span)
 {
     const struct trace *trace = sifting->trace;
     unsigned states = 0;
@@ -207,28 +245,31 @@ static bool add(const struct sifting *sifting, const struct pulse *pulse, size_t
 {
     bool element = pulse->kind == PULSE_ELEMENT || pulse->kind == PULSE_SINK;
     unsigned states =
-        element ? link_states(sifting, pulse, (struct span){gap.from_ns + pulse->bar_ns, gap.to_ns}) : 0;
+        element ? link_states(sifting, pulse, (struct span){gap.from_ns + pulse->bar_ns, gap.to_ns})
+                : 0;
     struct lapse lapse = {.pulse = pulse,
                           .contrast = contrast_before(pulse, before, gap),
                           .thread = held_thread(sifting->trace, pulse, before, gap),
                           .slow_frames = slow_frames,
                           .unended = before + 1 == pulse->beats.count,
                           .playing = states == 1U << LINK_PLAYING};
-    return (states && !lapse.playing) || went_elsewhere(sifting, pulse, gap) ||
+    lapse.inside = is_inside(sifting->trace, lapse.thread, gap);
+    return (states && !lapse.playing) || went_elsewhere(sifting, pulse, lapse.contrast) ||
            ARRAY_PUSH(*sifting->found, lapse);
 }
 
 static bool sift(const struct sifting *sifting, const struct pulse *pulse)
 {
     const struct pulse_beat *beats = pulse->beats.items;
-    size_t count = pulse->beats.count, warm = warm_from(sifting, pulse),
+    size_t count = pulse->beats.count, warm = warm_from(sifting, pulse, WARM_NS),
            first = sifting->found->count;
     int64_t long_ns = 0;
     for (size_t at = warm + 1; at < count; at++) {
         size_t longest = at, slow = 0;
         for (; at < count && rhythm_gap_ns(pulse, at) > pulse->bar_ns; at++, slow++)
             longest = rhythm_gap_ns(pulse, at) > rhythm_gap_ns(pulse, longest) ? at : longest;
-        if (slow == 0 || (sifting->ends && at + RESUMED_GAPS > count))
+        if (slow == 0 || beats[longest].time_ns < sifting->warm_ns ||
+            (sifting->ends && at + RESUMED_GAPS > count))
             continue;
         long_ns += rhythm_gap_ns(pulse, longest);
         if (!add(sifting, pulse, longest - 1,
@@ -242,16 +283,23 @@ static bool sift(const struct sifting *sifting, const struct pulse *pulse)
     /* A model's last frame is left out if it may not be whole, so its end comes one frame early. */
     struct span rest = {beats[count - 1].time_ns, pulse->known.to_ns};
     int64_t bar_ns = pulse->bar_ns + (pulse->model ? pulse->usual_ns : 0);
-    return warm == count || sifting->ends || span_length_ns(rest) <= bar_ns ||
+    /* Frames that stop for good need less of a run-up: no start-up ends that way. */
+    return sifting->ends || span_length_ns(rest) <= bar_ns ||
+           warm_from(sifting, pulse, WARM_NS / 4) == count ||
            add(sifting, pulse, count - 1, rest, 1);
 }
 
 bool lapses_find(const struct trace *trace, uint32_t process, const pulses *list, lapses *found)
 {
-    struct sifting sifting = {trace, process, list, found,
+    struct sifting sifting = {trace,
+                              process,
+                              list,
+                              found,
+                              TIME_MIN,
                               trace->origin != ORIGIN_DSTOP ||
                                   trace->processes.items[process].life.to_ns <=
                                       trace->window.to_ns};
+    sifting.warm_ns = process_warm_ns(&sifting);
     found->count = 0;
     for (size_t i = 0; i < list->count; i++)
         if (list->items[i].bar_ns > 0 && !sift(&sifting, &list->items[i]))

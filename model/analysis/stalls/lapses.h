@@ -11,6 +11,7 @@ struct lapse {
     uint32_t thread; /* that was held up, or NO_ID */
     uint32_t slow_frames;
     bool unended;
+    bool inside;   /* the time passed in the stage itself */
     bool playing;  /* an element that was seen, in the gap, to expect more buffers */
     bool frequent; /* such gaps take much of its time, as between batches */
 };

@@ -122,7 +122,9 @@ static bool is_habit(const struct pulse *pulse, int64_t bar_ns)
     }
     /* One hang may well take most of a recording. */
     bool most_time = long_ns - longest_ns > (all_ns - longest_ns) / 2;
-    return (occasions >= HABIT_LEAST - 1 && most_time) ||
+    bool in_bursts = occasions > 1 && long_ns > all_ns / 2 &&
+                     (all_ns - long_ns) / (int64_t)(occasions + 1) < LEAST_SPACING_NS;
+    return in_bursts || (occasions >= HABIT_LEAST - 1 && most_time) ||
            (occasions >= HABIT_LEAST &&
             (occasions > gaps / HABIT_FRAMES || all_ns / (int64_t)occasions < LEAST_SPACING_NS)) ||
            (pulse->nested && runs > 2 && occasions >= runs - 1);

@@ -24,8 +24,8 @@ struct stall {
     char name[96];    /* the sink, model, stage or thread that was late */
     struct span span; /* the long frame, or the long gap between two */
     int64_t usual_ns; /* -1 only for what met --when with nothing like it before */
-    bool unended;    /* it lasted to the end of the time that was looked at */
-    uint32_t thread; /* that was held up, or NO_ID */
+    bool unended;     /* it lasted to the end of the time that was looked at */
+    uint32_t thread;  /* that was held up, or NO_ID */
     enum stall_cause cause;
     uint32_t culprit;     /* the thread to blame, or NO_ID */
     uint32_t site;        /* where it was, or 0 */
@@ -33,7 +33,7 @@ struct stall {
     char brief[128];      /* "housekeeping held the GIL, in a collection" */
     char evidence[600];   /* what differed, in whole sentences */
     uint32_t slow_frames; /* in a row, of which this is the longest */
-    bool one_call; /* `span` is a call that met --when, and no gap between two */
+    bool one_call;        /* `span` is a call that met --when, and no gap between two */
 };
 
 /* Longest first. */
@@ -41,7 +41,7 @@ struct stalls {
     struct stall *items;
     size_t count;
     bool judged;    /* something repeated often enough, so that no stall means none */
-    size_t omitted; /* shorter ones, past the most that are listed */
+    size_t omitted; /* about how many more there were than are listed */
 };
 
 #endif

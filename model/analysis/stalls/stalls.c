@@ -28,6 +28,7 @@ struct census {
     size_t first; /* of this process's */
     size_t omitted;
     bool bounded;            /* the user has said what is too long */
+    bool wants_polls;        /* and there is nothing but loops that they could mean */
     ARRAY(struct span) seen; /* gaps that have been looked into, whatever came of it */
 };
 
@@ -38,6 +39,8 @@ static int compare_lapses(const void *left, const void *right)
     int64_t a_ns = span_length_ns(a->contrast.odd), b_ns = span_length_ns(b->contrast.odd);
     if (a->pulse->kind != b->pulse->kind)
         return a->pulse->kind > b->pulse->kind ? -1 : 1;
+    if (a->inside != b->inside)
+        return a->inside ? -1 : 1;
     if (a_ns != b_ns)
         return a_ns > b_ns ? -1 : 1;
     if (a->pulse != b->pulse)
@@ -118,32 +121,34 @@ static void find_slice(const struct trace *trace, uint32_t thread, enum lane_kin
 static bool is_in_stage(const struct trace *trace, uint32_t thread, struct span span)
 {
     struct placed at = {.lane = NO_ID};
+    find_slice(trace, thread, LANE_SPANS, span, &at);
     find_slice(trace, thread, LANE_RANGES, span, &at);
-    return at.lane != NO_ID && trace_label(trace, at.slice.label)->kind != SLICE_ELEMENT_WAIT;
+    enum slice_kind kind =
+        at.lane == NO_ID ? SLICE_TRANSIT : trace_label(trace, at.slice.label)->kind;
+    return kind != SLICE_ELEMENT_WAIT && kind != SLICE_TRANSIT;
 }
 
 /* Whether frames that have stopped coming are a hang, and not a loop that has finished. */
-static bool hangs(const struct trace *trace, const struct lapse *lapse, const struct reason *reason,
-                  const struct stall *stall)
+static bool hangs(const struct census *census, const struct lapse *lapse,
+                  const struct reason *reason, const struct stall *stall)
 {
+    const struct trace *trace = census->trace;
     if (lapse->thread == NO_ID)
         return false;
-    if (lapse->playing)
-        return true;
-    if (stall->at.lane != NO_ID && stall->at.slice.end_ns >= stall->span.to_ns &&
-        trace_label(trace, stall->at.slice.label)->kind != SLICE_ELEMENT_WAIT &&
-        stall->at.slice.start_ns >= stall->span.from_ns - stall->usual_ns &&
-        trace->lanes.items[stall->at.lane].kind == LANE_RANGES)
+    if (lapse->playing || lapse->inside)
         return true;
     if (reason->state == RUN_STATES)
         return reason->end == END_GPU;
-    /* At the end of a stream or a graph, the threads wait for others or for a timer of their own. */
+    /* At the end of a stream or a graph, the threads wait for others or for a timer of their own.
+     */
     enum pulse_kind kind = lapse->pulse->kind;
     if (kind == PULSE_SINK || kind == PULSE_ELEMENT || lapse->pulse->scheduled)
         return stall->cause != STALL_UNKNOWN && stall->cause != STALL_INPUT &&
                (stall->cause != STALL_WORK || is_in_stage(trace, stall->culprit, stall->span));
-    return
-           reason->through != STALL_UNKNOWN || reason->end == END_CORE || reason->end == END_GPU ||
+    /* Whoever waits for a gap wants to see any wait in their own code. */
+    if (census->bounded && reason->state != STATE_RUNNING && sites_of(trace, reason->held_site))
+        return true;
+    return reason->through != STALL_UNKNOWN || reason->end == END_CORE || reason->end == END_GPU ||
            is_in_loop(trace, lapse, reason->held_site);
 }
 
@@ -168,12 +173,12 @@ static bool is_real(const struct census *census, const struct lapse *lapse,
         return false;
     if (lapse->pulse->kind == PULSE_LOOP &&
         (!sites_of(trace, samples_nearest(trace, lapse->thread, lapse->contrast.normal.to_ns)) ||
-         (own_doing && only_polls(trace, lapse))))
+         (own_doing && !census->wants_polls && only_polls(trace, lapse))))
         return false;
     /* It goes through a batch without waiting, and then waits for the next. */
     if (lapse->frequent && own_doing && reason->fed && reason->held_usual_ns < stall->usual_ns / 2)
         return false;
-    return !lapse->unended || hangs(trace, lapse, reason, stall);
+    return !lapse->unended || hangs(census, lapse, reason, stall);
 }
 
 static bool look_into(struct census *census, uint32_t process, const struct lapse *lapse)
@@ -193,6 +198,8 @@ static bool look_into(struct census *census, uint32_t process, const struct laps
     account_give(trace, &reason, &stall);
     find_slice(trace, stall.thread, LANE_STATE, stall.span, &stall.at);
     find_slice(trace, stall.thread, LANE_CALLS, stall.span, &stall.at);
+    if (lapse->inside)
+        find_slice(trace, stall.thread, LANE_SPANS, stall.span, &stall.at);
     find_slice(trace, stall.thread, LANE_RANGES, stall.span, &stall.at);
     if (!is_real(census, lapse, &reason, &stall))
         return true;
@@ -210,7 +217,7 @@ static bool take_process(struct census *census, uint32_t process, lapses *found)
     for (size_t i = 0, asked = 0; i < found->count; i++) {
         const struct lapse *lapse = &found->items[i];
         if (census->all.count - census->first >= MOST_STALLS || asked >= 4 * MOST_STALLS) {
-            /* The other stages' gaps are mostly the same events, so this is a lower bound. */
+            /* The other stages' gaps are mostly the same events, so only one stage's count. */
             counted = counted ? counted : lapse->pulse;
             census->omitted += lapse->pulse == counted && census->all.count > census->first;
         } else if (!coincides(census, lapse->contrast.odd)) {
@@ -226,6 +233,10 @@ bool stalls_over(const struct trace *trace, struct span span, const struct analy
                  int64_t bound_ns, struct stalls *stalls)
 {
     struct census census = {.trace = trace, .bounded = bound_ns > 0};
+    census.wants_polls = census.bounded;
+    for (size_t i = 0; i < trace->lanes.count; i++)
+        census.wants_polls &= !kinds_lane_is(trace->lanes.items[i].kind, LANE_HAS_RANGES) &&
+                              trace->lanes.items[i].kind != LANE_STREAM;
     pulses list = {0};
     lapses found = {0};
     bool ok = true, judged = false;
