@@ -132,6 +132,11 @@ class Paths:
         self.check(chain)
         self.assertEqual((clip["state"], still["state"]), (None, None))
 
+    def test_two_cameras_on_one_port(self):
+        for path, rate_hz in zip(self.record("shared", ("left", "writer"), ("right", "writer")), (20, 30)):
+            self.assertEqual((path["state"], path["dropped"]), ("ok", 0))
+            self.assertAlmostEqual(path["out_hz"] / rate_hz, 1, delta=0.05)
+
     def test_a_port_that_keeps_the_latest(self):
         self.check(*self.record("latest", ("camera", "writer")))
 
@@ -143,18 +148,23 @@ class Paths:
         self.await_line("hung\n")
 
     def check_stuck(self):
-        (path,) = self.paths().values()
-        self.assertEqual((path["source"], path["sink"], path["state"]), ("camera", "writer", "stuck"))
-        self.assertIn("detector", path["stuck_in"].lower())
+        paths = self.paths()
+        self.assertEqual(len(paths), 2)
+        for ends, path in paths.items():
+            if ends == ("rear", "display") and self.scheduler != "greedy":
+                self.check(path)
+            else:
+                self.assertEqual((path["state"], path["stuck_in"]), ("stuck", "detector"))
+                self.assertEqual(path["site"]["function"], "Detector.compute")
 
     def test_a_hang_before_the_window(self):
-        self.launch(self.scheduler, "chain")
+        self.launch(self.scheduler, "beside")
         self.hang()
         self.attach("2s")
         self.check_stuck()
 
     def test_a_hang_in_the_window(self):
-        self.launch(self.scheduler, "chain")
+        self.launch(self.scheduler, "beside")
         timer = threading.Timer(1.5, self.hang)
         timer.start()
         self.attach("4s")

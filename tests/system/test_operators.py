@@ -31,7 +31,8 @@ class Operators(Case):
         self.assertIsNone(paths.pop(("clip", "player"))["state"])
         lossy = paths.pop(("camera", "tracker"))
         self.assertEqual((lossy["state"], lossy["dropped_at"]), ("dropping", "detector"))
-        self.assertAlmostEqual(lossy["out_hz"] / lossy["in_hz"], 0.5, delta=0.1)
+        self.assertAlmostEqual(lossy["out_hz"] / lossy["in_hz"], 0.25, delta=0.05)
+        self.assertLess(lossy["latency_ns"], 2_000_000, "it is taken in the turn in which it is published")
         for path in paths.values():
             self.assertEqual((path["state"], path["dropped"]), ("ok", 0), path)
             self.assertAlmostEqual(path["out_hz"] / lossy["in_hz"], 1, delta=0.1)

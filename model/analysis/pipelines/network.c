@@ -115,16 +115,19 @@ static struct network_edge *edge_of(struct network_reading *reading, const struc
     return id == NO_ID ? NULL : &reading->network->edges.items[id];
 }
 
-/* A pool's memory comes round again, so with no timestamp the latest buffer in it is meant. */
+/* A pool's memory comes round again, so with no timestamp the latest buffer in it is meant. So does
+ * the id of a message that was dropped, in Holoscan 4. */
 static size_t find_waiting(const struct network_edge *edge, uint32_t key)
 {
     const struct passage *passages = edge->passages.items;
     size_t waiting = edge->passages.count - edge->untaken;
+    bool is_message = edge->media == MEDIA_MESSAGE;
     for (size_t n = 0; key && n < waiting && n < PASSAGES_SEARCHED; n++) {
-        size_t at = links_stamp(key) ? edge->untaken + n : edge->passages.count - 1 - n;
+        size_t at =
+            links_stamp(key) && !is_message ? edge->untaken + n : edge->passages.count - 1 - n;
         if (passages[at].arrived_key != key || passages[at].discarded)
             continue;
-        while (at > edge->untaken && passages[at - 1].arrived_key == key)
+        while (!is_message && at > edge->untaken && passages[at - 1].arrived_key == key)
             at--;
         return at;
     }

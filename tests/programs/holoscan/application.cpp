@@ -1,5 +1,5 @@
 // An application of the fake Holoscan, on one thread. The camera's frames are broadcast to a writer,
-// and to a detector that gets every second one. Two microphones share the mixer's port, and a display
+// and to a detector that gets every fourth one. Two microphones share the mixer's port, and a display
 // reads the latest of a gauge twice. A clip has been played to its end.
 // usage: application flowing|hung|finished|restarting|unknown-port|unused|timed
 #include <unistd.h>
@@ -21,7 +21,7 @@ struct OwnReceiver : DoubleBufferReceiver {
 struct Application {
     Context *context = new Context;
     std::map<std::string, int64_t> ids;
-    long last_message = 1000;
+    long last_message = 1000, frames = 0;
 
     int64_t entity(const std::string &name)
     {
@@ -94,7 +94,7 @@ struct Application {
 
     void see(bool detects)
     {
-        long frame = ++last_message;
+        long frame = 100 + frames++ % 3; // ids come round again, as in Holoscan 4
         send("camera.out", frame, "_broadcast_camera_out.in");
         expect("_broadcast_camera_out.in", frame);
         send("_broadcast_camera_out.0", frame, "writer.in");
@@ -166,7 +166,7 @@ int main(int, char **words)
         if (mode == "hung" || mode == "finished")
             return pause();
         for (int turn = 0; mode != "restarting" || turn < 10; turn++)
-            application.turn(turn % 2);
+            application.turn(turn % 4 == 0);
         holoscan::destroy(application.context);
     }
 }

@@ -28,15 +28,15 @@ def work(length_ms):
 class Step(Operator):
     """With a policy, the queue before it drops. `waits` is whether it waits for room in the queue after it."""
 
-    def __init__(self, fragment, name, *conditions, work_ms=0, inputs=("in",), policy=None, waits=True):
-        self.work_ms, self.input_names, self.policy, self.waits = work_ms, inputs, policy, waits
+    def __init__(self, fragment, name, *conditions, work_ms=0, inputs=("in",), policy=None, room=1, waits=True):
+        self.work_ms, self.input_names, self.policy, self.room, self.waits = work_ms, inputs, policy, room, waits
         super().__init__(fragment, *conditions, name=name)
 
     def add_inputs(self, spec):
         for name in self.input_names:
             port = spec.input(name)
             if self.policy is not None:
-                port.connector(IOSpec.ConnectorType.DOUBLE_BUFFER, capacity=1, policy=self.policy)
+                port.connector(IOSpec.ConnectorType.DOUBLE_BUFFER, capacity=self.room, policy=self.policy)
 
     def add_output(self, spec):
         port = spec.output("out")
@@ -140,7 +140,7 @@ class Pipeline(Application):
     def broadcast(self):
         camera = self.camera("camera", 50, waits=False)
         self.line(camera, self.slow_detector(POP), Writer(self, "writer"))
-        self.line(camera, Detector(self, "scaler", work_ms=3), Writer(self, "display"))
+        self.line(camera, Detector(self, "scaler", work_ms=3, policy=POP, room=64), Writer(self, "display"))
 
     def join(self):
         fusion = Detector(self, "fusion", work_ms=5, inputs=("near", "far"))
@@ -165,6 +165,11 @@ class Pipeline(Application):
         writer = Writer(self, "writer")
         self.line(self.camera("left", 20), writer)
         self.line(self.camera("right", 30), writer)
+
+    def beside(self):
+        """A second camera beside the chain."""
+        self.chain()
+        self.line(self.camera("rear", 30), Writer(self, "display"))
 
     def finished(self):
         """Sources that have sent all that they had, beside the chain."""
