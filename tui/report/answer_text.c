@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "model/naming/caption.h"
 #include "model/naming/sites.h"
 #include "tui/report/columns.h"
 #include "tui/report/health.h"
@@ -102,11 +103,9 @@ static void print_health_row(const struct report *report, const struct columns *
     struct wording state = health_state(row);
     for (enum health_column column = 0; column < HEALTH_COLUMNS; column++)
         cells[column] = health_cell(row, column);
-    columns_print(columns, title_of(report, row).text, cells);
-    if (state.text[0] && prose_width(state.text) + 2 <= spare)
-        prose_cell(1, " %s", state.text);
-    putchar('\n');
-    if (state.text[0] && prose_width(state.text) + 2 > spare)
+    bool fits = prose_width(state.text) + 2 <= spare;
+    columns_print(columns, title_of(report, row).text, cells, fits ? state.text : "");
+    if (state.text[0] && !fits)
         prose_paragraph("    ", "%s", state.text);
 }
 
@@ -131,8 +130,7 @@ static void print_health(const struct report *report)
     }
     int spare = columns_fit(&columns, NULL, 0);
     putchar('\n');
-    columns_print(&columns, "", headings);
-    putchar('\n');
+    columns_print(&columns, "", headings, "");
     for (size_t i = 0; i < shown; i++)
         print_health_row(report, &columns, spare, &rows[i]);
     if (count > shown)
@@ -157,19 +155,20 @@ static size_t print_alike(const struct report *report, size_t first)
     const struct stalls *stalls = report->stalls;
     const struct stall *stall = &stalls->items[first];
     struct wording words = {""};
+    char buffer[CAPTION_BYTES];
     size_t others = 0;
-    if (first == 0 && answer_text_kind(report) == ANSWER_STALLS)
-        wording_append(&words, "The one above");
-    else
-        wording_append(
-            &words, "%s",
-            health_stalls(&(struct stalls){.items = &stalls->items[first], .count = 1}).text);
-    prose_paragraph("  ", "At %s in pid %d: %s", time_of(trace, stall).text,
-                    trace->processes.items[stall->process].pid, words.text);
-    threads_text_source("    ", trace, stall->site);
-    if (stall->evidence[0])
-        prose_paragraph("    ", "%s", stall->evidence);
-    words.text[0] = '\0';
+    const struct pipeline *sick = pipelines_sick(&report->stages->pipelines);
+    struct wording brief =
+        health_stalls(&(struct stalls){.items = &stalls->items[first], .count = 1});
+    const char *evidence = stall->evidence[0] ? stall->evidence : brief.text;
+    /* Its first sentence gives the length, as the answer has. */
+    if (first == 0 && answer_text_kind(report) == ANSWER_STALLS && strstr(evidence, ". "))
+        evidence = strstr(evidence, ". ") + 2;
+    prose_paragraph("  ", "At %s, in %s", time_of(trace, stall).text,
+                    caption_process(trace, stall->process, buffer));
+    prose_paragraph("    ", "%s", evidence);
+    if (!sick || !sick->site || !sites_same(trace, sick->site, stall->site))
+        threads_text_source("    ", trace, stall->site);
     for (size_t i = first + 1; i < stalls->count; i++)
         if (are_alike(stall, &stalls->items[i]) && others++ < MOST_STALL_TIMES)
             wording_append(&words, "%s%s at %s", others > 1 ? ", " : "",
@@ -182,18 +181,33 @@ static size_t print_alike(const struct report *report, size_t first)
     return others + 1;
 }
 
+/* A path that is stuck is also a stall that has not ended. */
+static bool is_stuck_path(const struct report *report, const struct stall *stall)
+{
+    const struct pipelines *paths = &report->stages->pipelines;
+    for (size_t i = 0; stall->unended && i < paths->count; i++)
+        if (paths->items[i].state == PIPELINE_STUCK && paths->items[i].process == stall->process &&
+            strcmp(paths->items[i].sink, stall->name) == 0)
+            return true;
+    return false;
+}
+
 static void print_stalls(const struct report *report)
 {
     const struct stalls *stalls = report->stalls;
     size_t firsts[MOST_STALL_KINDS], kinds = 0, told = 0;
-    if (stalls->count > 0)
-        puts("\nStalls, longest first");
-    for (size_t i = 0; i < stalls->count && kinds < MOST_STALL_KINDS; i++) {
+    for (size_t i = 0; i < stalls->count; i++) {
         size_t known = 0;
         while (known < kinds && !are_alike(&stalls->items[firsts[known]], &stalls->items[i]))
             known++;
-        if (known == kinds)
+        if (known < kinds)
+            continue;
+        if (is_stuck_path(report, &stalls->items[i])) {
+            told++;
+        } else if (kinds < MOST_STALL_KINDS) {
+            fputs(kinds == 0 ? "\nStalls, longest first\n" : "", stdout);
             told += print_alike(report, firsts[kinds++] = i);
+        }
     }
     prose_rest(stalls->count, told);
     if (stalls->omitted > 0)

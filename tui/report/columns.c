@@ -41,11 +41,18 @@ int columns_fit(struct columns *columns, const size_t *dispensable, size_t count
     return room - columns->name_width;
 }
 
-void columns_print(const struct columns *columns, const char *name, const struct units_text *cells)
+void columns_print(const struct columns *columns, const char *name, const struct units_text *cells,
+                   const char *remark)
 {
+    size_t end = COLUMNS_MOST;
+    while (!remark[0] && end > 0 && (!columns->widths[end - 1] || !cells[end - 1].text[0]))
+        end--;
     putchar(' ');
     prose_cell(-columns->name_width, "%s", name);
-    for (size_t column = 0; column < COLUMNS_MOST; column++)
+    for (size_t column = 0; column < end; column++)
         if (columns->widths[column])
             prose_cell(columns->widths[column] + GAP - 1, "%s", cells[column].text);
+    if (remark[0])
+        prose_cell(1, " %s", remark);
+    putchar('\n');
 }

@@ -20,7 +20,8 @@ void columns_widen(struct columns *columns, size_t column, const char *text);
 /* Leaves columns out, in that order, until the names have some room, and cuts the names to the
  * rest. Returns the columns of the line that are still free. */
 int columns_fit(struct columns *columns, const size_t *dispensable, size_t count);
-/* It does not end the line. */
-void columns_print(const struct columns *columns, const char *name, const struct units_text *cells);
+/* `remark` follows the last column. */
+void columns_print(const struct columns *columns, const char *name, const struct units_text *cells,
+                   const char *remark);
 
 #endif

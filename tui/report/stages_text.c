@@ -135,12 +135,11 @@ static void print_table(const struct report *report, bool after_text)
         if (stage->process != process) {
             fputs(after_text || i > 0 ? "\n" : "", stdout);
             process = stage->process;
-            columns_print(&columns, caption_process(report->trace, process, buffer), headings);
-            putchar('\n');
+            columns_print(&columns, caption_process(report->trace, process, buffer), headings, "");
         }
         fill_cells(stage, cells);
-        columns_print(&columns, stage_caption(report->trace, stage, buffer, sizeof buffer), cells);
-        putchar('\n');
+        columns_print(&columns, stage_caption(report->trace, stage, buffer, sizeof buffer), cells,
+                      "");
     }
     prose_rest(report->stages->count, shown.count);
 }

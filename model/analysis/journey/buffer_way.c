@@ -140,23 +140,44 @@ static void add_stay(struct itinerary *itinerary, enum step_kind kind, uint32_t 
     time_parts_add(&itinerary->parts, span, kind == STEP_QUEUE ? PART_QUEUE : PART_HELD);
 }
 
-static void add_probes(struct itinerary *itinerary, const struct trail_hop *hop, struct placed push)
+/* Returns the last of them. */
+static struct placed add_probes(struct itinerary *itinerary, const struct trail_hop *hop,
+                                struct placed push)
 {
     const struct trace *trace = itinerary->trace;
     struct span left = {hop->pushed_ns, hop->arrived_ns};
     const struct lane *lane = push.lane == NO_ID ? NULL : &trace->lanes.items[push.lane];
     const struct row *row =
         lane && push.row + 1 < lane->rows.count ? lane->rows.items[push.row + 1] : NULL;
+    struct placed last = nothing;
     char buffer[CAPTION_BYTES];
     time_parts_add_thread(&itinerary->parts, trace, hop->thread, left);
     for (size_t i = row ? row_starting_from(row, push.slice.start_ns) : 0,
                 end = row ? row_starting_from(row, push.slice.end_ns) : 0;
          i < end; i++) {
         struct placed probe = {push.lane, push.row + 1, row_slice(row, i)};
-        if (label_of(trace, probe)->kind == SLICE_PROBE)
-            add_on_thread(itinerary, STEP_PROBE, caption_family(trace, probe.slice, buffer),
-                          (struct leg){hop->thread, itinerary_span(probe), 1}, probe);
+        if (label_of(trace, probe)->kind != SLICE_PROBE)
+            continue;
+        add_on_thread(itinerary, STEP_PROBE, caption_family(trace, probe.slice, buffer),
+                      (struct leg){hop->thread, itinerary_span(probe), 1}, probe);
+        last = probe;
     }
+    return last;
+}
+
+/* Whether the probe dropped the buffer, or had not returned when the recording ended. */
+static bool ends_in(const struct trace *trace, const struct trail_hop *hop, struct placed push,
+                    struct placed probe)
+{
+    const struct row *row = trace_thread_row(trace, hop->thread, LANE_BUFFERS);
+    if (probe.lane == NO_ID || !row)
+        return false;
+    for (size_t i = row_starting_from(row, probe.slice.start_ns),
+                end = row_starting_from(row, push.slice.end_ns + 1);
+         i < end; i++)
+        if (trace_label(trace, row_slice(row, i).label)->kind == SLICE_DISCARDED)
+            return true;
+    return label_of(trace, probe)->flags & LABEL_CUT_END;
 }
 
 static bool is_queue(const struct trace *trace, struct placed push)
@@ -295,9 +316,13 @@ static void add_trail(struct itinerary *itinerary, const struct trail *trail)
     add_source(itinerary, trail);
     for (const struct trail_hop *hop = first; hop <= last; hop++) {
         struct placed push = push_at(trace, hop->thread, hop->pushed_ns, hop->to);
-        add_probes(itinerary, hop, push);
+        struct placed probe = add_probes(itinerary, hop, push);
+        char buffer[CAPTION_BYTES];
         if (hop < last)
             add_passage(itinerary, hop, hop + 1, push);
+        else if (journey->ending != JOURNEY_DELIVERED && ends_in(trace, hop, push, probe))
+            snprintf(journey->last, sizeof journey->last, "probe %.80s",
+                     caption_family(trace, probe.slice, buffer));
         else
             add_end(itinerary, hop, push);
     }

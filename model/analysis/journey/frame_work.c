@@ -103,7 +103,7 @@ bool frame_work_launched(const struct trace *trace, uint32_t thread, struct span
     return true;
 }
 
-static bool add_run(const struct trace *trace, const struct frame_run *run,
+static bool add_run(const struct trace *trace, const struct work_run *run,
                     struct frame_works *works)
 {
     uint32_t id = trace->streams.items[run->stream].lane, hint = NO_ID;
@@ -128,9 +128,9 @@ bool frame_work_of_model(const struct trace *trace, const struct model *model, u
 {
     works->count = 0;
     works->cut = false;
-    for (size_t i = 0; i < model->frame_runs.count; i++)
-        if (model->frame_runs.items[i].frame == frame &&
-            !add_run(trace, &model->frame_runs.items[i], works))
+    for (size_t i = 0; i < model->work_runs.count; i++)
+        if (model->work_runs.items[i].frame == frame &&
+            !add_run(trace, &model->work_runs.items[i], works))
             return false;
     sort(works);
     return true;

@@ -11,8 +11,8 @@
 
 static uint32_t frame_with(const struct model *model, uint32_t stream, int64_t start_ns)
 {
-    for (size_t i = 0; i < model->frame_runs.count; i++) {
-        const struct frame_run *run = &model->frame_runs.items[i];
+    for (size_t i = 0; i < model->work_runs.count; i++) {
+        const struct work_run *run = &model->work_runs.items[i];
         if (run->stream == stream && run->first_ns <= start_ns && start_ns <= run->last_ns)
             return run->frame;
     }
@@ -119,12 +119,12 @@ static struct placed work_at(const struct trace *trace, uint32_t stream, int64_t
 static struct placed work_beside(const struct trace *trace, struct frame_of_model found, bool after)
 {
     const struct model *model = found.model;
-    const struct frame_run *own = NULL;
+    const struct work_run *own = NULL;
     uint32_t later = found.frame + after;
     bool judged =
         later > 0 && later < model->each_frame.count && model->each_frame.items[later].follows;
-    for (size_t i = 0; i < model->frame_runs.count; i++) {
-        const struct frame_run *run = &model->frame_runs.items[i];
+    for (size_t i = 0; i < model->work_runs.count; i++) {
+        const struct work_run *run = &model->work_runs.items[i];
         if (judged && run->frame == (after ? later : later - 1))
             return work_at(trace, run->stream, run->first_ns, false);
         own = run->frame == found.frame && (after || !own) ? run : own;

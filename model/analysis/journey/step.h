@@ -54,7 +54,7 @@ enum journey_ending {
     JOURNEY_NONE, /* no frame was found; `remark` says why */
     JOURNEY_DELIVERED,
     JOURNEY_DROPPED,
-    JOURNEY_CUT,       /* the recording ends first */
+    JOURNEY_CUT,       /* nothing more of it was recorded */
     JOURNEY_UNMATCHED, /* what came out of `last` cannot be matched with what went in */
     JOURNEY_DONE,      /* a model's frame or a range, which nothing ties to what follows it */
 };

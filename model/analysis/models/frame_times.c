@@ -23,15 +23,15 @@ static bool find_runs(const struct workload *load, const struct work_list *works
         if (work->frame >= model->frames)
             continue;
         size_t at = previous && previous->model == work->model && previous->frame == work->frame
-                        ? model->frame_runs.count
+                        ? model->work_runs.count
                         : 0;
-        while (at > 0 && model->frame_runs.items[at - 1].stream != work->stream)
+        while (at > 0 && model->work_runs.items[at - 1].stream != work->stream)
             at--;
         if (at > 0)
-            model->frame_runs.items[at - 1].last_ns = work->start_ns;
-        else if (!ARRAY_PUSH(model->frame_runs,
-                             (struct frame_run){work->start_ns, work->start_ns, work->stream,
-                                                places[work->frame]}))
+            model->work_runs.items[at - 1].last_ns = work->start_ns;
+        else if (!ARRAY_PUSH(model->work_runs,
+                             (struct work_run){work->start_ns, work->start_ns, work->stream,
+                                               places[work->frame]}))
             return false;
     }
     return true;

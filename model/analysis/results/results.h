@@ -75,7 +75,7 @@ struct model_frame {
 };
 
 /* Pieces of work that follow each other in a stream, and belong to one frame. */
-struct frame_run {
+struct work_run {
     int64_t first_ns, last_ns; /* the starts of the first and of the last */
     uint32_t stream, frame;
 };
@@ -95,7 +95,7 @@ struct model {
     double alone_hz;      /* predicted: without the others, and slowed as much by tracing */
     int64_t latency_ns;   /* the median length of a frame */
     ARRAY(struct model_frame) each_frame; /* in order of time */
-    ARRAY(struct frame_run) frame_runs;   /* their work */
+    ARRAY(struct work_run) work_runs;     /* their work */
     struct critical_path path;
 };
 

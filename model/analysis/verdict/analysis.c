@@ -302,7 +302,7 @@ void analysis_close(struct analysis *analysis)
         for (size_t m = 0; m < gpu->models.count; m++) {
             free(gpu->models.items[m].streams.items);
             free(gpu->models.items[m].each_frame.items);
-            free(gpu->models.items[m].frame_runs.items);
+            free(gpu->models.items[m].work_runs.items);
         }
         free(gpu->models.items);
         drop_changes(gpu);

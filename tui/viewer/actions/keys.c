@@ -21,6 +21,7 @@ enum {
     TIMELINE = 1 << VIEW_TIMELINE,
     VERDICT = 1 << VIEW_VERDICT,
     TOP = 1 << VIEW_TOP,
+    STAGES = 1 << VIEW_STAGES,
     FRAME = 1 << VIEW_FRAME,
     DETAILS = 1 << VIEW_DETAILS,
     STALLS = 1 << VIEW_STALLS,
@@ -220,7 +221,9 @@ enum moment {
     STARTED, /* dstop started the command */
     JUMPED,
     ON_STATE, /* a state is selected, and wakers were recorded */
-    ON_GPU,   /* at rest, with GPU work */
+    ON_SLICE, /* the chosen item of a page */
+    ON_PATH,
+    ON_GPU, /* at rest, with GPU work */
 };
 
 /* What the bar offers, the most wanted first. Its keys are looked up in the table above. */
@@ -251,7 +254,8 @@ static const struct {
     {enter, 1, STALLS | FRAME, ALWAYS, "Go there"},
     {frame_keys_step, 2, FRAME, ALWAYS, "Frame"},
     {frame_keys_follow, 1, STALLS | DETAILS, ALWAYS, "Frame"},
-    {enter, 1, TABLES & ~STALLS, ALWAYS, "Longest"},
+    {enter, 1, TABLES & ~STALLS, ON_SLICE, "Longest"},
+    {enter, 1, STAGES, ON_PATH, "Go there"},
     {sort_top, 2, TOP, ALWAYS, "Sort"},
     {choose_kind, 1, TOP, ALWAYS, "Kind"},
     {move_all, 1, TOP, ALWAYS, "All"},
@@ -309,6 +313,9 @@ static bool is_moment(const struct viewer *viewer, enum moment moment)
         [JUMPED] = viewer->earlier_count > 0 && !state_running(viewer),
         [ON_STATE] = lane && lane->kind == LANE_STATE && !state_running(viewer) &&
                      coverage_recorded(viewer->trace, lane->process, SOURCE_WAKEUPS),
+        [ON_SLICE] = viewer->scrolls[viewer->at.view].target.lane != NO_ID,
+        [ON_PATH] = viewer->scrolls[viewer->at.view].target.lane == NO_ID &&
+                    viewer->scrolls[viewer->at.view].items > 0,
         [ON_GPU] = viewer->tracks.gpu_count > 0 && !state_running(viewer),
     };
     return moments[moment];

@@ -80,8 +80,8 @@ static void write_ending(struct pen *pen, const struct journey *journey)
     else if (journey->ending == JOURNEY_UNMATCHED)
         grid_format(pen, STYLE_WARN, "cannot be matched past %s", journey->last);
     else if (journey->ending == JOURNEY_CUT)
-        grid_format(pen, STYLE_WARN, "cut off%s%s by the end of the recording",
-                    journey->last[0] ? " in " : "", journey->last);
+        grid_format(pen, STYLE_WARN, "cut off%s%s", journey->last[0] ? ", last seen in " : "",
+                    journey->last);
     else
         grid_text(pen, STYLE_PLAIN, "done; not tied to other threads");
 }

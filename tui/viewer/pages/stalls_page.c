@@ -9,8 +9,7 @@
 enum {
     AT_WIDTH = 10,
     PID_WIDTH = 8,
-    LEAST_LATE = 10,
-    MOST_LATE = 28
+    LEAST_LATE = 4
 };
 
 struct stall_cells {
@@ -18,7 +17,7 @@ struct stall_cells {
 };
 
 static void write_cells(struct pen *pen, const struct viewer *viewer, struct stall_cells cells,
-                        enum style style)
+                        int late_width, enum style style)
 {
     page_figure(pen, AT_WIDTH - 1, style, cells.at);
     page_figure(pen, FIGURE_WIDTH, style == STYLE_PLAIN ? STYLE_WARN : style, cells.length);
@@ -26,13 +25,14 @@ static void write_cells(struct pen *pen, const struct viewer *viewer, struct sta
     if (viewer->trace->processes.count > 1 && pen->grid->columns >= 100)
         page_figure(pen, PID_WIDTH, style, cells.pid);
     pen->x += 2;
-    struct pen late = grid_field(pen, page_within(pen->grid->columns / 7, LEAST_LATE, MOST_LATE));
-    late.end--;
+    struct pen late = grid_field(pen, late_width);
+    pen->x += 2;
     grid_text(&late, style, cells.late);
     grid_text(pen, style, cells.brief);
 }
 
-static void write_row(struct pen *pen, const struct viewer *viewer, const struct stall *stall)
+static void write_row(struct pen *pen, const struct viewer *viewer, const struct stall *stall,
+                      int late_width)
 {
     const struct trace *trace = viewer->trace;
     char length[48], pid[16];
@@ -43,7 +43,7 @@ static void write_row(struct pen *pen, const struct viewer *viewer, const struct
     struct units_text usual = page_time(stall->usual_ns);
     write_cells(pen, viewer,
                 (struct stall_cells){at.text, length, usual.text, pid, stall->name, stall->brief},
-                STYLE_PLAIN);
+                late_width, STYLE_PLAIN);
 }
 
 static void write_evidence(struct page *page, struct viewer *viewer, const struct stall *stall)
@@ -86,6 +86,10 @@ static void write_page(struct page *page, void *context)
                                         "usual frame. Take a longer time.");
         return;
     }
+    int late_width = LEAST_LATE;
+    for (size_t i = 0; i < stalls->count; i++)
+        late_width = page_within(grid_text_width(page->grid, stalls->items[i].name), late_width,
+                                 page_within(page->grid->columns / 5, LEAST_LATE, INT32_MAX));
     struct pen *title = page_header(page);
     grid_format(title, STYLE_STRONG, "%zu stall%s in %s%s", stalls->count + stalls->omitted,
                 stalls->count == 1 ? "" : "s", scope, stalls->count == 1 ? "" : ", longest first");
@@ -93,14 +97,14 @@ static void write_page(struct page *page, void *context)
         grid_format(title, STYLE_DIM, "; the %zu shortest are left out", stalls->omitted);
     write_cells(page_header(page), viewer,
                 (struct stall_cells){"at", "length", "usual", "pid", "late", "what differed"},
-                STYLE_DIM);
+                late_width, STYLE_DIM);
     for (size_t i = 0; i < stalls->count; i++) {
         const struct stall *stall = &stalls->items[i];
         if (!stall_steps_listed(viewer, stall))
             continue;
         struct pen *pen = page_item(page, stall->at);
         if (page_in_sight(page))
-            write_row(pen, viewer, stall);
+            write_row(pen, viewer, stall, late_width);
         if (page->in_chosen)
             write_evidence(page, viewer, stall);
     }
