@@ -38,12 +38,14 @@ def main() -> None:
     shoot("stages", "pytorch", "100x20", "--view", "stages")
     shoot("answer", "scenarios/device-sync", "100x24")
     draw("threads", "100x26", "dstop", "show", ROOT / "tests" / "fixtures" / "workers.db", "--size", "100x26")
+    for size in ("120x36", "80x24"):
+        draw(f"cameras-{size}", size, "dstop", "show", ROOT / "tests" / "fixtures" / "cameras.db", "--size", size)
     for verdict, scenario in VERDICTS.items():
         shoot(f"verdict-{verdict}", f"scenarios/{scenario}", "100x20")
     for cause, scenario in CAUSES.items():
         shoot(f"cause-{cause}", f"scenarios/{scenario}", "100x24", "--view", "verdict")
     for size in ("120x36", "80x24"):
-        draw(f"live-{size}", size, "tests/programs/screens/live_screen", EXAMPLES / "demo.db", *size.split("x"), "t")
+        draw(f"live-{size}", size, "tests/programs/screens/live_screen", EXAMPLES / "demo.db", *size.split("x"), "")
 
 
 if __name__ == "__main__":

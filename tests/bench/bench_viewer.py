@@ -188,6 +188,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         dense = make_capture(Path(scratch, "dense.db"), 1e5, 2, 12, 6)
         sending(sorted((ROOT / "examples").glob("*.db")), "the examples")
+        sending([ROOT / "tests" / "fixtures" / "cameras.db"], "two cameras")
         held_keys(dense, sending([dense], "a capture that fills every cell"))
         sending([make_capture(Path(scratch, "sampled.db"), 1e5, 2, 12, 0, 50)], "states and samples")
         for name, shape in (("2 threads", []), ("2,000 threads and 1,000 streams", [64, 2000, 1000]),

@@ -9,7 +9,7 @@ import unittest
 from collections import Counter
 
 import zoo
-from harness import DSTOP
+from harness import DSTOP, ROOT
 
 UNITS_NS = {"ns": 1, "µs": 1e3, "ms": 1e6, "s": 1e9}
 
@@ -35,6 +35,21 @@ def kernels_in(capture, pid, stream, span):
                                 "start_ns BETWEEN ? AND ?", (pid, stream, *span)).fetchone()[0]
 
 
+class Cameras(unittest.TestCase):
+    """A real recording of two cameras at 20 fps. The first takes 100 ms over a frame, in detect."""
+
+    def test_the_sick_camera_is_the_headline_and_its_bottleneck_is_in_sight(self):
+        for size in "80x24", "120x36":
+            screen = show(ROOT / "tests" / "fixtures" / "cameras.db", size)
+            self.assertRegex(screen.splitlines()[1], "DROPPING .* at before")
+            self.assertRegex(screen, r"20\.0 +(9\.9\d|10\.0) +2\d\d ms +\d+  dropping at before\n"
+                                     r".*20\.0 +20\.0 +2\.\d\d ms +0  ok\n")
+            self.assertRegex(screen, r"(?m)^> +detect +│.*\{detect +\}")
+            from_ns, to_ns = visible_ns(screen)
+            self.assertAlmostEqual((to_ns - from_ns) / 100e6, 3, delta=0.3)
+        self.assertRegex(screen, r"(?s)(camera[01] \d+ .*cam:src.*before:src.*after:src.*state.*){2}")
+
+
 @zoo.needs_zoo
 class Zoo(unittest.TestCase):
     def check(self, name, size):
@@ -53,6 +68,9 @@ class Zoo(unittest.TestCase):
             self.assertGreaterEqual(kernels_in(zoo.capture(name), pid, stream, span), kernels, screen)
         streams = re.search(r"(?s)streams at once[^\n]*\n(.*?)^(?:.[▾▸]|─)", screen, re.M)[1]
         self.assertGreaterEqual(len(re.findall(r"%[│↓].*[▁-█▒\[{]", streams)), len(wanted), screen)
+
+        for model in gpu["models"] if len(wanted) == 1 and len(gpu["models"]) > 1 else []:
+            self.assertRegex(streams, rf"│.*\[{re.escape(model['name'][:4])}", "bars in a shared stream")
 
         busy = int(re.search(r"GPU 0 busy +<?(\d+)%", screen)[1])
         self.assertAlmostEqual(busy, 100 * gpu["use"]["busy_share"], delta=10, msg=screen)

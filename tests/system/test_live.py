@@ -117,6 +117,24 @@ class Attached(Watching):
         pane.type("t")
         pane.expect("LIVE")
 
+    def test_it_holds_a_beat_still_and_freezes_on_what_meets_when(self):
+        target = self.python("""
+            import time
+            say('ready')
+            while True:
+                nvtx.push(b'frame')
+                time.sleep(2 if select.select([0], [], [], 0.02)[0] and input() else 0)
+                nvtx.pop()""")
+        pane = self.watch(target, "--when", "frame>1.5s")
+        pane.expect(r"(?s)awaits frame>.*held still on the latest frame")
+        self.tell(target, "slow")
+        pane.expect(r"(?s)FROZEN.*STALL.*!!!.*range frame .*length 2\.\d\d s.*frame took 2\.\d\d s")
+        pane.quit()
+
+    def test_a_condition_that_names_nothing_is_refused_with_the_names(self):
+        pane = self.watch(self.python("say('ready'); frames()"), "--when", "nonesuch>40ms")
+        pane.expect(r"(?s)\Adstop: --when names 'nonesuch'.*frame.*exit=2")
+
     def test_time_under_a_running_kernel_is_not_idle(self):
         target = self.python("""
             gpu = cuda(); say('ready'); frames(gpu)

@@ -18,20 +18,21 @@ static struct session *open_session(const struct options *options, int32_t pid,
 }
 
 /* A pipeline that cannot be entered leads back to the list, with the reason. */
-static bool run_picked(const struct options *options, FILE *parting, struct error *error)
+static enum status run_picked(const struct options *options, FILE *parting, struct error *error)
 {
     struct terminal *terminal = terminal_open(options, false, error);
     struct error complaint = {""};
     for (int32_t pid; terminal && (pid = picker_run(terminal, complaint.text)) != 0;) {
         struct session *session = open_session(options, pid, NULL, &complaint);
-        bool done = session && watch_run(terminal, session, NULL, options, parting, &complaint);
+        bool done = session &&
+                    watch_run(terminal, session, NULL, options, parting, &complaint) == STATUS_DONE;
         if (session)
             session_close(session);
         if (done)
             break;
     }
     terminal_close(terminal);
-    return terminal != NULL;
+    return terminal ? STATUS_DONE : STATUS_FAILED;
 }
 
 /* Where the viewer never opened, the command's output would be lost with it. */
@@ -46,24 +47,25 @@ static void repeat_output(struct console *output)
     }
 }
 
-static bool run_given(const struct options *options, FILE *parting, struct error *error)
+static enum status run_given(const struct options *options, FILE *parting, struct error *error)
 {
     struct console *output = options->command ? console_open(options->keep, error) : NULL;
     struct session *session =
         output || !options->command ? open_session(options, 0, output, error) : NULL;
     struct terminal *terminal = session ? terminal_open(options, false, error) : NULL;
-    bool done = terminal && watch_run(terminal, session, output, options, parting, error);
+    enum status status =
+        terminal ? watch_run(terminal, session, output, options, parting, error) : STATUS_FAILED;
     terminal_close(terminal);
     if (session)
         session_close(session);
-    if (!done && output)
+    if (status == STATUS_FAILED && output)
         repeat_output(output);
     char path[1024];
     if (session && output && options->keep)
         fprintf(stderr, "dstop: the command's output goes on in %s\n",
                 text_clean(console_path(output), path, sizeof path));
     console_close(output);
-    return done;
+    return status;
 }
 
 static enum status run(const struct options *options, struct error *error)
@@ -81,11 +83,12 @@ static enum status run(const struct options *options, struct error *error)
         error_set(error, "out of memory");
         return STATUS_FAILED;
     }
-    bool done = (target_args_given(options) ? run_given : run_picked)(options, parting, error);
+    enum status status =
+        (target_args_given(options) ? run_given : run_picked)(options, parting, error);
     fclose(parting);
     fputs(text ? text : "", stderr);
     free(text);
-    return done ? STATUS_DONE : STATUS_FAILED;
+    return status;
 }
 
 const struct command command_live = {

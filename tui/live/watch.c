@@ -154,6 +154,8 @@ static bool follow(struct watch *watch, struct error *error)
         if ((grid && due) || now_ns >= caught_ns + 2 * FRAME_NS) {
             if (!catch_up(watch, error))
                 return false;
+            if (viewer_refusal(watch->viewer))
+                return error_set(error, "%s", viewer_refusal(watch->viewer));
             caught_ns = now_ns;
         }
         if (grid) {
@@ -178,8 +180,8 @@ static void draw_notice(struct terminal *terminal, const char *text)
     terminal_show(terminal);
 }
 
-bool watch_run(struct terminal *terminal, struct session *session, struct console *output,
-               const struct options *options, FILE *parting, struct error *error)
+enum status watch_run(struct terminal *terminal, struct session *session, struct console *output,
+                      const struct options *options, FILE *parting, struct error *error)
 {
     struct watch watch = {terminal, session, output, options, trace_open(), NULL, false, 0, ""};
     watch.viewer = watch.trace ? viewer_open(watch.trace, watch.title, VIEWER_LIVE, options) : NULL;
@@ -188,6 +190,8 @@ bool watch_run(struct terminal *terminal, struct session *session, struct consol
         error_set(error, "out of memory");
     bool done = watch.viewer && session_start(session, watch.trace, error);
     if (done) {
+        if (options->when_text)
+            condition_note(watch.trace, &options->when);
         done = follow(&watch, error);
         if (!watch.ended) {
             draw_notice(terminal, "Stopping the recording…");
@@ -195,7 +199,8 @@ bool watch_run(struct terminal *terminal, struct session *session, struct consol
         }
         notes_print_lasting(watch.trace, parting);
     }
+    bool refused = watch.viewer && viewer_refusal(watch.viewer);
     viewer_close(watch.viewer);
     trace_close(watch.trace);
-    return done;
+    return done ? STATUS_DONE : refused ? STATUS_USAGE : STATUS_FAILED;
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "capture/session/session.h"
+#include "tui/cli/command.h"
 #include "tui/live/console.h"
 #include "tui/screen/terminal.h"
 
@@ -12,7 +13,7 @@
 uint64_t watch_memory_bytes(const struct options *options);
 /* Starts the session, and stops it before it returns. `output` may be NULL. `parting` gets what
  * the user must still be told once the screen is gone. */
-bool watch_run(struct terminal *terminal, struct session *session, struct console *output,
-               const struct options *options, FILE *parting, struct error *error);
+enum status watch_run(struct terminal *terminal, struct session *session, struct console *output,
+                      const struct options *options, FILE *parting, struct error *error);
 
 #endif

@@ -6,6 +6,7 @@
 #include "model/naming/caption.h"
 #include "model/trace/coverage.h"
 #include "tui/viewer/actions/keys.h"
+#include "tui/viewer/actions/stall_trap.h"
 #include "tui/viewer/actions/trigger.h"
 
 enum {
@@ -83,6 +84,10 @@ void chrome_title(struct viewer *viewer, struct grid *grid)
     grid_text(&pen, STYLE_KEY, "dstop  ");
     draw_state(viewer, &pen);
     draw_tabs(viewer, &pen);
+    if (stall_trap_awaited(viewer)) {
+        grid_format(&pen, STYLE_WARN, "awaits %.32s", stall_trap_awaited(viewer));
+        pen.x += 2;
+    }
     uint64_t lost = coverage_lost(trace, viewer->extent);
     if (lost > 0)
         draw_fact(&pen, STYLE_BAD, "lost ", page_count(lost).text);

@@ -13,6 +13,7 @@
 #include "tui/viewer/actions/keys.h"
 #include "tui/viewer/actions/move.h"
 #include "tui/viewer/actions/search.h"
+#include "tui/viewer/actions/stall_trap.h"
 #include "tui/viewer/actions/trigger.h"
 #include "tui/viewer/chrome.h"
 #include "tui/viewer/state/row_fit.h"
@@ -49,7 +50,8 @@ struct viewer *viewer_open(const struct trace *trace, const char *title, enum vi
         .top_figure = TOP_TOTAL,
         .top_kind = TOP_KINDS,
     };
-    if (viewer->gpu_state && viewer->projection && viewer->digest && viewer->cache && viewer->hues)
+    if (viewer->gpu_state && viewer->projection && viewer->digest && viewer->cache &&
+        viewer->hues && (mode != VIEWER_LIVE || !options->when_text || stall_trap_set(viewer)))
         return viewer;
     viewer_close(viewer);
     return NULL;
@@ -61,6 +63,7 @@ bool viewer_close(struct viewer *viewer)
         return true;
     bool released = analysis_cache_close(viewer->cache);
     search_drop(viewer);
+    stall_trap_close(viewer->trap);
     gpu_state_close(viewer->gpu_state);
     projection_close(viewer->projection);
     thread_digest_close(viewer->digest);
@@ -161,6 +164,7 @@ bool viewer_update(struct viewer *viewer, struct viewer_news news)
     set_extent(viewer, before.ended);
     state_rebuild(viewer);
     trigger_follow(viewer);
+    stall_trap_poll(viewer);
     viewer->gaps.valid = false;
     if (viewer->mode == VIEWER_FILE && !news.loading)
         idle_gaps_scan(viewer);
@@ -327,6 +331,11 @@ struct span viewer_span_to_save(const struct viewer *viewer)
 {
     return span_clip(viewer->mark.state == MARK_SET ? viewer->mark.span : viewer->extent,
                      viewer->trace->window);
+}
+
+const char *viewer_refusal(const struct viewer *viewer)
+{
+    return stall_trap_refusal(viewer);
 }
 
 bool viewer_frozen(const struct viewer *viewer)

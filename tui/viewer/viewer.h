@@ -35,6 +35,8 @@ void viewer_say(struct viewer *viewer, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 /* What the save key means: the marked time, or else all that can be looked at. */
 struct span viewer_span_to_save(const struct viewer *viewer);
+/* Why --when cannot be waited for; NULL while it can. Not yet sanitised. */
+const char *viewer_refusal(const struct viewer *viewer);
 bool viewer_frozen(const struct viewer *viewer);
 size_t viewer_memory_bytes(const struct viewer *viewer);
 

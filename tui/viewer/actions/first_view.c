@@ -194,31 +194,47 @@ static struct placed work_of(const struct viewer *viewer, const struct model *mo
     return work.lane != NO_ID ? work : pick_lane(viewer, id, 0, TIME_MIN, viewer->opening);
 }
 
+/* Where no stage is the limit, the one that comes nearest to it. */
+static const struct stage *busiest_stage(const struct stages *stages)
+{
+    const struct stage *busiest = NULL;
+    for (const struct stage *stage = stages->items; stage < stages->items + stages->count; stage++)
+        if (stage->slowest.lane != NO_ID && stage->load > (busiest ? busiest->load : 0))
+            busiest = stage;
+    return busiest;
+}
+
+static void open_on_host(struct viewer *viewer, const struct focus *focus, bool framed)
+{
+    const struct stage *stage = focus->stage;
+    if (!stage && focus->thread == NO_ID && framed)
+        stage = busiest_stage(&focus->staged->stages);
+    if (stage && stage->slowest.lane != NO_ID)
+        open_on_stage(viewer, stage, framed);
+    else if (focus->thread != NO_ID)
+        open_on_thread(viewer, focus, framed);
+}
+
+static int64_t trouble_ns(const struct viewer *viewer, const struct focus *focus)
+{
+    if (focus->concern == CONCERN_STALL)
+        return focus->stalls->items[0].span.from_ns +
+               span_length_ns(focus->stalls->items[0].span) / 2;
+    return focus->concern == CONCERN_STUCK ? viewer->opening.to_ns - 1 : viewer->at.cursor_ns;
+}
+
 static void open_on(struct viewer *viewer, const struct focus *focus)
 {
     struct span span = opening_span_of(viewer, focus);
     bool framed = span_length_ns(span) > 0;
     if (framed)
         show(viewer, span);
-    uint32_t thread = focus->thread == NO_ID && focus->path ? focus->path->thread : focus->thread;
-    int64_t time_ns = viewer->at.cursor_ns;
-    if (focus->concern == CONCERN_STUCK)
-        time_ns = viewer->opening.to_ns - 1;
-    if (focus->concern == CONCERN_STALL)
-        time_ns =
-            focus->stalls->items[0].span.from_ns + span_length_ns(focus->stalls->items[0].span) / 2;
-    if (focus->concern >= CONCERN_STALL && thread != NO_ID)
-        select_first(viewer, doing_at(viewer, thread, time_ns));
+    if (focus->concern >= CONCERN_STALL && focus->thread != NO_ID)
+        select_first(viewer, doing_at(viewer, focus->thread, trouble_ns(viewer, focus)));
     else if (focus->model)
         select_first(viewer, work_of(viewer, focus->model));
-    else if (focus->analysis->gpus.count > 0 && !framed)
-        return;
-    else if (focus->stage && focus->stage->slowest.lane != NO_ID)
-        open_on_stage(viewer, focus->stage, framed);
-    else if (focus->thread != NO_ID)
-        open_on_thread(viewer, focus, framed);
-    else if (thread != NO_ID)
-        select_first(viewer, doing_at(viewer, thread, time_ns));
+    else if (focus->staged && (framed || focus->analysis->gpus.count == 0))
+        open_on_host(viewer, focus, framed);
     /* What was selected before may now be out of sight. */
     struct slice selected = viewer->at.selected.slice;
     if (selected.end_ns < viewer->opening.from_ns || selected.start_ns > viewer->opening.to_ns)
@@ -284,11 +300,14 @@ void first_view_follow(struct viewer *viewer, const struct focus *focus)
         return;
     viewer->answers = answers;
     viewer->followed_ns = span.to_ns;
+    if (!live)
+        viewer->failed |=
+            !model_bars_take(&viewer->tracks.models, focus->analysis, viewer->projection);
     if (focus->staged) {
         seek_threads(viewer, focus);
         blame(viewer, focus);
-        state_rebuild(viewer);
     }
+    state_rebuild(viewer);
     if (!live && !viewer->pressed)
         open_on(viewer, focus);
 }

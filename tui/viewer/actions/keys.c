@@ -11,6 +11,7 @@
 #include "tui/viewer/actions/move.h"
 #include "tui/viewer/actions/search.h"
 #include "tui/viewer/actions/stall_steps.h"
+#include "tui/viewer/actions/stall_trap.h"
 #include "tui/viewer/actions/trigger.h"
 
 #define IF_TABLE(id, title, draw, traits) | ((traits)&VIEW_IS_TABLE ? 1 << (id) : 0)
@@ -207,6 +208,7 @@ const struct key_binding key_bindings[] = {
     {{'?', INPUT_F1}, show_help, EVERYWHERE, "this help"},
     {{'q', INPUT_INTERRUPT}, quit, EVERYWHERE, "quit; q closes help and details first"},
     {{' '}, freeze, LIVE, "live: freeze, or run on"},
+    {{'T'}, stall_trap_turn, LIVE, "live: freeze on the next stall"},
     {{'S'}, save, LIVE, "live: save the last 30 s, or the mark"},
     {{'o'}, show_output, LIVE, "live: a started command's output"},
 };
@@ -243,6 +245,7 @@ static const struct {
     {follow_waker, 1, TIMELINE, ON_STATE, "Waker"},
     {move_zoom, 2, TIMELINE, ALWAYS, "Zoom"},
     {show_output, 1, TIMELINE, STARTED, "Output"},
+    {stall_trap_turn, 1, TIMELINE, RUNNING, "On stall"},
     {move_pan, 2, TIMELINE, AT_REST, "Pan"},
     {move_step, 2, TIMELINE, AT_REST, "Step"},
     {frame_keys_follow, 1, TIMELINE, AT_REST, "Frame"},

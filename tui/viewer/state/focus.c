@@ -4,34 +4,37 @@
 
 #include "tui/viewer/state/lead_limit.h"
 
-/* People see a pause from about this length on. */
-#define SEEN_STALL_NS (100 * MS_NS)
 /* Keeps multiples of a period from overflowing. */
 #define MOST_PERIOD_NS (INT64_C(1) << 50)
 
 enum {
+    SAME_RATE_PART = 10, /* periods that differ by less are equal, and the first path is taken */
     FRAMES_SHOWN = 3,
     COLUMNS_A_FRAME = 48, /* a wide screen shows more frames, and not wider ones */
     MOST_WIDENING = 4,    /* for a slower model's sake: past this, a sick path's frames blur */
 };
-
-size_t focus_models_in(const struct analysis *analysis, uint32_t stream)
-{
-    size_t count = 0;
-    for (size_t g = 0; g < analysis->gpus.count; g++) {
-        for (size_t m = 0; m < analysis->gpus.items[g].models.count; m++) {
-            const struct model *model = &analysis->gpus.items[g].models.items[m];
-            count += model->streams.count > 0 && model->streams.items[0] == stream;
-        }
-    }
-    return count;
-}
 
 int64_t focus_model_period_ns(const struct model *model)
 {
     if (!model || !(model->rate_hz > (double)SECOND_NS / (double)MOST_PERIOD_NS))
         return 0;
     return (int64_t)((double)SECOND_NS / model->rate_hz);
+}
+
+int64_t focus_shortest_period_ns(const struct focus *focus)
+{
+    int64_t shortest_ns = TIME_MAX;
+    for (size_t g = 0; focus->analysis && g < focus->analysis->gpus.count; g++) {
+        const struct gpu_result *gpu = &focus->analysis->gpus.items[g];
+        for (size_t m = 0; m < gpu->models.count; m++)
+            if (focus_model_period_ns(&gpu->models.items[m]) > 0)
+                shortest_ns = min_ns(shortest_ns, focus_model_period_ns(&gpu->models.items[m]));
+    }
+    const struct pipelines *paths = focus->staged ? &focus->staged->stages.pipelines : NULL;
+    for (size_t i = 0; paths && i < paths->count; i++)
+        if (paths->items[i].period_ns > 0)
+            shortest_ns = min_ns(shortest_ns, paths->items[i].period_ns);
+    return shortest_ns < TIME_MAX ? shortest_ns : 0;
 }
 
 int64_t focus_frames_ns(int64_t period_ns, int columns)
@@ -69,7 +72,8 @@ static const struct pipeline *slowest_path(const struct pipelines *pipelines)
     const struct pipeline *slowest = NULL;
     for (size_t i = 0; i < pipelines->count; i++)
         if (pipelines->items[i].state == PIPELINE_OK &&
-            pipelines->items[i].period_ns > (slowest ? slowest->period_ns : 0))
+            pipelines->items[i].period_ns >
+                (slowest ? slowest->period_ns + slowest->period_ns / SAME_RATE_PART : 0))
             slowest = &pipelines->items[i];
     return slowest;
 }
@@ -129,7 +133,7 @@ struct focus focus_find(struct viewer *viewer)
         focus.concern = sick->state == PIPELINE_STUCK ? CONCERN_STUCK : CONCERN_DROPPING;
         focus.thread = sick->thread;
     } else if (stall && bottleneck->kind != BOTTLENECK_STUCK &&
-               (is_paced(bottleneck) || span_length_ns(stall->span) >= SEEN_STALL_NS)) {
+               (is_paced(bottleneck) || span_length_ns(stall->span) >= FOCUS_SEEN_STALL_NS)) {
         focus.concern = CONCERN_STALL;
         bool at_home = stall->culprit != NO_ID &&
                        viewer->trace->threads.items[stall->culprit].process == stall->process;

@@ -5,6 +5,9 @@
 
 #include "tui/viewer/state/state.h"
 
+/* People see a pause from about this length on. */
+#define FOCUS_SEEN_STALL_NS (100 * MS_NS)
+
 /* All that it points to is good until the next call of state_analysis. */
 struct focus {
     /* NULL until they are there, or where memory ran out. */
@@ -21,10 +24,10 @@ struct focus {
 };
 
 struct focus focus_find(struct viewer *viewer);
-/* How many models have that as their busiest stream. */
-size_t focus_models_in(const struct analysis *analysis, uint32_t stream);
 /* The usual time from one frame to the next; 0 where there is none. */
 int64_t focus_model_period_ns(const struct model *model);
+/* Of all models and paths; 0 where there is none. */
+int64_t focus_shortest_period_ns(const struct focus *focus);
 /* The time that holds a few frames of what is in trouble, or else of the slowest; 0 if unknown. */
 int64_t focus_width_ns(const struct focus *focus, int columns);
 /* The time that holds a few frames of that length. */

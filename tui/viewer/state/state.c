@@ -38,6 +38,9 @@ void state_freeze(struct viewer *viewer)
     if (!state_running(viewer))
         return;
     viewer->frozen = true;
+    /* It finds its beat again when it runs on, whatever the zoom has become. */
+    if (viewer->trigger.automatic)
+        viewer->trigger = (struct trigger){.mode = TRIGGER_OFF};
     viewer->frozen_span = last_seconds(viewer);
     int column = axis_column(at->axis, at->cursor_ns);
     if (at->selected.lane == NO_ID)

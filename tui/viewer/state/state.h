@@ -136,6 +136,7 @@ struct viewer {
     struct scroll scrolls[VIEWS];
     struct mark mark;
     struct trigger trigger;
+    struct stall_trap *trap; /* or NULL */
     struct gap_scan gaps;
     struct followed followed;
     struct stall_log stall_log;

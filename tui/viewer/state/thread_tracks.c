@@ -77,11 +77,13 @@ static size_t rows_in_all(const struct lane *lane)
 static size_t rows_usual(const struct thread_rows *rows, const struct lane *lane, bool first)
 {
     size_t count = lane_descriptors[lane->kind].rows;
-    if (rows->density == DENSITY_TIGHT)
+    bool wanted = rows->thread->lanes[lane->kind] == rows->tracks->wanted;
+    enum density density = wanted ? DENSITY_ROOMY : rows->density;
+    if (density == DENSITY_TIGHT)
         return first || lane->kind == LANE_STATE || lane->kind == LANE_CPU;
-    if (rows->density == DENSITY_SNUG && lane->kind == LANE_MARKS)
+    if (density == DENSITY_SNUG && lane->kind == LANE_MARKS)
         return first;
-    if (rows->density == DENSITY_SNUG && kinds_lane_is(lane->kind, LANE_HAS_RANGES))
+    if (density == DENSITY_SNUG && kinds_lane_is(lane->kind, LANE_HAS_RANGES))
         count = (size_t)max_ns(first, min_ns((int64_t)count, (int64_t)rows_of_work(rows, lane)));
     for (size_t r = 1; lane->kind == LANE_RANGES && r < count && r <= lane->rows.count; r++)
         if (row_folds(rows, lane->rows.items[r - 1]))

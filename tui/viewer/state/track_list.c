@@ -71,15 +71,23 @@ static void add_stream(struct builder *builder, uint32_t id)
     bool captioned =
         fold == FOLD_OPEN || (fold == FOLD_USUAL && tracks->stream_density < DENSITY_TIGHT);
     size_t first = tracks->list.count;
+    bool has_captions = caption->depths > 0;
+    for (uint32_t i = 0; i < tracks->models.count; i++) {
+        has_captions |= tracks->models.items[i].stream == id;
+        if (captioned && tracks->models.items[i].stream == id)
+            tracks_add(tracks,
+                       (struct track){
+                           .kind = TRACK_PROJECTION, .owner = id, .depth = i, .of_model = true});
+    }
     for (uint32_t depth = 0; captioned && depth < caption->depths; depth++)
-        if (fold == FOLD_OPEN || depth == caption->depth)
+        if (fold == FOLD_OPEN || (depth == caption->depth && tracks->list.count == first))
             add(builder, TRACK_PROJECTION, id, depth);
     size_t rows = builder->trace->lanes.items[stream->lane].rows.count;
     size_t usual = tracks->stream_density == DENSITY_ROOMY ? rows_of_stream(builder, stream) : 1;
     uint32_t r = 0;
     for (; r < rows && (r < usual || r < kept || fold == FOLD_OPEN); r++)
         add(builder, TRACK_LANE, stream->lane, r);
-    tracks_name_group(tracks, first, fold, r < rows || (!captioned && caption->depths));
+    tracks_name_group(tracks, first, fold, r < rows || (!captioned && has_captions));
 }
 
 /* The GIL gets a row where two threads have much use for it, or there has been a collection. */

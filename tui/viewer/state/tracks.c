@@ -26,6 +26,7 @@ void tracks_release(struct tracks *tracks)
     free(tracks->lined.items);
     free(tracks->order.items);
     free(tracks->quiet.items);
+    model_bars_release(&tracks->models);
 }
 
 static void renumber_folds(fold_list *folds, const index_map *map)

@@ -7,6 +7,7 @@
 #include "model/analysis/summary/projection.h"
 #include "model/analysis/summary/thread_digest.h"
 #include "model/trace/forget.h"
+#include "tui/viewer/state/model_bars.h"
 
 enum track_kind {
     TRACK_BUSY,       /* of a GPU */
@@ -28,6 +29,7 @@ struct track {
      * innermost of those that have no row. */
     uint32_t skipped;
     bool innermost;
+    bool of_model; /* a TRACK_PROJECTION that shows `models.items[depth]` in place of ranges */
 };
 
 enum fold {
@@ -58,8 +60,9 @@ struct tracks {
     ARRAY(uint32_t) order; /* the threads that come first in their process */
     /* The thread that the headline names, or NO_ID; and the depth of ranges that it takes. */
     uint32_t blamed, blamed_rows;
-    uint32_t wanted; /* the lane that was last gone to while it had no row, or NO_ID */
-    flag_list quiet; /* by thread, as of the last build */
+    uint32_t wanted;   /* the lane that was last gone to while it had no row, or NO_ID */
+    model_bars models; /* of a file */
+    flag_list quiet;   /* by thread, as of the last build */
 };
 
 /* What the list is built from. */
@@ -75,7 +78,7 @@ struct track_sources {
 
 static inline bool tracks_same(struct track a, struct track b)
 {
-    return a.kind == b.kind && a.owner == b.owner && a.depth == b.depth;
+    return a.kind == b.kind && a.owner == b.owner && a.depth == b.depth && a.of_model == b.of_model;
 }
 
 static inline enum fold tracks_fold_of(const fold_list *folds, uint32_t id)

@@ -120,7 +120,13 @@ static int draw_sick(struct viewer *viewer, struct pen pen, int rows, const stru
 
 static int draw_stalls(struct viewer *viewer, struct pen pen, int rows, const struct focus *focus)
 {
-    const struct stalls *stalls = focus->stalls;
+    struct stalls rest = *focus->stalls;
+    const struct stalls *stalls = &rest;
+    /* That a stuck path has not moved has been said. */
+    for (; focus->concern == CONCERN_STUCK && rest.count > 0 && rest.items->unended; rest.count--)
+        rest.items++;
+    if (rest.count == 0)
+        return pen.y;
     draw_badge(&pen, focus->concern == CONCERN_STALL ? STYLE_BADGE_BAD : STYLE_BADGE_WARN,
                stalls->count == 1 ? "stall" : "stalls");
     draw_scope(viewer, &pen, stalls->items[0].span);
@@ -130,21 +136,22 @@ static int draw_stalls(struct viewer *viewer, struct pen pen, int rows, const st
 /* Takes the green out of the badge that the pen has just drawn, unless all is known to be well. */
 static void withhold_all_clear(const struct pen *pen, const struct focus *focus)
 {
-    if (focus->staged && focus->concern < CONCERN_STALL && focus->stalls->count == 0)
-        return;
-    for (int x = 0; x < pen->x; x++)
+    bool well = focus->staged && focus->concern < CONCERN_STALL && focus->stalls->count == 0;
+    for (size_t i = 0; well && i < focus->staged->stages.pipelines.count; i++)
+        well = !focus->staged->stages.pipelines.items[i].backlog_at[0];
+    for (int x = 0; !well && x < pen->x; x++)
         if (grid_at(pen->grid, x, pen->y).style == STYLE_BADGE_GOOD)
             grid_tint(pen->grid, x, pen->y, x + 1, STYLE_BADGE);
 }
 
-/* Under trouble, it is said only where it adds to that. */
+/* A sick path's sentence has named its limit, and a source that sets the pace adds nothing to a
+ * stall. */
 static int draw_limit(struct viewer *viewer, struct pen pen, int rows, const struct focus *focus)
 {
     const struct stages *stages = &focus->staged->stages;
     enum bottleneck_kind kind = stages->bottleneck.kind;
-    if (focus->concern >= CONCERN_STALL &&
-        (kind == BOTTLENECK_SOURCE || kind == BOTTLENECK_CLOCK || kind == BOTTLENECK_STUCK ||
-         (focus->concern > CONCERN_STALL && pen.grid->rows < ROOMY_SCREEN_ROWS)))
+    if (focus->concern > CONCERN_STALL || (focus->concern == CONCERN_STALL &&
+                                           (kind == BOTTLENECK_SOURCE || kind == BOTTLENECK_CLOCK)))
         return pen.y;
     banner_limit_badge(&pen, viewer->trace, focus->analysis, stages);
     withhold_all_clear(&pen, focus);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "model/naming/sites.h"
+#include "tui/viewer/timeline/draw_frames.h"
 #include "tui/viewer/timeline/draw_meter.h"
 #include "tui/viewer/timeline/draw_samples.h"
 #include "tui/viewer/timeline/draw_states.h"
@@ -83,7 +84,10 @@ static void paint_row(struct canvas *canvas, const struct row *row, struct span 
         bool whole = slice.start_ns <= span.from_ns && slice.end_ns >= span.to_ns;
         canvas_column(canvas, column, whole ? span_length_ns(span) : row_busy_ns(row, span),
                       canvas->lane->kind == LANE_MARKS ? U'◆' : 0,
-                      whole && draw_waits_is_wait(canvas, slice) ? STYLE_RULE : canvas->style);
+                      (whole || canvas->lane->kind == LANE_SPANS) &&
+                              draw_waits_is_wait(canvas, slice)
+                          ? STYLE_RULE
+                          : canvas->style);
         if (whole && (slice.end_ns - slice.start_ns) / axis.column_ns >= NAMED_COLUMNS - 1 &&
             wide_count < COUNT_OF(wide) &&
             (wide_count == 0 || wide[wide_count - 1].start_ns != slice.start_ns))
@@ -338,6 +342,8 @@ struct units_text draw_row(struct row_area area, struct track track)
         draw_samples_gil(&canvas);
     } else if (!canvas.lane) {
         paint_gpu(&canvas, track);
+    } else if (track.of_model) {
+        draw_frames(&canvas, &area.viewer->tracks.models.items[track.depth]);
     } else if (track.kind == TRACK_PROJECTION) {
         paint_projection(&canvas, track);
     } else if (canvas.lane->kind == LANE_STACKS) {

@@ -14,12 +14,13 @@ static const struct {
     const char *id;
     enum bearing bearing;
 } bearings[] = {
-    {"cupti-stays", BEARING_NONE},    {"cupti-still-on", BEARING_NONE},
-    {"unnamed-ranges", BEARING_NONE}, {"no-sites", BEARING_NONE},
-    {"long-stacks", BEARING_NONE},    {"too-many-stacks", BEARING_NONE},
-    {"unescaped-text", BEARING_NONE}, {"no-gpu-work", BEARING_NONE},
-    {"stretched", BEARING_DETAIL},    {"sampled", BEARING_DETAIL},
-    {"many-models", BEARING_DETAIL},  {"lost", BEARING_MISSING},
+    {"cupti-stays", BEARING_NONE},     {"cupti-still-on", BEARING_NONE},
+    {"unnamed-ranges", BEARING_NONE},  {"no-sites", BEARING_NONE},
+    {"no-symbols", BEARING_NONE},      {"long-stacks", BEARING_NONE},
+    {"too-many-stacks", BEARING_NONE}, {"unescaped-text", BEARING_NONE},
+    {"no-gpu-work", BEARING_NONE},     {"stretched", BEARING_DETAIL},
+    {"sampled", BEARING_DETAIL},       {"many-models", BEARING_DETAIL},
+    {"lost", BEARING_MISSING},
 };
 
 static enum bearing bearing_of(const char *id)

@@ -85,7 +85,7 @@ static enum style model_style(struct viewer *viewer, const struct analysis *anal
 {
     uint32_t stream = model->streams.count > 0 ? model->streams.items[0] : NO_ID;
     bool own = stream != NO_ID && !projection_of_stream(viewer->projection, stream)->name[0] &&
-               focus_models_in(analysis, stream) == 1;
+               model_bars_sharing(analysis, stream) == 1;
     return STYLE_HUE + (own ? state_stream_hue(viewer, stream) : state_hue(viewer, model->name));
 }
 

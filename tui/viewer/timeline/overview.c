@@ -47,11 +47,12 @@ static void mark_stalls(const struct row_area *area)
     }
 }
 
-/* It steps outwards past a stall's mark, which may be the only one. */
+/* It steps outwards past a stall's mark that has no other beside it. */
 static void put_bracket(const struct row_area *area, int column, int step, uint32_t glyph)
 {
     int x = area->x + column;
-    while (x >= area->x && grid_at(area->grid, x, area->y).character == '!')
+    if (grid_at(area->grid, x, area->y).character == '!' &&
+        grid_at(area->grid, x + step, area->y).character != '!')
         x += step;
     grid_put(area->grid, x, area->y, glyph, STYLE_KEY);
 }

@@ -170,11 +170,16 @@ static void label_stream(struct viewer *viewer, struct pen *pen, struct track tr
     else if (track.named && trace->processes.count > 1)
         snprintf(which, sizeof which, " %d", trace->processes.items[stream->process].pid);
     grid_text(pen, STYLE_DIM, track.named ? (track.folded ? " ▸" : "  ") : "   ");
-    if (track.named && name[0]) {
+    if (track.of_model) {
+        name = viewer->tracks.models.items[track.depth].name;
+        pen->x -= !track.named;
+        which[0] = '\0';
+    }
+    if (track.of_model || (track.named && name[0])) {
         grid_text(pen, STYLE_HUE + state_hue(viewer, name), name);
     } else if (track.named || (track.kind == TRACK_LANE && track.depth == 0)) {
         const char *caption = caption_stream(trace, id, buffer);
-        if (!track.named && !name[0])
+        if (!track.named && !name[0] && projection_of_stream(viewer->projection, id)->depths > 0)
             caption = "its work";
         else if (stream->kind == STREAM_DEFAULT &&
                  (which[0] || pen->end - pen->x < (int)strlen(caption)))
@@ -276,6 +281,10 @@ static void scroll_to_selection(struct viewer *viewer)
         last++;
     if (chosen >= layout->pinned)
         first = min_ns(max_ns(first, last + margin + 1 - room), chosen - margin);
+    /* And where it has to scroll, it begins with that thread's process if it can. */
+    for (int64_t at = chosen; opening && first > layout->pinned && at > first; at--)
+        if (viewer->tracks.list.items[at].kind == TRACK_PROCESS)
+            first = at;
     layout->chosen = viewer->at.track;
     layout->chosen_index = (size_t)chosen;
     viewer->first_track = (size_t)max_ns(layout->pinned, min_ns(first, count - room));
