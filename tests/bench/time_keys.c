@@ -26,6 +26,8 @@ static const char *const tours[] = {
     "/layer3<Enter>nN",
     "/step8_3<Enter>nN<Enter>qkkkuuu,.<Enter>qbzzz",
     "4Cjhl<Enter>b/step4<Enter><Esc>C",
+    "Fjj.,<Enter>bq",
+    "/frame<Enter>F..<Esc>xX6j<Enter>",
     "/nonesuch<Enter>",
     "/Launch<Enter>]b",
     "\\thread1<Enter><Esc>",

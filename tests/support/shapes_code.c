@@ -92,8 +92,9 @@ struct analysis *shapes_code_analyse(const struct trace *trace, const char *cons
                                      size_t count)
 {
     struct error error;
-    struct analysis *analysis =
-        analysis_open(trace, (struct analysis_options){SPAN_ALL, models, count, 0}, &error);
+    struct analysis *analysis = analysis_open(
+        trace, (struct analysis_options){.span = SPAN_ALL, .models = models, .model_count = count},
+        &error);
     assert_non_null(analysis);
     assert_int_equal(analysis->gpus.count, 1);
     return analysis;

@@ -53,7 +53,7 @@ TEST(a_kernel_gives_its_models_frame_and_the_parts_that_were_laid_down)
     int64_t parts_ns[TIME_PARTS] = {[PART_WORKING] = 450 * US_NS,
                                     [PART_GPU] = 3000 * US_NS,
                                     [PART_GPU_WAIT] = 150 * US_NS,
-                                    [PART_ASLEEP] = 100 * US_NS};
+                                    [PART_OFF_CPU] = 100 * US_NS};
     assert_memory_equal(journey.parts_ns, parts_ns, sizeof parts_ns);
     assert_int_equal(journey.neighbours[0].slice.start_ns, kernel.slice.start_ns - SCENE_FRAME_NS);
     assert_int_equal(journey.neighbours[1].slice.start_ns, kernel.slice.start_ns + SCENE_FRAME_NS);
@@ -108,11 +108,11 @@ TEST(the_keys_open_step_go_and_come_back)
     scene_close(&scene);
 }
 
-TEST(threads_with_nothing_that_repeats_have_no_frame)
+TEST(threads_with_only_states_and_samples_have_no_frame)
 {
     struct scene scene;
     scene_open_threads(&scene, VIEWER_FILE, "suppress_boxes", FRAMES);
-    SHOWS(scene_press(&scene, "/suppress<Enter>F"), "no range that repeats");
+    SHOWS(scene_press(&scene, "/suppress<Enter>F"), "no GPU frame and no range");
     scene_close(&scene);
 }
 
@@ -190,7 +190,7 @@ int main(void)
         cmocka_unit_test(a_range_gives_the_outermost_that_repeats),
         cmocka_unit_test(what_was_not_recorded_is_neither_work_nor_sleep),
         cmocka_unit_test(the_keys_open_step_go_and_come_back),
-        cmocka_unit_test(threads_with_nothing_that_repeats_have_no_frame),
+        cmocka_unit_test(threads_with_only_states_and_samples_have_no_frame),
         cmocka_unit_test(in_real_captures_the_parts_add_up_and_a_frame_holds_what_was_asked_about),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -46,6 +46,25 @@ static bool is_amid(const struct analysis *analysis, int64_t time_ns)
            time_ns <= analysis->span.to_ns - margin_ns;
 }
 
+static bool has_judged(const struct analysis *analysis, int64_t time_ns)
+{
+    for (size_t i = 0; analysis && i < analysis->warnings.count; i++)
+        if (strcmp(analysis->warnings.items[i].id, "sampled") == 0)
+            return false;
+    return analysis && time_ns >= analysis->span.from_ns && time_ns < analysis->span.to_ns;
+}
+
+/* A frame that an edge of the analysis cuts may be whole in the trace. */
+static bool is_settled(const struct question *question, int64_t time_ns)
+{
+    const struct analysis *analysis = question->analysis;
+    struct span window = question->finder->trace->window;
+    return is_amid(question->finder->nearby, time_ns) ||
+           (has_judged(analysis, time_ns) &&
+            (is_amid(analysis, time_ns) ||
+             span_length_ns(analysis->span) == span_length_ns(window)));
+}
+
 static void analyse_nearby(struct question *question, int64_t time_ns)
 {
     struct journey_finder *finder = question->finder;
@@ -57,6 +76,7 @@ static void analyse_nearby(struct question *question, int64_t time_ns)
                NEARBY_WORKS)
         reach_ns -= reach_ns / 4 + 1;
     options.span = (struct span){time_ns - reach_ns, time_ns + reach_ns};
+    options.only_frames = true;
     analysis_close(finder->nearby);
     finder->nearby = analysis_open(finder->trace, options, &error);
     question->itinerary.parts.failed |= !finder->nearby;
@@ -69,7 +89,7 @@ static struct frame_of_model frame_of(struct question *question, struct placed w
     struct frame_of_model found = model_way_find(finder->trace, question->analysis, work);
     if (!found.model)
         found = model_way_find(finder->trace, finder->nearby, work);
-    if (found.model || work.lane == NO_ID || is_amid(finder->nearby, work.slice.start_ns))
+    if (found.model || work.lane == NO_ID || is_settled(question, work.slice.start_ns))
         return found;
     analyse_nearby(question, work.slice.start_ns);
     return model_way_find(finder->trace, finder->nearby, work);
@@ -111,14 +131,14 @@ static void try_model(struct question *question, struct placed work)
 }
 
 /* A range around many frames of a model, such as an epoch, is no frame. */
-static void try_range(struct question *question)
+static void try_range(struct question *question, bool repeating)
 {
     struct placed ranges[RANGE_WAY_MOST];
-    size_t count =
-        was_found(question)
-            ? 0
-            : range_way_around(question->finder->trace, question->thread,
-                               (struct span){question->time_ns, question->time_ns}, ranges);
+    size_t count = was_found(question)
+                       ? 0
+                       : range_way_around(question->finder->trace, question->thread,
+                                          (struct span){question->time_ns, question->time_ns},
+                                          repeating, ranges);
     for (size_t i = 0; i < count && !was_found(question); i++) {
         struct span span = itinerary_span(ranges[i]);
         if (!model_way_repeats_in(question->analysis, question->thread, span) &&
@@ -127,16 +147,24 @@ static void try_range(struct question *question)
     }
 }
 
-/* Between two launches the thread is in the frame of the earlier, until that has ended. */
+/* From the thread's time to the frame that has the work; TIME_MAX where none has. */
+static int64_t distance_ns(struct question *question, struct placed work)
+{
+    struct frame_of_model found = frame_of(question, work);
+    if (!found.model)
+        return TIME_MAX;
+    struct span span = found.model->each_frame.items[found.frame].span;
+    return max_ns(0, max_ns(span.from_ns - question->time_ns, question->time_ns - span.to_ns));
+}
+
 static void try_launches(struct question *question)
 {
     if (was_found(question))
         return;
     struct placed before = work_near(question, -1), after = work_near(question, 1);
-    struct frame_of_model found = frame_of(question, before);
-    bool inside =
-        found.model && found.model->each_frame.items[found.frame].span.to_ns >= question->time_ns;
-    try_model(question, inside || after.lane == NO_ID ? before : after);
+    int64_t before_ns = distance_ns(question, before);
+    try_model(question,
+              before_ns == 0 || before_ns <= distance_ns(question, after) ? before : after);
 }
 
 /* The next of the thread's outermost ranges, for a time between two. */
@@ -149,7 +177,7 @@ static void try_next_range(struct question *question)
     size_t at = row_starting_from(row, question->time_ns);
     int64_t asked_ns = question->time_ns;
     question->time_ns = row_slice(row, at < row_count(row) ? at : at - 1).start_ns;
-    try_range(question);
+    try_range(question, true);
     question->time_ns = asked_ns;
 }
 
@@ -166,11 +194,12 @@ static void answer(struct question *question, struct placed at)
     if (buffer.lane != NO_ID)
         buffer_way_add(&question->itinerary, buffer);
     try_model(question, question->work);
-    try_range(question);
-    if (question->work.lane != NO_ID)
-        return;
-    try_launches(question);
-    try_next_range(question);
+    try_range(question, true);
+    if (question->work.lane == NO_ID)
+        try_launches(question);
+    try_range(question, false);
+    if (question->work.lane == NO_ID)
+        try_next_range(question);
 }
 
 static void pose(struct question *question, struct placed at)
@@ -239,11 +268,10 @@ bool journey_find(struct journey_finder *finder, const struct analysis *analysis
     answer(&question, at);
     select_step(&question, at, time_ns);
     if (!was_found(&question))
-        itinerary_remark(
-            &question.itinerary, "%s",
-            question.work.lane != NO_ID
-                ? "This work is in no whole frame of a model, and in no range that repeats"
-                : "This thread has no buffer, no GPU frame and no range that repeats");
+        itinerary_remark(&question.itinerary, "%s",
+                         question.work.lane != NO_ID
+                             ? "This work is in no whole frame of a model, and in no range"
+                             : "This thread has no buffer, no GPU frame and no range here");
     return itinerary_finish(&question.itinerary);
 }
 

@@ -22,11 +22,13 @@ enum {
 
 typedef ARRAY(struct journey_step) landmarks;
 
-static bool is_landmark(const struct trace *trace, struct slice slice)
+/* A leg that lies deeper is already under its operator's step. */
+static bool is_landmark(const struct trace *trace, struct leg leg, struct slice slice)
 {
     const struct label *label = trace_label(trace, slice.label);
+    unsigned unwanted = RANGE_NOT_WORK | RANGE_IN_TO_OUT | (leg.depth > 0 ? RANGE_SCHEDULED : 0);
     return (label_is_range(label) || label->kind == SLICE_OPERATOR) &&
-           !(frameworks_traits(trace, slice.label) & (RANGE_NOT_WORK | RANGE_SCHEDULED));
+           slice.end_ns <= leg.span.to_ns && !(frameworks_traits(trace, slice.label) & unwanted);
 }
 
 static void add_landmark(struct itinerary *itinerary, landmarks *marks, enum step_kind kind,
@@ -34,25 +36,28 @@ static void add_landmark(struct itinerary *itinerary, landmarks *marks, enum ste
 {
     const struct trace *trace = itinerary->trace;
     char buffer[CAPTION_BYTES];
-    struct journey_step step =
-        itinerary_step(kind, caption_slice(trace, at.slice, buffer), itinerary_span(at));
+    bool turn = kind == STEP_RANGE && frameworks_traits(trace, at.slice.label) & RANGE_SCHEDULED;
+    const char *name = turn ? frameworks_stage(trace, at.slice, buffer, sizeof buffer)
+                            : caption_slice(trace, at.slice, buffer);
+    struct journey_step step = itinerary_step(turn ? STEP_ELEMENT : kind, name, itinerary_span(at));
     step.thread = thread;
     step.at = at;
     step.site = sites_of(trace, trace_label(trace, at.slice.label)->stack);
     itinerary->parts.failed |= !ARRAY_PUSH(*marks, step);
 }
 
-static void find_ranges(struct itinerary *itinerary, struct leg leg, landmarks *marks)
+static void find_ranges(struct itinerary *itinerary, struct leg leg, enum lane_kind kind,
+                        landmarks *marks)
 {
     const struct trace *trace = itinerary->trace;
-    uint32_t id = trace->threads.items[leg.thread].lanes[LANE_RANGES];
+    uint32_t id = trace->threads.items[leg.thread].lanes[kind];
     for (uint32_t r = 0; id != NO_ID && r < trace->lanes.items[id].rows.count; r++) {
         const struct row *row = trace->lanes.items[id].rows.items[r];
         size_t before = marks->count;
         for (size_t i = row_starting_from(row, leg.span.from_ns),
                     end = row_starting_from(row, leg.span.to_ns);
              i < end && marks->count <= MOST_RANGES; i++)
-            if (row_slice(row, i).end_ns <= leg.span.to_ns && is_landmark(trace, row_slice(row, i)))
+            if (is_landmark(trace, leg, row_slice(row, i)))
                 add_landmark(itinerary, marks, STEP_RANGE, leg.thread,
                              (struct placed){id, r, row_slice(row, i)});
         if (marks->count > MOST_RANGES) {
@@ -119,8 +124,15 @@ static void pass_landmark(struct leg_walk *walk, struct journey_step step)
     step.depth = walk->leg.depth + walk->open;
     step.site = step.site ? step.site : itinerary_site(walk->itinerary, step.thread, step.span);
     itinerary_add(walk->itinerary, step);
-    if (step.kind == STEP_RANGE && walk->open < MOST_DEPTH)
+    if (step.kind != STEP_GPU_WAIT && walk->open < MOST_DEPTH)
         walk->ends_ns[walk->open++] = step.span.to_ns;
+}
+
+/* GXF and Holoscan each put a range around it. */
+static bool is_same_turn(const struct journey_step *outer, const struct journey_step *inner)
+{
+    return outer->kind == STEP_ELEMENT && inner->kind == STEP_ELEMENT &&
+           inner->span.to_ns <= outer->span.to_ns;
 }
 
 void leg_add_with(struct itinerary *itinerary, struct leg leg, const struct frame_work *works,
@@ -129,12 +141,14 @@ void leg_add_with(struct itinerary *itinerary, struct leg leg, const struct fram
     struct leg_walk walk = {itinerary, leg, works, count ? works + count : works, {0}, 0};
     landmarks marks = {0};
     time_parts_add_thread(&itinerary->parts, itinerary->trace, leg.thread, leg.span);
-    find_ranges(itinerary, leg, &marks);
+    find_ranges(itinerary, leg, LANE_RANGES, &marks);
+    find_ranges(itinerary, leg, LANE_SPANS, &marks);
     find_waits(itinerary, leg, &marks);
     if (marks.count > 0)
         qsort(marks.items, marks.count, sizeof *marks.items, compare_landmarks);
     for (size_t i = 0; i < marks.count; i++)
-        pass_landmark(&walk, marks.items[i]);
+        if (i == 0 || !is_same_turn(&marks.items[i - 1], &marks.items[i]))
+            pass_landmark(&walk, marks.items[i]);
     walk_to(&walk, TIME_MAX);
     free(marks.items);
 }

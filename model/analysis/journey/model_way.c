@@ -62,8 +62,9 @@ static struct span widened(struct itinerary *itinerary, uint32_t thread, struct 
     for (int end = 0; end < 2; end++) {
         struct placed ranges[RANGE_WAY_MOST];
         int64_t time_ns = end ? launching.to_ns - 1 : launching.from_ns;
-        size_t count = range_way_around(trace, thread, (struct span){time_ns, time_ns + 1}, ranges);
-        while (count-- > 0 && trace->lanes.items[ranges[count].lane].kind == LANE_RANGES) {
+        size_t count =
+            range_way_around(trace, thread, (struct span){time_ns, time_ns + 1}, true, ranges);
+        while (count-- > 0 && range_way_has_thread(trace, ranges[count])) {
             struct span wider = span_hull(span, itinerary_span(ranges[count]));
             itinerary->parts.failed |= !frame_work_launched(trace, thread, wider, &works);
             if (works.cut || works.count != launched)

@@ -28,19 +28,19 @@ static struct placed instance_beside(const struct trace *trace, struct placed ra
 }
 
 size_t range_way_around(const struct trace *trace, uint32_t thread, struct span span,
-                        struct placed ranges[RANGE_WAY_MOST])
+                        bool repeating, struct placed ranges[RANGE_WAY_MOST])
 {
     size_t count = correlation_around(trace, thread, span, ranges, RANGE_WAY_MOST), kept = 0;
     for (size_t i = 0; i < count; i++)
         if (label_is_range(trace_label(trace, ranges[i].slice.label)) &&
             !(frameworks_traits(trace, ranges[i].slice.label) & RANGE_NOT_WORK) &&
-            (instance_beside(trace, ranges[i], -1).lane != NO_ID ||
+            (!repeating || instance_beside(trace, ranges[i], -1).lane != NO_ID ||
              instance_beside(trace, ranges[i], 1).lane != NO_ID))
             ranges[kept++] = ranges[i];
     return kept;
 }
 
-static bool has_its_thread(const struct trace *trace, struct placed range)
+bool range_way_has_thread(const struct trace *trace, struct placed range)
 {
     const struct lane *lane = &trace->lanes.items[range.lane];
     if (lane->kind == LANE_RANGES)
@@ -64,7 +64,7 @@ void range_way_add(struct itinerary *itinerary, struct placed range)
     struct journey *journey = itinerary->journey;
     unsigned flags = trace_label(trace, range.slice.label)->flags;
     bool scheduled = frameworks_traits(trace, range.slice.label) & RANGE_SCHEDULED;
-    bool own = has_its_thread(trace, range);
+    bool own = range_way_has_thread(trace, range);
     struct leg leg = {lane->owner, itinerary_span(range), 0};
     char buffer[CAPTION_BYTES];
     const char *name = scheduled ? frameworks_stage(trace, range.slice, buffer, sizeof buffer)
@@ -74,23 +74,22 @@ void range_way_add(struct itinerary *itinerary, struct placed range)
     journey->ending = flags & LABEL_CUT_END ? JOURNEY_CUT : JOURNEY_DONE;
     journey->neighbours[0] = instance_beside(trace, range, -1);
     journey->neighbours[1] = instance_beside(trace, range, 1);
-    /* Any other range is a step of its own leg. */
-    if (scheduled || lane->kind != LANE_RANGES) {
-        struct journey_step step =
-            itinerary_step(scheduled ? STEP_ELEMENT : STEP_RANGE, name, leg.span);
-        step.thread = own ? leg.thread : NO_ID;
-        step.at = range;
-        itinerary_add(itinerary, step);
-        leg.depth++;
-    }
+    if (journey->neighbours[0].lane == NO_ID && journey->neighbours[1].lane == NO_ID)
+        itinerary_remark(itinerary, "This range does not repeat here, so it may be no frame.");
     journey->span = span_hull(journey->span, leg.span);
     if (flags & LABEL_CUT_START)
         itinerary_remark(itinerary, "It began before the recording did.");
     if (!own) {
+        struct journey_step step = itinerary_step(STEP_RANGE, name, leg.span);
+        step.at = range;
+        itinerary_add(itinerary, step);
         itinerary_remark(itinerary, "Several of these ranges are open at once, so what the threads "
                                     "did for this one cannot be told.");
         return;
     }
     leg_add(itinerary, leg);
-    leg_add_last_wait(itinerary, (struct leg){leg.thread, leg.span, 0});
+    leg_add_last_wait(itinerary, leg);
+    /* It has no length, or is one of too many. */
+    if (journey->steps.count == 0)
+        itinerary_add(itinerary, itinerary_step(STEP_RANGE, name, leg.span));
 }

@@ -8,9 +8,12 @@ enum {
     RANGE_WAY_MOST = 16
 };
 
-/* The thread's ranges around the span that repeat, outermost first. Returns how many. */
+/* The thread's ranges around the span, outermost first: all, or those that repeat. Returns how
+ * many. */
 size_t range_way_around(const struct trace *trace, uint32_t thread, struct span span,
-                        struct placed ranges[RANGE_WAY_MOST]);
+                        bool repeating, struct placed ranges[RANGE_WAY_MOST]);
+/* Whether all that its thread did meanwhile belongs to it. */
+bool range_way_has_thread(const struct trace *trace, struct placed range);
 void range_way_add(struct itinerary *itinerary, struct placed range);
 
 #endif

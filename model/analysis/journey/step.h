@@ -15,8 +15,9 @@ enum time_part {
     PART_BLOCKED, /* an element waits for room, or for a free buffer */
     PART_GIL,
     PART_LOCK,
-    PART_ASLEEP, /* or it waits for I/O */
-    PART_HOST,   /* in a thread whose state was not recorded */
+    PART_ASLEEP,  /* or it waits for I/O */
+    PART_OFF_CPU, /* where only CPU lanes were recorded */
+    PART_HOST,    /* in a thread whose state was not recorded */
     PART_QUEUE,
     PART_HELD, /* in an element that keeps it, or works on it in threads of its own */
     PART_GPU_QUEUE,

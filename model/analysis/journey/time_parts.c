@@ -43,7 +43,7 @@ static void add_cpu(struct time_parts *parts, const struct trace *trace, uint32_
         coverage_of(trace, trace->threads.items[thread].process, thread, SOURCE_CPU, span) !=
             COVERAGE_KNOWN)
         return;
-    time_parts_add(parts, span, PART_ASLEEP);
+    time_parts_add(parts, span, PART_OFF_CPU);
     for (size_t i = row_open_from(row, span.from_ns), end = row_starting_from(row, span.to_ns);
          i < end; i++)
         time_parts_add(parts, within(row_slice(row, i), span), PART_WORKING);

@@ -116,10 +116,14 @@ static bool judge_work(struct run *run, const struct judged *judged, struct gpu_
     bool ok =
         workload_open(&load, run->trace, result->gpu, &judged->spans) && forks_follow(&load) &&
         lineup_open(&lineup, &load, &run->options, run->matched, run->warnings.texts, result) &&
-        time_frames(&load, &lineup, result) && utilization_measure(&load, result, &stalled_ns) &&
-        (lineup.count == 0 ||
-         (graph_open(&graph, &load, &lineup) && diagnose(run, &found, result)));
-    if (ok)
+        time_frames(&load, &lineup, result);
+    if (ok && run->options.only_frames)
+        give_up(result, "only the frames were asked for");
+    else
+        ok = ok && utilization_measure(&load, result, &stalled_ns) &&
+             (lineup.count == 0 ||
+              (graph_open(&graph, &load, &lineup) && diagnose(run, &found, result)));
+    if (ok && !run->options.only_frames)
         warnings_of_gpu(run->warnings, &load, judged, &found.forecast.sharing, result, stalled_ns);
     ok = ok && !waits_failed(load.waits);
     graph_close(&graph);

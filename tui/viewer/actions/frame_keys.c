@@ -52,7 +52,8 @@ static struct placed nearest_slice(const struct viewer *viewer)
     return best;
 }
 
-static bool follow(struct viewer *viewer, struct placed at, int64_t time_ns)
+/* With a direction, only a frame on that side of the one that is shown will do. */
+static bool follow(struct viewer *viewer, struct placed at, int64_t time_ns, int direction)
 {
     struct followed *followed = &viewer->followed;
     const struct cached_analysis *cached = state_analysis(viewer, ANALYSIS_VERDICT);
@@ -62,7 +63,8 @@ static bool follow(struct viewer *viewer, struct placed at, int64_t time_ns)
         .models = viewer->options->models.items, .model_count = viewer->options->models.count};
     bool ok =
         journey_find(&followed->finder, cached ? cached->analysis : NULL, at, time_ns, &journey);
-    if (!ok || journey.ending == JOURNEY_NONE) {
+    if (!ok || journey.ending == JOURNEY_NONE ||
+        (direction && (journey.span.from_ns - followed->journey.span.from_ns) * direction <= 0)) {
         state_say(viewer, "%s", ok ? journey.remark : "Memory ran out");
         free(journey.steps.items);
         return false;
@@ -113,7 +115,7 @@ void frame_keys_follow(struct viewer *viewer, int key)
         state_say(viewer, "Select something that a thread or the GPU did first");
         return;
     }
-    if (!follow(viewer, subject, time_ns))
+    if (!follow(viewer, subject, time_ns, 0))
         return;
     if (view_is_tab(viewer->at.view))
         viewer->under = viewer->at.view;
@@ -129,7 +131,7 @@ void frame_keys_step(struct viewer *viewer, int key)
     struct placed next = journey->neighbours[key % 2];
     if (journey->ending == JOURNEY_NONE || next.lane == NO_ID ||
         next.slice.end_ns < viewer->extent.from_ns || next.slice.start_ns > viewer->extent.to_ns ||
-        !follow(viewer, next, middle_ns(next.slice)))
+        !follow(viewer, next, middle_ns(next.slice), key % 2 ? 1 : -1))
         state_say(viewer, "There is no %s frame", key % 2 ? "later" : "earlier");
 }
 

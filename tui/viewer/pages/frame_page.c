@@ -29,6 +29,7 @@ static const char *const part_words[TIME_PARTS] = {
     [PART_GIL] = "waiting for the GIL",
     [PART_LOCK] = "waiting on a lock",
     [PART_ASLEEP] = "asleep or in I/O",
+    [PART_OFF_CPU] = "off the CPU",
     [PART_HOST] = "on the host, in no recorded state",
     [PART_QUEUE] = "in queues",
     [PART_HELD] = "held in elements",
