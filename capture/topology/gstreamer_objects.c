@@ -13,7 +13,7 @@
 enum {
     LEAST_PAGE_BYTES = 4096,
     MOST_OWNED = 1024,
-    /* A task's own frame is near the top of its stack, above any callback's. */
+    /* A task's own frame lies above those of any callback, such as Python's. */
     MOST_STACK_BYTES = 256 << 10,
     THREAD_NAME_BYTES = 16,
 };
@@ -102,8 +102,7 @@ bool gstreamer_objects_task_pad(int32_t pid, int32_t tid, uint64_t *pad)
     name[strcspn(name, "\n")] = '\0';
     size_t count = words ? read_some(pid, top, words, MOST_STACK_BYTES) / sizeof *words : 0;
     *pad = 0;
-    /* Stacks lie apart, behind guard pages, so the read ends with this one. */
-    for (size_t i = count; !*pad && i-- > 0;)
+    for (size_t i = 0; !*pad && i < count; i++)
         if (words[i] % sizeof *words == 0 && words[i] >> 48 == 0 &&
             words[i] - top > MOST_STACK_BYTES && is_task_pad(pid, words[i], name))
             *pad = words[i];

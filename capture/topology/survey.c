@@ -87,7 +87,8 @@ static void add_root(struct survey *survey, const struct survey_walk *walk, uint
 static void find_tasks(struct survey *survey, const struct survey_walk *walk, uint32_t process)
 {
     const struct trace *trace = walk->trace;
-    bool known = trace->processes.items[process].flags & PROCESS_GSTREAMER;
+    if (!(trace->processes.items[process].flags & PROCESS_GSTREAMER))
+        return;
     __typeof__(survey->tasks) before = survey->tasks;
     survey->tasks = (__typeof__(before)){0};
     for (uint32_t id = trace_first_thread(trace, process); id != NO_ID;
@@ -95,7 +96,7 @@ static void find_tasks(struct survey *survey, const struct survey_walk *walk, ui
         struct streaming_task task = {trace->threads.items[id].tid, trace->threads.items[id].name,
                                       0};
         const char *name = trace_text(trace, task.name);
-        if (!strchr(name, ':') && !(known && strlen(name) == LONGEST_THREAD_NAME))
+        if (!strchr(name, ':') && strlen(name) != LONGEST_THREAD_NAME)
             continue;
         size_t at = 0;
         while (at < before.count &&

@@ -156,7 +156,12 @@ class Flowing(PathsCase):
             muxed()
             self.assertEqual([path["latency_ns"] for path in self.paths.values()], [None, None])
 
-        self.judge(tee=tee, two_appsinks=two_appsinks, funnel=followed, mixer=followed, batches=batches)
+        def waiting_muxer():
+            self.assertIn("waits keeps step with cam2", self.flows(dropped_at="before")["sentence"])
+            self.assertEqual(self.paths["cam2", "out"]["state"], "ok")
+
+        self.judge(waiting_muxer=waiting_muxer, tee=tee, two_appsinks=two_appsinks,
+                   funnel=followed, mixer=followed, batches=batches)
 
 
 class Stopped(PathsCase):
@@ -171,6 +176,14 @@ class Stopped(PathsCase):
         self.judge(dead=self.stuck_in("detect"), jammed=self.stuck_in("detect"), jammed_native=self.stuck_in("slow"),
                    silent=self.stuck_in("cam"), silent_input=silent_input, unpulled=self.stuck_in("out"),
                    paused=at_rest, ended=at_rest)
+
+    def test_pipelines_that_come_and_go_are_not_stuck_and_take_no_harm(self):
+        def churn():
+            self.flows()
+            self.assertGreater(len([name for name in self.stages if name.startswith("compositor")]), 5)
+            self.assertEqual({path["state"] for path in self.paths.values()} - {None}, {"ok"})
+
+        self.judge(churn=churn)
 
     def test_a_pipeline_that_runs_to_its_end_is_healthy(self):
         self.dstop("record", "-o", "whole.db", "--", "gst-launch-1.0", "-q", "videotestsrc", "is-live=true",

@@ -213,6 +213,25 @@ TEST(a_slow_camera_is_not_a_dead_one)
     end();
 }
 
+TEST(a_camera_that_was_replaced_is_not_a_dead_one)
+{
+    const struct hop again = {"cam2", "queue", RAW, 3};
+    begin();
+    for (int64_t i = 0; i < FRAMES; i++) {
+        struct hop source = i < 100 ? into : again;
+        push(source, i * PERIOD_NS, i % 100 + (i / 200) * 100, 4096 + i);
+        push(out_of, i * PERIOD_NS + MS_NS, i % 100 + (i / 200) * 100, 4096 + i);
+        for (int end = 0; end < 2 && i % 50 == 0; end++)
+            add(end ? out_of : source, SLICE_LINK, i * PERIOD_NS, LINK_PLAYING);
+    }
+    judge(1);
+    assert_string_equal(found.items[0].title, "cam2 → fakesink");
+    assert_int_equal(found.items[0].state, PIPELINE_OK);
+    assert_float_equal(found.items[0].in_hz, 100, 0.01);
+    assert_int_equal(found.items[0].latency_ns, MS_NS);
+    end();
+}
+
 TEST(a_batch_that_is_split_again_gives_a_path_for_each_camera)
 {
     const struct hop hops[] = {{"cam0", "nvstreammux.sink_0", RAW, 1},
@@ -313,6 +332,7 @@ int main(void)
         cmocka_unit_test(a_lost_record_is_not_a_drop),
         cmocka_unit_test(only_a_pipeline_that_should_play_is_stuck),
         cmocka_unit_test(a_slow_camera_is_not_a_dead_one),
+        cmocka_unit_test(a_camera_that_was_replaced_is_not_a_dead_one),
         cmocka_unit_test(a_batch_that_is_split_again_gives_a_path_for_each_camera),
         cmocka_unit_test(a_frame_is_followed_back_and_on_from_any_thread),
         cmocka_unit_test(any_tangle_gives_figures_that_are_possible),

@@ -105,14 +105,72 @@ static bool blame_consumer(const struct route *route, size_t at, struct pipeline
     return ok;
 }
 
-static void say_dropping(const struct trace *trace, struct pipeline *pipeline)
+static bool keeps_step(const struct network_edge *a, const struct network_edge *b)
 {
+    int64_t apart = (int64_t)a->passages.count - (int64_t)b->passages.count;
+    return llabs(apart) <= 1 + (int64_t)a->passages.count / STEADY_PARTS;
+}
+
+/* The first edge of a line of single inputs, if nothing on it is held back; or NULL. */
+static const struct network_edge *find_unhindered(const struct network *network,
+                                                  const struct network_edge *edge)
+{
+    for (int i = 0; i < ROUTE_MOST_EDGES; i++) {
+        uint32_t in = network->nodes.items[edge->from].first_in;
+        const struct network_edge *before = in == NO_ID ? NULL : &network->edges.items[in];
+        if (!before || before->media == MEDIA_OTHER || before->passages.count == 0)
+            return edge;
+        bool queued =
+            before->levels.count > 0 && before->levels.items[before->levels.count - 1].held > 1;
+        if (before->next_in != NO_ID || queued || !keeps_step(edge, before))
+            break;
+        edge = before;
+    }
+    return NULL;
+}
+
+/* A muxer that takes one frame from each input runs at the rate of the slowest. Gives its edge, and
+ * that source; or NULL. */
+static const struct network_edge *find_slow_input(const struct route *route, size_t worst,
+                                                  uint32_t *source)
+{
+    const struct network *network = route->network;
+    size_t at = worst + 1;
+    while (at + 1 < route->count && !route->joints[at]->merges)
+        at++;
+    if (at + 1 >= route->count || !keeps_step(route->edges[at], route->edges[at + 1]))
+        return NULL;
+    for (uint32_t id = network->nodes.items[route->edges[at]->to].first_in; id != NO_ID;
+         id = network->edges.items[id].next_in) {
+        const struct network_edge *other = &network->edges.items[id], *first;
+        if (other != route->edges[at] && keeps_step(other, route->edges[at]) &&
+            (first = find_unhindered(network, other))) {
+            *source = first->from;
+            return other;
+        }
+    }
+    return NULL;
+}
+
+static void say_dropping(const struct route *route, size_t worst, struct pipeline *pipeline)
+{
+    const struct trace *trace = route->network->trace;
+    uint32_t source;
+    const struct network_edge *slow =
+        pipeline->is_outrun ? find_slow_input(route, worst, &source) : NULL;
+    if (slow) {
+        pipeline->is_outrun = false;
+        pipeline->site = 0;
+    }
     char place[120], why[160] = "";
     pipeline->state = PIPELINE_DROPPING;
     SAY(place, "%s %s", pipeline->dropped_by_probe ? "at a probe before" : "at",
         pipeline->dropped_at);
     SAY(pipeline->remark, "%s", place);
-    if (pipeline->site)
+    if (slow)
+        SAY(why, ". %.50s keeps step with %.50s, which is slower",
+            network_name(route->network, slow->to), network_name(route->network, source));
+    else if (pipeline->site)
         SAY(why, ". %.120s is too slow for it", sites_describe(trace, pipeline->site).text);
     else if (pipeline->is_outrun)
         SAY(why, ". Thread %.60s is too slow for it", states_thread_name(trace, pipeline->thread));
@@ -168,7 +226,7 @@ bool judgement_make(const struct route *route, struct pipeline *pipeline)
     if (worst != SIZE_MAX && !blame_consumer(route, worst, pipeline))
         return false;
     if (pipeline->dropped > 0)
-        say_dropping(network->trace, pipeline);
+        say_dropping(route, worst, pipeline);
     else if (silence.kind != SILENCE_NONE && silence.kind != SILENCE_DROPPED)
         say_unknown(route, &silence, pipeline);
     else if (pipeline->backlog_at[0])

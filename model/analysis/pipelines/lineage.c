@@ -229,7 +229,10 @@ static void mark_drops(const struct network *network, struct network_edge *edge,
                        struct outcome_of_input outcome)
 {
     struct passage *passages = edge->passages.items;
-    size_t end = edge->passages.count, missing = 0;
+    size_t first = 0, end = edge->passages.count, missing = 0;
+    /* The first takes at a new link may have been read before the link was. */
+    while (network_keeps(network, edge) && first < end && passages[first].taker == NO_ID)
+        first++;
     if (network_node_is(network, edge->to, NODE_GATES))
         end -= end < RESTAMPED_BEHIND ? end : RESTAMPED_BEHIND;
     else
@@ -239,10 +242,10 @@ static void mark_drops(const struct network *network, struct network_edge *edge,
         end -= end < MOST_REORDERED ? end : MOST_REORDERED;
     if (!outcome.conserves || network_node_is(network, edge->to, NODE_SELECTS))
         return;
-    for (size_t i = 0; i < end; i++)
+    for (size_t i = first; i < end; i++)
         missing += !passages[i].left && !passages[i].discarded && is_own_frame(edge, i);
     /* An output that matched nothing may be the one that is missing. */
-    for (size_t i = 0; missing > outcome.strays && i < end; i++)
+    for (size_t i = first; missing > outcome.strays && i < end; i++)
         passages[i].dropped = !passages[i].left && !passages[i].discarded && is_own_frame(edge, i);
 }
 

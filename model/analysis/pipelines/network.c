@@ -7,7 +7,7 @@
 
 #include "model/trace/merge.h"
 
-/* Links are surveyed about once a second, so a short span looks back for the latest survey. */
+/* Links are surveyed about once a second, so the latest survey before the span is read too. */
 #define SURVEY_NS (1500 * MS_NS)
 
 enum {
@@ -32,6 +32,7 @@ static const struct {
     {"*pay", NODE_PACKS},
     {"appsink", NODE_IS_PULLED | NODE_IS_SINK},
     {"*sink", NODE_IS_SINK},
+    {"nvmsgbroker", NODE_IS_SINK},
     {"operator", NODE_IS_SINK},
 };
 
@@ -192,6 +193,76 @@ static bool add_event(struct network_edge *edge, enum slice_kind kind, uint32_t 
     return true;
 }
 
+static void free_edge(struct network_edge *edge)
+{
+    free(edge->passages.items);
+    free(edge->takes.items);
+    free(edge->levels.items);
+}
+
+static int64_t last_seen_ns(const struct network_edge *edge)
+{
+    size_t count = edge->passages.count;
+    return max_ns(edge->surveyed.to_ns,
+                  count ? edge->passages.items[count - 1].pushed_ns : TIME_MIN);
+}
+
+/* Marks the edges whose pad was later linked to another. */
+static bool find_relinked(const struct network *network, bool *gone)
+{
+    struct intern *pads = intern_open();
+    size_t count = network->edges.count;
+    uint32_t *latest = malloc((2 * count + 1) * sizeof *latest);
+    bool ok = pads && latest;
+    for (uint32_t i = 0; ok && i < 2 * count; i++) {
+        const struct network_edge *edges = network->edges.items, *edge = &edges[i / 2];
+        const uint32_t key[] = {i % 2, i % 2 ? edge->to : edge->from,
+                                i % 2 ? edge->to_pad : edge->from_pad};
+        uint32_t known = intern_count(pads), pad = intern_add(pads, key, sizeof key);
+        if (!(ok = pad != NO_ID))
+            break;
+        /* An operator's port can have many flows. */
+        if (pad == known || edge->media == MEDIA_MESSAGE) {
+            latest[pad] = i / 2;
+        } else if (last_seen_ns(edge) >= last_seen_ns(&edges[latest[pad]])) {
+            gone[latest[pad]] = true;
+            latest[pad] = i / 2;
+        } else {
+            gone[i / 2] = true;
+        }
+    }
+    intern_close(pads);
+    free(latest);
+    return ok;
+}
+
+/* A pipeline that is built anew, as after a camera's reconnection, can have its elements' names and
+ * addresses again. So only the links that are there at the end are kept. */
+static bool drop_gone(struct network *network)
+{
+    bool *gone = calloc(network->edges.count + 1, sizeof *gone);
+    bool ok = gone && find_relinked(network, gone);
+    size_t kept = 0;
+    network->surveyed_ns = TIME_MIN;
+    for (size_t i = 0; i < network->edges.count; i++)
+        if (network->edges.items[i].media != MEDIA_MESSAGE)
+            network->surveyed_ns =
+                max_ns(network->surveyed_ns, network->edges.items[i].surveyed.to_ns);
+    for (size_t i = 0; ok && i < network->edges.count; i++) {
+        struct network_edge *edge = &network->edges.items[i];
+        if (gone[i] && last_seen_ns(edge) >= network->surveyed_ns)
+            network->nodes.items[edge->from].is_severed =
+                network->nodes.items[edge->to].is_severed = true;
+        if (gone[i] || (edge->media != MEDIA_MESSAGE && last_seen_ns(edge) < network->surveyed_ns))
+            free_edge(edge);
+        else
+            network->edges.items[kept++] = *edge;
+    }
+    network->edges.count = ok ? kept : network->edges.count;
+    free(gone);
+    return ok;
+}
+
 static void chain_edges(struct network *network)
 {
     for (uint32_t id = (uint32_t)network->edges.count; id-- > 0;) {
@@ -210,7 +281,7 @@ bool network_open(struct network *network, const struct trace *trace, uint32_t p
                                       intern_open(), {0},           false};
     struct merge merge = {0};
     reading.failed = !reading.nodes || !reading.edges || !reading.chains;
-    struct span read = {min_ns(span.from_ns, span.to_ns - SURVEY_NS), span.to_ns};
+    struct span read = {span.from_ns - SURVEY_NS, span.to_ns};
     for (uint32_t lane = trace_first_lane(trace, process, LANE_BUFFERS); lane != NO_ID;
          lane = trace->lanes.items[lane].next)
         reading.failed |= !merge_add_lane(&merge, trace, lane, read);
@@ -225,6 +296,7 @@ bool network_open(struct network *network, const struct trace *trace, uint32_t p
         else if (edge)
             reading.failed |= !add_event(edge, label->kind, thread, at.slice);
     }
+    reading.failed |= !drop_gone(network);
     chain_edges(network);
     merge_release(&merge);
     intern_close(reading.nodes);
@@ -236,11 +308,8 @@ bool network_open(struct network *network, const struct trace *trace, uint32_t p
 
 void network_close(struct network *network)
 {
-    for (size_t i = 0; i < network->edges.count; i++) {
-        free(network->edges.items[i].passages.items);
-        free(network->edges.items[i].takes.items);
-        free(network->edges.items[i].levels.items);
-    }
+    for (size_t i = 0; i < network->edges.count; i++)
+        free_edge(&network->edges.items[i]);
     free(network->edges.items);
     free(network->nodes.items);
 }

@@ -29,6 +29,7 @@ enum edge_media {
 struct network_node {
     uint32_t name, bin; /* text ids */
     unsigned traits;
+    bool is_severed;              /* it has lost a link since the latest survey */
     uint32_t first_in, first_out; /* edges, or NO_ID */
 };
 
@@ -70,6 +71,7 @@ struct network {
     const struct trace *trace;
     uint32_t process;
     struct span span;
+    int64_t surveyed_ns; /* the latest survey of GStreamer's links, or TIME_MIN */
     ARRAY(struct network_node) nodes;
     ARRAY(struct network_edge) edges;
 };

@@ -41,6 +41,15 @@ static struct span whole_span(const struct trace *trace, uint32_t process, struc
 static bool add_path(const struct route *route, void *context)
 {
     struct path_list *list = context;
+    const struct network *network = route->network;
+    const struct network_edge *first = route->edges[0], *last = route->edges[route->count - 1];
+    /* What came after the latest survey may be only a piece of a pipeline. */
+    bool is_new = first->surveyed.to_ns == TIME_MIN && last->surveyed.to_ns == TIME_MIN;
+    bool is_cut = network->nodes.items[first->from].is_severed ||
+                  (network->nodes.items[last->to].is_severed &&
+                   !network_node_is(network, last->to, NODE_IS_SINK));
+    if (network->surveyed_ns != TIME_MIN && last->media != MEDIA_MESSAGE && (is_new || is_cut))
+        return true;
     for (uint32_t i = 0; i < route->count; i++)
         if (list->depths[route->edges[i]->to] <= i)
             list->depths[route->edges[i]->to] = i + 1;
@@ -180,6 +189,10 @@ static int compare_paths(const void *left, const void *right)
         return a->state > b->state ? -1 : 1;
     if ((a->site != 0) != (b->site != 0))
         return a->site ? -1 : 1;
+    /* A muxer that waits for a dead camera holds up the others. */
+    bool a_is_dead = strcmp(a->stuck_in, a->source) == 0;
+    if (a_is_dead != (strcmp(b->stuck_in, b->source) == 0))
+        return a_is_dead ? -1 : 1;
     if (lost_share(a) != lost_share(b))
         return lost_share(a) > lost_share(b) ? -1 : 1;
     if (a->process != b->process)

@@ -125,7 +125,7 @@ static bool blame_thread(const struct route *route, size_t at, size_t end, struc
     uint32_t stack = samples_within(trace, thread, silence->span);
     const struct label *open = find_open(trace, thread, silence->span, &element);
     uint32_t site = sites_of(trace, stack);
-    if (!open && !is_in_push(trace, stack) && !(site && route->edges[at]->has_task))
+    if (!open && !(route->edges[at]->has_task && (site || is_in_push(trace, stack))))
         return false;
     bool is_plain = open || end == at + 1 || site;
     silence->kind = is_plain ? SILENCE_HELD : SILENCE_AFTER;
@@ -221,6 +221,10 @@ struct silence silence_find(const struct route *route)
     struct silence silence = {SILENCE_NONE, {0}, last->to, NO_ID, 0};
     if (frontier != SIZE_MAX)
         silence = judge_frontier(route, frontier);
+    /* A stream that nothing is linked to, such as a camera's sound, may well be left idle. */
+    if (silence.kind == SILENCE_SOURCE && route->edges[0]->passages.count == 0 &&
+        !network_node_is(network, last->to, NODE_IS_SINK))
+        return (struct silence){SILENCE_UNSELECTED, silence.span, last->to, NO_ID, 0};
     struct span untaken = silent_span(network, last, takes_of(last));
     struct hung_operator hung = {.node = NO_ID};
     bool on_purpose = silence.kind == SILENCE_ENDED || silence.kind == SILENCE_PAUSED;

@@ -50,9 +50,12 @@ static double rate_of(const struct frame_walk *walk, const time_list *times, int
     for (size_t i = 1; i < times->count; i++)
         gap_ns = max_ns(gap_ns, times->items[i] - times->items[i - 1]);
     const struct process *process = &network->trace->processes.items[network->process];
-    if (seen.from_ns - span.from_ns - lead_ns > SILENT_GAPS * gap_ns &&
+    /* Before its first frame, a program that is starting is not late. */
+    int64_t linked_ns =
+        max_ns(span.from_ns, walk->route->edges[walk->route->first]->surveyed.from_ns);
+    if (seen.from_ns - linked_ns - lead_ns > SILENT_GAPS * gap_ns &&
         process->life.from_ns < network->trace->window.from_ns)
-        seen.from_ns = span.from_ns + lead_ns;
+        seen.from_ns = linked_ns + lead_ns;
     if (span.to_ns - seen.to_ns > SILENT_GAPS * gap_ns &&
         process->life.to_ns > span.to_ns + SECOND_NS)
         seen.to_ns = span.to_ns;

@@ -1,16 +1,22 @@
 /* For each buffer at sink_0 it pushes a new one, with the timestamp of the latest at sink_1: a
- * match by timestamps would be wrong for both. */
+ * match by timestamps would be wrong for both. One that is called "waits" needs a buffer at each
+ * input. */
 #include "tests/programs/stages/batcher.h"
 
 struct batcher {
     GstElement element;
     GstPad *src, *first;
     _Atomic GstClockTime stamp;
+    GAsyncQueue *arrivals;
 };
 
 static GstFlowReturn collect(GstPad *pad, GstObject *parent, GstBuffer *buffer)
 {
     struct batcher *batcher = (struct batcher *)parent;
+    if (g_str_equal(GST_OBJECT_NAME(parent), "waits") && pad == batcher->first)
+        g_async_queue_pop(batcher->arrivals);
+    else if (g_str_equal(GST_OBJECT_NAME(parent), "waits"))
+        g_async_queue_push(batcher->arrivals, pad);
     GstBuffer *batch = pad == batcher->first ? gst_buffer_copy_deep(buffer) : NULL;
     if (batch)
         GST_BUFFER_PTS(batch) = batcher->stamp++;
@@ -44,6 +50,7 @@ static void init_batcher(GTypeInstance *instance, gpointer type_class)
 {
     (void)type_class;
     struct batcher *batcher = (struct batcher *)instance;
+    batcher->arrivals = g_async_queue_new();
     batcher->first = add_port(batcher, "sink_0", GST_PAD_SINK);
     add_port(batcher, "sink_1", GST_PAD_SINK);
     batcher->src = add_port(batcher, "src", GST_PAD_SRC);

@@ -51,6 +51,8 @@ CASES = {
     "mixer": f"compositor name=mux emit-signals=true ! {PICTURE},framerate=20/1 ! {slow(10)} ! {OUT} "
              f"{cam()} ! queue ! mux. {cam(5, 'cam2')} ! queue ! mux.",
     "batches": f"nvstreammux name=mux ! {slow(10)} ! {OUT} {cam()} ! mux.sink_0 {cam(5, 'cam2')} ! mux.sink_1",
+    "waiting-muxer": f"nvstreammux name=waits ! {OUT} {cam()} ! {LEAKY} ! waits.sink_0 "
+                     f"{cam(5, 'cam2')} ! queue ! waits.sink_1",
     "bins": f"( name=front {cam()} ! queue name=inner ) ! ( name=back {LEAKY} ! {slow(100)} ) ! {OUT}",
     "unstamped": f"appsrc name=cam is-live=true caps={PICTURE},framerate=0/1 ! {LEAKY} ! videoconvert ! "
                  f"video/x-raw,format=RGB ! {slow(100)} ! {OUT}",
@@ -67,6 +69,7 @@ CASES = {
     "ended": f"videotestsrc name=cam is-live=true num-buffers=8 ! {PICTURE} ! queue ! {OUT}",
     "file": "filesrc name=file location=clip.ogg ! oggdemux ! theoradec name=cam ! videoconvert ! "
             f"identity name=pace sync=true ! queue ! {slow(10)} ! theoraenc ! {OUT}",
+    "churn": f"{cam()} ! queue ! {OUT}",
     "scripted": f"{cam()} ! identity name=last {OUT}",
 }
 HANGS = ("dead", "jammed")
@@ -141,6 +144,16 @@ def feed(source, frames):
         time.sleep(max(0, start + (number + 1) / 20 - time.monotonic()))
 
 
+def churn():
+    while True:
+        brief = Gst.parse_launch("( videotestsrc num-buffers=5 ! queue ) ! compositor ! tee name=t t. ! queue ! "
+                                 "appsink name=brief sync=false t. ! queue ! fakesink")
+        brief.set_state(Gst.State.PLAYING)
+        for _ in range(3):
+            brief.get_by_name("brief").emit("pull-sample")
+        brief.set_state(Gst.State.NULL)
+
+
 def beside(function, *arguments):
     threading.Thread(target=function, args=arguments, name=function.__name__, daemon=True).start()
 
@@ -168,6 +181,8 @@ def run(case, pipe):
             beside(consume, element, watch, pause)
     if find("cam").get_factory().get_name() == "appsrc":
         beside(feed, find("cam"), 10**6 if case == "unstamped" else 3)
+    if case == "churn":
+        beside(churn)
     time.sleep(0.7)
     if case == "paused":
         pipeline.set_state(Gst.State.PAUSED)
