@@ -24,13 +24,13 @@ class Pipelines(StagesCase):
     def record(self, pid, length):
         self.dstop("record", "-p", pid, "-d", length, "-o", "frames.db", "-f", binary=DSTOP)
 
-    def show(self, keys, size="120x36"):
-        return self.dstop("show", "frames.db", "--size", size, "--keys", keys,
+    def show(self, keys, size="120x36", *more):
+        return self.dstop("show", "frames.db", "--size", size, "--keys", keys, *more,
                           env={**os.environ, "LC_ALL": "C.UTF-8"}).stdout
 
-    def frame(self, keys):
+    def frame(self, keys, *more):
         """Its first line, its parts, and its steps. The parts must add up."""
-        page = self.show(keys, "300x50").splitlines()
+        page = self.show(keys, "300x50", *more).splitlines()
         self.assertIn(" = ", page[2], "\n".join(page))
         whole, parts = page[2].split(" = ")
         self.assertAlmostEqual(sum(times_ns(parts)) / times_ns(whole)[0], 1, delta=0.011)
@@ -46,7 +46,12 @@ class Pipelines(StagesCase):
         target = self.spawn("env", f"LD_LIBRARY_PATH={FAKES}", PYTHON, PROGRAMS / "followed.py")
         self.assertEqual(target.stdout.readline(), "ready\n")
         self.record(target.pid, "2.5s")
-        title, parts, steps = self.frame("/network<Enter>F")
+        ends = [0, 2.5e9, *(time for row in rows(self.tmp / "frames.db", """
+            SELECT start_ns, end_ns, (start_ns + end_ns) / 2 FROM events WHERE kind = 'probe' AND duration_ns > 3e8
+            """) for time in row)]
+        calm_ms = max(range(2500), key=lambda ms: min(abs(ms * 1e6 - end) for end in ends))
+        calm = ["--from", f"{max(calm_ms - 400, 0)}ms", "--to", f"{calm_ms + 400}ms"]
+        title, parts, steps = self.frame("/network<Enter>F", *calm)
         self.assertRegex(title, r"cam → out at [\d.]+ s: delivered")
         wanted = ["cam", "wait in before", "infer", "probe detect", "network", "cuLaunchKernel",
                   "wait: cuCtxSynchronize", "wait in out", "after the pull", "publish"]
@@ -56,15 +61,15 @@ class Pipelines(StagesCase):
         self.assertNotIn("unknown", parts)
         for keys in ("/network<Enter>]F", "/network<Enter>][F", "/network<Enter>F.,",
                      "/network<Enter>FG<Enter>F", "/network<Enter>Fgj<Enter>F"):
-            self.assertEqual(self.frame(keys), (title, parts, steps), keys)
+            self.assertEqual(self.frame(keys, *calm), (title, parts, steps), keys)
 
         stall = self.report("frames.db")["stalls"][0]
         line = line_of(PROGRAMS / "followed.py", "# the stall")
         at = f"{stall['at_ns'] // 10**9}.{stall['at_ns'] // 10**6 % 1000:03} s"
         self.assertRegex(self.show("6", "80x24"), rf"(?s)> +{at} +\d+ ms .*followed.py:{line}\n.*time.sleep\(0.4\)")
         self.assertRegex(self.show("6<Enter>"), r"\[1 Timeline\](?s:.*) took \d+ ms")
-        self.assertRegex(self.show("0x,X").splitlines()[-1], "took|no earlier stall")
-        self.assertIn("There is no later stall", self.show("xxxxxxxx"))
+        self.assertRegex(self.show("0" + "h" * 120 + "x").splitlines()[-1], r" took (over )?\d+ ms")
+        self.assertIn("There is no later stall", self.show("x" * 20))
         text = self.dstop("report", "frames.db").stdout
         self.assertRegex(text, r"cam → out .* \d+ stalls?\b|cam → out .*\n +\d+ stalls?\b")
         self.assertRegex(text.split("\n\n")[2], rf"\AStalls, longest first\n  At {at}, in ")

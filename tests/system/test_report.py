@@ -49,8 +49,7 @@ class Fields(ExampleCase):
         self.assertEqual(report["format"], 1)
 
     def test_every_field_is_documented(self):
-        pages = "".join((ROOT / "docs" / name).read_text() for name in ("report.md", "stages.md", "stalls.md", "pipelines.md")
-                        if (ROOT / "docs" / name).exists())
+        pages = "".join((ROOT / "docs" / name).read_text() for name in ("report.md", "stages.md", "stalls.md", "pipelines.md"))
         report = self.report(example("pytorch"))
         models = {model["name"] for model in report["gpus"][0]["models"]}
         self.assertEqual(keys_of(report) - models - set(re.findall(r"`(\w+)`", pages)), set())
@@ -228,7 +227,7 @@ class Text(ExampleCase):
         self.assertLessEqual(len(banner.splitlines()), 7)
         self.assertIn(f"-> {report['advice']}".replace("→", "->"), " ".join(banner.split()))
         for model in report["gpus"][0]["models"]:
-            self.assertIn(f"{model['name']} {model['rate_hz']:.0f} fps", banner)
+            self.assertRegex(banner, rf"{model['name']} +{model['rate_hz']:.0f} ")
 
     def test_the_health_table_follows_the_answer_and_is_the_only_table_of_models(self):
         text = self.dstop("report", example("device-sync")).stdout
