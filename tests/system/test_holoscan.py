@@ -155,7 +155,7 @@ class Paths:
                 self.check(path)
             else:
                 self.assertEqual((path["state"], path["stuck_in"]), ("stuck", "detector"))
-                self.assertEqual(path["site"]["function"], "Detector.compute")
+                self.assertEqual(path["site"]["function"], "compute")
 
     def test_a_hang_before_the_window(self):
         self.launch(self.scheduler, "beside")

@@ -59,6 +59,12 @@ class Operators(Case):
         self.launch("finished")
         self.assertEqual({ends: path["state"] for ends, path in self.record("1.5s").items()}, dict.fromkeys(PATHS))
 
+    def test_a_graph_that_is_being_taken_down_is_asked_nothing_and_is_not_stuck(self):
+        self.launch("stopping")
+        paths = self.record("1.2s")
+        self.assertEqual(set(paths), PATHS)
+        self.assertNotIn("stuck", {path["state"] for path in paths.values()})
+
     def test_a_context_is_not_used_once_it_is_destroyed(self):
         self.launch("restarting")
         self.assertEqual(set(self.record()), PATHS)

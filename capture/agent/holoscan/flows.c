@@ -135,7 +135,7 @@ static bool add_flow(struct flows *flows, void *context, struct gxf_port from, s
     if (flows->count == MESSAGES_MOST_ROUTES)
         return false;
     struct flow *flow = &flows->items[flows->count++];
-    flow->context = context;
+    *flow = (struct flow){.context = context};
     return describe(context, from, &flow->from) && describe(context, to, &flow->to);
 }
 

@@ -21,6 +21,7 @@ struct flow_end {
 struct flow {
     void *context;
     struct flow_end from, to;
+    bool has_played;
 };
 
 /* One by which an operator may finish. */

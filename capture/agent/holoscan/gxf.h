@@ -27,7 +27,7 @@ enum gxf_status {
     GXF_STOP_PENDING
 };
 
-/* None of these allocates, and none holds a lock over an operator's work. */
+/* None of these holds a lock over an operator's work. */
 struct gxf_calls {
     int (*component_type)(void *context, int64_t component, struct gxf_type *type);
     int (*type_name)(void *context, struct gxf_type type, const char **name);
@@ -51,6 +51,12 @@ bool gxf_found(void);
 /* Whether the entity's graph has been activated, and not yet deactivated. */
 bool gxf_is_active(void *context, int64_t entity);
 
+/* Only once gxf_found. */
+void gxf_hook(struct module *module);
+/* GXF_NOT_STARTED also where GXF cannot be asked. */
+enum gxf_status gxf_status_of(void *context, int64_t entity);
+/* For a context that has gone, since a new one may lie where it did. NULL is all of them. */
+void gxf_forget(const void *context);
 /* For the types of condition by which an operator finishes; NULL for any other type. */
 gxf_check *gxf_check_for(const char *type_name);
 

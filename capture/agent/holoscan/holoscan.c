@@ -24,8 +24,6 @@ static struct flows flows;
 static struct fragments known;
 static uint64_t known_version;
 static int64_t due_ns;
-/* GXF logs an error when it is asked about an operator that it is taking down. */
-static const void *refusing_context;
 
 static void look(const struct module *module)
 {
@@ -35,18 +33,19 @@ static void look(const struct module *module)
 
 static unsigned hook(struct module *module)
 {
-    return gxf_found() && ports_hook(module) ? SOURCE_IN_USE : 0;
+    bool is_holoscans = strstr(module->name, "libgxf_") == module->name ||
+                        strstr(module->name, "libholoscan_core.") == module->name;
+    if (!is_holoscans)
+        return 0;
+    if (gxf_found())
+        gxf_hook(module);
+    /* Holoscan 3.0 loads the classes of its ports before the functions that `gxf` has. */
+    return ports_hook(module) ? SOURCE_IN_USE : 0;
 }
 
-static enum gxf_status status_of(void *context, int64_t entity)
+static bool is_at_work(enum gxf_status status)
 {
-    enum gxf_status status;
-    if (context == refusing_context || !gxf_is_active(context, entity))
-        return GXF_NOT_STARTED;
-    if (gxf.entity_status(context, entity, &status) == GXF_SUCCESS)
-        return status;
-    refusing_context = context;
-    return GXF_NOT_STARTED;
+    return status == GXF_TICKING || status == GXF_START_PENDING;
 }
 
 static bool is_running(enum gxf_status status)
@@ -62,16 +61,18 @@ static bool has_finished(void *context, int64_t entity)
 
 static enum wire_link_state state_of(const struct flow *flow)
 {
-    enum gxf_status from = status_of(flow->context, flow->from.entity);
-    enum gxf_status to = status_of(flow->context, flow->to.entity);
-    if (to == GXF_TICKING)
+    enum gxf_status from = gxf_status_of(flow->context, flow->from.entity);
+    enum gxf_status to = gxf_status_of(flow->context, flow->to.entity);
+    if (is_at_work(to))
         return WIRE_LINK_IN_TO;
-    if (from == GXF_TICKING)
+    if (is_at_work(from))
         return WIRE_LINK_IN_FROM;
     if (has_finished(flow->context, flow->from.entity) ||
         has_finished(flow->context, flow->to.entity))
         return WIRE_LINK_ENDED;
-    return is_running(from) && is_running(to) ? WIRE_LINK_PLAYING : WIRE_LINK_STOPPED;
+    if (is_running(from) && is_running(to))
+        return WIRE_LINK_PLAYING;
+    return flow->has_played ? WIRE_LINK_ENDED : WIRE_LINK_STOPPED;
 }
 
 /* Each context counts its own entities, and an address leaves the top bits free. */
@@ -114,7 +115,6 @@ static void forget(void)
     messages_clear_routes();
     flows.count = flows.condition_count = known.count = 0;
     known_version = 0;
-    refusing_context = NULL;
 }
 
 static bool has_context(const struct fragments *fragments, const void *context)
@@ -132,6 +132,7 @@ static void end_flows_gone(const struct fragments *running)
     for (size_t i = 0; i < flows.count; i++)
         if (!has_context(running, flows.items[i].context)) {
             write_link(&flows.items[i], WIRE_LINK_ENDED);
+            gxf_forget(flows.items[i].context);
             gone = true;
         }
     if (gone)
@@ -148,8 +149,11 @@ static void report(const struct fragments *running)
             flows_add(&flows, running->contexts[i]))
             known.contexts[known.count++] = running->contexts[i];
     for (size_t i = 0; i < flows.count; i++) {
-        const struct flow *flow = &flows.items[i];
-        write_link(flow, i < routed && messages_take_moved(i) ? WIRE_LINK_PLAYING : state_of(flow));
+        struct flow *flow = &flows.items[i];
+        enum wire_link_state state =
+            i < routed && messages_take_moved(i) ? WIRE_LINK_PLAYING : state_of(flow);
+        flow->has_played |= state == WIRE_LINK_PLAYING;
+        write_link(flow, state);
         if (i >= routed)
             messages_add_route(flow->from.port, flow->to.port);
     }
@@ -181,6 +185,7 @@ static void stop(void)
 {
     window = NULL;
     forget();
+    gxf_forget(NULL);
 }
 
 static bool end(enum source_ending ending)

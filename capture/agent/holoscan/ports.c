@@ -81,7 +81,7 @@ static const struct port_function *function_named(const char *name)
     return NULL;
 }
 
-/* Two of GXF's libraries define each function, so the entry says which the loader chose. */
+/* Several of GXF's libraries define each function, so the entry says which the loader chose. */
 static bool hook_entry(struct module *module, void **entry, const struct port_function *function)
 {
     if (!*function->original)
@@ -99,9 +99,6 @@ static bool hook_entry(struct module *module, void **entry, const struct port_fu
 
 bool ports_hook(struct module *module)
 {
-    if (strstr(module->name, "libgxf_") != module->name &&
-        strstr(module->name, "libholoscan_core.") != module->name)
-        return false;
     bool hooked = false;
     size_t cursor = 0;
     const char *name;

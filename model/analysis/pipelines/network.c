@@ -10,6 +10,9 @@
 /* Links are surveyed about once a second, so the latest survey before the span is read too. */
 #define SURVEY_NS (1500 * MS_NS)
 
+/* An operator's link is reported four times a second. One that comes later than this is new. */
+#define NEW_LINK_NS (500 * MS_NS)
+
 enum {
     PASSAGES_SEARCHED = 1024
 };
@@ -85,6 +88,7 @@ static uint32_t add_edge(struct network_reading *reading, const struct element_l
                                                           .taker = NO_ID,
                                                           .pusher = NO_ID,
                                                           .working = NO_ID,
+                                                          .begun_ns = TIME_MIN,
                                                           .surveyed = {TIME_MAX, TIME_MIN}}))
         id = NO_ID;
     reading->failed |= id == NO_ID;
@@ -152,6 +156,9 @@ static void add_survey(const struct network *network, struct network_edge *edge,
                        struct slice slice)
 {
     const struct trace *trace = network->trace;
+    bool was_idle = edge->surveyed.to_ns == TIME_MIN
+                        ? slice.start_ns - network->span.from_ns > NEW_LINK_NS
+                        : edge->state != LINK_PLAYING;
     edge->surveyed = (struct span){min_ns(edge->surveyed.from_ns, slice.start_ns), slice.start_ns};
     edge->working = slice.arg == LINK_IN_FROM ? edge->from
                     : slice.arg == LINK_IN_TO ? edge->to
@@ -159,6 +166,8 @@ static void add_survey(const struct network *network, struct network_edge *edge,
     edge->state = edge->working != NO_ID    ? LINK_PLAYING
                   : slice.arg <= LINK_ENDED ? slice.arg
                                             : LINK_STOPPED;
+    if (edge->media == MEDIA_MESSAGE && was_idle && edge->state == LINK_PLAYING)
+        edge->begun_ns = slice.start_ns;
     if (trace->threads.items[thread].tid == trace->processes.items[network->process].pid)
         return;
     edge->has_task = true;

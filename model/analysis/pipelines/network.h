@@ -64,6 +64,7 @@ struct network_edge {
     ARRAY(struct queue_level) levels;
     struct span surveyed; /* from the first survey that found it to the last; empty with none */
     enum link_state state;
+    int64_t begun_ns; /* of an operator's link: when it began to play in the span, or TIME_MIN */
     uint32_t working; /* the operator at either end that the last survey found at work, or NO_ID */
 };
 

@@ -10,8 +10,8 @@
 #include "model/naming/sites.h"
 
 /* What a thread is in while it runs an operator in Python, in C++, and as seen from GXF. */
-static const char *const work_functions[] = {"compute", "*.compute", "*::compute", "*::compute(*",
-                                             "*::tickCodelet*"};
+static const char *const work_functions[] = {"compute",      "*.compute",       "*::compute",
+                                             "*::compute(*", "*::tickCodelet*", "*::startCodelet*"};
 
 static int64_t last_push_ns(const struct network_edge *edge)
 {

@@ -53,6 +53,7 @@ static struct span silent_span(const struct network *network, const struct netwo
                network->trace->processes.items[network->process].life.from_ns >= span.from_ns) {
         span.from_ns = max_ns(span.from_ns, edge->surveyed.from_ns);
     }
+    span.from_ns = max_ns(span.from_ns, edge->begun_ns);
     int64_t length_ns = span_length_ns(span);
     return length_ns >= LEAST_SILENCE_NS && length_ns / USUAL_GAPS >= usual_ns ? span
                                                                                : (struct span){0};

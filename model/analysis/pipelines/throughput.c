@@ -42,7 +42,8 @@ static void name_node(const struct route *route, uint32_t node, char name[PIPELI
 static double rate_of(const struct frame_walk *walk, const time_list *times, int64_t lead_ns)
 {
     const struct network *network = walk->route->network;
-    struct span span = {network->span.from_ns, walk->until_ns};
+    struct span span = {max_ns(network->span.from_ns, walk->route->edges[0]->begun_ns),
+                        walk->until_ns};
     if (times->count < 2)
         return (double)times->count * 1e9 / (double)max_ns(span_length_ns(span), 1);
     struct span seen = {times->items[0], times->items[times->count - 1]};

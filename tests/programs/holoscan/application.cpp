@@ -1,7 +1,7 @@
 // An application of the fake Holoscan, on one thread. The camera's frames are broadcast to a writer,
 // and to a detector that gets every fourth one. Two microphones share the mixer's port, and a display
 // reads the latest of a gauge twice. A clip has been played to its end.
-// usage: application flowing|hung|finished|restarting|unknown-port|unused|timed
+// usage: application flowing|hung|finished|stopping|restarting|unknown-port|unused|timed
 #include <unistd.h>
 
 #include <chrono>
@@ -165,8 +165,15 @@ int main(int, char **words)
             return application.time_messages();
         if (mode == "hung" || mode == "finished")
             return pause();
-        for (int turn = 0; mode != "restarting" || turn < 10; turn++)
+        for (int turn = 0; mode != "restarting" || turn < 10; turn++) {
             application.turn(turn % 4 == 0);
+            // Once the agent has asked, its next question is far off.
+            if (mode == "stopping"  && application.context->was_asked) {
+                usleep(50000);
+                holoscan::stop(application.context);
+                return pause();
+            }
+        }
         holoscan::destroy(application.context);
     }
 }

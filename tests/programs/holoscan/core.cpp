@@ -31,6 +31,11 @@ void start(nvidia::gxf::Context *context)
     handler.contexts[context][SIGTERM] = [](void *, int) {};
 }
 
+void stop(nvidia::gxf::Context *context)
+{
+    context->executor.deactivate(1);
+}
+
 void destroy(nvidia::gxf::Context *context)
 {
     SignalHandler &handler = SignalHandler::get_instance();

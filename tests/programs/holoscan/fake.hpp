@@ -49,11 +49,19 @@ struct Entity {
     std::atomic<int> status{NOT_STARTED};
 };
 
+struct EntityExecutor {
+    int deactivate(long entity);
+    int deactivateAll();
+    std::atomic<bool> has_entities{true};
+};
+
 struct Context {
-    std::atomic<bool> alive{true};
+    std::atomic<bool> alive{true}, was_asked{false};
+    EntityExecutor executor;
     int64_t last_id = 0;
     std::map<int64_t, Entity> entities;
     std::map<int64_t, std::unique_ptr<Component>> components;
+    char rest[1024];
 };
 
 } // namespace nvidia::gxf
@@ -74,6 +82,7 @@ struct SignalHandler {
 };
 
 void start(nvidia::gxf::Context *context);
+void stop(nvidia::gxf::Context *context);
 // It keeps the memory, so that a later use is seen.
 void destroy(nvidia::gxf::Context *context);
 

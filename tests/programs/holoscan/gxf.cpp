@@ -40,6 +40,18 @@ int CountSchedulingTerm::check_abi(long now, SchedulingConditionType *answer, lo
     return 0;
 }
 
+int EntityExecutor::deactivate(long)
+{
+    has_entities = false;
+    return 0;
+}
+
+int EntityExecutor::deactivateAll()
+{
+    has_entities = false;
+    return 0;
+}
+
 struct Type {
     const char *name, *unused;
 };
@@ -101,9 +113,10 @@ int GxfEntityGetItemPtr(Context *context, int64_t id, void **item)
 int GxfEntityGetStatus(Context *context, int64_t id, int *status)
 {
     return with(context, context->entities, id, [&](Entity &found) {
-        if (found.stage == 0)
+        if (found.stage == 0 || !context->executor.has_entities)
             abort();
         *status = found.status;
+        context->was_asked = true;
     });
 }
 }

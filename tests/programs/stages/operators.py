@@ -140,7 +140,7 @@ class Pipeline(Application):
     def broadcast(self):
         camera = self.camera("camera", 50, waits=False)
         self.line(camera, self.slow_detector(POP), Writer(self, "writer"))
-        self.line(camera, Detector(self, "scaler", work_ms=3, policy=POP, room=64), Writer(self, "display"))
+        self.line(camera, Detector(self, "scaler", work_ms=3), Writer(self, "display"))
 
     def join(self):
         fusion = Detector(self, "fusion", work_ms=5, inputs=("near", "far"))
@@ -162,7 +162,7 @@ class Pipeline(Application):
 
     def shared(self):
         """Two cameras on one port."""
-        writer = Writer(self, "writer")
+        writer = Writer(self, "writer", policy=POP, room=8)
         self.line(self.camera("left", 20), writer)
         self.line(self.camera("right", 30), writer)
 
@@ -184,7 +184,7 @@ def hang_on_request():
 
 
 # By default these schedulers may take a moment with nothing ready for a deadlock, and stop.
-WORKERS = {"worker_thread_number": 3, "stop_on_deadlock": False}
+WORKERS = {"worker_thread_number": 3 if SHAPE == "saturated" else 8, "stop_on_deadlock": False}
 application = Pipeline()
 schedulers = {
     "greedy": lambda: GreedyScheduler(application),
