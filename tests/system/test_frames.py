@@ -35,7 +35,7 @@ class Pipelines(StagesCase):
         whole, parts = page[2].split(" = ")
         self.assertAlmostEqual(sum(times_ns(parts)) / times_ns(whole)[0], 1, delta=0.011)
         first = next(at for at, line in enumerate(page) if line.startswith("  step "))
-        steps = [line[2:41].strip() for line in page[first + 1:-4] if line.strip()]
+        steps = [line[2:page[first].index(" on ")].strip() for line in page[first + 1:-4] if line.strip()]
         return page[1], {re.sub(TIME, "", part).strip(): times_ns(part)[0] for part in parts.split(" + ")}, steps
 
     def case(self, name, length="1s"):

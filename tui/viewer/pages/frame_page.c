@@ -14,6 +14,9 @@
 enum {
     FOOT_ROWS = 3,
     LEAST_ROWS_FOR_FOOT = 16,
+    LEAST_NAME = 12,
+    MOST_NAME = 40,
+    LEAST_PLACE = 4,
     TIME_WIDTH = 8,
     SITE_COLUMNS = 110, /* from this width on, each step has its line */
     SITE_WIDTH = 20,
@@ -84,7 +87,7 @@ static void write_ending(struct pen *pen, const struct journey *journey)
         grid_format(pen, STYLE_WARN, "cut off%s%s", journey->last[0] ? ", last seen in " : "",
                     journey->last);
     else
-        grid_text(pen, STYLE_PLAIN, "done; not tied to other threads");
+        grid_text(pen, STYLE_PLAIN, "done; not followed further");
 }
 
 static void write_summary(struct page *page, const struct viewer *viewer)
@@ -93,6 +96,7 @@ static void write_summary(struct page *page, const struct viewer *viewer)
     char buffer[CAPTION_BYTES];
     struct wording words = {""};
     struct pen *pen = page_header(page);
+    grid_text(pen, STYLE_DIM, "Following ");
     struct pen title = {pen->grid, pen->x, pen->y, pen->x + (pen->end - pen->x) * 2 / 5};
     grid_text(&title, STYLE_STRONG, journey->title);
     pen->x = title.x;
@@ -119,25 +123,60 @@ struct waterfall {
     struct pen name, place, start, length, bar, site;
 };
 
-static struct waterfall divide(struct pen *pen)
+struct waterfall_widths {
+    int name, place, site;
+};
+
+static const char *place_of(const struct trace *trace, const struct journey_step *step, bool whole,
+                            char buffer[CAPTION_BYTES])
 {
-    int columns = pen->grid->columns, site = columns >= SITE_COLUMNS ? SITE_WIDTH : 0;
+    if (step->stream != NO_ID)
+        return caption_stream(trace, step->stream, buffer);
+    if (step->thread == NO_ID || step->kind == STEP_QUEUE || step->kind == STEP_HELD)
+        return "";
+    const char *name = states_thread_name(trace, step->thread);
+    return whole || !name[0] ? whole_wait_party(trace, step->thread, buffer) : name;
+}
+
+/* The bars get what the text does not need. */
+static struct waterfall_widths measure(const struct viewer *viewer, const struct grid *grid)
+{
+    const struct journey *journey = &viewer->followed.journey;
+    struct waterfall_widths widths = {LEAST_NAME, LEAST_PLACE, 0};
+    char buffer[CAPTION_BYTES];
+    for (size_t i = 0; i < journey->steps.count; i++) {
+        const struct journey_step *step = &journey->steps.items[i];
+        int name = (int)(step->depth + strlen(step_looks[step->kind].before)) +
+                   grid_text_width(grid, step->name) + 2;
+        int place = grid_text_width(grid, place_of(viewer->trace, step, false, buffer)) + 1;
+        widths.name =
+            page_within(name, widths.name, page_within(grid->columns / 3, LEAST_NAME, MOST_NAME));
+        widths.place = page_within(place, widths.place,
+                                   page_within(grid->columns / 5, LEAST_PLACE, MOST_NAME));
+        widths.site = step->site && grid->columns >= SITE_COLUMNS ? SITE_WIDTH : widths.site;
+    }
+    return widths;
+}
+
+static struct waterfall divide(struct pen *pen, struct waterfall_widths widths)
+{
     struct waterfall row;
-    row.name = grid_field(pen, page_within(columns * 3 / 10, 12, 40));
-    row.place = grid_field(pen, page_within(columns / 7, 6, 18));
+    row.name = grid_field(pen, widths.name);
+    row.place = grid_field(pen, widths.place);
     row.name.end--;
     row.start = grid_field(pen, TIME_WIDTH);
     row.length = grid_field(pen, TIME_WIDTH + 1);
     grid_field(pen, 1);
-    row.bar = grid_field(pen, page_within(pen->end - pen->x - site, 0, AXIS_MAX_COLUMNS));
+    row.bar = grid_field(pen, page_within(pen->end - pen->x - widths.site, 0, AXIS_MAX_COLUMNS));
     grid_field(pen, 1);
     row.site = *pen;
     return row;
 }
 
-static void write_titles(struct pen *pen, const struct journey *journey)
+static void write_titles(struct pen *pen, struct waterfall_widths widths,
+                         const struct journey *journey)
 {
-    struct waterfall row = divide(pen);
+    struct waterfall row = divide(pen, widths);
     grid_text(&row.name, STYLE_DIM, "step");
     grid_text(&row.place, STYLE_DIM, "on");
     grid_right(&row.start, STYLE_DIM, "start");
@@ -184,24 +223,13 @@ static void draw_bar(struct pen bar, const struct viewer *viewer, const struct j
     }
 }
 
-static const char *place_of(const struct trace *trace, const struct journey_step *step, bool whole,
-                            char buffer[CAPTION_BYTES])
-{
-    if (step->stream != NO_ID)
-        return caption_stream(trace, step->stream, buffer);
-    if (step->thread == NO_ID || step->kind == STEP_QUEUE || step->kind == STEP_HELD)
-        return "";
-    const char *name = states_thread_name(trace, step->thread);
-    return whole || !name[0] ? whole_wait_party(trace, step->thread, buffer) : name;
-}
-
-static void write_step(struct pen *pen, const struct viewer *viewer,
+static void write_step(struct pen *pen, struct waterfall_widths widths, const struct viewer *viewer,
                        const struct journey_step *step)
 {
     const struct trace *trace = viewer->trace;
     int64_t start_ns = step->span.from_ns - viewer->followed.journey.span.from_ns;
     enum style style = step_looks[step->kind].waits ? STYLE_DIM : STYLE_PLAIN;
-    struct waterfall row = divide(pen);
+    struct waterfall row = divide(pen, widths);
     char buffer[CAPTION_BYTES];
     grid_field(&row.name, page_within((int)step->depth, 0, (row.name.end - row.name.x) / 3));
     grid_format(&row.name, style, "%s%s", step_looks[step->kind].before, step->name);
@@ -223,11 +251,12 @@ static void write_page(struct page *page, void *context)
         return;
     }
     write_summary(page, viewer);
-    write_titles(page_header(page), journey);
+    struct waterfall_widths widths = measure(viewer, page->grid);
+    write_titles(page_header(page), widths, journey);
     for (size_t i = 0; i < journey->steps.count; i++) {
         struct pen *pen = page_item(page, journey->steps.items[i].at);
         if (page_in_sight(page))
-            write_step(pen, viewer, &journey->steps.items[i]);
+            write_step(pen, widths, viewer, &journey->steps.items[i]);
     }
 }
 

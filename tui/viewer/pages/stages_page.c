@@ -9,7 +9,7 @@
 
 enum {
     LEAST_NAME = 10,
-    ROOMY_NAME = 17,
+    ROOMY_NAME = 28,
     MOST_NAME = 60,
     LOAD_BAR = 10,
     LOAD_WIDTH = 5
@@ -105,8 +105,8 @@ static struct stage_layout lay_out(const struct stages *stages, int columns)
                         (unsigned)(stage->latency_ns >= 0) << STAGE_LATENCY |
                         (unsigned)(stage->fill >= 0) << STAGE_FILL |
                         (unsigned)(stage->held >= 0) << STAGE_HELD;
-    for (size_t i = 0; i < COUNT_OF(dispensable) && room_for_names(layout, columns) < ROOMY_NAME;
-         i++)
+    int roomy = page_within(columns * 2 / 9, LEAST_NAME, ROOMY_NAME);
+    for (size_t i = 0; i < COUNT_OF(dispensable) && room_for_names(layout, columns) < roomy; i++)
         layout.shown &= ~(1U << dispensable[i]);
     layout.name_width = page_within(room_for_names(layout, columns), LEAST_NAME, MOST_NAME);
     return layout;
