@@ -34,7 +34,8 @@ class Nvml(Case):
         print(seen)
         for key, least, most in (("gpu.load", 50, 100), ("gpu.clock", 200, 4000),
                                  ("gpu.temperature", 10, 110), ("gpu.power", 20, 1500),
-                                 ("memory.load", 0, 100)):
+                                 ("memory.load", 0, 100), ("gpu.memory", 100, 200_000),
+                                 ("memory.used", 100, 4_000_000), ("process.memory", 100, 20_000)):
             with self.subTest(key):
                 self.assertGreaterEqual(seen[key][0], 3)
                 self.assertTrue(least <= seen[key][1] <= most, seen[key])

@@ -229,6 +229,14 @@ TEST(an_operator_that_rests_only_for_the_schedulers_recess_has_no_source)
     expect(BOTTLENECK_STAGE, "a");
 }
 
+TEST(a_paced_operator_has_its_own_rate_and_not_one_workers)
+{
+    for (int64_t at = 0; at < WINDOW_US; at += 25000)
+        named(SLICE_SPAN, at % 50000 ? 1 : 2, "GXF", "", "tick codelet: a", at, at + 2000);
+    expect(BOTTLENECK_SOURCE, NULL);
+    assert_non_null(strstr(stages.bottleneck.sentence, "40.0/s"));
+}
+
 TEST(a_range_that_takes_up_the_slack_waits_and_one_of_fixed_length_works)
 {
     for (int fixed = 0; fixed < 2; fixed++) {
@@ -313,6 +321,7 @@ int main(void)
         CASE(a_beat_that_follows_no_idle_wait_is_not_a_source),
         CASE(without_cpu_time_only_a_recorded_wait_shows_a_source),
         CASE(an_operator_that_rests_only_for_the_schedulers_recess_has_no_source),
+        CASE(a_paced_operator_has_its_own_rate_and_not_one_workers),
         CASE(a_range_that_takes_up_the_slack_waits_and_one_of_fixed_length_works),
         CASE(a_producer_that_waits_for_room_is_not_named),
         CASE(nor_is_it_where_cpu_time_was_not_recorded),

@@ -10,6 +10,7 @@
 enum {
     /* It looks at no more than this many slices of each thread, either way. */
     MOST_SLICES = 20000,
+    MOST_INSIDE = 16, /* the buffers that an element other than a queue usually holds */
     WIDENINGS = 2,
     WIDER = 5
 };
@@ -106,6 +107,10 @@ static enum trail_ending ending_at(const struct trail_search *search, struct tra
     for (size_t i = spot.at + 1; i < edge->passages.count; i++)
         if (edge->passages.items[i].left)
             return TRAIL_UNMATCHED;
+    /* So many have gone in since that it is most likely no longer there. */
+    size_t held = edge->levels.count ? edge->levels.items[edge->levels.count - 1].held : 0;
+    if (!network_keeps(network, edge) && edge->passages.count - spot.at > held + MOST_INSIDE)
+        return TRAIL_UNMATCHED;
     const struct network_edge *out = &network->edges.items[joint->out];
     bool went_on = out->passages.count > 0 &&
                    out->passages.items[out->passages.count - 1].pushed_ns >= passage->arrived_ns;

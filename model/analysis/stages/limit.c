@@ -277,8 +277,12 @@ static struct limit find_beat(const struct stage_tally *tally, struct offers *of
     } else if (pace.stage == NO_ID || (limit.stage != NO_ID && rests_in_recess(tally, &limit))) {
         limit.reason = LIMIT_UNPACED;
     } else {
+        /* A worker sees only some of the calls of an operator that moves between threads. */
+        const struct tally_stage *paced = &tally->stages.items[pace.stage];
+        bool moves = (paced->traits & RANGE_SCHEDULED) && paced->figures.threads > 1 &&
+                     paced->figures.rate_hz > 0;
         limit.stage = pace.stage;
-        limit.beat_ns = pace.beat_ns;
+        limit.beat_ns = moves ? (int64_t)(1e9 / paced->figures.rate_hz) : pace.beat_ns;
     }
     return limit;
 }
