@@ -40,8 +40,9 @@ def main() -> None:
     draw("threads", "100x26", "dstop", "show", ROOT / "tests" / "fixtures" / "workers.db", "--size", "100x26")
     for size in ("120x36", "80x24"):
         draw(f"cameras-{size}", size, "dstop", "show", ROOT / "tests" / "fixtures" / "cameras.db", "--size", size)
+    shoot("frame", "demo", "100x24", "--keys", "F")
     for verdict, scenario in VERDICTS.items():
-        shoot(f"verdict-{verdict}", f"scenarios/{scenario}", "100x20")
+        shoot(f"verdict-{verdict}", f"scenarios/{scenario}", "100x22")
     for cause, scenario in CAUSES.items():
         shoot(f"cause-{cause}", f"scenarios/{scenario}", "100x24", "--view", "verdict")
     for size in ("120x36", "80x24"):

@@ -131,11 +131,15 @@ struct wording health_state(const struct health_row *row)
         wording_append(&words, "%s", row->path->remark);
     } else if (row->path) {
         const char *state = pipeline_state_name(row->path->state), *remark = row->path->remark;
+        bool place = strncmp(remark, "at ", 3) == 0 || strncmp(remark, "in ", 3) == 0;
         wording_append(&words, "%s%s%s",
                        state       ? state
                        : remark[0] ? ""
                                    : "unknown",
-                       state && remark[0] ? " " : "", remark);
+                       !state || !remark[0] ? ""
+                       : place              ? " "
+                                            : ": ",
+                       remark);
     }
     return words;
 }

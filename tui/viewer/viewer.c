@@ -162,6 +162,7 @@ bool viewer_update(struct viewer *viewer, struct viewer_news news)
         !thread_digest_update(viewer->digest) || !name_streams(viewer, before.loading))
         return false;
     set_extent(viewer, before.ended);
+    viewer->tracks.quiet_in = (struct span){0};
     state_rebuild(viewer);
     trigger_follow(viewer);
     stall_trap_poll(viewer);

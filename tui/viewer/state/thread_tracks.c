@@ -3,6 +3,7 @@
 #include "tui/viewer/state/thread_tracks.h"
 
 #include "model/naming/frameworks.h"
+#include "model/trace/coverage.h"
 #include "tui/viewer/state/quiet_threads.h"
 
 enum {
@@ -48,10 +49,13 @@ static size_t rows_of_work(const struct thread_rows *rows, const struct lane *la
     size_t needed = 0;
     for (size_t r = 0; r < lane->open.count; r++)
         needed = is_work(rows->trace, lane->open.items[r]) ? r + 1 : needed;
-    for (size_t r = 0; r < lane->rows.count; r++) {
+    for (size_t r = lane->rows.count; r-- > 0 && needed <= r + lane->open.count;) {
         const struct row *row = lane->rows.items[r];
-        size_t first = row_open_from(row, span.from_ns), end = row_starting_from(row, span.to_ns);
-        for (size_t i = first; i < end && i < first + WAIT_SAMPLES; i++) {
+        size_t first = row_open_from(row, span.from_ns);
+        size_t end = first + WAIT_SAMPLES < row_count(row) ? first + WAIT_SAMPLES : row_count(row);
+        for (size_t i = first;
+             i < end && needed <= r + lane->open.count && row_slice(row, i).start_ns < span.to_ns;
+             i++) {
             size_t depth = r + 1 + tracks_lift(lane, row_slice(row, i).start_ns);
             if (depth > needed && is_work(rows->trace, row_slice(row, i)))
                 needed = depth;
@@ -83,7 +87,8 @@ static size_t rows_usual(const struct thread_rows *rows, const struct lane *lane
         return first || lane->kind == LANE_STATE || lane->kind == LANE_CPU;
     if (density == DENSITY_SNUG && lane->kind == LANE_MARKS)
         return first;
-    if (density == DENSITY_SNUG && kinds_lane_is(lane->kind, LANE_HAS_RANGES))
+    if (density == DENSITY_SNUG && kinds_lane_is(lane->kind, LANE_HAS_RANGES) &&
+        coverage_recorded(rows->trace, lane->process, SOURCE_ELEMENTS))
         count = (size_t)max_ns(first, min_ns((int64_t)count, (int64_t)rows_of_work(rows, lane)));
     for (size_t r = 1; lane->kind == LANE_RANGES && r < count && r <= lane->rows.count; r++)
         if (row_folds(rows, lane->rows.items[r - 1]))

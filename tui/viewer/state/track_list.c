@@ -178,7 +178,7 @@ static void add_process(struct builder *builder, uint32_t id)
     tracks_name_group(tracks, heading, shut ? FOLD_SHUT : FOLD_USUAL, shut);
 }
 
-/* A small screen should show the one in trouble and those that feed the GPU, and not a parent that
+/* A small screen should show those in trouble and those that feed the GPU, and not a parent that
  * only waits. */
 static void add_processes(struct builder *builder)
 {
@@ -195,9 +195,12 @@ static void add_processes(struct builder *builder)
         if (rank > 0 && rank > ranks[lane->process])
             ranks[lane->process] = rank;
     }
+    for (uint32_t t = 0; ranks && t < builder->tracks->sought.count; t++)
+        if (builder->tracks->sought.items[t] == FOLD_OPEN)
+            ranks[trace->threads.items[t].process] = 4;
     if (ranks && builder->tracks->blamed != NO_ID)
-        ranks[trace->threads.items[builder->tracks->blamed].process] = 4;
-    for (int rank = 4; ranks && rank >= 0; rank--)
+        ranks[trace->threads.items[builder->tracks->blamed].process] = 5;
+    for (int rank = 5; ranks && rank >= 0; rank--)
         for (uint32_t p = 0; p < trace->processes.count; p++)
             if (ranks[p] == rank)
                 add_process(builder, p);
@@ -263,7 +266,11 @@ bool track_list_build(struct tracks *tracks, const struct track_sources *sources
                               sources->digest,
                               sources->recent,
                               calloc(trace->processes.count + 1, sizeof *builder.idle)};
-    tracks->failed = !builder.idle || !quiet_threads_find(sources, &tracks->quiet);
+    bool judged = tracks->quiet.count == trace->threads.count &&
+                  tracks->quiet_in.from_ns == sources->judged.from_ns &&
+                  tracks->quiet_in.to_ns == sources->judged.to_ns;
+    tracks->failed = !builder.idle || !(judged || quiet_threads_find(sources, &tracks->quiet));
+    tracks->quiet_in = tracks->failed ? (struct span){0} : sources->judged;
     if (tracks->failed) {
         free(builder.idle);
         return false;

@@ -60,9 +60,10 @@ struct tracks {
     ARRAY(uint32_t) order; /* the threads that come first in their process */
     /* The thread that the headline names, or NO_ID; and the depth of ranges that it takes. */
     uint32_t blamed, blamed_rows;
-    uint32_t wanted;   /* the lane that was last gone to while it had no row, or NO_ID */
-    model_bars models; /* of a file */
-    flag_list quiet;   /* by thread, as of the last build */
+    uint32_t wanted;      /* the lane that was last gone to while it had no row, or NO_ID */
+    model_bars models;    /* of a file */
+    flag_list quiet;      /* by thread, as of the last build */
+    struct span quiet_in; /* what those were judged on; empty once the trace has changed */
 };
 
 /* What the list is built from. */

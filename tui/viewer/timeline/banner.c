@@ -115,7 +115,7 @@ static int draw_sick(struct viewer *viewer, struct pen pen, int rows, const stru
 {
     draw_badge(&pen, STYLE_BADGE_BAD, pipeline_state_name(focus->path->state));
     draw_scope(viewer, &pen, focus->staged->span);
-    return draw_paragraph(pen, rows, STYLE_PLAIN, focus->path->sentence, "3", " stages");
+    return draw_paragraph(pen, rows, STYLE_PLAIN, focus->path->sentence, "3", " more");
 }
 
 static int draw_stalls(struct viewer *viewer, struct pen pen, int rows, const struct focus *focus)
@@ -130,7 +130,7 @@ static int draw_stalls(struct viewer *viewer, struct pen pen, int rows, const st
     draw_badge(&pen, focus->concern == CONCERN_STALL ? STYLE_BADGE_BAD : STYLE_BADGE_WARN,
                stalls->count == 1 ? "stall" : "stalls");
     draw_scope(viewer, &pen, stalls->items[0].span);
-    return draw_paragraph(pen, rows, STYLE_PLAIN, health_stalls(stalls).text, "6", " stalls");
+    return draw_paragraph(pen, rows, STYLE_PLAIN, health_stalls(stalls).text, "6", " list");
 }
 
 /* Takes the green out of the badge that the pen has just drawn, unless all is known to be well. */

@@ -70,6 +70,8 @@ static void paint_row(struct canvas *canvas, const struct row *row, struct span 
     struct axis axis = canvas->area.axis;
     struct slice wide[AXIS_MAX_COLUMNS / (NAMED_COLUMNS - 2)];
     size_t wide_count = 0, count = row_count(row);
+    /* Calls are grey already, and between launches each change of style would cost bytes. */
+    bool dims = canvas->lane->kind != LANE_CALLS;
     for (int column = 0; column < axis.columns; column++) {
         struct span span = span_clip(canvas_columns(canvas, column, column + 1), part);
         size_t index = span_length_ns(span) ? row_open_from(row, span.from_ns) : count;
@@ -84,7 +86,7 @@ static void paint_row(struct canvas *canvas, const struct row *row, struct span 
         bool whole = slice.start_ns <= span.from_ns && slice.end_ns >= span.to_ns;
         canvas_column(canvas, column, whole ? span_length_ns(span) : row_busy_ns(row, span),
                       canvas->lane->kind == LANE_MARKS ? U'◆' : 0,
-                      (whole || canvas->lane->kind == LANE_SPANS) &&
+                      dims && (whole || canvas->lane->kind == LANE_SPANS) &&
                               draw_waits_is_wait(canvas, slice)
                           ? STYLE_RULE
                           : canvas->style);

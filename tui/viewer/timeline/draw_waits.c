@@ -13,8 +13,11 @@ enum {
 bool draw_waits_is_wait(const struct canvas *canvas, struct slice slice)
 {
     const struct label *label = trace_label(canvas->trace, slice.label);
-    if (label->kind == SLICE_CALL)
-        return cuda_calls_kind(trace_text(canvas->trace, label->name)) == CALL_SYNC;
+    if (label->kind == SLICE_CALL) {
+        enum call_kind kind = cuda_calls_kind(trace_text(canvas->trace, label->name));
+        return kind == CALL_SYNC ||
+               (kind == CALL_COPY && slice.end_ns - slice.start_ns >= CUDA_CALLS_BLOCKED_NS);
+    }
     return kinds_slice_is(label->kind, SLICE_IS_WAIT) || label->kind == SLICE_TRANSIT ||
            (kinds_slice_is(label->kind, SLICE_IS_RANGE) &&
             (projection_traits(canvas->area.viewer->projection, slice.label) & RANGE_WAITS));

@@ -158,12 +158,24 @@ static void draw_heading(struct viewer *viewer, struct pen *pen, struct track tr
     grid_text(&rest, STYLE_RULE, trace_text(trace, process->command));
 }
 
+/* Each process numbers its streams alike. */
+static bool has_namesake(const struct trace *trace, const struct stream *stream)
+{
+    for (const struct stream *other = trace->streams.items;
+         other < trace->streams.items + trace->streams.count; other++)
+        if (other->process != stream->process && other->lane != NO_ID &&
+            other->number == stream->number)
+            return true;
+    return false;
+}
+
 static void label_stream(struct viewer *viewer, struct pen *pen, struct track track, uint32_t id)
 {
     const struct trace *trace = viewer->trace;
     const struct stream *stream = &trace->streams.items[id];
     const char *name = projection_of_stream(viewer->projection, id)->name;
-    char buffer[CAPTION_BYTES], which[24] = "";
+    char buffer[CAPTION_BYTES], which[24] = "", brief[16];
+    snprintf(brief, sizeof brief, "s%u", stream->number);
     /* Which GPU or process, where that is in doubt and there is room. */
     if (track.named && viewer->tracks.gpu_count > 2)
         snprintf(which, sizeof which, " GPU %d", trace->gpus.items[stream->gpu].id);
@@ -184,6 +196,9 @@ static void label_stream(struct viewer *viewer, struct pen *pen, struct track tr
         else if (stream->kind == STREAM_DEFAULT &&
                  (which[0] || pen->end - pen->x < (int)strlen(caption)))
             caption = "default";
+        else if (which[0] && pen->end - pen->x < (int)(strlen(caption) + strlen(which)) &&
+                 has_namesake(trace, stream))
+            caption = brief;
         grid_text(pen, track.named ? STYLE_PLAIN : STYLE_DIM, caption);
     }
     if (grid_text_width(pen->grid, which) <= pen->end - pen->x)
