@@ -4,12 +4,13 @@
 
 #include <stdlib.h>
 
+#include "capture/process/thrift.h"
 #include "capture/python/python_threads.h"
 #include "capture/python/python_ticker.h"
 #include "model/base/clock.h"
 
 enum {
-    NAMES_TICKS = 25,
+    NAMES_NS = 250 * MS_NS,
     /* For a young process, which may be about to become a worker, and around a new thread. */
     EAGER_NAMES_NS = 20 * MS_NS,
     EAGER_NS = 60 * MS_NS
@@ -36,7 +37,8 @@ static void read_process(struct python_reader *reader, int64_t period_ns)
     int64_t now_ns = clock_now_ns();
     if (sampling == PYTHON_SAMPLED_NEWCOMER)
         reader->eager_until_ns = now_ns + EAGER_NS;
-    int64_t every_ns = now_ns < reader->eager_until_ns ? EAGER_NAMES_NS : NAMES_TICKS * period_ns;
+    int64_t every_ns =
+        now_ns < reader->eager_until_ns ? EAGER_NAMES_NS : thrift_stretch_ns(NAMES_NS);
     /* Names that have not been taken may be all that is left of a brief thread. */
     if (findings->unreadable || findings->has_new_names || now_ns - reader->named_ns < every_ns)
         return;

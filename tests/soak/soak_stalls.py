@@ -6,6 +6,7 @@ import signal
 import sys
 import time
 import unittest
+from collections import Counter
 from pathlib import Path
 
 from hiccups import HiccupCase, line_of, site_of
@@ -48,7 +49,7 @@ class Soak(HiccupCase):
         stall = self.assert_found("caught.db", self.report("caught.db")["stalls"], timed, "out")
         print(f"\nhealthy for {report['window_ns'] / 1e9:.0f} s, at a load of {os.getloadavg()[2]:.1f}: "
               f"dropped {[path['dropped'] for path in report['pipelines']]}, "
-              f"stalls {[(found['cause'], found['length_ns'] // 10**6) for found in report['stalls']]}\n"
+              f"stalls {dict(Counter(found['brief'] for found in report['stalls']))}\n"
               f"waiting: dstop {own:.2%} of a core, its thread in the target {agent:.2%}; "
               f"{first_kib} KiB, then {last_kib} KiB\ncaught: {stall['evidence']}", file=sys.stderr)
         self.assertEqual([path["dropped"] for path in report["pipelines"]], [0])

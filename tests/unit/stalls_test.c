@@ -198,6 +198,31 @@ TEST(a_range_that_never_ends_is_a_stall_and_a_loop_that_has_finished_is_not)
     assert_true(stalls.items[0].unended);
 }
 
+/* One frame is blocked for 200 ms in a system call, until a process that was not recorded wakes it.
+ */
+static enum stall_cause cause_of_blocking_in(const char *call)
+{
+    int64_t at_us = 0;
+    begin_anew();
+    for (int frame = 0; frame < 100; frame++, at_us += FRAME_US) {
+        arrive(at_us);
+        if (frame == 50) {
+            plain(LANE_STATE, SLICE_WAIT_OTHER, SINK_TID, call, WAKER_OUTSIDE, at_us,
+                  at_us + 200000);
+            at_us += 200000;
+        }
+        plain(LANE_STATE, SLICE_WAIT_SLEEP, SINK_TID, "", WAKER_INTERRUPT, at_us, at_us + FRAME_US);
+    }
+    expect_stalls(1, at_us);
+    return stalls.items[0].cause;
+}
+
+TEST(a_wait_for_a_reader_of_the_mappings_is_not_the_threads_own_doing)
+{
+    assert_int_equal(cause_of_blocking_in("munmap"), STALL_CORE);
+    assert_int_equal(cause_of_blocking_in("unlink"), STALL_WORK);
+}
+
 enum gpu_fault {
     RIVAL_KERNEL,
     SLOW_CLOCK,
@@ -305,6 +330,7 @@ int main(void)
         CASE(one_of_two_cameras_in_a_range_of_one_name_is_found),
         CASE(the_pause_between_two_epochs_is_none_but_one_inside_an_epoch_is),
         CASE(a_range_that_never_ends_is_a_stall_and_a_loop_that_has_finished_is_not),
+        CASE(a_wait_for_a_reader_of_the_mappings_is_not_the_threads_own_doing),
         CASE(a_kernel_that_had_the_gpu_is_named_with_its_launch),
         CASE(a_clock_that_fell_is_the_cause_only_of_slow_work_on_the_gpu),
     };

@@ -211,7 +211,7 @@ static bool save(struct standby *standby, const char *wanted, struct error *erro
         return false;
     notes_print(trace, stderr);
     fprintf(stderr, "Saved %s around it, after a wait of %s", units_time(span_length_ns(span)).text,
-            units_time(max_ns(stall->span.from_ns, 0)).text);
+            units_time(trace->window.to_ns).text);
     if (strcmp(path, "-") != 0)
         fprintf(stderr, ". To see it, run: dstop open %s", text_clean(path, clean, sizeof clean));
     fputc('\n', stderr);

@@ -78,9 +78,11 @@ static void blame(struct stall *stall, enum stall_cause cause, uint32_t thread, 
 static void decide(const struct reason *reason, struct stall *stall)
 {
     static const enum stall_cause causes[] = {
-        [END_COLLECTS] = STALL_COLLECTION, [END_RAN] = STALL_WORK,   [END_SLEPT] = STALL_WORK,
-        [END_BLOCKED] = STALL_WORK,        [END_READ] = STALL_INPUT, [END_OUTSIDE] = STALL_INPUT,
-        [END_CORE] = STALL_CORE,           [END_GPU] = STALL_GPU,    [END_CLOCK] = STALL_CLOCK};
+        [END_COLLECTS] = STALL_COLLECTION, [END_RAN] = STALL_WORK,
+        [END_SLEPT] = STALL_WORK,          [END_BLOCKED] = STALL_WORK,
+        [END_READ] = STALL_INPUT,          [END_OUTSIDE] = STALL_INPUT,
+        [END_CORE] = STALL_CORE,           [END_GPU] = STALL_GPU,
+        [END_CLOCK] = STALL_CLOCK,         [END_MAP] = STALL_CORE};
     enum stall_cause cause = causes[reason->end];
     if (cause == STALL_CORE || cause == STALL_CLOCK ||
         (cause == STALL_GPU && reason->through == STALL_UNKNOWN))
@@ -104,6 +106,8 @@ static void write_brief(const struct trace *trace, const struct reason *reason, 
         BRIEF(stall, "%s collected garbage", culprit.text);
     else if (stall->cause == STALL_GIL || stall->cause == STALL_LOCK)
         BRIEF(stall, "%s held the %s", culprit.text, stall->cause == STALL_GIL ? "GIL" : "lock");
+    else if (reason->end == END_MAP)
+        BRIEF(stall, "a reader of its memory, such as dstop, lost its core");
     else if (stall->cause == STALL_CORE)
         BRIEF(stall, "lost its core to %s",
               known ? culprit.text : "a process that was not recorded");
@@ -136,6 +140,11 @@ static void tell_end(const struct trace *trace, const struct reason *reason, str
         break;
     case END_COLLECTS:
         TELL(stall, " That was a garbage collection.");
+        break;
+    case END_MAP:
+        TELL(stall, " A process that was not recorded held the lock on its mappings, as dstop does "
+                    "to read a "
+                    "stack. That takes microseconds, so the reader most likely lost its core.");
         break;
     case END_READ:
         TELL(stall, " Its input came late.");

@@ -228,6 +228,12 @@ static bool is_output(const char *call)
            strstr(call, "open") || strstr(call, "close");
 }
 
+static bool changes_mappings(const char *call)
+{
+    return strstr(call, "map") || !strcmp(call, "mprotect") || !strcmp(call, "madvise") ||
+           !strcmp(call, "brk");
+}
+
 static void pass_through(struct reason *reason, enum stall_cause cause, uint32_t holder)
 {
     if (reason->through == STALL_GIL || (reason->through == STALL_LOCK && cause == STALL_LOCK))
@@ -248,7 +254,10 @@ static uint32_t follow_wait(struct inquest *inquest, uint32_t thread, const stru
     enum wait_purpose purpose = wait_stacks_purpose(trace, stack);
     bool on_lock = growth->state == STATE_LOCK,
          on_clock = in_element && !strcmp(in_element, "clock");
-    bool reads = growth->state == STATE_IO && !is_output(trace_text(trace, reason->call));
+    /* I/O in no call is a page fault. */
+    bool faults = growth->state == STATE_IO && reason->call == 0;
+    bool reads =
+        growth->state == STATE_IO && !faults && !is_output(trace_text(trace, reason->call));
     /* A library's wait that times out is a scheduler or a poll with nothing to do. */
     bool timed_out = wait.arg == WAKER_INTERRUPT;
     if (inquest->links == 1)
@@ -259,7 +268,10 @@ static uint32_t follow_wait(struct inquest *inquest, uint32_t thread, const stru
                   : timed_out && sites_of(trace, stack) ? END_SLEPT
                   : wait.arg == WAKER_OUTSIDE           ? END_OUTSIDE
                                                         : END_WAITED;
-    if (on_clock || (!on_lock && growth->state != STATE_IO))
+    bool maps = growth->state == STATE_OTHER && changes_mappings(trace_text(trace, reason->call));
+    if ((maps || faults) && wait.arg == WAKER_OUTSIDE)
+        reason->end = END_MAP;
+    if (on_clock || (!on_lock && !maps && growth->state != STATE_IO))
         return NO_ID;
     uint32_t waker = states_waker(trace, thread, wait);
     if (wait.arg == WAKER_UNKNOWN && on_lock) {

@@ -129,8 +129,10 @@ static struct contrast contrast_before(const struct pulse *pulse, size_t last, s
     while (first > 0 && last - first < NORMAL_FRAMES && is_normal(pulse, first))
         first--;
     const struct pulse_beat *beats = pulse->beats.items;
-    return (struct contrast){
-        odd, {beats[first].time_ns, beats[last].time_ns}, (int64_t)(last - first)};
+    struct span normal = {beats[first].time_ns, beats[last].time_ns};
+    /* By their time, since frames that rush after an earlier stall do not wait as usual. */
+    int64_t frames = (span_length_ns(normal) + pulse->usual_ns / 2) / pulse->usual_ns;
+    return (struct contrast){odd, normal, max_ns(frames, 1)};
 }
 
 static size_t beats_within(const struct pulse *pulse, struct span span)

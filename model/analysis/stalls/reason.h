@@ -18,6 +18,7 @@ enum reason_end {
     END_COLLECTS, /* it collected garbage */
     END_SLEPT,    /* in a sleep, or a wait that timed out */
     END_BLOCKED,  /* in a write, on the disk, or stopped */
+    END_MAP,      /* a process that reads its memory kept the lock on its mappings */
     END_READ,     /* it waited for a device, a socket or the pipeline's clock */
     END_OUTSIDE,  /* a process that was not recorded woke it */
     END_WAITED,   /* for a thread that is not known */
