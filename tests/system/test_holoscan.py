@@ -4,7 +4,9 @@ import os
 import signal
 import sqlite3
 import statistics
+import subprocess
 import threading
+import time
 import unittest
 from contextlib import closing
 from pathlib import Path
@@ -93,8 +95,9 @@ class Paths:
         self.assertAlmostEqual(path["in_hz"] * seconds / sent, 1, delta=0.05)
         self.assertAlmostEqual(path["out_hz"] * seconds / received, 1, delta=0.05)
         self.assertAlmostEqual(path["latency_ns"] / latency_ns, 1, delta=0.1)
-        # Each end of the window can cut off the frames that are under way.
-        self.assertAlmostEqual(path["dropped"], sent - received if dropped_at else 0, delta=4 if dropped_at else 0)
+        # A drop is known only once a later frame is taken, and either end of the window can cut one off.
+        undecided = path["in_hz"] * path["latency_p99_ns"] / 1e9 + 2 if dropped_at else 0
+        self.assertAlmostEqual(path["dropped"], sent - received if dropped_at else 0, delta=undecided)
 
     def record(self, shape, *ends, **variables):
         self.launch(self.scheduler, shape, **variables)
@@ -171,16 +174,22 @@ class Paths:
         timer.join()
         self.check_stuck()
 
-    def test_a_busy_application_survives_many_windows_and_ends_in_order(self):
+    def test_a_busy_application_survives_many_windows_and_ends_in_the_last(self):
         self.launch(self.scheduler, "busy")
         for _ in range(20):
             self.attach("0.1s")
         self.attach("1s")
         path = self.paths()["camera", "writer"]
         self.assertEqual((path["state"], path["dropped"]), ("ok", 0))
+        recorder = self.start(DSTOP, "record", "-p", self.target.pid, "-d", "60s", "-o", "last.db",
+                              stderr=subprocess.PIPE)
+        self.assertIn("Recording", recorder.stderr.readline())
+        time.sleep(0.5)
         self.target.send_signal(signal.SIGINT)
-        self.target.wait(20)
-        self.assertIn("Graph execution finished", (self.tmp / "log").read_text())
+        self.target.wait(3)
+        log = (self.tmp / "log").read_text()
+        self.assertIn("Graph execution finished", log)
+        self.assertNotRegex(log, r"\[error\](?!.*KeyboardInterrupt)")  # which it logs with no dstop too
 
 
 class Greedy(Paths, Application):

@@ -172,7 +172,7 @@ static void say_dropping(const struct route *route, size_t worst, struct pipelin
             network_name(route->network, slow->to), network_name(route->network, source));
     else if (pipeline->site)
         SAY(why, ". %.120s is too slow for it", sites_describe(trace, pipeline->site).text);
-    else if (pipeline->is_outrun)
+    else if (pipeline->is_outrun && route->edges[0]->media != MEDIA_MESSAGE) /* any worker's */
         SAY(why, ". Thread %.60s is too slow for it", states_thread_name(trace, pipeline->thread));
     SAY(pipeline->sentence, "drops %lld of %lld frames %s: %.1f fps in, %.1f out%s",
         (long long)pipeline->dropped, (long long)max_ns(pipeline->frames_in, pipeline->dropped),

@@ -169,7 +169,7 @@ class Pipeline(Application):
     def beside(self):
         """A second camera beside the chain."""
         self.chain()
-        self.line(self.camera("rear", 30), Writer(self, "display"))
+        self.line(self.camera("rear", 30), Detector(self, "scaler", work_ms=10), Writer(self, "display"))
 
     def finished(self):
         """Sources that have sent all that they had, beside the chain."""
