@@ -75,10 +75,13 @@ bool merge_add_lane(struct merge *merge, const struct trace *trace, uint32_t id,
     return true;
 }
 
-bool merge_add_gpu(struct merge *merge, const struct trace *trace, uint32_t gpu, struct span span)
+bool merge_add_gpu(struct merge *merge, const struct trace *trace, uint32_t gpu, uint32_t process,
+                   struct span span)
 {
     for (size_t s = 0; s < trace->streams.count; s++) {
-        uint32_t id = trace->streams.items[s].gpu == gpu ? trace->streams.items[s].lane : NO_ID;
+        const struct stream *stream = &trace->streams.items[s];
+        bool wanted = stream->gpu == gpu && (process == NO_ID || stream->process == process);
+        uint32_t id = wanted ? stream->lane : NO_ID;
         for (uint32_t r = 0; id != NO_ID && r < trace->lanes.items[id].rows.count; r++) {
             const struct row *row = trace->lanes.items[id].rows.items[r];
             if (!add_row(merge, (struct placed){.lane = id, .row = r}, row,

@@ -29,8 +29,9 @@ struct merge {
 /* Open ranges too. `lane` may be NO_ID. */
 bool merge_add_lane(struct merge *merge, const struct trace *trace, uint32_t lane,
                     struct span span);
-/* The work of every stream on the GPU. */
-bool merge_add_gpu(struct merge *merge, const struct trace *trace, uint32_t gpu, struct span span);
+/* The work of the process's streams on the GPU; with NO_ID, of every stream. */
+bool merge_add_gpu(struct merge *merge, const struct trace *trace, uint32_t gpu, uint32_t process,
+                   struct span span);
 /* Empties it, and keeps its memory. */
 void merge_clear(struct merge *merge);
 void merge_release(struct merge *merge);

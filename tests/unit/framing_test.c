@@ -52,7 +52,8 @@ struct found {
 static void find(struct found *found, const struct trace *trace, const struct spans *judged)
 {
     *found = (struct found){.texts.table = intern_open()};
-    assert_true(workload_open(&found->load, trace, 0, judged) && forks_follow(&found->load) &&
+    assert_true(workload_open(&found->load, trace, 0, NO_ID, judged) &&
+                forks_follow(&found->load) &&
                 lineup_open(&found->lineup, &found->load, &(struct analysis_options){0}, NULL,
                             &found->texts, &found->gpu));
 }

@@ -26,12 +26,12 @@ struct question {
     struct placed work;
 };
 
-static size_t works_in(const struct trace *trace, struct span span)
+static size_t works_in(const struct trace *trace, uint32_t process, struct span span)
 {
     size_t count = 0;
-    for (size_t s = 0; s < trace->streams.count; s++) {
-        uint32_t id = trace->streams.items[s].lane;
-        for (size_t r = 0; id != NO_ID && r < trace->lanes.items[id].rows.count; r++) {
+    for (uint32_t id = trace_first_lane(trace, process, LANE_STREAM); id != NO_ID;
+         id = trace->lanes.items[id].next) {
+        for (size_t r = 0; r < trace->lanes.items[id].rows.count; r++) {
             const struct row *row = trace->lanes.items[id].rows.items[r];
             count += row_starting_from(row, span.to_ns) - row_starting_from(row, span.from_ns);
         }
@@ -55,28 +55,30 @@ static bool has_judged(const struct analysis *analysis, int64_t time_ns)
 }
 
 /* A frame that an edge of the analysis cuts may be whole in the trace. */
-static bool is_settled(const struct question *question, int64_t time_ns)
+static bool is_settled(const struct question *question, uint32_t process, int64_t time_ns)
 {
     const struct analysis *analysis = question->analysis;
     struct span window = question->finder->trace->window;
-    return is_amid(question->finder->nearby, time_ns) ||
+    return (question->finder->process == process && is_amid(question->finder->nearby, time_ns)) ||
            (has_judged(analysis, time_ns) &&
             (is_amid(analysis, time_ns) ||
              span_length_ns(analysis->span) == span_length_ns(window)));
 }
 
-static void analyse_nearby(struct question *question, int64_t time_ns)
+static void analyse_nearby(struct question *question, uint32_t process, int64_t time_ns)
 {
     struct journey_finder *finder = question->finder;
     struct analysis_options options = finder->options;
     struct error error;
     int64_t reach_ns = span_length_ns(finder->trace->window);
     while (reach_ns > 1 &&
-           works_in(finder->trace, (struct span){time_ns - reach_ns, time_ns + reach_ns}) >
+           works_in(finder->trace, process, (struct span){time_ns - reach_ns, time_ns + reach_ns}) >
                NEARBY_WORKS)
         reach_ns -= reach_ns / 4 + 1;
     options.span = (struct span){time_ns - reach_ns, time_ns + reach_ns};
     options.only_frames = true;
+    options.process = finder->process = process;
+    options.work_limit = SIZE_MAX;
     analysis_close(finder->nearby);
     finder->nearby = analysis_open(finder->trace, options, &error);
     question->itinerary.parts.failed |= !finder->nearby;
@@ -89,9 +91,12 @@ static struct frame_of_model frame_of(struct question *question, struct placed w
     struct frame_of_model found = model_way_find(finder->trace, question->analysis, work);
     if (!found.model)
         found = model_way_find(finder->trace, finder->nearby, work);
-    if (found.model || work.lane == NO_ID || is_settled(question, work.slice.start_ns))
+    if (found.model || work.lane == NO_ID)
         return found;
-    analyse_nearby(question, work.slice.start_ns);
+    uint32_t process = finder->trace->lanes.items[work.lane].process;
+    if (is_settled(question, process, work.slice.start_ns))
+        return found;
+    analyse_nearby(question, process, work.slice.start_ns);
     return model_way_find(finder->trace, finder->nearby, work);
 }
 

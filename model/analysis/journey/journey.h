@@ -12,6 +12,7 @@ struct journey_finder {
     struct analysis_options options; /* for its models */
     /* Of a short time, where the caller's analysis lacked the frame; or NULL. */
     struct analysis *nearby;
+    uint32_t process; /* the only one in that */
 };
 
 /* `at` is a slice of a thread or a stream, and `time_ns` a time within it; with a `row` of NO_ID it

@@ -228,7 +228,9 @@ struct analysis_options {
     /* Past this many kernels and copies on one GPU, evenly spread stretches are judged in place of
      * the whole, which bounds time and memory. 0 is a million; a screen wants about 100,000. */
     size_t work_limit;
-    bool only_frames; /* the models and their frames: the rest is unknown, and it takes less time */
+    /* Only that process's models and their frames: the rest is unknown, and it takes less time. */
+    bool only_frames;
+    uint32_t process;
 };
 
 /* The names in reports: "partly-parallel", "host-sync", "launching", "range". */

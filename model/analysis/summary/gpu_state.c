@@ -159,7 +159,7 @@ static bool redo(struct gpu_state *gpu_state, const struct trace *trace, uint32_
         gpu_state->streams.items[s].open = gpu_state->streams.items[s].open_in_group = 0;
     struct merge *merge = &gpu_state->merge;
     merge_clear(merge);
-    if (!merge_add_gpu(merge, trace, gpu, (struct span){from_ns, TIME_MAX}))
+    if (!merge_add_gpu(merge, trace, gpu, NO_ID, (struct span){from_ns, TIME_MAX}))
         return false;
     struct open_counts open = {0};
     while (merge_peek(merge) && max_ns(merge_time_ns(merge), from_ns) <= trace->loaded_ns) {

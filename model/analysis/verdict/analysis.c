@@ -113,8 +113,10 @@ static bool judge_work(struct run *run, const struct judged *judged, struct gpu_
     struct graph graph = {0};
     struct diagnosis found = {.graph = &graph};
     int64_t stalled_ns = 0;
+    uint32_t process = run->options.only_frames ? run->options.process : NO_ID;
     bool ok =
-        workload_open(&load, run->trace, result->gpu, &judged->spans) && forks_follow(&load) &&
+        workload_open(&load, run->trace, result->gpu, process, &judged->spans) &&
+        forks_follow(&load) &&
         lineup_open(&lineup, &load, &run->options, run->matched, run->warnings.texts, result) &&
         time_frames(&load, &lineup, result);
     if (ok && run->options.only_frames)
@@ -177,8 +179,8 @@ static bool add_gpu(struct run *run, uint32_t gpu)
                                         .gain_bound = UNMEASURED}};
     for (enum idle_reason reason = 0; reason < IDLE_REASONS; reason++)
         result.use.idle_ns[reason] = UNMEASURED;
-    struct span active;
-    if (!figures_find(run->trace, analysis->span, &result, &active))
+    struct span active = analysis->span;
+    if (!run->options.only_frames && !figures_find(run->trace, analysis->span, &result, &active))
         return false;
     if (active.to_ns < active.from_ns)
         return true;
@@ -266,7 +268,7 @@ static bool analyse(struct run *run)
     analysis->span = span;
     analysis->complete = coverage_complete(trace, span);
     analysis->lost = coverage_lost(trace, span);
-    if (!cost_estimate(trace, span, &analysis->cost))
+    if (!run->options.only_frames && !cost_estimate(trace, span, &analysis->cost))
         return false;
     warnings_of_trace(run->warnings, trace);
     for (uint32_t gpu = 0; gpu < trace->gpus.count; gpu++)

@@ -71,8 +71,8 @@ bool figures_find(const struct trace *trace, struct span span, struct gpu_result
                                   .now_ns = TIME_MIN,
                                   .parallel_until_ns = TIME_MIN};
     struct merge merge = {0};
-    bool ok = merge_add_gpu(&merge, trace, result->gpu, span) && tally.domain_of && tally.keys &&
-              ARRAY_RESERVE(tally.domains, 1);
+    bool ok = merge_add_gpu(&merge, trace, result->gpu, NO_ID, span) && tally.domain_of &&
+              tally.keys && ARRAY_RESERVE(tally.domains, 1);
     *active = SPAN_NONE;
     for (struct placed at; ok && merge_next(&merge, &at);) {
         struct slice slice = at.slice;

@@ -104,7 +104,7 @@ bool judged_find(const struct trace *trace, uint32_t gpu, struct span span, stru
         spans_length_ns(&judged->spans) < covered_ns - spans_length_ns(&judged->spans);
 
     struct merge merge = {0};
-    ok = merge_add_gpu(&merge, trace, gpu, span) && ok;
+    ok = (work_limit == SIZE_MAX || merge_add_gpu(&merge, trace, gpu, NO_ID, span)) && ok;
     judged->sampled = merge.total > work_limit;
     if (ok && judged->sampled)
         ok = add_unsampled(&holes, active, (double)work_limit / (double)merge.total) &&

@@ -119,7 +119,7 @@ static bool gather(struct workload *load, struct gathering *gathering)
         struct span called = load->judged->items[i];
         size_t first = load->works.count;
         struct merge merge = {0};
-        ok = merge_add_gpu(&merge, load->trace, load->gpu, load->judged->items[i]) &&
+        ok = merge_add_gpu(&merge, load->trace, load->gpu, load->process, load->judged->items[i]) &&
              ARRAY_RESERVE(load->works, load->works.count + merge.total);
         for (struct placed at; ok && merge_next(&merge, &at);)
             ok = at.slice.start_ns < taken_ns ||
@@ -133,12 +133,13 @@ static bool gather(struct workload *load, struct gathering *gathering)
     return ok;
 }
 
-bool workload_open(struct workload *load, const struct trace *trace, uint32_t gpu,
+bool workload_open(struct workload *load, const struct trace *trace, uint32_t gpu, uint32_t process,
                    const struct spans *judged)
 {
     size_t streams = trace->streams.count + 1;
     *load = (struct workload){.trace = trace,
                               .gpu = gpu,
+                              .process = process,
                               .judged = judged,
                               .by_stream = calloc(streams, sizeof *load->by_stream),
                               .paths = paths_open(trace),

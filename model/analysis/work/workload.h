@@ -37,7 +37,7 @@ struct work_list {
 
 struct workload {
     const struct trace *trace;
-    uint32_t gpu;
+    uint32_t gpu, process; /* the process is NO_ID for all of them */
     const struct spans *judged;
     struct spans called;         /* the judged time, and before it the calls that led to its work */
     ARRAY(struct work) works;    /* in order of start */
@@ -48,7 +48,7 @@ struct workload {
 };
 
 /* Lends the trace and the spans. False when memory runs out. Close it either way. */
-bool workload_open(struct workload *load, const struct trace *trace, uint32_t gpu,
+bool workload_open(struct workload *load, const struct trace *trace, uint32_t gpu, uint32_t process,
                    const struct spans *judged);
 void workload_close(struct workload *load);
 
