@@ -244,7 +244,7 @@ static void await_answers(void)
 }
 
 /* A third model, at a tenth of the others' rate, which only the analysis tells of. */
-static void open_large_file(void)
+static void add_large_file(void)
 {
     scene_open(&scene, VIEWER_FILE, "detector", 3000);
     uint32_t stream = trace_stream(scene.trace, 0, 1, 20);
@@ -253,7 +253,18 @@ static void open_large_file(void)
     for (int64_t ms = 0; ms < 30000; ms += 100)
         add_slice(trace_lane(scene.trace, LANE_STREAM, stream), SLICE_KERNEL, "track", ms, ms + 30);
     scene_update(&scene);
-    SHOWS(scene_press(&scene, ""), "Working out");
+}
+
+/* If this thread loses its core, the answer is there for the first frame, and is not late. */
+static void open_large_file(void)
+{
+    add_large_file();
+    for (int tries = 0; tries < 100 && !strstr(scene_press(&scene, ""), "Working out"); tries++) {
+        await_answers();
+        scene_close(&scene);
+        add_large_file();
+    }
+    SHOWS(scene.text, "Working out");
 }
 
 TEST(a_late_analysis_places_the_view_again)

@@ -193,10 +193,10 @@ static enum status run(const struct options *options, struct error *error)
     return status;
 }
 
-const struct command command_record = {"record",
-                                       "[TARGET] [-d 5s] [--delay 10s] [--when 'gap>150ms'] [-o capture.db] [-f]",
-                                       "record a window into a file",
-                                       OPTIONS_TARGET | OPTIONS_PID | OPTIONS_COMMAND |
-                                           OPTIONS_RECORD | OPTIONS_OUTPUT,
-                                       0,
-                                       run};
+const struct command command_record = {
+    "record",
+    "[TARGET] [-d 5s] [--delay 10s] [--when 'gap>150ms'] [-o capture.db] [-f]",
+    "record a window into a file",
+    OPTIONS_TARGET | OPTIONS_PID | OPTIONS_COMMAND | OPTIONS_RECORD | OPTIONS_OUTPUT,
+    0,
+    run};

@@ -16,10 +16,11 @@
 
 static const struct {
     const char *typed, *unit;
-} units[] = {{"s", "s"},         {"sec", "s"},  {"secs", "s"},  {"second", "s"}, {"seconds", "s"},
-             {"ms", "ms"},       {"msec", "ms"}, {"millis", "ms"}, {"milliseconds", "ms"},
-             {"us", "us"},       {"usec", "us"}, {"µs", "us"},  {"μs", "us"},    {"ns", "ns"},
-             {"m", "m"},         {"min", "m"},  {"h", "h"}};
+} units[] = {
+    {"s", "s"},     {"sec", "s"},   {"secs", "s"},    {"second", "s"},        {"seconds", "s"},
+    {"ms", "ms"},   {"msec", "ms"}, {"millis", "ms"}, {"milliseconds", "ms"}, {"us", "us"},
+    {"usec", "us"}, {"µs", "us"},   {"μs", "us"},     {"ns", "ns"},           {"m", "m"},
+    {"min", "m"},   {"h", "h"}};
 
 /* Copies the text without the spaces around it. False if it does not fit. */
 static bool copy_trimmed(char *buffer, size_t size, const char *from, const char *to)
@@ -44,7 +45,8 @@ static bool parse_bound(const char *typed, char *plain, size_t size, int64_t *bo
             return (*bound_ns > 0 && *bound_ns <= LONGEST_BOUND_NS) ||
                    error_set(error, "--when needs a time above zero and up to 1h, not %s", typed);
     }
-    return error_set(error, "--when needs a time after '>', such as 150ms or 0.2s, not '%s'", typed);
+    return error_set(error, "--when needs a time after '>', such as 150ms or 0.2s, not '%s'",
+                     typed);
 }
 
 static const char *last_of(const char *text, const char *word)
@@ -65,10 +67,11 @@ bool condition_parse(const char *text, struct condition *condition, struct error
     else if (strpbrk(text, "<=:"))
         return error_set(error, "--when waits only for a time that is too long, " EXAMPLES);
     else
-        return error_set(error,
-                         "--when '%s' has no '>' and no time. Without quotes the shell takes '>' "
-                         "for a redirection, and makes a file of what follows it. Quote it, " EXAMPLES,
-                         text);
+        return error_set(
+            error,
+            "--when '%s' has no '>' and no time. Without quotes the shell takes '>' "
+            "for a redirection, and makes a file of what follows it. Quote it, " EXAMPLES,
+            text);
     char typed[48], plain[56];
     *condition = (struct condition){.bound_ns = 0};
     if (!copy_trimmed(condition->name, sizeof condition->name, text, sign))

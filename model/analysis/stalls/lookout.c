@@ -85,8 +85,8 @@ void lookout_close(struct lookout *lookout)
     free(lookout);
 }
 
-__attribute__((format(printf, 3, 4))) static void say(struct lookout_news *news,
-                                                      enum lookout_event event, const char *format, ...)
+__attribute__((format(printf, 3, 4))) static void
+say(struct lookout_news *news, enum lookout_event event, const char *format, ...)
 {
     size_t used = strlen(news->text);
     va_list arguments;
@@ -122,7 +122,8 @@ static bool has_hint(const struct lookout *lookout, const struct trace *trace, s
             fresh.from_ns - pause.from_ns > bound_ns + LONGEST_POLL_NS)
             continue;
         int64_t before_ns = span_length_ns(longest_pause(
-            lane->rows.items[0], (struct span){pause.from_ns - max_ns(SECOND_NS, bound_ns), pause.from_ns}));
+            lane->rows.items[0],
+            (struct span){pause.from_ns - max_ns(SECOND_NS, bound_ns), pause.from_ns}));
         if (before_ns > 0 && before_ns < span_length_ns(pause) / 4 * 3)
             return true;
     }
@@ -132,10 +133,13 @@ static bool has_hint(const struct lookout *lookout, const struct trace *trace, s
 static bool wants_analysis(const struct lookout *lookout, const struct trace *trace,
                            struct span fresh, bool last)
 {
-    if (trace->streams.count == 0 || (lookout->watches && lookout->condition.name[0] && !lookout->by_model))
+    if (trace->streams.count == 0 ||
+        (lookout->watches && lookout->condition.name[0] && !lookout->by_model))
         return false;
-    bool decides = !lookout->watches && !lookout->warned && fresh.to_ns - LISTEN_NS >= lookout->lively_ns;
-    return last || decides || fresh.to_ns >= lookout->analysis_due_ns || has_hint(lookout, trace, fresh);
+    bool decides =
+        !lookout->watches && !lookout->warned && fresh.to_ns - LISTEN_NS >= lookout->lively_ns;
+    return last || decides || fresh.to_ns >= lookout->analysis_due_ns ||
+           has_hint(lookout, trace, fresh);
 }
 
 /* Also of what has not yet come often enough to be called steady. */
@@ -189,8 +193,8 @@ static void listen_for_gaps(struct lookout *lookout, const struct beat_survey *s
 {
     const struct beat_sample *fast = &survey->fast, *slow = &survey->slow;
     /* A loop beside a slow camera is most likely a poll. */
-    bool only_slow = slow->usual_ns > 0 && (fast->usual_ns == 0 || (fast->kind == PULSE_LOOP &&
-                                                                    slow->kind != PULSE_LOOP));
+    bool only_slow = slow->usual_ns > 0 && (fast->usual_ns == 0 ||
+                                            (fast->kind == PULSE_LOOP && slow->kind != PULSE_LOOP));
     if (only_slow && over) {
         lookout->refused = true;
         say(news, LOOKOUT_REFUSED,
@@ -219,7 +223,8 @@ static void refuse_name(struct lookout *lookout, int64_t listened_ns, struct loo
         lookout->condition.name, units_time(listened_ns).text);
     if (count == 0)
         say(news, LOOKOUT_REFUSED,
-            "None ran at all: a stage is an NVTX range, a Holoscan operator, or a GStreamer element "
+            "None ran at all: a stage is an NVTX range, a Holoscan operator, or a GStreamer "
+            "element "
             "or probe. For a plain loop, use --when 'gap>150ms'");
     for (; listed < count && strlen(news->text) < sizeof news->text - 128; listed++)
         say(news, LOOKOUT_REFUSED, "%s%.80s", listed ? ", " : "The names are: gap, ",
@@ -303,7 +308,7 @@ static bool look_for_name(struct lookout *lookout, const struct trace *trace, st
 }
 
 static bool listen_in(struct lookout *lookout, const struct trace *trace, struct span span,
-                   const struct analysis *analysis, bool last, struct lookout_news *news)
+                      const struct analysis *analysis, bool last, struct lookout_news *news)
 {
     struct beat_survey survey;
     if (!survey_beats(lookout, trace, span, analysis, &survey))
@@ -321,7 +326,8 @@ static bool listen_in(struct lookout *lookout, const struct trace *trace, struct
         if (lookout->condition.name[0])
             say(news, LOOKOUT_TELLS, "No stage called '%s' has run yet.", lookout->condition.name);
         else
-            say(news, LOOKOUT_TELLS, "Nothing keeps a steady beat yet, so there is no gap to watch.");
+            say(news, LOOKOUT_TELLS,
+                "Nothing keeps a steady beat yet, so there is no gap to watch.");
     }
     return true;
 }
@@ -347,8 +353,9 @@ void lookout_poll(struct lookout *lookout, const struct trace *trace, bool last,
 {
     news->event = LOOKOUT_QUIET;
     news->text[0] = '\0';
-    struct span span = {max_ns(trace->window.from_ns, trace->window.to_ns - lookout_history_ns(lookout)),
-                        trace->window.to_ns - (last ? 0 : SETTLE_NS)};
+    struct span span = {
+        max_ns(trace->window.from_ns, trace->window.to_ns - lookout_history_ns(lookout)),
+        trace->window.to_ns - (last ? 0 : SETTLE_NS)};
     if (lookout->refused || !(last || lookout_due(lookout, trace)) || span_length_ns(span) == 0)
         return;
     if (was_running(trace))
@@ -356,8 +363,8 @@ void lookout_poll(struct lookout *lookout, const struct trace *trace, bool last,
     int64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     struct analysis *analysis = NULL;
     bool ok = true;
-    if (wants_analysis(lookout, trace, (struct span){max_ns(lookout->judged_ns, span.from_ns), span.to_ns},
-                       last)) {
+    if (wants_analysis(lookout, trace,
+                       (struct span){max_ns(lookout->judged_ns, span.from_ns), span.to_ns}, last)) {
         struct error error;
         lookout->options.span = span;
         ok = (analysis = analysis_open(trace, lookout->options, &error)) != NULL;

@@ -64,7 +64,8 @@ static bool is_called(struct overrun_search *search, struct slice slice)
     bool by_element = dot && (size_t)(dot - name) == strlen(wanted) &&
                       strncasecmp(name, wanted, strlen(wanted)) == 0;
     bool by_name = offer(search, name);
-    return (probe && label->stack && offer(search, sites_plain_function(trace, label->stack).text)) ||
+    return (probe && label->stack &&
+            offer(search, sites_plain_function(trace, label->stack).text)) ||
            by_name || by_element;
 }
 
@@ -111,7 +112,8 @@ static struct earlier_calls find_earlier(const struct trace *trace, const struct
         for (size_t n = 0; at-- > 0 && n < SLICES_SEARCHED && earlier.count < EARLIER_CALLS; n++) {
             struct slice call = row_slice(row, at);
             const struct label *label = trace_label(trace, call.label);
-            if (label->name != own->name || label->kind != own->kind || label->category != own->category)
+            if (label->name != own->name || label->kind != own->kind ||
+                label->category != own->category)
                 continue;
             if (earlier.count == 0)
                 earlier.last = (struct span){call.start_ns, call.end_ns};
@@ -130,7 +132,8 @@ static bool is_warm(const struct trace *trace, uint32_t process, size_t earlier)
 static void keep(struct overrun_search *search, struct stall stall, int64_t length_ns,
                  struct earlier_calls *earlier)
 {
-    stall.usual_ns = earlier->count ? quantile_of(earlier->lengths_ns, earlier->count, 50) : UNMEASURED;
+    stall.usual_ns =
+        earlier->count ? quantile_of(earlier->lengths_ns, earlier->count, 50) : UNMEASURED;
     stall.slow_frames = 1;
     stall.one_call = true;
     search->overrun->found = true;
@@ -150,7 +153,8 @@ static void weigh(struct overrun_search *search, struct placed call, int64_t len
         return;
     struct stall stall = {.process = lane->process,
                           .span = {call.slice.start_ns, call.slice.end_ns},
-                          .unended = open || (trace_label(trace, call.slice.label)->flags & LABEL_CUT_END),
+                          .unended =
+                              open || (trace_label(trace, call.slice.label)->flags & LABEL_CUT_END),
                           .thread = lane->owner,
                           .at = call};
     char buffer[sizeof stall.name];
@@ -172,9 +176,9 @@ static void search_lane(struct overrun_search *search, uint32_t id, struct span 
                 continue;
             search->overrun->calls++;
             if (slice.end_ns - slice.start_ns > search->longest_ns &&
- span.to_ns - slice.start_ns > search->condition->bound_ns)
-                weigh(search, (struct placed){id, depth, slice}, own_ns(trace, lane, depth + 1, slice),
-                      false);
+                span.to_ns - slice.start_ns > search->condition->bound_ns)
+                weigh(search, (struct placed){id, depth, slice},
+                      own_ns(trace, lane, depth + 1, slice), false);
         }
     }
     /* Until it ends, what is nested in an open slice lies in the outermost row. */
@@ -214,8 +218,9 @@ bool overrun_find(const struct trace *trace, struct span span, const struct anal
                   const struct condition *condition, struct intern *names, struct overrun *overrun)
 {
     *overrun = (struct overrun){0};
-    struct overrun_search search = {trace, condition, names, intern_open(), .overrun = overrun,
-                                    .longest_ns = condition->bound_ns};
+    struct overrun_search search = {
+        trace,         condition,          names,
+        intern_open(), .overrun = overrun, .longest_ns = condition->bound_ns};
     search.failed = !search.stem_ids;
     for (uint32_t id = 0; id < trace->lanes.count && !search.failed; id++)
         if (kinds_lane_is(trace->lanes.items[id].kind, LANE_HAS_RANGES))

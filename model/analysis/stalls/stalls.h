@@ -6,7 +6,8 @@
 #include "model/analysis/stalls/stall.h"
 
 /* The trace must be committed. The analysis of the same time gives the models' frames; it may be
- * NULL. In a capture that --when saved, what met the condition is among them. False when memory runs out. Release the result either way. */
+ * NULL. In a capture that --when saved, what met the condition is among them. False when memory
+ * runs out. Release the result either way. */
 bool stalls_find(const struct trace *trace, struct span span, const struct analysis *analysis,
                  struct stalls *stalls);
 /* The same for the gaps over a bound. What usually has longer ones keeps its own measure. */
