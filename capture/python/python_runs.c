@@ -51,14 +51,6 @@ struct python_runs *python_runs_open(struct trace *trace, int64_t zero_ns)
     return runs;
 }
 
-/* Native samples share the lane of a thread that enters Python only at times. */
-static int64_t lane_end_ns(const struct lane *lane)
-{
-    int64_t end_ns = lane->rows.count ? row_end_ns(lane->rows.items[0]) : TIME_MIN;
-    return lane->pending.count ? max_ns(end_ns, lane->pending.items[lane->pending.count - 1].end_ns)
-                               : end_ns;
-}
-
 static void end_run(struct python_runs *runs, struct sample_run *run, enum lane_kind kind,
                     int64_t end_ns)
 {
@@ -66,8 +58,9 @@ static void end_run(struct python_runs *runs, struct sample_run *run, enum lane_
     uint32_t lane =
         run->tid ? trace_lane(trace, kind, trace_thread(trace, runs->process, run->tid)) : NO_ID;
     int64_t start_ns = run->start_ns;
+    /* Native samples share the lane of a thread that enters Python only at times. */
     if (lane != NO_ID && kind == LANE_STACKS)
-        start_ns = max_ns(start_ns, lane_end_ns(&trace->lanes.items[lane]));
+        start_ns = max_ns(start_ns, trace->lanes.items[lane].added_to_ns);
     uint32_t sampled_us = (uint32_t)(max_ns(runs->last_ns - start_ns, 0) / 1000);
     if (lane != NO_ID && start_ns < end_ns)
         trace_add_slice(trace, lane, (struct slice){start_ns, end_ns, run->label, sampled_us});

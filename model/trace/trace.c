@@ -301,7 +301,7 @@ uint32_t trace_lane(struct trace *trace, enum lane_kind kind, uint32_t owner)
 {
     if (owner == NO_ID)
         return NO_ID;
-    struct lane lane = {.kind = kind, .owner = owner, .process = NO_ID};
+    struct lane lane = {.kind = kind, .owner = owner, .process = NO_ID, .added_to_ns = TIME_MIN};
     enum lane_owner owned_by = lane_descriptors[kind].owner;
     uint32_t *slot;
     if (owned_by == OWNER_METER) {
@@ -326,6 +326,8 @@ bool trace_add_slice(struct trace *trace, uint32_t lane, struct slice slice)
     if (lane == NO_ID || slice.label == NO_ID || slice.start_ns < TIME_MIN ||
         slice.end_ns < slice.start_ns || slice.end_ns > TIME_MAX)
         return false;
+    trace->lanes.items[lane].added_to_ns =
+        max_ns(trace->lanes.items[lane].added_to_ns, slice.end_ns);
     if (!ARRAY_PUSH(trace->lanes.items[lane].pending, slice) ||
         ((trace_label(trace, slice.label)->flags & LABEL_NUMBERED) &&
          !numbers_add(trace->numbers, slice.label, slice.arg))) {

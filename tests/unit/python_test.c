@@ -8,6 +8,7 @@
 #include "capture/process/python_command.h"
 #include "capture/python/python_lines.h"
 #include "capture/python/python_memory.h"
+#include "capture/python/python_runs.h"
 #include "model/base/array.h"
 #include "tests/support/unit.h"
 
@@ -126,6 +127,28 @@ TEST(reading_again_renews_what_was_read_since_the_mark)
     python_memory_close(memory);
 }
 
+TEST(a_late_sample_starts_after_native_ones_that_are_already_in_the_file)
+{
+    struct trace *trace = trace_open();
+    uint32_t process = trace_add_process(trace, 7);
+    uint32_t lane = trace_lane(trace, LANE_STACKS, trace_thread(trace, process, 8));
+    uint32_t label = trace_add_label(trace, &(struct label){.kind = SLICE_STACK});
+    assert_true(trace_add_slice(trace, lane, (struct slice){0, 15 * MS_NS, label, 0}));
+    trace->lanes.items[lane].pending.count = 0;
+    struct python_runs *runs = python_runs_open(trace, 0);
+    struct python_batch batch = {0};
+    uint32_t name = python_batch_add_text(&batch, "probe");
+    assert_true(ARRAY_PUSH(batch.ticks, (struct batch_tick){10 * MS_NS, 10 * MS_NS, 0, false, 1}));
+    assert_true(ARRAY_PUSH(batch.changes, (struct batch_change){8, 0, 1, false}));
+    assert_true(ARRAY_PUSH(batch.frames, (struct batch_frame){name, name, 1}));
+    python_runs_take(runs, process, &batch);
+    python_runs_close(runs, process);
+    assert_int_equal(trace->lanes.items[lane].pending.count, 1);
+    assert_int_equal(trace->lanes.items[lane].pending.items[0].start_ns, 15 * MS_NS);
+    python_batch_release(&batch);
+    trace_close(trace);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -133,6 +156,7 @@ int main(void)
         cmocka_unit_test(any_bytes_are_a_safe_line_table_or_command),
         cmocka_unit_test(a_round_has_what_the_memory_held_when_it_began),
         cmocka_unit_test(reading_again_renews_what_was_read_since_the_mark),
+        cmocka_unit_test(a_late_sample_starts_after_native_ones_that_are_already_in_the_file),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
