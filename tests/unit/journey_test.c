@@ -154,10 +154,11 @@ TEST(in_real_captures_the_parts_add_up_and_a_frame_holds_what_was_asked_about)
     uint64_t seed = 1;
     for (size_t p = 0; p < COUNT_OF(paths); p++) {
         struct error error;
-        struct trace *trace = load_file(paths[p], (struct load_options){.span = SPAN_ALL}, &error);
+        struct trace *trace =
+            load_file(paths[p], (struct load_options){.span = {TIME_MIN, TIME_MAX}}, &error);
         assert_non_null(trace);
         struct analysis *analysis =
-            analysis_open(trace, (struct analysis_options){.span = SPAN_ALL}, &error);
+            analysis_open(trace, (struct analysis_options){.span = {TIME_MIN, TIME_MAX}}, &error);
         int64_t quarter_ns = span_length_ns(trace->window) / 4;
         for (size_t asked = 0; asked < ASKED_EACH;) {
             uint32_t id = unit_random(&seed, (uint32_t)trace->lanes.count);

@@ -20,7 +20,7 @@ static void find_stalls(const struct trace *of)
 {
     struct error error;
     struct analysis *analysis =
-        analysis_open(of, (struct analysis_options){.span = SPAN_ALL}, &error);
+        analysis_open(of, (struct analysis_options){.span = {TIME_MIN, TIME_MAX}}, &error);
     stalls_release(&stalls);
     assert_true(analysis && stalls_find(of, analysis->span, analysis, &stalls));
     analysis_close(analysis);
