@@ -35,7 +35,7 @@ class PathsCase(StagesCase):
                 try:
                     check()
                     del checks[case]
-                except (AssertionError, KeyError) as error:
+                except (AssertionError, KeyError, TypeError) as error:
                     if not tries_left:
                         raise AssertionError(f"{case}: {error!r}\n{self.paths}\n{self.truth}") from error
             if not checks:

@@ -1,12 +1,11 @@
 """Stalls of real programs, each with a known cause and a length that the program measured itself."""
 
-import lzma
 import signal
 import sys
 import unittest
-from pathlib import Path
 
-from harness import DSTOP, PATIENCE, TRACES, needs_root, needs_traces
+import zoo
+from harness import PATIENCE, TRACES, needs_root, needs_traces
 from hiccups import PROGRAMS, HiccupCase, go_first_on_one_core, line_of, site_of
 
 STALL_S = 0.12 * PATIENCE
@@ -85,12 +84,11 @@ class Causes(HiccupCase):
 
 @needs_traces
 class Files(HiccupCase):
+    @zoo.needs_zoo
     def test_steady_gpu_programs_have_none(self):
         for name in ("cameras-30fps", "holoscan-workers", "llm-and-vision", "python-postprocess"):
             with self.subTest(name):
-                packed = Path(TRACES.parent, "zoo", "captures", f"{name}.db.xz")
-                (self.tmp / "zoo.db").write_bytes(lzma.decompress(packed.read_bytes()))
-                self.assertIn('"stalls": []', self.dstop("report", "zoo.db", "--json", binary=DSTOP).stdout)
+                self.assertEqual(zoo.report(name)["stalls"], [])
 
     def test_start_up_is_none(self):
         self.assertEqual(self.report(TRACES / "faults" / "startup-dilutes.sqlite")["stalls"], [])

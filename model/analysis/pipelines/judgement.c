@@ -93,13 +93,15 @@ static bool blame_consumer(const struct route *route, size_t at, struct pipeline
     pipeline->thread = thread;
     bool ok = samples_sites(network->trace, thread, network->span, &sites);
     const struct site_time *top = ok ? samples_top_site(network->trace, &sites) : NULL;
-    int64_t function_ns = 0;
-    for (size_t i = 0; top && i < sites.count; i++)
+    int64_t function_ns = 0, sampled_ns = 0;
+    for (size_t i = 0; top && i < sites.count; i++) {
+        sampled_ns += sites.items[i].time_ns;
         if (sites_same_function(network->trace, sites.items[i].site, top->site))
             function_ns += sites.items[i].time_ns;
+    }
     pipeline->is_outrun =
         pipeline->backlog_at[0] || pipeline->dropped * STEADY_PARTS >= pipeline->frames_in;
-    if (top && pipeline->is_outrun && function_ns > span_length_ns(network->span) / 2)
+    if (top && pipeline->is_outrun && function_ns > sampled_ns / 2)
         pipeline->site = sites_of(network->trace, top->stack);
     free(sites.items);
     return ok;

@@ -25,7 +25,8 @@ typedef ARRAY(struct stall) stall_list;
 struct census {
     const struct trace *trace;
     stall_list all;
-    size_t first; /* of this process's */
+    stall_list rests; /* this process's waits that are no stalls if they repeat */
+    size_t first;     /* of this process's */
     size_t omitted;
     bool bounded;            /* the user has said what is too long */
     bool wants_polls;        /* and there is nothing but loops that they could mean */
@@ -160,12 +161,17 @@ static bool only_polls(const struct trace *trace, const struct lapse *lapse)
     return time_ns[STATE_RUNNING] < span_length_ns(lapse->contrast.normal) / POLLING_PARTS;
 }
 
+static bool is_own_doing(const struct stall *stall)
+{
+    return stall->cause == STALL_WORK || stall->cause == STALL_INPUT ||
+           stall->cause == STALL_UNKNOWN;
+}
+
 static bool is_real(const struct census *census, const struct lapse *lapse,
                     const struct reason *reason, const struct stall *stall)
 {
     const struct trace *trace = census->trace;
-    bool own_doing =
-        stall->cause == STALL_WORK || stall->cause == STALL_INPUT || stall->cause == STALL_UNKNOWN;
+    bool own_doing = is_own_doing(stall);
     /* A dropped frame doubles a gap too, and so does jitter now and then. With no other thread to
      * blame, a gap must be nearer to three frames than to two. */
     if (!census->bounded && (own_doing || stall->cause == STALL_CORE) &&
@@ -174,9 +180,6 @@ static bool is_real(const struct census *census, const struct lapse *lapse,
     if (lapse->pulse->kind == PULSE_LOOP &&
         (!sites_of(trace, samples_nearest(trace, lapse->thread, lapse->contrast.normal.to_ns)) ||
          (own_doing && !census->wants_polls && only_polls(trace, lapse))))
-        return false;
-    /* It goes through a batch without waiting, and then waits for the next. */
-    if (lapse->frequent && own_doing && reason->fed && reason->held_usual_ns < stall->usual_ns / 2)
         return false;
     return !lapse->unended || hangs(census, lapse, reason, stall);
 }
@@ -203,14 +206,19 @@ static bool look_into(struct census *census, uint32_t process, const struct laps
     find_slice(trace, stall.thread, LANE_RANGES, stall.span, &stall.at);
     if (!is_real(census, lapse, &reason, &stall))
         return true;
-    return ARRAY_PUSH(census->seen, stall.span) &&
-           (is_echo(census, &stall) || ARRAY_PUSH(census->all, stall));
+    if (!ARRAY_PUSH(census->seen, stall.span))
+        return false;
+    /* It may go through a batch without waiting, and then wait for the next. */
+    if (lapse->frequent && is_own_doing(&stall) && reason.fed &&
+        reason.held_usual_ns < stall.usual_ns / 2)
+        return ARRAY_PUSH(census->rests, stall);
+    return is_echo(census, &stall) || ARRAY_PUSH(census->all, stall);
 }
 
 static bool take_process(struct census *census, uint32_t process, lapses *found)
 {
     census->first = census->all.count;
-    census->seen.count = 0;
+    census->seen.count = census->rests.count = 0;
     if (found->count > 1)
         qsort(found->items, found->count, sizeof *found->items, compare_lapses);
     const struct pulse *counted = NULL;
@@ -226,7 +234,8 @@ static bool take_process(struct census *census, uint32_t process, lapses *found)
                 return false;
         }
     }
-    return true;
+    return census->rests.count != 1 || is_echo(census, census->rests.items) ||
+           ARRAY_PUSH(census->all, census->rests.items[0]);
 }
 
 bool stalls_over(const struct trace *trace, struct span span, const struct analysis *analysis,
@@ -249,6 +258,7 @@ bool stalls_over(const struct trace *trace, struct span span, const struct analy
     pulse_release(&list);
     free(found.items);
     free(census.seen.items);
+    free(census.rests.items);
     if (census.all.count > 1)
         qsort(census.all.items, census.all.count, sizeof *census.all.items, compare_stalls);
     *stalls = (struct stalls){census.all.items, census.all.count, judged, census.omitted};
