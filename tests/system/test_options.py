@@ -40,7 +40,8 @@ class Options(Case):
             ("report x y", "did not expect 'y'"),
             ("record --", "-- needs a command after it"),
             ("record -p 1 -- true --json", "give a command or running processes, not both"),
-            (f"show {FILE} --view details", "--view needs one of timeline, verdict, stages, top, info, stalls, help, not"),
+            (f"show {FILE} --view details",
+             "--view needs one of timeline, verdict, stages, top, info, stalls, help, not"),
         ):
             with self.subTest(words):
                 self.assertRegex(self.dstop(*words.split(), status=2).stderr, f"^dstop: {said}.*--help\n$")
