@@ -50,7 +50,7 @@ class Holdups(Case):
         command = [PYTHON, self.tmp / program] if program.endswith(".py") else [self.tmp / program]
         target = self.start(*self.before, *command, case)
         self.assertEqual(target.stdout.readline(), "ready\n")
-        if program == "workers.py":
+        if program == "workers.py" or case == "nearly":
             time.sleep(0.7 * PATIENCE)  # for its queues to fill
         path = self.record(target, f"{program}-{case}.db")
         os.killpg(target.pid, 9)

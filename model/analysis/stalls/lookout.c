@@ -196,12 +196,13 @@ static void listen_for_gaps(struct lookout *lookout, const struct beat_survey *s
     bool only_slow = slow->usual_ns > 0 && (fast->usual_ns == 0 ||
                                             (fast->kind == PULSE_LOOP && slow->kind != PULSE_LOOP));
     if (only_slow && over) {
+        int64_t longer_ms = (SUGGESTED_GAPS * slow->usual_ns / MS_NS + 9) / 10 * 10;
         lookout->refused = true;
         say(news, LOOKOUT_REFUSED,
             "every frame would meet --when '%s', because %s usually has a gap of %s. Use a longer "
             "time, such as --when 'gap>%lldms'",
             lookout->condition.text, slow->name, units_time(slow->usual_ns).text,
-            (long long)((SUGGESTED_GAPS * slow->usual_ns / MS_NS + 9) / 10 * 10));
+            (long long)longer_ms);
     } else if (!only_slow && fast->usual_ns > 0 && (fast->kind != PULSE_LOOP || over)) {
         lookout->watches = true;
         say(news, LOOKOUT_TELLS, "Watching %s, which comes every %s", fast->name,
