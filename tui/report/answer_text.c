@@ -24,8 +24,7 @@ enum answer_kind answer_text_kind(const struct report *report)
 {
     enum bottleneck_kind kind = report->stages->bottleneck.kind;
     bool leads = stages_lead(report->trace, report->analysis, report->stages);
-    bool clear = leads ? kind == BOTTLENECK_SOURCE || kind == BOTTLENECK_CLOCK
-                       : report->analysis->gpus.count == 0;
+    bool clear = leads ? bottleneck_is_paced(kind) : report->analysis->gpus.count == 0;
     return pipelines_sick(&report->stages->pipelines) ? ANSWER_PATH
            : clear && report->stalls->count > 0       ? ANSWER_STALLS
            : leads                                    ? ANSWER_BOTTLENECK

@@ -150,9 +150,9 @@ static bool adds_to_the_answer(const struct report *report)
     const struct stages *stages = report->stages;
     const struct pipeline *sick = pipelines_sick(&stages->pipelines);
     enum bottleneck_kind kind = stages->bottleneck.kind;
-    if (sick && (kind == BOTTLENECK_SOURCE || kind == BOTTLENECK_CLOCK ||
-                 (kind == BOTTLENECK_STUCK && sick->state == PIPELINE_STUCK &&
-                  stages->bottleneck.process == sick->process)))
+    if (sick &&
+        (bottleneck_is_paced(kind) || (kind == BOTTLENECK_STUCK && sick->state == PIPELINE_STUCK &&
+                                       stages->bottleneck.process == sick->process)))
         return false;
     return answer_text_kind(report) != ANSWER_BOTTLENECK &&
            (stages->count > 0 || stages->bottleneck.thread != NO_ID);

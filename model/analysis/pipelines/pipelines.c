@@ -12,7 +12,7 @@
 struct path_list {
     ARRAY(struct pipeline) paths;
     ARRAY(struct pipeline_element) elements;
-    uint32_t *depths; /* by the present network's nodes: the most edges from a source */
+    bool *reached; /* by the present network's nodes: a listed path leads to it */
 };
 
 /* The longest stretch that ends at a loss or at the span's end. Losses are few. */
@@ -51,8 +51,7 @@ static bool add_path(const struct route *route, void *context)
     if (network->surveyed_ns != TIME_MIN && last->media != MEDIA_MESSAGE && (is_new || is_cut))
         return true;
     for (uint32_t i = 0; i < route->count; i++)
-        if (list->depths[route->edges[i]->to] <= i)
-            list->depths[route->edges[i]->to] = i + 1;
+        list->reached[route->edges[i]->to] = true;
     return ARRAY_RESERVE(list->paths, list->paths.count + 1) &&
            judgement_make(route, &list->paths.items[list->paths.count++]);
 }
@@ -87,8 +86,7 @@ static bool list_elements(struct path_list *list, const struct network *network,
         return false;
     for (uint32_t out = node->first_out; out != NO_ID; out = network->edges.items[out].next_out) {
         uint32_t to = network->edges.items[out].to;
-        if (--waiting[to] == 0 && list->depths[to] > 0 &&
-            !list_elements(list, network, to, waiting))
+        if (--waiting[to] == 0 && list->reached[to] && !list_elements(list, network, to, waiting))
             return false;
     }
     return true;
@@ -132,21 +130,23 @@ static bool add_process(struct path_list *list, const struct trace *trace, uint3
     struct network network;
     struct lineage lineage = {0};
     bool ok = network_open(&network, trace, process, span);
-    list->depths = calloc(network.nodes.count + 1, sizeof *list->depths);
-    ok = ok && list->depths &&
+    list->reached = calloc(network.nodes.count + 1, sizeof *list->reached);
+    ok = ok && list->reached &&
          (lacks_buffers(&network) ||
           (lineage_open(&lineage, &network) && routes_visit(&network, &lineage, add_path, list) &&
            add_elements(list, &network)));
-    free(list->depths);
+    free(list->reached);
     lineage_close(&lineage);
     network_close(&network);
     return ok;
 }
 
-/* A source inside a bin has a name that GStreamer chose, and the bin one that the user did. */
-static void write_ends(const struct pipeline *path, char *text, size_t size)
+static void begin_sentence(struct pipeline *path)
 {
-    snprintf(text, size, "%s → %s", path->bin[0] ? path->bin : path->source, path->sink);
+    char rest[sizeof path->sentence];
+    memcpy(rest, path->sentence, sizeof rest);
+    if (rest[0] && snprintf(path->sentence, sizeof rest, "%s %s.", path->title, rest) < 0)
+        path->sentence[0] = '\0';
 }
 
 static bool give_titles(const struct trace *trace, struct pipeline *paths, size_t count)
@@ -154,22 +154,23 @@ static bool give_titles(const struct trace *trace, struct pipeline *paths, size_
     struct intern *titles = intern_open();
     uint32_t *uses = calloc(count + 1, sizeof *uses);
     bool ok = titles && uses;
-    for (size_t i = 0; ok && i < 2 * count; i++) {
-        struct pipeline *path = &paths[i % count];
-        write_ends(path, path->title, sizeof path->title);
-        size_t length = strlen(path->title);
-        uint32_t id = intern_add(titles, path->title, length);
-        if ((ok = id != NO_ID) && i < count)
+    for (size_t i = 0; ok && i < count; i++) {
+        struct pipeline *path = &paths[i];
+        /* A source inside a bin has a name that GStreamer chose, and the bin one that the user did.
+         */
+        snprintf(path->title, sizeof path->title, "%s → %s",
+                 path->bin[0] ? path->bin : path->source, path->sink);
+        uint32_t id = intern_add(titles, path->title, strlen(path->title));
+        if ((ok = id != NO_ID))
             uses[id]++;
-        if (!ok || i < count)
-            continue;
-        if (uses[id] > 1)
+    }
+    for (size_t i = 0; ok && i < count; i++) {
+        struct pipeline *path = &paths[i];
+        size_t length = strlen(path->title);
+        if (uses[intern_find(titles, path->title, length)] > 1)
             snprintf(path->title + length, sizeof path->title - length, " (%d)",
                      trace->processes.items[path->process].pid);
-        char rest[sizeof path->sentence];
-        memcpy(rest, path->sentence, sizeof rest);
-        if (rest[0] && snprintf(path->sentence, sizeof rest, "%s %s.", path->title, rest) < 0)
-            path->sentence[0] = '\0';
+        begin_sentence(path);
     }
     intern_close(titles);
     free(uses);

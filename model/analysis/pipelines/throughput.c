@@ -123,12 +123,14 @@ static bool end_part(struct frame_walk *walk, size_t at)
             !ARRAY_PUSH(*times, end_ns - walk->born.items[i]))
             return false;
     }
-    if (times->count > 0 && is_whole(walk, at)) {
-        pipeline->latency_ns = quantile_of(times->items, times->count, 50);
+    if (times->count == 0)
+        return true;
+    int64_t median_ns = quantile_of(times->items, times->count, 50);
+    if (is_whole(walk, at)) {
+        pipeline->latency_ns = median_ns;
         pipeline->latency_p99_ns = quantile_of(times->items, times->count, 99);
-    } else if (times->count > 0 && at > walk->since &&
-               quantile_of(times->items, times->count, 50) > pipeline->part_latency_ns) {
-        pipeline->part_latency_ns = quantile_of(times->items, times->count, 50);
+    } else if (at > walk->since && median_ns > pipeline->part_latency_ns) {
+        pipeline->part_latency_ns = median_ns;
         name_node(route, route->edges[walk->since]->from, pipeline->part_from);
         name_node(route, edge->to, pipeline->part_to);
     }

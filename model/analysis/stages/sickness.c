@@ -51,7 +51,7 @@ static void begin(const struct trace *trace, const struct pipeline *path, enum b
 void sickness_explain(const struct trace *trace, const struct pipeline *path,
                       struct bottleneck *finding)
 {
-    bool paced = finding->kind == BOTTLENECK_SOURCE || finding->kind == BOTTLENECK_CLOCK;
+    bool paced = bottleneck_is_paced(finding->kind);
     if (path->state == PIPELINE_STUCK) {
         if (finding->kind != BOTTLENECK_STUCK || finding->thread != path->thread)
             begin(trace, path, BOTTLENECK_STUCK, finding);

@@ -66,6 +66,12 @@ enum bottleneck_kind {
     BOTTLENECK_STUCK,
 };
 
+/* Whether nothing in the program holds it back. */
+static inline bool bottleneck_is_paced(enum bottleneck_kind kind)
+{
+    return kind == BOTTLENECK_SOURCE || kind == BOTTLENECK_CLOCK;
+}
+
 struct bottleneck {
     enum bottleneck_kind kind;
     uint32_t stage;     /* an index into `items` with BOTTLENECK_STAGE; otherwise NO_ID */

@@ -84,11 +84,6 @@ static uint32_t thread_of_lane(const struct trace *trace, uint32_t id)
     return lane && lane_descriptors[lane->kind].owner == OWNER_THREAD ? lane->owner : NO_ID;
 }
 
-static bool is_paced(const struct bottleneck *bottleneck)
-{
-    return bottleneck->kind == BOTTLENECK_SOURCE || bottleneck->kind == BOTTLENECK_CLOCK;
-}
-
 /* With GPU work the headline names a cause, and otherwise the bottleneck. */
 static void find_limit(const struct trace *trace, struct focus *focus)
 {
@@ -133,7 +128,8 @@ struct focus focus_find(struct viewer *viewer)
         focus.concern = sick->state == PIPELINE_STUCK ? CONCERN_STUCK : CONCERN_DROPPING;
         focus.thread = sick->thread;
     } else if (stall && bottleneck->kind != BOTTLENECK_STUCK &&
-               (is_paced(bottleneck) || span_length_ns(stall->span) >= FOCUS_SEEN_STALL_NS)) {
+               (bottleneck_is_paced(bottleneck->kind) ||
+                span_length_ns(stall->span) >= FOCUS_SEEN_STALL_NS)) {
         focus.concern = CONCERN_STALL;
         bool at_home = stall->culprit != NO_ID &&
                        viewer->trace->threads.items[stall->culprit].process == stall->process;

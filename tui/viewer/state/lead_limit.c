@@ -22,7 +22,7 @@ const struct cached_analysis *lead_limit_find(struct viewer *viewer,
 bool lead_limit_is_thread(const struct stages *stages)
 {
     const struct bottleneck *bottleneck = &stages->bottleneck;
-    bool paced = bottleneck->kind == BOTTLENECK_SOURCE || bottleneck->kind == BOTTLENECK_CLOCK;
+    bool paced = bottleneck_is_paced(bottleneck->kind);
     return bottleneck->thread != NO_ID && bottleneck->stage == NO_ID &&
            !(paced && stages->count > 0);
 }

@@ -66,9 +66,9 @@ void banner_limit_badge(struct pen *pen, const struct trace *trace, const struct
         draw_badge(pen, STYLE_BADGE, "no GPU work seen");
     else
         draw_badge(pen,
-                   kind == BOTTLENECK_STUCK                                ? STYLE_BADGE_BAD
-                   : kind == BOTTLENECK_SOURCE || kind == BOTTLENECK_CLOCK ? STYLE_BADGE_GOOD
-                                                                           : STYLE_BADGE_WARN,
+                   kind == BOTTLENECK_STUCK    ? STYLE_BADGE_BAD
+                   : bottleneck_is_paced(kind) ? STYLE_BADGE_GOOD
+                                               : STYLE_BADGE_WARN,
                    stages_bottleneck_name(kind));
 }
 
@@ -150,8 +150,8 @@ static int draw_limit(struct viewer *viewer, struct pen pen, int rows, const str
 {
     const struct stages *stages = &focus->staged->stages;
     enum bottleneck_kind kind = stages->bottleneck.kind;
-    if (focus->concern > CONCERN_STALL || (focus->concern == CONCERN_STALL &&
-                                           (kind == BOTTLENECK_SOURCE || kind == BOTTLENECK_CLOCK)))
+    if (focus->concern > CONCERN_STALL ||
+        (focus->concern == CONCERN_STALL && (bottleneck_is_paced(kind))))
         return pen.y;
     banner_limit_badge(&pen, viewer->trace, focus->analysis, stages);
     withhold_all_clear(&pen, focus);
