@@ -85,7 +85,10 @@ TEST(what_comes_by_chance_in_bursts_or_in_batches_has_none)
     for (uint64_t run = 0, seed = 1; run < 4 * SEEDS; run++, begin_anew()) {
         int64_t at_us = 0, size = 2 + unit_random(&seed, 30),
                 step_us = 50 + unit_random(&seed, 5000);
-        for (int n = 0, count = 100 + (int)unit_random(&seed, 600); n < count; n++) {
+        int64_t count = 30 + unit_random(&seed, 600);
+        /* A steady beat with a single pause is a stall, so batches need a second pause. */
+        count = run % 4 == 2 ? max_ns(count, 2 * size + 1) : count;
+        for (int n = 0; n < count; n++) {
             double chance_us = -log(uniform(&seed)) * 100000;
             at_us += run % 4 == 0 ? 20 + (int64_t)chance_us
                      : run % 4 == 1
