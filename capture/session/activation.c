@@ -123,20 +123,31 @@ static void start_attach(struct activation *activation)
     }
 }
 
+/* The image is not known during an exec or an exit, nor after the main thread has ended alone. */
+static bool runs_same_program(int32_t pid, const struct proc_stat *before)
+{
+    struct proc_stat now;
+    return proc_stat(pid, &now) && (now.image == before->image || (!now.image && now.threads > 1));
+}
+
 static bool take_inspection(struct activation *activation, const struct proc_stat *stat)
 {
     struct inspection inspection;
     int64_t spent_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID), began_ns = clock_now_ns();
     if (!inspect_process(activation->pid, &inspection))
         return false;
+    bool lost = activation->had_work && !(inspection.features & FEATURES_OF_WORK);
+    if (lost && !activation->status.lost_library && !runs_same_program(activation->pid, stat)) {
+        errno = ESRCH;
+        return false;
+    }
     spent_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - spent_ns;
     activation->inspection = inspection;
     activation->status.inspection = &activation->inspection;
     activation->status.inspected_ns = activation->inspection_ns = began_ns;
     activation->inspected_bytes = stat->size_bytes;
     activation->next_inspection_ns = began_ns + spent_ns * INSPECT_COST_FACTOR;
-    activation->status.lost_library |=
-        activation->had_work && !(inspection.features & FEATURES_OF_WORK);
+    activation->status.lost_library |= lost;
     activation->had_work |= (inspection.features & FEATURES_OF_WORK) != 0;
     return true;
 }

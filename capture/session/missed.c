@@ -22,6 +22,7 @@ struct life {
     int32_t view_pid; /* an ancestor that lasts, through which its files can be read */
     struct missed_target known;
     bool seen, ended, hinted;
+    int64_t image_ns; /* of its birth or its latest exec, where perf has told of one */
     int64_t ended_ns;
     uint64_t reaped_faults;
     char name[16];
@@ -153,6 +154,9 @@ bool missed_see(struct missed *missed, int32_t pid, const struct proc_stat *stat
     }
     if (!missed->exact && stat->reaped_faults > life->reaped_faults)
         count_reaped(missed, life);
+    /* A look during an exec or an exit finds nothing, and leaves what an earlier one found. */
+    if (missed->exact && target.inspected_ns < life->image_ns)
+        target.has_work = life->known.has_work && !life->hinted;
     bool hinted = life->hinted && !target.has_work;
     life->seen = true;
     life->ended = life->hinted = false;
@@ -182,6 +186,7 @@ static void take_birth(struct missed *missed, const struct perf_record *record)
         return;
     struct life child = {.pid = record->pid,
                          .view_pid = parent->view_pid,
+                         .image_ns = record->time_ns,
                          .known = {.has_work = parent->known.has_work,
                                    .preloaded = parent->known.preloaded,
                                    .accounted = parent->known.forks_too,
@@ -209,6 +214,7 @@ static void take_event(struct missed *missed, const struct queued_record *event)
     } else if (life && record->kind == PERF_NAMED) {
         life->known = (struct missed_target){0};
         life->hinted = false;
+        life->image_ns = record->time_ns;
         memcpy(life->name, record->name, sizeof life->name);
     } else if (life && record->kind == PERF_EXITED) {
         judge(missed, life);

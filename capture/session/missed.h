@@ -8,8 +8,9 @@
 
 /* What the session knows of one of its processes. */
 struct missed_target {
-    bool has_work;  /* it has something to give */
-    bool unsettled; /* it is so young that it may yet have */
+    int64_t inspected_ns; /* when `has_work` was last known; 0 if it is only presumed */
+    bool has_work;        /* it has something to give */
+    bool unsettled;       /* it is so young that it may yet have */
     bool preloaded;
     bool accounted;  /* it is recorded, would be from its first event, or has a note of its own */
     bool forks_too;  /* so is a child that it forks, until that calls exec */

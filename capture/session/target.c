@@ -186,6 +186,7 @@ static void tell_missed(struct target *target)
     /* One that is very young may yet load anything. */
     bool settled = target->checked_ns - target->image_ns > BRIEF_MS * MS_NS;
     struct missed_target known = {
+        .inspected_ns = status->inspected_ns,
         .has_work = state != ACTIVATION_NEEDLESS,
         .unsettled = !settled,
         .accounted =

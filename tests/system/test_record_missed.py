@@ -135,7 +135,8 @@ class Children(Missed):
 
     @unittest.skipUnless(os.geteuid() == 0, "needs root, for perf")
     def test_those_without_are_not(self):
-        self.assertEqual(self.incomplete(self.brief("true")), set())
+        capture = self.brief("true")
+        self.assertEqual(self.incomplete(capture), set(), notes(capture))
 
     def test_without_perf_there_is_a_least_count(self):
         capture = self.brief(self.WORK, recorder_under=[ORDINARY, f"refuse:{PERF_EVENT_OPEN}", "exec"])
