@@ -277,7 +277,8 @@ TEST(a_late_analysis_places_the_view_again)
 TEST(a_late_analysis_leaves_the_view_once_a_key_was_pressed)
 {
     open_large_file();
-    scene_press(&scene, "j");
+    /* With no frame before it, which might have the answer. */
+    viewer_press(scene.viewer, (struct key_event){.code = 'j'});
     await_answers();
     LACKS(scene.text, "Working out");
     assert_int_equal((int)visible_frames(), 3);
