@@ -2,12 +2,13 @@
  * The only locks taken are a pad's and a queue's own, which the push is about to take. */
 #include "capture/agent/gstreamer/passages.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
-#include "capture/agent/core/ranges.h"
+#include "capture/agent/core/link_record.h"
+#include "capture/agent/core/timing.h"
 
 enum {
-    TEXT_BYTES = 200,
     /* A queue's level is read at most once in 2^22 ns, which is about 4 ms. */
     LEVEL_SHIFT = 22,
     LEVEL_SLOTS = 251,
@@ -73,26 +74,6 @@ static void read_level(const struct gstreamer_end *to, struct wire_buffer *recor
         fuller(fuller(fuller(0, buffers, most_buffers), bytes, most_bytes), time_ns, most_ns);
 }
 
-static void write_buffer(const struct wire_buffer *fixed, const char *const texts[WIRE_LINK_TEXTS])
-{
-    size_t lengths[WIRE_LINK_TEXTS], size_bytes = sizeof *fixed;
-    for (size_t i = 0; i < WIRE_LINK_TEXTS; i++) {
-        lengths[i] = texts[i] ? strnlen(texts[i], TEXT_BYTES) : 0;
-        size_bytes += lengths[i] + 1;
-    }
-    struct writer *writer = writer_own();
-    struct wire_buffer *record = writer_begin(writer, WIRE_BUFFER, size_bytes);
-    if (!record)
-        return;
-    struct wire_head head = {WIRE_BUFFER, record->head.size_bytes, fixed->head.id, timing_now_ns()};
-    memcpy(record, fixed, sizeof *fixed);
-    record->head = head;
-    char *at = record->texts;
-    for (size_t i = 0; i < WIRE_LINK_TEXTS; i++)
-        at = ranges_append(at, texts[i], lengths[i]);
-    writer_end(writer);
-}
-
 void gstreamer_passages_push(const struct gstreamer_end *from, const struct gstreamer_end *to,
                              struct abi_buffer *buffer)
 {
@@ -111,16 +92,16 @@ void gstreamer_passages_push(const struct gstreamer_end *from, const struct gstr
         [WIRE_TO_FACTORY] = to->names.factory,    [WIRE_TO_PAD] = to->pad->object.name,
         [WIRE_MEDIA] = media_of(from->pad)};
     read_level(to, &record);
-    write_buffer(&record, texts);
+    link_record_write(&record, texts);
 }
 
 void gstreamer_passages_add(enum wire_passage passage, const void *port,
                             struct gstreamer_identity identity)
 {
-    write_buffer(&(struct wire_buffer){.head.id = passage,
-                                       .port = (uintptr_t)port,
-                                       .stamp = identity.stamp,
-                                       .memory = identity.memory,
-                                       .level = -1},
-                 (const char *const[WIRE_LINK_TEXTS]){NULL});
+    link_record_write(&(struct wire_buffer){.head.id = passage,
+                                            .port = (uintptr_t)port,
+                                            .stamp = identity.stamp,
+                                            .memory = identity.memory,
+                                            .level = -1},
+                      NULL);
 }

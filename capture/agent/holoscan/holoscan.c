@@ -4,7 +4,10 @@
  * messages.c. */
 #include "capture/agent/holoscan/holoscan.h"
 
-#include "capture/agent/core/ranges.h"
+#include <string.h>
+
+#include "capture/agent/core/link_record.h"
+#include "capture/agent/core/timing.h"
 #include "capture/agent/holoscan/flows.h"
 #include "capture/agent/holoscan/fragments.h"
 #include "capture/agent/holoscan/gxf.h"
@@ -90,24 +93,14 @@ static void write_link(const struct flow *flow, enum wire_link_state state)
                                                 [WIRE_TO_FACTORY] = FACTORY,
                                                 [WIRE_TO_PAD] = flow->to.port_name,
                                                 [WIRE_MEDIA] = MEDIA};
-    size_t size_bytes = sizeof(struct wire_buffer);
-    for (size_t i = 0; i < WIRE_LINK_TEXTS; i++)
-        size_bytes += strlen(texts[i]) + 1;
-    struct writer *writer = writer_own();
-    struct wire_buffer *record = writer_begin(writer, WIRE_BUFFER, size_bytes);
-    if (!record)
-        return;
-    *record = (struct wire_buffer){
-        .head = {WIRE_BUFFER, record->head.size_bytes, WIRE_LINKED, timing_now_ns()},
-        .from = operator_id(flow, &flow->from),
-        .to = operator_id(flow, &flow->to),
-        .port = messages_route_id(flow->from.port, flow->to.port),
-        .stamp = state,
-        .level = -1};
-    char *at = record->texts;
-    for (size_t i = 0; i < WIRE_LINK_TEXTS; i++)
-        at = ranges_append(at, texts[i], strlen(texts[i]));
-    writer_end(writer);
+    link_record_write(
+        &(struct wire_buffer){.head.id = WIRE_LINKED,
+                              .from = operator_id(flow, &flow->from),
+                              .to = operator_id(flow, &flow->to),
+                              .port = messages_route_id(flow->from.port, flow->to.port),
+                              .stamp = state,
+                              .level = -1},
+        texts);
 }
 
 static void forget(void)

@@ -2,7 +2,9 @@
  * table while it is written anew can lose a message, but never put it on another route. */
 #include "capture/agent/holoscan/messages.h"
 
-#include "capture/agent/core/writer.h"
+#include <stdatomic.h>
+
+#include "capture/agent/core/link_record.h"
 
 enum {
     /* Messages on their way to receivers that have several routes. Queues hold a few each. */
@@ -53,19 +55,12 @@ bool messages_take_moved(size_t index)
 
 static void write_passage(enum wire_passage passage, uint64_t id, int64_t message)
 {
-    struct writer *writer = writer_own();
-    struct wire_buffer *record =
-        writer_begin(writer, WIRE_BUFFER, sizeof *record + WIRE_LINK_TEXTS);
-    if (!record)
-        return;
-    *record = (struct wire_buffer){
-        .head = {WIRE_BUFFER, record->head.size_bytes, passage, timing_now_ns()},
-        .port = id,
-        .stamp = (uint64_t)message,
-        .memory = (uint64_t)message,
-        .level = -1};
-    memset(record->texts, 0, WIRE_LINK_TEXTS);
-    writer_end(writer);
+    link_record_write(&(struct wire_buffer){.head.id = passage,
+                                            .port = id,
+                                            .stamp = (uint64_t)message,
+                                            .memory = (uint64_t)message,
+                                            .level = -1},
+                      NULL);
 }
 
 void messages_published(const void *transmitter, int64_t message)
