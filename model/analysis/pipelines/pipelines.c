@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "model/analysis/pipelines/judgement.h"
+#include "model/analysis/work/spans.h"
 #include "model/base/quantile.h"
 
 struct path_list {
@@ -15,27 +16,28 @@ struct path_list {
     bool *reached; /* by the present network's nodes: a listed path leads to it */
 };
 
-/* The longest stretch that ends at a loss or at the span's end. Losses are few. */
-static struct span whole_span(const struct trace *trace, uint32_t process, struct span span)
+/* Narrows the span to its longest part with no loss. */
+static bool keep_whole(const struct trace *trace, uint32_t process, struct span *span)
 {
     const struct process *own = &trace->processes.items[process];
-    span = span_clip(span_clip(span, own->life), own->covered[SOURCE_ELEMENTS]);
-    struct span best = {span.from_ns, span.from_ns};
-    for (size_t end = 0; end <= trace->losses.count; end++) {
-        struct span part = span;
-        if (end < trace->losses.count && trace->losses.items[end].process != process)
-            continue;
-        if (end < trace->losses.count)
-            part.to_ns = min_ns(part.to_ns, trace->losses.items[end].span.from_ns);
-        for (size_t i = 0; i < trace->losses.count; i++) {
-            const struct loss *loss = &trace->losses.items[i];
-            if (loss->process == process && (loss->sources >> SOURCE_ELEMENTS & 1) &&
-                loss->span.from_ns < part.to_ns)
-                part.from_ns = max_ns(part.from_ns, loss->span.to_ns);
-        }
-        best = span_length_ns(part) > span_length_ns(best) ? part : best;
+    struct spans covered = {0}, lost = {0}, whole = {0};
+    bool ok =
+        spans_add(&covered, span_clip(span_clip(*span, own->life), own->covered[SOURCE_ELEMENTS]));
+    for (size_t i = 0; ok && i < trace->losses.count; i++) {
+        struct loss loss = trace->losses.items[i];
+        loss.span.to_ns += loss.span.to_ns == loss.span.from_ns; /* an instant parts it too */
+        if (loss.process == process && (loss.sources >> SOURCE_ELEMENTS & 1))
+            ok = ARRAY_PUSH(lost, loss.span);
     }
-    return best;
+    spans_merge(&lost);
+    ok = ok && spans_subtract(&whole, &covered, &lost);
+    *span = (struct span){0};
+    for (size_t i = 0; i < whole.count; i++)
+        *span = span_length_ns(whole.items[i]) > span_length_ns(*span) ? whole.items[i] : *span;
+    free(covered.items);
+    free(lost.items);
+    free(whole.items);
+    return ok;
 }
 
 static bool add_path(const struct route *route, void *context)
@@ -208,8 +210,9 @@ bool pipelines_find(const struct trace *trace, struct span span, struct pipeline
     for (uint32_t process = 0; ok && process < trace->processes.count; process++) {
         if (trace_first_lane(trace, process, LANE_BUFFERS) == NO_ID)
             continue;
-        struct span whole = whole_span(trace, process, span);
-        ok = span_length_ns(whole) == 0 || add_process(&list, trace, process, whole);
+        struct span whole = span;
+        ok = keep_whole(trace, process, &whole) &&
+             (span_length_ns(whole) == 0 || add_process(&list, trace, process, whole));
     }
     ok = ok && give_titles(trace, list.paths.items, list.paths.count);
     if (list.paths.count > 0)

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/analysis/stages/stages.h"
+#include "model/analysis/pipelines/pipelines.h"
 #include "model/analysis/stalls/lapses.h"
 #include "model/analysis/stalls/overrun.h"
 #include "model/analysis/stalls/rhythm.h"
@@ -251,9 +251,9 @@ static bool is_new(const struct lookout *lookout, const struct stall *stall)
 static bool find_stuck(struct lookout *lookout, const struct trace *trace, struct span span,
                        struct lookout_news *news)
 {
-    struct stages stages;
-    bool ok = stages_find(trace, span, NULL, &stages);
-    const struct pipeline *path = ok ? pipelines_sick(&stages.pipelines) : NULL;
+    struct pipelines pipelines;
+    bool ok = pipelines_find(trace, span, &pipelines);
+    const struct pipeline *path = ok ? pipelines_sick(&pipelines) : NULL;
     lookout->asked_stuck = true;
     if (path && path->state == PIPELINE_STUCK && path->stuck_ns > lookout->condition.bound_ns) {
         struct stall stall = {.process = path->process,
@@ -269,7 +269,7 @@ static bool find_stuck(struct lookout *lookout, const struct trace *trace, struc
         snprintf(stall.evidence, sizeof stall.evidence, "%s", path->sentence);
         fire(lookout, &stall, news);
     }
-    stages_release(&stages);
+    pipelines_release(&pipelines);
     return ok;
 }
 

@@ -9,12 +9,6 @@ enum {
     STRETCHES = 8
 };
 
-static int compare_spans(const void *left, const void *right)
-{
-    const struct span *a = left, *b = right;
-    return (a->from_ns > b->from_ns) - (a->from_ns < b->from_ns);
-}
-
 /* A program's own start-up and exit say nothing of its pipeline. Other tools' files hold them. */
 static struct span without_start_up(const struct trace *trace, const bool *uses, struct span span,
                                     struct span active)
@@ -31,7 +25,7 @@ static struct span without_start_up(const struct trace *trace, const bool *uses,
     return span;
 }
 
-/* Appends in no order, which makes `holes` a plain list until merge has run. */
+/* Appends in no order, which makes `holes` a plain list until spans_merge has run. */
 static bool add_uncovered(struct spans *holes, const struct process *process)
 {
     struct span covered = process->covered[SOURCE_KERNELS];
@@ -39,20 +33,10 @@ static bool add_uncovered(struct spans *holes, const struct process *process)
            ARRAY_PUSH(*holes, span_clip(process->life, (struct span){covered.to_ns, TIME_MAX}));
 }
 
-static void merge(struct spans *list)
-{
-    size_t count = list->count;
-    if (count > 0)
-        qsort(list->items, count, sizeof *list->items, compare_spans);
-    list->count = 0;
-    for (size_t i = 0; i < count; i++)
-        spans_add(list, list->items[i]); /* in place, so it cannot fail */
-}
-
 static bool take_away(struct spans *spans, struct spans *holes)
 {
     struct spans rest = {0};
-    merge(holes);
+    spans_merge(holes);
     bool ok = spans_subtract(&rest, spans, holes);
     free(spans->items);
     *spans = rest;

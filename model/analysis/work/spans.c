@@ -1,6 +1,8 @@
 /* Each operation is one walk or one search. */
 #include "model/analysis/work/spans.h"
 
+#include <stdlib.h>
+
 bool spans_add(struct spans *spans, struct span span)
 {
     if (span.to_ns <= span.from_ns)
@@ -10,6 +12,22 @@ bool spans_add(struct spans *spans, struct span span)
     struct span *last = &spans->items[spans->count - 1];
     last->to_ns = max_ns(last->to_ns, span.to_ns);
     return true;
+}
+
+static int compare_spans(const void *left, const void *right)
+{
+    const struct span *a = left, *b = right;
+    return (a->from_ns > b->from_ns) - (a->from_ns < b->from_ns);
+}
+
+void spans_merge(struct spans *list)
+{
+    size_t count = list->count;
+    if (count > 0)
+        qsort(list->items, count, sizeof *list->items, compare_spans);
+    list->count = 0;
+    for (size_t i = 0; i < count; i++)
+        spans_add(list, list->items[i]); /* in place, so it cannot fail */
 }
 
 bool spans_add_within(struct spans *spans, struct span span, const struct spans *mask)

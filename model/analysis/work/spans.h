@@ -13,6 +13,8 @@ struct spans {
 
 /* Spans must come in order of their starts. */
 bool spans_add(struct spans *spans, struct span span);
+/* Makes a set of a list that was filled in any order. */
+void spans_merge(struct spans *list);
 /* Adds only what lies within `mask`. */
 bool spans_add_within(struct spans *spans, struct span span, const struct spans *mask);
 /* Appends what lies in `a` and not in `b`. */
