@@ -226,6 +226,39 @@ TEST(a_wait_for_a_reader_of_the_mappings_is_not_the_threads_own_doing)
     assert_int_equal(cause_of_blocking_in("unlink"), STALL_WORK);
 }
 
+/* A Python loop whose frame 50 takes 200 ms longer. Frames `from` up to `to` have no sample. */
+static void add_loop(const char *file, int from, int to, int failed_frame)
+{
+    uint32_t stack =
+        trace_add_frame(trace, (struct stack_frame){0, trace_add_text(trace, "run"),
+                                                    trace_add_text(trace, file), 7, 0});
+    int64_t at_us = 0;
+    for (int frame = 0; frame < 100; frame++, at_us += FRAME_US) {
+        int64_t from_us = at_us;
+        at_us += frame == 50 ? 200000 : 0;
+        on_cpu(SINK_TID, from_us, at_us + 5000);
+        plain(LANE_STATE, SLICE_RUNNING, SINK_TID, "", 0, from_us, at_us + 5000);
+        plain(LANE_STATE, SLICE_WAIT_SLEEP, SINK_TID, "", WAKER_INTERRUPT, at_us + 5000,
+              at_us + FRAME_US);
+        if (frame < from || frame >= to)
+            put(LANE_STACKS, SINK_TID,
+                (struct label){.kind = SLICE_STACK, .stack = frame == failed_frame ? 0 : stack}, 0,
+                from_us, at_us + FRAME_US);
+    }
+}
+
+TEST(a_loops_stall_does_not_depend_on_any_one_sample)
+{
+    uint64_t seed = 1;
+    for (int run = 0; run < SEEDS; run++, begin_anew()) {
+        bool own = run % 4 > 0;
+        int from = run == 1 ? 0 : 30 + (int)unit_random(&seed, 22), to = run == 1 ? 0 : 51;
+        add_loop(own ? "/srv/app.py" : "/usr/lib/python3.8/sched.py", from, to,
+                 run == 1 ? 50 : (int)unit_random(&seed, 100));
+        expect_stalls(own, 100 * FRAME_US + 200000);
+    }
+}
+
 enum gpu_fault {
     RIVAL_KERNEL,
     SLOW_CLOCK,
@@ -334,6 +367,7 @@ int main(void)
         CASE(the_pause_between_two_epochs_is_none_but_one_inside_an_epoch_is),
         CASE(a_range_that_never_ends_is_a_stall_and_a_loop_that_has_finished_is_not),
         CASE(a_wait_for_a_reader_of_the_mappings_is_not_the_threads_own_doing),
+        CASE(a_loops_stall_does_not_depend_on_any_one_sample),
         CASE(a_kernel_that_had_the_gpu_is_named_with_its_launch),
         CASE(a_clock_that_fell_is_the_cause_only_of_slow_work_on_the_gpu),
     };

@@ -16,6 +16,7 @@
 
 enum {
     STEMS_CACHED = 256,
+    SAMPLES_ASKED = 32,
     /* A pipeline has hundreds of stages at most. Further names are made up frame by frame. */
     MOST_STAGES = 4096
 };
@@ -346,11 +347,17 @@ static bool add_loop(const struct trace *trace, uint32_t thread, struct span kno
     return true;
 }
 
+/* A thread of Python's has a native sample now and then, and any sample can fail. */
 static bool runs_python(const struct trace *trace, uint32_t thread)
 {
     const struct row *row = trace_thread_row(trace, thread, LANE_STACKS);
-    uint32_t stack = row ? trace_label(trace, row_slice(row, row_count(row) / 2).label)->stack : 0;
-    return stack && !trace_frame(trace, stack)->module;
+    size_t count = row ? row_count(row) : 0;
+    int votes = 0;
+    for (size_t at = 0; at < count; at += 1 + count / SAMPLES_ASKED) {
+        uint32_t stack = trace_label(trace, row_slice(row, at).label)->stack;
+        votes += !stack ? 0 : trace_frame(trace, stack)->module ? -1 : 1;
+    }
+    return votes > 0;
 }
 
 /* Sampled states miss whole turns of a loop. */

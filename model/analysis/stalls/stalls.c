@@ -83,14 +83,34 @@ static bool is_echo(const struct census *census, const struct stall *stall)
     return false;
 }
 
-/* Whether the thread was ever at the site's function in its normal frames. */
+/* Where the thread was in its normal frames. What holds up a frame may hold up the sampler too, so
+ * earlier frames stand in for those that have no sample. Free the items. */
+static site_times loop_sites(const struct trace *trace, const struct lapse *lapse)
+{
+    struct span normal = lapse->contrast.normal;
+    site_times sites = {0};
+    if (samples_sites(trace, lapse->thread, normal, &sites) && sites.count == 0)
+        samples_sites(trace, lapse->thread,
+                      (struct span){lapse->pulse->known.from_ns, normal.to_ns}, &sites);
+    return sites;
+}
+
 static bool is_in_loop(const struct trace *trace, const struct lapse *lapse, uint32_t site)
 {
-    site_times sites = {0};
+    site_times sites = loop_sites(trace, lapse);
     bool found = false;
-    if (site && samples_sites(trace, lapse->thread, lapse->contrast.normal, &sites))
-        for (size_t i = 0; i < sites.count; i++)
-            found |= sites_same(trace, sites.items[i].site, site);
+    for (size_t i = 0; site && i < sites.count; i++)
+        found |= sites_same(trace, sites.items[i].site, site);
+    free(sites.items);
+    return found;
+}
+
+static bool is_users_loop(const struct trace *trace, const struct lapse *lapse)
+{
+    site_times sites = loop_sites(trace, lapse);
+    bool found = false;
+    for (size_t i = 0; i < sites.count; i++)
+        found |= sites_of(trace, sites.items[i].stack) != 0;
     free(sites.items);
     return found;
 }
@@ -178,7 +198,7 @@ static bool is_real(const struct census *census, const struct lapse *lapse,
         span_length_ns(stall->span) - stall->usual_ns / 2 < 2 * stall->usual_ns)
         return false;
     if (lapse->pulse->kind == PULSE_LOOP &&
-        (!sites_of(trace, samples_nearest(trace, lapse->thread, lapse->contrast.normal.to_ns)) ||
+        (!is_users_loop(trace, lapse) ||
          (own_doing && !census->wants_polls && only_polls(trace, lapse))))
         return false;
     return !lapse->unended || hangs(census, lapse, reason, stall);
