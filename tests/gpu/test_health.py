@@ -1,6 +1,7 @@
 """Drops, stalls and one frame's way, where the time goes on a real GPU."""
 
 import os
+import re
 import sys
 import time
 import unittest
@@ -61,7 +62,9 @@ class Health(OnGpu):
         self.assertAlmostEqual(path["in_hz"], 50, delta=2.5)
         self.assertAlmostEqual(path["out_hz"], 25, delta=1.25)
         self.assertTrue(40 * MS <= path["latency_ns"] <= 62 * MS)
-        self.assertRegex(self.dstop("show", "leaky.db", "--keys", "F").stdout, r"40\.\d ms on the GPU")
+        # The kernel may start before its launch has returned, and that part is given by itself.
+        parts = re.findall(r"([\d.]+) (ms|µs) on the GPU", self.dstop("show", "leaky.db", "--keys", "F").stdout)
+        self.assertAlmostEqual(sum(float(time) / (1000 if unit == "µs" else 1) for time, unit in parts), 40, delta=0.15)
 
     def camera(self):
         target = self.start(*self.torch_script(CAMERA))
