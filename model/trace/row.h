@@ -14,6 +14,11 @@ struct slice {
     uint32_t arg;   /* its meaning goes with the label's kind */
 };
 
+static inline struct span slice_span(struct slice slice)
+{
+    return (struct span){slice.start_ns, slice.end_ns};
+}
+
 enum {
     ROW_LEVELS = 7,
     ROW_CELLS_AHEAD = 4

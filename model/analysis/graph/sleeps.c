@@ -15,7 +15,7 @@ static bool add_row(struct spans *spans, const struct row *row, const struct spa
                     end = row_starting_from(row, within->items[s].to_ns);
              at < end; at++) {
             struct slice slice = row_slice(row, at);
-            if (!spans_add(spans, (struct span){slice.start_ns, slice.end_ns}))
+            if (!spans_add(spans, slice_span(slice)))
                 return false;
         }
     return true;

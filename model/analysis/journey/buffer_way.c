@@ -159,7 +159,7 @@ static struct placed add_probes(struct itinerary *itinerary, const struct trail_
         if (label_of(trace, probe)->kind != SLICE_PROBE)
             continue;
         add_on_thread(itinerary, STEP_PROBE, caption_family(trace, probe.slice, buffer),
-                      (struct leg){hop->thread, itinerary_span(probe), 1}, probe);
+                      (struct leg){hop->thread, slice_span(probe.slice), 1}, probe);
         last = probe;
     }
     return last;

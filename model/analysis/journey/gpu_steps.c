@@ -22,8 +22,9 @@ static void add_launch(struct itinerary *itinerary, const struct frame_work *wor
 {
     const struct trace *trace = itinerary->trace;
     char buffer[CAPTION_BYTES];
-    struct journey_step step = itinerary_step(
-        STEP_LAUNCH, caption_family(trace, works->call.slice, buffer), itinerary_span(works->call));
+    struct journey_step step =
+        itinerary_step(STEP_LAUNCH, caption_family(trace, works->call.slice, buffer),
+                       slice_span(works->call.slice));
     step.depth = depth;
     step.thread = frame_work_thread(trace, works);
     step.at = works->call;
@@ -65,8 +66,9 @@ static struct journey_step step_of(const struct trace *trace, const struct frame
                                    uint32_t depth)
 {
     char buffer[CAPTION_BYTES];
-    struct journey_step step = itinerary_step(
-        STEP_GPU_WORK, caption_slice(trace, work->work.slice, buffer), itinerary_span(work->work));
+    struct journey_step step =
+        itinerary_step(STEP_GPU_WORK, caption_slice(trace, work->work.slice, buffer),
+                       slice_span(work->work.slice));
     step.depth = depth;
     step.stream = trace->lanes.items[work->work.lane].owner;
     step.at = work->work;
@@ -78,11 +80,11 @@ static struct journey_step step_of(const struct trace *trace, const struct frame
 /* A step of many selects the longest of them. */
 static void fold_into(struct journey_step *step, const struct frame_work *work)
 {
-    struct span span = itinerary_span(work->work);
+    struct span span = slice_span(work->work.slice);
     step->count++;
     step->busy_ns += span_length_ns(span);
     step->span = span_hull(step->span, span);
-    if (span_length_ns(span) > span_length_ns(itinerary_span(step->at)))
+    if (span_length_ns(span) > span_length_ns(slice_span(step->at.slice)))
         step->at = work->work;
 }
 
@@ -123,7 +125,7 @@ void gpu_steps_add(struct itinerary *itinerary, const struct frame_work *works, 
         add_queue(itinerary, works, count, depth);
     }
     for (size_t i = 0; i < count; i++) {
-        time_parts_add(&itinerary->parts, itinerary_span(works[i].work), PART_GPU);
+        time_parts_add(&itinerary->parts, slice_span(works[i].work.slice), PART_GPU);
         if (works[i].call.lane != NO_ID)
             time_parts_add(&itinerary->parts,
                            (struct span){works[i].call.slice.end_ns, works[i].work.slice.start_ns},

@@ -24,9 +24,4 @@ uint32_t itinerary_site(struct itinerary *itinerary, uint32_t thread, struct spa
 /* Sets the span and its parts, and what is in doubt. False when memory has run out. */
 bool itinerary_finish(struct itinerary *itinerary);
 
-static inline struct span itinerary_span(struct placed placed)
-{
-    return (struct span){placed.slice.start_ns, placed.slice.end_ns};
-}
-
 #endif

@@ -145,7 +145,7 @@ static void try_range(struct question *question, bool repeating)
                                           (struct span){question->time_ns, question->time_ns},
                                           repeating, ranges);
     for (size_t i = 0; i < count && !was_found(question); i++) {
-        struct span span = itinerary_span(ranges[i]);
+        struct span span = slice_span(ranges[i].slice);
         if (!model_way_repeats_in(question->analysis, question->thread, span) &&
             !model_way_repeats_in(question->finder->nearby, question->thread, span))
             range_way_add(&question->itinerary, ranges[i]);

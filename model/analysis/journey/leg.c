@@ -39,7 +39,8 @@ static void add_landmark(struct itinerary *itinerary, landmarks *marks, enum ste
     bool turn = kind == STEP_RANGE && frameworks_traits(trace, at.slice.label) & RANGE_SCHEDULED;
     const char *name = turn ? frameworks_stage(trace, at.slice, buffer, sizeof buffer)
                             : caption_slice(trace, at.slice, buffer);
-    struct journey_step step = itinerary_step(turn ? STEP_ELEMENT : kind, name, itinerary_span(at));
+    struct journey_step step =
+        itinerary_step(turn ? STEP_ELEMENT : kind, name, slice_span(at.slice));
     step.thread = thread;
     step.at = at;
     step.site = sites_of(trace, trace_label(trace, at.slice.label)->stack);

@@ -65,7 +65,7 @@ static struct span widened(struct itinerary *itinerary, uint32_t thread, struct 
         size_t count =
             range_way_around(trace, thread, (struct span){time_ns, time_ns + 1}, true, ranges);
         while (count-- > 0 && range_way_has_thread(trace, ranges[count])) {
-            struct span wider = span_hull(span, itinerary_span(ranges[count]));
+            struct span wider = span_hull(span, slice_span(ranges[count].slice));
             itinerary->parts.failed |= !frame_work_launched(trace, thread, wider, &works);
             if (works.cut || works.count != launched)
                 break;
@@ -90,7 +90,7 @@ static struct leg add_thread(struct itinerary *itinerary, struct frame_works *wo
             continue;
         }
         itinerary->parts.failed |= !ARRAY_PUSH(own, work);
-        leg.span = span_hull(leg.span, itinerary_span(work.call));
+        leg.span = span_hull(leg.span, slice_span(work.call.slice));
     }
     works->count = kept;
     if (leg.thread == NO_ID) {

@@ -65,7 +65,7 @@ void range_way_add(struct itinerary *itinerary, struct placed range)
     unsigned flags = trace_label(trace, range.slice.label)->flags;
     bool scheduled = frameworks_traits(trace, range.slice.label) & RANGE_SCHEDULED;
     bool own = range_way_has_thread(trace, range);
-    struct leg leg = {lane->owner, itinerary_span(range), 0};
+    struct leg leg = {lane->owner, slice_span(range.slice), 0};
     char buffer[CAPTION_BYTES];
     const char *name = scheduled ? frameworks_stage(trace, range.slice, buffer, sizeof buffer)
                                  : caption_slice(trace, range.slice, buffer);

@@ -23,7 +23,7 @@ void time_parts_add(struct time_parts *parts, struct span span, enum time_part p
 
 static struct span within(struct slice slice, struct span span)
 {
-    return span_clip((struct span){slice.start_ns, slice.end_ns}, span);
+    return span_clip(slice_span(slice), span);
 }
 
 bool time_parts_call_waits(const struct trace *trace, struct slice call)

@@ -62,8 +62,8 @@ static double woken_part(struct sleeps sleeps, const struct row *steps, struct s
     int64_t all_ns = 0, by_starts_ns = 0, by_ends_ns = 0;
     for (size_t i = first + 1; i < first + count; i++) {
         struct slice before = row_slice(sleeps.row, i - 1), slice = row_slice(sleeps.row, i);
-        struct span sleep = sleeps.between ? (struct span){before.end_ns, slice.start_ns}
-                                           : (struct span){slice.start_ns, slice.end_ns};
+        struct span sleep =
+            sleeps.between ? (struct span){before.end_ns, slice.start_ns} : slice_span(slice);
         all_ns += span_length_ns(sleep);
         size_t next = row_starting_from(steps, sleep.to_ns + 1);
         if (next < 2 || next == row_count(steps))

@@ -29,7 +29,7 @@ static int64_t asleep_in_calls_ns(const struct stage_tally *tally, uint32_t thre
     size_t end = row_starting_from(row, tally->span.to_ns);
     for (size_t i = row_open_from(row, tally->span.from_ns); i < end; i++) {
         struct slice call = row_slice(row, i);
-        struct span span = span_clip(tally->span, (struct span){call.start_ns, call.end_ns});
+        struct span span = span_clip(tally->span, slice_span(call));
         if (span_length_ns(span) >= SHORTEST_SLEEP_NS)
             sum_ns += max_ns(0, span_length_ns(span) - correlation_cpu_ns(trace, thread, span));
     }
@@ -80,8 +80,7 @@ double spare_gpu_part(const struct stage_tally *tally)
     int64_t busy_ns = 0;
     struct span rest = tally->span;
     for (struct placed at; merge_next(&merge, &at);) {
-        busy_ns +=
-            span_length_ns(span_clip(rest, (struct span){at.slice.start_ns, at.slice.end_ns}));
+        busy_ns += span_length_ns(span_clip(rest, slice_span(at.slice)));
         rest.from_ns = max_ns(rest.from_ns, at.slice.end_ns);
     }
     merge_release(&merge);

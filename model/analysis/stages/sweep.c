@@ -43,11 +43,6 @@ struct sweep {
     int64_t blocked_to_ns;
 };
 
-static struct span span_of(struct slice slice)
-{
-    return (struct span){slice.start_ns, slice.end_ns};
-}
-
 static struct tally_share *share_of(const struct sweep *sweep, const struct instance *instance)
 {
     return &sweep->tally->shares.items[instance->share];
@@ -155,7 +150,7 @@ static int64_t exact_cpu_ns(struct sweep *sweep, struct span span)
             break;
         if (i == sweep->cpu_at + TURNS_STEPPED)
             return row_busy_ns(row, span);
-        sum_ns += span_length_ns(span_clip(span, span_of(turn)));
+        sum_ns += span_length_ns(span_clip(span, slice_span(turn)));
     }
     return sum_ns;
 }
@@ -230,7 +225,7 @@ static bool begin(struct sweep *sweep, struct role *role, struct placed placed, 
     /* GXF and Holoscan each put a range around the same turn of an operator. */
     if (parent && parent->role.stage == stage && (role->traits & RANGE_SCHEDULED))
         return true;
-    struct span clipped = span_clip(span_of(placed.slice), sweep->tally->span);
+    struct span clipped = span_clip(slice_span(placed.slice), sweep->tally->span);
     struct instance instance = {
         .placed = placed,
         .role = *role,
@@ -255,7 +250,7 @@ static void charge_wait(struct sweep *sweep, struct slice slice, bool on_clock)
     struct instance *element = innermost(sweep, ROLE_ELEMENT, slice.end_ns);
     if (!element)
         return;
-    struct span clipped = span_clip(span_of(slice), sweep->tally->span);
+    struct span clipped = span_clip(slice_span(slice), sweep->tally->span);
     int64_t length_ns = nest(element, clipped, element_cpu_ns(slice, clipped));
     element->wait_ns += length_ns;
     element->clock_ns += on_clock ? length_ns : 0;
@@ -277,7 +272,7 @@ static void charge_call(struct sweep *sweep, struct slice call, bool blocks)
     int64_t sync_ns = 0;
     if (blocks) {
         span.from_ns = max_ns(span.from_ns, sweep->blocked_to_ns);
-        sync_ns = span_length_ns(span_clip(span_of(call), span));
+        sync_ns = span_length_ns(span_clip(slice_span(call), span));
         sweep->blocked_to_ns = max_ns(sweep->blocked_to_ns, call.end_ns);
     }
     bool passed[2] = {false, false};

@@ -116,7 +116,7 @@ static struct earlier_calls find_earlier(const struct trace *trace, const struct
                 label->category != own->category)
                 continue;
             if (earlier.count == 0)
-                earlier.last = (struct span){call.start_ns, call.end_ns};
+                earlier.last = slice_span(call);
             earlier.lengths_ns[earlier.count++] = own_ns(trace, lane, depth + 1, call);
         }
     }

@@ -117,8 +117,7 @@ static bool is_users_loop(const struct trace *trace, const struct lapse *lapse)
 
 static void consider(struct placed *best, struct placed other, struct span span)
 {
-    int64_t own_ns =
-        span_length_ns(span_clip(span, (struct span){other.slice.start_ns, other.slice.end_ns}));
+    int64_t own_ns = span_length_ns(span_clip(span, slice_span(other.slice)));
     if (own_ns > span_length_ns(span) / 2)
         *best = other;
 }

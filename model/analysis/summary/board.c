@@ -85,7 +85,7 @@ static const struct row *samples_of(const struct trace *trace, uint32_t meter)
 
 static struct span span_of(struct slice slice, struct span within)
 {
-    return span_clip((struct span){slice.start_ns, slice.end_ns}, within);
+    return span_clip(slice_span(slice), within);
 }
 
 bool board_read(const struct trace *trace, uint32_t meter, struct span span,

@@ -84,7 +84,7 @@ static bool visit(struct pass *pass, struct placed at)
             pass->lengths_ns[pass->ends[entry - pass->top->entries.items]++] = length_ns;
         return true;
     }
-    struct span inside = span_clip(pass->span, (struct span){at.slice.start_ns, at.slice.end_ns});
+    struct span inside = span_clip(pass->span, slice_span(at.slice));
     entry->figures[TOP_COUNT]++;
     entry->figures[TOP_TOTAL] +=
         min_ns(span_length_ns(inside), TIME_MAX - entry->figures[TOP_TOTAL]);

@@ -31,7 +31,7 @@ static struct thread_place place_of(const struct trace *trace, uint32_t thread, 
 /* The thread may have moved on just after the last sample, so only the states up to it count. */
 static void add_states(const struct site_pass *pass, struct site_entry *entry, struct slice slice)
 {
-    struct span counted = span_clip((struct span){slice.start_ns, slice.end_ns}, pass->span);
+    struct span counted = span_clip(slice_span(slice), pass->span);
     struct span seen = {slice.start_ns, slice.start_ns + slice.arg * US_NS + 1};
     struct state_times times;
     if (span_length_ns(span_clip(seen, counted)) > 0)

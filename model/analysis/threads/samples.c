@@ -122,9 +122,8 @@ bool samples_sites(const struct trace *trace, uint32_t thread, struct span span,
                 end = row ? row_starting_from(row, span.to_ns) : 0;
          at < end; at++) {
         struct slice slice = row_slice(row, at);
-        samples_tally_add(
-            &tally, trace_label(trace, slice.label)->stack,
-            span_length_ns(span_clip((struct span){slice.start_ns, slice.end_ns}, span)));
+        samples_tally_add(&tally, trace_label(trace, slice.label)->stack,
+                          span_length_ns(span_clip(slice_span(slice), span)));
     }
     return samples_tally_finish(&tally, trace, sites);
 }

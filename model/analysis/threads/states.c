@@ -43,7 +43,7 @@ bool states_next(struct state_cursor *cursor, struct state_run *run)
         struct slice slice = row_slice(cursor->states, cursor->state_at);
         if (slice.start_ns >= cursor->left.to_ns)
             break;
-        struct span span = span_clip((struct span){slice.start_ns, slice.end_ns}, cursor->left);
+        struct span span = span_clip(slice_span(slice), cursor->left);
         if (span_length_ns(span) == 0)
             continue;
         find_wait(cursor, span.from_ns);

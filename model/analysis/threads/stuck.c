@@ -62,7 +62,7 @@ static bool find_still(const struct trace *trace, uint32_t thread, struct span s
         return false;
     struct slice wait = states_whole(trace, row, end - 1);
     enum run_state state = states_of(trace, wait);
-    struct span seen = span_clip((struct span){wait.start_ns, wait.end_ns}, span);
+    struct span seen = span_clip(slice_span(wait), span);
     bool ended =
         wait.end_ns < span.to_ns && (!(trace_label(trace, wait.label)->flags & LABEL_CUT_END) ||
                                      span.to_ns - wait.end_ns > STUCK_NS / 2);

@@ -147,7 +147,7 @@ static void fill_cell(const struct wait_graph *graph, uint32_t member, size_t in
                              : states_whole(trace, row, row_open_from(row, time_ns));
     cell->known = true;
     cell->state = run.state;
-    cell->span = (struct span){slice.start_ns, slice.end_ns};
+    cell->span = slice_span(slice);
     cell->object = trace_label(trace, slice.label)->event;
     cell->stack = trace_label(trace, slice.label)->stack;
     cell->sampled = trace_label(trace, slice.label)->flags & LABEL_SAMPLED;

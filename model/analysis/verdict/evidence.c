@@ -160,9 +160,8 @@ static const char *tell_wait(const struct telling *t)
 {
     uint32_t thread = lane_of(t)->owner;
     struct placed around[32];
-    size_t count = correlation_around(t->trace, thread,
-                                      (struct span){t->hold->slice.start_ns, t->hold->slice.end_ns},
-                                      around, COUNT_OF(around));
+    size_t count =
+        correlation_around(t->trace, thread, slice_span(t->hold->slice), around, COUNT_OF(around));
     const char *inside = count
                              ? texts_format(t->texts, " inside %s",
                                             name_slice(t->trace, around[count - 1].slice, t->texts))

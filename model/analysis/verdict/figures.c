@@ -76,7 +76,7 @@ bool figures_find(const struct trace *trace, struct span span, struct gpu_result
     *active = SPAN_NONE;
     for (struct placed at; ok && merge_next(&merge, &at);) {
         struct slice slice = at.slice;
-        struct span run = span_clip(span, (struct span){slice.start_ns, slice.end_ns});
+        struct span run = span_clip(span, slice_span(slice));
         *active = span_hull(*active, run);
         if (trace_label(trace, slice.label)->kind == SLICE_KERNEL)
             ok = add_kernel(&tally, trace, result, trace->lanes.items[at.lane].owner, run);

@@ -63,7 +63,7 @@ static bool find_launch(struct workload *load, struct work *work, struct slice s
         return true;
     memo->call_lane = call.lane + 1;
     work->thread = trace->lanes.items[call.lane].owner;
-    work->call = (struct span){call.slice.start_ns, call.slice.end_ns};
+    work->call = slice_span(call.slice);
     work->stack = gathering->has_stacks ? trace_label(trace, call.slice.label)->stack : 0;
     struct path_memo *found = path_memo_of(gathering, work);
     if (!found || !paths_find(load->paths, work->thread, work->call, found))

@@ -65,8 +65,7 @@ static uint32_t state_near(const struct folding *folding, int64_t time_ns, struc
 static void add_samples(struct folding *folding, struct slice slice)
 {
     uint32_t stack = trace_label(folding->trace, slice.label)->stack;
-    struct span span =
-        span_clip((struct span){slice.start_ns, slice.end_ns}, folding->trace->window);
+    struct span span = span_clip(slice_span(slice), folding->trace->window);
     int64_t length_ns = span_length_ns(span), sampled_ns = slice.arg * US_NS;
     if (length_ns == 0)
         return;

@@ -145,8 +145,8 @@ static void open_on_thread(struct viewer *viewer, const struct focus *focus, boo
                                                  framed ? viewer->opening : focus->staged->span);
     if (instance.lane == NO_ID)
         return;
-    struct span span = span_clip((struct span){instance.slice.start_ns, instance.slice.end_ns},
-                                 framed ? viewer->opening : viewer->extent);
+    struct span span =
+        span_clip(slice_span(instance.slice), framed ? viewer->opening : viewer->extent);
     int64_t middle_ns = span.from_ns + span_length_ns(span) / 2;
     int64_t width_ns = span_length_ns(viewer->opening);
     struct placed state =

@@ -25,8 +25,7 @@ void follow_launch(struct viewer *viewer, int key)
         to = correlation_launch(trace, lane->process, from.slice, NO_ID);
     else if (lane->kind == LANE_CALLS)
         to = correlation_work(trace, lane->process, from.slice);
-    else if (projection_launched(trace, lane->owner,
-                                 (struct span){from.slice.start_ns, from.slice.end_ns}, &launched))
+    else if (projection_launched(trace, lane->owner, slice_span(from.slice), &launched))
         to = launched.first;
     if (to.lane == NO_ID) {
         state_say(viewer, lane->kind == LANE_STREAM ? "Its launch was not recorded"
@@ -35,7 +34,7 @@ void follow_launch(struct viewer *viewer, int key)
                to.slice.start_ns > viewer->extent.to_ns) {
         state_say(viewer, "That lies outside the time that is loaded");
     } else {
-        move_pan_to(viewer, to, (struct span){to.slice.start_ns, to.slice.end_ns});
+        move_pan_to(viewer, to, slice_span(to.slice));
     }
 }
 
@@ -105,7 +104,7 @@ void follow_waker(struct viewer *viewer, int key)
     } else {
         /* The chain ends in this wait, which is then the one to look at. */
         if (wait.end_ns <= from.slice.start_ns && wait.end_ns > viewer->extent.from_ns)
-            move_pan_to(viewer, waking.wait, (struct span){wait.start_ns, wait.end_ns});
+            move_pan_to(viewer, waking.wait, slice_span(wait));
         state_say(viewer, "%s was %s %s", name,
                   waking.cut & LABEL_CUT_END ? "not woken" : "woken by", waking.otherwise);
     }

@@ -15,11 +15,6 @@ static int direction_of(int key)
     return key % 2 ? 1 : -1;
 }
 
-static struct span span_of(struct slice slice)
-{
-    return (struct span){slice.start_ns, slice.end_ns};
-}
-
 static int64_t middle_ns(struct span span)
 {
     return span.from_ns + span_length_ns(span) / 2;
@@ -31,7 +26,7 @@ static struct span cursor_span(const struct position *at)
     if (span_length_ns(at->gap) > 0)
         return at->gap;
     return at->on_purpose && at->selected.lane != NO_ID
-               ? span_of(at->selected.slice)
+               ? slice_span(at->selected.slice)
                : (struct span){at->cursor_ns, at->cursor_ns};
 }
 
@@ -102,8 +97,8 @@ void move_select(struct viewer *viewer, struct placed slice)
     at->on_purpose = viewer->steered = true;
     viewer->mark.fresh = false;
     at->gap = (struct span){0};
-    struct span seen = span_clip(span_of(slice.slice), axis_span(at->axis));
-    at->cursor_ns = middle_ns(seen.to_ns >= seen.from_ns ? seen : span_of(slice.slice));
+    struct span seen = span_clip(slice_span(slice.slice), axis_span(at->axis));
+    at->cursor_ns = middle_ns(seen.to_ns >= seen.from_ns ? seen : slice_span(slice.slice));
 }
 
 /* Pans, if need be, to bring the span on to the screen. */
@@ -145,7 +140,7 @@ static void remember(struct viewer *viewer)
 
 void move_jump(struct viewer *viewer, struct placed slice)
 {
-    struct span span = span_of(slice.slice);
+    struct span span = slice_span(slice.slice);
     if (span.to_ns < viewer->extent.from_ns || span.from_ns > viewer->extent.to_ns) {
         state_say(viewer, "That lies outside the time that is loaded");
         return;
@@ -326,7 +321,7 @@ static void step_to(struct viewer *viewer, struct placed next, int key)
         return;
     }
     move_select(viewer, next);
-    pan_to(viewer, span_of(next.slice));
+    pan_to(viewer, slice_span(next.slice));
 }
 
 void move_step(struct viewer *viewer, int key)
@@ -375,7 +370,7 @@ void move_fit(struct viewer *viewer, int key)
     struct position *at = &viewer->at;
     struct span span = viewer->mark.state != MARK_NONE ? viewer->mark.span : at->gap;
     if (span_length_ns(span) == 0 && at->selected.lane != NO_ID)
-        span = span_of(at->selected.slice);
+        span = slice_span(at->selected.slice);
     if (span_length_ns(span) == 0) {
         state_say(viewer, "Select a slice or mark some time first");
         return;

@@ -46,8 +46,8 @@ static void work_facts(struct sheet *sheet, struct placed at)
     if (label->size_bytes && slice.end_ns > slice.start_ns)
         sheet_fact(sheet, FIRST_LINE, "rate", "%.1f GB/s",
                    (double)label->size_bytes / (double)(slice.end_ns - slice.start_ns));
-    struct gpu_state_sum sum = gpu_state_sum(sheet->viewer->gpu_state, stream->gpu,
-                                             (struct span){slice.start_ns, slice.end_ns});
+    struct gpu_state_sum sum =
+        gpu_state_sum(sheet->viewer->gpu_state, stream->gpu, slice_span(slice));
     if (call.lane == NO_ID) {
         sheet_fact(sheet, SECOND_LINE, "from", "a launch that was not recorded");
     } else {
@@ -136,7 +136,7 @@ static void slice_facts(struct sheet *sheet, struct placed at)
         sheet_title(sheet, "meter", caption_meter(trace, lane->owner, buffer));
         sheet_fact(sheet, FIRST_LINE, "reading", "%s",
                    draw_meter_reading(trace, lane->owner, at.slice.start_ns).text);
-        sheet_time(sheet, (struct span){at.slice.start_ns, at.slice.end_ns}, 0);
+        sheet_time(sheet, slice_span(at.slice), 0);
         return;
     }
     const char *name = kinds_slice_is(label->kind, SLICE_IS_NAMELESS)
@@ -151,7 +151,7 @@ static void slice_facts(struct sheet *sheet, struct placed at)
     }
     sheet_title(sheet, caption_kind(label->kind), name);
     bool waits = lane->kind == LANE_STATE && (label->flags & (LABEL_CUT_START | LABEL_CUT_END));
-    sheet_time(sheet, (struct span){at.slice.start_ns, at.slice.end_ns},
+    sheet_time(sheet, slice_span(at.slice),
                waits ? whole_wait_find(trace, lane->owner, at.slice).cut : label->flags);
     if (lane->kind == LANE_STREAM)
         work_facts(sheet, at);

@@ -60,7 +60,7 @@ static void paint_if_wide(const struct canvas *canvas, struct slice slice)
         return;
     char buffer[CAPTION_BYTES], longer[CAPTION_BYTES];
     const char *name = caption_slice(canvas->trace, slice, buffer);
-    struct look look = look_of(canvas, slice, (struct span){slice.start_ns, slice.end_ns}, name);
+    struct look look = look_of(canvas, slice, slice_span(slice), name);
     canvas_name(canvas, first, end, with_place(canvas, slice, name, end - first - 2, longer), look);
 }
 

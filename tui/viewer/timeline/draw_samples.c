@@ -55,9 +55,9 @@ static bool stays_at_line(struct stack_painter *painter, struct slice slice)
     if (length_ns / canvas->area.axis.column_ns < LINE_COLUMNS)
         return false;
     if (painter->judged_ns != slice.start_ns) {
-        struct state_times times = thread_digest_states(
-            canvas->area.viewer->digest, canvas->lane->owner,
-            span_clip((struct span){slice.start_ns, slice.end_ns}, canvas->trace->window));
+        struct state_times times =
+            thread_digest_states(canvas->area.viewer->digest, canvas->lane->owner,
+                                 span_clip(slice_span(slice), canvas->trace->window));
         painter->judged_ns = slice.start_ns;
         painter->stays =
             times.ns[STATE_RUNNING] + times.ns[STATE_CORE] + times.ns[STATE_GIL] < length_ns / 2;
@@ -171,7 +171,7 @@ static void poll_stacks(void *context, struct span span, struct ballot *ballot)
     }
     for (size_t i = first; i < end; i++) {
         struct slice slice = row_slice(painter->row, i);
-        struct span part = span_clip(span, (struct span){slice.start_ns, slice.end_ns});
+        struct span part = span_clip(span, slice_span(slice));
         if (is_seen(canvas, canvas->lane->owner, slice, part.from_ns))
             sampled_bars_cast(ballot, sighting_in(painter, with_neighbours(painter->row, i)),
                               span_length_ns(part));

@@ -193,7 +193,7 @@ struct units_text draw_states(struct canvas *canvas)
                 canvas->busy_ns * SLIGHT_PART < canvas->known_ns ? STYLE_DIM : STYLE_PLAIN);
     struct slice selected = viewer->at.selected.slice;
     if (viewer->at.selected.lane == canvas->track.owner)
-        canvas_highlight(canvas, (struct span){selected.start_ns, selected.end_ns});
+        canvas_highlight(canvas, slice_span(selected));
     struct units_text share = page_percent(canvas_share(canvas)), figure;
     const struct row *row = trace_thread_row(canvas->trace, canvas->lane->owner, LANE_STATE);
     bool sampled =

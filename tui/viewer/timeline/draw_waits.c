@@ -41,7 +41,7 @@ static struct span sample_of(const struct canvas *canvas, struct span span)
 
 static int64_t overlap_ns(struct slice slice, struct span span)
 {
-    return span_length_ns(span_clip(span, (struct span){slice.start_ns, slice.end_ns}));
+    return span_length_ns(span_clip(span, slice_span(slice)));
 }
 
 struct wait_tally {

@@ -191,6 +191,5 @@ void sampled_bars_paint(const struct sampled_row *row)
         calm_bars(&row->canvas->area);
     const struct position *at = &row->canvas->area.viewer->at;
     if (at->selected.lane != NO_ID && tracks_same(at->track, row->canvas->track))
-        canvas_highlight(row->canvas,
-                         (struct span){at->selected.slice.start_ns, at->selected.slice.end_ns});
+        canvas_highlight(row->canvas, slice_span(at->selected.slice));
 }

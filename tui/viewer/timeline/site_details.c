@@ -119,8 +119,7 @@ void site_details_states(struct sheet *sheet, struct placed at)
 {
     const struct lane *lane = &sheet->trace->lanes.items[at.lane];
     const struct label *label = trace_label(sheet->trace, at.slice.label);
-    struct span span =
-        span_clip((struct span){at.slice.start_ns, at.slice.end_ns}, sheet->trace->window);
+    struct span span = span_clip(slice_span(at.slice), sheet->trace->window);
     if (lane->kind == LANE_STATE)
         waker_facts(sheet, lane->owner, at.slice);
     if (lane->kind != LANE_SPANS && (lane->kind != LANE_STATE || label->kind == SLICE_RUNNING))

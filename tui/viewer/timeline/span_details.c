@@ -22,8 +22,7 @@ static struct placed filling(const struct trace *trace, uint32_t id, struct span
             tracks_lift(&trace->lanes.items[id], span.from_ns + span_length_ns(span) / 2);
         struct placed at = tracks_pick(trace, track, span.from_ns + span_length_ns(span) / 2, span);
         if (at.lane != NO_ID &&
-            span_length_ns(span_clip(span, (struct span){at.slice.start_ns, at.slice.end_ns})) >=
-                (span_length_ns(span) + 1) / 2)
+            span_length_ns(span_clip(span, slice_span(at.slice))) >= (span_length_ns(span) + 1) / 2)
             found = at;
     }
     return found;
