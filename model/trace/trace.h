@@ -188,6 +188,20 @@ static inline const struct row *trace_thread_row(const struct trace *trace, uint
                                                                               : NULL;
 }
 
+/* NULL also where its time on the CPU was only sampled. */
+static inline const struct row *trace_exact_cpu_row(const struct trace *trace, uint32_t thread)
+{
+    const struct row *row = trace_thread_row(trace, thread, LANE_CPU);
+    return row && trace_label(trace, row_slice(row, 0).label)->kind == SLICE_CPU ? row : NULL;
+}
+
+/* NO_ID for a lane that is no thread's, and for NO_ID. */
+static inline uint32_t trace_lane_thread(const struct trace *trace, uint32_t id)
+{
+    const struct lane *lane = id == NO_ID ? NULL : &trace->lanes.items[id];
+    return lane && lane_descriptors[lane->kind].owner == OWNER_THREAD ? lane->owner : NO_ID;
+}
+
 /* The slice is pending until trace_commit. One that ends before it starts, or lies outside
  * TIME_MIN and TIME_MAX, is refused with false. */
 bool trace_add_slice(struct trace *trace, uint32_t lane, struct slice slice);

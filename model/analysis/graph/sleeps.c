@@ -24,10 +24,10 @@ static bool add_row(struct spans *spans, const struct row *row, const struct spa
 bool sleeps_of(const struct workload *load, uint32_t thread, struct thread_sleeps *sleeps)
 {
     const struct trace *trace = load->trace;
-    const struct row *cpu = trace_thread_row(trace, thread, LANE_CPU),
+    const struct row *cpu = trace_exact_cpu_row(trace, thread),
                      *waits = trace_thread_row(trace, thread, LANE_OS);
     *sleeps = (struct thread_sleeps){.exact = true};
-    if (cpu && trace_label(trace, row_slice(cpu, 0).label)->kind == SLICE_CPU) {
+    if (cpu) {
         const struct process *process =
             &trace->processes.items[trace->threads.items[thread].process];
         struct spans awake = {0}, covered = {0};

@@ -217,8 +217,8 @@ static void pose(struct question *question, struct placed at)
         question->work = at;
         question->thread = call.lane == NO_ID ? NO_ID : trace->lanes.items[call.lane].owner;
         question->time_ns = call.lane == NO_ID ? at.slice.start_ns : call.slice.start_ns;
-    } else if (lane_descriptors[lane->kind].owner == OWNER_THREAD) {
-        question->thread = lane->owner;
+    } else {
+        question->thread = trace_lane_thread(trace, at.lane);
     }
     if (kind == SLICE_CALL)
         question->work = correlation_work(trace, lane->process, at.slice);

@@ -38,10 +38,9 @@ bool time_parts_call_waits(const struct trace *trace, struct slice call)
 static void add_cpu(struct time_parts *parts, const struct trace *trace, uint32_t thread,
                     struct span span)
 {
-    const struct row *row = trace_thread_row(trace, thread, LANE_CPU);
-    if (!row || trace_label(trace, row_slice(row, 0).label)->kind != SLICE_CPU ||
-        coverage_of(trace, trace->threads.items[thread].process, thread, SOURCE_CPU, span) !=
-            COVERAGE_KNOWN)
+    const struct row *row = trace_exact_cpu_row(trace, thread);
+    if (!row || coverage_of(trace, trace->threads.items[thread].process, thread, SOURCE_CPU,
+                            span) != COVERAGE_KNOWN)
         return;
     time_parts_add(parts, span, PART_OFF_CPU);
     for (size_t i = row_open_from(row, span.from_ns), end = row_starting_from(row, span.to_ns);

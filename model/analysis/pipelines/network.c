@@ -211,9 +211,7 @@ static void free_edge(struct network_edge *edge)
 
 static int64_t last_seen_ns(const struct network_edge *edge)
 {
-    size_t count = edge->passages.count;
-    return max_ns(edge->surveyed.to_ns,
-                  count ? edge->passages.items[count - 1].pushed_ns : TIME_MIN);
+    return max_ns(edge->surveyed.to_ns, network_last_push_ns(edge));
 }
 
 /* Marks the edges whose pad was later linked to another. */

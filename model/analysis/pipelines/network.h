@@ -93,6 +93,13 @@ static inline bool network_node_is(const struct network *network, uint32_t node,
     return network->nodes.items[node].traits & trait;
 }
 
+/* TIME_MIN with none. */
+static inline int64_t network_last_push_ns(const struct network_edge *edge)
+{
+    size_t count = edge->passages.count;
+    return count ? edge->passages.items[count - 1].pushed_ns : TIME_MIN;
+}
+
 /* Whether buffers wait at the edge's end until they are taken. */
 static inline bool network_keeps(const struct network *network, const struct network_edge *edge)
 {

@@ -13,12 +13,6 @@
 static const char *const work_functions[] = {"compute",      "*.compute",       "*::compute",
                                              "*::compute(*", "*::tickCodelet*", "*::startCodelet*"};
 
-static int64_t last_push_ns(const struct network_edge *edge)
-{
-    size_t count = edge->passages.count;
-    return count ? edge->passages.items[count - 1].pushed_ns : TIME_MIN;
-}
-
 static int64_t last_take_ns(const struct network_edge *edge)
 {
     return edge->takes.count ? edge->takes.items[edge->takes.count - 1] : TIME_MIN;
@@ -29,7 +23,7 @@ static bool has_moved(const struct network *network, uint32_t node, int64_t sinc
 {
     for (size_t i = 0; i < network->edges.count; i++) {
         const struct network_edge *edge = &network->edges.items[i];
-        if (((node == NO_ID || edge->from == node) && last_push_ns(edge) > since_ns) ||
+        if (((node == NO_ID || edge->from == node) && network_last_push_ns(edge) > since_ns) ||
             ((node == NO_ID || edge->to == node) && last_take_ns(edge) > since_ns))
             return true;
     }

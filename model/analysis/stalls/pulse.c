@@ -360,20 +360,14 @@ static bool runs_python(const struct trace *trace, uint32_t thread)
     return votes > 0;
 }
 
-/* Sampled states miss whole turns of a loop. */
-static bool has_exact_states(const struct trace *trace, uint32_t thread)
-{
-    const struct row *row = trace_thread_row(trace, thread, LANE_CPU);
-    return row && trace_label(trace, row_slice(row, 0).label)->kind == SLICE_CPU;
-}
-
+/* Only where states are exact: samples miss whole turns of a loop. */
 bool pulse_add_loops(const struct trace *trace, uint32_t process, struct span span, pulses *list)
 {
     struct span known = known_span(trace, process, SOURCE_STATES, span);
     size_t first = list->count;
     for (uint32_t thread = trace_first_thread(trace, process); thread != NO_ID;
          thread = trace->threads.items[thread].next)
-        if (runs_python(trace, thread) && has_exact_states(trace, thread) &&
+        if (runs_python(trace, thread) && trace_exact_cpu_row(trace, thread) &&
             !add_loop(trace, thread, known, list))
             return false;
     for (size_t i = first; i < list->count; i++)

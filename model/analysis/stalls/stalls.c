@@ -99,7 +99,7 @@ static bool is_in_loop(const struct trace *trace, const struct lapse *lapse, uin
 {
     site_times sites = loop_sites(trace, lapse);
     bool found = false;
-    for (size_t i = 0; site && i < sites.count; i++)
+    for (size_t i = 0; i < sites.count; i++)
         found |= sites_same(trace, sites.items[i].site, site);
     free(sites.items);
     return found;
@@ -169,7 +169,7 @@ static bool hangs(const struct census *census, const struct lapse *lapse,
     if (census->bounded && reason->state != STATE_RUNNING && sites_of(trace, reason->held_site))
         return true;
     return reason->through != STALL_UNKNOWN || reason->end == END_CORE || reason->end == END_GPU ||
-           is_in_loop(trace, lapse, reason->held_site);
+           (reason->held_site && is_in_loop(trace, lapse, reason->held_site));
 }
 
 /* A loop with no ranges that hardly runs is waiting for a job, and doing one is no stall. */

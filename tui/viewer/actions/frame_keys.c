@@ -74,11 +74,6 @@ static bool follow(struct viewer *viewer, struct placed at, int64_t time_ns, int
     return true;
 }
 
-static bool is_of_a_thread(const struct trace *trace, uint32_t lane)
-{
-    return lane != NO_ID && lane_descriptors[trace->lanes.items[lane].kind].owner == OWNER_THREAD;
-}
-
 /* The lane is NO_ID where there is nothing to go by. */
 static struct placed subject_of(const struct viewer *viewer, int64_t *time_ns)
 {
@@ -88,14 +83,15 @@ static struct placed subject_of(const struct viewer *viewer, int64_t *time_ns)
     struct placed subject = in_time ? at->selected : viewer->scrolls[at->view].target;
     *time_ns = at->cursor_ns;
     if (in_time && (subject.lane == NO_ID || trace->lanes.items[subject.lane].kind == LANE_METER)) {
-        if (at->track.kind == TRACK_LANE && is_of_a_thread(trace, at->track.owner))
+        if (at->track.kind == TRACK_LANE && trace_lane_thread(trace, at->track.owner) != NO_ID)
             return (struct placed){.lane = at->track.owner, .row = NO_ID};
         subject = nearest_slice(viewer);
     }
     if (subject.lane != NO_ID && (!in_time || distance_ns(subject.slice, *time_ns) > 0))
         *time_ns = middle_ns(subject.slice);
     /* A page's item may be only a lane and a time. */
-    if (subject.lane != NO_ID && subject.row == NO_ID && !is_of_a_thread(trace, subject.lane))
+    if (subject.lane != NO_ID && subject.row == NO_ID &&
+        trace_lane_thread(trace, subject.lane) == NO_ID)
         subject =
             tracks_pick(trace, (struct track){.kind = TRACK_LANE, .owner = subject.lane}, *time_ns,
                         (struct span){subject.slice.start_ns, subject.slice.end_ns + 1});

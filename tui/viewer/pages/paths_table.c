@@ -3,6 +3,7 @@
 
 #include "tui/report/health.h"
 #include "tui/viewer/pages/pages.h"
+#include "tui/viewer/timeline/health_table.h"
 
 enum {
     RATE_WIDTH = 6,
@@ -30,11 +31,6 @@ static int title_width(const struct grid *grid, const struct pipelines *paths)
 
 static void write_row(struct pen *pen, int width, const struct health_row *row, bool headings)
 {
-    static const enum style styles[] = {[HEALTH_GOOD] = STYLE_GOOD,
-                                        [HEALTH_UNKNOWN] = STYLE_DIM,
-                                        [HEALTH_STALLS] = STYLE_WARN,
-                                        [HEALTH_DROPPING] = STYLE_BAD,
-                                        [HEALTH_STUCK] = STYLE_BAD};
     struct pen title = grid_field(pen, width);
     grid_text(&title, headings ? STYLE_DIM : STYLE_PLAIN, headings ? "path" : row->title);
     for (size_t i = 0; i < COUNT_OF(path_columns); i++)
@@ -43,7 +39,7 @@ static void write_row(struct pen *pen, int width, const struct health_row *row, 
                              : health_cell(row, path_columns[i].column).text);
     pen->x += 2;
     if (!headings)
-        grid_text(pen, styles[row->level], health_state(row).text);
+        grid_text(pen, health_table_tone(row->level), health_state(row).text);
 }
 
 void paths_table_write(struct page *page, struct viewer *viewer,

@@ -78,12 +78,6 @@ static const struct pipeline *slowest_path(const struct pipelines *pipelines)
     return slowest;
 }
 
-static uint32_t thread_of_lane(const struct trace *trace, uint32_t id)
-{
-    const struct lane *lane = id == NO_ID ? NULL : &trace->lanes.items[id];
-    return lane && lane_descriptors[lane->kind].owner == OWNER_THREAD ? lane->owner : NO_ID;
-}
-
 /* With GPU work the headline names a cause, and otherwise the bottleneck. */
 static void find_limit(const struct trace *trace, struct focus *focus)
 {
@@ -92,11 +86,11 @@ static void find_limit(const struct trace *trace, struct focus *focus)
     const struct gpu_result *gpu =
         analysis->gpus.count > 0 ? &analysis->gpus.items[analysis->lead] : NULL;
     if (gpu && gpu->causes.count > 0)
-        focus->thread = thread_of_lane(trace, gpu->causes.items[0].lane);
+        focus->thread = trace_lane_thread(trace, gpu->causes.items[0].lane);
     if (focus->thread == NO_ID && stages->bottleneck.stage != NO_ID &&
         stages->bottleneck.kind == BOTTLENECK_STAGE) {
         focus->stage = &stages->items[stages->bottleneck.stage];
-        focus->thread = thread_of_lane(trace, focus->stage->slowest.lane);
+        focus->thread = trace_lane_thread(trace, focus->stage->slowest.lane);
     }
     if (focus->thread == NO_ID && stages->bottleneck.kind != BOTTLENECK_UNKNOWN &&
         lead_limit_is_thread(stages))

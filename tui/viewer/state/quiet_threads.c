@@ -38,13 +38,11 @@ bool quiet_threads_lane_shows(const struct track_sources *sources, uint32_t id)
     }
     if (lane->open.count > 0 && lane->open.items[0].start_ns <= span.to_ns)
         return true;
-    const struct lane_descriptor *descriptor = &lane_descriptors[lane->kind];
-    enum source source = descriptor->source;
+    enum source source = lane_descriptors[lane->kind].source;
     if (source == SOURCE_RANGES && coverage_recorded(trace, lane->process, SOURCE_ELEMENTS))
         source = SOURCE_ELEMENTS;
-    return coverage_of(trace, lane->process,
-                       descriptor->owner == OWNER_THREAD ? lane->owner : NO_ID, source,
-                       span) != COVERAGE_KNOWN;
+    return coverage_of(trace, lane->process, trace_lane_thread(trace, id), source, span) !=
+           COVERAGE_KNOWN;
 }
 
 static bool stirs(const struct track_sources *sources, uint32_t thread, enum lane_kind kind)

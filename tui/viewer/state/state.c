@@ -61,11 +61,8 @@ size_t state_last_blamed_track(const struct viewer *viewer)
 {
     for (size_t i = viewer->tracks.list.count; viewer->tracks.blamed != NO_ID && i-- > 0;) {
         struct track track = viewer->tracks.list.items[i];
-        if (track.kind != TRACK_LANE)
-            continue;
-        const struct lane *lane = &viewer->trace->lanes.items[track.owner];
-        if (lane_descriptors[lane->kind].owner == OWNER_THREAD &&
-            lane->owner == viewer->tracks.blamed)
+        if (track.kind == TRACK_LANE &&
+            trace_lane_thread(viewer->trace, track.owner) == viewer->tracks.blamed)
             return i;
     }
     return SIZE_MAX;

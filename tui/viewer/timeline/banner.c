@@ -151,7 +151,7 @@ static int draw_limit(struct viewer *viewer, struct pen pen, int rows, const str
     const struct stages *stages = &focus->staged->stages;
     enum bottleneck_kind kind = stages->bottleneck.kind;
     if (focus->concern > CONCERN_STALL ||
-        (focus->concern == CONCERN_STALL && (bottleneck_is_paced(kind))))
+        (focus->concern == CONCERN_STALL && bottleneck_is_paced(kind)))
         return pen.y;
     banner_limit_badge(&pen, viewer->trace, focus->analysis, stages);
     withhold_all_clear(&pen, focus);

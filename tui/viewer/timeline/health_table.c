@@ -19,15 +19,20 @@ static const int usual_widths[HEALTH_COLUMNS] = {
     [HEALTH_IN] = 7,   [HEALTH_RATE] = 7,     [HEALTH_ALONE] = 7,
     [HEALTH_GPU] = 11, [HEALTH_LATENCY] = 10, [HEALTH_DROPPED] = 9};
 static const enum health_column spare[] = {HEALTH_GPU, HEALTH_ALONE};
-static const enum style tones[] = {[HEALTH_GOOD] = STYLE_GOOD,
-                                   [HEALTH_UNKNOWN] = STYLE_DIM,
-                                   [HEALTH_STALLS] = STYLE_WARN,
-                                   [HEALTH_DROPPING] = STYLE_BAD,
-                                   [HEALTH_STUCK] = STYLE_BAD};
 
 struct health_layout {
     int title, widths[HEALTH_COLUMNS]; /* 0 for a column that is left out */
 };
+
+enum style health_table_tone(enum health_level level)
+{
+    static const enum style tones[] = {[HEALTH_GOOD] = STYLE_GOOD,
+                                       [HEALTH_UNKNOWN] = STYLE_DIM,
+                                       [HEALTH_STALLS] = STYLE_WARN,
+                                       [HEALTH_DROPPING] = STYLE_BAD,
+                                       [HEALTH_STUCK] = STYLE_BAD};
+    return tones[level];
+}
 
 static struct health_layout lay_out(const struct grid *grid, const struct health_row *rows,
                                     size_t count, int least_title)
@@ -105,7 +110,7 @@ static void draw_health_row(struct viewer *viewer, const struct focus *focus, st
                   health_cell(row, column).text);
     }
     pen.x += GAP;
-    grid_text(&pen, tones[row->level], health_state(row).text);
+    grid_text(&pen, health_table_tone(row->level), health_state(row).text);
 }
 
 static struct wording short_rest(size_t count, const struct health_row *next)
@@ -142,8 +147,9 @@ int health_table_draw(struct viewer *viewer, struct grid *grid, int y, int end,
         return y;
     struct wording rest =
         count > shown ? short_rest(count - shown, &rows[shown]) : (struct wording){""};
-    enum style tone =
-        count > shown && rows[shown].level >= HEALTH_STALLS ? tones[rows[shown].level] : STYLE_DIM;
+    enum style tone = count > shown && rows[shown].level >= HEALTH_STALLS
+                          ? health_table_tone(rows[shown].level)
+                          : STYLE_DIM;
     struct health_layout layout = lay_out(grid, rows, shown, footer ? 0 : (int)strlen(rest.text));
     struct pen pen = {grid, 1 + GAP, y, grid->columns - 1}, heading = pen;
     struct pen corner = grid_field(&heading, layout.title);
