@@ -366,6 +366,9 @@ void target_poll(struct target *target)
     if (target->ended)
         return;
     update_trace(target);
+    /* Its threads then join the trace in the kernel's order, and not in that of their events. */
+    if (!target->observers && target->born_ns <= target->shared->zero_ns)
+        target_observe(target, false);
     if (target->connection)
         record(target);
 }

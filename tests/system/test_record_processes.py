@@ -7,7 +7,7 @@ import struct
 import subprocess
 from pathlib import Path
 
-from harness import DSTOP, needs_root, wait_for
+from harness import DSTOP, SANITIZED, needs_root, wait_for
 from ordinary import NOBODY, child_of
 from recording import FAKES, FORMS, RUN, Recording, notes, one, rows
 
@@ -100,6 +100,25 @@ class Running(Recording):
             self.await_capture("SELECT count(DISTINCT pid) = 2 FROM kernels")
             self.assertEqual(one(self.finish(recorder), "SELECT count(DISTINCT name) FROM ranges WHERE NOT cut"), 3)
             (self.tmp / "capture.db").unlink()
+
+    def test_threads_are_in_the_order_of_their_births_and_not_of_their_events(self):
+        target = self.python("""
+            import threading, time
+            def work():
+                while True: nvtx.push(b"work"); nvtx.pop(); time.sleep(0.0001)
+            threading.Thread(target=threading.Event().wait, name="first", daemon=True).start()
+            threading.Thread(target=work, name="second", daemon=True).start()
+            say("ready"); input()""")
+        born = [int(tid) for tid in os.listdir(f"/proc/{target.pid}/task")]
+        # Events arrive before dstop's first look only if it is short of time.
+        on_one_core = ["taskset", "-c", min(os.sched_getaffinity(0))]
+        for _ in range(3):
+            self.start(*on_one_core, "sh", "-c", "while :; do :; done")
+        for _ in range(5):
+            recorder = self.start(*on_one_core, SANITIZED, "record", "-p", target.pid, "-d", "100ms", "-f",
+                                  stderr=subprocess.PIPE)
+            (process,) = self.report(self.finish(recorder, interrupt=False))["processes"]
+            self.assertEqual([thread["tid"] for thread in process["threads"] if thread["tid"] in born], born)
 
     def test_a_worker_forked_between_windows_can_use_cuda_and_is_recorded(self):
         target = self.python("""
