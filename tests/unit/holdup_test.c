@@ -180,6 +180,32 @@ TEST(of_two_loops_that_only_sleep_neither_is_named)
     expect(BOTTLENECK_UNKNOWN, NULL);
 }
 
+/* Each round takes 20 µs of CPU time. The first `marked` begin with 20 ms in the given state. */
+static void play_loop(int32_t tid, int64_t each_us, struct label mark, int64_t marked)
+{
+    for (int64_t at = 0; at < WINDOW_US; at += each_us) {
+        int64_t awake_us = at + (at / each_us < marked ? 20000 : 0);
+        if (awake_us > at)
+            put(LANE_STATE, tid, mark, 0, at, awake_us);
+        in_state(tid, SLICE_WAIT_SLEEP, WAKER_INTERRUPT, awake_us, at + each_us);
+        put(LANE_CPU, tid, (struct label){.kind = SLICE_CPU_SAMPLED}, 20, at, at + 50000);
+    }
+}
+
+TEST(a_heartbeat_weighs_no_more_for_being_seen_awake_or_for_waiting_for_a_core)
+{
+    const struct label marks[] = {{.kind = SLICE_RUNNING, .flags = LABEL_SAMPLED},
+                                  {.kind = SLICE_WAIT_CORE}};
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        for (int64_t marked = 0; marked <= 3; marked++) {
+            begin_anew();
+            play_loop(1, 250000, marks[i], marked);
+            play_loop(2, 50000, marks[i], 0);
+            expect(BOTTLENECK_THREAD, NULL);
+            assert_int_equal(trace->threads.items[stages.bottleneck.thread].tid, 2);
+        }
+}
+
 TEST(a_pipeline_that_hangs_in_the_window_is_stuck_but_a_pause_is_not)
 {
     for (int64_t hangs_us = 800000; hangs_us <= 2400000; hangs_us += 1600000) {
@@ -265,6 +291,7 @@ int main(void)
         CASE(a_thread_that_spins_in_a_cuda_wait_waits_for_the_gpu_and_a_hole_is_no_state),
         CASE(the_slowest_step_of_any_chain_is_named_whether_it_works_or_sleeps),
         CASE(of_two_loops_that_only_sleep_neither_is_named),
+        CASE(a_heartbeat_weighs_no_more_for_being_seen_awake_or_for_waiting_for_a_core),
         CASE(a_pipeline_that_hangs_in_the_window_is_stuck_but_a_pause_is_not),
         CASE(a_thread_is_not_blamed_for_the_time_before_its_consumer_was_watched),
         CASE(a_sampled_state_takes_the_stack_of_the_moment_at_which_it_was_seen),

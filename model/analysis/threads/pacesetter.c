@@ -2,9 +2,11 @@
  * how often they hand something on, and the thread is then looked for in the weightiest. */
 #include "model/analysis/threads/pacesetter.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "model/naming/sites.h"
+#include "model/trace/correlation.h"
 
 /* A thread that waits for others less than this is not held by them. */
 #define JOINED_SHARE 0.04
@@ -47,6 +49,16 @@ static uint32_t pipeline_of(const struct pacesetters *all, uint32_t member)
     return member;
 }
 
+/* One look that meets a thread awake, or one long wait for a core, would outweigh a whole loop that
+ * sleeps. So a thread that is not busy weighs the CPU time that the kernel counted. */
+static double effort_of(const struct wait_graph *graph, uint32_t thread, double work, double on_gpu)
+{
+    if (work >= BUSY_SHARE || !trace_thread_row(graph->trace, thread, LANE_CPU))
+        return work;
+    int64_t cpu_ns = correlation_cpu_ns(graph->trace, thread, graph->span);
+    return fmax(on_gpu, (double)cpu_ns / (double)span_length_ns(graph->span));
+}
+
 static void measure(struct pacesetters *all, uint32_t member)
 {
     const struct wait_graph *graph = all->graph;
@@ -55,18 +67,21 @@ static void measure(struct pacesetters *all, uint32_t member)
     const double part = 1.0 / WAIT_INSTANTS;
     bool stacks = false, sites = false;
     size_t pauses = 0;
+    double on_gpu = 0;
     for (const struct wait_cell *cell = own->cells; cell < own->cells + WAIT_INSTANTS; cell++) {
         if (!cell->known)
             continue;
         bool works =
             cell->state == STATE_RUNNING || cell->state == STATE_CORE || cell->state == STATE_GPU;
         figures->work += works ? part : 0;
+        on_gpu += cell->state == STATE_GPU ? part : 0;
         figures->own += cell->root == member && !cell->unexplained ? part : 0;
         figures->held += cell->root != member || cell->holder != NO_ID ? part : 0;
         figures->full += cell->unexplained && cell->purpose == PURPOSE_ROOM ? part : 0;
         stacks |= cell->stack != 0;
         sites = sites || sites_of(graph->trace, cell->stack);
-        pauses += cell == own->cells || cell->span.from_ns != cell[-1].span.from_ns;
+        pauses += cell->state != STATE_CORE &&
+                  (cell == own->cells || cell->span.from_ns != cell[-1].span.from_ns);
     }
     /* Where states are samples, only the turns on a CPU show a loop. */
     pauses = own->turns > pauses ? own->turns : pauses;
@@ -78,7 +93,7 @@ static void measure(struct pacesetters *all, uint32_t member)
         figures->loops && (trace_thread_row(graph->trace, own->thread, LANE_CALLS) ||
                            trace_thread_row(graph->trace, own->thread, LANE_RANGES));
     figures->weight =
-        (figures->work + figures->has_stages +
+        (effort_of(graph, own->thread, figures->work, on_gpu) + figures->has_stages +
          often * (figures->held >= JOINED_SHARE ? JOINED_WEIGHT : LOOP_WEIGHT * figures->own)) *
         (figures->library ? LIBRARY_WEIGHT : 1);
 }
