@@ -181,7 +181,8 @@ class Attached(Watching):
         pane.expect(rf"(?s)2 processes.*GPU 0 busy.*guest.*newcomer {child}")
         self.tell(target, "")
         thread = int(target.stdout.readline())
-        pane.expect(rf"(?s)1 process .*newcomer {child} +│ ended.*late {thread} *│[^\n]*{BLOCKS}")
+        # In either order: a process that the machine stalls comes first.
+        pane.expect(rf"(?s)1 process (?=.*newcomer {child} +│ ended).*late {thread} *│[^\n]*{BLOCKS}")
         pane.expect("^>▾ GPU 0")
         self.assert_exits_cleanly(target)
         pane.expect(r"(?s)ENDED.*The pipeline has ended")
