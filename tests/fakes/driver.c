@@ -56,6 +56,7 @@ int cuLaunchKernel(void *kernel, unsigned grid_x, unsigned grid_y, unsigned grid
     if (fake_cuda_observer && getenv("FAKE_DIE_WHEN_TRACED"))
         raise(SIGKILL);
     ++**parameters[0];
-    return fake_launch(300);
+    /* Long beside the self-test's pause, so that taking turns plainly slows both models. */
+    return fake_launch(1000);
 }
 // NOLINTEND(misc-unused-parameters)
