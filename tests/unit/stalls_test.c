@@ -226,6 +226,38 @@ TEST(a_wait_for_a_reader_of_the_mappings_is_not_the_threads_own_doing)
     assert_int_equal(cause_of_blocking_in("unlink"), STALL_WORK);
 }
 
+/* One frame's CUDA wait is 200 ms longer. For three quarters of that its thread has no core, in
+ * `turns` stretches. `work_us` is how long that frame's kernel runs. */
+static enum stall_cause cause_of_a_long_cuda_wait(int64_t turns, int64_t work_us)
+{
+    int64_t at_us = 0;
+    begin_anew();
+    for (uint32_t frame = 0; frame < 100; frame++, at_us += FRAME_US) {
+        int64_t from_us = at_us;
+        arrive(at_us);
+        launch(SINK_TID, at_us + 10, frame == 50 ? work_us : 2000);
+        for (int64_t turn = 0; frame == 50 && turn < turns; turn++, at_us += 200000 / turns) {
+            plain(LANE_STATE, SLICE_RUNNING, SINK_TID, "", 0, at_us, at_us + 50000 / turns);
+            plain(LANE_STATE, SLICE_WAIT_CORE, SINK_TID, "", 0, at_us + 50000 / turns,
+                  at_us + 200000 / turns);
+        }
+        plain(LANE_CALLS, SLICE_CALL, SINK_TID, "cudaDeviceSynchronize", 1000000 + frame,
+              from_us + 100, at_us + 2200);
+        plain(LANE_STATE, SLICE_RUNNING, SINK_TID, "", 0, at_us, at_us + 2300);
+        plain(LANE_STATE, SLICE_WAIT_SLEEP, SINK_TID, "", WAKER_INTERRUPT, at_us + 2300,
+              at_us + FRAME_US);
+    }
+    expect_stalls(1, at_us);
+    return stalls.items[0].cause;
+}
+
+TEST(a_core_that_is_lost_inside_a_cuda_wait_is_not_the_gpus_doing)
+{
+    assert_int_equal(cause_of_a_long_cuda_wait(1, 2000), STALL_CORE);
+    assert_int_equal(cause_of_a_long_cuda_wait(1, 202000), STALL_GPU);
+    assert_int_equal(cause_of_a_long_cuda_wait(20, 2000), STALL_GPU);
+}
+
 /* A Python loop whose frame 50 takes 200 ms longer. Frames `from` up to `to` have no sample. */
 static void add_loop(const char *file, int from, int to, int failed_frame)
 {
@@ -367,6 +399,7 @@ int main(void)
         CASE(the_pause_between_two_epochs_is_none_but_one_inside_an_epoch_is),
         CASE(a_range_that_never_ends_is_a_stall_and_a_loop_that_has_finished_is_not),
         CASE(a_wait_for_a_reader_of_the_mappings_is_not_the_threads_own_doing),
+        CASE(a_core_that_is_lost_inside_a_cuda_wait_is_not_the_gpus_doing),
         CASE(a_loops_stall_does_not_depend_on_any_one_sample),
         CASE(a_kernel_that_had_the_gpu_is_named_with_its_launch),
         CASE(a_clock_that_fell_is_the_cause_only_of_slow_work_on_the_gpu),

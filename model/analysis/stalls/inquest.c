@@ -75,6 +75,41 @@ static bool find_growth(const struct inquest *inquest, uint32_t thread, struct s
     return seen_ns > span_length_ns(span) / 2;
 }
 
+/* The longest time for which the thread had no core at a stretch, in or out of a CUDA wait. */
+static int64_t longest_without_core_ns(const struct trace *trace, uint32_t thread, struct span span)
+{
+    struct state_cursor cursor = states_open(trace, thread, span);
+    int64_t longest_ns = 0, length_ns = 0;
+    for (struct state_run run; states_next(&cursor, &run);) {
+        bool waits = states_of(trace, run.slice) == STATE_CORE;
+        length_ns = waits ? length_ns + span_length_ns(run.span) : 0;
+        longest_ns = max_ns(longest_ns, length_ns);
+    }
+    return longest_ns;
+}
+
+/* A CUDA wait cannot return while its thread has no core. Many short turns say nothing: a thread
+ * that spins on a crowded core has them however long the GPU takes. */
+static void look_under_gpu_wait(const struct inquest *inquest, uint32_t thread, struct span span,
+                                struct growth *growth)
+{
+    const struct trace *trace = inquest->trace;
+    int64_t core_ns = longest_without_core_ns(trace, thread, growth->longest.span);
+    if (core_ns <= (growth->length_ns - growth->usual_ns) / 2)
+        return;
+    struct reason on_gpu = {0};
+    rivals_for_gpu(trace, trace->threads.items[thread].process, NO_ID,
+                   (struct contrast){span, inquest->contrast.normal, inquest->contrast.frames},
+                   &on_gpu);
+    if (on_gpu.name[0])
+        return;
+    int64_t usual_ns[RUN_STATES];
+    states_sum(trace, thread, inquest->contrast.normal, usual_ns);
+    growth->state = STATE_CORE;
+    growth->length_ns = growth->core_ns + core_ns;
+    growth->usual_ns = usual_ns[STATE_CORE] / inquest->contrast.frames;
+}
+
 /* The line with most of the thread's time in one state. Work includes its waits for a core. */
 static struct site_time site_in(struct inquest *inquest, uint32_t thread, struct span span,
                                 enum run_state state)
@@ -304,6 +339,8 @@ static uint32_t examine(struct inquest *inquest, uint32_t thread, struct span *s
         reason->holder_site = at.site;
     if (!seen)
         return NO_ID;
+    if (growth.state == STATE_GPU && growth.length_ns > growth.usual_ns)
+        look_under_gpu_wait(inquest, thread, *span, &growth);
     reason->end_state = growth.state;
     reason->length_ns = growth.length_ns;
     reason->usual_ns = growth.usual_ns;

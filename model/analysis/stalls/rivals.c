@@ -50,6 +50,7 @@ uint32_t rivals_for_core(const struct trace *trace, uint32_t thread, struct span
     struct state_cursor cursor = states_open(trace, thread, span);
     for (struct state_run run, last = {.state = RUN_STATES}; states_next(&cursor, &run);
          last = run) {
+        run.state = states_of(trace, run.slice); /* also inside a CUDA wait */
         if (run.state != STATE_CORE)
             continue;
         if (last.state == STATE_CORE)
