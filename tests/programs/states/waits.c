@@ -21,6 +21,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/select.h>
 #include <sys/syscall.h>
@@ -37,7 +38,8 @@ struct role {
     void (*turn)(void);
 };
 
-static sem_t posted, never, named;
+static sem_t posted, never;
+static sem_t *named; /* shared with the children */
 static int piped[2], udp[2], tcp[2];
 static atomic_int ball;
 static atomic_long turns;
@@ -131,7 +133,7 @@ static void *play(void *context)
 {
     const struct role *role = context;
     prctl(PR_SET_NAME, role->name);
-    sem_post(&named);
+    sem_post(named);
     for (;;)
         role->turn();
     return NULL;
@@ -141,7 +143,7 @@ static void start(const struct role *roles, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         must(pthread_create(&(pthread_t){0}, NULL, play, (void *)&roles[i]) == 0);
-        sem_wait(&named);
+        sem_wait(named);
     }
 }
 
@@ -166,6 +168,7 @@ static pid_t start_child(const struct role *role)
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         play((void *)role);
     }
+    sem_wait(named);
     return child;
 }
 
@@ -181,7 +184,6 @@ static int play_all(void)
     connect_pair(SOCK_DGRAM, udp);
     connect_pair(SOCK_STREAM, tcp);
     pid_t reader = start_child(&children[0]), stopped = start_child(&children[1]);
-    clock_sleep_ns(PERIOD_NS);
     kill(stopped, SIGSTOP);
     start(roles, COUNT_OF(roles));
     puts("ready");
@@ -249,7 +251,9 @@ int main(int count, char **arguments)
         return refuse_perf(arguments + 2);
     setvbuf(stdout, NULL, _IOLBF, 0);
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY); /* under Yama, /proc tells nothing without this */
-    must(sem_init(&posted, 0, 0) + sem_init(&never, 0, 0) + sem_init(&named, 0, 0) == 0);
+    named = mmap(NULL, sizeof *named, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    must(named != MAP_FAILED);
+    must(sem_init(&posted, 0, 0) + sem_init(&never, 0, 0) + sem_init(named, 1, 0) == 0);
     work_ns = strcmp(mode, "paced") == 0 ? 100 * US_NS : 0;
     if (work_ns || strcmp(mode, "ping-pong") == 0)
         return count_turns(players, COUNT_OF(players));
