@@ -125,7 +125,10 @@ class WithWakeUps(Holdups):
         self.assertEqual({process["name"] for process in queue["processes"]},
                          {"workers.py", "camera", "infer", "upload"})
         (upload,) = [process["threads"][0] for process in queue["processes"] if process["name"] == "upload"]
-        self.assertGreater(upload["states"]["sleep_ns"], 0.7 * queue["window_ns"])
+        # It is watched only from when it is found, and the machine decides how long it waits for a core.
+        watched_ns = sum(upload["states"].values())
+        self.assertTrue(1e9 < watched_ns <= queue["window_ns"], watched_ns)
+        self.assertGreater(upload["states"]["sleep_ns"], 0.9 * (watched_ns - upload["states"]["core_ns"]))
         self.assertEqual(upload["sites"][0]["line"], queue["bottleneck"]["site"]["line"])
         text = self.dstop("report", self.tmp / "workers.py-lock.db").stdout
         self.assertRegex(text, r"\ALOCK  ")

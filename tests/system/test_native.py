@@ -23,6 +23,8 @@ PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
 needs_perf = unittest.skipUnless(PARANOID.exists() and "Seccomp:\t0" in Path("/proc/self/status").read_text(),
                                  "needs perf")
 USERS_MAY = PARANOID.exists() and int(PARANOID.read_text()) <= 2 and (not YAMA.exists() or YAMA.read_text() == "0\n")
+# A thread called nap is now and then found awake, so its first few samples do not tell where it usually is.
+TOO_FEW_NAPS = "SELECT count(*) > 0 AND total(end_ns - start_ns) < 5e8 FROM stacks WHERE thread = 'nap'"
 Frame = namedtuple("Frame", "function file line module")
 
 
@@ -98,6 +100,7 @@ class NativeCase(Case):
     def record(self, pid, *functions, **options):
         self.begin(pid, **options)
         self.wait_until_seen(*functions)
+        wait_for(lambda: self.peek(TOO_FEW_NAPS) == [(0,)], "enough samples of nap")
         return self.end()
 
     def usual(self, threads, name):
