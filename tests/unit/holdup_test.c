@@ -206,6 +206,28 @@ TEST(a_heartbeat_weighs_no_more_for_being_seen_awake_or_for_waiting_for_a_core)
         }
 }
 
+/* Thread 1 feeds thread 2, and both wait for the GIL, which thread 3 keeps. */
+TEST(the_gil_is_the_answer_from_15_percent_of_the_pacesetters_time_and_is_mentioned_below)
+{
+    for (int64_t percent = 12; percent <= 18; percent += 6) {
+        begin_anew();
+        for (int64_t at = 0; at < WINDOW_US; at += 20000) {
+            int64_t woken_us = at + 19950 - 200 * percent;
+            in_state(1, SLICE_WAIT_SLEEP, WAKER_INTERRUPT, at, woken_us);
+            in_state(1, SLICE_WAIT_GIL, 3, woken_us, at + 19950);
+            in_state(1, SLICE_RUNNING, 0, at + 19950, at + 20000);
+            in_state(2, SLICE_WAIT_GIL, 3, at, at + 5000);
+            in_state(2, SLICE_RUNNING, 0, at + 5000, at + 5050);
+            in_state(2, SLICE_WAIT_LOCK, 1, at + 5050, at + 20000);
+        }
+        in_state(3, SLICE_RUNNING, 0, 0, WINDOW_US);
+        expect(percent > 15 ? BOTTLENECK_GIL : BOTTLENECK_THREAD, NULL);
+        assert_int_equal(trace->threads.items[stages.bottleneck.thread].tid, percent > 15 ? 3 : 1);
+        if (percent < 15)
+            assert_non_null(strstr(stages.bottleneck.evidence, "also waits for the GIL"));
+    }
+}
+
 TEST(a_pipeline_that_hangs_in_the_window_is_stuck_but_a_pause_is_not)
 {
     for (int64_t hangs_us = 800000; hangs_us <= 2400000; hangs_us += 1600000) {
@@ -292,6 +314,7 @@ int main(void)
         CASE(the_slowest_step_of_any_chain_is_named_whether_it_works_or_sleeps),
         CASE(of_two_loops_that_only_sleep_neither_is_named),
         CASE(a_heartbeat_weighs_no_more_for_being_seen_awake_or_for_waiting_for_a_core),
+        CASE(the_gil_is_the_answer_from_15_percent_of_the_pacesetters_time_and_is_mentioned_below),
         CASE(a_pipeline_that_hangs_in_the_window_is_stuck_but_a_pause_is_not),
         CASE(a_thread_is_not_blamed_for_the_time_before_its_consumer_was_watched),
         CASE(a_sampled_state_takes_the_stack_of_the_moment_at_which_it_was_seen),

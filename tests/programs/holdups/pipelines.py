@@ -40,6 +40,8 @@ def listen():
 def camera(frames):
     while True:
         time.sleep(1 / 30 if CASE == "nearly" else 1 / 60)  # guilty: healthy
+        if CASE == "loop":
+            time.sleep(0.001)  # With one wait a frame, its share for the GIL lies on the rule's 15%.
         frames.put(0)
 
 
