@@ -9,7 +9,7 @@ JOBS ?= $(shell nproc)
 test:
 	@scripts/install-packages build test test-on-$(HOST)
 	@$(MAKE) -s -j$(JOBS) pythons all unit-tests test-programs $(B)/tests/pool-races
-	@$(MAKE) -s -j$(JOBS) B=$(B)-asan SANITIZE=address,undefined CFLAGS='-O1 -g' all unit-tests
+	@$(MAKE) -s -j$(JOBS) B=$(B)-asan SANITIZE=address,undefined CFLAGS='-O1 -g1' all unit-tests
 	@python3 tests/run.py --build $(B) --sanitized $(B)-asan
 
 unit-tests: $(UNIT_TESTS)
