@@ -4,6 +4,7 @@
  * - FAKE_CUPTI_LOG: a file that gets a line for each call that changes its state
  * - FAKE_CUPTI_VERSION: what cuptiGetVersion gives
  * - FAKE_CUPTI_ERROR: what cuptiSubscribe gives
+ * - FAKE_CUPTI_SLOW_CLOCK: cuptiGetTimestamp takes 50 µs
  * - FAKE_CUPTI_DROP: records to report as dropped, once a kernel has been delivered */
 #include <pthread.h>
 #include <stdbool.h>
@@ -234,7 +235,10 @@ int cuptiGetVersion(uint32_t *number)
 
 int cuptiGetTimestamp(int64_t *time_ns)
 {
-    *time_ns = fake_cuda_now_ns() + clock_offset_ns;
+    int64_t now_ns = fake_cuda_now_ns();
+    *time_ns = now_ns + clock_offset_ns;
+    while (getenv("FAKE_CUPTI_SLOW_CLOCK") && fake_cuda_now_ns() < now_ns + 50000)
+        continue;
     return 0;
 }
 

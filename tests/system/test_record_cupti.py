@@ -177,11 +177,17 @@ class Life(Recording):
         self.assertIn("unfinished-work", notes(capture))
 
     def test_a_step_of_the_wall_clock_moves_nothing(self):
+        self.check_steps()
+
+    def test_a_step_is_seen_also_where_reading_the_clock_is_slow(self):
+        self.check_steps(FAKE_CUPTI_SLOW_CLOCK=1)
+
+    def check_steps(self, **variables):
         target = self.python("""
             gpu = cuda(); say("ready")
             for step in (3600, -7200):
                 frames(gpu); ctypes.CDLL("libcupti.so.13").fake_cupti_step(step); say("stepped")
-            frames(gpu, b"last")""")
+            frames(gpu, b"last")""", **variables)
         recorder = self.begin(target)
         for _ in range(2):
             seen = self.await_capture("SELECT count(*) FROM kernels")

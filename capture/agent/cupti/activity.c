@@ -47,8 +47,8 @@ void activity_read_clock(void)
             offset_ns = (int64_t)theirs - (before_ns + best_ns / 2);
         }
     }
-    /* A reading that was preempted says nothing, and jitter must not move events about. */
-    if (offset_count && (best_ns > STEP_NS || llabs(offset_ns - offsets_ns[0]) < STEP_NS))
+    /* Jitter must not move events about. A slow reading shows only a step larger than itself. */
+    if (offset_count && llabs(offset_ns - offsets_ns[0]) < (best_ns > STEP_NS ? best_ns : STEP_NS))
         return;
     memmove(offsets_ns + 1, offsets_ns, sizeof offsets_ns - sizeof *offsets_ns);
     offsets_ns[0] = offset_ns;
