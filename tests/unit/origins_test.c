@@ -226,6 +226,34 @@ static void named_threads(struct cast *c)
     one_worker_function(c);
 }
 
+/* Once, and for longer than all the frames together. */
+static void with_a_rare_job(struct cast *c, int t)
+{
+    call(c, 40, "detect", 0);
+    kernels(c, 10, 0, 3);
+    read_back(c, 11);
+    leave(c);
+    sim_sleep_until(c->sim, c->threads[0], (c->frame + 1) * 33 * MS_NS);
+    if (c->frame != FRAMES / 2)
+        return;
+    sim_sleep_until(c->sim, c->threads[t], sim_now_ns(c->sim, c->threads[0]));
+    sim_enter(c->sim, c->threads[t], "train", APP, 70);
+    sim_launch(c->sim, c->threads[t], c->streams[0], 2, 60000, SIM_FULL_GRID);
+    sim_wait(c->sim, c->threads[t], "cudaStreamSynchronize", c->streams[0]);
+    sim_leave(c->sim, c->threads[t]);
+}
+
+static void rare_job_in_its_thread(struct cast *c)
+{
+    with_a_rare_job(c, 0);
+}
+
+static void rare_job_in_another_thread(struct cast *c)
+{
+    c->sim->trace->threads.items[c->threads[1]].name = trace_add_text(c->sim->trace, "trainer");
+    with_a_rare_job(c, 1);
+}
+
 /* Forked from different lines, which is not where their models are launched. */
 static void in_workers(struct cast *c, const char *first, const char *second)
 {
@@ -283,6 +311,8 @@ static const struct program {
     PROGRAM(prompt_then_tokens, "loop 42 site"),
     PROGRAM(one_worker_function, "loop 40 stream, loop 40 stream"),
     PROGRAM(named_threads, "app 40 stream, rear 40 stream"),
+    PROGRAM(rare_job_in_its_thread, "detect 10 site"),
+    PROGRAM(rare_job_in_another_thread, "detect 10 site"),
     PROGRAM(named_workers, "front 40 process, rear 40 process"),
     PROGRAM(nameless_workers, "work 40 process, work 40 process"),
 };

@@ -10,6 +10,7 @@
 #include "model/analysis/models/satellites.h"
 #include "model/analysis/models/series.h"
 #include "model/analysis/models/titles.h"
+#include "model/analysis/models/usual.h"
 
 /* Until they are ranked, the lineup, the groups and `models` all go by each work's `model`. */
 struct roster {
@@ -176,20 +177,27 @@ static bool describe(const struct workload *load, struct model_work *track, stru
     return ok;
 }
 
-static bool name_models(const struct roster *roster, const struct group *groups,
-                        struct texts *texts, struct model *models)
+static bool name_models(const struct roster *roster, struct group *groups, struct texts *texts,
+                        struct model *models)
 {
     struct lineup *lineup = roster->lineup;
     struct work_list *works = calloc(lineup->count + 1, sizeof *works);
     struct launch_origin *origins = calloc(lineup->count + 1, sizeof *origins);
-    for (size_t i = 0; works && i < lineup->count; i++)
-        works[i] = lineup->items[i].works;
-    bool ok = works && origins && origins_find(roster->load, works, lineup->count, origins) &&
-              titles_give(roster->load->trace, groups, origins, models, lineup->count, texts);
+    bool ok = works && origins;
+    for (size_t i = 0; ok && i < lineup->count; i++) {
+        ok = usual_list_works(roster->load, &lineup->items[i].works, &works[i]);
+        groups[i].busiest = usual_strand(&roster->strands, &works[i], groups[i].busiest);
+        lineup->items[i].stream = groups[i].busiest->stream;
+        lineup->items[i].thread = groups[i].busiest->thread;
+    }
+    ok = ok && origins_find(roster->load, works, lineup->count, origins) &&
+         titles_give(roster->load->trace, groups, origins, models, lineup->count, texts);
     for (size_t i = 0; ok && i < lineup->count; i++) {
         models[i].site = lineup->items[i].site = origins[i].site;
         lineup->items[i].stack = origins[i].stack;
     }
+    for (size_t i = 0; works && i < lineup->count; i++)
+        free(works[i].items);
     free(works);
     free(origins);
     return ok;
@@ -217,8 +225,6 @@ static bool rank_models(struct roster *roster, struct texts *texts, struct gpu_r
         for (uint32_t i = 0; i < count; i++) {
             groups[i] = roster->strands.groups.items[order[i].id];
             sorted[i] = lineup->items[order[i].id];
-            sorted[i].stream = groups[i].busiest->stream;
-            sorted[i].thread = groups[i].busiest->thread;
             sorted[i].has_parts = groups[i].has_parts;
             result->models.items[result->models.count++] = roster->models[order[i].id];
             for (size_t at = 0; order[i].id != i && at < sorted[i].works.count; at++)
