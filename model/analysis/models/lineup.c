@@ -185,7 +185,7 @@ static bool name_models(const struct roster *roster, struct group *groups, struc
     struct launch_origin *origins = calloc(lineup->count + 1, sizeof *origins);
     bool ok = works && origins;
     for (size_t i = 0; ok && i < lineup->count; i++) {
-        ok = usual_list_works(roster->load, &lineup->items[i].works, &works[i]);
+        ok = usual_list_works(roster->load, &lineup->items[i].works, models[i].frames, &works[i]);
         groups[i].busiest = usual_strand(&roster->strands, &works[i], groups[i].busiest);
         lineup->items[i].stream = groups[i].busiest->stream;
         lineup->items[i].thread = groups[i].busiest->thread;

@@ -16,15 +16,10 @@ static bool is_framed_kernel(const struct work *work)
     return work->computes && work->frame != NO_ID;
 }
 
-bool usual_list_works(const struct workload *load, const struct work_list *works,
+bool usual_list_works(const struct workload *load, const struct work_list *works, size_t frames,
                       struct work_list *usual)
 {
-    size_t frames = 1;
-    for (size_t at = 0; at < works->count; at++) {
-        const struct work *work = workload_at(load, works, at);
-        frames = work->frame != NO_ID && work->frame >= frames ? work->frame + 1U : frames;
-    }
-    int64_t *busy_ns = calloc(2 * frames, sizeof *busy_ns);
+    int64_t *busy_ns = calloc(2 * frames + 1, sizeof *busy_ns);
     if (!busy_ns)
         return false;
     for (size_t at = 0; at < works->count; at++) {
@@ -33,7 +28,7 @@ bool usual_list_works(const struct workload *load, const struct work_list *works
             busy_ns[work->frame] += work_length_ns(work);
     }
     int64_t *reordered_ns = memcpy(busy_ns + frames, busy_ns, frames * sizeof *busy_ns);
-    int64_t usual_ns = quantile_of(reordered_ns, frames, USUAL_PERCENT);
+    int64_t usual_ns = frames ? quantile_of(reordered_ns, frames, USUAL_PERCENT) : 0;
     bool ok = true;
     for (size_t at = 0; ok && at < works->count; at++) {
         uint32_t frame = workload_at(load, works, at)->frame;

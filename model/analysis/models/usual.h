@@ -6,8 +6,8 @@
 #include "model/analysis/models/strands.h"
 
 /* Appends the works to `usual`, but for those of the rare frames that are far heavier than the
- * rest. Their frames must be known. False when memory runs out. */
-bool usual_list_works(const struct workload *load, const struct work_list *works,
+ * rest. `frames` is as framing_find counted them. False when memory runs out. */
+bool usual_list_works(const struct workload *load, const struct work_list *works, size_t frames,
                       struct work_list *usual);
 /* `busiest`, unless its thread has no kernel in those frames: then the strand of their longest. */
 const struct strand *usual_strand(const struct strands *strands, const struct work_list *usual,
