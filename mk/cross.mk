@@ -9,8 +9,6 @@ OLD_SUITE := bullseye
 packages = $(shell sed 's/\#.*//' $(addprefix scripts/packages/,$(1)))
 BUILD_LIBRARIES = $(filter-out gcc,$(call packages,build))
 TEST_LIBRARIES = $(BUILD_LIBRARIES) $(filter %-dev,$(call packages,test))
-# Unit tests that cross-test builds and does not run.
-CROSS_EXCEPT ?=
 ARM64_SOAK ?= 100
 # Names of test files, as tests/run.py takes them; empty for all.
 ARM64_TESTS ?=
@@ -23,8 +21,7 @@ cross-test:
 	@scripts/unpack-debian $(OLD_SUITE) arm64 $(ROOTS)/cross $(TEST_LIBRARIES)
 	@scripts/make-against $(ROOTS)/cross aarch64 B=$(B)-cross CFLAGS=-O2 WERROR=-Werror all unit-tests
 	@DSTOP_PATIENCE=10 python3 tests/run.py --build $(B)-cross --only unit \
-		--launcher 'qemu-aarch64 -L $(abspath $(ROOTS))/cross' \
-		$(filter-out $(CROSS_EXCEPT:=.c),$(notdir $(wildcard tests/unit/*_test.c)))
+		--launcher 'qemu-aarch64 -L $(abspath $(ROOTS))/cross'
 
 # The guest has the checkout at /work/dstop, where the debug information must point.
 test-arm64: all test-programs deb dist-targets-aarch64
