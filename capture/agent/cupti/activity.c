@@ -24,7 +24,11 @@ static atomic_bool saw_graph;
 /* CUPTI's clock less ours, newest first: one for each stretch between steps of the wall clock. */
 static int64_t offsets_ns[OFFSETS_KEPT];
 static size_t offset_count;
-static int64_t clock_read_ns;
+static int64_t clock_read_ns, step_seen_ns;
+
+struct work_times {
+    int64_t start_ns, end_ns;
+};
 
 void activity_begin(const struct abi_functions *cupti, uint32_t version)
 {
@@ -32,6 +36,7 @@ void activity_begin(const struct abi_functions *cupti, uint32_t version)
     api_version = version;
     offset_count = 0;
     memset(kernel_hashes, 0, sizeof kernel_hashes);
+    activity_read_clock();
 }
 
 void activity_read_clock(void)
@@ -47,23 +52,35 @@ void activity_read_clock(void)
             offset_ns = (int64_t)theirs - (before_ns + best_ns / 2);
         }
     }
+    if (best_ns == INT64_MAX)
+        return;
     /* Jitter must not move events about. A slow reading shows only a step larger than itself. */
     if (offset_count && llabs(offset_ns - offsets_ns[0]) < (best_ns > STEP_NS ? best_ns : STEP_NS))
         return;
+    if (offset_count && llabs(offset_ns - offsets_ns[0]) > SLACK_NS)
+        step_seen_ns = clock_read_ns;
     memmove(offsets_ns + 1, offsets_ns, sizeof offsets_ns - sizeof *offsets_ns);
     offsets_ns[0] = offset_ns;
     offset_count += offset_count < OFFSETS_KEPT;
 }
 
-/* The newest offset that puts the time between the buffer's start and now. */
-static int64_t offset_for(uint64_t theirs, int64_t since_ns)
+/* By the newest offset that puts the time between the buffer's start and now. If none does, and the
+ * clock has stepped meanwhile, it stepped twice and the time cannot be known. */
+static bool convert(uint64_t theirs, int64_t since_ns, int64_t *ours_ns)
 {
-    for (size_t i = 0; offset_count > 1 && i < offset_count; i++) {
-        int64_t ours_ns = (int64_t)theirs - offsets_ns[i];
-        if (ours_ns >= since_ns - SLACK_NS && ours_ns <= clock_read_ns + SLACK_NS)
-            return offsets_ns[i];
+    for (size_t i = 0; i < offset_count; i++) {
+        *ours_ns = (int64_t)theirs - offsets_ns[i];
+        if (*ours_ns >= since_ns - SLACK_NS && *ours_ns <= clock_read_ns + SLACK_NS)
+            return true;
     }
-    return offsets_ns[0];
+    *ours_ns = (int64_t)theirs - offsets_ns[0];
+    return step_seen_ns < since_ns;
+}
+
+static bool find_times(uint64_t start, uint64_t end, int64_t since_ns, struct work_times *times)
+{
+    return start != 0 && end != 0 && convert(start, since_ns, &times->start_ns) &&
+           convert(end, since_ns, &times->end_ns);
 }
 
 static void *begin(enum wire_type type, size_t size_bytes, uint32_t id, int64_t time_ns)
@@ -97,13 +114,12 @@ static bool announce_kernel(const char *name, uint32_t *slot)
     return true;
 }
 
-static struct wire_work *begin_work(enum wire_type type, uint32_t correlation, uint64_t start,
-                                    uint64_t end, int64_t since_ns)
+static struct wire_work *begin_work(enum wire_type type, uint32_t correlation,
+                                    struct work_times times)
 {
-    struct wire_work *work =
-        begin(type, sizeof *work, correlation, (int64_t)start - offset_for(start, since_ns));
+    struct wire_work *work = begin(type, sizeof *work, correlation, times.start_ns);
     if (work)
-        work->end_ns = (int64_t)end - offset_for(end, since_ns);
+        work->end_ns = times.end_ns;
     return work;
 }
 
@@ -111,13 +127,13 @@ static bool write_kernel(const struct abi_kernel *kernel, int64_t since_ns)
 {
     if (kernel->graph)
         saw_graph = true;
-    if (kernel->start == 0 || kernel->end == 0)
+    struct work_times times;
+    if (!find_times(kernel->start, kernel->end, since_ns, &times))
         return false;
     uint32_t name;
     struct wire_work *work;
     if (!announce_kernel(kernel->name ? kernel->name : "", &name) ||
-        !(work =
-              begin_work(WIRE_KERNEL, kernel->correlation, kernel->start, kernel->end, since_ns)))
+        !(work = begin_work(WIRE_KERNEL, kernel->correlation, times)))
         return true;
     work->device = kernel->device;
     work->context = kernel->context;
@@ -134,12 +150,12 @@ static bool write_kernel(const struct abi_kernel *kernel, int64_t since_ns)
 
 static bool write_copy(const struct abi_copy *copy, int64_t since_ns)
 {
-    if (copy->start == 0 || copy->end == 0)
+    struct work_times times;
+    if (!find_times(copy->start, copy->end, since_ns, &times))
         return false;
     bool peer = copy->kind == ABI_KIND_MEMCPY2, fill = copy->kind == ABI_KIND_MEMSET;
     struct wire_work *work = begin_work(fill ? WIRE_MEMSET : WIRE_COPY,
-                                        peer ? copy->peer_correlation : copy->correlation,
-                                        copy->start, copy->end, since_ns);
+                                        peer ? copy->peer_correlation : copy->correlation, times);
     if (!work)
         return true;
     work->device = copy->device;
