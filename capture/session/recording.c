@@ -265,9 +265,12 @@ static void take_batch(struct recording *recording, const struct connection_batc
     int64_t since_ns = max_ns(last.read_ns, from_ns);
     lose(recording, kinds_sources_with(SOURCE_IS_HOOKED),
          (struct span){since_ns, batch->read_ns + MS_NS}, batch->dropped - last.dropped);
-    lose(recording, kinds_sources_with(SOURCE_IS_CUDA),
-         (struct span){max_ns(last.gpu_until_ns, gpu_from_ns), batch->read_ns},
+    int64_t gpu_since_ns = max_ns(last.gpu_until_ns, gpu_from_ns);
+    lose(recording, kinds_sources_with(SOURCE_IS_CUDA), (struct span){gpu_since_ns, batch->read_ns},
          batch->gpu_dropped - last.gpu_dropped);
+    /* A bad record may be GPU work, which arrives long after it ran. */
+    if (batch->gpu_from_ns)
+        since_ns = min_ns(since_ns, gpu_since_ns);
     lose(recording, kinds_sources_with(SOURCE_IS_HOOKED | SOURCE_IS_CUDA),
          (struct span){since_ns, batch->read_ns}, decoder->malformed - recording->malformed);
     recording->malformed = decoder->malformed;

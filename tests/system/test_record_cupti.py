@@ -176,30 +176,6 @@ class Life(Recording):
                         one(capture, "SELECT min(start_ns) FROM ranges WHERE name = 'later'"))
         self.assertIn("unfinished-work", notes(capture))
 
-    def test_a_step_of_the_wall_clock_moves_nothing(self):
-        self.check_steps()
-
-    def test_a_step_is_seen_also_where_reading_the_clock_is_slow(self):
-        self.check_steps(FAKE_CUPTI_SLOW_CLOCK=1)
-
-    def check_steps(self, **variables):
-        target = self.python("""
-            gpu = cuda(); say("ready")
-            for step in (3600, -7200):
-                frames(gpu); ctypes.CDLL("libcupti.so.13").fake_cupti_step(step); say("stepped")
-            frames(gpu, b"last")""", **variables)
-        recorder = self.begin(target)
-        for _ in range(2):
-            seen = self.await_capture("SELECT count(*) FROM kernels")
-            self.await_capture(f"SELECT count(*) > {seen} FROM kernels")
-            self.tell(target, "step")
-            target.stdout.readline()
-        self.await_capture("SELECT count(*) > 40 FROM ranges WHERE name = 'last'")
-        capture = self.finish(recorder)
-        self.assertEqual(rows(capture, "SELECT * FROM losses"), [])
-        self.assertAlmostEqual(one(capture, "SELECT count(*) FROM kernels"),
-                               one(capture, "SELECT count(*) FROM ranges"), delta=2)
-
     def test_dropped_records_are_counted(self):
         capture = self.record(self.python(BUSY, FAKE_CUPTI_DROP=17))
         self.assertEqual(one(capture, "SELECT sum(count) FROM losses"), 17)
@@ -217,6 +193,57 @@ class Life(Recording):
             self.assertEqual(one(capture, "SELECT count(*) > 0 FROM calls"), "calls" in sources)
         self.assertEqual(one(capture, "SELECT mps FROM processes"), 1)
         self.assertEqual(one(capture, "SELECT name FROM streams WHERE stream = 13"), "first")
+
+
+class WallClock(Recording):
+    """Each line of input lists steps of the clock, in seconds. Five frames go before and after each."""
+
+    def stepped(self, *lines, **variables):
+        """The start of each frame whose kernel is not there, at the time when it ran."""
+        target = self.python("""
+            def burst():
+                for _ in range(5):
+                    nvtx.push(b"frame"); gpu.cuLaunchKernel(200); gpu.cuCtxSynchronize(); nvtx.pop()
+            gpu = cuda(); say("ready")
+            for line in sys.stdin:
+                burst()
+                for seconds in line.split():
+                    ctypes.CDLL("libcupti.so.13").fake_cupti_step(int(seconds)); burst()
+                nvtx.push(b"done"); nvtx.pop()""", **variables)
+        recorder = self.begin(target)
+        self.await_capture("SELECT count(*) = 2 FROM coverage WHERE source IN ('kernels', 'ranges')")
+        for told, line in enumerate(lines, 1):
+            self.tell(target, line)
+            self.await_capture(f"""SELECT count(*) = {told} FROM ranges WHERE name = 'done'
+                AND end_ns < (SELECT end_ns FROM coverage WHERE source = 'kernels')""")
+        self.capture = self.finish(recorder)
+        self.assertEqual(one(self.capture, "SELECT count(*) FROM ranges WHERE name = 'frame'"),
+                         sum(5 + 5 * len(line.split()) for line in lines))
+        return [start for start, in rows(self.capture, """SELECT start_ns FROM ranges r WHERE name = 'frame'
+            AND NOT EXISTS (SELECT 1 FROM kernels k WHERE (k.start_ns + k.end_ns) / 2 BETWEEN r.start_ns AND r.end_ns)""")]
+
+    def assert_nothing_moves(self, *lines, **variables):
+        self.assertEqual(self.stepped(*lines, **variables), [])
+        self.assertEqual(rows(self.capture, "SELECT * FROM losses"), [])
+
+    def test_a_step_moves_nothing(self):
+        self.assert_nothing_moves("", "3600", "-7200", "5", "-5", "")
+
+    def test_a_step_is_seen_also_where_reading_the_clock_is_slow(self):
+        self.assert_nothing_moves("", "3600", "-7200", "", FAKE_CUPTI_SLOW_CLOCK=1)
+
+    def test_a_step_in_the_first_buffer_moves_nothing(self):
+        self.assert_nothing_moves("3600")
+
+    def test_work_between_two_steps_in_one_buffer_is_lost_where_it_ran(self):
+        for steps in ("3600 -7200", "5 5", "-5 -5", "3600 -3600"):
+            with self.subTest(steps):
+                missing = self.stepped("", steps)
+                self.assertEqual(one(self.capture, "SELECT total(count) FROM losses"), len(missing))
+                for start in missing:
+                    self.assertTrue(rows(self.capture, "SELECT 1 FROM losses WHERE ? BETWEEN start_ns AND end_ns", start))
+                self.assertEqual(one(self.capture, "SELECT count(*) FROM kernels") + len(missing), 20)
+                self.capture.unlink()
 
 
 class Missing(Recording):
