@@ -13,6 +13,11 @@ BUSY = "gpu = cuda(); say('ready'); frames(gpu)"
 BLOCKS = "[▁-█]"
 
 
+def in_any_order(*patterns):
+    """For the rows of different processes, since one that the machine stalls comes first."""
+    return "".join(f"(?=.*{pattern})" for pattern in patterns)
+
+
 class Watching(Recording):
     def watch(self, target, *options, binary=SANITIZED, **more):
         pane = open_pane(self, binary, "-p", target.pid, "--no-meters", *options, **more)
@@ -181,8 +186,7 @@ class Attached(Watching):
         pane.expect(rf"(?s)2 processes.*GPU 0 busy.*guest.*newcomer {child}")
         self.tell(target, "")
         thread = int(target.stdout.readline())
-        # In either order: a process that the machine stalls comes first.
-        pane.expect(rf"(?s)1 process (?=.*newcomer {child} +│ ended).*late {thread} *│[^\n]*{BLOCKS}")
+        pane.expect("(?s)1 process " + in_any_order(f"newcomer {child} +│ ended", rf"late {thread} *│[^\n]*{BLOCKS}"))
         pane.expect("^>▾ GPU 0")
         self.assert_exits_cleanly(target)
         pane.expect(r"(?s)ENDED.*The pipeline has ended")
@@ -322,7 +326,7 @@ class Picker(Isolated):
         pane.press("Down")
         pane.expect(f"> {pid} ")
         pane.press("Enter")
-        pane.expect(rf"(?s)LIVE  demo {pid} .*3 processes.*camera.*detector.*classifier")
+        pane.expect(f"(?s)LIVE  demo {pid} .*3 processes" + in_any_order("camera", "detector", "classifier"))
         pane.quit()
         self.assertIsNone(demo.poll())
         self.assertNotIn("dstop", self.call("cat", f"/proc/{poser}/maps").replace(str(self.tmp), ""))
@@ -330,7 +334,7 @@ class Picker(Isolated):
     def test_a_name_goes_straight_in_and_a_refusal_leads_back_to_the_list(self):
         self.inside("sh", "-c", f"exec {BUILD}/examples/demo 2>/dev/null").stdout.readline()
         first = open_pane(self, *self.enter, SANITIZED, "--name", "examples/demo", **self.env)
-        first.expect(r"(?s)LIVE.*camera.*detector")
+        first.expect("(?s)LIVE" + in_any_order("camera", "detector"))
         second = open_pane(self, *self.enter, SANITIZED, **self.env)
         second.expect(r"> \d+ .*demo")
         second.press("Enter")
