@@ -35,6 +35,7 @@ struct target {
     int64_t found_ns, born_ns, image_ns, linked_ns, checked_ns, facts_ns; /* on dstop's clock */
     int64_t joined_ns;
     bool ended, done, noted, is_tree_root;
+    bool withdrawn; /* its agent left the window early, and has not come back in time */
     int exit_status;
 
     struct activation *activation;
@@ -168,6 +169,7 @@ static void seek(struct target *target)
     target->recording = recording_open(shared, target->connection, target->pid,
                                        activation_status(target->activation)->quiet_ns);
     target->linked_ns = clock_now_ns();
+    target->withdrawn &= closing(target);
     target->facts_ns = 0;
     if (!target->recording) {
         error_set(&target->silence, "dstop has no memory left to record process %d", target->pid);
@@ -310,6 +312,7 @@ static void record(struct target *target)
         /* Unless dstop asked for it, the lease has lapsed or the agent has had to withdraw. */
         drop_connection(target);
         target->done = closing(target);
+        target->withdrawn |= !target->done;
         target->image_ns = target->done ? target->image_ns : clock_now_ns();
     }
 }
@@ -401,14 +404,23 @@ void target_end(struct target *target)
         note_python(target);
 }
 
+static void note_unentered(const struct target *target)
+{
+    bool never = !target->done && target->linked_ns == 0 &&
+                 state_of(target) == ACTIVATION_PENDING &&
+                 activation_status(target->activation)->inspection;
+    bool again = target->withdrawn && !is_quiet(target) && state_of(target) != ACTIVATION_REFUSED;
+    if (never || again)
+        trace_add_note(target->shared->trace, NOTE_INCOMPLETE, "not-traced", target->process,
+                       "the window closed before dstop had entered process %d%s. Record for longer",
+                       target->pid, again ? " again, after its agent had to leave" : "");
+}
+
 void target_finish(struct target *target)
 {
-    if (!target->done && !target->ended && target->process != NO_ID && closing(target) &&
-        target->linked_ns == 0 && state_of(target) == ACTIVATION_PENDING &&
-        activation_status(target->activation)->inspection)
-        trace_add_note(target->shared->trace, NOTE_INCOMPLETE, "not-traced", target->process,
-                       "the window closed before dstop had entered process %d. Record for longer",
-                       target->pid);
+    if (!target->ended && target->process != NO_ID && closing(target))
+        note_unentered(target);
+    target->withdrawn = false;
     drop_connection(target);
     quiet_end(&target->quiet, true);
     observers_close(target->observers);

@@ -80,12 +80,12 @@ class Sweep(Ordinary):
                    for number in numbers}
         return {number: target for number, target in targets.items() if target.stdout.readline() == "ready\n"}
 
-    def await_outcome(self, target):
-        """Attaches take turns, and many of them take a while."""
+    def await_outcome(self, target, refused):
+        """Attaches take turns, and many take a while. One that is to be refused may be recorded first."""
         def known():
             return target.poll() is not None or self.await_capture(f"""SELECT 1 + EXISTS (
                 SELECT 1 FROM notes WHERE pid = {target.pid} UNION ALL
-                SELECT 1 FROM coverage WHERE pid = {target.pid} AND source = 'ranges')""") == 2
+                SELECT 1 FROM coverage WHERE pid = {target.pid} AND source = 'ranges' AND NOT {refused})""") == 2
         wait_for(known, f"{target.args} to be recorded or refused")
 
     def survivors(self, numbers, command, during=None, record=True):
@@ -96,8 +96,8 @@ class Sweep(Ordinary):
             if during:
                 self.ask(target, during(f"deny:{number}"))
         if recorder:
-            for target in targets.values():
-                self.await_outcome(target)
+            for number, target in targets.items():
+                self.await_outcome(target, number in NEEDED)
             self.await_new_frames()
             capture = self.finish(recorder)
             recorded = {pid for pid, in rows(capture, "SELECT DISTINCT pid FROM ranges")}
@@ -182,6 +182,20 @@ class Judgement(Ordinary):
         self.await_capture("SELECT count(*) FROM notes WHERE text LIKE '%seccomp%'")
         self.finish(recorder)
         self.assert_exits_cleanly(target)
+
+    def test_a_window_that_closes_just_after_the_agent_has_left_says_so(self):
+        for before in ([], RUN):
+            target = self.ordinary(before=before)
+            recorder = self.begin(target)
+            self.await_new_frames()
+            recorder.send_signal(signal.SIGSTOP)
+            self.take(target, f"deny:{REBOOT}")
+            recorder.send_signal(signal.SIGINT)
+            recorder.send_signal(signal.SIGCONT)
+            capture = self.finish(recorder, interrupt=False)
+            if not rows(capture, "SELECT * FROM losses"):  # as when dstop was slow enough to enter again
+                self.assertIn("again, after its agent had to leave", notes(capture)["not-traced"])
+            self.assert_exits_cleanly(target)
 
     def test_a_filter_of_dstops_own_says_nothing_of_another(self):
         target = self.ordinary(f"deny:{FCHMOD}")
