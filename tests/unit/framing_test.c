@@ -124,7 +124,8 @@ static void assert_all_hold(enum window window)
     const struct network_program *program;
     for (size_t i = 0; (program = shapes_networks_at(i)) != NULL; i++)
         for (uint64_t seed = 1; seed <= SEEDS; seed++)
-            wrong += !is_right(program, seed, seed > SEEDS / 2 ? program->may_omit : 0, window);
+            if (unit_tries_case())
+                wrong += !is_right(program, seed, seed > SEEDS / 2 ? program->may_omit : 0, window);
     assert_int_equal(wrong, 0);
 }
 

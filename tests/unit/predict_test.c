@@ -116,6 +116,8 @@ TEST(renaming_and_shifting_change_no_verdict_and_no_prediction)
         struct analysis *first = analyse(trace, SPAN_ALL);
         trace_close(trace);
         for (uint64_t seed = 1; is_possible(shapes_at(index)) && seed <= SEEDS; seed++) {
+            if (!unit_tries_case())
+                continue;
             trace = play(shapes_at(index)->frame, seed);
             struct analysis *other = analyse(trace, SPAN_ALL);
             wrong += count_differences(shapes_at(index)->name, "renamed", first, other);
@@ -131,7 +133,7 @@ TEST(nor_does_cutting_a_steady_trace_in_half)
 {
     size_t wrong = 0;
     for (size_t index = 0; shapes_at(index); index++) {
-        if (!is_steady(shapes_at(index)))
+        if (!is_steady(shapes_at(index)) || !unit_tries_case())
             continue;
         struct trace *trace = play(shapes_at(index)->frame, index + 100);
         struct analysis *whole = analyse(trace, SPAN_ALL);

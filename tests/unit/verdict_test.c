@@ -68,6 +68,8 @@ TEST(every_shape_holds_however_it_is_named_numbered_shifted_and_traced)
         const struct shape *shape = shapes_at(index);
         for (unsigned omitted = 0; omitted <= shape->may_omit; omitted++) {
             for (uint64_t seed = 1; !(omitted & ~shape->may_omit) && seed <= SEEDS; seed++) {
+                if (!unit_tries_case())
+                    continue;
                 char variant[64];
                 snprintf(variant, sizeof variant, "without %u, seed %u", omitted, (unsigned)seed);
                 struct trace *trace = shapes_play(shape, seed + SEEDS * omitted, omitted);
@@ -86,6 +88,8 @@ TEST(every_shape_holds_in_a_window_that_opens_in_mid_frame)
     for (size_t index = 0; shapes_at(index); index++) {
         const struct shape *shape = shapes_at(index);
         for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+            if (!unit_tries_case())
+                continue;
             struct trace *trace = shapes_play(shape, seed, 0);
             const struct row *row =
                 trace->lanes.items[trace->threads.items[0].lanes[LANE_CALLS]].rows.items[0];
@@ -104,6 +108,8 @@ TEST(every_shape_holds_in_its_last_third)
     size_t wrong = 0;
     for (size_t index = 0; shapes_at(index); index++) {
         for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+            if (!unit_tries_case())
+                continue;
             struct trace *trace = shapes_play(shapes_at(index), seed, 0);
             struct span span = {trace->window.to_ns - span_length_ns(trace->window) / 3, TIME_MAX};
             wrong +=
@@ -162,8 +168,11 @@ TEST(two_light_cameras_are_never_blamed_at_any_phase)
     for (int64_t phase_ns = 0; phase_ns < 33 * MS_NS;
          phase_ns += (phase_ns < 3500 * US_NS ? 25 : 450) * US_NS) {
         for (unsigned way = 0; way < 8; way++) {
+            seed++;
+            if (!unit_tries_case())
+                continue;
             unsigned omitted = (way & 1 ? SIM_NO_JITTER : 0U) | (way & 2 ? SIM_NO_RANGES : 0U);
-            struct trace *trace = play_cameras(++seed / 8 + way, omitted, phase_ns, way & 4);
+            struct trace *trace = play_cameras(seed / 8 + way, omitted, phase_ns, way & 4);
             struct analysis *analysis = analyse(trace, (struct analysis_options){0});
             const struct gpu_result *gpu = analysis->gpus.items;
             if (gpu->verdict != VERDICT_UNCONTENDED && gpu->verdict != VERDICT_PARALLEL &&
@@ -200,7 +209,10 @@ TEST(two_light_workers_that_launch_in_bursts_are_uncontended_at_any_phase)
     size_t wrong = 0;
     for (int64_t phase_ns = 0; phase_ns < 33 * MS_NS; phase_ns += 330 * US_NS) {
         for (size_t way = 0; way < 2 * COUNT_OF(omissions); way++) {
-            struct trace *trace = play_at_phase(way % 2 ? "eager_workers" : "eager_cameras", ++seed,
+            seed++;
+            if (!unit_tries_case())
+                continue;
+            struct trace *trace = play_at_phase(way % 2 ? "eager_workers" : "eager_cameras", seed,
                                                 omissions[way / 2], phase_ns);
             struct analysis *analysis = analyse(trace, (struct analysis_options){0});
             const struct gpu_result *gpu = analysis->gpus.items;
