@@ -14,8 +14,9 @@ struct session_options {
     bool keep;        /* leave the command running at session_close */
     bool delayed;     /* session_start will not follow at once */
     uint32_t sources; /* bits: 1 << enum source */
-    bool meters;
-    bool thrifty; /* for a long wait: it samples less often, and may be pumped every 100 ms */
+    bool meters;      /* and on an Orin, the GPU's residency and the engines' jobs */
+    bool counters;    /* the GPU's hardware counters */
+    bool thrifty;     /* for a long wait: it samples less often, and may be pumped every 100 ms */
     bool keep_cupti;
     const char *cupti;          /* or NULL */
     uint64_t name_budget_bytes; /* names past this are recorded as one; 0 is no limit */
