@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "capture/counters/counter_helper.h"
 #include "model/base/text.h"
 #include "tui/cli/command.h"
 
@@ -106,6 +107,8 @@ static enum status dispatch(char **arguments, struct error *error)
 
 int main(int count, char **arguments)
 {
+    if (count == 3 && strcmp(arguments[0], COUNTER_HELPER_NAME) == 0)
+        counter_helper_run(arguments[1], arguments[2]);
     struct error error = {""};
     enum status status = count > 0 ? dispatch(arguments, &error) : STATUS_USAGE;
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == STATUS_DONE) {

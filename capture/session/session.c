@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "capture/counters/counters.h"
 #include "capture/meters/meters.h"
 #include "capture/process/thrift.h"
 #include "capture/process/tree.h"
@@ -28,6 +29,7 @@ struct session {
     ARRAY(struct target *) targets;
     ARRAY(struct session_status) ended; /* by process */
     struct meters *meters;
+    struct counters *counters;
     int64_t launched_ns;
     bool stopped;
 };
@@ -139,7 +141,7 @@ static void wait_until_ready(struct session *session)
     for (bool ready = false; !ready && clock_now_ns() - began_ns < READY_S * SECOND_NS;) {
         clock_sleep_ns(WAIT_MS * MS_NS);
         poll_targets(session);
-        ready = true;
+        ready = counters_ready(session->counters);
         for (size_t i = 0; i < session->targets.count; i++)
             ready &= target_ready(session->targets.items[i]) ||
                      target_found_ns(session->targets.items[i]) > began_ns;
@@ -158,6 +160,20 @@ static bool any_recordable(const struct session *session, struct error *error)
                      session->shared.launch ? "command" : "process");
 }
 
+void session_set_counters(struct session *session, bool on)
+{
+    counters_close(session->counters);
+    session->counters = NULL;
+    if (on && !session->stopped)
+        session->counters = counters_open(session->shared.trace, session->options.cupti,
+                                          session->shared.launch ? 0 : session->roots.items[0]);
+}
+
+bool session_has_counters(const struct session *session)
+{
+    return counters_working(session->counters);
+}
+
 bool session_start(struct session *session, struct trace *trace, struct error *error)
 {
     struct session_state *shared = &session->shared;
@@ -169,6 +185,7 @@ bool session_start(struct session *session, struct trace *trace, struct error *e
     shared->missed = missed_open(shared->launch != NULL);
     if (!session->tree || !shared->drain || !shared->missed)
         return error_set(error, "out of memory");
+    session_set_counters(session, session->options.counters);
     bool from_birth = shared->launch && !session->options.delayed;
     if (!from_birth) {
         wait_until_ready(session);
@@ -194,6 +211,7 @@ void session_pump(struct session *session)
     poll_targets(session);
     if (session->meters)
         meters_poll(session->meters);
+    counters_poll(session->counters, session->shared.zero_ns);
     session->shared.trace->window.to_ns = clock_now_ns() - session->shared.zero_ns;
 }
 
@@ -257,6 +275,7 @@ void session_stop(struct session *session)
         launch_end_window(shared->launch);
     for (size_t i = 0; i < session->targets.count; i++)
         target_end(session->targets.items[i]);
+    session_set_counters(session, false);
     int64_t began_ns = clock_now_ns();
     for (bool waiting = true; waiting && clock_now_ns() - began_ns < CLOSE_S * SECOND_NS;) {
         clock_sleep_ns(WAIT_MS * MS_NS);
@@ -276,6 +295,7 @@ void session_close(struct session *session)
     if (!session)
         return;
     session_stop(session);
+    session_set_counters(session, false);
     for (size_t i = 0; i < session->targets.count; i++)
         target_close(session->targets.items[i]);
     drain_close(session->shared.drain);

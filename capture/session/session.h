@@ -17,6 +17,9 @@ bool session_start(struct session *session, struct trace *trace, struct error *e
 /* Adds what has arrived as pending slices, and moves the window's end to now. Call it every 10 to
  * 50 ms. Events wait in memory meanwhile, so a slow caller loses none. */
 void session_pump(struct session *session);
+/* Starts or stops the hardware counters in an open window. */
+void session_set_counters(struct session *session, bool on);
+bool session_has_counters(const struct session *session);
 /* Whether any process of the trees is still alive. */
 bool session_running(struct session *session);
 /* By the trace's process index. */

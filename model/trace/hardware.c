@@ -50,6 +50,18 @@ uint32_t hardware_add_counter(struct trace *trace, int32_t gpu_id, enum counter 
     return id;
 }
 
+void hardware_swap_counters(struct trace *trace, int32_t gpu_id, int32_t other_id)
+{
+    for (enum counter counter = 0; counter < COUNTERS; counter++) {
+        uint32_t one = hardware_counter(trace, gpu_id, counter);
+        uint32_t other = hardware_counter(trace, other_id, counter);
+        if (one != NO_ID)
+            trace->meters.items[one].key = trace_add_text(trace, key_of(other_id, counter).text);
+        if (other != NO_ID)
+            trace->meters.items[other].key = trace_add_text(trace, key_of(gpu_id, counter).text);
+    }
+}
+
 bool hardware_is_counter(const struct trace *trace, uint32_t meter, int32_t *gpu_id,
                          enum counter *counter)
 {

@@ -50,6 +50,8 @@ extern const struct counter_descriptor counter_descriptors[COUNTERS];
 uint32_t hardware_counter(const struct trace *trace, int32_t gpu_id, enum counter counter);
 /* Finds, or else adds. */
 uint32_t hardware_add_counter(struct trace *trace, int32_t gpu_id, enum counter counter);
+/* For when two GPUs have exchanged their ids. */
+void hardware_swap_counters(struct trace *trace, int32_t gpu_id, int32_t other_id);
 /* Whether a meter is a counter, and then which. */
 bool hardware_is_counter(const struct trace *trace, uint32_t meter, int32_t *gpu_id,
                          enum counter *counter);

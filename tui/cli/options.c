@@ -138,6 +138,8 @@ const struct option_spec option_specs[] = {
     {"format", 0, "KIND", OPTIONS_FORMAT, "json, json.gz, csv, folded or db; else by the name",
      TEXT(format)},
     {"light", 0, NULL, OPTIONS_TARGET, "record GPU work only, at the least cost", SWITCH(light)},
+    {"counters", 0, NULL, OPTIONS_TARGET, "sample SM activity, tensor cores and memory bandwidth",
+     SWITCH(counters)},
     {"no-copies", 0, NULL, OPTIONS_TARGET, "do not record copies", SWITCH(no_copies)},
     {"no-memsets", 0, NULL, OPTIONS_TARGET, "do not record memsets", SWITCH(no_memsets)},
     {"no-calls", 0, NULL, OPTIONS_TARGET, "do not record CUDA calls", SWITCH(no_calls)},

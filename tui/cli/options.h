@@ -42,6 +42,7 @@ struct options {
     char **command; /* NULL, or ends in NULL */
     bool keep;
 
+    bool counters;
     bool light, no_copies, no_memsets, no_calls, no_cupti, no_elements, no_stacks, no_meters;
     bool keep_cupti;
     const char *cupti;

@@ -97,6 +97,7 @@ struct session *target_args_open(const struct options *options, int32_t pid,
     base.delayed = options->delay_ns > 0;
     base.sources = chosen_sources(options);
     base.meters = !options->no_meters;
+    base.counters = options->counters;
     base.keep_cupti = options->keep_cupti;
     base.cupti = options->cupti;
     if (ok && options->no_cupti && options->light)
