@@ -8,6 +8,8 @@
 #include "model/naming/names.h"
 #include "model/naming/sites.h"
 #include "model/naming/symbol.h"
+#include "model/trace/hardware.h"
+#include "model/trace/submission.h"
 
 static const char *const directions[] = {
     [COPY_UNKNOWN] = "copy",        [COPY_HOST_TO_DEVICE] = "HtoD",
@@ -51,9 +53,42 @@ const char *caption_family(const struct trace *trace, struct slice slice,
     return name[0] && label->kind != SLICE_MEMSET ? name : caption_kind(label->kind);
 }
 
+static const char *with_number(const char *name, const char *otherwise, int32_t number,
+                               char buffer[CAPTION_BYTES])
+{
+    snprintf(buffer, CAPTION_BYTES, "%.200s %d", name[0] ? name : otherwise, number);
+    return buffer;
+}
+
+const char *caption_outsider(const struct trace *trace, uint32_t name, int32_t pid,
+                             char buffer[CAPTION_BYTES])
+{
+    if (pid != 0)
+        return with_number(trace_text(trace, name), "process", pid, buffer);
+    return name ? trace_text(trace, name) : "unknown process";
+}
+
+static const char *of_job(const struct trace *trace, struct slice job, char buffer[CAPTION_BYTES])
+{
+    struct placed element = submission_element(trace, job);
+    if (element.lane != NO_ID)
+        return caption_family(trace, element.slice, buffer);
+    struct job_submitter submitter = hardware_submitter(trace, job);
+    uint32_t thread = hardware_submitting_thread(trace, submitter);
+    if (thread != NO_ID && trace->threads.items[thread].name)
+        return trace_text(trace, trace->threads.items[thread].name);
+    return caption_outsider(trace, trace_label(trace, job.label)->name, submitter.pid, buffer);
+}
+
 const char *caption_slice(const struct trace *trace, struct slice slice, char buffer[CAPTION_BYTES])
 {
     const struct label *label = trace_label(trace, slice.label);
+    if (label->kind == SLICE_JOB)
+        return of_job(trace, slice, buffer);
+    if (label->kind == SLICE_RESIDENT)
+        return caption_outsider(trace, label->name, (int32_t)slice.arg, buffer);
+    if (label->kind == SLICE_ENGINE_LOST && slice.arg == 0)
+        return "not recorded";
     if (label->flags & LABEL_NUMBERED)
         return names_whole(trace, slice, buffer, CAPTION_BYTES);
     const char *family = caption_family(trace, slice, buffer);
@@ -62,13 +97,6 @@ const char *caption_slice(const struct trace *trace, struct slice slice, char bu
     if (label->kind != SLICE_COPY && label->kind != SLICE_MEMSET)
         return family;
     snprintf(buffer, CAPTION_BYTES, "%s %s", family, units_bytes(label->size_bytes).text);
-    return buffer;
-}
-
-static const char *with_number(const char *name, const char *otherwise, int32_t number,
-                               char buffer[CAPTION_BYTES])
-{
-    snprintf(buffer, CAPTION_BYTES, "%.200s %d", name[0] ? name : otherwise, number);
     return buffer;
 }
 

@@ -26,8 +26,10 @@ DECODE = (("main", "/opt/feed", 0, "/opt/feed"), ("decode(char const*, int)", "/
 class Capture:
     def __init__(self, length_ms):
         self.length_ns = int(length_ms * MS)
-        self.tables = {name: {} for name in ("text", "process", "thread", "lane", "frame", "label")}
+        self.tables = {name: {} for name in ("text", "process", "thread", "lane", "frame", "label", "meter",
+                                             "argument", "gpu", "stream")}
         self.slices = []
+        self.sources = ["CALLS", "STATES", "WAKEUPS", "STACKS", "GIL", "SITES"]
         self.text("")
 
     def add(self, table, **row):
@@ -66,7 +68,7 @@ class Capture:
         tables["batch"] = [{"first_slice": 1, "last_slice": len(self.slices), "to_ns": self.length_ns}]
         tables["coverage"] = [{"process": process, "source": NUMBERS["SOURCE_" + source], "to_ns": self.length_ns}
                               for process in range(len(tables["process"]))
-                              for source in ("CALLS", "STATES", "WAKEUPS", "STACKS", "GIL", "SITES")]
+                              for source in self.sources]
         with closing(sqlite3.connect(path)) as database, database:
             for table, in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
                 columns = [name for name, in database.execute(f"SELECT name FROM pragma_table_info('{table}')")]

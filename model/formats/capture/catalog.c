@@ -89,7 +89,8 @@ static bool fitted(struct catalog *catalog, bool pushed)
 /* These lanes give their slices' arg and label a meaning of their own, and take no other kind. */
 static uint32_t family_of(enum lane_kind kind)
 {
-    bool exclusive = kind == LANE_STACKS || kind == LANE_STATE || kind == LANE_GIL;
+    bool exclusive =
+        kind == LANE_STACKS || kind == LANE_STATE || kind == LANE_GIL || kind == LANE_ENGINE;
     return exclusive ? kind : LANE_KINDS + lane_descriptors[kind].owner;
 }
 
@@ -108,6 +109,9 @@ static bool add_lane(struct catalog *catalog, union schema_item *item)
     struct trace *trace = catalog->ingest->trace;
     bool usable = owned_by != OWNER_STREAM || trace->streams.items[owner].gpu != NO_ID;
     uint32_t id = usable ? trace_lane(trace, kind, owner) : NO_ID;
+    /* A meter has one lane, of either kind. */
+    if (id != NO_ID && trace->lanes.items[id].kind != kind)
+        return false;
     return fitted(catalog, ARRAY_PUSH(catalog->lanes, (struct catalog_entry){id, family_of(kind)}));
 }
 

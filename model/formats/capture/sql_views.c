@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "model/analysis/threads/states.h"
+#include "model/trace/hardware.h"
 
 /* clang-format off */
 #define TEXT(id) "(SELECT nullif(value, '') FROM raw_text WHERE id = " id ")"
@@ -20,6 +21,17 @@
     "FROM raw_slice s CROSS JOIN raw_lane l ON l.id = s.lane\n"                                    \
     "  CROSS JOIN raw_label b ON b.id = s.label CROSS JOIN raw_thread t ON t.id = l.owner\n"       \
     "  CROSS JOIN raw_process p ON p.id = t.process\n"
+#define FROM_METERS                                                                                \
+    "FROM raw_slice s CROSS JOIN raw_lane l ON l.id = s.lane\n"                                    \
+    "  CROSS JOIN raw_label b ON b.id = s.label CROSS JOIN raw_meter m ON m.id = l.owner\n"
+/* The recorded process that had this pid at that time. */
+#define PROCESS_AT(pid, time)                                                                      \
+    "(SELECT max(q.id) FROM raw_process q, raw_capture c WHERE q.pid = " pid "\n"                  \
+    "    AND c.base_ns + " time " BETWEEN q.life_from_ns AND q.life_to_ns)"
+/* A job's label has two arguments at most. */
+#define JOB_ARGUMENT(name)                                                                         \
+    "CASE '" name "' WHEN " TEXT("a.key") " THEN a.number\n"                                       \
+    "    WHEN " TEXT("n.key") " THEN n.number END"
 #define FRAME                                                                                      \
     "  " TEXT("f.function") " AS function,\n"                                                      \
     "  " TEXT("f.file") " AS file, nullif(f.line, 0) AS line,\n"                                   \
@@ -157,10 +169,38 @@ static const char *const definitions[] = {
     "samples AS SELECT " TEXT("m.key") " AS meter,\n"
     "  s.start + (SELECT base_ns - zero_ns FROM raw_capture) AS time_ns,\n"
     "  (s.arg - (s.arg >> 31 << 32)) * 1.0 / divisor AS value, " TEXT("m.unit") " AS unit,\n"
-    "  p.id AS process_id, p.pid\n"
-    "FROM raw_slice s CROSS JOIN raw_lane l ON l.id = s.lane\n"
-    "  CROSS JOIN raw_meter m ON m.id = l.owner LEFT JOIN raw_process p ON p.id = m.process - 1\n"
-    "WHERE l.kind IN ({meter lanes})",
+    "  p.id AS process_id, p.pid, s.length AS duration_ns\n"
+    FROM_METERS
+    "  LEFT JOIN raw_process p ON p.id = m.process - 1\n"
+    "WHERE l.kind = {meter lane} AND b.kind = {sample kind}",
+
+    "residency AS SELECT " PROCESS_AT("s.arg", "s.start + s.length / 2") " AS process_id,\n"
+    "  nullif(s.arg, 0) AS pid, " TEXT("b.name") " AS process, b.event AS context,\n"
+    TIMES "\n"
+    FROM_METERS
+    "WHERE l.kind = {engine lane} AND b.kind = {resident kind}",
+
+    "jobs AS SELECT engine, process_id, pid, j.process, j.tid, " TEXT("t.name") " AS thread,\n"
+    "  start_ns, end_ns, duration_ns,\n"
+    "  CASE WHEN j.tid THEN start_ns - queue_ns END AS submit_ns,\n"
+    "  CASE WHEN j.tid THEN queue_ns END AS queue_ns\n"
+    "FROM (SELECT *, " PROCESS_AT("k.pid", "start - queue_ns") " AS process_id FROM (\n"
+    "  SELECT replace(" TEXT("m.key") ", '" HARDWARE_JOBS "', '') AS engine,\n"
+    "  " JOB_ARGUMENT("pid") " AS pid,\n"
+    "  " JOB_ARGUMENT("tid") " AS tid,\n"
+    "  " TEXT("b.name") " AS process, s.start, s.arg * 1000 AS queue_ns,\n"
+    TIMES "\n"
+    FROM_METERS
+    "  LEFT JOIN raw_argument a ON a.id = b.arguments - 1\n"
+    "  LEFT JOIN raw_argument n ON n.id = a.next - 1\n"
+    "WHERE l.kind = {engine lane} AND b.kind = {job kind}) k) j\n"
+    "  LEFT JOIN raw_thread t ON t.process = process_id AND t.tid = j.tid",
+
+    "hardware_losses AS SELECT " TEXT("m.key") " AS meter,\n"
+    TIMES ", nullif(s.arg, 0) AS count\n"
+    FROM_METERS
+    "WHERE l.kind IN ({meter lane}, {engine lane})\n"
+    "  AND b.kind IN ({lost samples kind}, {lost records kind})",
 
     "coverage AS SELECT p.id AS process_id, pid, CASE source{source names} END AS source,\n"
     "  " FROM_ZERO("from_ns") " AS start_ns,\n"
@@ -244,10 +284,16 @@ static const struct {
     {"{timed kinds}", kinds_with, SLICE_HAS_CPU_TIME},
     {"{thread lanes}", lanes_of, OWNER_THREAD},
     {"{stream lanes}", lanes_of, OWNER_STREAM},
-    {"{meter lanes}", lanes_of, OWNER_METER},
+    {"{meter lane}", plain_number, LANE_METER},
+    {"{engine lane}", plain_number, LANE_ENGINE},
     {"{stack lane}", plain_number, LANE_STACKS},
     {"{state lane}", plain_number, LANE_STATE},
     {"{gil lane}", plain_number, LANE_GIL},
+    {"{sample kind}", plain_number, SLICE_SAMPLE},
+    {"{resident kind}", plain_number, SLICE_RESIDENT},
+    {"{job kind}", plain_number, SLICE_JOB},
+    {"{lost samples kind}", plain_number, SLICE_SAMPLES_LOST},
+    {"{lost records kind}", plain_number, SLICE_ENGINE_LOST},
 };
 
 static void append_view(sqlite3_str *sql, const char *text)

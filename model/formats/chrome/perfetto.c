@@ -3,8 +3,8 @@
  * capture's tables at the top, and in each event its lane, label and arg. */
 #include "model/formats/chrome/perfetto.h"
 
-#include "model/base/units.h"
 #include "model/formats/capture/schema.h"
+#include "model/formats/chrome/perfetto_meters.h"
 #include "model/formats/chrome/perfetto_threads.h"
 #include "model/naming/names.h"
 
@@ -120,13 +120,6 @@ static void write_arguments(const struct perfetto_writer *writer, const struct l
     json_end(json, '}');
 }
 
-static void end_slice(struct json *json, struct placed placed)
-{
-    write_numbers(json, "dstop",
-                  (const uint32_t[]){placed.lane, placed.slice.label, placed.slice.arg});
-    json_end(json, '}');
-}
-
 static bool write_arrow(struct perfetto_writer *writer, uint32_t process, struct slice work,
                         struct perfetto_track to)
 {
@@ -148,23 +141,6 @@ static struct perfetto_track process_track(const struct perfetto_writer *writer,
     return (struct perfetto_track){perfetto_tracks_pid(writer->tracks, process), 0};
 }
 
-static void write_sample(const struct perfetto_writer *writer, const struct meter *meter,
-                         struct placed placed)
-{
-    const struct trace *trace = writer->trace;
-    struct json *json = writer->json;
-    perfetto_events_begin(writer, "C", slice_descriptors[SLICE_SAMPLE].category,
-                          trace_text(trace, meter->key), process_track(writer, meter->process - 1),
-                          placed.slice.start_ns);
-    if (placed.slice.end_ns > placed.slice.start_ns)
-        perfetto_events_duration(writer, placed.slice.end_ns - placed.slice.start_ns);
-    json_begin(json, "args", '{');
-    json_number(json, meter->unit ? trace_text(trace, meter->unit) : "value",
-                units_ratio((int32_t)placed.slice.arg, meter->divisor).text);
-    json_end(json, '}');
-    end_slice(json, placed);
-}
-
 static bool write_drawn(struct perfetto_writer *writer, struct placed placed)
 {
     const struct trace *trace = writer->trace;
@@ -172,10 +148,8 @@ static bool write_drawn(struct perfetto_writer *writer, struct placed placed)
     struct slice slice = placed.slice;
     uint16_t kind = trace_label(trace, slice.label)->kind;
     struct perfetto_track track;
-    if (lane->kind == LANE_METER) {
-        write_sample(writer, &trace->meters.items[lane->owner], placed);
-        return true;
-    }
+    if (lane_descriptors[lane->kind].owner == OWNER_METER)
+        return perfetto_meters_slice(writer, placed);
     if (!perfetto_events_track(writer, placed, &track))
         return false;
     char buffer[4200];
@@ -191,7 +165,7 @@ static bool write_drawn(struct perfetto_writer *writer, struct placed placed)
     else
         perfetto_events_duration(writer, slice.end_ns - slice.start_ns);
     write_arguments(writer, lane, slice);
-    end_slice(writer->json, placed);
+    perfetto_events_end_slice(writer, placed);
     return lane->kind != LANE_STREAM || write_arrow(writer, lane->process, slice, track);
 }
 

@@ -22,6 +22,16 @@ void perfetto_events_duration(const struct perfetto_writer *writer, int64_t dura
     json_number(writer->json, "dur", units_decimal(duration_ns, 3).text);
 }
 
+void perfetto_events_end_slice(const struct perfetto_writer *writer, struct placed placed)
+{
+    json_begin(writer->json, "dstop", '[');
+    json_integer(writer->json, NULL, placed.lane);
+    json_integer(writer->json, NULL, placed.slice.label);
+    json_integer(writer->json, NULL, placed.slice.arg);
+    json_end(writer->json, ']');
+    json_end(writer->json, '}');
+}
+
 void perfetto_events_name(const struct perfetto_writer *writer, const char *what,
                           struct perfetto_track track, const char *name)
 {

@@ -26,6 +26,8 @@ void perfetto_events_begin(const struct perfetto_writer *writer, const char *pha
                            const char *category, const char *name, struct perfetto_track track,
                            int64_t time_ns);
 void perfetto_events_duration(const struct perfetto_writer *writer, int64_t duration_ns);
+/* Closes an event, with what dstop needs to read the slice back. */
+void perfetto_events_end_slice(const struct perfetto_writer *writer, struct placed placed);
 void perfetto_events_name(const struct perfetto_writer *writer, const char *what,
                           struct perfetto_track track, const char *name);
 /* Names the track at its first use. False when memory runs out. */

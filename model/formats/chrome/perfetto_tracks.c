@@ -89,6 +89,11 @@ static void name_track(const struct trace *trace, const struct lane *lane, bool 
                  stream->number, stream->name ? " " : "", trace_text(trace, stream->name), more);
         return;
     }
+    if (lane_descriptors[lane->kind].owner == OWNER_METER) {
+        snprintf(name, size, "%s%s%s", trace_text(trace, trace->meters.items[lane->owner].key),
+                 lane->kind == LANE_METER ? " lost" : "", more);
+        return;
+    }
     const struct thread *thread = &trace->threads.items[lane->owner];
     const char *own = thread->name ? trace_text(trace, thread->name) : "thread";
     if (shared)
@@ -103,7 +108,9 @@ bool perfetto_tracks_find(struct perfetto_tracks *tracks, struct placed placed,
 {
     const struct trace *trace = tracks->trace;
     const struct lane *lane = &trace->lanes.items[placed.lane];
-    bool spilt = !nests(lane, placed.row, placed.slice);
+    /* Jobs that overlap are not parts of one another. */
+    bool spilt =
+        lane->kind == LANE_ENGINE ? placed.row > 0 : !nests(lane, placed.row, placed.slice);
     bool shared =
         !spilt && (lane->kind == LANE_RANGES || lane->kind == LANE_CALLS ||
                    (lane->kind == LANE_MARKS && placed.slice.start_ns == placed.slice.end_ns));

@@ -9,6 +9,7 @@
 #include "model/naming/names.h"
 #include "model/naming/sites.h"
 #include "model/trace/correlation.h"
+#include "model/trace/hardware.h"
 
 static const char header[] = "kind,pid,process,tid,thread,gpu,context,stream,name,start_ns,"
                              "duration_ns,correlation,queue_ns,size_bytes,value\r\n";
@@ -59,15 +60,45 @@ static void owner_fields(const struct trace *trace, struct sink *sink, uint32_t 
     number_field(sink, stream, stream ? stream->number : 0);
 }
 
-static void write_sample(const struct trace *trace, struct sink *sink, const struct meter *meter,
-                         struct slice slice)
+/* A holder or a submitter need not be a recorded process, so these go by the slice alone. */
+static void hardware_owner_fields(const struct trace *trace, struct sink *sink, struct slice slice,
+                                  struct job_submitter owner)
 {
-    sink_text(sink, slice_descriptors[SLICE_SAMPLE].name);
-    owner_fields(trace, sink, meter->process - 1, NO_ID, NULL);
+    const struct label *label = trace_label(trace, slice.label);
+    uint32_t thread = hardware_submitting_thread(trace, owner);
+    number_field(sink, owner.pid, owner.pid);
+    text_field(sink, trace_text(trace, label->name));
+    number_field(sink, owner.tid, owner.tid);
+    text_field(sink, trace_text(trace, thread == NO_ID ? 0 : trace->threads.items[thread].name));
+    sink_text(sink, ",");
+    number_field(sink, label->kind == SLICE_RESIDENT, label->event);
+    sink_text(sink, ",");
+}
+
+static void write_metered(const struct trace *trace, struct sink *sink, const struct meter *meter,
+                          struct slice slice)
+{
+    uint16_t kind = trace_label(trace, slice.label)->kind;
+    struct job_submitter owner = {0};
+    if (kind == SLICE_JOB)
+        owner = hardware_submitter(trace, slice);
+    else if (kind == SLICE_RESIDENT)
+        owner.pid = (int32_t)slice.arg;
+    bool owned = kind == SLICE_JOB || kind == SLICE_RESIDENT;
+    sink_text(sink, slice_descriptors[kind].name);
+    if (owned)
+        hardware_owner_fields(trace, sink, slice, owner);
+    else
+        owner_fields(trace, sink, meter->process - 1, NO_ID, NULL);
     text_field(sink, trace_text(trace, meter->key));
     put_number(sink, ",", slice.start_ns - trace->zero_ns);
-    sink_text(sink, ",,,,,");
-    sink_text(sink, units_ratio((int32_t)slice.arg, meter->divisor).text);
+    put_number(sink, ",", slice.end_ns - slice.start_ns);
+    sink_text(sink, ",");
+    number_field(sink, owner.tid, slice.arg * US_NS);
+    sink_text(sink, ",");
+    number_field(sink, !owned && kind != SLICE_SAMPLE && slice.arg, slice.arg);
+    if (kind == SLICE_SAMPLE)
+        sink_text(sink, units_ratio((int32_t)slice.arg, meter->divisor).text);
     sink_text(sink, "\r\n");
 }
 
@@ -120,8 +151,9 @@ bool csv_write(const struct trace *trace, struct sink *sink)
              r++) {
             const struct row *row = lane->rows.items[r];
             for (size_t i = 0; i < row_count(row) && !sink_failed(sink); i++) {
-                if (lane->kind == LANE_METER)
-                    write_sample(trace, sink, &trace->meters.items[lane->owner], row_slice(row, i));
+                if (lane_descriptors[lane->kind].owner == OWNER_METER)
+                    write_metered(trace, sink, &trace->meters.items[lane->owner],
+                                  row_slice(row, i));
                 else
                     write_slice(trace, sink, lane, row_slice(row, i), &hint);
             }

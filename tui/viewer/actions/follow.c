@@ -17,7 +17,7 @@ void follow_launch(struct viewer *viewer, int key)
     const struct lane *lane = from.lane == NO_ID ? NULL : &trace->lanes.items[from.lane];
     struct launched_work launched;
     (void)key;
-    if (!lane || lane->kind == LANE_METER) {
+    if (!lane || lane->process == NO_ID) {
         state_say(viewer, "Select a kernel, a call or a range first");
         return;
     }

@@ -82,7 +82,7 @@ static struct placed subject_of(const struct viewer *viewer, int64_t *time_ns)
     bool in_time = at->view == VIEW_TIMELINE || at->view == VIEW_DETAILS;
     struct placed subject = in_time ? at->selected : viewer->scrolls[at->view].target;
     *time_ns = at->cursor_ns;
-    if (in_time && (subject.lane == NO_ID || trace->lanes.items[subject.lane].kind == LANE_METER)) {
+    if (in_time && (subject.lane == NO_ID || trace->lanes.items[subject.lane].process == NO_ID)) {
         if (at->track.kind == TRACK_LANE && trace_lane_thread(trace, at->track.owner) != NO_ID)
             return (struct placed){.lane = at->track.owner, .row = NO_ID};
         subject = nearest_slice(viewer);

@@ -241,7 +241,8 @@ static void add_meters(struct builder *builder)
     add(builder, TRACK_METERS, 0, 0);
     for (size_t i = 0; i < trace->meters.count; i++) {
         const struct meter *meter = &trace->meters.items[i];
-        if (meter->lane == NO_ID || trace->lanes.items[meter->lane].rows.count == 0 ||
+        if (meter->lane == NO_ID || trace->lanes.items[meter->lane].kind != LANE_METER ||
+            trace->lanes.items[meter->lane].rows.count == 0 ||
             !(passes(builder, "meters") ||
               passes(builder, caption_meter(trace, (uint32_t)i, buffer))))
             continue;

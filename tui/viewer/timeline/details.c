@@ -132,7 +132,7 @@ static void slice_facts(struct sheet *sheet, struct placed at)
     const struct lane *lane = &trace->lanes.items[at.lane];
     const struct label *label = trace_label(trace, at.slice.label);
     char buffer[CAPTION_BYTES], whole[4200];
-    if (lane->kind == LANE_METER) {
+    if (lane->process == NO_ID) {
         sheet_title(sheet, "meter", caption_meter(trace, lane->owner, buffer));
         sheet_fact(sheet, FIRST_LINE, "reading", "%s",
                    draw_meter_reading(trace, lane->owner, at.slice.start_ns).text);
