@@ -5,7 +5,7 @@
 #ifndef DSTOP_MODEL_ANALYSIS_RESULTS_RESULTS_H
 #define DSTOP_MODEL_ANALYSIS_RESULTS_RESULTS_H
 
-#include "model/trace/trace.h"
+#include "model/trace/hardware.h"
 
 #define UNMEASURED (-1)
 
@@ -66,6 +66,14 @@ struct critical_path {
     double source; /* waiting for a source that keeps a beat */
     double asleep; /* waiting for something that was not recorded */
 };
+
+/* By enum counter, as shares of the peak. */
+struct counter_shares {
+    double of[COUNTERS];
+};
+
+#define NO_COUNTER_SHARES ((struct counter_shares){{UNMEASURED, UNMEASURED, UNMEASURED, UNMEASURED}})
+_Static_assert(COUNTERS == 4, "NO_COUNTER_SHARES has one for each");
 
 struct model_frame {
     struct span span;   /* from its first launch to the end of its last work */

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "model/analysis/work/spans.h"
+
 #define HELD_SHARE_LEAST 0.1 /* of the time, for a limit to be worth a warning */
 #define LOW_CLOCK_SHARE 0.9  /* of the highest clock */
 #define AT_LIMIT_SHARE 0.99
@@ -75,41 +77,56 @@ static double in_units(const struct trace *trace, uint32_t meter, int32_t value)
     return (double)value / (divisor > 0 ? divisor : 1);
 }
 
-static const struct row *samples_of(const struct trace *trace, uint32_t meter)
+/* NULL for a meter that has no readings, as an engine's has none. */
+static const struct lane *lane_of(const struct trace *trace, uint32_t meter)
 {
     if (meter == NO_ID || trace->meters.items[meter].lane == NO_ID)
         return NULL;
     const struct lane *lane = &trace->lanes.items[trace->meters.items[meter].lane];
-    return lane->rows.count ? lane->rows.items[0] : NULL;
+    return lane->kind == LANE_METER && lane->rows.count ? lane : NULL;
 }
 
-static struct span span_of(struct slice slice, struct span within)
+/* Empty for a slice that is no reading. */
+static struct span span_of(const struct trace *trace, struct slice slice, struct span within)
 {
-    return span_clip(slice_span(slice), within);
+    return trace_label(trace, slice.label)->kind == SLICE_SAMPLE
+               ? span_clip(slice_span(slice), within)
+               : (struct span){0};
+}
+
+/* `seen` runs from the start of the first sample so far to the start of the last. */
+static void add_sample(struct board_reading *reading, struct span *seen, struct span span,
+                       double value)
+{
+    int64_t length_ns = min_ns(span_length_ns(span), TIME_MAX - reading->read_ns);
+    if (length_ns == 0)
+        return;
+    if (reading->read_ns == 0 || value < reading->least)
+        reading->least = value;
+    if (reading->read_ns == 0 || value > reading->most)
+        reading->most = value;
+    reading->first = span.from_ns < seen->from_ns ? value : reading->first;
+    reading->last = span.from_ns > seen->to_ns ? value : reading->last;
+    *seen = span_hull(*seen, (struct span){span.from_ns, span.from_ns});
+    reading->sum += value;
+    reading->mean += value * (double)length_ns;
+    reading->read_ns += length_ns;
 }
 
 bool board_read(const struct trace *trace, uint32_t meter, struct span span,
                 struct board_reading *reading)
 {
-    const struct row *row = samples_of(trace, meter);
+    const struct lane *lane = lane_of(trace, meter);
+    struct span seen = SPAN_NONE;
     *reading = (struct board_reading){0};
-    if (!row)
-        return false;
-    size_t end = row_starting_from(row, span.to_ns);
-    for (size_t i = row_open_from(row, span.from_ns); i < end; i++) {
-        struct slice slice = row_slice(row, i);
-        int64_t length_ns = span_length_ns(span_of(slice, span));
-        double value = in_units(trace, meter, (int32_t)slice.arg);
-        if (length_ns == 0)
-            continue;
-        if (reading->read_ns == 0 || value < reading->least)
-            reading->least = value;
-        if (reading->read_ns == 0 || value > reading->most)
-            reading->most = value;
-        reading->first = reading->read_ns == 0 ? value : reading->first;
-        reading->last = value;
-        reading->mean += value * (double)length_ns;
-        reading->read_ns += length_ns;
+    for (size_t r = 0; lane && r < lane->rows.count; r++) {
+        const struct row *row = lane->rows.items[r];
+        size_t end = row_starting_from(row, span.to_ns);
+        for (size_t i = row_open_from(row, span.from_ns); i < end; i++) {
+            struct slice slice = row_slice(row, i);
+            add_sample(reading, &seen, span_of(trace, slice, span),
+                       in_units(trace, meter, (int32_t)slice.arg));
+        }
     }
     if (reading->read_ns > 0)
         reading->mean /= (double)reading->read_ns;
@@ -153,7 +170,7 @@ __attribute__((format(printf, 3, 4))) static void warn(struct judge *judge, cons
 static double sum_held(const struct judge *judge, uint32_t clock, struct clock_sum *heat,
                        struct clock_sum *power)
 {
-    const struct row *row = samples_of(judge->trace, clock);
+    const struct row *row = lane_of(judge->trace, clock)->rows.items[0];
     uint32_t limit = meter_of(judge, "gpu", "clock_limit");
     uint32_t by_heat = meter_of(judge, "gpu", "held_by_heat");
     uint32_t by_power = meter_of(judge, "gpu", "held_by_power");
@@ -161,7 +178,7 @@ static double sum_held(const struct judge *judge, uint32_t clock, struct clock_s
     double read_ns = 0, low = LOW_CLOCK_SHARE * full_scale(judge->trace, clock);
     size_t end = row_starting_from(row, judge->span.to_ns);
     for (size_t i = row_open_from(row, judge->span.from_ns); i < end; i++) {
-        struct span span = span_of(row_slice(row, i), judge->span);
+        struct span span = span_of(judge->trace, row_slice(row, i), judge->span);
         double megahertz = in_units(judge->trace, clock, (int32_t)row_slice(row, i).arg);
         double length_ns = (double)span_length_ns(span), most = mean_of(judge, limit, span);
         double hot = mean_of(judge, by_heat, span);
@@ -196,7 +213,7 @@ static void judge_clock(struct judge *judge)
     struct clock_sum heat = {0}, power = {0};
     struct board_reading reading;
     char hold[128], detail[160] = "";
-    if (!samples_of(trace, clock))
+    if (!lane_of(trace, clock))
         return;
     double read_ns = sum_held(judge, clock, &heat, &power);
     if (heat.time_ns > 0 && heat.time_ns >= HELD_SHARE_LEAST * read_ns) {

@@ -25,6 +25,7 @@ struct board_warning {
 /* In the meter's unit. */
 struct board_reading {
     double mean, least, most, first, last;
+    double sum;      /* of the samples that touch the span, for a meter that counts events */
     int64_t read_ns; /* how much of the span has samples */
 };
 
@@ -35,7 +36,8 @@ uint32_t board_process_meter(const struct trace *trace, const char *key, uint32_
 void board_process_meters(const struct trace *trace, const char *key, uint32_t *meters);
 /* Whether the GPU's memory is the board's, as on a Jetson. */
 bool board_shares_memory(const struct trace *trace);
-/* Over the committed samples in the span. False when there is none, or the meter is NO_ID. */
+/* Over the committed samples in the span. False when there is none, or the meter is NO_ID. Lost
+ * samples, turns and jobs are no readings. */
 bool board_read(const struct trace *trace, uint32_t meter, struct span span,
                 struct board_reading *reading);
 /* Returns how many it wrote. */
