@@ -2,7 +2,7 @@
 # against CUPTI 12.6 and 13. It fetches NVIDIA's wheels with pip, about 350 MB.
 
 .PHONY: abi-test
-abi-test: $(B)/tests/programs/counters/metrics
+abi-test: $(B)/tests/programs/counters/metrics $(B)/tests/programs/counters/evaluate
 	@python3 -m pip --version >/dev/null 2>&1 || scripts/install-packages nvtx
 	CC='$(CC)' python3 tests/abi/cupti_headers.py $(B)/cupti-headers
 	python3 tests/abi/pm_headers.py $(B)/cupti-headers $<

@@ -11,5 +11,5 @@ $(addprefix $(COUNTER_FAKES)/,libcupti.so.13 libnvperf_host.so libnvperf_target.
 		$(COUNTER_FAKES)/libcuda.so.1
 	ln -sf $(<F) $@
 
-$(B)/tests/programs/counters/metrics: %: %.o $(B)/libdstop.a
+$(B)/tests/programs/counters/metrics $(B)/tests/programs/counters/evaluate: %: %.o $(B)/libdstop.a
 	$(LINK) -o $@ $^ $(LIBS)

@@ -1,6 +1,6 @@
 /* It lets go of the hardware however dstop ends: its input ends with dstop, an alarm ends it if
- * NVIDIA's library hangs, and the driver cleans up after a kill. It never waits for dstop, and when
- * it falls behind it drops samples before the hardware's buffer can overflow. */
+ * NVIDIA's library hangs, and the driver cleans up after a kill. It never waits for dstop: what
+ * does not fit the pipe is lost. */
 #include "capture/counters/counter_helper.h"
 
 #include <fcntl.h>
@@ -15,15 +15,17 @@
 #include "capture/counters/pm_sampler.h"
 #include "model/base/clock.h"
 
-#define BEHIND_NS (500 * MS_NS)
+/* Emptying the image costs as much however little it holds, so this is not much shorter. */
+#define DECODE_NS (PM_SAMPLER_HOLDS_NS / 2)
 #define CLOCK_STEP_NS (50 * US_NS)
 #define BRACKET_NS (20 * US_NS)
 /* No sample can be from the future, or older than the helper, by more than this. */
 #define CLOCK_DOUBT_NS (100 * MS_NS)
+/* The last few samples before a stop are never written. */
+#define IN_FLIGHT_NS (2 * MS_NS)
 #define LONGEST_SAMPLE_NS (4 * COUNTER_PERIOD_NS)
 
 enum {
-    DECODE_MS = 50,
     START_S = 30,
     HANG_S = 5,
 };
@@ -73,8 +75,7 @@ static bool take_samples(struct counter_helper *helper, size_t count, struct err
             return error_set(error, "this CUPTI gives their samples on a clock that dstop does not "
                                     "know. Name another libcupti with --cupti FILE");
         if (span_length_ns(sample->span) <= LONGEST_SAMPLE_NS &&
-            sample->span.to_ns > now_ns - BEHIND_NS &&
-            pm_sampler_values(&helper->sampler, i, sample->values) &&
+            pm_evaluator_read(&helper->sampler.evaluator, i, sample->values) &&
             ++helper->batch.count == COUNTER_BATCH)
             send_batch(helper);
     }
@@ -85,12 +86,17 @@ static bool take_samples(struct counter_helper *helper, size_t count, struct err
 /* Gives COUNTERS_SAMPLES when dstop wants no more. */
 static enum counter_news sample(struct counter_helper *helper, struct error *error)
 {
-    struct pm_decoded decoded = {0};
-    for (bool ending = false; !ending || decoded.more;) {
-        alarm(HANG_S);
+    int64_t due_ns = clock_now_ns() + DECODE_NS;
+    for (bool ending = false; !ending;) {
+        struct pm_decoded decoded;
         struct pollfd input = {STDIN_FILENO, POLLIN, 0};
-        if (!ending && (ending = poll(&input, 1, decoded.more ? 0 : DECODE_MS) > 0))
+        alarm(HANG_S);
+        ending = poll(&input, 1, (int)(max_ns(due_ns - clock_now_ns(), 0) / MS_NS)) > 0;
+        due_ns = clock_now_ns() + DECODE_NS;
+        if (ending) {
+            clock_sleep_ns(IN_FLIGHT_NS);
             pm_sampler_stop(&helper->sampler);
+        }
         if (!pm_sampler_decode(&helper->sampler, &decoded, error))
             return COUNTERS_FAILED;
         if (decoded.overflowed || llabs(wall_offset_ns() - helper->offset_ns) > CLOCK_STEP_NS)

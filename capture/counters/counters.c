@@ -15,13 +15,12 @@
 #include "model/base/units.h"
 
 #define CLOSE_NS (2 * SECOND_NS)
-/* Those in the hardware as it stops are never written. */
-#define LAST_SAMPLES_NS (5 * COUNTER_PERIOD_NS)
 
 enum {
     GPUS_MOST = 8,
     /* Helpers in a row that broke before they gave a sample. */
     RESTARTS_MOST = 3,
+    WARNED_ONE_IN = 100, /* a smaller loss changes no figure */
 };
 
 struct counted_gpu {
@@ -187,7 +186,8 @@ static void write_notes(struct counters *counters)
         (!counters->closing && !trace_recount_due(counters->noted_lost, lost)))
         return;
     counters->noted_lost = lost;
-    trace_add_note(counters->trace, NOTE_WARNING, "counters-lost", NO_ID,
+    trace_add_note(counters->trace, lost > taken / WARNED_ONE_IN ? NOTE_WARNING : NOTE_INFO,
+                   "counters-lost", NO_ID,
                    "%s of the hardware counters' samples were lost, because dstop fell behind or "
                    "the clock was set. Give it a free core, or run it under sudo nice -n -5",
                    units_time((int64_t)lost * COUNTER_PERIOD_NS).text);
@@ -230,7 +230,7 @@ static void take_the_rest(struct counters *counters)
         for (int64_t now_ns; gpu->link.pid && (now_ns = clock_now_ns()) < until_ns;)
             if (counter_link_hear(&gpu->link, until_ns - now_ns, &message))
                 take_message(counters, gpu, &message);
-        if (sampling && gpu->lanes.whole_ns < gpu->lanes.end_ns - LAST_SAMPLES_NS)
+        if (sampling)
             counter_lanes_lose_until(&gpu->lanes, gpu->lanes.end_ns);
         if (sampling && gpu->lanes.taken == 0 && !counters->failure.text[0] && !counters->several)
             error_set(&counters->failure, "no sample had come when the window closed. Record for "

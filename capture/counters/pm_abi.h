@@ -9,9 +9,9 @@
 #include <stdint.h>
 
 enum {
+    PM_VERSION_12_6 = 24,
     PM_PROFILER_SAMPLING = 1,
     PM_TRIGGER_TIME = 1,
-    PM_STOP_IMAGE_FULL = 1,
     PM_ERROR_OUT_OF_MEMORY = 8,
     PM_ERROR_NOT_INITIALIZED = 15,
     PM_ERROR_BUSY = 26,
@@ -144,6 +144,55 @@ struct pm_evaluate {
     size_t image_bytes, index;
     const char *const *names;
     size_t count;
+    double *values;
+};
+
+/* libnvperf_host's evaluator, as in 12.6. The first two are declared only by the Nsight Perf SDK.
+ */
+struct nvperf_scratch {
+    struct pm_head head;
+    const char *chip;
+    size_t scratch_bytes;
+};
+
+struct nvperf_open {
+    struct pm_head head;
+    uint8_t *scratch;
+    size_t scratch_bytes;
+    const char *chip;
+    size_t unused[2];
+    void *evaluator;
+};
+
+struct nvperf_request {
+    uint64_t opaque[2];
+};
+
+#define NVPERF_REQUEST_BYTES 12
+
+struct nvperf_lookup {
+    struct pm_head head;
+    void *evaluator;
+    const char *name;
+    struct nvperf_request *request;
+    size_t request_bytes;
+};
+
+struct nvperf_attributes {
+    struct pm_head head;
+    void *evaluator;
+    const uint8_t *image;
+    size_t image_bytes;
+};
+
+struct nvperf_evaluate {
+    struct pm_head head;
+    void *evaluator;
+    const struct nvperf_request *requests;
+    size_t count, request_bytes, stride_bytes;
+    const uint8_t *image;
+    size_t image_bytes, index;
+    uint8_t isolated;
     double *values;
 };
 

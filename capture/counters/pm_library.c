@@ -15,7 +15,7 @@
 
 static const char *const call_names[PM_CALLS] = {
 #define ROW(id, function) [id] = #function,
-    EACH_PM_CALL(ROW)
+    EACH_PM_CALL(ROW) EACH_NVPERF_CALL(ROW)
 #undef ROW
 };
 
@@ -40,33 +40,45 @@ static const struct {
     {PM_ERROR_WSL, "WSL has none. Leave out --counters"},
 };
 
-static bool load_beside(const char *cupti, const char *name, struct error *error)
+static void *load_beside(const char *cupti, const char *name, struct error *error)
 {
     char path[PATH_MAX];
     const char *slash = strrchr(cupti, '/');
     snprintf(path, sizeof path, "%.*s%s", slash ? (int)(slash + 1 - cupti) : 0, cupti, name);
-    return dlopen(path, RTLD_NOW) || dlopen(name, RTLD_NOW) ||
-           error_set(error,
-                     "%s is not beside %s. Install the whole cuda-cupti package, or name its "
-                     "libcupti with --cupti FILE",
-                     name, cupti);
+    void *handle = dlopen(path, RTLD_NOW);
+    if (!handle && !(handle = dlopen(name, RTLD_NOW)))
+        error_set(error,
+                  "%s is not beside %s. Install the whole cuda-cupti package, or name its libcupti "
+                  "with --cupti FILE",
+                  name, cupti);
+    return handle;
 }
 
 bool pm_library_load(struct pm_library *library, const char *path, struct error *error)
 {
-    void *handle = dlopen(path, RTLD_NOW);
-    if (!handle)
+    int (*get_version)(uint32_t * version);
+    void *cupti = dlopen(path, RTLD_NOW), *host;
+    if (!cupti)
         return error_set(error, "%s. Name another libcupti with --cupti FILE", dlerror());
+    *library = (struct pm_library){0};
+    *(void **)&get_version = dlsym(cupti, "cuptiGetVersion");
+    if (!get_version || get_version(&library->version) != 0 || library->version < PM_VERSION_12_6)
+        return error_set(
+            error,
+            "they need CUPTI 12.6, which came with JetPack 6.1, and %s is older. If the "
+            "driver is new enough, name a newer one with --cupti FILE",
+            path);
+    if (!(host = load_beside(path, "libnvperf_host.so", error)) ||
+        !load_beside(path, "libnvperf_target.so", error))
+        return false;
     for (enum pm_call call = 0; call < PM_CALLS; call++) {
-        *(void **)&library->calls[call] = dlsym(handle, call_names[call]);
-        if (!library->calls[call])
-            return error_set(error,
-                             "they need CUPTI 12.6, which came with JetPack 6.1, and %s is older. "
-                             "If the driver is new enough, name a newer one with --cupti FILE",
-                             path);
+        bool of_cupti = strncmp(call_names[call], "cupti", strlen("cupti")) == 0;
+        *(void **)&library->calls[call] = dlsym(of_cupti ? cupti : host, call_names[call]);
+        if (of_cupti && !library->calls[call])
+            return error_set(error, "%s has no %s. Name another libcupti with --cupti FILE", path,
+                             call_names[call]);
     }
-    return load_beside(path, "libnvperf_host.so", error) &&
-           load_beside(path, "libnvperf_target.so", error);
+    return true;
 }
 
 bool pm_library_call(struct pm_library *library, enum pm_call call, struct pm_head *parameters,

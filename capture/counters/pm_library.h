@@ -26,21 +26,38 @@
     ROW(PM_STOP, cuptiPmSamplingStop)                                                              \
     ROW(PM_DISABLE, cuptiPmSamplingDisable)
 
+/* Those of libnvperf_host, which may be missing. */
+#define EACH_NVPERF_CALL(ROW)                                                                      \
+    ROW(NVPERF_SCRATCH, NVPW_Device_MetricsEvaluator_CalculateScratchBufferSize)                   \
+    ROW(NVPERF_OPEN, NVPW_Device_MetricsEvaluator_Initialize)                                      \
+    ROW(NVPERF_LOOKUP, NVPW_MetricsEvaluator_ConvertMetricNameToMetricEvalRequest)                 \
+    ROW(NVPERF_ATTRIBUTES, NVPW_MetricsEvaluator_SetDeviceAttributes)                              \
+    ROW(NVPERF_EVALUATE, NVPW_MetricsEvaluator_EvaluateToGpuValues)
+
 enum pm_call {
 #define ROW(id, function) id,
     EACH_PM_CALL(ROW)
+    EACH_NVPERF_CALL(ROW)
 #undef ROW
-    PM_CALLS
+        PM_CALLS
 };
 
 struct pm_library {
     int (*calls[PM_CALLS])(struct pm_head *parameters);
-    int last_result; /* of pm_library_call */
+    uint32_t version; /* as cuptiGetVersion gives it */
+    int last_result;  /* of pm_library_call */
 };
 
 /* The library stays loaded. */
 bool pm_library_load(struct pm_library *library, const char *path, struct error *error);
 bool pm_library_call(struct pm_library *library, enum pm_call call, struct pm_head *parameters,
                      struct error *error);
+
+/* For a call whose failure needs no words. */
+static inline bool pm_library_try(const struct pm_library *library, enum pm_call call,
+                                  struct pm_head *parameters)
+{
+    return library->calls[call] && library->calls[call](parameters) == 0;
+}
 
 #endif

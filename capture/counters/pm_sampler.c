@@ -1,17 +1,14 @@
-/* The hardware writes raw records into a buffer of the driver's. A decode moves some of them into
+/* The hardware writes raw records into a buffer of the driver's. A decode moves them into
  * an image, in which each is then evaluated. */
 #include "capture/counters/pm_sampler.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 enum {
-    IMAGE_SAMPLES = 1024,
+    IMAGE_SAMPLES = PM_SAMPLER_HOLDS_NS / COUNTER_PERIOD_NS,
     /* The records grow with the chip. This holds about a second of them. */
     BUFFER_BYTES_PER_SM = 512 << 10,
     LEAST_BUFFER_BYTES = 16 << 20,
-    /* A peak is nominal, and a sample's edges are not the same instant in every unit. */
-    MOST_PERCENT = 200,
 };
 
 static bool call_on_object(const struct pm_sampler *sampler, enum pm_call call, struct error *error)
@@ -66,6 +63,7 @@ bool pm_sampler_start(struct pm_sampler *sampler, struct pm_library *library,
         !metric_set_choose(library, chip.name, device->identity.integrated, &metrics, error))
         return false;
     sampler->metrics = metrics;
+    pm_evaluator_open(&sampler->evaluator, library, &sampler->metrics, chip.name);
     if (!pm_library_call(library, PM_ENABLE, &enable.head, error))
         return false;
     sampler->object = enable.object;
@@ -89,7 +87,8 @@ bool pm_sampler_decode(struct pm_sampler *sampler, struct pm_decoded *decoded, s
     if (!ok || !pm_library_call(sampler->library, PM_IMAGE_INFO, &info.head, error))
         return false;
     decoded->count = info.completed;
-    decoded->more = decode.stop_reason == PM_STOP_IMAGE_FULL;
+    if (decoded->count > 0)
+        pm_evaluator_set_image(&sampler->evaluator, sampler->image, sampler->image_bytes);
     return true;
 }
 
@@ -102,34 +101,10 @@ bool pm_sampler_span(const struct pm_sampler *sampler, size_t index, struct span
                                     index,
                                     0,
                                     0};
-    if (sampler->library->calls[PM_SAMPLE_TIMES](&times.head) != 0 || times.end_ns > INT64_MAX ||
-        times.start_ns >= times.end_ns)
+    if (!pm_library_try(sampler->library, PM_SAMPLE_TIMES, &times.head) ||
+        times.end_ns > INT64_MAX || times.start_ns >= times.end_ns)
         return false;
     *span = (struct span){(int64_t)times.start_ns, (int64_t)times.end_ns};
-    return true;
-}
-
-bool pm_sampler_values(const struct pm_sampler *sampler, size_t index, uint16_t values[COUNTERS])
-{
-    const struct metric_set *metrics = &sampler->metrics;
-    double percents[METRICS_MOST], sums[COUNTERS] = {0};
-    struct pm_evaluate evaluate = {PM_HEAD(pm_evaluate, values),
-                                   metrics->host,
-                                   sampler->image,
-                                   sampler->image_bytes,
-                                   index,
-                                   metrics->names,
-                                   metrics->count,
-                                   percents};
-    if (sampler->library->calls[PM_EVALUATE](&evaluate.head) != 0)
-        return false;
-    for (size_t i = 0; i < metrics->count; i++) {
-        if (!(percents[i] >= 0 && percents[i] <= MOST_PERCENT))
-            return false;
-        sums[metrics->counter_of[i]] += percents[i];
-    }
-    for (enum counter counter = 0; counter < COUNTERS; counter++)
-        values[counter] = (uint16_t)lround(fmin(sums[counter], 100) * COUNTER_FULL_SCALE / 100);
     return true;
 }
 
@@ -146,6 +121,7 @@ void pm_sampler_close(struct pm_sampler *sampler)
         pm_sampler_stop(sampler);
         call_on_object(sampler, PM_DISABLE, &error);
     }
+    pm_evaluator_close(&sampler->evaluator);
     free(sampler->image);
     free(sampler->metrics.config);
 }

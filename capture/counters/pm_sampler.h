@@ -4,13 +4,17 @@
 #ifndef DSTOP_CAPTURE_COUNTERS_PM_SAMPLER_H
 #define DSTOP_CAPTURE_COUNTERS_PM_SAMPLER_H
 
-#include "capture/counters/metric_set.h"
 #include "capture/counters/pm_device.h"
+#include "capture/counters/pm_evaluator.h"
+
+/* A decode drops whatever is beyond so much time. */
+#define PM_SAMPLER_HOLDS_NS (250 * MS_NS)
 
 struct pm_sampler {
     struct pm_library *library;
     struct metric_set metrics;
-    void *object; /* NULL unless it holds the hardware */
+    struct pm_evaluator evaluator; /* of the last decode's samples */
+    void *object;                  /* NULL unless it holds the hardware */
     uint8_t *image;
     size_t image_bytes;
 };
@@ -18,7 +22,6 @@ struct pm_sampler {
 /* What a decode left in the image. */
 struct pm_decoded {
     size_t count;
-    bool more; /* the hardware has further samples */
     bool overflowed;
 };
 
@@ -29,8 +32,6 @@ bool pm_sampler_start(struct pm_sampler *sampler, struct pm_library *library,
 bool pm_sampler_decode(struct pm_sampler *sampler, struct pm_decoded *decoded, struct error *error);
 /* On CUPTI's clock, which is the wall clock. */
 bool pm_sampler_span(const struct pm_sampler *sampler, size_t index, struct span *span);
-/* This is where the time goes. False for a sample that cannot be right. */
-bool pm_sampler_values(const struct pm_sampler *sampler, size_t index, uint16_t values[COUNTERS]);
 /* What the hardware has can still be decoded. */
 void pm_sampler_stop(struct pm_sampler *sampler);
 void pm_sampler_close(struct pm_sampler *sampler);

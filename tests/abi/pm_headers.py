@@ -3,6 +3,7 @@
 Run as a program with a folder and the `metrics` test program, it fetches each release with pip and checks it.
 """
 
+import gzip
 import re
 import subprocess
 import sys
@@ -51,7 +52,6 @@ STRUCTS = [
 CONSTANTS = {
     "PM_PROFILER_SAMPLING": "CUPTI_PROFILER_TYPE_PM_SAMPLING",
     "PM_TRIGGER_TIME": "CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL",
-    "PM_STOP_IMAGE_FULL": "CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL",
     "PM_ERROR_OUT_OF_MEMORY": "CUPTI_ERROR_OUT_OF_MEMORY",
     "PM_ERROR_NOT_INITIALIZED": "CUPTI_ERROR_NOT_INITIALIZED",
     "PM_ERROR_BUSY": "CUPTI_ERROR_HARDWARE_BUSY",
@@ -71,7 +71,7 @@ def false_claims(folders, ours=OURS):
     """What does not hold, or is not in the tables above."""
     header = ours.read_text()
     results = "".join(path.read_text() for folder in folders for path in folder.glob("cupti_result.h"))
-    claims = [f"int({name}) == int({CONSTANTS.get(name, -1)})" for name in re.findall(r"\b(PM_\w+) =", header)
+    claims = [f"int({name}) == int({CONSTANTS.get(name, -1)})" for name in re.findall(r"\b(PM_(?!VERSION)\w+) =", header)
               if name not in AFTER_12_6 or CONSTANTS[name] in results]
     for struct, body in re.findall(r"struct (pm_\w+) \{\s+struct pm_head head;(.*?)\};", header, re.S):
         forms = [(f"CUpti_{name}_Params", dict(pair.split(":") for pair in fields.split()))
@@ -95,6 +95,13 @@ def counters(program, cupti, chip, integrated):
     return done.stdout.split() if done.returncode == 0 else [f"exit {done.returncode}: {done.stdout}"]
 
 
+def evaluates_directly(cupti, scratch):
+    """Whether CUPTI 12.6's short cut gives what CUPTI itself does, on an H200's samples."""
+    image = scratch / "image"
+    image.write_bytes(gzip.decompress((ROOT / "tests" / "fixtures" / "cupti" / "counters-12.6.bin.gz").read_bytes()))
+    return subprocess.run([Path(sys.argv[2]).with_name("evaluate"), cupti, image]).returncode == 0
+
+
 def fetch_libraries(package, version, cache):
     folder = cache / f"{package}-{version}-lib"
     if not folder.is_dir():
@@ -116,6 +123,8 @@ def main():
         found = wanted and counters(program, fetch_libraries(package, version, cache), "GA10B", True)
         print(f"CUPTI {version}: {len(false)} false claims; on GA10B:", *(found or ["not tried"]), *false)
         failed |= bool(false) or found != wanted
+        if version.startswith("12.6"):
+            failed |= not evaluates_directly(fetch_libraries(package, version, cache), cache)
     return int(failed)
 
 

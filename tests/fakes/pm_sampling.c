@@ -79,6 +79,12 @@ int cuDeviceGetAttribute(int *value, int attribute)
     return 0;
 }
 
+int cuptiGetVersion(uint32_t *version)
+{
+    *version = fault("old") ? 22 : fault("orin-12.6") ? PM_VERSION_12_6 : 130001;
+    return 0;
+}
+
 int cuptiProfilerInitialize(void)
 {
     return fault("no-right") ? PM_ERROR_PRIVILEGES : 0;
@@ -180,8 +186,7 @@ int cuptiPmSamplingDecodeData(struct pm_decode *decode)
         return PM_ERROR_OUT_OF_MEMORY;
     image->count = (size_t)min_ns(ready_ns / period_ns, (int64_t)image->most);
     image->first_ns = next_ns;
-    next_ns += (int64_t)image->count * period_ns;
-    decode->stop_reason = image->count == image->most ? PM_STOP_IMAGE_FULL : 2;
+    next_ns += ready_ns - ready_ns % period_ns; /* what does not fit is dropped */
     return 0;
 }
 
@@ -212,7 +217,7 @@ int cuptiProfilerHostEvaluateToGpuValues(struct pm_evaluate *evaluate)
     bool busy = start_of(evaluate->image, evaluate->index) % WAVE_NS < WAVE_NS / 2;
     use_host(evaluate->host);
     if (fault("slow"))
-        clock_sleep_ns(10 * period_ns);
+        clock_sleep_ns(2 * period_ns);
     for (size_t i = 0; i < evaluate->count; i++)
         for (size_t load = 0; load < sizeof loads / sizeof *loads; load++)
             if (strstr(evaluate->names[i], loads[load].word))

@@ -34,6 +34,8 @@ def main():
     scenarios.mkdir(parents=True, exist_ok=True)
     record(folder / "demo.db", "2s", ["demo"])
     record(folder / "pytorch.db", "1s", [Path(sys.executable).name, "two_workers.py"])
+    # Stacks would hold this machine's paths.
+    record(folder / "counters.db", "400ms", [Path(sys.executable).name, "two_filters.py"], "--counters", "--no-stacks")
     for name in SCENARIOS:
         record(scenarios / f"{name}.db", "400ms", ["demo", "--scenario", name])
     record(scenarios / "launch-bound.db", "30ms", ["demo", "--scenario", "launch-bound"])

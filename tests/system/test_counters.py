@@ -93,7 +93,8 @@ class Counters(Recording):
                 ("no-metric", (), {}, "refuses every metric.*--cupti"),
                 ("no-memory", (), {}, "too little free memory.*Free some"),
                 ("other-clock", (), {}, "clock.*--cupti"),
-                ("", ("--cupti", BUILD / "tests" / "targets" / "libranges.so"), {}, "CUPTI 12.6.*is older.*--cupti"),
+                ("", ("--cupti", "/dev/null"), {}, "not a shared library.*Name a file"),
+                ("old", (), {}, "CUPTI 12.6.*is older.*--cupti"),
                 ("", (), {"DSTOP_BOARD_ROOT": self.tmp}, "only 200 MiB.*Free 512 MiB"),
                 ("", (), {"FAKE_PM_GPUS": 2}, "several GPUs.*CUDA_VISIBLE_DEVICES=0")):
             with self.subTest(words):
@@ -149,8 +150,8 @@ class Counters(Recording):
         capture = self.counted("slow", seconds=0.8)
         self.assert_tiled(capture)
         self.assertRegex(notes(capture)["counters-lost"], "were lost.*free core")
-        self.assertEqual(sum(count for _, _, count in losses(capture)) // 10,
-                         sum(end - start for start, end, _ in losses(capture)) // 1_000_000)
+        for start_ns, end_ns, count in losses(capture):
+            self.assertAlmostEqual(count, (end_ns - start_ns) / 100_000, delta=1)
 
     def test_a_value_that_cannot_be_right_is_lost_and_not_zero(self):
         capture = self.counted("nan")
