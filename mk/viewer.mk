@@ -1,6 +1,8 @@
-# The program that times the viewer's keys, for tests/bench/bench_viewer.py.
+# The programs of tests/bench/bench_viewer.py: one times the viewer's keys, one makes a capture with counters.
 
-bench-programs: $(B)/tests/bench/time_keys
+VIEWER_PROGRAMS := $(B)/tests/bench/time_keys $(B)/tests/bench/make_hardware
 
-$(B)/tests/bench/time_keys: $(B)/tests/bench/time_keys.o $(B)/libdstop.a
+bench-programs: $(VIEWER_PROGRAMS)
+
+$(VIEWER_PROGRAMS): %: %.o $(B)/libdstop.a
 	$(LINK) -o $@ $^ $(LIBS)

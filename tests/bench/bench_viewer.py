@@ -125,7 +125,7 @@ def keys(path, shape):
     presses = sorted((float(ms), zoom, tour)
                      for ms, zoom, tour in (line.split("\t") for line in lines.splitlines()))
     worst_ms, zoom, tour = presses[-1]
-    row(f"A frame on 10 million events of {shape}, the slowest of {len(presses)} keys",
+    row(f"A frame on {shape}, the slowest of {len(presses)} keys",
         f"{worst_ms:.1f} ms (`{tour}`, {zoom} steps in)",
         f"median {presses[len(presses) // 2][0]:.2f} ms", "8 ms", worst_ms < 8)
 
@@ -193,7 +193,9 @@ def main():
         sending([make_capture(Path(scratch, "sampled.db"), 1e5, 2, 12, 0, 50)], "states and samples")
         for name, shape in (("2 threads", []), ("2,000 threads and 1,000 streams", [64, 2000, 1000]),
                             ("12 threads with states and 5,000 stacks", [2, 12, 2, 5000])):
-            keys(make_capture(Path(scratch, "large.db"), 1e7, *shape), name)
+            keys(make_capture(Path(scratch, "large.db"), 1e7, *shape), f"10 million events of {name}")
+        subprocess.run([BUILD / "tests" / "bench" / "make_hardware", Path(scratch, "large.db"), "180"], check=True)
+        keys(Path(scratch, "large.db"), "3 minutes of counters, turns and jobs")
     live_sending()
     live_cost()
 

@@ -28,6 +28,7 @@ static const char *const tours[] = {
     "4Cjhl<Enter>b/step4<Enter><Esc>C",
     "Fjj.,<Enter>bq",
     "/frame<Enter>F..<Esc>xX6j<Enter>",
+    "/decoder<Enter>.,[]<Enter>qt/rival<Enter>.,<Enter>qj.,",
     "/nonesuch<Enter>",
     "/Launch<Enter>]b",
     "\\thread1<Enter><Esc>",

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <wchar.h>
 
-#include "tests/support/scene.h"
+#include "tests/support/scene_hardware.h"
 #include "tests/support/unit.h"
 #include "tui/viewer/actions/keys.h"
 
@@ -38,6 +38,7 @@ TEST(every_size_draws)
         struct scene scene;
         size_t view = round / 2;
         open_either(&scene, round % 2, VIEWER_STILL, "検出器 detector", 12);
+        scene_add_hardware(&scene, 2, view == 0 || view == 4 ? 12 : 0);
         trace_add_note(scene.trace, NOTE_WARNING, "w", 0,
                        "a warning that is long enough to be wrapped");
         scene_press(&scene, view_keys[view]);
@@ -72,6 +73,7 @@ TEST(hostile_names_stay_in_their_cells)
     for (size_t i = 0; i < COUNT_OF(names) * 4; i++) {
         struct scene scene;
         open_either(&scene, i / 2 % 2, VIEWER_STILL, names[i / 4], 12);
+        scene_add_hardware(&scene, 2, 12);
         scene.grid.ascii = i % 2;
         for (size_t view = 0; view < COUNT_OF(view_keys); view++) {
             assert_null(strstr(scene_press(&scene, view_keys[view]), "\xe2\x80\xae"));
@@ -108,6 +110,8 @@ TEST(random_keys_do_no_harm)
         bool live = round % 2;
         open_either(&scene, round % 18 > 11, live ? VIEWER_LIVE : VIEWER_STILL, "detector",
                     round % 3 ? 20 : 0);
+        bool hardware = round % 4 < 2;
+        scene_add_hardware(&scene, 2, hardware ? scene.frames : 0);
         scene_draw(&scene, 80, 24);
         for (int i = 0; i < 600; i++) {
             struct key_event event = random_press(&seed, &scene.grid);
@@ -116,6 +120,7 @@ TEST(random_keys_do_no_harm)
             if (live && unit_random(&seed, 20) == 0) {
                 trace_trim(scene.trace, scene.trace->window.to_ns - 30 * SCENE_FRAME_NS);
                 scene_grow(&scene, 5);
+                scene_add_hardware(&scene, scene.frames - 5, hardware ? scene.frames : 0);
             }
             if (unit_random(&seed, 40) == 0)
                 scene_draw(&scene, 1 + (int)unit_random(&seed, 130),

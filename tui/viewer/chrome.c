@@ -76,6 +76,18 @@ static void draw_state(const struct viewer *viewer, struct pen *pen)
     pen->x += 2;
 }
 
+/* Theirs are not among the processes' lost records. */
+static bool hardware_has_losses(const struct viewer *viewer)
+{
+    for (uint32_t id = 0; id < viewer->trace->meters.count; id++)
+        if (meter_sums_over(&viewer->sums, viewer->trace, id, viewer->extent).lost_ns > 0)
+            return true;
+    for (size_t i = 0; i < viewer->engines.engines.count; i++)
+        if (row_busy_ns(viewer->engines.engines.items[i].times[ENGINE_LOST], viewer->extent) > 0)
+            return true;
+    return false;
+}
+
 void chrome_title(struct viewer *viewer, struct grid *grid)
 {
     const struct trace *trace = viewer->trace;
@@ -91,6 +103,9 @@ void chrome_title(struct viewer *viewer, struct grid *grid)
     uint64_t lost = coverage_lost(trace, viewer->extent);
     if (lost > 0)
         draw_fact(&pen, STYLE_BAD, "lost ", page_count(lost).text);
+    bool marked = lost == 0 && hardware_has_losses(viewer);
+    if (marked)
+        draw_fact(&pen, STYLE_BAD, "lost ", "some");
     const struct cached_analysis *cached = view_has(viewer->at.view, VIEW_SHOWS_COST)
                                                ? state_analysis(viewer, ANALYSIS_VERDICT)
                                                : NULL;
@@ -111,7 +126,7 @@ void chrome_title(struct viewer *viewer, struct grid *grid)
             !state_running(viewer) || trace->processes.items[i].life.to_ns >= viewer->extent.to_ns;
     snprintf(text, sizeof text, "%zu process%s", alive, alive == 1 ? "" : "es");
     draw_fact(&pen, STYLE_PLAIN, "", text);
-    if (lost == 0 && trace->origin == ORIGIN_DSTOP)
+    if (lost == 0 && !marked && trace->origin == ORIGIN_DSTOP)
         draw_fact(&pen, STYLE_PLAIN, "lost ", "0");
 }
 

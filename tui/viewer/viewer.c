@@ -8,6 +8,7 @@
 #include <strings.h>
 
 #include "model/trace/coverage.h"
+#include "model/trace/hardware.h"
 #include "tui/viewer/actions/first_view.h"
 #include "tui/viewer/actions/idle_gaps.h"
 #include "tui/viewer/actions/keys.h"
@@ -67,6 +68,8 @@ bool viewer_close(struct viewer *viewer)
     gpu_state_close(viewer->gpu_state);
     projection_close(viewer->projection);
     thread_digest_close(viewer->digest);
+    meter_sums_release(&viewer->sums);
+    engine_rows_release(&viewer->engines);
     intern_close(viewer->hues);
     tracks_release(&viewer->tracks);
     followed_release(&viewer->followed);
@@ -75,9 +78,26 @@ bool viewer_close(struct viewer *viewer)
     return released;
 }
 
-static int64_t arrived_ns(const struct trace *trace)
+/* Counters and turns come in batches. Those that have stopped hold nothing back. */
+static int64_t hardware_arrived_ns(const struct trace *trace)
 {
     int64_t edge_ns = trace->window.to_ns;
+    uint32_t residency = hardware_residency(trace);
+    for (uint32_t meter = 0; meter < trace->meters.count; meter++) {
+        uint32_t id = trace->meters.items[meter].lane;
+        int64_t to_ns = id == NO_ID ? TIME_MIN : trace->lanes.items[id].added_to_ns;
+        int32_t gpu_id;
+        enum counter counter;
+        if (to_ns > trace->window.to_ns - 2 * MOST_LAG_NS &&
+            (id == residency || hardware_is_counter(trace, meter, &gpu_id, &counter)))
+            edge_ns = min_ns(edge_ns, to_ns);
+    }
+    return edge_ns;
+}
+
+static int64_t arrived_ns(const struct trace *trace)
+{
+    int64_t edge_ns = hardware_arrived_ns(trace);
     for (size_t p = 0; p < trace->processes.count; p++) {
         const struct process *process = &trace->processes.items[p];
         for (enum source source = 0; source < SOURCE_COUNT; source++)
@@ -159,6 +179,8 @@ bool viewer_update(struct viewer *viewer, struct viewer_news news)
     viewer->stale = false;
     viewer->slices = trace_slice_count(viewer->trace);
     if (!gpu_state_update(viewer->gpu_state, viewer->trace) ||
+        !meter_sums_update(&viewer->sums, viewer->trace) ||
+        !engine_rows_update(&viewer->engines, viewer->trace) ||
         !thread_digest_update(viewer->digest) || !name_streams(viewer, before.loading))
         return false;
     set_extent(viewer, before.ended);
@@ -215,6 +237,8 @@ bool viewer_renumber(struct viewer *viewer, const struct renumbering *renumberin
     viewer->projection = projection_open(trace);
     thread_digest_close(viewer->digest);
     viewer->digest = thread_digest_open(trace);
+    meter_sums_release(&viewer->sums);
+    engine_rows_release(&viewer->engines);
     viewer->named_streams = SIZE_MAX;
     analysis_cache_close(viewer->cache);
     viewer->cache =

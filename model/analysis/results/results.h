@@ -72,7 +72,8 @@ struct counter_shares {
     double of[COUNTERS];
 };
 
-#define NO_COUNTER_SHARES ((struct counter_shares){{UNMEASURED, UNMEASURED, UNMEASURED, UNMEASURED}})
+#define NO_COUNTER_SHARES                                                                          \
+    ((struct counter_shares){{UNMEASURED, UNMEASURED, UNMEASURED, UNMEASURED}})
 _Static_assert(COUNTERS == 4, "NO_COUNTER_SHARES has one for each");
 
 struct model_frame {

@@ -22,6 +22,9 @@ enum nsys_fact {
     FACT_NUMBER_OF,    /* the system's device number: CUDA's */
     FACT_NUMBERED,     /* CUDA's device number: the system's */
     FACT_GPU,          /* the system's device number: the trace's GPU */
+    FACT_CUDA_NUMBER,  /* the system's device number: CUDA's, by the table of GPUs */
+    FACT_METRIC,       /* type, metric: which of those that dstop reads, or NO_ID */
+    FACT_COUNTED,      /* the trace's GPU, counter: the last pass in which a table gave it */
 };
 
 struct nsys_thread {
@@ -35,9 +38,11 @@ struct nsys {
     struct trace *trace;
     struct process_table *table;
     ARRAY(struct nsys_thread) threads; /* as the trace's */
+    ARRAY(struct nsys_series) series;  /* of the table of metrics that is being read */
     uint32_t call_hint;
     int64_t epoch_ns;
     bool mps;
+    bool has_metrics;   /* in their own tables */
     bool numbers_clash; /* processes disagree about CUDA's device numbers */
 };
 
@@ -57,12 +62,16 @@ extern const struct nsys_table nsys_strings, nsys_nvtx_names, nsys_nvtx, nsys_nv
     nsys_calls, nsys_os_calls, nsys_scheduling, nsys_thread_names, nsys_processes, nsys_session;
 extern const struct nsys_table nsys_devices, nsys_streams, nsys_null_streams, nsys_contexts,
     nsys_stream_names, nsys_kernels, nsys_copies, nsys_memsets, nsys_graphs, nsys_syncs,
-    nsys_event_records, nsys_gpus;
+    nsys_event_records, nsys_gpu_numbers, nsys_gpus;
+extern const struct nsys_table nsys_gpu_metric_names, nsys_gpu_metrics, nsys_soc_metric_names,
+    nsys_soc_metrics, nsys_generic_events;
 
 /* These take a globalPid or a globalTid. The first two find, or else add. */
 uint32_t nsys_process(struct nsys *nsys, int64_t global_id);
 uint32_t nsys_thread(struct nsys *nsys, int64_t global_id);
 int32_t nsys_pid(int64_t global_id);
+/* Finds, or else adds, a GPU by the system's number. It comes after all GPU work. */
+uint32_t nsys_sampled_gpu(struct nsys *nsys, uint32_t system);
 
 static inline int64_t nsys_number(sqlite3_stmt *row, int column)
 {

@@ -266,27 +266,63 @@ static void take_event_record(struct nsys *nsys, sqlite3_stmt *row)
 const struct nsys_table nsys_event_records = {
     "CUPTI_ACTIVITY_KIND_CUDA_EVENT", PLACE_COLUMNS " eventId", 2, .take = take_event_record};
 
+static void take_gpu_number(struct nsys *nsys, sqlite3_stmt *row)
+{
+    if (nsys_has(row, 1))
+        process_table_learn(nsys->table, FACT_CUDA_NUMBER, nsys_id(row, 0), 0, nsys_id(row, 1));
+}
+
+const struct nsys_table nsys_gpu_numbers = {"TARGET_INFO_GPU", "id cuDevice", 0,
+                                            .take = take_gpu_number};
+
+/* What FACT_GPU knows a GPU by. Without the table of devices, work carries CUDA's number. */
+static uint32_t key_of(const struct nsys *nsys, uint32_t system)
+{
+    bool mapped = process_table_recall(nsys->table, FACT_NUMBERED, 0, 0, NO_ID) != NO_ID;
+    return mapped ? system : process_table_recall(nsys->table, FACT_CUDA_NUMBER, system, 0, system);
+}
+
+static bool is_shown_as(const struct trace *trace, int32_t number)
+{
+    for (size_t i = 0; i < trace->gpus.count; i++)
+        if (trace->gpus.items[i].id == number)
+            return true;
+    return false;
+}
+
+/* One that the program did not use gets the next number that is free. */
+uint32_t nsys_sampled_gpu(struct nsys *nsys, uint32_t system)
+{
+    uint32_t key = key_of(nsys, system);
+    uint32_t gpu = process_table_recall(nsys->table, FACT_GPU, key, 0, NO_ID);
+    if (gpu != NO_ID)
+        return gpu;
+    int32_t number = (int32_t)system;
+    while (is_shown_as(nsys->trace, number))
+        number++;
+    gpu = trace_add_gpu(nsys->trace, number);
+    process_table_learn(nsys->table, FACT_GPU, key, 0, gpu);
+    return gpu;
+}
+
 static void take_gpu(struct nsys *nsys, sqlite3_stmt *row)
 {
-    /* Without the table of devices, work carries CUDA's number. */
-    bool mapped =
-        process_table_recall(nsys->table, FACT_NUMBERED, 0, 0, NO_ID) != NO_ID || !nsys_has(row, 1);
     uint32_t id =
-        process_table_recall(nsys->table, FACT_GPU, nsys_id(row, mapped ? 0 : 1), 0, NO_ID);
+        process_table_recall(nsys->table, FACT_GPU, key_of(nsys, nsys_id(row, 0)), 0, NO_ID);
     if (id == NO_ID)
         return;
-    const char *uuid = nsys_text(row, 3);
+    const char *uuid = nsys_text(row, 2);
     struct gpu *gpu = &nsys->trace->gpus.items[id];
-    gpu->name = trace_add_text(nsys->trace, nsys_text(row, 2));
+    gpu->name = trace_add_text(nsys->trace, nsys_text(row, 1));
     gpu->uuid = uuid[strspn(uuid, "0-")] ? trace_add_text(nsys->trace, uuid) : 0;
-    gpu->sm_count = nsys_id(row, 4);
-    gpu->warps_per_sm = nsys_id(row, 5);
-    gpu->blocks_per_sm = nsys_id(row, 6);
-    gpu->registers_per_sm = nsys_id(row, 7);
-    gpu->shared_bytes_per_sm = nsys_id(row, 8);
+    gpu->sm_count = nsys_id(row, 3);
+    gpu->warps_per_sm = nsys_id(row, 4);
+    gpu->blocks_per_sm = nsys_id(row, 5);
+    gpu->registers_per_sm = nsys_id(row, 6);
+    gpu->shared_bytes_per_sm = nsys_id(row, 7);
 }
 
 const struct nsys_table nsys_gpus = {
     "TARGET_INFO_GPU",
-    "id cuDevice name uuid smCount maxWarpsPerSm maxBlocksPerSm maxRegistersPerSm maxShmemPerSm", 1,
+    "id name uuid smCount maxWarpsPerSm maxBlocksPerSm maxRegistersPerSm maxShmemPerSm", 1,
     .take = take_gpu};

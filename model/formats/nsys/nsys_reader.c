@@ -13,13 +13,37 @@ enum {
 };
 
 /* Facts come before the events that need them, and names after the events that create their
- * owners, so that bystanders get no lane. What has no end comes after all that has one. */
+ * owners, so that bystanders get no lane. What has no end comes after all that has one, and
+ * metrics after all that gives the window. */
 static const struct nsys_table *const tables[] = {
-    &nsys_strings,   &nsys_session,      &nsys_devices,    &nsys_streams,      &nsys_null_streams,
-    &nsys_contexts,  &nsys_stream_names, &nsys_nvtx_names, &nsys_calls,        &nsys_kernels,
-    &nsys_copies,    &nsys_memsets,      &nsys_graphs,     &nsys_syncs,        &nsys_event_records,
-    &nsys_nvtx,      &nsys_os_calls,     &nsys_scheduling, &nsys_nvtx_unended, &nsys_thread_names,
-    &nsys_processes, &nsys_gpus,
+    &nsys_strings,
+    &nsys_session,
+    &nsys_devices,
+    &nsys_streams,
+    &nsys_null_streams,
+    &nsys_contexts,
+    &nsys_stream_names,
+    &nsys_nvtx_names,
+    &nsys_calls,
+    &nsys_kernels,
+    &nsys_copies,
+    &nsys_memsets,
+    &nsys_graphs,
+    &nsys_syncs,
+    &nsys_event_records,
+    &nsys_nvtx,
+    &nsys_os_calls,
+    &nsys_scheduling,
+    &nsys_nvtx_unended,
+    &nsys_gpu_numbers,
+    &nsys_gpu_metric_names,
+    &nsys_gpu_metrics,
+    &nsys_soc_metric_names,
+    &nsys_soc_metrics,
+    &nsys_generic_events,
+    &nsys_thread_names,
+    &nsys_processes,
+    &nsys_gpus,
 };
 
 struct nsys_pass {
@@ -95,6 +119,7 @@ static void close_export(void *state)
     vfs_close(reading->vfs);
     process_table_close(reading->nsys.table);
     free(reading->nsys.threads.items);
+    free(reading->nsys.series.items);
     free(reading);
 }
 

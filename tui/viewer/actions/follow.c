@@ -5,28 +5,75 @@
 
 #include "model/analysis/threads/states.h"
 #include "model/trace/coverage.h"
+#include "model/trace/hardware.h"
+#include "model/trace/submission.h"
 #include "tui/viewer/actions/move.h"
 #include "tui/viewer/state/whole_wait.h"
 
 #define WAKE_SLACK_NS MS_NS
 
+static bool is_job(const struct trace *trace, struct placed at)
+{
+    return at.lane != NO_ID && trace_label(trace, at.slice.label)->kind == SLICE_JOB;
+}
+
+static void go_to_submitter(struct viewer *viewer, struct slice job)
+{
+    struct placed to = submission_origin(viewer->trace, job);
+    struct job_submitter submitter = hardware_submitter(viewer->trace, job);
+    if (to.lane == NO_ID)
+        state_say(viewer, submitter.tid ? "What its thread did then was not recorded"
+                                        : "Its submission was not recorded");
+    else if (submitter.time_ns < viewer->extent.from_ns)
+        state_say(viewer, "That lies outside the time that is loaded");
+    else
+        move_pan_to(viewer, to, (struct span){submitter.time_ns, submitter.time_ns});
+}
+
+/* The job from which the user has just come to this slice; an element may launch kernels too. */
+static struct placed job_left(const struct viewer *viewer, struct placed from)
+{
+    struct placed none = {.lane = NO_ID};
+    struct placed job =
+        viewer->earlier_count > 0 ? viewer->earlier[viewer->earlier_count - 1].selected : none;
+    struct placed origin =
+        is_job(viewer->trace, job) ? submission_origin(viewer->trace, job.slice) : none;
+    return origin.lane == from.lane && origin.slice.start_ns == from.slice.start_ns ? job : none;
+}
+
+static struct placed work_of(const struct viewer *viewer, struct placed from)
+{
+    const struct trace *trace = viewer->trace;
+    const struct lane *lane = &trace->lanes.items[from.lane];
+    struct placed job = job_left(viewer, from);
+    struct launched_work launched;
+    if (job.lane != NO_ID)
+        return job;
+    if (lane->kind == LANE_CALLS)
+        return correlation_work(trace, lane->process, from.slice);
+    if (projection_launched(trace, lane->owner, slice_span(from.slice), &launched) &&
+        launched.count > 0)
+        return launched.first;
+    return submission_first_job(trace, lane->owner, slice_span(from.slice));
+}
+
 void follow_launch(struct viewer *viewer, int key)
 {
     const struct trace *trace = viewer->trace;
-    struct placed from = viewer->at.selected, to = {.lane = NO_ID};
+    struct placed from = viewer->at.selected;
     const struct lane *lane = from.lane == NO_ID ? NULL : &trace->lanes.items[from.lane];
-    struct launched_work launched;
     (void)key;
-    if (!lane || lane->process == NO_ID) {
-        state_say(viewer, "Select a kernel, a call or a range first");
+    if (is_job(trace, from)) {
+        go_to_submitter(viewer, from.slice);
         return;
     }
-    if (lane->kind == LANE_STREAM)
-        to = correlation_launch(trace, lane->process, from.slice, NO_ID);
-    else if (lane->kind == LANE_CALLS)
-        to = correlation_work(trace, lane->process, from.slice);
-    else if (projection_launched(trace, lane->owner, slice_span(from.slice), &launched))
-        to = launched.first;
+    if (!lane || lane_descriptors[lane->kind].owner == OWNER_METER) {
+        state_say(viewer, "Select a kernel, a job, a call or a range first");
+        return;
+    }
+    struct placed to = lane->kind == LANE_STREAM
+                           ? correlation_launch(trace, lane->process, from.slice, NO_ID)
+                           : work_of(viewer, from);
     if (to.lane == NO_ID) {
         state_say(viewer, lane->kind == LANE_STREAM ? "Its launch was not recorded"
                                                     : "No GPU work of it was found");

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "model/trace/hardware.h"
+#include "model/trace/submission.h"
 #include "tui/viewer/actions/move.h"
 
 static int64_t middle_ns(struct slice slice)
@@ -82,6 +84,11 @@ static struct placed subject_of(const struct viewer *viewer, int64_t *time_ns)
     bool in_time = at->view == VIEW_TIMELINE || at->view == VIEW_DETAILS;
     struct placed subject = in_time ? at->selected : viewer->scrolls[at->view].target;
     *time_ns = at->cursor_ns;
+    if (in_time && subject.lane != NO_ID &&
+        trace_label(trace, subject.slice.label)->kind == SLICE_JOB) {
+        *time_ns = hardware_submitter(trace, subject.slice).time_ns;
+        return submission_origin(trace, subject.slice);
+    }
     if (in_time && (subject.lane == NO_ID || trace->lanes.items[subject.lane].process == NO_ID)) {
         if (at->track.kind == TRACK_LANE && trace_lane_thread(trace, at->track.owner) != NO_ID)
             return (struct placed){.lane = at->track.owner, .row = NO_ID};

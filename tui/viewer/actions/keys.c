@@ -87,8 +87,7 @@ static void show_quiet(struct viewer *viewer, int key)
 static void enter(struct viewer *viewer, int key)
 {
     struct placed target = viewer->scrolls[viewer->at.view].target;
-    if (viewer->at.view == VIEW_TIMELINE &&
-        (viewer->at.track.kind == TRACK_PROCESS || viewer->at.track.kind == TRACK_METERS)) {
+    if (viewer->at.view == VIEW_TIMELINE && tracks_is_heading(viewer->at.track)) {
         fold(viewer, key);
     } else if (viewer->at.view == VIEW_TIMELINE) {
         state_freeze(viewer);
@@ -183,7 +182,7 @@ const struct key_binding key_bindings[] = {
     {{',', '.'}, move_step, MOVING, "step to the previous, next slice"},
     {{'f'}, move_fit, MOVING, "fit the selection or the marked time"},
     {{'0'}, move_all, MOVING | TOP, "show all the time"},
-    {{'[', ']'}, follow_launch, MOVING, "go between a launch and its GPU work"},
+    {{'[', ']'}, follow_launch, MOVING, "go between a launch and its work or job"},
     {{'u'}, follow_waker, MOVING, "go to the thread that woke this one"},
     {{'F'},
      frame_keys_follow,

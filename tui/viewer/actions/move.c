@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "tui/viewer/state/engine_slices.h"
 #include "tui/viewer/state/whole_wait.h"
 #include "tui/viewer/timeline/timeline.h"
 
@@ -65,6 +66,15 @@ static bool shows_lane(const struct viewer *viewer, uint32_t id)
                : track.kind == TRACK_LANE && track.owner == id && lane->kind == LANE_STACKS;
 }
 
+/* Whether the chosen track is that of the turn's own process. */
+static bool shows_turn(const struct viewer *viewer, struct placed turn)
+{
+    struct track track = viewer->at.track;
+    return track.kind == TRACK_LANE && track.owner == turn.lane &&
+           track.depth == turn.slice.arg + 1 &&
+           trace_label(viewer->trace, turn.slice.label)->kind == SLICE_RESIDENT;
+}
+
 /* The row of sampled stacks that shows the sample's site. */
 static uint32_t depth_of_site(struct viewer *viewer, struct placed sample)
 {
@@ -84,8 +94,10 @@ void move_select(struct viewer *viewer, struct placed slice)
     struct position *at = &viewer->at;
     uint32_t lift = tracks_lift(&viewer->trace->lanes.items[slice.lane], slice.slice.start_ns);
     struct track track = {.kind = TRACK_LANE, .owner = slice.lane, .depth = slice.row + lift};
-    if (shows_lane(viewer, slice.lane))
+    if (shows_lane(viewer, slice.lane) || shows_turn(viewer, slice))
         track = at->track;
+    else if (viewer->trace->lanes.items[slice.lane].kind == LANE_ENGINE)
+        track.depth = 0;
     else if (viewer->trace->lanes.items[slice.lane].kind == LANE_STACKS)
         track.depth = depth_of_site(viewer, slice);
     while (tracks_index(&viewer->tracks, track) == SIZE_MAX &&
@@ -334,6 +346,13 @@ void move_step(struct viewer *viewer, int key)
     }
     const struct lane *lane =
         at->track.kind == TRACK_LANE ? &viewer->trace->lanes.items[at->track.owner] : NULL;
+    if (lane && lane->kind == LANE_ENGINE) {
+        struct placed from = {at->track.owner, 0, {.start_ns = at->cursor_ns}};
+        from = at->selected.lane == at->track.owner ? at->selected : from;
+        step_to(viewer, engine_slices_next(viewer->trace, from, at->track.depth, direction_of(key)),
+                key);
+        return;
+    }
     uint32_t r = lane ? tracks_row(lane, at->track, at->cursor_ns) : 0;
     if (!lane || r >= lane->rows.count) {
         state_say(viewer, "This row has nothing to step through; j and k choose another");

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "model/trace/coverage.h"
+#include "model/trace/hardware.h"
 #include "tui/viewer/timeline/canvas.h"
 
 /* Shares of busy time that are this close tell the same story. */
@@ -61,6 +62,16 @@ struct candidate_view {
     double error;   /* how far its busy share is from the whole's */
 };
 
+/* Counters start a little after the recording, and may have gaps. */
+static bool lacks_samples(const struct viewer *viewer, uint32_t gpu, struct span span)
+{
+    const struct trace *trace = viewer->trace;
+    uint32_t meter = hardware_counter(trace, trace->gpus.items[gpu].id, COUNTER_SM_ACTIVE);
+    return meter_sums_lane(trace, meter) &&
+           (double)meter_sums_over(&viewer->sums, trace, meter, span).read_ns <
+               (1 - ALIKE_SHARE) * (double)span_length_ns(span);
+}
+
 static struct candidate_view judge(const struct viewer *viewer, const struct analysis *analysis,
                                    struct span span)
 {
@@ -71,6 +82,7 @@ static struct candidate_view judge(const struct viewer *viewer, const struct ana
             stretch.missing += frames_missing(&gpu->models.items[m], stretch.span);
         stretch.error = fmax(
             stretch.error, fabs(busy_share(viewer, gpu->gpu, stretch.span) - gpu->use.busy_share));
+        stretch.error += lacks_samples(viewer, gpu->gpu, stretch.span) ? FAIR_SHARE : 0;
     }
     if (canvas_gpu_coverage(viewer->trace, stretch.span) != COVERAGE_KNOWN)
         stretch.error = 1;

@@ -13,16 +13,17 @@ static void write_legend(struct page *page)
         enum style style;
         const char *glyphs, *meaning;
     } marks[] = {
-        {STYLE_GOOD, "▁▃▅▇█", "how much of the column is busy; only a full one is solid"},
+        {STYLE_GOOD, "▁▃▅▇█", "how busy the column is, or a counter's mean; only full is solid"},
         {STYLE_BADGE_GOOD, "2", "how many streams really ran at once, on average"},
         {STYLE_WARN, "▒░", "the bars overlap, but their contexts take turns on the GPU"},
+        {STYLE_PLAIN, "□▫", "a process holds the GPU for all, part of the column; it may be idle"},
         {STYLE_PLAIN, "█▂lock  ▁G",
          "a thread runs, then waits: the name or first letter of core, GIL, "
          "lock, I/O, sleep, gpu or any other wait"},
         {STYLE_DIM, "~70%", "from samples, as are the rows called sampled"},
         {STYLE_WARN, "◆", "an NVTX mark; on the GIL's row, a garbage collection"},
         {STYLE_DIM, "·····", "not recorded, or not here yet: never idle"},
-        {STYLE_BAD, "╳╳╳", "records were lost"},
+        {STYLE_BAD, "╳╳╳", "records or samples were lost"},
     };
     page_heading(page, "Marks");
     for (size_t i = 0; i < COUNT_OF(marks); i++) {

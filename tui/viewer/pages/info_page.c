@@ -6,9 +6,14 @@
 #include "model/analysis/threads/states.h"
 #include "model/naming/caption.h"
 #include "model/naming/frameworks.h"
+#include "model/trace/hardware.h"
 #include "tui/report/wording.h"
 #include "tui/viewer/pages/pages.h"
 #include "tui/viewer/timeline/draw_meter.h"
+
+enum {
+    METER_COLUMNS = 24
+};
 
 static void write_notes(struct page *page, const struct trace *trace, uint32_t process)
 {
@@ -19,6 +24,44 @@ static void write_notes(struct page *page, const struct trace *trace, uint32_t p
                            note->level == NOTE_INFO ? STYLE_PLAIN : STYLE_WARN,
                            trace_text(trace, note->text));
     }
+}
+
+static bool has_counters_note(const struct trace *trace)
+{
+    for (size_t i = 0; i < trace->notes.count; i++)
+        if (strstr(trace_text(trace, trace->notes.items[i].id), "counters"))
+            return true;
+    return false;
+}
+
+/* Says why there are none. The reasons are among the notes and the meters that follow. */
+static void write_counters(struct page *page, const struct trace *trace)
+{
+    static const char *const ways[ORIGIN_COUNT] = {
+        [ORIGIN_DSTOP] = "--counters records them",
+        [ORIGIN_NSYS] = "nsys profile --gpu-metrics-devices=all records them, and so does dstop "
+                        "record --counters",
+    };
+    uint32_t absent = 0;
+    for (uint32_t id = 0; id < trace->meters.count; id++) {
+        int32_t gpu_id;
+        enum counter counter;
+        if (!hardware_is_counter(trace, id, &gpu_id, &counter))
+            continue;
+        if (meter_sums_lane(trace, id))
+            return;
+        absent = absent ? absent : trace->meters.items[id].absent;
+    }
+    if (has_counters_note(trace))
+        page_wrap_text(page_label(page, "counters"), STYLE_PLAIN,
+                       "none, for the reason below. --counters records them once that is mended");
+    else if (absent)
+        page_wrap(page_label(page, "counters"), STYLE_PLAIN, "none: %s", trace_text(trace, absent));
+    else if (trace->gpus.count > 0 || board_meter(trace, "gpu.load") != NO_ID)
+        page_wrap(page_label(page, "counters"), STYLE_PLAIN,
+                  "SM activity, warps, tensor cores and memory bandwidth were not recorded: %s",
+                  ways[trace->origin] ? ways[trace->origin]
+                                      : "dstop record --counters records them");
 }
 
 static void write_capture(struct page *page, struct viewer *viewer)
@@ -52,6 +95,7 @@ static void write_capture(struct page *page, struct viewer *viewer)
     if (analysis && analysis->cost.slowdown >= 0)
         page_wrap(page_label(page, "cost"), STYLE_PLAIN, "tracing %s",
                   wording_slowdown(analysis->cost.slowdown).text);
+    write_counters(page, trace);
     write_notes(page, trace, NO_ID);
     for (size_t i = 0; analysis && i < analysis->warnings.count; i++)
         if (!state_is_note(viewer, analysis->warnings.items[i].id))
@@ -125,6 +169,55 @@ static void write_process(struct page *page, const struct viewer *viewer, uint32
     write_notes(page, trace, id);
 }
 
+static void write_engine(struct page *page, const struct viewer *viewer,
+                         const struct sorted_engine *engine)
+{
+    const struct trace *trace = viewer->trace;
+    char text[CAPTION_BYTES];
+    engine_rows_describe(engine, trace, viewer->extent, text, sizeof text);
+    if (engine->lane == hardware_residency(trace))
+        page_wrap(page, STYLE_GOOD, "%s%s", text[0] ? text : "no known holder",
+                  text[0] ? ". A holder may be idle" : "");
+    else
+        page_wrap(page, STYLE_GOOD, "%s in jobs",
+                  units_time(row_busy_ns(engine->times[ENGINE_TAKEN], viewer->extent)).text);
+}
+
+static void write_missing(struct page *page, enum style style, const char *what, int64_t time_ns)
+{
+    if (time_ns == 0)
+        return;
+    page_line(page)->x += METER_COLUMNS;
+    page_wrap(page, style, "%s %s", units_time(time_ns).text, what);
+}
+
+static void write_meter(struct page *page, const struct viewer *viewer, uint32_t id)
+{
+    const struct trace *trace = viewer->trace;
+    const struct meter *meter = &trace->meters.items[id];
+    const struct sorted_engine *engine = engine_rows_of(&viewer->engines, meter->lane);
+    char buffer[CAPTION_BYTES];
+    int32_t gpu_id;
+    enum counter counter;
+    struct pen name = grid_field(page_line(page), METER_COLUMNS);
+    if (hardware_is_counter(trace, id, &gpu_id, &counter))
+        grid_format(&name, STYLE_DIM, "GPU %d ", gpu_id);
+    grid_text(&name, STYLE_DIM, caption_meter(trace, id, buffer));
+    if (meter->absent)
+        page_wrap(page, STYLE_PLAIN, "absent: %s", trace_text(trace, meter->absent));
+    else if (engine)
+        write_engine(page, viewer, engine);
+    else
+        page_wrap(page, STYLE_GOOD, "%s at the cursor",
+                  draw_meter_reading(viewer, id, viewer->at.cursor_ns).text);
+    write_missing(page, STYLE_BAD, "lost, marked ╳",
+                  engine ? row_busy_ns(engine->times[ENGINE_LOST], viewer->extent)
+                         : meter_sums_over(&viewer->sums, trace, id, viewer->extent).lost_ns);
+    if (engine && !meter->absent)
+        write_missing(page, STYLE_PLAIN, "not recorded",
+                      row_busy_ns(engine->times[ENGINE_UNRECORDED], viewer->extent));
+}
+
 static void write_page(struct page *page, void *context)
 {
     struct viewer *viewer = context;
@@ -135,17 +228,8 @@ static void write_page(struct page *page, void *context)
             write_process(page, viewer, id);
     if (trace->meters.count > 0)
         page_heading(page, "Meters");
-    for (uint32_t id = 0; id < trace->meters.count; id++) {
-        const struct meter *meter = &trace->meters.items[id];
-        char buffer[CAPTION_BYTES];
-        struct pen name = grid_field(page_line(page), 24);
-        grid_text(&name, STYLE_DIM, caption_meter(trace, id, buffer));
-        if (meter->absent)
-            page_wrap(page, STYLE_PLAIN, "absent: %s", trace_text(trace, meter->absent));
-        else
-            page_wrap(page, STYLE_GOOD, "%s at the cursor",
-                      draw_meter_reading(trace, id, viewer->at.cursor_ns).text);
-    }
+    for (uint32_t id = 0; id < trace->meters.count; id++)
+        write_meter(page, viewer, id);
     if (board_meter(trace, BOARD_MEMORY) == NO_ID)
         return;
     page_line(page);

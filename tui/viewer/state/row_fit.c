@@ -2,6 +2,10 @@
  * screen only ever gets denser. */
 #include "tui/viewer/state/row_fit.h"
 
+enum {
+    GPU_PART = 3 /* of the rows, which GPUs may have while others are out of sight */
+};
+
 void row_fit_time(struct viewer *viewer)
 {
     struct row_fit *fit = &viewer->fit;
@@ -32,11 +36,19 @@ static size_t rows_before(const struct tracks *tracks, enum track_kind kind)
     return count;
 }
 
-/* Every stream must be in sight, and under them a thread that is in trouble. */
+/* Every stream must be in sight, and under them a thread that is in trouble. Engines need not. */
 static size_t rows_for_streams(const struct viewer *viewer)
 {
     size_t last = viewer->concern >= CONCERN_STALL ? state_last_blamed_track(viewer) : SIZE_MAX;
-    return last != SIZE_MAX ? last + 1 : rows_before(&viewer->tracks, TRACK_PROCESS);
+    if (last != SIZE_MAX)
+        return last + 1;
+    size_t count = rows_before(&viewer->tracks, TRACK_PROCESS);
+    while (count > viewer->tracks.gpu_tracks &&
+           viewer->tracks.list.items[count - 1].kind == TRACK_LANE &&
+           viewer->trace->lanes.items[viewer->tracks.list.items[count - 1].owner].kind ==
+               LANE_ENGINE)
+        count--;
+    return count;
 }
 
 static void set_density(struct viewer *viewer, enum density *density, enum density value)
@@ -55,13 +67,19 @@ void row_fit_height(struct viewer *viewer, int rows)
     if (fit->done && !(follows && (rows != fit->rows || tracks->list.count != fit->tracks)))
         return;
     if (!fit->done || !state_running(viewer)) {
+        set_density(viewer, &tracks->hardware_density, DENSITY_ROOMY);
         set_density(viewer, &tracks->stream_density, DENSITY_ROOMY);
         set_density(viewer, &tracks->thread_density, DENSITY_ROOMY);
     }
     size_t room = (size_t)max_ns(0, rows);
+    if (tracks->hardware_density == DENSITY_ROOMY && tracks->gpu_tracks > room / GPU_PART &&
+        rows_before(tracks, TRACK_METERS) > room)
+        set_density(viewer, &tracks->hardware_density, DENSITY_SNUG);
     while (tracks->gpu_count > 0 && tracks->stream_density < DENSITY_TIGHT &&
            rows_for_streams(viewer) > room)
         set_density(viewer, &tracks->stream_density, tracks->stream_density + 1);
+    if (rows_for_streams(viewer) > room)
+        set_density(viewer, &tracks->hardware_density, DENSITY_TIGHT);
     bool was_tight = tracks->thread_density == DENSITY_TIGHT;
     while (tracks->thread_density < DENSITY_TIGHT && rows_before(tracks, TRACK_METERS) > room)
         set_density(viewer, &tracks->thread_density, tracks->thread_density + 1);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "model/naming/caption.h"
 #include "model/naming/names.h"
@@ -21,7 +22,7 @@ enum {
 enum fit {
     FIT_NONE,
     FIT_ALWAYS,
-    FIT_BY_NUMBER, /* depends on the number in the slice's name */
+    FIT_BY_SLICE, /* depends on the number in its name, or on who submitted or holds */
 };
 
 struct slice_search {
@@ -45,6 +46,8 @@ static enum fit fit_of(const struct slice_search *search, uint32_t id)
     char buffer[CAPTION_BYTES], start[CAPTION_BYTES];
     if (kinds_slice_is(label->kind, SLICE_IS_NAMELESS) || label->kind == SLICE_STACK)
         return FIT_NONE;
+    if (slice_descriptors[label->kind].lane == LANE_ENGINE)
+        return strcasestr(name, search->query) ? FIT_ALWAYS : FIT_BY_SLICE;
     if (strcasestr(name, search->query) ||
         (!(label->flags & LABEL_NUMBERED) && label->kind != SLICE_KERNEL &&
          strcasestr(caption_slice(search->trace, (struct slice){.label = id}, buffer),
@@ -55,9 +58,9 @@ static enum fit fit_of(const struct slice_search *search, uint32_t id)
     if (label_is_range(label) &&
         strcasestr(caption_family(search->trace, (struct slice){.label = id}, buffer),
                    search->query))
-        return label->flags & LABEL_NUMBERED && search->query[length] ? FIT_BY_NUMBER : FIT_ALWAYS;
+        return label->flags & LABEL_NUMBERED && search->query[length] ? FIT_BY_SLICE : FIT_ALWAYS;
     return label->flags & LABEL_NUMBERED && search->query[length] && strcasestr(name, start)
-               ? FIT_BY_NUMBER
+               ? FIT_BY_SLICE
                : FIT_NONE;
 }
 
@@ -116,7 +119,7 @@ struct slice_search *slice_search_open_named(const struct trace *trace,
     for (uint32_t id = 0; id < labels; id++)
         if ((search->fits[id] = (uint8_t)fit_of(search, id)) != FIT_NONE)
             search->lane_kinds |= 1U << slice_descriptors[trace_label(trace, id)->kind].lane;
-    search->named_elsewhere = search->lane_kinds != 0;
+    search->named_elsewhere = (search->lane_kinds & ~(1U << LANE_ENGINE)) != 0;
     if (fit_samples(search, digest))
         return search;
     slice_search_close(search);
@@ -178,7 +181,7 @@ static bool matches(struct slice_search *search, struct slice slice)
 {
     char buffer[CAPTION_BYTES];
     search->slice_effort++;
-    if (search->fits[slice.label] != FIT_BY_NUMBER)
+    if (search->fits[slice.label] != FIT_BY_SLICE)
         return search->fits[slice.label] == FIT_ALWAYS;
     search->slice_effort += NAME_EFFORT;
     return strcasestr(caption_slice(search->trace, slice, buffer), search->query) ||
@@ -194,17 +197,27 @@ static bool precedes(const struct slice_search *search, struct placed a, struct 
     return order * search->direction < 0;
 }
 
+/* An engine's name finds all its jobs. */
+static bool is_named_engine(const struct slice_search *search, uint32_t id)
+{
+    const struct trace *trace = search->trace;
+    const struct lane *lane = &trace->lanes.items[id];
+    return lane->kind == LANE_ENGINE &&
+           strcasecmp(trace_text(trace, trace->meters.items[lane->owner].name), search->query) == 0;
+}
+
 static void search_row(struct slice_search *search, struct placed at, struct span span)
 {
     const struct row *row = search->trace->lanes.items[at.lane].rows.items[at.row];
     size_t first = row_starting_from(row, span.from_ns), end = row_starting_from(row, span.to_ns);
     struct placed *best = &search->result.found;
+    bool whole = is_named_engine(search, at.lane);
     search->row_effort += ROW_EFFORT;
     for (size_t n = 0; first + n < end; n++) {
         at.slice = row_slice(row, search->direction > 0 ? first + n : end - 1 - n);
         if (best->lane != NO_ID && !precedes(search, at, *best))
             return;
-        if (matches(search, at.slice) &&
+        if ((whole ? search->fits[at.slice.label] != FIT_NONE : matches(search, at.slice)) &&
             (search->result.went_round || precedes(search, search->from, at)))
             *best = at;
     }

@@ -1,6 +1,7 @@
 /* Small questions about the viewer's state that several of its files ask. */
 #include "tui/viewer/state/state.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -13,6 +14,7 @@
 
 enum {
     LIVE_SLICES = 50000,  /* about as many as a live answer looks at */
+    SAMPLES_A_SLICE = 16, /* cost it as much: they are only summed */
     OLD_S = 5,            /* a dear answer is renewed seldom, and from this age on it says so */
     QUICK_SLICES = 20000, /* in a file of more, answers are worked out aside */
 };
@@ -25,7 +27,12 @@ bool state_running(const struct viewer *viewer)
 static struct span last_seconds(const struct viewer *viewer)
 {
     struct span span = viewer->extent;
-    double share = (double)LIVE_SLICES / (double)(viewer->slices + 1);
+    double slices = (double)viewer->slices + 1;
+    for (uint32_t id = 0; id < viewer->trace->meters.count; id++) {
+        const struct lane *lane = meter_sums_lane(viewer->trace, id);
+        slices -= lane ? (double)lane_count(lane) * (1 - 1.0 / SAMPLES_A_SLICE) : 0;
+    }
+    double share = (double)LIVE_SLICES / fmax(1, slices);
     double length_ns = (double)span_length_ns(viewer->trace->window) * share;
     int64_t seconds = length_ns < 10.0 * SECOND_NS ? (int64_t)(length_ns / SECOND_NS) : 10;
     span.from_ns = max_ns(span.from_ns, span.to_ns - max_ns(seconds * SECOND_NS, SECOND_NS / 2));
@@ -93,6 +100,8 @@ void state_rebuild(struct viewer *viewer)
         .gpu_state = viewer->gpu_state,
         .projection = viewer->projection,
         .digest = viewer->digest,
+        .sums = &viewer->sums,
+        .engines = &viewer->engines,
         .recent = recent,
         .judged = span_length_ns(judged) > 0 ? judged : recent,
         .chosen = follows ? (struct track){0} : viewer->at.track,
@@ -116,9 +125,33 @@ size_t state_track(const struct viewer *viewer)
     return index == SIZE_MAX ? 0 : index;
 }
 
+/* For a counter, the row of its GPU. */
+static struct track chosen_or_its_gpu(const struct viewer *viewer)
+{
+    const struct track *list = viewer->tracks.list.items;
+    struct track track = viewer->at.track;
+    if (track.kind != TRACK_LANE || viewer->tracks.list.count == 0 ||
+        viewer->trace->lanes.items[track.owner].kind != LANE_METER)
+        return track;
+    size_t index = state_track(viewer);
+    while (index > 0 && !list[index].named)
+        index--;
+    return list[index];
+}
+
+int32_t state_gpu_id(const struct viewer *viewer)
+{
+    struct track track = chosen_or_its_gpu(viewer);
+    if (track.kind != TRACK_BARE_GPU && viewer->tracks.gpu_count > 0)
+        return viewer->trace->gpus.items[state_gpu(viewer)].id;
+    if (track.kind != TRACK_BARE_GPU && viewer->tracks.gpu_tracks > 0)
+        track = viewer->tracks.list.items[0];
+    return track.kind == TRACK_BARE_GPU ? (int32_t)track.owner : 0;
+}
+
 uint32_t state_gpu(const struct viewer *viewer)
 {
-    struct track track = viewer->at.track;
+    struct track track = chosen_or_its_gpu(viewer);
     if (viewer->tracks.gpu_count == 0)
         return NO_ID;
     uint32_t gpu = track.kind == TRACK_BUSY || track.kind == TRACK_AT_ONCE ? track.owner : NO_ID;
@@ -237,5 +270,6 @@ void state_say(struct viewer *viewer, const char *format, ...)
 size_t state_memory_bytes(const struct viewer *viewer)
 {
     return trace_memory_bytes(viewer->trace) + gpu_state_memory_bytes(viewer->gpu_state) +
-           thread_digest_memory_bytes(viewer->digest) + intern_memory_bytes(viewer->hues);
+           thread_digest_memory_bytes(viewer->digest) + intern_memory_bytes(viewer->hues) +
+           meter_sums_memory_bytes(&viewer->sums) + engine_rows_memory_bytes(&viewer->engines);
 }

@@ -106,6 +106,8 @@ struct viewer {
     struct gpu_state *gpu_state;
     struct projection *projection;
     struct thread_digest *digest;
+    struct meter_sums sums;
+    struct engine_rows engines;
     struct analysis_cache *cache;
     struct intern *hues;
     struct tracks tracks;
@@ -165,6 +167,8 @@ size_t state_track(const struct viewer *viewer);
 size_t state_last_blamed_track(const struct viewer *viewer);
 /* The GPU that the selected track is about, or else the first; NO_ID when there is none. */
 uint32_t state_gpu(const struct viewer *viewer);
+/* Likewise its number, also for a GPU of which there are only counters; 0 when there is none. */
+int32_t state_gpu_id(const struct viewer *viewer);
 /* The marked time; otherwise the visible time for Top, and for the others all, or in live mode the
  * last seconds. NULL until it is there. */
 struct cached_analysis *state_analysis(struct viewer *viewer, enum analysis_kind kind);

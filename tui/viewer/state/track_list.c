@@ -7,6 +7,8 @@
 #include "model/analysis/summary/board.h"
 #include "model/analysis/threads/states.h"
 #include "model/naming/caption.h"
+#include "model/trace/hardware.h"
+#include "tui/viewer/state/hardware_tracks.h"
 #include "tui/viewer/state/quiet_threads.h"
 #include "tui/viewer/state/thread_tracks.h"
 
@@ -235,14 +237,16 @@ static void add_meters(struct builder *builder)
     struct tracks *tracks = builder->tracks;
     const struct trace *trace = builder->trace;
     size_t heading = tracks->list.count;
-    enum fold fold = tracks_fold_of(&tracks->meters, 0);
+    enum fold fold = tracks_fold_of(&tracks->groups, GROUP_METERS);
     bool cut = false;
     char buffer[CAPTION_BYTES];
     add(builder, TRACK_METERS, 0, 0);
     for (size_t i = 0; i < trace->meters.count; i++) {
         const struct meter *meter = &trace->meters.items[i];
-        if (meter->lane == NO_ID || trace->lanes.items[meter->lane].kind != LANE_METER ||
-            trace->lanes.items[meter->lane].rows.count == 0 ||
+        int32_t gpu_id;
+        enum counter counter;
+        if (!meter_sums_lane(trace, (uint32_t)i) ||
+            hardware_is_counter(trace, (uint32_t)i, &gpu_id, &counter) ||
             !(passes(builder, "meters") ||
               passes(builder, caption_meter(trace, (uint32_t)i, buffer))))
             continue;
@@ -277,21 +281,19 @@ bool track_list_build(struct tracks *tracks, const struct track_sources *sources
         return false;
     }
     tracks->list.count = 0;
-    for (uint32_t g = 0; g < trace->gpus.count; g++) {
-        if (!gpu_state_seen(sources->gpu_state, g))
-            continue;
-        size_t first = tracks->list.count;
-        add(&builder, TRACK_BUSY, g, 0);
-        add(&builder, TRACK_AT_ONCE, g, 0);
-        tracks_name_group(tracks, first, FOLD_USUAL, tracks_fold_of(&tracks->gpus, g) == FOLD_SHUT);
-    }
-    tracks->gpu_count = tracks->list.count;
+    hardware_tracks_add_gpus(tracks, sources);
+    if (tracks->gpu_count == 0)
+        hardware_tracks_add_bare_gpus(tracks, sources);
+    tracks->gpu_tracks = tracks->list.count;
     for (uint32_t g = 0; g < trace->gpus.count; g++)
         for (uint32_t s = 0;
              s < trace->streams.count && tracks_fold_of(&tracks->gpus, g) != FOLD_SHUT; s++)
             if (trace->streams.items[s].gpu == g)
                 add_stream(&builder, s);
+    hardware_tracks_add_engines(tracks, sources);
     add_processes(&builder);
+    if (tracks->gpu_count > 0)
+        hardware_tracks_add_bare_gpus(tracks, sources);
     add_meters(&builder);
     free(builder.idle);
     return !tracks->failed;

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 
 #include "model/analysis/threads/states.h"
+#include "model/trace/hardware.h"
+#include "tui/viewer/state/engine_slices.h"
 #include "tui/viewer/state/whole_wait.h"
 
 static void set_fold(fold_list *folds, uint32_t id, enum fold fold)
@@ -21,7 +23,7 @@ void tracks_release(struct tracks *tracks)
     free(tracks->streams.items);
     free(tracks->processes.items);
     free(tracks->threads.items);
-    free(tracks->meters.items);
+    free(tracks->groups.items);
     free(tracks->sought.items);
     free(tracks->lined.items);
     free(tracks->order.items);
@@ -88,11 +90,18 @@ struct track tracks_fold(struct tracks *tracks, const struct trace *trace, size_
     struct track head = tracks->list.items[index];
     fold_list *folds = head.kind == TRACK_BUSY      ? &tracks->gpus
                        : head.kind == TRACK_PROCESS ? &tracks->processes
-                       : head.kind == TRACK_METERS  ? &tracks->meters
                                                     : &tracks->streams;
     uint32_t id = head.owner;
     bool deeper = head.folded || head.kind == TRACK_PROJECTION;
-    if (head.kind == TRACK_LANE) {
+    if (head.kind == TRACK_METERS || head.kind == TRACK_BARE_GPU) {
+        folds = &tracks->groups;
+        id = head.kind == TRACK_METERS ? GROUP_METERS : GROUP_BARE_GPUS;
+    } else if (head.kind == TRACK_LANE && trace->lanes.items[head.owner].kind == LANE_ENGINE) {
+        /* Of the engines, only residency has more rows. */
+        if (head.owner == hardware_residency(trace))
+            set_fold(&tracks->groups, GROUP_HOLDERS, head.folded ? FOLD_OPEN : FOLD_SHUT);
+        return head;
+    } else if (head.kind == TRACK_LANE) {
         const struct lane *lane = &trace->lanes.items[head.owner];
         folds = lane->kind == LANE_STREAM ? folds : &tracks->threads;
         id = lane->owner;
@@ -128,15 +137,18 @@ bool tracks_uncover(struct tracks *tracks, const struct trace *trace, uint32_t i
 {
     const struct lane *lane = &trace->lanes.items[id];
     bool stream = lane->kind == LANE_STREAM;
-    if (!stream && (lane_descriptors[lane->kind].owner != OWNER_THREAD ||
-                    states_is_dstops(trace, lane->owner)))
+    bool engine = lane->kind == LANE_ENGINE;
+    if (!stream && !engine &&
+        (lane_descriptors[lane->kind].owner != OWNER_THREAD ||
+         states_is_dstops(trace, lane->owner)))
         return false;
     fold_list *folds = stream ? &tracks->streams : &tracks->threads;
     bool hidden = tracks->filter[0] || tracks->wanted != id;
     tracks->filter[0] = '\0';
     tracks->wanted = id;
-    return hidden ||
-           change_fold(stream ? &tracks->gpus : &tracks->processes,
+    if (hidden || engine)
+        return hidden;
+    return change_fold(stream ? &tracks->gpus : &tracks->processes,
                        stream ? trace->streams.items[lane->owner].gpu : lane->process, FOLD_SHUT,
                        FOLD_USUAL) ||
            change_fold(folds, lane->owner, FOLD_SHUT, FOLD_USUAL) ||
@@ -241,6 +253,8 @@ struct placed tracks_pick(const struct trace *trace, struct track track, int64_t
     if (track.kind != TRACK_LANE)
         return (struct placed){.lane = NO_ID};
     const struct lane *lane = &trace->lanes.items[track.owner];
+    if (lane->kind == LANE_ENGINE)
+        return engine_slices_pick(trace, track.owner, track.depth, time_ns, span);
     if (lane->kind == LANE_STATE) {
         struct state_cursor cursor =
             states_open(trace, lane->owner, (struct span){time_ns, time_ns + 1});

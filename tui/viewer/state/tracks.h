@@ -1,5 +1,6 @@
-/* The timeline's rows, top to bottom: GPUs, their streams, processes with their threads, meters.
- * The list is rebuilt from the trace, the folds and the filter; a track is known by its fields. */
+/* The timeline's rows, top to bottom: GPUs with their counters, their streams, the other engines,
+ * processes with their threads, meters. The list is rebuilt from the trace, the folds and the
+ * filter; a track is known by its fields. */
 #ifndef DSTOP_TUI_VIEWER_STATE_TRACKS_H
 #define DSTOP_TUI_VIEWER_STATE_TRACKS_H
 
@@ -7,16 +8,19 @@
 #include "model/analysis/summary/projection.h"
 #include "model/analysis/summary/thread_digest.h"
 #include "model/trace/forget.h"
+#include "tui/viewer/state/engine_rows.h"
+#include "tui/viewer/state/meter_sums.h"
 #include "tui/viewer/state/model_bars.h"
 
 enum track_kind {
     TRACK_BUSY,       /* of a GPU */
     TRACK_AT_ONCE,    /* of a GPU */
     TRACK_PROJECTION, /* of a stream: ranges, on the GPU time of their work */
-    TRACK_LANE,       /* one row of a lane */
+    TRACK_LANE,       /* one row of a lane; for an engine's, see engine_slices.h */
     TRACK_GIL,        /* of a process: which thread holds it */
     TRACK_PROCESS,    /* a heading */
     TRACK_METERS,     /* a heading */
+    TRACK_BARE_GPU,   /* a heading, for a GPU with no recorded work; the owner is its number */
 };
 
 struct track {
@@ -38,6 +42,13 @@ enum fold {
     FOLD_SHUT
 };
 
+/* What has one fold for the whole trace. */
+enum track_group {
+    GROUP_METERS,
+    GROUP_HOLDERS,
+    GROUP_BARE_GPUS
+};
+
 /* How much is folded away by itself, so that the rows fit the screen. */
 enum density {
     DENSITY_ROOMY,
@@ -50,11 +61,12 @@ typedef ARRAY(bool) flag_list;
 
 struct tracks {
     ARRAY(struct track) list;
-    size_t gpu_count; /* the leading tracks that belong to GPUs */
+    size_t gpu_count;  /* of those with recorded work */
+    size_t gpu_tracks; /* the leading tracks, which belong to GPUs */
     char filter[64];
     bool show_quiet, failed;
-    enum density stream_density, thread_density;
-    fold_list gpus, streams, processes, threads, meters;
+    enum density hardware_density, stream_density, thread_density;
+    fold_list gpus, streams, processes, threads, groups;
     fold_list sought;      /* FOLD_OPEN for a thread that is in trouble, and so is never quiet */
     fold_list lined;       /* FOLD_OPEN for those in `order` */
     ARRAY(uint32_t) order; /* the threads that come first in their process */
@@ -72,6 +84,8 @@ struct track_sources {
     const struct gpu_state *gpu_state;
     struct projection *projection;
     const struct thread_digest *digest;
+    const struct meter_sums *sums;
+    const struct engine_rows *engines;
     struct span recent;  /* a process that ended before it has no rows */
     struct span judged;  /* a thread or stream with nothing in it is quiet */
     struct track chosen; /* it stays */
@@ -80,6 +94,12 @@ struct track_sources {
 static inline bool tracks_same(struct track a, struct track b)
 {
     return a.kind == b.kind && a.owner == b.owner && a.depth == b.depth && a.of_model == b.of_model;
+}
+
+static inline bool tracks_is_heading(struct track track)
+{
+    return track.kind == TRACK_PROCESS || track.kind == TRACK_METERS ||
+           track.kind == TRACK_BARE_GPU;
 }
 
 static inline enum fold tracks_fold_of(const fold_list *folds, uint32_t id)

@@ -29,6 +29,9 @@ static enum coverage coverage_in(const struct canvas *canvas, struct span span)
         return coverage_of(trace, canvas->track.owner, NO_ID, SOURCE_GIL, span);
     if (!lane)
         return canvas_gpu_coverage(trace, span);
+    if (lane->kind == LANE_ENGINE)
+        return engine_rows_coverage(
+            engine_rows_of(&canvas->area.viewer->engines, canvas->track.owner), trace, span);
     enum source source = lane_descriptors[lane->kind].source;
     uint32_t thread = lane_descriptors[lane->kind].owner == OWNER_THREAD ? lane->owner : NO_ID;
     enum coverage coverage = coverage_of(trace, lane->process, thread, source, span);

@@ -3,8 +3,9 @@
 
 #include "model/naming/caption.h"
 #include "model/naming/names.h"
+#include "model/trace/hardware.h"
 #include "tui/viewer/state/whole_wait.h"
-#include "tui/viewer/timeline/draw_meter.h"
+#include "tui/viewer/timeline/hardware_details.h"
 #include "tui/viewer/timeline/site_details.h"
 #include "tui/viewer/timeline/span_details.h"
 
@@ -39,6 +40,8 @@ static void work_facts(struct sheet *sheet, struct placed at)
     const struct stream *stream = &trace->streams.items[lane->owner];
     struct placed call = correlation_launch(trace, lane->process, slice, NO_ID);
     char buffer[CAPTION_BYTES];
+    if (kinds_slice_is(label->kind, SLICE_COMPUTES))
+        hardware_details_kernel(sheet, lane->owner, slice);
     if (call.lane != NO_ID)
         sheet_fact(sheet, FIRST_LINE, "queued", "%s",
                    units_time(max_ns(0, slice.start_ns - call.slice.end_ns)).text);
@@ -132,11 +135,8 @@ static void slice_facts(struct sheet *sheet, struct placed at)
     const struct lane *lane = &trace->lanes.items[at.lane];
     const struct label *label = trace_label(trace, at.slice.label);
     char buffer[CAPTION_BYTES], whole[4200];
-    if (lane->process == NO_ID) {
-        sheet_title(sheet, "meter", caption_meter(trace, lane->owner, buffer));
-        sheet_fact(sheet, FIRST_LINE, "reading", "%s",
-                   draw_meter_reading(trace, lane->owner, at.slice.start_ns).text);
-        sheet_time(sheet, slice_span(at.slice), 0);
+    if (lane_descriptors[lane->kind].owner == OWNER_METER) {
+        hardware_details_slice(sheet, at);
         return;
     }
     const char *name = kinds_slice_is(label->kind, SLICE_IS_NAMELESS)
@@ -200,6 +200,8 @@ static void draw_legend(struct sheet *sheet)
     };
     const struct trigger *trigger = &sheet->viewer->trigger;
     char buffer[CAPTION_BYTES];
+    if (hardware_residency(sheet->trace) != NO_ID)
+        grid_right(&sheet->title, STYLE_DIM, " □ holds the GPU, maybe idle ");
     sheet_title(sheet, trigger->automatic ? "held still on the latest" : "rolling",
                 trigger->automatic ? caption_family(sheet->trace, trigger->held.slice, buffer)
                                    : "");

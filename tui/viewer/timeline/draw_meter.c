@@ -1,25 +1,13 @@
-/* A column shows the mean of a few of its readings. */
+/* A column shows the mean of its readings, each weighed by its time. */
 #include "tui/viewer/timeline/draw_meter.h"
 
 #include <math.h>
 #include <string.h>
 
-enum {
-    READINGS_AVERAGED = 8
-};
+#include "model/trace/hardware.h"
 
-/* NAN where the meter has none. */
-static double reading_in(const struct row *row, struct span span)
-{
-    size_t first = row_open_from(row, span.from_ns), end = row_starting_from(row, span.to_ns);
-    if (first >= end || span_length_ns(span) == 0)
-        return NAN;
-    size_t taken = end - first < READINGS_AVERAGED ? end - first : READINGS_AVERAGED;
-    double sum = 0;
-    for (size_t i = 0; i < taken; i++)
-        sum += (int32_t)row_slice(row, first + i * (end - first) / taken).arg;
-    return sum / (double)taken;
-}
+/* The sums of a full meter can come out this much short. */
+#define ROUNDING_SHARE 1e-6
 
 static struct units_text reading_text(const struct trace *trace, const struct meter *meter,
                                       double reading)
@@ -36,36 +24,42 @@ static struct units_text reading_text(const struct trace *trace, const struct me
     return result;
 }
 
-struct units_text draw_meter_reading(const struct trace *trace, uint32_t id, int64_t time_ns)
+struct units_text draw_meter_reading(const struct viewer *viewer, uint32_t id, int64_t time_ns)
 {
-    const struct meter *meter = &trace->meters.items[id];
-    const struct lane *lane = meter->lane == NO_ID ? NULL : &trace->lanes.items[meter->lane];
-    return reading_text(trace, meter,
-                        lane && lane->rows.count > 0
-                            ? reading_in(lane->rows.items[0], (struct span){time_ns, time_ns + 1})
-                            : NAN);
+    struct meter_sum sum =
+        meter_sums_over(&viewer->sums, viewer->trace, id, (struct span){time_ns, time_ns + 1});
+    return reading_text(viewer->trace, &viewer->trace->meters.items[id], meter_sums_mean(sum));
 }
 
 struct units_text draw_meter(struct canvas *canvas)
 {
-    const struct meter *meter = &canvas->trace->meters.items[canvas->lane->owner];
-    double readings[AXIS_MAX_COLUMNS], scale = meter->full_scale, sum = 0, count = 0;
+    const struct trace *trace = canvas->trace;
+    const struct meter_sums *sums = &canvas->area.viewer->sums;
+    uint32_t id = canvas->lane->owner;
+    const struct meter *meter = &trace->meters.items[id];
+    double readings[AXIS_MAX_COLUMNS], scale = meter->full_scale;
     int columns = canvas->area.axis.columns;
+    int32_t gpu_id;
+    enum counter counter;
+    bool counts = hardware_is_counter(trace, id, &gpu_id, &counter);
     for (int column = 0; column < columns; column++) {
-        readings[column] =
-            reading_in(canvas->lane->rows.items[0], canvas_columns(canvas, column, column + 1));
+        struct span span = canvas_columns(canvas, column, column + 1);
+        struct meter_sum sum = meter_sums_over(sums, trace, id, span);
+        /* A meter's reading stands for a while, but a counter's only for its own time. */
+        bool known = sum.read_ns > (counts ? span_length_ns(span) / 2 : 0);
+        readings[column] = known && sum.lost_ns == 0 ? meter_sums_mean(sum) : NAN;
+        if (isnan(readings[column]))
+            canvas_put(canvas, column, sum.lost_ns > 0 ? U'╳' : U'·',
+                       sum.lost_ns > 0 ? STYLE_BAD : STYLE_RULE);
         if (meter->full_scale <= 0)
             scale = fmax(scale, readings[column] * 1.25);
     }
-    for (int column = 0; column < columns; column++) {
-        if (isnan(readings[column])) {
-            canvas_put(canvas, column, U'·', STYLE_RULE);
-            continue;
-        }
-        sum += readings[column];
-        count++;
+    for (int column = 0; column < columns; column++)
         if (readings[column] > 0)
-            canvas_put(canvas, column, canvas_block(readings[column] / scale), canvas->style);
-    }
-    return reading_text(canvas->trace, meter, count > 0 ? sum / count : NAN);
+            canvas_put(canvas, column, canvas_block(readings[column] / scale + ROUNDING_SHARE),
+                       canvas->style);
+    struct span visible = canvas_columns(canvas, 0, columns);
+    return counts ? page_percent(meter_sums_share(sums, trace, id, visible))
+                  : reading_text(trace, meter,
+                                 meter_sums_mean(meter_sums_over(sums, trace, id, visible)));
 }

@@ -7,6 +7,6 @@
 /* Returns the mean reading, for the gutter. */
 struct units_text draw_meter(struct canvas *canvas);
 /* The meter's reading at that time, with its unit; a dash where it has none. */
-struct units_text draw_meter_reading(const struct trace *trace, uint32_t meter, int64_t time_ns);
+struct units_text draw_meter_reading(const struct viewer *viewer, uint32_t meter, int64_t time_ns);
 
 #endif

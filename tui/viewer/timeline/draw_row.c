@@ -5,8 +5,10 @@
 #include <string.h>
 
 #include "model/naming/sites.h"
+#include "model/trace/hardware.h"
 #include "tui/viewer/timeline/draw_frames.h"
 #include "tui/viewer/timeline/draw_meter.h"
+#include "tui/viewer/timeline/draw_residency.h"
 #include "tui/viewer/timeline/draw_samples.h"
 #include "tui/viewer/timeline/draw_states.h"
 #include "tui/viewer/timeline/draw_waits.h"
@@ -34,7 +36,10 @@ static struct look look_of(const struct canvas *canvas, struct slice slice, stru
     if (!viewer->query[0] && draw_waits_is_wait(canvas, slice))
         look.style = STYLE_WAITING;
     else if (viewer->query[0] ? strcasestr(name, viewer->query) != NULL : label->kind != SLICE_CALL)
-        look.style = STYLE_FILL + state_hue(viewer, caption_family(canvas->trace, slice, buffer));
+        look.style =
+            STYLE_FILL + state_hue(viewer, label->kind == SLICE_JOB
+                                               ? name
+                                               : caption_family(canvas->trace, slice, buffer));
     return look;
 }
 
@@ -125,6 +130,34 @@ static void paint_lane(struct canvas *canvas, uint32_t depth)
     size_t open = lane->kind == LANE_RANGES ? depth : depth - lane->rows.count;
     if (open < lane->open.count)
         paint_open(canvas, lane->open.items[open]);
+}
+
+/* A column takes its submitter's hue, unless it is a blur of many jobs. */
+static void paint_jobs(struct canvas *canvas)
+{
+    struct viewer *viewer = canvas->area.viewer;
+    const struct sorted_engine *engine = engine_rows_of(&viewer->engines, canvas->track.owner);
+    struct slice wide[AXIS_MAX_COLUMNS];
+    size_t count = 0;
+    for (int column = 0; engine && column < canvas->area.axis.columns; column++) {
+        struct span span = canvas_columns(canvas, column, column + 1);
+        int64_t busy_ns = row_busy_ns(engine->times[ENGINE_TAKEN], span);
+        if (busy_ns == 0)
+            continue;
+        struct placed job = tracks_pick(canvas->trace, canvas->track, TIME_MIN, span);
+        char buffer[CAPTION_BYTES];
+        bool distinct = job.lane != NO_ID &&
+                        trace_label(canvas->trace, job.slice.label)->kind == SLICE_JOB &&
+                        job.slice.end_ns - job.slice.start_ns >= span_length_ns(span) / 4;
+        canvas_column(canvas, column, busy_ns, 0,
+                      distinct ? STYLE_HUE + state_hue(viewer, caption_slice(canvas->trace,
+                                                                             job.slice, buffer))
+                               : STYLE_DIM);
+        if (distinct && (count == 0 || wide[count - 1].start_ns != job.slice.start_ns))
+            wide[count++] = job.slice;
+    }
+    for (size_t i = 0; i < count; i++)
+        paint_if_wide(canvas, wide[i]);
 }
 
 static void paint_cpu(struct canvas *canvas)
@@ -323,6 +356,15 @@ static void paint_selected(const struct canvas *canvas, struct track track)
     }
 }
 
+static struct units_text draw_engine(struct canvas *canvas)
+{
+    if (canvas->track.owner == hardware_residency(canvas->trace))
+        return draw_residency(canvas);
+    paint_jobs(canvas);
+    paint_selected(canvas, canvas->track);
+    return page_percent(canvas_share(canvas));
+}
+
 struct units_text draw_row(struct row_area area, struct track track)
 {
     const struct trace *trace = area.viewer->trace;
@@ -340,6 +382,8 @@ struct units_text draw_row(struct row_area area, struct track track)
         find_turns(&canvas);
     if (canvas.lane && canvas.lane->kind == LANE_STATE)
         return draw_states(&canvas);
+    if (canvas.lane && canvas.lane->kind == LANE_ENGINE)
+        return draw_engine(&canvas);
     if (track.kind == TRACK_GIL) {
         draw_samples_gil(&canvas);
     } else if (!canvas.lane) {

@@ -1,4 +1,4 @@
-/* It shows a GPU's busy time, or else a thread that keeps the program's beat. */
+/* It shows a GPU's busy time, or else a thread that keeps the program's beat, or else a counter. */
 #include "tui/viewer/timeline/overview.h"
 
 #include "tui/viewer/state/frames.h"
@@ -70,7 +70,9 @@ void overview_draw(struct viewer *viewer, struct pen pen)
     grid_format(&pen, STYLE_DIM, "all %s", units_time(span_length_ns(viewer->extent)).text);
     if (track.owner == NO_ID)
         track = of_threads(viewer);
-    if (track.owner != NO_ID)
+    if (track.owner == NO_ID && viewer->tracks.gpu_tracks > 1)
+        track = viewer->tracks.list.items[1];
+    if (track.owner != NO_ID && !tracks_is_heading(track))
         draw_row(area, track);
     mark_stalls(&area);
     struct span visible = axis_span(viewer->at.axis);

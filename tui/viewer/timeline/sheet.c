@@ -10,7 +10,7 @@ enum {
     RANGES_LISTED = 64
 };
 
-void sheet_fact(struct sheet *sheet, enum line line, const char *label, const char *format, ...)
+bool sheet_fact(struct sheet *sheet, enum line line, const char *label, const char *format, ...)
 {
     char text[FACT_BYTES];
     va_list arguments;
@@ -19,17 +19,18 @@ void sheet_fact(struct sheet *sheet, enum line line, const char *label, const ch
     va_end(arguments);
     if (sheet->page) {
         page_wrap_text(page_label(sheet->page, label), STYLE_PLAIN, text);
-        return;
+        return true;
     }
     if (line == PAGE_ONLY)
-        return;
+        return true;
     struct pen *pen = &sheet->lines[line];
     int width = grid_text_width(pen->grid, label) + 1 + grid_text_width(pen->grid, text);
     if (pen->x > 1 && width > pen->end - pen->x)
-        return;
+        return false;
     grid_format(pen, STYLE_DIM, "%s ", label);
     grid_text(pen, STYLE_PLAIN, text);
     pen->x += 3;
+    return true;
 }
 
 void sheet_title(struct sheet *sheet, const char *kind, const char *name)

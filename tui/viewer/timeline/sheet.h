@@ -24,7 +24,8 @@ struct sheet {
 };
 
 void sheet_title(struct sheet *sheet, const char *kind, const char *name);
-void sheet_fact(struct sheet *sheet, enum line line, const char *label, const char *format, ...)
+/* False if it had no room. */
+bool sheet_fact(struct sheet *sheet, enum line line, const char *label, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 /* Its length and start. `flags` are a label's. */
 void sheet_time(struct sheet *sheet, struct span span, unsigned flags);

@@ -7,6 +7,7 @@
 #include "model/naming/caption.h"
 #include "model/naming/sites.h"
 #include "tui/viewer/timeline/draw_states.h"
+#include "tui/viewer/timeline/hardware_details.h"
 
 enum {
     THREADS_OFFERED = 12 /* to the line under the timeline, which takes those that fit */
@@ -152,6 +153,7 @@ void span_details_write(struct sheet *sheet, const char *kind, struct span span)
                    page_percent((double)sum.turns_ns / length_ns).text);
     if (span_length_ns(span) == 0)
         return;
+    hardware_details_span(sheet, span);
     if (!sheet->page) {
         thread_facts(sheet, span);
         return;

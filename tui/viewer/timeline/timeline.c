@@ -5,9 +5,11 @@
 #include <string.h>
 
 #include "model/naming/caption.h"
+#include "model/trace/hardware.h"
 #include "tui/viewer/state/row_fit.h"
 #include "tui/viewer/timeline/banner.h"
 #include "tui/viewer/timeline/details.h"
+#include "tui/viewer/timeline/draw_residency.h"
 #include "tui/viewer/timeline/draw_row.h"
 #include "tui/viewer/timeline/overview.h"
 
@@ -134,6 +136,11 @@ static void draw_heading(struct viewer *viewer, struct pen *pen, struct track tr
         grid_text(&rest, STYLE_RULE, track.folded ? "z shows more" : "");
         return;
     }
+    if (track.kind == TRACK_BARE_GPU) {
+        grid_format(pen, STYLE_STRONG, "GPU %u", track.owner);
+        grid_text(&rest, STYLE_RULE, "seen from outside: no kernels are recorded");
+        return;
+    }
     const struct process *process = &trace->processes.items[track.owner];
     snprintf(buffer, sizeof buffer, " %d", process->pid);
     struct pen name = *pen;
@@ -177,7 +184,7 @@ static void label_stream(struct viewer *viewer, struct pen *pen, struct track tr
     char buffer[CAPTION_BYTES], which[24] = "", brief[16];
     snprintf(brief, sizeof brief, "s%u", stream->number);
     /* Which GPU or process, where that is in doubt and there is room. */
-    if (track.named && viewer->tracks.gpu_count > 2)
+    if (track.named && viewer->tracks.gpu_count > 1)
         snprintf(which, sizeof which, " GPU %d", trace->gpus.items[stream->gpu].id);
     else if (track.named && trace->processes.count > 1)
         snprintf(which, sizeof which, " %d", trace->processes.items[stream->process].pid);
@@ -237,11 +244,26 @@ static void label_thread(const struct viewer *viewer, struct pen *pen, struct tr
     }
 }
 
+static void label_meter(const struct trace *trace, struct pen *pen, const struct lane *lane)
+{
+    char buffer[CAPTION_BYTES];
+    const char *name = caption_meter(trace, lane->owner, buffer);
+    int32_t gpu_id;
+    enum counter counter;
+    /* Its first word alone would be read as the memory in use. */
+    if (hardware_is_counter(trace, lane->owner, &gpu_id, &counter) && counter == COUNTER_DRAM &&
+        pen->end - pen->x < 2 + (int)strlen(name))
+        name = "bandwidth";
+    grid_format(pen, STYLE_PLAIN, "  %s", name);
+    if (lane->kind == LANE_ENGINE && pen->end - pen->x >= (int)strlen(" jobs"))
+        grid_text(pen, STYLE_DIM, " jobs");
+}
+
 static void draw_track(struct viewer *viewer, struct grid *grid, int y, struct track track)
 {
     const struct trace *trace = viewer->trace;
     struct pen pen = gutter_pen(viewer, grid, y);
-    if (track.kind == TRACK_PROCESS || track.kind == TRACK_METERS) {
+    if (tracks_is_heading(track)) {
         draw_heading(viewer, &pen, track);
         return;
     }
@@ -260,9 +282,10 @@ static void draw_track(struct viewer *viewer, struct grid *grid, int y, struct t
         grid_text(&pen, STYLE_DIM, "  GIL held, sampled");
     } else if (!lane || lane->kind == LANE_STREAM) {
         label_stream(viewer, &pen, track, lane ? lane->owner : track.owner);
-    } else if (lane->kind == LANE_METER) {
-        char buffer[CAPTION_BYTES];
-        grid_format(&pen, STYLE_PLAIN, "  %s", caption_meter(trace, lane->owner, buffer));
+    } else if (track.owner == hardware_residency(trace)) {
+        draw_residency_label(viewer, &pen, track);
+    } else if (lane_descriptors[lane->kind].owner == OWNER_METER) {
+        label_meter(trace, &pen, lane);
     } else {
         label_thread(viewer, &pen, track);
     }
@@ -281,7 +304,7 @@ static void scroll_to_selection(struct viewer *viewer)
 {
     struct screen_layout *layout = &viewer->layout;
     int64_t count = (int64_t)viewer->tracks.list.count, chosen = (int64_t)state_track(viewer);
-    layout->pinned = (int)min_ns((int64_t)viewer->tracks.gpu_count, layout->track_rows / 6 * 2);
+    layout->pinned = (int)min_ns((int64_t)viewer->tracks.gpu_tracks, layout->track_rows / 6 * 2);
     int64_t room = layout->track_rows - layout->pinned, first = (int64_t)viewer->first_track;
     bool same = tracks_same(layout->chosen, viewer->at.track);
     bool opening = !viewer->pressed || (state_running(viewer) && !viewer->steered);
