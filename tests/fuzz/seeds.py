@@ -9,6 +9,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
 import foreign
+import orin_capture
 import threaded
 from harness import DSTOP
 
@@ -62,14 +63,17 @@ def seeds(folder):
         UPDATE raw_lane SET kind = 8, owner = 0, process = NULL WHERE kind = 4;
         UPDATE raw_label SET kind = 21 WHERE kind = 18""")
     threads = threaded.pipeline().write(folder / "threads.db")
+    hardware = orin_capture.pipeline().write(folder / "hardware.db")
+    sampled = foreign.write_nsys(folder / "sampled.sqlite", {**foreign.nsys_tables(), **foreign.nsys_metrics()})
     return {
         "chrome": [foreign.kineto().encode(), rough.encode(), gzip.compress(rough.encode()),
                    ("\ufeff[" + ",".join(foreign.kineto_events()) + ",]").encode(),
                    export(metered, folder / "own.json").read_bytes(),
                    export(threads, folder / "threads.json").read_bytes()],
-        "capture": [shrink(metered), shrink(export(folder / "rough.json", folder / "rough.db")), shrink(threads)],
+        "capture": [shrink(metered), shrink(export(folder / "rough.json", folder / "rough.db")), shrink(threads),
+                    shrink(hardware)],
         "ring": [ring(*range(9)) + ring(*range(9, 20)), ring(1, 1, 4) * 4 + ring(2, 0, 5, 2), stacks()],
-        "nsys": [shrink(nsys)],
+        "nsys": [shrink(nsys), shrink(sampled)],
     }
 
 

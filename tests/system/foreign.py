@@ -69,6 +69,16 @@ def nsys_tables():
     }
 
 
+def nsys_metrics():
+    """For nsys_tables(): SM activity of its second GPU, and the same as an older export has them."""
+    kind, times = 1 << 48 | 3, range(900_000, 1_500_000, 100_000)
+    return {
+        "TARGET_INFO_GPU_METRICS": ("typeId metricId metricName", [(kind, 0, "SMs Active [Throughput %]")]),
+        "GPU_METRICS": ("timestamp typeId metricId value", [(time, kind, 0, 40) for time in times]),
+        "GENERIC_EVENTS": ("rawTimestamp typeId data", [(time, kind, '{"SM Active":"40"}') for time in times]),
+    }
+
+
 def write_nsys(path, tables=None):
     with closing(sqlite3.connect(path)) as database, database:
         for name, (columns, rows) in (nsys_tables() if tables is None else tables).items():

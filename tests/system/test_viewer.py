@@ -5,6 +5,7 @@ import os
 import re
 import signal
 
+import orin_capture
 from foreign import event, kernel, kineto
 from harness import BUILD, ROOT, SANITIZED, Case, wait_for
 from pane import NO_LEAK_CHECK, alive, open_pane
@@ -85,6 +86,20 @@ class Keys(Viewing):
         pane.expect(r"detector \d+ woke classifier|classifier \d+ woke detector")
         pane.type("4")
         pane.expect(r"(?s)Sampled sites.*suppress_boxes +workers.py:20")
+
+    def test_golden_screens_of_the_hardware(self):
+        for name, kernels, size, keys, options in [
+                ("hardware-80x24", True, (80, 24), "1", []), ("hardware-120x36", True, (120, 36), "0", []),
+                ("outside-ascii-80x24", False, (80, 24), "0", ["--ascii"])]:
+            with self.subTest(name):
+                self.file = orin_capture.pipeline(kernels).write(self.tmp / "orin.db")
+                pane = open_pane(self, SANITIZED, "open", self.file, *options, size=size, NO_COLOR="1")
+                pane.expect(r"(?s)SMs active.*q Quit")
+                pane.type(keys)
+                screen = steady_part(self.expect_as_shown(pane, "--keys", keys, *options, size="%dx%d" % size))
+                if os.environ.get("DSTOP_NEW_SCREENS"):
+                    (GOLDEN / f"{name}.txt").write_text(screen)
+                self.assertEqual(screen, (GOLDEN / f"{name}.txt").read_text())
 
     def test_search_jumps_and_the_way_back(self):
         pane = self.view()

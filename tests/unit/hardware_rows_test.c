@@ -165,7 +165,7 @@ TEST(lost_unknown_and_zero_each_have_their_own_mark)
     assert_string_equal(scene_row(&scene, "rival 77"),
                         "····················  □         □      ╳╳╳╳╳╳       □       "
                         "····················");
-    SHOWS(scene_row(&scene, "Decoder jobs"), " [lau…]   ╳╳╳╳╳╳╳╳╳  [lau…]");
+    SHOWS(scene_row(&scene, "Decoder jobs"), " [lau…]   ╳[╳╳╳╳╳╳╳  [lau…]");
     scene_close(&scene);
 }
 

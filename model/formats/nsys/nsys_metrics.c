@@ -1,5 +1,5 @@
-/* The GPU metrics of an Nsight Systems export, as counters. A row has one time, and no length: it
- * covers the time since the row before, unless that is much more than usual. */
+/* The GPU metrics of an Nsight Systems export, as counters. A row has its sample's start, and no
+ * length: it lasts until the next, unless that comes much later than usual. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,17 +17,28 @@ enum {
     BOARD = 0x100    /* in place of that: a Tegra's SoC metrics */
 };
 
-/* Memory bandwidth is the sum of two. */
+/* Memory bandwidth is the sum of two halves. */
+enum {
+    READ = 1,
+    WRITTEN = 2,
+    WHOLE = READ | WRITTEN
+};
+
 static const struct nsys_metric {
     const char *name;
     enum counter counter;
-    unsigned halves; /* bits */
+    unsigned halves;
 } metrics[] = {
-    {"SMs Active", COUNTER_SM_ACTIVE, 3},          {"SM Active", COUNTER_SM_ACTIVE, 3},
-    {"Compute Warps in Flight", COUNTER_WARPS, 3}, {"Tensor Active", COUNTER_TENSOR, 3},
-    {"DRAM Read Bandwidth", COUNTER_DRAM, 1},      {"DRAM Write Bandwidth", COUNTER_DRAM, 2},
-    {"DRAM Read Throughput", COUNTER_DRAM, 1},     {"DRAM Write Throughput", COUNTER_DRAM, 2},
-    {"VRAM Read Bandwidth", COUNTER_DRAM, 1},      {"VRAM Write Bandwidth", COUNTER_DRAM, 2},
+    {"SMs Active", COUNTER_SM_ACTIVE, WHOLE},
+    {"SM Active", COUNTER_SM_ACTIVE, WHOLE},
+    {"Compute Warps in Flight", COUNTER_WARPS, WHOLE},
+    {"Tensor Active", COUNTER_TENSOR, WHOLE},
+    {"DRAM Read Bandwidth", COUNTER_DRAM, READ},
+    {"DRAM Write Bandwidth", COUNTER_DRAM, WRITTEN},
+    {"DRAM Read Throughput", COUNTER_DRAM, READ},
+    {"DRAM Write Throughput", COUNTER_DRAM, WRITTEN},
+    {"VRAM Read Bandwidth", COUNTER_DRAM, READ},
+    {"VRAM Write Bandwidth", COUNTER_DRAM, WRITTEN},
 };
 
 /* One counter of one GPU, while its table is read. */
@@ -35,8 +46,8 @@ struct nsys_series {
     uint32_t source; /* a GPU's number, or BOARD */
     enum counter counter;
     uint32_t lane;
-    int64_t time_ns, last_ns; /* of the sample that is being read, and of the one before */
-    int64_t period_ns;        /* 0 until two have come */
+    int64_t time_ns;   /* of the sample that is being read */
+    int64_t period_ns; /* 0 until two have come */
     double percent;
     unsigned halves;
     struct slice held; /* until it is known that the next is not equal */
@@ -78,8 +89,7 @@ static struct nsys_series *series_of(struct nsys *nsys, uint32_t source, enum co
     struct nsys_series series = {.source = source,
                                  .counter = counter,
                                  .lane = lane_for(nsys, source, counter),
-                                 .time_ns = TIME_MIN,
-                                 .last_ns = TIME_MIN};
+                                 .time_ns = TIME_MIN};
     if (ARRAY_PUSH(nsys->series, series))
         return &nsys->series.items[nsys->series.count - 1];
     nsys->trace->failed = true;
@@ -98,17 +108,18 @@ static void offer_held(struct nsys *nsys, const struct nsys_series *series)
                    (struct slice){span.from_ns, span.to_ns, label, series->held.arg});
 }
 
-/* On some GPUs the period follows a clock, so it may grow, but only step by step. */
-static void end_sample(struct nsys *nsys, struct nsys_series *series)
+/* On some GPUs the period follows a clock, so it may grow, but only step by step. The first sample
+ * is left out, since nothing tells whether a gap follows it. */
+static void end_sample(struct nsys *nsys, struct nsys_series *series, int64_t next_ns)
 {
-    int64_t since_ns = series->last_ns == TIME_MIN ? 0 : series->time_ns - series->last_ns;
+    int64_t until_ns = series->time_ns == TIME_MIN ? 0 : next_ns - series->time_ns;
     int64_t period_ns = series->period_ns;
-    bool follows = since_ns - period_ns <= period_ns / 2;
-    struct slice slice = {.start_ns = series->time_ns - (follows ? since_ns : period_ns),
-                          .end_ns = series->time_ns};
-    series->last_ns = series->time_ns;
-    series->period_ns = follows || period_ns == 0 ? since_ns : period_ns + period_ns / 4;
-    if (period_ns == 0 || !(series->percent >= 0 && series->percent <= MOST_PERCENT))
+    bool follows = until_ns - period_ns <= period_ns / 2;
+    struct slice slice = {.start_ns = series->time_ns,
+                          .end_ns = series->time_ns + (follows ? until_ns : period_ns)};
+    series->period_ns = follows || period_ns == 0 ? until_ns : period_ns + period_ns / 4;
+    if (period_ns == 0 || series->halves != WHOLE ||
+        !(series->percent >= 0 && series->percent <= MOST_PERCENT))
         return;
     slice.arg = (uint32_t)lround(fmin(series->percent, 100) * COUNTER_FULL_SCALE / 100);
     if (slice.start_ns == series->held.end_ns && slice.arg == series->held.arg) {
@@ -130,6 +141,7 @@ static void add_value(struct nsys *nsys, uint32_t source, const struct nsys_metr
         return;
     }
     if (time_ns > series->time_ns) {
+        end_sample(nsys, series, time_ns);
         series->time_ns = time_ns;
         series->percent = 0;
         series->halves = 0;
@@ -137,14 +149,16 @@ static void add_value(struct nsys *nsys, uint32_t source, const struct nsys_metr
     if (series->halves & metric->halves)
         return;
     series->percent += percent >= 0 ? percent : NAN;
-    if ((series->halves |= metric->halves) == 3)
-        end_sample(nsys, series);
+    series->halves |= metric->halves;
 }
 
 static void end_table(struct nsys *nsys)
 {
-    for (size_t i = 0; i < nsys->series.count; i++)
-        offer_held(nsys, &nsys->series.items[i]);
+    for (size_t i = 0; i < nsys->series.count; i++) {
+        struct nsys_series *series = &nsys->series.items[i];
+        end_sample(nsys, series, series->time_ns + min_ns(series->period_ns, SECOND_NS));
+        offer_held(nsys, series);
+    }
     nsys->series.count = 0;
 }
 

@@ -42,6 +42,8 @@ struct units_text draw_meter(struct canvas *canvas)
     int32_t gpu_id;
     enum counter counter;
     bool counts = hardware_is_counter(trace, id, &gpu_id, &counter);
+    /* The first hues go to the models. */
+    enum style style = counts ? STYLE_HUE + STYLE_HUES - COUNTERS + counter : canvas->style;
     for (int column = 0; column < columns; column++) {
         struct span span = canvas_columns(canvas, column, column + 1);
         struct meter_sum sum = meter_sums_over(sums, trace, id, span);
@@ -57,7 +59,7 @@ struct units_text draw_meter(struct canvas *canvas)
     for (int column = 0; column < columns; column++)
         if (readings[column] > 0)
             canvas_put(canvas, column, canvas_block(readings[column] / scale + ROUNDING_SHARE),
-                       canvas->style);
+                       style);
     struct span visible = canvas_columns(canvas, 0, columns);
     return counts ? page_percent(meter_sums_share(sums, trace, id, visible))
                   : reading_text(trace, meter,
