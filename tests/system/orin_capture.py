@@ -62,7 +62,8 @@ def pipeline(kernels: bool = True) -> Board:
             add_kernels(board, infer, frame)
         for start, end, name, pid in ((0, 9, "app", 10), (9, 11, "render", 77), (11, 20, "app", 10)):
             if frame > 0:
-                board.engine("gpu.residency", "RESIDENT", (at + start, at + end), pid, name=board.text(name), event=pid + 1)
+                board.engine("gpu.residency", "RESIDENT", (at + start, at + end), pid, name=board.text(name),
+                             event=pid + 1)
         for word, busy in zip(COUNTERS, (800, 400, 200, 600)):
             for start, end, value in ((0, 6, 0), (6, 13, busy), (13, 14, 0), (14, 18, busy // 2), (18, 20, 0)):
                 if frame not in (0, 5, 9):

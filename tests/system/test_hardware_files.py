@@ -34,9 +34,10 @@ class Stored(Case):
 
     def test_turns_and_jobs_name_their_owners(self) -> None:
         self.assertEqual(query(self.path, "SELECT process_id, pid, process, context, sum(duration_ns) FROM residency "
-                                          "GROUP BY pid"), [(0, 10, "app", 11, 162 * MS), (None, 77, "render", 78, 18 * MS)])
-        self.assertEqual(query(self.path, "SELECT engine, process_id, pid, process, tid, thread, min(start_ns), submit_ns, "
-                                          "queue_ns, count(*) FROM jobs GROUP BY tid"), [
+                                          "GROUP BY pid"),
+                         [(0, 10, "app", 11, 162 * MS), (None, 77, "render", 78, 18 * MS)])
+        self.assertEqual(query(self.path, "SELECT engine, process_id, pid, process, tid, thread, min(start_ns), "
+                                          "submit_ns, queue_ns, count(*) FROM jobs GROUP BY tid"), [
             ("decoder", None, None, None, None, None, 190 * MS, None, None, 1),
             ("decoder", 0, 10, "app", 11, "source", MS, 750_000, 250_000, 10),
             ("vic", 0, 10, "app", 13, "scaler", 25 * MS, 24_900_000, 100_000, 9),
@@ -58,7 +59,8 @@ class Stored(Case):
         self.dstop("export", self.path, "-o", "part.db", "--from", "110ms", "--to", "125ms")
         for view in VIEWS:
             start = "time_ns" if view == "samples" else "start_ns"
-            sql = f"SELECT {start} - {{0}}, duration_ns FROM {view} WHERE {start} + duration_ns > {{0}} AND {start} < {{1}}"
+            sql = (f"SELECT {start} - {{0}}, duration_ns FROM {view} "
+                   f"WHERE {start} + duration_ns > {{0}} AND {start} < {{1}}")
             kept = query(self.tmp / "part.db", sql.format(0, 15 * MS))
             self.assertCountEqual(kept, query(self.path, sql.format(110 * MS, 125 * MS)))
             self.assertTrue(kept, view)
@@ -66,11 +68,13 @@ class Stored(Case):
     def test_csv_has_every_kind(self) -> None:
         rows = {row["kind"]: {key: value for key, value in row.items() if value and key != "kind"}
                 for row in csv.DictReader(io.StringIO(self.export("csv", self.path))) if row["tid"] != "78"}
-        self.assertEqual(rows["job"], {"pid": "10", "process": "app", "tid": "13", "thread": "scaler", "name": "vic.jobs",
-                                       "start_ns": "185000000", "duration_ns": "4000000", "queue_ns": "100000"})
+        self.assertEqual(rows["job"], {"pid": "10", "process": "app", "tid": "13", "thread": "scaler",
+                                       "name": "vic.jobs", "start_ns": "185000000", "duration_ns": "4000000",
+                                       "queue_ns": "100000"})
         self.assertEqual(rows["resident"], {"pid": "10", "process": "app", "context": "11", "name": "gpu.residency",
                                             "start_ns": "191000000", "duration_ns": "9000000"})
-        self.assertEqual(rows["sample"], {"name": "gpu.dram", "start_ns": "178000000", "duration_ns": "2000000", "value": "0"})
+        self.assertEqual(rows["sample"],
+                         {"name": "gpu.dram", "start_ns": "178000000", "duration_ns": "2000000", "value": "0"})
         self.assertEqual((rows["samples-lost"]["value"], rows["engine-lost"]["value"]), ("200", "3"))
 
     def test_perfetto_stops_a_counter_where_its_samples_stop_and_ties_jobs_to_threads(self) -> None:

@@ -28,7 +28,8 @@ def tables(samples: Samples, prefix: str = "GPU") -> dict[str, Any]:
 
 
 def steady(gpu: int, **values: Any) -> Samples:
-    return [(gpu, at, {name.replace("_", " "): value for name, value in values.items()}) for at in range(-500, 1500, 100)]
+    return [(gpu, at, {name.replace("_", " "): value for name, value in values.items()})
+            for at in range(-500, 1500, 100)]
 
 
 class Metrics(Case):
@@ -49,8 +50,8 @@ class Metrics(Case):
                                      "CUPTI_ACTIVITY_KIND_KERNEL k")
         for word, names in NAMES.items():
             wanted = sum(query(REAL, "SELECT avg(value) FROM GPU_METRICS JOIN TARGET_INFO_GPU_METRICS USING (metricId) "
-                                     f"WHERE metricName = '{name} [Throughput %]' AND timestamp + 50000 BETWEEN {first} "
-                                     f"AND {last}")[0][0] for name in names)
+                                     f"WHERE metricName = '{name} [Throughput %]' "
+                                     f"AND timestamp + 50000 BETWEEN {first} AND {last}")[0][0] for name in names)
             (mean, read_ns), = query(path, "SELECT sum(value * duration_ns) / sum(duration_ns), sum(duration_ns) "
                                            f"FROM samples WHERE meter = 'gpu.{word}'")
             self.assertAlmostEqual(mean, wanted, delta=0.5)
@@ -59,7 +60,8 @@ class Metrics(Case):
     def test_a_real_sample_begins_at_its_timestamp(self) -> None:
         """The first kernel fills the GPU, so the sample in which it starts is as full as the part that it covers."""
         (value, covered), = query(self.convert(REAL), """
-            SELECT value, (time_ns + duration_ns - first) / 1000.0 FROM samples, (SELECT min(start_ns) AS first FROM kernels)
+            SELECT value, (time_ns + duration_ns - first) / 1000.0
+            FROM samples, (SELECT min(start_ns) AS first FROM kernels)
             WHERE meter = 'gpu.sm_active' AND first BETWEEN time_ns AND time_ns + duration_ns""")
         self.assertTrue(10 < value < 90)
         self.assertAlmostEqual(value, covered, delta=5)
@@ -72,16 +74,18 @@ class Metrics(Case):
 
     def test_only_shares_count_and_bandwidth_needs_both_halves(self) -> None:
         samples = steady(2, **{"Compute Warps in Flight [Avg]": 3, "Compute Warps In Flight [Throughput %]": 30,
-                               "Tensor Active / FP16 Active": 9, "DRAM Read Throughput": 50, "DRAM Write Throughput": 20})
+                               "Tensor Active / FP16 Active": 9, "DRAM Read Throughput": 50,
+                               "DRAM Write Throughput": 20})
         self.assertEqual(self.counters(tables(samples + steady(3, DRAM_Read_Bandwidth=50))),
                          [("gpu2.dram", 0, 1000, 70), ("gpu2.warps", 0, 1000, 30)])
 
     def test_each_gpu_has_its_own_under_the_number_that_the_program_used(self) -> None:
         base = foreign.nsys_tables()
         base["TARGET_INFO_CUDA_DEVICE"] = ("gpuId cudaId pid", [(2, 0, 10), (2, 0, 20)])
-        self.assertEqual(self.counters(tables(steady(0, SMs_Active=1) + steady(2, SMs_Active=2) + steady(3, SMs_Active=3)),
-                                       base=base),
-                         [("gpu.sm_active", 0, 1000, 2), ("gpu1.sm_active", 0, 1000, 1), ("gpu3.sm_active", 0, 1000, 3)])
+        samples = steady(0, SMs_Active=1) + steady(2, SMs_Active=2) + steady(3, SMs_Active=3)
+        self.assertEqual(self.counters(tables(samples), base=base),
+                         [("gpu.sm_active", 0, 1000, 2), ("gpu1.sm_active", 0, 1000, 1),
+                          ("gpu3.sm_active", 0, 1000, 3)])
         self.assertEqual([gpu["id"] for gpu in self.report("run.sqlite")["gpus"]], [0])
 
     def test_an_older_export_has_them_as_json(self) -> None:
@@ -97,6 +101,7 @@ class Metrics(Case):
 
     def test_a_jetson_has_its_bandwidth_among_the_boards_metrics_and_needs_no_kernels(self) -> None:
         board = tables(steady(7, DRAM_Read_Throughput=30, DRAM_Write_Throughput=5, GPU_Read_Throughput=20), "SOC")
-        self.assertEqual(self.counters({**tables(steady(0, SMs_Active=60)), **board}, base={"StringIds": ("id value", [])}),
+        bare = {"StringIds": ("id value", [])}
+        self.assertEqual(self.counters({**tables(steady(0, SMs_Active=60)), **board}, base=bare),
                          [("gpu.dram", 0, 1900, 35), ("gpu.sm_active", 0, 1900, 60)])
         self.assertRegex(self.dstop("show", "run.sqlite").stdout, r"(?s)all 1.90 ms +.\S{40}.*SMs active +60%")
