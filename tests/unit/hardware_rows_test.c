@@ -183,6 +183,10 @@ TEST(a_small_screen_keeps_the_models_and_what_is_nearly_full)
     SHOWS(scene_row(&scene, "bandwidth     90%"), "▇▇▇");
     SHOWS(scene_row(&scene, "stream 14"), "[gemm]");
     LACKS(scene.text, "tensor cores");
+    scene_draw(&scene, 80, 19);
+    LACKS(scene_press(&scene, ""), "bandwidth     90%");
+    SHOWS(scene_row(&scene, "classifier"), "[cla…]");
+    scene_draw(&scene, 80, 24);
     SHOWS(scene_press(&scene, "gz"), "tensor cores  30%");
     LACKS(scene_press(&scene, "z"), "SMs active");
     scene_close(&scene);

@@ -75,11 +75,14 @@ void row_fit_height(struct viewer *viewer, int rows)
     if (tracks->hardware_density == DENSITY_ROOMY && tracks->gpu_tracks > room / GPU_PART &&
         rows_before(tracks, TRACK_METERS) > room)
         set_density(viewer, &tracks->hardware_density, DENSITY_SNUG);
-    while (tracks->gpu_count > 0 && tracks->stream_density < DENSITY_TIGHT &&
-           rows_for_streams(viewer) > room)
-        set_density(viewer, &tracks->stream_density, tracks->stream_density + 1);
-    if (rows_for_streams(viewer) > room)
-        set_density(viewer, &tracks->hardware_density, DENSITY_TIGHT);
+    /* Counters give way before the rows that name the models do. */
+    for (enum density density = DENSITY_SNUG; density <= DENSITY_TIGHT; density++) {
+        if (tracks->hardware_density < density && rows_for_streams(viewer) > room)
+            set_density(viewer, &tracks->hardware_density, density);
+        if (tracks->gpu_count > 0 && tracks->stream_density < density &&
+            rows_for_streams(viewer) > room)
+            set_density(viewer, &tracks->stream_density, density);
+    }
     bool was_tight = tracks->thread_density == DENSITY_TIGHT;
     while (tracks->thread_density < DENSITY_TIGHT && rows_before(tracks, TRACK_METERS) > room)
         set_density(viewer, &tracks->thread_density, tracks->thread_density + 1);
