@@ -14,6 +14,7 @@
 
 #include "capture/attach/status.h"
 #include "capture/meters/meters.h"
+#include "capture/orin/orin.h"
 #include "capture/platform/libcupti.h"
 #include "capture/platform/tegra.h"
 #include "capture/process/container.h"
@@ -197,8 +198,29 @@ static void check_tegra(struct host *host)
         findings_add(
             host->findings, FINDING_NOTE, "Jetson",
             "for GPU lanes the pipeline itself must run as root%s; sudo dstop alone is not "
-            "enough. Start it with: sudo -E COMMAND",
+            "enough. Start it with: " TEGRA_AS_ROOT,
             host->release.cuda >= 13 ? " or in the group debug" : "");
+}
+
+static void check_orin(struct host *host)
+{
+    static const struct {
+        const char *topic, *gives;
+    } sources[ORIN_SOURCES] = {
+        [ORIN_RESIDENCY] = {"residency", "which process holds the GPU, whoever runs it"},
+        [ORIN_JOBS] = {"engines", "each job of the decoder, encoder, VIC and DLA"},
+    };
+    for (enum orin_source source = 0; host->jetson && source < ORIN_SOURCES; source++) {
+        struct feed_status status = orin_try(source);
+        if (status.state == FEED_ON)
+            findings_add(host->findings, FINDING_OK, sources[source].topic, "dstop records %s",
+                         sources[source].gives);
+        else
+            findings_add(host->findings,
+                         status.state == FEED_UNSUPPORTED ? FINDING_NOTE : FINDING_WARNING,
+                         sources[source].topic, "dstop cannot record %s: %s", sources[source].gives,
+                         status.problem.text);
+    }
 }
 
 /* The first process with a name that starts so, or 0. */
@@ -278,8 +300,9 @@ static void check_meters(struct host *host)
 void check_host(struct findings *findings, const char *cupti)
 {
     static void (*const checks[])(struct host *) = {
-        check_system, check_board, check_container, check_rights,    check_cpu_lanes, check_wakeups,
-        check_driver, check_cupti, check_tegra,     check_profilers, check_mps,       check_meters};
+        check_system,    check_board,  check_container, check_rights, check_cpu_lanes,
+        check_wakeups,   check_driver, check_cupti,     check_tegra,  check_orin,
+        check_profilers, check_mps,    check_meters};
     struct host host = {.findings = findings, .cupti = cupti, .contained = container_holds_us()};
     host.jetson = tegra_release(&host.release) || tegra_in_device_tree();
     host.nvml = meters_find(&host.gauges);

@@ -54,12 +54,26 @@ bool tegra_release(struct tegra_release *release)
     return true;
 }
 
-bool tegra_in_device_tree(void)
+static bool is_compatible(const char *name)
 {
     char text[512];
     ssize_t length =
         proc_read(text, sizeof text, "%s/sys/firmware/devicetree/base/compatible", tegra_root());
-    return length > 0 && memmem(text, (size_t)length, "nvidia,tegra", strlen("nvidia,tegra"));
+    return length > 0 && memmem(text, (size_t)length, name, strlen(name));
+}
+
+bool tegra_in_device_tree(void)
+{
+    return is_compatible("nvidia,tegra");
+}
+
+/* JetPack 5 also runs on Xavier, and 7 on Thor: only the device tree tells those apart. */
+bool tegra_is_orin(void)
+{
+    struct tegra_release release;
+    if (tegra_in_device_tree())
+        return is_compatible("nvidia,tegra23");
+    return tegra_release(&release) && (release.jetpack == 5 || release.jetpack == 6);
 }
 
 /* Whether the process would reach the GPU that is built into a Jetson. */
@@ -95,8 +109,8 @@ bool tegra_allows_cupti(int32_t pid, int cuda, struct error *error)
     return error_set(
         error,
         "no GPU lanes: on a Jetson the pipeline itself must run as root, so sudo dstop "
-        "alone is not enough. Restart the pipeline with sudo -E COMMAND, or with docker "
-        "run --user 0%s",
+        "alone is not enough. Restart it in a container with docker run --user 0, or "
+        "with: " TEGRA_AS_ROOT "%s",
         by_group ? ". With CUDA 13 it is also enough to restart it in the group that "
                    "owns /dev/nvgpu/igpu0/prof: sudo usermod -aG debug $USER, and log "
                    "in again"

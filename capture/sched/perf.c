@@ -16,6 +16,8 @@
 #include "capture/process/proc.h"
 #include "model/base/clock.h"
 
+#define HOST_PID_NAMESPACE UINT64_C(0xeffffffc)
+
 enum {
     LONGEST_SWITCH_BYTES = 64,
     LONGEST_SAMPLE_BYTES = 512,
@@ -60,9 +62,9 @@ static int open_event(enum perf_ring ring, int32_t tid, int cpu, size_t wake_byt
         .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
         .exclude_kernel = 1,
         .exclude_hv = 1,
-        .comm = 1,
-        .task = 1,
-        .comm_exec = 1,
+        .comm = ring != PERF_TRACEPOINTS,
+        .task = ring != PERF_TRACEPOINTS,
+        .comm_exec = ring != PERF_TRACEPOINTS,
         .context_switch = ring == PERF_SWITCHES,
         .mmap = ring == PERF_MAPPINGS,
         .sample_id_all = 1,
@@ -261,6 +263,11 @@ bool perf_drain(struct perf *perf, void (*visit)(const struct perf_record *recor
     }
     __atomic_store_n(&control->data_tail, tail, __ATOMIC_RELEASE);
     return tail - first + perf->longest_bytes >= perf->size_bytes;
+}
+
+bool perf_has_host_pids(void)
+{
+    return proc_namespace(getpid(), "pid") == HOST_PID_NAMESPACE;
 }
 
 bool perf_is_running(int32_t tid)

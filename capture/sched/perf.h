@@ -18,10 +18,11 @@ enum perf_kind {
     PERF_TRACED,
 };
 
-/* Either kind also tells of births, exits and names. */
+/* The first two also tell of births, exits and names. */
 enum perf_ring {
     PERF_SWITCHES,
-    PERF_MAPPINGS, /* of code */
+    PERF_MAPPINGS,    /* of code */
+    PERF_TRACEPOINTS, /* only those that are added to it */
 };
 
 #ifdef __aarch64__
@@ -77,6 +78,8 @@ bool perf_drain(struct perf *perf, void (*visit)(const struct perf_record *recor
                 void *context);
 /* Reads from any perf mapping, across the end of its ring. */
 void perf_copy_out(const void *pages, size_t ring_bytes, uint64_t at, void *to, size_t size_bytes);
+/* Whether dstop is in the host's pid namespace, whose ids drivers and tracepoints give. */
+bool perf_has_host_pids(void);
 /* Whether the thread is on a CPU at this moment. */
 bool perf_is_running(int32_t tid);
 

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/mount.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,9 +27,11 @@ static int mount_detached(void)
 }
 
 /* Not /sys/kernel/debug/tracing: to look there mounts it. */
-int tracepoint_open_root(void)
+int tracepoint_open_root(const char *prefix)
 {
-    int root_fd = open("/sys/kernel/tracing", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/sys/kernel/tracing", prefix);
+    int root_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (root_fd >= 0 && faccessat(root_fd, "events", F_OK, AT_EACCESS) == 0)
         return root_fd;
     if (root_fd >= 0)

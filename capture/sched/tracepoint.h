@@ -28,8 +28,8 @@ struct tracepoint {
 };
 
 /* A descriptor for the root of tracefs, or -1 with errno set. Where none is mounted, this is a
- * mount that is attached nowhere and ends with the descriptor. */
-int tracepoint_open_root(void);
+ * mount that is attached nowhere and ends with the descriptor. `prefix` stands before /sys. */
+int tracepoint_open_root(const char *prefix);
 /* False with errno set; EPROTO where the file lacks something. */
 bool tracepoint_load(int root_fd, const struct tracepoint_spec *spec,
                      struct tracepoint *tracepoint);

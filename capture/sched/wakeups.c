@@ -12,7 +12,6 @@
 #include "capture/sched/sched_points.h"
 #include "model/base/clock.h"
 
-#define HOST_PID_NAMESPACE UINT64_C(0xeffffffc)
 /* A local packet is received in a soft interrupt, this soon after it was sent. */
 #define DELIVERY_NS (200 * US_NS)
 
@@ -68,7 +67,7 @@ struct wakeups {
 
 struct wakeups *wakeups_open(void)
 {
-    int root_fd = tracepoint_open_root();
+    int root_fd = tracepoint_open_root("");
     if (root_fd < 0)
         return NULL;
     struct wakeups *wakeups = calloc(1, sizeof *wakeups);
@@ -82,7 +81,7 @@ struct wakeups *wakeups_open(void)
     int cause = errno;
     close(root_fd);
     if (wakeups)
-        wakeups->on_host = proc_namespace(getpid(), "pid") == HOST_PID_NAMESPACE;
+        wakeups->on_host = perf_has_host_pids();
     errno = cause;
     return wakeups;
 }

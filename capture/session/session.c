@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "capture/meters/meters.h"
+#include "capture/orin/orin.h"
 #include "capture/process/thrift.h"
 #include "capture/process/tree.h"
 #include "capture/session/missed.h"
@@ -28,6 +29,7 @@ struct session {
     ARRAY(struct target *) targets;
     ARRAY(struct session_status) ended; /* by process */
     struct meters *meters;
+    struct orin *orin;
     int64_t launched_ns;
     bool stopped;
 };
@@ -150,7 +152,7 @@ static bool any_recordable(const struct session *session, struct error *error)
 {
     for (size_t i = 0; i < session->targets.count; i++)
         if (!target_refusal(session->targets.items[i]) ||
-            target_has_python(session->targets.items[i]))
+            target_has_python(session->targets.items[i]) || orin_is_on(session->orin))
             return true;
     if (session->targets.count > 0)
         return error_set(error, "%s", target_refusal(session->targets.items[0]));
@@ -169,6 +171,8 @@ bool session_start(struct session *session, struct trace *trace, struct error *e
     shared->missed = missed_open(shared->launch != NULL);
     if (!session->tree || !shared->drain || !shared->missed)
         return error_set(error, "out of memory");
+    if (session->options.meters)
+        session->orin = orin_open();
     bool from_birth = shared->launch && !session->options.delayed;
     if (!from_birth) {
         wait_until_ready(session);
@@ -194,6 +198,7 @@ void session_pump(struct session *session)
     poll_targets(session);
     if (session->meters)
         meters_poll(session->meters);
+    orin_poll(session->orin, session->shared.trace, session->shared.zero_ns);
     session->shared.trace->window.to_ns = clock_now_ns() - session->shared.zero_ns;
 }
 
@@ -252,6 +257,8 @@ void session_stop(struct session *session)
     missed_poll(shared->missed, shared->trace, true);
     session->stopped = true;
     shared->end_ns = shared->trace->window.to_ns;
+    orin_close(session->orin);
+    session->orin = NULL;
     meters_close(session->meters);
     if (shared->launch)
         launch_end_window(shared->launch);
@@ -276,6 +283,7 @@ void session_close(struct session *session)
     if (!session)
         return;
     session_stop(session);
+    orin_close(session->orin);
     for (size_t i = 0; i < session->targets.count; i++)
         target_close(session->targets.items[i]);
     drain_close(session->shared.drain);

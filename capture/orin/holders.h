@@ -1,0 +1,32 @@
+/* Names the processes that the Orin's sources speak of, and finds a host's pid in dstop's own pid
+ * namespace. It remembers the last few. One thread at a time. */
+#ifndef DSTOP_CAPTURE_ORIN_HOLDERS_H
+#define DSTOP_CAPTURE_ORIN_HOLDERS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    HOLDERS_KEPT = 64
+};
+
+struct holder {
+    int32_t given_pid;
+    int32_t pid; /* as the user sees it; 0 for one that dstop cannot see */
+    char name[16];
+    bool has_lived;
+    int64_t looked_ns;
+    int64_t missed_ns; /* since when it has not been found; 0 while it is */
+};
+
+/* All zeros takes pids of dstop's own namespace. */
+struct holders {
+    unsigned depth; /* of dstop's namespace below that of the pids */
+    struct holder kept[HOLDERS_KEPT];
+};
+
+/* Makes it take the host's pids. False in a pid namespace with no view of the host's /proc. */
+bool holders_of_host(struct holders *holders);
+const struct holder *holders_find(struct holders *holders, int32_t given_pid, int64_t now_ns);
+
+#endif
