@@ -15,12 +15,14 @@
 
 #define DEBUG_FILES "/sys/kernel/debug"
 #define MEMORY_CLOCK DEBUG_FILES "/bpmp/debug/clk/emc/rate"
+#define THOR_MEMORY_CLOCK "/sys/class/devfreq/bwmgr/cur_freq"
 #define ENGINE(name) DEBUG_FILES "/tegra-host1x/actmon/" name "/module*/usage"
 #define ZONES "/sys/devices/virtual/thermal/thermal_zone*"
 #define COOLERS "/sys/devices/virtual/thermal/cooling_device*"
 
 enum {
     OFFLINE_MILLIDEGREES = -256000,
+    OVERCURRENT_ALARMS = 3,
     PATH_BYTES = sizeof((struct gauge *)0)->paths[0],
 };
 
@@ -54,7 +56,7 @@ struct sysfs_probe {
     bool (*read)(struct gauge *gauge, int32_t *value);
     /* Fills in the gauge's paths. */
     bool (*find)(const struct sysfs_probe *probe, struct gauge *gauge);
-    const char *patterns[2];
+    const char *patterns[3];
     unsigned nth;
     bool optional; /* many boards have none, so its absence is not worth a line */
 };
@@ -152,6 +154,26 @@ static bool read_power(struct gauge *gauge, int32_t *value)
            give(gauge, millivolts * milliamps / 1000, 0, 10000000, value);
 }
 
+/* The events since the last reading, so it needs two. The counts start again with the firmware. */
+static bool read_overcurrent(struct gauge *gauge, int32_t *value)
+{
+    char path[PATH_BYTES + 32], text[64];
+    int64_t total = 0, count;
+    for (int alarm = 1; alarm <= OVERCURRENT_ALARMS; alarm++) {
+        snprintf(path, sizeof path, "%s/oc%d_event_cnt", gauge->paths[0], alarm);
+        if (alarm > 1 && access(path, F_OK) != 0)
+            continue;
+        if (!read_text(gauge, path, text, sizeof text) || !parse_number(gauge, text, &count))
+            return false;
+        total += count;
+    }
+    int64_t events = total - gauge->previous[0];
+    bool usable = gauge->previous[1] && events >= 0;
+    gauge->previous[0] = total;
+    gauge->previous[1] = true;
+    return usable && give(gauge, events, 0, INT32_MAX, value);
+}
+
 static bool read_mode(struct gauge *gauge, int32_t *value)
 {
     char text[128];
@@ -237,13 +259,16 @@ static bool file_matches(const char *folder, const char *file, const char *patte
 
 static bool find_file(const struct sysfs_probe *probe, struct gauge *gauge)
 {
-    return match(probe->patterns[0], probe->nth, gauge->paths[0]) ||
-           (probe->patterns[1] && match(probe->patterns[1], probe->nth, gauge->paths[0]));
+    for (size_t i = 0; i < COUNT_OF(probe->patterns) && probe->patterns[i]; i++)
+        if (match(probe->patterns[i], probe->nth, gauge->paths[0]))
+            return true;
+    return false;
 }
 
 static bool find_memory_load(const struct sysfs_probe *probe, struct gauge *gauge)
 {
-    snprintf(gauge->paths[1], PATH_BYTES, "%s%s", tegra_root(), MEMORY_CLOCK);
+    if (!match(MEMORY_CLOCK, 0, gauge->paths[1]) && !match(THOR_MEMORY_CLOCK, 0, gauge->paths[1]))
+        snprintf(gauge->paths[1], PATH_BYTES, "%s%s", tegra_root(), MEMORY_CLOCK);
     return find_file(probe, gauge);
 }
 
@@ -312,6 +337,14 @@ static bool find_rail(const struct sysfs_probe *probe, struct gauge *gauge)
     return false;
 }
 
+static bool find_monitor(const struct sysfs_probe *probe, struct gauge *gauge)
+{
+    for (size_t i = 0; match(probe->patterns[0], i, gauge->paths[0]); i++)
+        if (file_matches(gauge->paths[0], "name", probe->patterns[1]))
+            return true;
+    return false;
+}
+
 /* The name stays true if the mode changes later: "Power mode (2 is 30W)". */
 static bool find_mode(const struct sysfs_probe *probe, struct gauge *gauge)
 {
@@ -344,8 +377,10 @@ static const struct sysfs_probe jetson_probes[] = {
     {"gpu.held_by_heat", "GPU held by heat", SWITCH, read_switch, find_typed,
      {COOLERS, "devfreq-*@(gpu|ga10b|gv11b|gpu-gpc-0)"}, 0, true},
     {"memory.load", "Memory load", SHARE, read_memory_load, find_memory_load,
-     {DEBUG_FILES "/cactmon/mc_all", "/sys/kernel/actmon_avg_activity/mc_all"}, 0, false},
-    {"memory.clock", "Memory clock", CLOCK, read_clock, find_file, {MEMORY_CLOCK}, 0, false},
+     {DEBUG_FILES "/cactmon/mc_all", "/sys/kernel/actmon_avg_activity/mc_all",
+      DEBUG_FILES "/bpmp/debug/actmon/mc_all_avg_activity"}, 0, false},
+    {"memory.clock", "Memory clock", CLOCK, read_clock, find_file, {MEMORY_CLOCK, THOR_MEMORY_CLOCK},
+     0, false},
     {"dla.active", "DLA 0 on", SWITCH, read_active, find_file, {DLA}, 0, false},
     {"dla1.active", "DLA 1 on", SWITCH, read_active, find_file, {DLA}, 1, true},
     {"decoder.load", "Decoder load", SHARE, read_share, find_file, {ENGINE("nvdec")}, 0, false},
@@ -360,6 +395,8 @@ static const struct sysfs_probe jetson_probes[] = {
     {"board.temperature", "Hottest sensor", DEGREES, read_temperature, find_typed,
      {ZONES, "tj-therm*"}, 0, true},
     RAIL(0), RAIL(1), RAIL(2), RAIL(3), RAIL(4), RAIL(5),
+    {"power.overcurrent", "Over-current events", NUMBER, read_overcurrent, find_monitor,
+     {"/sys/class/hwmon/hwmon*", "soctherm_oc"}, 0, true},
     {"power.mode", "Power mode", NUMBER, read_mode, find_mode, {"/var/lib/nvpmodel/status"}, 0,
      false},
 };

@@ -55,7 +55,7 @@ class Boards(Sampled):
             "gpu.held_by_heat": "0", "memory.load": "50 %", "memory.clock": "2133 MHz",
             "dla.active": "0", "decoder.load": "87 %", "encoder.load": "0 %", "vic.load": "21.5 %",
             "gpu.temperature": "47.25 °C", "cpu.temperature": "48.5 °C", "power.vdd_in": "14.2 W",
-            "power.mode": "2"})
+            "power.mode": "2", "power.overcurrent": "0"})
         self.assertEqual(list(self.warnings), ["gpu-clock-power"])
         self.assertRegex(self.warnings["gpu-clock-power"], "612 of 918 MHz.*2 is 15W.*nvpmodel")
 
@@ -63,7 +63,8 @@ class Boards(Sampled):
         self.board("thor")
         self.sample(**FAKE_NVML)
         for key, value in {"gpu.load": "70 %", "gpu.clock": "315 MHz", "decoder.load": "12 %",
-                           "gpu.temperature": "40.5 °C", "power.vdd_gpu": "3 W"}.items():
+                           "memory.load": "25 %", "memory.clock": "4266 MHz", "gpu.temperature": "40.5 °C",
+                           "power.vdd_gpu": "3 W"}.items():
             self.assertEqual(self.values[key], value)
         self.assertEqual(self.names["power.mode"], "Power mode (1 is 120W)")
         self.assertIn("dla.active", self.absent)
