@@ -17,6 +17,14 @@ static const struct {
     [FRAMEWORK_NONE] = {"", 0},
 };
 
+// clang-format off
+#define DEEPSTREAM_ELEMENT(type, element) \
+    {FRAMEWORK_DEEPSTREAM, type ": UID=*", "buffer_process batch_num", RANGE_IN_TO_OUT, \
+     element " $d buffer_process", element " $d"}, \
+    {FRAMEWORK_DEEPSTREAM, type ": UID=*", "* batch_num", 0, element " $d $n", element " $d"}, \
+    {FRAMEWORK_DEEPSTREAM, type ": UID=*", "*", 0, element " $d $n", element " $d"}
+// clang-format on
+
 /* A pattern has at most one *, which stands for any text. Names are matched without their counter.
  * In a form, $d and $n are what the * stood for in the domain and the name, and $c is the category.
  * No form leaves the name as it is. A domain is lost when it was made before the attach, so the
@@ -27,10 +35,9 @@ static const struct rule {
     unsigned traits;
     const char *stage, *model;
 } rules[] = {
-    {FRAMEWORK_DEEPSTREAM, "GstNvInfer: UID=*", "buffer_process batch_num", RANGE_IN_TO_OUT,
-     "nvinfer $d buffer_process", "nvinfer $d"},
-    {FRAMEWORK_DEEPSTREAM, "GstNvInfer: UID=*", "* batch_num", 0, "nvinfer $d $n", "nvinfer $d"},
-    {FRAMEWORK_DEEPSTREAM, "GstNvInfer: UID=*", "*", 0, "nvinfer $d $n", "nvinfer $d"},
+    DEEPSTREAM_ELEMENT("GstNvInfer", "nvinfer"),
+    DEEPSTREAM_ELEMENT("GstNvInferServer", "nvinferserver"),
+    DEEPSTREAM_ELEMENT("GstNvDsPreProcess", "nvdspreprocess"),
     {FRAMEWORK_DEEPSTREAM, "*", "buffer_process batch_num", RANGE_IN_TO_OUT, NULL, NULL},
     {FRAMEWORK_NONE, "*", "*_(Frame)", 0, "$n", "$n"},
     {FRAMEWORK_NONE, "*", "*_process(Batch)", 0, "$n process", "$n"},
@@ -58,7 +65,7 @@ static const struct {
     const char *name, *model;
 } stream_rules[] = {
     {"nvdsinfer_infer_uid=*", "nvinfer $n"},
-    {"nvdsinfer_preproc_uid=*", "nvinfer $n"},
+    {"nvdsinfer_preprocess_uid=*", "nvinfer $n"},
     {"nvdsinfer_postproc_uid=*", "nvinfer $n"},
 };
 

@@ -81,6 +81,18 @@ TEST(frameworks_name_fold_and_drop_their_ranges)
                         "nvinfer 2");
     trace->streams.items[0].name = trace_add_text(trace, "nvdsinfer_infer_uid=2");
     assert_string_equal(frameworks_stream(trace, 0, buffer, sizeof buffer), "nvinfer 2");
+    trace->streams.items[0].name = trace_add_text(trace, "nvdsinfer_preprocess_uid=3");
+    assert_string_equal(frameworks_stream(trace, 0, buffer, sizeof buffer), "nvinfer 3");
+}
+
+TEST(each_deepstream_domain_names_its_element)
+{
+    named(SLICE_RANGE, 1, "GstNvInferServer: UID=4", "", "convert_buf batch_num=1", 0, 100);
+    named(SLICE_RANGE, 1, "GstNvDsPreProcess: UID=5", "", "convert_buf batch_num=1", 200, 400);
+    find(SPAN_ALL);
+    assert_int_equal(stage("nvinferserver 4 convert_buf")->self_ns, 100 * US_NS);
+    assert_int_equal(stage("nvdspreprocess 5 convert_buf")->self_ns, 200 * US_NS);
+    assert_int_equal(frameworks_of(trace, 0), FRAMEWORK_DEEPSTREAM);
 }
 
 TEST(a_million_batch_numbers_are_one_stage_and_one_name)
@@ -172,6 +184,7 @@ int main(void)
         CASE(a_ranges_cpu_time_leaves_out_its_children),
         CASE(percentiles_and_the_slowest_come_from_whole_instances),
         CASE(frameworks_name_fold_and_drop_their_ranges),
+        CASE(each_deepstream_domain_names_its_element),
         CASE(a_million_batch_numbers_are_one_stage_and_one_name),
         CASE(wall_and_self_agree_with_brute_force_in_any_span),
         CASE(slices_that_do_not_nest_still_give_sane_figures),
