@@ -13,11 +13,12 @@ $(B)/tests/board/libnvidia-ml.so.1: tests/fakes/nvml.c
 
 test-programs: $(B)/tests/board/driver/libcuda.so.1
 
-$(B)/tests/board/fake_cuda.o: tests/fakes/cuda.c
+$(B)/tests/board/fake_cuda.o: tests/fakes/cuda.c mk/board.mk
 	@mkdir -p $(@D)
-	$(COMPILE) -fPIC -DcuLaunchKernel=fake_launch -c -o $@ $<
+	$(COMPILE) -fPIC -DcuLaunchKernel=fake_launch -DcuGraphLaunch=fake_replay -c -o $@ $<
 
-$(B)/tests/board/driver/libcuda.so.1: tests/fakes/driver.c $(B)/tests/board/fake_cuda.o
+$(B)/tests/board/driver/libcuda.so.1: tests/fakes/driver.c tests/fakes/driver_graphs.c \
+		$(B)/tests/board/fake_cuda.o
 	$(TEST_LIBRARY) -Wno-missing-prototypes -ldl
 
 bench-programs: $(B)/tests/programs/board/follow

@@ -16,3 +16,16 @@ bool findings_add(struct findings *findings, enum finding_level level, const cha
     findings->show(level, topic, text);
     return level != FINDING_FAILURE;
 }
+
+bool findings_untested(struct findings *findings, enum finding_level level, const char *topic,
+                       const char *format, ...)
+{
+    char why[1536];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(why, sizeof why, format, arguments);
+    va_end(arguments);
+    findings->untested += level == FINDING_WARNING;
+    findings_add(findings, level, topic, "not tested: %s", why);
+    return false;
+}

@@ -1,136 +1,63 @@
-/* Drives the path that a user's recording takes: a late attach, a file, a load. The second window
- * shows that the first left the processes fit to be recorded. It enters only its own children. */
+/* Drives the path that a user's recording takes: a late attach, a file, a load. Each trial has a
+ * pipeline of its own. A second window shows that the first left the processes fit to be recorded.
+ * It enters only its own children. */
 #include "capture/doctor/selftest.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
-#include <poll.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "capture/doctor/selftest_target.h"
-#include "capture/doctor/selftest_verify.h"
+#include "capture/doctor/selftest_child.h"
+#include "capture/doctor/selftest_orin.h"
+#include "capture/orin/orin.h"
 #include "capture/session/session.h"
 #include "model/base/clock.h"
 #include "model/formats/capture/store.h"
 #include "model/formats/load.h"
 
 #define WINDOW_NS SECOND_NS
-#define SETTLE_MOST_NS (20 * SECOND_NS) /* for CUPTI to start on a slow board */
+#define SETTLE_MOST_NS (20 * SECOND_NS) /* for CUPTI or GStreamer to start on a slow board */
+#define AFTER_PROGRAM_NS (200 * MS_NS)
 #define PUMP_NS (20 * MS_NS)
 #define REST_NS (300 * MS_NS)
 
-enum {
-    WINDOWS = 2,
-    PATIENCE_MS = 60000, /* the driver compiles the kernel first */
+/* But for the first, one that uses CUDA is not run without a GPU. */
+static const struct trial {
+    const char *topic;
+    enum selftest_work work;
+    void (*verify)(const struct selftest_window *window);
+    bool twice, light, counters;
+    unsigned orin_sources;      /* bits: those that it needs */
+    bool rival;                 /* a second pipeline runs beside it */
+    const char *const *program; /* runs within the window */
+} trials[] = {
+    {"window", SELFTEST_LAUNCHES, .verify = selftest_verify, .twice = true},
+    {"graphs", SELFTEST_GRAPHS, .verify = selftest_verify_graphs, .light = true},
+    {"residency", SELFTEST_LAUNCHES, .verify = selftest_orin_residency,
+     .orin_sources = 1 << ORIN_RESIDENCY, .rival = true},
+    {"VIC", SELFTEST_NO_CUDA, .verify = selftest_orin_vic, .orin_sources = 1 << ORIN_JOBS,
+     .program = selftest_orin_convert},
+    {"codecs", SELFTEST_NO_CUDA, .verify = selftest_orin_codecs, .orin_sources = 1 << ORIN_JOBS,
+     .program = selftest_orin_transcode},
 };
 
 struct selftest {
     struct findings *findings;
     const char *cupti;
-    int32_t pid;
-    int input_fd, output_fd; /* our ends of the pipeline's */
-    bool gpu;
+    bool gpu; /* the first trial found one */
+    unsigned pipelines, unharmed;
+    char folder[PATH_MAX - 64];
+
+    /* Of the trial that is under way. */
+    const struct trial *trial;
+    struct selftest_child pipeline, program;
+    int program_cause; /* the errno of its start */
+    struct selftest_window window;
     char path[PATH_MAX];
 };
-
-static int spawn_target(struct selftest *selftest, int input_fd, int output_fd)
-{
-    char *arguments[] = {"dstop", "doctor", "--self-test", NULL};
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, input_fd, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, output_fd, STDOUT_FILENO);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-    signal(SIGCHLD, SIG_DFL);
-    setenv(SELFTEST_VARIABLE, "1", 1);
-    int cause =
-        posix_spawn(&selftest->pid, "/proc/self/exe", &actions, &attributes, arguments, environ);
-    unsetenv(SELFTEST_VARIABLE);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return cause;
-}
-
-static bool start_target(struct selftest *selftest)
-{
-    int input[2] = {-1, -1}, output[2] = {-1, -1};
-    bool piped = pipe2(input, O_CLOEXEC) == 0 && pipe2(output, O_CLOEXEC) == 0;
-    int cause = piped ? spawn_target(selftest, input[0], output[1]) : errno;
-    close(input[0]);
-    close(output[1]);
-    selftest->input_fd = input[1];
-    selftest->output_fd = output[0];
-    if (cause == 0)
-        return true;
-    close(input[1]);
-    close(output[0]);
-    return findings_add(selftest->findings, FINDING_FAILURE, "pipeline", "cannot start it: %s",
-                        strerror(cause));
-}
-
-/* Gives the first line of what comes next: "" at the end, and false when nothing comes in time. */
-static bool hear(const struct selftest *selftest, char *line, size_t size)
-{
-    memset(line, 0, size);
-    if (poll(&(struct pollfd){selftest->output_fd, POLLIN, 0}, 1, PATIENCE_MS) <= 0 ||
-        read(selftest->output_fd, line, size - 1) < 0)
-        return false;
-    line[strcspn(line, "\n")] = '\0';
-    return true;
-}
-
-static bool await_target(struct selftest *selftest)
-{
-    char line[256];
-    hear(selftest, line, sizeof line);
-    selftest->gpu = line[0] == SELFTEST_GPU;
-    if (selftest->gpu)
-        return findings_add(selftest->findings, FINDING_OK, "pipeline", "two processes, on %s",
-                            line + 1);
-    if (line[0] == SELFTEST_NO_GPU)
-        return findings_add(selftest->findings, FINDING_WARNING, "pipeline",
-                            "two processes, but CUDA finds no GPU: GPU lanes are not tested");
-    return findings_add(selftest->findings, FINDING_FAILURE, "pipeline",
-                        "it did not start, though dstop had not touched it: %s. Check that this "
-                        "user can run CUDA programs",
-                        line[0] ? line + 1 : "no answer");
-}
-
-static void end_target(struct selftest *selftest, bool recorded)
-{
-    char line[256];
-    int status = 0;
-    close(selftest->input_fd);
-    bool answered = hear(selftest, line, sizeof line);
-    if (!answered || line[0])
-        kill(-selftest->pid, SIGKILL);
-    waitpid(selftest->pid, &status, 0);
-    close(selftest->output_fd);
-    if (!recorded)
-        return;
-    if (answered && !line[0] && status == 0) {
-        findings_add(selftest->findings, FINDING_OK, "no harm",
-                     "the pipeline ran on%s and exited 0",
-                     selftest->gpu ? " with right results" : "");
-        return;
-    }
-    if (!line[0])
-        snprintf(line, sizeof line, answered ? " it ended with wait status %#x" : " it hung",
-                 (unsigned)status);
-    findings_add(selftest->findings, FINDING_FAILURE, "no harm",
-                 "the pipeline was harmed: %s. On this machine, record a pipeline that matters "
-                 "only with --no-cupti, or try --keep-cupti on one that can be restarted",
-                 line + 1);
-}
 
 /* Whether kernels have begun to arrive, or a note says that they will not. */
 static bool has_settled(const struct trace *trace)
@@ -141,16 +68,33 @@ static bool has_settled(const struct trace *trace)
     for (size_t i = 0; i < trace->streams.count; i++)
         if (trace->streams.items[i].lane != NO_ID)
             return true;
-    return false;
+    return selftest_verify_graph_warning(trace) != NULL;
 }
 
-static bool pump_window(const struct selftest *selftest, struct session *session,
-                        struct store *store, struct trace *trace, struct error *error)
+static void run_program(struct selftest *selftest, struct session *session, struct trace *trace)
 {
-    int64_t give_up_ns = clock_now_ns() + SETTLE_MOST_NS, end_ns = clock_now_ns() + WINDOW_NS;
+    int64_t give_up_ns = clock_now_ns() + SETTLE_MOST_NS;
+    selftest->window.program_life.from_ns = trace->window.to_ns;
+    selftest->program_cause =
+        selftest_child_start_program(&selftest->program, selftest->trial->program);
+    selftest->window.program_pid = selftest->program.pid;
+    for (bool ended = false; !ended; session_pump(session)) {
+        clock_sleep_ns(PUMP_NS);
+        ended = selftest_child_end_program(&selftest->program, clock_now_ns() > give_up_ns);
+    }
+    selftest->window.program_life.to_ns = trace->window.to_ns;
+}
+
+static bool pump_window(struct selftest *selftest, struct session *session, struct store *store,
+                        struct trace *trace, struct error *error)
+{
+    if (selftest->trial->program)
+        run_program(selftest, session, trace);
+    int64_t give_up_ns = clock_now_ns() + SETTLE_MOST_NS;
+    int64_t end_ns = clock_now_ns() + (selftest->trial->program ? AFTER_PROGRAM_NS : WINDOW_NS);
     for (int64_t now_ns; (now_ns = clock_now_ns()) < end_ns; clock_sleep_ns(PUMP_NS)) {
         session_pump(session);
-        if (selftest->gpu && !has_settled(trace) && now_ns < give_up_ns)
+        if (selftest->window.gpu && !has_settled(trace) && now_ns < give_up_ns)
             end_ns = clock_now_ns() + WINDOW_NS;
     }
     if (!store_append(store, trace, error))
@@ -159,14 +103,16 @@ static bool pump_window(const struct selftest *selftest, struct session *session
     return store_finish(store, trace, error);
 }
 
-static bool record(const struct selftest *selftest, struct error *error)
+static bool record(struct selftest *selftest, struct error *error)
 {
-    struct session_options options = {.pids = &selftest->pid,
-                                      .pid_count = 1,
-                                      .output_fd = -1,
-                                      .sources = ALL_SOURCES,
-                                      .meters = true,
-                                      .cupti = selftest->cupti};
+    struct session_options options = {
+        .pids = &selftest->pipeline.pid,
+        .pid_count = 1,
+        .output_fd = -1,
+        .sources = selftest->trial->light ? kinds_sources_with(SOURCE_IS_GPU_WORK) : ALL_SOURCES,
+        .meters = true,
+        .counters = selftest->trial->counters,
+        .cupti = selftest->cupti};
     struct trace *trace = trace_open();
     if (!trace)
         return error_set(error, "out of memory");
@@ -182,45 +128,141 @@ static bool record(const struct selftest *selftest, struct error *error)
     return ok;
 }
 
-static bool try_window(const struct selftest *selftest, int number)
+static void verify_window(struct selftest *selftest)
 {
+    const struct trial *trial = selftest->trial;
+    if (trial->program && selftest->program_cause)
+        findings_untested(selftest->findings, FINDING_WARNING, trial->topic,
+                          "%s cannot be started: %s. Run: sudo apt install gstreamer1.0-tools",
+                          trial->program[0], strerror(selftest->program_cause));
+    else if (trial->program && selftest->program.status != 0)
+        findings_untested(selftest->findings, FINDING_WARNING, trial->topic,
+                          "%s could not run NVIDIA's elements. An Orin Nano has no encoder; "
+                          "otherwise run: sudo apt install nvidia-l4t-gstreamer",
+                          trial->program[0]);
+    else
+        trial->verify(&selftest->window);
+}
+
+/* `number` is 0 for the only one. */
+static bool try_window(struct selftest *selftest, int number)
+{
+    struct findings *findings = selftest->findings;
     struct error error;
     char topic[24];
-    unsigned failures = selftest->findings->counts[FINDING_FAILURE];
-    snprintf(topic, sizeof topic, "window %d", number);
+    unsigned failures = findings->counts[FINDING_FAILURE];
+    snprintf(topic, sizeof topic, "%s%s%.0d", selftest->trial->topic, number ? " " : "", number);
+    snprintf(selftest->path, sizeof selftest->path, "%s/%s.db", selftest->folder,
+             selftest->trial->topic);
     struct trace *trace =
         record(selftest, &error)
             ? load_file(selftest->path, (struct load_options){SPAN_ALL, 0}, &error)
             : NULL;
-    if (!trace)
-        return findings_add(selftest->findings, FINDING_FAILURE, topic, "%s", error.text);
-    selftest_verify(selftest->findings, topic, trace, selftest->gpu);
+    selftest->window.topic = topic;
+    selftest->window.trace = trace;
+    if (trace)
+        verify_window(selftest);
+    else
+        findings_add(findings, FINDING_FAILURE, topic, "%s", error.text);
+    selftest->window.topic = NULL;
     trace_close(trace);
-    clock_sleep_ns(REST_NS); /* in which CUPTI leaves the worker */
-    return selftest->findings->counts[FINDING_FAILURE] == failures;
+    if (selftest->window.gpu)
+        clock_sleep_ns(REST_NS); /* in which CUPTI leaves the worker */
+    bool passed = findings->counts[FINDING_FAILURE] == failures;
+    if (!passed && access(selftest->path, F_OK) == 0)
+        findings_add(findings, FINDING_NOTE, "file", "kept for a bug report: %s", selftest->path);
+    else
+        unlink(selftest->path);
+    return passed;
+}
+
+/* Whether the trial can go on. */
+static bool start_pipeline(struct selftest *selftest, struct selftest_child *pipeline)
+{
+    const struct trial *trial = selftest->trial;
+    enum selftest_gpu state = selftest_child_start_pipeline(pipeline, trial->work);
+    if (state == SELFTEST_BROKEN)
+        return findings_add(selftest->findings, FINDING_FAILURE, "pipeline",
+                            "it did not start, though dstop had not touched it: %s. Check that "
+                            "this user can run CUDA programs",
+                            pipeline->line + 1);
+    selftest->window =
+        (struct selftest_window){.findings = selftest->findings, .gpu = state == SELFTEST_GPU};
+    if (trial != trials) {
+        bool fit = state == SELFTEST_GPU || trial->work == SELFTEST_NO_CUDA;
+        if (!fit)
+            findings_untested(selftest->findings, FINDING_WARNING, trial->topic,
+                              "the driver lacks a call that it needs");
+        return fit;
+    }
+    selftest->gpu = state == SELFTEST_GPU;
+    if (selftest->gpu)
+        return findings_add(selftest->findings, FINDING_OK, "pipeline", "two processes, on %s",
+                            pipeline->line + 1);
+    return findings_add(selftest->findings, FINDING_WARNING, "pipeline",
+                        "two processes, but CUDA finds no GPU: GPU lanes are not tested");
+}
+
+static void record_pipeline(struct selftest *selftest)
+{
+    const struct trial *trial = selftest->trial;
+    bool ready = start_pipeline(selftest, &selftest->pipeline);
+    if (ready && try_window(selftest, trial->twice) && trial->twice)
+        try_window(selftest, 2);
+    bool unharmed = selftest_child_end_pipeline(&selftest->pipeline);
+    selftest->pipelines += ready;
+    selftest->unharmed += ready && unharmed;
+    if (ready && !unharmed)
+        findings_add(selftest->findings, FINDING_FAILURE, "no harm",
+                     "the pipeline was harmed%s: %s. On this machine, record a pipeline that "
+                     "matters only with --no-cupti, or try --keep-cupti on one that can be "
+                     "restarted",
+                     trial->work == SELFTEST_GRAPHS ? " as it replayed graphs" : "",
+                     selftest->pipeline.line + 1);
+}
+
+static bool can_run(const struct selftest *selftest, const struct trial *trial)
+{
+    for (enum orin_source source = 0; source < ORIN_SOURCES; source++) {
+        if (!(trial->orin_sources >> source & 1))
+            continue;
+        struct feed_status status = orin_try(source);
+        if (status.state != FEED_ON)
+            return findings_untested(selftest->findings,
+                                     status.state == FEED_FAILED ? FINDING_WARNING : FINDING_NOTE,
+                                     trial->topic, "%s", status.problem.text);
+    }
+    return trial == trials || trial->work == SELFTEST_NO_CUDA || selftest->gpu ||
+           findings_untested(selftest->findings, FINDING_NOTE, trial->topic, "it needs a GPU");
+}
+
+static void run_trial(struct selftest *selftest, const struct trial *trial)
+{
+    struct selftest_child rival;
+    selftest->trial = trial;
+    if (!can_run(selftest, trial))
+        return;
+    if (!trial->rival || start_pipeline(selftest, &rival))
+        record_pipeline(selftest);
+    if (trial->rival)
+        selftest_child_end_pipeline(&rival);
 }
 
 bool selftest_run(struct findings *findings, const char *cupti)
 {
     struct selftest selftest = {.findings = findings, .cupti = cupti};
     const char *scratch = getenv("TMPDIR");
-    char folder[PATH_MAX - 16];
-    snprintf(folder, sizeof folder, "%s/dstop-self-test-XXXXXX",
+    snprintf(selftest.folder, sizeof selftest.folder, "%s/dstop-self-test-XXXXXX",
              scratch && scratch[0] ? scratch : "/tmp");
-    if (!mkdtemp(folder))
+    if (!mkdtemp(selftest.folder))
         return findings_add(findings, FINDING_FAILURE, "file",
                             "cannot make a temporary folder: %s. Name a writable one in TMPDIR",
                             strerror(errno));
-    snprintf(selftest.path, sizeof selftest.path, "%s/capture.db", folder);
-    bool started = start_target(&selftest), ready = started && await_target(&selftest), ok = ready;
-    for (int number = 1; ok && number <= WINDOWS; number++)
-        ok = try_window(&selftest, number);
-    if (started)
-        end_target(&selftest, ready);
-    if (!ok && access(selftest.path, F_OK) == 0)
-        findings_add(findings, FINDING_NOTE, "file", "kept for a bug report: %s", selftest.path);
-    else
-        unlink(selftest.path);
-    rmdir(folder);
+    for (size_t i = 0; i < COUNT_OF(trials); i++)
+        run_trial(&selftest, &trials[i]);
+    if (selftest.pipelines && selftest.unharmed == selftest.pipelines)
+        findings_add(findings, FINDING_OK, "no harm", "each pipeline ran on%s and exited 0",
+                     selftest.gpu ? " with right results" : "");
+    rmdir(selftest.folder);
     return selftest.gpu;
 }

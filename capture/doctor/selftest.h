@@ -1,4 +1,4 @@
-/* The self-test: attaches to a pipeline of dstop's own, twice, and checks the captures. */
+/* The self-test: attaches to pipelines of dstop's own, and checks the captures. */
 #ifndef DSTOP_CAPTURE_DOCTOR_SELFTEST_H
 #define DSTOP_CAPTURE_DOCTOR_SELFTEST_H
 

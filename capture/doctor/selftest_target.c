@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -93,11 +94,18 @@ static void pop(void)
     X(cuLaunchKernel, void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,          \
       unsigned, void *, void **, void **)
 
+#define GRAPH_CALLS(X)                                                                             \
+    X(cuStreamBeginCapture_v2, void *, int)                                                        \
+    X(cuStreamEndCapture, void *, void **)                                                         \
+    X(cuGraphInstantiate_v2, void **, void *, void **, char *, size_t)                             \
+    X(cuGraphLaunch, void *, void *)
+
 struct cuda_driver {
 #define X(name, ...) int (*(name))(__VA_ARGS__);
     CALLS(X)
+    GRAPH_CALLS(X)
 #undef X
-    void *kernel, *streams[SELFTEST_MODELS];
+    void *kernel, *streams[SELFTEST_MODELS], *graphs[SELFTEST_MODELS];
     uint64_t counters[SELFTEST_MODELS];
 };
 
@@ -110,20 +118,24 @@ static bool checked(int result, const char *call)
 
 #define CUDA(name, ...) checked(gpu->name(__VA_ARGS__), #name)
 
-static bool load_driver(struct cuda_driver *gpu)
+static bool load_driver(struct cuda_driver *gpu, enum selftest_work work)
 {
     void *library = dlopen("libcuda.so.1", RTLD_NOW);
     bool found = library != NULL;
 #define X(name, ...) found = found && (*(void **)&gpu->name = dlsym(library, #name));
     CALLS(X)
+    if (work == SELFTEST_GRAPHS) {
+        GRAPH_CALLS(X)
+    }
 #undef X
     return found;
 }
 
-static enum selftest_gpu open_gpu(struct cuda_driver *gpu, char *name, int size)
+static enum selftest_gpu open_gpu(struct cuda_driver *gpu, enum selftest_work work, char *name,
+                                  int size)
 {
     void *context, *module;
-    int result = load_driver(gpu) ? gpu->cuInit(0) : NO_DEVICE;
+    int result = work != SELFTEST_NO_CUDA && load_driver(gpu, work) ? gpu->cuInit(0) : NO_DEVICE;
     if (result == NO_DEVICE || result == STUB_LIBRARY)
         return SELFTEST_NO_GPU;
     bool ok = checked(result, "cuInit") && CUDA(cuDeviceGetName, name, size, 0) &&
@@ -139,9 +151,23 @@ static enum selftest_gpu open_gpu(struct cuda_driver *gpu, char *name, int size)
 static bool launch_model(struct cuda_driver *gpu, int model)
 {
     void *stream = gpu->streams[model], *parameters[] = {&gpu->counters[model]};
+    if (gpu->graphs[model])
+        return CUDA(cuGraphLaunch, gpu->graphs[model], stream);
     bool ok = CUDA(cuMemsetD8Async, gpu->counters[model], 0, sizeof(uint32_t), stream);
     for (int i = 0; i < SELFTEST_KERNELS; i++)
         ok = ok && CUDA(cuLaunchKernel, gpu->kernel, 1, 1, 1, 1, 1, 1, 0, stream, parameters, NULL);
+    return ok;
+}
+
+static bool make_graphs(struct cuda_driver *gpu)
+{
+    bool ok = true;
+    for (int i = 0; i < SELFTEST_MODELS; i++) {
+        void *graph;
+        ok = ok && CUDA(cuStreamBeginCapture_v2, gpu->streams[i], 0) && launch_model(gpu, i) &&
+             CUDA(cuStreamEndCapture, gpu->streams[i], &graph) &&
+             CUDA(cuGraphInstantiate_v2, &gpu->graphs[i], graph, NULL, NULL, 0);
+    }
     return ok;
 }
 
@@ -182,13 +208,14 @@ static int pause_frame(void)
     return ready;
 }
 
-static bool run_worker(void)
+static bool run_worker(enum selftest_work work)
 {
-    struct cuda_driver gpu;
+    struct cuda_driver gpu = {0};
     char name[128] = "";
-    enum selftest_gpu state = open_gpu(&gpu, name, sizeof name - 1);
+    enum selftest_gpu state = open_gpu(&gpu, work, name, sizeof name - 1);
     struct cuda_driver *used = state == SELFTEST_GPU ? &gpu : NULL;
-    if (state == SELFTEST_BROKEN || !run_frame(used))
+    if (state == SELFTEST_BROKEN || (used && work == SELFTEST_GRAPHS && !make_graphs(used)) ||
+        !run_frame(used))
         return false;
     dprintf(STDOUT_FILENO, "%c%s\n", state, name);
     int paused;
@@ -200,11 +227,12 @@ static bool run_worker(void)
 
 bool selftest_target_run(void)
 {
+    const char *work = getenv(SELFTEST_VARIABLE);
     pid_t tester = getppid(), worker = fork();
     prctl(PR_SET_PTRACER, tester);
-    prctl(PR_SET_NAME, worker == 0 ? "infer" : "camera");
+    prctl(PR_SET_NAME, worker == 0 ? SELFTEST_WORKER : "camera");
     if (worker <= 0)
-        return worker == 0 && run_worker();
+        return worker == 0 && run_worker(work ? (enum selftest_work)work[0] : SELFTEST_LAUNCHES);
     int paused, status;
     do {
         push("capture");

@@ -4,9 +4,16 @@
 
 #include <stdbool.h>
 
-/* Set for the dstop that is to be the pipeline. */
+/* Set, to an enum selftest_work, for the dstop that is to be the pipeline. */
 #define SELFTEST_VARIABLE "DSTOP_SELF_TEST_PIPELINE"
 #define SELFTEST_FRAME "frame"
+#define SELFTEST_WORKER "infer"
+
+enum selftest_work {
+    SELFTEST_LAUNCHES = 'l',
+    SELFTEST_GRAPHS = 'g', /* each model is one, made at the start */
+    SELFTEST_NO_CUDA = 'n',
+};
 
 enum {
     SELFTEST_MODELS = 2,

@@ -11,7 +11,8 @@
 #define CLOCK_SLACK_NS MS_NS
 
 enum {
-    PROCESSES = 2
+    PROCESSES = 2,
+    REPLAYS_LEAST = 10
 };
 
 struct verification {
@@ -20,7 +21,7 @@ struct verification {
     const struct trace *trace;
     size_t slices[SLICE_KINDS];
     unsigned with_ranges; /* a bit for each process */
-    size_t frames, wrong_frames;
+    size_t frames, wrong_frames, graph_kernels;
 };
 
 static size_t count_kernels(const struct trace *trace, struct span span)
@@ -43,6 +44,7 @@ static void count_slice(struct verification *verification, uint32_t process, str
     const struct label *label = trace_label(verification->trace, slice.label);
     struct span span = {slice.start_ns - CLOCK_SLACK_NS, slice.end_ns + CLOCK_SLACK_NS};
     verification->slices[label->kind]++;
+    verification->graph_kernels += label->kind == SLICE_KERNEL && label->flags & LABEL_IN_GRAPH;
     if (label->kind != SLICE_RANGE)
         return;
     verification->with_ranges |= process < PROCESSES ? 1U << process : 0;
@@ -88,7 +90,10 @@ static void verification_host(const struct verification *verification)
 static void verification_gpu(const struct verification *verification)
 {
     const size_t *slices = verification->slices;
-    bool whole = slices[SLICE_COPY] && slices[SLICE_MEMSET] && slices[SLICE_CALL] &&
+    bool copies = false; /* they are left off where CUPTI may crash on them */
+    for (uint32_t i = 0; i < verification->trace->processes.count; i++)
+        copies |= coverage_recorded(verification->trace, i, SOURCE_COPIES);
+    bool whole = (slices[SLICE_COPY] || !copies) && slices[SLICE_MEMSET] && slices[SLICE_CALL] &&
                  verification->frames && !verification->wrong_frames;
     findings_add(verification->findings, level_of(whole), verification->topic,
                  "%zu kernels, %zu copies, %zu memsets, %zu calls; %zu of %zu frames hold exactly "
@@ -96,6 +101,24 @@ static void verification_gpu(const struct verification *verification)
                  slices[SLICE_KERNEL], slices[SLICE_COPY], slices[SLICE_MEMSET], slices[SLICE_CALL],
                  verification->frames - verification->wrong_frames, verification->frames,
                  SELFTEST_MODELS * SELFTEST_KERNELS);
+    if (slices[SLICE_KERNEL] && !copies)
+        findings_untested(verification->findings, FINDING_NOTE, verification->topic,
+                          "copies, which dstop does not record with this CUPTI");
+}
+
+/* The GPU was opened and the streams were made before the attach. */
+static void verification_past(const struct verification *verification)
+{
+    const struct trace *trace = verification->trace;
+    uint32_t sm_count = trace->gpus.count ? trace->gpus.items[0].sm_count : 0;
+    unsigned known = 0;
+    for (size_t i = 0; i < trace->streams.count; i++)
+        known += trace->streams.items[i].lane != NO_ID &&
+                 trace->streams.items[i].kind == STREAM_NON_BLOCKING;
+    findings_add(verification->findings, level_of(sm_count && known == SELFTEST_MODELS),
+                 verification->topic,
+                 "the attach learnt of %u SMs, and that %u of %d earlier streams are non-blocking",
+                 sm_count, known, SELFTEST_MODELS);
 }
 
 static void verification_verdict(const struct verification *verification, bool gpu)
@@ -116,23 +139,68 @@ static void verification_verdict(const struct verification *verification, bool g
     analysis_close(analysis);
 }
 
-void selftest_verify(struct findings *findings, const char *topic, const struct trace *trace,
-                     bool gpu)
+static void tell_notes(const struct selftest_window *window)
 {
-    struct verification verification = {.findings = findings, .topic = topic, .trace = trace};
+    const struct trace *trace = window->trace;
     for (size_t i = 0; i < trace->notes.count; i++) {
         const struct note *note = &trace->notes.items[i];
         if (note->level != NOTE_INFO)
-            findings_add(findings, note->level == NOTE_INCOMPLETE ? FINDING_FAILURE : FINDING_NOTE,
-                         topic, "%s", trace_text(trace, note->text));
+            findings_add(window->findings,
+                         note->level == NOTE_INCOMPLETE ? FINDING_FAILURE : FINDING_NOTE,
+                         window->topic, "%s", trace_text(trace, note->text));
     }
-    if (trace->processes.count == 0) {
-        findings_add(findings, FINDING_FAILURE, topic, "the capture holds no process");
+}
+
+static struct verification count_window(const struct selftest_window *window)
+{
+    struct verification verification = {
+        .findings = window->findings, .topic = window->topic, .trace = window->trace};
+    count_slices(&verification);
+    return verification;
+}
+
+void selftest_verify(const struct selftest_window *window)
+{
+    tell_notes(window);
+    if (window->trace->processes.count == 0) {
+        findings_add(window->findings, FINDING_FAILURE, window->topic,
+                     "the capture holds no process");
         return;
     }
-    count_slices(&verification);
+    struct verification verification = count_window(window);
     verification_host(&verification);
-    if (gpu)
+    if (window->gpu) {
         verification_gpu(&verification);
-    verification_verdict(&verification, gpu);
+        verification_past(&verification);
+    }
+    verification_verdict(&verification, window->gpu);
+}
+
+const char *selftest_verify_graph_warning(const struct trace *trace)
+{
+    for (size_t i = 0; i < trace->notes.count; i++)
+        if (strcmp(trace_text(trace, trace->notes.items[i].id), "cupti-old-graph") == 0)
+            return trace_text(trace, trace->notes.items[i].text);
+    return NULL;
+}
+
+void selftest_verify_graphs(const struct selftest_window *window)
+{
+    const char *warning = selftest_verify_graph_warning(window->trace);
+    if (warning) {
+        findings_add(window->findings, FINDING_OK, window->topic,
+                     "this CUPTI cannot show them, and dstop says so: %s", warning);
+        return;
+    }
+    tell_notes(window);
+    struct verification verification = count_window(window);
+    size_t graphs = verification.slices[SLICE_GRAPH], kernels = verification.slices[SLICE_KERNEL];
+    uint64_t lost = coverage_lost(window->trace, SPAN_ALL);
+    bool whole = graphs + kernels / SELFTEST_KERNELS >= REPLAYS_LEAST &&
+                 verification.graph_kernels == kernels && lost == 0;
+    findings_add(window->findings, level_of(whole), window->topic,
+                 "with --light, graphs from before the attach gave %zu whole replays and %zu "
+                 "kernels; %zu kernels are in no graph, %llu lost",
+                 graphs, verification.graph_kernels, kernels - verification.graph_kernels,
+                 (unsigned long long)lost);
 }

@@ -81,9 +81,10 @@ static bool open_node(const char *path, int *fd, struct error *error)
                          path, path);
     if (errno != EACCES && errno != EPERM)
         return error_set(error, "cannot open %s: %s. " FEED_REPORT, path, strerror(errno));
-    return error_set(error, "no right to open %s. %s", path,
-                     geteuid() ? "Run dstop with sudo"
-                               : "Run dstop on the host, or start the container with --privileged");
+    return error_set(
+        error, "no right to open %s. %s", path,
+        geteuid() ? "Run dstop with sudo"
+                  : "Run dstop on the host, or start the container with --cap-add SYS_ADMIN");
 }
 
 static bool refused(const char *request, struct error *error)

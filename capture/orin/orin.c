@@ -73,6 +73,11 @@ static struct feed_status status_of(struct feed *feed, sightings *seen)
     return status;
 }
 
+const char *orin_note(enum orin_source source)
+{
+    return sources[source].note;
+}
+
 struct feed_status orin_try(enum orin_source source)
 {
     if (!is_jetson())

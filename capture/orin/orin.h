@@ -23,6 +23,8 @@ void orin_poll(struct orin *orin, struct trace *trace, int64_t zero_ns);
 /* Adds the rest, up to the window's end, if it was ever polled. */
 void orin_close(struct orin *orin);
 
+/* The id of the note that tells what is wrong with a source. */
+const char *orin_note(enum orin_source source);
 /* Opens one source and closes it again. FEED_UNSUPPORTED on a machine that is no Jetson. */
 struct feed_status orin_try(enum orin_source source);
 

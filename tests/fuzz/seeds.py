@@ -69,6 +69,8 @@ def seeds(folder):
                    export(threads, folder / "threads.json").read_bytes()],
         "capture": [shrink(metered), shrink(export(folder / "rough.json", folder / "rough.db")), shrink(threads)],
         "ring": [ring(*range(9)) + ring(*range(9, 20)), ring(1, 1, 4) * 4 + ring(2, 0, 5, 2), stacks()],
+        "orin": [b"".join(struct.pack("<BBHIQQ", (5, 1, 10, 3)[at % 4], 0, at, 1 + at // 4, 9, 50 * at) for at in range(12)),
+                 struct.pack("<HB13xII8xQ", 100, 1, 0x5D, 7, 300) + struct.pack("<HB5xI4xQQ8x", 101, 2, 7, 400, 500)],
         "nsys": [shrink(nsys)],
     }
 

@@ -31,6 +31,7 @@ class Checks(Isolated):
         for line in (r"ok +board +NVIDIA Jetson Orin NX, L4T 36\.4\.7 \(JetPack 6\)",
                      r"WARN +CUPTI .*sudo apt install 'cuda-cupti-12-\?'",
                      r"note +Jetson .*must run as root; sudo dstop alone is not enough",
+                     r"WARN +residency .*there is no /dev/nvgpu/igpu0/ctxsw", r"WARN +engines .*tracepoints",
                      r"note +MPS .*nvidia-cuda-mps-control -d", r"ok +meters +GPU load, GPU clock",
                      rf"note +pipelines .*dstop doctor -p {pid}\n"):
             self.assertRegex(output, line)
@@ -39,6 +40,7 @@ class Checks(Isolated):
         self.board("jetpack5-orin")
         output = self.doctor()
         self.assertRegex(output, r"MPS .*needs JetPack 6\.1")
+        self.assertRegex(output, r"note +engines .*JetPack 6")
         self.assertIn("no GPU temperature: the sensor is offline", output)
 
     def test_mps_nsys_and_nvml_are_seen(self):
@@ -47,6 +49,14 @@ class Checks(Isolated):
         self.assertRegex(output, rf"ok +MPS +running as process {mps}:")
         self.assertRegex(output, rf"WARN +conflicts .*process {nsys},")
         self.assertRegex(output, r"ok +GPU +0 is Fake GPU 0")
+
+    def test_the_advice_to_run_as_root_keeps_the_paths(self):
+        self.board("jetpack6-orin")
+        advice = re.search("Start it with: (sudo .*) COMMAND", self.doctor())[1]
+        sudo = 'sudo() { shift; env -u LD_LIBRARY_PATH -u PYTHONPATH PATH=/usr/bin "$@"; }; '
+        paths = {"PATH": "/a b:" + self.env["PATH"], "LD_LIBRARY_PATH": "/c d", "PYTHONPATH": "/e"}
+        self.assertEqual(self.call("sh", "-c", f"{sudo}{advice} printenv {' '.join(paths)}", **paths).splitlines(),
+                         list(paths.values()))
 
     def test_rights(self):
         self.scope(1)
@@ -81,7 +91,7 @@ class Checks(Isolated):
         [pid] = self.pose(self.cuda[0], "hold:/dev/nvgpu/igpu0/ctrl", nsight, "name:a\x1b[2Jb",
                           "user:1000", CUDA_LAUNCH_BLOCKING="1")
         output = self.doctor("-p", pid, status=1)
-        for line in ("FAIL +CUPTI .*apt install", "FAIL +Jetson .*sudo -E COMMAND",
+        for line in ("FAIL +CUPTI .*apt install", "FAIL +Jetson .*sudo -E env PATH=.* COMMAND",
                      "FAIL +conflicts .*without nsys", "WARN +settings .*env -u CUDA_LAUNCH"):
             self.assertRegex(output, line)
         self.assertNotIn("\x1b", output)
@@ -123,6 +133,8 @@ class Recording(Case):
                             env=dict(os.environ, TMPDIR=str(self.tmp))).stdout
         for window in (1, 2):
             self.assertRegex(output, rf"ok +window {window} +[1-9]\d+ ranges from 2 of 2 processes")
+        for topic in ("graphs", "residency", "VIC", "codecs"):
+            self.assertRegex(output, rf"note +{topic} +not tested: ")
         self.assertRegex(output, r"ok +no harm .*\n\nSelf-test passed")
         self.assertEqual(list(self.tmp.iterdir()), [copy])
 

@@ -1,7 +1,7 @@
 """Plays an Orin's hardware for tests/fakes/orin.c. Entries and records are laid out as nvgpu's and
 nvidia-oot's sources have them, the latter after the longer common header of a real-time kernel.
 
-As a program it stands in for gst-launch-1.0, and gives the VIC some jobs."""
+As a program it stands in for gst-launch-1.0, on an Orin Nano, which has a VIC and no encoder."""
 
 from __future__ import annotations
 
@@ -89,6 +89,7 @@ class Hardware:
 
 if __name__ == "__main__":
     hardware = Hardware(Path(os.environ["DSTOP_BOARD_ROOT"]), os.environ["LD_PRELOAD"])
-    for job in range(20 if "nvvidconv" in sys.argv else 0):
+    if "nvv4l2h264enc" in sys.argv:
+        sys.exit("no element nvv4l2h264enc")
+    for job in range(30):
         hardware.run(VIC, job, 0.002)
-    sys.exit("nvv4l2h264enc" in sys.argv)
