@@ -210,7 +210,8 @@ class Doctor(Orin):
     def test_the_self_test_proves_each_source_that_it_can_try(self) -> None:
         output = self.self_test()
         for line in ("ok +residency +dstop records", "ok +engines +dstop records",
-                     r"ok +graphs +with --light", r"ok +residency +[1-9]\d+ turns of the pipeline, [1-9]\d+ of a second",
+                     r"ok +graphs +with --light",
+                     r"ok +residency +[1-9]\d+ turns of the pipeline, [1-9]\d+ of a second",
                      r"ok +residency +[1-9]\d+ of \d+ kernels start and end in their own",
                      "ok +VIC +30 frames gave 30 VIC jobs", "WARN +codecs +not tested", "ok +no harm"):
             self.assertRegex(output, line)
