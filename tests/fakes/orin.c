@@ -70,10 +70,12 @@ int open(const char *path, int flags, ...)
     va_end(arguments);
     if (fd < 0 || !strstr(path, TRACE) || !(flags & O_NONBLOCK))
         return fd;
-    if (fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0)
-        return trace_fd = fd;
-    close(fd);
-    return fail(EBUSY);
+    if (fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0) {
+        close(fd);
+        return fail(EBUSY);
+    }
+    trace_fd = fd;
+    return fd;
 }
 
 int close(int fd)
@@ -160,8 +162,9 @@ static int open_ring(int cpu)
     if (ftruncate(fd, (off_t)size) != 0 || cpu != 0)
         return fd;
     struct copying *copying = malloc(sizeof *copying);
-    *copying = (struct copying){open_board("/jobs", O_RDONLY), ring_fd = fd,
+    *copying = (struct copying){open_board("/jobs", O_RDONLY), fd,
                                 mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)};
+    ring_fd = fd;
     lseek(copying->jobs_fd, 0, SEEK_END);
     pthread_create(&thread, NULL, copy_jobs, copying);
     pthread_detach(thread);
