@@ -25,7 +25,7 @@
 #define REST_NS (300 * MS_NS)
 
 /* But for the first, one that uses CUDA is not run without a GPU. */
-static const struct trial {
+static const struct selftest_trial {
     const char *topic;
     enum selftest_work work;
     void (*verify)(const struct selftest_window *window);
@@ -52,7 +52,7 @@ struct selftest {
     char folder[PATH_MAX - 64];
 
     /* Of the trial that is under way. */
-    const struct trial *trial;
+    const struct selftest_trial *trial;
     struct selftest_child pipeline, program;
     int program_cause; /* the errno of its start */
     struct selftest_window window;
@@ -130,7 +130,7 @@ static bool record(struct selftest *selftest, struct error *error)
 
 static void verify_window(struct selftest *selftest)
 {
-    const struct trial *trial = selftest->trial;
+    const struct selftest_trial *trial = selftest->trial;
     if (trial->program && selftest->program_cause)
         findings_untested(selftest->findings, FINDING_WARNING, trial->topic,
                           "%s cannot be started: %s. Run: sudo apt install gstreamer1.0-tools",
@@ -179,7 +179,7 @@ static bool try_window(struct selftest *selftest, int number)
 /* Whether the trial can go on. */
 static bool start_pipeline(struct selftest *selftest, struct selftest_child *pipeline)
 {
-    const struct trial *trial = selftest->trial;
+    const struct selftest_trial *trial = selftest->trial;
     enum selftest_gpu state = selftest_child_start_pipeline(pipeline, trial->work);
     if (state == SELFTEST_BROKEN)
         return findings_add(selftest->findings, FINDING_FAILURE, "pipeline",
@@ -205,7 +205,7 @@ static bool start_pipeline(struct selftest *selftest, struct selftest_child *pip
 
 static void record_pipeline(struct selftest *selftest)
 {
-    const struct trial *trial = selftest->trial;
+    const struct selftest_trial *trial = selftest->trial;
     bool ready = start_pipeline(selftest, &selftest->pipeline);
     if (ready && try_window(selftest, trial->twice) && trial->twice)
         try_window(selftest, 2);
@@ -221,7 +221,7 @@ static void record_pipeline(struct selftest *selftest)
                      selftest->pipeline.line + 1);
 }
 
-static bool can_run(const struct selftest *selftest, const struct trial *trial)
+static bool can_run(const struct selftest *selftest, const struct selftest_trial *trial)
 {
     for (enum orin_source source = 0; source < ORIN_SOURCES; source++) {
         if (!(trial->orin_sources >> source & 1))
@@ -236,7 +236,7 @@ static bool can_run(const struct selftest *selftest, const struct trial *trial)
            findings_untested(selftest->findings, FINDING_NOTE, trial->topic, "it needs a GPU");
 }
 
-static void run_trial(struct selftest *selftest, const struct trial *trial)
+static void run_trial(struct selftest *selftest, const struct selftest_trial *trial)
 {
     struct selftest_child rival;
     selftest->trial = trial;

@@ -100,7 +100,7 @@ static void pop(void)
     X(cuGraphInstantiate_v2, void **, void *, void **, char *, size_t)                             \
     X(cuGraphLaunch, void *, void *)
 
-struct cuda_driver {
+struct selftest_driver {
 #define X(name, ...) int (*(name))(__VA_ARGS__);
     CALLS(X)
     GRAPH_CALLS(X)
@@ -118,7 +118,7 @@ static bool checked(int result, const char *call)
 
 #define CUDA(name, ...) checked(gpu->name(__VA_ARGS__), #name)
 
-static bool load_driver(struct cuda_driver *gpu, enum selftest_work work)
+static bool load_driver(struct selftest_driver *gpu, enum selftest_work work)
 {
     void *library = dlopen("libcuda.so.1", RTLD_NOW);
     bool found = library != NULL;
@@ -131,7 +131,7 @@ static bool load_driver(struct cuda_driver *gpu, enum selftest_work work)
     return found;
 }
 
-static enum selftest_gpu open_gpu(struct cuda_driver *gpu, enum selftest_work work, char *name,
+static enum selftest_gpu open_gpu(struct selftest_driver *gpu, enum selftest_work work, char *name,
                                   int size)
 {
     void *context, *module;
@@ -148,7 +148,7 @@ static enum selftest_gpu open_gpu(struct cuda_driver *gpu, enum selftest_work wo
     return ok ? SELFTEST_GPU : SELFTEST_BROKEN;
 }
 
-static bool launch_model(struct cuda_driver *gpu, int model)
+static bool launch_model(struct selftest_driver *gpu, int model)
 {
     void *stream = gpu->streams[model], *parameters[] = {&gpu->counters[model]};
     if (gpu->graphs[model])
@@ -159,7 +159,7 @@ static bool launch_model(struct cuda_driver *gpu, int model)
     return ok;
 }
 
-static bool make_graphs(struct cuda_driver *gpu)
+static bool make_graphs(struct selftest_driver *gpu)
 {
     bool ok = true;
     for (int i = 0; i < SELFTEST_MODELS; i++) {
@@ -171,7 +171,7 @@ static bool make_graphs(struct cuda_driver *gpu)
     return ok;
 }
 
-static bool check_model(struct cuda_driver *gpu, int model)
+static bool check_model(struct selftest_driver *gpu, int model)
 {
     uint32_t count = 0;
     if (!CUDA(cuStreamSynchronize, gpu->streams[model]) ||
@@ -183,7 +183,7 @@ static bool check_model(struct cuda_driver *gpu, int model)
 }
 
 /* `gpu` is NULL without one. */
-static bool run_frame(struct cuda_driver *gpu)
+static bool run_frame(struct selftest_driver *gpu)
 {
     static const char *const names[SELFTEST_MODELS] = {"detector", "classifier"};
     bool ok = true;
@@ -210,10 +210,10 @@ static int pause_frame(void)
 
 static bool run_worker(enum selftest_work work)
 {
-    struct cuda_driver gpu = {0};
+    struct selftest_driver gpu = {0};
     char name[128] = "";
     enum selftest_gpu state = open_gpu(&gpu, work, name, sizeof name - 1);
-    struct cuda_driver *used = state == SELFTEST_GPU ? &gpu : NULL;
+    struct selftest_driver *used = state == SELFTEST_GPU ? &gpu : NULL;
     if (state == SELFTEST_BROKEN || (used && work == SELFTEST_GRAPHS && !make_graphs(used)) ||
         !run_frame(used))
         return false;

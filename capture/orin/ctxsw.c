@@ -11,8 +11,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "capture/orin/holders.h"
-#include "capture/orin/turns.h"
+#include "capture/orin/ctxsw_turns.h"
+#include "capture/orin/pid_names.h"
 #include "capture/platform/tegra.h"
 #include "model/base/clock.h"
 
@@ -28,7 +28,7 @@
 enum {
     RING_BYTES = 128 * 4096,
     RING_HEADER_BYTES = 32,
-    RING_ENTRIES = (RING_BYTES - RING_HEADER_BYTES) / TURNS_ENTRY_BYTES - 1,
+    RING_ENTRIES = (RING_BYTES - RING_HEADER_BYTES) / CTXSW_ENTRY_BYTES - 1,
     JUMPS_MOST = 5, /* in a row */
     ENTRIES_JUDGED = 100,
 };
@@ -43,9 +43,9 @@ struct ctxsw {
     bool enabled;
     unsigned jumps;
     struct timer_map timer;
-    struct turns turns;
-    struct holders holders;
-    char entries[RING_ENTRIES * TURNS_ENTRY_BYTES];
+    struct ctxsw_turns turns;
+    struct pid_names names;
+    char entries[RING_ENTRIES * CTXSW_ENTRY_BYTES];
 };
 
 static bool read_timer(void *context, uint64_t *ticks)
@@ -104,7 +104,7 @@ static bool start(struct ctxsw *ctxsw, struct error *error)
     if (ioctl(ctxsw->trace_fd, TRACE_RING_SIZE, &ring_bytes) != 0)
         return refused("make a ring for the trace", error);
     ctxsw->enabled = ioctl(ctxsw->trace_fd, TRACE_ENABLE, NULL) == 0;
-    ctxsw->turns = turns_begin(clock_now_ns());
+    ctxsw->turns = ctxsw_turns_begin(clock_now_ns());
     return ctxsw->enabled || refused("start the trace", error);
 }
 
@@ -120,7 +120,7 @@ static void open_ctxsw(void *reader, struct feed_status *status)
                   status->state == FEED_FAILED
                       ? "Run dstop on the host, after a program has used the GPU"
                       : "It needs an Orin");
-    } else if (!holders_of_host(&ctxsw->holders)) {
+    } else if (!pid_names_of_host(&ctxsw->names)) {
         error_set(&status->problem,
                   "the driver gives the host's pids, which this container cannot match with its "
                   "own. Run dstop on the host, or start the container with --pid=host");
@@ -137,16 +137,16 @@ static bool read_ring(struct ctxsw *ctxsw, size_t *count, struct error *error)
     if (ioctl(ctxsw->trace_fd, TRACE_DRAIN, NULL) != 0)
         return refused("empty the GPU's buffer", error);
     ssize_t size = read(ctxsw->trace_fd, ctxsw->entries, sizeof ctxsw->entries);
-    *count = size > 0 ? (size_t)size / TURNS_ENTRY_BYTES : 0;
+    *count = size > 0 ? (size_t)size / CTXSW_ENTRY_BYTES : 0;
     if (size < 0)
         return errno == EAGAIN || refused("give its entries", error);
-    return size % TURNS_ENTRY_BYTES == 0 ||
+    return size % CTXSW_ENTRY_BYTES == 0 ||
            error_set(error, "the driver's entries are not of %d bytes. " FEED_REPORT,
-                     TURNS_ENTRY_BYTES);
+                     CTXSW_ENTRY_BYTES);
 }
 
 /* With a timer that has jumped, no entry of this reading has a sure time. */
-static bool take_ring(struct ctxsw *ctxsw, sightings *seen, struct error *error)
+static bool take_ring(struct ctxsw *ctxsw, engine_events *seen, struct error *error)
 {
     size_t count = 0;
     struct timer_pair pair;
@@ -156,15 +156,19 @@ static bool take_ring(struct ctxsw *ctxsw, sightings *seen, struct error *error)
         return refused("tell the GPU's time", error);
     ctxsw->jumps = timer_map_add(&ctxsw->timer, pair) ? 0 : ctxsw->jumps + 1;
     int64_t now_ns = clock_now_ns();
-    if (!ctxsw->jumps)
-        turns_take(&ctxsw->turns, ctxsw->entries, count, &ctxsw->timer, now_ns, seen);
+    if (ctxsw->jumps)
+        ctxsw->turns.sequence = (uint16_t)(ctxsw->turns.sequence + count);
+    else
+        ctxsw_turns_take(&ctxsw->turns, ctxsw->entries, count, &ctxsw->timer, now_ns, seen);
+    if (count == RING_ENTRIES || ctxsw->turns.overflowed)
+        error_set(error, FEED_OVERFLOW);
     if (ctxsw->jumps || count == RING_ENTRIES)
-        turns_lose(&ctxsw->turns, now_ns, 1, seen);
+        ctxsw_turns_lose(&ctxsw->turns, now_ns, ctxsw->jumps && count ? count : 1, seen);
     return ctxsw->jumps < JUMPS_MOST ||
            error_set(error, "the GPU's timer does not count nanoseconds. " FEED_REPORT);
 }
 
-static bool is_believable(const struct turns *turns, struct error *error)
+static bool is_believable(const struct ctxsw_turns *turns, struct error *error)
 {
     if (turns->impossible)
         error_set(error,
@@ -173,18 +177,18 @@ static bool is_believable(const struct turns *turns, struct error *error)
            error_set(error, "most of the driver's entries cannot be right. " FEED_REPORT);
 }
 
-static void read_ctxsw(void *reader, bool last, sightings *seen, struct feed_status *status)
+static void read_ctxsw(void *reader, bool last, engine_events *seen, struct feed_status *status)
 {
     struct ctxsw *ctxsw = reader;
-    struct turns *turns = &ctxsw->turns;
+    struct ctxsw_turns *turns = &ctxsw->turns;
     int64_t now_ns = clock_now_ns();
     if (take_ring(ctxsw, seen, &status->problem) && is_believable(turns, &status->problem)) {
         /* The entries of a context vanish with it, so the end of its last turn may never come. */
-        const struct holder *holder =
-            turns->held ? holders_find(&ctxsw->holders, turns->turn.pid, now_ns) : NULL;
+        const struct pid_name *holder =
+            turns->held ? pid_names_find(&ctxsw->names, turns->turn.pid, now_ns) : NULL;
         if (holder && holder->has_lived && holder->missed_ns)
-            turns_lose(turns, now_ns, 1, seen);
-        turns_reach(turns, last ? now_ns : now_ns - UNDER_WAY_NS, last, seen);
+            ctxsw_turns_lose(turns, now_ns, 1, seen);
+        ctxsw_turns_reach(turns, last ? now_ns : now_ns - UNDER_WAY_NS, last, seen);
         status->whole.to_ns = last ? now_ns : turns->settled_ns;
     } else {
         status->state = FEED_FAILED;
@@ -192,8 +196,8 @@ static void read_ctxsw(void *reader, bool last, sightings *seen, struct feed_sta
     }
     status->records = turns->entries;
     for (size_t i = 0; i < seen->count; i++) {
-        struct sighting *turn = &seen->items[i];
-        const struct holder *holder = holders_find(&ctxsw->holders, turn->pid, now_ns);
+        struct engine_event *turn = &seen->items[i];
+        const struct pid_name *holder = pid_names_find(&ctxsw->names, turn->pid, now_ns);
         turn->pid = holder->pid;
         memcpy(turn->name, holder->name, sizeof turn->name);
     }

@@ -27,8 +27,8 @@ struct feed {
     pthread_cond_t changed;
     bool opened, stopping, finished, abandoned;
     struct feed_status status;
-    sightings waiting;
-    struct sighting dropped; /* what there was no room for */
+    engine_events waiting;
+    struct engine_event dropped; /* what there was no room for */
 };
 
 static void release(struct feed *feed)
@@ -63,12 +63,12 @@ static bool raise_flag(struct feed *feed, bool *flag)
     return abandoned;
 }
 
-static void publish(struct feed *feed, sightings *seen, const struct feed_status *status)
+static void publish(struct feed *feed, engine_events *seen, const struct feed_status *status)
 {
     pthread_mutex_lock(&feed->lock);
     for (size_t i = 0; i < seen->count; i++)
         if (feed->waiting.count >= WAITING_MOST || !ARRAY_PUSH(feed->waiting, seen->items[i]))
-            sighting_widen(&feed->dropped, &seen->items[i]);
+            engine_event_widen(&feed->dropped, &seen->items[i]);
     feed->status = *status;
     pthread_mutex_unlock(&feed->lock);
     seen->count = 0;
@@ -78,7 +78,7 @@ static void *run(void *context)
 {
     struct feed *feed = context;
     struct feed_status status = {0};
-    sightings seen = {0};
+    engine_events seen = {0};
     feed->source->open(feed->reader, &status);
     publish(feed, &seen, &status);
     raise_flag(feed, &feed->opened);
@@ -121,16 +121,16 @@ struct feed *feed_open(const struct feed_source *source)
     return feed;
 }
 
-void feed_take(struct feed *feed, sightings *seen, struct feed_status *status)
+void feed_take(struct feed *feed, engine_events *seen, struct feed_status *status)
 {
     pthread_mutex_lock(&feed->lock);
     *status = feed->status;
     if (seen) {
-        sightings spare = {seen->items, 0, seen->capacity};
+        engine_events spare = {seen->items, 0, seen->capacity};
         *seen = feed->waiting;
         feed->waiting = spare;
         if (feed->dropped.engines && ARRAY_PUSH(*seen, feed->dropped))
-            feed->dropped = (struct sighting){0};
+            feed->dropped = (struct engine_event){0};
     }
     pthread_mutex_unlock(&feed->lock);
 }

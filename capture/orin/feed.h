@@ -3,10 +3,13 @@
 #ifndef DSTOP_CAPTURE_ORIN_FEED_H
 #define DSTOP_CAPTURE_ORIN_FEED_H
 
-#include "capture/orin/sighting.h"
+#include "capture/orin/engine_event.h"
 #include "model/base/error.h"
 
 #define FEED_REPORT "Report it with the output of: sudo dstop doctor --self-test"
+#define FEED_OVERFLOW                                                                              \
+    "records came faster than dstop could read them. Give it more of the CPU: sudo nice -n -10 "   \
+    "dstop"
 
 enum feed_state {
     FEED_STARTING,
@@ -17,7 +20,7 @@ enum feed_state {
 
 struct feed_status {
     enum feed_state state;
-    struct span whole;    /* the time that the sightings account for */
+    struct span whole;    /* the time that the events account for */
     uint64_t records;     /* that the driver has given */
     struct error problem; /* the cause and its fix, or ""; a source that is on may have one too */
 };
@@ -26,7 +29,7 @@ struct feed_status {
 struct feed_source {
     size_t reader_bytes;
     void (*open)(void *reader, struct feed_status *status);
-    void (*read)(void *reader, bool last, sightings *seen, struct feed_status *status);
+    void (*read)(void *reader, bool last, engine_events *seen, struct feed_status *status);
     void (*close)(void *reader); /* also after an open that failed */
 };
 
@@ -35,8 +38,8 @@ struct feed;
 /* Waits a bounded time for the source to open. NULL when there is no memory or no thread. */
 struct feed *feed_open(const struct feed_source *source);
 /* Replaces the content of `seen`, unless that is NULL, with what has come since. */
-void feed_take(struct feed *feed, sightings *seen, struct feed_status *status);
-/* Waits a bounded time for the last sightings, and for the source to close. */
+void feed_take(struct feed *feed, engine_events *seen, struct feed_status *status);
+/* Waits a bounded time for the last events, and for the source to close. */
 void feed_stop(struct feed *feed);
 /* Takes NULL. */
 void feed_close(struct feed *feed);

@@ -96,15 +96,15 @@ static struct job_record take_out(job_records *list, size_t index)
     return record;
 }
 
-static void lose(uint32_t engines, struct span span, uint32_t count, sightings *seen)
+static void lose(uint32_t engines, struct span span, uint32_t count, engine_events *seen)
 {
     if (engines)
-        (void)ARRAY_PUSH(*seen, sighting_lost(engines, span, count));
+        (void)ARRAY_PUSH(*seen, engine_event_lost(engines, span, count));
 }
 
 /* One that no later job has overtaken may only be running still. */
 static void drop_submission(struct job_join *join, size_t index, int64_t time_ns, bool last,
-                            sightings *seen)
+                            engine_events *seen)
 {
     struct job_record submission = take_out(&join->submitted, index);
     lose(submission.engines, span_clip(submission.span, (struct span){TIME_MIN, time_ns}),
@@ -120,19 +120,19 @@ static bool fits(const struct job_record *submission, const struct job_record *t
 
 /* The jobs of a `tegra` engine run in order, so any earlier one has ended too. */
 static void finish(struct job_join *join, size_t index, const struct job_record *times,
-                   sightings *seen)
+                   engine_events *seen)
 {
     struct job_record submission = take_out(&join->submitted, index);
     for (struct job_record *earlier = join->submitted.items;
          times->system == JOBS_TEGRA && earlier < join->submitted.items + index; earlier++)
         if (earlier->engines == submission.engines)
             earlier->span.to_ns = min_ns(earlier->span.to_ns, times->span.to_ns);
-    struct sighting job = {.kind = SLICE_JOB,
-                           .engines = submission.engines,
-                           .span = times->span,
-                           .submitted_ns = submission.span.from_ns,
-                           .pid = submission.pid,
-                           .tid = submission.tid};
+    struct engine_event job = {.kind = SLICE_JOB,
+                               .engines = submission.engines,
+                               .span = times->span,
+                               .submitted_ns = submission.span.from_ns,
+                               .pid = submission.pid,
+                               .tid = submission.tid};
     if (times->doubted || submission.doubted)
         lose(job.engines, (struct span){job.submitted_ns, times->time_ns}, 1, seen);
     else if (job.engines)
@@ -140,7 +140,8 @@ static void finish(struct job_join *join, size_t index, const struct job_record 
 }
 
 /* False while it is worth waiting for more records, unless it is `forced`. */
-static bool resolve(struct job_join *join, struct job_record *times, bool forced, sightings *seen)
+static bool resolve(struct job_join *join, struct job_record *times, bool forced,
+                    engine_events *seen)
 {
     size_t count = 0, first = 0;
     uint32_t engines = 0;
@@ -165,7 +166,7 @@ static bool resolve(struct job_join *join, struct job_record *times, bool forced
     return true;
 }
 
-static void resolve_waiting(struct job_join *join, int64_t forced_before_ns, sightings *seen)
+static void resolve_waiting(struct job_join *join, int64_t forced_before_ns, engine_events *seen)
 {
     for (int pass = 0; pass < 2; pass++) {
         size_t kept = 0;
@@ -185,7 +186,7 @@ static bool is_near(int64_t time_ns, const struct job_record *record)
 
 /* The record itself comes after the engine was given the job, and so often after its begin. */
 static void add_submission(struct job_join *join, struct job_record submission,
-                           const struct timer_map *map, sightings *seen)
+                           const struct timer_map *map, engine_events *seen)
 {
     int64_t time_ns = timer_map_time_ns(map, submission.ticks[0]);
     submission.doubted = !is_near(time_ns, &submission);
@@ -205,7 +206,7 @@ static void add_submission(struct job_join *join, struct job_record submission,
 }
 
 static void add_times(struct job_join *join, struct job_record times, const struct timer_map *map,
-                      sightings *seen)
+                      engine_events *seen)
 {
     times.span = (struct span){timer_map_time_ns(map, times.ticks[0]),
                                timer_map_time_ns(map, times.ticks[1])};
@@ -228,7 +229,7 @@ static int compare_times(const void *a, const void *b)
 /* A record from after `time_ns` waits: an earlier one may be in a ring that had been read by then.
  */
 void job_join_reach(struct job_join *join, const struct timer_map *map, int64_t time_ns, bool last,
-                    sightings *seen)
+                    engine_events *seen)
 {
     size_t kept = 0;
     if (join->fresh.count > 1)

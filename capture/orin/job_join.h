@@ -3,7 +3,7 @@
 #ifndef DSTOP_CAPTURE_ORIN_JOB_JOIN_H
 #define DSTOP_CAPTURE_ORIN_JOB_JOIN_H
 
-#include "capture/orin/sighting.h"
+#include "capture/orin/engine_event.h"
 #include "capture/orin/timer_map.h"
 #include "capture/sched/perf.h"
 #include "capture/sched/tracepoint.h"
@@ -43,7 +43,7 @@ void job_join_take(struct job_join *join, const struct perf_record *record);
 /* After every ring was read, which began at `time_ns`. `map` is of the CPU's counter. The `last`
  * call gives up on whatever still waits. */
 void job_join_reach(struct job_join *join, const struct timer_map *map, int64_t time_ns, bool last,
-                    sightings *seen);
+                    engine_events *seen);
 void job_join_release(struct job_join *join);
 
 #endif

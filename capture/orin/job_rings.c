@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "capture/orin/holders.h"
 #include "capture/orin/job_join.h"
+#include "capture/orin/pid_names.h"
 #include "capture/platform/tegra.h"
 #include "model/base/clock.h"
 
@@ -27,9 +27,9 @@ struct job_rings {
     ARRAY(int) fds;
     struct job_join join;
     struct timer_map counter;
-    struct holders holders;
+    struct pid_names names;
     struct job_ring *ring; /* these two: while one is read */
-    sightings *seen;
+    engine_events *seen;
 };
 
 static bool read_counter(void *context, uint64_t *ticks)
@@ -155,12 +155,12 @@ static void take_record(const struct perf_record *record, void *context)
         struct span span = {overflow->from_ns, known ? overflow->to_ns : record->time_ns};
         if (record->lost > known)
             (void)ARRAY_PUSH(*jobs->seen,
-                             sighting_lost(ENGINES_WITH_JOBS, span, record->lost - known));
+                             engine_event_lost(ENGINES_WITH_JOBS, span, record->lost - known));
     }
     *overflow = (struct span){record->time_ns, record->time_ns};
 }
 
-static void read_jobs(void *reader, bool last, sightings *seen, struct feed_status *status)
+static void read_jobs(void *reader, bool last, engine_events *seen, struct feed_status *status)
 {
     struct job_rings *jobs = reader;
     int64_t now_ns = clock_now_ns();
@@ -170,14 +170,16 @@ static void read_jobs(void *reader, bool last, sightings *seen, struct feed_stat
         if (!perf_drain(&jobs->ring->perf, take_record, jobs))
             continue;
         jobs->ring->overflow.to_ns = clock_now_ns();
-        (void)ARRAY_PUSH(*seen, sighting_lost(ENGINES_WITH_JOBS, jobs->ring->overflow, 1));
+        (void)ARRAY_PUSH(*seen, engine_event_lost(ENGINES_WITH_JOBS, jobs->ring->overflow, 1));
     }
+    if (seen->count > 0) /* so far, only losses */
+        error_set(&status->problem, FEED_OVERFLOW);
     if (!follow_counter(jobs)) /* the board has slept */
-        (void)ARRAY_PUSH(
-            *seen, sighting_lost(ENGINES_WITH_JOBS, (struct span){status->whole.to_ns, now_ns}, 0));
+        (void)ARRAY_PUSH(*seen, engine_event_lost(ENGINES_WITH_JOBS,
+                                                  (struct span){status->whole.to_ns, now_ns}, 0));
     job_join_reach(&jobs->join, &jobs->counter, now_ns, last, seen);
     for (size_t i = 0; i < seen->count; i++)
-        memcpy(seen->items[i].name, holders_find(&jobs->holders, seen->items[i].pid, now_ns)->name,
+        memcpy(seen->items[i].name, pid_names_find(&jobs->names, seen->items[i].pid, now_ns)->name,
                sizeof seen->items[i].name);
     status->whole.to_ns = now_ns;
     status->records = jobs->join.records;

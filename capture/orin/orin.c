@@ -49,10 +49,10 @@ struct orin {
     int64_t zero_ns;
     struct span window; /* on dstop's clock */
     struct orin_watch watches[ORIN_SOURCES];
-    sightings seen;
+    engine_events seen;
     uint32_t lanes[ENGINES]; /* within one poll */
     /* While an engine has no lane: the time before its source began, and the losses since. */
-    struct sighting unbegun[ENGINES], missed[ENGINES];
+    struct engine_event unbegun[ENGINES], missed[ENGINES];
 };
 
 static bool is_jetson(void)
@@ -61,7 +61,7 @@ static bool is_jetson(void)
     return tegra_release(&release) || tegra_in_device_tree();
 }
 
-static struct feed_status status_of(struct feed *feed, sightings *seen)
+static struct feed_status status_of(struct feed *feed, engine_events *seen)
 {
     struct feed_status status = {.state = FEED_FAILED};
     if (feed)
@@ -115,30 +115,30 @@ static void find_lanes(struct orin *orin)
     }
 }
 
-static void add_slice(struct orin *orin, enum orin_engine engine, const struct sighting *sighting)
+static void add_slice(struct orin *orin, enum orin_engine engine, const struct engine_event *event)
 {
     struct trace *trace = orin->trace;
-    struct span span = span_clip(sighting->span, orin->window);
-    if (!sighting->engines || span.from_ns > span.to_ns)
+    struct span span = span_clip(event->span, orin->window);
+    if (!event->engines || span.from_ns > span.to_ns)
         return;
-    struct label label = {.kind = (uint16_t)sighting->kind, .event = sighting->context};
+    struct label label = {.kind = (uint16_t)event->kind, .event = event->context};
     struct slice slice = {span.from_ns - orin->zero_ns, span.to_ns - orin->zero_ns,
-                          .arg = sighting->lost};
-    if (sighting->kind == SLICE_JOB) {
-        slice = hardware_job(trace, slice_span(slice), sighting->name,
-                             (struct job_submitter){sighting->pid, sighting->tid,
-                                                    sighting->submitted_ns - orin->zero_ns});
+                          .arg = event->lost};
+    if (event->kind == SLICE_JOB) {
+        slice = hardware_job(
+            trace, slice_span(slice), event->name,
+            (struct job_submitter){event->pid, event->tid, event->submitted_ns - orin->zero_ns});
         if (slice.label == NO_ID)
             return;
         label = *trace_label(trace, slice.label);
-    } else if (sighting->kind == SLICE_RESIDENT) {
-        label.name = trace_add_text(trace, sighting->name);
-        slice.arg = (uint32_t)sighting->pid;
+    } else if (event->kind == SLICE_RESIDENT) {
+        label.name = trace_add_text(trace, event->name);
+        slice.arg = (uint32_t)event->pid;
     }
-    if (sighting->kind != SLICE_ENGINE_LOST)
-        label.flags = (uint16_t)(sighting->flags |
-                                 (span.from_ns > sighting->span.from_ns ? LABEL_CUT_START : 0) |
-                                 (span.to_ns < sighting->span.to_ns ? LABEL_CUT_END : 0));
+    if (event->kind != SLICE_ENGINE_LOST)
+        label.flags =
+            (uint16_t)(event->flags | (span.from_ns > event->span.from_ns ? LABEL_CUT_START : 0) |
+                       (span.to_ns < event->span.to_ns ? LABEL_CUT_END : 0));
     slice.label = trace_add_label(trace, &label);
     trace_add_slice(trace, orin->lanes[engine], slice);
 }
@@ -152,20 +152,19 @@ static void add_lane(struct orin *orin, enum orin_engine engine)
 }
 
 /* A loss that is one engine's alone shows that the engine is in use. */
-static void add_sighting(struct orin *orin, const struct sighting *sighting)
+static void add_event(struct orin *orin, const struct engine_event *event)
 {
-    if (sighting->span.to_ns <= orin->window.from_ns ||
-        sighting->span.from_ns >= orin->window.to_ns)
+    if (event->span.to_ns <= orin->window.from_ns || event->span.from_ns >= orin->window.to_ns)
         return;
     for (enum orin_engine engine = 0; engine < ENGINES; engine++) {
-        if (!(sighting->engines >> engine & 1))
+        if (!(event->engines >> engine & 1))
             continue;
-        if (orin->lanes[engine] == NO_ID && sighting->engines == 1U << engine)
+        if (orin->lanes[engine] == NO_ID && event->engines == 1U << engine)
             add_lane(orin, engine);
         if (orin->lanes[engine] == NO_ID)
-            sighting_widen(&orin->missed[engine], sighting);
+            engine_event_widen(&orin->missed[engine], event);
         else
-            add_slice(orin, engine, sighting);
+            add_slice(orin, engine, event);
     }
 }
 
@@ -175,7 +174,7 @@ static void begin(struct orin *orin, enum orin_source source, int64_t time_ns)
     orin->watches[source].begun = true;
     for (enum orin_engine engine = 0; engine < ENGINES; engine++)
         if (sources[source].engines >> engine & 1 && span_length_ns(before) > 0)
-            orin->unbegun[engine] = sighting_lost(1U << engine, before, 0);
+            orin->unbegun[engine] = engine_event_lost(1U << engine, before, 0);
     if (source == ORIN_RESIDENCY)
         add_lane(orin, ENGINE_GPU);
 }
@@ -202,13 +201,13 @@ static void poll_source(struct orin *orin, enum orin_source source, bool last)
     if (!watch->begun && status.whole.from_ns)
         begin(orin, source, status.whole.from_ns);
     for (size_t i = 0; i < orin->seen.count; i++)
-        add_sighting(orin, &orin->seen.items[i]);
+        add_event(orin, &orin->seen.items[i]);
     struct span silence = {max_ns(status.whole.to_ns, watch->silent_ns),
                            min_ns(clock_now_ns(), orin->window.to_ns)};
     if (watch->begun && (last || status.state != FEED_ON) &&
         span_length_ns(silence) > (last ? 0 : SILENCE_NS)) {
-        struct sighting loss = sighting_lost(sources[source].engines, silence, 0);
-        add_sighting(orin, &loss);
+        struct engine_event loss = engine_event_lost(sources[source].engines, silence, 0);
+        add_event(orin, &loss);
         watch->silent_ns = silence.to_ns;
         if (status.state == FEED_ON)
             error_set(&status.problem,

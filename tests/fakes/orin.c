@@ -35,7 +35,8 @@ static uint16_t first_sequence;
 
 static bool has_fault(const char *name)
 {
-    return getenv("FAKE_ORIN") && strcmp(getenv("FAKE_ORIN"), name) == 0;
+    const char *fault = getenv("FAKE_ORIN");
+    return fault && strcmp(fault, name) == 0;
 }
 
 static int open_board(const char *file, int flags)

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "capture/orin/turns.h"
+#include "capture/orin/ctxsw_turns.h"
 #include "tests/fuzz/loading.h"
 #include "tests/support/orin_bytes.h"
 
@@ -15,11 +15,11 @@ enum {
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
 {
     struct timer_map map = {.tick_ns = 32768, .count = 1};
-    struct turns turns = turns_begin(0);
+    struct ctxsw_turns turns = ctxsw_turns_begin(0);
     struct job_join join = {0};
-    sightings seen = {0};
-    turns_take(&turns, bytes, count / TURNS_ENTRY_BYTES, &map, 3 * SECOND_NS, &seen);
-    turns_reach(&turns, 3 * SECOND_NS, true, &seen);
+    engine_events seen = {0};
+    ctxsw_turns_take(&turns, bytes, count / CTXSW_ENTRY_BYTES, &map, 3 * SECOND_NS, &seen);
+    ctxsw_turns_reach(&turns, 3 * SECOND_NS, true, &seen);
     for (size_t i = 1; i < seen.count; i++)
         assert(seen.items[i].span.from_ns >= seen.items[i - 1].span.to_ns);
 

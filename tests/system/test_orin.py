@@ -89,7 +89,7 @@ class Recordings(Orin):
         self.hardware.submit(JPEG, 2)
         self.hardware.lose(4)
         self.hardware.run(DECODER, 3, 0.005)
-        self.finish(recorder)
+        self.assertRegex(self.finish(recorder), "(?s)gaps in (GPU residency|engine jobs): records came faster.*gaps in")
         turns = self.slices("gpu.residency", RESIDENT)
         ours, theirs = (self.target, "cat", self.target + 7), (other, "sleep", other + 7)
         self.assertEqual([turn[2:5] for turn in turns], [ours, theirs, ours, theirs, ours])

@@ -21,7 +21,7 @@ enum {
 struct job_play {
     struct job_join join;
     struct timer_map map;
-    sightings seen;
+    engine_events seen;
     int extra_bytes;
 };
 
@@ -91,12 +91,12 @@ static void end(struct job_play *play, size_t count)
     free(play->seen.items);
 }
 
-static const struct sighting *expect(const struct job_play *play, size_t index,
-                                     enum slice_kind kind, uint32_t engines, int64_t from,
-                                     int64_t to)
+static const struct engine_event *expect(const struct job_play *play, size_t index,
+                                         enum slice_kind kind, uint32_t engines, int64_t from,
+                                         int64_t to)
 {
     assert_true(index < play->seen.count);
-    const struct sighting *seen = &play->seen.items[index];
+    const struct engine_event *seen = &play->seen.items[index];
     assert_int_equal(seen->kind, kind);
     assert_int_equal(seen->engines, engines);
     assert_int_equal(seen->span.from_ns, ns_at(from));
@@ -114,7 +114,7 @@ TEST(a_job_has_its_engine_times_and_submitter_whatever_the_header)
         submit(&play, JPEG, 8, 71, 20);
         finish(&play, DLA1, 7, 20, 500, 510);
         reach(&play, 1000, true);
-        const struct sighting *job = expect(&play, 0, SLICE_JOB, BIT(VIC), 30, 90);
+        const struct engine_event *job = expect(&play, 0, SLICE_JOB, BIT(VIC), 30, 90);
         assert_int_equal(job->submitted_ns, ns_at(10));
         assert_int_equal(job->pid, 50);
         assert_int_equal(job->tid, 51);
@@ -242,7 +242,7 @@ TEST(no_loss_makes_a_false_job_or_a_false_idle)
             struct span ran = {ns_at(100 * i + 20), ns_at(100 * i + 80)};
             unsigned given = 0, covered = 0;
             for (size_t s = 0; s < play.seen.count; s++) {
-                const struct sighting *seen = &play.seen.items[s];
+                const struct engine_event *seen = &play.seen.items[s];
                 if (seen->kind == SLICE_JOB && seen->tid == i + 2)
                     given += expect(&play, s, SLICE_JOB, engines[kinds[i]], 100 * i + 20,
                                     100 * i + 80) != NULL;

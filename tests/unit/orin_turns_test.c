@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "capture/orin/turns.h"
+#include "capture/orin/ctxsw_turns.h"
 #include "tests/support/unit.h"
 
 #define BEGAN_NS (100 * SECOND_NS)
@@ -19,9 +19,9 @@ enum {
 };
 
 struct gpu_play {
-    struct turns turns;
+    struct ctxsw_turns turns;
     struct timer_map map;
-    sightings seen;
+    engine_events seen;
     uint16_t sequence;
 };
 
@@ -33,7 +33,7 @@ struct expected_turn {
 
 static struct gpu_play begin(void)
 {
-    struct gpu_play play = {.turns = turns_begin(BEGAN_NS), .map.tick_ns = 1};
+    struct gpu_play play = {.turns = ctxsw_turns_begin(BEGAN_NS), .map.tick_ns = 1};
     timer_map_add(&play.map, (struct timer_pair){TIMER_ZERO, BEGAN_NS, 0});
     return play;
 }
@@ -52,19 +52,19 @@ static void emit(struct gpu_play *play, uint8_t tag, uint32_t context, int64_t t
     put(bytes + 4, context, 4);
     put(bytes + 8, context + 1000, 8);
     put(bytes + 16, TIMER_ZERO + (uint64_t)(time_us * US_NS), 8);
-    turns_take(&play->turns, bytes, 1, &play->map, BEGAN_NS + 60 * SECOND_NS, &play->seen);
+    ctxsw_turns_take(&play->turns, bytes, 1, &play->map, BEGAN_NS + 60 * SECOND_NS, &play->seen);
 }
 
 static void reach(struct gpu_play *play, int64_t time_us, bool last)
 {
-    turns_reach(&play->turns, BEGAN_NS + time_us * US_NS, last, &play->seen);
+    ctxsw_turns_reach(&play->turns, BEGAN_NS + time_us * US_NS, last, &play->seen);
 }
 
 static void expect(struct gpu_play *play, const struct expected_turn *turns, size_t count)
 {
     assert_int_equal(play->seen.count, count);
     for (size_t i = 0; i < count; i++) {
-        const struct sighting *seen = &play->seen.items[i];
+        const struct engine_event *seen = &play->seen.items[i];
         assert_int_equal(seen->kind, turns[i].context ? SLICE_RESIDENT : SLICE_ENGINE_LOST);
         assert_int_equal(seen->context, turns[i].context);
         assert_int_equal(seen->pid, turns[i].context ? turns[i].context + 1000 : 0);
@@ -203,7 +203,7 @@ TEST(no_loss_makes_a_false_turn)
         emit(&play, RESTORING, 1, TURNS * 1000);
         int64_t last_ns = BEGAN_NS;
         for (size_t i = 0; i < play.seen.count; i++) {
-            const struct sighting *seen = &play.seen.items[i];
+            const struct engine_event *seen = &play.seen.items[i];
             int64_t turn = (seen->span.from_ns - BEGAN_NS) / MS_NS;
             assert_true(seen->span.from_ns >= last_ns && seen->span.to_ns >= seen->span.from_ns);
             last_ns = seen->span.to_ns;

@@ -1,16 +1,16 @@
 /* Names the processes that the Orin's sources speak of, and finds a host's pid in dstop's own pid
  * namespace. It remembers the last few. One thread at a time. */
-#ifndef DSTOP_CAPTURE_ORIN_HOLDERS_H
-#define DSTOP_CAPTURE_ORIN_HOLDERS_H
+#ifndef DSTOP_CAPTURE_ORIN_PID_NAMES_H
+#define DSTOP_CAPTURE_ORIN_PID_NAMES_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
 enum {
-    HOLDERS_KEPT = 64
+    PID_NAMES_KEPT = 64
 };
 
-struct holder {
+struct pid_name {
     int32_t given_pid;
     int32_t pid; /* as the user sees it; 0 for one that dstop cannot see */
     char name[16];
@@ -20,13 +20,13 @@ struct holder {
 };
 
 /* All zeros takes pids of dstop's own namespace. */
-struct holders {
+struct pid_names {
     unsigned depth; /* of dstop's namespace below that of the pids */
-    struct holder kept[HOLDERS_KEPT];
+    struct pid_name kept[PID_NAMES_KEPT];
 };
 
 /* Makes it take the host's pids. False in a pid namespace with no view of the host's /proc. */
-bool holders_of_host(struct holders *holders);
-const struct holder *holders_find(struct holders *holders, int32_t given_pid, int64_t now_ns);
+bool pid_names_of_host(struct pid_names *names);
+const struct pid_name *pid_names_find(struct pid_names *names, int32_t given_pid, int64_t now_ns);
 
 #endif

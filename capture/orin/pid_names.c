@@ -1,5 +1,5 @@
 /* From inside a pid namespace, only the host's /proc tells which process has a host's pid. */
-#include "capture/orin/holders.h"
+#include "capture/orin/pid_names.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -35,7 +35,7 @@ static unsigned read_ids(const char *folder, int32_t ids[DEPTH_MOST])
 }
 
 /* Only the host's /proc shows the kernel's threads. */
-bool holders_of_host(struct holders *holders)
+bool pid_names_of_host(struct pid_names *names)
 {
     char text[64];
     int32_t ids[DEPTH_MOST];
@@ -43,7 +43,7 @@ bool holders_of_host(struct holders *holders)
         return true;
     proc_read(text, sizeof text, "%s/proc/2/comm", tegra_root());
     unsigned count = strcmp(text, "kthreadd\n") == 0 ? read_ids("self", ids) : 0;
-    holders->depth = count ? count - 1 : 0;
+    names->depth = count ? count - 1 : 0;
     return count > 1;
 }
 
@@ -61,36 +61,36 @@ static int32_t find_inside(unsigned depth, int32_t host_pid)
                : 0;
 }
 
-static void look_up(struct holder *holder, unsigned depth, int64_t now_ns)
+static void look_up(struct pid_name *entry, unsigned depth, int64_t now_ns)
 {
-    char name[sizeof holder->name + 1];
+    char name[sizeof entry->name + 1];
     ssize_t length = proc_read(name, sizeof name, "%s/proc/%d/comm", depth ? tegra_root() : "",
-                               holder->given_pid);
-    holder->looked_ns = now_ns;
+                               entry->given_pid);
+    entry->looked_ns = now_ns;
     if (length > 0) {
         name[length - 1] = '\0';
-        memcpy(holder->name, name, (size_t)length);
-        holder->pid = depth ? find_inside(depth, holder->given_pid) : holder->given_pid;
-        holder->has_lived = true;
-        holder->missed_ns = 0;
-    } else if (holder->missed_ns == 0) {
-        holder->missed_ns = now_ns;
-    } else if (now_ns - holder->missed_ns > LINGER_NS) {
-        *holder = (struct holder){
-            .given_pid = holder->given_pid, .looked_ns = now_ns, .missed_ns = holder->missed_ns};
+        memcpy(entry->name, name, (size_t)length);
+        entry->pid = depth ? find_inside(depth, entry->given_pid) : entry->given_pid;
+        entry->has_lived = true;
+        entry->missed_ns = 0;
+    } else if (entry->missed_ns == 0) {
+        entry->missed_ns = now_ns;
+    } else if (now_ns - entry->missed_ns > LINGER_NS) {
+        *entry = (struct pid_name){
+            .given_pid = entry->given_pid, .looked_ns = now_ns, .missed_ns = entry->missed_ns};
     }
 }
 
-const struct holder *holders_find(struct holders *holders, int32_t given_pid, int64_t now_ns)
+const struct pid_name *pid_names_find(struct pid_names *names, int32_t given_pid, int64_t now_ns)
 {
-    struct holder *holder = holders->kept, *oldest = holder;
-    for (; holder < holders->kept + HOLDERS_KEPT && holder->given_pid != given_pid; holder++)
-        oldest = holder->looked_ns < oldest->looked_ns ? holder : oldest;
-    if (holder == holders->kept + HOLDERS_KEPT) {
-        holder = oldest;
-        *holder = (struct holder){.given_pid = given_pid, .pid = holders->depth ? 0 : given_pid};
+    struct pid_name *entry = names->kept, *oldest = entry;
+    for (; entry < names->kept + PID_NAMES_KEPT && entry->given_pid != given_pid; entry++)
+        oldest = entry->looked_ns < oldest->looked_ns ? entry : oldest;
+    if (entry == names->kept + PID_NAMES_KEPT) {
+        entry = oldest;
+        *entry = (struct pid_name){.given_pid = given_pid, .pid = names->depth ? 0 : given_pid};
     }
-    if (given_pid > 0 && (holder->looked_ns == 0 || now_ns - holder->looked_ns > FRESH_NS))
-        look_up(holder, holders->depth, now_ns);
-    return holder;
+    if (given_pid > 0 && (entry->looked_ns == 0 || now_ns - entry->looked_ns > FRESH_NS))
+        look_up(entry, names->depth, now_ns);
+    return entry;
 }

@@ -1,6 +1,6 @@
 /* A turn is drawn only as far as it is known. One whose end never came is lost time, since another
  * context may have held the GPU in it. */
-#include "capture/orin/turns.h"
+#include "capture/orin/ctxsw_turns.h"
 
 #include <string.h>
 
@@ -18,7 +18,7 @@ struct ctxsw_entry {
     uint64_t pid, ticks;
 };
 
-_Static_assert(sizeof(struct ctxsw_entry) == TURNS_ENTRY_BYTES, "as the driver writes it");
+_Static_assert(sizeof(struct ctxsw_entry) == CTXSW_ENTRY_BYTES, "as the driver writes it");
 
 enum tag_meaning {
     TAG_UNKNOWN,
@@ -36,72 +36,73 @@ static const uint8_t meanings[UINT8_MAX + 1] = {
     [0x0c] = TAG_ENDS,    [0x0d] = TAG_ENDS,    [0xfe] = TAG_RESET,
 };
 
-struct turns turns_begin(int64_t began_ns)
+struct ctxsw_turns ctxsw_turns_begin(int64_t began_ns)
 {
-    return (struct turns){.settled_ns = began_ns, .last_ns = TIME_MIN, .untouched = true};
+    return (struct ctxsw_turns){.settled_ns = began_ns, .last_ns = TIME_MIN, .untouched = true};
 }
 
-static struct span settle(struct turns *turns, int64_t time_ns)
+static struct span settle(struct ctxsw_turns *turns, int64_t time_ns)
 {
     struct span span = {turns->settled_ns, max_ns(time_ns, turns->settled_ns)};
     turns->settled_ns = span.to_ns;
     return span;
 }
 
-void turns_lose(struct turns *turns, int64_t time_ns, uint64_t count, sightings *seen)
+void ctxsw_turns_lose(struct ctxsw_turns *turns, int64_t time_ns, uint64_t count,
+                      engine_events *seen)
 {
     (void)ARRAY_PUSH(
-        *seen, sighting_lost(1U << ENGINE_GPU, settle(turns, time_ns), turns->missing + count));
+        *seen, engine_event_lost(1U << ENGINE_GPU, settle(turns, time_ns), turns->missing + count));
     turns->missing = 0;
     turns->held = turns->untouched = false;
 }
 
-static void hold(struct turns *turns, const struct ctxsw_entry *entry, uint16_t flags)
+static void hold(struct ctxsw_turns *turns, const struct ctxsw_entry *entry, uint16_t flags)
 {
-    turns->turn = (struct sighting){.kind = SLICE_RESIDENT,
-                                    .engines = 1U << ENGINE_GPU,
-                                    .pid = (int32_t)entry->pid,
-                                    .context = entry->context,
-                                    .flags = flags};
+    turns->turn = (struct engine_event){.kind = SLICE_RESIDENT,
+                                        .engines = 1U << ENGINE_GPU,
+                                        .pid = (int32_t)entry->pid,
+                                        .context = entry->context,
+                                        .flags = flags};
     turns->held = true;
     turns->untouched = false;
 }
 
-static void give(struct turns *turns, int64_t time_ns, uint16_t flags, sightings *seen)
+static void give(struct ctxsw_turns *turns, int64_t time_ns, uint16_t flags, engine_events *seen)
 {
-    struct sighting turn = turns->turn;
+    struct engine_event turn = turns->turn;
     turn.span = settle(turns, time_ns);
     turn.flags |= flags;
     if (span_length_ns(turn.span) > 0)
         (void)ARRAY_PUSH(*seen, turn);
 }
 
-static void take_start(struct turns *turns, const struct ctxsw_entry *entry, int64_t time_ns,
-                       sightings *seen)
+static void take_start(struct ctxsw_turns *turns, const struct ctxsw_entry *entry, int64_t time_ns,
+                       engine_events *seen)
 {
     if (turns->held)
-        turns_lose(turns, time_ns, 1, seen);
+        ctxsw_turns_lose(turns, time_ns, 1, seen);
     settle(turns, time_ns);
     hold(turns, entry, 0);
 }
 
 /* A context that leaves in the first switch has been there since tracing began. */
-static void take_end(struct turns *turns, const struct ctxsw_entry *entry, int64_t time_ns,
-                     sightings *seen)
+static void take_end(struct ctxsw_turns *turns, const struct ctxsw_entry *entry, int64_t time_ns,
+                     engine_events *seen)
 {
     if (turns->untouched)
         hold(turns, entry, LABEL_CUT_START);
     if (turns->held && turns->turn.context == entry->context)
         give(turns, time_ns, 0, seen);
     else if (turns->held)
-        turns_lose(turns, time_ns, 2, seen);
+        ctxsw_turns_lose(turns, time_ns, 2, seen);
     settle(turns, time_ns);
     turns->held = false;
 }
 
 /* The driver stamps a reset itself, so it may overtake entries that are still in the hardware. */
-static bool is_possible(const struct turns *turns, const struct ctxsw_entry *entry, int64_t time_ns,
-                        int64_t now_ns)
+static bool is_possible(const struct ctxsw_turns *turns, const struct ctxsw_entry *entry,
+                        int64_t time_ns, int64_t now_ns)
 {
     enum tag_meaning meaning = meanings[entry->tag];
     return meaning != TAG_UNKNOWN && entry->machine == 0 && entry->pid <= PID_MOST &&
@@ -109,11 +110,12 @@ static bool is_possible(const struct turns *turns, const struct ctxsw_entry *ent
            time_ns >= max_ns(turns->last_ns - SLACK_NS, turns->settled_ns - SECOND_NS);
 }
 
-static void take_entry(struct turns *turns, const struct ctxsw_entry *entry, int64_t time_ns,
-                       int64_t now_ns, sightings *seen)
+static void take_entry(struct ctxsw_turns *turns, const struct ctxsw_entry *entry, int64_t time_ns,
+                       int64_t now_ns, engine_events *seen)
 {
     enum tag_meaning meaning = meanings[entry->tag];
     turns->entries++;
+    turns->overflowed |= entry->sequence != turns->sequence;
     turns->missing += (uint16_t)(entry->sequence - turns->sequence);
     turns->sequence = (uint16_t)(entry->sequence + 1);
     if (!is_possible(turns, entry, time_ns, now_ns)) {
@@ -123,7 +125,7 @@ static void take_entry(struct turns *turns, const struct ctxsw_entry *entry, int
     }
     time_ns = min_ns(time_ns, now_ns);
     if (turns->missing || meaning == TAG_RESET)
-        turns_lose(turns, time_ns, meaning == TAG_RESET, seen);
+        ctxsw_turns_lose(turns, time_ns, meaning == TAG_RESET, seen);
     if (meaning != TAG_RESET)
         turns->last_ns = time_ns;
     if (meaning == TAG_STARTS)
@@ -132,8 +134,8 @@ static void take_entry(struct turns *turns, const struct ctxsw_entry *entry, int
         take_end(turns, entry, time_ns, seen);
 }
 
-void turns_take(struct turns *turns, const void *entries, size_t count, const struct timer_map *map,
-                int64_t now_ns, sightings *seen)
+void ctxsw_turns_take(struct ctxsw_turns *turns, const void *entries, size_t count,
+                      const struct timer_map *map, int64_t now_ns, engine_events *seen)
 {
     for (size_t i = 0; i < count; i++) {
         struct ctxsw_entry entry;
@@ -142,12 +144,12 @@ void turns_take(struct turns *turns, const void *entries, size_t count, const st
     }
 }
 
-void turns_reach(struct turns *turns, int64_t time_ns, bool last, sightings *seen)
+void ctxsw_turns_reach(struct ctxsw_turns *turns, int64_t time_ns, bool last, engine_events *seen)
 {
     if (!last && time_ns - turns->settled_ns < PART_NS)
         return;
     if (turns->missing) {
-        turns_lose(turns, time_ns, 0, seen);
+        ctxsw_turns_lose(turns, time_ns, 0, seen);
     } else if (turns->held) {
         give(turns, time_ns, LABEL_CUT_END, seen);
         turns->turn.flags = LABEL_CUT_START;
