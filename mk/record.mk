@@ -6,14 +6,15 @@ TEST_LIBRARY = @mkdir -p $(@D) && $(CC) $(BASE_FLAGS) $(WARNINGS) $(CFLAGS) -fPI
 	-Wl,-soname,$(@F) -Wl,-rpath,'$$ORIGIN' -o $@ $(filter-out %.h,$^)
 
 test-programs: $(FAKES)/libcupti.so.13 $(FAKES)/libprofiler.so $(RECORD_TARGETS)/libranges.so \
-	$(RECORD_TARGETS)/forms $(RECORD_TARGETS)/callers $(RECORD_TARGETS)/callers-bare
+	$(RECORD_TARGETS)/forms $(RECORD_TARGETS)/callers $(RECORD_TARGETS)/callers-bare $(FAKES)/libcupti.so.11.4
 
 $(FAKES)/libcuda.so.1: tests/fakes/cuda.c tests/fakes/cuda.h
 	$(TEST_LIBRARY) -ldl
 
-$(FAKES)/libcupti.so.13: tests/fakes/cupti.c tests/fakes/hazards.c tests/fakes/replay.c \
-		$(FAKES)/libcuda.so.1
-	$(TEST_LIBRARY) -lz
+$(FAKES)/libcupti.so.11.4: AGE := -DFAKE_BEFORE_11_7
+$(FAKES)/libcupti.so.13 $(FAKES)/libcupti.so.11.4: tests/fakes/cupti.c tests/fakes/hazards.c \
+		tests/fakes/replay.c $(FAKES)/libcuda.so.1
+	$(TEST_LIBRARY) $(AGE) -lz
 
 $(FAKES)/libprofiler.so: tests/programs/record/profiler.c $(FAKES)/libcupti.so.13
 	$(TEST_LIBRARY)
@@ -40,6 +41,7 @@ $(B)/tests/unit/pool_test: $(WRITER_SOURCES:capture/%.c=$(B)/tests/%.o)
 $(B)/tests/unit/own_native_test: $(WRITER_SOURCES:%.c=$(B)/%.o) \
 	$(addprefix $(B)/capture/agent/sites/,own_native.o site_parts.o)
 $(B)/tests/unit/site_choice_test: $(B)/tests/agent/sites/site_choice.o
+$(B)/tests/unit/quick_clock_test: $(B)/tests/agent/core/quick_clock.o
 $(B)/tests/agent/%.o: capture/agent/%.c
 	@mkdir -p $(@D)
 	$(COMPILE) $(SANITIZE_FLAGS) -c -o $@ $<

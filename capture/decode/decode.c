@@ -196,6 +196,7 @@ static const struct record_type {
     [WIRE_KERNEL] = {FIXED(wire_work), take_cuda},
     [WIRE_COPY] = {FIXED(wire_work), take_cuda},
     [WIRE_MEMSET] = {FIXED(wire_work), take_cuda},
+    [WIRE_GRAPH] = {FIXED(wire_work), take_cuda},
     [WIRE_SYNC] = {FIXED(wire_sync), take_cuda},
     [WIRE_DEVICE] = {FIXED(wire_device), take_cuda},
     [WIRE_CONTEXT] = {FIXED(wire_context), take_cuda},

@@ -180,6 +180,8 @@ static struct label work_label(struct decoder *decoder, const struct wire_work *
         label.shared_bytes = record->kernel.shared_bytes;
         return label;
     }
+    if (record->head.type == WIRE_GRAPH)
+        return (struct label){.kind = SLICE_GRAPH, .name = trace_add_text(decoder->trace, "graph")};
     label.kind = record->head.type == WIRE_COPY ? SLICE_COPY : SLICE_MEMSET;
     label.size_bytes = record->copy.size_bytes;
     label.direction = copies_direction(record->copy.direction);
@@ -207,8 +209,8 @@ static void add_work(struct decoder *decoder, const struct wire_work *record)
     decoder->trace->streams.items[stream].gpu = cuda->gpus[device] - 1;
     struct label label = work_label(decoder, record);
     slice.label = trace_add_label(decoder->trace, &label);
-    decoder->kernels +=
-        decoder_slice(decoder, LANE_STREAM, stream, slice) && label.kind == SLICE_KERNEL;
+    decoder->kernels += decoder_slice(decoder, LANE_STREAM, stream, slice) &&
+                        (label.kind == SLICE_KERNEL || label.kind == SLICE_GRAPH);
 }
 
 /* Past the trace's budget, a call keeps its name and loses its stack. */

@@ -92,6 +92,9 @@ struct wire_request {
     _Atomic uint32_t has_python; /* the answer to WIRE_FLAG_PYTHON; stored after `python` */
     struct python_layout python;
     _Atomic uint32_t rest_ms; /* the agent may look this seldom; 0 leaves it to the agent */
+    uint32_t whole_graphs;    /* one record for a graph's run, where that is safe */
+    uint32_t risky_copies;    /* copies, also under a CUPTI that can crash on them */
+    uint32_t steady_counter;  /* the kernel keeps its time by the CPU's counter */
 };
 
 enum wire_cupti {
@@ -122,6 +125,9 @@ enum wire_flag {
     WIRE_FLAG_THREADS = 4096,       /* more than one thread uses CUDA */
     WIRE_FLAG_SITES = 8192,         /* it has looked for Python, and takes stacks */
     WIRE_FLAG_PYTHON = 16384,       /* it has found one whose frames are safe to read */
+    WIRE_FLAG_NO_COPIES = 32768,    /* they were left out, because this CUPTI can crash on them */
+    WIRE_FLAG_WHOLE_GRAPHS = 65536,
+    WIRE_FLAG_BLIND_TO_GRAPHS = 131072, /* the first launch of one will stop the tracing */
 };
 
 /* Written by the agent. */
@@ -236,6 +242,7 @@ enum wire_type {
     WIRE_PART,   /* part: id is a wire_message */
     WIRE_PROBE,  /* probe: of the push that follows */
     WIRE_BUFFER, /* buffer: id is a wire_passage */
+    WIRE_GRAPH,  /* work: a whole run */
     WIRE_TYPES
 };
 

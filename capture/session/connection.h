@@ -3,6 +3,7 @@
 #define DSTOP_CAPTURE_SESSION_CONNECTION_H
 
 #include "capture/decode/pool.h"
+#include "capture/session/session_options.h"
 #include "model/base/error.h"
 
 enum connection_result {
@@ -41,7 +42,8 @@ bool connection_spent(const struct connection *connection);
 uint32_t connection_abilities(const struct connection *connection);
 
 /* `sources` are wire_source bits. */
-void connection_begin(struct connection *connection, uint32_t sources, bool keep_cupti);
+void connection_begin(struct connection *connection, uint32_t sources,
+                      const struct session_options *options);
 void connection_end(struct connection *connection);
 /* As the agent has it now. Nothing in it can be trusted. */
 const struct wire_status *connection_status(const struct connection *connection);

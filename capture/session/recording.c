@@ -114,9 +114,9 @@ static void note_cupti(const struct recording *recording, const struct connectio
                        batch->gpu_from_ns ? "dstop gave way" : "it has no GPU lanes");
     else if (batch->cupti == WIRE_CUPTI_EARLIER_GRAPH)
         trace_add_note(trace, NOTE_INCOMPLETE, "cupti-old-graph", process,
-                       "GPU tracing of process %d stopped at its first CUDA graph, because CUPTI "
-                       "11 hangs on one that was made before the attach. Start the program with: "
-                       "dstop record -- COMMAND",
+                       "GPU tracing of process %d stopped at its first CUDA graph, because before "
+                       "12.0 Update 1 CUPTI cannot see a graph that was made before the attach, "
+                       "and hangs on it. Start the program with: dstop record -- COMMAND",
                        recording->pid);
     else if (batch->cupti == WIRE_CUPTI_FAILED && status->cupti_error == 0)
         trace_add_note(
@@ -134,8 +134,11 @@ static void note_cupti(const struct recording *recording, const struct connectio
                 : "",
             recording->pid);
     else if (batch->cupti == WIRE_CUPTI_ON)
-        trace_add_note(trace, NOTE_INFO, "cupti", process, "CUPTI version %d%s",
-                       status->cupti_version, status->lend_fd > 0 ? ", lent by the host" : "");
+        trace_add_note(trace, NOTE_INFO, "cupti", process, "CUPTI version %d%s%s",
+                       status->cupti_version, status->lend_fd > 0 ? ", lent by the host" : "",
+                       batch->flags & WIRE_FLAG_BLIND_TO_GRAPHS
+                           ? ". It cannot see CUDA graphs that were made before the attach"
+                           : "");
 }
 
 static void note_flags(const struct recording *recording, const struct connection_batch *batch)
@@ -149,6 +152,18 @@ static void note_flags(const struct recording *recording, const struct connectio
         trace_add_note(trace, NOTE_INCOMPLETE, "nvtx-conflict", process,
                        "another tool, such as nsys, receives the NVTX ranges of process %d. Run it "
                        "without that tool",
+                       recording->pid);
+    if (flags & WIRE_FLAG_NO_COPIES)
+        trace_add_note(trace, NOTE_WARNING, "copies-off", process,
+                       "the copies of process %d are not recorded, because CUPTI before 11.5 can "
+                       "crash on one from device to device. To take that risk, add --copies",
+                       recording->pid);
+    if (recording->shared->options->whole_graphs && flags & WIRE_FLAG_GRAPHS &&
+        !(flags & (WIRE_FLAG_WHOLE_GRAPHS | WIRE_FLAG_BLIND_TO_GRAPHS)))
+        trace_add_note(trace, NOTE_INFO, "graph-nodes", process,
+                       "the CUDA graphs of process %d are traced node by node, which slows short "
+                       "kernels. Timing them whole is safe only under CUPTI 13.0 to 13.2, and from "
+                       "the program's start: dstop record --light -- COMMAND",
                        recording->pid);
     if (flags & WIRE_FLAG_STILL_TRACING)
         trace_add_note(trace, NOTE_WARNING, "cupti-still-on", process,
@@ -231,7 +246,9 @@ static void cover_gpu(struct recording *recording, const struct connection_batch
                       int64_t from_ns)
 {
     bool sites = batch->flags & WIRE_FLAG_SITES && !recording->python_refused;
-    cover(recording, kinds_sources_with(SOURCE_IS_CUDA) | (sites ? 1U << SOURCE_SITES : 0),
+    uint32_t left_out = batch->flags & WIRE_FLAG_NO_COPIES ? 1U << SOURCE_COPIES : 0;
+    cover(recording,
+          (kinds_sources_with(SOURCE_IS_CUDA) & ~left_out) | (sites ? 1U << SOURCE_SITES : 0),
           (struct span){from_ns, batch->gpu_until_ns});
     struct span *covered =
         recording->shared->trace->processes.items[recording->decoder->process].covered;

@@ -18,6 +18,8 @@ struct session_options {
     bool counters;    /* the GPU's hardware counters */
     bool thrifty;     /* for a long wait: it samples less often, and may be pumped every 100 ms */
     bool keep_cupti;
+    bool whole_graphs;          /* one bar for a graph's run, where that is safe */
+    bool risky_copies;          /* copies, also under a CUPTI that can crash on them */
     const char *cupti;          /* or NULL */
     uint64_t name_budget_bytes; /* names past this are recorded as one; 0 is no limit */
 };

@@ -165,7 +165,7 @@ static void seek(struct target *target)
               activation_poll(target->activation, &target->stat, target->checked_ns)))
         return;
     quiet_end(&target->quiet, false);
-    connection_begin(target->connection, shared->wire_sources, shared->options->keep_cupti);
+    connection_begin(target->connection, shared->wire_sources, shared->options);
     target->recording = recording_open(shared, target->connection, target->pid,
                                        activation_status(target->activation)->quiet_ns);
     target->linked_ns = clock_now_ns();

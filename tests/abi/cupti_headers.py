@@ -14,6 +14,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 OURS = ROOT / "capture" / "agent" / "cupti" / "abi.h"
+STREAM_CALLS = OURS.with_name("facts.c")
 
 # The wheels' suffix, the release that gives cuda.h, and CUPTI's releases. None is older than 11.7,
 # whose headers still declare the records of 11.4.
@@ -36,6 +37,8 @@ RECORDS = [
     ("abi_copy", "CUpti_ActivityMemcpy", 4, COPY + " correlation:correlationId graph:graphId"),
     ("abi_copy", "CUpti_ActivityMemcpyPtoP", 3, COPY + " peer_correlation:correlationId"),
     ("abi_copy", "CUpti_ActivityMemset", 3, MEMORY + " correlation:correlationId graph:graphId"),
+    ("abi_graph", "CUpti_ActivityGraphTrace", 1, WORK + " correlation:correlationId"),
+    ("abi_graph", "CUpti_ActivityGraphTrace", 2, "end_device:endDeviceId end_context:endContextId"),
     ("abi_stream", "CUpti_ActivityStream", 1, "kind context:contextId stream:streamId priority flag"),
     ("abi_context", "CUpti_ActivityContext", 1, "kind context:contextId device:deviceId "
      "api:computeApiKind default_stream:nullStreamId"),
@@ -58,6 +61,18 @@ CONSTANTS = {
     "ABI_ERROR_MULTIPLE_SUBSCRIBERS": "== CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED",
     "ABI_ERROR_PRIVILEGES": "== CUPTI_ERROR_INSUFFICIENT_PRIVILEGES",
     "ABI_DEVICE_ATTRIBUTE_MPS_ENABLED": "== CU_DEVICE_ATTRIBUTE_MPS_ENABLED",
+    "ABI_DEVICE_ATTRIBUTE_WARP_SIZE": "== CU_DEVICE_ATTRIBUTE_WARP_SIZE",
+    "ABI_DEVICE_ATTRIBUTE_SM_COUNT": "== CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT",
+    "ABI_DEVICE_ATTRIBUTE_THREADS_PER_SM": "== CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR",
+    "ABI_DEVICE_ATTRIBUTE_SHARED_PER_SM": "== CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR",
+    "ABI_DEVICE_ATTRIBUTE_REGISTERS_PER_SM": "== CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR",
+    "ABI_DEVICE_ATTRIBUTE_BLOCKS_PER_SM": "== CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR",
+    "ABI_ATTRIBUTE_HOST_PINNED": "== CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED",
+    "ABI_LEGACY_STREAM": "== (size_t)CU_STREAM_LEGACY",
+    "ABI_PER_THREAD_STREAM": "== (size_t)CU_STREAM_PER_THREAD",
+    "ABI_CREATED_NON_BLOCKING": "== CU_STREAM_NON_BLOCKING",
+    "ABI_STREAM_BLOCKING": "== CUPTI_ACTIVITY_STREAM_CREATE_FLAG_DEFAULT",
+    "ABI_STREAM_NON_BLOCKING": "== CUPTI_ACTIVITY_STREAM_CREATE_FLAG_NON_BLOCKING",
     "ABI_MAX_CALLBACK_ID": ">= CUPTI_DRIVER_TRACE_CBID_SIZE && "
                            "ABI_MAX_CALLBACK_ID >= CUPTI_RUNTIME_TRACE_CBID_SIZE",
     "ABI_LAUNCH_STREAM": "== offsetof(cuLaunchKernel_params, hStream)",
@@ -87,7 +102,7 @@ def record_claims(theirs):
     for struct, stem, first, fields in RECORDS:
         forms = [stem + number for number in set(re.findall(rf"\}}\s*{stem}(\d*)\s*;", theirs))
                  if int(number or 1) >= first]
-        if not forms and "parent" not in fields:
+        if not forms and not fields.startswith(("parent", "end_device")):
             yield f'!"{stem} is not declared"'
         for form in sorted(forms):
             for ours, field in fields_of(fields):
@@ -116,11 +131,14 @@ def check(folders, release=None, ours=OURS):
     theirs = "".join(path.read_text(errors="replace") for folder in folders
                      for path in [*folder.glob("cupti*.h"), *folder.glob("cuda.h"),
                                   *folder.glob("generated_cuda_meta.h")])
-    claims = [*record_claims(theirs), *constant_claims(header, theirs, release)]
+    calls = [(name + suffix, offset) for name, offset in re.findall(r'\{"(cu\w+)", (\d+)\}', STREAM_CALLS.read_text())
+             for suffix in ("", "_ptsz")]
+    claims = [*record_claims(theirs), *constant_claims(header, theirs, release),
+              *(f"offsetof({name}_params, hStream) == {offset}" for name, offset in calls)]
     names = ["cupti_version", "cupti_activity", "cupti_driver_cbid", "cupti_runtime_cbid"]
     source = "".join(f"#include <{name}.h>\n" for name in names) + f'#include "{ours}"\n'
     # The header of the driver's parameters needs types that only CUPTI's own has.
-    source += re.search(r"typedef struct cuLaunchKernel_params_st \{.*?\} \w+;", theirs, re.S)[0]
+    source += "".join(re.search(rf"typedef struct {name}_params_st \{{.*?\}} \w+;", theirs, re.S)[0] for name, _ in calls)
     source += "".join(f'_Static_assert({claim}, "FALSE {number}.");\n'
                       for number, claim in enumerate(claims))
     with tempfile.TemporaryDirectory() as scratch:

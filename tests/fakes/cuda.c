@@ -3,7 +3,9 @@
 #include "tests/fakes/cuda.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -13,7 +15,8 @@ enum {
 };
 
 fake_observer *_Atomic fake_cuda_observer;
-_Atomic uint64_t fake_cuda_stream;
+_Atomic uint64_t fake_cuda_stream, fake_cuda_captured = UINT64_MAX;
+struct fake_stream fake_cuda_streams[FAKE_STREAMS];
 static _Atomic pid_t initialised_in;
 static int64_t busy_until_ns;
 
@@ -46,14 +49,61 @@ int cuDeviceGetCount(int *count)
 
 int cuDriverGetVersion(int *version)
 {
-    *version = 13000;
+    const char *wanted = getenv("FAKE_DRIVER_VERSION");
+    *version = wanted ? (int)strtol(wanted, NULL, 10) : 13000;
     return 0;
 }
 
 int cuDeviceGetAttribute(int *value, int attribute, int device)
 {
+    /* An H100's, as in the saved records. */
+    static const int values[MPS_ENABLED] = {
+        [10] = 32, [16] = 132, [39] = 2048, [81] = 233472, [82] = 65536, [106] = 32};
     (void)device;
-    *value = attribute == MPS_ENABLED && getenv("FAKE_MPS");
+    *value = attribute < MPS_ENABLED ? values[attribute]
+                                     : attribute == MPS_ENABLED && getenv("FAKE_MPS");
+    return 0;
+}
+
+int cuDeviceGet(int *device, int ordinal)
+{
+    *device = 0;
+    return ordinal != 0;
+}
+
+int cuDeviceGetName(char *name, int size)
+{
+    return snprintf(name, (size_t)size, "a fake GPU") < 0;
+}
+
+int cuDeviceGetUuid(uint8_t *uuid)
+{
+    return !memset(uuid, 0xab, 16);
+}
+
+int cuStreamIsCapturing(uintptr_t stream, int *status)
+{
+    *status = stream == fake_cuda_captured;
+    return 0;
+}
+
+/* Such a question may spoil a capture. */
+static const struct fake_stream *asked_about(uintptr_t stream)
+{
+    if (stream == fake_cuda_captured)
+        abort();
+    return &fake_cuda_streams[stream % FAKE_STREAMS];
+}
+
+int cuStreamGetFlags(uintptr_t stream, unsigned *flags)
+{
+    *flags = asked_about(stream)->flags;
+    return 0;
+}
+
+int cuStreamGetPriority(uintptr_t stream, int *priority)
+{
+    *priority = asked_about(stream)->priority;
     return 0;
 }
 

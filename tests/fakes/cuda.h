@@ -20,12 +20,25 @@ typedef void fake_observer(enum fake_call call, int64_t start_ns, int64_t end_ns
 extern fake_observer *_Atomic fake_cuda_observer;
 /* The stream that callbacks are told of a launch. The work still goes to the one stream. */
 extern _Atomic uint64_t fake_cuda_stream;
+/* What the driver says of each stream, by its handle, and the one that is being captured. */
+#define FAKE_STREAMS 64
+extern struct fake_stream {
+    unsigned flags;
+    int priority;
+} fake_cuda_streams[FAKE_STREAMS];
+extern _Atomic uint64_t fake_cuda_captured;
 int64_t fake_cuda_now_ns(void);
 
 int cuInit(unsigned flags);
 int cuDeviceGetCount(int *count);
 int cuDriverGetVersion(int *version);
 int cuDeviceGetAttribute(int *value, int attribute, int device);
+int cuDeviceGet(int *device, int ordinal);
+int cuDeviceGetName(char *name, int size);
+int cuDeviceGetUuid(uint8_t *uuid);
+int cuStreamIsCapturing(uintptr_t stream, int *status);
+int cuStreamGetFlags(uintptr_t stream, unsigned *flags);
+int cuStreamGetPriority(uintptr_t stream, int *priority);
 int cuStreamGetId(void *stream, uint64_t *id);
 int cuLaunchKernel(int length_us);
 int cuGraphLaunch(int length_us);

@@ -5,7 +5,9 @@
  * - FAKE_CUPTI_VERSION: what cuptiGetVersion gives
  * - FAKE_CUPTI_ERROR: what cuptiSubscribe gives
  * - FAKE_CUPTI_SLOW_CLOCK: cuptiGetTimestamp takes 50 µs
- * - FAKE_CUPTI_DROP: records to report as dropped, once a kernel has been delivered */
+ * - FAKE_CUPTI_DROP: records to report as dropped, once a kernel has been delivered
+ * Built with FAKE_BEFORE_11_7 it has no cuptiActivityEnableAndDump, and replays no record of a
+ * device, context or stream. */
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -25,7 +27,14 @@ enum {
     RUNTIME = 5,
     CALL_IDS = 1024,
     CONTEXT = 1,
+    DEFAULT_STREAM = 7,
+    COPY = 1,
+    DEVICE_FACT = 8,
+    CONTEXT_FACT = 9,
     KERNEL = 10,
+    STREAM_FACT = 37,
+    WHOLE_GRAPH = 51,
+    CORRELATIONS = 65536,
     KINDS = 64,
     MAX_BUFFERS = 4096,
     SLOT_BYTES = 256
@@ -60,7 +69,7 @@ static const struct {
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static callback *subscriber;
-static bool enabled[KINDS], watched[3][CALL_IDS], delivered;
+static bool enabled[KINDS], watched[3][CALL_IDS], delivered, missed_graphs;
 static buffer_wanted *wanted;
 static buffer_done *done;
 static struct buffer {
@@ -98,6 +107,10 @@ static uint32_t version(void)
 
 static void append(const uint8_t *record, uint32_t size_bytes)
 {
+#ifdef FAKE_BEFORE_11_7
+    if (record[0] == DEVICE_FACT || record[0] == CONTEXT_FACT || record[0] == STREAM_FACT)
+        return;
+#endif
     if (!enabled[record[0] % KINDS] || size_bytes > SLOT_BYTES)
         return;
     struct buffer *last = buffer_count ? &buffers[buffer_count - 1] : NULL;
@@ -151,6 +164,8 @@ static void observe(enum fake_call call, int64_t start_ns, int64_t end_ns)
     if (start_ns == FAKE_ENTERING) {
         id = __atomic_add_fetch(&correlation, 1, __ATOMIC_RELAXED);
         fake_cupti_call(1, call, 0, (uint32_t)id, 0, 0, 0);
+        if (call == FAKE_GRAPH_LAUNCH && enabled[WHOLE_GRAPH] && missed_graphs)
+            abort();
         hazards_enter(call, version(), enabled[KERNEL]);
         return;
     }
@@ -165,8 +180,11 @@ static void observe(enum fake_call call, int64_t start_ns, int64_t end_ns)
                            [11] = id << 32,
                            [13] = (uintptr_t) "_Z4spinPfi",
                            [19] = (uint64_t)(call == FAKE_GRAPH_LAUNCH) << 32};
-    if (end_ns && enabled[KERNEL]) {
-        append((const uint8_t *)kernel, sizeof kernel);
+    uint64_t graph[7] = {WHOLE_GRAPH | id << 32, kernel[2], kernel[3], 0,
+                         UINT64_C(13) << 32 | CONTEXT};
+    bool whole = call == FAKE_GRAPH_LAUNCH && enabled[WHOLE_GRAPH];
+    if (end_ns && (whole || enabled[KERNEL])) {
+        append((const uint8_t *)(whole ? graph : kernel), whole ? sizeof graph : sizeof kernel);
         buffers[buffer_count - 1].ready_ns = end_ns;
     }
     pthread_mutex_unlock(&lock);
@@ -177,6 +195,21 @@ static void observe(enum fake_call call, int64_t start_ns, int64_t end_ns)
 static const char *replay_stem;
 static int64_t replay_due_ns;
 static uint32_t replay_thread, next_replay_thread;
+
+static uint8_t launched_to[CORRELATIONS]; /* the stream's handle */
+
+/* Tells the driver of the streams, and notes where each kernel went. */
+static void learn_streams(const uint8_t *bytes, uint32_t size_bytes)
+{
+    uint32_t words[24] = {0};
+    memcpy(words, bytes, size_bytes < sizeof words ? size_bytes : sizeof words);
+    if (words[0] == STREAM_FACT)
+        fake_cuda_streams[words[2] % FAKE_STREAMS] =
+            (struct fake_stream){words[4] == 2, (int)words[3]};
+    if (words[0] == KERNEL)
+        launched_to[words[23] % CORRELATIONS] =
+            (uint8_t)(words[12] == DEFAULT_STREAM ? 0 : words[12]);
+}
 
 static void call_again(const uint8_t *bytes, uint32_t size_bytes)
 {
@@ -189,11 +222,14 @@ static void call_again(const uint8_t *bytes, uint32_t size_bytes)
     if (words[7] != replay_thread)
         return;
     uint32_t domain = words[0] == DRIVER ? 1 : 2;
-    fake_cupti_call(domain, words[1], 0, words[8], 13, 13, 0);
+    if (words[1] == 211 || words[1] == 307)
+        fake_cuda_stream = launched_to[words[8] % CORRELATIONS];
+    uint32_t stream = (uint32_t)fake_cuda_stream;
+    fake_cupti_call(domain, words[1], 0, words[8], stream, stream, 0);
     /* The driver's launch inside the runtime's has callbacks, though it leaves no record. */
     for (uint32_t site = 0; domain == 2 && words[1] == 211 && site < 2; site++)
         fake_cupti_call(1, 307, site, words[8], 0, 0, 0);
-    fake_cupti_call(domain, words[1], 1, words[8], 13, 13, 0);
+    fake_cupti_call(domain, words[1], 1, words[8], stream, stream, 0);
 }
 
 static void *replay_calls(void *unused)
@@ -205,6 +241,7 @@ static void *replay_calls(void *unused)
 static void replay(const char *stem)
 {
     replay_stem = stem;
+    replay_read(stem, 0, learn_streams);
     for (replay_thread = 0; replay_thread != UINT32_MAX; replay_thread = next_replay_thread) {
         pthread_t thread;
         next_replay_thread = UINT32_MAX;
@@ -254,7 +291,7 @@ int cuptiGetContextId(uintptr_t context, uint32_t *id)
 int cuptiGetStreamIdEx(uintptr_t context, uintptr_t stream, uint8_t per_thread, uint32_t *id)
 {
     (void)per_thread;
-    *id = (uint32_t)stream;
+    *id = stream ? (uint32_t)stream : DEFAULT_STREAM;
     return context && stream >= 100 ? INVALID : 0;
 }
 
@@ -303,11 +340,24 @@ int cuptiActivityEnable(uint32_t kind)
 {
     pthread_mutex_lock(&lock);
     enabled[kind % KINDS] = true;
+    /* Once cuInit has returned, any graph may be one that it has not seen made. */
+    int devices;
+    missed_graphs |= kind == WHOLE_GRAPH && cuDeviceGetCount(&devices) == 0;
+    /* It stands for the copy from device to device. */
+    if (kind == COPY && version() < 16 && getenv("FAKE_HAZARDS"))
+        abort();
     if (kind == KERNEL && getenv("FAKE_CUPTI_REPLAY"))
         replay_due_ns = fake_cuda_now_ns() + 500000000; /* well inside the window */
     pthread_mutex_unlock(&lock);
     return kind == KERNEL ? note("enable") : 0;
 }
+
+#ifndef FAKE_BEFORE_11_7
+int cuptiActivityEnableAndDump(uint32_t kind)
+{
+    return cuptiActivityEnable(kind);
+}
+#endif
 
 int cuptiActivityDisable(uint32_t kind)
 {

@@ -1,7 +1,6 @@
 /* Gives the fake libcuda the calls, with their real parameters, that the self-test makes. Its own
  * launch is built as fake_launch. FAKE_DIE_WHEN_TRACED makes a traced launch fatal. */
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,11 +22,6 @@ DOES_NOTHING(cuCtxSetCurrent)
 DOES_NOTHING(cuModuleLoadData)
 DOES_NOTHING(cuModuleGetFunction)
 DOES_NOTHING(cuStreamCreate)
-
-int cuDeviceGetName(char *name, int size)
-{
-    return snprintf(name, (size_t)size, "a fake GPU") < 0;
-}
 
 int cuMemAlloc_v2(void **address, size_t size)
 {

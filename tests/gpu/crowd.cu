@@ -48,7 +48,8 @@ static std::string make_code()
 struct Worker {
     CUstream stream;
     CUevent event;
-    CUdeviceptr counter;
+    CUdeviceptr counter, scratch = 0;
+    int odd_graphs = 0;
     CUmodule module = nullptr;
     CUlibrary library = nullptr;
     CUgraphExec graph = nullptr;
@@ -133,6 +134,55 @@ struct Worker {
         CHECK(cuModuleUnload(old));
     }
 
+    // Each call takes the next kind of graph: copies and a memset; host functions at both ends; a
+    // child; a condition; one that the device could launch; one with nothing for the GPU; an empty one.
+    void replay_odd_graph()
+    {
+        enum { COPIES, HOST, CHILD, CONDITION, DEVICE, HOST_ONLY, EMPTY, KINDS };
+        int kind = odd_graphs++ % KINDS;
+        CUgraph outer, inner;
+        CUgraphNode node;
+        CUgraphExec made;
+        CHECK(scratch ? 0 : cuMemAlloc(&scratch, 8192));
+        CHECK(cuGraphCreate(&outer, 0));
+        inner = outer;
+        if (kind == CHILD)
+            CHECK(cuGraphCreate(&inner, 0));
+        if (kind == CONDITION) {
+            CUgraphNodeParams condition = {CU_GRAPH_NODE_TYPE_CONDITIONAL};
+            CHECK(cuGraphConditionalHandleCreate(&condition.conditional.handle, outer, context, 1,
+                                                 CU_GRAPH_COND_ASSIGN_DEFAULT));
+            condition.conditional.type = CU_GRAPH_COND_TYPE_IF;
+            condition.conditional.size = 1;
+            condition.conditional.ctx = context;
+            CHECK(cuGraphAddNode(&node, outer, nullptr, nullptr, 0, &condition));
+            inner = condition.conditional.phGraph_out[0];
+        }
+        CHECK(cuStreamBeginCaptureToGraph(stream, inner, nullptr, nullptr, 0,
+                                          CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+        for (bool first : {true, false}) {
+            if (kind == HOST || kind == HOST_ONLY)
+                CHECK(cuLaunchHostFunc(stream, [](void *) {}, nullptr));
+            if (kind == COPIES) {
+                CHECK(cuMemcpyDtoDAsync(scratch, scratch + 4096, 4096, stream));
+                CHECK(cuMemsetD8Async(scratch, 0, 4096, stream));
+            }
+            if (first && kind < HOST_ONLY)
+                launch();
+        }
+        CHECK(cuStreamEndCapture(stream, &inner));
+        if (kind == CHILD) {
+            CHECK(cuGraphAddChildGraphNode(&node, outer, nullptr, 0, inner));
+            CHECK(cuGraphDestroy(inner));
+        }
+        CHECK(cuGraphInstantiate(&made, outer, kind == DEVICE ? CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH : 0));
+        CHECK(cuGraphUpload(made, stream));
+        CHECK(cuGraphLaunch(made, stream));
+        CHECK(cuStreamSynchronize(stream));
+        CHECK(cuGraphExecDestroy(made));
+        CHECK(cuGraphDestroy(outer));
+    }
+
     void allocate()
     {
         CUdeviceptr memory;
@@ -166,6 +216,7 @@ static const std::map<std::string, void (*)(Worker &)> habits = {
     {"graph", [](Worker &w) { w.replay(); }},
     {"new-graph", [](Worker &w) { w.replay_new_graph(); }},
     {"update-graph", [](Worker &w) { w.replay_updated_graph(); }},
+    {"odd-graph", [](Worker &w) { w.replay_odd_graph(); }},
     {"allocate", [](Worker &w) { w.allocate(); }},
     {"stream", [](Worker &w) { w.make_stream(); }},
 };

@@ -1,9 +1,10 @@
 // A launch-bound program: threads launch a tiny counting kernel without pause. It answers each line
 // of input, and at the end checks that no launch was lost or repeated.
-//   launcher THREADS [graph]     `graph` instantiates one at the start
+//   launcher THREADS [graph [KERNELS]]     `graph` instantiates one at the start
 //   burst   launches from the main thread for a moment, and answers the nanoseconds a launch
 //   thread  does that from a second thread, which then ends
 //   graph   runs the graph once, and checks its result
+//   replay  runs it for a moment, with a wait for each run, and answers the nanoseconds a run
 //   loop    runs the graph with every batch from now on
 //   name    gives each thread's stream an NVTX name
 //   bare, bare-calls   switches CUPTI on with no tracer behind it: the floor for any tracer's cost
@@ -28,13 +29,14 @@
     }
 #define CUPTI(name) reinterpret_cast<decltype(&name)>(dlsym(cupti, #name))
 
-enum { BATCH = 200, GRAPH_KERNELS = 10, WARM_BATCHES = 2, BURST_BATCHES = 10 };
+enum { BATCH = 200, WARM_BATCHES = 2, BURST_BATCHES = 10, WARM_RUNS = 5, BURST_RUNS = 30 };
 
 static std::atomic<bool> stopping, looping, naming;
 static std::atomic<long> launches;
 static cudaGraphExec_t graph;
 static cudaStream_t graph_stream;
 static unsigned long long *graph_counter, graph_runs;
+static int graph_kernels = 10;
 static void *cupti;
 
 __global__ void count(unsigned long long *counter)
@@ -62,7 +64,7 @@ static unsigned long long *prepare(cudaStream_t *stream)
 static void run_graph()
 {
     CHECK(cudaGraphLaunch(graph, graph_stream));
-    expect(graph_counter, ++graph_runs * GRAPH_KERNELS, graph_stream);
+    expect(graph_counter, ++graph_runs * graph_kernels, graph_stream);
 }
 
 static void launch_batch(unsigned long long *counter, cudaStream_t stream, bool with_graph)
@@ -91,18 +93,16 @@ static void make_graph()
     cudaGraph_t captured;
     graph_counter = prepare(&graph_stream);
     CHECK(cudaStreamBeginCapture(graph_stream, cudaStreamCaptureModeGlobal));
-    for (int i = 0; i < GRAPH_KERNELS; i++)
+    for (int i = 0; i < graph_kernels; i++)
         count<<<1, 1, 0, graph_stream>>>(graph_counter);
     CHECK(cudaStreamEndCapture(graph_stream, &captured));
     CHECK(cudaGraphInstantiate(&graph, captured));
     run_graph();
 }
 
-// Every launcher bursts on the same core, so that their times compare.
-static double burst()
+// The nanoseconds that a step takes. Every launcher is timed on the same core, so that they compare.
+template <typename Step> static double time_steps(int warm, int timed, Step step)
 {
-    static cudaStream_t stream;
-    static unsigned long long *counter = prepare(&stream);
     cpu_set_t allowed, one;
     sched_getaffinity(0, sizeof allowed, &allowed);
     for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
@@ -112,14 +112,33 @@ static double burst()
         }
     sched_setaffinity(0, sizeof one, &one);
     auto began = std::chrono::steady_clock::now();
-    for (int batch = -WARM_BATCHES; batch < BURST_BATCHES; batch++) {
-        if (batch == 0)
+    for (int done = -warm; done < timed; done++) {
+        if (done == 0)
             began = std::chrono::steady_clock::now();
-        launch_batch(counter, stream, looping);
+        step();
     }
     auto took = std::chrono::steady_clock::now() - began;
     sched_setaffinity(0, sizeof allowed, &allowed);
-    return took.count() / double(BURST_BATCHES * BATCH);
+    return took.count() / double(timed);
+}
+
+static double burst()
+{
+    static cudaStream_t stream;
+    static unsigned long long *counter = prepare(&stream);
+    auto batch = [] { launch_batch(counter, stream, looping); };
+    return time_steps(WARM_BATCHES, BURST_BATCHES, batch) / BATCH;
+}
+
+static double replay()
+{
+    double took = time_steps(WARM_RUNS, BURST_RUNS, [] {
+        CHECK(cudaGraphLaunch(graph, graph_stream));
+        CHECK(cudaStreamSynchronize(graph_stream));
+        graph_runs++;
+    });
+    run_graph();
+    return took;
 }
 
 // The calls that dstop listens to, as far as this program makes them.
@@ -150,6 +169,8 @@ static void start_bare_cupti(bool calls)
 
 int main(int count, char **arguments)
 {
+    if (count > 3)
+        graph_kernels = atoi(arguments[3]);
     if (count > 2)
         make_graph();
     std::vector<std::thread> threads;
@@ -169,7 +190,7 @@ int main(int count, char **arguments)
             std::thread(burst).join();
         if (line.rfind("bare", 0) == 0)
             start_bare_cupti(line != "bare");
-        std::cout << (line == "burst" ? burst() : 0) << std::endl;
+        std::cout << (line == "burst" ? burst() : line == "replay" ? replay() : 0) << std::endl;
     }
     stopping = true;
     for (auto &thread : threads)

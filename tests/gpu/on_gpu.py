@@ -14,6 +14,7 @@ HERE = Path(__file__).resolve().parent
 LAUNCHER = BUILD / "tests" / "launcher"
 CROWD = BUILD / "tests" / "crowd"
 DEMO = BUILD / "examples" / "demo"
+OTHERS = [os.path.abspath(path) for path in os.environ.get("OTHER_CUPTI", "").split(":") if path]
 NSYS = os.environ.get("NSYS") or shutil.which("nsys")
 
 

@@ -6,11 +6,11 @@ processes for each library and mix of threads.
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
-from on_gpu import CROWD, DEMO, OnGpu, ask
+from on_gpu import CROWD, DEMO, OTHERS, OnGpu, ask
 from recording import notes, one, rows
 
-OTHERS = [os.path.abspath(path) for path in os.environ.get("OTHER_CUPTI", "").split(":") if path]
 ATTACHES = int(os.environ.get("DSTOP_ATTACHES", 2))
 WINDOWS = 6
 MIXES = ["launch launch other-launch", "launch allocate stream", "launch new-module new-library",
@@ -70,6 +70,49 @@ class Versions(OnGpu):
             self.assertEqual(target.wait(60), 0)
 
         self.each(attach, [(library,) for library in [None, *OTHERS]] * ATTACHES)
+
+    def without_dump(self, library):
+        """A copy that lacks cuptiActivityEnableAndDump, as those before 11.7 do."""
+        copy = self.tmp / f"{len(list(self.tmp.iterdir()))}" / Path(library).name
+        copy.parent.mkdir()
+        copy.write_bytes(Path(library).read_bytes().replace(b"ActivityEnableAndDump", b"ActivityEnableAndDumq"))
+        return copy
+
+    def test_the_driver_gives_the_facts_that_an_old_cupti_does_not(self):
+        facts = """SELECT DISTINCT g.name, uuid, stream, priority, kind, (SELECT sm_count || ' ' || warps_per_sm || ' ' ||
+            blocks_per_sm || ' ' || registers_per_sm || ' ' || shared_bytes_per_sm FROM raw_gpu)
+            FROM streams, gpus g WHERE stream IN (SELECT stream FROM kernels) OR kind = 'default' ORDER BY stream"""
+
+        def attach(library, stripped, scenario):
+            found = []
+            for each in (library, stripped):
+                target = self.ready(DEMO, "--scenario", scenario, "--seconds", "60")
+                found.append(rows(capture := self.window(target, each, seconds=0.5), facts))
+                target.terminate()
+                self.assertEqual(target.wait(60), 0)
+            self.assertEqual(found[1], [row for row in found[0] if row[4] != "default" or scenario == "default-stream"])
+            self.assertEqual(self.report(capture)["gpus"][0]["causes"][0]["id"], scenario)
+
+        if not OTHERS:
+            self.skipTest("OTHER_CUPTI names no other libcupti")
+        stripped = self.without_dump(OTHERS[0])
+        for scenario in ("default-stream", "gpu-full"):
+            with self.subTest(scenario):
+                attach(OTHERS[0], stripped, scenario)
+
+    def test_asking_about_streams_harms_no_busy_thread_and_no_capture(self):
+        def attach(library, mix):
+            target = self.crowd(mix)
+            for _ in range(2):
+                capture = self.window(target, library, seconds=0.1)
+                self.assertEqual(rows(capture, """SELECT DISTINCT kind FROM streams WHERE kind IS NOT 'non-blocking'
+                    AND stream IN (SELECT stream FROM kernels WHERE call LIKE 'cuLaunch%')"""), [])
+            self.assert_exits_cleanly(target)
+
+        if not OTHERS:
+            self.skipTest("OTHER_CUPTI names no other libcupti")
+        self.each(attach, [(library, mix) for library in map(self.without_dump, OTHERS)
+                           for mix in ("launch allocate stream", "launch new-graph update-graph")])
 
     def test_a_profiler_takes_a_cupti_that_has_stayed(self):
         def attach(library):

@@ -3,6 +3,7 @@
 import gzip
 import resource
 import struct
+from pathlib import Path
 
 from harness import ROOT, wait_for
 from recording import FAKES, RUN, Recording, notes, one, rows
@@ -180,6 +181,18 @@ class Life(Recording):
         capture = self.record(self.python(BUSY, FAKE_CUPTI_DROP=17))
         self.assertEqual(one(capture, "SELECT sum(count) FROM losses"), 17)
 
+    def test_a_stream_that_deepstream_renames_in_the_window_keeps_its_first_name(self):
+        target = self.python("""
+            gpu = cuda(); say("ready"); frames(gpu)
+            nvtx.name_stream(13, b"nvdsinfer_infer_uid=1"); nvtx.name_stream(13, b"nvdsinfer_postproc_uid=1")
+            frames(gpu, b"named")""")
+        recorder = self.begin(target)
+        self.await_capture("SELECT count(*) FROM ranges")
+        self.tell(target, "go")
+        self.await_capture("SELECT count(*) FROM ranges WHERE name = 'named'")
+        for capture in (self.finish(recorder), self.record(target, seconds=0.1, name="later.db")):
+            self.assertEqual(one(capture, "SELECT name FROM streams WHERE stream = 13"), "nvdsinfer_infer_uid=1")
+
     def test_switches_and_facts(self):
         target = self.python("gpu = cuda(); nvtx.name_stream(13, b'first'); nvtx.name_stream(13, b'second')\n"
                              "say('ready'); frames(gpu)", RUN, FAKE_MPS=1)
@@ -193,6 +206,44 @@ class Life(Recording):
             self.assertEqual(one(capture, "SELECT count(*) > 0 FROM calls"), "calls" in sources)
         self.assertEqual(one(capture, "SELECT mps FROM processes"), 1)
         self.assertEqual(one(capture, "SELECT name FROM streams WHERE stream = 13"), "first")
+
+
+class WholeGraphs(Recording):
+    """The fake aborts if they are timed whole in a process that may have made one unseen."""
+
+    RUNS = "gpu = cuda(); gpu.cuLaunchKernel(5); [gpu.cuGraphLaunch(9) for _ in range(3)]; gpu.cuCtxSynchronize()"
+    LOOP = "gpu = cuda(); say('ready')\nwhile not select.select([0], [], [], .01)[0]: gpu.cuGraphLaunch(9)"
+
+    def work(self, capture):
+        return rows(capture, """SELECT kind, end_ns - start_ns, count(*) FROM events
+            WHERE kind IN ('graph', 'kernel') GROUP BY 1, 2""")
+
+    def test_light_times_them_whole_from_the_start_on_the_versions_that_were_tried(self):
+        whole, nodes = [("graph", 9000, 3), ("kernel", 5000, 1)], [("kernel", 5000, 1), ("kernel", 9000, 3)]
+        for flags, version, work in ((["--light"], 130000, whole), (["--light"], 130200, whole), ([], 130001, nodes),
+                                     (["--light"], 24, nodes), (["--light"], 130300, nodes)):
+            self.dstop("record", "-f", "--no-meters", *flags, "--", *self.script(self.RUNS),
+                       env=self.environment(FAKE_CUPTI_VERSION=version))
+            self.assertEqual(self.work(self.tmp / "capture.db"), work, (flags, version))
+
+    def test_a_window_that_opens_later_has_their_nodes_and_says_so(self):
+        for before in ([], RUN):
+            target = self.python(self.LOOP, before)
+            capture = self.record(target, "--light", seconds=0.2)
+            self.assertEqual([kind for kind, _, _ in self.work(capture)], ["kernel"])
+            self.assertIn("dstop record --light -- COMMAND", notes(capture)["graph-nodes"])
+            self.assert_exits_cleanly(target)
+
+    def test_so_has_the_window_after_one_that_timed_them_whole(self):
+        target = self.python("nvtx.push(b'first'); say('ready'); frames()\n" + self.LOOP, RUN)
+        recorder = self.begin(target, "--light")
+        wait_for(lambda: "dstop-agent-control" in Path(f"/proc/{target.pid}/maps").read_text(), "the window")
+        self.tell(target, "go")
+        self.await_capture("SELECT count(*) FROM events WHERE kind = 'graph'")
+        found = notes(self.finish(recorder))
+        self.assertEqual(("graph-nodes" in found, "CUDA graphs" in found["cupti-stays"]), (False, True))
+        self.assertEqual([kind for kind, _, _ in self.work(self.record(target, "--light", seconds=0.2))], ["kernel"])
+        self.assert_exits_cleanly(target)
 
 
 class WallClock(Recording):

@@ -77,6 +77,19 @@ static inline void *writer_begin(struct writer *writer, enum wire_type type, siz
     return head;
 }
 
+/* dstop has read the block since its last use, so the next record's place is in another core's
+ * cache. This fetches it ahead of time. It cannot fault, even where the pool has gone. */
+static inline void writer_prefetch(const struct writer *writer)
+{
+    uintptr_t place =
+        (uintptr_t)writer->block + offsetof(struct wire_block, records) + writer->used;
+#ifdef __x86_64__
+    __asm__ volatile("prefetchw 64(%0)" : : "r"(place));
+#else
+    __builtin_prefetch((const void *)(place + 64), 1);
+#endif
+}
+
 static inline void writer_end(struct writer *writer)
 {
     atomic_store_explicit(&writer->block->used, writer->used, memory_order_release);

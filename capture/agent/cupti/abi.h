@@ -15,6 +15,7 @@ enum abi_kind {
     ABI_KIND_CONCURRENT_KERNEL = 10,
     ABI_KIND_MEMCPY2 = 22,
     ABI_KIND_STREAM = 37,
+    ABI_KIND_GRAPH_TRACE = 51,
 };
 
 enum {
@@ -22,9 +23,22 @@ enum {
     ABI_DOMAIN_RUNTIME = 2,
     ABI_API_EXIT = 1,
     ABI_FLUSH_FORCED = 1,
+    ABI_ATTRIBUTE_HOST_PINNED = 8,
     ABI_ERROR_PRIVILEGES = 35,
     ABI_ERROR_MULTIPLE_SUBSCRIBERS = 39,
+    ABI_DEVICE_ATTRIBUTE_WARP_SIZE = 10,
+    ABI_DEVICE_ATTRIBUTE_SM_COUNT = 16,
+    ABI_DEVICE_ATTRIBUTE_THREADS_PER_SM = 39,
+    ABI_DEVICE_ATTRIBUTE_SHARED_PER_SM = 81,
+    ABI_DEVICE_ATTRIBUTE_REGISTERS_PER_SM = 82,
+    ABI_DEVICE_ATTRIBUTE_BLOCKS_PER_SM = 106,
     ABI_DEVICE_ATTRIBUTE_MPS_ENABLED = 133,
+    /* Two handles that stand for a stream, the driver's flag, and CUPTI's two in a record. */
+    ABI_LEGACY_STREAM = 1,
+    ABI_PER_THREAD_STREAM = 2,
+    ABI_CREATED_NON_BLOCKING = 1,
+    ABI_STREAM_BLOCKING = 1,
+    ABI_STREAM_NON_BLOCKING = 2,
     ABI_MAX_CALLBACK_ID = 1024,
     /* The offsets of hStream in cuLaunchKernel_params and in CUlaunchConfig. */
     ABI_LAUNCH_STREAM = 40,
@@ -33,12 +47,14 @@ enum {
 
 /* As cuptiGetVersion gives them. */
 enum {
+    ABI_VERSION_11_5 = 16,
     ABI_VERSION_11_8 = 18, /* and 12.0 and 12.1 */
     ABI_VERSION_12_4 = 22,
     ABI_VERSION_12_8 = 26,
     ABI_VERSION_13_0 = 130000,
     ABI_VERSION_13_0_1 = 130001,
     ABI_VERSION_13_1 = 130100,
+    ABI_VERSION_13_3 = 130300,
 };
 
 struct abi_kernel {
@@ -60,6 +76,14 @@ struct abi_copy {
     uint32_t device, context, stream, correlation;
     uint32_t unused1[3], peer_correlation; /* the correlation of ABI_KIND_MEMCPY2 */
     uint32_t unused2[2], graph;            /* of ABI_KIND_MEMCPY and ABI_KIND_MEMSET */
+};
+
+struct abi_graph {
+    uint32_t kind, correlation;
+    uint64_t start, end;
+    uint32_t device, unused1, context, stream;
+    void *unused2;
+    uint32_t end_device, end_context; /* from 12.2. A device is INT32_MAX for the host */
 };
 
 struct abi_stream {
@@ -118,6 +142,7 @@ struct abi_functions {
     /* These may be absent. */
     int (*finalize)(void);
     int (*enable_and_dump)(uint32_t kind);
+    int (*get_attribute)(uint32_t attribute, size_t *size, void *value);
 };
 
 #endif

@@ -172,6 +172,26 @@ static bool write_copy(const struct abi_copy *copy, int64_t since_ns)
     return true;
 }
 
+static bool write_graph(const struct abi_graph *graph, int64_t since_ns)
+{
+    saw_graph = true;
+    struct work_times times;
+    bool from_host = graph->device == INT32_MAX;
+    if (!find_times(graph->start, graph->end, since_ns, &times))
+        return false;
+    /* With the host at both ends, nothing says which GPU it used. */
+    if (from_host && graph->end_device == INT32_MAX)
+        return false;
+    struct wire_work *work = begin_work(WIRE_GRAPH, graph->correlation, times);
+    if (!work)
+        return true;
+    work->device = from_host ? graph->end_device : graph->device;
+    work->context = from_host ? graph->end_context : graph->context;
+    work->stream = graph->stream;
+    writer_end(&writer);
+    return true;
+}
+
 static void write_device(const struct abi_device *device)
 {
     struct wire_device *record = begin(WIRE_DEVICE, sizeof *record, device->id, 0);
@@ -220,6 +240,8 @@ bool activity_write(const void *record, int64_t since_ns)
     case ABI_KIND_MEMCPY2:
     case ABI_KIND_MEMSET:
         return write_copy(record, since_ns);
+    case ABI_KIND_GRAPH_TRACE:
+        return write_graph(record, since_ns);
     case ABI_KIND_DEVICE:
         write_device(record);
         break;

@@ -62,9 +62,14 @@ static _Atomic int64_t library_used_ns, loaded_ns;
 
 void barrier_begin(uint32_t version)
 {
-    watches_launches = version < ABI_VERSION_13_0_1;
+    watches_launches |= version < ABI_VERSION_13_0_1;
     subscription++;
     under_way[LOADING] = under_way[LAUNCHING] = under_way[BEFORE_LOADING] = 0;
+}
+
+void barrier_watch_launches(void)
+{
+    watches_launches = true;
 }
 
 bool barrier_learn(uint32_t id, const char *name)

@@ -9,6 +9,8 @@
 
 /* At each subscription. Calls that began before it are not known. */
 void barrier_begin(uint32_t version);
+/* Before the first subscription: launches and graphs are held back too, whatever the version. */
+void barrier_watch_launches(void);
 /* Whether this call of the driver needs a callback, and barrier_note at both of its ends. */
 bool barrier_learn(uint32_t id, const char *name);
 /* On the target's threads. At the start of a call it waits while the barrier is closed. */

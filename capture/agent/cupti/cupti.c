@@ -18,6 +18,7 @@
 #include "capture/agent/cupti/buffers.h"
 #include "capture/agent/cupti/calls.h"
 #include "capture/agent/cupti/driver.h"
+#include "capture/agent/cupti/facts.h"
 #include "capture/agent/cupti/graphs.h"
 #include "capture/agent/cupti/library.h"
 #include "capture/agent/cupti/profilers.h"
@@ -41,6 +42,7 @@ static const struct {
     {ABI_KIND_DEVICE, 0},
     {ABI_KIND_CONTEXT, 0},
     {ABI_KIND_STREAM, 0},
+    {ABI_KIND_GRAPH_TRACE, WIRE_SOURCE_KERNELS},
     {ABI_KIND_CONCURRENT_KERNEL, WIRE_SOURCE_KERNELS},
     {ABI_KIND_MEMCPY, WIRE_SOURCE_COPIES},
     {ABI_KIND_MEMCPY2, WIRE_SOURCE_COPIES},
@@ -67,15 +69,27 @@ static bool inherited, given_away, asked_mps, watching_exit, enabled[KINDS];
 static atomic_bool in_cuinit;
 static int64_t started_up_ns, stepped_ns, ended_ns, tried_ns;
 
+/* The launch of a graph that was made while GRAPH_TRACE was off crashes the process, or from 13.2
+ * leaves no record. Only a window that is open from cuInit on has seen every graph made. Before
+ * 12.8 Update 1, NVIDIA lists crashes and wrong times for graphs with copies. */
+static bool wants_whole_graphs(bool in_init)
+{
+    return control->request.whole_graphs && in_init && version >= ABI_VERSION_13_0 &&
+           version < ABI_VERSION_13_3;
+}
+
 static int enable_kinds(bool in_init)
 {
     for (size_t i = 0; i < KINDS; i++) {
         uint32_t kind = kinds[i].kind, source = kinds[i].source;
-        if (source && !(source & sources))
+        if ((source && !(source & sources)) ||
+            (kind == ABI_KIND_GRAPH_TRACE && !wants_whole_graphs(in_init)))
             continue;
         bool dump = !source && !in_init && api->enable_and_dump;
         int code = dump && api->enable_and_dump(kind) == 0 ? 0 : api->enable(kind);
         enabled[i] = code == 0;
+        if (code == 0 && kind == ABI_KIND_GRAPH_TRACE)
+            control->status.flags |= WIRE_FLAG_WHOLE_GRAPHS;
         if (code != 0 && kind == ABI_KIND_CONCURRENT_KERNEL)
             return code;
     }
@@ -102,6 +116,11 @@ static int start_tracing(bool in_init, const char **call)
 {
     /* Calls come before work, so that all recorded work has its launch. */
     *call = "cuptiSubscribe";
+    if (!in_init && !api->enable_and_dump)
+        facts_begin(api);
+    calls_trust_counter(control->request.steady_counter);
+    if (wants_whole_graphs(in_init))
+        barrier_watch_launches();
     int code = subscriber_begin(api, version, sources & WIRE_SOURCE_CALLS, may_finalize());
     if (code != 0)
         return code;
@@ -121,16 +140,25 @@ static void start(bool in_init)
     status->cupti_version = (int32_t)version;
     const char *call, *blocking = getenv("CUDA_LAUNCH_BLOCKING");
     state = STARTING;
-    graphs_hold_launches(library_is_11() && !in_init);
+    if (version < ABI_VERSION_11_5 && sources & WIRE_SOURCE_COPIES &&
+        !control->request.risky_copies) {
+        sources &= ~(uint32_t)WIRE_SOURCE_COPIES;
+        status->flags |= WIRE_FLAG_NO_COPIES;
+    }
+    bool blind = !in_init && library_hangs_on_earlier_graphs(status->driver_version);
+    graphs_hold_launches(blind);
     int code = start_tracing(in_init, &call);
     state = code == 0 ? TRACING : OFF;
     if (code != 0) {
         graphs_hold_launches(false);
+        facts_end();
         library_fail(status, code, call);
         return;
     }
+    facts_write_devices();
     status->flags |= (blocking && blocking[0] == '1' ? WIRE_FLAG_LAUNCH_BLOCKING : 0U) |
-                     (in_init ? WIRE_FLAG_GPU_FROM_INIT : 0U);
+                     (in_init ? WIRE_FLAG_GPU_FROM_INIT : 0U) |
+                     (blind ? WIRE_FLAG_BLIND_TO_GRAPHS : 0U);
     status->gpu_until_ns = status->gpu_from_ns = stepped_ns = timing_now_ns();
     status->cupti = WIRE_CUPTI_ON;
     asked_mps = false;
@@ -230,6 +258,7 @@ static void stop(enum source_ending ending)
         return;
     graphs_hold_launches(false);
     calls_end();
+    facts_end();
     buffers_end();
     if (status->unfinished == 0)
         status->gpu_until_ns = ended_ns;
@@ -276,6 +305,7 @@ static void step(void)
         } else if (state == TRACING) {
             collect();
             note_facts();
+            facts_write_devices();
         } else {
             approach(false);
         }
@@ -325,6 +355,7 @@ static void after_fork(void)
     in_cuinit = false;
     library_forget_loan();
     calls_end();
+    facts_end();
     graphs_hold_launches(false);
     subscriber_after_fork();
     driver_after_fork();

@@ -13,6 +13,9 @@ static int (*count_devices)(int *count), (*get_version)(int *version);
 static int (*get_attribute)(int *value, int attribute, int device);
 static int (*get_stream_id)(void *stream, uint64_t *id);
 static int (*get_stream_context)(void *stream, void **context);
+static int (*get_device)(int *device, int ordinal), (*get_name)(char *name, int size, int device);
+static int (*get_uuid)(uint8_t *uuid, int device), (*is_capturing)(void *stream, int *status);
+static int (*get_flags)(void *stream, unsigned *flags), (*get_priority)(void *stream, int *value);
 
 static void find_functions(void)
 {
@@ -24,6 +27,12 @@ static void find_functions(void)
     get_attribute = (int (*)(int *, int, int))dlsym(library, "cuDeviceGetAttribute");
     get_stream_context = (int (*)(void *, void **))dlsym(library, "cuStreamGetCtx");
     get_stream_id = (int (*)(void *, uint64_t *))dlsym(library, "cuStreamGetId");
+    get_device = (int (*)(int *, int))dlsym(library, "cuDeviceGet");
+    get_name = (int (*)(char *, int, int))dlsym(library, "cuDeviceGetName");
+    get_uuid = (int (*)(uint8_t *, int))dlsym(library, "cuDeviceGetUuid");
+    is_capturing = (int (*)(void *, int *))dlsym(library, "cuStreamIsCapturing");
+    get_flags = (int (*)(void *, unsigned *))dlsym(library, "cuStreamGetFlags");
+    get_priority = (int (*)(void *, int *))dlsym(library, "cuStreamGetPriority");
     dlerror();
     found = true;
 }
@@ -63,10 +72,51 @@ int driver_version(void)
     return get_version && get_version(&version) == 0 ? version : 0;
 }
 
+/* 0 where the driver does not say. */
+static uint32_t attribute_of(int device, int attribute)
+{
+    int value = 0;
+    return get_attribute && get_attribute(&value, attribute, device) == 0 && value > 0
+               ? (uint32_t)value
+               : 0;
+}
+
 bool driver_uses_mps(void)
 {
-    int on = 0;
-    return get_attribute && get_attribute(&on, ABI_DEVICE_ATTRIBUTE_MPS_ENABLED, 0) == 0 && on;
+    return attribute_of(0, ABI_DEVICE_ATTRIBUTE_MPS_ENABLED);
+}
+
+bool driver_describe_device(int ordinal, struct wire_device *facts)
+{
+    int device = 0;
+    if (!get_device || !get_name || !get_uuid || get_device(&device, ordinal) != 0 ||
+        get_name(facts->name, sizeof facts->name - 1, device) != 0 ||
+        get_uuid(facts->uuid, device) != 0)
+        return false;
+    uint32_t warp = attribute_of(device, ABI_DEVICE_ATTRIBUTE_WARP_SIZE);
+    facts->sm_count = attribute_of(device, ABI_DEVICE_ATTRIBUTE_SM_COUNT);
+    facts->warps_per_sm =
+        warp ? attribute_of(device, ABI_DEVICE_ATTRIBUTE_THREADS_PER_SM) / warp : 0;
+    facts->blocks_per_sm = attribute_of(device, ABI_DEVICE_ATTRIBUTE_BLOCKS_PER_SM);
+    facts->registers_per_sm = attribute_of(device, ABI_DEVICE_ATTRIBUTE_REGISTERS_PER_SM);
+    facts->shared_bytes_per_sm = attribute_of(device, ABI_DEVICE_ATTRIBUTE_SHARED_PER_SM);
+    return true;
+}
+
+bool driver_stream_is_captured(void *stream)
+{
+    int status = 0;
+    return !is_capturing || is_capturing(stream, &status) != 0 || status != 0;
+}
+
+bool driver_stream_settings(void *stream, struct wire_stream *facts)
+{
+    unsigned flags = 0;
+    if (!get_flags || !get_priority || get_flags(stream, &flags) != 0 ||
+        get_priority(stream, &facts->priority) != 0)
+        return false;
+    facts->flag = flags & ABI_CREATED_NON_BLOCKING ? ABI_STREAM_NON_BLOCKING : ABI_STREAM_BLOCKING;
+    return true;
 }
 
 bool driver_describe_stream(void *stream, uint32_t *id, void **context)

@@ -1,5 +1,6 @@
-/* CUPTI 11 reserves records for the kernels of a graph that was made before tracing began, never
- * fills them, and then waits for them for ever. Such a launch must not meet kernel tracing. */
+/* Before 12.0 Update 1, CUPTI reserves records for the kernels of a graph that was made before
+ * tracing began, never fills them, and then waits for them for ever. Such a launch must not meet
+ * kernel tracing. */
 #include "capture/agent/cupti/graphs.h"
 
 #include <errno.h>

@@ -12,6 +12,10 @@
 #include "capture/agent/cupti/locking.h"
 #include "capture/agent/cupti/profilers.h"
 
+enum {
+    DRIVER_12_0 = 12000
+};
+
 #define FUNCTION(member, name)                                                                     \
     {                                                                                              \
         offsetof(struct abi_functions, member), "cupti" name                                       \
@@ -37,6 +41,7 @@ static const struct {
     FUNCTION(get_stream_id, "GetStreamIdEx"),
     FUNCTION(finalize, "Finalize"),
     FUNCTION(enable_and_dump, "ActivityEnableAndDump"),
+    FUNCTION(get_attribute, "ActivityGetAttribute"),
 };
 
 static struct abi_functions api;
@@ -126,9 +131,23 @@ const struct abi_functions *library_advance(struct wire_control *control)
     return loaded ? &api : NULL;
 }
 
-bool library_is_11(void)
+/* From 11.8 to 12.1 all have one version number. 12.0 Update 1, which has the cure, also stopped
+ * keeping its records in pinned memory, and that can be asked. */
+static bool is_first_12(void)
 {
-    return is_11;
+    uint32_t version = 0;
+    uint8_t pinned = 1;
+    size_t size = sizeof pinned;
+    api.get_version(&version);
+    if (version == ABI_VERSION_11_8 && api.get_attribute)
+        api.get_attribute(ABI_ATTRIBUTE_HOST_PINNED, &size, &pinned);
+    return version == ABI_VERSION_11_8 && pinned;
+}
+
+bool library_hangs_on_earlier_graphs(int driver_version)
+{
+    /* The cure needs that update's driver too, whose number is that of 12.0. */
+    return is_11 || (driver_version > 0 && driver_version <= DRIVER_12_0) || is_first_12();
 }
 
 bool library_loaded(void)

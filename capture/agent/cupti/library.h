@@ -11,8 +11,8 @@
  * NULL until the library is loaded, which it then stays. */
 const struct abi_functions *library_advance(struct wire_control *control);
 bool library_loaded(void);
-/* Whether it belongs to CUDA 11. Its version number does not always tell. */
-bool library_is_11(void);
+/* Whether it is older than 12.0 Update 1, or the driver may be. This can start CUPTI. */
+bool library_hangs_on_earlier_graphs(int driver_version);
 /* Closes the descriptor of a library that was to be lent. */
 void library_forget_loan(void);
 /* Tells dstop why there will be no GPU records. `code` is CUPTI's, or 0. */

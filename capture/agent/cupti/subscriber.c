@@ -18,6 +18,7 @@
 #include "capture/agent/core/timing.h"
 #include "capture/agent/cupti/barrier.h"
 #include "capture/agent/cupti/calls.h"
+#include "capture/agent/cupti/facts.h"
 #include "capture/agent/cupti/graphs.h"
 #include "capture/agent/cupti/leak.h"
 #include "capture/agent/cupti/locking.h"
@@ -39,6 +40,7 @@ enum trait {
     WITHOUT_GRAPHS = 2,
     AT_BARRIER = 4,
     CHOSEN = 8,
+    NAMES_STREAM = 16,
 };
 
 static const struct abi_functions *api;
@@ -136,6 +138,8 @@ static void on_call(void *user, uint32_t domain, uint32_t id, const void *data)
     if ((known & CHOSEN) && !heard_others && !is_first_caller())
         heard_others = true;
     calls_note(domain, id, call);
+    if (known & NAMES_STREAM)
+        facts_note(id, call);
     if (!(known & WITHOUT_GRAPHS))
         graphs_note(call);
     if (known & AT_BARRIER)
@@ -154,10 +158,11 @@ static void choose_callback(uint32_t domain, uint32_t id, const char *name, bool
 {
     uint8_t *known = &traits[domain - ABI_DOMAIN_DRIVER][id];
     bool at_barrier = domain == ABI_DOMAIN_DRIVER && barrier_learn(id, name);
-    bool chosen =
-        (hear_calls && calls_learn(domain, id, name)) || at_barrier || graphs_is_call(name);
+    bool names_stream = domain == ABI_DOMAIN_DRIVER && facts_learn(id, name);
+    bool chosen = (hear_calls && calls_learn(domain, id, name)) || at_barrier || names_stream ||
+                  graphs_is_call(name);
     *known |= (uint8_t)(EXISTS | (graphs_is_call(name) ? 0 : WITHOUT_GRAPHS) |
-                        (at_barrier ? AT_BARRIER : 0));
+                        (at_barrier ? AT_BARRIER : 0) | (names_stream ? NAMES_STREAM : 0));
     if (chosen && !(*known & CHOSEN) && api->enable_callback(1, handle, domain, id) == 0)
         *known |= CHOSEN;
 }
