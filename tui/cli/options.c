@@ -139,6 +139,8 @@ const struct option_spec option_specs[] = {
      TEXT(format)},
     {"light", 0, NULL, OPTIONS_TARGET, "record GPU work only, at the least cost", SWITCH(light)},
     {"no-copies", 0, NULL, OPTIONS_TARGET, "do not record copies", SWITCH(no_copies)},
+    {"copies", 0, NULL, OPTIONS_TARGET, "record copies under CUPTI 11.4 too, which can crash",
+     SWITCH(copies)},
     {"no-memsets", 0, NULL, OPTIONS_TARGET, "do not record memsets", SWITCH(no_memsets)},
     {"no-calls", 0, NULL, OPTIONS_TARGET, "do not record CUDA calls", SWITCH(no_calls)},
     {"no-cupti", 0, NULL, OPTIONS_TARGET, "do not load CUPTI: no GPU lanes", SWITCH(no_cupti)},

@@ -43,7 +43,7 @@ struct options {
     bool keep;
 
     bool light, no_copies, no_memsets, no_calls, no_cupti, no_elements, no_stacks, no_meters;
-    bool keep_cupti;
+    bool keep_cupti, copies;
     const char *cupti;
 
     int64_t duration_ns, delay_ns;

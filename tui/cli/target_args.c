@@ -98,7 +98,11 @@ struct session *target_args_open(const struct options *options, int32_t pid,
     base.sources = chosen_sources(options);
     base.meters = !options->no_meters;
     base.keep_cupti = options->keep_cupti;
+    base.whole_graphs = options->light;
+    base.risky_copies = options->copies;
     base.cupti = options->cupti;
+    if (ok && options->copies && options->no_copies)
+        ok = error_set(error, "--copies and --no-copies say opposite things. Drop one of them");
     if (ok && options->no_cupti && options->light)
         ok = error_set(error, "--light with --no-cupti leaves nothing to record. Drop one of them");
     struct session *session = ok ? session_open(&base, error) : NULL;
