@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "capture/platform/cupti_outlook.h"
 #include "capture/platform/libcupti.h"
 #include "capture/platform/tegra.h"
 #include "capture/process/container.h"
@@ -75,6 +76,20 @@ static void check_cupti(struct findings *findings, int32_t pid, const char *want
         findings_add(findings, FINDING_FAILURE, "Jetson", "%s", error.text);
 }
 
+static void check_outlook(struct findings *findings, int32_t pid, const char *wanted)
+{
+    struct cupti_outlook outlook = cupti_outlook_of(pid, wanted, false);
+    if (outlook.stay != CUPTI_STAY_NONE)
+        findings_add(findings, outlook.stay == CUPTI_STAY_SURE ? FINDING_WARNING : FINDING_NOTE,
+                     "afterwards", "%s. To avoid that, and have no GPU lanes: --no-cupti",
+                     outlook.text);
+    if (outlook.is_11)
+        findings_add(findings, FINDING_WARNING, "graphs",
+                     "CUPTI 11 cannot see CUDA graphs that were made before the attach, and GPU "
+                     "tracing stops at the first graph. If it uses them, start it with: dstop "
+                     "record -- COMMAND");
+}
+
 static void check_settings(struct findings *findings, int32_t pid, unsigned features)
 {
     char value[16];
@@ -103,8 +118,10 @@ static bool check_one(struct findings *findings, int32_t pid, const char *cupti)
     bool readable = features_read(pid, &features);
     describe(findings, pid, stat.name, features);
     check_entry(findings, pid);
-    if (features_has_cuda(features))
+    if (features_has_cuda(features)) {
         check_cupti(findings, pid, cupti);
+        check_outlook(findings, pid, cupti);
+    }
     check_settings(findings, pid, features);
     return !readable || features_has_cuda(features);
 }

@@ -22,7 +22,7 @@ static enum status run_picked(const struct options *options, FILE *parting, stru
 {
     struct terminal *terminal = terminal_open(options, false, error);
     struct error complaint = {""};
-    for (int32_t pid; terminal && (pid = picker_run(terminal, complaint.text)) != 0;) {
+    for (int32_t pid; terminal && (pid = picker_run(terminal, options, complaint.text)) != 0;) {
         struct session *session = open_session(options, pid, NULL, &complaint);
         bool done = session &&
                     watch_run(terminal, session, NULL, options, parting, &complaint) == STATUS_DONE;

@@ -5,15 +5,20 @@
 #include <stdlib.h>
 
 #include "capture/meters/meters.h"
+#include "capture/platform/cupti_outlook.h"
 #include "capture/process/discover.h"
+#include "capture/process/features.h"
+#include "capture/process/tree.h"
 #include "model/analysis/summary/board.h"
 #include "model/base/clock.h"
 #include "tui/screen/page.h"
 
 #define REFRESH_NS (2 * SECOND_NS)
 #define POLL_NS (250 * MS_NS)
+#define OUTLOOK_ROWS 3
 
 struct picker {
+    const struct options *options;
     pipeline_list pipelines;
     size_t hidden;
     struct error error;
@@ -21,6 +26,8 @@ struct picker {
     struct trace *trace; /* holds the meters' readings */
     struct meters *meters;
     struct scroll scroll;
+    int32_t outlook_pid;
+    struct cupti_outlook outlook; /* the worst in that pipeline */
 };
 
 static int32_t chosen_pid(const struct picker *picker)
@@ -34,6 +41,7 @@ static bool refresh(struct picker *picker)
 {
     int32_t pid = chosen_pid(picker);
     picker->pipelines.count = 0;
+    picker->outlook_pid = -1;
     picker->error.text[0] = '\0';
     discover_pipelines(&picker->pipelines, &picker->hidden, &picker->error);
     for (size_t i = 0; i < picker->pipelines.count; i++)
@@ -102,6 +110,38 @@ static void draw_load(const struct picker *picker, struct pen *pen)
     page_figure(&load, 5, STYLE_STRONG, page_percent(reading.mean / 100).text);
 }
 
+static void foresee(struct picker *picker, int32_t pid)
+{
+    const struct options *options = picker->options;
+    proc_ids pids = {0};
+    struct tree *tree = pid && !options->no_cupti ? tree_open(&pid, 1, 0) : NULL;
+    if (tree) {
+        tree_update(tree, &pids);
+        tree_close(tree);
+    }
+    picker->outlook_pid = pid;
+    picker->outlook = (struct cupti_outlook){CUPTI_STAY_NONE};
+    for (size_t i = 0; i < pids.count && picker->outlook.stay != CUPTI_STAY_SURE; i++) {
+        unsigned features;
+        if (!features_read(pids.items[i], &features) || !features_has_cuda(features))
+            continue;
+        struct cupti_outlook own =
+            cupti_outlook_of(pids.items[i], options->cupti, options->keep_cupti);
+        if (own.stay > picker->outlook.stay)
+            picker->outlook = own;
+    }
+    free(pids.items);
+}
+
+static void draw_outlook(struct picker *picker, struct grid *grid, int y)
+{
+    if (picker->outlook_pid != chosen_pid(picker))
+        foresee(picker, chosen_pid(picker));
+    enum style style = picker->outlook.stay == CUPTI_STAY_SURE ? STYLE_WARN : STYLE_DIM;
+    for (const char *text = picker->outlook.text; *text && y < grid->rows - 1; y++)
+        text = grid_words(&(struct pen){grid, 1, y, grid->columns - 1}, style, text);
+}
+
 static void draw(struct picker *picker, struct grid *grid)
 {
     static const char *const keys[][2] = {{"Enter", "Attach"}, {"k/j", "Move"}, {"q", "Quit"}};
@@ -114,8 +154,10 @@ static void draw(struct picker *picker, struct grid *grid)
          *text && y < grid->rows / 2; y++)
         text = grid_words(&(struct pen){grid, 1, y, grid->columns - 1}, STYLE_WARN, text);
     grid_fill(grid, 0, y++, grid->columns, U'─', STYLE_RULE);
-    page_draw(grid, y, grid->rows - y > 1 ? grid->rows - y - 1 : 0, &picker->scroll, write_list,
-              picker);
+    int height = grid->rows - y > 1 ? grid->rows - y - 1 : 0;
+    height -= height > 2 * OUTLOOK_ROWS ? OUTLOOK_ROWS : 0;
+    page_draw(grid, y, height, &picker->scroll, write_list, picker);
+    draw_outlook(picker, grid, y + height);
     pen = (struct pen){grid, 1, grid->rows - 1, grid->columns};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         grid_text(&pen, STYLE_KEY, keys[i][0]);
@@ -142,9 +184,9 @@ static int32_t take_keys(struct picker *picker, struct terminal *terminal, bool 
     return -1;
 }
 
-int32_t picker_run(struct terminal *terminal, const char *complaint)
+int32_t picker_run(struct terminal *terminal, const struct options *options, const char *complaint)
 {
-    struct picker picker = {.complaint = complaint, .trace = trace_open()};
+    struct picker picker = {.options = options, .complaint = complaint, .trace = trace_open()};
     picker.meters = picker.trace ? meters_open(picker.trace, 0) : NULL;
     int32_t pid = -1;
     bool asked = true, seen = false;
