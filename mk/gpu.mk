@@ -25,8 +25,9 @@ gpu-test: need-gpu gpu-programs
 	$(PYTHON) tests/run.py --build $(B) --only gpu
 
 gpu-bench: need-gpu gpu-programs
-	DSTOP_BUILD=$(B) PYTHONPATH=tests/system $(PYTHON) tests/gpu/bench_overhead.py
-	DSTOP_BUILD=$(B) PYTHONPATH=tests/system $(PYTHON) tests/gpu/bench_predictions.py
+	failed=0; for bench in overhead predictions; do \
+		DSTOP_BUILD=$(B) PYTHONPATH=tests/system $(PYTHON) tests/gpu/bench_$$bench.py || failed=1; \
+	done; exit $$failed
 
 examples: need-gpu gpu-programs
 	DSTOP_BUILD=$(B) PYTHONPATH=tests/system $(PYTHON) tests/gpu/record_examples.py examples

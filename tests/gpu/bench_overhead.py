@@ -1,119 +1,164 @@
 """What tracing costs a real GPU program: dstop, nsys, torch.profiler and bare CUPTI in one run.
 
 The time of a launch drifts by more than the costs measured here. So each variant is a process of its
-own, all of them take turns in bursts of about 10 ms, and each burst is set against the untraced one
-beside it. A figure is the median over rounds of fresh processes, with its range.
+own, all of them take turns in short bursts, and each burst is set against the untraced one beside it.
+A figure is the median over rounds of fresh processes, with its range.
 
-Name `models`, `launches` or `sites` to run only those parts.
+Name `launches`, `graphs`, `models` or `sites` to run only those parts. One that fails, or takes more than
+DSTOP_PART_SECONDS, prints the rows of the rounds that it has done.
 """
 
 import os
-import random
+import signal
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
+import traceback
 from collections import defaultdict
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 from benching import figure, row
+from contest import NO_SAMPLES, Contest
 from harness import DSTOP
-from on_gpu import HERE, LAUNCHER, NSYS, ask
+from on_gpu import HERE, LAUNCHER
 from recording import one, rows
 
 ROUNDS = int(os.environ.get("DSTOP_ROUNDS", 5))
-BURSTS = 40
-TORCH_ROUNDS = int(os.environ.get("DSTOP_TORCH_ROUNDS", 5))
-SITE_ROUNDS = int(os.environ.get("DSTOP_SITE_ROUNDS", 7))
-SITE_BURSTS = 100
-FRAMES = {"8": 40, "256": 8}  # that one answer times, by batch
+TORCH_ROUNDS = int(os.environ.get("DSTOP_TORCH_ROUNDS", 3))
+SITE_ROUNDS = int(os.environ.get("DSTOP_SITE_ROUNDS", 3))
+PART_SECONDS = int(os.environ.get("DSTOP_PART_SECONDS", 600))
+BURSTS, TORCH_BURSTS, SITE_BURSTS = 24, 8, 60
+FRAMES = {"8": 6, "256": 3}  # that one answer times, by batch
+GRAPH_NODES = 200
+MODEL = [sys.executable, HERE / "timed_model.py"]
 seen = defaultdict(list)
-order = random.Random(1)
 
 
-@contextmanager
-def running(*command):
-    process = subprocess.Popen(list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                               stderr=subprocess.DEVNULL, text=True, start_new_session=True)
-    try:
-        while (line := process.stdout.readline()) != "ready\n":
-            assert line, f"{command} ended early"
-        yield process
-    finally:
-        os.killpg(process.pid, 9)
-        process.wait()
+def compare(answers, scale, floor="none", prefix=""):
+    """Keeps this round's figures, each against the floor's burst of the same turn."""
+    for name, own in answers.items():
+        pairs = list(zip(own, answers[floor]))
+        seen[f"{prefix}{name}"].append(scale * statistics.median(own))
+        seen[f"{prefix}{name} adds"].append(scale * statistics.median(it - bare for it, bare in pairs))
+        seen[f"{prefix}{name} times"].append(statistics.median(it / bare for it, bare in pairs))
+        seen[f"{prefix}{name} slower"].append(100 * (seen[f"{prefix}{name} times"][-1] - 1))
 
 
-@contextmanager
-def recording(process, *flags):
-    recorder = subprocess.Popen([DSTOP, "record", "-p", str(process.pid), "-d", "10m", "-f",
-                                 "-o", f"{process.pid}.db", *flags],
-                                stderr=subprocess.PIPE, text=True)
-    assert "Recording" in recorder.stderr.readline()
-    yield
-    recorder.terminate()
-    assert "0 lost" in recorder.stderr.read()
-    recorder.wait()
-    time.sleep(0.1)
+def median(name):
+    return statistics.median(seen[name]) if seen[name] else float("nan")
 
 
-@contextmanager
-def under_nsys(*command):
-    """Ends the program in order, since nsys has it in a group of its own."""
-    with running(NSYS, "profile", "-t", "cuda,nvtx", "-s", "none", "--cpuctxsw=none", "-f", "true",
-                 "-o", "report", *command) as process:
-        yield process
-        process.stdin.close()
-        process.wait(120)
+def at_most(value, limit):
+    """None where a peer did not run."""
+    return None if value != value or limit != limit else value <= limit
 
 
 def launches():
-    with ExitStack() as stack:
-        def start(*words, under=()):
-            return stack.enter_context(running(*under, LAUNCHER, 0, *words))
+    """A name's first word is the command that sets its process up."""
+    plain, graph = [LAUNCHER, 0], [LAUNCHER, 0, "graph"]
+    afters = {"after": plain, "thread after": plain, "idle after": graph, "loop after": graph}
+    with Contest() as contest:
+        for name in ("none", "twin", "dstop", "light", "bare", "bare-calls"):
+            contest.start(name, *plain)
+        contest.start("loop", *graph)
+        contest.start("sleeping", DSTOP, "run", "--", *plain)
+        contest.start_nsys("nsys", "profile", *NO_SAMPLES, *plain)
+        contest.start_nsys("sleeping nsys", "launch", *plain)
+        for name, command in afters.items():
+            contest.start(name, *command)
+            contest.start_nsys(f"{name} nsys", "launch", *command)
+        contest.await_all()
 
-        each = {name: start() for name in ("none", "twin", "dstop", "light", "after", "thread after", "bare",
-                                           "bare-calls")}
-        each.update({name: start("graph") for name in ("idle after", "loop", "loop after")})
-        each["sleeping"] = start(under=(DSTOP, "run", "--"))
-        if NSYS:
-            each["nsys"] = stack.enter_context(under_nsys(LAUNCHER, 0))
-        for name, process in each.items():
-            ask(process, name.split()[0])  # bare, bare-calls, loop and thread are commands
-            if "after" in name:
-                with recording(process):
-                    ask(process, "burst")
-                    ask(process, name.split()[0])
-                ask(process, "burst")
-        stack.enter_context(recording(each["dstop"]))
-        stack.enter_context(recording(each["light"], "--light"))
-        turns = [{name: ask(each[name], "burst") / 1000 for name in order.sample(list(each), len(each))}
-                 for _ in range(BURSTS)]
-    for name in each:
-        floor = "loop" if name == "loop after" else "none"
-        seen[name].append(statistics.median(turn[name] for turn in turns))
-        seen[f"{name} adds"].append(statistics.median(turn[name] - turn[floor] for turn in turns))
-        seen[f"{name} slower"].append(statistics.median(100 * (turn[name] / turn[floor] - 1) for turn in turns))
+        def prepare(name):
+            with contest.forgiving(name):
+                contest.ask(name, name.split()[0])
+                if "after" in name:
+                    with contest.recording(name):
+                        contest.ask(name, "burst")
+                        contest.ask(name, name.split()[0])
+                    contest.ask(name, "burst")
+
+        contest.at_once(prepare)
+        with contest.recording("dstop"), contest.recording("light", "--light"):
+            answers = contest.turns(BURSTS, dict.fromkeys(contest.each, "burst"))
+    compare({name: answers.pop(name) for name in list(answers) if "loop" in name}, 1 / 1000, "loop")
+    compare(answers, 1 / 1000)
+
+
+def report_launches():
+    print(f"An untraced launch takes {figure(seen['none'], 'µs')}; a second untraced process differs by "
+          f"{figure(seen['twin slower'], '%')}")
+    for name, peer, words, most in (("dstop", "nsys", "nsys", 0.7),
+                                    ("dstop", "bare-calls", "bare CUPTI, same records", 1.1),
+                                    ("light", "nsys", "nsys", 0.7),
+                                    ("light", "bare", "bare CUPTI, kernels only", 1.1)):
+        ratio = median(f"{name} adds") / median(f"{peer} adds")
+        row(f"Added to a launch, {name}", f"{figure(seen[f'{name} adds'], 'µs')}: {ratio:.2f} of the peer's",
+            f"{words} {figure(seen[f'{peer} adds'], 'µs')}", most, at_most(ratio, most))
+    for work, name, most in (("under a sleeping agent", "sleeping", 1), ("after a window", "after", 3),
+                             ("after a window, graph idle", "idle after", None),
+                             ("after a window, graph running", "loop after", None),
+                             ("after a window, two threads", "thread after", None)):
+        row(f"A launch {work}", figure(seen[f"{name} slower"], "%", 1),
+            f"nsys, {'after' if 'after' in name else 'before'} a collection {figure(seen[f'{name} nsys slower'], '%', 1)}",
+            f"{most}%" if most else "", most and median(f"{name} slower") <= most)
+
+
+def graphs():
+    program = [LAUNCHER, 0, "graph", GRAPH_NODES]
+    with Contest() as contest:
+        for name in ("none", "dstop", "light"):
+            contest.start(name, *program)
+        contest.start("light run", DSTOP, "run", "--", *program)
+        contest.start("light start", DSTOP, "record", "--light", "-f", "-o", "start.db", "--", *program)
+        for level in ("graph", "node"):
+            contest.start_nsys(f"nsys {level}", "profile", *NO_SAMPLES, f"--cuda-graph-trace={level}", *program)
+        contest.await_all()
+        with contest.recording("dstop"), contest.recording("light", "--light"), \
+                contest.recording("light run", "--light"):
+            answers = contest.turns(BURSTS, dict.fromkeys(contest.each, "replay"))
+    compare(answers, 1 / 1000, prefix="graph ")
+
+
+def report_graphs():
+    print(f"An untraced replay of {GRAPH_NODES} nodes takes {figure(seen['graph none'], 'µs', 0)}")
+    for work, name, level, words in (("with its nodes", "dstop", "node", "with nodes"),
+                                     ("--light, attached late", "light", "graph", "whole"),
+                                     ("--light, under dstop run", "light run", "graph", "whole"),
+                                     ("--light, started by dstop record", "light start", "graph", "whole")):
+        ours, theirs = f"graph {name} times", f"graph nsys {level} times"
+        row(f"A graph's replay, {work}", figure(seen[ours], "times as long"),
+            f"nsys, {words} {figure(seen[theirs], 'times')}", "no more than nsys", at_most(median(ours), median(theirs)))
 
 
 def models():
-    program = [sys.executable, HERE / "timed_model.py", *(f"{batch}={count}" for batch, count in FRAMES.items())]
-    with running(*program) as process:
-        for _ in range(TORCH_ROUNDS):
-            for batch in (8, 256):
-                seen[f"none {batch}"].append(ask(process, str(batch)))
-                with recording(process):
-                    seen[f"dstop {batch}"].append(ask(process, str(batch)))
-            with recording(process, "--light"):
-                seen["light 256"].append(ask(process, "256"))
-            seen["kernels 256"].append(one(Path(f"{process.pid}.db").resolve(), "SELECT count(*) FROM kernels") / FRAMES["256"])
-        seen["profiler"] = [ask(process, "8 profile") for _ in range(TORCH_ROUNDS)]
-    if NSYS:
-        with under_nsys(*program) as process:
-            for batch in FRAMES:
-                seen[f"nsys {batch}"] = [ask(process, batch) for _ in range(TORCH_ROUNDS)]
+    program = [*MODEL, *(f"{batch}={count}" for batch, count in FRAMES.items())]
+    with Contest() as contest:
+        for name in ("none", "twin", "dstop", "light", "profiler"):
+            contest.start(name, *program)
+        contest.start_nsys("nsys", "profile", *NO_SAMPLES, *program)
+        contest.await_all()
+        for batch in FRAMES:
+            lines = {name: batch for name in contest.each if name != "profiler"}
+            with contest.recording("dstop"), contest.recording("light", "--light"):
+                answers = contest.turns(TORCH_BURSTS, {**lines, "profiler": "8 profile"} if batch == "8" else lines)
+            compare(answers, 1, prefix=f"{batch} ")
+        seen["kernels"].append(one(contest.capture("light"), "SELECT count(*) FROM kernels") / TORCH_BURSTS / FRAMES["256"])
+
+
+def report_models():
+    print(f"Untraced, ResNet-50 takes {figure(seen['8 none'], 'ms')} at batch 8, and {figure(seen['256 none'], 'ms')} at 256; "
+          f"a second process differs by {figure(seen['8 twin slower'], '%', 1)} and {figure(seen['256 twin slower'], '%', 1)}")
+    for peer, words in (("nsys", "nsys"), ("profiler", "torch.profiler")):
+        row("ResNet-50, batch 8", f"{figure(seen['8 dstop slower'], '%', 1)}; with --light {figure(seen['8 light slower'], '%', 1)}",
+            f"{words} {figure(seen[f'8 {peer} slower'], '%', 1)}", "below the peer",
+            at_most(median("8 dstop slower"), median(f"8 {peer} slower")))
+    row("ResNet-50, batch 256", figure(seen["256 dstop slower"], "%"), f"nsys {figure(seen['256 nsys slower'], '%')}",
+        "1%", median("256 dstop slower") <= 1)
+    added = {name: 1000 * median(f"256 {name} adds") / median("kernels") for name in ("dstop", "light", "nsys")}
+    row(f"The same, added to each of its {median('kernels'):.0f} kernels",
+        f"{added['dstop']:.2f} µs; with --light {added['light']:.2f} µs", f"nsys {added['nsys']:.2f} µs",
+        "no more than nsys", at_most(added["dstop"], added["nsys"]))
 
 
 def taking_us(capture):
@@ -129,79 +174,74 @@ def taking_us(capture):
     return stack_ns / 1000 * sum(call[3] for call in made) / sum("Launch" in call[0] for call in made)
 
 
-def sites(name, command, line, to_us):
-    """Two processes differ by more than sites cost, so they swap roles in each round."""
-    core = {max(os.sched_getaffinity(0))}
-    with running(*command) as first, running(*command) as second:
+def sites_of(kind, command, line, to_us, *backtraces):
+    """Two processes differ by more than sites cost, so dstop's two swap roles in each round."""
+    with Contest() as contest:
+        for name in ("first", "second"):
+            contest.start(name, *command)
+        contest.start_nsys("nsys", "profile", *NO_SAMPLES, *command)
+        contest.start_nsys("nsys stacks", "profile", "--cudabacktrace=kernel:0", *backtraces, *command)
+        contest.await_all()
         for _ in range(SITE_ROUNDS):
             added = []
-            for sited, plain in ((first, second), (second, first)):
-                with recording(sited, "--keep-cupti"), recording(plain, "--keep-cupti", "--no-stacks"):
-                    for process in (sited, plain):
-                        os.sched_setaffinity(process.pid, core)
-                    turns = [{process: ask(process, line) for process in order.sample([sited, plain], 2)}
-                             for _ in range(SITE_BURSTS)]
-                    for process in (sited, plain):
-                        os.sched_setaffinity(process.pid, os.sched_getaffinity(0))
-                capture = Path(f"{sited.pid}.db").resolve()
-                scale = to_us(one(capture, "SELECT count(*) FROM kernels") / SITE_BURSTS)
-                added.append(scale * statistics.median(turn[sited] - turn[plain] for turn in turns))
-                seen[f"{name} plain"].append(scale * statistics.median(turn[plain] for turn in turns))
-                seen[f"{name} taking"].append(taking_us(capture))
-            seen[f"{name} sites"].append(statistics.mean(added))
+            for sited, plain in (("first", "second"), ("second", "first")):
+                with contest.recording(sited, "--keep-cupti"), contest.recording(plain, "--keep-cupti", "--no-stacks"):
+                    ours = contest.turns(SITE_BURSTS, {sited: line, plain: line})
+                scale = to_us(one(contest.capture(sited), "SELECT count(*) FROM kernels") / SITE_BURSTS)
+                added.append(scale * statistics.median(it - bare for it, bare in zip(ours[sited], ours[plain])))
+                seen[f"{kind} plain"].append(scale * statistics.median(ours[plain]))
+                seen[f"{kind} taking"].append(taking_us(contest.capture(sited)))
+            seen[f"{kind} sites"].append(statistics.mean(added))
+            theirs = contest.turns(TORCH_BURSTS, {"nsys": line, "nsys stacks": line})
+            if "nsys" in theirs:
+                compare(theirs, scale, "nsys", f"{kind} ")
+
+
+def sites():
+    sites_of("C++", [LAUNCHER, 0], "burst", lambda _: 1 / 1000)
+    sites_of("PyTorch", [*MODEL, "8=1"], "8", lambda kernels: 1000 / kernels,
+             "--python-backtrace=cuda")
 
 
 def report_sites():
-    sites("C++", [LAUNCHER, 0], "burst", lambda _: 1 / 1000)
-    sites("PyTorch", [sys.executable, HERE / "timed_model.py", "8=1"], "8", lambda kernels: 1000 / kernels)
-    for name in ("C++", "PyTorch"):
-        added, taking = ([1000 * us for us in seen[f"{name} {part}"]] for part in ("sites", "taking"))
-        row(f"Sites and samples add to a launch, {name}", figure(added, "ns", 0),
-            f"--no-stacks {figure(seen[f'{name} plain'], 'µs')}", "100 ns", statistics.median(added) < 100)
-        row("Of that, taking the sites' stacks", figure(taking, "ns", 0), "", "100 ns", statistics.median(taking) < 100)
+    for kind in (kind for kind in ("C++", "PyTorch") if seen[f"{kind} sites"]):
+        added, taking, theirs = ([1000 * us for us in seen[f"{kind} {part}"]] for part in ("sites", "taking", "nsys stacks adds"))
+        print(f"In {kind} a launch takes {figure(seen[f'{kind} plain'], 'µs')} with --no-stacks, and "
+              f"{figure(seen[f'{kind} nsys'], 'µs')} under nsys")
+        peer = f"nsys, a backtrace for each launch {figure(theirs, 'ns', 0)}"
+        row(f"Sites and samples add to a launch, {kind}", figure(added, "ns", 0), peer, "100 ns", statistics.median(added) < 100)
+        row("Of that, taking the sites' stacks", figure(taking, "ns", 0), peer, "100 ns", statistics.median(taking) < 100)
 
 
-def median(name):
-    return statistics.median(seen[name]) if seen[name] else float("nan")
+def out_of_time(*_):
+    raise RuntimeError(f"the part took more than {PART_SECONDS} s")
 
 
-def report_launches():
-    for _ in range(ROUNDS):
-        launches()
-    print(f"An untraced launch takes {figure(seen['none'], 'µs')}; a second untraced process differs by "
-          f"{figure(seen['twin slower'], '%')}")
-    for name, peer, words, most in (("dstop", "nsys", "nsys", 0.8),
-                                    ("dstop", "bare-calls", "bare CUPTI, same records", 1.1),
-                                    ("light", "bare", "bare CUPTI, kernels only", 1.1)):
-        ratio = median(f"{name} adds") / median(f"{peer} adds")
-        row(f"Added to a launch, {name}", f"{figure(seen[f'{name} adds'], 'µs')}: {ratio:.2f} of the peer's",
-            f"{words} {figure(seen[f'{peer} adds'], 'µs')}", most, ratio <= most)
-    for work, name, most in (("under a sleeping agent", "sleeping", 1), ("after a window", "after", 3),
-                             ("after a window, graph idle", "idle after", None),
-                             ("after a window, graph running", "loop after", None),
-                             ("after a window, two threads", "thread after", None)):
-        row(f"A launch {work}", figure(seen[f"{name} slower"], "%"), "untraced", f"{most}%" if most else "none",
-            most is None or median(f"{name} slower") <= most)
+def run_part(measure, rounds, report):
+    """Whether all of it ran."""
+    began, done = time.monotonic(), 0
+    signal.alarm(PART_SECONDS)
+    try:
+        for _ in range(rounds):
+            measure()
+            done += 1
+    except Exception:
+        traceback.print_exc()
+    signal.alarm(0)
+    print(f"\n{measure.__name__}: {done} of {rounds} rounds in {time.monotonic() - began:.0f} s", flush=True)
+    report()
+    return done == rounds
 
 
-def report_models():
-    models()
-    row("ResNet-50, batch 8", f"{figure(seen['dstop 8'], 'ms')}: {median('dstop 8') / median('none 8') - 1:+.0%}",
-        f"untraced {figure(seen['none 8'], 'ms')}; nsys {figure(seen['nsys 8'], 'ms')}; torch.profiler {figure(seen['profiler'], 'ms')}",
-        "below both", median("dstop 8") < median("nsys 8") and median("dstop 8") < median("profiler"))
-    slower = median("dstop 256") / median("none 256") - 1
-    row("ResNet-50, batch 256", f"{figure(seen['dstop 256'], 'ms')}: {slower:+.1%}", figure(seen["none 256"], "ms"), "1%", slower <= 0.01)
-    added = {name: 1000 * (median(f"{name} 256") - median("none 256")) / median("kernels 256")
-             for name in ("dstop", "light", "nsys")}
-    row(f"The same, added to each of its {median('kernels 256'):.0f} kernels",
-        f"{added['dstop']:.2f} µs; with --light {added['light']:.2f} µs",
-        f"nsys {added['nsys']:.2f} µs, from {figure(seen['nsys 256'], 'ms')}" if NSYS else "not run", "no more than nsys",
-        added["dstop"] <= added["nsys"] if NSYS else None)
+def main():
+    signal.signal(signal.SIGALRM, out_of_time)
+    parts = ((launches, ROUNDS, report_launches), (graphs, ROUNDS, report_graphs),
+             (models, TORCH_ROUNDS, report_models), (sites, 1, report_sites))
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        whole = [run_part(*part) for part in parts if part[0].__name__ in sys.argv[1:] or len(sys.argv) == 1]
+    return 0 if all(whole) else 1
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        for part, report in (("models", report_models), ("launches", report_launches), ("sites", report_sites)):
-            if part in sys.argv[1:] or len(sys.argv) == 1:
-                report()
+    sys.exit(main())

@@ -1,9 +1,11 @@
 """timed_model.py BATCH=FRAMES...
 
-For each line `BATCH [profile]` of input, prints ResNet-50's median milliseconds a frame.
+For each line `BATCH [profile]` of input, prints ResNet-50's median milliseconds a frame. Every copy
+is timed on the same core, so that they compare.
 """
 
 import contextlib
+import os
 import statistics
 import sys
 import time
@@ -29,5 +31,8 @@ print("ready", flush=True)
 for line in sys.stdin:
     size, *profile = line.split()
     with torch.profiler.profile() if profile else contextlib.nullcontext():
+        allowed = os.sched_getaffinity(0)
+        os.sched_setaffinity(0, {max(allowed)})
         times = [frame_ms(batches[size]) for _ in range(int(frames[size]))]
+        os.sched_setaffinity(0, allowed)
     print(statistics.median(times), flush=True)
