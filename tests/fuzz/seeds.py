@@ -58,7 +58,7 @@ def seeds(folder):
     (folder / "rough.json").write_text(rough)
     metered = export(nsys, folder / "metered.db")
     foreign.change(metered, """
-        INSERT INTO raw_meter VALUES (0, 1, 2, 3, 10, 1000, 0);
+        INSERT INTO raw_meter VALUES (0, 1, 2, 3, 10, 1000, 0, 0);
         UPDATE raw_lane SET kind = 8, owner = 0, process = NULL WHERE kind = 4;
         UPDATE raw_label SET kind = 21 WHERE kind = 18""")
     threads = threaded.pipeline().write(folder / "threads.db")
