@@ -112,6 +112,7 @@ static bool record(struct selftest *selftest, struct error *error)
         .sources = selftest->trial->light ? kinds_sources_with(SOURCE_IS_GPU_WORK) : ALL_SOURCES,
         .meters = true,
         .counters = selftest->trial->counters,
+        .whole_graphs = selftest->trial->light,
         .cupti = selftest->cupti};
     struct trace *trace = trace_open();
     if (!trace)

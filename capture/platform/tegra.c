@@ -109,8 +109,8 @@ bool tegra_allows_cupti(int32_t pid, int cuda, struct error *error)
     return error_set(
         error,
         "no GPU lanes: on a Jetson the pipeline itself must run as root, so sudo dstop "
-        "alone is not enough. Restart it in a container with docker run --user 0, or "
-        "with: " TEGRA_AS_ROOT "%s",
+        "alone is not enough. Restart the pipeline with " TEGRA_AS_ROOT
+        ", or with docker run --user 0%s",
         by_group ? ". With CUDA 13 it is also enough to restart it in the group that "
                    "owns /dev/nvgpu/igpu0/prof: sudo usermod -aG debug $USER, and log "
                    "in again"
