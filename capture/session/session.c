@@ -8,6 +8,7 @@
 
 #include "capture/counters/counters.h"
 #include "capture/meters/meters.h"
+#include "capture/orin/orin.h"
 #include "capture/process/thrift.h"
 #include "capture/process/tree.h"
 #include "capture/session/missed.h"
@@ -30,6 +31,7 @@ struct session {
     ARRAY(struct session_status) ended; /* by process */
     struct meters *meters;
     struct counters *counters;
+    struct orin *orin;
     int64_t launched_ns;
     bool stopped;
 };
@@ -152,7 +154,7 @@ static bool any_recordable(const struct session *session, struct error *error)
 {
     for (size_t i = 0; i < session->targets.count; i++)
         if (!target_refusal(session->targets.items[i]) ||
-            target_has_python(session->targets.items[i]))
+            target_has_python(session->targets.items[i]) || orin_is_on(session->orin))
             return true;
     if (session->targets.count > 0)
         return error_set(error, "%s", target_refusal(session->targets.items[0]));
@@ -186,6 +188,8 @@ bool session_start(struct session *session, struct trace *trace, struct error *e
     if (!session->tree || !shared->drain || !shared->missed)
         return error_set(error, "out of memory");
     session_set_counters(session, session->options.counters);
+    if (session->options.meters)
+        session->orin = orin_open();
     bool from_birth = shared->launch && !session->options.delayed;
     if (!from_birth) {
         wait_until_ready(session);
@@ -212,6 +216,7 @@ void session_pump(struct session *session)
     if (session->meters)
         meters_poll(session->meters);
     counters_poll(session->counters, session->shared.zero_ns);
+    orin_poll(session->orin, session->shared.trace, session->shared.zero_ns);
     session->shared.trace->window.to_ns = clock_now_ns() - session->shared.zero_ns;
 }
 
@@ -270,6 +275,8 @@ void session_stop(struct session *session)
     missed_poll(shared->missed, shared->trace, true);
     session->stopped = true;
     shared->end_ns = shared->trace->window.to_ns;
+    orin_close(session->orin);
+    session->orin = NULL;
     meters_close(session->meters);
     if (shared->launch)
         launch_end_window(shared->launch);
@@ -296,6 +303,7 @@ void session_close(struct session *session)
         return;
     session_stop(session);
     session_set_counters(session, false);
+    orin_close(session->orin);
     for (size_t i = 0; i < session->targets.count; i++)
         target_close(session->targets.items[i]);
     drain_close(session->shared.drain);

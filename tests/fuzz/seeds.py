@@ -74,6 +74,8 @@ def seeds(folder):
                     shrink(hardware)],
         "ring": [ring(*range(9)) + ring(*range(9, 20)), ring(1, 1, 4) * 4 + ring(2, 0, 5, 2), stacks()],
         "nsys": [shrink(nsys), shrink(sampled)],
+        "orin": [b"".join(struct.pack("<BBHIQQ", (5, 1, 10, 3)[at % 4], 0, at, 1 + at // 4, 9, 50 * at) for at in range(12)),
+                 struct.pack("<HB13xII8xQ", 100, 1, 0x5D, 7, 300) + struct.pack("<HB5xI4xQQ8x", 101, 2, 7, 400, 500)],
     }
 
 
