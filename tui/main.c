@@ -107,7 +107,7 @@ static enum status dispatch(char **arguments, struct error *error)
 
 int main(int count, char **arguments)
 {
-    if (count == 3 && strcmp(arguments[0], COUNTER_HELPER_NAME) == 0)
+    if (count == 3 && strcmp(arguments[0], HARDWARE_HELPER_NAME) == 0)
         counter_helper_run(arguments[1], arguments[2]);
     struct error error = {""};
     enum status status = count > 0 ? dispatch(arguments, &error) : STATUS_USAGE;

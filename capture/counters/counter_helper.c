@@ -138,7 +138,7 @@ void counter_helper_run(const char *cupti, const char *uuid)
     struct counter_message last = {0};
     struct counter_helper helper = {
         .batch.news = COUNTERS_SAMPLES, .began_ns = clock_now_ns(), .offset_ns = wall_offset_ns()};
-    prctl(PR_SET_NAME, COUNTER_HELPER_NAME);
+    prctl(PR_SET_NAME, HARDWARE_HELPER_NAME);
     signal(SIGPIPE, SIG_IGN);
     alarm(START_S);
     step_back();

@@ -23,7 +23,7 @@ enum {
 static int spawn_helper(int32_t *pid, const char *cupti, const char *uuid, int input_fd,
                         int output_fd)
 {
-    char *arguments[] = {COUNTER_HELPER_NAME, (char *)cupti, (char *)uuid, NULL};
+    char *arguments[] = {HARDWARE_HELPER_NAME, (char *)cupti, (char *)uuid, NULL};
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     sigset_t all, none;

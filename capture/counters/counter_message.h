@@ -8,9 +8,8 @@
 #include "model/base/error.h"
 #include "model/trace/hardware.h"
 
-/* Its argv[0]. The arguments are the libcupti, and a GPU's UUID or "" for the only one. It samples
- * until its standard input ends, and writes to COUNTER_HELPER_FD. */
-#define COUNTER_HELPER_NAME "dstop-counters"
+/* Its argv[0] is HARDWARE_HELPER_NAME. The arguments are the libcupti, and a GPU's UUID or "" for
+ * the only one. It samples until its standard input ends, and writes to COUNTER_HELPER_FD. */
 #define COUNTER_PERIOD_NS (100 * US_NS)
 
 enum {

@@ -2,15 +2,13 @@
  * that the trace shows at work gets one: the others may be somebody else's to measure. */
 #include "capture/counters/counters.h"
 
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "capture/counters/counter_lanes.h"
 #include "capture/counters/counter_link.h"
 #include "capture/counters/counter_needs.h"
+#include "capture/counters/counter_slices.h"
 #include "model/base/clock.h"
 #include "model/base/units.h"
 
@@ -25,7 +23,7 @@ enum {
 
 struct counted_gpu {
     struct counter_link link;
-    struct counter_lanes lanes;
+    struct counter_slices slices;
     char uuid[COUNTER_UUID_BYTES];
     unsigned restarts;
 };
@@ -50,7 +48,7 @@ static void add_gpu(struct counters *counters, const char *uuid)
 {
     struct counted_gpu *gpu = &counters->gpus[counters->count++];
     *gpu = (struct counted_gpu){
-        .lanes = {.trace = counters->trace, .end_ns = TIME_MAX, .whole_ns = TIME_MIN}};
+        .slices = {.trace = counters->trace, .end_ns = TIME_MAX, .whole_ns = TIME_MIN}};
     snprintf(gpu->uuid, sizeof gpu->uuid, "%s", uuid);
     start_helper(counters, gpu);
 }
@@ -61,15 +59,13 @@ struct counters *counters_open(struct trace *trace, const char *cupti, int32_t p
     if (!counters)
         return NULL;
     counters->trace = trace;
+    /* An earlier try's failure is no news now. */
+    for (size_t i = 0; i < trace->notes.count; i++)
+        if (strcmp(trace_text(trace, trace->notes.items[i].id), "no-counters") == 0)
+            trace->notes.items[i].level = NOTE_INFO;
     if (counter_needs_cupti(cupti, pid, counters->cupti, &counters->failure))
         add_gpu(counters, "");
     return counters;
-}
-
-bool counters_ready(struct counters *counters)
-{
-    return !counters || counters->gpus[0].link.pid == 0 ||
-           poll(&(struct pollfd){counters->gpus[0].link.output_fd, POLLIN, 0}, 1, 0) > 0;
 }
 
 static void note_refused(struct counters *counters, const struct counted_gpu *gpu, bool integrated)
@@ -77,7 +73,7 @@ static void note_refused(struct counters *counters, const struct counted_gpu *gp
     struct trace *trace = counters->trace;
     char names[128] = "";
     for (enum counter counter = 0; counter < COUNTERS; counter++) {
-        if (gpu->lanes.counters >> counter & 1)
+        if (gpu->slices.counters >> counter & 1)
             continue;
         size_t used = strlen(names);
         snprintf(names + used, sizeof names - used, "%s%s", used ? ", " : "",
@@ -87,7 +83,7 @@ static void note_refused(struct counters *counters, const struct counted_gpu *gp
         trace_add_note(
             trace, NOTE_WARNING, "counters-refused", NO_ID,
             "no counter for %s: this CUPTI refuses the metric on this GPU. %s", names,
-            integrated && !(gpu->lanes.counters >> COUNTER_DRAM & 1)
+            integrated && !(gpu->slices.counters >> COUNTER_DRAM & 1)
                 ? "On a Jetson, memory bandwidth needs CUPTI 13, which came with JetPack "
                   "7; until then see the meter memory.load"
                 : "Name a newer libcupti with --cupti FILE");
@@ -98,12 +94,12 @@ static void follow_number(struct counted_gpu *gpu, struct trace *trace)
 {
     for (size_t i = 0; i < trace->gpus.count; i++) {
         int32_t id = trace->gpus.items[i].id;
-        if (id == gpu->lanes.gpu_id ||
+        if (id == gpu->slices.gpu_id ||
             strcmp(trace_text(trace, trace->gpus.items[i].uuid), gpu->uuid) != 0)
             continue;
-        if (gpu->lanes.whole_ns != TIME_MIN)
-            hardware_swap_counters(trace, gpu->lanes.gpu_id, id);
-        gpu->lanes.gpu_id = id;
+        if (gpu->slices.whole_ns != TIME_MIN)
+            hardware_swap_counters(trace, gpu->slices.gpu_id, id);
+        gpu->slices.gpu_id = id;
     }
 }
 
@@ -111,9 +107,9 @@ static void take_start(struct counters *counters, struct counted_gpu *gpu,
                        const struct counter_start *start)
 {
     snprintf(gpu->uuid, sizeof gpu->uuid, "%.*s", COUNTER_UUID_BYTES - 1, start->uuid);
-    if (gpu->lanes.whole_ns == TIME_MIN)
-        gpu->lanes.gpu_id = start->gpu_id;
-    gpu->lanes.counters = start->counters;
+    if (gpu->slices.whole_ns == TIME_MIN)
+        gpu->slices.gpu_id = start->gpu_id;
+    gpu->slices.counters = start->counters;
     follow_number(gpu, counters->trace);
     note_refused(counters, gpu, start->integrated);
 }
@@ -127,8 +123,8 @@ static void take_message(struct counters *counters, struct counted_gpu *gpu,
         break;
     case COUNTERS_SAMPLES:
         gpu->restarts = 0;
-        counter_lanes_add(&gpu->lanes, message->samples,
-                          message->count < COUNTER_BATCH ? message->count : COUNTER_BATCH);
+        counter_slices_add(&gpu->slices, message->samples,
+                           message->count < COUNTER_BATCH ? message->count : COUNTER_BATCH);
         break;
     case COUNTERS_SEVERAL:
         counters->several = true;
@@ -147,6 +143,15 @@ static void take_message(struct counters *counters, struct counted_gpu *gpu,
         counters->failure = message->failure;
         break;
     }
+}
+
+bool counters_ready(struct counters *counters)
+{
+    struct counter_message message;
+    struct counted_gpu *first = counters ? counters->gpus : NULL;
+    if (first && !first->slices.counters && counter_link_hear(&first->link, 0, &message))
+        take_message(counters, first, &message);
+    return !first || first->link.pid == 0 || first->slices.counters;
 }
 
 static bool is_sampled(const struct counters *counters, const char *uuid)
@@ -174,8 +179,8 @@ static void write_notes(struct counters *counters)
 {
     uint64_t taken = 0, lost = 0;
     for (size_t i = 0; i < counters->count; i++) {
-        taken += counters->gpus[i].lanes.taken;
-        lost += counters->gpus[i].lanes.lost;
+        taken += counters->gpus[i].slices.taken;
+        lost += counters->gpus[i].slices.lost;
     }
     if (counters->failure.text[0])
         trace_add_note(counters->trace, NOTE_WARNING, "no-counters", NO_ID, "%s: %s",
@@ -202,7 +207,7 @@ void counters_poll(struct counters *counters, int64_t zero_ns)
         add_working_gpus(counters);
     for (size_t i = 0; i < counters->count; i++) {
         struct counted_gpu *gpu = &counters->gpus[i];
-        gpu->lanes.zero_ns = zero_ns;
+        gpu->slices.zero_ns = zero_ns;
         follow_number(gpu, counters->trace);
         for (struct counter_message message; counter_link_hear(&gpu->link, 0, &message);)
             take_message(counters, gpu, &message);
@@ -226,13 +231,13 @@ static void take_the_rest(struct counters *counters)
         struct counted_gpu *gpu = &counters->gpus[i];
         bool sampling = gpu->link.pid != 0;
         struct counter_message message;
-        gpu->lanes.end_ns = counters->trace->window.to_ns;
+        gpu->slices.end_ns = counters->trace->window.to_ns;
         for (int64_t now_ns; gpu->link.pid && (now_ns = clock_now_ns()) < until_ns;)
             if (counter_link_hear(&gpu->link, until_ns - now_ns, &message))
                 take_message(counters, gpu, &message);
         if (sampling)
-            counter_lanes_lose_until(&gpu->lanes, gpu->lanes.end_ns);
-        if (sampling && gpu->lanes.taken == 0 && !counters->failure.text[0] && !counters->several)
+            counter_slices_lose_until(&gpu->slices, gpu->slices.end_ns);
+        if (sampling && gpu->slices.taken == 0 && !counters->failure.text[0] && !counters->several)
             error_set(&counters->failure, "no sample had come when the window closed. Record for "
                                           "longer");
     }

@@ -10,8 +10,7 @@ struct counters;
 /* Starts to sample. `cupti` is the user's --cupti, or NULL. `pid` is a process whose libcupti may
  * serve if dstop finds none, or 0. NULL when memory runs out; the other calls take that too. */
 struct counters *counters_open(struct trace *trace, const char *cupti, int32_t pid);
-/* Whether samples flow, or it is known that they will not. Until the first poll, nothing is added
- * to the trace. */
+/* Whether samples flow, or it is known that they will not. */
 bool counters_ready(struct counters *counters);
 /* Trace times are clock_now_ns() less `zero_ns`. Call it at least once a second. */
 void counters_poll(struct counters *counters, int64_t zero_ns);

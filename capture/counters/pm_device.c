@@ -12,7 +12,7 @@ enum {
     UUID_BYTES = 16
 };
 
-struct cuda_driver {
+struct pm_driver {
     int (*init)(unsigned flags);
     int (*count)(int *count);
     int (*device)(int *device, int ordinal);
@@ -20,7 +20,7 @@ struct cuda_driver {
     int (*attribute)(int *value, int attribute, int device);
 };
 
-static bool open_driver(struct cuda_driver *driver, int *count, struct error *error)
+static bool open_driver(struct pm_driver *driver, int *count, struct error *error)
 {
     void *handle = dlopen("libcuda.so.1", RTLD_NOW);
     if (!handle || !(*(void **)&driver->init = dlsym(handle, "cuInit")) ||
@@ -50,7 +50,7 @@ static int32_t number_in_nvml(const char *uuid)
     return id;
 }
 
-static bool describe(const struct cuda_driver *driver, int ordinal, struct pm_device *device)
+static bool describe(const struct pm_driver *driver, int ordinal, struct pm_device *device)
 {
     uint8_t bytes[UUID_BYTES];
     int handle, integrated;
@@ -69,7 +69,7 @@ static bool describe(const struct cuda_driver *driver, int ordinal, struct pm_de
 
 bool pm_device_find(const char *uuid, struct pm_device *device, struct error *error)
 {
-    struct cuda_driver driver = {0};
+    struct pm_driver driver = {0};
     int count = 0;
     device->ordinal = -1;
     if (!open_driver(&driver, &count, error))

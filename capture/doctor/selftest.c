@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "capture/doctor/selftest_child.h"
+#include "capture/doctor/selftest_counters.h"
 #include "capture/doctor/selftest_orin.h"
 #include "capture/orin/orin.h"
 #include "capture/session/session.h"
@@ -36,6 +37,7 @@ static const struct selftest_trial {
 } trials[] = {
     {"window", SELFTEST_LAUNCHES, .verify = selftest_verify, .twice = true},
     {"graphs", SELFTEST_GRAPHS, .verify = selftest_verify_graphs, .light = true},
+    {"counters", SELFTEST_LAUNCHES, .verify = selftest_counters, .counters = true},
     {"residency", SELFTEST_LAUNCHES, .verify = selftest_orin_residency,
      .orin_sources = 1 << ORIN_RESIDENCY, .rival = true},
     {"VIC", SELFTEST_NO_CUDA, .verify = selftest_orin_vic, .orin_sources = 1 << ORIN_JOBS,

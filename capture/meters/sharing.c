@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "capture/process/features.h"
+#include "model/trace/hardware.h"
 
 enum {
     NAMED_MOST = 4,
@@ -142,11 +143,13 @@ static bool in_trace(const struct trace *trace, int32_t pid)
     return false;
 }
 
-/* A child of a traced process is about to be traced; the MPS server only acts for others. */
+/* A child of a traced process is about to be traced; the MPS server only acts for others, and
+ * dstop's counter helper launches nothing. */
 static bool is_stranger(const struct trace *trace, const struct gpu_user *user)
 {
     struct proc_stat stat = {.parent_pid = user->pid};
-    if (!user->confirmed || !user->local || strncmp(user->name, "nvidia-cuda-mps", 15) == 0)
+    if (!user->confirmed || !user->local || strncmp(user->name, "nvidia-cuda-mps", 15) == 0 ||
+        strcmp(user->name, HARDWARE_HELPER_NAME) == 0)
         return false;
     for (int depth = 0; depth < DEPTH_MOST && stat.parent_pid > 0; depth++) {
         if (in_trace(trace, stat.parent_pid))

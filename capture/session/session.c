@@ -154,7 +154,8 @@ static bool any_recordable(const struct session *session, struct error *error)
 {
     for (size_t i = 0; i < session->targets.count; i++)
         if (!target_refusal(session->targets.items[i]) ||
-            target_has_python(session->targets.items[i]) || orin_is_on(session->orin))
+            target_has_python(session->targets.items[i]) || orin_is_on(session->orin) ||
+            session_has_counters(session))
             return true;
     if (session->targets.count > 0)
         return error_set(error, "%s", target_refusal(session->targets.items[0]));
@@ -203,7 +204,7 @@ bool session_start(struct session *session, struct trace *trace, struct error *e
         session->meters = meters_open(trace, shared->zero_ns);
     if (!(shared->wire_sources & WIRE_SOURCES_CUPTI))
         trace_add_note(trace, NOTE_WARNING, "no-cupti", NO_ID,
-                       "there are no GPU lanes, because of --no-cupti");
+                       "there are no kernel lanes, because of --no-cupti");
     session_pump(session);
     return true;
 }

@@ -23,6 +23,7 @@
 
 #include "model/trace/trace.h"
 
+#define HARDWARE_HELPER_NAME "dstop-counters" /* the process that samples the counters */
 #define HARDWARE_RESIDENCY "gpu.residency"
 #define HARDWARE_JOBS ".jobs" /* decoder.jobs, encoder.jobs, vic.jobs, dla.jobs, dla1.jobs, ... */
 

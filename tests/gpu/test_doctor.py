@@ -10,5 +10,6 @@ class Doctor(Case):
         self.assertEqual(done.returncode, 0)
         for line in (r"ok +driver +CUDA 1\d", r"ok +CUPTI .*API version", r"ok +meters .*load",
                      r"ok +window 2 +[1-9]\d+ kernels", "the verdict is parallel",
+                     r"ok +window 1 +the attach learnt", r"ok +graphs", r"ok +counters +\d+% of the time was sampled",
                      r"Self-test passed\.\n"):
             self.assertRegex(done.stdout, line)

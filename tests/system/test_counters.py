@@ -9,6 +9,7 @@ from pathlib import Path
 
 from counting import KEYS, helper_of, losses, readings
 from harness import BUILD, ROOT, SANITIZED, wait_for
+from pane import open_pane
 from recording import Recording, notes, one, rows
 
 PM = BUILD / "tests" / "counters"
@@ -170,6 +171,27 @@ class Counters(Recording):
                 wait_for(self.hardware_is_free, "the helper to end")
                 self.target = self.python(TARGET)
         self.assertEqual(self.keys(self.counted()), KEYS)
+
+    def test_a_process_that_cannot_be_entered_has_them_too(self):
+        first = self.begin(self.target)
+        capture = self.counted("", "--no-stacks", name="second.db")
+        self.finish(first)
+        self.assertEqual(self.keys(capture), KEYS)
+
+    def test_a_key_starts_and_stops_them_in_live_mode(self):
+        with open(self.tmp / "lock", "w") as other_tool:
+            fcntl.flock(other_tool, fcntl.LOCK_EX)
+            pane = open_pane(self, SANITIZED, "-p", self.target.pid, "--no-meters", LD_LIBRARY_PATH=PM,
+                             FAKE_PM_LOCK=self.tmp / "lock")
+            pane.expect("LIVE")
+            pane.type("C")
+            pane.expect("another tool is using them")
+        pane.type("C")
+        pane.expect(r"SMs active +[1-8]\d%")
+        self.assertNotIn("another tool", pane.screen())
+        pane.type("C")
+        pane.expect("counters are off")
+        self.assertTrue(self.hardware_is_free())
 
     def test_of_several_gpus_only_the_pipelines_is_taken(self):
         def replaying():

@@ -133,7 +133,7 @@ class Recording(Case):
                             env=dict(os.environ, TMPDIR=str(self.tmp))).stdout
         for window in (1, 2):
             self.assertRegex(output, rf"ok +window {window} +[1-9]\d+ ranges from 2 of 2 processes")
-        for topic in ("graphs", "residency", "VIC", "codecs"):
+        for topic in ("graphs", "counters", "residency", "VIC", "codecs"):
             self.assertRegex(output, rf"note +{topic} +not tested: ")
         self.assertRegex(output, r"ok +no harm .*\n\nSelf-test passed")
         self.assertEqual(list(self.tmp.iterdir()), [copy])

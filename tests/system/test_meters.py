@@ -213,6 +213,7 @@ class Strangers(Sampled):
         tegra = [self.cuda[0], "hold:/dev/nvgpu/igpu0/ctrl"]
         ours, _ = self.pose(*tegra, "fork")
         self.pose(*self.cuda, "name:only-watches")
+        self.pose(*tegra, "name:dstop-counters")
         self.assertIsNone(self.warning(UUID0, ours))
         [stranger] = self.pose(*tegra, "name:stranger")
         self.assertIn(f"open in {stranger} (stranger), not", self.warning(UUID0, ours))

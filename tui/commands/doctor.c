@@ -70,7 +70,10 @@ static enum status run_self_test(struct findings *findings, const struct options
     putchar('\n');
     bool gpu = selftest_run(findings, options->cupti);
     bool passed = findings->counts[FINDING_FAILURE] == 0;
-    printf("\nSelf-test %s.\n", !passed ? "FAILED" : gpu ? "passed" : "passed, without a GPU");
+    printf("\nSelf-test %s", !passed ? "FAILED" : gpu ? "passed" : "passed, without a GPU");
+    if (passed && findings->untested > 0)
+        printf(", but %u of its checks could not be run", findings->untested);
+    puts(".");
     return passed ? STATUS_DONE : STATUS_FAILED;
 }
 

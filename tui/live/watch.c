@@ -123,6 +123,17 @@ static void save(struct watch *watch)
         viewer_say(watch->viewer, "Not saved: %s", error.text);
 }
 
+static void turn_counters(struct watch *watch)
+{
+    bool on = !session_has_counters(watch->session);
+    if (watch->ended) {
+        viewer_say(watch->viewer, "The pipeline has ended");
+        return;
+    }
+    session_set_counters(watch->session, on);
+    viewer_say(watch->viewer, "Hardware counters %s", on ? "start. C stops them" : "are off");
+}
+
 /* False when the user leaves. */
 static bool take_keys(struct watch *watch, bool *asked)
 {
@@ -133,6 +144,8 @@ static bool take_keys(struct watch *watch, bool *asked)
             return false;
         if (request == REQUEST_SAVE)
             save(watch);
+        if (request == REQUEST_COUNTERS)
+            turn_counters(watch);
     }
     return !terminal_ended(watch->terminal);
 }

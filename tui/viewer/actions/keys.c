@@ -164,6 +164,12 @@ static void save(struct viewer *viewer, int key)
     viewer->request = REQUEST_SAVE;
 }
 
+static void turn_counters(struct viewer *viewer, int key)
+{
+    (void)key;
+    viewer->request = REQUEST_COUNTERS;
+}
+
 static void quit(struct viewer *viewer, int key)
 {
     if (key == 0 && !view_is_tab(viewer->at.view))
@@ -208,6 +214,7 @@ const struct key_binding key_bindings[] = {
     {{'q', INPUT_INTERRUPT}, quit, EVERYWHERE, "quit; q closes help and details first"},
     {{' '}, freeze, LIVE, "live: freeze, or run on"},
     {{'T'}, stall_trap_turn, LIVE, "live: freeze on the next stall"},
+    {{'C'}, turn_counters, LIVE & ~TOP, "live: hardware counters on, off"},
     {{'S'}, save, LIVE, "live: save the last 30 s, or the mark"},
     {{'o'}, show_output, LIVE, "live: a started command's output"},
 };

@@ -38,7 +38,7 @@ static bool has_counters_note(const struct trace *trace)
 static void write_counters(struct page *page, const struct trace *trace)
 {
     static const char *const ways[ORIGIN_COUNT] = {
-        [ORIGIN_DSTOP] = "--counters records them",
+        [ORIGIN_DSTOP] = "--counters records them, and so does C in live mode",
         [ORIGIN_NSYS] = "nsys profile --gpu-metrics-devices=all records them, and so does dstop "
                         "record --counters",
     };

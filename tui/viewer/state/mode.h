@@ -15,6 +15,7 @@ enum viewer_request {
     REQUEST_NONE,
     REQUEST_QUIT,
     REQUEST_SAVE,
+    REQUEST_COUNTERS, /* start or stop them */
 };
 
 /* Text is lent, and must stay until the next viewer_update. */
