@@ -75,6 +75,10 @@ static void print_headline(const struct report *report)
         answer_text_evidence(lead, report);
     else if (kind == ANSWER_VERDICT && report->analysis->advice)
         prose_paragraph(lead, "→ %s", report->analysis->advice);
+    const struct analysis *analysis = report->analysis;
+    if (kind == ANSWER_VERDICT && analysis->gpus.count > 0 &&
+        analysis->gpus.items[analysis->lead].counters_advice)
+        prose_paragraph(lead, "%s", analysis->gpus.items[analysis->lead].counters_advice);
     if (kind == ANSWER_VERDICT && report->stalls->count > 0)
         prose_paragraph(lead, "! %zu frame%s took far longer than usual: see the stalls below",
                         report->stalls->count + report->stalls->omitted,

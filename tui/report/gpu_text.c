@@ -6,6 +6,7 @@
 
 #include "model/naming/symbol.h"
 #include "tui/report/answer_text.h"
+#include "tui/report/hardware_text.h"
 #include "tui/report/prose.h"
 #include "tui/report/threads_text.h"
 
@@ -59,9 +60,9 @@ static void print_models(const struct trace *trace, const struct gpu_result *gpu
             wording_append(&streams, "%s%u", s ? ", " : "",
                            trace->streams.items[model->streams.items[s]].number);
         prose_paragraph(i ? "            " : "  Models    ",
-                        "%s, by %s: %llu kernels in stream%s %s%s of pid %d", model->name,
+                        "%s, by %s: %llu %s in stream%s %s%s of pid %d", model->name,
                         analysis_grouping_name(model->grouping), (unsigned long long)model->kernels,
-                        model->streams.count == 1 ? "" : "s", streams.text,
+                        wording_launched(gpu), model->streams.count == 1 ? "" : "s", streams.text,
                         model->streams.count > MOST_STREAMS ? " and more" : "",
                         trace->processes.items[model->process].pid);
     }
@@ -127,6 +128,7 @@ static void print_use(const struct trace *trace, const struct gpu_result *gpu)
     if (use->busy_share < 0)
         return;
     print_idle(gpu);
+    hardware_text_counters(gpu);
     if (use->copy_ns > 0)
         prose_paragraph("  Copies    ", "%s, of which %s hides behind kernels",
                         units_time(use->copy_ns).text,
@@ -162,6 +164,33 @@ static void print_kernels(const struct trace *trace, const struct gpu_utilizatio
         putchar('\n');
     }
     prose_rest(use->kernels.count, MOST_KERNELS);
+    int64_t preempted_ns = 0;
+    for (size_t i = 0; i < use->kernels.count; i++)
+        preempted_ns += max_ns(use->kernels.items[i].preempted_ns, 0);
+    if (preempted_ns > 0)
+        prose_paragraph("  ", "These lengths and GPU/frame leave out %s in other contexts' turns.",
+                        units_time(preempted_ns).text);
+}
+
+static void print_counts(const struct gpu_result *gpu)
+{
+    if (gpu->graphs > 0)
+        prose_paragraph("  Graphs    ",
+                        "%llu were recorded whole. Their kernels are in no figure of kernels",
+                        (unsigned long long)gpu->graphs);
+    if (gpu->graphs > 0 && gpu->kernels == 0)
+        return;
+    prose_paragraph("  Kernels   ", "%llu in %llu stream%s; they add up to %s and cover %s",
+                    (unsigned long long)gpu->kernels, (unsigned long long)gpu->streams,
+                    gpu->streams == 1 ? "" : "s", units_time(gpu->kernel_sum_ns).text,
+                    units_time(gpu->kernel_busy_ns).text);
+    if (gpu->overlap_ns > gpu->parallel_ns)
+        prose_paragraph("  Overlap   ",
+                        "%s in the picture, but only %s is real: the rest is taking turns",
+                        units_time(gpu->overlap_ns).text, units_time(gpu->parallel_ns).text);
+    else if (gpu->streams > 1 && gpu->graphs == 0)
+        prose_paragraph("  Overlap   ", "%s",
+                        gpu->overlap_ns ? units_time(gpu->overlap_ns).text : "none");
 }
 
 void gpu_text_print(const struct report *report, const struct gpu_result *gpu)
@@ -176,24 +205,17 @@ void gpu_text_print(const struct report *report, const struct gpu_result *gpu)
         prose_paragraph("  ", "%s: %s", analysis_verdict_name(gpu->verdict), gpu->sentence);
     if (!led && gpu->advice)
         prose_paragraph("  ", "→ %s", gpu->advice);
+    if (!led && gpu->counters_advice)
+        prose_paragraph("  ", "%s", gpu->counters_advice);
     print_words("Gain", wording_gain(gpu));
     print_words("Told apart", wording_proviso(gpu));
     print_causes(trace, gpu);
     print_changes(gpu);
     putchar('\n');
     print_models(trace, gpu);
-    prose_paragraph("  Kernels   ", "%llu in %llu stream%s; they add up to %s and cover %s",
-                    (unsigned long long)gpu->kernels, (unsigned long long)gpu->streams,
-                    gpu->streams == 1 ? "" : "s", units_time(gpu->kernel_sum_ns).text,
-                    units_time(gpu->kernel_busy_ns).text);
-    if (gpu->overlap_ns > gpu->parallel_ns)
-        prose_paragraph("  Overlap   ",
-                        "%s in the picture, but only %s is real: the rest is taking turns",
-                        units_time(gpu->overlap_ns).text, units_time(gpu->parallel_ns).text);
-    else if (gpu->streams > 1)
-        prose_paragraph("  Overlap   ", "%s",
-                        gpu->overlap_ns ? units_time(gpu->overlap_ns).text : "none");
+    print_counts(gpu);
     print_use(trace, gpu);
     print_pairs(gpu);
     print_kernels(trace, &gpu->use);
+    hardware_text_owners(trace, gpu);
 }

@@ -3,6 +3,7 @@
 
 #include "model/analysis/verdict/counts.h"
 #include "tui/report/answer_text.h"
+#include "tui/report/hardware_json.h"
 #include "tui/report/memory_use.h"
 #include "tui/report/pipelines_json.h"
 #include "tui/report/print_json.h"
@@ -77,6 +78,7 @@ static void put_models(struct json *json, const struct trace *trace, const struc
         json_measured(json, "latency_ns", model->latency_ns);
         json_real(json, "alone_hz", model->alone_hz);
         json_real(json, "untraced_hz", gpu->untraced_hz ? gpu->untraced_hz[i] : UNMEASURED);
+        hardware_json_own(json, &model->counters);
         json_begin(json, "critical_path", '{');
         json_real(json, "gpu", model->path.gpu);
         json_real(json, "host", model->path.host);
@@ -162,6 +164,8 @@ static void put_kernels(struct json *json, const struct trace *trace,
         json_measured(json, "queue_median_ns", kernel->queue_median_ns);
         json_measured(json, "queue_p99_ns", kernel->queue_p99_ns);
         json_real(json, "fill", kernel->fill);
+        json_measured(json, "preempted_ns", kernel->preempted_ns);
+        hardware_json_own(json, &kernel->counters);
         json_end(json, '}');
     }
     json_end(json, ']');
@@ -214,6 +218,9 @@ static void put_gpu(struct json *json, const struct trace *trace, const struct g
     json_real(json, "gain", gpu->gain);
     json_real(json, "slowdown", gpu->slowdown);
     json_real(json, "replay_error", gpu->replay_error);
+    json_integer(json, "whole_graphs", (int64_t)gpu->graphs);
+    hardware_json_counters(json, &gpu->counters);
+    json_text(json, "counters_advice", gpu->counters_advice);
     put_models(json, trace, gpu);
     put_changes(json, trace, gpu);
     put_pairs(json, gpu);
@@ -322,6 +329,7 @@ static void put_report(struct json *json, const void *context)
     for (size_t i = 0; i < analysis->gpus.count; i++)
         put_gpu(json, trace, &analysis->gpus.items[i]);
     json_end(json, ']');
+    hardware_json_put(json, analysis);
     put_stages(json, report);
     stalls_json_put(json, trace, report->stalls);
 }

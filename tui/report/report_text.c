@@ -9,6 +9,7 @@
 #include "model/analysis/verdict/counts.h"
 #include "tui/report/answer_text.h"
 #include "tui/report/gpu_text.h"
+#include "tui/report/hardware_text.h"
 #include "tui/report/memory_use.h"
 #include "tui/report/prose.h"
 #include "tui/report/stages_text.h"
@@ -63,6 +64,7 @@ void report_text(const struct report *report)
     warnings_text_print(report);
     for (size_t i = 0; i < report->analysis->gpus.count; i++)
         gpu_text_print(report, &report->analysis->gpus.items[i]);
+    hardware_text_print(report);
     stages_text_print(report);
     threads_text_table(trace, report->analysis->span);
     printf("\nProcesses (- was not recorded; memory is the most that was resident)\n  %-21s %8s "

@@ -123,6 +123,11 @@ struct wording wording_proviso(const struct gpu_result *gpu)
     return words;
 }
 
+const char *wording_launched(const struct gpu_result *gpu)
+{
+    return gpu->graphs == 0 ? "kernels" : gpu->kernels == 0 ? "graphs" : "kernels and graphs";
+}
+
 struct wording wording_slowdown(double slowdown)
 {
     struct wording words = {""};

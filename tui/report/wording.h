@@ -30,6 +30,8 @@ struct wording wording_effect(const struct gpu_result *gpu, const struct change 
 struct wording wording_gain(const struct gpu_result *gpu);
 /* What must be true of models that only their waits tell apart. */
 struct wording wording_proviso(const struct gpu_result *gpu);
+/* What a model's `kernels` counts: "kernels", "graphs", or both. */
+const char *wording_launched(const struct gpu_result *gpu);
 /* "lowered the rates by about 12%" */
 struct wording wording_slowdown(double slowdown);
 

@@ -50,7 +50,7 @@ static bool is_blocking_copy(const struct graph *graph, const struct step *step)
 static bool is_on_default_stream(const struct graph *graph, const struct step *step)
 {
     return step->work != NO_ID &&
-           graph_stream(graph, graph_work(graph, step->work))->kind == STREAM_DEFAULT;
+           graph_stream_kind(graph, graph_work(graph, step->work)) == STREAM_DEFAULT;
 }
 
 /* Libraries also join their own helper streams with events. */

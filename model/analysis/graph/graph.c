@@ -50,7 +50,7 @@ static bool order_by_end(struct graph *graph)
 /* From its first work to its last. A twentieth goes to the gaps between kernels. */
 static bool is_saturated(const struct workload *load)
 {
-    const struct gpu *gpu = &load->trace->gpus.items[load->gpu];
+    const struct gpu *gpu = &load->size;
     struct span all = SPAN_NONE;
     int64_t crowded_ns = 0;
     for (const struct work *work = load->works.items; work < load->works.items + load->works.count;

@@ -123,6 +123,11 @@ static inline const struct stream *graph_stream(const struct graph *graph, const
     return &graph->load->trace->streams.items[work->stream];
 }
 
+static inline enum stream_kind graph_stream_kind(const struct graph *graph, const struct work *work)
+{
+    return graph->load->kinds[work->stream];
+}
+
 /* How many works had ended by the time: a position in `by_end`. */
 static inline size_t graph_ended_by(const struct graph *graph, int64_t time_ns)
 {

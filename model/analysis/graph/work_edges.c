@@ -93,7 +93,7 @@ static bool follows_default_event(const struct graph *graph, const struct work *
         const struct label *fact = trace_label(trace, row_slice(row, at).label);
         if ((fact->kind == SLICE_SYNC_RECORD || fact->kind == SLICE_SYNC_WAIT) &&
             fact->stream - 1 < trace->streams.count &&
-            trace->streams.items[fact->stream - 1].kind == STREAM_DEFAULT)
+            graph->load->kinds[fact->stream - 1] == STREAM_DEFAULT)
             return true;
     }
     return false;
@@ -121,7 +121,7 @@ static struct edge find_after(const struct graph *graph, uint32_t id)
         return (struct edge){branch != NO_ID && graph->nodes[branch].step == step ? branch : NO_ID,
                              EDGE_STREAM, true};
     }
-    if (called && has_facts && stream->kind == STREAM_BLOCKING &&
+    if (called && has_facts && graph_stream_kind(graph, work) == STREAM_BLOCKING &&
         follows_default_event(graph, work, previous))
         return (struct edge){last_elsewhere(graph, work, work->start_ns), EDGE_FENCE, true};
     if (called && !has_facts &&
@@ -134,14 +134,14 @@ static struct edge find_after(const struct graph *graph, uint32_t id)
 static void offer_fence(const struct graph *graph, uint32_t id, const struct context_state *context)
 {
     const struct work *work = graph_work(graph, id);
-    enum stream_kind kind = graph_stream(graph, work)->kind;
+    enum stream_kind kind = graph_stream_kind(graph, work);
     uint32_t from = kind == STREAM_DEFAULT        ? context->on_blocking
                     : kind == STREAM_NON_BLOCKING ? NO_ID
                                                   : context->on_default;
     if (from == NO_ID || graph_work(graph, from)->end_ns > work->start_ns)
         return;
     bool guessed = kind == STREAM_UNKNOWN ||
-                   graph_stream(graph, graph_work(graph, from))->kind == STREAM_UNKNOWN;
+                   graph_stream_kind(graph, graph_work(graph, from)) == STREAM_UNKNOWN;
     if (!guessed || work->start_ns - graph_work(graph, from)->end_ns <= TURNOVER_NS)
         offer_work(graph, id, (struct edge){from, EDGE_FENCE, guessed});
 }
@@ -228,7 +228,7 @@ static void find_crowding(const struct edging *edging, uint32_t id)
                        : work_length_ns(other) > (work->start_ns - ready_ns) / 2);
     if (!apart && queued && other->end_ns > ready_ns &&
         other->end_ns + DRAIN_NS >= work->start_ns &&
-        occupancy_crowds(&trace->gpus.items[graph->load->gpu], trace_label(trace, other->label)))
+        occupancy_crowds(&graph->load->size, trace_label(trace, other->label)))
         node->met = (struct edge){streams.last, EDGE_ROOM, true};
 }
 
@@ -242,7 +242,7 @@ static void remember(struct edging *edging, uint32_t id, struct context_state *c
 {
     const struct graph *graph = edging->graph;
     const struct work *work = graph_work(graph, id);
-    enum stream_kind kind = graph_stream(graph, work)->kind;
+    enum stream_kind kind = graph_stream_kind(graph, work);
     if (kind != STREAM_NON_BLOCKING)
         keep_later(graph, kind == STREAM_DEFAULT ? &context->on_default : &context->on_blocking,
                    id);

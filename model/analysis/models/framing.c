@@ -219,7 +219,7 @@ static void number_launches(const struct cutting *cutting, const struct frame *f
     }
 }
 
-/* Gives the time in which a kernel of some frame ran. */
+/* Gives the time in which a kernel of some frame ran, less other contexts' turns. */
 static int64_t number_works(struct workload *load, const struct work_list *works,
                             const uint32_t *of_work, const uint32_t *frame_of)
 {
@@ -231,7 +231,8 @@ static int64_t number_works(struct workload *load, const struct work_list *works
         const struct work *previous = workload_previous(load, work);
         int64_t from_ns = max_ns(
             until_ns, previous && previous->model != work->model ? previous->end_ns : TIME_MIN);
-        busy_ns += span_length_ns((struct span){max_ns(work->start_ns, from_ns), work->end_ns});
+        struct span run = {max_ns(work->start_ns, from_ns), work->end_ns};
+        busy_ns += span_length_ns(run) - workload_preemption(load, work, run).away_ns;
         until_ns = max_ns(until_ns, work->end_ns);
     }
     return busy_ns;

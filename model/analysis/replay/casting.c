@@ -15,7 +15,7 @@ struct casting {
     const struct graph *graph;
     struct excerpt excerpt;
     struct habits habits;
-    struct claims lone;
+    struct lone_works lone;
     ARRAY(struct gpu_task) tasks;
     ARRAY(uint32_t) steps, works; /* by op, and by task */
     uint32_t *op_of, *task_of;    /* by step and by work, plus one */
@@ -39,15 +39,16 @@ static uint32_t number_process(struct casting *casting, uint32_t process)
     return at;
 }
 
-static void relate(const struct trace *trace, struct task_queue *queues, uint32_t id)
+static void relate(const struct workload *load, struct task_queue *queues, uint32_t id)
 {
+    const struct trace *trace = load->trace;
     struct task_queue *own = &queues[id];
     const struct stream *a = &trace->streams.items[own->stream];
     for (uint32_t other = id + 1; other-- > 0;) {
         const struct stream *b = &trace->streams.items[queues[other].stream];
-        bool fenced = a != b && streams_in_one_context(a, b) &&
-                      (a->kind == STREAM_DEFAULT || b->kind == STREAM_DEFAULT) &&
-                      (a->kind == STREAM_BLOCKING || b->kind == STREAM_BLOCKING);
+        unsigned kinds = 1U << load->kinds[own->stream] | 1U << load->kinds[queues[other].stream];
+        bool fenced =
+            streams_in_one_context(a, b) && kinds == (1U << STREAM_DEFAULT | 1U << STREAM_BLOCKING);
         own->siblings |= (uint64_t)(a == b) << other;
         own->fences |= (uint64_t)fenced << other;
         queues[other].siblings |= (uint64_t)(a == b) << id;
@@ -73,7 +74,7 @@ static uint8_t queue_of(struct casting *casting, const struct work *work, uint8_
                             .process = number_process(casting, stream->process),
                             .priority = stream->priority,
                             .model = model};
-    relate(casting->graph->load->trace, script->queues, id);
+    relate(casting->graph->load, script->queues, id);
     return (uint8_t)id;
 }
 
@@ -90,11 +91,11 @@ static bool add_task(struct casting *casting, uint32_t id, const struct step *st
     const struct graph *graph = casting->graph;
     const struct work *work = graph_work(graph, id);
     const struct work_node *node = &graph->nodes[id];
-    const struct gpu *gpu = &graph->load->trace->gpus.items[graph->load->gpu];
+    const struct gpu *gpu = &graph->load->size;
     const struct label *label = trace_label(graph->load->trace, work->label);
     uint32_t claim = id - casting->excerpt.first_work;
-    struct gpu_task task = {.length_ns = claim < casting->lone.count
-                                             ? casting->lone.items[claim].lone_ns
+    struct gpu_task task = {.length_ns = claim < casting->lone.claims.count
+                                             ? casting->lone.claims.items[claim].lone_ns
                                              : (float)work_length_ns(work),
                             .queue = queue_of(casting, work, model_of(step->model)),
                             .engine = (uint8_t)script_engine(label),
@@ -102,6 +103,11 @@ static bool add_task(struct casting *casting, uint32_t id, const struct step *st
     task.demand = task.engine == ENGINE_SMS
                       ? script_demand(occupancy_demand(gpu, label), task.length_ns)
                       : (float)(task.engine != ENGINE_NONE);
+    if (casting->lone.needs && claim < casting->lone.claims.count && task.engine == ENGINE_SMS) {
+        struct lone_needs needs = casting->lone.needs[claim];
+        task.demand = needs.sms < 0 ? task.demand : needs.sms;
+        task.memory = fmaxf(0, needs.memory);
+    }
     task.tail_ns = task.length_ns * (float)open_share(occupancy_waves(gpu, label));
     bool queued = node->met.kind == EDGE_STREAM || node->met.kind == EDGE_EVENT ||
                   node->met.kind == EDGE_FENCE;
@@ -311,12 +317,13 @@ static bool cast_all(struct casting *casting)
     script->models = graph->lineup->count < SCRIPT_MODELS ? graph->lineup->count : SCRIPT_MODELS;
     script->task_count = casting->tasks.count;
     script->op_ids = casting->steps.count;
+    script->turn_ns = (double)casting->habits.turn_ns;
     script->switch_ns = (double)casting->habits.switch_ns;
     for (size_t m = 0; m <= SCRIPT_MODELS; m++)
         script->launch_ns[m] = (double)casting->habits.models[m].launch_ns;
     if (!op_times_unshare(graph, casting->steps.items, script, casting->cast->sharing.gil))
         return false;
-    measure_crowding(graph, casting->excerpt, &casting->lone, &casting->cast->sharing);
+    measure_crowding(graph, casting->excerpt, &casting->lone.claims, &casting->cast->sharing);
     return true;
 }
 
@@ -336,7 +343,7 @@ bool casting_open(struct cast_script *cast, const struct graph *graph, struct ex
               ARRAY_RESERVE(casting.processes, SCRIPT_QUEUES + SCRIPT_PLAYERS) &&
               cast_all(&casting);
     cast->script.tasks = cast->tasks = casting.tasks.items;
-    free(casting.lone.items);
+    lone_release(&casting.lone);
     free(casting.steps.items);
     free(casting.works.items);
     free(casting.processes.items);
@@ -348,12 +355,12 @@ bool casting_open(struct cast_script *cast, const struct graph *graph, struct ex
 
 bool casting_crowding(const struct graph *graph, struct excerpt excerpt, struct sharing *sharing)
 {
-    struct claims lone = {0};
+    struct lone_works lone = {0};
     bool ok = lone_works(graph, excerpt, &lone);
     *sharing = (struct sharing){0};
     if (ok)
-        measure_crowding(graph, excerpt, &lone, sharing);
-    free(lone.items);
+        measure_crowding(graph, excerpt, &lone.claims, sharing);
+    lone_release(&lone);
     return ok;
 }
 

@@ -1,11 +1,15 @@
 /* The model of sharing. A kernel asks for the share of the SMs that get a block of it; while those
- * that run ask for more than all, each slows by that sum. A kernel of several waves lets no later
+ * that run ask for more than all, each slows by that sum, and likewise for the memory's
+ * bandwidth where counters measured it. A kernel of several waves lets no later
  * one in before its last wave, unless that has a higher priority. Contexts take turns. */
 #include "model/analysis/replay/device.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* A kernel that asks for this share of the memory's bandwidth waits whenever that is short. */
+#define MEMORY_HUNGRY 0.5
 
 enum {
     QUEUE_DEPTH = 1024 /* a launch blocks beyond about this, in CUDA too */
@@ -129,14 +133,14 @@ static double take_turns(struct replayed_gpu *device, double now_ns)
         return device->turn_begins_ns;
     if (next == NO_ID) {
         device->turn_ends_ns =
-            now_ns < device->turn_ends_ns ? device->turn_ends_ns : now_ns + TURN_NS;
+            now_ns < device->turn_ends_ns ? device->turn_ends_ns : now_ns + device->script->turn_ns;
         return INFINITY;
     }
     if (at_work && now_ns < device->turn_ends_ns)
         return device->turn_ends_ns;
     device->context = next;
     device->turn_begins_ns = now_ns + device->script->switch_ns;
-    device->turn_ends_ns = device->turn_begins_ns + TURN_NS;
+    device->turn_ends_ns = device->turn_begins_ns + device->script->turn_ns;
     return device->turn_begins_ns;
 }
 
@@ -188,10 +192,16 @@ static double slowing_of(const struct gpu_task *task, size_t users, double deman
     return slowing + latency * (script_latency_slowing(demand - task->demand) - slowing);
 }
 
+/* The kernels that run ask for `asked` of the bandwidth. One that needs little waits little. */
+static double memory_slowing(const struct gpu_task *task, double slowing, double asked)
+{
+    return slowing + (asked - slowing) * fmin(1, task->memory / MEMORY_HUNGRY);
+}
+
 /* Sets how fast each running task goes. Gives when one will next end, or let a later one in. */
 static double share_engines(struct replayed_gpu *device, double now_ns)
 {
-    double demand[ENGINES] = {0}, next_ns = INFINITY;
+    double demand[ENGINES] = {0}, memory = 0, next_ns = INFINITY;
     size_t users[ENGINES] = {0};
     device->running = 0;
     EACH_QUEUE(id, device->busy)
@@ -201,6 +211,7 @@ static double share_engines(struct replayed_gpu *device, double now_ns)
         device->running |= UINT64_C(1) << id;
         users[task_of(device, id)->engine]++;
         demand[task_of(device, id)->engine] += task_of(device, id)->demand;
+        memory += task_of(device, id)->memory;
     }
     EACH_QUEUE(id, device->running)
     {
@@ -208,6 +219,8 @@ static double share_engines(struct replayed_gpu *device, double now_ns)
         const struct gpu_task *task = task_of(device, id);
         double left_ns = state->left_ns - (device->in_the_way >> id & 1 ? task->tail_ns : 0);
         state->slowing = slowing_of(task, users[task->engine], demand[task->engine]);
+        if (memory > state->slowing && task->memory > 0)
+            state->slowing = memory_slowing(task, state->slowing, memory);
         double ends_ns = now_ns + left_ns * state->slowing;
         next_ns = ends_ns < next_ns ? ends_ns : next_ns;
     }
@@ -272,7 +285,10 @@ bool device_advance(struct replayed_gpu *device, double now_ns, double to_ns)
     {
         const struct gpu_task *task = task_of(device, id);
         double done_ns = (to_ns - now_ns) / device->queues[id].slowing;
-        device->computed_ns += task->engine == ENGINE_SMS ? done_ns * task->demand : 0;
+        device->computed_ns +=
+            task->engine == ENGINE_SMS
+                ? done_ns * (task->memory > task->demand ? task->memory : task->demand)
+                : 0;
         if ((device->queues[id].left_ns -= done_ns) <= NOTHING_NS) {
             finish(device, id, to_ns);
             ended = true;

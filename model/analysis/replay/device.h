@@ -51,8 +51,8 @@ struct replayed_gpu {
     double turn_begins_ns, turn_ends_ns;
     struct finished models[SCRIPT_MODELS + 1];
     uint32_t unstarted; /* bits by model: it has finished no frame */
-    double
-        computed_ns; /* in which kernels ran, weighted by the share of the SMs that they ask for */
+    /* In which kernels ran, weighted by the share of the SMs, or of memory, that they ask for. */
+    double computed_ns;
 };
 
 /* False when memory runs out. Close it either way. */

@@ -6,13 +6,17 @@
 #include "model/analysis/graph/work_edges.h"
 #include "model/base/quantile.h"
 
+/* No driver's turns are shorter, and a replay takes a step for each. */
+#define SHORTEST_TURN_NS (100 * US_NS)
+
 enum habit_figure {
     FIGURE_LAUNCH,
     FIGURE_LATENCY,
     FIGURE_EAGER_TURNOVER,
     FIGURE_GRAPH_TURNOVER,
     FIGURE_GRAPH_THOUSANDTHS,
-    FIGURE_SWITCH, /* kept with the work in no model */
+    FIGURE_SWITCH, /* these two are kept with the work in no model */
+    FIGURE_TURN,
     FIGURES
 };
 
@@ -20,6 +24,7 @@ static const int64_t stand_ins[FIGURES] = {
     [FIGURE_LAUNCH] = 6 * US_NS,      [FIGURE_LATENCY] = 2 * US_NS,
     [FIGURE_EAGER_TURNOVER] = US_NS,  [FIGURE_GRAPH_TURNOVER] = 100,
     [FIGURE_GRAPH_THOUSANDTHS] = 500, [FIGURE_SWITCH] = 140 * US_NS,
+    [FIGURE_TURN] = (int64_t)TURN_NS,
 };
 
 struct figures {
@@ -57,6 +62,18 @@ static bool note_work(struct figures *figures, const struct graph *graph, uint32
                                                     : 1)));
 }
 
+/* A turn that ended in the midst of a kernel ran to its limit. */
+static bool note_turn(struct figures *figures, const struct graph *graph, uint32_t id)
+{
+    const struct work *work = graph_work(graph, id);
+    struct preemption turns =
+        workload_preemption(graph->load, work, (struct span){work->start_ns, work->end_ns});
+    return !work->computes || turns.cut_turn_ns < SHORTEST_TURN_NS ||
+           (ARRAY_PUSH(figures->of[SCRIPT_NO_MODEL][FIGURE_TURN], turns.cut_turn_ns) &&
+            ARRAY_PUSH(figures->of[SCRIPT_NO_MODEL][FIGURE_SWITCH],
+                       turns.switch_ns / turns.switches));
+}
+
 static int64_t median(struct figures *figures, size_t model, enum habit_figure figure)
 {
     size_t count = figures->of[model][figure].count;
@@ -68,7 +85,8 @@ bool habits_find(const struct graph *graph, struct excerpt excerpt, struct habit
     struct figures figures = {0};
     bool ok = true;
     for (uint32_t id = excerpt.first_work; ok && id < excerpt.end_work; id++)
-        ok = note_work(&figures, graph, id);
+        ok = note_work(&figures, graph, id) && note_turn(&figures, graph, id);
+    habits->turn_ns = median(&figures, SCRIPT_NO_MODEL, FIGURE_TURN);
     habits->switch_ns = median(&figures, SCRIPT_NO_MODEL, FIGURE_SWITCH);
     for (size_t m = 0; m <= SCRIPT_MODELS; m++) {
         habits->models[m] =

@@ -15,6 +15,7 @@ struct habit {
 
 struct habits {
     struct habit models[SCRIPT_MODELS + 1];
+    int64_t turn_ns;   /* of a context, while another waits */
     int64_t switch_ns; /* from one context to another */
 };
 

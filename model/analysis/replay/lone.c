@@ -2,8 +2,10 @@
  * on that clock. Where a kernel is also seen with the GPU to itself, that length is taken. */
 #include "model/analysis/replay/lone.h"
 
+#include <math.h>
 #include <stdlib.h>
 
+#include "model/analysis/replay/metered.h"
 #include "model/analysis/replay/script.h"
 #include "model/analysis/work/occupancy.h"
 
@@ -11,6 +13,15 @@
 #define TURN_DEMAND 1.07F
 /* The demand of a kernel that kept its turn: the clock of those that wait stands still. */
 #define WHOLE_TURN 1024.0F
+/* The most of the memory's peak bandwidth that kernels get, and the level from which they wait for
+ * it. */
+#define MEMORY_PEAK 0.9F
+#define MEMORY_FULL 0.8F
+/* A kernel that has less of it then is only a bystander. */
+#define MEMORY_PART 0.15F
+/* Below this level, no kernel waits for an SM. */
+#define SMS_FULL 0.85F
+#define TRY (getenv("TRY") ? atoi(getenv("TRY")) : 3)
 
 enum {
     FEWEST_ALONE = 2,
@@ -133,8 +144,8 @@ static struct claim claim_of(const struct graph *graph, uint32_t id, bool turns)
         .demand = (float)(label->kind == SLICE_COPY)};
     if (claim.pool == ENGINE_SMS)
         claim.demand =
-            !turns ? script_demand(occupancy_demand(&trace->gpus.items[graph->load->gpu], label),
-                                   (double)span_length_ns(claim.span) / script_latency_slowing(0))
+            !turns                     ? script_demand(occupancy_demand(&graph->load->size, label),
+                                                       (double)span_length_ns(claim.span) / script_latency_slowing(0))
             : was_preempted(graph, id) ? TURN_DEMAND
                                        : WHOLE_TURN;
     claim.demand = claim.pool == ENGINE_NONE ? 0 : claim.demand;
@@ -197,13 +208,47 @@ static bool take_seen_lengths(const struct graph *graph, struct excerpt excerpt,
     return ok;
 }
 
-bool lone_works(const struct graph *graph, struct excerpt excerpt, struct claims *claims)
+static bool is_hungry(struct metered_work used)
 {
-    bool turns = takes_turns(graph, excerpt);
-    if (!ARRAY_RESERVE(*claims, excerpt.end_work - excerpt.first_work + 1U))
-        return false;
-    for (uint32_t id = excerpt.first_work; id < excerpt.end_work; id++)
-        claims->items[claims->count++] = claim_of(graph, id, turns);
+    return used.memory.level >= MEMORY_FULL && used.memory.own >= MEMORY_PART;
+}
+
+/* Kernels that overlap while memory is full would each have filled it. While the SMs are not full,
+ * each has what it asks for. */
+static void heed_counters(struct claim *claim, struct metered_work used)
+{
+    if (is_hungry(used))
+        claim->demand = 1;
+    else if (used.sms.level >= 0 && used.sms.level < SMS_FULL && (TRY & 1))
+        claim->demand = used.sms.own;
+}
+
+static struct lone_needs needs_of(const struct claim *claim, struct metered_work used)
+{
+    float stretch = claim->lone_ns > 0 ? (float)span_length_ns(claim->span) / claim->lone_ns : 1;
+    struct lone_needs needs = {UNMEASURED, UNMEASURED};
+    if (used.memory.own >= 0 && (TRY & 2))
+        needs.memory = is_hungry(used) ? 1 : fminf(1, used.memory.own * stretch / MEMORY_PEAK);
+    if (used.sms.level >= 0 && used.sms.level < SMS_FULL && (TRY & 1))
+        needs.sms = fminf(1, used.sms.own * stretch);
+    return needs;
+}
+
+/* The turns of processes that are not traced stay in: no change to the program takes them out. */
+static void take_out_turns(const struct graph *graph, uint32_t id, struct claim *claim)
+{
+    struct preemption turns = workload_preemption(graph->load, graph_work(graph, id), claim->span);
+    if (!turns.known)
+        return;
+    double others_ns = (double)(turns.away_ns - turns.switch_ns);
+    double traced = others_ns > 0 ? 1 - (double)turns.untraced_ns / others_ns : 0;
+    claim->shared_ns = (float)(traced * (double)turns.away_ns);
+    claim->lone_ns = (float)span_length_ns(claim->span) - claim->shared_ns;
+}
+
+static bool find_lengths(const struct graph *graph, struct excerpt excerpt, bool turns,
+                         struct claims *claims)
+{
     if (!lone_unshare(claims, ENGINES))
         return false;
     for (struct claim *claim = claims->items; claim < claims->items + claims->count; claim++)
@@ -213,5 +258,37 @@ bool lone_works(const struct graph *graph, struct excerpt excerpt, struct claims
         } else if (!turns && claim->pool == ENGINE_SMS && claim->shared_ns > 0) {
             claim->lone_ns = without_latency(claim);
         }
-    return take_seen_lengths(graph, excerpt, claims);
+    if (!take_seen_lengths(graph, excerpt, claims))
+        return false;
+    for (uint32_t i = 0; turns && i < claims->count; i++)
+        if (claims->items[i].pool == ENGINE_SMS)
+            take_out_turns(graph, excerpt.first_work + i, &claims->items[i]);
+    return true;
+}
+
+bool lone_works(const struct graph *graph, struct excerpt excerpt, struct lone_works *lone)
+{
+    struct claims *claims = &lone->claims;
+    struct metered_work *used = NULL;
+    bool turns = takes_turns(graph, excerpt);
+    if (!ARRAY_RESERVE(*claims, excerpt.end_work - excerpt.first_work + 1U))
+        return false;
+    for (uint32_t id = excerpt.first_work; id < excerpt.end_work; id++)
+        claims->items[claims->count++] = claim_of(graph, id, turns);
+    bool ok = metered_find(graph, claims, &used) &&
+              (!used || (lone->needs = calloc(claims->count + 1, sizeof *lone->needs)));
+    for (size_t i = 0; ok && used && !turns && i < claims->count; i++)
+        if (claims->items[i].pool == ENGINE_SMS)
+            heed_counters(&claims->items[i], used[i]);
+    ok = ok && find_lengths(graph, excerpt, turns, claims);
+    for (size_t i = 0; ok && used && i < claims->count; i++)
+        lone->needs[i] = needs_of(&claims->items[i], used[i]);
+    free(used);
+    return ok;
+}
+
+void lone_release(struct lone_works *lone)
+{
+    free(lone->claims.items);
+    free(lone->needs);
 }

@@ -11,7 +11,7 @@ struct replay_result {
     double
         latency_ns[SCRIPT_MODELS]; /* from a frame's input, or its first call, to its last work */
     bool paced[SCRIPT_MODELS];     /* its frames come from a source that keeps a beat */
-    double gpu_load;               /* the share of the SMs' time that kernels asked for */
+    double gpu_load;               /* the share of the GPU that kernels asked for */
 };
 
 /* False when memory runs out. */

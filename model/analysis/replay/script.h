@@ -38,6 +38,7 @@ struct gpu_task {
     float length_ns;
     float stall_ns; /* it waited this long in its queue for something that was not recorded */
     float demand;   /* the share of its engine that it asks for */
+    float memory;   /* and of the memory's bandwidth; 0 without counters */
     float tail_ns;  /* only for this last part of it can a later kernel find room */
     uint32_t after; /* a task in another queue, or NO_ID */
     uint8_t queue, engine;
@@ -87,6 +88,7 @@ struct script {
     struct player players[SCRIPT_PLAYERS];
     struct task_queue queues[SCRIPT_QUEUES];
     size_t player_count, queue_count, models;
+    double turn_ns;   /* of a context, while another waits */
     double switch_ns; /* from one context to another */
     /* By model, and last for work in none. */
     double launch_ns[SCRIPT_MODELS + 1]; /* the usual length of an eager launch */
@@ -122,7 +124,7 @@ static inline double script_slowing(size_t count, double demand)
     return count > 1 && demand > 1 ? demand : 1;
 }
 
-/* A context's turn while another waits. */
+/* A context's turn while another waits, where it was not measured. */
 #define TURN_NS 2.1e6
 /* So much of a kernel is latency: its start, its first loads and its end. That suffers from any
  * company. */

@@ -61,3 +61,14 @@ const char *analysis_outlook_name(enum outlook outlook)
     };
     return names[outlook];
 }
+
+const char *analysis_bound_name(enum gpu_bound bound)
+{
+    static const char *const names[GPU_BOUNDS] = {
+        [BOUND_NONE] = "none",
+        [BOUND_MEMORY] = "memory",
+        [BOUND_TENSOR] = "tensor",
+        [BOUND_SMS] = "sms",
+    };
+    return names[bound];
+}

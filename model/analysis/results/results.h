@@ -72,8 +72,90 @@ struct counter_shares {
     double of[COUNTERS];
 };
 
-#define NO_COUNTER_SHARES ((struct counter_shares){{UNMEASURED, UNMEASURED, UNMEASURED, UNMEASURED}})
+#define NO_COUNTER_SHARES                                                                          \
+    ((struct counter_shares){{UNMEASURED, UNMEASURED, UNMEASURED, UNMEASURED}})
 _Static_assert(COUNTERS == 4, "NO_COUNTER_SHARES has one for each");
+
+/* The resource of a GPU that is full. */
+enum gpu_bound {
+    BOUND_UNKNOWN,
+    BOUND_NONE,
+    BOUND_MEMORY,
+    BOUND_TENSOR,
+    BOUND_SMS,
+    GPU_BOUNDS
+};
+
+/* A GPU's counters, which count every process on it. */
+struct counter_figures {
+    int64_t sampled_ns; /* 0: there are none. The rest is of this time */
+    struct counter_shares mean, while_busy;
+    enum gpu_bound bound, bound_while_busy;
+    double busy_share; /* a recorded kernel ran */
+    double outside;    /* the part of the SMs' mean that came while no recorded work ran */
+};
+
+#define NO_COUNTER_FIGURES                                                                         \
+    ((struct counter_figures){0, NO_COUNTER_SHARES, NO_COUNTER_SHARES, BOUND_UNKNOWN,              \
+                              BOUND_UNKNOWN, UNMEASURED, UNMEASURED})
+
+/* Those of a model or a kernel while it ran, from the samples in which nothing else did. */
+struct own_counters {
+    int64_t sampled_ns; /* its time in those; 0 if that is too little, and there are no shares */
+    struct counter_shares shares;
+};
+
+/* A process that had turns on the GPU, in which it may have been idle. */
+struct gpu_holder {
+    const char *name; /* may be "" */
+    int32_t pid;      /* 0 for one that dstop cannot see */
+    uint32_t process; /* or NO_ID */
+    bool traced;      /* its kernels were recorded */
+    uint64_t turns;
+    int64_t held_ns;
+    double share;
+};
+
+/* Time-slicing, as residency shows it. */
+struct slicing {
+    int64_t known_ns; /* the span less what was lost; 0: there is none. Shares are of this */
+    uint64_t switches;
+    double switches_hz;
+    int64_t turn_ns, switch_ns; /* medians */
+    double switching_share, untraced_share;
+    double unknown_share;             /* in no turn and no switch, which is not idle */
+    ARRAY(struct gpu_holder) holders; /* longest first */
+};
+
+/* A thread, in one stage, that gave an engine jobs. */
+struct engine_client {
+    const char *name, *stage; /* its process's, and the element or range; either may be "" */
+    int32_t pid, tid;         /* 0 where unknown */
+    uint32_t thread;          /* or NO_ID */
+    uint64_t jobs;
+    int64_t busy_ns;
+};
+
+/* A decoder, encoder, VIC or DLA. */
+struct engine_use {
+    const char *id, *name;
+    int64_t known_ns; /* the span less what was lost. The rest is of this time */
+    uint64_t jobs;
+    double busy_share, jobs_hz;
+    int64_t median_ns, queue_median_ns;
+    ARRAY(struct engine_client) clients; /* busiest first */
+};
+
+struct engine_uses {
+    struct engine_use *items;
+    size_t count, capacity;
+};
+
+/* The counters of a GPU on which no work was recorded, over the whole span. */
+struct unseen_gpu {
+    int32_t id;
+    struct counter_figures counters;
+};
 
 struct model_frame {
     struct span span;   /* from its first launch to the end of its last work */
@@ -99,12 +181,13 @@ struct model {
     int64_t busy_ns;
     uint64_t frames; /* whole ones in the judged time */
     double rate_hz;
-    int64_t frame_gpu_ns; /* its busy time for one frame */
+    int64_t frame_gpu_ns; /* its busy time for one frame, less other contexts' turns */
     double alone_hz;      /* predicted: without the others, and slowed as much by tracing */
     int64_t latency_ns;   /* the median length of a frame */
     ARRAY(struct model_frame) each_frame; /* in order of time */
     ARRAY(struct work_run) work_runs;     /* their work */
     struct critical_path path;
+    struct own_counters counters;
 };
 
 /* What a change would do, in falling order of worth. */
@@ -158,9 +241,11 @@ struct kernel_figures {
     uint32_t name; /* text id of the whole name */
     uint32_t process;
     uint64_t count;
-    int64_t sum_ns, median_ns;
+    int64_t sum_ns, median_ns; /* less other contexts' turns */
+    int64_t preempted_ns;      /* those; UNMEASURED without residency */
     int64_t queue_median_ns, queue_p99_ns;
     double fill; /* how much of the GPU its grid can fill, 0 to 1, weighted by time */
+    struct own_counters counters;
 };
 
 /* Of the judged time. */
@@ -190,6 +275,11 @@ struct gpu_result {
     ARRAY(struct pair) pairs;   /* weightiest first */
     ARRAY(struct cause) causes; /* largest share first */
     struct gpu_utilization use;
+    uint64_t graphs; /* runs that were recorded whole, and are not among the kernels above */
+    struct counter_figures counters;
+    /* What to do about the full resource; or that the answer turns on counters; or NULL. */
+    const char *counters_advice;
+    const struct slicing *slicing; /* the analysis's, if it is of this GPU; or NULL */
 
     double gain;                  /* the sum of rate_hz over alone_hz; 1 is taking turns */
     double slowdown;              /* the share by which tracing lowered the rates */
@@ -225,6 +315,9 @@ struct analysis {
     size_t lead;
     ARRAY(struct warning) warnings; /* the trace's notes, the board's and the analysis's own */
     struct tracing_cost cost;
+    struct slicing slicing;
+    struct engine_uses engines;
+    ARRAY(struct unseen_gpu) unseen_gpus;
 
     struct intern *texts; /* private */
 };
@@ -247,5 +340,7 @@ const char *analysis_cause_name(enum cause_id id);
 const char *analysis_idle_name(enum idle_reason reason);
 const char *analysis_grouping_name(enum grouping grouping);
 const char *analysis_outlook_name(enum outlook outlook);
+/* NULL for one that is unknown. */
+const char *analysis_bound_name(enum gpu_bound bound);
 
 #endif

@@ -62,3 +62,10 @@ const char *texts_process(struct texts *texts, const struct trace *trace, uint32
     const char *name = about->name ? texts_brief(texts, trace_text(trace, about->name)) : "process";
     return texts_format(texts, "%s (%d)", name, about->pid);
 }
+
+const char *texts_outsider(struct texts *texts, const char *name, int32_t pid)
+{
+    if (pid == 0)
+        return name[0] ? texts_brief(texts, name) : "a process that dstop cannot see";
+    return texts_format(texts, "%s (%d)", name[0] ? texts_brief(texts, name) : "process", pid);
+}

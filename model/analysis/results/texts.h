@@ -22,5 +22,7 @@ const char *texts_stream(struct texts *texts, const struct trace *trace, uint32_
 const char *texts_place(struct texts *texts, const struct trace *trace, uint32_t site);
 /* "infer (4112)". */
 const char *texts_process(struct texts *texts, const struct trace *trace, uint32_t process);
+/* The same of one that need not be in the trace. Its name may be "", and its pid 0. */
+const char *texts_outsider(struct texts *texts, const char *name, int32_t pid);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "model/analysis/pipelines/pipelines.h"
 #include "model/analysis/stages/explain.h"
+#include "model/analysis/stages/full_engine.h"
 #include "model/analysis/stages/order.h"
 #include "model/analysis/stages/reconcile.h"
 #include "model/analysis/stages/settle.h"
@@ -146,6 +147,14 @@ static void heed_paths(struct gathered *all, const struct trace *trace, struct b
         sickness_explain(trace, sickest, worst);
 }
 
+static void heed_engines(const struct gathered *all, const struct trace *trace,
+                         const struct analysis *analysis, struct bottleneck *finding)
+{
+    full_engine_explain(
+        trace, analysis,
+        finding->stage < all->stages.count ? &all->stages.items[finding->stage] : NULL, finding);
+}
+
 bool stages_find(const struct trace *trace, struct span span, const struct analysis *analysis,
                  struct stages *stages)
 {
@@ -173,8 +182,12 @@ bool stages_find(const struct trace *trace, struct span span, const struct analy
         (ok = holdups_find(all.holdups, NO_ID, &holdup)) &&
         (all.findings.count == 0 || !has_finding(&all, trace, holdup.culprit.thread)))
         reconcile_whole(trace, analysis, &holdup, &stages->bottleneck);
-    if (ok)
+    if (ok) {
         heed_paths(&all, trace, &stages->bottleneck);
+        heed_engines(&all, trace, analysis, &stages->bottleneck);
+        for (size_t i = 0; i < all.findings.count; i++)
+            heed_engines(&all, trace, analysis, &all.findings.items[i]);
+    }
     holdups_close(all.holdups);
     free(partial);
     free(busiest);

@@ -6,7 +6,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "model/analysis/hardware/engine_use.h"
 #include "model/analysis/work/spans.h"
+#include "model/base/units.h"
 
 #define HELD_SHARE_LEAST 0.1 /* of the time, for a limit to be worth a warning */
 #define LOW_CLOCK_SHARE 0.9  /* of the highest clock */
@@ -241,29 +243,68 @@ static void judge_clock(struct judge *judge)
          hold, detail);
 }
 
+struct busy_engines {
+    char text[256];
+};
+
+static void add_if_busy(struct busy_engines *busy, const char *name, const char *verb, double share)
+{
+    size_t used = strlen(busy->text);
+    if (share >= BUSY_ENGINE_SHARE)
+        snprintf(busy->text + used, sizeof busy->text - used, "%s%.40s was %s %.0f%%",
+                 used ? " and " : "", name, verb, 100 * share);
+}
+
+/* -1 unless the meter is an engine's jobs, which are known for that long. */
+static double jobs_share(const struct judge *judge, uint32_t meter, int64_t least_ns)
+{
+    uint32_t lane = meter == NO_ID || judge->gpu > 0 ? NO_ID : engine_use_lane(judge->trace, meter);
+    struct engine_use use;
+    return lane != NO_ID && engine_use_busy(judge->trace, lane, judge->span, &use) &&
+                   use.known_ns >= least_ns
+               ? use.busy_share
+               : -1;
+}
+
+/* An engine's jobs say more than its meter, which for a DLA shows only that it is on. */
 static void judge_engines(struct judge *judge)
 {
+    const struct trace *trace = judge->trace;
     struct board_reading load, engine;
-    char busy[256] = "";
-    if (!board_read(judge->trace, meter_of(judge, "gpu", "load"), judge->span, &load) ||
+    struct busy_engines busy = {""};
+    if (!board_read(trace, meter_of(judge, "gpu", "load"), judge->span, &load) ||
         load.mean >= IDLE_PERCENT)
         return;
+    for (uint32_t meter = 0; meter < trace->meters.count; meter++)
+        add_if_busy(&busy, trace_text(trace, trace->meters.items[meter].name), "busy",
+                    jobs_share(judge, meter, load.read_ns / 2));
     for (size_t i = 0; i < COUNT_OF(engines); i++) {
         uint32_t meter = meter_of(judge, engines[i].stem, engines[i].field);
-        if (!board_read(judge->trace, meter, judge->span, &engine) ||
-            engine.read_ns < load.read_ns / 2 || full_scale(judge->trace, meter) <= 0)
-            continue;
-        double share = engine.mean / full_scale(judge->trace, meter);
-        size_t used = strlen(busy);
-        if (share >= BUSY_ENGINE_SHARE)
-            snprintf(busy + used, sizeof busy - used, "%s%s was %s %.0f%%", used ? " and " : "",
-                     engines[i].name, engines[i].verb, 100 * share);
+        if (board_read(trace, meter, judge->span, &engine) && engine.read_ns >= load.read_ns / 2 &&
+            full_scale(trace, meter) > 0 &&
+            jobs_share(judge, meter_of(judge, engines[i].stem, "jobs"), load.read_ns / 2) < 0)
+            add_if_busy(&busy, engines[i].name, engines[i].verb,
+                        engine.mean / full_scale(trace, meter));
     }
-    if (busy[0])
+    if (busy.text[0])
         warn(judge, "other-engine-busy",
              "GPU %d's load was only %.0f%%, but %s of the time. That work has no kernels in the "
-             "timeline and may set the pace: look at its meter lane before changing the GPU's work",
-             judge->gpu, load.mean, busy);
+             "timeline and may set the pace: look at its lane before changing the GPU's work",
+             judge->gpu, load.mean, busy.text);
+}
+
+static void judge_current(struct judge *judge)
+{
+    struct board_reading events;
+    if (board_read(judge->trace, board_meter(judge->trace, "power.overcurrent"), judge->span,
+                   &events) &&
+        events.sum >= 1)
+        warn(
+            judge, "over-current",
+            "The board drew too much current %.0f time%s in %s. Each time it slows the CPU and the "
+            "GPU for a moment, which need not show in their clocks. Check the power supply, or "
+            "choose a lower power mode with: sudo nvpmodel -m NUMBER",
+            events.sum, events.sum < 2 ? "" : "s", units_time(events.read_ns).text);
 }
 
 static bool is_traced(const struct trace *trace, int gpu)
@@ -278,6 +319,7 @@ size_t board_warnings(const struct trace *trace, struct span span,
                       struct board_warning warnings[BOARD_WARNINGS_MOST])
 {
     struct judge judge = {trace, span_clip(span, trace->window), 0, warnings, 0};
+    judge_current(&judge);
     for (; trace->meters.count > 0 && judge.gpu < BOARD_GPUS_MOST; judge.gpu++) {
         if (is_traced(trace, judge.gpu)) {
             judge_clock(&judge);

@@ -18,7 +18,7 @@ enum {
 };
 
 struct board_warning {
-    const char *id; /* gpu-clock-heat, gpu-clock-power or other-engine-busy */
+    const char *id; /* gpu-clock-heat, gpu-clock-power, over-current or other-engine-busy */
     char text[512]; /* the evidence and the fix; not yet sanitised */
 };
 

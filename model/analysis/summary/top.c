@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "model/analysis/work/preemption.h"
 #include "model/base/quantile.h"
 #include "model/naming/caption.h"
 #include "model/naming/names.h"
@@ -18,6 +19,7 @@ struct label_entry {
 struct pass {
     const struct trace *trace;
     struct span span;
+    uint32_t residency;
     struct top *top;
     struct label_entry *labels;
     int64_t *lengths_ns; /* NULL in the first pass */
@@ -69,6 +71,17 @@ static struct top_entry *entry_of(struct pass *pass, struct slice slice, const s
     return &top->entries.items[id];
 }
 
+static int64_t own_ns(const struct pass *pass, const struct top_entry *entry, uint32_t lane,
+                      struct span span)
+{
+    if (pass->residency == NO_ID || entry->kind != TOP_KERNEL ||
+        pass->trace->lanes.items[lane].kind != LANE_STREAM)
+        return span_length_ns(span);
+    return span_length_ns(span) -
+           preemption_of(pass->trace, pass->residency, pass->trace->lanes.items[lane].owner, span)
+               .away_ns;
+}
+
 static bool visit(struct pass *pass, struct placed at)
 {
     const struct label *label = trace_label(pass->trace, at.slice.label);
@@ -77,7 +90,7 @@ static bool visit(struct pass *pass, struct placed at)
     struct top_entry *entry = entry_of(pass, at.slice, label);
     if (!entry)
         return false;
-    int64_t length_ns = at.slice.end_ns - at.slice.start_ns;
+    int64_t length_ns = own_ns(pass, entry, at.lane, slice_span(at.slice));
     bool whole = !(label->flags & (LABEL_CUT_START | LABEL_CUT_END));
     if (pass->lengths_ns) {
         if (whole)
@@ -85,9 +98,10 @@ static bool visit(struct pass *pass, struct placed at)
         return true;
     }
     struct span inside = span_clip(pass->span, slice_span(at.slice));
+    int64_t inside_ns = own_ns(pass, entry, at.lane, inside);
+    pass->top->preempted |= inside_ns < span_length_ns(inside);
     entry->figures[TOP_COUNT]++;
-    entry->figures[TOP_TOTAL] +=
-        min_ns(span_length_ns(inside), TIME_MAX - entry->figures[TOP_TOTAL]);
+    entry->figures[TOP_TOTAL] += min_ns(inside_ns, TIME_MAX - entry->figures[TOP_TOTAL]);
     if (entry->longest.lane == NO_ID || (whole && length_ns > entry->figures[TOP_MAX]))
         entry->longest = at;
     if (whole)
@@ -141,6 +155,7 @@ bool top_find(const struct trace *trace, struct span span, struct top *top)
     *top = (struct top){.names = intern_open()};
     struct pass pass = {.trace = trace,
                         .span = span,
+                        .residency = hardware_residency(trace),
                         .top = top,
                         .labels = calloc(trace_label_count(trace) + 1, sizeof(struct label_entry))};
     bool done = top->names && pass.labels && visit_all(&pass) && find_quantiles(&pass);

@@ -31,6 +31,7 @@ struct top_entry {
 
 struct top {
     ARRAY(struct top_entry) entries;
+    bool preempted;       /* other contexts' turns were left out of some kernel's length */
     struct intern *names; /* private */
 };
 

@@ -8,15 +8,20 @@
 
 #include "model/analysis/graph/critical.h"
 #include "model/analysis/graph/graph.h"
+#include "model/analysis/hardware/engine_use.h"
+#include "model/analysis/hardware/saturation.h"
+#include "model/analysis/hardware/slicing.h"
 #include "model/analysis/models/forks.h"
 #include "model/analysis/models/frame_times.h"
 #include "model/analysis/verdict/causes.h"
 #include "model/analysis/verdict/cost.h"
 #include "model/analysis/verdict/figures.h"
+#include "model/analysis/verdict/hardware_words.h"
 #include "model/analysis/verdict/headline.h"
 #include "model/analysis/verdict/pairs.h"
 #include "model/analysis/verdict/utilization.h"
 #include "model/analysis/verdict/warnings.h"
+#include "model/analysis/work/stream_kinds.h"
 #include "model/trace/coverage.h"
 
 enum {
@@ -46,7 +51,7 @@ static void give_up(struct gpu_result *result, const char *sentence)
     result->parallel_share = UNMEASURED;
     result->sentence = sentence;
     result->pairs.count = result->causes.count = 0;
-    result->advice = NULL;
+    result->advice = result->counters_advice = NULL;
     result->gain = UNMEASURED;
     drop_changes(result);
     for (size_t m = 0; m < result->models.count; m++)
@@ -82,7 +87,9 @@ static bool diagnose(struct run *run, struct diagnosis *found, struct gpu_result
     if (!predict_all(graph, found->setting, replayed > FEWEST_REPLAYED ? replayed : FEWEST_REPLAYED,
                      texts, result, &found->forecast))
         return false;
-    if (found->forecast.refusal == REFUSAL_NO_CALLS && run->trace->origin == ORIGIN_DSTOP)
+    /* What tracing adds to a whole graph does not show in the gaps. */
+    if (found->forecast.refusal == REFUSAL_NO_CALLS && run->trace->origin == ORIGIN_DSTOP &&
+        result->graphs == 0)
         result->slowdown = cost_unreplayed_slowdown(graph);
     /* What that profiler adds to each operator is not known. */
     if (run->trace->origin == ORIGIN_PYTORCH)
@@ -94,6 +101,7 @@ static bool diagnose(struct run *run, struct diagnosis *found, struct gpu_result
              !causes_explain(found, texts, result, &reason))
         return false;
     headline_write(run->trace, graph->lineup, &found->forecast, reason, texts, result);
+    result->counters_advice = hardware_words_advice(graph->load, result, &found->forecast, texts);
     return true;
 }
 
@@ -123,8 +131,10 @@ static bool judge_work(struct run *run, const struct judged *judged, struct gpu_
         give_up(result, "only the frames were asked for");
     else
         ok = ok && utilization_measure(&load, result, &stalled_ns) &&
+             saturation_measure(&load, result) &&
              (lineup.count == 0 ||
-              (graph_open(&graph, &load, &lineup) && diagnose(run, &found, result)));
+              (stream_kinds_infer(&load) && graph_open(&graph, &load, &lineup) &&
+               diagnose(run, &found, result)));
     if (ok && !run->options.only_frames)
         warnings_of_gpu(run->warnings, &load, judged, &found.forecast.sharing, result, stalled_ns);
     ok = ok && !waits_failed(load.waits);
@@ -172,6 +182,7 @@ static bool add_gpu(struct run *run, uint32_t gpu)
                                 .gain = UNMEASURED,
                                 .replay_error = UNMEASURED,
                                 .slowdown = UNMEASURED,
+                                .counters = NO_COUNTER_FIGURES,
                                 .use = {.busy_share = UNMEASURED,
                                         .copy_ns = UNMEASURED,
                                         .copy_hidden_ns = UNMEASURED,
@@ -179,6 +190,8 @@ static bool add_gpu(struct run *run, uint32_t gpu)
                                         .gain_bound = UNMEASURED}};
     for (enum idle_reason reason = 0; reason < IDLE_REASONS; reason++)
         result.use.idle_ns[reason] = UNMEASURED;
+    if (analysis->slicing.known_ns > 0 && preemption_applies(run->trace, gpu))
+        result.slicing = &analysis->slicing;
     struct span active = analysis->span;
     if (!run->options.only_frames && !figures_find(run->trace, analysis->span, &result, &active))
         return false;
@@ -225,6 +238,25 @@ static const char *explain_no_work(const struct run *run)
     return recorded ? "no GPU work is seen in this time" : "no traced process uses CUDA";
 }
 
+/* What is seen of the GPU from outside needs no kernels. */
+static const char *add_outside_view(const struct run *run, const char *sentence)
+{
+    const struct analysis *analysis = run->warnings.analysis;
+    struct texts *texts = run->warnings.texts;
+    const char *holders = hardware_words_holders(&analysis->slicing, false, texts);
+    if (holders)
+        sentence =
+            texts_format(texts, "%s; the GPU was held, busy or not, by %s", sentence, holders);
+    if (analysis->unseen_gpus.count != 1)
+        return sentence;
+    const struct counter_figures *counters = &analysis->unseen_gpus.items[0].counters;
+    const char *bound = hardware_words_bound(counters, span_length_ns(analysis->span), texts);
+    if (!bound && counters->mean.of[COUNTER_SM_ACTIVE] >= SATURATION_OUTSIDE)
+        bound = texts_format(texts, "%.0f%% of the SMs are active",
+                             100 * counters->mean.of[COUNTER_SM_ACTIVE]);
+    return bound ? texts_format(texts, "%s; by the counters, %s", sentence, bound) : sentence;
+}
+
 static bool has_warning(const struct analysis *analysis, const char *id)
 {
     for (size_t i = 0; i < analysis->warnings.count; i++)
@@ -240,7 +272,7 @@ static void choose_headline(struct run *run)
         [VERDICT_PARTLY_PARALLEL] = 4, [VERDICT_TIME_SLICED] = 5, [VERDICT_SERIAL] = 5};
     struct analysis *analysis = run->warnings.analysis;
     if (analysis->gpus.count == 0) {
-        analysis->sentence = explain_no_work(run);
+        analysis->sentence = add_outside_view(run, explain_no_work(run));
         if (!has_warning(analysis, "no-kernels"))
             warnings_add(run->warnings, "no-kernels", NO_ID, analysis->sentence);
         return;
@@ -259,6 +291,33 @@ static void choose_headline(struct run *run)
                                             run->trace->gpus.items[lead->gpu].id, lead->sentence);
 }
 
+static bool is_listed(const struct run *run, int32_t gpu_id)
+{
+    const struct analysis *analysis = run->warnings.analysis;
+    for (size_t i = 0; i < analysis->gpus.count; i++)
+        if (run->trace->gpus.items[analysis->gpus.items[i].gpu].id == gpu_id)
+            return true;
+    for (size_t i = 0; i < analysis->unseen_gpus.count; i++)
+        if (analysis->unseen_gpus.items[i].id == gpu_id)
+            return true;
+    return false;
+}
+
+static bool add_unseen_gpus(const struct run *run)
+{
+    struct analysis *analysis = run->warnings.analysis;
+    for (uint32_t meter = 0; meter < run->trace->meters.count; meter++) {
+        struct unseen_gpu gpu;
+        enum counter counter;
+        if (!hardware_is_counter(run->trace, meter, &gpu.id, &counter) || is_listed(run, gpu.id))
+            continue;
+        if (!saturation_of_span(run->trace, gpu.id, analysis->span, &gpu.counters) ||
+            (gpu.counters.sampled_ns > 0 && !ARRAY_PUSH(analysis->unseen_gpus, gpu)))
+            return false;
+    }
+    return true;
+}
+
 static bool analyse(struct run *run)
 {
     const struct trace *trace = run->trace;
@@ -268,12 +327,17 @@ static bool analyse(struct run *run)
     analysis->span = span;
     analysis->complete = coverage_complete(trace, span);
     analysis->lost = coverage_lost(trace, span);
-    if (!run->options.only_frames && !cost_estimate(trace, span, &analysis->cost))
+    if (!run->options.only_frames &&
+        !(cost_estimate(trace, span, &analysis->cost) &&
+          slicing_measure(trace, span, run->warnings.texts, &analysis->slicing) &&
+          engine_use_measure(trace, span, run->warnings.texts, &analysis->engines)))
         return false;
     warnings_of_trace(run->warnings, trace);
     for (uint32_t gpu = 0; gpu < trace->gpus.count; gpu++)
         if (!add_gpu(run, gpu))
             return false;
+    if (!run->options.only_frames && !add_unseen_gpus(run))
+        return false;
     check_named_models(run);
     choose_headline(run);
     return !run->warnings.texts->failed;
@@ -321,6 +385,9 @@ void analysis_close(struct analysis *analysis)
     }
     free(analysis->gpus.items);
     free(analysis->warnings.items);
+    free(analysis->slicing.holders.items);
+    engine_use_release(&analysis->engines);
+    free(analysis->unseen_gpus.items);
     intern_close(analysis->texts);
     free(analysis);
 }

@@ -3,6 +3,7 @@
 
 #include "model/analysis/graph/sleeps.h"
 #include "model/analysis/threads/states.h"
+#include "model/analysis/verdict/hardware_words.h"
 #include "model/analysis/verdict/idioms.h"
 #include "model/analysis/work/occupancy.h"
 #include "model/base/units.h"
@@ -14,6 +15,7 @@
 struct telling {
     const struct workload *load;
     const struct trace *trace;
+    const struct gpu_result *result;
     const struct hold *hold;
     struct texts *texts;
     const char *runner, *victim; /* the models */
@@ -62,6 +64,7 @@ static struct telling begin(const struct workload *load, const struct gpu_result
 {
     return (struct telling){load,
                             load->trace,
+                            result,
                             hold,
                             texts,
                             result->models.items[hold->other].name,
@@ -118,6 +121,19 @@ static const char *queue_wait(const struct telling *t)
                         units_time(next->start_ns - next->call.to_ns).text);
 }
 
+static const char *measured_slicing(const struct telling *t)
+{
+    const struct slicing *slicing = t->result->slicing;
+    const char *holders = slicing ? hardware_words_holders(slicing, false, t->texts) : NULL;
+    if (!holders || slicing->turn_ns < 0)
+        return "";
+    return texts_format(t->texts,
+                        " It switched %.0f times a second, after turns of typically %s, and the "
+                        "switches took %.0f%% of the time. It was held by %s.",
+                        slicing->switches_hz, units_time(slicing->turn_ns).text,
+                        100 * slicing->switching_share, holders);
+}
+
 static const char *tell_time_slicing(const struct telling *t)
 {
     const struct stream *a = &t->trace->streams.items[t->hold->holder->stream];
@@ -132,8 +148,8 @@ static const char *tell_time_slicing(const struct telling *t)
     return texts_format(t->texts,
                         "%s and %s both have work to run, but in %s, without MPS. The GPU runs one "
                         "context at a time, so where their kernels seem to overlap, each record "
-                        "spans the other's turns.",
-                        t->runner, t->victim, where);
+                        "spans the other's turns.%s",
+                        t->runner, t->victim, where, measured_slicing(t));
 }
 
 static const char *tell_shared_stream(const struct telling *t)
@@ -144,16 +160,26 @@ static const char *tell_shared_stream(const struct telling *t)
                         queue_wait(t));
 }
 
+static const char *inferred_fence(const struct telling *t)
+{
+    uint32_t held = t->hold->held->stream, holder = t->hold->holder->stream;
+    if (t->load->kinds[held] == t->trace->streams.items[held].kind &&
+        t->load->kinds[holder] == t->trace->streams.items[holder].kind)
+        return "";
+    return " The kinds of these streams were not recorded, so the fence is inferred: their work "
+           "always runs in the order of its launches, with no event to ask for that.";
+}
+
 static const char *tell_default_stream(const struct telling *t)
 {
-    bool shown = t->trace->streams.items[lane_of(t)->owner].kind == STREAM_DEFAULT;
+    bool shown = t->load->kinds[lane_of(t)->owner] == STREAM_DEFAULT;
     return texts_format(
         t->texts,
         "%s has work ready, but %s on the legacy default stream%s%s waits for every "
-        "blocking stream and holds them all up, so it must follow %s.%s",
+        "blocking stream and holds them all up, so it must follow %s.%s%s",
         t->victim, shown ? t->name : "an event", shown ? ", " : "",
         shown ? texts_format(t->texts, "%s,", how_often(t, count_alike(t))) : "", t->runner,
-        queue_wait(t));
+        queue_wait(t), inferred_fence(t));
 }
 
 static const char *tell_wait(const struct telling *t)
@@ -264,13 +290,31 @@ static const char *tell_gpu_full(const struct telling *t)
             t->texts,
             "%s has a copy ready, but %s has the copy engine: its copy runs %s and takes %s.",
             t->victim, t->runner, how_often(t, count_alike(t)), t->length.text);
+    if (t->result->counters.bound == BOUND_MEMORY)
+        return texts_format(
+            t->texts,
+            "%s and %s share the memory's bandwidth, which is %.0f%% used. A typical "
+            "kernel, %s, runs %s and takes %s.",
+            t->victim, t->runner, 100 * t->result->counters.mean.of[COUNTER_DRAM], t->name,
+            how_often(t, count_alike(t)), t->length.text);
+    if (occupancy_blocks(t->label) == 0)
+        return texts_format(
+            t->texts,
+            "%s is slower beside %s, whose grids were not recorded: %s runs %s and takes %s.",
+            t->victim, t->runner, t->name, how_often(t, count_alike(t)), t->length.text);
     return texts_format(
         t->texts,
         "%s has work ready, but %s's kernels leave it little room: %s has %.0f blocks%s, "
-        "runs %s and takes %s.",
+        "runs %s and takes %s.%s",
         t->victim, t->runner, t->name, occupancy_blocks(t->label),
         gpu->sm_count ? texts_format(t->texts, " for %u SMs", gpu->sm_count) : "",
-        how_often(t, count_alike(t)), t->length.text);
+        how_often(t, count_alike(t)), t->length.text,
+        gpu->sm_count
+            ? ""
+            : texts_format(
+                  t->texts,
+                  " The GPU's size was not recorded, so this is inferred for one of up to %u SMs.",
+                  t->load->size.sm_count));
 }
 
 static const char *tell_launch_bound(const struct telling *t)

@@ -1,9 +1,10 @@
-/* The sentence names the models and the first cause. The advice is the best change with its rates,
- * or why there is none. */
+/* The sentence names the models, the first cause and what is full. The advice is the best change
+ * with its rates, or why there is none. */
 #include "model/analysis/verdict/headline.h"
 
 #include <string.h>
 
+#include "model/analysis/verdict/hardware_words.h"
 #include "model/analysis/verdict/pairs.h"
 
 enum {
@@ -58,6 +59,10 @@ static const char *tell_verdict(const struct lineup *lineup, const struct gpu_re
     double percent = 100 * result->parallel_share;
     switch (result->verdict) {
     case VERDICT_PARALLEL:
+        if (result->graphs > 0)
+            return texts_format(
+                texts, "%s overlap %.0f%%, though the kernels in their graphs may take turns",
+                models, percent);
         if (reason && result->gain > 0)
             return texts_format(texts, "%s overlap %.0f%% and gain %.2fx over taking turns: %s",
                                 models, percent, result->gain, reason);
@@ -145,13 +150,17 @@ static const char *tell_advice(const struct trace *trace, const struct gpu_resul
     if (result->changes.count > 0 && result->changes.items[0].outlook < OUTLOOK_NO_HELP)
         return tell_change(trace, result, forecast, texts);
     const struct critical_path *path = &result->models.items[0].path;
+    /* What the counters measured outranks what the grids suggest. */
+    enum gpu_bound bound = result->counters.bound;
+    bool full = bound == BOUND_UNKNOWN ? forecast->gpu_full : bound != BOUND_NONE;
     return texts_format(texts, "no change would give more frames%s",
-                        forecast->paced      ? ": the source sets the rate"
-                        : forecast->gpu_full ? ": the GPU is full"
-                        : path->gpu > 0.5    ? ": the kernels' own length sets the rate"
-                        : path->host > 0.5   ? ": the threads' own work sets the rate"
-                        : path->asleep > 0.5 ? ": the threads mostly sleep, maybe for input"
-                                             : "");
+                        forecast->paced         ? ": the source sets the rate"
+                        : bound == BOUND_MEMORY ? ": memory bandwidth is full"
+                        : full                  ? ": the GPU is full"
+                        : path->gpu > 0.5       ? ": the kernels' own length sets the rate"
+                        : path->host > 0.5      ? ": the threads' own work sets the rate"
+                        : path->asleep > 0.5    ? ": the threads mostly sleep, maybe for input"
+                                                : "");
 }
 
 void headline_write(const struct trace *trace, const struct lineup *lineup,
@@ -160,5 +169,8 @@ void headline_write(const struct trace *trace, const struct lineup *lineup,
 {
     result->sentence = lineup->count == 1 ? tell_single(lineup, result, texts)
                                           : tell_verdict(lineup, result, forecast, reason, texts);
+    const char *bound = hardware_words_bound(&result->counters, result->judged_ns, texts);
+    if (bound)
+        result->sentence = texts_format(texts, "%s; %s", result->sentence, bound);
     result->advice = tell_advice(trace, result, forecast, texts);
 }

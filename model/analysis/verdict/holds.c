@@ -216,7 +216,7 @@ static enum cause_id cause_of_edge(const struct hold_walk *walk, uint32_t id)
     const struct work *work = graph_work(graph, id);
     enum edge_kind kind = graph->nodes[id].met.kind;
     /* A model that lives in a stream of its own only visits the default one. */
-    bool visits = graph_stream(graph, work)->kind == STREAM_DEFAULT &&
+    bool visits = graph_stream_kind(graph, work) == STREAM_DEFAULT &&
                   graph->lineup->items[walk->model].stream != work->stream;
     return causes[kind == EDGE_STREAM && visits ? EDGE_FENCE : kind];
 }
@@ -225,7 +225,7 @@ static struct hold show_edge(const struct hold_walk *walk, uint32_t id, enum cau
 {
     const struct graph *graph = walk->graph;
     struct edge edge = graph->nodes[id].met;
-    bool on_default = graph_stream(graph, graph_work(graph, edge.from))->kind == STREAM_DEFAULT;
+    bool on_default = graph_stream_kind(graph, graph_work(graph, edge.from)) == STREAM_DEFAULT;
     bool shows_own = cause == CAUSE_EVENT_WAIT || (cause == CAUSE_DEFAULT_STREAM && !on_default);
     struct hold hold =
         cause == CAUSE_BLOCKING_COPY

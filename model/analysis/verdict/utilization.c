@@ -135,6 +135,7 @@ struct kernel_tally {
 struct tallies {
     struct intern *keys;
     ARRAY(struct kernel_tally) kernels;
+    uint64_t graphs;
     struct times *queues; /* by process */
     struct label_memo {
         uint32_t process, tally; /* both plus one */
@@ -150,17 +151,23 @@ static bool count_kernel(struct tallies *tallies, const struct workload *load,
     struct label_memo *memo = &tallies->labels[work->label];
     if (memo->process != process + 1) {
         const struct label *label = trace_label(trace, work->label);
+        tallies->graphs += label->kind == SLICE_GRAPH;
         if (label->kind != SLICE_KERNEL)
             return true;
         uint32_t key[] = {label->name, process}, id = intern_add(tallies->keys, key, sizeof key);
-        struct kernel_tally fresh = {.use = {.name = label->name, .process = process}};
+        struct kernel_tally fresh = {
+            .use = {.name = label->name, .process = process, .preempted_ns = UNMEASURED}};
         if (id >= tallies->kernels.count && (id == NO_ID || !ARRAY_PUSH(tallies->kernels, fresh)))
             return false;
         *memo = (struct label_memo){process + 1, id + 1,
                                     occupancy_share(&trace->gpus.items[load->gpu], label)};
     }
     struct kernel_tally *tally = &tallies->kernels.items[memo->tally - 1];
-    int64_t length_ns = work_length_ns(work),
+    struct preemption turns =
+        workload_preemption(load, work, (struct span){work->start_ns, work->end_ns});
+    if (turns.known)
+        tally->use.preempted_ns = max_ns(tally->use.preempted_ns, 0) + turns.away_ns;
+    int64_t length_ns = work_length_ns(work) - turns.away_ns,
             queue_ns = max_ns(0, work->start_ns - work->call.to_ns);
     tally->use.count++;
     tally->use.sum_ns += length_ns;
@@ -217,6 +224,7 @@ static bool sum_up(struct tallies *tallies, const struct workload *load, struct 
     }
     if (use->kernels.count > 0)
         qsort(use->kernels.items, use->kernels.count, sizeof *use->kernels.items, compare_kernels);
+    result->graphs = tallies->graphs;
     use->fill = sized_ns > 0 ? filled_ns / sized_ns : UNMEASURED;
     use->gain_bound = gain_bound(result, filled_ns);
     for (uint32_t process = 0; process < load->trace->processes.count; process++) {

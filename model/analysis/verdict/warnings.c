@@ -2,13 +2,21 @@
 #include "model/analysis/verdict/warnings.h"
 
 #include <math.h>
+#include <string.h>
 
+#include "model/analysis/hardware/saturation.h"
 #include "model/analysis/summary/board.h"
+#include "model/analysis/verdict/hardware_words.h"
 #include "model/analysis/verdict/holds.h"
 #include "model/base/units.h"
+#include "model/trace/coverage.h"
 
 #define STRETCHED 1.3
 #define PART_TIME 0.75
+/* Residency shows who did not use the GPU only if it names the holder for this share of the time.
+ */
+#define ACCOUNTED 0.9
+#define UNTRACED_USER "untraced-gpu-user"
 
 enum {
     THIN_KERNELS = 10,
@@ -24,6 +32,29 @@ const char *warnings_add(struct warning_list warnings, const char *id, uint32_t 
     return warning.text;
 }
 
+/* The recorder knows only who has the GPU open. Gives whether residency has a better answer. */
+static bool warn_of_holders(struct warning_list warnings, const struct trace *trace)
+{
+    const struct slicing *slicing = &warnings.analysis->slicing;
+    bool any_traced = false;
+    for (uint32_t id = 0; id < trace->processes.count; id++)
+        any_traced |= coverage_recorded(trace, id, SOURCE_KERNELS);
+    const char *holders = any_traced ? hardware_words_holders(slicing, true, warnings.texts) : NULL;
+    if (holders)
+        warnings_add(
+            warnings, UNTRACED_USER, NO_ID,
+            texts_format(warnings.texts,
+                         "GPU 0 was also held by %s, not traced. A holder may be idle, but "
+                         "any work in its turns delays these kernels. Record with --all to "
+                         "see it",
+                         holders));
+    /* The recorder's note may be of another GPU. */
+    return trace->gpus.count <= 1 &&
+           (holders || (slicing->untraced_share == 0 &&
+                        (1 - slicing->unknown_share) * (double)slicing->known_ns >
+                            ACCOUNTED * (double)span_length_ns(warnings.analysis->span)));
+}
+
 void warnings_of_trace(struct warning_list warnings, const struct trace *trace)
 {
     const struct analysis *analysis = warnings.analysis;
@@ -34,9 +65,11 @@ void warnings_of_trace(struct warning_list warnings, const struct trace *trace)
                          "%llu records were lost. The counts are too low, and time in which "
                          "kernels were lost is not judged. Record with --light, or for less long.",
                          (unsigned long long)analysis->lost));
+    bool measured = warn_of_holders(warnings, trace);
     for (size_t i = 0; i < trace->notes.count; i++) {
         const struct note *note = &trace->notes.items[i];
-        if (note->level != NOTE_INFO)
+        if (note->level != NOTE_INFO &&
+            !(measured && strcmp(trace_text(trace, note->id), UNTRACED_USER) == 0))
             warnings_add(warnings, trace_text(trace, note->id), note->process,
                          trace_text(trace, note->text));
     }
@@ -88,11 +121,9 @@ static void review_launch_bound(const struct review *review)
 static void review_records(const struct review *review)
 {
     const struct workload *load = review->load;
-    size_t unlaunched = 0, graphs = 0;
-    for (size_t i = 0; i < load->works.count; i++) {
+    size_t unlaunched = 0;
+    for (size_t i = 0; i < load->works.count; i++)
         unlaunched += load->works.items[i].thread == NO_ID;
-        graphs += trace_label(load->trace, load->works.items[i].label)->kind == SLICE_GRAPH;
-    }
     if (unlaunched * 2 > load->works.count)
         warn(review, "no-launches",
              texts_format(
@@ -101,10 +132,18 @@ static void review_records(const struct review *review)
                  "by stream alone, so a helper stream may pass for a model and a shared stream for "
                  "one model, and causes on the host cannot be seen.%s",
                  ours_only(review, " Record without --light and --no-calls.")));
-    if (graphs > 0 && review->result->models.count > 1)
+    /* Without calls, nothing tells one graph from another. */
+    if (review->result->graphs > 0 &&
+        (review->result->models.count > 1 || unlaunched * 2 > load->works.count))
         warn(review, "whole-graphs",
-             "CUDA graphs were recorded whole, without their kernels, and two graphs can overlap "
-             "while their kernels take turns. Record with nsys --cuda-graph-trace=node, or dstop.");
+             texts_format(
+                 review->texts,
+                 "CUDA graphs were recorded whole, without their kernels. Two graphs can overlap "
+                 "while their kernels take turns, and a frame of several graphs can count as "
+                 "several frames. Record %s.",
+                 load->trace->origin == ORIGIN_DSTOP
+                     ? "without --light"
+                     : "with nsys --cuda-graph-trace=node, or dstop"));
 }
 
 static void review_stretch(const struct review *review)
@@ -118,9 +157,11 @@ static void review_stretch(const struct review *review)
         warn(review, "stretched",
              texts_format(review->texts,
                           "The kernels of %s take %.1f times as long beside %s as alone. They "
-                          "share SMs or memory bandwidth, so the gain is less than the overlap.",
+                          "share %s, so the gain is less than the overlap.",
                           result->models.items[worse].name, stretch[worse],
-                          result->models.items[pair->a + pair->b - worse].name));
+                          result->models.items[pair->a + pair->b - worse].name,
+                          result->counters.bound == BOUND_MEMORY ? "memory bandwidth"
+                                                                 : "SMs or memory bandwidth"));
 }
 
 /* Two causes rest on timing alone, which a few frames can show by chance. */
@@ -196,6 +237,15 @@ void warnings_of_gpu(struct warning_list warnings, const struct workload *load,
                           "was traced. Another process, a display or a host callback is likely "
                           "holding it, and stretches long kernels too. Record with --all.",
                           100 * (double)stalled_ns / (double)result->judged_ns));
+    if (result->counters.outside >= SATURATION_OUTSIDE)
+        warn(&review, "untraced-activity",
+             texts_format(
+                 warnings.texts,
+                 "The SMs were %.0f%% active, and %.0f points of that came while no recorded "
+                 "work ran. The counters count every process, so no model or kernel gets "
+                 "figures from them. Record with --all.",
+                 100 * result->counters.mean.of[COUNTER_SM_ACTIVE],
+                 100 * result->counters.outside));
     if (judged->sampled)
         warn(&review, "sampled",
              texts_format(warnings.texts,

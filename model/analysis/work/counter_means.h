@@ -1,5 +1,6 @@
 /* The means of a GPU's counters over a span, or over a kernel. Time that was not sampled, or whose
- * samples were lost, is in no mean. Each answer costs a search, and a step for each sample in it. */
+ * samples were lost, is in no mean. Each answer costs a search, and a step for each sample in it.
+ */
 #ifndef DSTOP_MODEL_ANALYSIS_WORK_COUNTER_MEANS_H
 #define DSTOP_MODEL_ANALYSIS_WORK_COUNTER_MEANS_H
 

@@ -3,13 +3,27 @@
 #include "model/analysis/work/occupancy.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     WARP_THREADS = 32,
     REGISTER_STEP = 8, /* a thread is given registers in such steps */
     MOST_WARPS_PER_SM = 64,
-    MOST_SMS = 160, /* stands in where a file does not say */
+    /* These stand in where a file does not say. */
+    MOST_SMS = 160,
+    MOST_JETSON_SMS = 16,
 };
+
+/* Only a Jetson lists a power mode, and its own GPU is the first. */
+struct gpu occupancy_assumed(const struct trace *trace, uint32_t gpu)
+{
+    struct gpu size = trace->gpus.items[gpu];
+    for (size_t i = 0; size.sm_count == 0 && size.id == 0 && i < trace->meters.count; i++)
+        if (strcmp(trace_text(trace, trace->meters.items[i].key), "power.mode") == 0)
+            size.sm_count = MOST_JETSON_SMS;
+    size.sm_count = size.sm_count ? size.sm_count : MOST_SMS;
+    return size;
+}
 
 static double product(const uint32_t sizes[3])
 {
@@ -47,7 +61,7 @@ double occupancy_share(const struct gpu *gpu, const struct label *kernel)
 
 double occupancy_demand(const struct gpu *gpu, const struct label *kernel)
 {
-    return fmin(1, occupancy_blocks(kernel) / (gpu->sm_count ? gpu->sm_count : MOST_SMS));
+    return fmin(1, occupancy_blocks(kernel) / gpu->sm_count);
 }
 
 /* A block on most SMs can leave too little of any for a large block of another kernel. */

@@ -63,6 +63,7 @@ struct preemption preemption_of(const struct trace *trace, uint32_t residency, u
                          &first))
         return found;
     struct span hull = SPAN_NONE;
+    uint32_t all_turns = 0;
     int64_t left_ns = span_length_ns(run), held_ns = 0;
     for (size_t r = 0; r < lane->rows.count; r++) {
         const struct row *row = lane->rows.items[r];
@@ -74,6 +75,7 @@ struct preemption preemption_of(const struct trace *trace, uint32_t residency, u
             int64_t length_ns = min_ns(span_length_ns(inside), left_ns - held_ns);
             hull = span_hull(hull, inside);
             held_ns += length_ns;
+            all_turns++;
             if (turn.arg != first.arg ||
                 trace_label(trace, turn.label)->event != trace_label(trace, first.label)->event)
                 add_turn(trace, turn, length_ns, &found);
@@ -82,8 +84,9 @@ struct preemption preemption_of(const struct trace *trace, uint32_t residency, u
     found.known = true;
     if (found.turns == 0)
         return found;
+    found.switches = all_turns - 1;
     found.switch_ns = min_ns(max_ns(span_length_ns(hull) - held_ns, 0),
-                             (found.turns + INT64_C(1)) * PREEMPTION_LONGEST_SWITCH_NS);
+                             found.switches * PREEMPTION_LONGEST_SWITCH_NS);
     found.away_ns += found.switch_ns;
     found.cut_turn_ns = first.end_ns < run.to_ns ? first.end_ns - first.start_ns : 0;
     return found;

@@ -13,6 +13,7 @@
 struct preemption {
     bool known;
     uint32_t turns;      /* of other contexts */
+    uint32_t switches;   /* between any two turns in its time */
     int64_t away_ns;     /* in those, and in the switches around them */
     int64_t switch_ns;   /* the part of that in switches */
     int64_t untraced_ns; /* the part in turns of processes whose kernels were not recorded */

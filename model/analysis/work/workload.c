@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "model/analysis/work/occupancy.h"
 #include "model/trace/correlation.h"
 #include "model/trace/coverage.h"
 #include "model/trace/merge.h"
@@ -142,13 +143,18 @@ bool workload_open(struct workload *load, const struct trace *trace, uint32_t gp
                               .process = process,
                               .judged = judged,
                               .by_stream = calloc(streams, sizeof *load->by_stream),
+                              .kinds = calloc(streams, sizeof *load->kinds),
+                              .size = occupancy_assumed(trace, gpu),
+                              .residency = hardware_residency(trace),
                               .paths = paths_open(trace),
                               .waits = waits_open(trace, &load->called)};
     struct gathering gathering = {.memos = calloc(streams, sizeof *gathering.memos),
                                   .batches = intern_open(),
                                   .seats = intern_open(),
                                   .has_stacks = trace_frame_count(trace) > 0};
-    bool ok = load->by_stream && load->paths && load->waits && gathering.memos &&
+    for (size_t i = 0; load->kinds && i < trace->streams.count; i++)
+        load->kinds[i] = trace->streams.items[i].kind;
+    bool ok = load->by_stream && load->kinds && load->paths && load->waits && gathering.memos &&
               gathering.batches && gathering.seats && gather(load, &gathering);
     uint32_t *settled = ok ? paths_settle(load->paths) : NULL;
     ok = settled != NULL;
@@ -168,6 +174,7 @@ void workload_close(struct workload *load)
     for (size_t i = 0; load->by_stream && i < load->trace->streams.count; i++)
         free(load->by_stream[i].items);
     free(load->by_stream);
+    free(load->kinds);
     free(load->works.items);
     free(load->called.items);
     paths_close(load->paths);

@@ -4,6 +4,7 @@
 #define DSTOP_MODEL_ANALYSIS_WORK_WORKLOAD_H
 
 #include "model/analysis/work/paths.h"
+#include "model/analysis/work/preemption.h"
 #include "model/analysis/work/waits.h"
 
 /* The longest pause that still belongs to one burst of launches. */
@@ -42,6 +43,10 @@ struct workload {
     struct spans called;         /* the judged time, and before it the calls that led to its work */
     ARRAY(struct work) works;    /* in order of start */
     struct work_list *by_stream; /* by the trace's index */
+    enum stream_kind *kinds;     /* likewise: the trace's, or else as stream_kinds.h infers */
+    struct gpu size;             /* the GPU, as occupancy_assumed gives it */
+    uint32_t residency;          /* the lane, or NO_ID */
+    bool is_metered;             /* there are counters, and no sign of other work in them */
     uint32_t batches;
     struct paths *paths;
     struct waits *waits;
@@ -73,6 +78,15 @@ static inline const struct work *workload_previous(const struct workload *load,
 static inline int64_t work_length_ns(const struct work *work)
 {
     return work->end_ns - work->start_ns;
+}
+
+/* Of a kernel's time, or a part of it. */
+static inline struct preemption workload_preemption(const struct workload *load,
+                                                    const struct work *work, struct span run)
+{
+    return load->residency == NO_ID
+               ? (struct preemption){0}
+               : preemption_of(load->trace, load->residency, work->stream, run);
 }
 
 /* The earliest sign of it. */

@@ -39,6 +39,8 @@ static void write_page(struct page *page, void *context)
                 state_scope(viewer, ANALYSIS_TOP, cached->span, scope));
     if (coverage_lost(viewer->trace, cached->span) > 0)
         grid_text(pen, STYLE_BAD, "less those that were lost ");
+    if (cached->top.preempted)
+        grid_text(pen, STYLE_DIM, "less others' turns ");
     if (has_samples(viewer->trace) && pen->end - pen->x > (int)sizeof " C sites ") {
         grid_right(pen, STYLE_DIM, " sites ");
         grid_right(pen, STYLE_KEY, " C");

@@ -8,6 +8,7 @@
 #include "model/naming/symbol.h"
 #include "tui/report/wording.h"
 #include "tui/viewer/pages/pages.h"
+#include "tui/viewer/pages/verdict_hardware.h"
 #include "tui/viewer/state/lead_limit.h"
 #include "tui/viewer/timeline/banner.h"
 
@@ -84,7 +85,8 @@ static void write_models(struct page *page, struct viewer *viewer, const struct 
         page_bar(pen, BAR_WIDTH, style, share);
         page_figure(pen, 5, STYLE_STRONG, page_percent(share).text);
         grid_format(pen, style, "  %s", model->name);
-        grid_format(pen, STYLE_DIM, "  %s kernels", page_count(model->kernels).text);
+        grid_format(pen, STYLE_DIM, "  %s %s", page_count(model->kernels).text,
+                    wording_launched(gpu));
         for (size_t s = 0; s < model->streams.count && pen->x < pen->end; s++)
             grid_format(pen, STYLE_DIM, ", %s",
                         caption_stream(viewer->trace, model->streams.items[s], buffer));
@@ -262,6 +264,10 @@ static void write_page(struct page *page, void *context)
             grid_text(page_line(page), STYLE_KEY, "→ ");
             page_wrap_text(page, banner_advice_style(gpu), gpu->advice);
         }
+        if (gpu->counters_advice) {
+            grid_text(page_line(page), STYLE_DIM, "  ");
+            page_wrap_text(page, STYLE_PLAIN, gpu->counters_advice);
+        }
         write_rates(page, viewer, gpu);
         write_changes(page, viewer->trace, gpu, true);
         write_causes(page, viewer->trace, gpu);
@@ -269,7 +275,9 @@ static void write_page(struct page *page, void *context)
         write_pairs(page, gpu);
         write_models(page, viewer, gpu);
         write_use(page, viewer->trace, gpu);
+        verdict_hardware_counters(page, viewer->trace, gpu);
     }
+    verdict_hardware_write(page, viewer->trace, analysis);
     if (analysis->warnings.count > 0)
         page_heading(page, "Warnings");
     for (size_t i = 0; i < analysis->warnings.count; i++) {
