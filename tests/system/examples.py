@@ -7,6 +7,7 @@ from harness import DSTOP, ROOT, Case
 EXAMPLES = ROOT / "examples"
 # The verdict and the first cause follow from how each program is built.
 ANSWERS = {
+    "counters": ("parallel", "gpu-full"),
     "demo": ("parallel", None),
     "pytorch": ("uncontended", "starved"),
     "parallel": ("parallel", None),

@@ -116,15 +116,27 @@ class Counters(Edited):
         path = example("counters")
         gpu = self.report(path)["gpus"][0]
         self.assertEqual(gpu["bound_by"], "memory")
-        # As shared/zoo/truth.json has them for cupy-memory-bound.
-        self.assertAlmostEqual(gpu["counters"]["sm_active"], 0.93, delta=0.05)
-        self.assertAlmostEqual(gpu["counters"]["dram"], 0.84, delta=0.05)
-        self.assertAlmostEqual(gpu["gain"], 1.03, delta=0.15)
+        with contextlib.closing(sqlite3.connect(f"file:{path}?immutable=1", uri=True)) as db:
+            for key in ("sm_active", "warps", "tensor", "dram"):
+                (mean,) = db.execute(f"""
+                    SELECT total(arg * length) / total(length) / 1000 FROM raw_slice s
+                    JOIN raw_label b ON b.id = s.label JOIN raw_lane l ON l.id = s.lane
+                    JOIN raw_meter m ON m.id = l.owner JOIN raw_text t ON t.id = m.key
+                    WHERE b.kind = {SAMPLE} AND t.value = 'gpu.{key}'""").fetchone()
+                self.assertAlmostEqual(gpu["counters"][key], mean, delta=0.01)
+        self.assertAlmostEqual(gpu["gain"], 1, delta=0.15)
         self.assert_documented(gpu["counters"])
         first = " ".join(self.dstop("show", path, "--size", "80x24").stdout.split())
         for shown in (self.text(path), self.why(path), first):
-            self.assertRegex(shown, "bound by memory|memory bandwidth is full")
+            self.assertRegex(shown, "bound by memory")
             self.assertNotIn("--counters", shown)
+
+    def test_the_counters_outrank_grids_that_would_leave_room(self):
+        path = self.tmp / "small.db"
+        shutil.copyfile(example("counters"), path)
+        with contextlib.closing(sqlite3.connect(path)) as db:
+            db.executescript("UPDATE raw_label SET grid_x = 40 WHERE grid_x > 0")
+        self.assertAlmostEqual(self.report(path)["gpus"][0]["gain"], 1, delta=0.15)
 
     def test_counters_are_asked_for_only_where_the_answer_turns_on_them(self):
         self.assertEqual(self.text(example("gpu-full")).count("record with --counters"), 1)

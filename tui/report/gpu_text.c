@@ -7,6 +7,7 @@
 #include "model/naming/symbol.h"
 #include "tui/report/answer_text.h"
 #include "tui/report/hardware_text.h"
+#include "tui/report/hardware_wording.h"
 #include "tui/report/prose.h"
 #include "tui/report/threads_text.h"
 
@@ -164,12 +165,9 @@ static void print_kernels(const struct trace *trace, const struct gpu_utilizatio
         putchar('\n');
     }
     prose_rest(use->kernels.count, MOST_KERNELS);
-    int64_t preempted_ns = 0;
-    for (size_t i = 0; i < use->kernels.count; i++)
-        preempted_ns += max_ns(use->kernels.items[i].preempted_ns, 0);
-    if (preempted_ns > 0)
-        prose_paragraph("  ", "These lengths and GPU/frame leave out %s in other contexts' turns.",
-                        units_time(preempted_ns).text);
+    struct wording turns = hardware_wording_preempted(use);
+    if (turns.text[0])
+        prose_paragraph("  ", "%s", turns.text);
 }
 
 static void print_counts(const struct gpu_result *gpu)

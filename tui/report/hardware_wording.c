@@ -66,6 +66,18 @@ struct wording hardware_wording_slicing(const struct slicing *slicing, int64_t w
     return words;
 }
 
+struct wording hardware_wording_preempted(const struct gpu_utilization *use)
+{
+    struct wording words = {""};
+    int64_t all_ns = 0;
+    for (size_t i = 0; i < use->kernels.count; i++)
+        all_ns += min_ns(max_ns(use->kernels.items[i].preempted_ns, 0), TIME_MAX - all_ns);
+    if (all_ns > 0)
+        wording_append(&words, "These lengths and GPU/frame leave out %s in other contexts' turns.",
+                       units_time(all_ns).text);
+    return words;
+}
+
 struct wording hardware_wording_process(const char *name, int32_t pid)
 {
     struct wording words = {""};

@@ -12,6 +12,8 @@ struct wording hardware_wording_counters(const struct counter_figures *counters,
 struct wording hardware_wording_part(int64_t known_ns, int64_t whole_ns);
 /* Whole sentences on the switches, and on the time with no known holder. */
 struct wording hardware_wording_slicing(const struct slicing *slicing, int64_t whole_ns);
+/* That the kernels' lengths leave out other contexts' turns, if they do. */
+struct wording hardware_wording_preempted(const struct gpu_utilization *use);
 /* "infer (4112)" */
 struct wording hardware_wording_process(const char *name, int32_t pid);
 /* "150 jobs from convert, in thread src (4120) of app (4112)" */

@@ -15,13 +15,12 @@
 #define WHOLE_TURN 1024.0F
 /* The most of the memory's peak bandwidth that kernels get, and the level from which they wait for
  * it. */
-#define MEMORY_PEAK 0.9F
-#define MEMORY_FULL 0.8F
+#define MEMORY_PEAK 0.85F
+#define MEMORY_FULL 0.75F
 /* A kernel that has less of it then is only a bystander. */
 #define MEMORY_PART 0.15F
 /* Below this level, no kernel waits for an SM. */
 #define SMS_FULL 0.85F
-#define TRY (getenv("TRY") ? atoi(getenv("TRY")) : 3)
 
 enum {
     FEWEST_ALONE = 2,
@@ -219,7 +218,7 @@ static void heed_counters(struct claim *claim, struct metered_work used)
 {
     if (is_hungry(used))
         claim->demand = 1;
-    else if (used.sms.level >= 0 && used.sms.level < SMS_FULL && (TRY & 1))
+    else if (used.sms.level >= 0 && used.sms.level < SMS_FULL)
         claim->demand = used.sms.own;
 }
 
@@ -227,9 +226,9 @@ static struct lone_needs needs_of(const struct claim *claim, struct metered_work
 {
     float stretch = claim->lone_ns > 0 ? (float)span_length_ns(claim->span) / claim->lone_ns : 1;
     struct lone_needs needs = {UNMEASURED, UNMEASURED};
-    if (used.memory.own >= 0 && (TRY & 2))
+    if (used.memory.own >= 0)
         needs.memory = is_hungry(used) ? 1 : fminf(1, used.memory.own * stretch / MEMORY_PEAK);
-    if (used.sms.level >= 0 && used.sms.level < SMS_FULL && (TRY & 1))
+    if (used.sms.level >= 0 && used.sms.level < SMS_FULL)
         needs.sms = fminf(1, used.sms.own * stretch);
     return needs;
 }

@@ -91,12 +91,16 @@ static bool may_fill_memory(const struct workload *load, const struct gpu_result
     return heavy_ns >= HEAVY * (double)result->judged_ns;
 }
 
+static bool is_advised(const struct gpu_result *result)
+{
+    return result->changes.count > 0 && result->changes.items[0].outlook == OUTLOOK_FRAMES;
+}
+
 /* NULL where the answer does not turn on the counters. */
 static const char *find_question(const struct workload *load, const struct gpu_result *result,
                                  const struct forecast *forecast)
 {
-    const struct change *best = result->changes.count ? result->changes.items : NULL;
-    bool advised = best && best->outlook == OUTLOOK_FRAMES;
+    bool advised = is_advised(result);
     bool overlap =
         result->verdict == VERDICT_PARALLEL || result->verdict == VERDICT_PARTLY_PARALLEL;
     if (forecast->paced)
@@ -122,8 +126,9 @@ const char *hardware_words_advice(const struct workload *load, const struct gpu_
                                   const struct forecast *forecast, struct texts *texts)
 {
     const struct trace *trace = load->trace;
+    /* A change that pays is the advice. */
     if (result->counters.sampled_ns > 0)
-        return advise_sampled(&result->counters, texts);
+        return is_advised(result) ? NULL : advise_sampled(&result->counters, texts);
     const char *question = find_question(load, result, forecast);
     if (!question)
         return NULL;

@@ -7,6 +7,9 @@
 #include "model/analysis/verdict/hardware_words.h"
 #include "model/analysis/verdict/pairs.h"
 
+/* A cause with more of the lost overlap than this leaves none that could lead in its place. */
+#define MOST_OF_IT 0.9
+
 enum {
     RATES_TOLD = 3
 };
@@ -167,10 +170,15 @@ void headline_write(const struct trace *trace, const struct lineup *lineup,
                     const struct forecast *forecast, const char *reason, struct texts *texts,
                     struct gpu_result *result)
 {
+    const char *bound = hardware_words_bound(&result->counters, result->judged_ns, texts);
+    /* It says what they compete for. */
+    if (reason && bound && result->counters.bound != BOUND_NONE &&
+        result->counters.bound != BOUND_UNKNOWN && result->causes.items[0].id == CAUSE_GPU_FULL &&
+        result->causes.items[0].share > MOST_OF_IT)
+        reason = bound;
     result->sentence = lineup->count == 1 ? tell_single(lineup, result, texts)
                                           : tell_verdict(lineup, result, forecast, reason, texts);
-    const char *bound = hardware_words_bound(&result->counters, result->judged_ns, texts);
-    if (bound)
+    if (bound && !strstr(result->sentence, bound))
         result->sentence = texts_format(texts, "%s; %s", result->sentence, bound);
     result->advice = tell_advice(trace, result, forecast, texts);
 }

@@ -7,6 +7,8 @@
 #include "model/analysis/work/preemption.h"
 #include "model/base/quantile.h"
 
+#define LONGEST_PERIOD_NS SECOND_NS
+
 enum {
     SLICES_ASKED = 32,   /* of each counter, for the period */
     PERIOD_PERCENT = 10, /* a first or last sample may be shorter than the others */
@@ -40,7 +42,9 @@ bool counter_means_find(const struct trace *trace, int32_t gpu_id, struct counte
                 lengths_ns[count++] = slice.end_ns - slice.start_ns;
         }
     }
-    lanes->period_ns = count ? quantile_of(lengths_ns, count, PERIOD_PERCENT) : 0;
+    if (count > 0)
+        lanes->period_ns =
+            min_ns(quantile_of(lengths_ns, count, PERIOD_PERCENT), LONGEST_PERIOD_NS);
     return count > 0;
 }
 

@@ -105,7 +105,7 @@ static void write_engine(struct page *page, const struct trace *trace,
 {
     struct pen *pen = write_bar(page, engine->name, STYLE_GOOD, engine->busy_share);
     if (engine->jobs > 0)
-        grid_format(pen, STYLE_DIM, "  %s jobs/s, median %s, queued %s",
+        grid_format(pen, STYLE_DIM, "  %s/s, median %s, queued %s",
                     wording_rate(engine->jobs_hz).text, page_time(engine->median_ns).text,
                     page_time(engine->queue_median_ns).text);
     write_note(page, hardware_wording_part(engine->known_ns, whole_ns));

@@ -6,7 +6,7 @@
 #include "model/naming/caption.h"
 #include "model/naming/sites.h"
 #include "model/naming/symbol.h"
-#include "tui/report/wording.h"
+#include "tui/report/hardware_wording.h"
 #include "tui/viewer/pages/pages.h"
 #include "tui/viewer/pages/verdict_hardware.h"
 #include "tui/viewer/state/lead_limit.h"
@@ -220,6 +220,11 @@ static void write_use(struct page *page, const struct trace *trace, const struct
         page_figure(pen, 10, STYLE_PLAIN, page_time(kernel->queue_p99_ns).text);
         grid_format(pen, STYLE_PLAIN, "  %s",
                     symbol_short(trace_text(trace, kernel->name), buffer, sizeof buffer));
+    }
+    struct wording turns = hardware_wording_preempted(use);
+    if (turns.text[0]) {
+        page_line(page);
+        page_wrap_text(page, STYLE_DIM, turns.text);
     }
 }
 
