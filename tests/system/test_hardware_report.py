@@ -7,9 +7,10 @@ import sqlite3
 import unittest
 
 import zoo
-from examples import ExampleCase, answer, example, warnings
 from harness import ROOT, TRACES
 from test_report import keys_of
+
+from examples import ExampleCase, answer, example, warnings
 
 MS = 1_000_000
 # The numbers under which captures store these: see model/trace/kinds.def.

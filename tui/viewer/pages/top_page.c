@@ -40,7 +40,7 @@ static void write_page(struct page *page, void *context)
     if (coverage_lost(viewer->trace, cached->span) > 0)
         grid_text(pen, STYLE_BAD, "less those that were lost ");
     if (cached->top.preempted)
-        grid_text(pen, STYLE_DIM, "less others' turns ");
+        grid_text(pen, STYLE_DIM, "(kernels: own turns) ");
     if (has_samples(viewer->trace) && pen->end - pen->x > (int)sizeof " C sites ") {
         grid_right(pen, STYLE_DIM, " sites ");
         grid_right(pen, STYLE_KEY, " C");
