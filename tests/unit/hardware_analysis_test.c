@@ -549,7 +549,7 @@ TEST(an_engine_has_its_figures_and_its_submitters)
     add_loss(trace, engine_lane(trace, "dla.jobs", "DLA 0"), trace->window);
     engine_lane(trace, "encoder.jobs", "encoder");
     struct analysis *analysis = analyse(trace);
-    const struct engine_use *vic = analysis->engines.items, *dla = vic + 1, *encoder = vic + 2;
+    const struct engine_figures *vic = analysis->engines.items, *dla = vic + 1, *encoder = vic + 2;
     assert_int_equal(analysis->engines.count, 3);
     assert_string_equal(vic->id, "vic");
     assert_near(vic->busy_share, 0.4, 1e-6);

@@ -58,7 +58,7 @@ static void put_residency(struct json *json, const struct slicing *slicing)
     json_real(json, "unknown_share", slicing->unknown_share);
     json_begin(json, "holders", '[');
     for (size_t i = 0; i < slicing->holders.count; i++) {
-        const struct gpu_holder *holder = &slicing->holders.items[i];
+        const struct holder_figures *holder = &slicing->holders.items[i];
         json_begin_flat(json, NULL, '{');
         put_process(json, holder->pid, holder->name);
         json_bool(json, "traced", holder->traced);
@@ -71,7 +71,7 @@ static void put_residency(struct json *json, const struct slicing *slicing)
     json_end(json, '}');
 }
 
-static void put_engine(struct json *json, const struct engine_use *engine)
+static void put_engine(struct json *json, const struct engine_figures *engine)
 {
     json_begin(json, NULL, '{');
     json_text(json, "id", engine->id);

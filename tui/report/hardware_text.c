@@ -66,7 +66,7 @@ static void print_slicing(const struct analysis *analysis)
     if (slicing->holders.count > 0)
         printf("  %-36s %7s %9s\n", "Process", "held", "turns");
     for (size_t i = 0; i < slicing->holders.count && i < MOST_HOLDERS; i++) {
-        const struct gpu_holder *holder = &slicing->holders.items[i];
+        const struct holder_figures *holder = &slicing->holders.items[i];
         putchar(' ');
         prose_cell(-36, "%s", hardware_wording_process(holder->name, holder->pid).text);
         prose_cell(7, "%s", prose_percent(holder->share).text);
@@ -76,7 +76,7 @@ static void print_slicing(const struct analysis *analysis)
     prose_rest(slicing->holders.count, MOST_HOLDERS);
 }
 
-static void print_engine(const struct report *report, const struct engine_use *engine)
+static void print_engine(const struct report *report, const struct engine_figures *engine)
 {
     struct wording part =
         hardware_wording_part(engine->known_ns, span_length_ns(report->analysis->span));

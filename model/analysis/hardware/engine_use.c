@@ -17,7 +17,7 @@ enum {
 struct job_walk {
     const struct trace *trace;
     struct texts *texts; /* NULL where only the busy time is wanted */
-    struct engine_use *use;
+    struct engine_figures *use;
     struct spans whole;
     struct intern *keys; /* numbered as the submitters are */
     ARRAY(int64_t) lengths_ns, waits_ns;
@@ -106,7 +106,7 @@ static bool walk_jobs(struct job_walk *walk, uint32_t lane, struct span span)
 }
 
 bool engine_use_busy(const struct trace *trace, uint32_t lane, struct span span,
-                     struct engine_use *use)
+                     struct engine_figures *use)
 {
     return walk_jobs(&(struct job_walk){trace, .use = use}, lane, span);
 }
@@ -125,7 +125,7 @@ static int64_t median_ns(int64_t *times_ns, size_t count)
 }
 
 static bool measure(const struct trace *trace, uint32_t lane, struct span span, struct texts *texts,
-                    struct engine_use *use)
+                    struct engine_figures *use)
 {
     struct job_walk walk = {trace, texts, use, .keys = intern_open()};
     bool ok = walk.keys && walk_jobs(&walk, lane, span);
@@ -150,7 +150,7 @@ bool engine_use_measure(const struct trace *trace, struct span span, struct text
         if (lane == NO_ID)
             continue;
         const char *key = trace_text(trace, meter->key);
-        struct engine_use use = {
+        struct engine_figures use = {
             .id = texts_format(texts, "%.*s", (int)(strlen(key) - strlen(HARDWARE_JOBS)), key)};
         use.name = meter->name ? texts_brief(texts, trace_text(trace, meter->name)) : use.id;
         if (!ARRAY_PUSH(*uses, use) ||

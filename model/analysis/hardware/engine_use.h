@@ -9,7 +9,7 @@
 uint32_t engine_use_lane(const struct trace *trace, uint32_t meter);
 /* Fills in only `known_ns` and `busy_share`. False when memory runs out. */
 bool engine_use_busy(const struct trace *trace, uint32_t lane, struct span span,
-                     struct engine_use *use);
+                     struct engine_figures *use);
 /* Appends each engine, in the order of the meters. False when memory runs out. Release the list
  * either way. */
 bool engine_use_measure(const struct trace *trace, struct span span, struct texts *texts,

@@ -38,7 +38,7 @@ static enum gpu_bound bound_of(struct counter_shares shares)
 
 struct metering {
     const struct workload *load;
-    struct counter_lanes lanes;
+    struct counter_series lanes;
     struct spans known;        /* judged, and sampled */
     struct spans kernels, any; /* in which a kernel ran, and any work */
 };

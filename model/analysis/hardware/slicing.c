@@ -35,15 +35,15 @@ static bool is_traced(const struct trace *trace, uint32_t process, const char *n
 }
 
 /* NULL when memory runs out. */
-static struct gpu_holder *holder_of(struct turn_walk *walk, struct slice turn)
+static struct holder_figures *holder_of(struct turn_walk *walk, struct slice turn)
 {
     const struct trace *trace = walk->trace;
     uint32_t name = trace_label(trace, turn.label)->name;
     uint32_t key[] = {turn.arg, turn.arg ? 0 : name}, id = intern_add(walk->keys, key, sizeof key);
     if (id < walk->slicing->holders.count)
         return &walk->slicing->holders.items[id];
-    struct gpu_holder holder = {.pid = (int32_t)(turn.arg & INT32_MAX),
-                                .process = preemption_holder(trace, turn)};
+    struct holder_figures holder = {.pid = (int32_t)(turn.arg & INT32_MAX),
+                                    .process = preemption_holder(trace, turn)};
     name = name || holder.process == NO_ID ? name : trace->processes.items[holder.process].name;
     holder.name = texts_brief(walk->texts, trace_text(trace, name));
     holder.traced = is_traced(trace, holder.process, holder.name);
@@ -76,7 +76,7 @@ static bool add_turn(struct turn_walk *walk, struct slice turn)
     int64_t held_ns = spans_within_ns(&walk->whole, (struct span){from_ns, turn.end_ns});
     if (held_ns == 0)
         return true;
-    struct gpu_holder *holder = holder_of(walk, turn);
+    struct holder_figures *holder = holder_of(walk, turn);
     if (!holder || !add_switch(walk, turn))
         return false;
     holder->turns++;
@@ -87,7 +87,7 @@ static bool add_turn(struct turn_walk *walk, struct slice turn)
 
 static int compare_holders(const void *left, const void *right)
 {
-    const struct gpu_holder *a = left, *b = right;
+    const struct holder_figures *a = left, *b = right;
     if (a->held_ns != b->held_ns)
         return a->held_ns > b->held_ns ? -1 : 1;
     return a->pid != b->pid ? (a->pid > b->pid) - (a->pid < b->pid) : strcmp(a->name, b->name);
@@ -99,7 +99,7 @@ static void sum_up(struct turn_walk *walk)
     double known_ns = (double)slicing->known_ns;
     int64_t left_ns = slicing->known_ns - walk->switching_ns;
     for (size_t i = 0; i < slicing->holders.count; i++) {
-        struct gpu_holder *holder = &slicing->holders.items[i];
+        struct holder_figures *holder = &slicing->holders.items[i];
         holder->share = (double)holder->held_ns / known_ns;
         slicing->untraced_share += holder->traced ? 0 : holder->share;
         left_ns -= holder->held_ns;

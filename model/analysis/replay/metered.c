@@ -58,7 +58,7 @@ static struct metered_use use_of(const struct apportioning *sharing, const struc
     return (struct metered_use){(float)fmin(1, own_ns / read_ns), (float)(level_ns / read_ns)};
 }
 
-static bool apportion(const struct counter_lanes *lanes, enum counter counter,
+static bool apportion(const struct counter_series *lanes, enum counter counter,
                       const struct claims *claims, struct metered_work *works)
 {
     struct apportioning sharing = {.trace = lanes->trace};
@@ -88,7 +88,7 @@ bool metered_find(const struct graph *graph, const struct claims *claims,
                   struct metered_work **works)
 {
     const struct workload *load = graph->load;
-    struct counter_lanes lanes;
+    struct counter_series lanes;
     *works = NULL;
     if (!load->is_metered ||
         !counter_means_find(load->trace, load->trace->gpus.items[load->gpu].id, &lanes))

@@ -106,7 +106,7 @@ struct own_counters {
 };
 
 /* A process that had turns on the GPU, in which it may have been idle. */
-struct gpu_holder {
+struct holder_figures {
     const char *name; /* may be "" */
     int32_t pid;      /* 0 for one that dstop cannot see */
     uint32_t process; /* or NO_ID */
@@ -123,8 +123,8 @@ struct slicing {
     double switches_hz;
     int64_t turn_ns, switch_ns; /* medians */
     double switching_share, untraced_share;
-    double unknown_share;             /* in no turn and no switch, which is not idle */
-    ARRAY(struct gpu_holder) holders; /* longest first */
+    double unknown_share;                 /* in no turn and no switch, which is not idle */
+    ARRAY(struct holder_figures) holders; /* longest first */
 };
 
 /* A thread, in one stage, that gave an engine jobs. */
@@ -137,7 +137,7 @@ struct engine_client {
 };
 
 /* A decoder, encoder, VIC or DLA. */
-struct engine_use {
+struct engine_figures {
     const char *id, *name;
     int64_t known_ns; /* the span less what was lost. The rest is of this time */
     uint64_t jobs;
@@ -147,7 +147,7 @@ struct engine_use {
 };
 
 struct engine_uses {
-    struct engine_use *items;
+    struct engine_figures *items;
     size_t count, capacity;
 };
 

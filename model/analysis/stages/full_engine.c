@@ -8,7 +8,7 @@
 #include "model/analysis/stages/tally.h"
 
 /* The process's client that is in the blamed stage, or else its busiest; or NULL. */
-static const struct engine_client *client_of(const struct engine_use *engine, int32_t pid,
+static const struct engine_client *client_of(const struct engine_figures *engine, int32_t pid,
                                              const struct stage *blamed)
 {
     const struct engine_client *found = NULL;
@@ -32,7 +32,7 @@ void full_engine_explain(const struct trace *trace, const struct analysis *analy
                          const struct stage *blamed, struct bottleneck *finding)
 {
     for (size_t i = 0; analysis && finding->process != NO_ID && i < analysis->engines.count; i++) {
-        const struct engine_use *engine = &analysis->engines.items[i];
+        const struct engine_figures *engine = &analysis->engines.items[i];
         const struct engine_client *client =
             client_of(engine, trace->processes.items[finding->process].pid, blamed);
         if (!client || engine->busy_share < FULL ||

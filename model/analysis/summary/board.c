@@ -259,7 +259,7 @@ static void add_if_busy(struct busy_engines *busy, const char *name, const char 
 static double jobs_share(const struct judge *judge, uint32_t meter, int64_t least_ns)
 {
     uint32_t lane = meter == NO_ID || judge->gpu > 0 ? NO_ID : engine_use_lane(judge->trace, meter);
-    struct engine_use use;
+    struct engine_figures use;
     return lane != NO_ID && engine_use_busy(judge->trace, lane, judge->span, &use) &&
                    use.known_ns >= least_ns
                ? use.busy_share

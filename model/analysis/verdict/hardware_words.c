@@ -147,7 +147,7 @@ const char *hardware_words_holders(const struct slicing *slicing, bool only_untr
     const char *text = NULL;
     size_t told = 0;
     for (size_t i = 0; i < slicing->holders.count; i++) {
-        const struct gpu_holder *holder = &slicing->holders.items[i];
+        const struct holder_figures *holder = &slicing->holders.items[i];
         if ((only_untraced && holder->traced) || holder->share < SMALLEST_HOLDER)
             continue;
         if (told++ == HOLDERS_TOLD)

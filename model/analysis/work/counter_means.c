@@ -28,11 +28,11 @@ static const struct lane *lane_of(const struct trace *trace, uint32_t meter)
     return lane && lane->kind == LANE_METER && lane_count(lane) > 0 ? lane : NULL;
 }
 
-bool counter_means_find(const struct trace *trace, int32_t gpu_id, struct counter_lanes *lanes)
+bool counter_means_find(const struct trace *trace, int32_t gpu_id, struct counter_series *lanes)
 {
     int64_t lengths_ns[COUNTERS * SLICES_ASKED];
     size_t count = 0;
-    *lanes = (struct counter_lanes){.trace = trace};
+    *lanes = (struct counter_series){.trace = trace};
     for (enum counter counter = 0; counter < COUNTERS; counter++) {
         lanes->of[counter] = lane_of(trace, hardware_counter(trace, gpu_id, counter));
         const struct row *row = lanes->of[counter] ? lanes->of[counter]->rows.items[0] : NULL;
@@ -62,7 +62,7 @@ static void add_row(const struct trace *trace, const struct row *row, struct spa
     }
 }
 
-void counter_means_add(const struct counter_lanes *lanes, struct span span,
+void counter_means_add(const struct counter_series *lanes, struct span span,
                        struct counter_sums *sums)
 {
     for (enum counter counter = 0; counter < COUNTERS; counter++)
@@ -72,7 +72,7 @@ void counter_means_add(const struct counter_lanes *lanes, struct span span,
 }
 
 /* The counters are sampled together, so an edge of any one's slice is an edge of a sample. */
-struct span counter_means_whole(const struct counter_lanes *lanes, struct span span)
+struct span counter_means_whole(const struct counter_series *lanes, struct span span)
 {
     if (span_length_ns(span) < lanes->period_ns)
         return (struct span){span.from_ns, span.from_ns};
@@ -108,7 +108,7 @@ static bool list_samples(const struct trace *trace, const struct lane *lane, str
     return true;
 }
 
-bool counter_means_sampled(const struct counter_lanes *lanes, struct span span,
+bool counter_means_sampled(const struct counter_series *lanes, struct span span,
                            struct spans *sampled)
 {
     bool ok = true;
@@ -131,7 +131,7 @@ bool counter_means_sampled(const struct counter_lanes *lanes, struct span span,
 }
 
 /* False if none was read. */
-static bool find_means(const struct counter_lanes *lanes, struct span span,
+static bool find_means(const struct counter_series *lanes, struct span span,
                        struct counter_shares *shares)
 {
     struct counter_sums sums = {0};
@@ -149,7 +149,7 @@ static bool find_means(const struct counter_lanes *lanes, struct span span,
 struct counter_shares counter_means_over(const struct trace *trace, int32_t gpu_id,
                                          struct span span)
 {
-    struct counter_lanes lanes;
+    struct counter_series lanes;
     struct counter_shares shares;
     counter_means_find(trace, gpu_id, &lanes);
     find_means(&lanes, span, &shares);
@@ -176,7 +176,7 @@ enum attribution counter_means_of_kernel(const struct trace *trace, uint32_t str
                                          struct slice kernel, struct counter_shares *shares)
 {
     uint32_t gpu = trace->streams.items[stream].gpu;
-    struct counter_lanes lanes;
+    struct counter_series lanes;
     struct counter_shares own;
     *shares = NO_COUNTER_SHARES;
     if (gpu == NO_ID || !counter_means_find(trace, trace->gpus.items[gpu].id, &lanes) ||

@@ -8,7 +8,7 @@
 #include "model/analysis/work/spans.h"
 
 /* One GPU's counters. It is good until the trace next changes. */
-struct counter_lanes {
+struct counter_series {
     const struct trace *trace;
     const struct lane *of[COUNTERS]; /* NULL for one that has no slices */
     int64_t period_ns;               /* of the samples */
@@ -21,15 +21,15 @@ struct counter_sums {
 };
 
 /* By the GPU's `id`. False if it has no samples at all. */
-bool counter_means_find(const struct trace *trace, int32_t gpu_id, struct counter_lanes *lanes);
+bool counter_means_find(const struct trace *trace, int32_t gpu_id, struct counter_series *lanes);
 /* A sample that the span cuts counts in proportion. */
-void counter_means_add(const struct counter_lanes *lanes, struct span span,
+void counter_means_add(const struct counter_series *lanes, struct span span,
                        struct counter_sums *sums);
 /* The part of the span that is made of whole samples. It may be empty. */
-struct span counter_means_whole(const struct counter_lanes *lanes, struct span span);
+struct span counter_means_whole(const struct counter_series *lanes, struct span span);
 /* Fills an empty set with the time in the span that has a sample of every recorded counter. False
  * when memory runs out. */
-bool counter_means_sampled(const struct counter_lanes *lanes, struct span span,
+bool counter_means_sampled(const struct counter_series *lanes, struct span span,
                            struct spans *sampled);
 /* From 0 to 1; negative for a slice that is no reading. */
 double counter_means_share(const struct trace *trace, struct slice slice);

@@ -89,7 +89,7 @@ static void write_slicing(struct page *page, const struct analysis *analysis)
         return;
     page_heading(page, "Who held the GPU: a holder may be idle, so this is not busy time");
     for (size_t i = 0; i < slicing->holders.count && i < HOLDERS_LISTED; i++) {
-        const struct gpu_holder *holder = &slicing->holders.items[i];
+        const struct holder_figures *holder = &slicing->holders.items[i];
         struct pen *pen = write_bar(page, "held", STYLE_DIM, holder->share);
         grid_format(pen, STYLE_PLAIN, "  %s",
                     hardware_wording_process(holder->name, holder->pid).text);
@@ -101,7 +101,7 @@ static void write_slicing(struct page *page, const struct analysis *analysis)
 }
 
 static void write_engine(struct page *page, const struct trace *trace,
-                         const struct engine_use *engine, int64_t whole_ns)
+                         const struct engine_figures *engine, int64_t whole_ns)
 {
     struct pen *pen = write_bar(page, engine->name, STYLE_GOOD, engine->busy_share);
     if (engine->jobs > 0)
