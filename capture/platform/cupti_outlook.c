@@ -17,7 +17,7 @@ enum {
     MOST_FILE_BYTES = 16 << 20
 };
 
-struct release {
+struct cupti_release {
     int major, minor; /* 0 and -1 where they are not known */
 };
 
@@ -28,11 +28,11 @@ static int number_after(const char *bytes, size_t size_bytes, const char *mark, 
     return number >= 0 && number < 100 ? (int)number : otherwise;
 }
 
-static struct release read_release(int32_t pid, enum libcupti_choice choice, const char *path)
+static struct cupti_release read_release(int32_t pid, enum libcupti_choice choice, const char *path)
 {
     char resolved[PATH_MAX];
     struct stat file;
-    struct release release = {number_after(path, strlen(path), "libcupti.so.", 0), -1};
+    struct cupti_release release = {number_after(path, strlen(path), "libcupti.so.", 0), -1};
     if (!container_resolve(choice == LIBCUPTI_LENT ? getpid() : pid, path, resolved) ||
         stat(resolved, &file) != 0 || !S_ISREG(file.st_mode))
         return release;
@@ -59,7 +59,7 @@ struct cupti_outlook cupti_outlook_of(int32_t pid, const char *wanted, bool keep
     enum libcupti_choice choice = libcupti_choose(pid, 0, wanted, path, sizeof path, &error);
     if (choice == LIBCUPTI_MISSING || choice == LIBCUPTI_FORBIDDEN)
         return (struct cupti_outlook){CUPTI_STAY_NONE};
-    struct release release = read_release(pid, choice, path);
+    struct cupti_release release = read_release(pid, choice, path);
     const char *why = keep_cupti    ? "of --keep-cupti"
                       : is_jetson() ? "removing it has not been tried on a Jetson"
                       : (release.major && release.major != 13) || release.minor > 0

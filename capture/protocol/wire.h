@@ -94,7 +94,6 @@ struct wire_request {
     _Atomic uint32_t rest_ms; /* the agent may look this seldom; 0 leaves it to the agent */
     uint32_t whole_graphs;    /* one record for a graph's run, where that is safe */
     uint32_t risky_copies;    /* copies, also under a CUPTI that can crash on them */
-    uint32_t steady_counter;  /* the kernel keeps its time by the CPU's counter */
 };
 
 enum wire_cupti {

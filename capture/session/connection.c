@@ -193,15 +193,6 @@ uint32_t connection_abilities(const struct connection *connection)
     return connection->memory->control.abilities;
 }
 
-/* The kernel takes one of these only where all cores agree on it. */
-static bool has_steady_counter(void)
-{
-    char name[32];
-    proc_read(name, sizeof name,
-              "/sys/devices/system/clocksource/clocksource0/current_clocksource");
-    return strcmp(name, "tsc\n") == 0 || strcmp(name, "arch_sys_counter\n") == 0;
-}
-
 void connection_begin(struct connection *connection, uint32_t sources,
                       const struct session_options *options)
 {
@@ -211,7 +202,6 @@ void connection_begin(struct connection *connection, uint32_t sources,
     request->keep_cupti = options->keep_cupti;
     request->whole_graphs = options->whole_graphs;
     request->risky_copies = options->risky_copies;
-    request->steady_counter = has_steady_counter();
     request->stage = WIRE_OPEN;
 }
 

@@ -162,8 +162,8 @@ static void note_flags(const struct recording *recording, const struct connectio
         !(flags & (WIRE_FLAG_WHOLE_GRAPHS | WIRE_FLAG_BLIND_TO_GRAPHS)))
         trace_add_note(trace, NOTE_INFO, "graph-nodes", process,
                        "the CUDA graphs of process %d are traced node by node, which slows short "
-                       "kernels. Timing them whole is safe only under CUPTI 13.0 to 13.2, and from "
-                       "the program's start: dstop record --light -- COMMAND",
+                       "kernels. Timing them whole needs CUPTI 13.0 Update 1 to 13.2, and a window "
+                       "from the program's start: dstop record --light -- COMMAND",
                        recording->pid);
     if (flags & WIRE_FLAG_STILL_TRACING)
         trace_add_note(trace, NOTE_WARNING, "cupti-still-on", process,

@@ -25,7 +25,7 @@ from recording import one, rows
 
 ROUNDS = int(os.environ.get("DSTOP_ROUNDS", 5))
 TORCH_ROUNDS = int(os.environ.get("DSTOP_TORCH_ROUNDS", 3))
-SITE_ROUNDS = int(os.environ.get("DSTOP_SITE_ROUNDS", 3))
+SITE_ROUNDS = int(os.environ.get("DSTOP_SITE_ROUNDS", 5))
 PART_SECONDS = int(os.environ.get("DSTOP_PART_SECONDS", 600))
 BURSTS, TORCH_BURSTS, SITE_BURSTS = 24, 8, 60
 FRAMES = {"8": 6, "256": 3}  # that one answer times, by batch
@@ -101,7 +101,7 @@ def report_launches():
                              ("after a window, two threads", "thread after", None)):
         row(f"A launch {work}", figure(seen[f"{name} slower"], "%", 1),
             f"nsys, {'after' if 'after' in name else 'before'} a collection {figure(seen[f'{name} nsys slower'], '%', 1)}",
-            f"{most}%" if most else "", most and median(f"{name} slower") <= most)
+            f"{most}%" if most else "", most and at_most(median(f"{name} slower"), most))
 
 
 def graphs():
@@ -154,7 +154,7 @@ def report_models():
             f"{words} {figure(seen[f'8 {peer} slower'], '%', 1)}", "below the peer",
             at_most(median("8 dstop slower"), median(f"8 {peer} slower")))
     row("ResNet-50, batch 256", figure(seen["256 dstop slower"], "%"), f"nsys {figure(seen['256 nsys slower'], '%')}",
-        "1%", median("256 dstop slower") <= 1)
+        "1%", at_most(median("256 dstop slower"), 1))
     added = {name: 1000 * median(f"256 {name} adds") / median("kernels") for name in ("dstop", "light", "nsys")}
     row(f"The same, added to each of its {median('kernels'):.0f} kernels",
         f"{added['dstop']:.2f} µs; with --light {added['light']:.2f} µs", f"nsys {added['nsys']:.2f} µs",

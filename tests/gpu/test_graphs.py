@@ -5,6 +5,7 @@ DSTOP_GRAPH_STARTS is the number of fresh processes. OTHER_CUPTI is as in test_v
 
 import itertools
 import os
+import re
 import shlex
 import signal
 import statistics
@@ -66,19 +67,32 @@ class WholeGraphs(OnGpu):
         recorder, capture = self.from_the_start(number, flags, *command)
         time.sleep(0.3)
         self.end_window(recorder)
-        self.assertGreater(count(capture, "graph"), 0, notes(capture))
-        self.assertEqual(one(capture, "SELECT count(*) FROM kernels WHERE in_graph"), 0)
-        self.assertEqual(rows(capture, "SELECT * FROM losses"), [])
         pid = one(capture, "SELECT pid FROM streams")
         self.assert_has_nodes(pid, "--light")
         self.assert_has_nodes(pid)
         self.assertEqual(recorder.communicate("", 60)[0], "status 0\n")
+        whole = 130001 <= int(re.findall(r"\d+", notes(capture)["cupti"])[0]) < 130300
+        self.assertEqual(count(capture, "graph") > 0, whole, notes(capture))
+        self.assertEqual(one(capture, "SELECT count(*) = 0 FROM kernels WHERE in_graph"), whole)
+        if whole:
+            self.assertEqual(rows(capture, "SELECT * FROM losses"), [])
 
     def test_busy_threads_come_through_whole_graphs_and_later_windows(self) -> None:
         libraries = [[], *(["--cupti", path] for path in OTHERS if path.endswith(".so.13"))]
         cases = [(flags, CROWD, *mix.split()) for flags in libraries for mix in MIXES]
         self.each(self.come_through, list(itertools.islice(itertools.cycle(cases), STARTS)))
-        self.measured(f"{STARTS} processes with whole graphs, on {len(libraries)} libraries")
+        self.measured(f"{STARTS} processes from their start, on {len(libraries)} libraries")
+
+    def test_cupti_is_still_removed_where_no_graph_ran(self) -> None:
+        def start(number: int) -> None:
+            recorder, capture = self.from_the_start(number, [], LAUNCHER, 1)
+            time.sleep(1.2)  # a recent load would keep it in
+            self.end_window(recorder)
+            self.assert_has_nodes(one(capture, "SELECT pid FROM streams"))
+            self.assertEqual(recorder.communicate("", 60)[0], "status 0\n")
+            self.assertNotIn("cupti-stays", notes(capture))
+
+        self.each(start, [()] * max(1, STARTS // 6))
 
     def test_pytorch_keeps_its_outputs(self) -> None:
         self.each(self.come_through, [([], *self.torch_script(MODEL))] * max(1, STARTS // 12))

@@ -15,21 +15,27 @@ STREAMS = "SELECT stream, priority, kind FROM streams WHERE stream IN (SELECT st
 
 
 def save(stem: Path, records: list[bytes], names: str) -> Path:
-    stem.with_suffix(".bin.gz").write_bytes(gzip.compress(b"".join(struct.pack("<I", len(it)) + it for it in records), 1))
+    data = b"".join(struct.pack("<I", len(record)) + record for record in records)
+    stem.with_suffix(".bin.gz").write_bytes(gzip.compress(data, 1))
     stem.with_suffix(".names").write_text(names)
     return stem
 
 
 def save_as_records(capture: Path, stem: Path) -> Path:
     """A real capture's streams, calls and kernels, laid out as CUPTI gave them."""
-    names = [name for name, in rows(capture, "SELECT DISTINCT name FROM kernels")]
-    flags, ids = {"blocking": 1, "non-blocking": 2, "default": 3}, {"cuLaunchKernel": 307, "cuStreamSynchronize": 126}
-    records = [struct.pack("<IIIiI", 37, 1, stream, priority, flags[kind]) for stream, priority, kind in rows(capture, STREAMS)]
-    records += [struct.pack("<IIqqIII", 4, ids[name], start, end, 1, tid, correlation) for name, start, end, tid, correlation
-                in rows(capture, "SELECT name, start_ns, end_ns, tid, correlation FROM calls ORDER BY start_ns")]
-    records += [struct.pack("<IHH8xqq8x11I8xI8xQ104x", 10, 0, registers, start, end, 0, 1, *shape, 0, correlation, names.index(name) + 1)
-                for name, correlation, registers, start, end, *shape in rows(capture, """SELECT name, correlation, registers,
-                    start_ns, end_ns, stream, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes FROM kernels""")]
+    names = [name for (name,) in rows(capture, "SELECT DISTINCT name FROM kernels")]
+    flags = {"blocking": 1, "non-blocking": 2, "default": 3}
+    ids = {"cuLaunchKernel": 307, "cuStreamSynchronize": 126}
+    calls = "SELECT name, start_ns, end_ns, tid, correlation FROM calls ORDER BY start_ns"
+    kernels = """SELECT name, correlation, registers, start_ns, end_ns, 0, 1, stream,
+        grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, 0 FROM kernels"""
+    records = []
+    for stream, priority, kind in rows(capture, STREAMS):
+        records.append(struct.pack("<IIIiI", 37, 1, stream, priority, flags[kind]))
+    for name, start, end, tid, correlation in rows(capture, calls):
+        records.append(struct.pack("<IIqqIII", 4, ids[name], start, end, 1, tid, correlation))
+    for name, correlation, *fields in rows(capture, kernels):
+        records.append(struct.pack("<I2xH8xqq8x11I8xI8xQ104x", 10, *fields, correlation, names.index(name) + 1))
     return save(stem, records, "".join(f"{number:x} {name}\n" for number, name in enumerate(names, 1)))
 
 
@@ -62,7 +68,8 @@ class Facts(Recording):
                              [("a fake GPU", "GPU-abababab-abab-abab-abab-abababababab")])
             self.assertEqual(rows(asked, LIMITS), rows(whole, LIMITS))
             self.assertEqual(rows(asked, STREAMS), rows(whole, STREAMS))
-            self.assertEqual(rows(asked, "SELECT stream FROM streams WHERE kind = 'default'"), [(7,)] * (cause == "default-stream"))
+            default = rows(asked, "SELECT stream FROM streams WHERE kind = 'default'")
+            self.assertEqual(default, [(7,)] if cause == "default-stream" else [])
             verdict, causes = self.causes(asked)
             self.assertEqual((verdict, causes[:1]), ("serial", [cause]), flags)
 
@@ -79,7 +86,8 @@ class Facts(Recording):
             gpu = cuda(); captured = ctypes.c_uint64.in_dll(gpu, "fake_cuda_captured")
             ctypes.c_uint64.in_dll(gpu, "fake_cuda_stream").value = captured.value = 13
             (ctypes.c_int * 128).in_dll(gpu, "fake_cuda_streams")[26:28] = 1, -2
-            say("ready"); frames(gpu); captured.value = 99; say("captured"); frames(gpu)""", FAKE_CUPTI_VERSION=CUPTI_11_4)
+            say("ready"); frames(gpu); captured.value = 99; say("captured"); frames(gpu)
+            """, FAKE_CUPTI_VERSION=CUPTI_11_4)
         self.assertEqual([kind for _, _, kind in rows(self.record(target, *OLD, seconds=0.1), STREAMS)], [None])
         self.tell(target, "go")
         self.assertEqual(target.stdout.readline(), "captured\n")

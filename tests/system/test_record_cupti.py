@@ -220,8 +220,8 @@ class WholeGraphs(Recording):
 
     def test_light_times_them_whole_from_the_start_on_the_versions_that_were_tried(self):
         whole, nodes = [("graph", 9000, 3), ("kernel", 5000, 1)], [("kernel", 5000, 1), ("kernel", 9000, 3)]
-        for flags, version, work in ((["--light"], 130000, whole), (["--light"], 130200, whole), ([], 130001, nodes),
-                                     (["--light"], 24, nodes), (["--light"], 130300, nodes)):
+        for flags, version, work in ((["--light"], 130001, whole), (["--light"], 130200, whole), ([], 130001, nodes),
+                                     (["--light"], 130000, nodes), (["--light"], 130300, nodes)):
             self.dstop("record", "-f", "--no-meters", *flags, "--", *self.script(self.RUNS),
                        env=self.environment(FAKE_CUPTI_VERSION=version))
             self.assertEqual(self.work(self.tmp / "capture.db"), work, (flags, version))

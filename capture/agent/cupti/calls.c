@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "capture/agent/core/quick_clock.h"
 #include "capture/agent/core/writer.h"
 #include "capture/agent/sites/call_sites.h"
 #include "capture/agent/sites/site_choice.h"
@@ -64,7 +63,6 @@ struct caller {
     struct writer *writer;
     uint32_t epoch;
     int32_t tid;
-    struct quick_clock clock;
     struct open_call runtime, driver;
     struct site_choice choice;
     uint8_t announced[CALLS / 8];
@@ -73,7 +71,7 @@ struct caller {
 
 static const struct abi_functions *api;
 static struct known_call known_calls[CALLS];
-static atomic_bool listening, steady_counter;
+static atomic_bool listening;
 
 static size_t index_of(uint32_t domain, uint32_t id)
 {
@@ -104,11 +102,6 @@ bool calls_learn(uint32_t domain, uint32_t id, const char *name)
     known->loads = strstr(name, "Load");
     known->name = name;
     return true;
-}
-
-void calls_trust_counter(bool steady)
-{
-    steady_counter = steady;
 }
 
 void calls_begin(const struct abi_functions *cupti)
@@ -142,11 +135,6 @@ static struct caller *own_caller(void)
     /* Ranges may have ended unseen since the last window. */
     state->depth = 0;
     return own;
-}
-
-static int64_t now_ns(struct caller *caller)
-{
-    return steady_counter ? quick_clock_now_ns(&caller->clock) : timing_now_ns();
 }
 
 static void write_wait(struct caller *caller, const struct open_call *open,
@@ -227,15 +215,15 @@ static void note(struct caller *caller, uint32_t domain, const struct known_call
         if (inner)
             return;
         writer_prefetch(caller->writer);
-        *open = (struct open_call){known, call->correlation, now_ns(caller), 0};
+        *open = (struct open_call){known, call->correlation, timing_now_ns(), 0};
         if (!gate_on(WIRE_SOURCE_SITES) || !wants_site(caller, open, call->arguments))
             return;
         uint64_t site = call_sites_take(&caller->taker, caller->writer);
         open->site = site ? site : WIRE_SITE_KEY;
         /* Or a call that had a new stack to send would seem to have waited. */
-        open->start_ns = now_ns(caller);
+        open->start_ns = timing_now_ns();
     } else if (open->known == known && open->correlation == call->correlation) {
-        write_call(caller, open, now_ns(caller));
+        write_call(caller, open, timing_now_ns());
         /* The handles of a call that failed may be anything. */
         if (known->wait && *call->result == 0) {
             int saved = errno;

@@ -8,8 +8,6 @@
 
 /* Learns a call from its name. Whether it is worth a callback. */
 bool calls_learn(uint32_t domain, uint32_t id, const char *name);
-/* Whether they may be timed by the CPU's counter. */
-void calls_trust_counter(bool steady);
 void calls_begin(const struct abi_functions *cupti);
 void calls_end(void);
 /* CUPTI's callback at either end of any call. It never waits, and leaves errno alone. */

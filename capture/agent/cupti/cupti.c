@@ -69,12 +69,12 @@ static bool inherited, given_away, asked_mps, watching_exit, enabled[KINDS];
 static atomic_bool in_cuinit;
 static int64_t started_up_ns, stepped_ns, ended_ns, tried_ns;
 
-/* The launch of a graph that was made while GRAPH_TRACE was off crashes the process, or from 13.2
- * leaves no record. Only a window that is open from cuInit on has seen every graph made. Before
- * 12.8 Update 1, NVIDIA lists crashes and wrong times for graphs with copies. */
+/* The launch of a graph that was made while GRAPH_TRACE was off crashes the process, or in 13.2
+ * leaves no record. Only a window that is open from cuInit on has seen every graph made.
+ * Before 13.0 Update 1, runs get lost or have wrong times. */
 static bool wants_whole_graphs(bool in_init)
 {
-    return control->request.whole_graphs && in_init && version >= ABI_VERSION_13_0 &&
+    return control->request.whole_graphs && in_init && version >= ABI_VERSION_13_0_1 &&
            version < ABI_VERSION_13_3;
 }
 
@@ -118,7 +118,6 @@ static int start_tracing(bool in_init, const char **call)
     *call = "cuptiSubscribe";
     if (!in_init && !api->enable_and_dump)
         facts_begin(api);
-    calls_trust_counter(control->request.steady_counter);
     if (wants_whole_graphs(in_init))
         barrier_watch_launches();
     int code = subscriber_begin(api, version, sources & WIRE_SOURCE_CALLS, may_finalize());
