@@ -25,7 +25,7 @@ gpu-test: need-gpu gpu-programs
 	$(PYTHON) tests/run.py --build $(B) --only gpu
 
 gpu-bench: need-gpu gpu-programs
-	failed=0; for bench in overhead predictions; do \
+	failed=0; for bench in overhead counters predictions; do \
 		DSTOP_BUILD=$(B) PYTHONPATH=tests/system $(PYTHON) tests/gpu/bench_$$bench.py || failed=1; \
 	done; exit $$failed
 

@@ -6,6 +6,7 @@
 #include <limits.h>
 
 #include "model/base/error.h"
+#include "model/base/text.h"
 #include "model/trace/hardware.h"
 
 /* Its argv[0] is HARDWARE_HELPER_NAME. The arguments are the libcupti, and a GPU's UUID or "" for
@@ -15,7 +16,6 @@
 enum {
     COUNTER_HELPER_FD = 3,
     COUNTER_BATCH = 160,
-    COUNTER_UUID_BYTES = 48,
 };
 
 enum counter_news {
@@ -33,7 +33,7 @@ struct counter_sample {
 };
 
 struct counter_start {
-    char uuid[COUNTER_UUID_BYTES];
+    char uuid[TEXT_UUID_BYTES];
     int32_t gpu_id;    /* as in nvidia-smi */
     uint32_t counters; /* bits by enum counter */
     bool integrated;

@@ -24,7 +24,7 @@ enum {
 struct counted_gpu {
     struct counter_link link;
     struct counter_slices slices;
-    char uuid[COUNTER_UUID_BYTES];
+    char uuid[TEXT_UUID_BYTES];
     unsigned restarts;
 };
 
@@ -106,7 +106,7 @@ static void follow_number(struct counted_gpu *gpu, struct trace *trace)
 static void take_start(struct counters *counters, struct counted_gpu *gpu,
                        const struct counter_start *start)
 {
-    snprintf(gpu->uuid, sizeof gpu->uuid, "%.*s", COUNTER_UUID_BYTES - 1, start->uuid);
+    snprintf(gpu->uuid, sizeof gpu->uuid, "%.*s", TEXT_UUID_BYTES - 1, start->uuid);
     if (gpu->slices.whole_ns == TIME_MIN)
         gpu->slices.gpu_id = start->gpu_id;
     gpu->slices.counters = start->counters;

@@ -54,15 +54,12 @@ static bool describe(const struct pm_driver *driver, int ordinal, struct pm_devi
 {
     uint8_t bytes[UUID_BYTES];
     int handle, integrated;
-    *device = (struct pm_device){.ordinal = ordinal, .identity.uuid = "GPU-"};
+    *device = (struct pm_device){.ordinal = ordinal};
     if (driver->device(&handle, ordinal) || driver->uuid(bytes, handle) ||
         driver->attribute(&device->sm_count, PM_ATTRIBUTE_SM_COUNT, handle) ||
         driver->attribute(&integrated, PM_ATTRIBUTE_INTEGRATED, handle))
         return false;
-    char *uuid = device->identity.uuid;
-    for (size_t i = 0, at = 4; i < sizeof bytes; i++)
-        at += (size_t)snprintf(uuid + at, COUNTER_UUID_BYTES - at,
-                               i >= 4 && i <= 10 && i % 2 == 0 ? "-%02x" : "%02x", bytes[i]);
+    text_gpu_uuid(bytes, device->identity.uuid);
     device->identity.integrated = integrated;
     return true;
 }

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "capture/decode/decode_sites.h"
+#include "model/base/text.h"
 #include "model/naming/copies.h"
 #include "model/naming/symbol.h"
 
@@ -81,10 +82,8 @@ static uint32_t find_gpu(struct trace *trace, int32_t id, uint32_t uuid)
 
 static void add_device(struct decoder *decoder, const struct wire_device *record)
 {
-    char uuid[48] = "GPU-", name[sizeof record->name + 1] = "";
-    for (size_t i = 0, at = 4; i < sizeof record->uuid; i++)
-        at += (size_t)snprintf(uuid + at, sizeof uuid - at,
-                               i >= 4 && i <= 10 && i % 2 == 0 ? "-%02x" : "%02x", record->uuid[i]);
+    char uuid[TEXT_UUID_BYTES], name[sizeof record->name + 1] = "";
+    text_gpu_uuid(record->uuid, uuid);
     memcpy(name, record->name, sizeof record->name);
     struct trace *trace = decoder->trace;
     uint32_t device = record->head.id % MAX_DEVICES, uuid_id = trace_add_text(trace, uuid);

@@ -24,7 +24,7 @@ static const char *note_text(const struct trace *trace, const char *id)
 }
 
 static struct kernel_activity sum_kernels(const struct trace *trace,
-                                          const struct counter_lanes *lanes)
+                                          const struct counter_series *lanes)
 {
     struct kernel_activity sum = {0};
     struct merge merge = {0};
@@ -46,7 +46,7 @@ static struct kernel_activity sum_kernels(const struct trace *trace,
     return sum;
 }
 
-static void compare(const struct selftest_window *window, const struct counter_lanes *lanes)
+static void compare(const struct selftest_window *window, const struct counter_series *lanes)
 {
     struct kernel_activity kernels = sum_kernels(window->trace, lanes);
     struct counter_sums all = {0};
@@ -82,7 +82,7 @@ void selftest_counters(const struct selftest_window *window)
     const struct trace *trace = window->trace;
     const char *absent = note_text(trace, "no-counters");
     const char *refused = note_text(trace, "counters-refused");
-    struct counter_lanes lanes;
+    struct counter_series lanes;
     if (refused)
         findings_add(window->findings, FINDING_NOTE, window->topic, "%s", refused);
     if (absent)

@@ -1,6 +1,7 @@
 /* UTF-8 by hand, because the result must not depend on the locale. */
 #include "model/base/text.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "model/base/array.h"
@@ -69,4 +70,12 @@ const char *text_clean(const char *text, char *buffer, size_t size)
     }
     buffer[used] = '\0';
     return buffer;
+}
+
+void text_gpu_uuid(const uint8_t bytes[16], char text[TEXT_UUID_BYTES])
+{
+    size_t at = (size_t)snprintf(text, TEXT_UUID_BYTES, "GPU");
+    for (size_t i = 0; i < 16; i++)
+        at += (size_t)snprintf(text + at, TEXT_UUID_BYTES - at,
+                               i <= 10 && i % 2 == 0 && i != 2 ? "-%02x" : "%02x", bytes[i]);
 }

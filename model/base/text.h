@@ -7,7 +7,8 @@
 #include <stdint.h>
 
 enum {
-    TEXT_REPLACEMENT = 0xFFFD
+    TEXT_REPLACEMENT = 0xFFFD,
+    TEXT_UUID_BYTES = 48,
 };
 
 /* Decodes one character and steps over it; 0 at the end. Bad UTF-8 gives TEXT_REPLACEMENT. */
@@ -18,5 +19,7 @@ uint32_t text_next(const char **text);
 size_t text_encode(uint32_t character, char *bytes);
 /* A safe copy, cut at a whole character. Returns `buffer`. */
 const char *text_clean(const char *text, char *buffer, size_t size);
+/* A GPU's UUID as nvidia-smi writes it. */
+void text_gpu_uuid(const uint8_t bytes[16], char text[TEXT_UUID_BYTES]);
 
 #endif

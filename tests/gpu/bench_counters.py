@@ -9,24 +9,26 @@ import statistics
 import sys
 import tempfile
 
-from bench_overhead import recording, running
 from benching import figure, row
+from contest import Contest
 from counting import mean_percent
-from on_gpu import HERE, ask
+from on_gpu import HERE
 
-ROUNDS = int(os.environ.get("DSTOP_TORCH_ROUNDS", 5))
+ROUNDS = int(os.environ.get("DSTOP_ROUNDS", 5))
 
 
 def main():
     slower = []
-    with running(sys.executable, HERE / "timed_model.py", "256=12") as process, \
-            running(sys.executable, "-c", "print('ready', flush=True); input()") as bystander:
+    with Contest() as contest:
+        contest.start("model", sys.executable, HERE / "timed_model.py", "256=12")
+        contest.start("bystander", sys.executable, "-c", "print('ready', flush=True); input()")
+        contest.await_all()
         for _ in range(ROUNDS):
-            before = ask(process, "256")
-            with recording(bystander, "--counters"):
-                during = ask(process, "256")
-            slower.append(100 * (2 * during / (before + ask(process, "256")) - 1))
-            assert mean_percent(os.path.abspath(f"{bystander.pid}.db"), "gpu.sm_active") > 50
+            before = contest.ask("model", "256")
+            with contest.recording("bystander", "--counters"):
+                during = contest.ask("model", "256")
+            slower.append(100 * (2 * during / (before + contest.ask("model", "256")) - 1))
+            assert mean_percent(contest.capture("bystander"), "gpu.sm_active") > 50
     row("ResNet-50, batch 256, under --counters", figure(slower, "%", 2), "not sampled", "1%",
         statistics.median(slower) < 1)
 

@@ -14,7 +14,7 @@ from types import SimpleNamespace
 
 from counting import KEYS, helper_of, losses, mean_percent, readings
 from harness import DSTOP, ROOT, needs_root
-from on_gpu import HERE, OnGpu
+from on_gpu import HERE, OTHERS, OnGpu
 from pane import Pane, cpu_seconds, resident_bytes
 from recording import notes, one, rows
 
@@ -22,7 +22,6 @@ ZOO = ROOT.parent / "shared" / "zoo"
 CASES = os.environ.get("DSTOP_CASES", "cupy-memory-bound loop-graphs-sync-b128 loop-graphs-sync-b16 procs-b128 "
                                       "threads-graphs-b1 cameras-30fps").split()
 SECONDS = float(os.environ.get("DSTOP_LIVE_SECONDS", "180"))
-OTHER_CUPTI = [path for path in os.environ.get("OTHER_CUPTI", "").split(":") if path]
 # One kernel of a few milliseconds on every SM, with rests between.
 BLINKER = """
     import time
@@ -61,6 +60,9 @@ class Counters(OnGpu):
 
     @unittest.skipUnless(ZOO.is_dir(), "../shared/zoo is not here")
     def test_the_zoo_has_its_known_figures(self):
+        card = subprocess.check_output(["nvidia-smi", "-L"], text=True)
+        if "H100" not in card:
+            self.skipTest(f"the known figures are of an H100, not of {card.strip()}")
         truth = json.loads((ZOO / "truth.json").read_text())
         targets = {name: self.start(sys.executable, HERE / "zoo_case.py", ZOO, name) for name in CASES}
         for target in targets.values():
@@ -83,16 +85,26 @@ class Counters(OnGpu):
                     self.assertAlmostEqual(mean_percent(plain, f"gpu.{key}"), truth[name][key], delta=5)
             os.killpg(target.pid, signal.SIGKILL)
 
+    @unittest.skipUnless(ZOO.is_dir(), "../shared/zoo is not here")
+    def test_two_filters_are_called_bound_by_memory(self):
+        target = self.ready(sys.executable, HERE / "zoo_case.py", ZOO, "cupy-memory-bound")
+        capture = self.record(target, "--counters", seconds=1)
+        gpu = self.report(capture)["gpus"][0]
+        self.measured(f"cupy-memory-bound: {gpu['counters']}")
+        self.assert_counted(capture)
+        self.assertEqual(gpu["bound_by"], "memory")
+
     def test_the_samples_lie_on_the_kernels_axis(self):
         target = self.blinker()
-        for cupti in [None, *OTHER_CUPTI]:
+        for cupti in [None, *OTHERS]:
             with self.subTest(cupti):
                 capture = self.record(target, "--counters", *(["--cupti", cupti] if cupti else []), seconds=1)
                 if "is older" in notes(capture).get("no-counters", ""):
                     self.assertGreater(one(capture, "SELECT count(*) FROM kernels"), 50)
                     continue
                 errors = edge_errors_us(capture)
-                self.measured(f"{cupti}: edges are off by {statistics.median(errors):.0f} µs")
+                self.measured(f"{cupti}: edges are off by {statistics.median(errors):.0f} µs; "
+                              f"{[round(mean_percent(capture, key), 1) for key in KEYS]}")
                 self.assert_counted(capture)
                 self.assertLess(abs(statistics.median(errors)), 50)
 

@@ -28,57 +28,52 @@ static struct counter_sample sample_at(int index, int value)
     return (struct counter_sample){{from_ns, from_ns + COUNTER_PERIOD_NS}, {(uint16_t)value}};
 }
 
-static uint32_t draw(uint32_t *seed, uint32_t bound)
+TEST(each_instant_has_its_sample_or_is_lost_however_the_batches_fall)
 {
-    *seed = *seed * 1664525 + 1013904223;
-    return (*seed >> 16) % bound;
-}
-
-UTEST(counter_slices, each_instant_has_its_sample_or_is_lost_however_the_batches_fall)
-{
-    for (uint32_t first = 1, seed = 1; first <= 50; seed = ++first) {
+    for (uint64_t first = 1, seed = 1; first <= 50; seed = ++first) {
         struct counter_slices slices = open_slices();
         struct counter_sample batch[COUNTER_BATCH];
         int wanted[SAMPLES]; /* -1 where it was dropped */
         size_t count = 0;
         uint64_t dropped = 0;
         for (int i = -20; i < SAMPLES + 20; i++) {
-            int value = i > -20 && draw(&seed, 9) == 0 ? -1 : (int)draw(&seed, 3) * 500;
+            int value =
+                i > -20 && unit_random(&seed, 9) == 0 ? -1 : (int)unit_random(&seed, 3) * 500;
             if (i >= 0 && i < SAMPLES)
                 dropped += (wanted[i] = value) < 0;
             if (value >= 0)
                 batch[count++] = sample_at(i, value);
-            if (count == COUNTER_BATCH || draw(&seed, 30) == 0 || i == SAMPLES + 19) {
+            if (count == COUNTER_BATCH || unit_random(&seed, 30) == 0 || i == SAMPLES + 19) {
                 counter_slices_add(&slices, batch, count);
                 count = 0;
             }
         }
         struct trace *trace = slices.trace;
-        ASSERT_TRUE(trace_commit(trace));
-        ASSERT_EQ(trace->lanes.count, 1U);
-        ASSERT_EQ(trace->lanes.items[0].rows.count, 1U);
+        assert_true(trace_commit(trace));
+        assert_int_equal(trace->lanes.count, 1U);
+        assert_int_equal(trace->lanes.items[0].rows.count, 1U);
         const struct row *row = trace->lanes.items[0].rows.items[0];
-        EXPECT_EQ(row_busy_ns(row, SPAN_ALL), span_length_ns(trace->window));
-        EXPECT_EQ(slices.lost, dropped);
+        assert_int_equal(row_busy_ns(row, SPAN_ALL), span_length_ns(trace->window));
+        assert_int_equal(slices.lost, dropped);
         for (int i = 0; i < SAMPLES; i++) {
             struct slice slice = row_slice(row, row_open_from(row, i * COUNTER_PERIOD_NS + 1));
             bool lost = trace_label(trace, slice.label)->kind == SLICE_SAMPLES_LOST;
-            EXPECT_EQ(lost ? -1 : (int)slice.arg, wanted[i]);
+            assert_int_equal(lost ? -1 : (int)slice.arg, wanted[i]);
         }
         trace_close(trace);
     }
 }
 
-UTEST(counter_slices, lanes_follow_a_gpu_whose_number_changes)
+TEST(lanes_follow_a_gpu_whose_number_changes)
 {
     struct trace *trace = trace_open();
     uint32_t first = hardware_add_counter(trace, 0, COUNTER_DRAM);
     uint32_t second = hardware_add_counter(trace, 2, COUNTER_DRAM);
     hardware_swap_counters(trace, 0, 2);
     hardware_swap_counters(trace, 0, 1);
-    EXPECT_EQ(hardware_counter(trace, 2, COUNTER_DRAM), first);
-    EXPECT_EQ(hardware_counter(trace, 1, COUNTER_DRAM), second);
-    EXPECT_EQ(hardware_counter(trace, 0, COUNTER_DRAM), NO_ID);
+    assert_int_equal(hardware_counter(trace, 2, COUNTER_DRAM), first);
+    assert_int_equal(hardware_counter(trace, 1, COUNTER_DRAM), second);
+    assert_int_equal(hardware_counter(trace, 0, COUNTER_DRAM), NO_ID);
     trace_close(trace);
 }
 
@@ -112,13 +107,23 @@ static struct findings self_test(int64_t late_ns, int other_work, int samples)
     return findings;
 }
 
-UTEST(selftest_counters, passes_only_counters_that_follow_the_kernels)
+TEST(the_self_test_passes_only_counters_that_follow_the_kernels)
 {
-    EXPECT_EQ(self_test(0, 0, SAMPLES).counts[FINDING_OK], 1U);
-    EXPECT_EQ(self_test(2 * MS_NS, 0, SAMPLES).counts[FINDING_FAILURE], 1U);
-    EXPECT_EQ(self_test(0, 0, SAMPLES / 2).counts[FINDING_FAILURE], 1U);
-    EXPECT_EQ(self_test(0, 0, 0).counts[FINDING_FAILURE], 1U);
+    assert_int_equal(self_test(0, 0, SAMPLES).counts[FINDING_OK], 1U);
+    assert_int_equal(self_test(2 * MS_NS, 0, SAMPLES).counts[FINDING_FAILURE], 1U);
+    assert_int_equal(self_test(0, 0, SAMPLES / 2).counts[FINDING_FAILURE], 1U);
+    assert_int_equal(self_test(0, 0, 0).counts[FINDING_FAILURE], 1U);
     struct findings crowded = self_test(0, 500, SAMPLES);
-    EXPECT_EQ(crowded.untested, 1U);
-    EXPECT_EQ(crowded.counts[FINDING_OK], 0U);
+    assert_int_equal(crowded.untested, 1U);
+    assert_int_equal(crowded.counts[FINDING_OK], 0U);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_instant_has_its_sample_or_is_lost_however_the_batches_fall),
+        cmocka_unit_test(lanes_follow_a_gpu_whose_number_changes),
+        cmocka_unit_test(the_self_test_passes_only_counters_that_follow_the_kernels),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -211,6 +211,22 @@ TEST(a_replay_that_does_not_reproduce_the_recording_predicts_nothing)
     trace_close(trace);
 }
 
+static void sleeps_for_days(struct cast *c)
+{
+    sim_sleep_until(c->sim, c->threads[0], sim_now_ns(c->sim, c->threads[0]) + 1000000 * SECOND_NS);
+    slowed_by_the_unknown(c);
+}
+
+/* As a damaged file's can be. */
+TEST(a_replay_ends_though_its_clock_is_too_late_for_nanoseconds)
+{
+    struct trace *trace = play(sleeps_for_days, 1);
+    struct analysis *analysis = analyse(trace, SPAN_ALL);
+    assert_true(analysis->gpus.items[0].replay_error >= 0);
+    analysis_close(analysis);
+    trace_close(trace);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -220,6 +236,7 @@ int main(void)
         cmocka_unit_test(two_changes_that_pay_only_together_are_offered_as_a_pair),
         cmocka_unit_test(a_sleep_that_may_be_a_wait_for_input_widens_the_range_down_to_nothing),
         cmocka_unit_test(a_replay_that_does_not_reproduce_the_recording_predicts_nothing),
+        cmocka_unit_test(a_replay_ends_though_its_clock_is_too_late_for_nanoseconds),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -175,7 +175,7 @@ static void admit(struct replayed_gpu *device, double now_ns)
         EACH_QUEUE(id, device->busy)
         if (runs(device, id, now_ns) && task_of(device, id)->engine == ENGINE_SMS &&
             queues[id].priority <= queues[next].priority &&
-            device->queues[id].left_ns - task_of(device, id)->tail_ns > NOTHING_NS)
+            !device_is_spent(device->queues[id].left_ns - task_of(device, id)->tail_ns, now_ns))
             device->in_the_way |= UINT64_C(1) << id;
         if (device->in_the_way)
             return;
@@ -289,7 +289,7 @@ bool device_advance(struct replayed_gpu *device, double now_ns, double to_ns)
             task->engine == ENGINE_SMS
                 ? done_ns * (task->memory > task->demand ? task->memory : task->demand)
                 : 0;
-        if ((device->queues[id].left_ns -= done_ns) <= NOTHING_NS) {
+        if (device_is_spent(device->queues[id].left_ns -= done_ns, to_ns)) {
             finish(device, id, to_ns);
             ended = true;
         }

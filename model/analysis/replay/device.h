@@ -2,11 +2,17 @@
 #ifndef DSTOP_MODEL_ANALYSIS_REPLAY_DEVICE_H
 #define DSTOP_MODEL_ANALYSIS_REPLAY_DEVICE_H
 
+#include <float.h>
+#include <math.h>
+
 #include "model/analysis/replay/script.h"
 
-/* Less than this of a task or of host work is nothing; it keeps rounding from stopping the clock.
- */
-#define NOTHING_NS 0.01
+/* Whether too little of a task or of host work is left to move the clock, which is coarser the
+ * later it is. Rounding would otherwise stop it for good. */
+static inline bool device_is_spent(double left_ns, double now_ns)
+{
+    return left_ns <= fmax(0.01, 4 * DBL_EPSILON * fabs(now_ns));
+}
 
 /* A launched task. */
 struct launched_task {

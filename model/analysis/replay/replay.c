@@ -228,7 +228,7 @@ static void pass_host_time(struct replaying *replay, double to_ns)
     for (size_t i = 0; i < replay->script->player_count; i++) {
         struct player_state *state = &replay->players[i];
         if (state->lock != LOCK_NONE &&
-            (state->left_ns -= (to_ns - replay->now_ns) / state->slowing) <= NOTHING_NS)
+            device_is_spent(state->left_ns -= (to_ns - replay->now_ns) / state->slowing, to_ns))
             state->lock = LOCK_NONE;
     }
     replay->now_ns = to_ns;
