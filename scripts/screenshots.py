@@ -35,6 +35,7 @@ def main() -> None:
     shoot("viewer-120x36", "demo", "120x36")
     shoot("viewer-80x24", "demo", "80x24")
     shoot("pytorch", "pytorch", "120x36")
+    shoot("counters-120x36", "counters", "120x36")
     shoot("stages", "pytorch", "100x20", "--view", "stages")
     shoot("answer", "scenarios/device-sync", "100x24")
     draw("threads", "100x26", "dstop", "show", ROOT / "tests" / "fixtures" / "workers.db", "--size", "100x26")
