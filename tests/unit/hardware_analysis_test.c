@@ -487,6 +487,19 @@ TEST(residency_alone_names_the_holders_and_is_no_work)
 
 /* The GPU has each process's kernels for half of the time, so each would run twice as fast alone.
  */
+TEST(a_turn_that_is_stored_in_parts_is_one)
+{
+    struct trace *trace = open_trace(0, 800000);
+    for (int64_t at_us = 0; at_us < 750000; at_us += 250000)
+        add_turn(trace, 200, 1, in_us(at_us, at_us + 250000));
+    add_turn(trace, 201, 2, in_us(750100, 800000));
+    struct analysis *analysis = analyse(trace);
+    assert_int_equal(analysis->slicing.switches, 1);
+    assert_int_equal(analysis->slicing.holders.items[0].turns, 1);
+    assert_int_equal(analysis->slicing.turn_ns, 750 * MS_NS);
+    finish(analysis, trace);
+}
+
 TEST(the_replay_takes_lone_lengths_and_turns_from_residency)
 {
     struct trace *trace = open_trace(2, 140000);
@@ -662,6 +675,7 @@ int main(void)
         cmocka_unit_test(lost_turns_and_turns_of_others_alone_change_no_length),
         cmocka_unit_test(residency_settles_whether_another_process_used_the_gpu),
         cmocka_unit_test(residency_alone_names_the_holders_and_is_no_work),
+        cmocka_unit_test(a_turn_that_is_stored_in_parts_is_one),
         cmocka_unit_test(the_replay_takes_lone_lengths_and_turns_from_residency),
         cmocka_unit_test(an_engine_has_its_figures_and_its_submitters),
         cmocka_unit_test(only_a_full_engine_is_the_limit),

@@ -52,13 +52,17 @@ static struct holder_figures *holder_of(struct turn_walk *walk, struct slice tur
                : NULL;
 }
 
+static bool share_context(const struct trace *trace, struct slice a, struct slice b)
+{
+    return a.label != NO_ID && a.arg == b.arg &&
+           trace_label(trace, a.label)->event == trace_label(trace, b.label)->event;
+}
+
 static bool add_switch(struct turn_walk *walk, struct slice next)
 {
-    const struct trace *trace = walk->trace;
     struct slice last = walk->last;
     if (last.label == NO_ID || last.end_ns > next.start_ns ||
-        (last.arg == next.arg &&
-         trace_label(trace, last.label)->event == trace_label(trace, next.label)->event) ||
+        share_context(walk->trace, last, next) ||
         !whole_time_holds(&walk->whole, (struct span){last.end_ns, next.start_ns}))
         return true;
     int64_t gap_ns = next.start_ns - last.end_ns;
@@ -79,7 +83,11 @@ static bool add_turn(struct turn_walk *walk, struct slice turn)
     struct holder_figures *holder = holder_of(walk, turn);
     if (!holder || !add_switch(walk, turn))
         return false;
-    holder->turns++;
+    /* A long turn is stored in parts. */
+    if (walk->last.end_ns == turn.start_ns && share_context(walk->trace, walk->last, turn))
+        turn.start_ns = walk->last.start_ns;
+    else
+        holder->turns++;
     holder->held_ns += held_ns;
     walk->last = turn;
     return true;
