@@ -101,10 +101,17 @@ int cuptiProfilerHostInitialize(struct pm_host *host)
     return !(host->host = calloc(1, sizeof(struct fake_host)));
 }
 
+/* ASan's handler would make an exit of it. */
+static void crash(void)
+{
+    signal(SIGSEGV, SIG_DFL);
+    raise(SIGSEGV);
+}
+
 static void use_host(const struct fake_host *host)
 {
     if (host->refused)
-        raise(SIGSEGV);
+        crash();
 }
 
 int cuptiProfilerHostConfigAddMetrics(struct pm_metrics *metrics)
@@ -179,7 +186,7 @@ int cuptiPmSamplingDecodeData(struct pm_decode *decode)
     struct fake_image *image = (struct fake_image *)decode->image;
     int64_t ready_ns = min_ns(clock_now_ns(), stopped_ns) - next_ns;
     if (late_fault("crash"))
-        raise(SIGSEGV);
+        crash();
     while (late_fault("hang"))
         pause();
     if (ready_ns > BUFFER_NS || late_fault("overflow") || fault("always-overflow"))
