@@ -71,7 +71,8 @@ def false_claims(folders, ours=OURS):
     """What does not hold, or is not in the tables above."""
     header = ours.read_text()
     results = "".join(path.read_text() for folder in folders for path in folder.glob("cupti_result.h"))
-    claims = [f"int({name}) == int({CONSTANTS.get(name, -1)})" for name in re.findall(r"\b(PM_(?!VERSION)\w+) =", header)
+    claims = [f"int({name}) == int({CONSTANTS.get(name, -1)})"
+              for name in re.findall(r"\b(PM_(?!VERSION)\w+) =", header)
               if name not in AFTER_12_6 or CONSTANTS[name] in results]
     for struct, body in re.findall(r"struct (pm_\w+) \{\s+struct pm_head head;(.*?)\};", header, re.S):
         forms = [(f"CUpti_{name}_Params", dict(pair.split(":") for pair in fields.split()))
