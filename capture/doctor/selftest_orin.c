@@ -117,8 +117,9 @@ void selftest_orin_residency(const struct selftest_window *window)
     uint32_t lane = hardware_residency(trace);
     if (!is_sound(window, ORIN_RESIDENCY))
         return;
-    struct turn_tally tally = {
-        .trace = trace, .turns = lane == NO_ID ? &(struct lane){0} : &trace->lanes.items[lane]};
+    static const struct lane no_turns;
+    struct turn_tally tally = {.trace = trace,
+                               .turns = lane == NO_ID ? &no_turns : &trace->lanes.items[lane]};
     visit_kind(trace, tally.turns, SLICE_RESIDENT, count_turn, &tally);
     visit_kind(trace, tally.turns, SLICE_ENGINE_LOST, count_lost, &tally.lost);
     bool whole = tally.own_turns && tally.rival_turns && !tally.lost;

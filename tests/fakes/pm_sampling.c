@@ -148,7 +148,8 @@ int cuptiPmSamplingEnable(struct pm_enable *enable)
     int count;
     cuDeviceGetCount(&count);
     enable->object = &lock_fd;
-    lock_fd = open(getenv("FAKE_PM_LOCK"), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    const char *lock = getenv("FAKE_PM_LOCK");
+    lock_fd = lock ? open(lock, O_RDWR | O_CREAT | O_CLOEXEC, 0600) : -1;
     return (int)enable->device == count - 1 && flock(lock_fd, LOCK_EX | LOCK_NB) == 0
                ? 0
                : PM_ERROR_BUSY;
