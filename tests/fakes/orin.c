@@ -96,8 +96,10 @@ ssize_t read(int fd, void *buffer, size_t size)
         return got;
     while (has_fault("hang"))
         pause();
-    for (ssize_t at = 0; at + ENTRY_BYTES <= got; at += ENTRY_BYTES)
-        ((uint16_t *)buffer)[at / 2 + 1] -= first_sequence;
+    for (ssize_t at = 0; at + ENTRY_BYTES <= got; at += ENTRY_BYTES) {
+        uint16_t *sequence = (uint16_t *)buffer + at / 2 + 1;
+        *sequence = (uint16_t)(*sequence - first_sequence);
+    }
     return got ? got : fail(EAGAIN);
 }
 

@@ -130,7 +130,7 @@ static struct analysis *analyse(struct trace *trace)
     struct error error;
     assert_true(trace_commit(trace));
     struct analysis *analysis =
-        analysis_open(trace, (struct analysis_options){.span = SPAN_ALL}, &error);
+        analysis_open(trace, (struct analysis_options){.span = {TIME_MIN, TIME_MAX}}, &error);
     assert_non_null(analysis);
     return analysis;
 }

@@ -52,12 +52,12 @@ static void emit(struct job_play *play, int id, const uint64_t *words, size_t si
     memset(bytes, 0xee, sizeof bytes);
     memcpy(bytes, &(uint16_t){(uint16_t)(100 + id)}, 2);
     memcpy(bytes + header, words, size);
+    struct perf_sample sample = {bytes, .size_bytes = header + size};
     job_join_take(&play->join, &(struct perf_record){.kind = PERF_TRACED,
                                                      .pid = tid - 1,
                                                      .tid = tid,
                                                      .time_ns = ns_at(time),
-                                                     .sample = &(struct perf_sample){
-                                                         bytes, .size_bytes = header + size}});
+                                                     .sample = &sample});
 }
 
 static int system_of(uint32_t class)

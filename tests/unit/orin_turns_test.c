@@ -133,7 +133,7 @@ TEST(a_gap_is_lost_even_between_a_start_and_an_end_that_match)
     struct gpu_play play = begin();
     play.sequence = play.turns.sequence = 65533;
     emit(&play, START, 1, 100);
-    play.sequence += 10;
+    play.sequence = (uint16_t)(play.sequence + 10);
     emit(&play, ACK, 1, 5000);
     emit(&play, START, 2, 5100);
     emit(&play, ACK, 2, 6000);
