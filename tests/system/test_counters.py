@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 from counting import KEYS, helper_of, losses, readings
-from harness import BUILD, ROOT, SANITIZED, wait_for
+from harness import BUILD, PATIENCE, ROOT, SANITIZED, wait_for
 from pane import open_pane
 from recording import Recording, notes, one, rows
 
@@ -78,9 +78,10 @@ class Counters(Recording):
         digits = str.maketrans("abcdefghij", "0123456789", "at _"[1:])
         zero_ns = max(int(name[3:].translate(digits)) - start_ns
                       for name, start_ns in rows(capture, "SELECT name, start_ns FROM ranges WHERE name LIKE 'at %'"))
+        doubt_ns = 200_000 * PATIENCE  # the target reads the clock before it makes its range
         for start_ns, end_ns, value in readings(capture):
-            if end_ns - start_ns > 400_000:
-                for time_ns in start_ns + 200_000, end_ns - 200_000:
+            if end_ns - start_ns > 2 * doubt_ns:
+                for time_ns in start_ns + doubt_ns, end_ns - doubt_ns:
                     self.assertEqual(value > 0, (time_ns + zero_ns) % 20_000_000 < 10_000_000)
         self.assertLess(len(readings(capture)), 300, "equal samples are merged")
         self.assertTrue(self.hardware_is_free())
