@@ -163,11 +163,11 @@ class Counters(OnGpu):
         if "OUT" in os.environ:
             Path(os.environ["OUT"], "live.txt").write_text(pane.screen())
         pane.quit()
-        errors = edge_errors_us(saved)
-        self.measured(f"after {seconds:.0f} s edges are off by {statistics.median(errors[-100:]):.0f} µs")
         for name, load, each in zip(("dstop", "its helper"), loads, zip(*sizes)):
             middle, last = (statistics.median(each[len(each) * n // 3:len(each) * (n + 1) // 3]) for n in (1, 2))
             self.measured(f"{name}: {middle / 2**20:.0f} MiB, then {last / 2**20:.0f} MiB; {load:.0%} of a core")
             self.assertLess(last, middle * 1.1 + 2**21)
+        errors = edge_errors_us(saved)
+        self.measured(f"after {seconds:.0f} s edges are off by {statistics.median(errors[-100:]):.0f} µs")
         self.assertEqual(losses(saved), [])
         self.assertLess(abs(statistics.median(errors[-100:])), 50)
