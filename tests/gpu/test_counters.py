@@ -151,10 +151,13 @@ class Counters(OnGpu):
                     size=(120, 36))
         self.addCleanup(pane.close)
         pane.expect(r"SMs active +\d+%", 60)
-        pids = pane.pid, helper_of(SimpleNamespace(pid=pane.pid))
+        names, pids = ("dstop", "its helper"), (pane.pid, helper_of(SimpleNamespace(pid=pane.pid)))
         began, cpu, sizes = time.monotonic(), [cpu_seconds(pid) for pid in pids], []
         while time.monotonic() < began + SECONDS:
             time.sleep(SECONDS / 90)
+            if gone := [name for name, pid in zip(names, pids) if not Path(f"/proc/{pid}").exists()]:
+                pane.type("5")
+                self.fail(f"{gone[0]} ended after {time.monotonic() - began:.0f} s:\n{pane.screen()}")
             sizes.append([resident_bytes(pid) for pid in pids])
         seconds = time.monotonic() - began
         loads = [(cpu_seconds(pid) - before) / seconds for pid, before in zip(pids, cpu)]
@@ -163,7 +166,7 @@ class Counters(OnGpu):
         if "OUT" in os.environ:
             Path(os.environ["OUT"], "live.txt").write_text(pane.screen())
         pane.quit()
-        for name, load, each in zip(("dstop", "its helper"), loads, zip(*sizes)):
+        for name, load, each in zip(names, loads, zip(*sizes)):
             middle, last = (statistics.median(each[len(each) * n // 3:len(each) * (n + 1) // 3]) for n in (1, 2))
             self.measured(f"{name}: {middle / 2**20:.0f} MiB, then {last / 2**20:.0f} MiB; {load:.0%} of a core")
             self.assertLess(last, middle * 1.1 + 2**21)

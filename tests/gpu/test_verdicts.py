@@ -17,7 +17,8 @@ TORCH = Path(__file__).with_name("torch_two_models.py")
 GAINS = {"parallel": (1.6, 2.2), "uncontended": (1.6, 2.2), "serial": (0.7, 1.3),
          "time-sliced": (0.5, 1.15), "partly-parallel": (1.6, 2.2)}
 SCENARIOS = {
-    **{name: answer for name, answer in ANSWERS.items() if name not in ("demo", "pytorch", "single", "no-cupti")},
+    **{name: answer for name, answer in ANSWERS.items()
+       if name not in ("counters", "demo", "pytorch", "single", "no-cupti")},
     "graph": ("parallel", None),
     "contexts": ("time-sliced", "time-slicing"),
 }
