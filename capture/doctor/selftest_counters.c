@@ -2,8 +2,6 @@
  * every kernel, and far less so between them. */
 #include "capture/doctor/selftest_counters.h"
 
-#include <string.h>
-
 #include "model/analysis/work/counter_means.h"
 #include "model/trace/merge.h"
 
@@ -14,14 +12,6 @@ struct kernel_activity {
     unsigned sampled, active; /* kernels */
     struct counter_sums inside;
 };
-
-static const char *note_text(const struct trace *trace, const char *id)
-{
-    for (size_t i = 0; i < trace->notes.count; i++)
-        if (strcmp(trace_text(trace, trace->notes.items[i].id), id) == 0)
-            return trace_text(trace, trace->notes.items[i].text);
-    return NULL;
-}
 
 static struct kernel_activity sum_kernels(const struct trace *trace,
                                           const struct counter_series *lanes)
@@ -80,8 +70,8 @@ static void compare(const struct selftest_window *window, const struct counter_s
 void selftest_counters(const struct selftest_window *window)
 {
     const struct trace *trace = window->trace;
-    const char *absent = note_text(trace, "no-counters");
-    const char *refused = note_text(trace, "counters-refused");
+    const char *absent = trace_note_text(trace, "no-counters");
+    const char *refused = trace_note_text(trace, "counters-refused");
     struct counter_series lanes;
     if (refused)
         findings_add(window->findings, FINDING_NOTE, window->topic, "%s", refused);

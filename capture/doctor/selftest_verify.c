@@ -178,10 +178,7 @@ void selftest_verify(const struct selftest_window *window)
 
 const char *selftest_verify_graph_warning(const struct trace *trace)
 {
-    for (size_t i = 0; i < trace->notes.count; i++)
-        if (strcmp(trace_text(trace, trace->notes.items[i].id), "cupti-old-graph") == 0)
-            return trace_text(trace, trace->notes.items[i].text);
-    return NULL;
+    return trace_note_text(trace, "cupti-old-graph");
 }
 
 void selftest_verify_graphs(const struct selftest_window *window)

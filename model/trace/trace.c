@@ -376,6 +376,14 @@ void trace_add_note(struct trace *trace, enum note_level level, const char *id, 
     ADD(trace, notes, note);
 }
 
+const char *trace_note_text(const struct trace *trace, const char *id)
+{
+    for (size_t i = 0; i < trace->notes.count; i++)
+        if (strcmp(trace_text(trace, trace->notes.items[i].id), id) == 0)
+            return trace_text(trace, trace->notes.items[i].text);
+    return NULL;
+}
+
 bool trace_commit(struct trace *trace)
 {
     for (size_t i = 0; i < trace->lanes.count; i++) {

@@ -210,6 +210,8 @@ void trace_add_loss(struct trace *trace, struct loss loss);
 /* One note for each id and process: a later one replaces the earlier. */
 void trace_add_note(struct trace *trace, enum note_level level, const char *id, uint32_t process,
                     const char *format, ...) __attribute__((format(printf, 5, 6)));
+/* The text of the first note with this id, or NULL. */
+const char *trace_note_text(const struct trace *trace, const char *id);
 /* Whether a count has grown enough to write its note anew: each text is kept for good. */
 static inline bool trace_recount_due(uint64_t noted, uint64_t count)
 {

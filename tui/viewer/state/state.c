@@ -57,11 +57,7 @@ void state_freeze(struct viewer *viewer)
 
 bool state_is_note(const struct viewer *viewer, const char *id)
 {
-    const struct trace *trace = viewer->trace;
-    for (size_t i = 0; i < trace->notes.count; i++)
-        if (strcmp(trace_text(trace, trace->notes.items[i].id), id) == 0)
-            return true;
-    return false;
+    return trace_note_text(viewer->trace, id) != NULL;
 }
 
 size_t state_last_blamed_track(const struct viewer *viewer)
