@@ -34,8 +34,7 @@ struct native_costs {
 struct native_sampler {
     struct native_process shared;
     int32_t pid;
-    native_sampler_skips *skips;
-    const void *context;
+    struct stack_source other;
     uint32_t agent_name;
     clockid_t cpu_clock;
     proc_ids tids;
@@ -45,7 +44,8 @@ struct native_sampler {
     int64_t polled_ns[2]; /* the ends of the last poll, and of the one before */
     int64_t stray_ns;     /* the process's CPU time less its listed threads', at the last sweep */
     bool sweep_due;
-    struct span written;           /* the coverage as this left it */
+    int64_t given_ns;    /* up to which the other source had given its samples, at the last poll */
+    struct span written; /* the coverage as this left it */
     int64_t other_to_ns, other_ns; /* where Python's sampler last put its end, and when */
 };
 
@@ -96,16 +96,22 @@ static void list_threads(struct native_sampler *sampler)
             native_thread_rest(&shared->threads.items[i]);
 }
 
-/* The other source's samples are all later than the poll before the last. */
+/* Native samples before this stand. The other source's reads can be late, and it can take a poll
+ * more to find an interpreter. */
+static int64_t settled_ns(const struct native_sampler *sampler)
+{
+    return min_ns(sampler->polled_ns[1], sampler->given_ns);
+}
+
 static void choose_threads(struct native_sampler *sampler)
 {
     struct native_process *shared = &sampler->shared;
     for (size_t i = 0; i < shared->threads.count; i++) {
         struct native_thread *thread = &shared->threads.items[i];
         bool agent = shared->trace->threads.items[thread->thread].name == sampler->agent_name;
-        bool skipped = agent || sampler->skips(sampler->context, thread->task.tid);
+        bool skipped = agent || sampler->other.has_thread(sampler->other.context, thread->task.tid);
         if (skipped && !thread->skipped) {
-            native_runs_withdraw(&shared->runs, &thread->run, agent ? 0 : sampler->polled_ns[1]);
+            native_runs_withdraw(&shared->runs, &thread->run, agent ? 0 : settled_ns(sampler));
             native_thread_rest(thread);
             thread->still = false;
         }
@@ -234,15 +240,17 @@ static void move_coverage(struct native_sampler *sampler, int64_t complete_ns, i
     sampler->written = *covered = own;
 }
 
-static void publish(struct native_sampler *sampler, int64_t settled_ns, int64_t now_ns)
+/* A read that hangs keeps the native threads' samples back only for a while. */
+static void publish(struct native_sampler *sampler, int64_t now_ns)
 {
     struct native_process *shared = &sampler->shared;
+    int64_t due_ns = max_ns(settled_ns(sampler), now_ns - OTHER_SOURCE_NS);
     for (size_t i = 0; i < shared->threads.count; i++) {
         struct native_thread *thread = &shared->threads.items[i];
         if (!thread->still && thread->run.until_ns < sampler->round_ns)
             native_runs_end(&shared->runs, &thread->run, now_ns);
     }
-    int64_t complete_ns = native_runs_release(&shared->runs, shared->process, settled_ns);
+    int64_t complete_ns = native_runs_release(&shared->runs, shared->process, due_ns);
     for (size_t i = 0; i < shared->threads.count; i++)
         if (shared->threads.items[i].run.stack)
             complete_ns = min_ns(complete_ns, shared->threads.items[i].run.first_ns);
@@ -250,7 +258,7 @@ static void publish(struct native_sampler *sampler, int64_t settled_ns, int64_t 
 }
 
 struct native_sampler *native_sampler_open(struct trace *trace, uint32_t process, int64_t zero_ns,
-                                           native_sampler_skips *skips, const void *context)
+                                           struct stack_source other)
 {
     struct native_sampler *sampler = process == NO_ID ? NULL : calloc(1, sizeof *sampler);
     struct resolver *resolver = sampler ? resolver_open(trace, process) : NULL;
@@ -265,8 +273,7 @@ struct native_sampler *native_sampler_open(struct trace *trace, uint32_t process
                    .resolver = resolver,
                    .runs = {trace, zero_ns}},
         .pid = trace->processes.items[process].pid,
-        .skips = skips,
-        .context = context,
+        .other = other,
         .agent_name = trace_add_text(trace, WIRE_AGENT_NAME),
         .from_ns = now_ns,
         .polled_ns = {now_ns, now_ns},
@@ -285,6 +292,7 @@ void native_sampler_poll(struct native_sampler *sampler)
     int64_t poll_ns = min_ns(now_ns - sampler->polled_ns[0], thrift_stretch_ns(LONGEST_POLL_NS));
     shared->reach_ns = interval_ns + poll_ns + max_ns(interval_ns, poll_ns) / 2;
     choose_threads(sampler);
+    sampler->given_ns = sampler->other.given_to_ns(sampler->other.context);
     /* A thread's first sample is paid for only once, so it does not wait for the next round. */
     bool round_due = now_ns - sampler->round_ns >= interval_ns || !has_met_all(sampler);
     if (round_due && now_ns - sampler->swept_ns >= sweep_interval_ns(sampler)) {
@@ -296,7 +304,7 @@ void native_sampler_poll(struct native_sampler *sampler)
     if (round_due) {
         int64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
         take_round(sampler, clock_now_ns());
-        publish(sampler, sampler->polled_ns[1], now_ns);
+        publish(sampler, now_ns);
         add_cost(&sampler->costs.round_ns, &all_costs.round_ns,
                  clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns, 200 * US_NS);
     } else {

@@ -6,12 +6,18 @@
 
 struct native_sampler;
 
-/* Whether another source fills this thread's LANE_STACKS. Called on the trace's thread only. */
-typedef bool native_sampler_skips(const void *context, int32_t tid);
+/* Another source of stacks, which comes first. Called on the trace's thread only. */
+struct stack_source {
+    /* Whether it fills this thread's LANE_STACKS. */
+    bool (*has_thread)(const void *context, int32_t tid);
+    /* The clock_now_ns() up to which it has given its samples, or TIME_MAX if it takes none. */
+    int64_t (*given_to_ns)(const void *context);
+    const void *context;
+};
 
 /* Trace times are clock_now_ns() less `zero_ns`. NULL when memory runs out. */
 struct native_sampler *native_sampler_open(struct trace *trace, uint32_t process, int64_t zero_ns,
-                                           native_sampler_skips *skips, const void *context);
+                                           struct stack_source other);
 /* Adds what has been sampled, and moves the coverage. Called every 10 to 50 ms. */
 void native_sampler_poll(struct native_sampler *sampler);
 void native_sampler_renumber(struct native_sampler *sampler, const struct renumbering *renumbering);

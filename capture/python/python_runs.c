@@ -46,6 +46,7 @@ struct python_runs *python_runs_open(struct trace *trace, int64_t zero_ns)
         return NULL;
     runs->trace = trace;
     runs->zero_ns = zero_ns;
+    runs->last_ns = clock_now_ns() - zero_ns;
     runs->gil_label = trace_add_label(trace, &(struct label){.kind = SLICE_GIL});
     runs->gc_label = trace_add_label(trace, &(struct label){.kind = SLICE_GC});
     return runs;
@@ -224,4 +225,9 @@ void python_runs_close(struct python_runs *runs, uint32_t process)
 bool python_runs_has_thread(const struct python_runs *runs, int32_t tid)
 {
     return find_thread(runs, tid);
+}
+
+int64_t python_runs_last_ns(const struct python_runs *runs)
+{
+    return runs->last_ns;
 }

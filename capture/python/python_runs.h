@@ -17,5 +17,7 @@ void python_runs_close(struct python_runs *runs, uint32_t process);
 /* Whether the thread has a Python stack, or had one during the last two calls of python_runs_take.
  */
 bool python_runs_has_thread(const struct python_runs *runs, int32_t tid);
+/* The trace's time of the last tick that was taken, or before the first, of the opening. */
+int64_t python_runs_last_ns(const struct python_runs *runs);
 
 #endif

@@ -237,3 +237,8 @@ bool python_sampler_has_thread(const struct python_sampler *sampler, int32_t tid
 {
     return sampler->runs && python_runs_has_thread(sampler->runs, tid);
 }
+
+int64_t python_sampler_given_to_ns(const struct python_sampler *sampler)
+{
+    return sampler->runs ? python_runs_last_ns(sampler->runs) + sampler->zero_ns : TIME_MAX;
+}

@@ -22,5 +22,8 @@ bool python_sampler_gil(const struct python_sampler *sampler, uint64_t *address,
                         uint64_t *size_bytes);
 /* Whether it fills this thread's LANE_STACKS. */
 bool python_sampler_has_thread(const struct python_sampler *sampler, int32_t tid);
+/* The clock_now_ns() of the last sample that it has added, or of when it found the interpreter.
+ * TIME_MAX while it samples none. */
+int64_t python_sampler_given_to_ns(const struct python_sampler *sampler);
 
 #endif

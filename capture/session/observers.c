@@ -18,6 +18,11 @@ static bool is_python_thread(const void *python, int32_t tid)
     return python && python_sampler_has_thread(python, tid);
 }
 
+static int64_t python_given_to_ns(const void *python)
+{
+    return python ? python_sampler_given_to_ns(python) : TIME_MAX;
+}
+
 static void share_gil(const struct observers *observers)
 {
     uint64_t address, size_bytes;
@@ -36,9 +41,9 @@ struct observers *observers_open(const struct session_state *shared, uint32_t pr
     observers->cpu = cpu_open(shared->trace, process, shared->zero_ns);
     observers->python = python_sampler_open(shared->trace, process, shared->zero_ns, stacks);
     share_gil(observers);
+    const struct stack_source python = {is_python_thread, python_given_to_ns, observers->python};
     if (stacks)
-        observers->native = native_sampler_open(shared->trace, process, shared->zero_ns,
-                                                is_python_thread, observers->python);
+        observers->native = native_sampler_open(shared->trace, process, shared->zero_ns, python);
     return observers;
 }
 

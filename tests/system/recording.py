@@ -60,10 +60,10 @@ class Recording(Case):
                    "--no-meters", *more)
         return self.tmp / name
 
-    def begin(self, target, *more):
+    def begin(self, target, *more, **options):
         """Starts a window with no end in sight, and returns once it is open."""
         recorder = self.start(SANITIZED, "record", "-p", getattr(target, "pid", target), "-d", "10m",
-                              "-f", "--no-meters", *more, stderr=subprocess.PIPE)
+                              "-f", "--no-meters", *more, stderr=subprocess.PIPE, **options)
         self.assertIn("Recording", recorder.stderr.readline())
         return recorder
 

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import sysconfig
 import textwrap
+import time
 from pathlib import Path
 
 from harness import BUILD, PATIENCE, ROOT, SANITIZED, needs_root
@@ -219,6 +220,59 @@ class Stacks(Sampled):
         path = self.tmp / "capture.db"
         self.assertEqual(rows(path, "SELECT DISTINCT thread FROM gil WHERE kind = 'gc'"), [("housekeeping",)])
         self.assertGreater(one(path, seen("housekeeping", "housekeeping")), 0)
+
+
+class LateReads(Sampled):
+    """Native samples go on while the thread that reads Python is held up."""
+
+    TARGET = """
+        import ctypes, sys, threading
+        libc = ctypes.CDLL(None)
+        libc.pthread_create(ctypes.byref(ctypes.c_ulong()), None, libc.pause, None)
+        def park():
+            threading.Event().wait()
+        print("ready", flush=True)
+        for name in sys.stdin:
+            threading.Thread(target=park, name=name.strip(), daemon=True).start()"""
+
+    def setUp(self):
+        super().setUp()
+        self.hold = self.tmp / "hold"
+        self.target = self.ready(*self.plain_python(self.TARGET))
+        self.env = {**os.environ, "LD_PRELOAD": BUILD / "tests/sampled/slow_reads.so", "FAKE_SLOW_READS": self.hold,
+                    "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
+
+    def native_stacks(self, path, thread):
+        return one(path, "SELECT count(*) FROM stacks WHERE thread = ? AND module NOT NULL", thread)
+
+    def test_a_python_thread_has_no_native_stack_before_the_first_read(self):
+        self.hold.touch()
+        recorder = self.begin(self.target, env=self.env)
+        time.sleep(0.4)
+        self.hold.unlink()
+        self.await_capture(seen("<module>", "MainThread"))
+        path = self.finish(recorder)
+        self.assertEqual(self.native_stacks(path, "MainThread"), 0)
+        self.assertGreater(one(path, "SELECT count(*) FROM stacks WHERE tid != pid AND module NOT NULL"), 0)
+
+    def test_nor_has_one_that_starts_during_a_late_read(self):
+        recorder = self.begin(self.target, env=self.env)
+        self.await_capture(seen("<module>", "MainThread"))
+        self.hold.touch()
+        self.tell(self.target, "late")
+        time.sleep(0.8)
+        self.hold.unlink()
+        self.await_capture(seen("park", "late"))
+        self.assertEqual(self.native_stacks(self.finish(recorder), "late"), 0)
+
+    def test_a_read_that_hangs_does_not_keep_back_the_native_threads(self):
+        self.hold.touch()
+        recorder = self.begin(self.target, env=self.env)
+        self.await_capture("SELECT count(*) FROM stacks WHERE tid != pid AND function LIKE '%pause'")
+        self.hold.unlink()
+        self.await_capture(seen("<module>", "MainThread"))
+        self.assertEqual(one(self.finish(recorder), "SELECT count(*) FROM stacks a JOIN stacks b ON a.tid = b.tid "
+                                                    "AND a.start_ns < b.start_ns AND b.start_ns < a.end_ns"), 0)
 
 
 class Places(Sampled):
