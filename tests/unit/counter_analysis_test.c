@@ -108,6 +108,9 @@ TEST(the_full_resource_is_named)
         {{{0.2, 0.1, 0, 0.1}}, BOUND_NONE, "busy 100%, but only 20% of its SMs are active"},
         {{{0.7, 0.1, 0, 0.3}}, BOUND_NONE, NULL},
         {{{0.7, 0.1, 0, UNMEASURED}}, BOUND_UNKNOWN, NULL},
+        {{{0.93, 0.4, 0, UNMEASURED}}, BOUND_UNKNOWN, "the GPU is full (93% of its SMs active)"},
+        {{{0.93, 0.4, UNMEASURED, 0.3}}, BOUND_UNKNOWN, "the GPU is full (93% of its SMs active)"},
+        {{{0.99, 0.2, 0.8, UNMEASURED}}, BOUND_TENSOR, "bound by its tensor cores (80%"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct trace *trace = open_trace(1, 20000);
@@ -122,6 +125,19 @@ TEST(the_full_resource_is_named)
             assert_null(strstr(analysis->sentence, "the GPU is"));
         finish(analysis, trace);
     }
+}
+
+/* As on JetPack 6, which has no counter for the memory's bandwidth. */
+TEST(full_sms_may_wait_for_memory_that_was_not_sampled)
+{
+    struct trace *trace = open_trace(1, 20000);
+    for (int64_t at = 0; at < 20000; at += 1000)
+        add_kernel(trace, 0, "k", in_us(at, at + 1000));
+    add_steady(trace, trace->window, (struct counter_shares){{0.93, 0.4, 0, UNMEASURED}});
+    struct analysis *analysis = analyse(trace);
+    assert_int_equal(analysis->gpus.items[0].counters.bound_while_busy, BOUND_UNKNOWN);
+    assert_says(analysis->gpus.items[0].counters_advice, "wait for memory is not known");
+    finish(analysis, trace);
 }
 
 /* One model has a long kernel, and the other many short ones of two names. */
@@ -240,6 +256,7 @@ int main(void)
         cmocka_unit_test(lost_samples_and_an_engines_slices_are_no_readings),
         cmocka_unit_test(a_kernel_gets_only_the_samples_that_are_its_own),
         cmocka_unit_test(the_full_resource_is_named),
+        cmocka_unit_test(full_sms_may_wait_for_memory_that_was_not_sampled),
         cmocka_unit_test(models_and_kernels_get_their_own_figures_or_none),
         cmocka_unit_test(counters_of_work_that_was_not_recorded_are_no_ones),
         cmocka_unit_test(counters_need_no_kernels_and_say_when_they_are_of_a_part),

@@ -7,13 +7,13 @@
 
 /* An owner has figures only if this share of its time is in samples of its own. */
 #define LEAST_OWN 0.25
+#define SMS_FULL 0.85
 
 enum {
     FEWEST_OWN_SAMPLES = 3
 };
 
-/* The first that is reached names the bound. No program gets all of the memory's or the tensor
- * cores' peak, and an SM counts as active while it waits for either, so the SMs come last. */
+/* The first that is reached names the bound. No program gets all of either's peak. */
 static const struct {
     enum gpu_bound bound;
     enum counter counter;
@@ -21,19 +21,27 @@ static const struct {
 } limits[] = {
     {BOUND_MEMORY, COUNTER_DRAM, 0.7},
     {BOUND_TENSOR, COUNTER_TENSOR, 0.7},
-    {BOUND_SMS, COUNTER_SM_ACTIVE, 0.85},
 };
 
-/* One that was not recorded may be the full one. */
+/* An SM counts as active while it waits for memory or the tensor cores. So the SMs are the bound
+ * only where both are known not to be. */
 static enum gpu_bound bound_of(struct counter_shares shares)
 {
-    enum gpu_bound bound = BOUND_NONE;
+    bool all_known = shares.of[COUNTER_SM_ACTIVE] >= 0;
     for (size_t i = 0; i < COUNT_OF(limits); i++) {
         if (shares.of[limits[i].counter] >= limits[i].full)
             return limits[i].bound;
-        bound = shares.of[limits[i].counter] < 0 ? BOUND_UNKNOWN : bound;
+        all_known &= shares.of[limits[i].counter] >= 0;
     }
-    return bound;
+    if (!all_known)
+        return BOUND_UNKNOWN;
+    return shares.of[COUNTER_SM_ACTIVE] >= SMS_FULL ? BOUND_SMS : BOUND_NONE;
+}
+
+bool saturation_is_full(const struct counter_figures *figures)
+{
+    return figures->bound == BOUND_UNKNOWN ? figures->mean.of[COUNTER_SM_ACTIVE] >= SMS_FULL
+                                           : figures->bound != BOUND_NONE;
 }
 
 struct metering {

@@ -9,6 +9,8 @@
 /* SMs that are active for more of the time than this, with no recorded work, are someone else's. */
 #define SATURATION_OUTSIDE 0.02
 
+/* Whether some resource is full, also where it is not known which. */
+bool saturation_is_full(const struct counter_figures *figures);
 /* Over the span, with no regard to kernels. False when memory runs out. */
 bool saturation_of_span(const struct trace *trace, int32_t gpu_id, struct span span,
                         struct counter_figures *figures);

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "model/analysis/hardware/saturation.h"
 #include "model/analysis/work/occupancy.h"
 
 /* A GPU that is busy for this share of the time, with no more than this share of its SMs active
@@ -54,6 +55,9 @@ const char *hardware_words_bound(const struct counter_figures *figures, int64_t 
         return texts_format(
             texts, "%sthe GPU is bound by %s (%.0f%% %s)", when, bounds[figures->bound].name,
             100 * figures->mean.of[bounds[figures->bound].counter], bounds[figures->bound].measure);
+    if (saturation_is_full(figures))
+        return texts_format(texts, "%sthe GPU is full (%.0f%% of its SMs active)", when,
+                            100 * figures->mean.of[COUNTER_SM_ACTIVE]);
     if (is_hollow(figures))
         return texts_format(texts,
                             "%sthe GPU is busy %.0f%%, but only %.0f%% of its SMs are active", when,
@@ -66,6 +70,11 @@ static const char *advise_sampled(const struct counter_figures *figures, struct 
     enum gpu_bound inner = figures->bound_while_busy;
     if (bounds[figures->bound].advice)
         return bounds[figures->bound].advice;
+    if (saturation_is_full(figures))
+        return texts_format(texts,
+                            "%s Whether they wait for %s is not known: that was not sampled.",
+                            bounds[BOUND_SMS].advice,
+                            figures->mean.of[COUNTER_DRAM] < 0 ? "memory" : "the tensor cores");
     if (inner == BOUND_MEMORY || inner == BOUND_TENSOR)
         return texts_format(texts, "While a kernel runs, the GPU is bound by %s (%.0f%% %s).",
                             bounds[inner].name, 100 * figures->while_busy.of[bounds[inner].counter],

@@ -4,8 +4,8 @@
 
 #include "model/analysis/replay/predict.h"
 
-/* "the GPU is bound by memory (84% of its bandwidth)", or that it is busy with few SMs; else NULL.
- * `whole_ns` is the time that the figures should have been of. */
+/* "the GPU is bound by memory (84% of its bandwidth)", or that it is full, or busy with few SMs;
+ * else NULL. `whole_ns` is the time that the figures should have been of. */
 const char *hardware_words_bound(const struct counter_figures *figures, int64_t whole_ns,
                                  struct texts *texts);
 /* What to do about that; or, where the answer turns on counters that are missing, how to get them;

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "model/analysis/hardware/saturation.h"
 #include "model/analysis/verdict/hardware_words.h"
 #include "model/analysis/verdict/pairs.h"
 
@@ -155,7 +156,8 @@ static const char *tell_advice(const struct trace *trace, const struct gpu_resul
     const struct critical_path *path = &result->models.items[0].path;
     /* What the counters measured outranks what the grids suggest. */
     enum gpu_bound bound = result->counters.bound;
-    bool full = bound == BOUND_UNKNOWN ? forecast->gpu_full : bound != BOUND_NONE;
+    bool full =
+        saturation_is_full(&result->counters) || (bound == BOUND_UNKNOWN && forecast->gpu_full);
     return texts_format(texts, "no change would give more frames%s",
                         forecast->paced         ? ": the source sets the rate"
                         : bound == BOUND_MEMORY ? ": memory bandwidth is full"
@@ -172,9 +174,8 @@ void headline_write(const struct trace *trace, const struct lineup *lineup,
 {
     const char *bound = hardware_words_bound(&result->counters, result->judged_ns, texts);
     /* It says what they compete for. */
-    if (reason && bound && result->counters.bound != BOUND_NONE &&
-        result->counters.bound != BOUND_UNKNOWN && result->causes.items[0].id == CAUSE_GPU_FULL &&
-        result->causes.items[0].share > MOST_OF_IT)
+    if (reason && saturation_is_full(&result->counters) &&
+        result->causes.items[0].id == CAUSE_GPU_FULL && result->causes.items[0].share > MOST_OF_IT)
         reason = bound;
     result->sentence = lineup->count == 1 ? tell_single(lineup, result, texts)
                                           : tell_verdict(lineup, result, forecast, reason, texts);
