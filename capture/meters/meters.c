@@ -4,7 +4,6 @@
 #include "capture/meters/meters.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +11,7 @@
 #include "capture/meters/process_memory.h"
 #include "capture/meters/sharing.h"
 #include "capture/meters/sysfs.h"
+#include "capture/process/own_thread.h"
 #include "capture/process/thrift.h"
 #include "model/base/clock.h"
 
@@ -194,11 +194,7 @@ struct meters *meters_open(struct trace *trace, int64_t zero_ns)
     pthread_cond_init(&meters->wake, &attributes);
     pthread_condattr_destroy(&attributes);
     pthread_mutex_init(&meters->lock, NULL);
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    meters->started = pthread_create(&meters->sampler, NULL, run_sampler, meters) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    meters->started = own_thread_start(&meters->sampler, run_sampler, meters) == 0;
     if (!meters->started)
         trace_add_note(trace, NOTE_INFO, "no-meters", NO_ID,
                        "no meters: a thread could not be started. Raise ulimit -u");

@@ -3,9 +3,9 @@
 #include "capture/orin/feed.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 
+#include "capture/process/own_thread.h"
 #include "capture/process/thrift.h"
 #include "model/base/clock.h"
 
@@ -108,12 +108,7 @@ struct feed *feed_open(const struct feed_source *source)
     pthread_cond_init(&feed->changed, &attributes);
     pthread_condattr_destroy(&attributes);
     pthread_mutex_init(&feed->lock, NULL);
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = feed->reader && pthread_create(&feed->thread, NULL, run, feed) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (!started) {
+    if (!feed->reader || own_thread_start(&feed->thread, run, feed) != 0) {
         release(feed);
         return NULL;
     }

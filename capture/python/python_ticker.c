@@ -3,9 +3,9 @@
 #include "capture/python/python_ticker.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 
+#include "capture/process/own_thread.h"
 #include "capture/process/thrift.h"
 #include "model/base/clock.h"
 
@@ -74,20 +74,10 @@ static void *run(void *unused)
     return unused;
 }
 
-static bool start(void)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = pthread_create(&ticker.thread, NULL, run, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return started;
-}
-
 bool python_ticker_add(struct python_ticking *ticking)
 {
     pthread_mutex_lock(&ticker.lock);
-    bool runs = ticker.first || start();
+    bool runs = ticker.first || own_thread_start(&ticker.thread, run, NULL) == 0;
     if (runs) {
         ticking->next = ticker.first;
         ticker.first = ticking;

@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -13,6 +12,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "capture/process/own_thread.h"
 #include "capture/sched/perf.h"
 #include "capture/sched/wakeups.h"
 #include "model/base/clock.h"
@@ -236,12 +236,8 @@ static void wake_on(int fd)
 /* Without the reader the rings are still emptied at every take. */
 static void start_reader(void)
 {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     hub.reading = hub.epoll_fd >= 0 && hub.wake_fd >= 0 &&
-                  pthread_create(&hub.reader, NULL, read_rings, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+                  own_thread_start(&hub.reader, read_rings, NULL) == 0;
 }
 
 static bool add_ring(struct ring ring, size_t size_bytes)

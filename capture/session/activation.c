@@ -4,12 +4,12 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "capture/attach/attach.h"
 #include "capture/attach/image.h"
+#include "capture/process/own_thread.h"
 #include "model/base/clock.h"
 
 enum {
@@ -106,12 +106,8 @@ static void *attach(void *context)
 
 static void start_attach(struct activation *activation)
 {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     activation->attach_done = false;
-    int failure = pthread_create(&activation->attacher, NULL, attach, activation);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int failure = own_thread_start(&activation->attacher, attach, activation);
     activation->attaching = failure == 0;
     running_attaches += activation->attaching;
     if (failure) {

@@ -3,9 +3,9 @@
 #include "capture/session/drain.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 
+#include "capture/process/own_thread.h"
 #include "capture/process/thrift.h"
 #include "model/base/clock.h"
 
@@ -63,12 +63,7 @@ struct drain *drain_open(void)
     if (!drain)
         return NULL;
     pthread_mutex_init(&drain->lock, NULL);
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failed = pthread_create(&drain->thread, NULL, run, drain);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (!failed)
+    if (own_thread_start(&drain->thread, run, drain) == 0)
         return drain;
     free(drain);
     return NULL;
