@@ -109,15 +109,7 @@ void row_trim(struct row *row, int64_t time_ns)
 
 size_t row_starting_from(const struct row *row, int64_t time_ns)
 {
-    size_t low = 0, high = row->cells.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (row->cells.items[middle].start_ns < time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return ARRAY_COUNT_BEFORE(row->cells, start_ns, time_ns);
 }
 
 size_t row_open_from(const struct row *row, int64_t time_ns)

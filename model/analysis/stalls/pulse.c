@@ -385,13 +385,5 @@ void pulse_release(pulses *list)
 
 size_t pulse_from(const struct pulse *pulse, int64_t time_ns)
 {
-    size_t low = 0, high = pulse->beats.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (pulse->beats.items[middle].time_ns < time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return ARRAY_COUNT_BEFORE(pulse->beats, time_ns, time_ns);
 }

@@ -10,20 +10,6 @@ enum {
     CHECKPOINT_SLICES = 16
 };
 
-/* How many checkpoints lie before the time. */
-static size_t count_before(const state_sums *sums, int64_t time_ns)
-{
-    size_t low = 0, high = sums->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (sums->items[middle].time_ns < time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 static void add_walk(struct state_times *times, const struct trace *trace, uint32_t thread,
                      struct span span)
 {
@@ -45,8 +31,8 @@ bool state_sums_update(state_sums *sums, const struct trace *trace, uint32_t thr
 {
     const struct row *states = trace_thread_row(trace, thread, LANE_STATE);
     const struct row *calls = trace_thread_row(trace, thread, LANE_CALLS);
-    sums->count = states ? count_before(sums, changed_ns) : 0;
-    size_t gone = count_before(sums, trace->window.from_ns);
+    sums->count = states ? ARRAY_COUNT_BEFORE(*sums, time_ns, changed_ns) : 0;
+    size_t gone = ARRAY_COUNT_BEFORE(*sums, time_ns, trace->window.from_ns);
     if (gone > sums->count / 8) {
         sums->count -= gone;
         memmove(sums->items, sums->items + gone, sums->count * sizeof *sums->items);
@@ -72,7 +58,8 @@ struct state_times state_sums_in(const state_sums *sums, const struct trace *tra
                                  struct span span)
 {
     struct state_times times = {{0}};
-    size_t first = count_before(sums, span.from_ns), end = count_before(sums, span.to_ns);
+    size_t first = ARRAY_COUNT_BEFORE(*sums, time_ns, span.from_ns),
+           end = ARRAY_COUNT_BEFORE(*sums, time_ns, span.to_ns);
     if (first + 1 >= end) {
         add_walk(&times, trace, thread, span);
         return times;

@@ -37,24 +37,11 @@ static int64_t lengths_before_ns(const struct row *row, int64_t time_ns)
     return row_sum_before_ns(row, row_starting_from(row, time_ns));
 }
 
-/* How many lie before the time. */
-static size_t count_before(const meter_checkpoints *points, int64_t time_ns)
-{
-    size_t low = 0, high = points->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (points->items[middle].time_ns < time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 static void drop_stale(meter_checkpoints *points, const struct row *row)
 {
-    size_t trimmed =
-        row_count(row) > 0 ? count_before(points, row_slice(row, 0).start_ns) : points->count;
+    size_t trimmed = row_count(row) > 0
+                         ? ARRAY_COUNT_BEFORE(*points, time_ns, row_slice(row, 0).start_ns)
+                         : points->count;
     points->count -= trimmed;
     if (trimmed > 0)
         memmove(points->items, points->items + trimmed, points->count * sizeof *points->items);
@@ -122,8 +109,8 @@ struct meter_sum meter_sums_over(const struct meter_sums *sums, const struct tra
         add_slices(trace, lane->rows.items[r], span, &sum);
     const meter_checkpoints *points =
         meter < sums->by_meter.count ? &sums->by_meter.items[meter] : NULL;
-    size_t first = points ? count_before(points, span.from_ns) : 0;
-    size_t end = points ? count_before(points, span.to_ns) : 0;
+    size_t first = points ? ARRAY_COUNT_BEFORE(*points, time_ns, span.from_ns) : 0;
+    size_t end = points ? ARRAY_COUNT_BEFORE(*points, time_ns, span.to_ns) : 0;
     if (first < end) {
         const struct meter_checkpoint *from = &points->items[first], *to = &points->items[end - 1];
         add_slices(trace, lane->rows.items[0], (struct span){span.from_ns, from->time_ns}, &sum);
