@@ -2,8 +2,6 @@
  * target has those rights itself. */
 #include "capture/counters/counter_needs.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -49,14 +47,10 @@ bool counter_needs_cupti(const char *wanted, int32_t pid, char path[PATH_MAX], s
 
 bool counter_needs_memory(struct error *error)
 {
-    char text[1024];
-    const char *field = proc_read(text, sizeof text, "%s/proc/meminfo", tegra_root()) > 0
-                            ? strstr(text, "MemAvailable:")
-                            : NULL;
-    long long free_mib = field ? strtoll(field + strlen("MemAvailable:"), NULL, 10) >> 10 : INT_MAX;
+    unsigned long long free_mib = proc_available_bytes(tegra_root()) >> 20;
     return free_mib >= LEAST_FREE_MIB ||
            error_set(error,
-                     "only %lld MiB of memory are free, and sampling could take what the pipeline "
+                     "only %llu MiB of memory are free, and sampling could take what the pipeline "
                      "needs. Free %d MiB in all, and try again",
                      free_mib, LEAST_FREE_MIB);
 }

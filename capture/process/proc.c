@@ -35,6 +35,15 @@ ssize_t proc_read(char *buffer, size_t size, const char *path_format, ...)
     return got < 0 ? -1 : (ssize_t)used;
 }
 
+uint64_t proc_available_bytes(const char *root)
+{
+    static const char field[] = "MemAvailable:";
+    char text[4096];
+    const char *at =
+        proc_read(text, sizeof text, "%s/proc/meminfo", root) > 0 ? strstr(text, field) : NULL;
+    return at ? strtoull(at + strlen(field), NULL, 10) * 1024 : UINT64_MAX;
+}
+
 int proc_open_regular(const char *path, int flags)
 {
     int pinned = open(path, O_PATH | O_CLOEXEC | (flags & O_NOFOLLOW));

@@ -29,6 +29,8 @@ typedef ARRAY(int32_t) proc_ids;
 /* Reads a small file whole and ends it with a NUL. Returns its length, or -1 with errno set. */
 ssize_t proc_read(char *buffer, size_t size, const char *path_format, ...)
     __attribute__((format(printf, 3, 4)));
+/* The memory that a new program could get, by the /proc under `root`; UINT64_MAX if not known. */
+uint64_t proc_available_bytes(const char *root);
 /* Opens a path that a target controls, if it is a regular file: root must not be led into opening
  * a device. -1 otherwise. */
 int proc_open_regular(const char *path, int flags);

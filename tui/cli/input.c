@@ -45,19 +45,12 @@ static uint64_t group_limit_bytes(void)
     return bytes;
 }
 
-static uint64_t available_bytes(void)
-{
-    static const char field[] = "MemAvailable:";
-    char text[4096];
-    const char *at = proc_read(text, sizeof text, "/proc/meminfo") > 0 ? strstr(text, field) : NULL;
-    return at ? strtoull(at + strlen(field), NULL, 10) * 1024 : UINT64_MAX;
-}
-
 struct load_options input_options(const struct options *options)
 {
     struct load_options made = {options_span(options, 0), options->memory_bytes};
     if (made.memory_bytes == 0)
-        made.memory_bytes = load_memory_bytes(lesser(available_bytes(), group_limit_bytes()));
+        made.memory_bytes =
+            load_memory_bytes(lesser(proc_available_bytes(""), group_limit_bytes()));
     return made;
 }
 
