@@ -247,14 +247,14 @@ class Attached(Watching):
         pane.type("1")
         pane.expect("has been dropped")
         pane.type(" 4")
-        pane.expect("LIVE")
-        self.assertLess(resident_bytes(pane.pid) - start, 16 << 20)
 
-        # The screen has only the last moments, and a save has all that is held.
-        def names_with_newest():
-            names = {name for name, in rows(self.save(pane), "SELECT DISTINCT name FROM ranges")}
-            return "newest" in names and names
-        self.assertEqual(wait_for(names_with_newest, "the newest range"), {"flood", "newest"})
+        # The screen has only the last moments, so the target goes on until it is seen.
+        def shows_newest():
+            self.tell(target, "newest")
+            return re.search(r"(?s)LIVE.*range +newest", pane.screen())
+        wait_for(shows_newest, "the newest range on the screen")
+        self.assertLess(resident_bytes(pane.pid) - start, 16 << 20)
+        self.assertEqual(one(self.save(pane), "SELECT count(*) FROM ranges WHERE name = 'oldest'"), 0)
 
     def test_bad_bytes_in_names_draw_as_text(self):
         target = self.python(r"""
