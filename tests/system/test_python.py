@@ -17,6 +17,8 @@ from recording import Recording, notes, one, rows
 
 WORKERS = ROOT / "tests/programs/sampled/workers.py"
 EMBEDDER = BUILD / "tests/sampled/embedder"
+TWO_STACKS_AT_ONCE = ("SELECT count(*) FROM stacks a JOIN stacks b ON a.tid = b.tid "
+                      "AND a.start_ns < b.start_ns AND b.start_ns < a.end_ns")
 PARKED = """
     import sys, threading
     def park():
@@ -271,8 +273,7 @@ class LateReads(Sampled):
         self.await_capture("SELECT count(*) FROM stacks WHERE tid != pid AND function LIKE '%pause'")
         self.hold.unlink()
         self.await_capture(seen("<module>", "MainThread"))
-        self.assertEqual(one(self.finish(recorder), "SELECT count(*) FROM stacks a JOIN stacks b ON a.tid = b.tid "
-                                                    "AND a.start_ns < b.start_ns AND b.start_ns < a.end_ns"), 0)
+        self.assertEqual(one(self.finish(recorder), TWO_STACKS_AT_ONCE), 0)
 
 
 class Places(Sampled):
@@ -288,8 +289,7 @@ class Places(Sampled):
         path = self.finish(recorder)
         self.assertLess(one(path, f"SELECT total(duration_ns) / (max(end_ns) - min(start_ns)) {callbacks}"), 0.8)
         self.assertEqual(rows(path, "SELECT name FROM processes"), [("embedder",)])
-        self.assertEqual(one(path, "SELECT count(*) FROM stacks a JOIN stacks b ON a.tid = b.tid "
-                                   "AND a.start_ns < b.start_ns AND b.start_ns < a.end_ns"), 0)
+        self.assertEqual(one(path, TWO_STACKS_AT_ONCE), 0)
 
     @needs_root
     def test_a_deleted_python_in_a_container(self):
