@@ -21,7 +21,8 @@
 #include "capture/orin/job_rings.h"
 #include "model/base/clock.h"
 
-#define REAL(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
+#define FIND(name) (real.name = (__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
+#define REAL(name) (find_real_calls(), real.name)
 #define TRACE "/dev/nvgpu/igpu0/ctxsw"
 
 enum {
@@ -32,6 +33,27 @@ enum {
 
 static _Atomic int trace_fd = -1, ring_fd = -1;
 static uint16_t first_sequence;
+
+static struct {
+    __typeof__(&open) open;
+    __typeof__(&close) close;
+    __typeof__(&read) read;
+    __typeof__(&ioctl) ioctl;
+    __typeof__(&syscall) syscall;
+} real;
+
+/* Early, because dlsym takes a lock, which dstop's attach helper may inherit locked. Only another
+ * library's constructor can come sooner. */
+__attribute__((constructor)) static void find_real_calls(void)
+{
+    if (real.syscall)
+        return;
+    FIND(open);
+    FIND(close);
+    FIND(read);
+    FIND(ioctl);
+    FIND(syscall);
+}
 
 static bool has_fault(const char *name)
 {
