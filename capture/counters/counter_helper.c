@@ -116,7 +116,7 @@ static enum counter_news serve(struct counter_helper *helper, struct pm_library 
     if (device.ordinal < 0)
         return COUNTERS_SEVERAL;
     if (!pm_sampler_start(&helper->sampler, library, &device, error))
-        return COUNTERS_FAILED;
+        return library->last_result == PM_ERROR_BUSY ? COUNTERS_BUSY : COUNTERS_FAILED;
     device.identity.counters = helper->sampler.metrics.counters;
     send_message(&(struct counter_message){.news = COUNTERS_STARTED, .started = device.identity});
     return sample(helper, error);

@@ -23,6 +23,7 @@ enum counter_news {
     COUNTERS_SAMPLES, /* `samples`, in order of time; a gap is a loss */
     /* The helper ends after each of these. */
     COUNTERS_FAILED,  /* `failure` */
+    COUNTERS_BUSY,    /* `failure`: another process holds the hardware */
     COUNTERS_SEVERAL, /* there are several GPUs, and none was named */
     COUNTERS_BROKEN,  /* by an overflow or a step of the clock: a new helper can go on */
 };

@@ -12,6 +12,7 @@
 #include "model/base/clock.h"
 #include "model/base/units.h"
 
+/* How long a helper may take to let go of the hardware. */
 #define CLOSE_NS (2 * SECOND_NS)
 
 enum {
@@ -26,6 +27,7 @@ struct counted_gpu {
     struct counter_slices slices;
     char uuid[TEXT_UUID_BYTES];
     unsigned restarts;
+    int64_t busy_until_ns; /* when to stop waiting for the hardware; or 0 */
 };
 
 struct counters {
@@ -110,8 +112,17 @@ static void take_start(struct counters *counters, struct counted_gpu *gpu,
     if (gpu->slices.whole_ns == TIME_MIN)
         gpu->slices.gpu_id = start->gpu_id;
     gpu->slices.counters = start->counters;
+    gpu->busy_until_ns = 0;
     follow_number(gpu, counters->trace);
     note_refused(counters, gpu, start->integrated);
+}
+
+/* The holder may be the helper of a dstop that has just been killed. */
+static bool worth_waiting(const struct counters *counters, struct counted_gpu *gpu)
+{
+    if (gpu->busy_until_ns == 0)
+        gpu->busy_until_ns = clock_now_ns() + CLOSE_NS;
+    return !counters->closing && clock_now_ns() < gpu->busy_until_ns;
 }
 
 static void take_message(struct counters *counters, struct counted_gpu *gpu,
@@ -138,9 +149,13 @@ static void take_message(struct counters *counters, struct counted_gpu *gpu,
         else if (!counters->closing)
             start_helper(counters, gpu);
         break;
+    case COUNTERS_BUSY:
     case COUNTERS_FAILED:
         message->failure.text[sizeof message->failure.text - 1] = '\0';
-        counters->failure = message->failure;
+        if (message->news == COUNTERS_BUSY && worth_waiting(counters, gpu))
+            start_helper(counters, gpu);
+        else
+            counters->failure = message->failure;
         break;
     }
 }

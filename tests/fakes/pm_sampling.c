@@ -241,5 +241,7 @@ int cuptiPmSamplingStop(void)
 
 int cuptiPmSamplingDisable(void)
 {
+    if (fault("slow-end"))
+        clock_sleep_ns(SECOND_NS);
     return close(lock_fd);
 }

@@ -173,6 +173,14 @@ class Counters(Recording):
                 self.target = self.python(TARGET)
         self.assertEqual(self.keys(self.counted()), KEYS)
 
+    def test_a_recording_waits_for_the_helper_of_a_killed_one(self):
+        recorder = self.counting("slow-end")
+        self.target = self.python(TARGET)
+        recorder.kill()
+        capture = self.counted()
+        self.assertNotIn("no-counters", notes(capture))
+        self.assertEqual(readings(capture)[0][0], 0)
+
     def test_a_process_that_cannot_be_entered_has_them_too(self):
         first = self.begin(self.target)
         capture = self.counted("", "--no-stacks", name="second.db")
