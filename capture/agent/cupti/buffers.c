@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -33,21 +32,32 @@ static const struct abi_functions *api;
 static pthread_mutex_t lists_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct buffer *lent, *spares;
 /* A flush can take a buffer from under a launch that has its place there, and that launch still
- * writes its record. So a window's buffers are freed only when the next window ends. */
-static struct buffer *retired;
+ * writes its record. So a window's buffers are lent again only when the next window has ended. */
+static struct buffer *retired, *rested;
 static pthread_mutex_t reading_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct wire_status *_Atomic window;
 static atomic_bool ending, busy;
+
+/* Never unmapped. From malloc they would pile up in the arena of each thread that launches. */
+static struct buffer *take_buffer(void)
+{
+    struct buffer **list = spares ? &spares : &rested, *buffer = *list;
+    if (buffer) {
+        *list = buffer->next;
+        return buffer;
+    }
+    buffer = mmap(NULL, sizeof *buffer, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (buffer == MAP_FAILED)
+        return NULL;
+    munlock(buffer, sizeof *buffer); /* under mlockall it could not give its pages back */
+    return buffer;
+}
 
 static void lend(uint8_t **bytes, size_t *size, size_t *most_records)
 {
     int saved = errno;
     pthread_mutex_lock(&lists_lock);
-    struct buffer *buffer = spares;
-    if (buffer)
-        spares = buffer->next;
-    else
-        buffer = malloc(sizeof *buffer);
+    struct buffer *buffer = take_buffer();
     if (buffer) {
         memset(buffer->bytes, 0, sizeof(uint64_t));
         buffer->since_ns = timing_now_ns();
@@ -140,15 +150,17 @@ int64_t buffers_flush(void)
 static void release_pages(struct buffer *buffer)
 {
     size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
-    size_t skipped = -(uintptr_t)buffer->bytes % page_bytes;
-    madvise(buffer->bytes + skipped, (BUFFER_BYTES - skipped) & -page_bytes, MADV_DONTNEED);
+    madvise((uint8_t *)buffer + page_bytes, sizeof *buffer - page_bytes, MADV_DONTNEED);
 }
 
 static void retire_spares(void)
 {
-    for (struct buffer *buffer; (buffer = retired); free(buffer))
-        retired = buffer->next;
+    struct buffer **end = &retired;
+    for (; *end; end = &(*end)->next)
+        release_pages(*end);
     pthread_mutex_lock(&lists_lock);
+    *end = rested;
+    rested = retired;
     retired = spares;
     spares = NULL;
     pthread_mutex_unlock(&lists_lock);
