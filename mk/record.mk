@@ -41,6 +41,7 @@ $(B)/tests/unit/pool_test: $(WRITER_SOURCES:capture/%.c=$(B)/tests/%.o)
 $(B)/tests/unit/own_native_test: $(WRITER_SOURCES:%.c=$(B)/%.o) \
 	$(addprefix $(B)/capture/agent/sites/,own_native.o site_parts.o)
 $(B)/tests/unit/site_choice_test: $(B)/tests/agent/sites/site_choice.o
+$(B)/tests/unit/cupti_growth_test: $(B)/tests/agent/cupti/growth.o $(B)/tests/agent/core/self.o
 $(B)/tests/agent/%.o: capture/agent/%.c
 	@mkdir -p $(@D)
 	$(COMPILE) $(SANITIZE_FLAGS) -c -o $@ $<

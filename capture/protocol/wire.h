@@ -106,6 +106,7 @@ enum wire_cupti {
     WIRE_CUPTI_FAILED,        /* see `problem` and `cupti_error` */
     WIRE_CUPTI_CONFLICT,      /* another profiler has it, or has taken it */
     WIRE_CUPTI_EARLIER_GRAPH, /* it was stopped for a graph that this version cannot trace */
+    WIRE_CUPTI_LEAKING,       /* it was stopped for good, in this window or an earlier one */
 };
 
 enum wire_flag {

@@ -118,6 +118,12 @@ static void note_cupti(const struct recording *recording, const struct connectio
                        "12.0 Update 1 CUPTI cannot see a graph that was made before the attach, "
                        "and hangs on it. Start the program with: dstop record -- COMMAND",
                        recording->pid);
+    else if (batch->cupti == WIRE_CUPTI_LEAKING)
+        trace_add_note(trace, NOTE_INCOMPLETE, "cupti-leaks", process,
+                       "GPU tracing of process %d has stopped, because the process was growing "
+                       "with each kernel, as CUPTI makes it do after work whose time it has lost. "
+                       "Restart the process to trace it again",
+                       recording->pid);
     else if (batch->cupti == WIRE_CUPTI_FAILED && status->cupti_error == 0)
         trace_add_note(
             trace, NOTE_INCOMPLETE, "no-cupti", process,

@@ -6,6 +6,8 @@
  * - FAKE_CUPTI_ERROR: what cuptiSubscribe gives
  * - FAKE_CUPTI_SLOW_CLOCK: cuptiGetTimestamp takes 50 µs
  * - FAKE_CUPTI_DROP: records to report as dropped, once a kernel has been delivered
+ * - FAKE_LATE_LAUNCH: a launch is under way as tracing is switched off
+ * - FAKE_CUPTI_LEAK: bytes that each kernel costs, once one was handed back with no times
  * Built with FAKE_BEFORE_11_7 it has no cuptiActivityEnableAndDump, and replays no record of a
  * device, context or stream. */
 #include <pthread.h>
@@ -69,7 +71,7 @@ static const struct {
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static callback *subscriber;
-static bool enabled[KINDS], watched[3][CALL_IDS], delivered, missed_graphs;
+static bool enabled[KINDS], watched[3][CALL_IDS], delivered, missed_graphs, leaking;
 static buffer_wanted *wanted;
 static buffer_done *done;
 static struct buffer {
@@ -80,6 +82,7 @@ static struct buffer {
 } buffers[MAX_BUFFERS];
 static size_t buffer_count;
 static uint8_t *late_record;
+static int64_t late_launch_ends_ns;
 static int64_t clock_offset_ns = INT64_C(1700000000000000000);
 static uint32_t correlation;
 
@@ -158,6 +161,14 @@ void fake_cupti_call(uint32_t domain, uint32_t id, uint32_t site, uint32_t call_
     hazards_after_callback(subscription, version());
 }
 
+static void leak(void)
+{
+    static void *volatile kept;
+    uint32_t size_bytes = leaking ? setting("FAKE_CUPTI_LEAK", 0) : 0;
+    if (size_bytes && (kept = malloc(size_bytes)))
+        memset(kept, 1, size_bytes);
+}
+
 static void observe(enum fake_call call, int64_t start_ns, int64_t end_ns)
 {
     static __thread uint64_t id;
@@ -186,6 +197,7 @@ static void observe(enum fake_call call, int64_t start_ns, int64_t end_ns)
     if (end_ns && (whole || enabled[KERNEL])) {
         append((const uint8_t *)(whole ? graph : kernel), whole ? sizeof graph : sizeof kernel);
         buffers[buffer_count - 1].ready_ns = end_ns;
+        leak();
     }
     pthread_mutex_unlock(&lock);
     fake_cupti_call(1, call, 1, (uint32_t)id, 0, 0, 0);
@@ -365,6 +377,8 @@ int cuptiActivityDisable(uint32_t kind)
         hazards_disable(version());
     pthread_mutex_lock(&lock);
     enabled[kind % KINDS] = false;
+    if (kind == KERNEL && getenv("FAKE_LATE_LAUNCH"))
+        late_launch_ends_ns = fake_cuda_now_ns() + 50000000;
     pthread_mutex_unlock(&lock);
     return kind == KERNEL ? note("disable") : 0;
 }
@@ -382,6 +396,7 @@ static bool is_finished(struct buffer *buffer, bool forced)
         delivered = true;
         if (record[3] == 0 && !forced)
             return false;
+        leaking |= record[3] == 0;
     }
     return finished;
 }
@@ -393,6 +408,18 @@ static void take_from_a_launch(void)
     wanted(&late_record, &size, &most);
     *late_record = UINT8_MAX;
     done(NULL, 0, late_record, size, 0);
+}
+
+/* It got its place only after the ordinary flush, which therefore held nothing back. */
+static void cut_a_launch_off(void)
+{
+    uint8_t *bytes;
+    size_t size, most;
+    wanted(&bytes, &size, &most);
+    memset(bytes, 0, SLOT_BYTES);
+    *bytes = KERNEL;
+    leaking = true;
+    done(NULL, 0, bytes, size, SLOT_BYTES);
 }
 
 int cuptiActivityFlushAll(uint32_t forced)
@@ -414,6 +441,8 @@ int cuptiActivityFlushAll(uint32_t forced)
     const char *late = getenv("FAKE_LATE_RECORD");
     if (late && !enabled[KERNEL] && (forced != 0) == (strcmp(late, "forced") == 0))
         take_from_a_launch();
+    if (forced && fake_cuda_now_ns() < late_launch_ends_ns)
+        cut_a_launch_off();
     pthread_mutex_unlock(&lock);
     return 0;
 }
@@ -436,6 +465,7 @@ int cuptiActivityGetNumDroppedRecords(void *context, uint32_t stream, size_t *co
 int cuptiFinalize(void)
 {
     hazards_finalize();
+    leaking = false;
     fake_cuda_observer = NULL;
     return note("finalize");
 }

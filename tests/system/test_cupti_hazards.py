@@ -55,9 +55,47 @@ class Hazards(Recording):
                 sizes = []
                 for _ in range(8):
                     self.assertGreater(one(self.record(target, seconds=0.1), "SELECT count(*) FROM kernels"), 0)
-                    sizes.append(resident_bytes(target.pid))
-                self.assertLess(sizes[-1] - sizes[1], 3 << 20, "and no longer, since each takes 1 MiB")
+                    sizes.append((resident_bytes(target.pid), resident_bytes(target.pid, "VmData")))
+                for early, late in zip(sizes[1], sizes[-1]):
+                    self.assertLess(late - early, 3 << 20, "and no longer, since each takes 1 MiB")
                 self.assert_exits_cleanly(target)
+
+    def test_a_launch_that_is_under_way_at_the_end_is_not_cut_off(self):
+        target = self.crowd(CUPTI_13_0_1, *["gpu.cuLaunchKernel(1)"] * 2, FAKE_LATE_LAUNCH=1)
+        self.assertNotIn("unfinished-work", notes(self.record(target, seconds=0.1)))
+        self.assert_exits_cleanly(target)
+
+    def test_tracing_stops_for_good_where_cupti_leaks_after_work_that_was_cut_off(self):
+        target = self.python("""
+            gpu = cuda(); say("ready"); frames(gpu); gpu.cuLaunchKernel(3000000); say("queued")
+            input(); gpu.cuCtxSynchronize(); say("idle"); frames(gpu)
+            for _ in range(2000):
+                for _ in range(1000): gpu.cuLaunchKernel(1)
+                gpu.cuCtxSynchronize()
+            nvtx.push(b"after"); nvtx.pop(); say("done"); frames(gpu)""", FAKE_CUPTI_LEAK=40)
+        recorder = self.begin(target)
+        self.await_capture("SELECT count(*) FROM kernels")
+        self.tell(target, "go")
+        self.assertEqual(target.stdout.readline(), "queued\n")
+        self.assertIn("unfinished-work", notes(self.finish(recorder)))
+        self.tell(target, "go")
+        self.assertEqual(target.stdout.readline(), "idle\n")
+        before = resident_bytes(target.pid, "RssAnon")
+        recorder = self.begin(target, "--no-calls", "--no-stacks")
+        self.await_capture("SELECT count(*) FROM kernels")
+        self.tell(target, "go")
+        self.assertEqual(target.stdout.readline(), "done\n")
+        capture = self.finish(recorder)
+        self.assertLess(resident_bytes(target.pid, "RssAnon") - before, 72 << 20, "all of them would take 92 MiB")
+        self.assertEqual(one(capture, "SELECT level FROM notes WHERE id = 'cupti-leaks'"), "incomplete")
+        self.assertLess(one(capture, "SELECT end_ns FROM coverage WHERE source = 'kernels'"),
+                        one(capture, "SELECT min(start_ns) FROM ranges WHERE name = 'after'"))
+        capture = self.record(target, seconds=0.1)
+        self.assertIn("Restart", notes(capture)["cupti-leaks"])
+        self.assertEqual(one(capture, "SELECT count(*) FROM coverage WHERE source = 'kernels'"), 0)
+        self.assertGreater(one(capture, "SELECT count(*) FROM ranges"), 0)
+        self.assertEqual(self.cupti_log()[-1], "disable")
+        self.assert_exits_cleanly(target)
 
     def test_the_buffers_of_a_long_queue_do_not_stay_in_memory(self):
         target = self.python("""

@@ -32,6 +32,8 @@ static void take_line(char *line, struct self_status *status)
         status->threads = (uint32_t)number;
     else if (strcmp(line, "VmSize:") == 0)
         status->size_bytes = number * 1024;
+    else if (strcmp(line, "VmRSS:") == 0)
+        status->resident_bytes = number * 1024;
     else if (strcmp(line, "State:") == 0)
         status->main_ended = *value == 'Z';
 }

@@ -10,6 +10,7 @@ struct self_status {
     uint32_t filters; /* of seccomp, on the calling thread */
     uint32_t threads;
     uint64_t size_bytes; /* of its address space */
+    uint64_t resident_bytes;
     bool main_ended;
 };
 

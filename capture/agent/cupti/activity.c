@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "capture/agent/core/writer.h"
+#include "capture/agent/cupti/growth.h"
 
 enum {
     KERNEL_SLOTS = WIRE_TEXT_SLOTS - 2 * ABI_MAX_CALLBACK_ID,
@@ -79,7 +80,9 @@ static bool convert(uint64_t theirs, int64_t since_ns, int64_t *ours_ns)
 
 static bool find_times(uint64_t start, uint64_t end, int64_t since_ns, struct work_times *times)
 {
-    return start != 0 && end != 0 && convert(start, since_ns, &times->start_ns) &&
+    bool has_times = start != 0 && end != 0;
+    growth_note_work(has_times);
+    return has_times && convert(start, since_ns, &times->start_ns) &&
            convert(end, since_ns, &times->end_ns);
 }
 

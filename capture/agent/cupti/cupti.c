@@ -20,6 +20,7 @@
 #include "capture/agent/cupti/driver.h"
 #include "capture/agent/cupti/facts.h"
 #include "capture/agent/cupti/graphs.h"
+#include "capture/agent/cupti/growth.h"
 #include "capture/agent/cupti/library.h"
 #include "capture/agent/cupti/profilers.h"
 #include "capture/agent/cupti/subscriber.h"
@@ -28,6 +29,7 @@ enum {
     ASK_DRIVER_MS = 20,
     FLUSH_MS = 100,
     FINISH_MS = 1500,
+    LAST_LAUNCH_MS = 100, /* for one that was under way as tracing was switched off */
     SWITCH_OFF_AGAIN_MS = 200,
     MPS_ASKED_MS = 7500,
     INIT_WAIT_MS = 500,
@@ -65,9 +67,9 @@ static const struct abi_functions *api;
 static _Atomic enum cupti_state state;
 static struct wire_control *control; /* of the claimed window, if that wants CUPTI */
 static uint32_t version, sources;
-static bool inherited, given_away, asked_mps, watching_exit, enabled[KINDS];
+static bool inherited, given_away, leaking, asked_mps, watching_exit, enabled[KINDS];
 static atomic_bool in_cuinit;
-static int64_t started_up_ns, stepped_ns, ended_ns, tried_ns;
+static int64_t started_up_ns, stepped_ns, ended_ns, tried_ns, switched_off_ns;
 
 /* The launch of a graph that was made while GRAPH_TRACE was off crashes the process, or in 13.2
  * leaves no record. Only a window that is open from cuInit on has seen every graph made.
@@ -215,6 +217,8 @@ static void approach(bool in_init)
         return;
     if (status->cupti <= WIRE_CUPTI_NO_CUDA)
         ask_driver();
+    if (status->cupti == WIRE_CUPTI_WANTED && leaking)
+        status->cupti = WIRE_CUPTI_LEAKING;
     if ((status->cupti == WIRE_CUPTI_WANTED || status->cupti == WIRE_CUPTI_BORROWING) &&
         (api = library_advance(control)))
         start(in_init);
@@ -232,6 +236,7 @@ static bool switch_off(enum source_ending ending)
     }
     disable_kinds();
     barrier_open();
+    switched_off_ns = timing_now_ns();
     return true;
 }
 
@@ -252,6 +257,10 @@ static void stop(enum source_ending ending)
     }
     if (state == STOPPING && (ending == SOURCE_EXITING || switch_off(ending)))
         state = FINISHING;
+    /* The forced flush must not meet a launch: see growth.c. */
+    if (state == FINISHING && ending == SOURCE_IN_ORDER &&
+        timing_now_ns() - switched_off_ns < LAST_LAUNCH_MS * TIMING_MS_NS)
+        return;
     bool done = collect() && state == FINISHING;
     if (!done && ending == SOURCE_IN_ORDER && stepped_ns - ended_ns < FINISH_MS * TIMING_MS_NS)
         return;
@@ -272,8 +281,9 @@ static void stop(enum source_ending ending)
     state = OFF;
 }
 
-/* The graph's launch stays held while another thread's call keeps CUPTI from being switched off. */
-static void stop_for_graph(void)
+/* Does nothing while a thread's call keeps CUPTI from being switched off. A graph's launch then
+ * stays held. */
+static void stop_early(enum wire_cupti reason)
 {
     int64_t asked_ns = timing_now_ns();
     if (!switch_off(SOURCE_IN_ORDER))
@@ -282,7 +292,8 @@ static void stop_for_graph(void)
     note_facts();
     state = FINISHING;
     stop(SOURCE_AT_ONCE);
-    control->status.cupti = WIRE_CUPTI_EARLIER_GRAPH;
+    leaking = reason == WIRE_CUPTI_LEAKING;
+    control->status.cupti = reason;
 }
 
 static bool is_due(void)
@@ -300,11 +311,13 @@ static void step(void)
         return;
     if (!in_cuinit && is_due() && loader_enter_library()) {
         if (state == TRACING && graphs_launch_is_held()) {
-            stop_for_graph();
+            stop_early(WIRE_CUPTI_EARLIER_GRAPH);
         } else if (state == TRACING) {
             collect();
             note_facts();
             facts_write_devices();
+            if (growth_is_leak())
+                stop_early(WIRE_CUPTI_LEAKING);
         } else {
             approach(false);
         }

@@ -20,6 +20,7 @@
 #include "capture/agent/cupti/calls.h"
 #include "capture/agent/cupti/facts.h"
 #include "capture/agent/cupti/graphs.h"
+#include "capture/agent/cupti/growth.h"
 #include "capture/agent/cupti/leak.h"
 #include "capture/agent/cupti/locking.h"
 
@@ -77,6 +78,7 @@ static void remove_cupti(void)
         api->unsubscribe(handle);
         handle = NULL;
         api->finalize();
+        growth_forget();
         removed_ns = timing_now_ns();
     }
     errno = saved;
