@@ -6,6 +6,7 @@
 //   graph   runs the graph once, and checks its result
 //   replay  runs it for a moment, with a wait for each run, and answers the nanoseconds a run
 //   loop    runs the graph with every batch from now on
+//   copy    sets and copies memory after every kernel from now on
 //   name    gives each thread's stream an NVTX name
 //   bare, bare-calls   switches CUPTI on with no tracer behind it: the floor for any tracer's cost
 #include <cupti.h>
@@ -31,7 +32,7 @@
 
 enum { BATCH = 200, WARM_BATCHES = 2, BURST_BATCHES = 10, WARM_RUNS = 5, BURST_RUNS = 30 };
 
-static std::atomic<bool> stopping, looping, naming;
+static std::atomic<bool> stopping, looping, naming, copying;
 static std::atomic<long> launches;
 static cudaGraphExec_t graph;
 static cudaStream_t graph_stream;
@@ -56,7 +57,7 @@ static unsigned long long *prepare(cudaStream_t *stream)
 {
     unsigned long long *counter;
     CHECK(cudaStreamCreateWithFlags(stream, cudaStreamNonBlocking));
-    CHECK(cudaMalloc(&counter, sizeof *counter));
+    CHECK(cudaMalloc(&counter, 2 * sizeof *counter)); // the second is only written
     CHECK(cudaMemsetAsync(counter, 0, sizeof *counter, *stream));
     return counter;
 }
@@ -69,8 +70,14 @@ static void run_graph()
 
 static void launch_batch(unsigned long long *counter, cudaStream_t stream, bool with_graph)
 {
-    for (int i = 0; i < BATCH; i++)
+    for (int i = 0; i < BATCH; i++) {
         count<<<1, 1, 0, stream>>>(counter);
+        if (copying) {
+            CHECK(cudaMemsetAsync(counter + 1, 0, sizeof *counter, stream));
+            CHECK(cudaMemcpyAsync(counter + 1, counter, sizeof *counter, cudaMemcpyDeviceToDevice,
+                                  stream));
+        }
+    }
     CHECK(cudaStreamSynchronize(stream));
     if (with_graph)
         run_graph();
@@ -183,6 +190,7 @@ int main(int count, char **arguments)
     std::cout << "ready" << std::endl;
     for (std::string line; std::getline(std::cin, line);) {
         looping = looping || line == "loop";
+        copying = copying || line == "copy";
         naming = naming || line == "name";
         if (line == "graph")
             run_graph();

@@ -28,8 +28,18 @@ class NoHarm(OnGpu):
     def test_several_launching_threads_keep_cupti_and_survive_on_a_shared_gpu(self):
         rivals = [self.ready(LAUNCHER, 2) for _ in range(3)]
         target = self.ready(LAUNCHER, 4, env={**os.environ, "MALLOC_PERTURB_": "165"})
-        capture, _ = self.windows(target, "four launching threads")
+        capture, sizes = self.windows(target, "four launching threads")
         self.assertIn("several threads", notes(capture)["cupti-stays"])
+        self.assertLess(sizes[-1] - sizes[len(sizes) // 5], 8 * 1024)
+        for rival in rivals:
+            self.assert_exits_cleanly(rival)
+
+    def test_several_copying_threads_survive_on_a_busy_machine(self):
+        rivals = [self.ready(LAUNCHER, 4) for _ in range(len(os.sched_getaffinity(0)) // 2)]
+        target = self.ready(LAUNCHER, 4)
+        ask(target, "copy")
+        capture, _ = self.windows(target, "four copying threads")
+        self.assertGreater(one(capture, "SELECT count(*) FROM copies"), 0)
         for rival in rivals:
             self.assert_exits_cleanly(rival)
 
