@@ -121,7 +121,7 @@ static void note_cupti(const struct recording *recording, const struct connectio
     else if (batch->cupti == WIRE_CUPTI_LEAKING)
         trace_add_note(trace, NOTE_INCOMPLETE, "cupti-leaks", process,
                        "GPU tracing of process %d has stopped, because the process was growing "
-                       "with each kernel, as CUPTI makes it do after work whose time it has lost. "
+                       "with each kernel, as CUPTI makes it do once it has lost track of one. "
                        "Restart the process to trace it again",
                        recording->pid);
     else if (batch->cupti == WIRE_CUPTI_FAILED && status->cupti_error == 0)

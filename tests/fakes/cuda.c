@@ -119,7 +119,7 @@ static int call(enum fake_call which, int length_us)
     if (observer)
         observer(which, FAKE_ENTERING, 0);
     int64_t call_ns = fake_cuda_now_ns(), start_ns = 0, end_ns = 0;
-    if (which == FAKE_LOAD) {
+    if (which >= FAKE_LOAD) {
         usleep((unsigned)length_us);
     } else if (length_us > 0) {
         start_ns = (busy_until_ns > call_ns ? busy_until_ns : call_ns) + 1000;
@@ -155,4 +155,24 @@ int cuCtxGetDevice(void)
 int cuLibraryLoadData(int length_us)
 {
     return call(FAKE_LOAD, length_us);
+}
+
+int cuMemsetD32Async(int length_us)
+{
+    return call(FAKE_MEMSET, length_us);
+}
+
+int cuMemcpyAsync(int length_us)
+{
+    return call(FAKE_COPY, length_us);
+}
+
+int cuMemcpyDtoDAsync(int length_us)
+{
+    return call(FAKE_DEVICE_COPY, length_us);
+}
+
+int cuMemcpyDtoH(int length_us)
+{
+    return call(FAKE_HOST_COPY, length_us);
 }

@@ -11,6 +11,10 @@ enum fake_call {
     FAKE_SYNCHRONIZE,
     FAKE_GET_DEVICE,
     FAKE_LOAD,
+    FAKE_MEMSET, /* the calls from FAKE_LOAD on last for their length, and queue nothing */
+    FAKE_COPY,
+    FAKE_DEVICE_COPY,
+    FAKE_HOST_COPY,
     FAKE_CALLS
 };
 
@@ -45,5 +49,9 @@ int cuGraphLaunch(int length_us);
 int cuCtxSynchronize(void);
 int cuCtxGetDevice(void);
 int cuLibraryLoadData(int length_us);
+int cuMemsetD32Async(int length_us);
+int cuMemcpyAsync(int length_us);
+int cuMemcpyDtoDAsync(int length_us);
+int cuMemcpyDtoH(int length_us);
 
 #endif

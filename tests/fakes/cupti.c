@@ -7,7 +7,8 @@
  * - FAKE_CUPTI_SLOW_CLOCK: cuptiGetTimestamp takes 50 µs
  * - FAKE_CUPTI_DROP: records to report as dropped, once a kernel has been delivered
  * - FAKE_LATE_LAUNCH: a launch is under way as tracing is switched off
- * - FAKE_CUPTI_LEAK: bytes that each kernel costs, once one was handed back with no times
+ * - FAKE_CUPTI_LEAK: bytes that each kernel costs, once one was handed back with no times or a copy
+ *   has met the switching off
  * Built with FAKE_BEFORE_11_7 it has no cuptiActivityEnableAndDump, and replays no record of a
  * device, context or stream. */
 #include <pthread.h>
@@ -56,7 +57,11 @@ static const char *const driver_names[FAKE_CALLS] = {NULL,
                                                      "cuGraphLaunch",
                                                      "cuCtxSynchronize",
                                                      "cuCtxGetDevice",
-                                                     "cuLibraryLoadData"};
+                                                     "cuLibraryLoadData",
+                                                     "cuMemsetD32Async",
+                                                     "cuMemcpyAsync",
+                                                     "cuMemcpyDtoDAsync_v2",
+                                                     "cuMemcpyDtoH_v2"};
 /* The calls in the saved buffers, by their real ids. */
 static const struct {
     uint32_t domain, id;
@@ -373,9 +378,11 @@ int cuptiActivityEnableAndDump(uint32_t kind)
 
 int cuptiActivityDisable(uint32_t kind)
 {
-    if (kind == KERNEL)
-        hazards_disable(version());
+    bool met_copy = kind == KERNEL && hazards_disable(version());
+    if (met_copy)
+        note("met-copy");
     pthread_mutex_lock(&lock);
+    leaking |= met_copy;
     enabled[kind % KINDS] = false;
     if (kind == KERNEL && getenv("FAKE_LATE_LAUNCH"))
         late_launch_ends_ns = fake_cuda_now_ns() + 50000000;

@@ -134,10 +134,15 @@ void hazards_unsubscribe(void)
     free(atomic_exchange(&list_entry, NULL));
 }
 
-void hazards_disable(uint32_t version)
+bool hazards_disable(uint32_t version)
 {
-    for (int step = 0; are_on() && step < STEPS; step++, usleep(STEP_US))
-        forbid(under_way[FAKE_LOAD] || (under_way[FAKE_GRAPH_LAUNCH] && version < VERSION_13_0_1));
+    bool met_copy = false;
+    for (int step = 0; are_on() && step < STEPS; step++, usleep(STEP_US)) {
+        forbid(under_way[FAKE_LOAD] || under_way[FAKE_MEMSET] ||
+               (under_way[FAKE_GRAPH_LAUNCH] && version < VERSION_13_0_1));
+        met_copy |= under_way[FAKE_COPY] || under_way[FAKE_DEVICE_COPY];
+    }
+    return met_copy;
 }
 
 void hazards_ask(void)

@@ -14,7 +14,8 @@ void hazards_subscribe(void);
 const void *hazards_before_callback(void);
 void hazards_after_callback(const void *subscription, uint32_t version);
 void hazards_unsubscribe(void);
-void hazards_disable(uint32_t version);
+/* Whether it met a copy that may be within the GPU, which starts a leak. */
+bool hazards_disable(uint32_t version);
 /* Any question to CUPTI. */
 void hazards_ask(void);
 void hazards_finalize(void);

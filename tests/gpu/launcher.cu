@@ -31,6 +31,7 @@
 #define CUPTI(name) reinterpret_cast<decltype(&name)>(dlsym(cupti, #name))
 
 enum { BATCH = 200, WARM_BATCHES = 2, BURST_BATCHES = 10, WARM_RUNS = 5, BURST_RUNS = 30 };
+enum { SET_BYTES = 256 * 1024 }; // a small memset takes another way, which has no faults
 
 static std::atomic<bool> stopping, looping, naming, copying;
 static std::atomic<long> launches;
@@ -57,7 +58,7 @@ static unsigned long long *prepare(cudaStream_t *stream)
 {
     unsigned long long *counter;
     CHECK(cudaStreamCreateWithFlags(stream, cudaStreamNonBlocking));
-    CHECK(cudaMalloc(&counter, 2 * sizeof *counter)); // the second is only written
+    CHECK(cudaMalloc(&counter, sizeof *counter + SET_BYTES)); // the rest is only written
     CHECK(cudaMemsetAsync(counter, 0, sizeof *counter, *stream));
     return counter;
 }
@@ -73,7 +74,7 @@ static void launch_batch(unsigned long long *counter, cudaStream_t stream, bool 
     for (int i = 0; i < BATCH; i++) {
         count<<<1, 1, 0, stream>>>(counter);
         if (copying) {
-            CHECK(cudaMemsetAsync(counter + 1, 0, sizeof *counter, stream));
+            CHECK(cudaMemsetAsync(counter + 1, 0, i % 2 ? SET_BYTES : sizeof *counter, stream));
             CHECK(cudaMemcpyAsync(counter + 1, counter, sizeof *counter, cudaMemcpyDeviceToDevice,
                                   stream));
         }

@@ -1,8 +1,9 @@
 """A process comes through many windows on a real GPU with its results and its memory unchanged."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 
-from on_gpu import LAUNCHER, OnGpu, ask
+from on_gpu import LAUNCHER, OTHERS, OnGpu, ask
 from pane import resident_bytes
 from recording import notes, one
 
@@ -10,10 +11,10 @@ WINDOWS = int(os.environ.get("DSTOP_WINDOWS", 100))
 
 
 class NoHarm(OnGpu):
-    def windows(self, target, what, between=lambda: None):
+    def windows(self, target, what, between=lambda: None, flags=()):
         sizes = []
         for _ in range(WINDOWS):
-            capture = self.record(target, seconds=0.05)
+            capture = self.record(target, *flags, seconds=0.05, name=f"{target.pid}.db")
             self.assertGreater(one(capture, "SELECT count(*) FROM kernels"), 0, notes(capture))
             between()
             sizes.append(resident_bytes(target.pid) // 1024)
@@ -35,11 +36,17 @@ class NoHarm(OnGpu):
             self.assert_exits_cleanly(rival)
 
     def test_several_copying_threads_survive_on_a_busy_machine(self):
+        def attach(library):
+            target = self.ready(LAUNCHER, 4)
+            ask(target, "copy")
+            capture, sizes = self.windows(target, f"four copying threads, {library or 'its own CUPTI'}",
+                                          flags=["--cupti", library] if library else [])
+            self.assertGreater(one(capture, "SELECT count(*) FROM copies"), 0)
+            self.assertLess(sizes[-1] - sizes[len(sizes) // 5], 16 * 1024, library)
+
         rivals = [self.ready(LAUNCHER, 4) for _ in range(len(os.sched_getaffinity(0)) // 2)]
-        target = self.ready(LAUNCHER, 4)
-        ask(target, "copy")
-        capture, _ = self.windows(target, "four copying threads")
-        self.assertGreater(one(capture, "SELECT count(*) FROM copies"), 0)
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(attach, [None, *OTHERS]))
         for rival in rivals:
             self.assert_exits_cleanly(rival)
 

@@ -47,6 +47,31 @@ class Hazards(Recording):
                     self.assert_exits_cleanly(target)
                     self.assertEqual(self.cupti_log()[-1], "disable")
 
+    def test_tracing_is_never_switched_off_during_a_memset_or_a_copy_within_the_gpu(self):
+        calls = [f"gpu.{name}(1000)" for name in ("cuMemsetD32Async", "cuMemcpyAsync", "cuMemcpyDtoDAsync")]
+        for version, flags in ((CUPTI_12_6, []), (CUPTI_13_0_1, []), (CUPTI_13_2, ["--light"])):
+            with self.subTest(version=version, flags=flags):
+                target = self.crowd(version, *calls * 2)
+                self.assertNotIn("cupti-still-on", notes(self.record(target, *flags, seconds=0.1)))
+                self.assert_exits_cleanly(target)
+                self.assertEqual(self.cupti_log()[-1], "disable")
+                self.assertNotIn("met-copy", self.cupti_log())
+
+    def test_a_copy_that_waits_for_the_gpu_does_not_keep_tracing_on(self):
+        target = self.python("""
+            gpu = cuda(); say("ready"); frames(gpu)
+            import threading
+            for call in gpu.cuMemcpyDtoH, gpu.cuMemcpyAsync:
+                threading.Thread(target=call, args=(100000000,), daemon=True).start()
+            say("waiting"); frames(gpu)""", FAKE_HAZARDS=1)
+        recorder = self.begin(target)
+        self.await_capture("SELECT count(*) FROM kernels")
+        self.tell(target, "go")
+        self.assertEqual(target.stdout.readline(), "waiting\n")
+        self.assertNotIn("cupti-still-on", notes(self.finish(recorder)))
+        self.assertEqual(self.cupti_log()[-2:], ["met-copy", "disable"])
+        self.assert_exits_cleanly(target)
+
     def test_a_buffer_that_was_taken_from_under_a_launch_lasts_through_the_next_window(self):
         for flush in ("forced", "ordinary"):
             with self.subTest(flush):

@@ -78,6 +78,16 @@ TEST(memory_that_the_program_frees_hides_no_leak)
     clean_up(memory);
 }
 
+TEST(a_copy_that_met_the_switching_off_is_a_suspicion_too)
+{
+    growth_suspect();
+    assert_false(growth_is_leak());
+    trace_work(MANY);
+    void *memory = grow();
+    assert_true(growth_is_leak());
+    clean_up(memory);
+}
+
 TEST(a_removal_ends_the_suspicion)
 {
     cut_work_off();
@@ -96,6 +106,7 @@ int main(void)
         cmocka_unit_test(a_cupti_that_does_not_grow_goes_on),
         cmocka_unit_test(growth_is_a_leak_only_once_enough_later_work_explains_it),
         cmocka_unit_test(memory_that_the_program_frees_hides_no_leak),
+        cmocka_unit_test(a_copy_that_met_the_switching_off_is_a_suspicion_too),
         cmocka_unit_test(a_removal_ends_the_suspicion),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

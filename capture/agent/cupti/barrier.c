@@ -2,8 +2,11 @@
  * that thread is using. Before 13.0 Update 1 a launch can deadlock it too. A thread is held in the
  * callback at the start of its call, where it has none of the driver's locks.
  *
+ * A memset that meets cuptiActivityDisable can crash the process. That, or a copy within the GPU,
+ * can also make CUPTI leak: see growth.c. Copies from and to the host do neither.
+ *
  * The first launch from a library loads it before that callback. So a thread that has just asked a
- * library for something counts as busy until its next watched call, or for a set time. */
+ * library for something counts as busy until its next load or launch, or for a set time. */
 #include "capture/agent/cupti/barrier.h"
 
 #include <errno.h>
@@ -11,6 +14,7 @@
 
 #include "capture/agent/core/threads.h"
 #include "capture/agent/core/timing.h"
+#include "capture/agent/cupti/growth.h"
 
 enum {
     DRAIN_MS = 50,
@@ -24,6 +28,8 @@ enum call_class {
     UNWATCHED,
     LOADING,
     LAUNCHING,
+    WRITING,        /* within the GPU */
+    COPYING,        /* anywhere, so it may be waiting for the GPU, and must not keep tracing on */
     BEFORE_LOADING, /* not a class of calls, but the time after some */
     CLASSES
 };
@@ -48,6 +54,11 @@ static const struct {
     {"Library", LAUNCHING},
     {"KernelGetFunction", LAUNCHING},
     {"Func", LAUNCHING},
+    {"Memset", WRITING},
+    {"DtoD", WRITING},
+    {"Hto", UNWATCHED},
+    {"toH", UNWATCHED},
+    {"Memcpy", COPYING},
 };
 
 static struct {
@@ -64,7 +75,8 @@ void barrier_begin(uint32_t version)
 {
     watches_launches |= version < ABI_VERSION_13_0_1;
     subscription++;
-    under_way[LOADING] = under_way[LAUNCHING] = under_way[BEFORE_LOADING] = 0;
+    for (size_t i = 0; i < CLASSES; i++)
+        under_way[i] = 0;
 }
 
 void barrier_watch_launches(void)
@@ -80,7 +92,7 @@ bool barrier_learn(uint32_t id, const char *name)
     enum call_class class = at < count ? parts[at].class : UNWATCHED;
     calls[id].class = (uint8_t) class;
     calls[id].precedes_loading = strstr(name, "Library") && !strstr(name, "Unload");
-    return class == LOADING || (class == LAUNCHING && watches_launches);
+    return class == LAUNCHING ? watches_launches : class != UNWATCHED;
 }
 
 /* False at once if it is open, or has been closed for too long. */
@@ -115,7 +127,8 @@ void barrier_note(uint32_t id, const struct abi_callback_data *call)
     /* The start of a call may have gone unheard, and then `kept` holds anything. */
     uint64_t mark = (uint64_t)subscription << 32 | call->correlation;
     if (call->site != ABI_API_EXIT) {
-        if (under_way[BEFORE_LOADING])
+        if (under_way[BEFORE_LOADING] &&
+            (calls[id].class == LOADING || calls[id].class == LAUNCHING))
             set_about_to_load(false);
         do
             ++*count;
@@ -138,7 +151,7 @@ bool barrier_is_loading(void)
 static bool is_busy(void)
 {
     int64_t lapse_ms = watches_launches ? NEVER_LAUNCHES_MS : HAS_LAUNCHED_MS;
-    return under_way[LOADING] > 0 || under_way[LAUNCHING] > 0 ||
+    return under_way[LOADING] > 0 || under_way[LAUNCHING] > 0 || under_way[WRITING] > 0 ||
            (under_way[BEFORE_LOADING] > 0 &&
             timing_now_ns() - library_used_ns < lapse_ms * TIMING_MS_NS);
 }
@@ -151,6 +164,12 @@ bool barrier_close(void)
         if (!timing_pause(since_ns, DRAIN_MS)) {
             barrier_open();
             return false;
+        }
+    }
+    while (under_way[COPYING] > 0) {
+        if (!timing_pause(since_ns, DRAIN_MS)) {
+            growth_suspect();
+            break;
         }
     }
     return true;

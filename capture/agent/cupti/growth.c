@@ -1,6 +1,6 @@
-/* Once CUPTI 13 has handed back work with no times, it reuses none of its device buffers. After the
- * three that it starts with, each 100,000 kernels then cost 4.7 MiB of the process's memory and 3
- * of the GPU's. Other versions may or may not do that, so the process must be seen to grow. */
+/* Once CUPTI has handed back work with no times, or was switched off during a copy, it may reuse
+ * none of its device buffers. After the three that it starts with, each 100,000 kernels then cost
+ * 4.7 MiB of the process's memory and 3 of the GPU's. So the process must be seen to grow. */
 #include "capture/agent/cupti/growth.h"
 
 #include <stdatomic.h>
@@ -14,13 +14,18 @@ enum {
     MOST_GROWTH_BYTES = 32 * 1024 * 1024
 };
 
-static _Atomic uint64_t records;                       /* from the first with no times on */
+static _Atomic uint64_t records;                       /* from the first suspicion on */
 static _Atomic uint64_t least_size_bytes = UINT64_MAX; /* since then */
 
 void growth_note_work(bool has_times)
 {
     if (records || !has_times)
         records++;
+}
+
+void growth_suspect(void)
+{
+    records++;
 }
 
 bool growth_is_leak(void)

@@ -6,6 +6,8 @@
 
 /* For each record of GPU work. */
 void growth_note_work(bool has_times);
+/* CUPTI is being switched off during a copy. */
+void growth_suspect(void);
 /* To be asked at each flush, by one thread at a time. */
 bool growth_is_leak(void);
 /* CUPTI has been removed, and starts afresh. */
