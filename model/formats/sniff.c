@@ -8,6 +8,8 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "model/base/shell.h"
+
 enum {
     /* Offsets into an SQLite header. */
     PAGE_SIZE_AT = 16,
@@ -26,10 +28,6 @@ enum {
 EACH_READER(DECLARATION)
 static const struct reader *const readers[] = {EACH_READER(ADDRESS)};
 
-struct word {
-    char text[400];
-};
-
 static bool starts_with(const struct file_head *head, const char *text)
 {
     return strncmp((const char *)head->bytes, text, strlen(text)) == 0;
@@ -44,21 +42,6 @@ static uint32_t number_at(const struct file_head *head, size_t at)
 {
     const unsigned char *bytes = head->bytes + at;
     return (uint32_t)bytes[0] << 24 | (uint32_t)bytes[1] << 16 | (uint32_t)bytes[2] << 8 | bytes[3];
-}
-
-/* The path, with `extension` in place of its own unless that is NULL, as one word for a shell. */
-static struct word shell_word(const char *path, const char *extension)
-{
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-                                "/._-+,:@=";
-    const char *dot = strrchr(path, '.'), *quote = path[strspn(path, plain)] ? "'" : "";
-    const char *end = extension && dot && !strchr(dot, '/') ? dot : path + strlen(path);
-    struct word word;
-    char *at = stpcpy(word.text, quote);
-    for (; path < end && at < word.text + sizeof word.text - 24; path++)
-        at = *path == '\'' ? stpcpy(at, "'\\''") : mempcpy(at, path, 1);
-    stpcpy(stpcpy(at, extension ? extension : ""), quote);
-    return word;
 }
 
 static bool look_at_database(struct file_head *head, const char *path, uint64_t size_bytes,
@@ -95,8 +78,8 @@ static void unpack(struct file_head *head)
 
 static void explain(const struct file_head *head, const char *path, struct error *error)
 {
-    struct word self = shell_word(path, NULL), report = shell_word(path, ".nsys-rep"),
-                exported = shell_word(path, ".sqlite");
+    struct shell_word self = shell_word(path), report = shell_renamed(path, ".nsys-rep"),
+                      exported = shell_renamed(path, ".sqlite");
     if (ends_with(path, ".qdstrm"))
         error_set(error,
                   "%s is a raw Nsight Systems stream. Convert it: QdstrmImporter -i %s -o %s && "
@@ -110,7 +93,7 @@ static void explain(const struct file_head *head, const char *path, struct error
                   path, exported.text, self.text);
     else if (starts_with(head, "\xFF\xFE") || starts_with(head, "\xFE\xFF"))
         error_set(error, "%s is UTF-16 text. Convert it: iconv -f UTF-16 -t UTF-8 %s > %s", path,
-                  self.text, shell_word(path, ".utf8.json").text);
+                  self.text, shell_renamed(path, ".utf8.json").text);
     else
         error_set(error,
                   "%s is not a dstop capture, an Nsight Systems SQLite export or a PyTorch trace. "
@@ -141,7 +124,7 @@ const struct reader *sniff_reader(int fd, const char *path, uint64_t size_bytes,
             return readers[i];
     if (starts_with(&head, sqlite_magic))
         error_set(error, "%s is a compressed database. Unpack it: gunzip < %s > %s", path,
-                  shell_word(path, NULL).text, shell_word(path, ".unpacked.db").text);
+                  shell_word(path).text, shell_renamed(path, ".unpacked.db").text);
     else
         explain(&head, path, error);
     return NULL;
