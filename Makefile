@@ -14,14 +14,14 @@ BASE_FLAGS := -std=c11 -D_GNU_SOURCE -DDSTOP_VERSION='"$(VERSION)"' -I. -pthread
 SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 COMPILE = $(CC) $(BASE_FLAGS) $(FILE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(CFLAGS) $(SANITIZE_FLAGS) $(LDFLAGS) -pthread
-# YAJL, the demangler and elfutils are linked in, because a bare board has none of them. Before
-# 0.178, as in Ubuntu 20.04, elfutils has a libebl.a and loads parts of itself, so it stays shared.
+# YAJL, the demangler, libarchive and elfutils are linked in, because a bare board has none of them.
+# Before 0.178, as in Ubuntu 20.04, elfutils has a libebl.a and loads parts of itself, so it stays shared.
 has_library = $(filter /%,$(shell $(CC) -print-file-name=$(1) 2>/dev/null))
 ELF_IS_STATIC := $(if $(call has_library,libebl.a),,$(call has_library,libdw.a))
 ELF_LIBS := $(if $(ELF_IS_STATIC),-l:libdw.a -l:libelf.a,-ldw -lelf)
-# From 0.189, libelf may also need zstd, and its package then brings that.
-ZSTD_LIBS := $(if $(call has_library,libzstd.a),-l:libzstd.a)
-LIBS ?= -lncursesw -ltinfo -lsqlite3 -lyajl_s -liberty $(ELF_LIBS) $(ZSTD_LIBS) -lz -lm -ldl
+# libarchive's zip reader needs Nettle. From 0.189, libelf needs zstd too.
+PACKING_LIBS := $(patsubst %,-l:lib%.a,archive nettle lzma zstd bz2)
+LIBS ?= -lncursesw -ltinfo -lsqlite3 -lyajl_s -liberty $(ELF_LIBS) $(PACKING_LIBS) -lz -lm -ldl
 
 TRIPLET := $(shell $(CC) -dumpmachine 2>/dev/null)
 # Begins a recipe's line: prints a word and a file in place of the command, and nothing under -s.

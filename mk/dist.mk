@@ -15,13 +15,13 @@ NATIVE_PROGRAM ?= $(PROGRAM)
 TO = $(DESTDIR)$(PREFIX)
 
 SHARED_LIBS := -lm -ldl
-# Debian 11's elfutils needs no zstd, whatever this machine's does.
-DIST_LIBS = -Wl,-Bstatic $(filter-out $(SHARED_LIBS) $(ZSTD_LIBS),$(LIBS)) -Wl,-Bdynamic $(SHARED_LIBS)
+DIST_LIBS = -Wl,-Bstatic $(filter-out $(SHARED_LIBS),$(LIBS)) -Wl,-Bdynamic $(SHARED_LIBS)
 DIST_CFLAGS := -O2 -ffunction-sections -fdata-sections -fstack-protector-strong
 DIST_CFLAGS_aarch64 := -mbranch-protection=standard
 DIST_LDFLAGS := -s -Wl,--gc-sections,-z,relro,-z,now
 # The packages whose code is linked in.
-DIST_NOTICES := libtinfo6 libsqlite3-0 libyajl2 libiberty-dev libelf1 zlib1g
+DIST_NOTICES := libtinfo6 libsqlite3-0 libyajl2 libiberty-dev libelf1 zlib1g libarchive13 libnettle8 \
+	liblzma5 libzstd1 libbz2-1.0
 # The LGPL asks for these texts themselves, to which Debian's notices only point.
 DIST_LICENCES := $(addprefix /usr/share/common-licenses/,LGPL-3 GPL-3)
 

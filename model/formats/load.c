@@ -3,18 +3,15 @@
  * ranges that launched the part's first GPU work. */
 #include "model/formats/load.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "model/base/clock.h"
 #include "model/base/units.h"
-#include "model/formats/sniff.h"
+#include "model/formats/staging.h"
 #include "model/trace/correlation.h"
 
 #define STEP_NS (20 * MS_NS)
@@ -32,9 +29,9 @@ enum {
 struct load {
     struct ingest ingest;
     struct span asked; /* counted from the trace's zero */
+    struct staging staging;
     const struct reader *reader;
     void *state;
-    int fd;
     char *path;
     bool surveyed, done;
     uint64_t commit_due; /* slices */
@@ -54,23 +51,6 @@ uint64_t load_memory_bytes(uint64_t free_bytes)
         if (limits[i].rlim_cur < bytes)
             bytes = limits[i].rlim_cur;
     return bytes / 5 * 3;
-}
-
-static bool open_file(struct load *load, struct error *error)
-{
-    struct stat status;
-    load->fd = open(load->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (load->fd < 0 || fstat(load->fd, &status) != 0)
-        return error_set(error, "cannot open %s: %s. %s", load->path, strerror(errno),
-                         errno == EACCES ? "Run dstop as the file's owner, or with sudo"
-                                         : "Check the path");
-    if (S_ISDIR(status.st_mode))
-        return error_set(error, "%s is a folder. Name a file in it", load->path);
-    if (!S_ISREG(status.st_mode))
-        return error_set(error, "%s is a pipe or a device. Save the data to a file first",
-                         load->path);
-    load->ingest.size_bytes = (uint64_t)status.st_size;
-    return true;
 }
 
 static bool asks_for_part(const struct load *load)
@@ -110,9 +90,8 @@ static bool aim(struct load *load, struct error *error)
 static bool start(struct load *load, struct error *error)
 {
     struct ingest *ingest = &load->ingest;
-    if (!open_file(load, error) ||
-        !(load->reader = sniff_reader(load->fd, load->path, ingest->size_bytes, error)) ||
-        !(load->state = load->reader->open(ingest, load->fd, error)))
+    load->reader = load->staging.reader;
+    if (!(load->state = load->reader->open(ingest, load->staging.file, error)))
         return false;
     ingest->wants_span = !asks_for_part(load);
     load->surveyed = !load->reader->indexed && asks_for_part(load);
@@ -125,7 +104,7 @@ struct load *load_open(const char *path, struct load_options options, struct tra
                        struct error *error)
 {
     struct load *load = calloc(1, sizeof *load);
-    if (!load || !(load->path = strdup(path))) {
+    if (!load || !(load->path = strdup(staging_name(path)))) {
         free(load);
         error_set(error, "out of memory");
         return NULL;
@@ -141,7 +120,7 @@ struct load *load_open(const char *path, struct load_options options, struct tra
         .whole_ns = TIME_MIN,
     };
     trace->loaded_ns = TIME_MIN;
-    if (start(load, error))
+    if (staging_open(&load->staging, path, options.progress, error) && start(load, error))
         return load;
     load_close(load);
     return NULL;
@@ -270,8 +249,7 @@ void load_close(struct load *load)
         return;
     if (load->state)
         load->reader->close(load->state);
-    if (load->fd >= 0)
-        close(load->fd);
+    staging_close(&load->staging);
     free(load->path);
     free(load);
 }

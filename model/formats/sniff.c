@@ -1,12 +1,11 @@
-/* Looks at a file's head, through gzip if need be. Its name counts only for Nsight's own formats,
- * whose heads are not documented. */
+/* A file's name counts only for formats whose heads are not documented. */
 #include "model/formats/sniff.h"
 
-#include <errno.h>
+#include <endian.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "model/base/shell.h"
 
@@ -28,9 +27,33 @@ enum {
 EACH_READER(DECLARATION)
 static const struct reader *const readers[] = {EACH_READER(ADDRESS)};
 
-static bool starts_with(const struct file_head *head, const char *text)
+#define XPLANE                                                                                     \
+    "an XPlane profile of JAX or TensorFlow, which dstop does not read. Open the .trace.json.gz "  \
+    "beside it, if there is one, or record the program with: dstop record"
+#define PERFETTO                                                                                   \
+    "a Perfetto protobuf trace, which dstop does not read. Convert it with Perfetto's traceconv "  \
+    "json"
+#define OTHER_ARCHIVE "an archive of a kind that dstop does not unpack. Unpack it yourself"
+
+/* A file is one of these if it has the start, or its name the end. */
+static const struct {
+    const char *start, *end, *what;
+} unread[] = {
+    {"version https://git-lfs.", NULL,
+     "a Git LFS pointer, not the file itself. In its repository, run: git lfs pull"},
+    {"<!DOCTYPE html", NULL, "a web page. Download the raw file, not the page that shows it"},
+    {NULL, ".xplane.pb", XPLANE},
+    {NULL, ".pftrace", PERFETTO},
+    {NULL, ".perfetto-trace", PERFETTO},
+    {NULL, ".ncu-rep",
+     "an Nsight Compute report, which has no timeline. Record the program with: dstop record"},
+    {"7z\xBC\xAF", NULL, OTHER_ARCHIVE},
+    {"Rar!\x1A", NULL, OTHER_ARCHIVE},
+};
+
+static bool starts_with(const char *text, const char *start)
 {
-    return strncmp((const char *)head->bytes, text, strlen(text)) == 0;
+    return strncmp(text, start, strlen(start)) == 0;
 }
 
 static bool ends_with(const char *text, const char *end)
@@ -38,94 +61,88 @@ static bool ends_with(const char *text, const char *end)
     return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
 }
 
-static uint32_t number_at(const struct file_head *head, size_t at)
+static uint32_t number_at(const char *bytes, size_t at)
 {
-    const unsigned char *bytes = head->bytes + at;
-    return (uint32_t)bytes[0] << 24 | (uint32_t)bytes[1] << 16 | (uint32_t)bytes[2] << 8 | bytes[3];
+    uint32_t number;
+    memcpy(&number, bytes + at, sizeof number);
+    return be32toh(number);
 }
 
-static bool look_at_database(struct file_head *head, const char *path, uint64_t size_bytes,
-                             struct error *error)
+void sniff_head(struct file_head *head, size_t count)
 {
-    uint64_t page_bytes = number_at(head, PAGE_SIZE_AT) >> 16;
-    uint64_t whole_bytes = (page_bytes == 1 ? 65536 : page_bytes) * number_at(head, PAGE_COUNT_AT);
-    if (head->count < SQLITE_HEADER_BYTES)
-        return error_set(error, "%s is truncated: it ends inside its header. Copy it again", path);
-    if (number_at(head, CHANGES_AT) == number_at(head, PAGE_COUNT_VALID_AT) &&
-        size_bytes < whole_bytes)
-        return error_set(
-            error, "%s is truncated: it has %" PRIu64 " of its %" PRIu64 " bytes. Copy it again",
-            path, size_bytes, whole_bytes);
-    head->database = true;
-    head->application = number_at(head, APPLICATION_AT);
-    return true;
+    head->count = count;
+    memset(head->bytes + count, 0, sizeof head->bytes - count);
+    head->database = starts_with(head->bytes, "SQLite format 3");
+    head->application = head->database ? number_at(head->bytes, APPLICATION_AT) : 0;
 }
 
-static void unpack(struct file_head *head)
+const struct reader *sniff_reader(const struct file_head *head)
 {
-    struct file_head packed = *head;
-    *head = (struct file_head){0};
-    z_stream stream = {.next_in = packed.bytes,
-                       .avail_in = (uInt)packed.count,
-                       .next_out = head->bytes,
-                       .avail_out = HEAD_BYTES};
-    if (inflateInit2(&stream, MAX_WBITS + 16) != Z_OK)
-        return;
-    inflate(&stream, Z_SYNC_FLUSH);
-    head->count = HEAD_BYTES - stream.avail_out;
-    inflateEnd(&stream);
+    for (size_t i = 0; i < COUNT_OF(readers); i++)
+        if (readers[i]->accepts(head))
+            return readers[i];
+    return NULL;
 }
 
-static void explain(const struct file_head *head, const char *path, struct error *error)
+bool sniff_is_report(const struct file_head *head, const char *name)
 {
-    struct shell_word self = shell_word(path), report = shell_renamed(path, ".nsys-rep"),
-                      exported = shell_renamed(path, ".sqlite");
-    if (ends_with(path, ".qdstrm"))
+    struct error unused;
+    /* What macOS adds to an archive has the names of the files that it describes. */
+    return starts_with(head->bytes, "NVIDIA Tegra Profiler Report") ||
+           ((ends_with(name, ".nsys-rep") || ends_with(name, ".qdrep")) &&
+            !starts_with(basename(name), "._") && !sniff_reader(head) &&
+            !sniff_is_unread(head, name, &unused));
+}
+
+bool sniff_is_log(const struct file_head *head)
+{
+    return (number_at(head->bytes, 0) | 1) == 0x377F0683;
+}
+
+/* A list of planes, whose first is named near its start. */
+static bool is_xplane(const struct file_head *head)
+{
+    return head->bytes[0] == '\n' &&
+           (memmem(head->bytes, 32, "/host:", 6) || memmem(head->bytes, 32, "/device:", 8));
+}
+
+bool sniff_is_unread(const struct file_head *head, const char *name, struct error *error)
+{
+    const char *text = head->bytes + strspn(head->bytes, "\r\n");
+    const char *what = is_xplane(head) ? XPLANE : NULL;
+    for (size_t i = 0; !what && i < COUNT_OF(unread); i++)
+        if (unread[i].start ? strncasecmp(text, unread[i].start, strlen(unread[i].start)) == 0
+                            : ends_with(name, unread[i].end))
+            what = unread[i].what;
+    struct shell_word self = shell_word(name), report = shell_renamed(name, ".nsys-rep");
+    if (what)
+        error_set(error, "%s is %s", name, what);
+    else if (ends_with(name, ".qdstrm"))
         error_set(error,
                   "%s is a raw Nsight Systems stream. Convert it: QdstrmImporter -i %s -o %s && "
                   "nsys export -t sqlite -o %s %s",
-                  path, self.text, report.text, exported.text, report.text);
-    else if (starts_with(head, "NVIDIA Tegra Profiler Report") || ends_with(path, ".nsys-rep") ||
-             ends_with(path, ".qdrep"))
-        error_set(error,
-                  "%s is an Nsight Systems report, which only nsys can read. Convert it: nsys "
-                  "export -t sqlite -o %s %s",
-                  path, exported.text, self.text);
-    else if (starts_with(head, "\xFF\xFE") || starts_with(head, "\xFE\xFF"))
-        error_set(error, "%s is UTF-16 text. Convert it: iconv -f UTF-16 -t UTF-8 %s > %s", path,
-                  self.text, shell_renamed(path, ".utf8.json").text);
+                  name, self.text, report.text, shell_renamed(name, ".sqlite").text, report.text);
+    else if (starts_with(text, "\xFF\xFE") || starts_with(text, "\xFE\xFF"))
+        error_set(error, "%s is UTF-16 text. Convert it: iconv -f UTF-16 -t UTF-8 %s > %s", name,
+                  self.text, shell_renamed(name, ".utf8.json").text);
     else
-        error_set(error,
-                  "%s is not a dstop capture, an Nsight Systems SQLite export or a PyTorch trace. "
-                  "Make a capture with: dstop record",
-                  path);
+        return false;
+    return true;
 }
 
-const struct reader *sniff_reader(int fd, const char *path, uint64_t size_bytes,
-                                  struct error *error)
+bool sniff_is_whole(int fd, const char *name, struct error *error)
 {
-    static const char sqlite_magic[] = "SQLite format 3";
-    struct file_head head = {0};
-    ssize_t count = pread(fd, head.bytes, HEAD_BYTES, 0);
-    if (count <= 0) {
-        if (count < 0)
-            error_set(error, "cannot read %s: %s", path, strerror(errno));
-        else
-            error_set(error, "%s is empty. Record or copy it again", path);
-        return NULL;
-    }
-    head.count = (size_t)count;
-    if (starts_with(&head, sqlite_magic) && !look_at_database(&head, path, size_bytes, error))
-        return NULL;
-    if (starts_with(&head, "\x1F\x8B"))
-        unpack(&head);
-    for (size_t i = 0; i < COUNT_OF(readers); i++)
-        if (readers[i]->accepts(&head))
-            return readers[i];
-    if (starts_with(&head, sqlite_magic))
-        error_set(error, "%s is a compressed database. Unpack it: gunzip < %s > %s", path,
-                  shell_word(path).text, shell_renamed(path, ".unpacked.db").text);
-    else
-        explain(&head, path, error);
-    return NULL;
+    char header[SQLITE_HEADER_BYTES];
+    struct stat status;
+    if (pread(fd, header, sizeof header, 0) != sizeof header || fstat(fd, &status) != 0)
+        return error_set(error, "%s is truncated: it ends inside its header. Copy it again", name);
+    uint64_t page_bytes = number_at(header, PAGE_SIZE_AT) >> 16;
+    uint64_t whole_bytes =
+        (page_bytes == 1 ? 65536 : page_bytes) * number_at(header, PAGE_COUNT_AT);
+    if (number_at(header, CHANGES_AT) == number_at(header, PAGE_COUNT_VALID_AT) &&
+        (uint64_t)status.st_size < whole_bytes)
+        return error_set(
+            error, "%s is truncated: it has %" PRIu64 " of its %" PRIu64 " bytes. Copy it again",
+            name, (uint64_t)status.st_size, whole_bytes);
+    return true;
 }

@@ -12,6 +12,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "model/io/scratch.h"
+
 struct output {
     char path[PATH_MAX];
     char draft[PATH_MAX + 16]; /* the file's name until it is kept; else empty */
@@ -56,16 +58,8 @@ static bool open_stream(struct output *output, int fd, unsigned flags, struct er
                          output->path);
     if (!(flags & OUTPUT_SEEKABLE))
         return true;
-    const char *folder = getenv("TMPDIR");
-    char spool[PATH_MAX];
-    snprintf(spool, sizeof spool, "%s/dstop-XXXXXX", folder && *folder ? folder : "/tmp");
     output->pipe_fd = fd;
-    output->fd = mkostemp(spool, O_CLOEXEC);
-    if (output->fd < 0)
-        return error_set(error, "cannot create %s: %s. Set TMPDIR to a folder that can be written",
-                         spool, strerror(errno));
-    unlink(spool);
-    return true;
+    return (output->fd = scratch_open(error)) >= 0;
 }
 
 static bool open_file(struct output *output, unsigned flags, struct error *error)
@@ -138,7 +132,7 @@ bool output_keep(struct output *output, struct error *error)
     return true;
 }
 
-static bool send_all(int fd, const char *bytes, size_t size_bytes)
+bool output_send(int fd, const char *bytes, size_t size_bytes)
 {
     while (size_bytes > 0) {
         ssize_t count = write(fd, bytes, size_bytes);
@@ -159,7 +153,7 @@ bool output_finish(struct output *output, struct error *error)
         ssize_t count = pread(output->fd, bytes, sizeof bytes, at);
         if (count == 0)
             break;
-        if (count < 0 || !send_all(output->pipe_fd, bytes, (size_t)count))
+        if (count < 0 || !output_send(output->pipe_fd, bytes, (size_t)count))
             return error_set(error, "cannot write to %s: %s", output->path, strerror(errno));
         at += count;
     }

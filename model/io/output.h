@@ -3,6 +3,8 @@
 #ifndef DSTOP_MODEL_IO_OUTPUT_H
 #define DSTOP_MODEL_IO_OUTPUT_H
 
+#include <stddef.h>
+
 #include "model/base/error.h"
 
 enum output_flag {
@@ -20,6 +22,8 @@ int output_fd(const struct output *output);
 bool output_keep(struct output *output, struct error *error);
 /* Keeps it, and sends on what waited for a pipe. */
 bool output_finish(struct output *output, struct error *error);
+/* Writes all of the bytes to any descriptor. False, with errno, if it cannot. */
+bool output_send(int fd, const char *bytes, size_t size_bytes);
 /* Sets the error for a write that failed, and returns false. */
 bool output_fail(const struct output *output, const char *why, struct error *error);
 /* Removes a file that was never kept. */

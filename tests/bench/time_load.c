@@ -12,7 +12,7 @@ int main(int count, char **arguments)
     int64_t began_ns = clock_now_ns(), before_ns = began_ns, first_ns = 0, longest_ns = 0;
     struct trace *trace = trace_open();
     struct load *load =
-        count == 2 ? load_open(arguments[1], (struct load_options){SPAN_ALL, 0}, trace, &error)
+        count == 2 ? load_open(arguments[1], (struct load_options){.span = SPAN_ALL}, trace, &error)
                    : NULL;
     enum load_state state = load ? LOAD_READING : LOAD_FAILED;
     while (state != LOAD_FAILED && state != LOAD_DONE) {

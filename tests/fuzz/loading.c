@@ -19,7 +19,8 @@ static struct trace *load(int fd, struct span span)
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
     struct error error = {""};
-    struct trace *trace = load_file(path, (struct load_options){span, 256 << 20}, &error);
+    struct trace *trace =
+        load_file(path, (struct load_options){.span = span, .memory_bytes = 256 << 20}, &error);
     assert(trace || error.text[0]);
     return trace;
 }

@@ -47,7 +47,7 @@ class Case(unittest.TestCase):
         done = subprocess.run([str(binary), *map(str, args)], capture_output=True, text=True,
                               errors="replace", timeout=timeout * DEADLINE_FACTOR, **options)
         # Whether a load lasts long enough to show progress depends on the machine.
-        done.stderr = re.sub(r"(?m)^dstop: reading .*: +\d+%\n", "", done.stderr)
+        done.stderr = re.sub(r"(?m)^dstop: (reading|unpacking|receiving|nsys is exporting) .*\n", "", done.stderr)
         self.assertNotRegex(done.stderr, "Sanitizer|runtime error:")
         if status is not None:
             self.assertEqual(done.returncode, status, done.stderr)

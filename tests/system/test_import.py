@@ -5,43 +5,18 @@ import gzip
 import json
 import os
 import random
-import resource
 import signal
 import subprocess
+import zlib
 from collections import defaultdict
 
 import foreign
 from foreign import kernel, kineto, kineto_events, query
-from harness import DSTOP, TRACES, Case, needs_traces
+from harness import DSTOP, TRACES, needs_traces
+from importing import Imports, capped
 from pane import Pane
 
 FIGURES = ("kernels", "streams", "kernel_sum_ns", "kernel_busy_ns", "overlap_ns")
-
-
-def capped(size):
-    return dict(binary=DSTOP, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (size,) * 2))
-
-
-class Imports(Case):
-    def write(self, content, name="trace.json"):
-        path = self.tmp / name
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    def convert(self, path, *args):
-        out = self.tmp / "converted.db"
-        self.dstop("export", path, "-f", "-o", out, *args)
-        return out
-
-    def notes(self, capture):
-        return {key: (level, text) for key, level, text
-                in query(capture, "SELECT id, level, text FROM notes")}
-
-    def refusal(self, path, *args, **options):
-        done = self.dstop("report", path, *args, status=1, **options)
-        self.assertEqual(done.stdout, "")
-        self.assertRegex(done.stderr, r"\Adstop: [^\n]+\n\Z")
-        return done.stderr
 
 
 class PublicTraces(Imports):
@@ -240,10 +215,16 @@ class PyTorch(Imports):
             self.assertEqual(query(capture, "SELECT end_ns FROM coverage WHERE source = 'kernels'"),
                              [(count * 10_000 - 5_000,)])
             self.assertIn(f"byte {size},", self.notes(capture)["cut-short"][1])
-        packed = gzip.compress(text.encode())
-        report = self.report(self.write(packed[:len(packed) // 2]))
+
+    def test_a_cut_gzip_stream_gives_each_whole_block_before_the_cut(self):
+        text = kineto([kernel(1000 + 10 * i, 5, i + 1) for i in range(4000)]).encode()
+        packed = gzip.compress(text)
+        packed = packed[:len(packed) // 2]
+        whole = len(zlib.decompressobj(31).decompress(packed)) // 65536 * 65536
+        report = self.report(self.write(packed))
         self.assertFalse(report["complete"])
-        self.assertGreater(report["gpus"][0]["kernels"], 100)
+        self.assertIn("cut-short", [warning["id"] for warning in report["warnings"]])
+        self.assertEqual(report["gpus"][0]["kernels"], text.count(b"\n  }", 0, whole))
 
     def test_an_event_that_is_not_json_is_skipped(self):
         events = [kernel(1000 + 10 * i, "5 5" if i == 3 else 5, i + 1) for i in range(9)]
@@ -347,10 +328,10 @@ class Memory(Imports):
 
 class LongLoads(Imports):
     def setUp(self):
-        """20 GB of text, from one gzip member many times over."""
+        """3 GB of text, from one gzip member many times over."""
         super().setUp()
         member = gzip.compress(b'{"ph":"i"},' * 10**6)
-        self.path = self.write(gzip.compress(f"[{kernel(10, 1, 1)},".encode()) + member * 1800)
+        self.path = self.write(gzip.compress(f"[{kernel(10, 1, 1)},".encode()) + member * 280)
 
     def pane(self, *args):
         pane = Pane(self.tmp, DSTOP, *args)
@@ -391,7 +372,6 @@ class OtherFiles(Imports):
             ("photo.db", b"\x89PNG\r\n", "not a dstop capture"),
             ("other.db", None, "SQLite database, but not a dstop capture"),
             ("half.sqlite", nsys[:len(nsys) // 2], "is truncated"),
-            ("run.sqlite.gz", gzip.compress(nsys), "gunzip < run.sqlite.gz"),
             ("package.json", b'{"name": "x", "files": [{}]}', "no trace events"),
             ("start.json", b'{"traceEvents": [{"ph', "cut off at line 1"),
             ("wide.json", kineto().encode("utf-16"), "iconv"),
@@ -400,7 +380,7 @@ class OtherFiles(Imports):
             ("r.qdstrm", b"\0\1", "QdstrmImporter -i r.qdstrm -o r.nsys-rep && nsys export"),
             ("absent.db", None, "No such file"),
             (".", None, "is a folder"),
-            ("/dev/null", None, "pipe or a device"),
+            ("/dev/null", None, "is a device"),
         ]
         for name, content, message in cases:
             with self.subTest(name):

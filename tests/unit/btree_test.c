@@ -55,7 +55,7 @@ static struct table table_open(unsigned page_bytes, const char *change)
     assert_int_equal(sqlite3_exec(database, sql, NULL, NULL, NULL), SQLITE_OK);
     sqlite3_close(database);
     unlink(path);
-    table.vfs = vfs_open(table.fd, false);
+    table.vfs = vfs_open(table.fd, -1, false);
     table.btree = btree_find(table.vfs);
     return table;
 }

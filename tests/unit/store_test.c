@@ -168,7 +168,7 @@ static uint32_t record(uint64_t seed, uint32_t rounds, uint32_t launches, int to
 
 static struct trace *load(struct span span)
 {
-    struct trace *trace = load_file(path, (struct load_options){span, 0}, &error);
+    struct trace *trace = load_file(path, (struct load_options){.span = span}, &error);
     if (!trace)
         fail_msg("%s", error.text);
     return trace;
@@ -333,7 +333,7 @@ TEST(a_partial_load_is_whole_up_to_its_mark)
 {
     record(5, 20, 10000, -1);
     struct trace *whole = build(5, 20, 10000), *trace = trace_open();
-    struct load *loading = load_open(path, (struct load_options){SPAN_ALL, 0}, trace, &error);
+    struct load *loading = load_open(path, (struct load_options){.span = SPAN_ALL}, trace, &error);
     int partial = 0;
     for (enum load_state now; (now = load_step(loading, &error)) != LOAD_DONE;) {
         assert_int_not_equal(now, LOAD_FAILED);

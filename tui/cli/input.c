@@ -1,6 +1,8 @@
-/* Loads a whole file for a command. Ctrl-C simply ends the program: nothing is being written. */
+/* Loads a whole file for a command. Ctrl-C simply ends the program: no file that it makes has a
+ * name. */
 #include "tui/cli/input.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,11 +11,19 @@
 #include "capture/process/proc.h"
 #include "model/base/clock.h"
 #include "model/base/text.h"
+#include "model/formats/staging.h"
 
 /* A terminal's line is redrawn; a log gets a new one now and then. */
 #define QUIET_NS (500 * MS_NS)
 #define REDRAW_NS (100 * MS_NS)
 #define LOG_NS (3 * SECOND_NS)
+
+struct progress_line {
+    char name[48];
+    bool terminal;
+    int64_t due_ns;
+    int width; /* of what stands on a terminal's line */
+};
 
 static uint64_t lesser(uint64_t a, uint64_t b)
 {
@@ -45,35 +55,66 @@ static uint64_t group_limit_bytes(void)
     return bytes;
 }
 
-struct load_options input_options(const struct options *options)
+static void begin_line(struct progress_line *line, const char *path)
 {
-    struct load_options made = {options_span(options, 0), options->memory_bytes};
-    if (made.memory_bytes == 0)
-        made.memory_bytes =
-            load_memory_bytes(lesser(proc_available_bytes(""), group_limit_bytes()));
-    return made;
+    *line = (struct progress_line){.terminal = isatty(STDERR_FILENO)};
+    line->due_ns = clock_now_ns() + (line->terminal ? QUIET_NS : LOG_NS);
+    text_clean(input_title(path), line->name, sizeof line->name);
 }
 
-static enum load_state run(struct load *load, const char *path, struct error *error)
+static void draw_line(void *context, const char *doing, double share)
 {
-    bool terminal = isatty(STDERR_FILENO), drawn = false;
-    int64_t due_ns = clock_now_ns() + (terminal ? QUIET_NS : LOG_NS);
-    const char *slash = strrchr(path, '/');
-    char name[48];
-    text_clean(slash ? slash + 1 : path, name, sizeof name);
-    int width = 0;
+    struct progress_line *line = context;
+    if (clock_now_ns() < line->due_ns)
+        return;
+    char part[16] = "", text[128];
+    if (share >= 0)
+        snprintf(part, sizeof part, ": %2d%%", (int)(fmin(share, 1) * 100));
+    snprintf(text, sizeof text, "dstop: %s %s%s%s", doing, line->name, part,
+             line->terminal ? " (Ctrl-C cancels)" : "");
+    if (line->terminal)
+        line->width = fprintf(stderr, "\r%-*s", line->width, text) - 1;
+    else
+        fprintf(stderr, "%s\n", text);
+    line->due_ns = clock_now_ns() + (line->terminal ? REDRAW_NS : LOG_NS);
+}
+
+static void end_line(struct progress_line *line)
+{
+    if (line->width > 0)
+        fprintf(stderr, "\r%*s\r", line->width, "");
+}
+
+const char *input_title(const char *path)
+{
+    return basename(staging_name(path));
+}
+
+struct load *input_open(const char *path, const struct options *options, struct trace *trace,
+                        struct error *error)
+{
+    struct progress_line line;
+    begin_line(&line, path);
+    struct load_options asked = {
+        options_span(options, 0), options->memory_bytes, {draw_line, &line}};
+    /* Without --memory, the limit leaves room for what else is running. */
+    if (asked.memory_bytes == 0)
+        asked.memory_bytes =
+            load_memory_bytes(lesser(proc_available_bytes(""), group_limit_bytes()));
+    struct load *load = load_open(path, asked, trace, error);
+    end_line(&line);
+    return load;
+}
+
+bool input_finish(struct load *load, const char *path, struct error *error)
+{
+    struct progress_line line;
+    begin_line(&line, path);
     enum load_state state;
-    while ((state = load_step(load, error)) != LOAD_DONE && state != LOAD_FAILED) {
-        if (clock_now_ns() < due_ns)
-            continue;
-        width = fprintf(stderr, "%sdstop: reading %s: %2d%%%s", terminal ? "\r" : "", name,
-                        (int)(load_progress(load) * 100), terminal ? " (Ctrl-C cancels)" : "\n");
-        due_ns = clock_now_ns() + (terminal ? REDRAW_NS : LOG_NS);
-        drawn = terminal;
-    }
-    if (drawn)
-        fprintf(stderr, "\r%*s\r", width - 1, "");
-    return state;
+    while ((state = load_step(load, error)) != LOAD_DONE && state != LOAD_FAILED)
+        draw_line(&line, "reading", load_progress(load));
+    end_line(&line);
+    return state == LOAD_DONE;
 }
 
 struct trace *input_load(const char *path, const struct options *options, struct error *error)
@@ -83,10 +124,10 @@ struct trace *input_load(const char *path, const struct options *options, struct
         error_set(error, "out of memory");
         return NULL;
     }
-    struct load *load = load_open(path, input_options(options), trace, error);
-    enum load_state state = load ? run(load, path, error) : LOAD_FAILED;
+    struct load *load = input_open(path, options, trace, error);
+    bool done = load && input_finish(load, path, error);
     load_close(load);
-    if (state == LOAD_DONE)
+    if (done)
         return trace;
     trace_close(trace);
     return NULL;

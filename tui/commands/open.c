@@ -1,5 +1,7 @@
 /* dstop open: the viewer on a file. A large capture is drawn, and takes keys, while it loads. */
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "model/base/clock.h"
 #include "tui/cli/command.h"
@@ -78,32 +80,47 @@ static bool browse(struct opening *opening, struct error *error)
     return true;
 }
 
-static enum status print_report(const struct options *options, struct error *error)
+/* A pipe that brought the file has taken the keyboard's place. */
+static void take_keyboard_back(void)
 {
-    struct trace *trace = input_load(options->files[0], options, error);
-    enum status status = trace ? report_print(trace, options, error) : STATUS_FAILED;
-    trace_close(trace);
-    return status;
+    int fd = open("/dev/tty", O_RDWR | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    dup2(fd, STDIN_FILENO);
+    close(fd);
+}
+
+static enum status view(struct opening *opening, struct trace *trace, const struct options *options,
+                        struct error *error)
+{
+    if (!(opening->viewer = viewer_open(trace, opening->title, VIEWER_FILE, options)))
+        error_set(error, "out of memory");
+    opening->terminal = opening->viewer ? terminal_open(options, true, error) : NULL;
+    bool done = opening->terminal && browse(opening, error);
+    terminal_close(opening->terminal);
+    return done ? STATUS_DONE : STATUS_FAILED;
 }
 
 static enum status run(const struct options *options, struct error *error)
 {
-    if (!terminal_present())
-        return print_report(options, error);
+    const char *path = options->files[0];
     struct trace *trace = trace_open();
-    struct opening opening = {.title = basename(options->files[0]), .state = LOAD_READING};
-    opening.viewer = trace ? viewer_open(trace, opening.title, VIEWER_FILE, options) : NULL;
-    if (opening.viewer)
-        opening.load = load_open(options->files[0], input_options(options), trace, error);
-    else
+    struct opening opening = {.title = input_title(path), .state = LOAD_READING};
+    enum status status = STATUS_FAILED;
+    if (!trace)
         error_set(error, "out of memory");
-    opening.terminal = opening.load ? terminal_open(options, true, error) : NULL;
-    bool done = opening.terminal && browse(&opening, error);
-    terminal_close(opening.terminal);
+    else
+        opening.load = input_open(path, options, trace, error);
+    if (strcmp(path, "-") == 0)
+        take_keyboard_back();
+    if (opening.load && terminal_present())
+        status = view(&opening, trace, options, error);
+    else if (opening.load && input_finish(opening.load, path, error))
+        status = report_print(trace, options, error);
     load_close(opening.load);
     if (viewer_close(opening.viewer))
         trace_close(trace);
-    return done ? STATUS_DONE : STATUS_FAILED;
+    return status;
 }
 
 const struct command command_open = {

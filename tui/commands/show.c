@@ -46,7 +46,8 @@ static enum status run(const struct options *options, struct error *error)
     struct trace *trace = input_load(options->files[0], options, error);
     if (!trace)
         return STATUS_FAILED;
-    struct viewer *viewer = viewer_open(trace, basename(options->files[0]), VIEWER_STILL, options);
+    struct viewer *viewer =
+        viewer_open(trace, input_title(options->files[0]), VIEWER_STILL, options);
     enum status status = print_screen(viewer, options, error);
     viewer_close(viewer);
     trace_close(trace);

@@ -194,15 +194,16 @@ static bool prepare(struct capture *capture, struct error *error)
                      vfs_failure(capture->vfs));
 }
 
-static void *open_capture(struct ingest *ingest, int fd, struct error *error)
+static void *open_capture(struct ingest *ingest, struct reader_file file, struct error *error)
 {
     struct capture *capture = calloc(1, sizeof *capture);
-    if (!capture || !(capture->vfs = vfs_open(fd, false))) {
+    if (!capture || !(capture->vfs = vfs_open(file.fd, file.log_fd, false))) {
         free(capture);
         error_set(error, "out of memory");
         return NULL;
     }
     capture->ingest = capture->catalog.ingest = ingest;
+    capture->catalog.size_bytes = vfs_size_bytes(capture->vfs);
     if (!read_tables(capture, error) || !prepare(capture, error)) {
         close_capture(capture);
         return NULL;

@@ -178,7 +178,7 @@ static bool add_batch(struct catalog *catalog, union schema_item *item)
     size_t count = catalog->batches.count;
     int64_t previous = count ? catalog->batches.items[count - 1].last : 0;
     return previous < item->batch.first && item->batch.first <= item->batch.last &&
-           (uint64_t)item->batch.last < catalog->ingest->size_bytes &&
+           (uint64_t)item->batch.last < catalog->size_bytes &&
            fitted(catalog, ARRAY_PUSH(catalog->batches, item->batch));
 }
 

@@ -23,6 +23,7 @@ typedef ARRAY(struct catalog_link) catalog_links;
 /* Starts as zeros, but for the ingest. */
 struct catalog {
     struct ingest *ingest;
+    uint64_t size_bytes; /* of a database, which holds fewer slices than that */
     struct schema_capture capture;
     ARRAY(struct schema_batch) batches;
     ARRAY(uint32_t) texts; /* the trace's ids by the file's */

@@ -43,7 +43,7 @@ struct store *store_open(const char *path, bool replace, struct error *error)
     }
     unsigned flags = OUTPUT_BINARY | OUTPUT_SEEKABLE | (replace ? OUTPUT_REPLACE : 0);
     if ((store->output = output_open(path, flags, error))) {
-        store->vfs = vfs_open(output_fd(store->output), true);
+        store->vfs = vfs_open(output_fd(store->output), -1, true);
         store->writer = store->vfs ? table_writer_open(vfs_database(store->vfs)) : NULL;
         if (!store->writer)
             output_fail(store->output, store->vfs ? vfs_failure(store->vfs) : "out of memory",

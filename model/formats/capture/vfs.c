@@ -36,20 +36,26 @@ struct vfs {
     sqlite3_vfs vfs;
     char name[32];
     sqlite3 *database;
-    int fd, failure;
+    int fd, log_fd, failure;
     bool writing;
-    int64_t committed_bytes, size_bytes;
+    int64_t committed_bytes, size_bytes, log_bytes;
     ARRAY(struct held_page) held;
 };
 
 struct vfs_file {
     sqlite3_file base;
     struct vfs *vfs;
+    bool is_log;
 };
 
 static struct vfs *vfs_of(sqlite3_file *file)
 {
     return ((struct vfs_file *)file)->vfs;
+}
+
+static bool is_log(const sqlite3_file *file)
+{
+    return ((const struct vfs_file *)file)->is_log;
 }
 
 static struct held_page *find_held(const struct vfs *vfs, int64_t offset)
@@ -77,14 +83,14 @@ static bool write_all(struct vfs *vfs, const void *bytes, size_t size_bytes, int
     return true;
 }
 
-static int read_bytes(struct vfs *vfs, void *bytes, int size, int64_t offset)
+static int read_bytes(struct vfs *vfs, int fd, void *bytes, int size, int64_t offset)
 {
-    const struct held_page *held = find_held(vfs, offset);
+    const struct held_page *held = fd == vfs->fd ? find_held(vfs, offset) : NULL;
     if (held && offset % PAGE_BYTES + size <= PAGE_BYTES) {
         memcpy(bytes, held->bytes + offset % PAGE_BYTES, (size_t)size);
         return SQLITE_OK;
     }
-    ssize_t count = pread(vfs->fd, bytes, (size_t)size, offset);
+    ssize_t count = pread(fd, bytes, (size_t)size, offset);
     if (count < 0) {
         vfs->failure = errno;
         return SQLITE_IOERR_READ;
@@ -95,18 +101,20 @@ static int read_bytes(struct vfs *vfs, void *bytes, int size, int64_t offset)
 
 bool vfs_read(struct vfs *vfs, void *bytes, size_t size_bytes, int64_t offset)
 {
-    return read_bytes(vfs, bytes, (int)size_bytes, offset) == SQLITE_OK;
+    return vfs->log_bytes == 0 &&
+           read_bytes(vfs, vfs->fd, bytes, (int)size_bytes, offset) == SQLITE_OK;
 }
 
 static int file_read(sqlite3_file *file, void *bytes, int size, sqlite3_int64 offset)
 {
-    return read_bytes(vfs_of(file), bytes, size, offset);
+    struct vfs *vfs = vfs_of(file);
+    return read_bytes(vfs, is_log(file) ? vfs->log_fd : vfs->fd, bytes, size, offset);
 }
 
 static int file_write(sqlite3_file *file, const void *bytes, int size, sqlite3_int64 offset)
 {
     struct vfs *vfs = vfs_of(file);
-    if (size != PAGE_BYTES || offset % PAGE_BYTES != 0)
+    if (!vfs->writing || size != PAGE_BYTES || offset % PAGE_BYTES != 0)
         return SQLITE_IOERR_WRITE;
     if (offset + size > vfs->size_bytes)
         vfs->size_bytes = offset + size;
@@ -125,13 +133,16 @@ static int file_write(sqlite3_file *file, const void *bytes, int size, sqlite3_i
 
 static int file_size(sqlite3_file *file, sqlite3_int64 *size_bytes)
 {
-    *size_bytes = vfs_of(file)->size_bytes;
+    *size_bytes = is_log(file) ? vfs_of(file)->log_bytes : vfs_of(file)->size_bytes;
     return SQLITE_OK;
 }
 
 static int file_traits(sqlite3_file *file)
 {
-    return vfs_of(file)->writing ? SQLITE_IOCAP_POWERSAFE_OVERWRITE : SQLITE_IOCAP_IMMUTABLE;
+    /* SQLite does not look for the log of an immutable file. */
+    const struct vfs *vfs = vfs_of(file);
+    return vfs->writing || vfs->log_bytes ? SQLITE_IOCAP_POWERSAFE_OVERWRITE
+                                          : SQLITE_IOCAP_IMMUTABLE;
 }
 
 #define UNUSED __attribute__((unused))
@@ -185,11 +196,12 @@ static int open_file(sqlite3_vfs *vfs, const char *name UNUSED, sqlite3_file *fi
         .xSectorSize = file_sector_bytes,
         .xDeviceCharacteristics = file_traits,
     };
-    bool is_main = flags & SQLITE_OPEN_MAIN_DB;
-    *(struct vfs_file *)file = (struct vfs_file){{is_main ? &methods : NULL}, vfs->pAppData};
+    bool known = flags & (SQLITE_OPEN_MAIN_DB | SQLITE_OPEN_WAL);
+    *(struct vfs_file *)file =
+        (struct vfs_file){{known ? &methods : NULL}, vfs->pAppData, flags & SQLITE_OPEN_WAL};
     if (granted)
         *granted = flags;
-    return is_main ? SQLITE_OK : SQLITE_CANTOPEN;
+    return known ? SQLITE_OK : SQLITE_CANTOPEN;
 }
 
 static int vfs_delete(sqlite3_vfs *vfs UNUSED, const char *name UNUSED, int sync UNUSED)
@@ -197,10 +209,9 @@ static int vfs_delete(sqlite3_vfs *vfs UNUSED, const char *name UNUSED, int sync
     return SQLITE_OK;
 }
 
-static int vfs_access(sqlite3_vfs *vfs UNUSED, const char *name UNUSED, int flags UNUSED,
-                      int *found)
+static int vfs_access(sqlite3_vfs *vfs, const char *name, int flags UNUSED, int *found)
 {
-    *found = 0;
+    *found = ((const struct vfs *)vfs->pAppData)->log_bytes > 0 && strcmp(name, "file-wal") == 0;
     return SQLITE_OK;
 }
 
@@ -241,18 +252,23 @@ static void distrust(sqlite3 *database)
     sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     sqlite3_drop_modules(database, NULL);
     sqlite3_limit(database, SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES);
+    /* So a log needs no shared memory, and is never written back. */
+    sqlite3_db_config(database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    sqlite3_exec(database, "PRAGMA locking_mode = EXCLUSIVE", NULL, NULL, NULL);
     sqlite3_exec(database, "PRAGMA cell_size_check = ON", NULL, NULL, NULL);
 }
 
-struct vfs *vfs_open(int fd, bool writing)
+struct vfs *vfs_open(int fd, int log_fd, bool writing)
 {
     struct stat status;
     const sqlite3_vfs *usual = sqlite3_vfs_find(NULL);
     struct vfs *vfs = usual && fstat(fd, &status) == 0 ? calloc(1, sizeof *vfs) : NULL;
     if (!vfs)
         return NULL;
-    *vfs = (struct vfs){.vfs = *usual, .fd = fd, .writing = writing};
+    *vfs = (struct vfs){.vfs = *usual, .fd = fd, .log_fd = log_fd, .writing = writing};
     vfs->committed_bytes = vfs->size_bytes = status.st_size;
+    if (log_fd >= 0 && fstat(log_fd, &status) == 0)
+        vfs->log_bytes = status.st_size;
     snprintf(vfs->name, sizeof vfs->name, "dstop-%p", (void *)vfs);
     vfs->vfs.zName = vfs->name;
     vfs->vfs.pAppData = vfs;
@@ -297,6 +313,11 @@ void vfs_close(struct vfs *vfs)
 sqlite3 *vfs_database(const struct vfs *vfs)
 {
     return vfs->database;
+}
+
+uint64_t vfs_size_bytes(const struct vfs *vfs)
+{
+    return (uint64_t)(vfs->size_bytes + vfs->log_bytes);
 }
 
 bool vfs_commit(struct vfs *vfs)

@@ -9,7 +9,7 @@
 
 struct chrome {
     struct ingest *ingest;
-    int fd;
+    struct reader_file file;
     struct records *records;
     struct kineto *kineto;
     struct catalog catalog;
@@ -64,7 +64,7 @@ static void close_trace(void *state)
     free(chrome);
 }
 
-static void *open_trace(struct ingest *ingest, int fd, struct error *error)
+static void *open_trace(struct ingest *ingest, struct reader_file file, struct error *error)
 {
     struct chrome *chrome = calloc(1, sizeof *chrome);
     if (!chrome || !(chrome->kineto = kineto_open(ingest))) {
@@ -73,7 +73,7 @@ static void *open_trace(struct ingest *ingest, int fd, struct error *error)
         return NULL;
     }
     chrome->ingest = chrome->catalog.ingest = ingest;
-    chrome->fd = fd;
+    chrome->file = file;
     return chrome;
 }
 
@@ -81,7 +81,7 @@ static bool begin_pass(void *state, struct error *error)
 {
     struct chrome *chrome = state;
     records_close(chrome->records);
-    chrome->records = records_open(chrome->ingest, chrome->fd, take, chrome);
+    chrome->records = records_open(chrome->ingest, chrome->file, take, chrome);
     return chrome->records || error_set(error, "out of memory");
 }
 
@@ -113,14 +113,26 @@ static void finish(void *state)
 
 static bool accepts(const struct file_head *head)
 {
-    const char *text = (const char *)head->bytes;
+    const char *text = head->bytes;
     text += strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
     size_t blank = strspn(text, " \t\r\n");
     return text[blank] == '{' || text[blank] == '[' || blank > HEAD_BYTES / 2;
 }
 
+/* PyTorch may write much about its devices and ranks before the first event. */
+static bool suspects(const struct file_head *head)
+{
+    static const char *const keys[] = {"\"traceEvents\"", "\"deviceProperties\"", "\"dstop\":["};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (strstr(head->bytes, keys[i]))
+            return true;
+    return strstr(head->bytes, "\"ph\"") && strstr(head->bytes, "\"pid\"");
+}
+
 const struct reader chrome_reader = {
     .accepts = accepts,
+    .suspects = suspects,
+    .unpacks = true,
     .open = open_trace,
     .begin_pass = begin_pass,
     .step = step,

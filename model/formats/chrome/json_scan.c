@@ -4,11 +4,8 @@
 #include "model/formats/chrome/json_scan.h"
 
 #include <ctype.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
-#include <zlib.h>
 
 #include "model/formats/chrome/json_repair.h"
 
@@ -19,7 +16,7 @@ enum {
 };
 
 struct json_scan {
-    gzFile file;
+    struct unpack *unpack;
     bool ended, skipping;
     struct json_scan_position start; /* of the buffer */
     size_t count, at, piece_at;
@@ -36,28 +33,20 @@ struct json_scan {
     char repaired[SCAN_MAX_STRING_BYTES * JSON_REPAIR_GROWTH + 16];
 };
 
-struct json_scan *json_scan_open(int fd)
+struct json_scan *json_scan_open(struct unpack *unpack)
 {
     /* The buffers are megabytes long, and a small file touches little of them. */
     struct json_scan *scan = malloc(sizeof *scan);
-    if (scan)
-        memset(scan, 0, offsetof(struct json_scan, buffer));
-    int own = scan && lseek(fd, 0, SEEK_SET) == 0 ? fcntl(fd, F_DUPFD_CLOEXEC, 3) : -1;
-    if (own >= 0 && (scan->file = gzdopen(own, "rb"))) {
-        gzbuffer(scan->file, 1 << 16);
-        scan->start.line = 1;
-        return scan;
-    }
-    if (own >= 0)
-        close(own);
-    free(scan);
-    return NULL;
+    if (!scan)
+        return NULL;
+    memset(scan, 0, offsetof(struct json_scan, buffer));
+    scan->unpack = unpack;
+    scan->start.line = 1;
+    return scan;
 }
 
 void json_scan_close(struct json_scan *scan)
 {
-    if (scan)
-        gzclose(scan->file);
     free(scan);
 }
 
@@ -89,14 +78,9 @@ static void refill(struct json_scan *scan)
     scan->count -= scan->at;
     memmove(scan->buffer, scan->buffer + scan->at, scan->count);
     scan->at = 0;
-    /* In small reads, because one that meets damage gives none of what came before it. */
-    while (!scan->ended && scan->count < BUFFER_BYTES) {
-        size_t room = BUFFER_BYTES - scan->count;
-        int count = gzread(scan->file, scan->buffer + scan->count,
-                           (unsigned)(room < PIECE_BYTES ? room : PIECE_BYTES));
-        scan->ended = count <= 0;
-        scan->count += count > 0 ? (size_t)count : 0;
-    }
+    scan->count +=
+        unpack_read(scan->unpack, scan->buffer + scan->count, BUFFER_BYTES - scan->count);
+    scan->ended = scan->count < BUFFER_BYTES;
     scan->buffer[scan->count] = '\0';
     if (scan->start.byte == 0 && strncmp(scan->buffer, "\xEF\xBB\xBF", 3) == 0)
         scan->at = 3;
@@ -205,12 +189,8 @@ static void skip(struct json_scan *scan, size_t end)
 
 static enum json_scan_state end_state(struct json_scan *scan)
 {
-    int code;
-    gzerror(scan->file, &code);
     scan->piece_at = scan->at = scan->count;
-    if (code == Z_MEM_ERROR)
-        return SCAN_NO_MEMORY;
-    return code == Z_OK || code == Z_BUF_ERROR ? SCAN_END : SCAN_BROKEN;
+    return SCAN_END;
 }
 
 enum json_scan_state json_scan_next(struct json_scan *scan, struct json_scan_piece *piece)
@@ -258,9 +238,4 @@ uint64_t scan_repaired(const struct json_scan *scan, struct json_scan_position *
 {
     *first = scan->first_repaired;
     return scan->repaired_count;
-}
-
-uint64_t json_scan_read_bytes(const struct json_scan *scan)
-{
-    return (uint64_t)gzoffset(scan->file);
 }

@@ -1,11 +1,9 @@
-/* Hands a JSON file, plain or gzipped, to a strict parser in pieces, and repairs on the way what
+/* Hands JSON text to a strict parser in pieces, and repairs on the way what
  * PyTorch is known to write wrongly. Valid JSON passes unchanged. */
 #ifndef DSTOP_MODEL_FORMATS_CHROME_JSON_SCAN_H
 #define DSTOP_MODEL_FORMATS_CHROME_JSON_SCAN_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "model/io/unpack.h"
 
 enum {
     SCAN_MAX_DEPTH = 64,
@@ -16,8 +14,6 @@ enum {
 enum json_scan_state {
     SCAN_PIECE,
     SCAN_END,
-    SCAN_BROKEN, /* the end, because the file could not be read or unpacked any further */
-    SCAN_NO_MEMORY,
     SCAN_TOO_DEEP,
     SCAN_LONG_STRING,
     SCAN_LONG_NUMBER,
@@ -36,8 +32,8 @@ struct json_scan_position {
 
 struct json_scan;
 
-/* Reads `fd` from its start, and borrows it. NULL when memory runs out. */
-struct json_scan *json_scan_open(int fd);
+/* Reads the file that `unpack` is at, and borrows it. NULL when memory runs out. */
+struct json_scan *json_scan_open(struct unpack *unpack);
 void json_scan_close(struct json_scan *scan);
 enum json_scan_state json_scan_next(struct json_scan *scan, struct json_scan_piece *piece);
 /* Of a byte of the latest piece; once there are no more pieces, of where they stopped. */
@@ -47,7 +43,5 @@ struct json_scan_position json_scan_position(const struct json_scan *scan, size_
 void json_scan_skip_to_event(struct json_scan *scan, size_t offset, const char *open);
 /* How many strings were repaired, and where the first one was. */
 uint64_t scan_repaired(const struct json_scan *scan, struct json_scan_position *first);
-/* Of the file as it is stored. */
-uint64_t json_scan_read_bytes(const struct json_scan *scan);
 
 #endif

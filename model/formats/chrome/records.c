@@ -65,6 +65,7 @@ static const struct key {
 
 struct records {
     struct ingest *ingest;
+    struct unpack *unpack;
     struct json_scan *scan;
     yajl_handle parser;
     struct intern *key_names; /* numbered as `keys` */
@@ -229,15 +230,22 @@ static bool start_parser(struct records *records, const char *opening)
            yajl_parse(records->parser, (const void *)opening, strlen(opening)) == yajl_status_ok;
 }
 
-struct records *records_open(struct ingest *ingest, int fd,
+struct records *records_open(struct ingest *ingest, struct reader_file file,
                              void (*take)(void *context, const struct record *record),
                              void *context)
 {
     struct records *records = calloc(1, sizeof *records);
     if (!records)
         return NULL;
-    *records =
-        (struct records){ingest, json_scan_open(fd), NULL, intern_open(), take, .context = context};
+    *records = (struct records){.ingest = ingest,
+                                .unpack = unpack_open(file.fd, (struct progress){0}),
+                                .key_names = intern_open(),
+                                .take = take,
+                                .context = context};
+    if (records->unpack) {
+        unpack_seek(records->unpack, file.number);
+        records->scan = json_scan_open(records->unpack);
+    }
     bool ok = records->scan && records->key_names && start_parser(records, "");
     for (size_t i = 0; ok && i < COUNT_OF(keys); i++)
         ok = intern_add(records->key_names, keys[i].name, strlen(keys[i].name)) == i;
@@ -254,6 +262,7 @@ void records_close(struct records *records)
     if (records->parser)
         yajl_free(records->parser);
     json_scan_close(records->scan);
+    unpack_close(records->unpack);
     intern_close(records->key_names);
     for (size_t i = 0; i < TEXT_KEYS; i++)
         free(records->texts[i].items);
@@ -317,21 +326,20 @@ enum reader_state records_step(struct records *records, struct error *error)
     struct json_scan_piece piece;
     enum json_scan_state state = json_scan_next(records->scan, &piece);
     if (state == SCAN_PIECE) {
-        if (piece.count > 64)
-            ingest->progress =
-                (double)json_scan_read_bytes(records->scan) / (double)ingest->size_bytes;
+        ingest->progress = unpack_share(records->unpack);
         return yajl_parse(records->parser, piece.bytes, piece.count) == yajl_status_ok
                    ? READER_MORE
                    : recover(records, error);
     }
-    if (state == SCAN_NO_MEMORY) {
-        ingest->trace->failed = true;
-        return READER_MORE;
+    if (state != SCAN_END)
+        return refuse(records, state, error);
+    enum unpack_state unpacked = unpack_finish(records->unpack);
+    if (unpacked >= UNPACK_NO_MEMORY) {
+        unpack_refuse(records->unpack, ingest->path, error);
+        return READER_FAILED;
     }
-    records->broken = state == SCAN_BROKEN;
-    if (state == SCAN_END || state == SCAN_BROKEN)
-        return reach_end(records, 0, error);
-    return refuse(records, state, error);
+    records->broken = unpacked == UNPACK_DAMAGED;
+    return reach_end(records, 0, error);
 }
 
 bool records_finish(struct records *records)

@@ -63,7 +63,7 @@ struct records;
 
 /* Adds notes about a rough file to the ingest's trace, and sets its progress. `take` gets what it
  * is lent only for the call. NULL when memory runs out. */
-struct records *records_open(struct ingest *ingest, int fd,
+struct records *records_open(struct ingest *ingest, struct reader_file file,
                              void (*take)(void *context, const struct record *record),
                              void *context);
 void records_close(struct records *records);

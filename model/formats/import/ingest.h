@@ -13,7 +13,6 @@
 struct ingest {
     struct trace *trace;
     const char *path;
-    uint64_t size_bytes;   /* of the file */
     uint64_t memory_bytes; /* the most that the trace may take */
 
     unsigned pass;   /* from 0; a reader counts oddities in the first only */

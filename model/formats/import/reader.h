@@ -12,23 +12,35 @@ enum reader_state {
 };
 
 enum {
-    HEAD_BYTES = 4096
+    HEAD_BYTES = 1 << 16
 };
 
-/* The start of a file, unpacked if it is gzipped. */
+/* The start of a file, unpacked. */
 struct file_head {
-    unsigned char bytes[HEAD_BYTES + 1]; /* zeros follow what was read */
+    char bytes[HEAD_BYTES + 1]; /* zeros follow what was read */
     size_t count;
-    bool database;        /* SQLite's, of its whole length, and not packed */
+    bool database;        /* SQLite's */
     uint32_t application; /* that database's application_id */
+};
+
+struct reader_file {
+    int fd;
+    int log_fd;      /* a database's write-ahead log, or -1 */
+    uint32_t number; /* for a reader that unpacks: which of the files in `fd` */
 };
 
 struct reader {
     bool (*accepts)(const struct file_head *head);
+    /* Among the files of an archive, one that it accepts is taken for a trace only if these agree.
+     * Either may be NULL. The second is asked only where there is a choice. */
+    bool (*suspects)(const struct file_head *head);
+    bool (*confirms)(struct reader_file file);
+    /* It reads through model/io/unpack.h. Any other is given an unpacked copy. */
+    bool unpacks;
     /* `open` sets the trace's window and zero, and steps keep the ingest's whole_ns. */
     bool indexed;
     /* Borrows both arguments. */
-    void *(*open)(struct ingest *ingest, int fd, struct error *error);
+    void *(*open)(struct ingest *ingest, struct reader_file file, struct error *error);
     bool (*begin_pass)(void *state, struct error *error);
     /* Works for a few milliseconds. */
     enum reader_state (*step)(void *state, struct error *error);

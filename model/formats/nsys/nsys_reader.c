@@ -8,6 +8,8 @@
 #include "model/formats/import/reader.h"
 #include "model/formats/nsys/nsys.h"
 
+#define NVPROF_TABLE "StringTable"
+
 enum {
     ROWS_A_STEP = 2048
 };
@@ -129,6 +131,11 @@ static bool prepare_tables(struct nsys_pass *reading, struct error *error)
     if (probe(reading, "1", "sqlite_master") < 0)
         return error_set(error, "%s is damaged: %s. Copy or export it again", path,
                          vfs_failure(reading->vfs));
+    if (probe(reading, "1", NVPROF_TABLE) >= 0)
+        return error_set(error,
+                         "%s is an nvprof or Visual Profiler database, which dstop does not read. "
+                         "Record the program with dstop record, or with nsys profile",
+                         path);
     bool known = false;
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         reading->queries[i] = prepare_table(reading, tables[i]);
@@ -144,7 +151,7 @@ static bool prepare_tables(struct nsys_pass *reading, struct error *error)
     return true;
 }
 
-static void *open_export(struct ingest *ingest, int fd, struct error *error)
+static void *open_export(struct ingest *ingest, struct reader_file file, struct error *error)
 {
     struct nsys_pass *reading = calloc(1, sizeof *reading);
     error_set(error, "out of memory");
@@ -155,7 +162,7 @@ static void *open_export(struct ingest *ingest, int fd, struct error *error)
                                   .table = process_table_open(ingest),
 
                                   .call_hint = NO_ID};
-    reading->vfs = vfs_open(fd, false);
+    reading->vfs = vfs_open(file.fd, file.log_fd, false);
     ingest->trace->origin = ORIGIN_NSYS;
     if (reading->vfs && reading->nsys.table && prepare_tables(reading, error)) {
         error->text[0] = '\0';
@@ -217,8 +224,17 @@ static bool accepts(const struct file_head *head)
     return head->database;
 }
 
+static bool confirms(struct reader_file file)
+{
+    struct nsys_pass reading = {.vfs = vfs_open(file.fd, file.log_fd, false)};
+    bool found = !reading.vfs || probe(&reading, "1", nsys_strings.name) >= 0;
+    vfs_close(reading.vfs);
+    return found;
+}
+
 const struct reader nsys_reader = {
     .accepts = accepts,
+    .confirms = confirms,
     .open = open_export,
     .begin_pass = begin_pass,
     .step = step,
