@@ -105,19 +105,15 @@ struct json_token {
 
 static struct json_token read_string(struct json_scan *scan, const char *at)
 {
-    bool in_object = scan->open[scan->depth] == '{';
-    bool in_event = scan->depth >= 2 && scan->open[scan->depth - 1] == '[';
-    enum json_repair_place place = !in_object                     ? JSON_REPAIR_ITEM
-                                   : scan->previous != ':'        ? JSON_REPAIR_KEY
-                                   : scan->after_name && in_event ? JSON_REPAIR_NAME
-                                                                  : JSON_REPAIR_MEMBER;
+    bool is_name = scan->after_name && scan->previous == ':' && scan->depth >= 2 &&
+                   scan->open[scan->depth - 1] == '[';
     size_t left = scan->count - scan->at - 1;
     bool valid, limited = left > SCAN_MAX_STRING_BYTES;
     const char *end = json_repair_find_end(
-        at + 1, at + 1 + (limited ? SCAN_MAX_STRING_BYTES + 1 : left), place, &valid);
+        at + 1, at + 1 + (limited ? SCAN_MAX_STRING_BYTES + 1 : left), is_name, &valid);
     if (!end)
         return (struct json_token){.state = limited ? SCAN_LONG_STRING : SCAN_END};
-    if (place == JSON_REPAIR_KEY)
+    if (scan->previous != ':')
         scan->after_name = end - at == 5 && memcmp(at, "\"name", 5) == 0;
     return (struct json_token){SCAN_PIECE, (size_t)(end - at) + 1, valid ? NULL : scan->repaired};
 }
