@@ -134,5 +134,5 @@ bool contents_refuse(const struct contents *contents, const char *name, const ch
                          list);
     return error_set(error, "%s holds %zu traces: %s. Open one with: %s %s %s | dstop -", name,
                      count, list, strcmp(first->archive, "zip") == 0 ? "unzip -p" : "tar -xOf",
-                     shell_word(path).text, shell_word(first->name).text);
+                     shell_path(path).text, shell_word(first->name).text);
 }

@@ -1,6 +1,7 @@
 /* Drives a reader over a file. One pass reads it all. For a part of a file, a survey first finds
  * where its time begins, unless it has an index; and further passes reach back for the calls and
- * ranges that launched the part's first GPU work. */
+ * ranges that launched the part's first GPU work. A file with times in another clock is read again
+ * without them. */
 #include "model/formats/load.h"
 
 #include <inttypes.h>
@@ -33,7 +34,7 @@ struct load {
     const struct reader *reader;
     void *state;
     char *path;
-    bool surveyed, done;
+    bool surveyed, restarted, done;
     uint64_t commit_due; /* slices */
     int64_t weighing_due_ns;
 };
@@ -87,9 +88,20 @@ static bool aim(struct load *load, struct error *error)
     return true;
 }
 
-static bool start(struct load *load, struct error *error)
+static bool start(struct load *load, struct span believed, struct error *error)
 {
     struct ingest *ingest = &load->ingest;
+    *ingest = (struct ingest){
+        .trace = ingest->trace,
+        .path = load->path,
+        .memory_bytes = ingest->memory_bytes,
+        .span = SPAN_ALL,
+        .lead = {TIME_MIN, TIME_MIN},
+        .extent = {TIME_MAX, TIME_MIN},
+        .believed = believed,
+        .whole_ns = TIME_MIN,
+    };
+    ingest->trace->loaded_ns = TIME_MIN;
     load->reader = load->staging.reader;
     if (!(load->state = load->reader->open(ingest, load->staging.file, error)))
         return false;
@@ -110,17 +122,10 @@ struct load *load_open(const char *path, struct load_options options, struct tra
         return NULL;
     }
     load->asked = options.span;
-    load->ingest = (struct ingest){
-        .trace = trace,
-        .path = load->path,
-        .memory_bytes = options.memory_bytes ? options.memory_bytes : load_memory_bytes(UINT64_MAX),
-        .span = SPAN_ALL,
-        .lead = {TIME_MIN, TIME_MIN},
-        .extent = {TIME_MAX, TIME_MIN},
-        .whole_ns = TIME_MIN,
-    };
-    trace->loaded_ns = TIME_MIN;
-    if (staging_open(&load->staging, path, options.progress, error) && start(load, error))
+    load->ingest.trace = trace;
+    load->ingest.memory_bytes =
+        options.memory_bytes ? options.memory_bytes : load_memory_bytes(UINT64_MAX);
+    if (staging_open(&load->staging, path, options.progress, error) && start(load, SPAN_ALL, error))
         return load;
     load_close(load);
     return NULL;
@@ -161,8 +166,22 @@ static void finish(struct load *load)
         trace_add_note(ingest->trace, NOTE_INCOMPLETE, "bad-events", NO_ID,
                        "events left out because their times or references are impossible: %" PRIu64,
                        ingest->refused);
+    if (ingest->astray)
+        trace_add_note(ingest->trace, NOTE_WARNING, "stray-times", NO_ID,
+                       "events left out because their times lie far from all the others, as in "
+                       "another clock: %" PRIu64,
+                       ingest->astray);
     ingest->trace->loaded_ns = TIME_MAX;
     load->done = true;
+}
+
+static bool start_again(struct load *load, struct span believed, struct error *error)
+{
+    load->reader->close(load->state);
+    load->state = NULL;
+    load->restarted = true;
+    return trace_clear(load->ingest.trace) ? start(load, believed, error)
+                                           : error_set(error, "out of memory");
 }
 
 static bool end_pass(struct load *load, struct error *error)
@@ -171,6 +190,9 @@ static bool end_pass(struct load *load, struct error *error)
     struct trace *trace = ingest->trace;
     bool first = ingest->pass++ == 0;
     if (first && !ingest->framed) {
+        struct span believed = strays_believed(&ingest->strays);
+        if (believed.to_ns < TIME_MAX && !load->restarted && !trace->failed)
+            return start_again(load, believed, error);
         if (ingest->extent.from_ns > ingest->extent.to_ns)
             ingest->extent = (struct span){0, 0};
         trace->window = ingest->extent;

@@ -114,7 +114,7 @@ bool sniff_is_unread(const struct file_head *head, const char *name, struct erro
         if (unread[i].start ? strncasecmp(text, unread[i].start, strlen(unread[i].start)) == 0
                             : ends_with(name, unread[i].end))
             what = unread[i].what;
-    struct shell_word self = shell_word(name), report = shell_renamed(name, ".nsys-rep");
+    struct shell_word self = shell_path(name), report = shell_renamed(name, ".nsys-rep");
     if (what)
         error_set(error, "%s is %s", name, what);
     else if (ends_with(name, ".qdstrm"))

@@ -62,6 +62,18 @@ void trace_close(struct trace *trace)
     free(trace);
 }
 
+bool trace_clear(struct trace *trace)
+{
+    struct trace *other = trace_open();
+    if (!other)
+        return false;
+    struct trace fresh = *other;
+    *other = *trace;
+    *trace = fresh;
+    trace_close(other);
+    return true;
+}
+
 static uint32_t checked(struct trace *trace, uint32_t id)
 {
     if (id == NO_ID)

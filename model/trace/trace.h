@@ -135,6 +135,8 @@ struct trace {
 
 struct trace *trace_open(void);
 void trace_close(struct trace *trace);
+/* Makes it as new. False, with no change, when memory runs out. */
+bool trace_clear(struct trace *trace);
 
 /* Text id 0 is "", and is also what running out of memory gives. Text is kept as it came. */
 uint32_t trace_add_text(struct trace *trace, const char *text);

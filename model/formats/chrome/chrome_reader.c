@@ -1,10 +1,14 @@
 /* Reads Chrome trace JSON. dstop's own export begins with the capture's tables, and each of its
- * events names its lane and label there, so it reads back without loss. Any other is PyTorch's. */
+ * events names its lane and label there, so it reads back without loss. Any other is read
+ * as PyTorch's, once its pairs are joined and its dialect is translated. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "model/formats/capture/catalog.h"
 #include "model/formats/chrome/kineto.h"
+#include "model/formats/chrome/onnx_runtime.h"
+#include "model/formats/chrome/pairing.h"
+#include "model/formats/chrome/xla.h"
 #include "model/formats/import/process_table.h"
 
 struct chrome {
@@ -12,6 +16,8 @@ struct chrome {
     struct reader_file file;
     struct records *records;
     struct kineto *kineto;
+    struct pairing *pairing;
+    struct xla *xla;
     struct catalog catalog;
     bool foreign;      /* a record has gone to `kineto` */
     bool exported;     /* one has gone to `catalog` */
@@ -37,6 +43,15 @@ static bool take_row(struct chrome *chrome, const struct record *record)
     return true;
 }
 
+static void take_whole(void *context, const struct record *record)
+{
+    struct chrome *chrome = context;
+    struct record own = *record;
+    onnx_runtime_translate(chrome->ingest->trace, &own);
+    if (xla_translate(chrome->xla, &own))
+        kineto_take(chrome->kineto, &own);
+}
+
 static void take(void *context, const struct record *record)
 {
     struct chrome *chrome = context;
@@ -46,7 +61,7 @@ static void take(void *context, const struct record *record)
         chrome->inconsistent |= chrome->exported && !take_row(chrome, record);
     } else if (!chrome->exported) {
         chrome->foreign = true;
-        kineto_take(chrome->kineto, record);
+        pairing_take(chrome->pairing, record);
     } else if (record_has(record, KEY_OWN)) {
         const int64_t row[] = {numbers[KEY_OWN], numbers[KEY_TIME], numbers[KEY_DURATION],
                                numbers[KEY_OWN + 1], numbers[KEY_OWN + 2]};
@@ -59,6 +74,8 @@ static void close_trace(void *state)
 {
     struct chrome *chrome = state;
     records_close(chrome->records);
+    pairing_close(chrome->pairing);
+    xla_close(chrome->xla);
     kineto_close(chrome->kineto);
     catalog_release(&chrome->catalog);
     free(chrome);
@@ -67,8 +84,10 @@ static void close_trace(void *state)
 static void *open_trace(struct ingest *ingest, struct reader_file file, struct error *error)
 {
     struct chrome *chrome = calloc(1, sizeof *chrome);
-    if (!chrome || !(chrome->kineto = kineto_open(ingest))) {
-        free(chrome);
+    if (!chrome || !(chrome->kineto = kineto_open(ingest)) || !(chrome->xla = xla_open(ingest)) ||
+        !(chrome->pairing = pairing_open(ingest, take_whole, chrome))) {
+        if (chrome)
+            close_trace(chrome);
         error_set(error, "out of memory");
         return NULL;
     }
@@ -95,8 +114,10 @@ static enum reader_state step(void *state, struct error *error)
                                 : "is damaged: its \"dstop\" tables do not agree. Export it again");
         return READER_FAILED;
     }
-    if (result == READER_END)
+    if (result == READER_END) {
+        pairing_end_pass(chrome->pairing);
         kineto_end_pass(chrome->kineto);
+    }
     return result;
 }
 
@@ -107,7 +128,8 @@ static void finish(void *state)
         catalog_finish(&chrome->catalog);
     else
         kineto_finish(chrome->kineto, records_base_ns(chrome->records));
-    if (records_finish(chrome->records))
+    bool capped = xla_finish(chrome->xla);
+    if (records_finish(chrome->records) || capped)
         process_table_cut_coverage(chrome->ingest->trace);
 }
 

@@ -22,7 +22,7 @@ enum {
     SKIPPED = SLICE_KINDS
 };
 
-/* Any other category is an operator. Annotations on the GPU repeat the host's, and are not work. */
+/* Annotations on the GPU repeat the host's, and are not work. */
 static const struct {
     const char *name;
     uint16_t kind;
@@ -74,9 +74,10 @@ struct kineto {
 struct kineto *kineto_open(struct ingest *ingest)
 {
     struct kineto *kineto = calloc(1, sizeof *kineto);
-    if (kineto && (kineto->table = process_table_open(ingest))) {
+    if (kineto && (kineto->table = process_table_open(ingest, true))) {
         kineto->ingest = ingest;
         kineto->trace = ingest->trace;
+        kineto->trace->origin = ORIGIN_CHROME;
         kineto->latest = NO_ID;
         return kineto;
     }
@@ -178,7 +179,7 @@ static uint16_t memory_after(const char *name, const char *mark)
                  {"Managed", MEMORY_MANAGED}};
     const char *at = strstr(name, mark);
     for (size_t i = 0; at && i < COUNT_OF(kinds); i++)
-        if (strncmp(at + strlen(mark), kinds[i].word, strlen(kinds[i].word)) == 0)
+        if (strncasecmp(at + strlen(mark), kinds[i].word, strlen(kinds[i].word)) == 0)
             return kinds[i].kind;
     return MEMORY_UNKNOWN;
 }
@@ -197,7 +198,7 @@ static uint32_t kernel_name(struct kineto *kineto, const char *name)
 static void describe_work(struct kineto *kineto, const struct record *record, struct label *label)
 {
     const char *name = record->texts[KEY_NAME];
-    label->flags = record->numbers[KEY_GRAPH] ? LABEL_IN_GRAPH : 0;
+    label->flags |= record->numbers[KEY_GRAPH] ? LABEL_IN_GRAPH : 0;
     label->size_bytes = (uint64_t)record->numbers[KEY_BYTES];
     if (label->kind == SLICE_COPY) {
         label->direction = copy_direction(name);
@@ -266,7 +267,7 @@ static uint32_t describe(struct kineto *kineto, const struct record *record, str
     uint32_t thread = host_thread(kineto, record);
     if (label->kind != SLICE_CALL) {
         slice->arg = names_set(trace, label, record->texts[KEY_NAME]);
-        return trace_lane(trace, LANE_RANGES, thread);
+        return trace_lane(trace, slice_descriptors[label->kind].lane, thread);
     }
     label->name = symbol_add_call(trace, record->texts[KEY_NAME]);
     kineto->recent[slice->arg % RECENT_CALLS].correlation = slice->arg;
@@ -278,18 +279,28 @@ static void offer(struct kineto *kineto, uint32_t lane, struct slice slice, bool
 {
     if (kineto->trace->lanes.items[lane].kind == LANE_STREAM)
         process_table_add_work(kineto->table, lane, slice, timed);
+    else if (timed && kineto->trace->lanes.items[lane].kind == LANE_CALLS)
+        process_table_add_call(kineto->table, lane, slice, false);
     else if (timed)
         ingest_add(kineto->ingest, lane, slice);
     else
         kineto->ingest->refused += kineto->ingest->pass == 0;
 }
 
-static void take_complete(struct kineto *kineto, const struct record *record)
+static void recognize(struct trace *trace)
 {
-    struct label label = {.kind = SLICE_OPERATOR};
-    for (size_t i = 0; i < COUNT_OF(categories); i++) {
+    if (trace->origin == ORIGIN_CHROME)
+        trace->origin = ORIGIN_PYTORCH;
+}
+
+/* `kind` is for an event of an unknown category. */
+static void take_complete(struct kineto *kineto, const struct record *record, uint16_t kind)
+{
+    struct label label = {.kind = kind, .flags = record->flags};
+    for (size_t i = 0; kind != SLICE_SPAN && i < COUNT_OF(categories); i++) {
         if (strcasecmp(record->texts[KEY_CATEGORY], categories[i].name) == 0) {
             label.kind = categories[i].kind;
+            recognize(kineto->trace);
             break;
         }
     }
@@ -334,12 +345,17 @@ void kineto_take(struct kineto *kineto, const struct record *record)
 {
     if (record->kind == RECORD_DEVICE) {
         int64_t device = record->numbers[KEY_ID];
+        recognize(kineto->trace);
         process_table_learn(kineto->table, FACT_DEVICE, device, KEY_NAME,
                             trace_add_text(kineto->trace, record->texts[KEY_NAME]));
         for (enum record_key key = KEY_SM_COUNT; key <= KEY_SM_SHARED; key++)
             process_table_learn(kineto->table, FACT_DEVICE, device, key, id_at(record, key));
     } else if (strcmp(record->texts[KEY_PHASE], "X") == 0) {
-        take_complete(kineto, record);
+        take_complete(kineto, record, SLICE_OPERATOR);
+    } else if (strcmp(record->texts[KEY_PHASE], "B") == 0) {
+        take_complete(kineto, record, SLICE_RANGE);
+    } else if (strcmp(record->texts[KEY_PHASE], "b") == 0) {
+        take_complete(kineto, record, SLICE_SPAN);
     } else if (strcmp(record->texts[KEY_PHASE], "M") == 0) {
         take_metadata(kineto, record);
     }
@@ -381,7 +397,7 @@ static void name_everything(const struct kineto *kineto)
     for (size_t i = 0; i < trace->processes.count; i++) {
         struct process *process = &trace->processes.items[i];
         process->name = process_table_recall(table, FACT_PROCESS_NAME, process->pid, 0, 0);
-        process->flags |= PROCESS_PYTORCH;
+        process->flags |= trace->origin == ORIGIN_PYTORCH ? PROCESS_PYTORCH : 0;
     }
     for (size_t i = 0; i < trace->threads.count; i++) {
         struct thread *thread = &trace->threads.items[i];
@@ -404,12 +420,20 @@ static void name_everything(const struct kineto *kineto)
 
 void kineto_finish(struct kineto *kineto, int64_t base_ns)
 {
+    static const char *const no_kernels[ORIGIN_COUNT] = {
+        [ORIGIN_PYTORCH] =
+            PROCESS_TABLE_NO_KERNELS "Profile with ProfilerActivity.CUDA among the activities",
+        [ORIGIN_XLA] = PROCESS_TABLE_NO_KERNELS "See that the profiler finds libcupti",
+        [ORIGIN_ONNX_RUNTIME] = PROCESS_TABLE_NO_KERNELS
+        "ONNX Runtime traces them only if it was built with --enable_cuda_profiling. With any "
+        "build, use dstop record",
+        [ORIGIN_CHROME] = "dstop does not know the tool that wrote this trace, and draws all its "
+                          "events on threads, also any that ran on a GPU. Use dstop record",
+    };
     struct trace *trace = kineto->trace;
-    trace->origin = ORIGIN_PYTORCH;
     add_event_records(kineto);
     name_everything(kineto);
-    process_table_finish(kineto->table, 0,
-                         "Profile with ProfilerActivity.CUDA among the activities");
+    process_table_finish(kineto->table, 0, no_kernels[trace->origin]);
     if (trace->processes.count > 1 && trace->gpus.count > 0)
         trace_add_note(trace, NOTE_WARNING, "merged-trace", NO_ID,
                        "the trace holds several processes and does not say whose each kernel is, "

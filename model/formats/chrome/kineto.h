@@ -1,4 +1,5 @@
-/* Turns the events of PyTorch's profiler, Kineto, into slices. */
+/* Turns the events of PyTorch's profiler, Kineto, into slices. Other tools' events are first
+ * translated into these, by modules that also set the trace's origin. */
 #ifndef DSTOP_MODEL_FORMATS_CHROME_KINETO_H
 #define DSTOP_MODEL_FORMATS_CHROME_KINETO_H
 

@@ -58,6 +58,20 @@ static const struct key {
     {"graph id", ARGUMENT(KEY_GRAPH)},
     {"grid", ARGUMENT(KEY_GRID)},
     {"block", ARGUMENT(KEY_BLOCK)},
+    {"correlation_id", ARGUMENT(KEY_CORRELATION)},
+    {"cuda_graph_id", ARGUMENT(KEY_GRAPH)},
+    {"step_num", ARGUMENT(KEY_STEP)},
+    {"kernel_details", ARGUMENT(KEY_DETAILS)},
+    {"memcpy_details", ARGUMENT(KEY_DETAILS)},
+    {"memset_details", ARGUMENT(KEY_DETAILS)},
+    {"memalloc_details", ARGUMENT(KEY_DETAILS)},
+    {"memfree_details", ARGUMENT(KEY_DETAILS)},
+    {"grid_x", ARGUMENT(KEY_GRID)},
+    {"grid_y", ARGUMENT(KEY_GRID + 1)},
+    {"grid_z", ARGUMENT(KEY_GRID + 2)},
+    {"block_x", ARGUMENT(KEY_BLOCK)},
+    {"block_y", ARGUMENT(KEY_BLOCK + 1)},
+    {"block_z", ARGUMENT(KEY_BLOCK + 2)},
     {"wait_on_stream", ARGUMENT(KEY_WAITED_STREAM)},
     {"wait_on_cuda_event_id", ARGUMENT(KEY_WAITED_EVENT)},
     {"wait_on_cuda_event_record_corr_id", ARGUMENT(KEY_WAITED_RECORD)},
@@ -138,7 +152,7 @@ static int on_number(void *context, const char *text, size_t count)
         set_number(&records->record, records->list_at++, text, count);
     else if (records->depth == 1 && records->top_key == KEY_BASE)
         decimal_parse(text, count, 0, &records->base_ns);
-    else if (records->key >= KEY_TID && records->key < KEY_GRID)
+    else if (records->key >= KEY_ID && records->key < KEY_OWN)
         set_number(&records->record, records->key, text, count);
     return true;
 }
@@ -276,10 +290,11 @@ static enum reader_state reach_end(struct records *records, size_t offset, struc
     if (records->events > 0)
         return READER_END;
     if (records->closed)
-        error_set(error,
-                  "%s is JSON, but has no trace events. Write a PyTorch trace with the profiler's "
-                  "export_chrome_trace",
-                  path);
+        error_set(
+            error,
+            "%s is JSON, but has no trace events. dstop reads the Chrome traces of PyTorch, JAX, "
+            "TensorFlow and ONNX Runtime",
+            path);
     else
         error_set(error, "%s %s at " POSITION ", before its first event. Copy or write it again",
                   path, records->broken ? "cannot be read as JSON" : "is cut off",

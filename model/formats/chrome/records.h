@@ -12,11 +12,13 @@ enum record_kind {
 };
 
 enum record_key {
-    /* Kept as text, and TID as a number too. */
+    /* Kept as text, and the last two as numbers too. */
     KEY_PHASE,
     KEY_CATEGORY,
     KEY_NAME,
-    KEY_TEXT, /* the name among the arguments */
+    KEY_TEXT,    /* the name among the arguments */
+    KEY_DETAILS, /* XLA's words on a kernel, copy or allocation */
+    KEY_ID,
     KEY_TID,
     /* In nanoseconds. */
     KEY_TIME,
@@ -34,7 +36,7 @@ enum record_key {
     KEY_WAITED_STREAM,
     KEY_WAITED_EVENT,
     KEY_WAITED_RECORD,
-    KEY_ID,
+    KEY_STEP,
     KEY_SM_COUNT,
     KEY_SM_THREADS,
     KEY_SM_REGISTERS,
@@ -51,12 +53,19 @@ struct record {
     enum record_kind kind;
     const char *texts[TEXT_KEYS]; /* "" when absent */
     int64_t numbers[KEY_COUNT];   /* 0 when absent */
+    uint16_t flags;               /* enum label_flag; only translators set them */
     uint64_t present;             /* bits: which numbers were given */
 };
 
 static inline bool record_has(const struct record *record, enum record_key key)
 {
     return record->present >> key & 1;
+}
+
+static inline void record_set(struct record *record, enum record_key key, int64_t number)
+{
+    record->numbers[key] = number;
+    record->present |= UINT64_C(1) << key;
 }
 
 struct records;

@@ -3,6 +3,7 @@
 #define DSTOP_MODEL_FORMATS_IMPORT_INGEST_H
 
 #include "model/base/error.h"
+#include "model/formats/import/strays.h"
 #include "model/trace/trace.h"
 
 /* A longer slice is a misread clock. The second limit keeps every sum of lengths from overflowing.
@@ -18,16 +19,24 @@ struct ingest {
     unsigned pass;   /* from 0; a reader counts oddities in the first only */
     bool wants_span; /* slices that touch `span` are kept */
     struct span span;
-    struct span lead;   /* so are those that end here and may explain later GPU work */
-    struct span extent; /* of every slice that was offered */
-    bool framed;        /* the file itself gave the window and the zero */
-    uint64_t refused;   /* slices with impossible times */
-    int64_t total_ns;   /* the lengths of those that were kept */
+    struct span lead;     /* so are those that end here and may explain later GPU work */
+    struct span extent;   /* of every slice that was offered */
+    bool framed;          /* the file itself gave the window and the zero */
+    uint64_t refused;     /* slices with impossible times */
+    struct span believed; /* a slice that is not within this is in another clock */
+    struct strays strays; /* gathered in the first pass, unless the file is framed */
+    uint64_t astray;      /* slices that were not believed */
+    int64_t total_ns;     /* the lengths of those that were kept */
 
     double progress;      /* of this pass, from 0 to 1; the reader sets it */
     int64_t whole_ns;     /* a reader that goes in time order has offered all that starts earlier */
     uint64_t uncommitted; /* slices that such a reader has gone through since the last commit */
 };
+
+static inline bool ingest_believes(const struct ingest *ingest, struct slice slice)
+{
+    return ingest->believed.from_ns <= slice.start_ns && slice.end_ns <= ingest->believed.to_ns;
+}
 
 static inline void ingest_add(struct ingest *ingest, uint32_t lane, struct slice slice)
 {
@@ -38,6 +47,16 @@ static inline void ingest_add(struct ingest *ingest, uint32_t lane, struct slice
             min_ns(INGEST_LONGEST_NS, INGEST_TOTAL_NS - ingest->total_ns)) {
         ingest->refused += ingest->pass == 0;
         return;
+    }
+    if (!ingest_believes(ingest, slice)) {
+        ingest->astray += ingest->pass == 0;
+        return;
+    }
+    if (!ingest->framed && ingest->pass == 0) {
+        strays_add(&ingest->strays, slice.start_ns);
+        /* What has no end of its own is given the file's. */
+        if (slice.end_ns != ingest->extent.to_ns)
+            strays_add(&ingest->strays, slice.end_ns);
     }
     ingest->extent.from_ns = min_ns(ingest->extent.from_ns, slice.start_ns);
     ingest->extent.to_ns = max_ns(ingest->extent.to_ns, slice.end_ns);

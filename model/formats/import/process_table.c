@@ -5,11 +5,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "model/formats/import/launch_audit.h"
 #include "model/trace/correlation.h"
 
 struct untimed {
     uint64_t count;
     uint32_t first, last; /* correlation ids */
+    uint64_t admitted;    /* records that the file itself says were lost */
 };
 
 struct process_table {
@@ -18,6 +20,7 @@ struct process_table {
     ARRAY(struct untimed) untimed; /* by process */
     struct intern *fact_keys;
     ARRAY(uint32_t) facts;
+    struct launch_audit *audit;
     bool has_work, has_kernels;
 };
 
@@ -31,10 +34,11 @@ static uint32_t sources_in(enum lane_kind kind)
     return sources & ~(1U << SOURCE_ELEMENTS);
 }
 
-struct process_table *process_table_open(struct ingest *ingest)
+struct process_table *process_table_open(struct ingest *ingest, bool guessed)
 {
     struct process_table *table = calloc(1, sizeof *table);
-    if (table && (table->keys = intern_open()) && (table->fact_keys = intern_open())) {
+    if (table && (table->keys = intern_open()) && (table->fact_keys = intern_open()) &&
+        (table->audit = launch_audit_open(ingest, guessed))) {
         table->ingest = ingest;
         return table;
     }
@@ -48,6 +52,7 @@ void process_table_close(struct process_table *table)
         return;
     intern_close(table->keys);
     intern_close(table->fact_keys);
+    launch_audit_close(table->audit);
     free(table->facts.items);
     free(table->untimed.items);
     free(table);
@@ -116,7 +121,11 @@ void process_table_add_work(struct process_table *table, uint32_t lane, struct s
     uint16_t kind = trace_label(trace, work.label)->kind;
     table->has_work = true;
     table->has_kernels |= kinds_slice_is(kind, SLICE_COMPUTES);
-    if (timed && work.end_ns >= work.start_ns) {
+    timed = timed && work.end_ns >= work.start_ns && ingest_believes(table->ingest, work);
+    if (table->ingest->pass == 0)
+        launch_audit_work(table->audit, trace->lanes.items[lane].process,
+                          timed ? work : (struct slice){.label = work.label, .arg = work.arg});
+    if (timed) {
         ingest_add(table->ingest, lane, work);
     } else if (table->ingest->pass == 0) {
         struct untimed *untimed = &table->untimed.items[trace->lanes.items[lane].process];
@@ -125,6 +134,23 @@ void process_table_add_work(struct process_table *table, uint32_t lane, struct s
         if (work.arg > untimed->last)
             untimed->last = work.arg;
     }
+}
+
+void process_table_add_call(struct process_table *table, uint32_t lane, struct slice call,
+                            bool failed)
+{
+    if (lane == NO_ID || call.label == NO_ID)
+        return;
+    if (table->ingest->pass == 0)
+        launch_audit_call(table->audit, table->ingest->trace->lanes.items[lane].process, call,
+                          failed);
+    ingest_add(table->ingest, lane, call);
+}
+
+void process_table_lose(struct process_table *table, uint32_t process, uint64_t count)
+{
+    if (process != NO_ID)
+        table->untimed.items[process].admitted += count;
 }
 
 uint16_t process_table_sync_kind(bool on_stream, bool on_event)
@@ -150,15 +176,41 @@ static void add_untimed(struct process_table *table, uint32_t process)
         span.to_ns = max_ns(last.slice.end_ns, span.from_ns);
     trace_add_loss(trace, (struct loss){process, NO_ID, kinds_sources_with(SOURCE_IS_GPU_WORK),
                                         span, untimed->count});
-    trace_add_note(trace, NOTE_WARNING, "untimed-kernels", process,
-                   "kernels or copies with no time in the file, counted as lost: %" PRIu64
-                   ". Synchronize the GPU before the profiler stops",
-                   untimed->count);
+    trace_add_note(
+        trace, NOTE_WARNING, "untimed-kernels", process,
+        "kernels or copies with no time, or one in another clock, counted as lost: %" PRIu64
+        ". Synchronize the GPU before the profiler stops",
+        untimed->count);
 }
 
-void process_table_finish(struct process_table *table, uint32_t missing, const char *fix)
+/* Gives how many launches have no kernel. */
+static uint64_t add_unmatched(struct process_table *table, uint32_t process)
+{
+    uint64_t launches, missing = launch_audit_finish(table->audit, process, &launches);
+    if (missing)
+        trace_add_note(table->ingest->trace, NOTE_INCOMPLETE, "missing-kernels", process,
+                       "%" PRIu64 " of %" PRIu64 " launches have no kernel in the file, and count "
+                       "as lost. Profilers drop kernels as they start and stop, and when their "
+                       "buffers are full. Warm the profiler up, record less, or use dstop record",
+                       missing, launches);
+    return missing;
+}
+
+static void add_losses(struct process_table *table, uint32_t process, bool readable)
+{
+    const struct untimed *untimed = &table->untimed.items[process];
+    uint64_t placed = untimed->count + (readable ? add_unmatched(table, process) : 0);
+    if (untimed->count)
+        add_untimed(table, process);
+    if (untimed->admitted > placed)
+        trace_add_loss(table->ingest->trace, (struct loss){process, NO_ID, 0, table->ingest->extent,
+                                                           untimed->admitted - placed});
+}
+
+void process_table_finish(struct process_table *table, uint32_t missing, const char *no_kernels)
 {
     struct trace *trace = table->ingest->trace;
+    bool readable = !(missing >> SOURCE_KERNELS & 1);
     missing |= !table->has_work      ? kinds_sources_with(SOURCE_IS_GPU_WORK)
                : !table->has_kernels ? 1 << SOURCE_KERNELS
                                      : 0;
@@ -172,11 +224,9 @@ void process_table_finish(struct process_table *table, uint32_t missing, const c
                 trace->processes.items[lane->process].covered[source] = table->ingest->extent;
     }
     for (uint32_t process = 0; process < trace->processes.count; process++)
-        if (table->untimed.items[process].count)
-            add_untimed(table, process);
+        add_losses(table, process, readable);
     if (!table->has_kernels)
-        trace_add_note(trace, NOTE_WARNING, "no-kernels", NO_ID,
-                       "the file has no CUDA kernels: none ran, or they were not traced. %s", fix);
+        trace_add_note(trace, NOTE_WARNING, "no-kernels", NO_ID, "%s", no_kernels);
 }
 
 void process_table_cut_coverage(struct trace *trace)

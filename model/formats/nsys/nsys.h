@@ -25,12 +25,13 @@ enum nsys_fact {
     FACT_CUDA_NUMBER,  /* the system's device number: CUDA's, by the table of GPUs */
     FACT_METRIC,       /* type, metric: which of those that dstop reads, or NO_ID */
     FACT_COUNTED,      /* the trace's GPU, counter: the last pass in which a table gave it */
+    FACT_DIAGNOSTIC,   /* a note's id, process: the diagnostic that it quotes */
 };
 
 struct nsys_thread {
     struct slice call; /* held back, in case the next row repeats it */
     int64_t running_ns;
-    bool has_call, running;
+    bool has_call, call_failed, running;
 };
 
 struct nsys {
@@ -41,7 +42,7 @@ struct nsys {
     ARRAY(struct nsys_series) series;  /* of the table of metrics that is being read */
     uint32_t call_hint;
     int64_t epoch_ns;
-    bool mps;
+    bool mps, tracing_failed;
     bool has_metrics;   /* in their own tables */
     bool numbers_clash; /* processes disagree about CUDA's device numbers */
 };
@@ -65,6 +66,7 @@ extern const struct nsys_table nsys_devices, nsys_streams, nsys_null_streams, ns
     nsys_event_records, nsys_gpu_numbers, nsys_gpus;
 extern const struct nsys_table nsys_gpu_metric_names, nsys_gpu_metrics, nsys_soc_metric_names,
     nsys_soc_metrics, nsys_generic_events;
+extern const struct nsys_table nsys_diagnostics, nsys_session_length;
 
 /* These take a globalPid or a globalTid. The first two find, or else add. */
 uint32_t nsys_process(struct nsys *nsys, int64_t global_id);

@@ -139,13 +139,13 @@ static int take_result(struct export_run *run, struct progress progress, struct 
         error_set(error,
                   "%s is an Nsight Systems report, which only nsys can read, and nsys is not on "
                   "the PATH. Where it is, run: nsys export -t sqlite -o %s %s",
-                  run->name, shell_renamed(run->name, ".sqlite").text, shell_word(run->name).text);
+                  run->name, shell_renamed(run->name, ".sqlite").text, shell_path(run->name).text);
     else if (fd < 0)
         error_set(error,
                   "nsys could not export %s: \"%s\". The report may be damaged, or from a newer "
                   "nsys. With the one that recorded it, run: nsys export -t sqlite -o %s %s",
                   run->name, WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : run->line,
-                  shell_renamed(run->name, ".sqlite").text, shell_word(run->name).text);
+                  shell_renamed(run->name, ".sqlite").text, shell_path(run->name).text);
     return fd;
 }
 

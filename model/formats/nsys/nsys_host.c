@@ -27,7 +27,8 @@ enum host_column {
     NVTX_DOMAIN_ID,
     NVTX_CATEGORY_ID,
     CALL_NAME = THREAD + 1,
-    CALL_CORRELATION
+    CALL_CORRELATION,
+    CALL_RESULT
 };
 
 static uint32_t string_at(const struct nsys *nsys, sqlite3_stmt *row, int column)
@@ -148,6 +149,15 @@ static bool holds(struct slice outer, struct slice inner)
            inner.end_ns <= outer.end_ns;
 }
 
+static void release_call(struct nsys *nsys, uint32_t id)
+{
+    struct nsys_thread *thread = &nsys->threads.items[id];
+    if (thread->has_call)
+        process_table_add_call(nsys->table, trace_lane(nsys->trace, LANE_CALLS, id), thread->call,
+                               thread->call_failed);
+    thread->has_call = false;
+}
+
 /* Some versions write a call twice, one inside the other: the outer one stands. */
 static void take_call(struct nsys *nsys, sqlite3_stmt *row)
 {
@@ -160,25 +170,23 @@ static void take_call(struct nsys *nsys, sqlite3_stmt *row)
     struct nsys_thread *thread = &nsys->threads.items[id];
     if (thread->has_call && holds(thread->call, call))
         return;
-    if (thread->has_call && !holds(call, thread->call))
-        add(nsys, LANE_CALLS, id, thread->call);
+    if (!holds(call, thread->call))
+        release_call(nsys, id);
     thread->call = call;
+    thread->call_failed = nsys_number(row, CALL_RESULT) != 0;
     thread->has_call = true;
 }
 
 static void end_calls(struct nsys *nsys)
 {
-    for (uint32_t id = 0; id < nsys->threads.count; id++) {
-        if (nsys->threads.items[id].has_call)
-            add(nsys, LANE_CALLS, id, nsys->threads.items[id].call);
-        nsys->threads.items[id].has_call = false;
-    }
+    for (uint32_t id = 0; id < nsys->threads.count; id++)
+        release_call(nsys, id);
     /* Event records take their time from their calls, which must be indexed for that. */
     trace_commit(nsys->trace);
 }
 
 const struct nsys_table nsys_calls = {"CUPTI_ACTIVITY_KIND_RUNTIME",
-                                      "start end globalTid nameId correlationId",
+                                      "start end globalTid nameId correlationId returnValue",
                                       5,
                                       1 << SOURCE_CALLS,
                                       .take = take_call,

@@ -18,34 +18,21 @@ enum {
  * owners, so that bystanders get no lane. What has no end comes after all that has one, and
  * metrics after all that gives the window. */
 static const struct nsys_table *const tables[] = {
-    &nsys_strings,
-    &nsys_session,
-    &nsys_devices,
-    &nsys_streams,
-    &nsys_null_streams,
-    &nsys_contexts,
-    &nsys_stream_names,
-    &nsys_nvtx_names,
-    &nsys_calls,
-    &nsys_kernels,
-    &nsys_copies,
-    &nsys_memsets,
-    &nsys_graphs,
-    &nsys_syncs,
-    &nsys_event_records,
-    &nsys_nvtx,
-    &nsys_os_calls,
-    &nsys_scheduling,
-    &nsys_nvtx_unended,
-    &nsys_gpu_numbers,
-    &nsys_gpu_metric_names,
-    &nsys_gpu_metrics,
-    &nsys_soc_metric_names,
-    &nsys_soc_metrics,
-    &nsys_generic_events,
-    &nsys_thread_names,
-    &nsys_processes,
-    &nsys_gpus,
+    &nsys_strings,        &nsys_session,
+    &nsys_session_length, &nsys_devices,
+    &nsys_streams,        &nsys_null_streams,
+    &nsys_contexts,       &nsys_stream_names,
+    &nsys_nvtx_names,     &nsys_calls,
+    &nsys_kernels,        &nsys_copies,
+    &nsys_memsets,        &nsys_graphs,
+    &nsys_syncs,          &nsys_event_records,
+    &nsys_nvtx,           &nsys_os_calls,
+    &nsys_scheduling,     &nsys_nvtx_unended,
+    &nsys_gpu_numbers,    &nsys_gpu_metric_names,
+    &nsys_gpu_metrics,    &nsys_soc_metric_names,
+    &nsys_soc_metrics,    &nsys_generic_events,
+    &nsys_diagnostics,    &nsys_thread_names,
+    &nsys_processes,      &nsys_gpus,
 };
 
 struct nsys_pass {
@@ -159,8 +146,7 @@ static void *open_export(struct ingest *ingest, struct reader_file file, struct 
         return NULL;
     reading->nsys = (struct nsys){.ingest = ingest,
                                   .trace = ingest->trace,
-                                  .table = process_table_open(ingest),
-
+                                  .table = process_table_open(ingest, false),
                                   .call_hint = NO_ID};
     reading->vfs = vfs_open(file.fd, file.log_fd, false);
     ingest->trace->origin = ORIGIN_NSYS;
@@ -212,7 +198,10 @@ static void finish(void *state)
     struct nsys_pass *reading = state;
     struct nsys *nsys = &reading->nsys;
     struct trace *trace = nsys->trace;
-    process_table_finish(nsys->table, reading->missing, "Record with: nsys profile -t cuda,nvtx");
+    process_table_finish(nsys->table, reading->missing,
+                         nsys->tracing_failed
+                             ? "the file has no CUDA kernels, because nsys failed to trace CUDA"
+                             : PROCESS_TABLE_NO_KERNELS "Record with: nsys profile -t cuda,nvtx");
     for (size_t i = 0; nsys->mps && i < trace->streams.count; i++)
         trace->processes.items[trace->streams.items[i].process].flags |= PROCESS_MPS;
     if (nsys->epoch_ns > 0 && nsys->epoch_ns < TIME_MAX)
