@@ -174,8 +174,9 @@ static void print_counts(const struct gpu_result *gpu)
 {
     if (gpu->graphs > 0)
         prose_paragraph("  Graphs    ",
-                        "%llu were recorded whole. Their kernels are in no figure of kernels",
-                        (unsigned long long)gpu->graphs);
+                        "%llu runs were recorded whole, and add up to %s. Their kernels are in no "
+                        "figure of kernels",
+                        (unsigned long long)gpu->graphs, units_time(gpu->graph_ns).text);
     if (gpu->graphs > 0 && gpu->kernels == 0)
         return;
     prose_paragraph("  Kernels   ", "%llu in %llu stream%s; they add up to %s and cover %s",

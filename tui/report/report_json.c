@@ -219,6 +219,7 @@ static void put_gpu(struct json *json, const struct trace *trace, const struct g
     json_real(json, "slowdown", gpu->slowdown);
     json_real(json, "replay_error", gpu->replay_error);
     json_integer(json, "whole_graphs", (int64_t)gpu->graphs);
+    json_integer(json, "whole_graph_sum_ns", gpu->graph_ns);
     hardware_json_counters(json, &gpu->counters);
     json_text(json, "counters_advice", gpu->counters_advice);
     put_models(json, trace, gpu);

@@ -78,16 +78,19 @@ static bool replay_beside(const struct script *script, const struct replay_resul
 static enum refusal check_records(const struct graph *graph, struct excerpt excerpt, bool has_rate)
 {
     const struct trace *trace = graph->load->trace;
-    size_t uncalled = 0;
-    for (uint32_t id = excerpt.first_work; id < excerpt.end_work; id++)
-        uncalled += graph->nodes[id].step == NO_ID;
+    size_t works = 0, uncalled = 0;
+    for (uint32_t id = excerpt.first_work; id < excerpt.end_work; id++) {
+        works += work_is_launched(graph_work(graph, id));
+        uncalled += work_is_launched(graph_work(graph, id)) && graph->nodes[id].step == NO_ID;
+    }
     for (size_t i = 0; i < trace->losses.count; i++)
         if (trace->losses.items[i].sources & kinds_sources_with(SOURCE_IS_CUDA) &&
             span_length_ns(span_clip(trace->losses.items[i].span, excerpt.span)) > 0)
             return REFUSAL_LOST;
+    if (trace->origin == ORIGIN_XLA)
+        return REFUSAL_NO_WAITS;
     /* A late attach misses the launches of what was already queued, which shows in a short window.
      */
-    size_t works = excerpt.end_work - excerpt.first_work;
     return uncalled * 10 <= works                    ? REFUSAL_NONE
            : uncalled * 10 <= works * 9 && !has_rate ? REFUSAL_FEW_FRAMES
                                                      : REFUSAL_NO_CALLS;

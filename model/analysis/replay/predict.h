@@ -11,6 +11,7 @@ enum refusal {
     REFUSAL_FEW_FRAMES,
     REFUSAL_APART, /* the models ran at different times */
     REFUSAL_NO_CALLS,
+    REFUSAL_NO_WAITS, /* XLA waits in callbacks, which its traces do not tie to the GPU */
     REFUSAL_LOST,
     REFUSAL_TOO_MANY,
     REFUSAL_UNFAITHFUL, /* the replay does not reproduce the recording */

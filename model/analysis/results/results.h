@@ -275,7 +275,8 @@ struct gpu_result {
     ARRAY(struct pair) pairs;   /* weightiest first */
     ARRAY(struct cause) causes; /* largest share first */
     struct gpu_utilization use;
-    uint64_t graphs; /* runs that were recorded whole, and are not among the kernels above */
+    uint64_t graphs;  /* runs that were recorded whole, and are not among the kernels above */
+    int64_t graph_ns; /* their summed length */
     struct counter_figures counters;
     /* What to do about the full resource; or that the answer turns on counters; or NULL. */
     const char *counters_advice;

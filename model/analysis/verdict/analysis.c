@@ -231,6 +231,8 @@ static const char *explain_no_work(const struct run *run)
     bool recorded = false;
     for (uint32_t id = 0; id < trace->processes.count; id++)
         recorded |= coverage_recorded(trace, id, SOURCE_KERNELS);
+    if (trace->origin == ORIGIN_CHROME)
+        return "dstop cannot tell which of this trace's events ran on a GPU";
     if (untraced_process(trace) != NO_ID || (!recorded && trace->origin != ORIGIN_DSTOP))
         return "no GPU work was recorded";
     if (run->warnings.analysis->lost > 0)

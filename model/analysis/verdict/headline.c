@@ -145,6 +145,7 @@ static const char *tell_advice(const struct trace *trace, const struct gpu_resul
         [REFUSAL_FEW_FRAMES] = "too few frames. Take a longer time",
         [REFUSAL_APART] = "the models ran at different times",
         [REFUSAL_NO_CALLS] = "the launch calls were not recorded",
+        [REFUSAL_NO_WAITS] = "this profiler does not record what the host waits for",
         [REFUSAL_LOST] = "records were lost",
         [REFUSAL_TOO_MANY] = "too many models, streams or threads to replay",
         [REFUSAL_UNFAITHFUL] = "the replay does not reproduce this recording",

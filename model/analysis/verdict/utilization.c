@@ -136,6 +136,7 @@ struct tallies {
     struct intern *keys;
     ARRAY(struct kernel_tally) kernels;
     uint64_t graphs;
+    int64_t graph_ns;
     struct times *queues; /* by process */
     struct label_memo {
         uint32_t process, tally; /* both plus one */
@@ -152,6 +153,7 @@ static bool count_kernel(struct tallies *tallies, const struct workload *load,
     if (memo->process != process + 1) {
         const struct label *label = trace_label(trace, work->label);
         tallies->graphs += label->kind == SLICE_GRAPH;
+        tallies->graph_ns += label->kind == SLICE_GRAPH ? work_length_ns(work) : 0;
         if (label->kind != SLICE_KERNEL)
             return true;
         uint32_t key[] = {label->name, process}, id = intern_add(tallies->keys, key, sizeof key);
@@ -225,6 +227,7 @@ static bool sum_up(struct tallies *tallies, const struct workload *load, struct 
     if (use->kernels.count > 0)
         qsort(use->kernels.items, use->kernels.count, sizeof *use->kernels.items, compare_kernels);
     result->graphs = tallies->graphs;
+    result->graph_ns = tallies->graph_ns;
     use->fill = sized_ns > 0 ? filled_ns / sized_ns : UNMEASURED;
     use->gain_bound = gain_bound(result, filled_ns);
     for (uint32_t process = 0; process < load->trace->processes.count; process++) {

@@ -32,6 +32,11 @@ const char *warnings_add(struct warning_list warnings, const char *id, uint32_t 
     return warning.text;
 }
 
+static const char *ours_only(const struct trace *trace, const char *advice)
+{
+    return trace->origin == ORIGIN_DSTOP ? advice : "";
+}
+
 /* The recorder knows only who has the GPU open. Gives whether residency has a better answer. */
 static bool warn_of_holders(struct warning_list warnings, const struct trace *trace)
 {
@@ -63,8 +68,9 @@ void warnings_of_trace(struct warning_list warnings, const struct trace *trace)
             warnings, "lost", NO_ID,
             texts_format(warnings.texts,
                          "%llu records were lost. The counts are too low, and time in which "
-                         "kernels were lost is not judged. Record with --light, or for less long.",
-                         (unsigned long long)analysis->lost));
+                         "kernels were lost is not judged.%s",
+                         (unsigned long long)analysis->lost,
+                         ours_only(trace, " Record with --light, or for less long.")));
     bool measured = warn_of_holders(warnings, trace);
     for (size_t i = 0; i < trace->notes.count; i++) {
         const struct note *note = &trace->notes.items[i];
@@ -96,11 +102,6 @@ static void warn(const struct review *review, const char *id, const char *text)
     warnings_add(review->warnings, id, NO_ID, text);
 }
 
-static const char *ours_only(const struct review *review, const char *advice)
-{
-    return review->load->trace->origin == ORIGIN_DSTOP ? advice : "";
-}
-
 static void review_launch_bound(const struct review *review)
 {
     const struct gpu_result *result = review->result;
@@ -115,26 +116,31 @@ static void review_launch_bound(const struct review *review)
              review->texts,
              "The GPU waits for launches for %.0f%% of its working time. Tracing slows each "
              "launch, so it may have changed this picture: untraced, the gaps are shorter.%s",
-             100 * share, ours_only(review, " Record with --light to disturb it less.")));
+             100 * share,
+             ours_only(review->load->trace, " Record with --light to disturb it less.")));
 }
 
 static void review_records(const struct review *review)
 {
     const struct workload *load = review->load;
-    size_t unlaunched = 0;
-    for (size_t i = 0; i < load->works.count; i++)
-        unlaunched += load->works.items[i].thread == NO_ID;
-    if (unlaunched * 2 > load->works.count)
+    size_t launched = 0, unlaunched = 0;
+    for (size_t i = 0; i < load->works.count; i++) {
+        const struct work *work = &load->works.items[i];
+        launched += work_is_launched(work);
+        unlaunched += work_is_launched(work) && work->thread == NO_ID;
+    }
+    if (unlaunched * 2 > launched)
         warn(review, "no-launches",
              texts_format(
                  review->texts,
                  "The calls that launched most of the work were not recorded. That work is grouped "
                  "by stream alone, so a helper stream may pass for a model and a shared stream for "
                  "one model, and causes on the host cannot be seen.%s",
-                 ours_only(review, " Record without --light and --no-calls.")));
-    /* Without calls, nothing tells one graph from another. */
+                 ours_only(review->load->trace, " Record without --light and --no-calls.")));
+    /* Without calls, nothing tells one graph from another. nsys records graphs whole unasked. */
     if (review->result->graphs > 0 &&
-        (review->result->models.count > 1 || unlaunched * 2 > load->works.count))
+        (review->result->models.count > 1 || unlaunched * 2 > launched ||
+         load->trace->origin != ORIGIN_DSTOP))
         warn(review, "whole-graphs",
              texts_format(
                  review->texts,

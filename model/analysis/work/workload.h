@@ -69,6 +69,12 @@ static inline const struct work *workload_at(const struct workload *load,
     return position < list->count ? &load->works.items[list->items[position]] : NULL;
 }
 
+/* Pages of managed memory move by themselves: no call launches those copies. */
+static inline bool work_is_launched(const struct work *work)
+{
+    return work->computes || work->correlation != 0;
+}
+
 static inline const struct work *workload_previous(const struct workload *load,
                                                    const struct work *work)
 {
