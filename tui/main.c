@@ -60,7 +60,7 @@ static enum status run(const struct command *command, char **arguments, struct e
 {
     struct options options;
     enum status status = STATUS_USAGE;
-    if (!options_parse(&options, arguments, command->groups, error)) {
+    if (!options_parse(&options, arguments, command->groups, command->files, error)) {
         status = STATUS_USAGE;
     } else if (options.help) {
         print_help(command);

@@ -1,4 +1,5 @@
-/* Times and sizes as people type and read them. */
+/* Times, sizes and rates as people type and read them. A typed unit may be in any case, with or
+ * without a space before it. */
 #ifndef DSTOP_MODEL_BASE_UNITS_H
 #define DSTOP_MODEL_BASE_UNITS_H
 
@@ -9,8 +10,16 @@ struct units_text {
     char text[32];
 };
 
-/* 5, 5s, 2.5s, 500ms, 20us, 100ns, 2m; a bare number is seconds. Exact, and never negative. */
+/* 5, 5s, 2.5s, 500ms, 20us, 1 sec, 2m; a bare number is seconds. Exact, and never negative. */
 bool units_parse_time(const char *text, int64_t *time_ns);
+/* "ms" for "MSEC"; NULL for what is no unit of time. */
+const char *units_time_symbol(const char *unit);
+/* 512M, 1.5G, 2 GB, 64Mi, all in powers of 1024; a bare number is MiB. */
+bool units_parse_bytes(const char *text, uint64_t *size_bytes);
+/* 30, 29.97fps, 30 Hz, 30/s, 1kHz. */
+bool units_parse_rate(const char *text, double *rate_hz);
+/* What to add to the refusal of a number, if it has a comma; else "". */
+const char *units_comma_advice(const char *text);
 /* Three figures: "228 µs", "8.90 ms". */
 struct units_text units_time(int64_t time_ns);
 /* A point in time: "1.204 s", with the digits that `precision_ns` needs. */

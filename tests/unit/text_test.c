@@ -110,6 +110,33 @@ TEST(times_parse_exactly_and_print_with_three_figures)
     assert_string_equal(units_bytes(1536).text, "1.50 KiB");
 }
 
+TEST(a_unit_is_taken_in_any_case_with_or_without_a_space)
+{
+    static const char *const times[] = {"1500 ms", "1500MS",     "1.5sec",      " 1.5 Seconds ",
+                                        "1.5S",    "1500000 µs", "1500000μs",   "0.025 MIN",
+                                        "0.025M",  "1500 msec",  "1500000000ns"};
+    for (size_t i = 0; i < COUNT_OF(times); i++) {
+        int64_t time_ns = 0;
+        assert_true(units_parse_time(times[i], &time_ns));
+        assert_int_equal(time_ns, 1500 * MS_NS);
+    }
+    static const char *const sizes[] = {"1536",   "1536m", "1536 MiB", "1536Mi",     "1.5G",
+                                        "1.5 GB", "1.5gb", "1.5 gib",  "1572864 kB", "1610612736B"};
+    uint64_t size_bytes = 0;
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        assert_true(units_parse_bytes(sizes[i], &size_bytes));
+        assert_int_equal(size_bytes, 1536 << 20);
+    }
+    static const char *const bad[] = {"", "GB", "2 G B", "2GBs", "1,5G", "-2G", "99999999999T"};
+    for (size_t i = 0; i < COUNT_OF(bad); i++)
+        assert_false(units_parse_bytes(bad[i], &size_bytes));
+    static const char *const rates[] = {"250", "250 HZ", "250Fps ", "250 /S", "0.25 kHz"};
+    for (size_t i = 0; i < COUNT_OF(rates); i++) {
+        double rate_hz = 0;
+        assert_true(units_parse_rate(rates[i], &rate_hz) && rate_hz == 250);
+    }
+}
+
 TEST(unsafe_text_is_replaced_and_cut_at_a_whole_character)
 {
     char buffer[32];
@@ -126,6 +153,7 @@ int main(void)
         cmocka_unit_test(any_name_is_put_together_as_it_was_written),
         cmocka_unit_test(kernel_names_are_demangled_and_shortened),
         cmocka_unit_test(times_parse_exactly_and_print_with_three_figures),
+        cmocka_unit_test(a_unit_is_taken_in_any_case_with_or_without_a_space),
         cmocka_unit_test(unsafe_text_is_replaced_and_cut_at_a_whole_character),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,14 +1,18 @@
 /* The table of options and its parser. Options may stand before or after a file. */
 #include "tui/cli/options.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
-#include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
+#include <sys/stat.h>
 
+#include "model/analysis/results/results.h"
 #include "model/base/units.h"
+
+#define BLANKS " \t\r\n"
 
 static bool parse_switch(const char *text, void *field)
 {
@@ -70,59 +74,75 @@ static bool parse_model(const char *text, void *field)
 /* The name may hold '=', which the rate cannot. */
 static bool parse_rate(const char *text, void *field)
 {
-    static const char *const units[] = {"", "fps", "Hz", "/s"};
     struct options *options = field;
     const char *sign = strrchr(text, '=');
-    if (!sign)
-        return false;
-    const char *digits = sign + 1 + strspn(sign + 1, " ");
-    char *end;
-    struct expected_rate rate = {text, (int)(sign - text), strtod(digits, &end)};
+    struct expected_rate rate = {text, sign ? (int)(sign - text) : 0, 0};
     while (rate.name_length > 0 && text[rate.name_length - 1] == ' ')
         rate.name_length--;
-    if (rate.name_length == 0 || end != digits + strspn(digits, "0123456789.") ||
-        !isnormal(rate.rate_hz))
-        return false;
-    for (size_t i = 0; i < COUNT_OF(units); i++)
-        if (strcasecmp(end + strspn(end, " "), units[i]) == 0)
-            return ARRAY_PUSH(options->rates, rate);
-    return false;
+    return rate.name_length > 0 && units_parse_rate(sign + 1, &rate.rate_hz) && rate.rate_hz > 0 &&
+           ARRAY_PUSH(options->rates, rate);
+}
+
+static int take_extent(const char **text)
+{
+    *text += strspn(*text, BLANKS);
+    int extent = (int)take_number(text, 2000);
+    *text += strspn(*text, BLANKS);
+    return extent;
 }
 
 static bool parse_size(const char *text, void *field)
 {
     struct options *options = field;
-    options->columns = (int)take_number(&text, 2000);
-    if (*text++ != 'x')
+    options->columns = take_extent(&text);
+    if (strncmp(text, "×", strlen("×")) == 0)
+        text += strlen("×");
+    else if (tolower((unsigned char)*text++) != 'x')
         return false;
-    options->rows = (int)take_number(&text, 2000);
+    options->rows = take_extent(&text);
     return options->columns > 0 && options->rows > 0 && *text == '\0';
 }
 
 static bool parse_memory(const char *text, void *field)
 {
-    uint64_t number = (uint64_t)take_number(&text, INT32_MAX);
-    int shift = *text == 'G' || *text == 'g' ? 30 : 20;
-    if (*text && strchr("GgMm", *text))
-        text++;
-    *(uint64_t *)field = number << shift;
-    return number > 0 && (!*text || strcmp(text, "B") == 0 || strcmp(text, "iB") == 0);
+    return units_parse_bytes(text, field) && *(uint64_t *)field >= 1 << 20;
+}
+
+/* Keeps `word` if the text spells it, in any case and with anything or nothing for its hyphens. */
+static bool parse_word(const char *text, const char *word, void *field)
+{
+    for (const char *at = word;; at++, text++) {
+        text += strspn(text, BLANKS "-_");
+        at += *at == '-';
+        if (tolower((unsigned char)*text) != *at)
+            return false;
+        if (*at == '\0')
+            return parse_text(word, field);
+    }
 }
 
 static bool parse_theme(const char *text, void *field)
 {
-    return parse_text(text, field) && (strcmp(text, "dark") == 0 || strcmp(text, "light") == 0);
+    return parse_word(text, "dark", field) || parse_word(text, "light", field);
+}
+
+static bool parse_verdict(const char *text, void *field)
+{
+    for (enum verdict verdict = 0; verdict < VERDICTS; verdict++)
+        if (parse_word(text, analysis_verdict_name(verdict), field))
+            return true;
+    return false;
 }
 
 #define FIELD(member) offsetof(struct options, member)
-#define SWITCH(member) FIELD(member), parse_switch, NULL
-#define TEXT(member) FIELD(member), parse_text, "some text"
-#define TIME(member) FIELD(member), parse_time, "a time such as 5, 2.5s, 500ms or 2m"
-#define LENGTH(member) FIELD(member), parse_length, "a time above zero, such as 5, 500ms or 2m"
+#define SWITCH(member) FIELD(member), parse_switch, NULL, 0
+#define TEXT(member) FIELD(member), parse_text, "some text", 1
+#define TIME(member) FIELD(member), parse_time, "a time such as 5, 2.5s, 500ms or 2m", 2
+#define LENGTH(member) FIELD(member), parse_length, "a time above zero, such as 5, 500ms or 2m", 2
 
 const struct option_spec option_specs[] = {
     {"pid", 'p', "PID", OPTIONS_PID, "a process, with its descendants; repeat it or use commas", 0,
-     parse_pids, "process ids such as 4112 or 4112,4120"},
+     parse_pids, "process ids such as 4112 or 4112,4120", 1},
     {"name", 0, "TEXT", OPTIONS_TARGET, "the processes whose name or command holds TEXT",
      TEXT(name)},
     {"all", 0, NULL, OPTIONS_TARGET, "every process that uses CUDA", SWITCH(all)},
@@ -132,7 +152,7 @@ const struct option_spec option_specs[] = {
     {"delay", 0, "TIME", OPTIONS_RECORD, "wait this long first", TIME(delay_ns)},
     {"when", 0, "TRIGGER", OPTIONS_RECORD | OPTIONS_LIVE,
      "wait for 'gap>150ms' or 'NAME>40ms', and keep the time around it", FIELD(when_text),
-     parse_once, "one trigger, such as 'gap>150ms' or 'infer>40ms'"},
+     parse_once, "one trigger, such as 'gap>150ms' or 'infer>40ms'", 1},
     {"output", 'o', "FILE", OPTIONS_OUTPUT, "where to write; - is standard output", TEXT(output)},
     {"force", 'f', NULL, OPTIONS_OUTPUT, "replace an existing output", SWITCH(force)},
     {"format", 0, "KIND", OPTIONS_FORMAT, "json, json.gz, csv, folded or db; else by the name",
@@ -156,20 +176,21 @@ const struct option_spec option_specs[] = {
      TEXT(cupti)},
     {"history", 0, "TIME", OPTIONS_LIVE, "how much the save key writes (30s)", LENGTH(history_ns)},
     {"memory", 0, "SIZE", OPTIONS_MEMORY, "the most memory for events, such as 512M or 2G",
-     FIELD(memory_bytes), parse_memory, "a size such as 512M or 2G"},
+     FIELD(memory_bytes), parse_memory, "a size of 1M or more, such as 512M or 2G", 2},
     {"from", 0, "TIME", OPTIONS_SPAN, "start here, counted from the start of the file",
      TIME(from_ns)},
     {"to", 0, "TIME", OPTIONS_SPAN, "end here", TIME(to_ns)},
     {"model", 0, "TEXT", OPTIONS_MODEL,
      "name a model by range, stream, thread, function or file:line; repeat it", 0, parse_model,
-     "some text"},
+     "some text", 1},
     {"json", 0, NULL, OPTIONS_JSON, "write JSON", SWITCH(json)},
     {"expect", 0, "VERDICT", OPTIONS_EXPECT, "exit with 3 unless this is the verdict",
-     TEXT(expect)},
+     FIELD(expect), parse_verdict,
+     "parallel, partly-parallel, uncontended, time-sliced, serial, single or unknown", 2},
     {"expect-rate", 0, "NAME=HZ", OPTIONS_EXPECT, "exit with 3 if that model or stage runs slower",
-     0, parse_rate, "a name and a rate above zero, such as detector=30 or 'stream 13=29.97fps'"},
+     0, parse_rate, "a name and a rate above zero, such as detector=30 or 'stream 13=29.97fps'", 4},
     {"size", 0, "COLSxROWS", OPTIONS_SHOW, "the screen's size (120x36)", 0, parse_size,
-     "columns and rows such as 120x36, up to 2000 each"},
+     "columns and rows such as 120x36, up to 2000 each", 3},
     {"view", 0, "NAME", OPTIONS_SHOW, "the name on a tab, such as verdict or top; or help",
      TEXT(view)},
     {"keys", 0, "KEYS", OPTIONS_SHOW, "press these keys first", TEXT(keys)},
@@ -178,7 +199,7 @@ const struct option_spec option_specs[] = {
      SWITCH(no_color)},
     {"no-mouse", 0, NULL, OPTIONS_SCREEN, "leave the mouse to the terminal", SWITCH(no_mouse)},
     {"theme", 0, "THEME", OPTIONS_SCREEN, "the terminal's background: dark or light", FIELD(theme),
-     parse_theme, "dark or light"},
+     parse_theme, "dark or light", 1},
     {"self-test", 0, NULL, OPTIONS_DOCTOR, "record a small pipeline and check the result",
      SWITCH(self_test)},
     {"help", 'h', NULL, ~0U, "show this help", SWITCH(help)},
@@ -230,56 +251,110 @@ static const struct option_spec *find_spec(int code, const char *word, unsigned 
     return NULL;
 }
 
+struct option_parser {
+    struct options *options;
+    char **words;
+    unsigned groups;
+    size_t files;
+};
+
+/* Whether a word can be more of the value before it, which the shell split at a space. */
+static bool may_follow(const struct option_parser *parser, const char *value, const char *word)
+{
+    struct stat status;
+    if (!word || word[0] == '-' || (strchr(value, '=') && strchr(word, '=')))
+        return false;
+    return parser->options->file_count >= parser->files || stat(word, &status) != 0 ||
+           S_ISDIR(status.st_mode);
+}
+
+/* optarg and the next `more` words, with spaces between. The options own it. */
+static const char *join(const struct option_parser *parser, int more)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&text, &size);
+    if (!stream)
+        return NULL;
+    fputs(optarg, stream);
+    for (int i = 0; i < more; i++)
+        fprintf(stream, " %s", parser->words[optind + i]);
+    if (fclose(stream) == 0 && ARRAY_PUSH(parser->options->joined, text))
+        return text;
+    free(text);
+    return NULL;
+}
+
+/* The value is the longest run of words that makes one: "200 ms" needs no quotes. */
+static bool take_value(const struct option_parser *parser, const struct option_spec *spec,
+                       struct error *error)
+{
+    int more = 0;
+    while (more + 1 < spec->most_words && may_follow(parser, optarg, parser->words[optind + more]))
+        more++;
+    for (; more >= 0; more--) {
+        const char *text = more ? join(parser, more) : optarg;
+        if (more && !text)
+            return error_set(error, "out of memory");
+        if (spec->parse(text, (char *)parser->options + spec->offset)) {
+            optind += more;
+            return true;
+        }
+    }
+    return error_set(error, "--%s needs %s, not '%s'%s", spec->name, spec->wanted, optarg,
+                     units_comma_advice(optarg));
+}
+
 /* `code` is what getopt_long made of `word`. */
-static bool take_option(struct options *options, int code, const char *word, unsigned groups,
+static bool take_option(const struct option_parser *parser, int code, const char *word,
                         struct error *error)
 {
     const struct option_spec *spec =
-        find_spec(code == '?' || code == ':' ? optopt : code, word, groups);
+        find_spec(code == '?' || code == ':' ? optopt : code, word, parser->groups);
     if (!spec)
         return error_set(error, "%s is not an option of this command", word);
     if (code == '?')
         return error_set(error, "--%s takes no value", spec->name);
     if (code == ':')
         return error_set(error, "%s needs %s", word, spec->wanted);
-    if (!spec->parse(optarg, (char *)options + spec->offset))
-        return error_set(error, "--%s needs %s, not '%s'", spec->name, spec->wanted, optarg);
-    return true;
+    return take_value(parser, spec, error);
 }
 
-static bool take_file(struct options *options, const char *word, struct error *error)
+static void take_file(struct options *options, const char *word)
 {
-    if (options->file_count == COUNT_OF(options->files))
-        return error_set(error, "did not expect '%s'", options->files[0]);
-    options->files[options->file_count++] = word;
-    return true;
+    if (options->file_count < COUNT_OF(options->files))
+        options->files[options->file_count++] = word;
 }
 
-static bool take_words(struct options *options, char **words, unsigned groups, struct error *error)
+static bool take_words(const struct option_parser *parser, struct error *error)
 {
+    struct options *options = parser->options;
+    char **words = parser->words;
     struct getopt_tables tables;
     int count = 0, at = 1;
     while (words[count])
         count++;
-    make_tables(&tables, groups);
+    make_tables(&tables, parser->groups);
     optind = 0;
     for (int code; (code = getopt_long(count, words, tables.letters, tables.names, NULL)) != -1;
-         at = optind)
-        if (!(code == OPERAND ? take_file(options, optarg, error)
-                              : take_option(options, code, words[at], groups, error)))
+         at = optind) {
+        if (code == OPERAND)
+            take_file(options, optarg);
+        else if (!take_option(parser, code, words[at], error))
             return false;
+    }
     /* It has stopped at the end, or after "--". */
-    if (words[at] && (groups & OPTIONS_COMMAND)) {
+    if (words[at] && (parser->groups & OPTIONS_COMMAND)) {
         options->command = words + optind;
         return words[optind] || error_set(error, "-- needs a command after it");
     }
     for (at = optind; words[at]; at++)
-        if (!take_file(options, words[at], error))
-            return false;
+        take_file(options, words[at]);
     return true;
 }
 
-bool options_parse(struct options *options, char **arguments, unsigned groups, struct error *error)
+bool options_parse(struct options *options, char **arguments, unsigned groups, size_t files,
+                   struct error *error)
 {
     *options = (struct options){.duration_ns = -1,
                                 .delay_ns = -1,
@@ -288,7 +363,7 @@ bool options_parse(struct options *options, char **arguments, unsigned groups, s
                                 .columns = 120,
                                 .rows = 36,
                                 .history_ns = 30 * SECOND_NS};
-    if (!take_words(options, arguments, groups, error))
+    if (!take_words(&(struct option_parser){options, arguments, groups, files}, error))
         return false;
     if (options->when_text && !condition_parse(options->when_text, &options->when, error))
         return false;
@@ -301,6 +376,9 @@ bool options_parse(struct options *options, char **arguments, unsigned groups, s
 
 void options_release(struct options *options)
 {
+    for (size_t i = 0; i < options->joined.count; i++)
+        free(options->joined.items[i]);
+    free(options->joined.items);
     free(options->pids.items);
     free(options->models.items);
     free(options->rates.items);

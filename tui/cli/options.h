@@ -34,7 +34,7 @@ struct expected_rate {
 
 /* Text is lent from argv. A time that was not given is -1. */
 struct options {
-    const char *files[2];
+    const char *files[3]; /* one more than any command takes; the rest are dropped */
     size_t file_count;
     ARRAY(int32_t) pids;
     const char *name;
@@ -56,7 +56,7 @@ struct options {
     int64_t from_ns, to_ns;
     ARRAY(const char *) models;
     bool json;
-    const char *expect;
+    const char *expect; /* NULL, or a verdict's name as reports have it */
     ARRAY(struct expected_rate) rates;
 
     bool ascii, no_mouse, no_color;
@@ -67,6 +67,8 @@ struct options {
     int64_t history_ns;    /* what the save key writes; 30 s unless given */
     uint64_t memory_bytes; /* 0 unless given */
     bool self_test, help;
+
+    ARRAY(char *) joined; /* values that came as several words */
 };
 
 struct option_spec {
@@ -78,13 +80,16 @@ struct option_spec {
     size_t offset;
     bool (*parse)(const char *text, void *field);
     const char *wanted; /* what to say when `parse` refuses */
+    int most_words;     /* that its value may be typed as, without quotes */
 };
 
 extern const struct option_spec option_specs[];
 extern const size_t option_spec_count;
 
-/* `arguments` is as argv: a name first, and NULL last. Call options_release whatever the result. */
-bool options_parse(struct options *options, char **arguments, unsigned groups, struct error *error);
+/* `arguments` is as argv: a name first, and NULL last. `files` is how many the command takes.
+ * Call options_release whatever the result. */
+bool options_parse(struct options *options, char **arguments, unsigned groups, size_t files,
+                   struct error *error);
 void options_release(struct options *options);
 /* --from and --to, counted from the trace's zero; SPAN_ALL where they were not given. */
 struct span options_span(const struct options *options, int64_t zero_ns);

@@ -1,12 +1,9 @@
 /* dstop report */
 #include "tui/report/report.h"
 #include "tui/cli/input.h"
-#include "tui/report/expect.h"
 
 static enum status run(const struct options *options, struct error *error)
 {
-    if (!expect_check_options(options, error))
-        return STATUS_USAGE;
     struct trace *trace = input_load(options->files[0], options, error);
     if (!trace)
         return STATUS_FAILED;

@@ -31,18 +31,6 @@ static bool is_verdict(const char *name, enum verdict verdict)
     return strcmp(name, analysis_verdict_name(verdict)) == 0;
 }
 
-bool expect_check_options(const struct options *options, struct error *error)
-{
-    for (enum verdict verdict = 0; options->expect && verdict < VERDICTS; verdict++)
-        if (is_verdict(options->expect, verdict))
-            return true;
-    return !options->expect ||
-           error_set(error,
-                     "--expect needs parallel, partly-parallel, uncontended, time-sliced, serial, "
-                     "single or unknown, not '%s'",
-                     options->expect);
-}
-
 /* Every GPU must agree, but for those with a single model, or with no kernels, beside others. */
 static bool meets_verdict(const struct report *report, const char *expected, struct error *error)
 {

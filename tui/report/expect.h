@@ -5,8 +5,6 @@
 #include "tui/cli/options.h"
 #include "tui/report/report_data.h"
 
-/* False, with the error, when --expect names no verdict. */
-bool expect_check_options(const struct options *options, struct error *error);
 /* Writes a line on standard error for each expectation that is not met. */
 bool expect_met(const struct report *report, const struct options *options);
 

@@ -14,14 +14,6 @@
 /* A longer one could not be kept in memory with the frames before it. */
 #define LONGEST_BOUND_NS (3600 * SECOND_NS)
 
-static const struct {
-    const char *typed, *unit;
-} units[] = {
-    {"s", "s"},     {"sec", "s"},   {"secs", "s"},    {"second", "s"},        {"seconds", "s"},
-    {"ms", "ms"},   {"msec", "ms"}, {"millis", "ms"}, {"milliseconds", "ms"}, {"us", "us"},
-    {"usec", "us"}, {"µs", "us"},   {"μs", "us"},     {"ns", "ns"},           {"m", "m"},
-    {"min", "m"},   {"h", "h"}};
-
 /* Copies the text without the spaces around it. False if it does not fit. */
 static bool copy_trimmed(char *buffer, size_t size, const char *from, const char *to)
 {
@@ -36,17 +28,14 @@ static bool parse_bound(const char *typed, char *plain, size_t size, int64_t *bo
                         struct error *error)
 {
     size_t digits = strspn(typed, "0123456789.");
-    const char *unit = typed + digits + strspn(typed + digits, " ");
-    if (digits > 0 && *unit == '\0')
+    if (digits > 0 && typed[digits] == '\0')
         return error_set(error, "--when needs a unit after %s: %sms or %ss", typed, typed, typed);
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
-        snprintf(plain, size, "%.*s%s", (int)digits, typed, units[i].unit);
-        if (strcasecmp(unit, units[i].typed) == 0 && units_parse_time(plain, bound_ns))
-            return (*bound_ns > 0 && *bound_ns <= LONGEST_BOUND_NS) ||
-                   error_set(error, "--when needs a time above zero and up to 1h, not %s", typed);
-    }
-    return error_set(error, "--when needs a time after '>', such as 150ms or 0.2s, not '%s'",
-                     typed);
+    if (!units_parse_time(typed, bound_ns))
+        return error_set(error, "--when needs a time after '>', such as 150ms or 0.2s, not '%s'%s",
+                         typed, units_comma_advice(typed));
+    snprintf(plain, size, "%.*s%s", (int)digits, typed, units_time_symbol(typed + digits));
+    return (*bound_ns > 0 && *bound_ns <= LONGEST_BOUND_NS) ||
+           error_set(error, "--when needs a time above zero and up to 1h, not %s", typed);
 }
 
 static const char *last_of(const char *text, const char *word)
