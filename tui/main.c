@@ -6,6 +6,7 @@
 #include "capture/counters/counter_helper.h"
 #include "model/base/text.h"
 #include "tui/cli/command.h"
+#include "tui/cli/pid_list.h"
 
 #define X(name) extern const struct command command_##name;
 COMMANDS
@@ -72,7 +73,7 @@ static enum status run(const struct command *command, char **arguments, struct e
         error_set(error, "%s needs %s", command->name,
                   command->files == 1 ? "a file" : "two files");
     } else {
-        status = command->run(&options, error);
+        status = pid_list_sift(&options, error) ? command->run(&options, error) : STATUS_FAILED;
     }
     if (status == STATUS_USAGE && error->text[0])
         error_set(error, "%s. See: dstop %s --help", error->text, command->name);

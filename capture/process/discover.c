@@ -57,6 +57,11 @@ static bool matches(const char *const *patterns, const char *name)
     return *patterns != NULL;
 }
 
+bool discover_starts_others(const char *name)
+{
+    return matches(shells, name) || matches(hosts, name);
+}
+
 static bool same_program(const struct stat *a, const struct stat *b)
 {
     return a->st_ino && a->st_ino == b->st_ino && a->st_dev == b->st_dev;

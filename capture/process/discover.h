@@ -29,6 +29,8 @@ bool discover_pipelines(pipeline_list *pipelines, size_t *hidden, struct error *
 bool discover_named(const char *text, proc_ids *pids, struct error *error);
 /* Every process that has initialised CUDA. */
 bool discover_cuda(proc_ids *pids, struct error *error);
+/* Whether a program of this name is a shell, or another that starts other people's work. */
+bool discover_starts_others(const char *name);
 /* The enum process_flag bits that a process's libraries and start-up environment show. */
 uint32_t discover_flags(int32_t pid);
 

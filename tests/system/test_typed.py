@@ -1,10 +1,14 @@
 """Command lines as people really type them, each through a real shell."""
 
+import re
 import shutil
 import subprocess
 
+from boards import Isolated
 from examples import example
 from harness import SANITIZED, Case
+from pane import open_pane
+from recording import FORMS, rows
 
 
 class Typed(Case):
@@ -76,3 +80,82 @@ class Values(Typed):
                             ("diff a b c d", "did not expect 'c'")):
             with self.subTest(words):
                 self.assertRegex(self.sh(f"dstop {words}", 2).stderr, said)
+
+
+class Apart(Isolated):
+    """Here pgrep and discovery find only what the test started."""
+
+    def shell(self, line: str) -> list[str]:
+        script = f'cd {self.tmp}; PATH="{SANITIZED.parent}:$PATH"; {line}'
+        return ["sh", "-c", script]
+
+    def sh(self, line: str, status: int = 0) -> str:
+        return self.call(*self.shell(f"exec 2>&1; {line}"), status=status)
+
+    def pipeline(self) -> int:
+        """Starts a program with NVTX ranges, whose command holds 'forms'."""
+        process = self.inside("sh", "-c", 'echo $$; exec "$0"', FORMS)
+        pid = int(process.stdout.readline())
+        self.assertEqual(process.stdout.readline(), "ready\n")
+        return pid
+
+    def recorded(self) -> list[int]:
+        return [pid for pid, in rows(self.tmp / "capture.db", "SELECT pid FROM processes ORDER BY pid")]
+
+
+class Pids(Apart):
+    RECORD = "dstop record -f -d 50ms --no-meters --no-stacks"
+
+    def test_any_number_with_anything_between(self) -> None:
+        pids = [self.pipeline() for _ in range(3)]
+        for typed in ("$(pgrep forms)", '"$(pgrep forms)"', '"$(pgrep -d " " forms)"', "$(pgrep -d , forms)",
+                      '$(pgrep -d ", " forms)', "$(pgrep forms) $(pgrep forms)", "$(pgrep -w forms)"):
+            with self.subTest(typed):
+                self.assertNotIn("left out", self.sh(f"{self.RECORD} -p {typed} -o capture.db"))
+                self.assertEqual(self.recorded(), pids)
+
+    def test_live_mode_takes_them_too(self) -> None:
+        pids = [self.pipeline() for _ in range(2)]
+        pane = open_pane(self, *self.enter, *self.shell("dstop -p $(pgrep forms) --no-meters"))
+        for pid in pids:
+            pane.expect(f"forms {pid}")
+        pane.press("q")
+        pane.expect("exit=0")
+
+    def test_a_parent_with_its_children_is_taken_once(self) -> None:
+        pids = self.pose("name:family", "fork", "fork")
+        self.sh(f"{self.RECORD} -p $(pgrep family)")
+        self.assertEqual(self.recorded(), pids)
+        alone = self.sh(f"dstop doctor -p {pids[0]} | grep -c ' process '")
+        self.assertEqual(self.sh("dstop doctor -p $(pgrep family) | grep -c ' process '"), alone)
+        self.assertGreaterEqual(int(alone), len(pids))
+
+    def test_the_shell_that_ran_pgrep_is_left_out(self) -> None:
+        pid = self.pipeline()
+        (self.tmp / "profile.sh").write_text(f'{self.RECORD} -p $(pgrep -f "$1"); true')
+        for line in (f"{self.RECORD} -p $(pgrep -f forms); true", f"exec {self.RECORD} -p $(pgrep -f forms)",
+                     "exec sh profile.sh forms"):
+            with self.subTest(line):
+                self.assertRegex(self.sh(line), r"(?s)left out: it is dstop, or started it.*Recorded")
+                self.assertEqual(self.recorded(), [pid])
+        for start in ("", "exec"):
+            self.assertIn("nothing else matches", self.sh(f"{start} {self.RECORD} -p $(pgrep -f absent) || exit 1", 1))
+
+    def test_a_script_may_still_name_itself(self) -> None:
+        said = self.sh(f"echo $$; {self.RECORD} -p $$ || exit 1")
+        self.assertEqual(self.recorded(), [int(said.split()[0])])
+
+    def test_one_that_has_ended_is_left_out(self) -> None:
+        pid = self.pipeline()
+        self.assertIn("process 99999 is left out: it has ended", self.sh(f"{self.RECORD} -p 99999 {pid}"))
+        self.assertEqual(self.recorded(), [pid])
+        self.assertIn("there is no process 99998", self.sh(f"{self.RECORD} -p 99998 99999", 1))
+
+    def test_none_at_all_never_falls_back_on_discovery(self) -> None:
+        self.pipeline()
+        for command in ("record", "live", "doctor", ""):
+            for typed in ("-p $(pgrep absent)", '-p "$(pgrep absent)"', "-p $(pgrep absent) --cupti x",
+                          "--pid=$(pgrep absent)", "-p $(pgrep absent) -- true"):
+                with self.subTest(f"{command} {typed}"):
+                    self.assertIn("-p has no process id after it", self.sh(f"dstop {command} {typed}", 2))
+        self.assertIn("not '12x'", self.sh("dstop record -p 12 12x", 2))

@@ -13,6 +13,7 @@
 #include "model/base/units.h"
 
 #define BLANKS " \t\r\n"
+#define BETWEEN_PIDS BLANKS ","
 
 static bool parse_switch(const char *text, void *field)
 {
@@ -57,12 +58,12 @@ static long take_number(const char **text, long most)
 static bool parse_pids(const char *text, void *field)
 {
     struct options *options = field;
-    do {
+    while (*(text += strspn(text, BETWEEN_PIDS))) {
         long pid = take_number(&text, INT32_MAX);
         if (pid == 0 || !ARRAY_PUSH(options->pids, (int32_t)pid))
             return false;
-    } while (*text++ == ',');
-    return text[-1] == '\0';
+    }
+    return true;
 }
 
 static bool parse_model(const char *text, void *field)
@@ -141,8 +142,8 @@ static bool parse_verdict(const char *text, void *field)
 #define LENGTH(member) FIELD(member), parse_length, "a time above zero, such as 5, 500ms or 2m", 2
 
 const struct option_spec option_specs[] = {
-    {"pid", 'p', "PID", OPTIONS_PID, "a process, with its descendants; repeat it or use commas", 0,
-     parse_pids, "process ids such as 4112 or 4112,4120", 1},
+    {"pid", 'p', "PID", OPTIONS_PID, "processes, with their descendants: 4112,4120 or $(pgrep app)",
+     0, parse_pids, "process ids such as 4112 or 4112,4120", 1},
     {"name", 0, "TEXT", OPTIONS_TARGET, "the processes whose name or command holds TEXT",
      TEXT(name)},
     {"all", 0, NULL, OPTIONS_TARGET, "every process that uses CUDA", SWITCH(all)},
@@ -302,7 +303,25 @@ static bool take_value(const struct option_parser *parser, const struct option_s
         }
     }
     return error_set(error, "--%s needs %s, not '%s'%s", spec->name, spec->wanted, optarg,
-                     units_comma_advice(optarg));
+                     spec->parse == parse_pids ? "" : units_comma_advice(optarg));
+}
+
+/* Every word that starts as a pid does is one: no command with -p takes a file. */
+static bool take_pids(const struct option_parser *parser, const struct option_spec *spec,
+                      struct error *error)
+{
+    if (!optarg || !optarg[strspn(optarg, BETWEEN_PIDS)] ||
+        (optarg[0] == '-' && !isdigit((unsigned char)optarg[1])))
+        return error_set(error,
+                         "-p has no process id after it. If $(pgrep ...) or a variable stood "
+                         "there, it was empty: no such process is running");
+    while (take_value(parser, spec, error)) {
+        optarg = parser->words[optind];
+        if (!optarg || !strchr("0123456789" BETWEEN_PIDS, optarg[0]))
+            return true;
+        optind++;
+    }
+    return false;
 }
 
 /* `code` is what getopt_long made of `word`. */
@@ -315,6 +334,8 @@ static bool take_option(const struct option_parser *parser, int code, const char
         return error_set(error, "%s is not an option of this command", word);
     if (code == '?')
         return error_set(error, "--%s takes no value", spec->name);
+    if (spec->parse == parse_pids)
+        return take_pids(parser, spec, error);
     if (code == ':')
         return error_set(error, "%s needs %s", word, spec->wanted);
     return take_value(parser, spec, error);

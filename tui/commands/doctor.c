@@ -11,6 +11,7 @@
 #include "capture/doctor/selftest_target.h"
 #include "model/base/text.h"
 #include "tui/cli/command.h"
+#include "tui/cli/pid_list.h"
 #include "tui/report/prose.h"
 
 enum {
@@ -93,6 +94,8 @@ static enum status run(const struct options *options, struct error *error)
     if (options->pids.count == 0)
         check_host_pipelines(&findings);
     for (size_t i = 0; i < options->pids.count; i++) {
+        if (pid_list_covers(options, options->pids.items[i]))
+            continue;
         putchar('\n');
         check_process(&findings, options->pids.items[i], options->cupti);
     }
@@ -106,7 +109,7 @@ static enum status run(const struct options *options, struct error *error)
 
 const struct command command_doctor = {
     .name = "doctor",
-    .usage = "[-p PID] [--self-test]",
+    .usage = "[-p PID...] [--self-test]",
     .summary = "what will and will not work here, and how to fix it",
     .groups = OPTIONS_PID | OPTIONS_DOCTOR,
     .run = run,
