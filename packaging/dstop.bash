@@ -11,6 +11,12 @@ _dstop() {
     done
     if ((COMP_CWORD == 1)) && [[ $word != -* ]]; then
         words=$("$program" --help | sed -n 's/^  dstop \([a-z][a-z-]*\).*/\1/p')
+        # A file may stand in a command's place. Where no command fits, bash offers them itself.
+        if [[ -n $word && $'\n'$words == *$'\n'"$word"* ]]; then
+            compopt -o filenames 2>/dev/null
+            mapfile -t COMPREPLY < <(compgen -W "$words" -f -- "$word")
+            return 0
+        fi
     else
         [[ ${COMP_WORDS[1]} == -* ]] || command=${COMP_WORDS[1]}
         local help

@@ -14,6 +14,7 @@ if ((CURRENT == 2)) && [[ $PREFIX != -* ]]; then
         fi
     done
     _describe command specs
+    [[ -z $PREFIX ]] || _files
     return
 fi
 

@@ -1,12 +1,16 @@
 /* Picks the command, parses its options, runs it, and prints its error. */
+#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "capture/counters/counter_helper.h"
+#include "model/base/shell.h"
 #include "model/base/text.h"
 #include "tui/cli/command.h"
 #include "tui/cli/pid_list.h"
+#include "tui/cli/target_args.h"
 
 #define X(name) extern const struct command command_##name;
 COMMANDS
@@ -22,8 +26,8 @@ static void print_overview(void)
     for (size_t i = 0; commands[i]; i++)
         printf("  dstop %s %s\n      %s\n", commands[i]->name, commands[i]->usage,
                commands[i]->summary);
-    puts("\nTARGET is -p PID, --name TEXT, --all or -- COMMAND. With no command, dstop is dstop "
-         "live.\n"
+    puts("\nWith no command, dstop FILE is dstop open FILE, and dstop [TARGET] is dstop live.\n"
+         "TARGET is -p PID..., --name TEXT, --all or -- COMMAND. A FILE of - is standard input.\n"
          "dstop COMMAND --help lists its options. dstop --version prints the version.");
 }
 
@@ -81,10 +85,62 @@ static enum status run(const struct command *command, char **arguments, struct e
     return status;
 }
 
+/* Whether the word is the name in another case, cut short, or with one slip of the fingers. */
+static bool resembles(const char *word, const char *name)
+{
+    size_t same = 0;
+    while (word[same] && tolower((unsigned char)word[same]) == name[same])
+        same++;
+    word += same;
+    name += same;
+    if (!word[0] || !name[0])
+        return same >= 3 && strlen(word) <= 3;
+    bool swapped = word[0] == name[1] && word[1] == name[0] && strcmp(word + 2, name + 2) == 0;
+    return swapped || strcmp(word + 1, name + 1) == 0 || strcmp(word + 1, name) == 0 ||
+           strcmp(word, name + 1) == 0;
+}
+
+static void explain_word(const char *word, struct error *error)
+{
+    const struct command *const *like = commands;
+    while (*like && !resembles(word, (*like)->name))
+        like++;
+    error_set(error, "'%s' is not a command, and no file has that name", word);
+    if (*like)
+        error_set(error, "%s. Did you mean dstop %s? See: dstop --help", error->text,
+                  (*like)->name);
+    else if (word[0] && !word[strspn(word, "0123456789")])
+        error_set(error, "%s. For that process, run: dstop -p %s", error->text, word);
+    else
+        error_set(error, "%s. A program is started with dstop -- %s. See: dstop --help",
+                  error->text, word[0] ? shell_word(word).text : "COMMAND");
+}
+
+/* For a line that does not start with a command: open if it has a file, else live. */
+static const struct command *imply_command(char **arguments, struct error *error)
+{
+    struct options options;
+    bool parsed = options_parse(&options, arguments, ~0U, 1, error);
+    const char *word = options.files[0];
+    bool has_target = target_args_given(&options);
+    options_release(&options);
+    if (word && find_command(word))
+        error_set(error, "the command comes before its options. See: dstop %s --help", word);
+    else if (!word && !parsed)
+        error_set(error, "%s. See: dstop --help", error->text);
+    else if (!word || (has_target && word != arguments[1]))
+        return &command_live;
+    else if (strcmp(word, "-") == 0 || strpbrk(word, "./") || access(word, F_OK) == 0)
+        return &command_open;
+    else
+        explain_word(word, error);
+    return NULL;
+}
+
 /* The first word is the program's name. */
 static enum status dispatch(char **arguments, struct error *error)
 {
-    const char *first = arguments[1] ? arguments[1] : "-";
+    const char *first = arguments[1] ? arguments[1] : "";
     if (strcmp(first, "--version") == 0 || strcmp(first, "-V") == 0) {
         puts("dstop " DSTOP_VERSION);
         return STATUS_DONE;
@@ -97,13 +153,11 @@ static enum status dispatch(char **arguments, struct error *error)
             print_overview();
         return STATUS_DONE;
     }
-    bool named = first[0] != '-';
-    const struct command *command = find_command(named ? first : "live");
+    const struct command *command = find_command(first);
     if (command)
-        return run(command, arguments + named, error);
-    error_set(error, "'%s' is not a command%s. See: dstop --help", first,
-              strpbrk(first, "./") ? "; a file is opened with dstop open FILE" : "");
-    return STATUS_USAGE;
+        return run(command, arguments + 1, error);
+    command = imply_command(arguments, error);
+    return command ? run(command, arguments, error) : STATUS_USAGE;
 }
 
 int main(int count, char **arguments)

@@ -55,7 +55,7 @@ class Agreement(InstallCase):
         script = ('. "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); '
                   '_dstop "$1" "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[@]}"')
         return sorted(self.run_ok("bash", "-c", script, PACKAGING / "dstop.bash", DSTOP,
-                                  *words).split())
+                                  *words, cwd=self.tmp).split())
 
     def test_bash(self):
         self.assertEqual(self.bash(""), list(self.options))
@@ -66,6 +66,9 @@ class Agreement(InstallCase):
         self.assertIn(str(os.getpid()), self.bash("record", "--pid", ""))
         self.assertIn("sleep", self.bash("record", "--", "slee"))
         self.assertEqual(self.bash("record", "-d", ""), [])
+        (self.tmp / "demo.db").touch()
+        self.assertEqual(self.bash("d"), ["demo.db", "diff", "doctor"])
+        self.assertEqual(self.bash("demo.db", "--"), self.options["open"])
         self.assertEqual(self.bash("report", "--expect-rate", "-"), [])
 
     @unittest.skipUnless(shutil.which("zsh"), "needs zsh")
@@ -89,6 +92,8 @@ class Agreement(InstallCase):
 
         wait_for(lambda: "ready>" in screen(), screen)
         offers("dstop ", r"^(\w+) +-- ", list(self.options))
+        (self.tmp / "some.db").touch()
+        offers(f"dstop {self.tmp}/so", r"(some\.db|socket)", ["socket", "some.db"])
         for command, options in self.options.items():
             if len(options) > 1:
                 offers(f"dstop {command} --", r"^(--[a-z-]+) ", options)

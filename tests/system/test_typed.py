@@ -26,6 +26,45 @@ class Typed(Case):
                 self.assertEqual(self.sh(line).stdout, expected)
 
 
+class Files(Typed):
+    def test_a_file_needs_no_command(self) -> None:
+        self.assert_same("dstop open demo.db", "dstop demo.db", "cp demo.db plain; dstop plain")
+        self.assert_same("dstop open demo.db --to 1", "dstop demo.db --to 1", "dstop --to 1 demo.db",
+                         "dstop --ascii --to 1000 ms demo.db --no-mouse")
+        pane = open_pane(self, SANITIZED, "--ascii", "demo.db")
+        pane.expect("detector")
+        pane.press("q")
+        pane.expect("exit=0")
+
+    def test_a_commands_name_wins(self) -> None:
+        self.assertIn("report needs a file", self.sh("cp demo.db report; dstop report", 2).stderr)
+        self.assert_same("dstop open demo.db", "dstop ./report", "dstop open report")
+
+    def test_with_no_file_it_is_still_live_mode(self) -> None:
+        for words in ("", "--ascii", "--name demo.db", "-- cat demo.db"):
+            self.assertIn("live mode needs a terminal", self.sh(f"dstop {words}", 1).stderr)
+
+    def test_mistakes_are_named(self) -> None:
+        self.assertIn("cannot open absent.db", self.sh("dstop absent.db", 1).stderr)
+        for words, said in (*((f"{typo} demo.db", "Did you mean dstop report?")
+                              for typo in ("reprot", "REPORT", "rep", "reort", "repport", "repurt", "reports")),
+                            ("4112", "run: dstop -p 4112"), ("python3 app.py", "dstop -- python3"),
+                            ("''", "'' is not a command"), ("--json report demo.db", "command comes before"),
+                            ("--to soon demo.db", "--to needs a time"),
+                            ("demo.db --all", "--all is not an option of this command. See: dstop open --help"),
+                            ("--all demo.db", "did not expect 'demo.db'"),
+                            ("demo.db demo.db", "did not expect 'demo.db'")):
+            with self.subTest(words):
+                self.assertIn(said, self.sh(f"dstop {words}", 2).stderr)
+
+    def test_a_dash_is_a_file(self) -> None:
+        opened = self.sh("dstop open - </dev/null", 1).stderr
+        for words in ("-", "--ascii -", "report -", "show -", "export - -o a.csv", "diff demo.db -"):
+            self.assertEqual(self.sh(f"dstop {words} </dev/null", 1).stderr, opened)
+        self.assertIn("only one of the two can be -", self.sh("dstop diff - -", 2).stderr)
+        self.assertIn("is the file that is being read", self.sh("dstop export - -fo demo.db <demo.db", 1).stderr)
+
+
 class Values(Typed):
     def test_times(self) -> None:
         self.assert_same("dstop report demo.db --from 0.2 --to 1",

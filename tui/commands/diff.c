@@ -1,4 +1,6 @@
 /* dstop diff. The files are loaded in turn, so only one is ever in memory. */
+#include <string.h>
+
 #include "tui/cli/input.h"
 #include "tui/report/diff_json.h"
 #include "tui/report/diff_text.h"
@@ -16,6 +18,10 @@ static struct profile *load_profile(const char *path, const struct options *opti
 
 static enum status run(const struct options *options, struct error *error)
 {
+    if (strcmp(options->files[BEFORE], "-") == 0 && strcmp(options->files[AFTER], "-") == 0) {
+        error_set(error, "standard input holds one file, so only one of the two can be -");
+        return STATUS_USAGE;
+    }
     struct profile *before = load_profile(options->files[BEFORE], options, error);
     struct profile *after = before ? load_profile(options->files[AFTER], options, error) : NULL;
     struct diff diff = {0};

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "model/base/text.h"
 #include "model/formats/export.h"
@@ -32,8 +33,9 @@ static bool can_write(const struct options *options, struct error *error)
     bool exists = stat(options->output, &output) == 0;
     if (strcmp(options->output, "-") == 0 || (exists && S_ISFIFO(output.st_mode)))
         return true;
-    if (exists && stat(options->files[0], &input) == 0 && input.st_dev == output.st_dev &&
-        input.st_ino == output.st_ino)
+    bool piped = strcmp(options->files[0], "-") == 0;
+    if (exists && (piped ? fstat(STDIN_FILENO, &input) : stat(options->files[0], &input)) == 0 &&
+        input.st_dev == output.st_dev && input.st_ino == output.st_ino)
         return error_set(error, "%s is the file that is being read. Choose another name with -o",
                          options->output);
     struct output *trial = output_open(options->output, options->force ? OUTPUT_REPLACE : 0, error);

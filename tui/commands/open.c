@@ -126,7 +126,8 @@ static enum status run(const struct options *options, struct error *error)
 const struct command command_open = {
     "open",
     "FILE",
-    "look at a capture, an Nsight Systems export or a PyTorch trace",
+    "look at a capture or another tool's trace (Nsight Systems, PyTorch, JAX, TensorFlow, ONNX "
+    "Runtime), packed or not",
     OPTIONS_SPAN | OPTIONS_MODEL | OPTIONS_SCREEN | OPTIONS_MEMORY,
     1,
     run,
