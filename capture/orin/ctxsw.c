@@ -15,6 +15,7 @@
 #include "capture/orin/pid_names.h"
 #include "capture/platform/tegra.h"
 #include "model/base/clock.h"
+#include "model/base/shell.h"
 
 #define TRACE_ENABLE _IO('C', 1)
 #define TRACE_DISABLE _IO('C', 2)
@@ -78,7 +79,7 @@ static bool open_node(const char *path, int *fd, struct error *error)
         return error_set(error,
                          "another tool reads %s, which allows one reader. End that tool; to find "
                          "it, run: sudo fuser -v %s",
-                         path, path);
+                         path, shell_path(path).text);
     if (errno != EACCES && errno != EPERM)
         return error_set(error, "cannot open %s: %s. " FEED_REPORT, path, strerror(errno));
     return error_set(

@@ -4,12 +4,14 @@
 
 /* Returned by value, so that several can stand in one printf: shell_word(path).text */
 struct shell_word {
-    char text[400];
+    char text[4200];
 };
 
 /* The text as one word, in quotes if it needs them. One that is too long is cut. */
 struct shell_word shell_word(const char *text);
-/* The same for a path, with `extension` in place of its last one. */
+/* The same for a path, which then cannot be taken for an option. "-" alone stays. */
+struct shell_word shell_path(const char *path);
+/* The same, with `extension` in place of its last one. */
 struct shell_word shell_renamed(const char *path, const char *extension);
 
 #endif

@@ -1,17 +1,18 @@
 """Command lines as people really type them, each through a real shell."""
 
 import re
+import shlex
 import shutil
 import subprocess
 
 from boards import Isolated
 from examples import example
-from harness import SANITIZED, Case
+from harness import SANITIZED
 from pane import open_pane
-from recording import FORMS, rows
+from recording import FORMS, Recording, rows
 
 
-class Typed(Case):
+class Typed(Recording):
     def setUp(self) -> None:
         super().setUp()
         shutil.copy(example("demo"), self.tmp / "demo.db")
@@ -119,6 +120,26 @@ class Values(Typed):
                             ("diff a b c d", "did not expect 'c'")):
             with self.subTest(words):
                 self.assertRegex(self.sh(f"dstop {words}", 2).stderr, said)
+
+
+class Hints(Typed):
+    def test_the_way_to_see_a_recording_can_be_pasted(self) -> None:
+        long = "/".join(["a folder " * 20] * 3)
+        (self.tmp / long).mkdir(parents=True)
+        for name in ("my run.db", "it's $(touch bad);*.db", "-x.db", "~", "検出.db", "-a\tb\n%s\\'.db", "caf\udce9.db",
+                     f"{long}/x.db"):
+            with self.subTest(ascii(name)):
+                said = self.sh(f"dstop record -o {shlex.quote(name)} -- true").stderr
+                self.assertTrue((self.tmp / name).exists())
+                self.assertIn("Processes", self.sh(said.split("To see it, run: ")[1]).stdout)
+        self.assertFalse((self.tmp / "bad").exists())
+
+    def test_a_trigger_can_be_pasted(self) -> None:
+        target = self.python("""say("ready"); frames(name=b"it's $x")""")
+        record = f"dstop record -p {target.pid} -d 1s --when "
+        said = self.sh(record + shlex.quote("it's $x > 1 min"), 3).stderr
+        pasted = said.split("nothing met --when ")[1].split(" in ")[0]
+        self.assertIn("Waiting for it's $x>1m,", self.sh(record + pasted, 3).stderr)
 
 
 class Apart(Isolated):

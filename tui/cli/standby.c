@@ -10,6 +10,7 @@
 #include "capture/process/proc.h"
 #include "model/analysis/stalls/lookout.h"
 #include "model/base/clock.h"
+#include "model/base/shell.h"
 #include "model/base/text.h"
 #include "model/base/units.h"
 #include "model/formats/capture/store.h"
@@ -203,7 +204,7 @@ static bool save(struct standby *standby, const char *wanted, struct error *erro
         trace->window,
         (struct span){stall->span.from_ns - max_ns(BEFORE_NS, BEFORE_FRAMES * stall->usual_ns),
                       TIME_MAX});
-    char path[4096], clean[4096];
+    char path[4096];
     free_name(wanted, standby->options->force, path, sizeof path);
     condition_note(trace, &standby->options->when);
     tell(stall->evidence);
@@ -213,7 +214,7 @@ static bool save(struct standby *standby, const char *wanted, struct error *erro
     fprintf(stderr, "Saved %s around it, after a wait of %s", units_time(span_length_ns(span)).text,
             units_time(trace->window.to_ns).text);
     if (strcmp(path, "-") != 0)
-        fprintf(stderr, ". To see it, run: dstop open %s", text_clean(path, clean, sizeof clean));
+        fprintf(stderr, ". To see it, run: dstop open %s", shell_path(path).text);
     fputc('\n', stderr);
     return true;
 }
@@ -235,8 +236,8 @@ static enum status conclude(struct standby *standby, const char *path, struct er
         return STATUS_USAGE;
     }
     bool in_full = options->duration_ns > 0 && trace->window.to_ns >= options->duration_ns;
-    error_set(error, "nothing met --when '%s' in %s%s, so no file was written%s",
-              options->when.text, units_time(trace->window.to_ns).text,
+    error_set(error, "nothing met --when %s in %s%s, so no file was written%s",
+              shell_word(options->when.text).text, units_time(trace->window.to_ns).text,
               in_full          ? ""
               : *standby->stop ? ", when the wait was stopped"
                                : ", when the target ended",

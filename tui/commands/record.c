@@ -8,6 +8,7 @@
 
 #include "capture/session/launch.h"
 #include "model/base/clock.h"
+#include "model/base/shell.h"
 #include "model/base/text.h"
 #include "model/base/units.h"
 #include "model/formats/capture/store.h"
@@ -79,7 +80,7 @@ static void show_progress(const struct record_job *recording)
 static void show_result(const struct record_job *recording, const char *path)
 {
     const struct trace *trace = recording->trace;
-    char line[256], clean[4096];
+    char line[256];
     for (uint32_t i = 0; i < trace->processes.count && i < LISTED; i++) {
         describe(recording, i, line, sizeof line);
         fprintf(stderr, "  %s\n", line);
@@ -89,7 +90,7 @@ static void show_result(const struct record_job *recording, const char *path)
     notes_print(trace, stderr);
     fprintf(stderr, "Recorded %s", units_time(span_length_ns(trace->window)).text);
     if (strcmp(path, "-") != 0)
-        fprintf(stderr, ". To see it, run: dstop open %s", text_clean(path, clean, sizeof clean));
+        fprintf(stderr, ". To see it, run: dstop open %s", shell_path(path).text);
     fputc('\n', stderr);
 }
 

@@ -14,6 +14,7 @@
 #include "model/analysis/stalls/stalls.h"
 #include "model/analysis/verdict/analysis.h"
 #include "model/base/clock.h"
+#include "model/base/shell.h"
 #include "model/base/units.h"
 
 #define POLL_NS (500 * MS_NS)
@@ -199,9 +200,9 @@ static void listen_for_gaps(struct lookout *lookout, const struct beat_survey *s
         int64_t longer_ms = (SUGGESTED_GAPS * slow->usual_ns / MS_NS + 9) / 10 * 10;
         lookout->refused = true;
         say(news, LOOKOUT_REFUSED,
-            "every frame would meet --when '%s', because %s usually has a gap of %s. Use a longer "
+            "every frame would meet --when %s, because %s usually has a gap of %s. Use a longer "
             "time, such as --when 'gap>%lldms'",
-            lookout->condition.text, slow->name, units_time(slow->usual_ns).text,
+            shell_word(lookout->condition.text).text, slow->name, units_time(slow->usual_ns).text,
             (long long)longer_ms);
     } else if (!only_slow && fast->usual_ns > 0 && (fast->kind != PULSE_LOOP || over)) {
         lookout->watches = true;
