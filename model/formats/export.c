@@ -14,15 +14,17 @@ struct export_format {
     const char *name;
     bool (*write)(const struct trace *trace, struct sink *sink); /* NULL for a capture */
     bool packed;
+    bool loads;
+    const char *audience;
     bool (*check)(const struct trace *trace, struct error *error); /* NULL if any trace will do */
 };
 
 static const struct export_format formats[] = {
-    {"json", perfetto_write, false, NULL},
-    {"json.gz", perfetto_write, true, NULL},
-    {"csv", csv_write, false, NULL},
-    {"folded", folded_write, false, folded_check},
-    {"db", NULL, false, NULL},
+    {"json", perfetto_write, false, true, "ui.perfetto.dev", NULL},
+    {"json.gz", perfetto_write, true, true, "ui.perfetto.dev", NULL},
+    {"csv", csv_write, false, false, "a spreadsheet or pandas", NULL},
+    {"folded", folded_write, false, false, "flamegraph.pl or speedscope", folded_check},
+    {"db", NULL, false, true, "dstop or sqlite3", NULL},
 };
 
 const struct export_format *export_format_named(const char *name)
@@ -39,6 +41,16 @@ const struct export_format *export_format_of(const char *path)
         if (export_format_named(dot + 1))
             return export_format_named(dot + 1);
     return NULL;
+}
+
+const char *export_format_audience(const struct export_format *format)
+{
+    return format->audience;
+}
+
+bool export_format_loads(const struct export_format *format)
+{
+    return format->loads;
 }
 
 bool export_trace(const struct trace *trace, const struct export_format *format, const char *path,

@@ -1,13 +1,17 @@
 """Command lines as people really type them, each through a real shell."""
 
-import re
+import gzip
+import json
+import os
 import shlex
 import shutil
+import signal
 import subprocess
 
 from boards import Isolated
 from examples import example
-from harness import SANITIZED
+from harness import PATIENCE, SANITIZED, wait_for
+from hiccups import HiccupCase
 from pane import open_pane
 from recording import FORMS, Recording, rows
 
@@ -140,6 +144,106 @@ class Hints(Typed):
         said = self.sh(record + shlex.quote("it's $x > 1 min"), 3).stderr
         pasted = said.split("nothing met --when ")[1].split(" in ")[0]
         self.assertIn("Waiting for it's $x>1m,", self.sh(record + pasted, 3).stderr)
+
+
+class Outputs(Typed):
+    def setUp(self) -> None:
+        super().setUp()
+        (self.tmp / "demo.db").unlink()
+        self.target = self.ready(FORMS)
+        self.line = f"dstop record -p {self.target.pid} -d 300ms --no-meters -o "
+
+    def files(self) -> list[str]:
+        return sorted(path.name for path in self.tmp.iterdir())
+
+    def assert_hint_opens_it(self, said: str) -> None:
+        self.assertIn("forms", self.sh(said.split("To see it, run: ")[1]).stdout)
+
+    def test_json_is_json_and_opens(self) -> None:
+        for name, read in (("a b.json", open), ("-A.JSON.GZ", gzip.open)):
+            self.assert_hint_opens_it(self.sh(self.line + shlex.quote(name)).stderr)
+            with read(self.tmp / name) as file:
+                self.assertIn("wide 検出", {event.get("name") for event in json.load(file)["traceEvents"]})
+            self.assertEqual((self.tmp / name).stat().st_mode & 0o777, 0o600)
+        self.assertEqual(self.files(), ["-A.JSON.GZ", "a b.json"])
+
+    def test_what_dstop_cannot_open_gets_no_such_hint(self) -> None:
+        for name, start, tool in (("x.csv", "kind,pid,", "spreadsheet"), ("x.folded", r".*;.* \d+\n", "flamegraph.pl")):
+            said = self.sh(self.line + name).stderr
+            self.assertRegex((self.tmp / name).read_text(), f"^{start}")
+            self.assertIn(tool, said)
+            self.assertNotIn("dstop open", said)
+        self.assertEqual(self.files(), ["x.csv", "x.folded"])
+
+    def test_any_other_name_is_a_capture(self) -> None:
+        for name in ("x.db", "x.json.db", "x.txt", "json"):
+            self.sh(self.line + name)
+            self.assertEqual(rows(self.tmp / name, "SELECT pid FROM processes"), [(self.target.pid,)])
+
+    def test_refusals_come_before_the_command_starts(self) -> None:
+        (self.tmp / "x.json").write_text("old")
+        for words, status, said in (("x.json", 1, "x.json exists"), ("x.json --when 'gap>1s'", 1, "x.json exists"),
+                                    ("no/x.csv", 1, "cannot create no/x.csv:"),
+                                    ("x.folded --no-stacks", 2, "only stacks"), ("x.folded --light", 2, "--light")):
+            self.assertIn(said, self.sh(f"dstop record -o {words} -- touch started", status).stderr)
+        self.assertEqual((self.files(), (self.tmp / "x.json").read_text()), (["x.json"], "old"))
+
+    def test_force_replaces_only_the_named_file(self) -> None:
+        for name in ("x.csv", "x.csv.db"):
+            (self.tmp / name).write_text("old")
+        self.assertNotIn("kept", self.sh("dstop record -fo x.csv -- ./absent", 1).stderr)
+        self.assertEqual((self.tmp / "x.csv").read_text(), "old")
+        self.sh(self.line + "x.csv -f")
+        self.assertIn("frame", (self.tmp / "x.csv").read_text())
+        self.assertEqual((self.files(), (self.tmp / "x.csv.db").read_text()), (["x.csv", "x.csv.db"], "old"))
+
+    def test_a_failed_export_keeps_the_recording(self) -> None:
+        recorder = self.begin(self.target, "-o", "x y.json")
+        (self.tmp / "x y.json").mkdir()
+        recorder.send_signal(signal.SIGINT)
+        said = recorder.stderr.read()
+        self.assertEqual(recorder.wait(), 1, said)
+        self.assertIn("is a folder", said)
+        self.assert_hint_opens_it(said)
+
+    def test_a_format_that_cannot_hold_it_keeps_the_recording(self) -> None:
+        def unsampled() -> str:
+            """So short a command is seldom sampled."""
+            (self.tmp / "x.folded").unlink(missing_ok=True)
+            done = self.dstop("record", "-o", "x.folded", "--", "true", status=None)
+            return done.stderr if done.returncode == 1 else ""
+
+        self.assertRegex(wait_for(unsampled, "a recording with no stack"),
+                         "cannot write folded stacks.* kept as a capture.* dstop open x.folded.db\n")
+        self.assertEqual(self.files(), ["x.folded.db"])
+        self.assertGreater(self.report("x.folded.db")["window_ns"], 0)
+
+    def test_a_signal_during_the_export_keeps_the_recording(self) -> None:
+        os.mkfifo(self.tmp / "x.csv")
+        recorder = self.begin(self.target, "-o", "x.csv")
+        recorder.send_signal(signal.SIGINT)
+        self.assertIn("x.csv.db", next(line for line in recorder.stderr if line.startswith("Recorded")))
+        wait_for(lambda: recorder.send_signal(signal.SIGINT) or recorder.poll() == -signal.SIGINT, "its end")
+        self.assertIn("forms", self.sh("dstop x.csv.db").stdout)
+
+    def test_a_file_that_came_meanwhile_is_kept(self) -> None:
+        recorder = self.start(SANITIZED, "record", "-p", self.target.pid, "-d", "10m", "-o", "x.csv",
+                              stderr=subprocess.PIPE)
+        self.assertIn("Recording", recorder.stderr.readline())
+        (self.tmp / "x.csv").write_text("came meanwhile")
+        self.finish(recorder)
+        self.assertEqual((self.files(), (self.tmp / "x.csv").read_text()), (["x.csv", "x.csv.2"], "came meanwhile"))
+
+
+class Stalls(HiccupCase):
+    def test_a_stall_is_written_as_the_name_says(self) -> None:
+        target = self.spawn("range", 30)
+        recorder = self.watch(target, "--when", f"infer>{0.3 * PATIENCE}s", "-o", "x.json", until="Watching")
+        self.order(target, "sleep", 0.4 * PATIENCE)
+        self.assertIn("dstop open x.json\n", self.finish(recorder))
+        events = json.loads((self.tmp / "x.json").read_text())["traceEvents"]
+        self.assertGreater(max(event["dur"] for event in events if event.get("name") == "infer"), 3e5 * PATIENCE)
+        self.assertEqual([path.name for path in self.tmp.iterdir()], ["x.json"])
 
 
 class Apart(Isolated):

@@ -2,10 +2,7 @@
 #include "tui/cli/standby.h"
 
 #include <stdio.h>
-#include <string.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "capture/process/proc.h"
 #include "model/analysis/stalls/lookout.h"
@@ -30,8 +27,7 @@ enum {
     EVENTS_BYTES = 128 << 20,
     /* Enough to show the beat of a slow camera. */
     BEFORE_FRAMES = 12,
-    MOST_TRIMS = 16,
-    MOST_COPIES = 1000
+    MOST_TRIMS = 16
 };
 
 struct standby {
@@ -49,17 +45,6 @@ static void tell(const char *text)
 {
     char clean[4096];
     fprintf(stderr, "%s\n", text_clean(text, clean, sizeof clean));
-}
-
-bool standby_check_output(const char *path, bool replace, struct error *error)
-{
-    /* To open a pipe and close it would end its reader. */
-    struct stat status;
-    if (lstat(path, &status) == 0 && S_ISFIFO(status.st_mode))
-        return true;
-    struct store *store = store_open(path, replace, error);
-    store_close(store);
-    return store != NULL;
 }
 
 static bool is_going(const struct standby *standby)
@@ -184,19 +169,7 @@ static void wait_for_it(struct standby *standby)
         standby->news.event = LOOKOUT_FAILED;
 }
 
-/* A file may have taken the name during a long wait, and neither it nor the stall must be lost. */
-static const char *free_name(const char *path, bool replace, char *buffer, size_t size)
-{
-    struct stat status;
-    snprintf(buffer, size, "%s", path);
-    for (int copy = 2; !replace && strcmp(path, "-") != 0 && copy < MOST_COPIES &&
-                       lstat(buffer, &status) == 0 && S_ISREG(status.st_mode);
-         copy++)
-        snprintf(buffer, size, "%s.%d", path, copy);
-    return buffer;
-}
-
-static bool save(struct standby *standby, const char *wanted, struct error *error)
+static bool save(struct standby *standby, struct destination *destination, struct error *error)
 {
     struct trace *trace = standby->trace;
     const struct stall *stall = &standby->news.stall;
@@ -204,27 +177,25 @@ static bool save(struct standby *standby, const char *wanted, struct error *erro
         trace->window,
         (struct span){stall->span.from_ns - max_ns(BEFORE_NS, BEFORE_FRAMES * stall->usual_ns),
                       TIME_MAX});
-    char path[4096];
-    free_name(wanted, standby->options->force, path, sizeof path);
     condition_note(trace, &standby->options->when);
     tell(stall->evidence);
-    if (!store_save(trace, span, path, standby->options->force, error))
+    if (!store_save(trace, span, destination_name_capture(destination), destination->replace,
+                    error))
         return false;
     notes_print(trace, stderr);
     fprintf(stderr, "Saved %s around it, after a wait of %s", units_time(span_length_ns(span)).text,
             units_time(trace->window.to_ns).text);
-    if (strcmp(path, "-") != 0)
-        fprintf(stderr, ". To see it, run: dstop open %s", shell_path(path).text);
-    fputc('\n', stderr);
+    destination_tell(destination);
     return true;
 }
 
-static enum status conclude(struct standby *standby, const char *path, struct error *error)
+static enum status conclude(struct standby *standby, struct destination *destination,
+                            struct error *error)
 {
     const struct trace *trace = standby->trace;
     const struct options *options = standby->options;
     if (standby->news.event == LOOKOUT_FIRED)
-        return save(standby, path, error) ? STATUS_DONE : STATUS_FAILED;
+        return save(standby, destination, error) ? STATUS_DONE : STATUS_FAILED;
     if (standby->news.event == LOOKOUT_FAILED) {
         error_set(error, "out of memory. Record less, with --no-calls or --no-stacks");
         return STATUS_FAILED;
@@ -248,7 +219,8 @@ static enum status conclude(struct standby *standby, const char *path, struct er
 }
 
 enum status standby_run(struct session *session, struct trace *trace, const struct options *options,
-                        const char *path, const volatile sig_atomic_t *stop, struct error *error)
+                        struct destination *destination, const volatile sig_atomic_t *stop,
+                        struct error *error)
 {
     struct standby standby = {.session = session, .trace = trace, .options = options, .stop = stop};
     standby.lookout = lookout_open(&options->when, (struct analysis_options){0});
@@ -263,7 +235,7 @@ enum status standby_run(struct session *session, struct trace *trace, const stru
     else
         standby.news.event = LOOKOUT_FAILED;
     session_stop(session);
-    enum status status = conclude(&standby, path, error);
+    enum status status = conclude(&standby, destination, error);
     lookout_close(standby.lookout);
     return status;
 }

@@ -6,17 +6,16 @@
 #include <signal.h>
 
 #include "capture/session/session.h"
-#include "tui/cli/command.h"
+#include "tui/cli/destination.h"
 
 enum {
     STANDBY_NAMES_BYTES = 32 << 20
 };
 
-/* Whether the file could be written. It leaves nothing behind. */
-bool standby_check_output(const char *path, bool replace, struct error *error);
 /* The session has started, and is stopped on return. `stop` ends the wait once it is set. With
  * STATUS_UNEXPECTED nothing came, and nothing was written. */
 enum status standby_run(struct session *session, struct trace *trace, const struct options *options,
-                        const char *path, const volatile sig_atomic_t *stop, struct error *error);
+                        struct destination *destination, const volatile sig_atomic_t *stop,
+                        struct error *error);
 
 #endif

@@ -1,5 +1,4 @@
 /* dstop export: writes a file, or a part of one, in another format. */
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -7,8 +6,8 @@
 
 #include "model/base/text.h"
 #include "model/formats/export.h"
-#include "model/io/output.h"
 #include "tui/cli/command.h"
+#include "tui/cli/exporting.h"
 #include "tui/cli/input.h"
 
 #define FORMATS "json, json.gz, csv, folded or db"
@@ -26,22 +25,18 @@ static const struct export_format *choose_format(const struct options *options, 
     return format;
 }
 
-/* Finds out before a long load. A pipe is not tried, because its reader would see it end. */
 static bool can_write(const struct options *options, struct error *error)
 {
     struct stat input, output;
-    bool exists = stat(options->output, &output) == 0;
-    if (strcmp(options->output, "-") == 0 || (exists && S_ISFIFO(output.st_mode)))
+    if (strcmp(options->output, "-") == 0)
         return true;
     bool piped = strcmp(options->files[0], "-") == 0;
-    if (exists && (piped ? fstat(STDIN_FILENO, &input) : stat(options->files[0], &input)) == 0 &&
+    if (stat(options->output, &output) == 0 &&
+        (piped ? fstat(STDIN_FILENO, &input) : stat(options->files[0], &input)) == 0 &&
         input.st_dev == output.st_dev && input.st_ino == output.st_ino)
         return error_set(error, "%s is the file that is being read. Choose another name with -o",
                          options->output);
-    struct output *trial = output_open(options->output, options->force ? OUTPUT_REPLACE : 0, error);
-    bool opened = trial != NULL;
-    output_close(trial);
-    return opened;
+    return exporting_can_write(options->output, options->force, error);
 }
 
 static void print_warnings(const struct trace *trace)
@@ -54,30 +49,12 @@ static void print_warnings(const struct trace *trace)
     }
 }
 
-static void cancel(int number)
-{
-    output_abandon();
-    raise(number);
-}
-
-/* Half an export could pass for a whole one. */
-static void leave_nothing_if_cancelled(void)
-{
-    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
-    const struct sigaction action = {.sa_handler = cancel, .sa_flags = (int)SA_RESETHAND};
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        struct sigaction before;
-        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
-            sigaction(numbers[i], &action, NULL);
-    }
-}
-
 static enum status run(const struct options *options, struct error *error)
 {
     const struct export_format *format = choose_format(options, error);
     if (!format)
         return STATUS_USAGE;
-    leave_nothing_if_cancelled();
+    exporting_clean_up_on_signals();
     struct trace *trace =
         can_write(options, error) ? input_load(options->files[0], options, error) : NULL;
     if (!trace)

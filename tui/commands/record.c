@@ -8,11 +8,10 @@
 
 #include "capture/session/launch.h"
 #include "model/base/clock.h"
-#include "model/base/shell.h"
 #include "model/base/text.h"
 #include "model/base/units.h"
 #include "model/formats/capture/store.h"
-#include "tui/cli/command.h"
+#include "tui/cli/destination.h"
 #include "tui/cli/notes.h"
 #include "tui/cli/standby.h"
 #include "tui/cli/target_args.h"
@@ -46,6 +45,7 @@ static void catch_signals(void)
 
 struct record_job {
     struct trace *trace;
+    struct destination *destination;
     struct store *store;
     struct session *session;
     int64_t length_ns; /* TIME_MAX: until the command ends */
@@ -77,7 +77,7 @@ static void show_progress(const struct record_job *recording)
     fprintf(stderr, "\r%s\033[K", text_clean(line, fitted, width));
 }
 
-static void show_result(const struct record_job *recording, const char *path)
+static void show_result(const struct record_job *recording)
 {
     const struct trace *trace = recording->trace;
     char line[256];
@@ -89,9 +89,7 @@ static void show_result(const struct record_job *recording, const char *path)
         fprintf(stderr, "  and %zu more processes\n", trace->processes.count - LISTED);
     notes_print(trace, stderr);
     fprintf(stderr, "Recorded %s", units_time(span_length_ns(trace->window)).text);
-    if (strcmp(path, "-") != 0)
-        fprintf(stderr, ". To see it, run: dstop open %s", shell_path(path).text);
-    fputc('\n', stderr);
+    destination_tell(recording->destination);
 }
 
 static bool wait_out(const struct record_job *recording, int64_t delay_ns, struct error *error)
@@ -128,7 +126,7 @@ static bool run_window(const struct record_job *recording, struct error *error)
 }
 
 static bool record(const struct record_job *recording, const struct options *options,
-                   const char *path, struct error *error)
+                   struct error *error)
 {
     if (!wait_out(recording, options->delay_ns, error) ||
         !session_start(recording->session, recording->trace, error))
@@ -146,58 +144,59 @@ static bool record(const struct record_job *recording, const struct options *opt
         notes_print_lasting(recording->trace, stderr);
         return false;
     }
-    show_result(recording, path);
+    show_result(recording);
     return true;
 }
 
 static enum status record_when(struct record_job *recording, const struct options *options,
-                               struct session_options base, const char *path, struct error *error)
+                               struct session_options base, struct error *error)
 {
     base.thrifty = true;
     base.name_budget_bytes = STANDBY_NAMES_BYTES;
-    if (!standby_check_output(path, options->force, error) ||
-        !(recording->session = target_args_open(options, 0, base, error)) ||
+    if (!(recording->session = target_args_open(options, 0, base, error)) ||
         !wait_out(recording, options->delay_ns, error) ||
         !session_start(recording->session, recording->trace, error))
         return STATUS_FAILED;
-    return standby_run(recording->session, recording->trace, options, path, &stop_signal, error);
+    return standby_run(recording->session, recording->trace, options, recording->destination,
+                       &stop_signal, error);
 }
 
 static enum status run(const struct options *options, struct error *error)
 {
-    const char *path = options->output ? options->output : "capture.db";
-    bool to_stdout = strcmp(path, "-") == 0;
-    if (to_stdout && isatty(STDOUT_FILENO)) {
-        error_set(error, "a capture is not text: send standard output to a file");
-        return STATUS_USAGE;
-    }
-    struct record_job recording = {.length_ns = options->duration_ns > 0 ? options->duration_ns
+    struct destination destination;
+    struct record_job recording = {.destination = &destination,
+                                   .length_ns = options->duration_ns > 0 ? options->duration_ns
                                                 : options->command       ? TIME_MAX
                                                                          : DEFAULT_S * SECOND_NS,
                                    .on_terminal = isatty(STDERR_FILENO)};
     launch_keep_signals();
     catch_signals();
+    enum status status = destination_choose(&destination, options, error);
+    if (status != STATUS_DONE)
+        return status;
+    bool to_stdout = strcmp(destination.path, "-") == 0;
     struct session_options base = {.output_fd = to_stdout ? STDERR_FILENO : -1};
-    enum status status = STATUS_FAILED;
+    status = STATUS_FAILED;
     if (!(recording.trace = trace_open()))
         error_set(error, "out of memory");
     else if (options->when_text)
-        status = record_when(&recording, options, base, path, error);
-    else if ((recording.store = store_open(path, options->force, error)) &&
+        status = record_when(&recording, options, base, error);
+    else if ((recording.store =
+                  store_open(destination_name_capture(&destination), options->force, error)) &&
              (recording.session = target_args_open(options, 0, base, error)) &&
-             record(&recording, options, path, error))
+             record(&recording, options, error))
         status = STATUS_DONE;
     if (recording.store)
         store_close(recording.store);
     session_close(recording.session);
     trace_close(recording.trace);
-    return status;
+    return destination_finish(&destination, status, options, error);
 }
 
 const struct command command_record = {
     "record",
     "[TARGET] [-d 5s] [--delay 10s] [--when 'gap>150ms'] [-o capture.db] [-f]",
-    "record a window into a file",
+    "record a window into a capture, or into a .json[.gz], .csv or .folded file",
     OPTIONS_TARGET | OPTIONS_PID | OPTIONS_COMMAND | OPTIONS_RECORD | OPTIONS_OUTPUT,
     0,
     run};
