@@ -3,17 +3,19 @@
 import gzip
 import json
 import os
+import re
 import shlex
 import shutil
 import signal
 import subprocess
 
 from boards import Isolated
-from examples import example
 from harness import PATIENCE, SANITIZED, wait_for
 from hiccups import HiccupCase
 from pane import open_pane
 from recording import FORMS, Recording, rows
+
+from examples import example
 
 
 class Typed(Recording):
@@ -323,3 +325,29 @@ class Pids(Apart):
                 with self.subTest(f"{command} {typed}"):
                     self.assertIn("-p has no process id after it", self.sh(f"dstop {command} {typed}", 2))
         self.assertIn("not '12x'", self.sh("dstop record -p 12 12x", 2))
+
+
+class NoTarget(Apart):
+    RECORD = "dstop record -f -d 50ms --no-meters --no-cupti"
+
+    def listed(self, said: str) -> list[int]:
+        return [int(pid) for pid in re.findall(r"^ +(\d+)  root ", said, re.M)]
+
+    def test_the_only_pipeline_is_taken_and_several_are_listed(self) -> None:
+        self.assertIn("no running process uses CUDA, NVTX or GStreamer", self.sh(self.RECORD, 1))
+        first = self.pipeline()
+        self.assertEqual(self.listed(self.sh(self.RECORD)), [])
+        self.assertEqual(self.recorded(), [first])
+        [second] = self.pose(f"map:{self.library('libgstreamer-1.0.so.0')}")
+        said = self.sh(self.RECORD + " -o other.db", 1)
+        self.assertEqual(self.listed(said), [first, second])
+        self.assertIn("2 pipelines are running. Choose with -p PID\n", said)
+        self.assertFalse((self.tmp / "other.db").exists())
+
+    def test_the_only_one_with_cuda_is_taken_among_others(self) -> None:
+        other, [user] = self.pipeline(), self.pose(*self.cuda)
+        said = self.sh(self.RECORD)
+        self.assertIn(f"Taking {user}, the only one that uses CUDA", said)
+        self.assertEqual((self.listed(said), self.recorded()), ([other, user], [user]))
+        self.pose(*self.cuda)
+        self.assertRegex(self.sh(self.RECORD, 1), "3 pipelines are running.* --all")

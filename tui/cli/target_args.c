@@ -33,34 +33,47 @@ static bool add_all(proc_ids *pids, const int32_t *more, size_t count, struct er
     return true;
 }
 
+static void list_pipelines(const pipeline_list *pipelines)
+{
+    for (size_t i = 0; i < pipelines->count; i++) {
+        char user[128], command[256];
+        fprintf(stderr, "%8d  %-10s %s\n", pipelines->items[i].pid,
+                text_clean(pipelines->items[i].user, user, sizeof user),
+                text_clean(pipelines->items[i].command, command, sizeof command));
+    }
+}
+
+/* Of several, the only one with CUDA is taken: a desktop's sound and video use GStreamer. */
 static bool add_only_pipeline(proc_ids *pids, struct error *error)
 {
     pipeline_list pipelines = {0};
     size_t hidden = 0, users = 0;
-    int32_t pid = 0;
     bool ok = discover_pipelines(&pipelines, &hidden, error);
-    for (size_t i = 0; i < pipelines.count; i++) {
+    size_t count = pipelines.count;
+    int32_t pid = count ? pipelines.items[0].pid : 0;
+    for (size_t i = 0; i < count; i++) {
         if (pipelines.items[i].uses & USES_CUDA) {
             pid = pipelines.items[i].pid;
             users++;
         }
     }
-    for (size_t i = 0; users != 1 && i < pipelines.count; i++) {
-        char user[128], command[256];
-        fprintf(stderr, "%8d  %-10s %s\n", pipelines.items[i].pid,
-                text_clean(pipelines.items[i].user, user, sizeof user),
-                text_clean(pipelines.items[i].command, command, sizeof command));
-    }
+    if (count > 1)
+        list_pipelines(&pipelines);
     free(pipelines.items);
-    if (ok && users > 1)
-        return error_set(
-            error, "%zu pipelines use CUDA. Choose with -p PID, or take all with --all", users);
-    if (ok && users == 0)
+    if (!ok)
+        return false;
+    if (count == 0)
         return error_set(error,
-                         "no running process uses CUDA%s. Choose one with -p PID, or start "
-                         "one with -- COMMAND",
-                         hidden ? " that this user may see (try sudo)" : "");
-    return ok && add_all(pids, &pid, 1, error);
+                         "no running process%s uses CUDA, NVTX or GStreamer%s. Choose one with -p "
+                         "PID, or start one with -- COMMAND",
+                         hidden ? " that this user may see" : "", hidden ? " (try sudo)" : "");
+    if (count > 1 && users != 1)
+        return error_set(error, "%zu pipelines are running. Choose with -p PID%s", count,
+                         users ? ", or take all that use CUDA with --all" : "");
+    if (count > 1)
+        fprintf(stderr, "Taking %d, the only one that uses CUDA. Choose another with -p PID.\n",
+                pid);
+    return add_all(pids, &pid, 1, error);
 }
 
 static bool add_chosen(const struct options *options, proc_ids *pids, struct error *error)
