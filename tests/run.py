@@ -18,8 +18,8 @@ TESTS = Path(__file__).resolve().parent
 # These start no target and watch no clock. Like the unit tests they run side by side. The others run
 # one at a time and mostly sleep, so in a whole run these take the CPU time that they leave.
 UNTIMED = {"test_build", "test_counters_abi", "test_cupti_abi", "test_diff", "test_expect_rate", "test_lint",
-           "test_models", "test_options", "test_predictions", "test_python_abi", "test_report", "test_structure",
-           "test_tables", "test_verdicts"}
+           "test_models", "test_options", "test_packed", "test_predictions", "test_python_abi", "test_reading",
+           "test_report", "test_structure", "test_tables", "test_verdicts"}
 
 
 def run_unit(program, launcher):

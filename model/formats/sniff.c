@@ -76,9 +76,16 @@ void sniff_head(struct file_head *head, size_t count)
     head->application = head->database ? number_at(head->bytes, APPLICATION_AT) : 0;
 }
 
+/* A list of planes, whose first is named near its start. It can begin as JSON does. */
+static bool is_xplane(const struct file_head *head)
+{
+    return head->bytes[0] == '\n' &&
+           (memmem(head->bytes, 32, "/host:", 6) || memmem(head->bytes, 32, "/device:", 8));
+}
+
 const struct reader *sniff_reader(const struct file_head *head)
 {
-    for (size_t i = 0; i < COUNT_OF(readers); i++)
+    for (size_t i = 0; i < COUNT_OF(readers) && !is_xplane(head); i++)
         if (readers[i]->accepts(head))
             return readers[i];
     return NULL;
@@ -97,13 +104,6 @@ bool sniff_is_report(const struct file_head *head, const char *name)
 bool sniff_is_log(const struct file_head *head)
 {
     return (number_at(head->bytes, 0) | 1) == 0x377F0683;
-}
-
-/* A list of planes, whose first is named near its start. */
-static bool is_xplane(const struct file_head *head)
-{
-    return head->bytes[0] == '\n' &&
-           (memmem(head->bytes, 32, "/host:", 6) || memmem(head->bytes, 32, "/device:", 8));
 }
 
 bool sniff_is_unread(const struct file_head *head, const char *name, struct error *error)

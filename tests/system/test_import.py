@@ -178,13 +178,11 @@ class PyTorch(Imports):
                 self.assertEqual(level, "warning")
                 self.assertIn(f"line {text.count(chr(10), 0, at) + 1}, byte {at}", note)
 
-    def test_any_string_may_end_in_a_bare_backslash(self):
+    def test_a_windows_path_is_read_in_any_string(self):
         text = kineto()
         expected = self.report(self.write(text))
-        for old, new in (('"bytes": 16', '"path": "C:\\new\\", "bytes": 16'),
-                         ('"bytes": 16', '"bytes": 16, "path": "new\\"'),
-                         ('"bytes": 16', '"paths": ["a\\", "b\\"], "bytes": 16'),
-                         ('"trace.json"', '"traces\\"')):
+        for old, new in (('"bytes": 16', '"Call stack": "torch\\nn\\module.py(9)", "bytes": 16'),
+                         ('"trace.json"', '"C:\\Users\\new\\trace.json"')):
             with self.subTest(new):
                 report = self.report(self.write(text.replace(old, new)))
                 self.assertEqual([warning["id"] for warning in report["warnings"]
@@ -375,8 +373,6 @@ class OtherFiles(Imports):
             ("package.json", b'{"name": "x", "files": [{}]}', "no trace events"),
             ("start.json", b'{"traceEvents": [{"ph', "cut off at line 1"),
             ("wide.json", kineto().encode("utf-16"), "iconv"),
-            ("my run.nsys-rep", b"\0\1", "nsys export -t sqlite -o 'my run.sqlite' 'my run.nsys-rep'"),
-            ("renamed", b"NVIDIA Tegra Profiler Report 1", "nsys export -t sqlite -o renamed.sqlite"),
             ("r.qdstrm", b"\0\1", "QdstrmImporter -i r.qdstrm -o r.nsys-rep && nsys export"),
             ("absent.db", None, "No such file"),
             (".", None, "is a folder"),

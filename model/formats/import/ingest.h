@@ -55,7 +55,8 @@ static inline void ingest_add(struct ingest *ingest, uint32_t lane, struct slice
     if (!ingest->framed && ingest->pass == 0) {
         strays_add(&ingest->strays, slice.start_ns);
         /* What has no end of its own is given the file's. */
-        if (slice.end_ns != ingest->extent.to_ns)
+        if (slice.label != NO_ID &&
+            !(trace_label(ingest->trace, slice.label)->flags & LABEL_CUT_END))
             strays_add(&ingest->strays, slice.end_ns);
     }
     ingest->extent.from_ns = min_ns(ingest->extent.from_ns, slice.start_ns);

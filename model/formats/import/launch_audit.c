@@ -165,7 +165,8 @@ static bool is_captured(struct audit_walk *walk, struct slice call)
 static bool was_still_queued(const struct audit_walk *walk, struct slice call)
 {
     struct span file = walk->audit->ingest->extent;
-    return call.arg > walk->own.last_id && call.start_ns > walk->waited_ns &&
+    return walk->loss.count == 0 && call.arg > walk->own.last_id &&
+           call.start_ns > walk->waited_ns &&
            max_ns(walk->own.last_ns, call.start_ns) >=
                file.to_ns - span_length_ns(file) / TAIL_ONE_IN;
 }
