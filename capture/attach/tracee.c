@@ -142,11 +142,11 @@ static bool run_on(struct tracee *tracee)
 }
 
 /* It moves only at the scheduler's ticks, so the first step may hold time from before. */
-struct progress {
+struct step_count {
     int64_t first_ns, from_ns;
 };
 
-static bool has_run_on(const struct tracee *tracee, struct progress *progress)
+static bool has_run_on(const struct tracee *tracee, struct step_count *progress)
 {
     int64_t cpu_ns = proc_cpu_time_ns(tracee->layout->pid, tracee->tid);
     if (progress->first_ns < 0)
@@ -163,7 +163,7 @@ static bool has_run_on(const struct tracee *tracee, struct progress *progress)
 static enum tracee_event approach(struct tracee *tracee, bool passed)
 {
     const struct layout *layout = tracee->layout;
-    struct progress progress = {-1, -1};
+    struct step_count progress = {-1, -1};
     for (int64_t began_ns = clock_now_ns(); clock_now_ns() - began_ns < APPROACH_NS;
          clock_sleep_ns(APPROACH_PAUSE_NS)) {
         struct wait_call call = {.number = -1};
@@ -174,7 +174,7 @@ static enum tracee_event approach(struct tracee *tracee, bool passed)
             continue;
         wait_calls_peek(layout->pid, tracee->tid, &call);
         if (handler_may_run(layout, tracee->tid, &call))
-            progress = (struct progress){-1, -1};
+            progress = (struct step_count){-1, -1};
         else if (call.number >= 0
                      ? wait_calls_classify(layout->pid, tracee->tid, &call) != WAIT_UNSAFE
                      : passed || has_run_on(tracee, &progress))

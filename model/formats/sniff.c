@@ -27,9 +27,6 @@ enum {
 EACH_READER(DECLARATION)
 static const struct reader *const readers[] = {EACH_READER(ADDRESS)};
 
-#define XPLANE                                                                                     \
-    "an XPlane profile of JAX or TensorFlow, which dstop does not read. Open the .trace.json.gz "  \
-    "beside it, if there is one, or record the program with: dstop record"
 #define PERFETTO                                                                                   \
     "a Perfetto protobuf trace, which dstop does not read. Convert it with Perfetto's traceconv "  \
     "json"
@@ -42,7 +39,6 @@ static const struct {
     {"version https://git-lfs.", NULL,
      "a Git LFS pointer, not the file itself. In its repository, run: git lfs pull"},
     {"<!DOCTYPE html", NULL, "a web page. Download the raw file, not the page that shows it"},
-    {NULL, ".xplane.pb", XPLANE},
     {NULL, ".pftrace", PERFETTO},
     {NULL, ".perfetto-trace", PERFETTO},
     {NULL, ".ncu-rep",
@@ -109,7 +105,7 @@ bool sniff_is_log(const struct file_head *head)
 bool sniff_is_unread(const struct file_head *head, const char *name, struct error *error)
 {
     const char *text = head->bytes + strspn(head->bytes, "\r\n");
-    const char *what = is_xplane(head) ? XPLANE : NULL;
+    const char *what = NULL;
     for (size_t i = 0; !what && i < COUNT_OF(unread); i++)
         if (unread[i].start ? strncasecmp(text, unread[i].start, strlen(unread[i].start)) == 0
                             : ends_with(name, unread[i].end))
@@ -117,6 +113,14 @@ bool sniff_is_unread(const struct file_head *head, const char *name, struct erro
     struct shell_word self = shell_path(name), report = shell_renamed(name, ".nsys-rep");
     if (what)
         error_set(error, "%s is %s", name, what);
+    else if (is_xplane(head) || ends_with(name, ".xplane.pb"))
+        error_set(
+            error,
+            "%s is an XPlane profile of JAX or TensorFlow, which dstop does not read. Open "
+            "the .trace.json.gz beside it, if there is one. Or pip install xprof, and run: "
+            "python3 -c 'import sys; from xprof.convert import raw_to_tool_data as r; "
+            "print(r.xspace_to_tool_data(sys.argv[1:], \"trace_viewer\", {})[0])' %s | dstop -",
+            name, self.text);
     else if (ends_with(name, ".qdstrm"))
         error_set(error,
                   "%s is a raw Nsight Systems stream. Convert it: QdstrmImporter -i %s -o %s && "

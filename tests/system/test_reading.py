@@ -148,25 +148,28 @@ class Dialects(Imports):
             whole(2, 40, 20, 5, "gemm", correlation_id="1", kernel_details=details),
             whole(2, 40, 26, 1, "memcpy32_post", correlation_id="2", kernel_details=details),
             whole(2, 40, 28, 1, "Memset", correlation_id="3", memset_details="kind:device num_bytes:8 async:1"),
+            named(2, "renamed", 8), whole(2, 8, 30, 5, "relu", kernel_details=details),
             whole(2, 3735928562, 20, 7, "MatMul"), whole(2, 41, 20, 7, "launches")])
         self.assertEqual(self.notes(capture), {})
         self.assertEqual(query(capture, "SELECT gpu, stream, name, call, grid_z, shared_bytes FROM kernels"),
-                         [(1, 7, "gemm", "cuLaunchKernel", 4, 64), (1, 7, "memcpy32_post", None, 4, 64)])
+                         [(1, 7, "gemm", "cuLaunchKernel", 4, 64), (1, 7, "memcpy32_post", None, 4, 64),
+                          (1, 8, "relu", None, 4, 64)])
         self.assertEqual(dict(query(capture, "SELECT kind, count(*) FROM events GROUP BY 1")),
-                         dict(kernel=2, memset=1, call=1, operator=1))
+                         dict(kernel=3, memset=1, call=1, operator=1))
 
     def test_tensorflow_1s_timeline(self):
         planes = ["Allocators", "/device:GPU:0/stream:all Compute", "/device:GPU:0/stream:31 Compute",
                   "/device:GPU:0/memcpy Compute", "/device:GPU:0/stream:32 Compute",
                   "/device:GPU:0/stream:33<MemcpyD2H> Compute", "/job:localhost/replica:0/task:0/device:GPU:0 Compute",
                   "/job:localhost/replica:0/task:0/device:CPU:0 Compute"]
-        names = ["Conv2D", "Conv2D", "MEMCPYHtoD", "MEMCPYHtoD", "unknown", "Conv2D", "NoOp"]
+        events = [(1, 0, "Conv2D"), (2, 0, "Conv2D"), (2, 10, "Conv2D"), (3, 10, "Conv2D"), (3, 20, "MEMCPYHtoD"),
+                  (4, 20, "MEMCPYHtoD"), (5, 30, "unknown"), (6, 0, "Conv2D"), (7, 0, "NoOp")]
         capture = self.read([*(named(pid, name) for pid, name in enumerate(planes)),
-                             *(whole(pid, 0, 10**15, 9, name, "Op") for pid, name in enumerate(names, 1))])
+                             *(whole(pid, 0, 10**15 + time, 9, name, "Op") for pid, time, name in events)])
         self.assertEqual(self.notes(capture), {})
         self.assertEqual(query(capture, "SELECT gpu, stream, name FROM kernels"), [(0, 31, "Conv2D")])
         self.assertEqual(query(capture, "SELECT stream, direction FROM copies ORDER BY 1"),
-                         [(32, "host-to-device"), (33, "device-to-host")])
+                         [(31, None), (32, "host-to-device"), (33, "device-to-host")])
         self.assertEqual(query(capture, "SELECT count(DISTINCT pid), count(*) FROM threads"), [(1, 2)])
 
     def test_jax_at_its_limit_of_events_is_cut_short(self):

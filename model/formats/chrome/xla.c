@@ -19,14 +19,16 @@ enum {
 };
 
 enum xla_fact {
-    FACT_PLANE, /* pid: the text id of its name */
-    FACT_LINE   /* pid, tid: likewise */
+    FACT_PLANE,   /* pid: the text id of its name */
+    FACT_LINE,    /* pid, tid: likewise */
+    FACT_REPEATED /* time, duration: whether the timeline's other processes make it a kernel */
 };
 
 struct xla {
     struct ingest *ingest;
     struct process_table *names;
     uint64_t events;
+    bool kernels_listed; /* the timeline's process of all kernels has come */
     char text[96];
 };
 
@@ -118,7 +120,12 @@ static const char *named(const struct record *record, const char *start)
 static void translate_work(struct xla *xla, struct record *record, const char *plane)
 {
     const char *way = named(record, "Memcpy");
-    if (way || (way = after(plane, "Memcpy"))) {
+    /* The timeline names a copy that an operator makes as it names the operator's kernels. */
+    if (!way && !(way = after(plane, "Memcpy")) &&
+        !process_table_recall(xla->names, FACT_REPEATED, record->numbers[KEY_TIME],
+                              record->numbers[KEY_DURATION], !xla->kernels_listed))
+        way = "";
+    if (way) {
         translate_copy(xla, record, way);
     } else if (named(record, "Memset")) {
         take_detail(record, "num_bytes:", KEY_BYTES, 1);
@@ -164,6 +171,9 @@ bool xla_translate(struct xla *xla, struct record *record)
         record->numbers[KEY_TID] &= INT32_MAX;
     if (strcmp(record->texts[KEY_PHASE], "M") == 0)
         learn(xla, record);
+    /* The timeline's pid 0, which would lend its name to the one process. */
+    if (strcmp(record->texts[KEY_TEXT], "Allocators") == 0 && record->texts[KEY_PHASE][0] == 'M')
+        return false;
     if (xla->ingest->trace->origin != ORIGIN_XLA || strcmp(record->texts[KEY_PHASE], "X") != 0)
         return true;
     xla->events += xla->ingest->pass == 0;
@@ -182,7 +192,13 @@ bool xla_translate(struct xla *xla, struct record *record)
     const char *line = recall(xla, FACT_LINE, pid, record->numbers[KEY_TID]);
     const char *stream = strncmp(line, "Stream #", 8) == 0 ? line + 7 : after(plane, "/stream");
     bool numbered = stream && stream[0] && stream[1] >= '0' && stream[1] <= '9';
-    if (!numbered && (line[0] || strstr(plane, TIMELINE)))
+    if (!numbered && strstr(plane, TIMELINE)) {
+        xla->kernels_listed |= stream != NULL;
+        process_table_learn(xla->names, FACT_REPEATED, record->numbers[KEY_TIME],
+                            record->numbers[KEY_DURATION], stream != NULL);
+        return false;
+    }
+    if (!numbered && line[0] && !record->texts[KEY_DETAILS][0])
         return false;
     if (numbered)
         record_set(record, KEY_STREAM, strtol(stream + 1, NULL, 10));
