@@ -7,6 +7,7 @@ import pty
 import re
 import resource
 import select
+import shlex
 import statistics
 import struct
 import subprocess
@@ -34,12 +35,12 @@ def make(path, events, *shape):
     return query(path, "SELECT max(id) FROM raw_slice")[0][0]
 
 
-def view(path, first=b"GPU 0", until=rb"PARALLEL|SERIAL|TIME-SLICED|SINGLE", **options):
+def view(path, first=b"GPU 0", until=rb"PARALLEL|SERIAL|TIME-SLICED|SINGLE", program=DSTOP, **options):
     """Runs `dstop open` on a terminal until it shows its verdict."""
     screen, terminal = pty.openpty()
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 36, 120, 0, 0))
     began = time.monotonic()
-    viewer = subprocess.Popen([DSTOP, "open", path], stdin=terminal, stdout=terminal,
+    viewer = subprocess.Popen([program, "open", path], stdin=terminal, stdout=terminal,
                               stderr=terminal, env=dict(os.environ, TERM="screen-256color"),
                               **options)
     os.close(terminal)
@@ -134,17 +135,34 @@ def write_pytorch(path):
     return 3 * count + (count + 99) // 100
 
 
+def capped_views(path, programs):
+    """Three runs of each program, in turns."""
+    return list(zip(*([view(path, program=program,
+                            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (CAP_BYTES,) * 2))
+                       for program in programs] for _ in range(3))))
+
+
 def pytorch(path):
+    """DSTOP_PEER names another build of dstop, whose speed with gzip is the measure."""
     events = write_pytorch(path)
-    runs = [view(path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (CAP_BYTES,) * 2))
-            for _ in range(3)]
-    work = f"A 2 GB PyTorch trace of {events / MILLION:.1f} million events"
-    row(f"{work}, under a 1 GB cap", figure([run["verdict_s"] for run in runs], "s to the verdict", 1),
-        figure([run["bytes"] / MILLION for run in runs], "MB at the peak", 0), "opens",
-        all(run["first_s"] for run in runs))
-    silences = [run["silence_s"] for run in runs]
-    row(f"{work}: the longest time with no progress drawn", figure(silences, "s"), "", "2 s",
-        statistics.median(silences) < 2 and all(b"loading" in run["shown"] for run in runs))
+    peers = [os.environ["DSTOP_PEER"]] if "DSTOP_PEER" in os.environ else []
+    for form, packer in (("plain", None), ("gzip", "gzip -6"), ("zstd", "zstd -q"), ("tar.xz", "tar -P -I 'xz -1'")):
+        packed = path.with_name(form) if packer else path
+        if packer:
+            with open(packed, "wb") as out:
+                subprocess.run([*shlex.split(packer), "-c", path], stdout=out, check=True)
+        runs, *others = capped_views(packed, [DSTOP, *(peers if form == "gzip" else [])])
+        work = f"A 2 GB PyTorch trace of {events / MILLION:.1f} million events, {form}"
+        row(f"{work}, under a 1 GB cap", figure([run["verdict_s"] for run in runs], "s to the verdict", 1),
+            figure([run["bytes"] / MILLION for run in runs], "MB at the peak", 0), "opens",
+            all(run["first_s"] for run in runs))
+        silences = [run["silence_s"] for run in runs]
+        row(f"{work}: the longest time with no progress drawn", figure(silences, "s"), "", "2 s",
+            statistics.median(silences) < 2 and all(b"loading" in run["shown"] for run in runs))
+        if form == "gzip":
+            speeds = [other["verdict_s"] / run["verdict_s"] for peer in others for run, other in zip(runs, peer)]
+            row(f"{work}: speed", figure(speeds, "of the peer's"), "", "0.8",
+                statistics.median(speeds) >= 0.8 if speeds else None)
 
 
 def main():

@@ -1,6 +1,7 @@
 """Makes a fuzz target's corpus folder, with small valid files in it if it reads files."""
 
 import gzip
+import json
 import struct
 import subprocess
 import sys
@@ -10,8 +11,9 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
 import foreign
 import orin_capture
+import packing
 import threaded
-from harness import DSTOP
+from harness import DSTOP, ROOT
 
 
 def export(source, target):
@@ -53,6 +55,34 @@ def block(records):
     return bytes([3 + len(records) // 8]) + struct.pack("<IIQiI", 2, len(records), 1, 7, 0) + records
 
 
+def sample(name):
+    """A real trace, with one event of each name on each thread that has GPU work or launches it."""
+    trace = json.loads(gzip.decompress((ROOT / "tests/fixtures/profilers" / name).read_bytes()))
+    events = trace if isinstance(trace, list) else [event for event in trace["traceEvents"] if event.get("ph") == "M"
+                                                    or {"correlation_id", "step_num"} & set(event.get("args", ()))]
+    return json.dumps(list({(event["pid"], event.get("tid"), event["name"][:6]): event for event in events}.values()))
+
+
+def dialects():
+    planes = ["/gpu:0/stream:all Compute", "/gpu:0/stream:7 Compute", "/gpu:0/memcpy Compute", "/job:a/cpu:0 Compute"]
+    return [sample("jax.json.gz"), sample("onnxruntime-cpu.json.gz"),
+            json.dumps([*(dict(ph="M", pid=pid, name="process_name", args=dict(name=name)) for pid, name in enumerate(planes)),
+                        *(dict(ph="X", pid=pid, ts=9, dur=2, name="MEMCPYHtoD") for pid in range(4))]),
+            json.dumps([dict(ph=phase, cat="Kernel", id="0x1", pid=1, tid=1, ts=10 + at, dur=1, name="a", args=dict(grid_x="-1"))
+                        for at, phase in enumerate("BbBEeXE")]),
+            foreign.kineto([*(foreign.event("cuda_runtime", name, 10 * at, 1, correlation=at) for at, name in enumerate(
+                ["cudaStreamBeginCapture", "cudaLaunchKernel", "cudaStreamEndCapture", "cudaGraphLaunch", "cuLaunchKernel",
+                 "cudaDeviceSynchronize"], 1)), foreign.kernel(45, 1, 4), foreign.kernel(10**15, 1, 9)])]
+
+
+def wrappings(folder):
+    text = foreign.kineto().encode()
+    small = foreign.write_nsys(folder / "small.sqlite", dict(list(foreign.nsys_tables().items())[:2]))
+    shrink(small)
+    return [*(pack(text) for pack in packing.PACKERS.values()), packing.zipped({"a": text, "b": small.read_bytes()}),
+            packing.tar(packing.with_log(small, "UPDATE StringIds SET value = 'x'"))]
+
+
 def seeds(folder):
     nsys = foreign.write_nsys(folder / "nsys.sqlite")
     rough = foreign.kineto([*foreign.kineto_events('a "b" \\c\t'), foreign.kernel(0, 0, 3)])
@@ -64,12 +94,15 @@ def seeds(folder):
         UPDATE raw_label SET kind = 21 WHERE kind = 18""")
     threads = threaded.pipeline().write(folder / "threads.db")
     hardware = orin_capture.pipeline().write(folder / "hardware.db")
-    sampled = foreign.write_nsys(folder / "sampled.sqlite", {**foreign.nsys_tables(), **foreign.nsys_metrics()})
+    sampled = foreign.write_nsys(folder / "sampled.sqlite", {
+        **foreign.nsys_tables(), **foreign.nsys_metrics(), "ANALYSIS_DETAILS": ("duration", [(10**9,)]),
+        "DIAGNOSTIC_EVENT": ("severity text globalPid", [(3, "CUPTI dropped 2 records", foreign.who(10))])})
     return {
         "chrome": [foreign.kineto().encode(), rough.encode(), gzip.compress(rough.encode()),
                    ("\ufeff[" + ",".join(foreign.kineto_events()) + ",]").encode(),
                    export(metered, folder / "own.json").read_bytes(),
-                   export(threads, folder / "threads.json").read_bytes()],
+                   export(threads, folder / "threads.json").read_bytes(), *(text.encode() for text in dialects())],
+        "packed": wrappings(folder),
         "capture": [shrink(metered), shrink(export(folder / "rough.json", folder / "rough.db")), shrink(threads),
                     shrink(hardware)],
         "ring": [ring(*range(9)) + ring(*range(9, 20)), ring(1, 1, 4) * 4 + ring(2, 0, 5, 2), stacks()],

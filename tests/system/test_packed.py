@@ -1,69 +1,23 @@
 """Traces as they travel: compressed, in archives, through pipes, and as Nsight reports."""
 
-import bz2
 import gzip
-import io
 import json
 import lzma
 import os
 import random
 import shutil
 import signal
-import sqlite3
-import subprocess
 import tarfile
 import unittest
-import zipfile
-from contextlib import closing
 
 import foreign
 from foreign import kernel, kineto
 from harness import BUILD, DSTOP, ROOT, SANITIZED, needs_root, wait_for
 from importing import Imports, capped
+from packing import OTHERS, PACKERS, tar, with_log, zipped, zstd
 from pane import alive, open_pane
 
 REPORT_HEAD = b"NVIDIA Tegra Profiler Report 1\n"
-OTHERS = {"README.md": b"# Run 7\n", "config.json": b'{"batch": 8}', "empty": b"", "log.txt": b"[INFO] start\n",
-          "__MACOSX/._trace.nsys-rep": b"\0\5\26\7"}
-
-
-def zstd(data):
-    return subprocess.run(["zstd", "-q"], input=data, stdout=subprocess.PIPE, check=True).stdout
-
-
-def tar(files, mode="w"):
-    out = io.BytesIO()
-    with tarfile.open(fileobj=out, mode=mode) as archive:
-        for name, content in files.items():
-            entry = tarfile.TarInfo(name)
-            entry.size = len(content)
-            archive.addfile(entry, io.BytesIO(content))
-    return out.getvalue()
-
-
-def zipped(files, method=zipfile.ZIP_DEFLATED):
-    out = io.BytesIO()
-    with zipfile.ZipFile(out, "w", method) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return out.getvalue()
-
-
-def among_others(data):
-    return {**dict(list(OTHERS.items())[:2]), "run 7/tracé": data, **OTHERS}
-
-
-PACKERS = {
-    "plain": bytes, "gzip": gzip.compress, "xz": lzma.compress, "zstd": zstd, "bzip2": bz2.compress,
-    "gzip twice": lambda data: gzip.compress(gzip.compress(data)),
-    "zip": lambda data: zipped(among_others(data)),
-    "stored zip": lambda data: zipped(among_others(data), zipfile.ZIP_STORED),
-    "tar": lambda data: tar(among_others(data)),
-    "tar.gz": lambda data: tar(among_others(data), "w:gz"),
-    "tar.zst": lambda data: zstd(tar(among_others(data))),
-    "gzip in zip": lambda data: zipped(among_others(gzip.compress(data))),
-    "tar.xz in zip": lambda data: zipped({"artifact": tar(among_others(data), "w:xz")}),
-}
 
 
 class Packed(Imports):
@@ -160,14 +114,8 @@ class Forms(Packed):
 
 
 class Logs(Packed):
-    def pending(self, path, change):
-        """A copy of the database, with a log that holds the change."""
-        with closing(sqlite3.connect(path)) as database:
-            database.executescript(f"PRAGMA journal_mode = WAL; {change}")
-            return {"copy.db": path.read_bytes(), "copy.db-wal": path.with_name(path.name + "-wal").read_bytes()}
-
     def test_a_pending_log_is_read_wherever_it_lies_and_never_changed(self):
-        files = self.pending(self.tmp / "run.sqlite", "UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET end = end + 7")
+        files = with_log(self.tmp / "run.sqlite", "UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET end = end + 7")
         expected = self.report("run.sqlite")
         self.assertNotEqual(self.report(self.write(files["copy.db"], "copy.db")), expected)
         self.write(files["copy.db-wal"], "copy.db-wal")
@@ -181,7 +129,7 @@ class Logs(Packed):
     def test_a_captures_log_is_read_too_and_a_torn_one_is_not(self):
         capture = self.convert("run.sqlite")
         old = self.report(capture)
-        files = self.pending(capture, "UPDATE raw_slice SET length = length / 2")
+        files = with_log(capture, "UPDATE raw_slice SET length = length / 2")
         self.write(files["copy.db"], "copy.db")
         self.write(files["copy.db-wal"], "copy.db-wal")
         self.assertEqual(self.report("copy.db"), self.report(capture))
