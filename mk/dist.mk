@@ -45,7 +45,7 @@ dist: $(MACHINES:%=dist-%)
 	@for package in $(DIST_NOTICES); do \
 		printf '==== %s ====\n\n' $$package; \
 		cat $(ROOTS)/dist-$(HOST)/usr/share/doc/$$package/copyright || exit; \
-	done | cat LICENSE packaging/elfutils-notice - $(DIST_LICENCES) >dist/LICENSES
+	done | cat LICENSE packaging/lgpl-notice - $(DIST_LICENCES) >dist/LICENSES
 
 dist-tools:
 	@scripts/install-packages build dist-on-$(HOST)

@@ -37,7 +37,7 @@ def main() -> None:
     shoot("pytorch", "pytorch", "120x36")
     shoot("counters-120x36", "counters", "120x36")
     shoot("stages", "pytorch", "100x20", "--view", "stages")
-    shoot("answer", "scenarios/device-sync", "100x24")
+    draw("answer", "100x26", "dstop", "show", EXAMPLES / "walkthrough" / "before.db", "--size", "100x26")
     draw("threads", "100x26", "dstop", "show", ROOT / "tests" / "fixtures" / "workers.db", "--size", "100x26")
     for size in ("120x36", "80x24"):
         draw(f"cameras-{size}", size, "dstop", "show", ROOT / "tests" / "fixtures" / "cameras.db", "--size", size)
