@@ -93,6 +93,7 @@ class RealTraces(Imports):
         self.assertEqual(figures(report["gpus"][0])[:4], [0, 200, 1, 617_827])
         self.assertTrue(report["complete"])
         self.assertIn("does not record what the host waits for", report["advice"])
+        self.assertIn("no-waits", warned(report))
         self.assertNotIn("PyTorch", json.dumps(report))
         capture = self.convert(REAL / "jax.json.gz")
         self.assertEqual(query(capture, "SELECT origin FROM capture"), [("xla",)])
@@ -104,7 +105,9 @@ class RealTraces(Imports):
                                         "FROM copies GROUP BY 1"),
                          [("device-to-host", "device", "pinned", 40, 524_288),
                           ("host-to-device", "pinned", "device", 20, 524_288)])
-        self.assertEqual(query(capture, "SELECT name, count(*) FROM ranges"), [("frame", 20)])
+        self.assertEqual(query(capture, "SELECT name, count(*) FROM ranges GROUP BY 1"),
+                         [("frame", 20), ("jit_classifier", 20), ("jit_detector", 20)])
+        self.assertEqual([model["name"] for model in report["gpus"][0]["models"]], ["jit_detector", "jit_classifier"])
 
     def test_pytorch_with_quotes_in_names(self):
         capture = self.convert(REAL / "pytorch-names.json.gz")
@@ -176,7 +179,8 @@ class Dialects(Imports):
         head = json.dumps([named(1, "/device:GPU:0"), whole(1, 7, 5, 1, "fusion")])[:-1]
         for count, complete in ((999_998, True), (999_999, False)):
             path = self.write(head + "".join(f',{{"ph":"X","ts":{9 + i},"dur":1}}' for i in range(count)) + "]")
-            self.assertEqual(json.loads(self.dstop("report", path, "--json", binary=DSTOP).stdout)["complete"], complete)
+            report = json.loads(self.dstop("report", path, "--json", binary=DSTOP).stdout)
+            self.assertEqual(report["complete"], complete)
 
     def test_onnx_runtimes_copies_are_no_kernels(self):
         def work(name, time, grid):

@@ -137,6 +137,10 @@ static void review_records(const struct review *review)
                  "by stream alone, so a helper stream may pass for a model and a shared stream for "
                  "one model, and causes on the host cannot be seen.%s",
                  ours_only(review->load->trace, " Record without --light and --no-calls.")));
+    else if (load->trace->origin == ORIGIN_XLA && review->result->causes.count > 0)
+        warn(review, "no-waits",
+             "This profiler does not record what the host waits for, so a wait for the GPU can "
+             "pass for work on the host, and be missing from the causes. dstop record has them.");
     /* Without calls, nothing tells one graph from another. nsys records graphs whole unasked. */
     if (review->result->graphs > 0 &&
         (review->result->models.count > 1 || unlaunched * 2 > launched ||

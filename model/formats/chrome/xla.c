@@ -135,7 +135,8 @@ static void translate_work(struct xla *xla, struct record *record, const char *p
     }
 }
 
-/* A call is named after what it launched, unless that is a graph or nothing. */
+/* Steps, and runs of a compiled function, are ranges. A call is named after what it launched,
+ * unless that is a graph or nothing. */
 static void translate_host(struct xla *xla, struct record *record)
 {
     const char *name = record->texts[KEY_NAME], *details = record->texts[KEY_DETAILS];
@@ -144,7 +145,12 @@ static void translate_host(struct xla *xla, struct record *record)
                        : strncmp(name, "cu", 2) == 0 && name[2] >= 'A' && name[2] <= 'Z' ? name
                        : !details[0] || after(details, "regs:") ? "cuLaunchKernel"
                                                                 : NULL;
-    if (record_has(record, KEY_STEP)) {
+    const char *module = strstr(name, ":XLA GPU module");
+    if (module) {
+        snprintf(xla->text, sizeof xla->text, "%.*s", (int)(module - name), name);
+        record->texts[KEY_NAME] = xla->text;
+    }
+    if (module || record_has(record, KEY_STEP)) {
         record->texts[KEY_CATEGORY] = "user_annotation";
     } else if (call && record_has(record, KEY_CORRELATION)) {
         snprintf(xla->text, sizeof xla->text, "%.*s", (int)strcspn(call, " "), call);

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/naming/cuda_calls.h"
 #include "model/trace/correlation.h"
 
 enum {
@@ -221,7 +220,7 @@ static void walk_calls(struct audit_walk *walk, const struct row *row)
     walk->captures = captures_at_start(walk->audit, walk->process);
     walk->waited_ns = TIME_MIN;
     for (size_t i = row_count(row); i-- > 0 && walk->waited_ns == TIME_MIN;)
-        if (cuda_calls_kind(name_of(trace, row_slice(row, i))) == CALL_SYNC)
+        if (strstr(name_of(trace, row_slice(row, i)), "Synchronize"))
             walk->waited_ns = row_slice(row, i).start_ns;
     for (size_t i = row_starting_from(row, trace->window.from_ns); i < row_count(row); i++)
         if (is_launch(name_of(trace, row_slice(row, i))))

@@ -46,6 +46,7 @@ static void hold_signals(struct export_run *run)
         if (sigaction(stops[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
             sigaddset(&run->stops, stops[i]);
     }
+    signal(SIGCHLD, SIG_DFL); /* if it were ignored, nsys's status would be lost */
     sigprocmask(SIG_BLOCK, &run->stops, &run->mask);
 }
 
