@@ -16,13 +16,14 @@ void native_runs_extend(struct native_run *open, int64_t time_ns, int64_t reach_
 }
 
 void native_runs_add(struct native_runs *runs, struct native_run *open, uint32_t stack,
-                     int64_t time_ns, int64_t reach_ns)
+                     uint16_t seen, int64_t time_ns, int64_t reach_ns)
 {
     if (time_ns < (open->stack ? open->last_ns : open->until_ns))
         return;
-    if (stack != open->stack || time_ns > open->until_ns) {
+    if (stack != open->stack || seen != open->seen || time_ns > open->until_ns) {
         native_runs_end(runs, open, time_ns);
         open->stack = stack;
+        open->seen = seen;
         open->first_ns = time_ns;
     }
     native_runs_extend(open, time_ns, reach_ns);
@@ -50,8 +51,8 @@ static void add_slice(const struct native_runs *runs, uint32_t process, struct n
     if (run.until_ns <= run.first_ns)
         return;
     int64_t seen_us = (min_ns(run.last_ns, run.until_ns) - run.first_ns) / US_NS;
-    uint32_t label =
-        trace_add_label(trace, &(struct label){.kind = SLICE_STACK, .stack = run.stack});
+    uint32_t label = trace_add_label(
+        trace, &(struct label){.kind = SLICE_STACK, .stack = run.stack, .flags = run.seen});
     if (label != NO_ID && trace_label(trace, label)->stack)
         trace_add_slice(trace,
                         trace_lane(trace, LANE_STACKS, trace_thread(trace, process, run.tid)),

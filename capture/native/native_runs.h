@@ -5,10 +5,12 @@
 
 #include "model/trace/trace.h"
 
-/* Samples in a row with one stack. A thread's open one starts with its tid, and otherwise zeros. */
+/* Samples in a row with one stack, all blocked or all running. A thread's open one starts with its
+ * tid, and otherwise zeros. */
 struct native_run {
     int32_t tid;
     uint32_t stack; /* 0 while there is none */
+    uint16_t seen;  /* LABEL_SEEN_BLOCKED or LABEL_SEEN_RUNNING */
     int64_t first_ns, last_ns;
     int64_t until_ns; /* its end, unless a sample comes first */
 };
@@ -22,7 +24,7 @@ struct native_runs {
 
 /* The sample stands for the time until the next, and for at most `reach_ns`. */
 void native_runs_add(struct native_runs *runs, struct native_run *open, uint32_t stack,
-                     int64_t time_ns, int64_t reach_ns);
+                     uint16_t seen, int64_t time_ns, int64_t reach_ns);
 /* The thread is known not to have run since its last sample. */
 void native_runs_extend(struct native_run *open, int64_t time_ns, int64_t reach_ns);
 /* Ends it by this time. */

@@ -38,7 +38,8 @@ static void unwind(struct native_process *process, const struct stack_copy *copy
 }
 
 static void add_sample(struct native_process *process, struct native_thread *thread,
-                       struct unwound_stack *stack, int64_t time_ns, int64_t reach_ns)
+                       struct unwound_stack *stack, uint16_t seen, int64_t time_ns,
+                       int64_t reach_ns)
 {
     if (trace_frame_count(process->trace) > MOST_TRACE_FRAMES &&
         stack->count > SHORT_STACK_ADDRESSES) {
@@ -53,7 +54,7 @@ static void add_sample(struct native_process *process, struct native_thread *thr
     if (link == NO_ID)
         native_runs_end(&process->runs, &thread->run, time_ns);
     else
-        native_runs_add(&process->runs, &thread->run, link, time_ns, reach_ns);
+        native_runs_add(&process->runs, &thread->run, link, seen, time_ns, reach_ns);
 }
 
 void native_thread_collect(struct native_process *process, struct native_thread *thread)
@@ -65,7 +66,7 @@ void native_thread_collect(struct native_process *process, struct native_thread 
     unwind(process, &copy, &stack);
     /* One that comes only after a sleep may be from a brief turn, and says little of what follows.
      */
-    add_sample(process, thread, &stack, copy.time_ns,
+    add_sample(process, thread, &stack, LABEL_SEEN_RUNNING, copy.time_ns,
                thread->blocked_ns > thread->requested_ns ? LATE_REACH_NS : process->reach_ns);
     thread->still = false;
 }
@@ -190,7 +191,7 @@ static void sample_blocked(struct native_process *process, struct native_thread 
         sample_running(process, thread);
     } else {
         native_thread_collect(process, thread); /* one from just before it blocked */
-        add_sample(process, thread, &stack, copy->time_ns, process->reach_ns);
+        add_sample(process, thread, &stack, LABEL_SEEN_BLOCKED, copy->time_ns, process->reach_ns);
         thread->blocked_ns = copy->time_ns;
         thread->activity = after;
         thread->still = true;

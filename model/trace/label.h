@@ -16,6 +16,10 @@ enum label_flag {
     LABEL_IN_GRAPH = 8,  /* a node of a CUDA graph */
     LABEL_UNNAMED = 16,  /* its name was registered before the attach; this one stands in */
     LABEL_SAMPLED = 32,  /* a state that samples suggest, where the kernel gave no record of it */
+    /* Native samples of a stack: whether the thread was blocked, or ran. Python's do not tell. */
+    LABEL_SEEN_BLOCKED = 64,
+    LABEL_SEEN_RUNNING = 128,
+    LABEL_SEEN_EITHER = LABEL_SEEN_BLOCKED | LABEL_SEEN_RUNNING,
 };
 
 enum copy_direction {

@@ -107,8 +107,8 @@ class Perfetto(Exports):
     def test_samples_nest_and_are_marked(self):
         bars = self.tracks(self.write())["MainThread 10 sampled stacks"]
         self.assertEqual([(bar["name"], bar["ts"] // 1000, bar["dur"] // 1000) for bar in bars], [
-            ("<module> at app.py:60", 0, 80), ("detect at app.py:41", 0, 20), ("detect at app.py:42", 20, 20),
-            ("cpu at _tensor.py:900", 20, 20), ("take at app.py:17", 40, 40),
+            ("<module> at app.py:60", 0, 75), ("detect at app.py:41", 0, 20), ("detect at app.py:42", 20, 20),
+            ("cpu at _tensor.py:900", 20, 20), ("take at app.py:17", 40, 35),
             ("<module> at app.py:60", 90, 10), ("detect at app.py:41", 90, 10)])
         self.assertEqual(bars[1]["args"], {"sampled": True, "file": "/opt/app.py", "line": 41})
 
@@ -157,11 +157,12 @@ class Folded(Exports):
     def test_time_goes_to_the_stack_and_the_state_that_the_samples_met(self):
         path = self.write()
         self.assertEqual(self.folded(path), {
-            APP + "detect (app.py:41)": 30_000,
+            APP + "detect (app.py:41)": 25_000,
+            APP + "detect (app.py:41);[state unknown]": 5_000,
             APP + "detect (app.py:42);cpu (_tensor.py:900)": 10_000,
-            APP + "detect (app.py:42);cpu (_tensor.py:900);[wait: gpu]": 10_000,
-            APP + "take (app.py:17);[wait: io]": 20_000,
-            APP + "take (app.py:17);[wait: gil]": 20_000,
+            APP + "detect (app.py:42);cpu (_tensor.py:900);[wait: gpu]": 15_000,
+            APP + "take (app.py:17);[wait: io]": 30_000,
+            APP + "take (app.py:17);[wait: gil]": 5_000,
             FEED: 90_000})
         self.assertEqual(self.folded(path, "--from", "45ms", "--to", "60ms"),
                          {APP + "take (app.py:17);[wait: io]": 15_000, FEED: 15_000})
@@ -199,6 +200,68 @@ class Folded(Exports):
                                          (self.write(capture), ("--from", "50ms"), "in that time.*--from")):
             self.assertRegex(self.dstop("export", source, "-o", "out.folded", *options, status=1).stderr, message)
             self.assertFalse((self.tmp / "out.folded").exists())
+
+
+class Bursts(Exports):
+    """A thread runs for 1 ms of every 30. Samples in a row see it asleep, all but one at 180.5 ms."""
+
+    def bursts(self, blocked=0, running=0, length=360):
+        capture = threaded.Capture(length)
+        thread = capture.thread(10, "app.py", 10, "MainThread")
+        for at in range(0, length, 30):
+            capture.slice(thread, "RUNNING", at, at + 1)
+            capture.slice(thread, "WAIT_SLEEP", at + 1, at + 30)
+        capture.slice(thread, "STACK", 5, 180.5, stack=TAKE, arg=170_000, flags=blocked)
+        capture.slice(thread, "STACK", 180.5, 190, stack=DETECT, flags=running)
+        capture.slice(thread, "STACK", 190, length, stack=TAKE, arg=(length - 200) * 1000, flags=blocked)
+        return self.write(capture)
+
+    def test_unseen_bursts_go_to_the_stack_that_was_seen_running(self):
+        for flags in ((), (threaded.SEEN_BLOCKED, threaded.SEEN_RUNNING)):
+            self.assertEqual(self.folded(self.bursts(*flags)), {
+                APP + "detect (app.py:41)": 11_000, APP + "take (app.py:17);[wait: sleep]": 344_000})
+
+    def test_bursts_far_from_any_such_sample_are_unknown(self):
+        unknown = "app.py (10);MainThread (10);[stack unknown]"
+        self.assertEqual(self.folded(self.bursts(), "--to", "150ms"),
+                         {unknown: 4_000, APP + "take (app.py:17);[wait: sleep]": 141_000})
+        folded = self.folded(self.bursts(length=3000))
+        self.assertEqual((folded[APP + "detect (app.py:41)"], folded[unknown]), (36_000, 63_000))
+
+    def test_the_report_gives_a_site_the_same_time(self):
+        sites = self.report(self.bursts())["processes"][0]["threads"][0]["sites"]
+        self.assertEqual([(site["function"], site["ns"]) for site in sites],
+                         [("take", 344 * MS), ("detect", 11 * MS)])
+
+    def test_perfetto_has_no_stack_where_the_thread_did_something_else(self):
+        bars = self.tracks(self.bursts())["MainThread 10 sampled stacks"]
+        self.assertEqual([(bar["name"], bar["ts"], bar["dur"]) for bar in bars
+                          if 150_000 <= bar["ts"] < 240_000 and "module" not in bar["name"]],
+                         [("take at app.py:17", 151_000, 29_000), ("detect at app.py:41", 180_500, 500),
+                          ("take at app.py:17", 190_000, 20_000), ("take at app.py:17", 211_000, 29_000)])
+
+    def test_the_timeline_has_no_stack_in_an_unseen_burst(self):
+        path = self.bursts()
+        self.assertIn("take", self.dstop("show", path, "--from", "62ms", "--to", "88ms").stdout)
+        self.assertNotIn("take", self.dstop("show", path, "--from", "60ms", "--to", "61ms").stdout)
+
+    def test_a_line_keeps_a_burst_in_which_a_sample_saw_it_hold_the_gil(self):
+        capture = threaded.Capture(60)
+        thread = capture.thread(10, "app.py", 10, "MainThread")
+        for kind, start, end in (("WAIT_IO", 0, 28), ("RUNNING", 28, 32), ("WAIT_IO", 32, 60), ("GIL", 30, 40)):
+            capture.slice(thread, kind, start, end)
+        capture.slice(thread, "STACK", 0, 60, stack=TAKE, arg=50_000)
+        self.assertEqual(self.folded(self.write(capture)),
+                         {APP + "take (app.py:17)": 4_000, APP + "take (app.py:17);[wait: io]": 56_000})
+
+    def test_a_blocked_stack_gets_no_running_time_from_states_that_are_samples_too(self):
+        capture = threaded.Capture(30)
+        thread = capture.thread(10, "app.py", 10, "MainThread")
+        for at, kind in ((0, "WAIT_SLEEP"), (10, "RUNNING"), (20, "WAIT_SLEEP")):
+            capture.slice(thread, kind, at, at + 10, flags=threaded.SAMPLED)
+            capture.slice(thread, "STACK", at, at + 10, stack=TAKE, flags=threaded.SEEN_BLOCKED)
+        self.assertEqual(self.folded(self.write(capture)), {
+            "app.py (10);MainThread (10);[stack unknown]": 10_000, APP + "take (app.py:17);[wait: sleep]": 20_000})
 
 
 class Damage(Exports):
@@ -254,7 +317,7 @@ class Damage(Exports):
                         DROP TABLE raw_frame;
                         CREATE TABLE raw_frame (id INTEGER PRIMARY KEY, caller, function, file, line);
                         INSERT INTO raw_frame SELECT * FROM earlier""")
-        self.assertEqual(self.folded(path)[APP + "detect (app.py:41)"], 30_000)
+        self.assertEqual(self.folded(path)[APP + "detect (app.py:41)"], 25_000)
 
 
 class Recorded(Exports):

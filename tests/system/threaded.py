@@ -10,7 +10,7 @@ from harness import DSTOP, ROOT
 MS = 10**6
 NUMBERS = {name: int(number) for name, number in
            re.findall(r"^[A-Z]+\((\w+), (\d+)", (ROOT / "model/trace/kinds.def").read_text(), re.M)}
-CUT_END, SAMPLED = 2, 32
+CUT_END, SAMPLED, SEEN_BLOCKED, SEEN_RUNNING = 2, 32, 64, 128
 OUTSIDE, INTERRUPT = 0x7FFFFFFE, 0x7FFFFFFF
 LANES = {"STACK": "STACKS", "GIL": "GIL", "GC": "GIL", "CALL": "CALLS"}
 TORCH = "/usr/lib/python3/dist-packages/torch/_tensor.py"

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "model/analysis/threads/samples.h"
-#include "model/analysis/threads/states.h"
+#include "model/analysis/threads/stack_time.h"
 #include "model/analysis/work/callsites.h"
 #include "model/trace/coverage.h"
 
@@ -98,16 +98,9 @@ static const struct culprit_rule {
     [CULPRIT_HOST] = {.time_of = host_time_of},
 };
 
-/* From the first sample of a slice to its last. Where the thread was after that is not known. */
-static struct span sampled_in(struct slice slice)
-{
-    return (struct span){slice.start_ns,
-                         min_ns(slice.start_ns + slice.arg * US_NS, slice.end_ns) + 1};
-}
-
 static void add_share(struct site_tally *tally, uint32_t stack, struct slice slice, int64_t part_ns)
 {
-    double share = (double)part_ns / (double)span_length_ns(sampled_in(slice));
+    double share = (double)part_ns / (double)span_length_ns(stack_time_sampled(slice));
     samples_tally_add(tally, stack, (int64_t)(share * (double)(slice.end_ns - slice.start_ns)));
 }
 
@@ -118,8 +111,9 @@ static void add_samples(struct site_tally *tally, const struct trace *trace, uin
     for (size_t at = row ? row_open_from(row, span.from_ns) : 0;
          row && at < row_count(row) && row_slice(row, at).start_ns < span.to_ns; at++) {
         struct slice slice = row_slice(row, at);
-        add_share(tally, trace_label(trace, slice.label)->stack, slice,
-                  span_length_ns(span_clip(sampled_in(slice), span)));
+        add_share(
+            tally, trace_label(trace, slice.label)->stack, slice,
+            stack_time_own_ns(trace, thread, slice, span_clip(stack_time_sampled(slice), span)));
     }
 }
 
@@ -143,7 +137,8 @@ static void add_python(struct site_tally *tally, const struct workload *load, ui
         struct slice slice = row_slice(row, at);
         uint32_t stack = trace_label(load->trace, slice.label)->stack;
         if (stack && !trace_frame(load->trace, stack)->module)
-            add_share(tally, stack, slice, held_gil_ns(load->trace, thread, sampled_in(slice)));
+            add_share(tally, stack, slice,
+                      held_gil_ns(load->trace, thread, stack_time_sampled(slice)));
     }
 }
 

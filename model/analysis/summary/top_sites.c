@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "model/analysis/threads/samples.h"
-#include "model/analysis/threads/states.h"
+#include "model/analysis/threads/stack_time.h"
 #include "model/naming/sites.h"
 
 struct site_pass {
@@ -14,6 +14,7 @@ struct site_pass {
     site_entries *entries;
     struct intern *places; /* numbered as the entries are */
     uint32_t *sites;       /* by stack; 0 until it has been asked for */
+    uint32_t thread;
 };
 
 struct thread_place {
@@ -28,47 +29,43 @@ static struct thread_place place_of(const struct trace *trace, uint32_t thread, 
     return place;
 }
 
-/* The thread may have moved on just after the last sample, so only the states up to it count. */
-static void add_states(const struct site_pass *pass, struct site_entry *entry, struct slice slice)
+/* NULL where the stack is unknown, or has no time. */
+static struct site_entry *entry_of(const struct site_pass *pass, uint32_t stack)
 {
-    struct span counted = span_clip(slice_span(slice), pass->span);
-    struct span seen = {slice.start_ns, slice.start_ns + slice.arg * US_NS + 1};
-    struct state_times times;
-    if (span_length_ns(span_clip(seen, counted)) > 0)
-        seen = span_clip(seen, counted);
-    if (!states_sum(pass->trace, entry->thread, seen, times.ns))
-        return;
-    double weight = (double)span_length_ns(counted) / (double)span_length_ns(seen);
-    for (enum run_state state = 0; state < RUN_STATES; state++)
-        entry->states.ns[state] += (int64_t)((double)times.ns[state] * weight);
+    if (stack == 0)
+        return NULL;
+    if (pass->sites[stack] == 0)
+        pass->sites[stack] = sites_or_library(pass->trace, stack);
+    struct thread_place place = place_of(pass->trace, pass->thread, pass->sites[stack]);
+    uint32_t id = intern_find(pass->places, &place, sizeof place);
+    return id == NO_ID ? NULL : &pass->entries->items[id];
 }
 
-static void read_samples(const struct site_pass *pass, uint32_t thread)
+static void add_state(void *pass, uint32_t stack, enum run_state state, int64_t time_ns)
+{
+    struct site_entry *entry = entry_of(pass, stack);
+    if (entry && state != STATE_UNKNOWN)
+        entry->states.ns[state] += time_ns;
+}
+
+static void read_samples(struct site_pass *pass, uint32_t thread)
 {
     const struct trace *trace = pass->trace;
     const struct row *row = trace_thread_row(trace, thread, LANE_STACKS);
     size_t end = row_starting_from(row, pass->span.to_ns);
+    pass->thread = thread;
     for (size_t i = row_open_from(row, pass->span.from_ns); i < end; i++) {
         struct slice slice = row_slice(row, i);
-        uint32_t stack = trace_label(trace, slice.label)->stack;
-        if (stack == 0)
-            continue;
-        if (pass->sites[stack] == 0)
-            pass->sites[stack] = sites_or_library(trace, stack);
-        struct thread_place place = place_of(trace, thread, pass->sites[stack]);
-        uint32_t id = intern_find(pass->places, &place, sizeof place);
-        if (id == NO_ID)
-            continue;
-        struct site_entry *entry = &pass->entries->items[id];
-        struct slice longest = entry->longest.slice;
-        if (slice.end_ns - slice.start_ns > longest.end_ns - longest.start_ns)
+        struct site_entry *entry = entry_of(pass, trace_label(trace, slice.label)->stack);
+        if (entry &&
+            slice.end_ns - slice.start_ns > span_length_ns(slice_span(entry->longest.slice)))
             entry->longest =
                 (struct placed){trace->threads.items[thread].lanes[LANE_STACKS], 0, slice};
-        add_states(pass, entry, slice);
     }
+    stack_time_share(trace, thread, pass->span, add_state, pass);
 }
 
-static bool add_sites(const struct site_pass *pass, uint32_t thread, const site_times *sites)
+static bool add_sites(struct site_pass *pass, uint32_t thread, const site_times *sites)
 {
     for (size_t i = 0; i < sites->count; i++) {
         struct site_entry entry = {.thread = thread,
@@ -87,8 +84,12 @@ static bool add_sites(const struct site_pass *pass, uint32_t thread, const site_
 
 static bool list_sites(const struct trace *trace, struct span span, site_entries *entries)
 {
-    struct site_pass pass = {trace, span, entries, intern_open(),
-                             calloc((size_t)trace_frame_count(trace) + 1, sizeof(uint32_t))};
+    struct site_pass pass = {trace,
+                             span,
+                             entries,
+                             intern_open(),
+                             calloc((size_t)trace_frame_count(trace) + 1, sizeof(uint32_t)),
+                             NO_ID};
     site_times sites = {0};
     bool ok = pass.places && pass.sites;
     for (uint32_t thread = 0; ok && thread < trace->threads.count; thread++)

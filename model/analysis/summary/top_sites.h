@@ -8,7 +8,7 @@
 struct site_entry {
     uint32_t thread, site;
     int64_t time_ns;
-    struct state_times states; /* time_ns by the state that the samples met, where that is known */
+    struct state_times states; /* time_ns by state, where that is known */
     struct placed longest;
 };
 

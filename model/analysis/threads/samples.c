@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "model/analysis/threads/stack_time.h"
 #include "model/naming/sites.h"
 
 enum {
@@ -11,25 +12,28 @@ enum {
 
 static int64_t last_sample_ns(struct slice slice)
 {
-    return min_ns(slice.start_ns + slice.arg * US_NS, slice.end_ns);
+    return stack_time_sampled(slice).to_ns - 1;
 }
 
 /* Whether one of the slice's samples was taken in the span, which the slice begins before the end
  * of. Between the first and the last, a span with no room for a sample may have had another stack.
  */
-static bool is_seen(struct slice slice, struct span span)
+static bool is_seen(const struct trace *trace, uint32_t thread, struct slice slice,
+                    struct span span)
 {
     int64_t last_ns = last_sample_ns(slice);
-    return slice.start_ns >= span.from_ns ||
-           (last_ns >= span.from_ns &&
-            (last_ns < span.to_ns || span_length_ns(span) >= slice.end_ns - last_ns));
+    bool timely = slice.start_ns >= span.from_ns ||
+                  (last_ns >= span.from_ns &&
+                   (last_ns < span.to_ns || span_length_ns(span) >= slice.end_ns - last_ns));
+    return timely && (span_length_ns(span_clip(slice_span(slice), span)) == 0 ||
+                      stack_time_own_ns(trace, thread, slice, span) > 0);
 }
 
 uint32_t samples_within(const struct trace *trace, uint32_t thread, struct span span)
 {
     const struct row *row = trace_thread_row(trace, thread, LANE_STACKS);
     size_t end = row ? row_starting_from(row, span.to_ns) : 0;
-    return end > 0 && is_seen(row_slice(row, end - 1), span)
+    return end > 0 && is_seen(trace, thread, row_slice(row, end - 1), span)
                ? trace_label(trace, row_slice(row, end - 1).label)->stack
                : 0;
 }
@@ -44,7 +48,8 @@ uint32_t samples_nearest(const struct trace *trace, uint32_t thread, int64_t tim
     if (next < row_count(row) &&
         row_slice(row, next).start_ns - time_ns < time_ns - last_sample_ns(slice))
         slice = row_slice(row, next);
-    return trace_label(trace, slice.label)->stack;
+    const struct label *label = trace_label(trace, slice.label);
+    return label->flags & LABEL_SEEN_RUNNING ? 0 : label->stack;
 }
 
 void samples_tally_add(struct site_tally *tally, uint32_t stack, int64_t time_ns)
@@ -68,7 +73,7 @@ void samples_tally_within(struct site_tally *tally, const struct trace *trace, u
                 end = row ? row_starting_from(row, span.to_ns) : 0;
          at < end; at++) {
         struct slice slice = row_slice(row, at);
-        if (is_seen(slice, span))
+        if (is_seen(trace, thread, slice, span))
             samples_tally_add(
                 tally, trace_label(trace, slice.label)->stack,
                 min_ns(slice.end_ns - max_ns(slice.start_ns, span.from_ns), span_length_ns(span)));
@@ -114,17 +119,16 @@ bool samples_tally_finish(struct site_tally *tally, const struct trace *trace, s
     return ok;
 }
 
+static void tally_share(void *tally, uint32_t stack, enum run_state state, int64_t time_ns)
+{
+    (void)state;
+    samples_tally_add(tally, stack, time_ns);
+}
+
 bool samples_sites(const struct trace *trace, uint32_t thread, struct span span, site_times *sites)
 {
-    const struct row *row = trace_thread_row(trace, thread, LANE_STACKS);
     struct site_tally tally = {0};
-    for (size_t at = row ? row_open_from(row, span.from_ns) : 0,
-                end = row ? row_starting_from(row, span.to_ns) : 0;
-         at < end; at++) {
-        struct slice slice = row_slice(row, at);
-        samples_tally_add(&tally, trace_label(trace, slice.label)->stack,
-                          span_length_ns(span_clip(slice_span(slice), span)));
-    }
+    stack_time_share(trace, thread, span, tally_share, &tally);
     return samples_tally_finish(&tally, trace, sites);
 }
 

@@ -21,7 +21,8 @@ struct site_tally {
 
 /* A stack that a sample saw within the span, the last if there were several; or 0. */
 uint32_t samples_within(const struct trace *trace, uint32_t thread, struct span span);
-/* The stack of the sample that is nearest in time, before or after; 0 where none stands for it. */
+/* The stack of the sample that is nearest in time, before or after, for a wait that ends then;
+ * 0 where none stands for it, or the thread is known to have run. */
 uint32_t samples_nearest(const struct trace *trace, uint32_t thread, int64_t time_ns);
 /* Replaces the array's content with the thread's sites, largest first. False when memory runs out.
  */

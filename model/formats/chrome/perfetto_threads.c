@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "model/analysis/threads/states.h"
+#include "model/analysis/threads/stack_time.h"
 #include "model/naming/sites.h"
 
 enum {
@@ -95,18 +95,19 @@ static void write_bars(const struct perfetto_writer *writer, struct flame_chart 
     chart->bars.count = chart->depth = 0;
 }
 
-static bool add_sample(struct flame_chart *chart, const struct trace *trace, struct slice slice)
+static bool add_piece(struct flame_chart *chart, const struct trace *trace, uint32_t stack,
+                      struct span span)
 {
     uint32_t links[MOST_FRAMES];
-    size_t count = list_frames(trace, trace_label(trace, slice.label)->stack, links), depth = 0;
+    size_t count = list_frames(trace, stack, links), depth = 0;
     for (; depth < count && depth < chart->depth; depth++) {
         struct frame_bar *bar = &chart->bars.items[chart->open[depth]];
-        if (bar->link != links[count - 1 - depth] || bar->span.to_ns != slice.start_ns)
+        if (bar->link != links[count - 1 - depth] || bar->span.to_ns != span.from_ns)
             break;
-        bar->span.to_ns = slice.end_ns;
+        bar->span.to_ns = span.to_ns;
     }
     for (; depth < count; depth++) {
-        struct frame_bar bar = {{slice.start_ns, slice.end_ns}, links[count - 1 - depth]};
+        struct frame_bar bar = {span, links[count - 1 - depth]};
         chart->open[depth] = chart->bars.count;
         if (!ARRAY_PUSH(chart->bars, bar))
             return false;
@@ -125,9 +126,15 @@ static bool write_chart(const struct perfetto_writer *writer, struct flame_chart
     bool ok =
         perfetto_events_track(writer, (struct placed){lane, 0, row_slice(row, 0)}, &chart->track);
     for (size_t i = 0; ok && i < row_count(row); i++) {
-        if (chart->bars.count >= MOST_BARS)
-            write_bars(writer, chart);
-        ok = add_sample(chart, writer->trace, row_slice(row, i));
+        struct slice slice = row_slice(row, i);
+        uint32_t stack = trace_label(writer->trace, slice.label)->stack;
+        struct piece_cursor cursor =
+            stack_time_open(writer->trace, thread, slice, slice_span(slice));
+        for (struct stack_piece piece; ok && stack_time_next(&cursor, &piece);) {
+            if (chart->bars.count >= MOST_BARS)
+                write_bars(writer, chart);
+            ok = !piece.own || add_piece(chart, writer->trace, stack, piece.span);
+        }
     }
     write_bars(writer, chart);
     return ok;

@@ -5,14 +5,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "model/analysis/threads/states.h"
+#include "model/analysis/threads/stack_time.h"
 #include "model/base/text.h"
 #include "model/base/units.h"
 #include "model/naming/sites.h"
-
-/* A stack that every sample saw for this long was there between the samples too. */
-#define STEADY_NS (100 * MS_NS)
-#define STATE_UNKNOWN RUN_STATES
 
 struct folded_key {
     uint32_t stack, state;
@@ -28,55 +24,17 @@ struct folding {
     bool failed;
 };
 
-static void add_time(struct folding *folding, struct folded_key key, int64_t time_ns)
+static void add_time(void *context, uint32_t stack, enum run_state state, int64_t time_ns)
 {
-    if (time_ns <= 0 || folding->failed)
+    struct folding *folding = context;
+    struct folded_key key = {stack, state};
+    if (folding->failed)
         return;
     uint32_t id = intern_add(folding->keys, &key, sizeof key);
     if (id < folding->times_ns.count)
         folding->times_ns.items[id] += time_ns;
     else
         folding->failed = id == NO_ID || !ARRAY_PUSH(folding->times_ns, time_ns);
-}
-
-static void add_steady(struct folding *folding, uint32_t stack, struct span span)
-{
-    int64_t times_ns[RUN_STATES], unknown_ns = span_length_ns(span);
-    states_sum(folding->trace, folding->thread, span, times_ns);
-    for (uint32_t state = 0; state < RUN_STATES; state++) {
-        add_time(folding, (struct folded_key){stack, state}, times_ns[state]);
-        unknown_ns -= times_ns[state];
-    }
-    add_time(folding, (struct folded_key){stack, STATE_UNKNOWN}, unknown_ns);
-}
-
-/* At the time within the span that is nearest to `time_ns`. */
-static uint32_t state_near(const struct folding *folding, int64_t time_ns, struct span span)
-{
-    time_ns = max_ns(span.from_ns, min_ns(time_ns, span.to_ns - 1));
-    struct state_cursor cursor =
-        states_open(folding->trace, folding->thread, (struct span){time_ns, time_ns + 1});
-    struct state_run run;
-    return states_next(&cursor, &run) ? run.state : STATE_UNKNOWN;
-}
-
-/* Between two samples a thread can do much else, so a brief stack has the states that its first and
- * last samples met. Otherwise a line that computes would get the sleep of the line after it. */
-static void add_samples(struct folding *folding, struct slice slice)
-{
-    uint32_t stack = trace_label(folding->trace, slice.label)->stack;
-    struct span span = span_clip(slice_span(slice), folding->trace->window);
-    int64_t length_ns = span_length_ns(span), sampled_ns = slice.arg * US_NS;
-    if (length_ns == 0)
-        return;
-    if (sampled_ns >= STEADY_NS) {
-        add_steady(folding, stack, span);
-        return;
-    }
-    uint32_t first = state_near(folding, slice.start_ns, span),
-             last = state_near(folding, slice.start_ns + sampled_ns, span);
-    add_time(folding, (struct folded_key){stack, first}, length_ns / 2);
-    add_time(folding, (struct folded_key){stack, last}, length_ns - length_ns / 2);
 }
 
 /* A semicolon would end the frame. A line that begins with # is a comment, even after spaces. */
@@ -142,13 +100,11 @@ static void write_line(struct folding *folding, struct sink *sink, struct folded
 
 static bool write_thread(const struct trace *trace, struct sink *sink, uint32_t thread)
 {
-    const struct row *row = trace_thread_row(trace, thread, LANE_STACKS);
-    if (!row)
+    if (!trace_thread_row(trace, thread, LANE_STACKS))
         return true;
     struct folding folding = {.trace = trace, .thread = thread, .keys = intern_open()};
     folding.failed = !folding.keys;
-    for (size_t i = 0; i < row_count(row); i++)
-        add_samples(&folding, row_slice(row, i));
+    stack_time_share(trace, thread, trace->window, add_time, &folding);
     for (uint32_t id = 0; id < folding.times_ns.count && !sink_failed(sink); id++) {
         const struct folded_key *key = intern_key(folding.keys, id);
         int64_t time_us = (folding.times_ns.items[id] + US_NS / 2) / US_NS;

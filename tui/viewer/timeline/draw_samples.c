@@ -5,8 +5,12 @@
 #include <math.h>
 #include <string.h>
 
+#include "model/analysis/threads/stack_time.h"
 #include "model/naming/caption.h"
 #include "tui/viewer/timeline/sampled_bars.h"
+
+/* In a wider column, the bursts and waits between two samples are too small to see. */
+#define FINE_COLUMN_NS (10 * MS_NS)
 
 enum {
     COUNTED_STACKS = 8,
@@ -85,7 +89,7 @@ static struct sighting sighting_in(struct stack_painter *painter, struct slice s
 static bool is_seen(const struct canvas *canvas, uint32_t thread, struct slice slice,
                     int64_t time_ns)
 {
-    int64_t last_ns = min_ns(slice.start_ns + slice.arg * US_NS, slice.end_ns);
+    int64_t last_ns = stack_time_sampled(slice).to_ns - 1;
     int64_t period_ns = slice.end_ns - last_ns, column_ns = canvas->area.axis.column_ns;
     if (period_ns / column_ns <= 2 * (int64_t)SAMPLE_COLUMNS)
         return true;
@@ -172,9 +176,13 @@ static void poll_stacks(void *context, struct span span, struct ballot *ballot)
     for (size_t i = first; i < end; i++) {
         struct slice slice = row_slice(painter->row, i);
         struct span part = span_clip(span, slice_span(slice));
-        if (is_seen(canvas, canvas->lane->owner, slice, part.from_ns))
+        uint32_t thread = canvas->lane->owner;
+        int64_t own_ns = canvas->area.axis.column_ns > FINE_COLUMN_NS
+                             ? span_length_ns(part)
+                             : stack_time_own_ns(canvas->trace, thread, slice, part);
+        if (own_ns > 0 && is_seen(canvas, thread, slice, part.from_ns))
             sampled_bars_cast(ballot, sighting_in(painter, with_neighbours(painter->row, i)),
-                              span_length_ns(part));
+                              own_ns);
     }
 }
 

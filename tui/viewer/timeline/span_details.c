@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "model/analysis/threads/stack_time.h"
 #include "model/analysis/threads/states.h"
 #include "model/naming/caption.h"
 #include "model/naming/sites.h"
@@ -36,8 +37,12 @@ static struct placed sampled(const struct viewer *viewer, uint32_t thread, struc
 {
     const flag_list *quiet = &viewer->tracks.quiet;
     uint32_t lane = viewer->trace->threads.items[thread].lanes[LANE_STACKS];
-    return filling(viewer->trace, thread < quiet->count && !quiet->items[thread] ? lane : NO_ID,
-                   span);
+    struct placed at =
+        filling(viewer->trace, thread < quiet->count && !quiet->items[thread] ? lane : NO_ID, span);
+    return at.lane != NO_ID && stack_time_own_ns(viewer->trace, thread, at.slice, span) >=
+                                   span_length_ns(span) / 2
+               ? at
+               : (struct placed){.lane = NO_ID};
 }
 
 /* The innermost slice that fills most of the thread's span. */
