@@ -1,5 +1,4 @@
-/* A steady timer of CPU time would sample a thread that mostly sleeps at another rate than its
- * sleeps are sampled at, and would be set anew at each of its switches. So the timer is short, and
+/* A timer of CPU time is set anew at each of its thread's switches. So as a rule it is short, and
  * switches itself off after one sample. */
 #include "capture/native/native_ring.h"
 
@@ -51,22 +50,22 @@ struct native_ring {
     struct perf_event_mmap_page *control;
     size_t size_bytes;
     int64_t offset_ns;
-    bool waiting;
+    bool steady, waiting;
 };
 
 static size_t ring_count;
 
-static int open_event(int32_t tid, bool in_kernel)
+static int open_event(int32_t tid, bool in_kernel, int64_t period_ns)
 {
     struct perf_event_attr attributes = {
         .size = sizeof attributes,
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = in_kernel ? DELAY_NS : USER_DELAY_NS,
+        .sample_period = (uint64_t)max_ns(period_ns, in_kernel ? DELAY_NS : USER_DELAY_NS),
         .sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
         .sample_regs_user = SAMPLED_REGISTERS,
         .sample_stack_user = NATIVE_RING_STACK_BYTES,
-        .disabled = 1,
+        .disabled = period_ns == 0,
         .exclude_kernel = !in_kernel,
         .exclude_hv = 1,
         .use_clockid = 1,
@@ -84,7 +83,7 @@ static void *map_ring(int fd, size_t size_bytes)
 /* The limit is on all of a user's processes together, so only trying tells. */
 static bool has_room(void)
 {
-    int fd = open_event(0, false);
+    int fd = open_event(0, false, 0);
     if (fd < 0)
         return false;
     void *pages = map_ring(fd, SPARE_BYTES);
@@ -109,16 +108,17 @@ bool native_ring_are_plenty(void)
     return ring_count >= most_rings();
 }
 
-struct native_ring *native_ring_open(int32_t tid)
+struct native_ring *native_ring_open(int32_t tid, int64_t period_ns)
 {
-    int fd = open_event(tid, true);
+    int fd = open_event(tid, true, period_ns);
     if (fd < 0 && (errno == EACCES || errno == EPERM))
-        fd = open_event(tid, false);
+        fd = open_event(tid, false, period_ns);
     if (fd < 0)
         return NULL;
-    size_t size_bytes = getpagesize() > RING_BYTES ? (size_t)getpagesize() : RING_BYTES;
+    size_t wanted = period_ns ? NATIVE_RING_SAMPLES * RING_BYTES : RING_BYTES;
+    size_t size_bytes = (size_t)getpagesize() > wanted ? (size_t)getpagesize() : wanted;
     /* At the limit, this one as a rule takes the place of one that was just closed. */
-    bool replaces = ring_count + 1 == most_rings();
+    bool replaces = period_ns == 0 && ring_count + 1 == most_rings();
     struct native_ring *ring = replaces || has_room() ? malloc(sizeof *ring) : NULL;
     void *pages = ring ? map_ring(fd, size_bytes) : MAP_FAILED;
     if (pages == MAP_FAILED) {
@@ -127,7 +127,8 @@ struct native_ring *native_ring_open(int32_t tid)
         errno = ENOMEM;
         return NULL;
     }
-    *ring = (struct native_ring){fd, pages, size_bytes, proc_perf_offset_ns(), false};
+    *ring =
+        (struct native_ring){fd, pages, size_bytes, proc_perf_offset_ns(), period_ns > 0, false};
     ring_count++;
     return ring;
 }
@@ -145,6 +146,11 @@ void native_ring_close(struct native_ring *ring)
 void native_ring_request(struct native_ring *ring)
 {
     ring->waiting = ring->waiting || ioctl(ring->fd, PERF_EVENT_IOC_REFRESH, 1) == 0;
+}
+
+bool native_ring_is_steady(const struct native_ring *ring)
+{
+    return ring && ring->steady;
 }
 
 bool native_ring_is_waiting(const struct native_ring *ring)
@@ -182,13 +188,14 @@ bool native_ring_take(struct native_ring *ring, void *bytes, struct stack_copy *
     uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
     struct perf_event_header header;
     bool found = false;
-    for (uint64_t at = ring->control->data_tail; !found && at < head; at += header.size) {
+    uint64_t at = ring->control->data_tail;
+    for (; !found && at < head; at += header.size) {
         perf_copy_out(ring->control, ring->size_bytes, at, &header, sizeof header);
         if (header.size == 0)
             break;
         ring->waiting &= header.type != PERF_RECORD_SAMPLE && header.type != PERF_RECORD_LOST;
         found = header.type == PERF_RECORD_SAMPLE && read_sample(ring, at, bytes, copy);
     }
-    __atomic_store_n(&ring->control->data_tail, head, __ATOMIC_RELEASE);
+    __atomic_store_n(&ring->control->data_tail, found ? at : head, __ATOMIC_RELEASE);
     return found;
 }

@@ -291,6 +291,10 @@ void native_sampler_poll(struct native_sampler *sampler)
         max_ns(ROUND_NS, thrift_stretch_ns(all_costs.round_ns) * ROUND_COST_FACTOR);
     int64_t poll_ns = min_ns(now_ns - sampler->polled_ns[0], thrift_stretch_ns(LONGEST_POLL_NS));
     shared->reach_ns = interval_ns + poll_ns + max_ns(interval_ns, poll_ns) / 2;
+    /* A steady ring's sample lasts until the next round, which is half a round on average. One late
+     * poll says little. */
+    int64_t usual_poll_ns = min_ns(poll_ns, sampler->polled_ns[0] - sampler->polled_ns[1]);
+    shared->steady_ns = max_ns(interval_ns, usual_poll_ns) * 11 / 20;
     choose_threads(sampler);
     sampler->given_ns = sampler->other.given_to_ns(sampler->other.context);
     /* A thread's first sample is paid for only once, so it does not wait for the next round. */

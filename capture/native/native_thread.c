@@ -13,8 +13,12 @@
 #define LATE_REACH_NS (250 * US_NS)
 #define RETRY_NS SECOND_NS
 #define STALE_REQUEST_NS (100 * MS_NS)
+/* A steady ring costs its thread a little at each turn on a CPU, so it is for turns this long. */
+#define STEADY_TURN_NS (200 * US_NS)
+#define LONGEST_BURST_NS (2 * SECOND_NS)
 
 enum {
+    MOST_STEADY_TURNS = 16, /* between two visits */
     PAGE_BYTES = 4 << 10,
     MOST_STACK_BYTES = 256 << 10,
     /* A trace keeps its frames for good, and recursion can make new ones without end. */
@@ -61,14 +65,18 @@ void native_thread_collect(struct native_process *process, struct native_thread 
 {
     struct stack_copy copy;
     struct unwound_stack stack;
-    if (!thread->ring || !native_ring_take(thread->ring, stack_bytes, &copy))
-        return;
-    unwind(process, &copy, &stack);
-    /* One that comes only after a sleep may be from a brief turn, and says little of what follows.
-     */
-    add_sample(process, thread, &stack, LABEL_SEEN_RUNNING, copy.time_ns,
-               thread->blocked_ns > thread->requested_ns ? LATE_REACH_NS : process->reach_ns);
-    thread->still = false;
+    for (int i = 0; i < NATIVE_RING_SAMPLES && thread->ring &&
+                    native_ring_take(thread->ring, stack_bytes, &copy);
+         i++) {
+        unwind(process, &copy, &stack);
+        /* A request that is met only after a sleep may be so in a brief turn, and says little of
+         * what follows. */
+        bool late =
+            !native_ring_is_steady(thread->ring) && thread->blocked_ns > thread->requested_ns;
+        add_sample(process, thread, &stack, LABEL_SEEN_RUNNING, copy.time_ns,
+                   late ? LATE_REACH_NS : process->reach_ns);
+        thread->still = false;
+    }
 }
 
 static void close_ring(struct native_thread *thread)
@@ -103,11 +111,12 @@ static bool make_room(struct native_process *process, int64_t now_ns)
     return true;
 }
 
-static void open_ring(struct native_process *process, struct native_thread *thread, int64_t now_ns)
+static void open_ring(struct native_process *process, struct native_thread *thread, int64_t now_ns,
+                      int64_t period_ns)
 {
     if (now_ns - process->refused_ns < RETRY_NS || !make_room(process, now_ns))
         return;
-    thread->ring = native_ring_open(thread->task.tid);
+    thread->ring = native_ring_open(thread->task.tid, period_ns);
     if (thread->ring || errno == ESRCH)
         return;
     process->refused_ns = now_ns;
@@ -123,13 +132,31 @@ static void open_ring(struct native_process *process, struct native_thread *thre
 static void sample_running(struct native_process *process, struct native_thread *thread)
 {
     int64_t now_ns = clock_now_ns();
+    if (native_ring_is_steady(thread->ring) && now_ns - thread->blocked_ns > LONGEST_BURST_NS)
+        close_ring(thread);
     if (!thread->ring)
-        open_ring(process, thread, now_ns);
-    if (thread->ring)
+        open_ring(process, thread, now_ns, 0);
+    bool steady = native_ring_is_steady(thread->ring);
+    if (thread->ring && !steady)
         native_ring_request(thread->ring);
-    if (thread->run.stack)
+    if (thread->run.stack && !(steady && thread->run.seen == LABEL_SEEN_RUNNING))
         thread->run.until_ns = min_ns(thread->run.until_ns, now_ns + (thread->ring ? GRACE_NS : 0));
     thread->requested_ns = thread->ran_ns = now_ns;
+}
+
+/* Requests sample short bursts unfairly: dstop may get its CPU only as a burst ends, and a request
+ * that comes late is met by the next burst's start. So the thread's own CPU time sets the pace. */
+static void follow_bursts(struct native_process *process, struct native_thread *thread,
+                          struct native_activity before)
+{
+    int64_t turns = (int64_t)(thread->activity.turns - before.turns);
+    if (native_ring_is_steady(thread->ring) || before.turns == 0 || turns <= 0 ||
+        turns > MOST_STEADY_TURNS / 2 ||
+        (thread->activity.cpu_ns - before.cpu_ns) / turns < STEADY_TURN_NS)
+        return;
+    close_ring(thread);
+    if (!native_ring_are_plenty())
+        open_ring(process, thread, clock_now_ns(), process->steady_ns);
 }
 
 static void note_hidden(struct native_process *process, struct native_thread *thread)
@@ -209,6 +236,9 @@ void native_thread_visit(struct native_process *process, struct native_thread *t
     thread->met = true;
     if (thread->ended || thread->skipped)
         return;
+    if (native_ring_is_steady(thread->ring) &&
+        thread->activity.turns - before.turns > MOST_STEADY_TURNS)
+        close_ring(thread);
     if (thread->still && same) {
         if (thread->run.stack)
             native_runs_extend(&thread->run, copy.time_ns, process->reach_ns);
@@ -225,4 +255,6 @@ void native_thread_visit(struct native_process *process, struct native_thread *t
         note_hidden(process, thread);
     else
         thread->ended = true;
+    if (thread->still)
+        follow_bursts(process, thread, before);
 }

@@ -30,11 +30,12 @@ struct native_process {
     struct native_runs runs;
     ARRAY(struct native_thread) threads; /* by tid */
     int64_t reach_ns;                    /* how long a sample stands if no other follows */
+    int64_t steady_ns;                   /* the period of a new steady ring */
     int64_t refused_ns;                  /* when perf last refused a ring */
     uint64_t torn, torn_noted;
 };
 
-/* Adds the sample that was requested, if it has come. */
+/* Adds the samples that perf has taken. */
 void native_thread_collect(struct native_process *process, struct native_thread *thread);
 /* Reads its activity and, unless it is skipped, samples it. */
 void native_thread_visit(struct native_process *process, struct native_thread *thread);

@@ -176,6 +176,25 @@ class Programs(NativeCase):
         self.wait_until_seen("idle")
         self.assertLessEqual({"late", "idle"}, {own_frames(stack, "workers.c")[0][0] for stack in self.end()["late"]})
 
+    def test_short_bursts_go_to_the_code_that_ran_and_not_to_the_sleep_between_them(self):
+        self.begin(self.ready(PROGRAMS / "workers-O2", "burst", "burst", "burst", "burst").pid)
+        ran = "SELECT total(duration_ns) / 1000 FROM states WHERE thread = 'burst' AND state = 'running'"
+        wait_for(lambda: self.peek(ran) > [(800_000,)], "enough bursts")
+        self.end()
+        running, asleep = Counter(), Counter()
+        for line in self.dstop("export", self.capture, "-o", "-", "--format", "folded").stdout.splitlines():
+            stack, time_us = line.rsplit(" ", 1)
+            place = next((name for name in ("prepare", "work", "usleep") if f";{name} (" in stack), None)
+            if stack.endswith("[wait: sleep]"):
+                asleep[place] += int(time_us)
+            elif not stack.endswith("]"):
+                running[place] += int(time_us)
+        (ran_us,), = self.query(ran)
+        self.assertAlmostEqual((running["prepare"] + running["work"]) / ran_us, 1, delta=0.2, msg=running)
+        self.assertAlmostEqual(running["prepare"] / ran_us, 0.25, delta=0.15, msg=running)
+        self.assertEqual(asleep["prepare"] + asleep["work"], 0)
+        self.assertGreater(asleep["usleep"], 5 * ran_us)
+
     def test_a_native_thread_that_calls_back_into_python_has_one_stack_at_a_time(self):
         script = f"""
 import ctypes, sys, time

@@ -86,6 +86,21 @@ static APART void mix(void)
     sink++;
 }
 
+static APART void prepare(void)
+{
+    work(300);
+    sink++;
+}
+
+/* Most of its bursts fall between two rounds of samples. A quarter of each is in `prepare`. */
+static APART void burst(void)
+{
+    prepare();
+    work(900);
+    usleep(30000);
+    sink++;
+}
+
 /* It sleeps until the first input. */
 static APART void late(void)
 {
@@ -107,8 +122,9 @@ static APART void calls(void)
 static const struct {
     const char *name;
     void (*turn)(void);
-} kinds[] = {{"spin", spin}, {"nap", nap}, {"lock", lock}, {"hang", hang},   {"idle", idle},
-             {"vary", vary}, {"mix", mix}, {"late", late}, {"calls", calls}, {"dstop-agent", nap}};
+} kinds[] = {{"spin", spin},   {"nap", nap},         {"lock", lock},  {"hang", hang},
+             {"idle", idle},   {"vary", vary},       {"mix", mix},    {"late", late},
+             {"calls", calls}, {"dstop-agent", nap}, {"burst", burst}};
 
 static void *run(void *name)
 {
