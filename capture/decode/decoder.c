@@ -59,6 +59,5 @@ bool decoder_slice(struct decoder *decoder, enum lane_kind kind, uint32_t owner,
         decoder->malformed++;
     if (slice.end_ns < slice.start_ns || slice.end_ns < 0 || slice.start_ns >= decoder->end_ns)
         return false;
-    decoder->events += !kinds_lane_is(kind, LANE_IS_HIDDEN);
     return trace_add_slice(decoder->trace, trace_lane(decoder->trace, kind, owner), slice);
 }

@@ -15,7 +15,7 @@ struct decoder {
     int64_t now_ns;   /* no record can be later than this */
     int64_t end_ns;   /* the window's end, once that is known; else TIME_MAX */
     int64_t from_ns;  /* since when ranges have been recorded */
-    uint64_t events, kernels, malformed;
+    uint64_t kernels, malformed;
     uint64_t sited_calls, unsited_calls; /* of those that were to have a stack */
     uint64_t missed[WIRE_MISSES], noted[WIRE_MISSES];
     /* Work that was queued before CUPTI came on is not recorded; it has all run by this time. */

@@ -24,7 +24,7 @@ struct recording {
     int64_t quiet_ns;
     struct decoder *decoder;
     struct connection_batch last; /* without its records */
-    uint64_t lost, malformed;
+    uint64_t malformed;
     bool answered, lending, python_answered, python_refused;
     char cupti_path[1024];
     const char *refusal_id;
@@ -215,14 +215,13 @@ static uint32_t able_sources(const struct recording *recording)
 
 static void lose(struct recording *recording, uint32_t sources, struct span span, uint64_t count)
 {
-    recording->lost +=
-        session_state_lose(recording->shared, recording->decoder->process, sources, span, count);
+    session_state_lose(recording->shared, recording->decoder->process, sources, span, count);
 }
 
 static void cover(struct recording *recording, uint32_t sources, struct span span)
 {
-    recording->lost += session_state_cover(recording->shared, recording->decoder->process,
-                                           sources & able_sources(recording), span);
+    session_state_cover(recording->shared, recording->decoder->process,
+                        sources & able_sources(recording), span);
 }
 
 /* Since when a source whose hooks went in at `hooked_ns` has missed nothing. */
@@ -418,10 +417,4 @@ bool recording_exit_time(const struct recording *recording, int64_t *time_ns)
     *time_ns = min_ns(*time_ns, until_ns + connection_clock_offset_ns(recording->connection) -
                                     recording->shared->zero_ns);
     return true;
-}
-
-void recording_count(const struct recording *recording, struct session_status *status)
-{
-    status->events += recording->decoder ? recording->decoder->events : 0;
-    status->lost += recording->lost;
 }

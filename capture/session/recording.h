@@ -21,7 +21,5 @@ void recording_close(struct recording *recording);
 bool recording_ready(const struct recording *recording);
 /* True if the process has exited in order; the time is the trace's. */
 bool recording_exit_time(const struct recording *recording, int64_t *time_ns);
-/* Adds its events and losses. */
-void recording_count(const struct recording *recording, struct session_status *status);
 
 #endif

@@ -28,7 +28,7 @@ struct session {
     proc_ids roots, found;
     struct tree *tree;
     ARRAY(struct target *) targets;
-    ARRAY(struct session_status) ended; /* by process */
+    ARRAY(const char *) ended; /* the last states, by process */
     struct meters *meters;
     struct counters *counters;
     struct orin *orin;
@@ -98,10 +98,10 @@ static void retire(struct session *session, struct target *target)
 {
     uint32_t process = target_process(target);
     while (process != NO_ID && session->ended.count <= process &&
-           ARRAY_PUSH(session->ended, (struct session_status){.state = "ended"})) {
+           ARRAY_PUSH(session->ended, "ended")) {
     }
     if (process < session->ended.count)
-        session->ended.items[process] = target_status(target);
+        session->ended.items[process] = target_state(target);
     target_close(target);
 }
 
@@ -230,13 +230,26 @@ bool session_running(struct session *session)
     return !session->tree || session->targets.count > 0;
 }
 
+static uint64_t count_events(const struct trace *trace, uint32_t process)
+{
+    uint64_t count = 0;
+    for (enum lane_kind kind = 0; kind < LANE_KINDS; kind++)
+        for (uint32_t id = trace_first_lane(trace, process, kind); id != NO_ID;
+             id = trace->lanes.items[id].next)
+            count += kinds_lane_is(kind, LANE_IS_HIDDEN) ? 0 : trace->lanes.items[id].added;
+    return count;
+}
+
 struct session_status session_status(const struct session *session, uint32_t process)
 {
+    const struct trace *trace = session->shared.trace;
+    struct session_status status = {process < session->ended.count ? session->ended.items[process]
+                                                                   : "ended",
+                                    count_events(trace, process), coverage_lost_by(trace, process)};
     for (size_t i = 0; i < session->targets.count; i++)
         if (target_process(session->targets.items[i]) == process)
-            return target_status(session->targets.items[i]);
-    return process < session->ended.count ? session->ended.items[process]
-                                          : (struct session_status){.state = "ended"};
+            status.state = target_state(session->targets.items[i]);
+    return status;
 }
 
 void session_renumber(struct session *session, const struct renumbering *renumbering)

@@ -25,8 +25,8 @@ struct session_options {
 };
 
 struct session_status {
-    const char *state; /* "attaching", "recording", "ended", ... */
-    uint64_t events, lost;
+    const char *state;     /* "attaching", "recording", "ended", ... */
+    uint64_t events, lost; /* of every source, with or without an agent */
 };
 
 #endif

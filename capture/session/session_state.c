@@ -26,20 +26,18 @@ static struct span in_trace(const struct session_state *shared, struct span span
                          min_ns(span.to_ns - shared->zero_ns, shared->end_ns)};
 }
 
-uint64_t session_state_lose(const struct session_state *shared, uint32_t process, uint32_t sources,
-                            struct span span, uint64_t count)
+void session_state_lose(const struct session_state *shared, uint32_t process, uint32_t sources,
+                        struct span span, uint64_t count)
 {
     span = in_trace(shared, span);
     if (count == 0 || count > MAX_LOSS || span.to_ns < span.from_ns)
-        return 0;
+        return;
     trace_add_loss(shared->trace, (struct loss){process, NO_ID, sources, span, count});
-    return count;
 }
 
-uint64_t session_state_cover(const struct session_state *shared, uint32_t process, uint32_t sources,
-                             struct span span)
+void session_state_cover(const struct session_state *shared, uint32_t process, uint32_t sources,
+                         struct span span)
 {
-    uint64_t lost = 0;
     struct span added = in_trace(shared, span);
     sources &= shared->options->sources;
     for (size_t source = 0; source < SOURCE_COUNT && added.from_ns <= added.to_ns; source++) {
@@ -49,12 +47,10 @@ uint64_t session_state_cover(const struct session_state *shared, uint32_t proces
         if (span_length_ns(*covered) == 0)
             *covered = added;
         else if (covered->to_ns < added.from_ns)
-            lost += session_state_lose(
-                shared, process, 1U << source,
-                (struct span){covered->to_ns + shared->zero_ns, span.from_ns}, 1);
+            session_state_lose(shared, process, 1U << source,
+                               (struct span){covered->to_ns + shared->zero_ns, span.from_ns}, 1);
         covered->to_ns = max_ns(covered->to_ns, added.to_ns);
     }
-    return lost;
 }
 
 void session_state_note_late(const struct session_state *shared, uint32_t process, int64_t from_ns)

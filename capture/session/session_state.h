@@ -22,13 +22,13 @@ struct session_state {
 /* From bits by enum source to wire_source bits. */
 uint32_t session_state_wire_sources(uint32_t sources);
 
-/* Spans here are on dstop's clock. This returns the count, or 0 if it lies outside the window. */
-uint64_t session_state_lose(const struct session_state *shared, uint32_t process, uint32_t sources,
-                            struct span span, uint64_t count);
+/* Spans here are on dstop's clock. A loss outside the window is left out. */
+void session_state_lose(const struct session_state *shared, uint32_t process, uint32_t sources,
+                        struct span span, uint64_t count);
 /* Adds the span to the coverage of those sources that are recorded. Time between it and what was
- * covered before is lost; this returns that count. */
-uint64_t session_state_cover(const struct session_state *shared, uint32_t process, uint32_t sources,
-                             struct span span);
+ * covered before is lost. */
+void session_state_cover(const struct session_state *shared, uint32_t process, uint32_t sources,
+                         struct span span);
 /* Says that the process was at work before its window opened at this time, if that matters. */
 void session_state_note_late(const struct session_state *shared, uint32_t process, int64_t from_ns);
 

@@ -44,7 +44,6 @@ struct target {
     struct recording *recording;
     struct error silence; /* set when its agent does not answer */
     struct observers *observers;
-    struct session_status totals; /* of recordings that have closed */
 };
 
 static bool closing(const struct target *target)
@@ -149,7 +148,6 @@ static void drop_connection(struct target *target)
 {
     if (target->recording) {
         recording_finish(target->recording, target->process);
-        target->totals = target_status(target);
         recording_close(target->recording);
     }
     connection_close(target->connection);
@@ -214,7 +212,6 @@ static void start_again(struct target *target)
         own_process(target)->life.to_ns = target->image_ns - target->shared->zero_ns;
         target->process = NO_ID;
         target->born_ns = target->image_ns;
-        target->totals = (struct session_status){0};
     }
     if (target->process != NO_ID)
         target->name = own_process(target)->name;
@@ -488,18 +485,16 @@ uint32_t target_process(const struct target *target)
     return target->process;
 }
 
-struct session_status target_status(const struct target *target)
+const char *target_state(const struct target *target)
 {
     static const char *const names[] = {
-        [ACTIVATION_NEEDLESS] = "no pipeline work", [ACTIVATION_ASLEEP] = "no pipeline work",
-        [ACTIVATION_PENDING] = "attaching",         [ENTRY_CONNECTED] = "recording",
+        [ACTIVATION_NEEDLESS] = "watched from outside",
+        [ACTIVATION_ASLEEP] = "watched from outside",
+        [ACTIVATION_PENDING] = "attaching",
+        [ENTRY_CONNECTED] = "recording",
         [ACTIVATION_REFUSED] = "not traced",
     };
-    struct session_status status = target->totals;
-    status.state = target->ended                                         ? "ended"
-                   : target->done && state_of(target) == ENTRY_CONNECTED ? "done"
-                                                                         : names[state_of(target)];
-    if (target->recording)
-        recording_count(target->recording, &status);
-    return status;
+    return target->ended                                         ? "ended"
+           : target->done && state_of(target) == ENTRY_CONNECTED ? "done"
+                                                                 : names[state_of(target)];
 }

@@ -33,6 +33,7 @@ const char *target_refusal(const struct target *target);
 bool target_has_python(const struct target *target);
 /* NO_ID for one that came and went too quickly to matter. */
 uint32_t target_process(const struct target *target);
-struct session_status target_status(const struct target *target);
+/* As in struct session_status. */
+const char *target_state(const struct target *target);
 
 #endif

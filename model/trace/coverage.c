@@ -45,6 +45,14 @@ uint64_t coverage_lost(const struct trace *trace, struct span span)
     return count;
 }
 
+uint64_t coverage_lost_by(const struct trace *trace, uint32_t process)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < trace->losses.count; i++)
+        count += trace->losses.items[i].process == process ? trace->losses.items[i].count : 0;
+    return count;
+}
+
 bool coverage_complete(const struct trace *trace, struct span span)
 {
     for (size_t i = 0; i < trace->notes.count; i++)

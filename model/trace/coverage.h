@@ -18,6 +18,8 @@ enum coverage coverage_of(const struct trace *trace, uint32_t process, uint32_t 
 bool coverage_recorded(const struct trace *trace, uint32_t process, enum source source);
 /* Records lost in the span, over all processes. A sample that was not taken is no record. */
 uint64_t coverage_lost(const struct trace *trace, struct span span);
+/* Records and samples that one process lost, at any time. */
+uint64_t coverage_lost_by(const struct trace *trace, uint32_t process);
 /* False when records in the span were lost or a NOTE_INCOMPLETE stands. */
 bool coverage_complete(const struct trace *trace, struct span span);
 

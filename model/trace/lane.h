@@ -20,6 +20,7 @@ struct lane {
     ARRAY(struct row *) rows;
     ARRAY(struct slice) pending;
     int64_t added_to_ns; /* the latest end of all that were added, also if a file has taken them */
+    uint64_t added;      /* how many those were */
     /* Live only: ranges that have begun and not ended, outermost first; end_ns is "so far". */
     ARRAY(struct slice) open;
     /* A reader that derives data from the rows keeps `commits`; when it next sees that number plus

@@ -338,6 +338,7 @@ bool trace_add_slice(struct trace *trace, uint32_t lane, struct slice slice)
     if (lane == NO_ID || slice.label == NO_ID || slice.start_ns < TIME_MIN ||
         slice.end_ns < slice.start_ns || slice.end_ns > TIME_MAX)
         return false;
+    trace->lanes.items[lane].added++;
     trace->lanes.items[lane].added_to_ns =
         max_ns(trace->lanes.items[lane].added_to_ns, slice.end_ns);
     if (!ARRAY_PUSH(trace->lanes.items[lane].pending, slice) ||

@@ -89,6 +89,18 @@ class Faults(Sampled):
         self.assertGreater(one(path, seen("wait", "QueueFeederThread").replace("= 'wait'", "LIKE '%wait'")), 0)
 
 
+class Closing(Sampled):
+    def test_the_last_line_counts_what_was_recorded_from_outside(self):
+        target = self.ready(sys.executable, self.write("parked.py", PARKED))
+        recorder = self.begin(target)
+        self.await_capture(seen("park", "detector"))
+        recorder.send_signal(signal.SIGINT)
+        said = recorder.communicate(timeout=60 * PATIENCE)[1]
+        events = one(self.tmp / "capture.db", "SELECT count(*) FROM events")
+        self.assertGreater(events, 0)
+        self.assertRegex(said, rf"{target.pid} .*: watched from outside, {events} events, \d+ lost")
+
+
 class Names(Sampled):
     def test_a_rename_is_followed_and_the_programs_other_names_stay(self):
         target = self.python("""

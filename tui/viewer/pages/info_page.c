@@ -129,9 +129,7 @@ static void write_sources(struct page *page, const struct viewer *viewer, uint32
                       units_seconds(covered.from_ns - trace->zero_ns, MS_NS).text,
                       units_seconds(covered.to_ns - trace->zero_ns, MS_NS).text);
     }
-    uint64_t lost = 0;
-    for (size_t i = 0; i < trace->losses.count; i++)
-        lost += trace->losses.items[i].process == id ? trace->losses.items[i].count : 0;
+    uint64_t lost = coverage_lost_by(trace, id);
     if (lost > 0)
         page_wrap(page_label(page, "lost"), STYLE_BAD, "%s records, marked ╳",
                   page_count(lost).text);
