@@ -6,7 +6,8 @@ TEST_LIBRARY = @mkdir -p $(@D) && $(CC) $(BASE_FLAGS) $(WARNINGS) $(CFLAGS) -fPI
 	-Wl,-soname,$(@F) -Wl,-rpath,'$$ORIGIN' -o $@ $(filter-out %.h,$^)
 
 test-programs: $(FAKES)/libcupti.so.13 $(FAKES)/libprofiler.so $(RECORD_TARGETS)/libranges.so \
-	$(RECORD_TARGETS)/forms $(RECORD_TARGETS)/callers $(RECORD_TARGETS)/callers-bare $(FAKES)/libcupti.so.11.4
+	$(RECORD_TARGETS)/forms $(RECORD_TARGETS)/callers $(RECORD_TARGETS)/callers-bare $(FAKES)/libcupti.so.11.4 \
+	$(RECORD_TARGETS)/libnvinfer.so
 
 $(FAKES)/libcuda.so.1: tests/fakes/cuda.c tests/fakes/cuda.h
 	$(TEST_LIBRARY) -ldl
@@ -21,6 +22,9 @@ $(FAKES)/libprofiler.so: tests/programs/record/profiler.c $(FAKES)/libcupti.so.1
 
 $(RECORD_TARGETS)/libranges.so: tests/programs/record/ranges.c
 	$(TEST_LIBRARY) $(NVTX_FLAGS) -ldl -lrt
+
+$(RECORD_TARGETS)/libnvinfer.so: tests/programs/record/nvinfer.c
+	$(TEST_LIBRARY) $(NVTX_FLAGS) -ldl
 
 # Stripped, as a shipped program is.
 $(RECORD_TARGETS)/forms: tests/programs/record/forms.c

@@ -128,6 +128,7 @@ enum wire_flag {
     WIRE_FLAG_NO_COPIES = 32768,    /* they were left out, because this CUPTI can crash on them */
     WIRE_FLAG_WHOLE_GRAPHS = 65536,
     WIRE_FLAG_BLIND_TO_GRAPHS = 131072, /* the first launch of one will stop the tracing */
+    WIRE_FLAG_TENSORRT_SILENT = 262144, /* it started NVTX with no tool, and makes no ranges */
 };
 
 /* Written by the agent. */

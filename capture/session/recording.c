@@ -159,6 +159,13 @@ static void note_flags(const struct recording *recording, const struct connectio
                        "another tool, such as nsys, receives the NVTX ranges of process %d. Run it "
                        "without that tool",
                        recording->pid);
+    if (flags & WIRE_FLAG_TENSORRT_SILENT)
+        trace_add_note(
+            trace, NOTE_WARNING, "tensorrt-nvtx", process,
+            "start process %d with dstop run to see the ranges of TensorRT, which makes "
+            "none if no tool was there at first. Without them, small engines that share a "
+            "stream may be taken for one model: dstop run -- COMMAND",
+            recording->pid);
     if (flags & WIRE_FLAG_NO_COPIES)
         trace_add_note(trace, NOTE_WARNING, "copies-off", process,
                        "the copies of process %d are not recorded, because CUPTI before 11.5 can "

@@ -1,6 +1,7 @@
 """Work is recorded, or else the capture says that it was not."""
 
 import os
+import shutil
 import subprocess
 import unittest
 
@@ -61,6 +62,39 @@ class NvidiasPackages(Missed):
             capture = self.annotated(version, [])
             self.assertFalse(self.report(capture)["complete"])
             self.assertRegex(self.dstop("show", capture, "--size", "80x24").stdout, "! .*with dstop run")
+
+
+class TensorRT(Missed):
+    def engine(self, first="engine.enqueue()", before=(), name="libnvinfer.so.10"):
+        library = shutil.copy(BUILD / "tests" / "targets" / "libnvinfer.so", self.tmp / name)
+        return self.ready(*before, *self.plain_python(f"""
+            import ctypes, select
+            engine = ctypes.CDLL("{library}"); {first}; print("ready", flush=True); input()
+            while not select.select([0], [], [], 0.005)[0]: engine.enqueue()"""))
+
+    def test_every_window_after_a_late_attach_says_that_its_ranges_are_missing(self):
+        for name in ("libnvinfer.so.8", "libnvinfer_lean.so.10"):
+            target = self.engine(name=name)
+            self.tell(target, "go")
+            for _ in range(2):
+                capture = self.record(target, seconds=0.1 * PATIENCE)
+                self.assertEqual(self.names(capture), set())
+                self.assertIn("tensorrt-nvtx", notes(capture))
+            self.assertRegex(self.dstop("show", capture, "--size", "80x24").stdout, "! .*with dstop run")
+            self.assert_exits_cleanly(target)
+
+    def test_nothing_is_missing_under_run_or_if_the_attach_comes_before_its_first_use(self):
+        for options in ({"before": RUN}, {"first": "pass"}):
+            target = self.engine(**options)
+            recorder = self.begin(target)
+            self.tell(target, "go")
+            self.await_capture("SELECT count(*) FROM ranges WHERE name = 'ExecutionContext::enqueue'")
+            self.assertNotIn("tensorrt-nvtx", notes(self.finish(recorder)))
+            self.assertNotIn("tensorrt-nvtx", notes(self.record(target, seconds=0.1)))
+            self.assert_exits_cleanly(target)
+
+    def test_its_plugins_are_not_taken_for_it(self):
+        self.assertNotIn("tensorrt-nvtx", notes(self.record(self.engine(name="libnvinfer_plugin.so.10"), seconds=0.1)))
 
 
 class Libraries(Missed):

@@ -76,7 +76,7 @@ static bool visit(source_list table, const struct link_map *map, struct known *k
         unsigned findings = rows >> row & 1 && hooking && source->hook ? source->hook(&module) : 0;
         found.in_use |= findings & SOURCE_IN_USE ? source->gives : 0;
         found.in_use_count += (findings & SOURCE_IN_USE) != 0;
-        found.taken |= (findings & SOURCE_TAKEN) != 0;
+        found.findings |= findings;
         again |= (findings & SOURCE_AGAIN) != 0;
     }
     known->witness = module.witness ? module.witness : known->witness;
@@ -115,7 +115,7 @@ bool hooks_update(source_list table, uint32_t sources, struct hooks_report *repo
     for (size_t row = 0; table[row]; row++)
         if (!table[row]->gives || table[row]->gives & sources)
             rows |= (uint16_t)(1U << row);
-    *report = (struct hooks_report){.taken = found.taken};
+    *report = (struct hooks_report){.findings = found.findings};
     if (loader_adds() == done_adds && !(rows & ~done_rows))
         return true;
     if (!loader_lock(LOCK_WAIT_MS))
@@ -129,7 +129,7 @@ bool hooks_update(source_list table, uint32_t sources, struct hooks_report *repo
     *report = found;
     if (done_adds && adds - done_adds > new_count)
         report->unseen_count = (uint32_t)(adds - done_adds - new_count);
-    found = (struct hooks_report){.taken = found.taken};
+    found = (struct hooks_report){.findings = found.findings};
     new_count = 0;
     done_adds = adds;
     done_rows = rows;
@@ -138,5 +138,5 @@ bool hooks_update(source_list table, uint32_t sources, struct hooks_report *repo
 
 void hooks_after_fork(void)
 {
-    found = (struct hooks_report){.taken = found.taken};
+    found = (struct hooks_report){.findings = found.findings};
 }

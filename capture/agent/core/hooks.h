@@ -8,7 +8,7 @@ struct hooks_report {
     uint32_t in_use; /* wire_source bits of modules that may have made events before their hooks */
     uint32_t in_use_count;
     uint32_t unseen_count; /* modules that were loaded and are gone again */
-    bool taken;            /* another tool has one */
+    unsigned findings;     /* source_finding bits of any module, also in earlier windows */
 };
 
 /* Starts the counts for a new window. */

@@ -11,6 +11,7 @@ enum source_finding {
     SOURCE_IN_USE = 1, /* it may have made events already */
     SOURCE_TAKEN = 2,  /* another tool receives them */
     SOURCE_AGAIN = 4,  /* it cannot be hooked at this moment */
+    SOURCE_SILENT = 8, /* it is TensorRT, which found no tool and so makes no ranges for good */
 };
 
 enum source_ending {

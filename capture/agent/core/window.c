@@ -90,8 +90,10 @@ static void update_hooks(void)
     behind = !hooks_update(table, sources, &report);
     if (behind)
         return;
-    if (report.taken)
+    if (report.findings & SOURCE_TAKEN)
         status->flags |= WIRE_FLAG_NVTX_TAKEN;
+    if (report.findings & SOURCE_SILENT)
+        status->flags |= WIRE_FLAG_TENSORRT_SILENT;
     if (!hooked_ns) {
         if (!report.in_use && !unrecorded)
             status->flags |= WIRE_FLAG_FROM_BIRTH;

@@ -94,6 +94,14 @@ static bool has_rival(void)
     return value && value[0] && !strstr(value, "dstop-agent");
 }
 
+/* TensorRT asks for its domain once, and makes no range if that was null. The handle lies in a
+ * variable that nothing exports, so it cannot be found safely, and stays null. */
+static bool is_tensorrt(const struct module *module)
+{
+    return strncmp(module->name, "libnvinfer.so", 13) == 0 ||
+           strncmp(module->name, "libnvinfer_lean.so", 18) == 0;
+}
+
 /* For a table that NVTX has finished starting. */
 static unsigned take_started(struct module *module, get_slots *get, bool was_fresh)
 {
@@ -103,7 +111,7 @@ static unsigned take_started(struct module *module, get_slots *get, bool was_fre
         return SOURCE_TAKEN;
     each_slot(get, FILL, NULL);
     module->witness = (void *const *)slot;
-    return unheard ? SOURCE_IN_USE : 0;
+    return unheard ? SOURCE_IN_USE | (is_tensorrt(module) ? SOURCE_SILENT : 0U) : 0;
 }
 
 static unsigned take(struct module *module, struct globals *globals)

@@ -1,5 +1,5 @@
-/* Two engines back to back in one stream, with one wait for both, on the fake CUDA. As TensorRT
- * does, it pushes only strings that it registered at its start. It ends with its input. */
+/* Two engines back to back in one stream, with one wait for both, on the fake CUDA. It pushes
+ * only strings that it registered at its start. It ends with its input. */
 #include <nvtx3/nvToolsExt.h>
 #include <poll.h>
 #include <stdio.h>
