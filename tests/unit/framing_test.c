@@ -216,6 +216,34 @@ TEST(the_layers_of_one_or_two_frames_are_not_taken_for_frames)
     }
 }
 
+TEST(a_window_of_under_three_frames_gives_the_right_rate_or_none)
+{
+    static const char *const programs[] = {"same_kernel_then_wait", "layers_with_copies",
+                                           "dynamic_batch", "two_in_a_loop", "on_a_pool"};
+    size_t wrong = 0;
+    for (uint64_t seed = 1; seed <= 4 * SEEDS * COUNT_OF(programs); seed++) {
+        const char *name = programs[seed % COUNT_OF(programs)];
+        struct played played = play(shapes_networks_find(name)->frame, seed, 0, false, FRAMES);
+        uint64_t dice = seed;
+        int64_t step_ns = span_length_ns(played.steady) / FRAMES / 100;
+        int64_t from_ns = played.steady.from_ns + step_ns * (1000 + unit_random(&dice, 1000));
+        struct span window = {from_ns, from_ns + step_ns * (110 + unit_random(&dice, 190))};
+        struct found found;
+        find(&found, played.trace, &(struct spans){&window, 1, 1});
+        for (size_t i = 0; i < found.gpu.models.count; i++) {
+            double rate_hz = found.gpu.models.items[i].rate_hz;
+            if (rate_hz < 0 || fabs(log(rate_hz / played.rate_hz)) < log(1.5))
+                continue;
+            print_error("%s, seed %u: %.0f, not %.0f\n", name, (unsigned)seed, rate_hz,
+                        played.rate_hz);
+            wrong++;
+        }
+        release(&found);
+        trace_close(played.trace);
+    }
+    assert_int_equal(wrong, 0);
+}
+
 TEST(small_work_at_another_rate_is_a_model)
 {
     assert_int_equal(first_model("prefetches_for_another", FRAMES).grouping, GROUPED_BY_STREAM);
@@ -254,6 +282,7 @@ int main(void)
         cmocka_unit_test(a_frame_runs_from_its_input_to_its_result_and_a_cut_one_has_no_number),
         cmocka_unit_test(the_gpu_time_of_a_frame_is_that_of_its_kernels),
         cmocka_unit_test(the_layers_of_one_or_two_frames_are_not_taken_for_frames),
+        cmocka_unit_test(a_window_of_under_three_frames_gives_the_right_rate_or_none),
         cmocka_unit_test(small_work_at_another_rate_is_a_model),
         cmocka_unit_test(one_odd_batch_does_not_hide_that_two_take_turns),
         cmocka_unit_test(a_few_unlike_turns_are_not_taken_for_frames),

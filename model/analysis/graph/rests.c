@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "model/analysis/graph/sleeps.h"
+#include "model/analysis/models/launches.h"
 #include "model/trace/correlation.h"
 #include "model/trace/coverage.h"
 

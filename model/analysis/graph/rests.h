@@ -6,8 +6,6 @@
 
 /* A shorter sleep is a brush with a lock, not a wait for input. */
 #define SHORTEST_REST_NS (100 * US_NS)
-/* An interpreter can take this long from one launch to the next. */
-#define LONGEST_STEP_NS MS_NS
 
 /* Fills in `rests`, each with EDGE_SLEEP or a delay's edge, and `gil`. False when memory runs out.
  */

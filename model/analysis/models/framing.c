@@ -5,25 +5,13 @@
 
 #include <stdlib.h>
 
+#include "model/analysis/models/layers.h"
 #include "model/analysis/models/turns.h"
 #include "model/base/quantile.h"
 
 enum {
     /* A frame of the warm-up, or the rest after it, takes this many times as long as others. */
     WARM_UP_FACTOR = 5,
-};
-
-struct frame {
-    uint32_t first, end; /* positions among the main launches */
-    int64_t period_ns;   /* on the GPU, until the next one begins; 0 if that is not known */
-};
-
-struct cutting {
-    const struct workload *load;
-    struct launches *all; /* the main ones, and after them the others; each in order */
-    size_t main;
-    bool may_start_up; /* the recording may hold the start of the program */
-    ARRAY(struct frame) frames;
 };
 
 static bool put_main_first(struct cutting *cutting)
@@ -55,14 +43,6 @@ static bool put_main_first(struct cutting *cutting)
     return ok;
 }
 
-static uint64_t works_in(const struct cutting *cutting, struct frame frame)
-{
-    uint64_t works = 0;
-    for (uint32_t at = frame.first; at < frame.end; at++)
-        works += cutting->all->items[at].works;
-    return works;
-}
-
 /* For a frame at the edge of a stretch, where part of it may be missing. Of other lines, one cannot
  * tell. */
 static bool is_whole(const struct cutting *cutting, struct frame frame, struct frame neighbour)
@@ -73,7 +53,7 @@ static bool is_whole(const struct cutting *cutting, struct frame frame, struct f
            first->stretch < judged->count &&
            first->run.from_ns >= judged->items[first->stretch].from_ns &&
            cutting->all->items[frame.end - 1].run.to_ns <= judged->items[first->stretch].to_ns &&
-           works_in(cutting, frame) == works_in(cutting, neighbour);
+           cutting_works(cutting, frame) == cutting_works(cutting, neighbour);
 }
 
 static struct frame frame_between(const struct cutting *cutting, uint32_t first, uint32_t end)
@@ -105,26 +85,6 @@ static bool add_stretch(struct cutting *cutting, const uint32_t *starts, size_t 
     return ok && (!is_whole(cutting, tail, last) || ARRAY_PUSH(cutting->frames, tail));
 }
 
-/* Layers have other kernels before or after them, though those before may be start-up. False when
- * memory runs out. */
-static bool drop_layers(struct cutting *cutting)
-{
-    struct frame *frames = cutting->frames.items;
-    const struct submission *items = cutting->all->items;
-    struct intern *signs = intern_open();
-    bool ok = signs != NULL;
-    for (size_t i = 0; i < cutting->frames.count; i++)
-        for (uint32_t at = frames[i].first; ok && at < frames[i].end; at++)
-            ok = intern_add(signs, &items[at].sign, sizeof items[at].sign) != NO_ID;
-    size_t from = cutting->may_start_up && cutting->frames.count > 0 ? frames[0].first : 0;
-    for (size_t at = from; ok && cutting->frames.count > 0 && at < cutting->main; at++)
-        if (items[at].kernels > 0 &&
-            intern_find(signs, &items[at].sign, sizeof items[at].sign) == NO_ID)
-            cutting->frames.count = 0;
-    intern_close(signs);
-    return ok;
-}
-
 static bool cut(struct cutting *cutting)
 {
     const struct submission *items = cutting->all->items;
@@ -138,7 +98,7 @@ static bool cut(struct cutting *cutting)
         ok = to - from < 2 || add_stretch(cutting, turns.items + from, to - from);
     }
     free(turns.items);
-    return ok && (turns.are_marked || cutting->frames.count > MOST_LAYERS || drop_layers(cutting));
+    return ok && (turns.are_ended || layers_drop(cutting, turns.are_marked));
 }
 
 /* How many frames come before the last hold-up in the first half, if the second half has none like
@@ -238,15 +198,22 @@ static int64_t number_works(struct workload *load, const struct work_list *works
     return busy_ns;
 }
 
+/* A few frames close together say nothing of a rate, if the program is silent for longer than all
+ * of them took. The window's edges cut a frame each, and hide the start of the next. */
+static bool is_burst(const struct cutting *cutting, size_t timed, int64_t time_ns)
+{
+    return !cutting->may_start_up && timed < BEYOND_CHANCE &&
+           time_ns / (int64_t)timed * (int64_t)(timed + 3) < cutting->alive_ns / 2;
+}
+
 bool framing_find(struct workload *load, const struct work_list *works, struct launches *launches,
                   struct model *model)
 {
-    const struct trace *trace = load->trace;
+    struct span life = load->trace->processes.items[model->process].life;
     struct cutting cutting = {.load = load,
                               .all = launches,
-                              .may_start_up = trace->origin != ORIGIN_DSTOP ||
-                                              trace->processes.items[model->process].life.from_ns >=
-                                                  trace->window.from_ns};
+                              .may_start_up = workload_may_start(load, model->process),
+                              .alive_ns = spans_within_ns(load->judged, life)};
     uint32_t *frame_of = NULL;
     size_t warm_up = 0;
     bool ok = launches_list(launches, load, works) && put_main_first(&cutting) && cut(&cutting) &&
@@ -260,7 +227,8 @@ bool framing_find(struct workload *load, const struct work_list *works, struct l
             time_ns += cutting.frames.items[i].period_ns;
         }
         /* One turn does not show that anything repeats. */
-        model->frames = timed < 2 ? 0 : cutting.frames.count - warm_up;
+        model->frames =
+            timed < 2 || is_burst(&cutting, timed, time_ns) ? 0 : cutting.frames.count - warm_up;
         number_launches(&cutting, model->frames ? cutting.frames.items + warm_up : NULL,
                         model->frames, frame_of);
         int64_t busy_ns = number_works(load, works, launches->of_work.items, frame_of);

@@ -5,6 +5,9 @@
 
 #include "model/analysis/work/workload.h"
 
+/* An interpreter can take this long from one launch to the next. */
+#define LONGEST_STEP_NS MS_NS
+
 enum {
     /* So many kernels in a frame are a network, whatever runs beside it. ResNet-18 has more even
      * when its layers are fused, and resizing or NMS has fewer. */

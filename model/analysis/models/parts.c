@@ -87,21 +87,43 @@ static uint64_t instances(const struct division *division, const struct part *pa
                : part->sum.kernels;
 }
 
+/* Whether it shows many frames. If nothing waits for it, its length must say so. */
+static bool goes_on(const struct division *division, const struct part *part)
+{
+    uint64_t turns =
+        part->grouping == GROUPED_BY_RANGE ? instances(division, part) : part->sum.waits;
+    return turns >= BEYOND_CHANCE ||
+           (turns == 0 && span_length_ns(part->sum.present) * 2 >=
+                              span_length_ns(division->strands->load->trace->window));
+}
+
+static bool may_be_start_or_end(const struct workload *load, const struct part *part)
+{
+    uint32_t process = part->busiest->process;
+    return workload_may_start(load, process) ||
+           load->trace->processes.items[process].life.to_ns <= load->trace->window.to_ns;
+}
+
 /* Warm-up and tear-down: small or done once, and wholly outside the time of what repeats, which
- * this returns. */
+ * this returns. Beside a few frames of a running program, what comes once is only slower. */
 static struct span strike_start_up(const struct division *division)
 {
     struct part *first = division->parts->items, *end = first + division->parts->count;
     struct span steady = SPAN_NONE;
     int64_t steady_ns = 0;
+    bool is_sure = false;
     for (struct part *part = first; part < end; part++)
         if (part->kept && instances(division, part) > 2)
             steady_ns = max_ns(steady_ns, part->sum.busy_ns);
-    for (struct part *part = first; part < end; part++)
-        if (part->kept && instances(division, part) > 2 && !is_under(part, steady_ns, START_UP))
-            steady = span_hull(steady, part->sum.present);
+    for (struct part *part = first; part < end; part++) {
+        if (!part->kept || instances(division, part) <= 2 || is_under(part, steady_ns, START_UP))
+            continue;
+        steady = span_hull(steady, part->sum.present);
+        is_sure |= goes_on(division, part);
+    }
     for (struct part *part = first; steady_ns > 0 && part < end; part++) {
-        if (!part->kept || span_length_ns(span_clip(steady, part->sum.present)) > 0)
+        if (!part->kept || span_length_ns(span_clip(steady, part->sum.present)) > 0 ||
+            !(is_sure || may_be_start_or_end(division->strands->load, part)))
             continue;
         part->kept = false;
         for (size_t i = 0; i < part->set.count; i++)

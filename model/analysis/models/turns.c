@@ -4,7 +4,8 @@
  * are layers. But a wait or a graph ends a turn, unless a longer one has kernels of its own to
  * show.
  *
- * Where postprocessing varies much, only the model's heaviest kernel is counted in place of works.
+ * Where waits come at uneven steps, what ran since the last wait is a cue too. Where postprocessing
+ * varies much, only the model's heaviest kernel is counted in place of works.
  */
 #include "model/analysis/models/turns.h"
 
@@ -66,6 +67,7 @@ struct search {
     ARRAY(struct cue) cues;
     uint32_t range_depth; /* of the innermost range that holds all the others */
     int64_t pause_ns;
+    bool by_runs;          /* after a wait, a pair is the kernel and all since the wait before */
     const uint64_t *ruler; /* the sign of the only launches that count; NULL for all works */
 };
 
@@ -129,10 +131,15 @@ static bool list_cues(struct search *search)
     for (enum cue_type type = 0; ok && type < CUE_KERNEL; type++)
         ok = add_cue(search, keys, 0,
                      (struct cue){.type = type, .ends_turns = type != CUE_PAUSE}) != NO_ID;
-    uint64_t before = 0;
+    uint64_t before = 0, run = 0;
     for (uint32_t i = 0, last = NO_ID; ok && i < search->count; i++) {
         const struct submission *launch = &search->launches[i];
         uint64_t kernel = launch->sign + launch->path;
+        if (search->by_runs && launch->after_wait) {
+            before = run;
+            run = 0;
+        }
+        run += kernel;
         uint64_t key = launches_mix(before + 2U * launch->entered + launch->after_wait) + kernel;
         uint32_t id = last == NO_ID ? NO_ID : search->steps.items[last].next;
         if (id == NO_ID || search->steps.items[id].key != key)
@@ -372,20 +379,43 @@ static bool is_marked(const struct level *level)
     return level->ends_turns || level->has_pause;
 }
 
+/* Takes the place of any turns that were found before. */
+static bool take_level(struct turns *turns, const struct search *search, const struct level *level)
+{
+    turns->count = 0;
+    turns->are_marked = is_marked(level);
+    turns->are_ended = level->ends_turns;
+    return list_turns(turns, search, level->start);
+}
+
 static bool search_turns(struct turns *turns, struct search *search, const struct cue **regular)
 {
     struct level level = search_level(search, regular);
-    turns->are_marked = is_marked(&level);
-    if (level.start && (turns->are_marked || level.start->misses * MOST_LAYERS < level.start->hits))
-        return list_turns(turns, search, level.start);
+    if (search->by_runs)
+        return !level.ends_turns || !level.is_exact || take_level(turns, search, &level);
+    if (level.start && (is_marked(&level) || level.start->misses * MOST_LAYERS < level.start->hits))
+        return take_level(turns, search, &level);
     uint64_t heaviest;
     if (!launches_heaviest(search->launches, search->count, &heaviest))
         return false;
     struct search by_heaviest = *search;
     by_heaviest.ruler = &heaviest;
     level = search_level(&by_heaviest, regular);
-    turns->are_marked = is_marked(&level);
-    return !turns->are_marked || list_turns(turns, &by_heaviest, level.start);
+    return !is_marked(&level) || take_level(turns, &by_heaviest, &level);
+}
+
+static bool run_search(struct turns *turns, struct search search)
+{
+    const struct cue **regular = NULL;
+    search.step_at = malloc(search.count * sizeof *search.step_at);
+    bool ok = search.step_at && list_cues(&search) &&
+              (regular = malloc((search.cues.count + 1) * sizeof *regular)) != NULL &&
+              search_turns(turns, &search, regular);
+    free(regular);
+    free(search.step_at);
+    free(search.steps.items);
+    free(search.cues.items);
+    return ok;
 }
 
 bool turns_find(struct turns *turns, const struct workload *load, const struct submission *launches,
@@ -396,16 +426,11 @@ bool turns_find(struct turns *turns, const struct workload *load, const struct s
         return true;
     struct search search = {.launches = launches,
                             .count = count,
-                            .step_at = malloc(count * sizeof *search.step_at),
                             .range_depth = range_depth(load->paths, launches, count),
                             .pause_ns = least_pause_ns(launches, count)};
-    const struct cue **regular = NULL;
-    bool ok = search.step_at && list_cues(&search) &&
-              (regular = malloc((search.cues.count + 1) * sizeof *regular)) != NULL;
-    ok = ok && search_turns(turns, &search, regular);
-    free(regular);
-    free(search.step_at);
-    free(search.steps.items);
-    free(search.cues.items);
-    return ok;
+    if (!run_search(turns, search))
+        return false;
+    for (size_t i = 0; !turns->are_marked && i < count; i++)
+        search.by_runs |= launches[i].after_wait;
+    return !search.by_runs || run_search(turns, search);
 }

@@ -5,8 +5,8 @@
 #include "model/analysis/models/launches.h"
 
 enum {
-    /* No network has more layers. Fewer turns in a row that nothing marks may be those of one
-     * frame. */
+    /* No network has more layers of NETWORK_KERNELS each. Fewer turns in a row that nothing marks
+     * may be those of one frame. */
     MOST_LAYERS = 128
 };
 
@@ -14,6 +14,7 @@ struct turns {
     uint32_t *items; /* the position at which each turn begins; none if nothing repeats */
     size_t count, capacity;
     bool are_marked; /* by a wait, a range, a graph or a pause, and not by their kernels alone */
+    bool are_ended;  /* by one of the first three */
 };
 
 /* The launches must know their waits. False when memory runs out; free the items either way. */

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "model/analysis/graph/rests.h"
+#include "model/analysis/models/launches.h"
 #include "model/trace/coverage.h"
 
 /* CUPTI's record of one kernel, copy or memset, paid in its launch. */

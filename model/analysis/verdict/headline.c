@@ -50,6 +50,8 @@ static const char *tell_uncontended(const struct lineup *lineup, const struct gp
         return texts_format(texts, "%s keep up with their source, with time to spare", models);
     if (result->gain > 0)
         return texts_format(texts, "%s each run nearly as fast as alone", models);
+    if (first == CAUSE_GIL)
+        return texts_format(texts, "%s seldom meet on the GPU, but wait for Python's GIL", models);
     return texts_format(texts, "%s have time to spare, and %s", models,
                         lineup->count == 2 ? "neither waits for the other" : "seldom wait");
 }

@@ -6,6 +6,7 @@
 
 #include "model/analysis/graph/beat.h"
 #include "model/analysis/graph/rests.h"
+#include "model/analysis/models/launches.h"
 
 #define PARALLEL 0.6
 #define PARTLY_PARALLEL 0.25

@@ -95,6 +95,14 @@ static inline struct preemption workload_preemption(const struct workload *load,
                : preemption_of(load->trace, load->residency, work->stream, run);
 }
 
+/* Whether the recording may hold the start of the program. Only dstop's own say that it does not.
+ */
+static inline bool workload_may_start(const struct workload *load, uint32_t process)
+{
+    return load->trace->origin != ORIGIN_DSTOP ||
+           load->trace->processes.items[process].life.from_ns >= load->trace->window.from_ns;
+}
+
 /* The earliest sign of it. */
 static inline int64_t work_launched_ns(const struct work *work)
 {
