@@ -112,6 +112,21 @@ static void no_wait_between(struct cast *c)
     read_back(c, 42);
 }
 
+/* As TensorRT's after a late attach, with no ranges. */
+static void engines_with_no_wait_between(struct cast *c)
+{
+    kernels(c, 40, 0, 40);
+    kernels(c, 41, 40, 30);
+    read_back(c, 42);
+}
+
+static void layers_from_two_lines(struct cast *c)
+{
+    for (uint32_t layer = 0; layer < 20; layer++)
+        kernels(c, 40 + layer / 10, layer / 10 * 4, 4);
+    read_back(c, 42);
+}
+
 static void enqueue_twice(struct cast *c, const char *library)
 {
     for (uint32_t m = 0; m < 2; m++) {
@@ -299,6 +314,8 @@ static const struct program {
     PROGRAM(twins_through_a_helper, "classify 20 site, detect 10 site"),
     PROGRAM(functions_from_one_line, "classify 20 site, detect 10 site"),
     PROGRAM(no_wait_between, "MobileNet 41 site, ResNet 40 site"),
+    PROGRAM(engines_with_no_wait_between, "app.py:40 40 site, app.py:41 41 site"),
+    PROGRAM(layers_from_two_lines, NULL),
     PROGRAM(nameless_engines, "app.py:40 40 site, app.py:41 41 site"),
     PROGRAM(nameless_ranges, "app.py:40 40 site, app.py:41 41 site"),
     PROGRAM(nameless_engines_in_a_range, "app.py:40 40 site, app.py:41 41 site"),

@@ -1,5 +1,8 @@
 /* Few launches have a stack, but pieces with the same kernels pool theirs. Between the last launch
  * that was seen in one network and the first in the next, the seam is where the host pauses most.
+ *
+ * A network is a call of a forward(). In a piece with none, it is a line of Python that launches a
+ * whole network by itself, as an engine's enqueue does.
  */
 #include "model/analysis/models/seams.h"
 
@@ -10,7 +13,8 @@
 /* What all pieces of one form show of the launch at one position. */
 struct pooled_launch {
     uint32_t stack;
-    bool is_seam; /* or the first position of a form that has seams */
+    bool is_seam;     /* or the first position of a form that has seams */
+    bool is_one_call; /* of a seam: an engine follows */
     int64_t pause_ns;
 };
 
@@ -63,18 +67,47 @@ static bool is_same_call(const struct trace *trace, uint32_t a, uint32_t b)
            trace_frame(trace, a)->caller == trace_frame(trace, b)->caller;
 }
 
+static bool has_forward(const struct trace *trace, const struct pooled_launch *positions,
+                        uint32_t length)
+{
+    for (uint32_t at = 0; at < length; at++)
+        if (callsites_network(trace, positions[at].stack))
+            return true;
+    return false;
+}
+
+/* A loop on one line repeats all its kernels. An engine has a stem or a head. */
+static bool is_engine(const struct trace *trace, const struct submission *launches,
+                      struct network_run run)
+{
+    if (!run.network || trace_frame(trace, run.network)->module)
+        return false;
+    for (uint32_t at = run.first; at <= run.last; at++) {
+        uint32_t twin = run.first;
+        while (twin <= run.last && (twin == at || launches[twin].sign != launches[at].sign))
+            twin++;
+        if (twin > run.last && launches[at].kernels > 0)
+            return true;
+    }
+    return false;
+}
+
 /* Leaves out the modules that are too short for a network. Gives 0 for more than a loop has. */
 static size_t list_runs(const struct trace *trace, const struct pooled_launch *positions,
-                        uint32_t length, struct network_run runs[MOST_CALLS + 1])
+                        const struct submission *launches, uint32_t length, bool by_line,
+                        struct network_run runs[MOST_CALLS + 1])
 {
     size_t count = 0;
     struct network_run run = {0};
     for (uint32_t at = 0; at <= length && count <= MOST_CALLS; at++) {
-        uint32_t network = at < length ? callsites_network(trace, positions[at].stack) : 0;
-        if (is_same_call(trace, network, run.network)) {
+        uint32_t stack = at < length ? positions[at].stack : 0;
+        uint32_t network = by_line ? stack : callsites_network(trace, stack);
+        if (by_line ? network && network == run.network
+                    : is_same_call(trace, network, run.network)) {
             run.last = at;
         } else if (network || at == length) {
-            if (run.last - run.first + 1 >= NETWORK_KERNELS)
+            if (run.last - run.first + 1 >= NETWORK_KERNELS &&
+                (!by_line || is_engine(trace, launches, run)))
                 runs[count++] = run;
             run = (struct network_run){network, at, at};
         }
@@ -83,15 +116,18 @@ static size_t list_runs(const struct trace *trace, const struct pooled_launch *p
 }
 
 /* Each seam takes the stack of the network that follows it. */
-static bool mark_seams(const struct trace *trace, struct pooled_launch *positions, uint32_t length)
+static bool mark_seams(const struct trace *trace, struct pooled_launch *positions,
+                       const struct submission *launches, uint32_t length)
 {
     struct network_run runs[MOST_CALLS + 1];
-    size_t count = list_runs(trace, positions, length, runs);
+    bool by_line = !has_forward(trace, positions, length);
+    size_t count = list_runs(trace, positions, launches, length, by_line, runs);
     for (size_t i = 0; count > 1 && i < count; i++) {
         uint32_t seam = i ? runs[i].first : 0;
         for (uint32_t at = seam; i > 0 && at > runs[i - 1].last; at--)
             seam = positions[at].pause_ns > positions[seam].pause_ns ? at : seam;
         positions[seam].is_seam = true;
+        positions[seam].is_one_call = by_line;
         positions[seam].stack = positions[runs[i].first].stack;
     }
     return count > 1;
@@ -106,7 +142,9 @@ static bool cut_piece(const struct stitching *stitching, const struct piece *who
         return ARRAY_PUSH(*cut, *whole);
     for (uint32_t at = whole->first; at < whole->end; at++, position++) {
         if (position->is_seam &&
-            !ARRAY_PUSH(*cut, (struct piece){.first = at, .stack = position->stack}))
+            !ARRAY_PUSH(*cut, (struct piece){.first = at,
+                                             .stack = position->stack,
+                                             .is_one_call = position->is_one_call}))
             return false;
         struct piece *piece = &cut->items[cut->count - 1];
         piece->end = at + 1;
@@ -131,8 +169,9 @@ bool seams_cut(struct pieces *pieces, const struct trace *trace, const struct la
     for (size_t i = 0; ok && i < stitching.forms.count; i++) {
         const struct piece_form *form = &stitching.forms.items[i];
         const struct piece *example = &pieces->items[form->example];
-        has_seams |= form->count > 1 && mark_seams(trace, &stitching.positions.items[form->first],
-                                                   example->end - example->first);
+        has_seams |= form->count > 1 &&
+                     mark_seams(trace, &stitching.positions.items[form->first],
+                                launches->items + example->first, example->end - example->first);
     }
     for (size_t i = 0; ok && has_seams && i < pieces->count; i++)
         ok = cut_piece(&stitching, &pieces->items[i], stitching.form_of[i], &cut);

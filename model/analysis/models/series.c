@@ -189,13 +189,20 @@ static size_t find_main(const struct sorting *sorting)
     return main;
 }
 
-/* Postprocessing has many small kernels too, but it waits to read a count and go on. */
+static bool reads_a_number(const struct sorting *sorting, const struct piece *piece)
+{
+    return sorting->launches->items[piece->end - 1].copies_a_number;
+}
+
+/* Postprocessing has many small kernels too, but it waits to read a count and go on. That says
+ * nothing among calls that each do a whole job, and all end so. */
 static bool is_long(const struct sorting *sorting, const struct piece *piece,
                     const struct piece *main)
 {
     bool is_large = piece->weight * SHORT_DIVISOR >= main->weight &&
                     piece->busy_ns * SHORT_DIVISOR >= main->busy_ns;
-    if (sorting->launches->items[piece->end - 1].copies_a_number)
+    if (reads_a_number(sorting, piece) &&
+        !(piece->stands_alone && main->stands_alone && reads_a_number(sorting, main)))
         return piece == main || (is_large && piece->weight >= NETWORK_KERNELS);
     if (piece->weight < LEAST_KERNELS && !piece->is_one_call)
         return is_large && piece->weight * FEW_KERNELS_DIVISOR > main->weight;
