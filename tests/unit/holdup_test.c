@@ -2,6 +2,7 @@
  * tests/system/test_holdups.py. */
 #include "model/analysis/threads/samples.h"
 #include "model/analysis/threads/states.h"
+#include "model/analysis/threads/stuck.h"
 #include "model/naming/sites.h"
 #include "tests/unit/stage_fixture.h"
 
@@ -242,6 +243,26 @@ TEST(a_pipeline_that_hangs_in_the_window_is_stuck_but_a_pause_is_not)
     }
 }
 
+/* As LTTng's listener in a ROS 2 node, whose libraries lie in a workspace. */
+TEST(an_idle_thread_of_a_library_is_no_suspect_wherever_that_is_installed)
+{
+    for (uint32_t line = 0; line <= 1; line++) {
+        begin_anew();
+        trace->window.to_ns = 3 * SECOND_NS;
+        trace->processes.items[0].covered[SOURCE_STATES] = trace->window;
+        uint32_t library = trace_add_text(trace, "/srv/ws/lib/liblisten.so.1");
+        uint32_t stack =
+            trace_add_frame(trace, (struct stack_frame){0, trace_add_text(trace, "listen"), library,
+                                                        line, library});
+        put(LANE_STATE, 2, (struct label){.kind = SLICE_WAIT_IO, .flags = LABEL_CUT_END}, 0, 0,
+            3000000);
+        sampled(2, stack, 0, 2990000, 3000000);
+        assert_true(trace_commit(trace));
+        assert_int_equal(stuck_find(trace, 0, trace->window).suspicion,
+                         line ? SUSPICION_WAITS : SUSPICION_LIBRARY);
+    }
+}
+
 TEST(a_thread_is_not_blamed_for_the_time_before_its_consumer_was_watched)
 {
     uint32_t late = trace_add_process(trace, 200), thread = trace_thread(trace, late, 200);
@@ -316,6 +337,7 @@ int main(void)
         CASE(a_heartbeat_weighs_no_more_for_being_seen_awake_or_for_waiting_for_a_core),
         CASE(the_gil_is_the_answer_from_15_percent_of_the_pacesetters_time_and_is_mentioned_below),
         CASE(a_pipeline_that_hangs_in_the_window_is_stuck_but_a_pause_is_not),
+        CASE(an_idle_thread_of_a_library_is_no_suspect_wherever_that_is_installed),
         CASE(a_thread_is_not_blamed_for_the_time_before_its_consumer_was_watched),
         CASE(a_sampled_state_takes_the_stack_of_the_moment_at_which_it_was_seen),
         CASE(work_may_be_a_wait_for_the_gpu_where_cuda_calls_were_not_recorded),

@@ -40,6 +40,19 @@ static bool is_in_callback(const struct trace *trace, const struct holdup_part *
            part->purpose != PURPOSE_INPUT && part->state != STATE_GIL;
 }
 
+/* A library can lie in any folder. If the thread was started in one, and has no source line and
+ * nothing of the program in its stack, then nothing says that it is the user's. */
+static bool is_helper(const struct trace *trace, uint32_t site)
+{
+    for (; site; site = sites_of(trace, trace_frame(trace, site)->caller)) {
+        const struct stack_frame *frame = trace_frame(trace, site);
+        const char *file = strrchr(trace_text(trace, frame->module), '/');
+        if (frame->line || !file || !strstr(file, ".so"))
+            return false;
+    }
+    return true;
+}
+
 static enum suspicion suspicion_of(const struct trace *trace, const struct holdup_part *part,
                                    struct span span)
 {
@@ -49,7 +62,11 @@ static enum suspicion suspicion_of(const struct trace *trace, const struct holdu
         return SUSPICION_STREAMING;
     bool idle = part->purpose == PURPOSE_INPUT || part->purpose == PURPOSE_EVENT ||
                 part->state == STATE_GIL || has_workers(trace, part->thread, span);
-    return idle ? SUSPICION_IDLE : SUSPICION_WAITS;
+    if (idle)
+        return SUSPICION_IDLE;
+    /* No thread rests on a mutex. */
+    return part->purpose != PURPOSE_MUTEX && is_helper(trace, part->site) ? SUSPICION_LIBRARY
+                                                                          : SUSPICION_WAITS;
 }
 
 /* The states can end a moment before the window does. */

@@ -7,7 +7,7 @@
 /* In rising order of suspicion. */
 enum suspicion {
     SUSPICION_NONE,
-    SUSPICION_LIBRARY,  /* none of the user's code is in its stack */
+    SUSPICION_LIBRARY,  /* nothing in its stack is known to be the user's code */
     SUSPICION_IDLE,     /* it waits for input or for others, or is a main thread with workers */
     SUSPICION_BLOCKED,  /* at a full queue */
     SUSPICION_WAITS,    /* in a sleep, a read or a lock of the user's own */
