@@ -35,6 +35,7 @@ static const struct {
 } flag_signs[] = {{FEATURE_PYTORCH, PROCESS_PYTORCH},
                   {FEATURE_HOLOSCAN, PROCESS_HOLOSCAN},
                   {FEATURE_DEEPSTREAM, PROCESS_DEEPSTREAM},
+                  {FEATURE_TENSORRT, PROCESS_TENSORRT},
                   {FEATURE_GSTREAMER, PROCESS_GSTREAMER}};
 
 struct process_node {

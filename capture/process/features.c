@@ -35,6 +35,8 @@ static const struct {
     {"/*/nvtx/_lib/*", FEATURE_NVTX | FEATURE_PYTHON_NVTX},
     {"libgstreamer-1.0.so*", FEATURE_GSTREAMER},
     {"libtorch*.so*", FEATURE_PYTORCH},
+    {"libnvinfer.so*", FEATURE_TENSORRT},
+    {"libnvinfer_lean.so*", FEATURE_TENSORRT},
     {"libholoscan*", FEATURE_HOLOSCAN | FEATURE_NVTX},
     {"libgxf_core*", FEATURE_HOLOSCAN | FEATURE_NVTX},
     {"libnvdsgst_*", FEATURE_DEEPSTREAM},

@@ -20,6 +20,7 @@ enum feature {
     FEATURE_NSIGHT = 1 << 10,     /* started under Nsight Systems or Nsight Compute */
     FEATURE_GPU_MEMORY = 1 << 11, /* maps what only a process with a context on the GPU does */
     FEATURE_PYTHON_NVTX = 1 << 12,
+    FEATURE_TENSORRT = 1 << 13,
     FEATURES_OF_WORK =
         FEATURE_LIBCUDA | FEATURE_NVTX | FEATURE_GSTREAMER, /* what makes it worth entering */
 };

@@ -21,7 +21,8 @@ enum process_flag {
     PROCESS_HOLOSCAN = 16,
     PROCESS_DEEPSTREAM = 32,
     PROCESS_GSTREAMER = 64,
-    PROCESS_PYTHON = 128, /* it runs CPython */
+    PROCESS_PYTHON = 128,   /* it runs CPython */
+    PROCESS_TENSORRT = 256, /* its library was loaded */
 };
 
 struct process {

@@ -190,6 +190,52 @@ TEST(a_sleep_that_may_be_a_wait_for_input_widens_the_range_down_to_nothing)
     trace_close(trace);
 }
 
+static void eager_engines(struct cast *c, int64_t kernel_us, uint32_t flags)
+{
+    c->kernel_us = kernel_us;
+    c->sim->trace->processes.items[c->process].flags |= flags;
+    for (int i = 0; i < 2; i++) {
+        for (int layer = 0; layer < 30; layer++) {
+            sim_compute(c->sim, c->threads[0], 10);
+            launch(c, 0, c->streams[i], 1);
+        }
+        sim_wait(c->sim, c->threads[0], STREAM_SYNC, c->streams[i]);
+    }
+}
+
+static void short_kernels(struct cast *c)
+{
+    eager_engines(c, 3, 0);
+}
+
+static void short_kernels_in_tensorrt(struct cast *c)
+{
+    eager_engines(c, 3, PROCESS_TENSORRT);
+}
+
+static void long_kernels_in_tensorrt(struct cast *c)
+{
+    eager_engines(c, 200, PROCESS_TENSORRT);
+}
+
+TEST(threads_are_advised_for_tensorrt_only_if_they_need_not_launch_at_once)
+{
+    void (*const programs[])(struct cast *) = {short_kernels_in_tensorrt, long_kernels_in_tensorrt,
+                                               short_kernels};
+    for (size_t i = 0; i < SEEDS * COUNT_OF(programs); i++) {
+        struct trace *trace = play(programs[i % COUNT_OF(programs)], i);
+        struct analysis *analysis = analyse(trace, SPAN_ALL);
+        const struct change *threads = change_of(analysis->gpus.items, "threads");
+        assert_non_null(change_of(analysis->gpus.items, "cuda-graphs"));
+        if (i % COUNT_OF(programs) == 0)
+            assert_null(threads);
+        else
+            assert_true(threads && threads->outlook == OUTLOOK_FRAMES);
+        analysis_close(analysis);
+        trace_close(trace);
+    }
+}
+
 /* The small kernels beside each other take five times as long, for no reason that the model knows.
  */
 static void slowed_by_the_unknown(struct cast *c)
@@ -233,6 +279,7 @@ int main(void)
         cmocka_unit_test(the_unedited_replay_gives_the_recorded_rates),
         cmocka_unit_test(renaming_and_shifting_change_no_verdict_and_no_prediction),
         cmocka_unit_test(nor_does_cutting_a_steady_trace_in_half),
+        cmocka_unit_test(threads_are_advised_for_tensorrt_only_if_they_need_not_launch_at_once),
         cmocka_unit_test(two_changes_that_pay_only_together_are_offered_as_a_pair),
         cmocka_unit_test(a_sleep_that_may_be_a_wait_for_input_widens_the_range_down_to_nothing),
         cmocka_unit_test(a_replay_that_does_not_reproduce_the_recording_predicts_nothing),

@@ -80,7 +80,8 @@ const struct change_kind change_kinds[CHANGE_KINDS] = {
         [FRAMEWORK_PYTORCH] = "In PyTorch, run each under `with torch.cuda.stream(s)`, and move "
             ".item(), .cpu(), printing and torch.cuda.synchronize() after the last model. "
             "torch.cuda.set_sync_debug_mode(\"warn\") finds most waits.",
-        [FRAMEWORK_TENSORRT] = "In TensorRT, use enqueueV3 in place of executeV2."}},
+        [FRAMEWORK_TENSORRT] = "In TensorRT, enqueue every engine before the first wait. executeV2 "
+            "waits by itself, and enqueueV3 does not."}},
     {"pinned-copies", "copy through pinned memory", edits_pinned_copies, 1 << CAUSE_BLOCKING_COPY,
      .doubt = 0.05,
      .edits = CULPRIT_PAGEABLE_COPY, .words = {

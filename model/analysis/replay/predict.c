@@ -230,19 +230,25 @@ static enum edited try_edits(const struct predicting *predicting, struct trial t
     return edited;
 }
 
-static bool find_range(const struct predicting *predicting, struct trial trial,
+/* One thread cannot show whether new threads would take turns to launch, at the GIL or at a lock in
+ * TensorRT. Where that is in doubt, sets `speedup` to the other case's. */
+static bool try_other_case(const struct predicting *predicting, struct trial trial, double *speedup)
+{
+    struct replay_result outcome;
+    if (!(predicting->gil_assumed || predicting->setting.framework == FRAMEWORK_TENSORRT) ||
+        !(trial.first->joins_threads || (trial.second && trial.second->joins_threads)))
+        return true;
+    if (try_edits(predicting, trial, true, &outcome) == EDIT_FAILED)
+        return false;
+    double other = mean_ratio(predicting, outcome.rates_hz, predicting->baseline.rates_hz);
+    *speedup = other > 0 ? other : *speedup;
+    return true;
+}
+
+static void find_range(const struct predicting *predicting, struct trial trial, double other,
                        struct change *change)
 {
-    double least = change->speedup, most = change->speedup;
-    if (predicting->gil_assumed &&
-        (trial.first->joins_threads || (trial.second && trial.second->joins_threads))) {
-        struct replay_result outcome;
-        if (try_edits(predicting, trial, true, &outcome) == EDIT_FAILED)
-            return false;
-        double other = mean_ratio(predicting, outcome.rates_hz, predicting->baseline.rates_hz);
-        least = other > 0 ? fmin(least, other) : least;
-        most = fmax(most, other);
-    }
+    double least = fmin(change->speedup, other), most = fmax(change->speedup, other);
     double doubt =
         predicting->doubt + trial.first->doubt + (trial.second ? trial.second->doubt : 0);
     change->low = least / exp(doubt + DOUBT_OF_CHANGE * fabs(log(least)));
@@ -252,7 +258,6 @@ static bool find_range(const struct predicting *predicting, struct trial trial,
         change->low = fmin(change->low, 1);
     if (predicting->forecast->paced && change->speedup > HURTS)
         change->low = change->high = change->speedup;
-    return true;
 }
 
 static double slowest_ns(const struct predicting *predicting, const struct replay_result *outcome)
@@ -308,9 +313,15 @@ static bool try_change(const struct predicting *predicting, struct trial trial, 
     *idle = change.outlook >= OUTLOOK_NO_HELP;
     if (change.speedup <= 0 || (trial.second && *idle))
         return true;
+    double other = change.speedup;
+    if (!try_other_case(predicting, trial, &other))
+        return false;
+    /* Threads that fight over TensorRT's lock lose frames, by more than one thread can show. */
+    if (predicting->setting.framework == FRAMEWORK_TENSORRT && other * PAYS < change.speedup)
+        return true;
     name_change(predicting, trial, &change);
-    if (find_range(predicting, trial, &change) &&
-        (change.rates_hz = scale_rates(predicting, &outcome)) &&
+    find_range(predicting, trial, other, &change);
+    if ((change.rates_hz = scale_rates(predicting, &outcome)) &&
         ARRAY_PUSH(predicting->result->changes, change))
         return true;
     free(change.rates_hz);
