@@ -4,7 +4,7 @@ import shutil
 
 import foreign
 import zoo
-from harness import TRACES, Case, needs_traces
+from harness import ROOT, TRACES, Case, needs_traces
 from zoo import needs_zoo
 
 from examples import example
@@ -109,6 +109,37 @@ class Public(ModelsCase):
     def test_each_graph_run_of_a_language_model_is_a_frame(self):
         (model,) = self.models(TRACES / "public" / "nsys-orin-tensorrt-vlm.sqlite")
         self.assertIn(127 - model["frames"], (0, 1, 2))
+
+
+class Programs(ModelsCase):
+    """The right answers are in tests/fixtures/programs/README.md."""
+
+    def gpu(self, name):
+        gpu, = self.report(ROOT / "tests" / "fixtures" / "programs" / f"{name}.db.xz")["gpus"]
+        self.assertEqual({model["name"] for model in gpu["models"]}, {"detect", "classify"})
+        return gpu
+
+    def test_with_too_few_frames_layers_give_no_rate_and_no_model_is_taken_for_a_warm_up(self):
+        for name, classify in (("slow-cameras", 1.42), ("gil-starved", None), ("ros-executor", None)):
+            with self.subTest(name):
+                rates = {model["name"]: model["rate_hz"] and round(model["rate_hz"], 2)
+                         for model in self.gpu(name)["models"]}
+                self.assertEqual(rates, {"detect": None, "classify": classify})
+
+    def test_models_that_starve_for_the_gil_are_not_said_to_have_time_to_spare(self):
+        self.assertRegex(self.gpu("gil-starved")["sentence"], "but wait for Python's GIL$")
+
+    def test_lines_tell_two_models_apart_where_nothing_else_does(self):
+        for name, rate in (("one-helper", 757), ("tensorrt-one-stream", 1525)):
+            with self.subTest(name):
+                gpu = self.gpu(name)
+                self.assertEqual(gpu["verdict"], "serial")
+                self.assert_rates(gpu["models"], [rate, rate], 0.05)
+
+    def test_launch_bound_engines_are_advised_what_paid_and_not_what_hurt(self):
+        changes = {change["id"]: change for change in self.gpu("tensorrt-waits")["changes"]}
+        self.assertNotIn("threads", changes)
+        self.assertTrue(changes["launch-together"]["low"] < 1.18 < changes["launch-together"]["high"])
 
 
 class Examples(ModelsCase):
