@@ -18,7 +18,7 @@ GAINS = {"parallel": (1.6, 2.2), "uncontended": (1.6, 2.2), "serial": (0.7, 1.3)
          "time-sliced": (0.5, 1.15), "partly-parallel": (1.6, 2.2)}
 SCENARIOS = {
     **{name: answer for name, answer in ANSWERS.items()
-       if name not in ("counters", "demo", "pytorch", "single", "no-cupti")},
+       if name not in ("counters", "demo", "pytorch", "single", "no-cupti", "before", "after")},
     "graph": ("parallel", None),
     "contexts": ("time-sliced", "time-slicing"),
 }

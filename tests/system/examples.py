@@ -25,6 +25,8 @@ ANSWERS = {
     "launch-bound": ("serial", "launch-bound"),
     "single": ("single", None),
     "no-cupti": ("unknown", None),
+    "before": ("serial", "launch-bound"),
+    "after": ("serial", "blocking-copy"),
 }
 
 

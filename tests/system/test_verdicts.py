@@ -128,7 +128,7 @@ class Examples(ExampleCase):
 
     def test_only_programs_that_wait_for_launches_are_warned_of_it(self):
         warned = {name for name in ANSWERS if "launch-bound" in warnings(self.report(example(name)))}
-        self.assertEqual(warned, {"pytorch", "launch-bound"})
+        self.assertEqual(warned, {"pytorch", "launch-bound", "before"})
 
     def test_a_frame_or_two_is_thin_evidence_of_timing(self):
         self.assertIn("thin-evidence", warnings(self.report(example("starved"), "--to", "30ms")))

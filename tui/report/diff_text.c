@@ -192,14 +192,18 @@ static void print_summary(const struct diff *diff)
                             "dstop report says why.",
                             diff_side_name(side));
     }
-    char frame[128];
+    /* A longer name is cut, to fit a line. */
+    char frame[74] = "";
+    if (diff->frames[BEFORE])
+        symbol_short(diff->frames[BEFORE]->name, frame, sizeof frame);
     prose_paragraph(
         "", "%s before and %s after.%s%s%s Only a marked figure changed by more than its noise.",
         units_time((int64_t)(diff->profiles[BEFORE]->seconds[PROFILE_WHOLE] * 1e9)).text,
         units_time((int64_t)(diff->profiles[AFTER]->seconds[PROFILE_WHOLE] * 1e9)).text,
-        diff->frames[BEFORE] ? " A frame is one run of " : "",
-        diff->frames[BEFORE] ? symbol_short(diff->frames[BEFORE]->name, frame, sizeof frame) : "",
-        diff->frames[BEFORE] ? "." : "");
+        diff->frames[BEFORE] ? " A frame is one run of " : "", frame,
+        strlen(frame) + 1 == sizeof frame ? "..."
+        : diff->frames[BEFORE]            ? "."
+                                          : "");
 }
 
 void diff_text(const struct diff *diff)
