@@ -142,6 +142,11 @@ int cuGraphLaunch(int length_us)
     return call(FAKE_GRAPH_LAUNCH, length_us);
 }
 
+int cuGraphExecDestroy(int length_us)
+{
+    return call(FAKE_GRAPH_DESTROY, length_us);
+}
+
 int cuCtxSynchronize(void)
 {
     return call(FAKE_SYNCHRONIZE, 0);

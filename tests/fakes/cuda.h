@@ -15,6 +15,7 @@ enum fake_call {
     FAKE_COPY,
     FAKE_DEVICE_COPY,
     FAKE_HOST_COPY,
+    FAKE_GRAPH_DESTROY,
     FAKE_CALLS
 };
 
@@ -46,6 +47,7 @@ int cuStreamGetPriority(uintptr_t stream, int *priority);
 int cuStreamGetId(void *stream, uint64_t *id);
 int cuLaunchKernel(int length_us);
 int cuGraphLaunch(int length_us);
+int cuGraphExecDestroy(int length_us);
 int cuCtxSynchronize(void);
 int cuCtxGetDevice(void);
 int cuLibraryLoadData(int length_us);

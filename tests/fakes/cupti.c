@@ -61,7 +61,8 @@ static const char *const driver_names[FAKE_CALLS] = {NULL,
                                                      "cuMemsetD32Async",
                                                      "cuMemcpyAsync",
                                                      "cuMemcpyDtoDAsync_v2",
-                                                     "cuMemcpyDtoH_v2"};
+                                                     "cuMemcpyDtoH_v2",
+                                                     "cuGraphExecDestroy"};
 /* The calls in the saved buffers, by their real ids. */
 static const struct {
     uint32_t domain, id;

@@ -63,6 +63,16 @@ static void meet_resources(void)
     pthread_rwlock_unlock(&driver_lock);
 }
 
+/* One set for all threads, which a launch searches. */
+static void meet_graph_nodes(bool changes)
+{
+    static atomic_int users[2];
+    users[changes]++;
+    usleep(STEP_US);
+    forbid(users[true] > 0 && users[false] + users[true] > 1);
+    users[changes]--;
+}
+
 void hazards_enter(enum fake_call call, uint32_t version, bool tracing)
 {
     if (!are_on())
@@ -71,6 +81,9 @@ void hazards_enter(enum fake_call call, uint32_t version, bool tracing)
     forbid(call == FAKE_GRAPH_LAUNCH && tracing && version < VERSION_12_0);
     if (call == FAKE_LAUNCH && version < VERSION_12_8)
         meet_kernel(tracing);
+    if (getenv("FAKE_GRAPH_RACE") && tracing &&
+        (call == FAKE_GRAPH_LAUNCH || call == FAKE_GRAPH_DESTROY))
+        meet_graph_nodes(call == FAKE_GRAPH_DESTROY);
     if (call == FAKE_LOAD)
         meet_resources();
     if (call == FAKE_GRAPH_LAUNCH)

@@ -105,6 +105,14 @@ class WholeGraphs(OnGpu):
 
         self.each(attach, list(itertools.islice(itertools.cycle((mix,) for mix in MIXES), STARTS)))
 
+    def test_graphs_are_launched_while_another_thread_makes_and_destroys_others(self) -> None:
+        def attach(number: int) -> None:
+            target = self.ready(CROWD, "graph", "odd-graph", env={**os.environ, "MALLOC_PERTURB_": "165"})
+            self.record(target, seconds=0.5, name=f"{number}.db")
+            self.assert_exits_cleanly(target)
+
+        self.each(attach, [()] * STARTS)
+
     def test_each_run_has_one_bar_that_fits_the_stopwatch(self) -> None:
         recorder, capture = self.from_the_start(0, [], LAUNCHER, 0, "graph", 200)
         run_ns = ask(recorder, "replay")

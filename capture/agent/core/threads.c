@@ -77,7 +77,7 @@ struct thread_state *threads_claim(void)
     struct thread_state *state = take_free(threads_own_id());
     if (state) {
         state->stack = NULL;
-        state->unkept = 0;
+        state->unkept = state->graph_lock = 0;
         clear_writer(&state->host, state->tid);
         clear_writer(&state->gpu, 0);
     }

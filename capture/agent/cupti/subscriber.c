@@ -19,6 +19,7 @@
 #include "capture/agent/cupti/barrier.h"
 #include "capture/agent/cupti/calls.h"
 #include "capture/agent/cupti/facts.h"
+#include "capture/agent/cupti/graph_lock.h"
 #include "capture/agent/cupti/graphs.h"
 #include "capture/agent/cupti/growth.h"
 #include "capture/agent/cupti/leak.h"
@@ -42,6 +43,7 @@ enum trait {
     AT_BARRIER = 4,
     CHOSEN = 8,
     NAMES_STREAM = 16,
+    LOCKS_GRAPHS = 32,
 };
 
 static const struct abi_functions *api;
@@ -146,6 +148,8 @@ static void on_call(void *user, uint32_t domain, uint32_t id, const void *data)
         graphs_note(call);
     if (known & AT_BARRIER)
         barrier_note(id, call);
+    if (known & LOCKS_GRAPHS)
+        graph_lock_note(id, call);
     if (removal == HANDING_OVER)
         await_hand_over();
     enum removal armed = ARMED;
@@ -161,10 +165,12 @@ static void choose_callback(uint32_t domain, uint32_t id, const char *name, bool
     uint8_t *known = &traits[domain - ABI_DOMAIN_DRIVER][id];
     bool at_barrier = domain == ABI_DOMAIN_DRIVER && barrier_learn(id, name);
     bool names_stream = domain == ABI_DOMAIN_DRIVER && facts_learn(id, name);
+    bool locks_graphs = domain == ABI_DOMAIN_DRIVER && graph_lock_learn(id, name);
     bool chosen = (hear_calls && calls_learn(domain, id, name)) || at_barrier || names_stream ||
                   graphs_is_call(name);
     *known |= (uint8_t)(EXISTS | (graphs_is_call(name) ? 0 : WITHOUT_GRAPHS) |
-                        (at_barrier ? AT_BARRIER : 0) | (names_stream ? NAMES_STREAM : 0));
+                        (at_barrier ? AT_BARRIER : 0) | (names_stream ? NAMES_STREAM : 0) |
+                        (locks_graphs ? LOCKS_GRAPHS : 0));
     if (chosen && !(*known & CHOSEN) && api->enable_callback(1, handle, domain, id) == 0)
         *known |= CHOSEN;
 }
@@ -173,6 +179,7 @@ static int subscribe(uint32_t version)
 {
     memset(traits, 0, sizeof traits);
     barrier_begin(version);
+    graph_lock_begin();
     /* This question starts CUPTI, which takes long and needs the other threads to move. */
     uint32_t unused;
     api->get_context_id(NULL, &unused);
