@@ -6,10 +6,12 @@
 #include <gelf.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "model/base/array.h"
 
 enum {
+    UNIT_BYTES = 8 << 20,
     /* libdw inflates every section as it opens a file, at about 100 MB a second. */
     MOST_INFLATED_BYTES = 32 << 20,
     MOST_SCOPES = 256
@@ -203,6 +205,13 @@ static size_t find_calls(Dwarf_Die *unit, Dwarf_Die scope, uint64_t address,
     return count;
 }
 
+/* libdw exits if an allocation fails, and its table of lines takes much of the stack. */
+static bool has_room_for_a_unit(void)
+{
+    void *room = mmap(NULL, UNIT_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return room != MAP_FAILED && munmap(room, UNIT_BYTES) == 0;
+}
+
 size_t source_lines_find(struct source_lines *lines, uint64_t address,
                          struct source_place places[SOURCE_LINES_MOST_PLACES])
 {
@@ -211,6 +220,8 @@ size_t source_lines_find(struct source_lines *lines, uint64_t address,
         return 0;
     struct compilation_unit *unit = &lines->units.items[range->item];
     if (!unit->indexed) {
+        if (!has_room_for_a_unit())
+            return 0;
         add_functions(&unit->functions, &unit->entry);
         sort_ranges(&unit->functions);
         unit->indexed = true;

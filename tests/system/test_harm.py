@@ -296,7 +296,7 @@ class NoMemory(Ordinary):
     def test_so_does_a_dstop_with_no_room(self):
         target = self.ordinary()
         found, refusals = belongings(target.pid), 0
-        for mebibytes in (24, 32, 48, 64, 96):
+        for mebibytes in (24, 32, 48, 64, *range(84, 104)):
             done = self.dstop(f"--as={mebibytes << 20}", DSTOP, "record", "-p", target.pid, "-d", 0.1, "-f",
                               "--no-meters", binary="prlimit", status=None, timeout=8)
             self.assertTrue(done.returncode == 0 or "memory" in done.stderr, done.stderr)
