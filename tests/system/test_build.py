@@ -14,7 +14,8 @@ class Make(Case):
             (self.tmp / header).touch()
         done = make("-j4", f"B={self.tmp}/build", f"CC=cc -nostdinc -isystem {own} -isystem {self.tmp}")
         self.assertNotEqual(done.returncode, 0)
-        self.assertIn("apt-get install libsqlite3-dev libyajl-dev libiberty-dev libdw-dev\n", done.stderr)
+        self.assertIn("apt-get install libsqlite3-dev libyajl-dev libiberty-dev libdw-dev libarchive-dev nettle-dev "
+                      "liblzma-dev libzstd-dev libbz2-dev\n", done.stderr)
         self.assertNotIn("error:", done.stderr)
         self.assertEqual(done.stdout, "")
 

@@ -214,5 +214,5 @@ class WholeGraphs(Edited):
                 self.assertIsNone(light["tracing_cost"]["slowdown"])
                 self.assertIn("whole-graphs", warnings(light))
                 text = self.text(self.path)
-                self.assertRegex(text, r"\d+ graphs in stream.* Graphs \d+ were recorded whole")
+                self.assertRegex(text, r"\d+ graphs in stream.* Graphs \d+ runs were recorded whole")
                 self.assertNotRegex(text, "nsys|Kernels 0|Overlap none|run together")

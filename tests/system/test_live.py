@@ -290,7 +290,7 @@ class Started(Watching):
     def test_its_output_is_on_a_key_and_it_ends_with_dstop(self):
         pane = self.launch(self.TALKER)
         pane.expect(rf"(?s)LIVE.*│[^\n]*{BLOCKS}.*o Output")
-        self.assertNotRegex(pane.settled(), "news|tick|complaint")
+        self.assertNotRegex(pane.settled().replace(self.tmp.name, ""), "news|tick|complaint")
         pane.type("o")
         pane.expect(r"(  tick.*\n){30}")
         pane.type("g")
