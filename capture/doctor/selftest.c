@@ -159,7 +159,7 @@ static bool try_window(struct selftest *selftest, int number)
              selftest->trial->topic);
     struct trace *trace =
         record(selftest, &error)
-            ? load_file(selftest->path, (struct load_options){.span = SPAN_ALL}, &error)
+            ? load_file(selftest->path, (struct load_options){.span = {TIME_MIN, TIME_MAX}}, &error)
             : NULL;
     selftest->window.topic = topic;
     selftest->window.trace = trace;

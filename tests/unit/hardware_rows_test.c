@@ -310,7 +310,8 @@ TEST(they_outlast_a_trim_and_a_renumbering_and_are_saved)
     SHOWS(scene_row(&scene, "Decoder jobs"), "[lau…]   [lau…]");
     close(mkstemp(path));
     assert_true(store_save(trace, (struct span){2 * SECOND_NS + 1, TIME_MAX}, path, true, &error));
-    struct trace *saved = load_file(path, (struct load_options){.span = SPAN_ALL}, &error);
+    struct trace *saved =
+        load_file(path, (struct load_options){.span = {TIME_MIN, TIME_MAX}}, &error);
     unlink(path);
     assert_non_null(saved);
     assert_int_equal(lane_count(&saved->lanes.items[hardware_residency(saved)]), 300);

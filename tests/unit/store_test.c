@@ -333,7 +333,8 @@ TEST(a_partial_load_is_whole_up_to_its_mark)
 {
     record(5, 20, 10000, -1);
     struct trace *whole = build(5, 20, 10000), *trace = trace_open();
-    struct load *loading = load_open(path, (struct load_options){.span = SPAN_ALL}, trace, &error);
+    struct load *loading =
+        load_open(path, (struct load_options){.span = {TIME_MIN, TIME_MAX}}, trace, &error);
     int partial = 0;
     for (enum load_state now; (now = load_step(loading, &error)) != LOAD_DONE;) {
         assert_int_not_equal(now, LOAD_FAILED);

@@ -198,7 +198,8 @@ static uint32_t kernel_name(struct kineto *kineto, const char *name)
 static void describe_work(struct kineto *kineto, const struct record *record, struct label *label)
 {
     const char *name = record->texts[KEY_NAME];
-    label->flags |= record->numbers[KEY_GRAPH] ? LABEL_IN_GRAPH : 0;
+    if (record->numbers[KEY_GRAPH])
+        label->flags |= LABEL_IN_GRAPH;
     label->size_bytes = (uint64_t)record->numbers[KEY_BYTES];
     if (label->kind == SLICE_COPY) {
         label->direction = copy_direction(name);
