@@ -244,6 +244,20 @@ TEST(a_window_of_under_three_frames_gives_the_right_rate_or_none)
     assert_int_equal(wrong, 0);
 }
 
+TEST(a_few_frames_before_a_long_silence_give_no_rate)
+{
+    struct played played = play(shapes_networks_find("layers_with_copies")->frame, 1, 0, false, 5);
+    for (int64_t silence_ns = 0; silence_ns <= SECOND_NS; silence_ns += SECOND_NS) {
+        struct span window = {played.trace->window.from_ns,
+                              played.trace->window.to_ns + silence_ns};
+        struct found found;
+        find(&found, played.trace, &(struct spans){&window, 1, 1});
+        assert_int_equal(found.gpu.models.items[0].rate_hz > 0, silence_ns == 0);
+        release(&found);
+    }
+    trace_close(played.trace);
+}
+
 TEST(small_work_at_another_rate_is_a_model)
 {
     assert_int_equal(first_model("prefetches_for_another", FRAMES).grouping, GROUPED_BY_STREAM);
@@ -283,6 +297,7 @@ int main(void)
         cmocka_unit_test(the_gpu_time_of_a_frame_is_that_of_its_kernels),
         cmocka_unit_test(the_layers_of_one_or_two_frames_are_not_taken_for_frames),
         cmocka_unit_test(a_window_of_under_three_frames_gives_the_right_rate_or_none),
+        cmocka_unit_test(a_few_frames_before_a_long_silence_give_no_rate),
         cmocka_unit_test(small_work_at_another_rate_is_a_model),
         cmocka_unit_test(one_odd_batch_does_not_hide_that_two_take_turns),
         cmocka_unit_test(a_few_unlike_turns_are_not_taken_for_frames),
