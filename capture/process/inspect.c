@@ -8,6 +8,7 @@
 
 #include "capture/process/proc.h"
 #include "capture/protocol/mailbox.h"
+#include "model/base/text.h"
 
 struct mapping_walk {
     int32_t pid;
@@ -15,11 +16,6 @@ struct mapping_walk {
     uint64_t inode;
     bool any;
 };
-
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
 
 static int folder_length(const char *path)
 {
@@ -41,16 +37,17 @@ static bool read_name(const struct proc_mapping *mapping, void *context)
     struct mapping_walk *walk = context;
     struct inspection *inspection = walk->inspection;
     const char *path = mapping->path;
-    bool segment = starts_with(path, "/SYSV");
+    bool segment = text_starts_with(path, "/SYSV");
     walk->any = true;
-    if (mapping->to - mapping->from == MAILBOX_BYTES && (segment || starts_with(path, "/dev/zero")))
+    if (mapping->to - mapping->from == MAILBOX_BYTES &&
+        (segment || text_starts_with(path, "/dev/zero")))
         inspection->mailbox =
             (struct mailbox_place){mapping->from, segment ? (int)mapping->inode : -1};
     if (mapping->inode == walk->inode)
         return true; /* a library has several mappings in a row */
     walk->inode = mapping->inode;
     unsigned features = features_of_path(path);
-    if ((features & FEATURE_AGENT) && !starts_with(path, "/memfd:"))
+    if ((features & FEATURE_AGENT) && !text_starts_with(path, "/memfd:"))
         snprintf(inspection->agent_folder, sizeof inspection->agent_folder, "%.*s",
                  folder_length(path), path);
     if (features & ~inspection->features & FEATURE_PYTHON_NVTX)
@@ -65,7 +62,7 @@ unsigned inspect_file(int32_t pid, const char *path)
     char inside[PATH_MAX + 32];
     unsigned features = features_of_path(path);
     if (features & (FEATURES_OF_WORK | FEATURE_AGENT) || path[0] != '/' || path[1] == '/' ||
-        starts_with(path, "/memfd:") || starts_with(path, "/dev/zero"))
+        text_starts_with(path, "/memfd:") || text_starts_with(path, "/dev/zero"))
         return features;
     snprintf(inside, sizeof inside, "/proc/%d/root%s", pid, path);
     int found = features_file_has_nvtx(inside);

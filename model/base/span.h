@@ -39,4 +39,12 @@ static inline struct span span_clip(struct span a, struct span b)
     return (struct span){max_ns(a.from_ns, b.from_ns), min_ns(a.to_ns, b.to_ns)};
 }
 
+/* What span_hull starts from. */
+#define SPAN_NONE ((struct span){TIME_MAX, TIME_MIN})
+
+static inline struct span span_hull(struct span a, struct span b)
+{
+    return (struct span){min_ns(a.from_ns, b.from_ns), max_ns(a.to_ns, b.to_ns)};
+}
+
 #endif

@@ -3,8 +3,10 @@
 #ifndef DSTOP_MODEL_BASE_TEXT_H
 #define DSTOP_MODEL_BASE_TEXT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 enum {
     TEXT_REPLACEMENT = 0xFFFD,
@@ -21,5 +23,10 @@ size_t text_encode(uint32_t character, char *bytes);
 const char *text_clean(const char *text, char *buffer, size_t size);
 /* A GPU's UUID as nvidia-smi writes it. */
 void text_gpu_uuid(const uint8_t bytes[16], char text[TEXT_UUID_BYTES]);
+
+static inline bool text_starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
 
 #endif

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "model/base/shell.h"
+#include "model/base/text.h"
 
 enum {
     /* Offsets into an SQLite header. */
@@ -47,11 +48,6 @@ static const struct {
     {"Rar!\x1A", NULL, OTHER_ARCHIVE},
 };
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 static bool ends_with(const char *text, const char *end)
 {
     return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
@@ -68,7 +64,7 @@ void sniff_head(struct file_head *head, size_t count)
 {
     head->count = count;
     memset(head->bytes + count, 0, sizeof head->bytes - count);
-    head->database = starts_with(head->bytes, "SQLite format 3");
+    head->database = text_starts_with(head->bytes, "SQLite format 3");
     head->application = head->database ? number_at(head->bytes, APPLICATION_AT) : 0;
 }
 
@@ -91,9 +87,9 @@ bool sniff_is_report(const struct file_head *head, const char *name)
 {
     struct error unused;
     /* What macOS adds to an archive has the names of the files that it describes. */
-    return starts_with(head->bytes, "NVIDIA Tegra Profiler Report") ||
+    return text_starts_with(head->bytes, "NVIDIA Tegra Profiler Report") ||
            ((ends_with(name, ".nsys-rep") || ends_with(name, ".qdrep")) &&
-            !starts_with(basename(name), "._") && !sniff_reader(head) &&
+            !text_starts_with(basename(name), "._") && !sniff_reader(head) &&
             !sniff_is_unread(head, name, &unused));
 }
 
@@ -126,7 +122,7 @@ bool sniff_is_unread(const struct file_head *head, const char *name, struct erro
                   "%s is a raw Nsight Systems stream. Convert it: QdstrmImporter -i %s -o %s && "
                   "nsys export -t sqlite -o %s %s",
                   name, self.text, report.text, shell_renamed(name, ".sqlite").text, report.text);
-    else if (starts_with(text, "\xFF\xFE") || starts_with(text, "\xFE\xFF"))
+    else if (text_starts_with(text, "\xFF\xFE") || text_starts_with(text, "\xFE\xFF"))
         error_set(error, "%s is UTF-16 text. Convert it: iconv -f UTF-16 -t UTF-8 %s > %s", name,
                   self.text, shell_renamed(name, ".utf8.json").text);
     else

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "model/base/text.h"
+
 static const char *const package_folders[] = {"/site-packages/", "/dist-packages/"};
 
 /* Packages that call the user's code, or that it calls, and never are the program. */
@@ -47,15 +49,10 @@ static const char *const runtime_functions[] = {"__cuda",
 static const char *const header_folders[] = {"/usr/include/", "/include/c++/", "/usr/local/cuda",
                                              "/site-packages/", "/dist-packages/"};
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static bool starts_with_any(const char *text, const char *const *prefixes, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (starts_with(text, prefixes[i]))
+        if (text_starts_with(text, prefixes[i]))
             return true;
     return false;
 }
@@ -89,10 +86,10 @@ static const char *bare_function(const char *name, size_t *length)
 {
     const char *start = name, *at = name;
     for (int depth = 0; *at; at++) {
-        if (starts_with(at, "(anonymous namespace)::"))
+        if (text_starts_with(at, "(anonymous namespace)::"))
             start = (at += strlen("(anonymous namespace)::") - 1) + 1;
-        else if (starts_with(at, "operator"))
-            at += strlen("operator") - 1 + (starts_with(at, "operator()") ? 2 : 0);
+        else if (text_starts_with(at, "operator"))
+            at += strlen("operator") - 1 + (text_starts_with(at, "operator()") ? 2 : 0);
         else if (*at == '<' || *at == '{')
             depth++;
         else if (depth > 0 && (*at == '>' || *at == '}'))
@@ -111,9 +108,10 @@ static bool is_native_library(const struct trace *trace, const struct stack_fram
     size_t length;
     const char *module = trace_text(trace, frame->module);
     const char *function = bare_function(trace_text(trace, frame->function), &length);
-    bool runtime_call = starts_with(function, "cuda") && function[4] >= 'A' && function[4] <= 'Z';
-    bool system_program =
-        frame->line == 0 && (starts_with(module, "/usr/bin/") || starts_with(module, "/bin/"));
+    bool runtime_call =
+        text_starts_with(function, "cuda") && function[4] >= 'A' && function[4] <= 'Z';
+    bool system_program = frame->line == 0 && (text_starts_with(module, "/usr/bin/") ||
+                                               text_starts_with(module, "/bin/"));
     return system_program || starts_with_any(module, system_folders, COUNT_OF(system_folders)) ||
            starts_with_any(base_name(module), known_modules, COUNT_OF(known_modules)) ||
            is_python_library(module) || runtime_call || strcmp(function, "_start") == 0 ||
@@ -137,7 +135,7 @@ static const char *package_of(const struct trace *trace, const struct stack_fram
                                                     COUNT_OF(package_folders));
     *length = package ? strcspn(package, "/.") : 0;
     for (size_t i = 0; package && i < COUNT_OF(known_packages); i++)
-        if (strlen(known_packages[i]) == *length && starts_with(package, known_packages[i]))
+        if (strlen(known_packages[i]) == *length && text_starts_with(package, known_packages[i]))
             return NULL;
     return package;
 }
@@ -218,7 +216,7 @@ static bool is_comprehension(const char *name, size_t length)
 {
     static const char *const names[] = {"<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (length == strlen(names[i]) && starts_with(name, names[i]))
+        if (length == strlen(names[i]) && text_starts_with(name, names[i]))
             return true;
     return false;
 }

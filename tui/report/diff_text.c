@@ -192,18 +192,16 @@ static void print_summary(const struct diff *diff)
                             "dstop report says why.",
                             diff_side_name(side));
     }
-    /* A longer name is cut, to fit a line. */
-    char frame[74] = "";
-    if (diff->frames[BEFORE])
-        symbol_short(diff->frames[BEFORE]->name, frame, sizeof frame);
+    char name[74], frame[128] = ""; /* a longer name is cut, to fit a line */
+    if (diff->frames[BEFORE]) {
+        symbol_short(diff->frames[BEFORE]->name, name, sizeof name);
+        snprintf(frame, sizeof frame, " A frame is one run of %s%s", name,
+                 strlen(name) + 1 == sizeof name ? "..." : ".");
+    }
     prose_paragraph(
-        "", "%s before and %s after.%s%s%s Only a marked figure changed by more than its noise.",
+        "", "%s before and %s after.%s Only a marked figure changed by more than its noise.",
         units_time((int64_t)(diff->profiles[BEFORE]->seconds[PROFILE_WHOLE] * 1e9)).text,
-        units_time((int64_t)(diff->profiles[AFTER]->seconds[PROFILE_WHOLE] * 1e9)).text,
-        diff->frames[BEFORE] ? " A frame is one run of " : "", frame,
-        strlen(frame) + 1 == sizeof frame ? "..."
-        : diff->frames[BEFORE]            ? "."
-                                          : "");
+        units_time((int64_t)(diff->profiles[AFTER]->seconds[PROFILE_WHOLE] * 1e9)).text, frame);
 }
 
 void diff_text(const struct diff *diff)

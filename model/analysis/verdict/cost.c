@@ -6,7 +6,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "model/analysis/graph/rests.h"
 #include "model/analysis/models/launches.h"
 #include "model/trace/coverage.h"
 

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "model/analysis/graph/beat.h"
-#include "model/analysis/graph/rests.h"
 #include "model/analysis/models/launches.h"
 
 #define PARALLEL 0.6

@@ -30,12 +30,4 @@ static inline bool span_holds(struct span span, int64_t time_ns)
     return span.from_ns <= time_ns && time_ns < span.to_ns;
 }
 
-/* What span_hull starts from. */
-#define SPAN_NONE ((struct span){TIME_MAX, TIME_MIN})
-
-static inline struct span span_hull(struct span a, struct span b)
-{
-    return (struct span){min_ns(a.from_ns, b.from_ns), max_ns(a.to_ns, b.to_ns)};
-}
-
 #endif

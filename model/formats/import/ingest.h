@@ -59,8 +59,7 @@ static inline void ingest_add(struct ingest *ingest, uint32_t lane, struct slice
             !(trace_label(ingest->trace, slice.label)->flags & LABEL_CUT_END))
             strays_add(&ingest->strays, slice.end_ns);
     }
-    ingest->extent.from_ns = min_ns(ingest->extent.from_ns, slice.start_ns);
-    ingest->extent.to_ns = max_ns(ingest->extent.to_ns, slice.end_ns);
+    ingest->extent = span_hull(ingest->extent, slice_span(slice));
     bool wanted =
         slice.end_ns >= ingest->span.from_ns
             ? ingest->wants_span && slice.start_ns <= ingest->span.to_ns

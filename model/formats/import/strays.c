@@ -22,8 +22,7 @@ static int64_t distance_ns(struct span a, struct span b)
 
 static void absorb(struct time_cluster *cluster, struct time_cluster other)
 {
-    cluster->span.from_ns = min_ns(cluster->span.from_ns, other.span.from_ns);
-    cluster->span.to_ns = max_ns(cluster->span.to_ns, other.span.to_ns);
+    cluster->span = span_hull(cluster->span, other.span);
     cluster->count += other.count;
 }
 
