@@ -77,7 +77,10 @@ CONSTANTS = {
                            "ABI_MAX_CALLBACK_ID >= CUPTI_RUNTIME_TRACE_CBID_SIZE",
     "ABI_LAUNCH_STREAM": "== offsetof(cuLaunchKernel_params, hStream)",
     "ABI_CONFIG_STREAM": "== offsetof(CUlaunchConfig, hStream)",
+    "ABI_INSTANTIATED_GRAPH": "== offsetof(cuGraphInstantiateWithFlags_params, hGraph)",
+    "ABI_CONDITIONAL_NODE": "== CU_GRAPH_NODE_TYPE_CONDITIONAL",
 }
+FROM_12_3 = ("ABI_DEVICE_ATTRIBUTE_MPS_ENABLED", "ABI_CONDITIONAL_NODE")
 
 
 def fields_of(text):
@@ -118,7 +121,7 @@ def constant_claims(header, theirs, release):
     for name, claim in CONSTANTS.items():
         if name in header and re.search(r"(?:offsetof\()?(\w+)", claim)[1] in theirs:
             yield f"{name} {claim}"
-        elif name in header and "MPS" not in name:  # which came with 12.3
+        elif name in header and name not in FROM_12_3:
             yield f'!"{claim} is not declared"'
     for major, minor in re.findall(r"\bABI_VERSION_(\d+)_(\d+) =", header) if release else []:
         reached = release >= (int(major), int(minor))
@@ -133,12 +136,15 @@ def check(folders, release=None, ours=OURS):
                                   *folder.glob("generated_cuda_meta.h")])
     calls = [(name + suffix, offset) for name, offset in re.findall(r'\{"(cu\w+)", (\d+)\}', STREAM_CALLS.read_text())
              for suffix in ("", "_ptsz")]
+    makers = sorted(set(re.findall(r"struct (cuGraphInstantiate\w*)_params_st", theirs)))
     claims = [*record_claims(theirs), *constant_claims(header, theirs, release),
-              *(f"offsetof({name}_params, hStream) == {offset}" for name, offset in calls)]
+              *(f"offsetof({name}_params, hStream) == {offset}" for name, offset in calls),
+              *(f"offsetof({name}_params, hGraph) == ABI_INSTANTIATED_GRAPH" for name in makers)]
     names = ["cupti_version", "cupti_activity", "cupti_driver_cbid", "cupti_runtime_cbid"]
     source = "".join(f"#include <{name}.h>\n" for name in names) + f'#include "{ours}"\n'
     # The header of the driver's parameters needs types that only CUPTI's own has.
-    source += "".join(re.search(rf"typedef struct {name}_params_st \{{.*?\}} \w+;", theirs, re.S)[0] for name, _ in calls)
+    source += "".join(re.search(rf"typedef struct {name}_params_st \{{.*?\}} \w+;", theirs, re.S)[0]
+                      for name in [*dict(calls), *makers])
     source += "".join(f'_Static_assert({claim}, "FALSE {number}.");\n'
                       for number, claim in enumerate(claims))
     with tempfile.TemporaryDirectory() as scratch:

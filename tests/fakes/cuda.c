@@ -11,6 +11,7 @@
 
 enum {
     NOT_INITIALIZED = 3,
+    CONDITIONAL_NODE = 13,
     MPS_ENABLED = 133
 };
 
@@ -145,6 +146,33 @@ int cuGraphLaunch(int length_us)
 int cuGraphExecDestroy(int length_us)
 {
     return call(FAKE_GRAPH_DESTROY, length_us);
+}
+
+int cuGraphInstantiateWithFlags(int length_us)
+{
+    return call(FAKE_GRAPH_INSTANTIATE, length_us);
+}
+
+int cuGraphConditionalHandleCreate(void)
+{
+    return call(FAKE_GRAPH_CONDITION, 0);
+}
+
+/* Every graph has the same three nodes. A node's handle is its type. */
+int cuGraphGetNodes(void *graph, uintptr_t *nodes, size_t *count)
+{
+    const uintptr_t all[] = {0, getenv("FAKE_CONDITIONAL_NODE") ? CONDITIONAL_NODE : 0, 0};
+    (void)graph;
+    if (nodes)
+        memcpy(nodes, all, *count * sizeof *nodes);
+    *count = sizeof all / sizeof *all;
+    return 0;
+}
+
+int cuGraphNodeGetType(uintptr_t node, int *type)
+{
+    *type = (int)node;
+    return 0;
 }
 
 int cuCtxSynchronize(void)

@@ -3,6 +3,7 @@
 #ifndef DSTOP_TESTS_FAKES_CUDA_H
 #define DSTOP_TESTS_FAKES_CUDA_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 enum fake_call {
@@ -16,6 +17,8 @@ enum fake_call {
     FAKE_DEVICE_COPY,
     FAKE_HOST_COPY,
     FAKE_GRAPH_DESTROY,
+    FAKE_GRAPH_INSTANTIATE,
+    FAKE_GRAPH_CONDITION,
     FAKE_CALLS
 };
 
@@ -48,6 +51,10 @@ int cuStreamGetId(void *stream, uint64_t *id);
 int cuLaunchKernel(int length_us);
 int cuGraphLaunch(int length_us);
 int cuGraphExecDestroy(int length_us);
+int cuGraphInstantiateWithFlags(int length_us);
+int cuGraphConditionalHandleCreate(void);
+int cuGraphGetNodes(void *graph, uintptr_t *nodes, size_t *count);
+int cuGraphNodeGetType(uintptr_t node, int *type);
 int cuCtxSynchronize(void);
 int cuCtxGetDevice(void);
 int cuLibraryLoadData(int length_us);

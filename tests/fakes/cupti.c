@@ -62,7 +62,9 @@ static const char *const driver_names[FAKE_CALLS] = {NULL,
                                                      "cuMemcpyAsync",
                                                      "cuMemcpyDtoDAsync_v2",
                                                      "cuMemcpyDtoH_v2",
-                                                     "cuGraphExecDestroy"};
+                                                     "cuGraphExecDestroy",
+                                                     "cuGraphInstantiateWithFlags",
+                                                     "cuGraphConditionalHandleCreate"};
 /* The calls in the saved buffers, by their real ids. */
 static const struct {
     uint32_t domain, id;

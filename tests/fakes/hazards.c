@@ -2,6 +2,7 @@
 #include "tests/fakes/hazards.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,6 +22,7 @@ static atomic_int under_way[FAKE_CALLS], table_writers, subscribing_threads;
 static atomic_bool half_subscribed, finalizing;
 static pthread_rwlock_t driver_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 static uintptr_t *_Atomic list_entry; /* free overwrites its first word */
+static sem_t rounds[2];
 static __thread enum fake_call entered;
 
 static bool are_on(void)
@@ -63,7 +65,7 @@ static void meet_resources(void)
     pthread_rwlock_unlock(&driver_lock);
 }
 
-/* One set for all threads, which a launch searches. */
+/* One table for all threads, which a launch searches, and so does the worker. */
 static void meet_graph_nodes(bool changes)
 {
     static atomic_int users[2];
@@ -71,6 +73,37 @@ static void meet_graph_nodes(bool changes)
     usleep(STEP_US);
     forbid(users[true] > 0 && users[false] + users[true] > 1);
     users[changes]--;
+}
+
+static void *work(void *semaphore)
+{
+    while (sem_wait(semaphore) == 0)
+        meet_graph_nodes(false);
+    return NULL;
+}
+
+/* The real one makes two threads too. The second has nothing to do here. */
+static void start_workers(void)
+{
+    for (size_t i = 0; i < sizeof rounds / sizeof *rounds; i++) {
+        pthread_t thread;
+        forbid(sem_init(&rounds[i], 0, 0) || pthread_create(&thread, NULL, work, &rounds[i]));
+    }
+}
+
+/* The table is empty until a graph with a condition has been instantiated. */
+static void meet_graph(enum fake_call call)
+{
+    static atomic_bool made_condition, filled;
+    if (call == FAKE_GRAPH_CONDITION)
+        made_condition = true;
+    if (call == FAKE_GRAPH_INSTANTIATE && (made_condition || getenv("FAKE_CONDITIONAL_NODE")))
+        filled = true;
+    if (filled && call == FAKE_GRAPH_LAUNCH)
+        sem_post(&rounds[0]);
+    if (filled &&
+        (call == FAKE_GRAPH_LAUNCH || call == FAKE_GRAPH_DESTROY || call == FAKE_GRAPH_INSTANTIATE))
+        meet_graph_nodes(call != FAKE_GRAPH_LAUNCH);
 }
 
 void hazards_enter(enum fake_call call, uint32_t version, bool tracing)
@@ -81,9 +114,8 @@ void hazards_enter(enum fake_call call, uint32_t version, bool tracing)
     forbid(call == FAKE_GRAPH_LAUNCH && tracing && version < VERSION_12_0);
     if (call == FAKE_LAUNCH && version < VERSION_12_8)
         meet_kernel(tracing);
-    if (getenv("FAKE_GRAPH_RACE") && tracing &&
-        (call == FAKE_GRAPH_LAUNCH || call == FAKE_GRAPH_DESTROY))
-        meet_graph_nodes(call == FAKE_GRAPH_DESTROY);
+    if (getenv("FAKE_GRAPH_RACE") && tracing)
+        meet_graph(call);
     if (call == FAKE_LOAD)
         meet_resources();
     if (call == FAKE_GRAPH_LAUNCH)
@@ -119,6 +151,8 @@ void hazards_subscribe(void)
     if (!are_on() || has_tables)
         return;
     has_tables = true;
+    if (getenv("FAKE_GRAPH_RACE"))
+        start_workers();
     if (getenv("FAKE_SUBSCRIBE_NEEDS_DRIVER")) {
         pthread_rwlock_wrlock(&driver_lock);
         pthread_rwlock_unlock(&driver_lock);

@@ -45,6 +45,20 @@ static std::string make_code()
     return code;
 }
 
+// One that always holds. Returns its body.
+static CUgraph add_condition(CUgraph outer)
+{
+    CUgraphNode node;
+    CUgraphNodeParams condition = {CU_GRAPH_NODE_TYPE_CONDITIONAL};
+    CHECK(cuGraphConditionalHandleCreate(&condition.conditional.handle, outer, context, 1,
+                                         CU_GRAPH_COND_ASSIGN_DEFAULT));
+    condition.conditional.type = CU_GRAPH_COND_TYPE_IF;
+    condition.conditional.size = 1;
+    condition.conditional.ctx = context;
+    CHECK(cuGraphAddNode(&node, outer, nullptr, nullptr, 0, &condition));
+    return condition.conditional.phGraph_out[0];
+}
+
 struct Worker {
     CUstream stream;
     CUevent event;
@@ -52,6 +66,7 @@ struct Worker {
     int odd_graphs = 0;
     CUmodule module = nullptr;
     CUlibrary library = nullptr;
+    CUgraph conditional = nullptr;
     CUgraphExec graph = nullptr;
     CUfunction kernels[KERNELS];
     void *arguments[1] = {&counter};
@@ -148,16 +163,8 @@ struct Worker {
         inner = outer;
         if (kind == CHILD)
             CHECK(cuGraphCreate(&inner, 0));
-        if (kind == CONDITION) {
-            CUgraphNodeParams condition = {CU_GRAPH_NODE_TYPE_CONDITIONAL};
-            CHECK(cuGraphConditionalHandleCreate(&condition.conditional.handle, outer, context, 1,
-                                                 CU_GRAPH_COND_ASSIGN_DEFAULT));
-            condition.conditional.type = CU_GRAPH_COND_TYPE_IF;
-            condition.conditional.size = 1;
-            condition.conditional.ctx = context;
-            CHECK(cuGraphAddNode(&node, outer, nullptr, nullptr, 0, &condition));
-            inner = condition.conditional.phGraph_out[0];
-        }
+        if (kind == CONDITION)
+            inner = add_condition(outer);
         CHECK(cuStreamBeginCaptureToGraph(stream, inner, nullptr, nullptr, 0,
                                           CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
         for (bool first : {true, false}) {
@@ -181,6 +188,24 @@ struct Worker {
         CHECK(cuStreamSynchronize(stream));
         CHECK(cuGraphExecDestroy(made));
         CHECK(cuGraphDestroy(outer));
+    }
+
+    // The graph is built once, so a late attach hears only of its instantiations.
+    void replay_conditional_graph(int runs)
+    {
+        if (!conditional) {
+            CHECK(cuGraphCreate(&conditional, 0));
+            CUgraph body = add_condition(conditional);
+            CHECK(cuStreamBeginCaptureToGraph(stream, body, nullptr, nullptr, 0,
+                                              CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+            launch();
+            launched -= KERNELS;
+            CHECK(cuStreamEndCapture(stream, &body));
+        }
+        CHECK(graph ? cuGraphExecDestroy(graph) : 0);
+        CHECK(cuGraphInstantiate(&graph, conditional, 0));
+        while (runs--)
+            replay();
     }
 
     void allocate()
@@ -217,6 +242,8 @@ static const std::map<std::string, void (*)(Worker &)> habits = {
     {"new-graph", [](Worker &w) { w.replay_new_graph(); }},
     {"update-graph", [](Worker &w) { w.replay_updated_graph(); }},
     {"odd-graph", [](Worker &w) { w.replay_odd_graph(); }},
+    {"condition", [](Worker &w) { w.replay_conditional_graph(100); }},
+    {"new-condition", [](Worker &w) { w.replay_conditional_graph(1); }},
     {"allocate", [](Worker &w) { w.allocate(); }},
     {"stream", [](Worker &w) { w.make_stream(); }},
 };

@@ -49,7 +49,7 @@ class WholeGraphs(OnGpu):
     def from_the_start(self, number: int, flags: list[str], *command: object) -> tuple[subprocess.Popen, Path]:
         """The program outlives the window, and a shell tells how it ends."""
         capture = self.tmp / f"start{number}.db"
-        return self.ready(DSTOP, "record", "--light", "--keep", "--no-meters", "-o", capture, *flags, "--",
+        return self.ready(DSTOP, "record", "--keep", "--no-meters", "-o", capture, *flags, "--",
                           "sh", "-c", f"{shlex.join(map(str, command))}; echo status $?",
                           stderr=subprocess.DEVNULL, env={**os.environ, "MALLOC_PERTURB_": "165"}), capture
 
@@ -64,7 +64,7 @@ class WholeGraphs(OnGpu):
 
     def come_through(self, number: int, flags: list[str], *command: object) -> None:
         """Whole graphs, then two windows in which some graphs are ones that CUPTI did not see made."""
-        recorder, capture = self.from_the_start(number, flags, *command)
+        recorder, capture = self.from_the_start(number, ["--light", *flags], *command)
         time.sleep(0.3)
         self.end_window(recorder)
         pid = one(capture, "SELECT pid FROM streams")
@@ -85,7 +85,7 @@ class WholeGraphs(OnGpu):
 
     def test_cupti_is_still_removed_where_no_graph_ran(self) -> None:
         def start(number: int) -> None:
-            recorder, capture = self.from_the_start(number, [], LAUNCHER, 1)
+            recorder, capture = self.from_the_start(number, ["--light"], LAUNCHER, 1)
             time.sleep(1.2)  # a recent load would keep it in
             self.end_window(recorder)
             self.assert_has_nodes(one(capture, "SELECT pid FROM streams"))
@@ -106,15 +106,26 @@ class WholeGraphs(OnGpu):
         self.each(attach, list(itertools.islice(itertools.cycle((mix,) for mix in MIXES), STARTS)))
 
     def test_graphs_are_launched_while_another_thread_makes_and_destroys_others(self) -> None:
-        def attach(number: int) -> None:
-            target = self.ready(CROWD, "graph", "odd-graph", env={**os.environ, "MALLOC_PERTURB_": "165"})
+        def attach(number: int, habit: str) -> None:
+            target = self.ready(CROWD, "graph", habit, env={**os.environ, "MALLOC_PERTURB_": "165"})
             self.record(target, seconds=0.5, name=f"{number}.db")
             self.assert_exits_cleanly(target)
 
-        self.each(attach, [()] * STARTS)
+        self.each(attach, [("odd-graph",), ("new-condition",)] * STARTS)
+
+    def test_conditional_graphs_are_made_by_two_threads_and_beside_cuptis_own(self) -> None:
+        """From the start: calls that are under way at a late attach hold no lock."""
+        def start(number: int) -> None:
+            recorder, capture = self.from_the_start(number, [], CROWD, "condition", "new-condition")
+            time.sleep(1)
+            self.end_window(recorder)
+            self.assertGreater(count(capture, "kernel"), 0, notes(capture))
+            self.assertEqual(recorder.communicate("", 60)[0], "status 0\n")
+
+        self.each(start, [()] * STARTS)
 
     def test_each_run_has_one_bar_that_fits_the_stopwatch(self) -> None:
-        recorder, capture = self.from_the_start(0, [], LAUNCHER, 0, "graph", 200)
+        recorder, capture = self.from_the_start(0, ["--light"], LAUNCHER, 0, "graph", 200)
         run_ns = ask(recorder, "replay")
         self.end_window(recorder)
         lengths = [length for length, in rows(capture, "SELECT end_ns - start_ns FROM events WHERE kind = 'graph'")]

@@ -1,5 +1,6 @@
 """CUPTI starts and stops beside busy threads. The fake aborts where a real one has crashed or hung."""
 
+import itertools
 import select
 import time
 
@@ -58,30 +59,37 @@ class Hazards(Recording):
                 self.assertEqual(self.cupti_log()[-1], "disable")
                 self.assertNotIn("met-copy", self.cupti_log())
 
-    def test_no_graph_is_destroyed_while_another_is_launched_or_destroyed(self):
-        for flags in ([], ["--light"]):
-            with self.subTest(flags):
-                target = self.crowd(CUPTI_13_0_1, *["gpu.cuGraphLaunch(1)", "gpu.cuGraphExecDestroy(100)"] * 2,
-                                    FAKE_GRAPH_RACE=1)
+    def test_conditional_graphs_are_made_and_destroyed_apart_from_launches_and_from_cuptis_thread(self):
+        remake = "gpu.cuGraphInstantiateWithFlags(100), gpu.cuGraphExecDestroy(100)"
+        built = {"before the attach": (remake, {"FAKE_CONDITIONAL_NODE": 1}),
+                 "after it": ("gpu.cuGraphConditionalHandleCreate(), " + remake, {})}
+        for (when, (call, variables)), flags in itertools.product(built.items(), ([], ["--light"])):
+            with self.subTest((when, flags)):
+                target = self.crowd(CUPTI_13_0_1, *["gpu.cuGraphLaunch(1)", call] * 2, FAKE_GRAPH_RACE=1, **variables)
                 for _ in range(2):
                     self.assertGreater(one(self.record(target, *flags, seconds=0.2), "SELECT count(*) FROM work"), 0)
                 self.assert_exits_cleanly(target)
 
-    def test_a_graph_whose_destruction_blocks_does_not_stop_the_launches(self):
-        target = self.python("""
-            import threading, time
-            gpu = cuda(); say("ready"); frames(gpu)
-            threading.Thread(target=gpu.cuGraphExecDestroy, args=(1000000000,), daemon=True).start()
-            time.sleep(0.05)
-            for _ in range(5000): gpu.cuGraphLaunch(1)
-            say("launched"); frames(gpu)""", FAKE_HAZARDS=1)
-        recorder = self.begin(target)
-        self.await_capture("SELECT count(*) FROM kernels")
-        self.tell(target, "go")
-        wait_for(lambda: select.select([target.stdout], [], [], 0)[0], "the launches")
-        self.assertEqual(target.stdout.readline(), "launched\n")
-        self.finish(recorder)
-        self.assert_exits_cleanly(target)
+    def test_a_destruction_that_blocks_holds_one_launch_and_none_without_conditional_graphs(self):
+        for variables, held in (({"FAKE_CONDITIONAL_NODE": 1}, 1), ({}, 0)):
+            with self.subTest(variables):
+                target = self.python("""
+                    import threading, time
+                    gpu = cuda(); say("ready"); frames(gpu)
+                    gpu.cuGraphInstantiateWithFlags(1)
+                    threading.Thread(target=gpu.cuGraphExecDestroy, args=(1000000000,), daemon=True).start()
+                    time.sleep(0.2)
+                    for _ in range(5000): gpu.cuGraphLaunch(1)
+                    say("launched"); frames(gpu)""", FAKE_HAZARDS=1, **variables)
+                recorder = self.begin(target)
+                self.await_capture("SELECT count(*) FROM kernels")
+                self.tell(target, "go")
+                wait_for(lambda: select.select([target.stdout], [], [], 0)[0], "the launches")
+                self.assertEqual(target.stdout.readline(), "launched\n")
+                self.assertEqual(one(self.finish(recorder), """SELECT count(*) FROM calls
+                    WHERE name = 'cuGraphLaunch' AND end_ns - start_ns >= 1e9"""), held)
+                self.assert_exits_cleanly(target)
+                (self.tmp / "capture.db").unlink(missing_ok=True)
 
     def test_a_copy_that_waits_for_the_gpu_does_not_keep_tracing_on(self):
         target = self.python("""

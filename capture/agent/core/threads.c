@@ -78,6 +78,7 @@ struct thread_state *threads_claim(void)
     if (state) {
         state->stack = NULL;
         state->unkept = state->graph_lock = 0;
+        state->made_by_cupti = false;
         clear_writer(&state->host, state->tid);
         clear_writer(&state->gpu, 0);
     }

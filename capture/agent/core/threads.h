@@ -21,8 +21,9 @@ struct writer {
 struct thread_state {
     _Alignas(64) _Atomic int32_t tid; /* 0 when free */
     uint32_t about_to_load;           /* cupti/barrier.c's */
-    uint32_t graph_lock;              /* cupti/graph_lock.c's */
-    uint32_t top, unkept;             /* these three are nvtx/open.c's */
+    uint32_t graph_lock;              /* these two are cupti/graph_lock.c's */
+    bool made_by_cupti;
+    uint32_t top, unkept; /* these three are nvtx/open.c's */
     struct mailbox_stack *stack;
     /* NVTX's open ranges, and how many of them cupti/calls.c has yet to see. An outermost one
      * counts twice. */

@@ -43,6 +43,9 @@ enum {
     /* The offsets of hStream in cuLaunchKernel_params and in CUlaunchConfig. */
     ABI_LAUNCH_STREAM = 40,
     ABI_CONFIG_STREAM = 32,
+    /* The offset of hGraph among the arguments of each cuGraphInstantiate. */
+    ABI_INSTANTIATED_GRAPH = 8,
+    ABI_CONDITIONAL_NODE = 13,
 };
 
 /* As cuptiGetVersion gives them. */

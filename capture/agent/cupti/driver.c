@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "capture/agent/core/loader.h"
@@ -16,6 +17,8 @@ static int (*get_stream_context)(void *stream, void **context);
 static int (*get_device)(int *device, int ordinal), (*get_name)(char *name, int size, int device);
 static int (*get_uuid)(uint8_t *uuid, int device), (*is_capturing)(void *stream, int *status);
 static int (*get_flags)(void *stream, unsigned *flags), (*get_priority)(void *stream, int *value);
+static int (*get_nodes)(void *graph, void **nodes, size_t *count);
+static int (*get_node_type)(void *node, int *type);
 
 static void find_functions(void)
 {
@@ -33,6 +36,8 @@ static void find_functions(void)
     is_capturing = (int (*)(void *, int *))dlsym(library, "cuStreamIsCapturing");
     get_flags = (int (*)(void *, unsigned *))dlsym(library, "cuStreamGetFlags");
     get_priority = (int (*)(void *, int *))dlsym(library, "cuStreamGetPriority");
+    get_nodes = (int (*)(void *, void **, size_t *))dlsym(library, "cuGraphGetNodes");
+    get_node_type = (int (*)(void *, int *))dlsym(library, "cuGraphNodeGetType");
     dlerror();
     found = true;
 }
@@ -117,6 +122,20 @@ bool driver_stream_settings(void *stream, struct wire_stream *facts)
         return false;
     facts->flag = flags & ABI_CREATED_NON_BLOCKING ? ABI_STREAM_NON_BLOCKING : ABI_STREAM_BLOCKING;
     return true;
+}
+
+bool driver_graph_has_condition(void *graph)
+{
+    size_t count = 0;
+    if (!get_nodes || !get_node_type || get_nodes(graph, NULL, &count) != 0 || count == 0)
+        return false;
+    void **nodes = calloc(count, sizeof *nodes);
+    int type = 0;
+    if (nodes && get_nodes(graph, nodes, &count) == 0)
+        for (size_t i = 0; i < count && type != ABI_CONDITIONAL_NODE; i++)
+            get_node_type(nodes[i], &type);
+    free(nodes);
+    return type == ABI_CONDITIONAL_NODE;
 }
 
 bool driver_describe_stream(void *stream, uint32_t *id, void **context)

@@ -24,6 +24,8 @@ bool driver_describe_device(int ordinal, struct wire_device *facts);
 /* These two are for a thread that is in a call on this stream. The first is true when in doubt. */
 bool driver_stream_is_captured(void *stream);
 bool driver_stream_settings(void *stream, struct wire_stream *facts);
+/* For a thread that is in a call on this graph. A child graph cannot have such a node. */
+bool driver_graph_has_condition(void *graph);
 /* On the thread that named the stream: the id under which CUPTI reports it, or before CUDA 12 only
  * its context, which is otherwise NULL. */
 bool driver_describe_stream(void *stream, uint32_t *id, void **context);

@@ -1,11 +1,15 @@
-/* Keeps the making and the destroying of a graph apart from other threads' graphs. */
+/* In a process with conditional graphs, keeps the making and the destroying of a graph apart from
+ * other threads' graphs, and from CUPTI's own thread. */
 #ifndef DSTOP_CAPTURE_AGENT_CUPTI_GRAPH_LOCK_H
 #define DSTOP_CAPTURE_AGENT_CUPTI_GRAPH_LOCK_H
 
 #include <stdbool.h>
 
+#include "capture/agent/core/module.h"
 #include "capture/agent/cupti/abi.h"
 
+/* Once, before CUPTI starts. */
+void graph_lock_install(struct module *libcupti);
 /* Before each subscription. */
 void graph_lock_begin(void);
 /* Whether this driver call needs the lock. */

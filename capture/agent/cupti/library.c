@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "capture/agent/core/loader.h"
+#include "capture/agent/cupti/graph_lock.h"
 #include "capture/agent/cupti/leak.h"
 #include "capture/agent/cupti/locking.h"
 #include "capture/agent/cupti/profilers.h"
@@ -80,6 +81,7 @@ static void load(struct wire_status *status, const char *path)
     api.get_version(&version);
     locking_install(&module, version);
     leak_install(&module);
+    graph_lock_install(&module);
     is_11 = version <= ABI_VERSION_11_8 && !dlvsym(library, "cuptiGetVersion", "libcupti.so.12");
     dlerror();
     loaded = true;
