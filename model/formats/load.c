@@ -97,7 +97,7 @@ static bool start(struct load *load, struct span believed, struct error *error)
         .memory_bytes = ingest->memory_bytes,
         .span = SPAN_ALL,
         .lead = {TIME_MIN, TIME_MIN},
-        .extent = {TIME_MAX, TIME_MIN},
+        .extent = SPAN_NONE,
         .believed = believed,
         .whole_ns = TIME_MIN,
     };

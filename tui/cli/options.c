@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #include "model/analysis/results/results.h"
+#include "model/base/text.h"
 #include "model/base/units.h"
 
 #define BLANKS " \t\r\n"
@@ -96,7 +97,7 @@ static bool parse_size(const char *text, void *field)
 {
     struct options *options = field;
     options->columns = take_extent(&text);
-    if (strncmp(text, "×", strlen("×")) == 0)
+    if (text_starts_with(text, "×"))
         text += strlen("×");
     else if (tolower((unsigned char)*text++) != 'x')
         return false;

@@ -89,7 +89,7 @@ static uint32_t add_edge(struct network_reading *reading, const struct element_l
                                                           .pusher = NO_ID,
                                                           .working = NO_ID,
                                                           .begun_ns = TIME_MIN,
-                                                          .surveyed = {TIME_MAX, TIME_MIN}}))
+                                                          .surveyed = SPAN_NONE}))
         id = NO_ID;
     reading->failed |= id == NO_ID;
     if (id == NO_ID)

@@ -70,7 +70,7 @@ static void execute(struct table_writer *writer, const char *sql)
 
 static struct schema_batch batch_after(int64_t last)
 {
-    return (struct schema_batch){last + 1, last, {TIME_MAX, TIME_MIN}};
+    return (struct schema_batch){last + 1, last, SPAN_NONE};
 }
 
 struct table_writer *table_writer_open(sqlite3 *database)

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "model/base/text.h"
+
 enum {
     NAME_SEARCHED_BYTES = 1 << 14
 };
@@ -25,8 +27,8 @@ static bool could_close(const char *quote)
 static const char *find_name_end(const char *at, const char *end)
 {
     end = end - at > NAME_SEARCHED_BYTES ? at + NAME_SEARCHED_BYTES : end;
-    for (; (at = memchr(at, '"', (size_t)(end - at))) && strncmp(at, "\"ts\":", 5) != 0; at++)
-        if (strncmp(at, "\", \"pid\": ", 10) == 0 || strncmp(at, "\", \"ph\": ", 9) == 0)
+    for (; (at = memchr(at, '"', (size_t)(end - at))) && !text_starts_with(at, "\"ts\":"); at++)
+        if (text_starts_with(at, "\", \"pid\": ") || text_starts_with(at, "\", \"ph\": "))
             return at;
     return NULL;
 }

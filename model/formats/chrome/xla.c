@@ -9,6 +9,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "model/base/text.h"
 #include "model/formats/import/process_table.h"
 
 #define TIMELINE " Compute"
@@ -99,7 +100,7 @@ static void translate_copy(struct xla *xla, struct record *record, const char *w
 {
     const char *from = after(record->texts[KEY_DETAILS], "kind_src:");
     const char *to = after(record->texts[KEY_DETAILS], "kind_dst:");
-    size_t joint = !way[0] ? 0 : way[1] == '2' ? 2 : strncmp(way + 1, "to", 2) == 0 ? 3 : 0;
+    size_t joint = !way[0] ? 0 : way[1] == '2' ? 2 : text_starts_with(way + 1, "to") ? 3 : 0;
     snprintf(xla->text, sizeof xla->text, "%.1sto%.1s (%.8s -> %.8s)", joint ? way : "?",
              way + joint, from ? from : "", to ? to : "");
     take_detail(record, "size:", KEY_BYTES, 1);
@@ -142,7 +143,7 @@ static void translate_host(struct xla *xla, struct record *record)
     const char *name = record->texts[KEY_NAME], *details = record->texts[KEY_DETAILS];
     const char *call = named(record, "Memcpy")   ? "cuMemcpyAsync"
                        : named(record, "Memset") ? "cuMemsetAsync"
-                       : strncmp(name, "cu", 2) == 0 && name[2] >= 'A' && name[2] <= 'Z' ? name
+                       : text_starts_with(name, "cu") && name[2] >= 'A' && name[2] <= 'Z' ? name
                        : !details[0] || after(details, "regs:") ? "cuLaunchKernel"
                                                                 : NULL;
     const char *module = strstr(name, ":XLA GPU module");
@@ -196,7 +197,7 @@ bool xla_translate(struct xla *xla, struct record *record)
         return true;
     }
     const char *line = recall(xla, FACT_LINE, pid, record->numbers[KEY_TID]);
-    const char *stream = strncmp(line, "Stream #", 8) == 0 ? line + 7 : after(plane, "/stream");
+    const char *stream = text_starts_with(line, "Stream #") ? line + 7 : after(plane, "/stream");
     bool numbered = stream && stream[0] && stream[1] >= '0' && stream[1] <= '9';
     if (!numbered && strstr(plane, TIMELINE)) {
         xla->kernels_listed |= stream != NULL;
